@@ -1,0 +1,25 @@
+"""The Celery application. Its messages are wake-ups: losing or doubling one costs time, nothing else."""
+
+from celery import Celery
+from django.conf import settings
+
+ADVANCE = "console.advance"
+
+app = Celery("agentops")
+app.add_defaults(
+    lambda: {
+        "broker_url": settings.REDIS_URL or "memory://",
+        "broker_transport_options": {"socket_connect_timeout": 2, "socket_timeout": 5}
+        if settings.PRODUCTION
+        else {"polling_interval": 0.01},
+        "broker_connection_max_retries": None,
+        "broker_connection_retry_on_startup": True,
+        "task_default_queue": "agentops",
+        "task_ignore_result": True,
+        "task_publish_retry": False,
+        "worker_enable_remote_control": False,
+        "worker_hijack_root_logger": False,
+        "worker_prefetch_multiplier": 0,
+        "worker_redirect_stdouts": False,
+    }
+)

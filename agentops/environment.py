@@ -1,0 +1,88 @@
+"""Reads and checks the environment variables that docs/configuration.md lists."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import SplitResult, urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+
+def text(name: str, default: str = "") -> str:
+    return os.environ.get(name, "").strip() or default
+
+
+def number(name: str, default: float, *, least: float) -> float:
+    with suppress(ValueError):
+        if least <= (value := float(text(name, str(default)))) < 1e9:
+            return value
+    raise ImproperlyConfigured(f"{name} must be a number of at least {least:g}, not {text(name)!r}.")
+
+
+def url(name: str, *schemes: str) -> SplitResult | None:
+    if not text(name):
+        return None
+    with suppress(ValueError):
+        parts = urlsplit(text(name))
+        if parts.scheme in schemes and parts.port != 0 and (parts.hostname or name == "DATABASE_URL"):
+            return parts
+    raise ImproperlyConfigured(f"{name} must be an address such as {schemes[0]}://host:port.")
+
+
+def is_production() -> bool:
+    database = url("DATABASE_URL", "postgresql", "postgres")
+    redis = url("REDIS_URL", "redis", "rediss")
+    if not (database or redis):
+        return False
+    if missing := [name for name in ("DATABASE_URL", "REDIS_URL", "SECRET_KEY") if not text(name)]:
+        raise ImproperlyConfigured(
+            f"Production mode also needs {' and '.join(missing)}. "
+            "For embedded mode, unset DATABASE_URL and REDIS_URL."
+        )
+    return True
+
+
+def stored_secret_key(home: Path) -> str:
+    path = home / "secret_key"
+    try:
+        if not path.exists():
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Linked into place, so that two first starts agree on one whole key.
+            with tempfile.NamedTemporaryFile("w", dir=home) as draft, suppress(FileExistsError):
+                draft.write(secrets.token_urlsafe(50))
+                draft.flush()
+                os.link(draft.name, path)
+        return path.read_text().strip()
+    except OSError as error:
+        raise ImproperlyConfigured(f"AGENTOPS_HOME ({home}) is not usable: {error.strerror}.") from error
+
+
+def postgres(lease_seconds: float) -> dict[str, Any]:
+    config = environ.Env.db_url_config(text("DATABASE_URL"))
+    config["CONN_HEALTH_CHECKS"] = True
+    config["DISABLE_SERVER_SIDE_CURSORS"] = True  # They do not survive PgBouncer's transaction mode.
+    config["OPTIONS"] = {
+        "connect_timeout": 5,
+        "tcp_user_timeout": int(lease_seconds * 1000),
+        **config.get("OPTIONS", {}),
+        # A short reconnect_timeout keeps the pool's back-off from outlasting a database restart.
+        "pool": {"min_size": 1, "max_size": 16, "timeout": 5, "reconnect_timeout": 2},
+    }
+    return config
+
+
+def sqlite(home: Path) -> dict[str, Any]:
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": home / "db.sqlite3",
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+            # FULL: an action's start must outlive a power cut, not only a crash.
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        },
+    }

@@ -1,0 +1,112 @@
+"""Django settings, all derived from the environment (docs/configuration.md)."""
+
+from pathlib import Path
+from typing import Any
+
+from agentops import environment as env
+
+PRODUCTION = env.is_production()
+HOME = Path(env.text("AGENTOPS_HOME", ".agentops")).expanduser().resolve()
+GRAPHS = env.text("AGENTOPS_GRAPHS")
+LEASE_SECONDS = env.number("AGENTOPS_LEASE_SECONDS", 15, least=1)
+DRAIN_SECONDS = env.number("AGENTOPS_DRAIN_SECONDS", 60, least=0)
+REDIS_URL = env.text("REDIS_URL")
+# Set by `up --demo` once it serves the rule-based stand-in, so that every page can say so.
+STAND_IN_MODEL = False
+
+if not PRODUCTION:
+    _stored_key = env.stored_secret_key(HOME)
+SECRET_KEY = env.text("SECRET_KEY") or _stored_key
+DEBUG = False
+
+_public = env.url("AGENTOPS_URL", "https", "http")
+PUBLIC_URL = f"{_public.scheme}://{_public.netloc}" if _public else ""
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *([_public.hostname or ""] if _public else [])]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if _public else []
+if _public and _public.scheme == "https":
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^readyz$"]
+
+INSTALLED_APPS = [
+    "console.apps.ConsoleConfig",
+    "unfold.apps.BasicAppConfig",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_filters",
+    "rest_framework",
+    "drf_spectacular",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+ROOT_URLCONF = "agentops.urls"
+ASGI_APPLICATION = "agentops.asgi.application"
+LOGIN_URL = "/admin/login/"
+LOGIN_REDIRECT_URL = "/admin/"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+DATABASES = {"default": env.postgres(LEASE_SECONDS) if PRODUCTION else env.sqlite(HOME)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+CHANNEL_LAYERS: dict[str, dict[str, Any]] = {
+    "default": {
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+        "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_timeout": None, "socket_connect_timeout": 2}]},
+    }
+    if PRODUCTION
+    else {"BACKEND": "channels.layers.InMemoryChannelLayer"}
+}
+
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+
+USE_TZ = True
+TIME_ZONE = "UTC"
+LANGUAGE_CODE = "en"
+
+STATIC_URL = "/static/"
+# Served from the installed packages, so there is no collectstatic step.
+WHITENOISE_USE_FINDERS = True
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {
+        "safe": {"()": "console.logs.SafeFormatter", "fmt": "%(asctime)s %(levelname)s %(name)s %(message)s"}
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "safe"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"console": {"level": "INFO"}, "django.request": {"level": "ERROR"}},
+}

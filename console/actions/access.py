@@ -1,0 +1,56 @@
+"""One access function per resource, for pages, the API and sockets alike."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.models import AnonymousUser, User
+from django.db.models import QuerySet
+
+from console.actions.errors import Forbidden
+from console.models import Approval, Task
+from console.policy.roles import MATRIX, Role, Verb, allows
+
+
+@dataclass(frozen=True)
+class System:
+    """An actor that is not a person, and may do anything. No user name can hold the brackets."""
+
+    username: str
+
+
+SYSTEM = System("(system)")
+COMMAND_LINE = System("(command line)")
+
+Actor = User | System
+
+
+def roles_of(user: User | AnonymousUser) -> frozenset[str]:
+    """Cached on the object, which lives for one request. A long connection must load its user again."""
+    if not user.is_active:
+        return frozenset()
+    if "_roles" not in vars(user):
+        names = set(user.groups.filter(name__in=Role.values).values_list("name", flat=True))
+        vars(user)["_roles"] = frozenset(names | {Role.ADMIN.value} if user.is_superuser else names)
+    return vars(user)["_roles"]
+
+
+def can(actor: Actor | AnonymousUser, verb: Verb) -> bool:
+    return isinstance(actor, System) or allows(roles_of(actor), verb)
+
+
+def require(actor: Actor | AnonymousUser, verb: Verb) -> None:
+    if not can(actor, verb):
+        raise Forbidden(f"You may not {verb}: that needs the role {' or '.join(MATRIX[verb])}.")
+
+
+def tasks_for(actor: Actor | AnonymousUser) -> QuerySet[Task]:
+    if can(actor, Verb.OBSERVE):
+        return Task.objects.all()
+    if isinstance(actor, User) and can(actor, Verb.ENTER):
+        return Task.objects.filter(requester=actor)
+    return Task.objects.none()
+
+
+def approvals_for(actor: Actor | AnonymousUser) -> QuerySet[Approval]:
+    if can(actor, Verb.OBSERVE):
+        return Approval.objects.all()
+    return Approval.objects.filter(task__in=tasks_for(actor))

@@ -1,0 +1,141 @@
+"""Deciding a card. The decision is written to the ledger, where the gate finds it."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from console.actions.access import SYSTEM, Actor, approvals_for, require
+from console.actions.audit import audit
+from console.actions.changes import changing, move, record
+from console.actions.errors import Conflict, Invalid, NotFound
+from console.models import Approval, Call, Task
+from console.policy import questions
+from console.policy.lifecycle import Reason, Status, Stop
+from console.policy.questions import Decision, Shape
+from console.policy.roles import Verb
+from console.policy.schemas import misfit
+from console.policy.values import digest, scrub, storable
+
+NO_VALUE: Any = object()
+
+
+def decide(
+    approval_id: int,
+    decision: str,
+    *,
+    actor: Actor,
+    args: Any = None,
+    message: str = "",
+    value: Any = NO_VALUE,
+) -> Approval:
+    task_id = approvals_for(actor).filter(pk=approval_id).values_list("task", flat=True).first()
+    if task_id is None:
+        raise NotFound("There is no such approval.")
+    require(actor, Verb.DECIDE)
+    expire_approvals(Approval.objects.filter(pk=approval_id))
+    # Two operators can click together; the lock makes the slower one see the first decision.
+    with changing(Task.objects.filter(pk=task_id)) as task:
+        card = task.approvals.select_related("call").get(pk=approval_id)
+        if card.status != Approval.Status.PENDING:
+            by = f" by {card.decided_by}" if card.decided_by else ""
+            raise Conflict(f"This approval is no longer pending: it was {card.status}{by}.")
+        _fill_in(card, decision, scrub(args), storable(message).strip(), scrub(value))
+        _settle(task, card, Approval.STATUS_AFTER[Decision(decision)], actor)
+    return card
+
+
+def expire_approvals(among: QuerySet[Approval] | None = None) -> None:
+    cards = Approval.objects.all() if among is None else among
+    overdue = cards.filter(status=Approval.Status.PENDING, expires_at__lte=timezone.now())
+    for card_id, task_id in overdue.values_list("pk", "task"):
+        with suppress(Approval.DoesNotExist), changing(Task.objects.filter(pk=task_id)) as task:
+            card = overdue.select_related("call").get(pk=card_id)
+            card.message = "Nobody decided in time."
+            _settle(task, card, Approval.Status.EXPIRED, SYSTEM)
+
+
+def _fill_in(card: Approval, decision: str, args: Any, message: str, value: Any) -> None:
+    if decision not in card.decisions:
+        raise Invalid(f"This approval takes: {', '.join(card.decisions)}.", field="decision")
+    if decision == Decision.EDIT:
+        if not isinstance(args, dict):
+            raise Invalid("An edit needs `args`: all of the call's arguments, as an object.", field="args")
+        if problem := misfit(args, card.schema, closed=True):
+            raise Invalid(f"The arguments do not fit {card.tool}: {problem}", field="args")
+        card.edited_args = args
+    elif decision == Decision.APPROVE and args not in (None, card.args):
+        raise Invalid("An approval covers the arguments shown. To change them, use `edit`.", field="args")
+
+    if card.shape == Shape.VALUE and decision != Decision.REJECT:
+        if value is NO_VALUE and decision == Decision.RESPOND and not message:
+            raise Invalid("An answer needs `value` or `message`.", field="value")
+        if value is NO_VALUE:
+            value = message if decision == Decision.RESPOND else True
+        if problem := misfit(value, card.schema):
+            raise Invalid(f"The answer does not fit the question: {problem}", field="value")
+    elif decision == Decision.RESPOND and card.call.kind == Call.Kind.NODE:
+        if value is not NO_VALUE and not isinstance(value, dict):
+            raise Invalid("For a node, `value` is its update to the state, as an object.", field="value")
+    elif decision == Decision.RESPOND and not message:
+        if value is not NO_VALUE:
+            message = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        if not message and card.kind != Approval.Kind.IN_DOUBT:
+            raise Invalid("A response needs `message`: what the agent is told.", field="message")
+    card.message, card.value = message, None if value is NO_VALUE else value
+
+
+def _settle(task: Task, card: Approval, status: Approval.Status, actor: Actor) -> None:
+    card.status, card.decided_by, card.decided_at = status, actor.username, timezone.now()
+    if card.shape != Shape.GATE and card.tool and card.decision in (Decision.APPROVE, Decision.EDIT):
+        card.covers = digest(card.tool, card.args_in_force)
+    card.save()
+    facts = {"tool": card.tool, "args": card.edited_args, "message": card.message, "value": card.value}
+    record(task, f"approval.{status}", approval=card.pk, call=card.call_id, by=actor.username, **facts)
+    audit(f"approval.{status}", card, actor=actor, task=task.pk, asked=card.args, **facts)
+
+    if card.shape == Shape.GATE:
+        _rule_on_call(card, card.call)
+    else:
+        _answer_question(card.call)
+    card.call.save()
+    if task.ended:
+        return
+    if card.decision == Decision.REJECT and _nobody_to_tell(card):
+        detail = f"Rejected by {actor.username}. {card.message}".strip()
+        move(task, Stop(Status.CANCELLED, Reason.REJECTED, detail), by=actor.username)
+    elif task.status == Status.WAITING and not task.approvals.pending().exists():
+        move(task, Stop(Status.QUEUED))
+
+
+def _nobody_to_tell(card: Approval) -> bool:
+    """A model can be told of a rejection and change course. Plain code cannot, so its task ends."""
+    return card.shape in (Shape.VALUE, Shape.BREAKPOINT) or card.call.kind == Call.Kind.NODE
+
+
+def _rule_on_call(card: Approval, call: Call) -> None:
+    in_doubt = card.kind == Approval.Kind.IN_DOUBT
+    if card.decision in (Decision.APPROVE, Decision.EDIT):
+        call.status, call.approved = Call.Status.APPROVED, True
+        if card.decision == Decision.EDIT:
+            call.edited_args = card.edited_args
+    elif card.decision == Decision.RESPOND:
+        call.status, call.value = Call.Status.ANSWERED, card.value
+        call.message = card.message or "A person confirmed that this call took effect. Its result was lost."
+    else:
+        what = "found that this call did not take effect" if in_doubt else "rejected this call"
+        why = f" Reason: {card.message}" if card.message else ""
+        call.status = Call.Status.REFUSED
+        call.message = f"A person {what}. It was not carried out; do not try it again.{why}"
+
+
+def _answer_question(call: Call) -> None:
+    cards = list(call.approvals.all())
+    if all(card.status != Approval.Status.PENDING for card in cards):
+        answers = [
+            questions.Answer(card.decision, card.tool, card.args_in_force, card.message, card.value)
+            for card in cards
+        ]
+        call.status, call.value = Call.Status.ANSWERED, questions.resume_value(cards[0].shape, answers)

@@ -1,0 +1,18 @@
+from typing import Any
+
+from django.db.models import Model
+
+from console.actions.access import Actor
+from console.models import AuditEntry
+from console.policy.values import plain, shown
+
+
+def audit(action: str, subject: Model, /, *, actor: Actor, **data: Any) -> None:
+    AuditEntry.objects.create(
+        actor=actor.username,
+        action=action,
+        subject_type=str(subject._meta.model_name),
+        subject_id=str(subject.pk),
+        subject=shown(str(subject))[:300],
+        data=plain(data),
+    )

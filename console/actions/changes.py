@@ -1,0 +1,101 @@
+"""The transaction that every change to a task runs in.
+
+The task's row lock comes first, always. It orders the task's events, cards and ledger rows, so that two
+operators, or an operator and a worker, see each other's change.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from console.actions import wakeups
+from console.actions.errors import NotFound
+from console.models import Approval, Event, Task
+from console.policy.lifecycle import Status, Stop
+from console.policy.values import plain, shown
+
+
+@contextmanager
+def short_transaction() -> Iterator[None]:
+    """A transaction whose locks PostgreSQL takes back if this process freezes inside it."""
+    with transaction.atomic():
+        if connection.vendor == "postgresql":
+            # Per transaction, not per session, so that it also holds behind PgBouncer.
+            limit = int(max(settings.LEASE_SECONDS / 3, 2) * 1000)
+            with connection.cursor() as cursor:
+                cursor.execute(f"SET LOCAL idle_in_transaction_session_timeout = {limit}")
+        yield
+
+
+@contextmanager
+def changing(tasks: QuerySet[Task], *, skip_locked: bool = False) -> Iterator[Task]:
+    """Lock the first of `tasks`, and afterwards save it with the events that were recorded."""
+    with short_transaction():
+        locked = tasks.select_for_update(of=["self"], no_key=True, skip_locked=skip_locked)
+        task = locked.select_related("agent").defer("input", "output", "agent__input_schema").first()
+        if task is None:
+            raise NotFound("There is no such task.")
+        before = dict(vars(task))
+        yield task
+        task.save(
+            update_fields=[
+                field.attname
+                for field in Task._meta.concrete_fields
+                if vars(task).get(field.attname) is not before.get(field.attname)
+            ]
+        )
+        save_events(task)
+
+
+def record(task: Task, kind: str, /, **data: Any) -> Event:
+    task.last_seq += 1
+    event = Event(task=task, seq=task.last_seq, kind=kind, data=plain(data))
+    task.unsaved_events.append(event)
+    return event
+
+
+def save_events(task: Task) -> None:
+    if events := task.unsaved_events:
+        Event.objects.bulk_create(events)
+        wakeups.task_changed(task.pk)
+        if any(event.kind.startswith(("task.", "approval.")) for event in events):
+            wakeups.console_changed()
+        events.clear()
+
+
+def move(task: Task, stop: Stop, /, **data: Any) -> None:
+    """Give the task a new status. One that may go on waits if it has a pending card, or else is queued."""
+    status = stop.status
+    if status in (Status.QUEUED, Status.WAITING):
+        status = Status.WAITING if task.approvals.pending().exists() else Status.QUEUED
+    task.status, task.stop_reason, task.stop_detail = status, stop.reason or "", shown(stop.detail)
+    if stop.reason:
+        data |= {"stop_reason": stop.reason, "detail": stop.detail}
+    task.ended_at = timezone.now() if task.ended else None
+    if task.ended:
+        _close_cards(task)
+    if status == Status.QUEUED:
+        task.not_before = timezone.now() + timedelta(seconds=stop.delay)
+        if stop.delay:
+            data["not_before"] = task.not_before
+    record(task, f"task.{status}", **data)
+    # The end of a task lets the next one of its thread start.
+    if status == Status.QUEUED or (task.ended and task.lease_until is None):
+        wakeups.wake_workers(task.pk)
+
+
+def _close_cards(task: Task) -> None:
+    for card in task.approvals.pending():
+        if card.kind == Approval.Kind.IN_DOUBT:
+            # Whether it happened still matters, but nothing is left to run it again.
+            card.decisions = [decision for decision in card.decisions if decision != "approve"]
+        else:
+            card.status, card.decided_at = Approval.Status.CANCELLED, timezone.now()
+            record(task, "approval.cancelled", approval=card.pk, call=card.call_id, tool=card.tool)
+        card.save()

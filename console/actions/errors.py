@@ -1,0 +1,24 @@
+class Refused(Exception):
+    """An action changed nothing. The message names the cause, for the person who asked."""
+
+    status = 400
+
+
+class Invalid(Refused):
+    def __init__(self, message: str, *, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class Forbidden(Refused):
+    status = 403
+
+
+class NotFound(Refused):
+    """Hidden and missing look alike."""
+
+    status = 404
+
+
+class Conflict(Refused):
+    status = 409

@@ -1,0 +1,63 @@
+from contextlib import suppress
+
+from django.db import connection
+
+from console.actions import wakeups
+from console.actions.access import SYSTEM, Actor, require
+from console.actions.audit import audit
+from console.actions.changes import changing, move, short_transaction
+from console.actions.errors import Invalid, NotFound
+from console.actions.submissions import find_agent
+from console.models import LevelChange, Task
+from console.models.level import global_level
+from console.policy.levels import Level
+from console.policy.lifecycle import Reason, Status, Stop
+from console.policy.roles import Verb
+from console.policy.values import shown
+
+_POLICY_LOCK = 0x41674F70
+
+
+def lock_policy(*, to_change: bool = False) -> None:
+    """Gates share this lock and a change of level excludes them, so no call starts under the old level
+    once the change has returned. SQLite's one writer at a time does the same."""
+    if connection.vendor == "postgresql":
+        function = "pg_advisory_xact_lock" if to_change else "pg_advisory_xact_lock_shared"
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT {function}({_POLICY_LOCK})")
+
+
+def set_level(level: str, reason: str, *, actor: Actor, agent_name: str | None = None) -> LevelChange:
+    """Set the global level, or one agent's. An agent at L3 follows the global level."""
+    require(actor, Verb.SET_LEVEL)
+    if level not in Level.values:
+        raise Invalid("The level must be L1, L2 or L3.", field="level")
+    if not reason.strip():
+        raise Invalid("Give a reason: whoever comes after you will need it.", field="reason")
+    with short_transaction():
+        lock_policy(to_change=True)
+        agent = find_agent(agent_name) if agent_name else None
+        previous = (agent.level or Level.L3) if agent else global_level()
+        if agent:
+            agent.level = level
+            agent.save(update_fields=["level"])
+        change = LevelChange.objects.create(
+            agent=agent, level=level, previous=previous, reason=shown(reason.strip()), by=actor.username
+        )
+        audit("level.changed", change, actor=actor, level=level, agent=agent_name, reason=change.reason)
+        wakeups.console_changed()
+    # Outside the lock, which gates take after their task's. The sweep finishes the job after a crash.
+    resume_held_tasks()
+    return change
+
+
+def resume_held_tasks() -> None:
+    """Queue the tasks that L1 held, where L1 no longer applies."""
+    if global_level() == Level.L1:
+        return
+    held = Task.objects.filter(status=Status.HELD, stop_reason=Reason.LEVEL_OFF).exclude(
+        agent__level=Level.L1
+    )
+    for task_id in held.order_by("created_at").values_list("pk", flat=True):
+        with suppress(NotFound), changing(held.filter(pk=task_id)) as task:
+            move(task, Stop(Status.QUEUED), by=SYSTEM.username)

@@ -1,0 +1,117 @@
+"""Accepting a new task."""
+
+import json
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Max, Min, Q
+from langchain_core.messages import convert_to_messages
+
+from console.actions.access import require
+from console.actions.audit import audit
+from console.actions.changes import move, save_events
+from console.actions.errors import Conflict, Invalid
+from console.models import Agent, Task, Thread
+from console.models.level import level_in_force
+from console.policy.levels import Level
+from console.policy.lifecycle import Reason, Status, Stop
+from console.policy.roles import Verb
+from console.policy.schemas import misfit
+from console.policy.values import digest, scrub, shown, storable
+
+_FOR_PEOPLE = Stop(Status.MANUAL, Reason.LEVEL_OFF, "The level was L1, so this task is for a person to do.")
+
+
+@transaction.atomic
+def submit_task(
+    agent_name: str, input: Any, *, actor: User, thread_id: UUID | None = None, idempotency_key: str = ""
+) -> Task:
+    require(actor, Verb.SUBMIT)
+    # One user's submissions take turns, which settles races on the key, the thread and the queue.
+    User.objects.select_for_update(no_key=True).get(pk=actor.pk)
+    request_digest = digest(agent_name, input, thread_id)
+    if idempotency_key and (first := actor.tasks.filter(idempotency_key=idempotency_key).first()):
+        if first.request_digest != request_digest:
+            raise Conflict("This Idempotency-Key was already used with another body.")
+        return first
+
+    agent = find_agent(agent_name)
+    if agent.load_error:
+        cause = agent.load_error.strip().splitlines()[-1]
+        raise Invalid(f"The agent “{agent}” cannot run: {cause}", field="agent")
+    graph_input, title = _graph_input(agent, scrub(input))
+    thread = _thread(agent, actor, thread_id)
+    task = Task.objects.create(
+        agent=agent,
+        thread=thread,
+        number=(thread.tasks.aggregate(last=Max("number"))["last"] or 0) + 1,
+        requester=actor,
+        input=graph_input,
+        title=" ".join(shown(title)[:1000].split())[:200],
+        idempotency_key=idempotency_key,
+        request_digest=request_digest,
+        turn=_next_turn(actor),
+    )
+    move(task, _FOR_PEOPLE if level_in_force(agent) == Level.L1 else Stop(Status.QUEUED), by=actor.username)
+    task.save()
+    save_events(task)
+    audit("task.submitted", task, actor=actor)
+    return task
+
+
+def find_agent(name: str) -> Agent:
+    if agent := Agent.objects.filter(name=storable(name)).first():
+        return agent
+    known = ", ".join(Agent.objects.values_list("name", flat=True)[:20]) or "none yet"
+    raise Invalid(f"There is no agent “{storable(name)[:200]}”. The agents are: {known}.", field="agent")
+
+
+def _thread(agent: Agent, actor: User, thread_id: UUID | None) -> Thread:
+    if thread_id is None:
+        return Thread.objects.create(agent=agent, requester=actor)
+    thread = actor.threads.filter(pk=thread_id).first()
+    if thread is None:
+        raise Invalid(f"You have no thread {thread_id}. Leave it out to start a new one.", field="thread")
+    if thread.agent_id != agent.pk:
+        raise Invalid(f"That thread belongs to the agent “{thread.agent}”.", field="thread")
+    return thread
+
+
+def _next_turn(actor: User) -> int:
+    """Round robin: a user's tasks take one turn each from the head of the queue, so a burst starves nobody."""
+    turns = Task.objects.filter(status=Status.QUEUED).aggregate(
+        head=Min("turn"), mine=Max("turn", filter=Q(requester=actor))
+    )
+    return (turns["head"] or 0) if turns["mine"] is None else turns["mine"] + 1
+
+
+def _graph_input(agent: Agent, value: Any) -> tuple[Any, str]:
+    """The input as the graph takes it, and the text that stands for it in lists."""
+    schema = agent.input_schema
+    if value is None or (isinstance(value, str) and not value.strip()):
+        raise Invalid("The input is empty.", field="input")
+    if isinstance(value, str) and schema.get("type") != "string":
+        if not agent.takes_messages:
+            keys = ", ".join(schema["properties"])
+            raise Invalid(f"“{agent}” takes no messages. Give it an object with: {keys}.", field="input")
+        message = {"role": "user", "content": value}
+        value = [message] if schema.get("type") == "array" else {"messages": [message]}
+    if problem := misfit(value, schema, closed=True):
+        raise Invalid(f"The input does not fit “{agent}”: {problem}", field="input")
+    if isinstance(value, dict) and schema.get("properties", {}).get("messages") == {} and "messages" in value:
+        return value, _last_text(value["messages"])
+    match value:
+        case str(text) | {"messages": [*_, {"content": str(text)}]} | [*_, {"content": str(text)}]:
+            return value, text
+    return value, json.dumps(value, ensure_ascii=False)
+
+
+def _last_text(messages: Any) -> str:
+    """LangChain takes messages in more forms than a schema can say, so it is the judge."""
+    try:
+        return convert_to_messages(messages if isinstance(messages, list) else [messages])[-1].text
+    except Exception as error:
+        cause = str(error).splitlines()[0][:300] if messages else "there are none"
+        raise Invalid(f"The input's messages cannot be read: {cause}", field="input") from error

@@ -1,0 +1,85 @@
+"""What people do to a task after it is accepted."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from console.actions.access import Actor, can, require, tasks_for
+from console.actions.audit import audit
+from console.actions.changes import changing, move
+from console.actions.errors import Conflict, Invalid
+from console.models import Call, Task
+from console.models.level import level_in_force
+from console.policy.levels import Level
+from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
+from console.policy.questions import Shape
+from console.policy.roles import Verb
+from console.policy.values import storable
+
+
+def cancel_task(task_id: UUID, *, actor: Actor) -> Task:
+    """An action that is already under way finishes and is recorded; nothing else starts."""
+    own = (
+        can(actor, Verb.SUBMIT)
+        and Task.objects.filter(pk=task_id, requester__username=actor.username).exists()
+    )
+    with _steering(task_id, actor, "cancelled", UNFINISHED, Verb.SUBMIT if own else Verb.STEER) as task:
+        move(
+            task,
+            Stop(Status.CANCELLED, Reason.CANCELLED, f"Cancelled by {actor.username}."),
+            by=actor.username,
+        )
+    return task
+
+
+def pause_task(task_id: UUID, *, actor: Actor) -> Task:
+    with _steering(
+        task_id, actor, "paused", (Status.QUEUED, Status.RUNNING, Status.WAITING, Status.HELD)
+    ) as task:
+        move(task, Stop(Status.HELD, Reason.PAUSED, f"Paused by {actor.username}."), by=actor.username)
+    return task
+
+
+def resume_task(task_id: UUID, *, actor: Actor) -> Task:
+    with _steering(task_id, actor, "resumed", (Status.HELD,)) as task:
+        _require_agent_on(task)
+        move(task, Stop(Status.QUEUED), by=actor.username)
+    return task
+
+
+def complete_task(task_id: UUID, answer: str, *, actor: Actor) -> Task:
+    """End a manual task with a person's answer."""
+    with _steering(task_id, actor, "completed", (Status.MANUAL,)) as task:
+        if not answer.strip():
+            raise Invalid("The answer is empty.", field="answer")
+        task.answer, task.answered_by = storable(answer), actor.username
+        move(task, Stop(Status.SUCCEEDED), by=actor.username, answer=answer)
+    return task
+
+
+def hand_back_task(task_id: UUID, *, actor: Actor) -> Task:
+    """Queue a manual task for its agent."""
+    with _steering(task_id, actor, "handed_back", (Status.MANUAL,)) as task:
+        _require_agent_on(task)
+        task.calls.filter(kind=Call.Kind.QUESTION, name=Shape.HAND_OVER, status=Call.Status.ASKED).update(
+            status=Call.Status.ANSWERED, value={"type": "hand_back", "by": actor.username}
+        )
+        move(task, Stop(Status.QUEUED), by=actor.username)
+    return task
+
+
+@contextmanager
+def _steering(
+    task_id: UUID, actor: Actor, done: str, statuses: tuple[Status, ...], verb: Verb = Verb.STEER
+) -> Iterator[Task]:
+    with changing(tasks_for(actor).filter(pk=task_id)) as task:
+        require(actor, verb)
+        if task.status not in statuses:
+            raise Conflict(f"This task cannot be {done.replace('_', ' ')}: its status is {task.status}.")
+        yield task
+        audit(f"task.{done}", task, actor=actor)
+
+
+def _require_agent_on(task: Task) -> None:
+    if level_in_force(task.agent) == Level.L1:
+        raise Conflict(f"The level of “{task.agent}” is L1, so it takes no work. Raise the level first.")

@@ -1,0 +1,96 @@
+"""Tells workers and pages that the database has changed.
+
+Sending never blocks or fails the caller. Workers sweep and pages poll, so a lost wake-up only costs time.
+"""
+
+import asyncio
+import logging
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+from uuid import UUID
+
+from channels.layers import get_channel_layer
+from django.conf import settings
+from django.db import transaction
+
+from agentops.celery import ADVANCE, app
+
+CONSOLE_GROUP = "console"
+logger = logging.getLogger(__name__)
+
+_publisher = ThreadPoolExecutor(1, "wake-workers")
+_unsent = threading.Semaphore(8)  # While the broker is down, wake-ups are dropped, not piled up.
+_server_loop: asyncio.AbstractEventLoop | None = None
+_last_complaint = float("-inf")
+
+
+def task_group(task_id: UUID | str) -> str:
+    return f"task.{task_id}"
+
+
+def use_loop(loop: asyncio.AbstractEventLoop | None) -> None:
+    """Name the web server's loop. The in-memory channel layer may be touched from no other."""
+    global _server_loop
+    _server_loop = loop
+
+
+def wake_workers(task_id: UUID) -> None:
+    def publish() -> None:
+        try:
+            with app.producer_or_acquire() as producer:
+                producer.connection.ensure_connection(max_retries=0)
+                app.send_task(ADVANCE, [str(task_id)], producer=producer)
+        except Exception as error:
+            _complain(error)
+        finally:
+            _unsent.release()
+
+    transaction.on_commit(lambda: _unsent.acquire(blocking=False) and _publisher.submit(publish))
+
+
+def task_changed(task_id: UUID) -> None:
+    """The task has new events."""
+    transaction.on_commit(lambda: _send(task_group(task_id), {"type": "task.changed"}))
+
+
+def console_changed() -> None:
+    """The level, the pending approvals or some task's status changed."""
+    transaction.on_commit(lambda: _send(CONSOLE_GROUP, {"type": "console.changed"}))
+
+
+def send_delta(task_id: UUID, *, call: int, attempt: int, offset: int, text: str) -> None:
+    """Text that a model is streaming, which is not stored. A new `attempt` starts the text again."""
+    delta = {"call": call, "attempt": attempt, "offset": offset, "text": text}
+    _send(task_group(task_id), {"type": "task.delta", "delta": delta})
+
+
+def _send(group: str, message: dict[str, Any]) -> None:
+    async def send() -> None:
+        try:
+            async with asyncio.timeout(2):
+                await get_channel_layer().group_send(group, message)
+        except Exception as error:
+            _complain(error)
+
+    loop = _own_loop() if settings.PRODUCTION else _server_loop
+    if loop and loop.is_running():
+        asyncio.run_coroutine_threadsafe(send(), loop)
+
+
+@cache
+def _own_loop() -> asyncio.AbstractEventLoop:
+    loop, running = asyncio.new_event_loop(), threading.Event()
+    loop.call_soon(running.set)
+    threading.Thread(target=loop.run_forever, name="wake-pages", daemon=True).start()
+    running.wait()
+    return loop
+
+
+def _complain(error: Exception) -> None:
+    global _last_complaint
+    if time.monotonic() - _last_complaint > 30:
+        _last_complaint = time.monotonic()
+        logger.warning("Wake-ups cannot be sent, so workers and pages are polling: %r", error)

@@ -1,0 +1,30 @@
+"""Tables, constraints and querysets. Only `console.actions` writes to them."""
+
+from console.models.agent import Agent, ToolRule
+from console.models.approval import Approval
+from console.models.audit import AuditEntry
+from console.models.call import Call, Message
+from console.models.event import Event
+from console.models.level import LevelChange
+from console.models.shop import Order, OrderNote, Refund
+from console.models.task import Task, Thread
+from console.models.token import ApiToken
+from console.models.worker import Worker
+
+__all__ = [
+    "Agent",
+    "ApiToken",
+    "Approval",
+    "AuditEntry",
+    "Call",
+    "Event",
+    "LevelChange",
+    "Message",
+    "Order",
+    "OrderNote",
+    "Refund",
+    "Task",
+    "Thread",
+    "ToolRule",
+    "Worker",
+]

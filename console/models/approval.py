@@ -1,0 +1,90 @@
+from typing import Any, Self
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from console.models.call import Call
+from console.models.task import Task
+from console.policy.questions import Decision, Shape
+
+
+class ApprovalQuerySet(models.QuerySet["Approval"]):
+    def pending(self) -> Self:
+        return self.filter(status=Approval.Status.PENDING)
+
+
+class Approval(models.Model):
+    """A card in the inbox."""
+
+    class Kind(models.TextChoices):
+        ACTION = "action"
+        QUESTION = "question"
+        IN_DOUBT = "in_doubt", "In doubt"
+
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        APPROVED = "approved"
+        EDITED = "edited"
+        REJECTED = "rejected"
+        RESPONDED = "responded"
+        EXPIRED = "expired"
+        CANCELLED = "cancelled"
+
+    STATUS_AFTER = {
+        Decision.APPROVE: Status.APPROVED,
+        Decision.EDIT: Status.EDITED,
+        Decision.REJECT: Status.REJECTED,
+        Decision.RESPOND: Status.RESPONDED,
+    }
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="approvals")
+    call = models.ForeignKey(Call, models.CASCADE, related_name="approvals")
+    kind = models.CharField(max_length=10, choices=Kind)
+    shape = models.CharField(max_length=10, choices=Shape, default=Shape.GATE)
+    tool = models.CharField(max_length=200, blank=True)
+    args = models.JSONField(null=True, help_text="A call's arguments, or the value that the graph asks with.")
+    schema = models.JSONField(default=dict, help_text="What edited arguments, or an answer, must fit.")
+    description = models.TextField(blank=True, help_text="What the tool or the graph says about it.")
+    reason = models.TextField(help_text="Why a person is asked.")
+    decisions = models.JSONField(default=list, help_text="The decisions that this card takes.")
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
+    edited_args = models.JSONField(null=True)
+    message = models.TextField(blank=True)
+    value = models.JSONField(null=True)
+    decided_by = models.CharField(max_length=150, blank=True)
+    covers = models.CharField(
+        max_length=32,
+        blank=True,
+        help_text="The graph asked about a call itself: its digest, until the call passes the gate.",
+    )
+
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(null=True, blank=True)
+    decided_at = models.DateTimeField(null=True, blank=True)
+
+    objects = ApprovalQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["call"], condition=Q(status="pending", shape=Shape.GATE), name="one_card_per_call"
+            )
+        ]
+        indexes = [models.Index(fields=["status", "id"])]
+
+    def __str__(self) -> str:
+        return f"{self.tool or self.get_kind_display()} #{self.pk}"
+
+    @property
+    def args_in_force(self) -> Any:
+        return self.args if self.edited_args is None else self.edited_args
+
+    @property
+    def decision(self) -> Decision:
+        """What the agent is told. A card that nobody decided in time is rejected."""
+        return next(
+            (made for made, after in self.STATUS_AFTER.items() if after == self.status), Decision.REJECT
+        )

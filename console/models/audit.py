@@ -1,0 +1,22 @@
+from django.db import models
+from django.utils import timezone
+
+
+class AuditEntry(models.Model):
+    """Who did what, when and why. Database triggers refuse to change or delete a row."""
+
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+    # Names, not foreign keys: an entry outlives the user and the thing that it is about.
+    actor = models.CharField(max_length=150)
+    action = models.CharField(max_length=40, db_index=True)
+    subject_type = models.CharField(max_length=40)
+    subject_id = models.CharField(max_length=40)
+    subject = models.CharField(max_length=300)
+    data = models.JSONField(default=dict)
+
+    class Meta:
+        ordering = ["-id"]
+        verbose_name_plural = "audit log"
+
+    def __str__(self) -> str:
+        return f"{self.actor}: {self.action} {self.subject}"

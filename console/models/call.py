@@ -1,0 +1,101 @@
+from typing import Any
+
+from django.db import models
+
+from console.models.task import Task, Thread
+from console.policy.levels import Risk
+
+
+class Call(models.Model):
+    """A row of the ledger: one call of a model, tool or classed node, or one question of the graph's."""
+
+    class Kind(models.TextChoices):
+        MODEL = "model"
+        TOOL = "tool"
+        NODE = "node"
+        QUESTION = "question"
+
+    class Status(models.TextChoices):
+        NEW = "new"  # Not begun, or to be made again.
+        ASKED = "asked"
+        APPROVED = "approved"
+        STARTED = "started"
+        SUSPENDED = "suspended"  # A container that paused inside, and is entered again on resume.
+        IN_DOUBT = "in_doubt"
+        DONE = "done"
+        FAILED = "failed"
+        REFUSED = "refused"  # Forbidden or rejected; `message` is what the agent is told.
+        ANSWERED = "answered"  # A person's `message` or `value` stands in for the result.
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="calls", db_index=False)
+    key = models.CharField(max_length=64)
+    place = models.CharField(max_length=32)
+    position = models.PositiveIntegerField(
+        null=True, help_text="Among the questions of its place, or the model calls that ran there alone."
+    )
+    kind = models.CharField(max_length=10, choices=Kind)
+    name = models.CharField(max_length=200)
+    node = models.CharField(max_length=200, blank=True)
+    status = models.CharField(max_length=10, choices=Status, default=Status.NEW)
+
+    args = models.JSONField(null=True)
+    edited_args = models.JSONField(null=True)
+    digest = models.CharField(max_length=32, blank=True, help_text="Of the name and original arguments.")
+    provider_id = models.CharField(max_length=200, blank=True, help_text="The model's id for a tool call.")
+    prompt = models.JSONField(default=list, help_text="[first, last] ranges of message numbers.")
+    risk = models.CharField(max_length=10, choices=Risk, blank=True)
+    repeatable = models.BooleanField(default=True, help_text="May be made again unasked.")
+    approved = models.BooleanField(default=False)
+
+    result = models.BinaryField(null=True, help_text="The exact result, in the checkpoint serializer's form.")
+    error_type = models.CharField(max_length=300, blank=True)
+    message = models.TextField(blank=True)
+    value = models.JSONField(null=True)
+
+    input_tokens = models.PositiveBigIntegerField(default=0)
+    output_tokens = models.PositiveBigIntegerField(default=0)
+    tries = models.PositiveIntegerField(default=0)
+    worker = models.CharField(max_length=200, blank=True)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["task", "key"], name="one_row_per_call")]
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.status})"
+
+    @property
+    def is_action(self) -> bool:
+        return self.risk not in ("", Risk.READ)
+
+    @property
+    def args_in_force(self) -> Any:
+        return self.args if self.edited_args is None else self.edited_args
+
+    def prompt_messages(self) -> list[dict[str, Any]]:
+        """What a model call sent, put together from the thread's messages."""
+        numbers = [number for first, last in self.prompt for number in range(first, last + 1)]
+        span = (min(numbers, default=0), max(numbers, default=0))
+        stored = Message.objects.filter(thread=self.task.thread_id, number__range=span)
+        by_number = dict(stored.values_list("number", "data"))
+        return [by_number[number] for number in numbers]
+
+
+class Message(models.Model):
+    """A message that some prompt held. It is stored once for its thread, however many prompts repeat it."""
+
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="messages", db_index=False)
+    number = models.PositiveIntegerField()
+    digest = models.CharField(max_length=32)
+    data = models.JSONField(help_text="{role, content, tool_calls?, tool_call_id?, name?}")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["thread", "number"], name="messages_in_order"),
+            models.UniqueConstraint(fields=["thread", "digest"], name="each_message_once"),
+        ]
+
+    def __str__(self) -> str:
+        return f"message {self.number}"

@@ -1,0 +1,21 @@
+from django.db import models
+from django.utils import timezone
+
+from console.models.task import Task
+
+
+class Event(models.Model):
+    """One line of a task's trajectory. docs/events.md lists the kinds and their data."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="events", db_index=False)
+    seq = models.PositiveIntegerField()
+    kind = models.CharField(max_length=40)
+    at = models.DateTimeField(default=timezone.now)
+    data = models.JSONField(default=dict)
+
+    class Meta:
+        ordering = ["seq"]
+        constraints = [models.UniqueConstraint(fields=["task", "seq"], name="events_in_order")]
+
+    def __str__(self) -> str:
+        return f"{self.seq} {self.kind}"

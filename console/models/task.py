@@ -1,0 +1,126 @@
+import uuid
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from console.models.agent import Agent
+from console.policy.lifecycle import ENDED, UNFINISHED, Reason, Status
+
+if TYPE_CHECKING:
+    from console.models.event import Event
+
+
+class Thread(models.Model):
+    """A conversation between one requester and one agent. Its tasks run one at a time, in order."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="threads")
+    requester = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="threads")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+class TaskQuerySet(models.QuerySet["Task"]):
+    def due(self) -> Self:
+        """Queued tasks that a worker may take now."""
+        ahead = Task.objects.filter(
+            Q(status__in=UNFINISHED, number__lt=OuterRef("number")) | Q(lease_until__isnull=False),
+            thread=OuterRef("thread"),
+        )
+        return self.filter(~Exists(ahead), status=Status.QUEUED, not_before__lte=timezone.now())
+
+
+class Task(models.Model):
+    class Mode(models.TextChoices):
+        LIVE = "live"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="tasks")
+    thread = models.ForeignKey(Thread, models.PROTECT, related_name="tasks", db_index=False)
+    number = models.PositiveIntegerField(help_text="1 for the first task of its thread.")
+    requester = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="tasks")
+    mode = models.CharField(max_length=10, choices=Mode, default=Mode.LIVE)
+    input = models.JSONField()
+    title = models.CharField(max_length=200, help_text="The start of the request, for lists.")
+    idempotency_key = models.CharField(max_length=255, blank=True)
+    request_digest = models.CharField(max_length=32, blank=True)
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    stop_reason = models.CharField(max_length=20, choices=Reason, blank=True)
+    stop_detail = models.TextField(blank=True, help_text="The stop reason as a sentence for people.")
+    node = models.CharField(max_length=200, blank=True, help_text="The node that started last.")
+    output = models.JSONField(null=True, blank=True)
+    answer = models.TextField(blank=True)
+    answered_by = models.CharField(max_length=150, blank=True, help_text="Set if a person did the task.")
+
+    steps = models.PositiveIntegerField(default=0)
+    model_calls = models.PositiveIntegerField(default=0)
+    tool_calls = models.PositiveIntegerField(default=0)
+    input_tokens = models.PositiveBigIntegerField(default=0)
+    output_tokens = models.PositiveBigIntegerField(default=0)
+    cost = models.DecimalField(
+        max_digits=16, decimal_places=8, null=True, default=0, help_text="US dollars; null if unknown."
+    )
+    last_seq = models.PositiveIntegerField(default=0)
+
+    turn = models.BigIntegerField(default=0, help_text="Workers take the lowest turn first.")
+    not_before = models.DateTimeField(default=timezone.now, help_text="When a queued task became or is due.")
+    # The lease is apart from the status: a cancelled task keeps it until its calls in flight are recorded.
+    fence = models.PositiveIntegerField(default=0)
+    lease_until = models.DateTimeField(null=True, blank=True)
+    worker = models.CharField(max_length=200, blank=True)
+    lost_leases = models.PositiveSmallIntegerField(default=0, help_text="In a row, without progress.")
+
+    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True, blank=True)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    objects = TaskQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-created_at"]
+        constraints = [
+            models.UniqueConstraint(fields=["thread", "number"], name="tasks_in_order"),
+            models.UniqueConstraint(
+                fields=["thread"], condition=Q(lease_until__isnull=False), name="one_lease_per_thread"
+            ),
+            models.UniqueConstraint(
+                fields=["requester", "idempotency_key"],
+                condition=~Q(idempotency_key=""),
+                name="one_task_per_idempotency_key",
+            ),
+            models.CheckConstraint(
+                condition=~Q(status=Status.RUNNING) | Q(lease_until__isnull=False), name="running_has_lease"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["created_at"]),
+            models.Index(fields=["status", "created_at"]),
+            models.Index(fields=["requester", "created_at"]),
+            models.Index(fields=["turn", "created_at"], condition=Q(status=Status.QUEUED), name="task_queue"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.agent} {self.short_id}"
+
+    @property
+    def short_id(self) -> str:
+        return str(self.id)[:8]
+
+    @property
+    def ended(self) -> bool:
+        return self.status in ENDED
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    @cached_property
+    def unsaved_events(self) -> list["Event"]:
+        return []

@@ -1,0 +1,34 @@
+from datetime import timedelta
+from typing import Self
+
+from django.conf import settings
+from django.db import models
+from django.db.models.functions import Now
+from django.utils import timezone
+
+
+class WorkerQuerySet(models.QuerySet["Worker"]):
+    def alive(self) -> Self:
+        return self.filter(heartbeat_at__gt=Now() - timedelta(seconds=settings.LEASE_SECONDS), stopped=False)
+
+    def consuming(self) -> Self:
+        return self.alive().filter(draining=False)
+
+
+class Worker(models.Model):
+    """A worker process's heartbeat. `Task.worker` holds its name."""
+
+    name = models.CharField(max_length=200, unique=True)
+    concurrency = models.PositiveIntegerField()
+    started_at = models.DateTimeField(default=timezone.now)
+    heartbeat_at = models.DateTimeField(default=timezone.now)
+    draining = models.BooleanField(default=False, help_text="Finishing its calls, and taking no tasks.")
+    stopped = models.BooleanField(default=False)
+
+    objects = WorkerQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-started_at"]
+
+    def __str__(self) -> str:
+        return self.name

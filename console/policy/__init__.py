@@ -1,0 +1,1 @@
+"""Pure rules. Nothing here reads the database, the network or the clock."""

@@ -1,0 +1,48 @@
+"""The table of levels and risk (docs/levels-and-approvals.md)."""
+
+from enum import StrEnum
+
+from django.db.models import TextChoices
+
+
+class Level(TextChoices):
+    L1 = "L1", "L1 off"
+    L2 = "L2", "L2 supervised"
+    L3 = "L3", "L3 automatic"
+
+
+class Risk(TextChoices):
+    READ = "read"
+    WRITE = "write"
+    RISKY = "risky"
+    FORBIDDEN = "forbidden"
+
+
+class Verdict(StrEnum):
+    RUN = "run"
+    ASK = "ask"
+    REFUSE = "refuse"
+    HOLD = "hold"
+
+
+def stricter(overall: str, agent: str) -> Level:
+    """The level in force. An agent without a level of its own has the empty string."""
+    return Level(min(overall, agent or overall))
+
+
+def verdict(level: Level, risk: Risk) -> Verdict:
+    if level == Level.L1:
+        return Verdict.HOLD
+    if risk == Risk.FORBIDDEN:
+        return Verdict.REFUSE
+    if risk == Risk.RISKY or (risk == Risk.WRITE and level == Level.L2):
+        return Verdict.ASK
+    return Verdict.RUN
+
+
+def why_it_asks(name: str, risk: Risk, *, classed: bool) -> str:
+    if not classed:
+        return f"Nobody has classed {name} yet, so it counts as risky."
+    if risk == Risk.RISKY:
+        return f"{name} is classed as risky, so it always asks."
+    return f"The level is L2, so every action asks. {name} is classed as a write."

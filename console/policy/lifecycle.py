@@ -1,0 +1,57 @@
+"""The statuses of a task, and why one stops short of success."""
+
+from dataclasses import dataclass
+
+from django.db.models import TextChoices
+
+
+class Status(TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    HELD = "held"
+    MANUAL = "manual"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+ENDED = (Status.SUCCEEDED, Status.FAILED, Status.CANCELLED)
+UNFINISHED = tuple(status for status in Status if status not in ENDED)
+
+
+class Reason(TextChoices):
+    LEVEL_OFF = "level_off", "Level L1"
+    PAUSED = "paused"
+    HANDED_OVER = "handed_over", "Handed over"
+    CANCELLED = "cancelled"
+    REJECTED = "rejected"
+    BUDGET_EXCEEDED = "budget_exceeded", "Budget exceeded"
+    STEP_LIMIT = "step_limit", "Step limit"
+    LOOP_DETECTED = "loop_detected", "Loop detected"
+    TIMEOUT = "timeout", "Time-out"
+    PROVIDER_ERROR = "provider_error", "Provider error"
+    GAVE_UP = "gave_up", "Gave up"
+    REPLAY_DIVERGED = "replay_diverged", "Replay diverged"
+    AGENT_CHANGED = "agent_changed", "Agent changed"
+    WORKER_LOST = "worker_lost", "Worker lost"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Where a run leaves its task. `WAITING` becomes `QUEUED` if everything is decided by then."""
+
+    status: Status
+    reason: Reason | None = None
+    detail: str = ""
+    delay: float = 0  # For `QUEUED`: seconds before the task may run again.
+
+
+WAIT = Stop(Status.WAITING)
+HAND_ON = Stop(Status.QUEUED)
+LEVEL_OFF = Stop(Status.HELD, Reason.LEVEL_OFF, "The level is L1. The task goes on when it is raised.")
+
+
+def failure(reason: Reason, detail: str) -> Stop:
+    return Stop(Status.FAILED, reason, detail)

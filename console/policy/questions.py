@@ -1,0 +1,139 @@
+"""Turns a graph's own `interrupt()` into cards, and the decisions on them into the value it expects."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import TextChoices
+
+
+class Decision(TextChoices):
+    APPROVE = "approve"
+    EDIT = "edit"
+    REJECT = "reject"
+    RESPOND = "respond"
+
+
+class Shape(TextChoices):
+    """Who asks, which decides the form of the answer."""
+
+    GATE = "gate"  # Our own gate; the graph never sees the question.
+    VALUE = "value"  # interrupt(anything)
+    BREAKPOINT = "breakpoint"  # interrupt_before, interrupt_after
+    BATCHED = "batched"  # HumanInTheLoopMiddleware
+    PER_CALL = "per_call"  # HumanInTheLoopMiddleware(interrupt_mode="per_call")
+    INBOX = "inbox"  # Agent Inbox's HumanInterrupt
+    HAND_OVER = "hand_over"  # interrupt({"type": "hand_over", "reason": ...})
+
+
+ANY_DECISION: list[str] = list(Decision.values)
+YES_OR_NO: list[str] = [Decision.APPROVE, Decision.REJECT]
+_INBOX_FLAGS = {
+    "allow_accept": "approve",
+    "allow_edit": "edit",
+    "allow_ignore": "reject",
+    "allow_respond": "respond",
+}
+
+
+@dataclass(frozen=True)
+class Card:
+    decisions: list[str]
+    tool: str = ""
+    args: Any = None
+    description: str = ""
+    schema: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Question:
+    shape: Shape
+    cards: list[Card]
+
+
+@dataclass(frozen=True)
+class Answer:
+    decision: str
+    tool: str = ""
+    args: Any = None
+    message: str = ""
+    value: Any = None
+
+
+def read(value: Any, schema: dict[str, Any] | None = None) -> Question:
+    match value:
+        case {"type": "hand_over"}:
+            return Question(Shape.HAND_OVER, [Card([], description=str(value.get("reason", "")))])
+        case {"type": "tool_approval", "name": str(name), "args": dict(args)}:
+            card = Card(_decisions_in(schema or {}), name, args, str(value.get("description", "")))
+            return Question(Shape.PER_CALL, [card])
+        case {"action_requests": [_, *_] as requests, "review_configs": list(configs)}:
+            cards = list(map(_batched_card, requests, configs))
+            if len(cards) == len(requests) and all(cards):
+                return Question(Shape.BATCHED, list(filter(None, cards)))
+        case dict() | [_, *_]:
+            cards = list(map(_inbox_card, [value] if isinstance(value, dict) else value))
+            if all(cards):
+                return Question(Shape.INBOX, list(filter(None, cards)))
+    decisions: list[str] = [Decision.RESPOND, Decision.APPROVE, Decision.REJECT]
+    if schema and schema.get("type") != "boolean":
+        decisions.remove(Decision.APPROVE)  # A bare approval answers `true`, which would not fit.
+    return Question(Shape.VALUE, [Card(decisions, args=value, schema=schema or {})])
+
+
+def breakpoint_at(node: str, side: str) -> Question:
+    card = Card(YES_OR_NO, args={side: node}, description=f"The graph stops {side} its step “{node}”.")
+    return Question(Shape.BREAKPOINT, [card])
+
+
+def resume_value(shape: str, answers: list[Answer]) -> Any:
+    match shape:
+        case Shape.BATCHED:
+            return {"decisions": [_middleware_decision(answer) for answer in answers]}
+        case Shape.PER_CALL:
+            return _middleware_decision(answers[0])
+        case Shape.INBOX:
+            return [_inbox_response(answer) for answer in answers]
+    return answers[0].value
+
+
+def _batched_card(request: Any, config: Any) -> Card | None:
+    match request, config:
+        case {"name": str(name), "args": dict(args)}, {"allowed_decisions": list(allowed)}:
+            decisions = [decision for decision in ANY_DECISION if decision in allowed]
+            return Card(
+                decisions, name, args, str(request.get("description", "")), config.get("args_schema", {})
+            )
+    return None
+
+
+def _inbox_card(item: Any) -> Card | None:
+    match item:
+        case {"action_request": {"action": str(name), "args": dict(args)}, "config": dict(config)}:
+            decisions = [decision for flag, decision in _INBOX_FLAGS.items() if config.get(flag)]
+            return Card(decisions or [Decision.REJECT], name, args, str(item.get("description") or ""))
+    return None
+
+
+def _decisions_in(schema: dict[str, Any]) -> list[str]:
+    """The per-call middleware names the decisions that it allows only in its response schema."""
+    members = [schema, *schema.get("$defs", {}).values()]
+    named = [member.get("properties", {}).get("type", {}).get("const") for member in members]
+    return [decision for decision in ANY_DECISION if decision in named] or ANY_DECISION
+
+
+def _middleware_decision(answer: Answer) -> dict[str, Any]:
+    if answer.decision == Decision.EDIT:
+        return {"type": "edit", "edited_action": {"name": answer.tool, "args": answer.args}}
+    if answer.decision == Decision.APPROVE or not answer.message:
+        return {"type": str(answer.decision)}
+    return {"type": str(answer.decision), "message": answer.message}
+
+
+def _inbox_response(answer: Answer) -> dict[str, Any]:
+    match answer.decision:
+        case Decision.APPROVE | Decision.EDIT:
+            kind = "accept" if answer.decision == Decision.APPROVE else "edit"
+            return {"type": kind, "args": {"action": answer.tool, "args": answer.args}}
+        case Decision.RESPOND:
+            return {"type": "response", "args": answer.message}
+    return {"type": "ignore", "args": None}

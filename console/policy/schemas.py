@@ -1,0 +1,24 @@
+"""Checks a person's JSON against the schema of a tool, a question or a graph's input."""
+
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+
+def misfit(value: Any, schema: dict[str, Any], *, closed: bool = False) -> str | None:
+    """Why the value does not fit, or None. `closed` also refuses keys that the schema does not name."""
+    if closed and "properties" in schema:
+        schema = {"additionalProperties": False, **schema}
+    # With an empty registry, a `$ref` in a tool's schema cannot make us fetch an address.
+    validator = Draft202012Validator(schema, registry=Registry())
+    try:
+        error = best_match(validator.iter_errors(value))
+    except Unresolvable as missing:
+        return f"the schema refers to {missing.ref}, which is not part of it"
+    if error is None:
+        return None
+    where = ".".join(map(str, error.absolute_path))
+    return f"{where}: {error.message[:300]}" if where else error.message[:300]

@@ -1,0 +1,35 @@
+"""Hides known secrets in what is shown, traced or logged."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from urllib.parse import unquote, urlsplit
+
+MASK = "[secret]"
+# A shorter value is a placeholder such as "EMPTY", and hiding it would garble ordinary text.
+_SHORTEST = 12
+_SECRET_NAME = re.compile(r"(KEY|SECRET|TOKEN|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
+_known: tuple[str, ...] = ()
+
+
+def remember(*values: str) -> None:
+    global _known
+    if new := {value for value in values if len(value) >= _SHORTEST} - set(_known):
+        _known = tuple(sorted({*_known, *new}, key=len, reverse=True))
+
+
+def remember_named(values: Mapping[str, object]) -> None:
+    """Remember the values whose names say that they are secret, and the passwords inside addresses."""
+    for name, value in values.items():
+        if isinstance(value, str) and _SECRET_NAME.search(name):
+            remember(value)
+        elif isinstance(value, str) and "://" in value:
+            with suppress(ValueError):
+                password = urlsplit(value).password or ""
+                remember(password, unquote(password))
+
+
+def mask(text: str) -> str:
+    for secret in _known:
+        text = text.replace(secret, MASK)
+    return text

@@ -1,0 +1,1 @@
+"""Runs a graph under a lease, through the gates. docs/architecture.md follows a task through it."""
