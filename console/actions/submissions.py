@@ -80,7 +80,7 @@ def _thread(agent: Agent, actor: User, thread_id: UUID | None) -> Thread:
 
 
 def _next_turn(actor: User) -> int:
-    """Round robin: a user's tasks take one turn each from the head of the queue, so a burst starves nobody."""
+    """Round robin: each of a user's tasks takes a later turn, so that a burst starves nobody."""
     turns = Task.objects.filter(status=Status.QUEUED).aggregate(
         head=Min("turn"), mine=Max("turn", filter=Q(requester=actor))
     )

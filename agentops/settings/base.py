@@ -1,4 +1,4 @@
-"""Django settings, all derived from the environment (docs/configuration.md)."""
+"""The mode, the stores and the Django basics."""
 
 from pathlib import Path
 from typing import Any

@@ -1,0 +1,5 @@
+"""Django settings, all derived from the environment (docs/configuration.md)."""
+
+from agentops.settings.api import *  # noqa: F403
+from agentops.settings.base import *  # noqa: F403
+from agentops.settings.pages import *  # noqa: F403
