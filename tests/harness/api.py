@@ -1,0 +1,93 @@
+"""A client of the REST API. Tasks and cards may be given as their dicts or their ids."""
+
+import httpx
+
+from tests.harness import wait_for
+
+ENDED = ("succeeded", "failed", "cancelled")
+
+
+def _id(thing):
+    return thing["id"] if isinstance(thing, dict) else thing
+
+
+def _json(response, status=200):
+    __tracebackhide__ = True
+    assert response.status_code == status, f"{response.url}: {response.status_code} {response.text[:2000]}"
+    return response.json()
+
+
+class Api(httpx.Client):
+    def __init__(self, url, token):
+        super().__init__(
+            base_url=f"{url}/api/v1/",
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=30,
+            trust_env=False,
+            verify=False,  # Plain HTTP on loopback; loading the certificates costs each client 100 ms.
+            limits=httpx.Limits(max_keepalive_connections=0),  # Tests restart the server.
+        )
+        self.token = token
+
+    def submit(self, agent, input, **body):
+        return _json(self.post("tasks/", json={"agent": agent, "input": input, **body}), 202)
+
+    def task(self, task):
+        return _json(self.get(f"tasks/{_id(task)}/"))
+
+    def until(self, task, *statuses, timeout=30):
+        __tracebackhide__ = True
+        return self._wait(task, statuses or ENDED, lambda now: now, timeout)
+
+    def pending(self, task, count=1, timeout=30):
+        __tracebackhide__ = True
+
+        def cards(now):
+            found = self.all("approvals/", task=now["id"], status="pending")
+            return sorted(found, key=_id) if len(found) == count else None
+
+        return self._wait(task, ["waiting"], cards, timeout)
+
+    def _wait(self, task, statuses, result, timeout):
+        __tracebackhide__ = True
+        now = {}
+
+        def reached():
+            now.update(self.task(task))
+            if now["status"] in statuses:
+                return result(now)
+            assert now["status"] not in ENDED, (
+                f"The task ended as {now['status']}, not {' or '.join(statuses)}: "
+                f"{now.get('stop_reason')}: {now.get('stop_detail') or now.get('answer')}"
+            )
+
+        try:
+            return wait_for(reached, timeout, f"the task to be {' or '.join(statuses)}")
+        except AssertionError as error:
+            error.add_note(f"The task: {now}")
+            raise
+
+    def decide(self, card, decision, **body):
+        return self.post(f"approvals/{_id(card)}/decide/", json={"decision": decision, **body})
+
+    def events(self, task):
+        return self.all(f"tasks/{_id(task)}/events/")
+
+    def all(self, path, **params):
+        """Every page of a list."""
+        page = _json(self.get(path, params=params))
+        results = page["results"]
+        while page["next"]:
+            page = _json(self.get(page["next"]))
+            results += page["results"]
+        return results
+
+    def set_level(self, level, agent=None):
+        body = {"level": level, "reason": "A test."} | ({"agent": agent} if agent else {})
+        return _json(self.put("level/", json=body))
+
+    def reset_levels(self):
+        now = _json(self.get("level/"))
+        for agent, level in {None: now["level"], **now["agents"]}.items():
+            if level != "L3":
+                self.set_level("L3", agent)

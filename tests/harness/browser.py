@@ -1,0 +1,76 @@
+"""Real Chromium, through Playwright's sync API."""
+
+import asyncio
+import os
+from contextlib import contextmanager
+from unittest import mock
+from urllib.parse import urlsplit
+
+from tests.harness import PASSWORD, program
+
+# The sync API leaves its event loop marked as running in the main thread. That would stop `asyncio.run`
+# and Django's ORM in every later test, so the mark is set only while a browser test runs.
+_loop = None
+
+
+@contextmanager
+def playwright_loop():
+    asyncio._set_running_loop(_loop)
+    try:
+        with mock.patch.dict(os.environ, DJANGO_ALLOW_ASYNC_UNSAFE="1"):
+            yield
+    finally:
+        asyncio._set_running_loop(None)
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    global _loop
+    path = program("chromium", "chromium-browser", "google-chrome", install="chromium")
+    with sync_playwright() as playwright:
+        _loop = asyncio.get_running_loop()
+        try:
+            browser = playwright.chromium.launch(executable_path=path)
+            yield browser
+            asyncio._set_running_loop(_loop)
+            browser.close()
+        finally:
+            _loop = None
+
+
+class Visitors:
+    """Signed-in pages, and what went wrong on them."""
+
+    def __init__(self, browser):
+        self.browser = browser
+        self.contexts = []
+        self.faults = []
+
+    def sign_in(self, stack, role, **context_options):
+        context = self.browser.new_context(**{"base_url": stack.url} | context_options)
+        self.contexts.append(context)
+        context.on("weberror", lambda error: self.faults.append(f"JavaScript error: {error.error}"))
+        context.on("request", lambda request: self._check_origin(request.url, stack.url))
+        context.on("console", self._check_console)
+        page = context.new_page()
+        page.goto(f"{stack.url}/admin/login/?next=/admin/")
+        page.fill("[name=username]", role)
+        page.fill("[name=password]", PASSWORD)
+        page.press("[name=password]", "Enter")
+        page.wait_for_url(lambda url: "/login/" not in url)
+        return page
+
+    def _check_origin(self, url, own):
+        if url.startswith("http") and urlsplit(url).netloc != urlsplit(own).netloc:
+            self.faults.append(f"Request to another origin: {url}")
+
+    def _check_console(self, message):
+        # A blocked script or request raises nothing; the console is the only place that tells of it.
+        if message.type == "error" and "Content Security Policy" in message.text:
+            self.faults.append(message.text)
+
+    def close(self):
+        for context in self.contexts:
+            context.close()

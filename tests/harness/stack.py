@@ -1,0 +1,170 @@
+"""The product as real processes, in either mode."""
+
+import atexit
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing, suppress
+from functools import cache
+from pathlib import Path
+
+import httpx
+import yaml
+
+from tests.harness import PASSWORD, ROLES, ROOT, free_port
+from tests.harness.api import Api
+from tests.harness.processes import Process, clean_env
+from tests.harness.servers import Postgres, Redis, shared
+
+MANAGE = [sys.executable, str(ROOT / "manage.py")]
+SECRET_KEY = "a-key-for-tests-only-0123456789-abcdefghijklmnopqrstuvwxyz"
+
+
+def answers(url):
+    with suppress(httpx.TransportError):
+        return httpx.get(url, trust_env=False, verify=False).status_code == 200
+
+
+def _seed(**env):
+    command = [sys.executable, "-m", "tests.harness.seed", PASSWORD, *ROLES]
+    done = subprocess.run(command, env=clean_env(**env), cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+# Migrating takes seconds, so each stack starts from a copy of one migrated database.
+@cache
+def _sqlite_template():
+    home = tempfile.mkdtemp(prefix="agentops-template-")
+    atexit.register(shutil.rmtree, home, ignore_errors=True)
+    return home, _seed(AGENTOPS_HOME=home)
+
+
+@cache
+def _postgres_template(postgres, redis):
+    name = postgres.create_database()
+    return name, _seed(DATABASE_URL=postgres.url(name), REDIS_URL=redis.url(), SECRET_KEY=SECRET_KEY)
+
+
+class Stack:
+    """In embedded mode `workers` holds the one process, which is also `web`."""
+
+    def __init__(self, tmp_dir, mode="embedded", env=None, workers=1, demo=False, postgres=None, redis=None):
+        assert mode in ("embedded", "production")
+        assert not (demo and mode == "production"), "Only `up` takes --demo."
+        self.folder = Path(tmp_dir)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.mode = mode
+        self.home = self.folder / "home"
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._clients = {}
+        self._claimed = {}
+        own = {"AGENTOPS_HOME": self.home, "EFFECTS_FILE": self.folder / "effects.jsonl"}
+        if mode == "production":
+            self.postgres, self.redis = (
+                (postgres or shared(Postgres)).start(),
+                (redis or shared(Redis)).start(),
+            )
+            template, self.tokens = _postgres_template(self.postgres, self.redis)
+            self.database = self.postgres.create_database(template)
+            own["DATABASE_URL"] = self.postgres.url(self.database)
+            own["REDIS_URL"] = self.redis.url(self.redis.create_database())
+            own["SECRET_KEY"] = SECRET_KEY
+        else:
+            template, self.tokens = _sqlite_template()
+            shutil.copytree(template, self.home)
+        self.env = clean_env(**own | (env or {}))
+        if mode == "production":
+            self.web = self._process("web", ["serve", "--port", self.port], self._serves)
+            self.workers = []
+            for _ in range(workers):
+                self._new_worker()
+        else:
+            command = ["up", "--port", self.port, *(["--demo"] if demo else [])]
+            self.web = self._process("up", command, lambda up: self._serves(up) and self._works(up))
+            self.workers = [self.web]
+
+    def _process(self, name, args, ready, **env):
+        options = {"cwd": self.folder, "env": self.env | {key: str(value) for key, value in env.items()}}
+        return Process([*MANAGE, *args], self.folder / f"{name}.log", ready=ready, **options)
+
+    def _new_worker(self, *args, **env):
+        name = f"worker-{len(self.workers) + 1}"
+        self.workers.append(self._process(name, ["worker", *args], self._works, **env))
+        return self.workers[-1]
+
+    def _serves(self, process):
+        return answers(f"{self.url}/healthz")
+
+    def _works(self, process):
+        """Each worker process that starts adds one heartbeat row."""
+        rows = {name for (name,) in self.query("SELECT name FROM console_worker")}
+        if process.pid not in self._claimed and (new := rows - set(self._claimed.values())):
+            self._claimed[process.pid] = new.pop()
+        return process.pid in self._claimed
+
+    @property
+    def processes(self):
+        return list(dict.fromkeys([self.web, *self.workers]))
+
+    def start(self):
+        stopped = [process for process in self.processes if not process.running]
+        for process in stopped:
+            process.start(wait=False)
+        for process in stopped:
+            process.wait_until_ready()
+        return self
+
+    def stop(self):
+        for process in self.processes:
+            process.kill()
+
+    def restart(self):
+        """Kill every process without warning, and start them again."""
+        self.stop()
+        self.start()
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.stop()
+            raise
+
+    def __exit__(self, *error):
+        self.stop()
+
+    def add_worker(self, *args, **env):
+        return self._new_worker(*args, **env).start()
+
+    def manage(self, *args):
+        command = [*MANAGE, *map(str, args)]
+        return subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True)
+
+    def apply(self, configuration):
+        path = self.folder / "apply.yaml"
+        path.write_text(yaml.safe_dump(configuration))
+        done = self.manage("apply", path)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    def query(self, sql, params=()):
+        """Rows as tuples. The placeholder is %s in both modes."""
+        if self.mode == "production":
+            return self.postgres.execute(sql, params, database=self.database)
+        with closing(sqlite3.connect(self.home / "db.sqlite3", timeout=30, isolation_level=None)) as db:
+            return db.execute(sql.replace("%s", "?") if params else sql, params).fetchall()
+
+    def effects(self):
+        path = Path(self.env["EFFECTS_FILE"])
+        # What follows the last newline is still being written.
+        return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+
+    def api(self, role="operator"):
+        if role not in self._clients or self._clients[role].is_closed:
+            self._clients[role] = Api(self.url, self.tokens[role])
+        return self._clients[role]
