@@ -1,0 +1,119 @@
+"""OpenAI's chat completions, streamed or not, on a loopback port."""
+
+import json
+import re
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+from console.agents.stand_in import support
+from console.agents.stand_in.chat import Reply, Request
+
+# Each answers the requests of one reference agent, and gives None for any other.
+RULES: list[Callable[[Request], Reply | None]] = [support.answer]
+NO_RULE = Reply(
+    "I am the demo's rule-based stand-in, and have no rules for this agent. "
+    "Set OPENAI_API_KEY, OPENAI_BASE_URL and OPENAI_MODEL to use a real model."
+)
+SECONDS_PER_WORD = 0.03  # So that people can see the text stream.
+_LARGEST_REQUEST = 16 * 2**20
+_WORD = re.compile(r"[\u3000-\u9fff]{1,2}|[^\s\u3000-\u9fff]+\s*|\s+")
+_MOST_PACED_WORDS = 100
+
+
+def start_stand_in() -> str:
+    """Serve until the process ends. Returns the base URL."""
+    server = _Server(("127.0.0.1", 0), _Handler)
+    threading.Thread(target=server.serve_forever, name="stand-in", daemon=True).start()
+    return f"http://127.0.0.1:{server.server_port}/v1"
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+
+class _Handler(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # A cancelled task hangs up.
+            super().handle()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+    def do_POST(self) -> None:
+        try:
+            length = int(self.headers.get("Content-Length", 0))
+            if not 0 <= length <= _LARGEST_REQUEST:
+                return self._refuse(413, "The stand-in takes requests of up to 16 MiB.")
+            body = self.rfile.read(length)
+            if self.path != "/v1/chat/completions":
+                return self._refuse(404, "The stand-in serves only /v1/chat/completions.")
+            request = Request.model_validate_json(body)
+        except ValueError as error:
+            return self._refuse(400, f"This is not a chat completion request: {error}")
+        reply = next(filter(None, (rule(request) for rule in RULES)), NO_RULE)
+        head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": "stand-in"}
+        if not request.stream:
+            return self._send(200, head | _completion(request, reply))
+        self._start(200, "text/event-stream")
+        for chunk in _chunks(request, reply):
+            data = json.dumps(head | {"object": "chat.completion.chunk"} | chunk)
+            self.wfile.write(f"data: {data}\n\n".encode())
+        self.wfile.write(b"data: [DONE]\n\n")
+
+    def _start(self, status: int, content_type: str) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.end_headers()
+
+    def _send(self, status: int, document: dict[str, Any]) -> None:
+        self._start(status, "application/json")
+        self.wfile.write(json.dumps(document).encode())
+
+    def _refuse(self, status: int, message: str) -> None:
+        self._send(status, {"error": {"message": message, "type": "invalid_request_error"}})
+
+
+def _completion(request: Request, reply: Reply) -> dict[str, Any]:
+    message = {"role": "assistant", "content": reply.text} | _calls(reply)
+    choice = {"index": 0, "message": message, "finish_reason": _finish_reason(reply)}
+    return {"object": "chat.completion", "choices": [choice], "usage": _usage(request, reply)}
+
+
+def _chunks(request: Request, reply: Reply) -> Iterator[dict[str, Any]]:
+    def chunk(delta: dict[str, Any], finish_reason: str | None = None) -> dict[str, Any]:
+        return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
+
+    yield chunk({"role": "assistant", "content": ""})
+    for count, word in enumerate(_WORD.findall(reply.text)):
+        if count < _MOST_PACED_WORDS:
+            time.sleep(SECONDS_PER_WORD)
+        yield chunk({"content": word})
+    yield chunk(_calls(reply), _finish_reason(reply))
+    if request.stream_options and request.stream_options.include_usage:
+        yield {"choices": [], "usage": _usage(request, reply)}
+
+
+def _calls(reply: Reply) -> dict[str, Any]:
+    if not reply.tool:
+        return {}
+    function = {"name": reply.tool, "arguments": json.dumps(reply.args, ensure_ascii=False)}
+    call = {"index": 0, "id": f"call_{uuid.uuid4().hex[:24]}", "type": "function", "function": function}
+    return {"tool_calls": [call]}
+
+
+def _finish_reason(reply: Reply) -> str:
+    return "tool_calls" if reply.tool else "stop"
+
+
+def _usage(request: Request, reply: Reply) -> dict[str, int]:
+    """The stand-in's token is a word."""
+    read = sum(len(_WORD.findall(message.text)) for message in request.messages)
+    written = len(_WORD.findall(f"{reply.text}{reply.tool} {reply.args or ''}"))
+    return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

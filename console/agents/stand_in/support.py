@@ -1,0 +1,168 @@
+"""The stand-in's rules for the support agent, in English and Chinese."""
+
+import json
+import re
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from console.agents.stand_in.chat import Reply, Request
+from console.agents.support import ASSIST_PROMPT, CLASSIFY_PROMPT
+
+_KEYWORDS = {
+    "lookup": r"\b(where|status|track)|查询|查一下|在哪|到哪|状态|物流",
+    "note": r"\bnotes?\b|备注|留言",
+    "refund": r"\b(refund|money back|reimburse)|退款|退钱|退货|退还",
+    "cancel": r"\bcancel|取消",
+    "hand_over": r"\b(human|person|someone|manager|lawyer|complain)|人工|真人|投诉|律师",
+}
+_SUM = r"(\d{1,9}(?:,\d{3})*(?:\.\d+)?)"
+_AMOUNT = re.compile(
+    rf"[$¥] ?{_SUM}|{_SUM} ?(?:dollars?|usd|美元|元|块)"
+    rf"|(?:refund(?: me| of)?|退款) ?{_SUM}(?= (?:of|for|on|from) order)",
+    re.IGNORECASE,
+)
+_NAMED_ORDER = re.compile(r"(?:order(?: number| no\.?)?|订单号?|#)[ :#]*(\d{1,18})", re.IGNORECASE)
+_BARE_ORDER = re.compile(r"\d{4,18}")
+_CHINESE = re.compile("[\u4e00-\u9fff]")
+
+_TOOLS = {"note": "add_note", "refund": "refund", "cancel": "cancel_order"}
+_STATUS_IN_CHINESE = {"paid": "已付款", "shipped": "已发货", "delivered": "已送达", "cancelled": "已取消"}
+# How the sentences "which" and "unknown" end. A number that answers them continues the request before.
+_ASKS_FOR_A_NUMBER = ("its number.", "the number.", "订单号。")
+_SENTENCES = {
+    "help": (
+        "I can look up an order, add a note to it, refund it or cancel it. What would you like me to do?",
+        "我可以查询订单、添加备注、退款或取消订单。请问需要什么帮助？",
+    ),
+    "which": ("Which order is this about? Please give me its number.", "请问是哪个订单？请告诉我订单号。"),
+    "unknown": (
+        "I could not find order {order_id}. Please check the number.",
+        "没有找到订单 {order_id}，请核对订单号。",
+    ),
+    "lookup": (
+        "Order {order_id} ({item}, ${total:.2f}) is {status}. ${refundable:.2f} of it can still be refunded.",
+        "订单 {order_id}（{item}，${total:.2f}）{status}，可退金额为 ${refundable:.2f}。",
+    ),
+    "nothing_left": ("Order {order_id} has already been refunded in full.", "订单 {order_id} 已全额退款。"),
+    "too_late": (
+        "Order {order_id} is already {status}, so I cannot cancel it.",
+        "订单 {order_id} {status}，无法取消。",
+    ),
+    "note": ("I have added this note to order {order_id}: {noted}", "已为订单 {order_id} 添加备注：{noted}"),
+    "refund": (
+        "I have refunded ${refunded:.2f} for order {order_id}. Sorry for the trouble.",
+        "已为订单 {order_id} 退款 ${refunded:.2f}，给您带来不便，非常抱歉。",
+    ),
+    "cancel": (
+        "I have cancelled order {order_id} and refunded ${refunded:.2f}.",
+        "已取消订单 {order_id}，并退款 ${refunded:.2f}。",
+    ),
+    "not_done": (
+        "I did not complete that for order {order_id}. The answer I got was: {why}",
+        "我没有完成对订单 {order_id} 的操作。收到的答复是：{why}",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class _Wish:
+    """What the customer wants, read from all that they have said."""
+
+    intent: str
+    text: str
+    order_id: int | None
+    chinese: bool
+
+    def say(self, sentence: str, **facts: Any) -> Reply:
+        if self.chinese and "status" in facts:
+            facts["status"] = _STATUS_IN_CHINESE.get(facts["status"], facts["status"])
+        return Reply(_SENTENCES[sentence][self.chinese].format(**{"order_id": self.order_id} | facts))
+
+
+def answer(request: Request) -> Reply | None:
+    system = "".join(request.texts("system", "developer"))
+    if system == CLASSIFY_PROMPT:
+        return Reply(_read_wish(request, list(_KEYWORDS)).intent)
+    if system.startswith(ASSIST_PROMPT):
+        return _assist(request, _read_wish(request, ["lookup", *_TOOLS]))
+    return None
+
+
+def _read_wish(request: Request, intents: list[str]) -> _Wish:
+    said = request.texts("user") or [""]
+    text = said[-1]
+    intent = _intent(text, intents)
+    if not intent and _order_in(text):
+        if "".join(request.texts("assistant")).endswith(_ASKS_FOR_A_NUMBER):
+            text = next((earlier for earlier in reversed(said) if _intent(earlier, intents)), text)
+        intent = _intent(text, intents) or "lookup"
+    order_id = next(filter(None, map(_order_in, reversed(said))), None)
+    return _Wish(intent or "other", text, order_id, chinese=bool(_CHINESE.search(text)))
+
+
+def _intent(text: str, intents: list[str]) -> str | None:
+    """The first keyword wins: "Add a note: may cancel" is a note."""
+    hits = [
+        (hit.start(), intent) for intent in intents if (hit := re.search(_KEYWORDS[intent], text.lower()))
+    ]
+    return min(hits)[1] if hits else None
+
+
+def _order_in(text: str) -> int | None:
+    text = unicodedata.normalize("NFKC", text)
+    if named := _NAMED_ORDER.search(text):
+        return int(named[1])
+    bare = _BARE_ORDER.search(_AMOUNT.sub("", text))
+    return int(bare[0]) if bare else None
+
+
+def _amount_in(text: str) -> float | None:
+    found = _AMOUNT.search(unicodedata.normalize("NFKC", text))
+    return float(next(filter(None, found.groups())).replace(",", "")) if found else None
+
+
+def _assist(request: Request, wish: _Wish) -> Reply:
+    if wish.intent == "other":
+        return wish.say("help")
+    if wish.order_id is None:
+        return wish.say("which")
+    results = request.results()
+    if "lookup_order" not in results:
+        return Reply(tool="lookup_order", args={"order_id": wish.order_id})
+    if not (order := _result(results["lookup_order"], "item", "status", "total", "refundable")):
+        missing = results["lookup_order"].startswith("There is no order")
+        return wish.say("unknown") if missing else wish.say("not_done", why=results["lookup_order"])
+    tool = _TOOLS.get(wish.intent, "")
+    if not request.offers(tool):
+        return wish.say("lookup", **order)
+    if tool not in results:
+        return _act(wish, tool, order)
+    # From the result, not from the call: a person may have changed the arguments.
+    done = _result(results[tool], "noted" if wish.intent == "note" else "refunded")
+    return wish.say(wish.intent, **done) if done else wish.say("not_done", why=results[tool])
+
+
+def _act(wish: _Wish, tool: str, order: dict[str, Any]) -> Reply:
+    # What follows the first comma or colon is the reason or the note.
+    detail = re.split(r"[,:]\s|[，：]", wish.text, maxsplit=1)[-1].strip() or wish.text
+    args: dict[str, Any] = {"order_id": wish.order_id}
+    if wish.intent == "note":
+        return Reply(tool=tool, args=args | {"text": detail})
+    if wish.intent == "cancel" and order["status"] != "paid":
+        return wish.say("too_late", **order)
+    if wish.intent == "refund":
+        if not order["refundable"]:
+            return wish.say("nothing_left")
+        args["amount"] = min(_amount_in(wish.text) or order["refundable"], order["refundable"])
+    return Reply(tool=tool, args=args | {"reason": detail})
+
+
+def _result(text: str, *keys: str) -> dict[str, Any] | None:
+    """The shop's JSON that ends the text, after any note. An error or a person's own words give None."""
+    with suppress(ValueError):
+        result = json.loads(text[text.rindex('{"order_id"') :])
+        if all(key in result for key in keys):
+            return result
+    return None
