@@ -1,0 +1,47 @@
+# Needs only make and Python 3.11 or newer. To choose the Python: make run PYTHON=/path/to/python
+NEW_ENOUGH = -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3.14 python; do \
+	$$python $(NEW_ENOUGH) 2>/dev/null && echo $$python && exit; done; echo python3)
+PORT ?= 8000
+BIN = .venv/bin
+COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
+	--custom-compile-command 'make lock'
+
+.PHONY: install run test lint lock
+
+install: .venv/installed
+
+run: .venv/installed
+	$(BIN)/python manage.py up --demo --port $(PORT)
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadfile
+
+# Loading the settings makes the data folder, so these checks get a temporary one.
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/lint-imports
+	unset DATABASE_URL REDIS_URL; export AGENTOPS_HOME="$$(mktemp -d)"; trap 'rm -rf "$$AGENTOPS_HOME"' EXIT; \
+	$(BIN)/mypy && $(BIN)/python manage.py makemigrations --check --dry-run
+
+# Keeps every pin that pyproject.toml still allows. To move one: make lock UPGRADE=django
+lock: .venv/installed-dev
+	$(COMPILE) $(UPGRADE:%=--upgrade-package %) --output-file requirements.txt
+	$(COMPILE) $(UPGRADE:%=--upgrade-package %) --extra dev --constraint requirements.txt \
+		--no-annotate --output-file requirements-dev.txt
+
+$(BIN)/pip:
+	@$(PYTHON) $(NEW_ENOUGH) 2>/dev/null || { \
+		echo "AgentOps Console needs Python 3.11 or newer; $(PYTHON) is $$($(PYTHON) -V 2>/dev/null || echo missing)."; \
+		echo "Install one, or name it: make $(MAKECMDGOALS) PYTHON=/path/to/python3.11"; exit 1; } >&2
+	$(PYTHON) -m venv .venv
+
+.venv/installed: requirements.txt | $(BIN)/pip
+	@echo "Installing into .venv. The first time takes a minute or two."
+	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.txt
+	@touch $@
+
+.venv/installed-dev: requirements-dev.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements-dev.txt
+	@touch $@
