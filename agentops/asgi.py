@@ -1,6 +1,10 @@
 import os
 
-from django.core.asgi import get_asgi_application
+import django
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentops.settings")
-application = get_asgi_application()
+django.setup(set_prefix=False)
+
+from console.live.routing import application  # noqa: E402
+
+__all__ = ["application"]

@@ -1,1 +1,34 @@
 """The REST API and its schema."""
+
+REST_FRAMEWORK = {
+    # The first class decides that a request without credentials gets 401, not 403.
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "console.api.authentication.BearerAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["console.api.authentication.HasRole"],
+    "DEFAULT_PARSER_CLASSES": ["console.api.wire.Parser"],
+    "DEFAULT_RENDERER_CLASSES": ["console.api.wire.Renderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "console.api.wire.AlwaysJson",
+    "DEFAULT_PAGINATION_CLASS": "console.api.pagination.NewestFirst",
+    "DEFAULT_METADATA_CLASS": None,
+    "DEFAULT_SCHEMA_CLASS": "console.api.schema.Schema",
+    "EXCEPTION_HANDLER": "console.api.errors.answer",
+}
+
+SPECTACULAR_SETTINGS = {
+    "TITLE": "AgentOps Console",
+    "DESCRIPTION": "Start tasks, follow them, decide approvals and change the level.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "ENUM_NAME_OVERRIDES": {
+        "TaskStatus": "console.policy.lifecycle.Status",
+        "LevelName": "console.policy.levels.Level",
+        "Decision": "console.policy.questions.Decision",
+        "ApprovalKind": "console.models.Approval.Kind",
+        "ApprovalStatus": "console.models.Approval.Status",
+        "CallKind": "console.models.Call.Kind",
+        "CallStatus": "console.models.Call.Status",
+    },
+}

@@ -1,0 +1,1 @@
+"""Sockets and SSE. Both send what `followers` reads from the database."""

@@ -1,0 +1,20 @@
+"""The figures at the top of every page."""
+
+from typing import Any
+
+from django.contrib.auth.models import AnonymousUser
+
+from console.actions.access import Actor, approvals_for, tasks_for
+from console.models import Approval, Worker
+from console.models.level import global_level
+from console.policy.lifecycle import Status
+
+
+def console_state(user: Actor | AnonymousUser) -> dict[str, Any]:
+    """`pending` and `manual` count only what this user may see."""
+    return {
+        "level": global_level().value,
+        "pending": approvals_for(user).filter(status=Approval.Status.PENDING).count(),
+        "manual": tasks_for(user).filter(status=Status.MANUAL).count(),
+        "workers": Worker.objects.consuming().count(),
+    }

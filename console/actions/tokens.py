@@ -1,0 +1,72 @@
+"""API tokens. A token's text is shown once, when it is issued, and never stored."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.contrib.auth.models import AnonymousUser, User
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from console.actions.access import Actor, can, require
+from console.actions.audit import audit
+from console.actions.errors import Invalid, NotFound
+from console.models import ApiToken
+from console.policy.roles import Verb
+from console.policy.values import storable
+
+_LONGEST_NAME = 100
+# A write on every request would make readers queue behind each other.
+_USE_NOTED_EVERY = timedelta(minutes=1)
+
+
+def tokens_for(actor: Actor | AnonymousUser) -> QuerySet[ApiToken]:
+    if can(actor, Verb.CONFIGURE):
+        return ApiToken.objects.all()
+    if isinstance(actor, User) and can(actor, Verb.ENTER):
+        return ApiToken.objects.filter(user=actor)
+    return ApiToken.objects.none()
+
+
+@transaction.atomic
+def issue_token(user: User, *, actor: Actor, name: str = "") -> tuple[ApiToken, str]:
+    """The new row and the token's text. A token can do what its user can do at the time of use."""
+    require(actor, Verb.ENTER if actor == user else Verb.CONFIGURE)
+    if not user.is_active:
+        raise Invalid(f"The user “{user}” is deactivated, so a token would not work.", field="user")
+    name = storable(name).strip()
+    if len(name) > _LONGEST_NAME:
+        raise Invalid(f"A token's name has at most {_LONGEST_NAME} characters.", field="name")
+    text = f"aoc_{secrets.token_urlsafe(32)}"
+    token = ApiToken.objects.create(user=user, name=name, prefix=text[:10], digest=_digest(text))
+    audit("token.issued", token, actor=actor, name=name)
+    return token, text
+
+
+@transaction.atomic
+def revoke_token(token_id: int, *, actor: Actor) -> ApiToken:
+    """Revoking a token again changes nothing."""
+    token = tokens_for(actor).select_for_update().filter(pk=token_id).first()
+    if token is None:
+        raise NotFound("There is no such token.")
+    if token.revoked_at is None:
+        token.revoked_at = timezone.now()
+        token.save(update_fields=["revoked_at"])
+        audit("token.revoked", token, actor=actor)
+    return token
+
+
+def use_token(text: str) -> ApiToken | None:
+    """The working token with this text, if there is one."""
+    working = ApiToken.objects.filter(revoked_at=None, user__is_active=True)
+    token = working.select_related("user").filter(digest=_digest(text)).first()
+    now = timezone.now()
+    if token and (token.last_used_at is None or now - token.last_used_at > _USE_NOTED_EVERY):
+        token.last_used_at = now
+        token.save(update_fields=["last_used_at"])
+    return token
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(storable(text).encode()).hexdigest()

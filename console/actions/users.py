@@ -1,0 +1,56 @@
+"""Users and their roles."""
+
+from collections.abc import Iterable
+
+from django.contrib.auth.models import Group, User
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from console.actions.access import Actor, require
+from console.actions.audit import audit
+from console.actions.errors import Conflict, Invalid
+from console.policy.roles import Role, Verb
+from console.policy.values import storable
+
+
+@transaction.atomic
+def ensure_user(username: str, role: str, *, actor: Actor) -> User:
+    """The user of that name, with that role and no other. A new one has no password to sign in with."""
+    require(actor, Verb.CONFIGURE)
+    draft = User(username=User.normalize_username(storable(username)))
+    draft.set_unusable_password()
+    try:
+        draft.clean_fields()
+    except ValidationError as error:
+        message = f"“{draft.username[:200]}” cannot be a user name. {error.messages[0]}"
+        raise Invalid(message, field="username") from error
+    user, added = User.objects.get_or_create(username=draft.username, defaults={"password": draft.password})
+    if added:
+        audit("user.added", user, actor=actor)
+    set_roles(user, [role], actor=actor)
+    return user
+
+
+@transaction.atomic
+def set_roles(user: User, roles: Iterable[str], *, actor: Actor) -> None:
+    """Give the user exactly these roles. Groups that are not roles are left alone."""
+    require(actor, Verb.CONFIGURE)
+    wanted = {str(role) for role in roles}
+    if unknown := wanted - set(Role.values):
+        known = ", ".join(Role.values)
+        raise Invalid(f"There is no role “{storable(min(unknown))}”. The roles are: {known}.", field="role")
+    if actor == user and Role.ADMIN not in wanted:
+        raise Conflict("You cannot give up your own admin role. Ask another administrator.")
+
+    stored = User.objects.select_for_update(no_key=True).get(pk=user.pk)
+    groups = list(user.groups.filter(name__in=Role.values))
+    before = {group.name for group in groups} | ({Role.ADMIN.value} if stored.is_superuser else set())
+    user.groups.remove(*groups)
+    user.groups.add(*(Group.objects.get_or_create(name=name)[0] for name in wanted))
+    if stored.is_superuser and Role.ADMIN not in wanted:
+        # A superuser counts as an admin, whatever its groups say.
+        user.is_superuser = False
+        user.save(update_fields=["is_superuser"])
+    vars(user).pop("_roles", None)
+    if before != wanted:
+        audit("user.changed", user, actor=actor, roles={"from": sorted(before), "to": sorted(wanted)})

@@ -1,0 +1,36 @@
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+
+from console.api.outputs import TextOrNull
+from console.api.pagination import ByName
+from console.models import Agent
+
+
+class BudgetSerializer(serializers.Serializer[Agent]):
+    model_calls = serializers.IntegerField(source="budget_model_calls")
+    tokens = serializers.IntegerField(source="budget_tokens")
+    steps = serializers.IntegerField(source="budget_steps")
+
+
+class AgentSerializer(serializers.ModelSerializer[Agent]):
+    level = TextOrNull(help_text="Its own level, if it was given one.")
+    budget = BudgetSerializer(source="*")
+    error = serializers.SerializerMethodField(help_text="Why it cannot run, if it cannot.")
+
+    class Meta:
+        model = Agent
+        fields = read_only_fields = (
+            *("name", "description", "level", "input_schema", "budget", "approval_expiry", "error"),
+        )
+
+    def get_error(self, agent: Agent) -> str | None:
+        # The traceback above this line shows source code, which is not for every role.
+        return agent.load_error.strip().rpartition("\n")[2] or None
+
+
+@extend_schema_view(get=extend_schema(summary="List agents, by name"))
+class Agents(ListAPIView[Agent]):
+    queryset = Agent.objects.all()
+    serializer_class = AgentSerializer
+    pagination_class = ByName

@@ -1,0 +1,49 @@
+from typing import TYPE_CHECKING
+
+from django.contrib.auth.models import User
+from django.http import HttpRequest
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.permissions import BasePermission
+from rest_framework.request import Request
+
+from console.actions.access import require
+from console.actions.tokens import use_token
+from console.models import ApiToken
+from console.policy.roles import Verb
+
+if TYPE_CHECKING:
+    from rest_framework.views import APIView
+
+
+def bearer_token(request: HttpRequest) -> str | None:
+    """Another scheme is not ours to judge: a proxy in front may use Basic."""
+    scheme, _, text = request.headers.get("Authorization", "").strip().partition(" ")
+    return text.strip() if scheme.lower() == "bearer" else None
+
+
+class BearerAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, ApiToken] | None:
+        if (text := bearer_token(request)) is None:
+            return None
+        if (token := use_token(text)) is None:
+            raise AuthenticationFailed("This token is unknown or revoked, or its user is deactivated.")
+        return token.user, token
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class HasRole(BasePermission):
+    """Lets in anyone with a role. What the role allows is for the actions to say."""
+
+    def has_permission(self, request: Request, view: "APIView") -> bool:
+        if not request.user.is_authenticated:
+            return False
+        require(request.user, Verb.ENTER)
+        return True
+
+
+def actor(request: Request) -> User:
+    assert isinstance(request.user, User)  # HasRole has run.
+    return request.user

@@ -1,0 +1,52 @@
+"""Every refusal is `{"detail": SENTENCE}`, with `field` when one input is the cause."""
+
+import logging
+from typing import Any
+
+from django.core.exceptions import SuspiciousOperation
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from rest_framework import exceptions
+from rest_framework.response import Response
+
+from console.actions.errors import Refused
+
+DATABASE_LOST = (OperationalError, InterfaceError)
+NO_DATABASE = "The database is not available. Try again shortly; /readyz says more."
+NO_CREDENTIALS = "Send `Authorization: Bearer TOKEN`, or sign in. The command `token` makes a token."
+logger = logging.getLogger(__name__)
+
+
+def answer(error: Exception, context: dict[str, Any]) -> Response:
+    match error:
+        case Refused():
+            return _refusal(error.status, str(error), getattr(error, "field", None))
+        case exceptions.ValidationError(detail=dict(faults)):
+            sentences = [f"`{name[:100]}`: {found[0][:300]}" for name, found in list(faults.items())[:10]]
+            return _refusal(400, " ".join(sentences), next(iter(faults))[:100])
+        case exceptions.NotAuthenticated() | exceptions.AuthenticationFailed():
+            detail = NO_CREDENTIALS if isinstance(error, exceptions.NotAuthenticated) else str(error.detail)
+            return Response({"detail": detail}, 401, headers={"WWW-Authenticate": "Bearer"})
+        case exceptions.UnsupportedMediaType():
+            return _refusal(415, "Send the body as JSON, with `Content-Type: application/json`.")
+        case exceptions.APIException():
+            return _refusal(error.status_code, str(error.detail))
+        case SuspiciousOperation():
+            return _refusal(400, str(error))
+    if isinstance(error, DATABASE_LOST):
+        logger.warning("The API cannot use the database: %s", error)
+        return Response({"detail": NO_DATABASE}, 503, headers={"Retry-After": "5"})
+    logger.error("The API failed on %s", context["request"].path, exc_info=error)
+    return _refusal(500, "The server failed. Its log has the cause.")
+
+
+def _refusal(status: int, detail: str, field: str | None = None) -> Response:
+    return Response({"detail": detail} | ({"field": field} if field else {}), status)
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> JsonResponse:
+    # Not a redirect to the address with a slash: most clients would follow it with a GET.
+    hint = "/api/v1/schema/ lists them" if request.path.endswith("/") else "every route ends with a slash"
+    return JsonResponse({"detail": f"There is no such route, or its id is malformed; {hint}."}, status=404)

@@ -1,0 +1,112 @@
+"""/healthz and /readyz. They need no sign-in, so they name what is wrong and leave the cause to the log."""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Any
+
+import redis
+from django.conf import settings
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from django.db.models import Max, Min
+from django.http import HttpRequest, JsonResponse
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from console.models import Task, Worker
+
+DEADLINE_SECONDS = 2
+PROBLEMS = {
+    "database": "The database does not answer.",
+    "migrations": "The database has unapplied migrations: run the command `migrate`.",
+    "redis": "Redis does not answer.",
+    "worker": "No worker is taking tasks: run the command `worker`.",
+}
+_FIGURES = ("workers", "last_heartbeat", "tasks_held", "oldest_queued_seconds")
+logger = logging.getLogger(__name__)
+
+
+def has_unapplied_migrations() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+class _Probe:
+    """A check on a thread of its own. Requests share a run, so a frozen store costs one thread."""
+
+    def __init__(self, name: str, check: Callable[[], dict[str, Any]]) -> None:
+        self._name, self._check = name, check
+        self._lock = threading.Lock()
+        self._run: Future[dict[str, Any]] | None = None
+
+    def start(self) -> Future[dict[str, Any]]:
+        with self._lock:
+            if self._run is None or self._run.done():
+                self._run = Future()
+                # A daemon, unlike a pool's thread, does not keep the process from exiting.
+                threading.Thread(target=self._finish, args=[self._run], daemon=True).start()
+            return self._run
+
+    def _finish(self, run: Future[dict[str, Any]]) -> None:
+        try:
+            run.set_result(self._check())
+        except Exception as error:
+            logger.warning("The check of %s failed: %r", self._name, error)
+            run.set_result({self._name: False})
+
+
+def _check_database() -> dict[str, Any]:
+    try:
+        if has_unapplied_migrations():
+            return {"database": True, "migrations": False}
+        workers = Worker.objects.consuming().count()
+        oldest = Task.objects.due().aggregate(since=Min("not_before"))["since"]
+        return {
+            "database": True,
+            "migrations": True,
+            "worker": workers > 0,
+            "workers": workers,
+            "last_heartbeat": Worker.objects.aggregate(last=Max("heartbeat_at"))["last"],
+            "tasks_held": Task.objects.filter(lease_until__isnull=False).count(),
+            "oldest_queued_seconds": round((timezone.now() - oldest).total_seconds(), 1) if oldest else None,
+        }
+    finally:
+        connection.close()
+
+
+def _check_redis() -> dict[str, Any]:
+    waits = {"socket_timeout": DEADLINE_SECONDS, "socket_connect_timeout": DEADLINE_SECONDS}
+    with redis.Redis.from_url(settings.REDIS_URL, **waits) as client:
+        return {"redis": bool(client.ping())}
+
+
+_PROBES = {"database": _Probe("database", _check_database)}
+if settings.PRODUCTION:
+    _PROBES["redis"] = _Probe("redis", _check_redis)
+
+
+@require_safe
+@never_cache
+def healthz(request: HttpRequest) -> JsonResponse:
+    return JsonResponse({"status": "ok"})
+
+
+@require_safe
+@never_cache
+def readyz(request: HttpRequest) -> JsonResponse:
+    runs = {name: probe.start() for name, probe in _PROBES.items()}
+    wait(runs.values(), DEADLINE_SECONDS)
+    found: dict[str, Any] = {}
+    for name, run in runs.items():
+        found |= run.result() if run.done() else {name: False}
+    problems = [name for name in PROBLEMS if found.get(name) is False]
+    report = {
+        "status": "not ready" if problems else "ok",
+        "problems": problems,
+        "detail": " ".join(PROBLEMS[name] for name in problems) or "Ready.",
+        **{figure: found.get(figure) for figure in _FIGURES},
+    }
+    return JsonResponse(report, status=503 if problems else 200)

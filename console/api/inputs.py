@@ -1,0 +1,54 @@
+"""Checks the bodies and query strings of requests."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.core.validators import ProhibitNullCharactersValidator
+from rest_framework import serializers
+from rest_framework.validators import ProhibitSurrogateCharactersValidator
+
+
+class FreeText(serializers.CharField):
+    """Text as it was sent. The actions replace NUL and lone surrogates visibly."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(trim_whitespace=False, **options)
+        strict = (ProhibitNullCharactersValidator, ProhibitSurrogateCharactersValidator)
+        self.validators = [check for check in self.validators if not isinstance(check, strict)]
+
+
+class Input(serializers.Serializer[Any]):
+    @classmethod
+    def read(cls, data: Mapping[str, Any]) -> dict[str, Any]:
+        serializer = cls(data=data)
+        serializer.is_valid(raise_exception=True)
+        return serializer.validated_data
+
+
+class Body(Input):
+    # Ignoring a key would let its sender believe that it took effect.
+    not_supported: tuple[str, ...] = ()
+
+    def to_internal_value(self, data: Any) -> Any:
+        takes = ", ".join(self.fields) or "no keys"
+        for key, value in data.items():
+            if key in self.not_supported:
+                if value is not None:
+                    raise serializers.ValidationError({key: ["Not supported by this version."]})
+            elif key not in self.fields:
+                raise serializers.ValidationError({key: [f"Unknown key. This route takes {takes}."]})
+        return super().to_internal_value(data)
+
+
+class Choice(serializers.ChoiceField):
+    def fail(self, key: str, **details: Any) -> Any:
+        if key == "invalid_choice":
+            found, choices = str(details["input"])[:60], ", ".join(map(str, self.choices))
+            raise serializers.ValidationError(f"Must be one of {choices}, not “{found}”.")
+        return super().fail(key, **details)
+
+
+class After(Input):
+    after = serializers.IntegerField(
+        min_value=0, max_value=2**31 - 1, default=0, help_text="Only events with a higher `seq`."
+    )

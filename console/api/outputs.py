@@ -1,0 +1,15 @@
+"""Fields that several answers share."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+
+class TextOrNull(serializers.CharField):
+    """The database keeps absent text as ""; the API says null."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_null=True, read_only=True, **options)
+
+    def to_representation(self, value: str) -> Any:
+        return value or None

@@ -1,0 +1,73 @@
+"""Lists are `{results, next}`. Nothing is counted, so a page costs the same however many rows there are."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import DataError
+from rest_framework import serializers
+from rest_framework.exceptions import NotFound
+from rest_framework.pagination import CursorPagination
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from console.actions.errors import Invalid
+from console.api.inputs import After, Input
+
+
+class Limit(Input):
+    limit = serializers.IntegerField(min_value=1, max_value=1000, required=False, help_text="Rows per page.")
+
+
+class NewestFirst(CursorPagination):
+    ordering = "-id"
+    page_size = rows = 100
+
+    def get_page_size(self, request: Request) -> int:
+        return Limit.read(request.query_params).get("limit", self.rows)
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any] | None:
+        try:
+            return super().paginate_queryset(queryset, request, view)
+        except (NotFound, ValidationError, ValueError, OverflowError, DataError) as error:
+            # DRF decodes a cursor but hands the position in it to the database unchecked.
+            raise Invalid("This cursor is not from a `next` link of this list.", field="cursor") from error
+
+    def get_paginated_response(self, data: Any) -> Response:
+        return Response({"results": data, "next": self.get_next_link()})
+
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        properties = {"results": schema, "next": {"type": ["string", "null"], "format": "uri"}}
+        return {"type": "object", "required": list(properties), "properties": properties}
+
+
+class OldestFirst(NewestFirst):
+    ordering = "id"
+
+
+class ByCreation(NewestFirst):
+    ordering = "-created_at"
+
+
+class ByName(NewestFirst):
+    ordering = "name"
+
+
+class BySeq(NewestFirst):
+    """An event's `seq` is its cursor."""
+
+    page_size = rows = 500
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
+        size, after = self.get_page_size(request), After.read(request.query_params)["after"]
+        events = list(queryset.filter(seq__gt=after)[: size + 1])
+        self.next_link = None
+        if len(events) > size:
+            self.next_link = replace_query_param(request.build_absolute_uri(), "after", events[size - 1].seq)
+        return events[:size]
+
+    def get_next_link(self) -> str | None:
+        return self.next_link
+
+    def get_schema_operation_parameters(self, view: Any) -> list[dict[str, Any]]:
+        return []

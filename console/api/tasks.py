@@ -1,0 +1,148 @@
+"""Starting, reading and steering tasks."""
+
+from collections.abc import Callable
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from console.actions import tasks as actions
+from console.actions.access import tasks_for
+from console.actions.errors import Invalid, NotFound
+from console.actions.submissions import submit_task
+from console.api.authentication import actor
+from console.api.inputs import Body, Choice, FreeText, Input
+from console.api.outputs import TextOrNull
+from console.api.pagination import ByCreation
+from console.api.schema import errors
+from console.models import Task
+from console.policy.lifecycle import Status
+from console.policy.values import storable
+
+_LONGEST_KEY = 255
+
+
+class UsageSerializer(serializers.Serializer[Task]):
+    model_calls = serializers.IntegerField()
+    tool_calls = serializers.IntegerField()
+    steps = serializers.IntegerField()
+    input_tokens = serializers.IntegerField()
+    output_tokens = serializers.IntegerField()
+    cost = serializers.FloatField(allow_null=True, help_text="US dollars; null if a price is unknown.")
+
+
+class TaskSerializer(serializers.ModelSerializer[Task]):
+    agent = serializers.CharField(source="agent.name")
+    requester = serializers.CharField(source="requester.username")
+    answer = TextOrNull(help_text="The last message's text, or a person's answer.")
+    answered_by = TextOrNull(help_text="Set if a person did the task.")
+    stop_reason = TextOrNull(help_text="Why it stopped short of success, such as `budget_exceeded`.")
+    stop_detail = TextOrNull(help_text="The stop reason as a sentence for people.")
+    usage = UsageSerializer(source="*")
+
+    class Meta:
+        model = Task
+        fields = read_only_fields = (
+            *("id", "agent", "thread", "mode", "requester", "status", "input", "output"),
+            *("answer", "answered_by", "stop_reason", "stop_detail", "usage", "last_seq"),
+            *("created_at", "started_at", "ended_at"),
+        )
+
+
+class SubmissionSerializer(Body):
+    not_supported = ("webhook",)
+
+    agent = FreeText()
+    input = serializers.JSONField(help_text="The graph's input. A string means one user message.")
+    thread = serializers.UUIDField(allow_null=True, default=None, help_text="Goes on with a conversation.")
+    mode = Choice(Task.Mode.choices, allow_null=True, required=False)
+
+    def to_internal_value(self, data: Any) -> Any:
+        if data.get("mode") == "shadow":
+            raise Invalid("`mode`: shadow is not supported by this version.", field="mode")
+        return super().to_internal_value(data)
+
+
+class CompletionSerializer(Body):
+    answer = FreeText()
+
+
+class TaskFilter(Input):
+    status = Choice(Status.choices, required=False)
+    agent = serializers.CharField(source="agent__name", required=False)
+    thread = serializers.UUIDField(required=False)
+
+
+def find_task(tasks: QuerySet[Task], task_id: UUID) -> Task:
+    if task := tasks.filter(pk=task_id).first():
+        return task
+    raise NotFound("There is no such task.")
+
+
+def _readable(request: Request) -> QuerySet[Task]:
+    return tasks_for(request.user).select_related("agent", "requester").defer("agent__input_schema")
+
+
+@extend_schema_view(get=extend_schema(summary="List tasks, newest first", parameters=[TaskFilter]))
+class Tasks(ListAPIView[Task]):
+    serializer_class = TaskSerializer
+    pagination_class = ByCreation
+
+    def get_queryset(self) -> QuerySet[Task]:
+        return _readable(self.request).filter(**TaskFilter.read(self.request.query_params))
+
+    @extend_schema(
+        summary="Start a task",
+        request=SubmissionSerializer,
+        responses={202: TaskSerializer, **errors(409)},
+        parameters=[
+            OpenApiParameter(
+                "Idempotency-Key",
+                {"type": "string", "maxLength": _LONGEST_KEY},
+                OpenApiParameter.HEADER,
+                description="Repeated by the same user, it gives the first task, or 409 with another body.",
+            )
+        ],
+    )
+    def post(self, request: Request) -> Response:
+        body = SubmissionSerializer.read(request.data)
+        key = storable(request.headers.get("Idempotency-Key", ""))
+        if len(key) > _LONGEST_KEY:
+            raise Invalid(f"An Idempotency-Key has at most {_LONGEST_KEY} characters.")
+        task = submit_task(
+            body["agent"], body["input"], actor=actor(request), thread_id=body["thread"], idempotency_key=key
+        )
+        return Response(TaskSerializer(task).data, 202, headers={"Location": f"{request.path}{task.pk}/"})
+
+
+class OneTask(APIView):
+    @extend_schema(summary="Read a task", responses=TaskSerializer)
+    def get(self, request: Request, id: UUID) -> Response:
+        return Response(TaskSerializer(find_task(_readable(request), id)).data)
+
+
+def _steering(action: Callable[..., Task], summary: str, body: type[Body] = Body) -> Callable[..., Any]:
+    class Steer(APIView):
+        @extend_schema(
+            summary=summary,
+            request=None if body is Body else body,
+            responses={200: TaskSerializer, **errors(409)},
+        )
+        def post(self, request: Request, id: UUID) -> Response:
+            task = action(id, **body.read(request.data), actor=actor(request))
+            return Response(TaskSerializer(task).data)
+
+    return Steer.as_view()
+
+
+cancel = _steering(actions.cancel_task, "Cancel a task")
+pause = _steering(actions.pause_task, "Hold a task at its next gate")
+resume = _steering(actions.resume_task, "Resume a held task")
+complete = _steering(actions.complete_task, "End a manual task with an answer", CompletionSerializer)
+hand_back = _steering(actions.hand_back_task, "Queue a manual task for its agent")

@@ -1,0 +1,76 @@
+"""JSON in and out."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from typing import IO, Any
+
+from rest_framework.exceptions import ParseError
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.parsers import JSONParser
+from rest_framework.renderers import BaseRenderer, JSONRenderer
+from rest_framework.request import Request
+
+from console.policy import limits
+from console.policy.values import plain
+
+_TOO_DEEP = f"The body is nested deeper than the limit of {limits.JSON_DEPTH} levels."
+
+
+class Parser(JSONParser):
+    def parse(
+        self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
+    ) -> Any:
+        try:
+            body = json.loads(stream.read(), parse_int=_integer, parse_float=_finite, parse_constant=_finite)
+        except RecursionError as error:
+            raise ParseError(_TOO_DEEP) from error
+        except ValueError as error:
+            raise ParseError(f"The body is not valid JSON: {error}.") from error
+        if not isinstance(body, dict):
+            raise ParseError("The body must be a JSON object.")
+        _check_depth(body)
+        return body
+
+
+def _integer(text: str) -> int:
+    if len(text) > 20 or int(text) not in limits.JSON_INTEGERS:
+        raise ParseError(f"The integer {text[:40]} does not fit in 64 bits. Send it as a string.")
+    return int(text)
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ParseError(f"The body holds {text[:40]}, which is not a finite number.")
+    return number
+
+
+def _check_depth(body: dict[str, Any]) -> None:
+    level: list[Any] = [body]
+    for _ in range(limits.JSON_DEPTH):
+        inside = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
+        level = [item for item in inside if isinstance(item, dict | list)]
+    if level:
+        raise ParseError(_TOO_DEEP)
+
+
+class Renderer(JSONRenderer):
+    """The ledger keeps exact payloads, so known secrets are hidden here, on the way out."""
+
+    def render(
+        self,
+        data: Any,
+        accepted_media_type: str | None = None,
+        renderer_context: Mapping[str, Any] | None = None,
+    ) -> bytes:
+        return super().render(plain(data), accepted_media_type, renderer_context)
+
+
+class AlwaysJson(DefaultContentNegotiation):
+    """A client that accepts only `text/event-stream` still needs to read why it was refused."""
+
+    def select_renderer(
+        self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
+    ) -> tuple[BaseRenderer, str]:
+        renderer = next(iter(renderers))
+        return renderer, renderer.media_type

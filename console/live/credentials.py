@@ -1,0 +1,39 @@
+"""Who is at the other end of a long connection."""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Self
+
+from django.conf import settings
+from django.contrib.auth import get_user
+from django.contrib.auth.models import User
+from django.http import HttpRequest
+
+from console.actions.access import require
+from console.actions.errors import Forbidden
+from console.actions.tokens import use_token
+from console.api.authentication import bearer_token
+from console.policy.roles import Verb
+
+
+@dataclass(frozen=True)
+class Credentials:
+    token: str | None = field(repr=False)
+    session_key: str | None = field(repr=False)
+
+    @classmethod
+    def of(cls, request: HttpRequest) -> Self:
+        return cls(bearer_token(request), request.COOKIES.get(settings.SESSION_COOKIE_NAME))
+
+    def user(self) -> User:
+        """Read afresh each time, so that a sign-out, a revoked token or a removed role is seen."""
+        if self.token is not None:
+            user = token.user if (token := use_token(self.token)) else None
+        else:
+            request = HttpRequest()
+            request.session = import_module(settings.SESSION_ENGINE).SessionStore(self.session_key)
+            user = found if isinstance(found := get_user(request), User) else None
+        if user is None:
+            raise Forbidden("You are not signed in, or the token does not work.")
+        require(user, Verb.ENTER)
+        return user

@@ -1,0 +1,150 @@
+"""Turns the database into a stream of frames, for a socket or for SSE.
+
+A wake-up only makes the next read come sooner, so losing one loses nothing. A follower reads its next
+batch when the client has taken the last, so a slow client costs one batch of memory.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from uuid import UUID
+
+from channels.db import database_sync_to_async
+from django.contrib.auth.models import User
+
+from console.actions.access import tasks_for
+from console.actions.overview import console_state
+from console.actions.wakeups import CONSOLE_GROUP, task_group
+from console.api.errors import DATABASE_LOST
+from console.api.tasks import find_task
+from console.api.trajectory import EventSerializer
+from console.live.credentials import Credentials
+from console.live.subscription import Subscription
+from console.policy.values import plain
+
+POLL_SECONDS = 2
+PING_SECONDS = 10
+RECHECK_SECONDS = 10
+CONSOLE_GAP_SECONDS = 0.25
+BATCH = 200
+PING = {"kind": "ping"}
+
+Frame = dict[str, Any]
+T = TypeVar("T")
+
+# However many clients follow, they share these threads, and so at most this many connections.
+_readers = ThreadPoolExecutor(4, "follow")
+
+
+async def in_database(read: Callable[..., T], *args: Any) -> T:
+    return await database_sync_to_async(read, thread_sensitive=False, executor=_readers)(*args)
+
+
+class _Every:
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self.restart()
+
+    def restart(self) -> None:
+        self._next = time.monotonic() + self._seconds
+
+    @property
+    def left(self) -> float:
+        return self._next - time.monotonic()
+
+    def due(self) -> bool:
+        """True once per period."""
+        if due := self.left <= 0:
+            self.restart()
+        return due
+
+
+class Viewer:
+    """The user of a connection, as of a few seconds ago at most."""
+
+    def __init__(self, credentials: Credentials, user: User) -> None:
+        self._credentials, self._user = credentials, user
+        self._recheck = _Every(RECHECK_SECONDS)
+
+    async def read(self, read: Callable[..., T], *args: Any) -> T | None:
+        """`read(user, *args)`, or None while the database is away. Raises `Refused` if access has ended."""
+        try:
+            if self._recheck.left <= 0:
+                self._user = await in_database(self._credentials.user)
+                self._recheck.restart()
+            return await in_database(read, self._user, *args)
+        except DATABASE_LOST:
+            return None
+
+
+@dataclass(frozen=True)
+class Progress:
+    events: list[Frame]
+    more: bool
+    over: bool  # It has ended, and no call in flight is left to record.
+
+
+def read_progress(user: User, task_id: UUID, after: int, most: int = BATCH) -> Progress:
+    # The task first: whatever its status says has happened is then among the events.
+    task = find_task(tasks_for(user).only("status", "lease_until", "last_seq"), task_id)
+    rows = task.events.filter(seq__gt=after)[:most] if task.last_seq > after else []
+    events = plain(EventSerializer(rows, many=True).data)
+    more = task.last_seq > (events[-1]["seq"] if events else after)
+    return Progress(events, more, over=task.ended and task.lease_until is None and not more)
+
+
+async def follow_task(
+    viewer: Viewer, task_id: UUID, after: int, *, to_end: bool
+) -> AsyncGenerator[Frame, None]:
+    """Each event after `after`, once and in order, with deltas and pings between."""
+    poll, ping = _Every(POLL_SECONDS), _Every(PING_SECONDS)
+    finished: set[int] = set()  # Calls whose whole reply is sent, so that a late delta would repeat it.
+    progress: Progress | None = Progress([], more=True, over=False)
+    with Subscription(task_group(task_id)) as news:
+        await news.joined()
+        while True:
+            if news.take_change() or poll.due() or (progress and progress.more):
+                progress = await viewer.read(read_progress, task_id, after)
+                for event in progress.events if progress else []:
+                    if event["kind"] == "model.finished":
+                        for delta in news.take_deltas(event["data"]["call"]):
+                            yield _delta(delta)
+                        finished.add(event["data"]["call"])
+                    yield event
+                    after = event["seq"]
+                if to_end and progress and progress.over:
+                    return
+            if ping.due():
+                yield PING
+            if progress and (progress.more or news.changed):
+                continue  # A delta must not overtake the start of its call.
+            for delta in news.take_deltas():
+                if progress and delta["call"] not in finished:
+                    yield _delta(delta)
+            await news.wait(min(poll.left, ping.left))
+
+
+def _delta(delta: dict[str, Any]) -> Frame:
+    return {"kind": "delta", "data": plain(delta)}
+
+
+async def follow_console(viewer: Viewer) -> AsyncGenerator[Frame, None]:
+    """The console's figures: at once, on each wake-up, and whenever they differ."""
+    poll, ping = _Every(POLL_SECONDS), _Every(PING_SECONDS)
+    sent = None
+    with Subscription(CONSOLE_GROUP) as news:
+        await news.joined()
+        while True:
+            changed = news.take_change()
+            if changed or poll.due() or sent is None:
+                state = await viewer.read(console_state)
+                if state and (changed or state != sent):
+                    yield {"kind": "console", "data": state | {"changed": changed}}
+                    sent = state
+                await asyncio.sleep(CONSOLE_GAP_SECONDS)
+            if ping.due():
+                yield PING
+            await news.wait(min(poll.left, ping.left))

@@ -1,0 +1,123 @@
+"""The WebSocket routes. They only send; every change goes through a page or the API."""
+
+import asyncio
+import json
+import logging
+import time
+from collections import deque
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from io import BytesIO
+from urllib.parse import urlsplit
+
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.conf import settings
+from django.core.exceptions import DisallowedHost, SuspiciousOperation
+from django.core.handlers.asgi import ASGIRequest
+from django.http import HttpRequest
+from rest_framework.exceptions import ValidationError
+
+from console.actions.errors import Forbidden, NotFound, Refused
+from console.api.errors import DATABASE_LOST, NO_DATABASE
+from console.api.inputs import After
+from console.live.credentials import Credentials
+from console.live.followers import Frame, Viewer, follow_console, follow_task, in_database, read_progress
+from console.policy.limits import SOCKET_FRAMES_PER_SECOND
+
+ACCESS_ENDED = 4403
+TOO_MANY_FRAMES = 4429
+SERVER_ERROR = 1011
+logger = logging.getLogger(__name__)
+
+
+class Socket(AsyncWebsocketConsumer):
+    # With a layer, a consumer could neither open nor stay open while Redis is down.
+    channel_layer_alias = "none"
+    _pump: asyncio.Task[None] | None = None
+
+    async def frames(self, request: HttpRequest) -> AsyncGenerator[Frame, None]:
+        """What to send. Raises `Refused` to refuse the handshake."""
+        raise NotFound("There is no such socket. They are /ws/tasks/ID/ and /ws/console/.")
+
+    async def connect(self) -> None:
+        self._arrivals: deque[float] = deque(maxlen=SOCKET_FRAMES_PER_SECOND)
+        try:
+            request = ASGIRequest({**self.scope, "method": "GET"}, BytesIO())
+            _require_own_origin(request)
+            frames = await self.frames(request)
+        except Refused as refusal:
+            await self._deny(refusal.status, str(refusal))
+        except (ValidationError, SuspiciousOperation, UnicodeDecodeError):
+            await self._deny(400, "The only parameter is `after`, and it must be the `seq` of an event.")
+        except DATABASE_LOST:
+            await self._deny(503, NO_DATABASE)
+        else:
+            await self.accept()
+            self._pump = asyncio.create_task(self._send_all(frames))
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        now = time.monotonic()
+        if len(self._arrivals) == SOCKET_FRAMES_PER_SECOND and now - self._arrivals[0] < 1:
+            await self._end(TOO_MANY_FRAMES, f"The limit is {SOCKET_FRAMES_PER_SECOND} frames a second.")
+        self._arrivals.append(now)
+
+    async def disconnect(self, code: int) -> None:
+        if self._pump:
+            self._pump.cancel()
+
+    async def _send_all(self, frames: AsyncGenerator[Frame, None]) -> None:
+        try:
+            async with aclosing(frames):
+                async for frame in frames:
+                    await self.send(json.dumps(frame))
+        except Refused as refusal:
+            await self._end(ACCESS_ENDED, str(refusal))
+        except OSError:
+            pass  # The client has gone, and `disconnect` is on its way.
+        except Exception:
+            logger.exception("A socket failed")
+            await self._end(SERVER_ERROR, "The server failed. Its log has the cause.")
+
+    async def _end(self, code: int, reason: str) -> None:
+        pump, self._pump = self._pump, None
+        if pump is None:
+            return
+        if pump is not asyncio.current_task():
+            pump.cancel()
+        with suppress(OSError):
+            await self.close(code, reason)
+
+    async def _deny(self, status: int, detail: str) -> None:
+        headers = [(b"content-type", b"application/json")]
+        body = json.dumps({"detail": detail}).encode()
+        await self.base_send({"type": "websocket.http.response.start", "status": status, "headers": headers})
+        await self.base_send({"type": "websocket.http.response.body", "body": body})
+
+
+class TaskSocket(Socket):
+    async def frames(self, request: HttpRequest) -> AsyncGenerator[Frame, None]:
+        credentials, task_id = Credentials.of(request), self.scope["url_route"]["kwargs"]["id"]
+        user = await in_database(credentials.user)
+        after = After.read(request.GET)["after"]
+        await in_database(read_progress, user, task_id, after, 0)
+        # It stays open past the end: a call in doubt can still be decided then.
+        return follow_task(Viewer(credentials, user), task_id, after, to_end=False)
+
+
+class ConsoleSocket(Socket):
+    async def frames(self, request: HttpRequest) -> AsyncGenerator[Frame, None]:
+        credentials = Credentials.of(request)
+        return follow_console(Viewer(credentials, await in_database(credentials.user)))
+
+
+def _require_own_origin(request: HttpRequest) -> None:
+    """A browser sends our cookie with any page's socket, but also that page's origin. Programs send none.
+
+    The port counts too, which it does not in Channels' validator: another local server is another site.
+    """
+    origin = request.headers.get("Origin")
+    with suppress(DisallowedHost, ValueError):
+        host = request.get_host()
+        if origin is None or origin in settings.CSRF_TRUSTED_ORIGINS or urlsplit(origin).netloc == host:
+            return
+    raise Forbidden("This origin or host may not connect. AGENTOPS_URL names the public address.")

@@ -1,0 +1,46 @@
+import json
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from console.actions.access import COMMAND_LINE
+from console.actions.apply import apply_config
+from console.management.refusing import ready_database
+from console.policy import config_file, limits
+from console.policy.yaml_tree import BadFile
+from console.runtime.catalog import sync_agents
+
+
+class Command(BaseCommand):
+    help = "Make the configuration match a YAML file, all or nothing (docs/apply.md)."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        config = _read(options["file"])
+        with ready_database():
+            sync_agents()
+            applied = apply_config(config, actor=COMMAND_LINE)
+        for change in applied.changes:
+            self.stdout.write(f"{change.path}: {_shown(change.before)} -> {_shown(change.after)}")
+        for note in applied.notes:
+            self.stdout.write(f"Note: {note}")
+        if not (applied.changes or applied.notes):
+            self.stdout.write("Nothing to change.")
+
+
+def _read(path: str) -> config_file.ConfigFile:
+    try:
+        with open(path, "rb") as file:
+            return config_file.parse(file.read(limits.YAML_BYTES + 1))
+    except OSError as error:
+        raise CommandError(f"{path} cannot be read: {error.strerror}.") from error
+    except BadFile as error:
+        faults = "\n".join(f"{path}: {fault}" for fault in str(error).splitlines())
+        raise CommandError(f"{faults}\nNothing was changed.") from error
+
+
+def _shown(value: Any) -> str:
+    return "unset" if value in (None, "") else json.dumps(value, ensure_ascii=False)
