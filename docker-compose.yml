@@ -1,0 +1,90 @@
+# Production mode on one host. docs/deployment.md explains each setting.
+name: agentops
+
+x-agentops: &agentops
+  build:
+    context: .
+    args:
+      GRAPH_PACKAGES: ${GRAPH_PACKAGES:-}
+  init: true
+  environment:
+    DATABASE_URL: postgresql://agentops@postgres:5432/agentops
+    # Apart from the URL, so that any character may be in it.
+    PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env; see docs/deployment.md}
+    REDIS_URL: redis://redis:6379/0
+    SECRET_KEY: ${SECRET_KEY:?Set SECRET_KEY in .env; see docs/deployment.md}
+    AGENTOPS_DRAIN_SECONDS: "60" # Keep this below the workers' stop_grace_period.
+    AGENTOPS_GRAPHS: ${GRAPHS_DIR:+/graphs/langgraph.json}
+    # Passed on only if they are set.
+    AGENTOPS_URL:
+    AGENTOPS_LEASE_SECONDS:
+    OPENAI_API_KEY:
+    OPENAI_BASE_URL:
+    OPENAI_MODEL:
+  volumes:
+    - ${GRAPHS_DIR:-no-graphs}:/graphs:ro
+
+x-after-migrate: &after-migrate
+  restart: unless-stopped
+  depends_on:
+    migrate: {condition: service_completed_successfully}
+    redis: {condition: service_healthy}
+
+services:
+  postgres:
+    image: postgres:15
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: agentops
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env; see docs/deployment.md}
+    command: [postgres, -c, max_connections=300]
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      # Over TCP: while the image sets up a new database, only its socket answers.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, agentops]
+      interval: 5s
+      retries: 12
+
+  redis:
+    image: redis:7
+    restart: unless-stopped
+    # It carries only wake-ups, so it keeps nothing on disk.
+    command: [redis-server, --save, ""]
+    healthcheck:
+      test: [CMD, redis-cli, ping]
+      interval: 5s
+      retries: 12
+
+  migrate:
+    <<: *agentops
+    command: [agentops, migrate]
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  web:
+    <<: [*agentops, *after-migrate]
+    command: [agentops, serve, --host, 0.0.0.0, --port, "8000"]
+    ports:
+      - ${WEB_BIND:-127.0.0.1}:${WEB_PORT:-8000}:8000
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
+      interval: 10s
+      timeout: 5s
+      start_period: 60s
+
+  worker:
+    <<: [*agentops, *after-migrate]
+    command: [agentops, worker]
+    deploy:
+      replicas: ${WORKERS:-2}
+    stop_grace_period: 90s
+    healthcheck:
+      test: [CMD, agentops, worker, --check]
+      interval: 30s
+      timeout: 20s
+      start_period: 60s
+
+volumes:
+  postgres:
+  no-graphs:
