@@ -80,9 +80,10 @@ def move(task: Task, stop: Stop, /, **data: Any) -> None:
     task.ended_at = timezone.now() if task.ended else None
     if task.ended:
         _close_cards(task)
-    if status == Status.QUEUED:
-        task.not_before = timezone.now() + timedelta(seconds=stop.delay)
-        if stop.delay:
+    if stop.status == Status.QUEUED:
+        # Never earlier than it was: a decision or a resume does not cut a provider's back-off short.
+        task.not_before = max(task.not_before, timezone.now() + timedelta(seconds=stop.delay))
+        if task.not_before > timezone.now():
             data["not_before"] = task.not_before
     record(task, f"task.{status}", **data)
     # The end of a task lets the next one of its thread start.

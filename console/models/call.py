@@ -1,9 +1,14 @@
-from typing import Any
+from typing import Any, Self
 
 from django.db import models
 
 from console.models.task import Task, Thread
 from console.policy.levels import Risk
+
+
+class CallQuerySet(models.QuerySet["Call"]):
+    def actions(self) -> Self:
+        return self.exclude(risk__in=("", Risk.READ))
 
 
 class Call(models.Model):
@@ -51,13 +56,17 @@ class Call(models.Model):
     error_type = models.CharField(max_length=300, blank=True)
     message = models.TextField(blank=True)
     value = models.JSONField(null=True)
+    warning = models.TextField(blank=True, help_text="What the model is told after the result.")
 
     input_tokens = models.PositiveBigIntegerField(default=0)
     output_tokens = models.PositiveBigIntegerField(default=0)
+    reserved_tokens = models.PositiveBigIntegerField(default=0)
     tries = models.PositiveIntegerField(default=0)
     worker = models.CharField(max_length=200, blank=True)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
+
+    objects = CallQuerySet.as_manager()
 
     class Meta:
         ordering = ["id"]

@@ -59,11 +59,14 @@ class Task(models.Model):
     answer = models.TextField(blank=True)
     answered_by = models.CharField(max_length=150, blank=True, help_text="Set if a person did the task.")
 
+    nodes = models.JSONField(default=list, help_text="The graph's nodes when the task first ran.")
+
     steps = models.PositiveIntegerField(default=0)
     model_calls = models.PositiveIntegerField(default=0)
     tool_calls = models.PositiveIntegerField(default=0)
     input_tokens = models.PositiveBigIntegerField(default=0)
     output_tokens = models.PositiveBigIntegerField(default=0)
+    reserved_tokens = models.PositiveBigIntegerField(default=0, help_text="By calls in flight, or lost.")
     cost = models.DecimalField(
         max_digits=16, decimal_places=8, null=True, default=0, help_text="US dollars; null if unknown."
     )

@@ -33,3 +33,10 @@ def mask(text: str) -> str:
     for secret in _known:
         text = text.replace(secret, MASK)
     return text
+
+
+def settled_part(text: str) -> str:
+    """Mask text that is still growing, and hold back an ending that may turn out to begin a secret."""
+    text = mask(text)
+    held = (n for secret in _known for n in range(1, len(secret)) if text.endswith(secret[:n]))
+    return text[: len(text) - max(held, default=0)]

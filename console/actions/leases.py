@@ -1,0 +1,112 @@
+"""Taking, keeping and giving back the right to run a task."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from console.actions import wakeups
+from console.actions.cards import doubt_unfinished_actions
+from console.actions.changes import changing, move, record, short_transaction
+from console.actions.errors import NotFound
+from console.models import Task
+from console.models.level import level_in_force
+from console.policy.levels import Level
+from console.policy.lifecycle import HAND_ON, LEVEL_OFF, Reason, Status, Stop, failure
+
+MOST_LOST_LEASES = 3
+
+
+class LeaseLost(Exception):
+    """The fence has moved: the task is no longer this worker's, and nothing was written."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    task_id: UUID
+    fence: int
+
+    @property
+    def held(self) -> Q:
+        return Q(pk=self.task_id, fence=self.fence, lease_until__isnull=False)
+
+
+def _expiry() -> Any:
+    # The database's clock, so that workers need not agree on the time.
+    return Now() + timedelta(seconds=settings.LEASE_SECONDS)
+
+
+def claim_next(worker: str, *, suspects: bool = True) -> Task | None:
+    """Lease the task whose turn it is. A suspect is one that the next lost lease would end."""
+    due = Task.objects.due().order_by("turn", "created_at")
+    if not suspects:
+        due = due.filter(lost_leases__lt=MOST_LOST_LEASES - 1)
+    with suppress(NotFound):
+        while due.exists():  # An idle worker takes no write lock.
+            with changing(due, skip_locked=True) as task:
+                if task.lease_until is not None:
+                    return None  # Taken, paused and resumed since the query began.
+                if level_in_force(task.agent) == Level.L1:
+                    move(task, LEVEL_OFF)
+                    continue
+                task.fence, task.worker, task.lease_until = task.fence + 1, worker, _expiry()
+                task.started_at = task.started_at or timezone.now()
+                move(task, Stop(Status.RUNNING), worker=worker)
+            return task
+    return None
+
+
+@contextmanager
+def holding(lease: Lease) -> Iterator[Task]:
+    """The transaction of every write that a worker makes. It also renews the lease."""
+    entered = False
+    try:
+        with changing(Task.objects.filter(lease.held)) as task:
+            entered, task.lease_until = True, _expiry()
+            yield task
+    except NotFound:
+        if entered:
+            raise
+        raise LeaseLost from None
+
+
+def renew(leases: Collection[Lease]) -> list[Lease]:
+    """Returns those that were renewed. A locked task is passed over: its holder's write renews it too."""
+    with short_transaction():
+        tasks = Task.objects.filter(pk__in=[lease.task_id for lease in leases], lease_until__isnull=False)
+        rows = tasks.select_for_update(no_key=True, skip_locked=True).values_list("pk", "fence")
+        held = [lease for row in rows if (lease := Lease(*row)) in leases]
+        Task.objects.filter(pk__in=[lease.task_id for lease in held]).update(lease_until=_expiry())
+    return held
+
+
+def release(task: Task, stop: Stop, /, **data: Any) -> None:
+    """Give the lease back. A status that a person set meanwhile stands, unless the run ended the task."""
+    task.lease_until = None
+    doubt_unfinished_actions(task, "Its worker stopped before it recorded a result.")
+    ends = stop.status in (Status.SUCCEEDED, Status.FAILED)
+    if not task.ended and (ends or task.status in (Status.RUNNING, Status.QUEUED, Status.WAITING)):
+        move(task, stop, **data)
+    else:
+        wakeups.task_changed(task.pk)
+        wakeups.wake_workers(task.pk)
+
+
+def take_back_expired(*, sparing: Collection[UUID] = ()) -> None:
+    expired = Task.objects.filter(lease_until__lt=Now()).exclude(pk__in=sparing)
+    for task_id in expired.order_by().values_list("pk", flat=True):
+        with suppress(NotFound), changing(expired.filter(pk=task_id), skip_locked=True) as task:
+            task.fence += 1
+            task.lost_leases += 1
+            record(task, "lease.lost", worker=task.worker)
+            detail = f"Its worker died {task.lost_leases} times in a row, with no progress in between."
+            release(
+                task, failure(Reason.WORKER_LOST, detail) if task.lost_leases >= MOST_LOST_LEASES else HAND_ON
+            )

@@ -1,0 +1,14 @@
+from datetime import timedelta
+
+from django.db.models.functions import Now
+
+from console.actions import wakeups
+from console.models import Worker
+
+
+def beat(name: str, concurrency: int, *, draining: bool = False, stopped: bool = False) -> None:
+    state = {"heartbeat_at": Now(), "draining": draining, "stopped": stopped}
+    if not Worker.objects.filter(name=name).update(**state):
+        Worker.objects.filter(heartbeat_at__lt=Now() - timedelta(days=1)).delete()
+        Worker.objects.create(name=name, concurrency=concurrency, **state)
+        wakeups.console_changed()

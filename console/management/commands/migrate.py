@@ -1,0 +1,41 @@
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.conf import settings
+from django.core.files import locks
+from django.core.management.commands import migrate
+from django.db import connection
+
+from console.management.process import ProcessCommand
+from console.runtime.checkpoints import create_tables
+
+_LOCK = 0x41674F71
+
+
+class Command(ProcessCommand, migrate.Command):
+    help = "Create or update all tables, LangGraph's included. Safe to run from several processes at once."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        with _alone():
+            migrate.Command.handle(self, *args, **options)
+            if not (options["plan"] or options["check_unapplied"]):
+                create_tables()  # Outside any transaction: it builds indexes concurrently.
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    if connection.vendor != "postgresql":
+        with (settings.HOME / "migrate.lock").open("w") as file:
+            locks.lock(file, locks.LOCK_EX)
+            yield
+        return
+    with connection.cursor() as cursor:
+        # Polled, because a statement that waited for the lock would deadlock with CREATE INDEX CONCURRENTLY.
+        while not cursor.execute("SELECT pg_try_advisory_lock(%s)", [_LOCK]).fetchone()[0]:
+            time.sleep(0.2)
+        try:
+            yield
+        finally:
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [_LOCK])

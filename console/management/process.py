@@ -1,0 +1,135 @@
+"""What `up`, `serve` and `worker` have in common: starting, serving and stopping cleanly."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+import warnings
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import uvicorn
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management.base import BaseCommand, CommandError
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+
+from console.actions import wakeups
+from console.policy.limits import SOCKET_FRAME_BYTES
+from console.runtime.worker import DEFAULT_CONCURRENCY, Worker
+
+
+class ProcessCommand(BaseCommand):
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            return super().execute(*args, **options)
+        except ImproperlyConfigured as error:
+            raise CommandError(error) from error
+        except OperationalError as error:
+            raise CommandError(f"The database cannot be reached: {error}") from error
+
+
+def _whole_number(least: int, most: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= most):
+            raise ArgumentTypeError(f"{text!r} is not a number from {least} to {most}")
+        return int(text)
+
+    return read
+
+
+def add_web_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="Address to listen on. Default: 127.0.0.1.")
+    parser.add_argument("--port", type=_whole_number(0, 65535), default=8000, help="Default: 8000.")
+    parser.add_argument("--demo", action="store_true", help="Add the reference agents and the demo shop.")
+
+
+def add_worker_arguments(parser: ArgumentParser) -> None:
+    help = f"Tasks to run at once. Default: {DEFAULT_CONCURRENCY}."
+    parser.add_argument("--concurrency", type=_whole_number(1, 5000), default=DEFAULT_CONCURRENCY, help=help)
+
+
+def require_migrated() -> None:
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        raise CommandError("The database is not up to date. Run the command `migrate` first.")
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Bound before anything else is done, so that a port in use changes nothing."""
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise CommandError(
+            f"Cannot listen on {host}, port {port}: {cause}. Choose another with --port."
+        ) from error
+
+
+def address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "[::1]", "::1": "[::1]"}.get(host, host)
+    return settings.PUBLIC_URL or f"http://{host}:{port}"
+
+
+def run_until_stopped(
+    *, listener: socket.socket | None = None, worker: Worker | None = None, banner: str
+) -> NoReturn:
+    """The first SIGTERM or Ctrl-C drains. A second one cuts the drain short."""
+    stopping, hurry = threading.Event(), threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: (hurry if stopping.is_set() else stopping).set())
+    server = _Server(listener) if listener else None
+    if worker:
+        worker.start()
+    connection.close()
+    print(banner, flush=True)
+    while not stopping.wait(0.2):
+        if server and not server.thread.is_alive():
+            stopping.set()
+    if worker:
+        print("Stopping: calls in flight are finishing. Interrupt again to stop at once.", flush=True)
+        worker.drain(hurry)
+    crashed = server is not None and not server.thread.is_alive()
+    if server:
+        server.stop()
+    logging.shutdown()
+    sys.stdout.flush()
+    os._exit(int(crashed))  # A graph's abandoned thread must not keep the process alive.
+
+
+class _Server:
+    def __init__(self, listener: socket.socket) -> None:
+        from agentops.asgi import application
+
+        # WhiteNoise reads files synchronously, which Django remarks on for every one.
+        warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
+        config = uvicorn.Config(
+            application,
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws_max_size=SOCKET_FRAME_BYTES,
+            timeout_graceful_shutdown=2,  # Streams never end by themselves; their clients reconnect.
+        )
+        self.server = uvicorn.Server(config)
+        self.thread = threading.Thread(
+            target=asyncio.run, args=[self._serve(listener)], name="web", daemon=True
+        )
+        self.thread.start()
+
+    async def _serve(self, listener: socket.socket) -> None:
+        wakeups.use_loop(asyncio.get_running_loop())
+        await self.server.serve([listener])
+
+    def stop(self) -> None:
+        self.server.should_exit = True
+        self.thread.join(5)

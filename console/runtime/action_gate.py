@@ -1,0 +1,191 @@
+"""The gate that tool calls and classed nodes pass: ask the ledger, perform, record."""
+
+import asyncio
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import Context
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.tools import ToolException
+from langgraph.errors import GraphBubbleUp, ParentCommand
+
+from agentops.idempotency import current_key
+from console.actions import cards, tool_calls
+from console.actions.tool_calls import Definition
+from console.models import Call
+from console.policy.doubt import describe, leaves_doubt
+from console.policy.lifecycle import HAND_ON, WAIT, Reason, failure
+from console.policy.values import digest, scrub
+from console.runtime.frames import LINGER_SECONDS, Frame
+from console.runtime.loops import Outcome, Start
+from console.runtime.run import Pause
+
+SLOW_SECONDS = 3
+IDEMPOTENT_TRIES = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    draft: Call
+    definition: Definition
+    target: Any
+    perform: Callable[[Call], Any]  # Runs the user's code, with the call's arguments in force.
+    to_show: Callable[[Any], Any]
+    start: Start
+    context: Context
+
+
+async def pass_gate(frame: Frame, request: Request) -> tuple[Call, Outcome]:
+    """The settled call, with its result or error unless it was refused or answered. Or raises `Pause`."""
+    run, draft = frame.run, request.draft
+    draft.place, draft.node = frame.place, frame.node
+    draft.key = frame.key_for(draft.digest, draft.provider_id)
+    # A node's time-out and retry can come back to a call that is still going.
+    while earlier := run.actions_in_flight.get(draft.key):
+        await earlier.wait()
+    over = run.actions_in_flight[draft.key] = asyncio.Event()
+    frame.calls_in_flight += 1
+    try:
+        await _refuse_divergence(frame, draft)
+        call, outcome = await _settle(frame, request)
+    except Pause:
+        frame.latch()
+        raise
+    finally:
+        frame.calls_in_flight -= 1
+        del run.actions_in_flight[draft.key]
+        over.set()
+    if call.status == Call.Status.FAILED:
+        frame.failed[draft.digest, draft.provider_id] = draft.key
+    return call, outcome
+
+
+async def _refuse_divergence(frame: Frame, draft: Call) -> None:
+    """A node that runs again must make the actions that it made before, or it might make one twice."""
+    if draft.key in frame.run.recorded.get(frame.place, ()) or not frame.unmatched_actions():
+        return
+    rules = frame.run.task.agent.rules.filter(kind=draft.kind, name=draft.name, risk="read")
+    if await frame.run.read(rules.exists):
+        return
+    for _ in range(20):  # Calls made side by side arrive in any order.
+        await asyncio.sleep(LINGER_SECONDS)
+        frame.check_open()
+        if not (unmatched := frame.unmatched_actions()):
+            return
+    detail = (
+        f"When the step “{frame.node}” ran again, it called {draft.name} in a new way, and not "
+        f"{unmatched[0].name} as recorded. Does it make up an argument, such as a random id or the time?"
+    )
+    frame.unwind(failure(Reason.REPLAY_DIVERGED, detail))
+
+
+async def _settle(frame: Frame, request: Request) -> tuple[Call, Outcome]:
+    run = frame.run
+    for tries_left in reversed(range(IDEMPOTENT_TRIES)):
+        frame.check_open()
+        ruling = await run.write(
+            lambda task: tool_calls.begin(
+                task, request.draft, request.definition, inside_action=frame.inside_action
+            )
+        )
+        call = ruling.call
+        run.remember(call)
+        if ruling.stop:
+            await frame.pause(ruling.stop)
+        if call.status != Call.Status.STARTED:
+            return call, _recorded_outcome(frame, call)
+        inner = frame.inner(call, request.target)
+        outcome = await _perform(inner, request, call, ruling.timeout)
+        try:
+            if await _record(inner, request, call, outcome, may_repeat=tries_left > 0):
+                break
+        finally:
+            inner.latched = True  # Whatever it left running may make no more calls.
+            run.remember(call)
+    return call, outcome
+
+
+async def _perform(inner: Frame, request: Request, call: Call, timeout: float | None) -> Outcome:
+    run = inner.run
+    context = inner.entered(request.context)
+    context.run(current_key.set, digest(run.task.pk, call.key))
+
+    def perform() -> Any:
+        # The last look, as close to the effect as it can be: a freeze may have outlasted the lease.
+        if not run.surely_held:
+            run.abort()
+            raise Pause
+        return request.perform(call)
+
+    work = asyncio.wrap_future(request.start(context, perform))
+    awaited: set[asyncio.Future[Any]] = {work} if call.is_action else {work, run.aborted}
+    waited, slow = 0.0, False
+    while not any(future.done() for future in awaited):
+        if timeout and waited >= timeout:
+            work.cancel()
+            return Outcome(error=TimeoutError(f"{call.name} gave no result within {timeout:g} s."))
+        if waited >= SLOW_SECONDS and not slow:
+            slow = True
+            run.later(lambda task: cards.record_call(task, "tool.slow", call))
+        tick = min(0.5, timeout - waited) if timeout else 0.5
+        await asyncio.wait(awaited, timeout=tick, return_when=asyncio.FIRST_COMPLETED)
+        # A sub-agent's time goes into its own calls, which have their own limits.
+        waited += 0 if inner.container else tick
+    if not work.done() or work.cancelled():
+        work.cancel()
+        return Outcome(error=Pause())
+    return Outcome(scrub(work.result().value), work.result().error)
+
+
+async def _record(inner: Frame, request: Request, call: Call, outcome: Outcome, *, may_repeat: bool) -> bool:
+    """Write down how the call ended. False if it is to be repeated at once."""
+    run, error = inner.run, outcome.error
+    inner.end(error)
+    if not inner.latched and (error is None or isinstance(error, ParentCommand)):
+        result = run.serializer.pack({"to_parent": error.args[0]} if error else {"value": outcome.value})
+        shown = error.args[0] if error else request.to_show(outcome.value)
+        await run.write(lambda task: tool_calls.finish(task, call, result, shown))
+        return True
+    if inner.latched or isinstance(error, GraphBubbleUp):
+        if inner.container or call.repeatable:
+            await run.write(lambda task: tool_calls.suspend(task, call))
+            if not inner.latched:
+                return True  # A sub-agent's breakpoint, which LangGraph carries up by itself.
+        else:
+            cause = "It was stopped partway, at a call inside it. Running it again repeats what came before."
+            await run.write(lambda task: cards.doubt(task, call, cause))
+    elif error is not None and not (call.is_action and leaves_doubt(error)):
+        await run.write(lambda task: tool_calls.fail(task, call, error, describe(error)))
+        return True
+    elif error is not None and call.repeatable and may_repeat:
+        await run.write(lambda task: tool_calls.fail(task, call, error, describe(error), again=True))
+        return False
+    elif error is not None:
+        await run.write(lambda task: cards.doubt(task, call, f"It ended with {describe(error)}"))
+    assert inner.parent is not None
+    await inner.parent.pause(HAND_ON if run.aborted.done() else WAIT)
+
+
+def _recorded_outcome(frame: Frame, call: Call) -> Outcome:
+    if call.status == Call.Status.FAILED:
+        return Outcome(error=_rebuilt_error(call))
+    if call.status != Call.Status.DONE:
+        return Outcome()
+    result = frame.run.serializer.unpack(call.result)
+    return (
+        Outcome(result["value"]) if "value" in result else Outcome(error=ParentCommand(result["to_parent"]))
+    )
+
+
+def _rebuilt_error(call: Call) -> Exception:
+    """The same class where possible, so that the graph's `except` clauses take the same path again."""
+    module, _, name = call.error_type.partition(":")
+    cls = getattr(sys.modules.get(module), name, None)
+    if isinstance(cls, type) and issubclass(cls, Exception):
+        with suppress(TypeError):
+            # Neither its constructor nor its own __str__ is run: both want what was not recorded.
+            stand_in = type(name, (cls,), {"__init__": Exception.__init__, "__str__": Exception.__str__})
+            return stand_in(call.message)
+    return ToolException(call.message)

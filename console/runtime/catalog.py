@@ -1,0 +1,149 @@
+"""The graphs that this process can run: the user's, and the reference agents."""
+
+import asyncio
+import inspect
+import logging
+import os
+import traceback
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+)
+from contextvars import Context
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any
+
+from django.conf import settings
+from langchain_core.runnables import RunnableBinding, RunnableConfig
+from langgraph.graph import StateGraph
+from langgraph.pregel import Pregel
+from langgraph.runtime import Runtime
+
+from console.actions.catalog import Contents, register_agent, retire_agents
+from console.agents.reference import REFERENCE_AGENTS
+from console.models import Agent
+from console.policy.secrets import remember_named
+from console.runtime import discovery, seams
+from console.runtime.langgraph_json import Project
+from console.runtime.loops import graph_loop, in_thread, on_loop
+from console.runtime.serializer import Serializer
+
+logger = logging.getLogger(__name__)
+
+_BUILD_SECONDS = 60
+
+
+@dataclass
+class Entry:
+    """One agent's code: a graph, or a factory that is called for every run."""
+
+    source: Agent.Source
+    description: str
+    load: Callable[[], Any]
+    user_code: discovery.UserCode
+    risks: Mapping[str, str] = field(default_factory=dict)
+    found: Contents | str = ""
+    serializer: Serializer = field(default_factory=Serializer)
+    _loaded: Any = None
+
+    def examine(self) -> None:
+        async def look() -> None:
+            async with self.graph({"configurable": {}}) as graph:
+                self.found = discovery.contents(graph, self.user_code)
+                self.serializer = Serializer(discovery.state_types(graph, self.user_code))
+
+        try:
+            # Not on the main thread, where a module could take over our signal handlers.
+            self._loaded = in_thread(Context(), self.load).result().unwrap()
+            on_loop(graph_loop())(Context(), look).result(_BUILD_SECONDS).unwrap()
+        except (Exception, SystemExit) as error:
+            frames = [
+                frame for frame in traceback.extract_tb(error.__traceback__) if _is_theirs(frame.filename)
+            ]
+            self.found = "".join(
+                [*traceback.format_list(frames), *traceback.format_exception_only(error)]
+            ).strip()
+
+    @asynccontextmanager
+    async def graph(self, config: RunnableConfig) -> AsyncIterator[Pregel]:
+        async with AsyncExitStack() as stack:
+            made = self._loaded
+            if callable(made) and not isinstance(made, Pregel | StateGraph | RunnableBinding):
+                made = await asyncio.to_thread(made, **_factory_arguments(made, config))
+            if inspect.isawaitable(made):
+                made = await made
+            if isinstance(made, AbstractAsyncContextManager):
+                made = await stack.enter_async_context(made)
+            elif isinstance(made, AbstractContextManager):
+                made = stack.enter_context(made)
+            if isinstance(made, RunnableBinding):
+                made = made.bound.with_config(made.config)
+            if isinstance(made, StateGraph):
+                made = made.compile()
+            if not isinstance(made, Pregel):
+                raise TypeError(
+                    f"Expected a LangGraph graph or a function that makes one, not {type(made).__name__}."
+                )
+            remember_named((made.config or {}).get("configurable", {}))
+            yield made
+
+
+def _is_theirs(filename: str) -> bool:
+    return not any(
+        part in filename for part in ("<frozen", "importlib", "contextlib", os.path.dirname(__file__))
+    )
+
+
+def _factory_arguments(factory: Callable[..., Any], config: RunnableConfig) -> dict[str, Any]:
+    """LangGraph's server passes a factory the run's config, its runtime, both or neither."""
+    arguments: dict[str, Any] = {}
+    for name, parameter in inspect.signature(factory).parameters.items():
+        required = parameter.default is parameter.empty and parameter.kind < parameter.VAR_POSITIONAL
+        if "runtime" in f"{name} {parameter.annotation}".lower():
+            arguments[name] = Runtime()
+        elif required or "config" in name:
+            arguments[name] = config
+    return arguments
+
+
+@cache
+def project() -> Project | None:
+    remember_named(os.environ)
+    if not settings.GRAPHS:
+        return None
+    found = Project(settings.GRAPHS)
+    found.activate()
+    return found
+
+
+@cache
+def entries() -> dict[str, Entry]:
+    seams.install()
+    ours = discovery.UserCode(packages=("console",))
+    found = {
+        name: Entry(Agent.Source.REFERENCE, agent.description, agent.build, ours, agent.risks)
+        for name, agent in REFERENCE_AGENTS.items()
+    }
+    if users := project():
+        theirs = discovery.UserCode(*users.folders)
+        for name, graph in users.graphs.items():
+            found[name] = Entry(Agent.Source.GRAPHS, graph.description, partial(users.load, graph), theirs)
+    for name, entry in found.items():
+        entry.examine()
+        if isinstance(entry.found, str):
+            logger.warning("The graph “%s” did not load:\n%s", name, entry.found)
+    return found
+
+
+def sync_agents(*, demo: bool = False) -> None:
+    """Make the agents in the database match the code. Reference agents are added only for the demo."""
+    known = set(Agent.objects.values_list("name", flat=True))
+    for name, entry in entries().items():
+        if demo or name in known or entry.source == Agent.Source.GRAPHS:
+            register_agent(name, entry.source, entry.description, entry.found, entry.risks)
+    if project():
+        retire_agents(keeping=entries())

@@ -1,0 +1,151 @@
+"""LangGraph's stock savers, run on Django's connection inside our fenced transactions."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from django.db import connection
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, CheckpointMetadata, CheckpointTuple
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+from psycopg.rows import dict_row
+
+from console.models import Task
+from console.policy.values import storable
+from console.runtime.loops import Outcome, shielded
+from console.runtime.run import Run
+from console.runtime.serializer import Serializer
+
+
+@contextmanager
+def raw_cursor() -> Iterator[Any]:
+    """A cursor of the kind that LangGraph's savers expect, in this thread's current transaction."""
+    connection.ensure_connection()
+    if connection.vendor == "postgresql":
+        cursor = psycopg.Cursor(connection.connection, row_factory=dict_row)
+        cursor.format = psycopg.pq.Format.BINARY
+    else:
+        cursor = connection.connection.cursor()
+    try:
+        yield cursor
+    finally:
+        cursor.close()
+
+
+class _Statements(list[tuple[str, str, Any]]):
+    """Stands in for a cursor, and keeps the statements for later."""
+
+    def execute(self, sql: str, params: Any) -> None:
+        self.append(("execute", sql, params))
+
+    def executemany(self, sql: str, params: Any) -> None:
+        self.append(("executemany", sql, list(params)))
+
+    @contextmanager
+    def cursor(self) -> Iterator["_Statements"]:
+        yield self
+
+    def run(self, task: Task) -> None:
+        with raw_cursor() as cursor:
+            for method, sql, params in self:
+                getattr(cursor, method)(sql, params)
+
+
+def stock_saver(
+    serializer: Serializer, cursor: Callable[[], Any] = raw_cursor
+) -> PostgresSaver | SqliteSaver:
+    # Both savers reach the database through one method, which also commits. Ours does not.
+    saver: Any
+    if connection.vendor == "postgresql":
+        saver = PostgresSaver(connection.connection, serde=serializer)
+        saver._cursor = lambda **options: cursor()
+    else:
+        saver = SqliteSaver(connection.connection, serde=serializer)
+        saver.cursor = lambda transaction=True: cursor()
+    return saver
+
+
+def create_tables() -> None:
+    connection.ensure_connection()
+    stock_saver(Serializer()).setup()
+
+
+class Checkpoints(BaseCheckpointSaver[str]):
+    """Serializes at once and writes through the run's outbox, so a checkpoint is fenced like any other write."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(serde=run.serializer)
+        self.run = run
+        self.written = 0
+        self._versions = stock_saver(run.serializer)
+
+    def get_next_version(self, current: str | None, channel: None) -> str:
+        return self._versions.get_next_version(current, channel)
+
+    def put(
+        self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, new_versions: Any
+    ) -> RunnableConfig:
+        # The savers copy `configurable` into the metadata, API keys and all. They get only the address.
+        address = {
+            key: config["configurable"].get(key) for key in ("thread_id", "checkpoint_ns", "checkpoint_id")
+        }
+        bare: RunnableConfig = {"configurable": address, "metadata": {"task": str(self.run.task.pk)}}
+        # PostgreSQL keeps plain strings as JSON, which has no NUL.
+        values = {k: storable(v) if type(v) is str else v for k, v in checkpoint["channel_values"].items()}
+        statements = _Statements()
+        saved = stock_saver(self.run.serializer, statements.cursor).put(
+            bare, {**checkpoint, "channel_values": values}, metadata, new_versions
+        )
+        self.written += 1
+        self.run.later(statements.run)
+        self.run.later(lambda task: setattr(task, "lost_leases", 0))
+        return saved
+
+    def put_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        # A failed node is run again, never read back, and its exception could hold a secret.
+        statements = _Statements()
+        writes = [(key, type(value).__name__ if key == "__error__" else value) for key, value in writes]
+        stock_saver(self.run.serializer, statements.cursor).put_writes(config, writes, task_id, task_path)
+        self.run.later(statements.run)
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return self._read(lambda saver: saver.get_tuple(config)).result().unwrap()
+
+    def list(self, config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
+        return iter(self._read(lambda saver: [*saver.list(config, **options)]).result().unwrap())
+
+    def get_delta_channel_history(self, **options: Any) -> Mapping[str, Any]:
+        return self._read(lambda saver: saver.get_delta_channel_history(**options)).result().unwrap()
+
+    async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
+        return self.put(*args, **kwargs)
+
+    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
+        self.put_writes(*args, **kwargs)
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return await shielded(self._read(lambda saver: saver.get_tuple(config)))
+
+    async def alist(self, config: RunnableConfig | None, **options: Any) -> Any:
+        for saved in await asyncio.to_thread(self.list, config, **options):
+            yield saved
+
+    async def aget_delta_channel_history(self, **options: Any) -> Mapping[str, Any]:
+        return await shielded(self._read(lambda saver: saver.get_delta_channel_history(**options)))
+
+    def _read(self, query: Callable[[Any], Any]) -> Future[Outcome]:
+        def connected() -> Any:
+            connection.ensure_connection()
+            return query(stock_saver(self.run.serializer))
+
+        async def read() -> Any:
+            await self.run.flush()
+            return await self.run.read(connected)
+
+        return self.run.launch(read())

@@ -1,0 +1,146 @@
+"""Looks inside a compiled graph for its tools, nodes, input and state types."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import is_dataclass
+from enum import Enum
+from pathlib import Path
+from types import ModuleType
+from typing import Any, get_type_hints
+
+from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool
+from langchain_core.utils.pydantic import model_json_schema
+from langgraph._internal._serde import build_serde_allowlist
+from langgraph.pregel import Pregel
+from langgraph.pregel._read import PregelNode
+from pydantic import BaseModel
+
+from console.actions.catalog import Contents
+from console.actions.tool_calls import Definition
+from console.policy.values import plain, shown
+
+_MOST_OBJECTS = 20_000
+
+
+def define(tool: BaseTool) -> Definition:
+    schema: Any = {"type": "object"}
+    with suppress(Exception):  # An argument of a type that JSON cannot describe.
+        declared = tool.tool_call_schema
+        schema = declared if isinstance(declared, dict) else model_json_schema(declared)
+    return Definition(shown(tool.description), plain(schema))
+
+
+def contents(graph: Pregel, is_users: "UserCode") -> Contents:
+    parts = list(_reachable(graph, is_users))
+    tools = {shown(part.name)[:200]: define(part) for part in parts if isinstance(part, BaseTool)}
+    nodes = {name for part in parts if isinstance(part, Pregel) for name in part.nodes}
+    # The functional API's @task functions are nodes too.
+    nodes |= {part.__name__ for part in parts if type(part).__name__ == "_TaskFunction"}
+    return Contents(
+        input_schema(graph), tools, sorted(name[:200] for name in nodes if not name.startswith("__"))
+    )
+
+
+def input_schema(graph: Pregel) -> dict[str, Any]:
+    """Lenient where LangGraph is: a TypedDict's keys are all optional, and messages take many forms."""
+    declared = getattr(getattr(graph, "builder", None), "input_schema", None)
+    try:
+        schema = plain(graph.get_input_jsonschema())
+    except Exception:  # A type that JSON cannot describe; the keys can still be checked.
+        schema = {
+            "type": "object",
+            "properties": {key: {} for key in getattr(declared, "__annotations__", ())},
+        }
+    if not schema.get("properties"):
+        return {"type": "array"} if schema.get("type") == "array" else {}
+    if isinstance(declared, type) and issubclass(declared, dict):
+        schema.pop("required", None)
+    if "messages" in schema["properties"]:
+        schema["properties"]["messages"] = {}
+    if "$ref" not in str(schema["properties"]):
+        schema.pop("$defs", None)
+    return schema
+
+
+def state_types(graph: Pregel, is_users: "UserCode") -> set[tuple[str, ...]]:
+    """The classes that a checkpoint may rebuild: those that the graph declares, and the user's data classes."""
+    types: set[tuple[str, ...]] = set()
+    for part in _reachable(graph, is_users):
+        if isinstance(part, Pregel):
+            schemas = list(getattr(getattr(part, "builder", None), "schemas", ()))
+            types |= build_serde_allowlist(schemas=schemas, channels=part.channels)
+        elif inspect.isfunction(part) and is_users(part.__module__):
+            with suppress(Exception):
+                types |= build_serde_allowlist(schemas=[get_type_hints(part).get("return")])
+    for name, module in list(sys.modules.items()):
+        for value in list(vars(module).values()) if is_users(name) else ():
+            if isinstance(value, type) and (
+                is_dataclass(value) or issubclass(value, BaseModel | Enum | tuple)
+            ):
+                types.add((value.__module__, value.__name__))
+    return types
+
+
+class UserCode:
+    """Tells whether a module is part of the user's project."""
+
+    def __init__(self, *folders: Path, packages: tuple[str, ...] = ()) -> None:
+        self.folders, self.packages = tuple(f"{folder}/" for folder in folders), packages
+
+    def __call__(self, module_name: str | None) -> bool:
+        file = str(getattr(sys.modules.get(module_name or ""), "__dict__", {}).get("__file__"))
+        in_folder = file.startswith(self.folders) and "site-packages" not in file
+        return in_folder or (module_name or "").partition(".")[0] in self.packages
+
+
+def _reachable(graph: Pregel, is_users: UserCode) -> Iterator[Any]:
+    """What the graph's nodes refer to. A tool that this misses is registered when it is first called."""
+    queue: list[Any] = [graph]
+    seen = {id(graph)}
+    for part in queue:
+        yield part
+        for child in _referred_to(part, is_users):
+            if (
+                id(child) not in seen
+                and len(queue) < _MOST_OBJECTS
+                and not isinstance(child, str | int | float)
+            ):
+                seen.add(id(child))
+                queue.append(child)
+
+
+def _referred_to(part: Any, is_users: UserCode) -> list[Any]:
+    if isinstance(part, dict):
+        return list(part.values())[:500]
+    if isinstance(part, list | tuple | set):
+        return list(part)[:500]
+    if isinstance(part, functools.partial):
+        return [part.func, part.args, part.keywords]
+    if inspect.ismethod(part):
+        return [part.__self__, part.__func__]
+    if inspect.isfunction(part):
+        found = [getattr(part, "__wrapped__", None)]
+        if is_users(part.__module__):
+            for cell in part.__closure__ or ():
+                with suppress(ValueError):
+                    found.append(cell.cell_contents)
+            names = _names_in(part.__code__)
+            found += [part.__globals__.get(name) for name in names]
+            modules = [each for each in found if isinstance(each, ModuleType) and is_users(each.__name__)]
+            found += [vars(module).get(name) for module in modules for name in names]
+        return found
+    looked_into = isinstance(part, Runnable | PregelNode) or type(part).__name__ == "_TaskFunction"
+    if looked_into or is_users(type(part).__module__):
+        return list(getattr(part, "__dict__", {}).values())
+    return []
+
+
+def _names_in(code: Any) -> list[str]:
+    return [
+        *code.co_names,
+        *(name for inner in code.co_consts if inspect.iscode(inner) for name in _names_in(inner)),
+    ]

@@ -1,0 +1,154 @@
+"""Where in a task the running code is. A frame is one attempt of a node, or one tool or model call."""
+
+import asyncio
+import itertools
+from collections.abc import Iterator
+from contextvars import Context, ContextVar
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
+
+from langgraph.errors import GraphInterrupt
+
+from console.actions.cards import ask_question
+from console.models import Call
+from console.policy import questions
+from console.policy.lifecycle import HAND_ON, WAIT, Reason, Status, Stop, failure
+from console.policy.values import digest
+from console.runtime.run import Pause, Recorded, Run
+
+current: ContextVar["Frame | None"] = ContextVar("agentops_frame", default=None)
+
+# How long a gate holds its pause back, so that calls made side by side all reach the inbox together.
+LINGER_SECONDS = 0.05
+
+
+@dataclass(eq=False)
+class Frame:
+    run: Run
+    place: str = ""  # The same whenever this node or call is made again, in any process.
+    parent: "Frame | None" = None
+    path: tuple[str, ...] = ()
+    node: str = ""
+    state: Any = None  # The node's input.
+    loop: Any = None  # LangGraph's loop that runs the node.
+    target: Any = None  # The tool or model being called.
+    is_action: bool = False  # Begun, and not safe to begin again.
+    container: bool = False  # Has run a graph or called interrupt(), so it expects to be entered again.
+    latched: bool = False  # Must not go on, whatever its code does with the `Pause`.
+    keeps_memory: bool = False  # Is about to run a subgraph that was compiled with checkpointer=True.
+    calls_in_flight: int = 0
+    taken: set[str] = field(default_factory=set)  # The keys of the calls made so far.
+    failed: dict[tuple[str, str], str] = field(default_factory=dict)  # Keys, by digest and provider id.
+    questions: Iterator[int] = field(default_factory=itertools.count)
+    model_calls: Iterator[int] = field(default_factory=itertools.count)
+    subgraphs: Iterator[int] = field(default_factory=itertools.count)
+    detached_graphs: WeakKeyDictionary[Any, tuple[int, int]] = field(default_factory=WeakKeyDictionary)
+    detached_count: Iterator[int] = field(default_factory=itertools.count)
+
+    def __post_init__(self) -> None:
+        self.expected: list[Recorded] = list(self.run.recorded.get(self.place, {}).values())
+
+    def inner(self, call: Call, target: Any) -> "Frame":
+        path = self.path if call.kind == Call.Kind.NODE else (*self.path, call.name)
+        return Frame(
+            self.run,
+            call.key,
+            self,
+            path,
+            self.node,
+            self.state,
+            self.loop,
+            target,
+            is_action=not call.repeatable,
+        )
+
+    def entered(self, context: Context) -> Context:
+        context = context.copy()
+        context.run(current.set, self)
+        return context
+
+    @property
+    def inside_action(self) -> bool:
+        if self.container:
+            return False
+        return self.is_action or (self.parent is not None and self.parent.inside_action)
+
+    def key_for(self, call_digest: str, provider_id: str = "") -> str:
+        """Name a call by its place, what it is, and how many like it came before."""
+        # The same call again after a failure is a mechanical retry, not a new occurrence.
+        if key := self.failed.pop((call_digest, provider_id), None):
+            return key
+        # Identical calls made side by side can arrive in any order; their ids break the tie.
+        twins = (
+            row.key for row in self.expected if (row.digest, row.provider_id) == (call_digest, provider_id)
+        )
+        fresh = (digest(self.place, call_digest, occurrence) for occurrence in itertools.count())
+        key = next(key for key in itertools.chain(twins, fresh) if key not in self.taken)
+        self.taken.add(key)
+        return key
+
+    def unmatched_actions(self) -> list[Recorded]:
+        return [row for row in self.expected if row.is_action and row.key not in self.taken]
+
+    def check_open(self) -> None:
+        stop = self.run.stop
+        finishing = stop == HAND_ON and self.inside_action and not self.run.aborted.done()
+        if self.latched or (stop and not finishing):
+            self.unwind()
+
+    def latch(self) -> None:
+        self.latched = self.run.paused = True
+
+    def unwind(self, stop: Stop = WAIT) -> NoReturn:
+        if stop != WAIT:
+            self.run.halt(stop)
+        self.latch()
+        raise Pause
+
+    async def pause(self, stop: Stop) -> NoReturn:
+        if stop == WAIT:
+            self.run.paused = True
+            await asyncio.sleep(LINGER_SECONDS)
+        self.unwind(stop)
+
+    def ask(self, question: questions.Question, position: int) -> None:
+        self.run.paused = True
+        self.run.later(
+            lambda task: ask_question(task, question, place=self.place, position=position, node=self.node)
+        )
+        if question.shape == questions.Shape.HAND_OVER:
+            detail = f"The agent handed this task over. {question.cards[0].description}".strip()
+            self.run.halt(Stop(Status.MANUAL, Reason.HANDED_OVER, detail))
+
+    def answers(self) -> list[Any]:
+        """What people answered to this frame's `interrupt()` calls, in order."""
+        keys = ((self.place, position) for position in itertools.count())
+        return [self.run.answers[key] for key in itertools.takewhile(self.run.answers.__contains__, keys)]
+
+    def end(self, error: BaseException | None) -> None:
+        """Note how the frame's code ended. Afterwards `latched` says whether it paused."""
+        if isinstance(error, BaseExceptionGroup):
+            error = next((each for each in error.exceptions if isinstance(each, GraphInterrupt)), error)
+        if isinstance(error, GraphInterrupt) and error.args and error.args[0] and not self.latched:
+            asked = error.args[0][0]
+            self.ask(questions.read(asked.value, asked.response_schema), len(self.answers()))
+            self.latch()
+        elif isinstance(error, Pause):
+            self.latch()
+        elif error is None and not self.latched and not self.calls_in_flight:
+            for row in self.unmatched_actions():
+                if row.status == Call.Status.APPROVED:
+                    detail = f"{row.name} was approved, but when its step ran again it made no such call."
+                    self.run.halt(failure(Reason.REPLAY_DIVERGED, detail))
+                    self.latch()
+
+
+def governing() -> Frame:
+    if frame := current.get():
+        return frame
+    raise RuntimeError(
+        "This call was refused because it belongs to no task. Calls are not allowed while a graph is imported "
+        "or built, and a thread must be started with contextvars.copy_context().run or LangChain's "
+        "ContextThreadPoolExecutor."
+    )

@@ -1,0 +1,59 @@
+"""Makes a thread's history whole before its next task starts."""
+
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+
+from console.models import Call, Task
+from console.policy.values import digest, plain
+from console.runtime.serializer import Serializer
+
+_NOT_RUN = "This call was not carried out: the task ended first."
+_UNKNOWN = "This call started, but its result was lost. It may or may not have taken effect."
+
+
+def with_history(task: Task, messages: Any, last_run: str | None, serializer: Serializer) -> Any:
+    """The task's input, after what the thread's stored `messages` lack. Call it on a database thread.
+
+    A provider refuses a tool call without a result, and an agent should know what people answered for it.
+    """
+    if not (isinstance(task.input, dict) and "messages" in task.input):
+        return task.input
+    earlier = Task.objects.filter(thread=task.thread_id, number__lt=task.number)
+    missing: list[Any] = _missing_results(
+        messages if isinstance(messages, list) else [], last_run, serializer
+    )
+    last_number = earlier.filter(pk=last_run).values_list("number", flat=True).first() or 0
+    for manual in earlier.filter(number__gte=last_number).exclude(answered_by="").order_by("number"):
+        if manual.number > last_number and isinstance(manual.input, dict):
+            missing += _listed(manual.input.get("messages", []))
+        missing.append(AIMessage(manual.answer))
+    return {**task.input, "messages": missing + _listed(task.input["messages"])} if missing else task.input
+
+
+def _listed(messages: Any) -> list[Any]:
+    return messages if isinstance(messages, list) else [messages]
+
+
+def _missing_results(messages: list[Any], last_run: str | None, serializer: Serializer) -> list[BaseMessage]:
+    answered = set()
+    for message in reversed(messages):
+        if not isinstance(message, ToolMessage):
+            asked = [call for call in getattr(message, "tool_calls", ()) if call["id"] not in answered]
+            return [_result(call, last_run, serializer) for call in asked]
+        answered.add(message.tool_call_id)
+    return []
+
+
+def _result(asked: Any, last_run: str | None, serializer: Serializer) -> ToolMessage:
+    alike = Call.objects.filter(task=last_run, digest=digest(asked["name"], asked["args"]))
+    call = alike.filter(provider_id__in=(asked["id"], "")).last()
+    text: Any = _NOT_RUN
+    if call and call.status == Call.Status.DONE:
+        result = serializer.unpack(call.result).get("value")
+        text = result.content if isinstance(result, ToolMessage) else str(plain(result))
+    elif call and call.status in (Call.Status.STARTED, Call.Status.IN_DOUBT, Call.Status.SUSPENDED):
+        text = _UNKNOWN
+    elif call and call.message:
+        text = call.message
+    return ToolMessage(text, name=asked["name"], tool_call_id=asked["id"])

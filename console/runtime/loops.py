@@ -1,0 +1,98 @@
+"""A worker's two event loops, and the ways to start users' code from one of them.
+
+Graphs run on one loop. Gates run on another that never runs users' code, so a gate works the same from a
+coroutine, a thread or a blocked loop, and outlives a caller that is cancelled.
+"""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import Context
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from django.db import connections
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A result or an exception of any kind, as a value that can cross threads."""
+
+    value: Any = None
+    error: BaseException | None = None
+
+    def unwrap(self) -> Any:
+        if self.error is not None:
+            raise self.error
+        return self.value
+
+
+# Starts a piece of users' code in a context. Cancelling the future stops it, as far as Python can.
+Start = Callable[[Context, Callable[[], Any]], Future[Outcome]]
+
+
+class _NodeThreads(ThreadPoolExecutor):
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        def tidily() -> Any:
+            try:
+                return fn(*args, **kwargs)
+            finally:
+                connections.close_all()  # Graphs may use the ORM, which keeps a connection per thread.
+
+        return super().submit(tidily)
+
+
+def _running_loop(name: str) -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=name, daemon=True).start()
+    return loop
+
+
+@cache
+def gate_loop() -> asyncio.AbstractEventLoop:
+    return _running_loop("gates")
+
+
+@cache
+def graph_loop() -> asyncio.AbstractEventLoop:
+    loop = _running_loop("graphs")
+    # Threads start on demand. Synchronous nodes wait on each other, so a tight limit would deadlock.
+    loop.set_default_executor(_NodeThreads(10_000, "node"))
+    return loop
+
+
+def in_thread(context: Context, work: Callable[[], Any]) -> Future[Outcome]:
+    """A thread of its own: one that overruns its time cannot be stopped, only left behind."""
+    future: Future[Outcome] = Future()
+
+    def run() -> None:
+        if not future.set_running_or_notify_cancel():
+            return
+        try:
+            outcome = Outcome(context.run(work))
+        except BaseException as error:
+            outcome = Outcome(error=error)
+        future.set_result(outcome)
+        connections.close_all()
+
+    threading.Thread(target=run, name="call", daemon=True).start()
+    return future
+
+
+def on_loop(loop: asyncio.AbstractEventLoop) -> Start:
+    def start(context: Context, work: Callable[[], Awaitable[Any]]) -> Future[Outcome]:
+        async def run() -> Outcome:
+            try:
+                return Outcome(await work())
+            except BaseException as error:
+                return Outcome(error=error)
+
+        return context.run(asyncio.run_coroutine_threadsafe, run(), loop)
+
+    return start
+
+
+async def shielded(future: Future[Outcome]) -> Any:
+    return (await asyncio.shield(asyncio.wrap_future(future))).unwrap()

@@ -1,0 +1,132 @@
+"""One try of a model call: stream it to the panel, time it, and check what came back."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextvars import Context
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import (
+    AsyncCallbackManagerForLLMRun,
+    BaseCallbackHandler,
+    CallbackManagerForLLMRun,
+)
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessageChunk, BaseMessage
+from langchain_core.outputs import ChatResult
+from langchain_core.tracers._streaming import _StreamingCallbackHandler
+from langchain_core.utils.uuid import uuid7
+
+from console.actions import wakeups
+from console.actions.model_calls import Usage
+from console.models import Call
+from console.policy.retries import Failure, Fault
+from console.policy.secrets import settled_part
+from console.policy.values import storable
+from console.runtime import providers, replies
+from console.runtime.frames import Frame
+from console.runtime.loops import Start, in_thread
+from console.runtime.run import Pause
+
+SILENCE_SECONDS = 15
+REPLY_SECONDS = 120
+_DELTA_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    model: BaseChatModel
+    messages: list[BaseMessage]
+    options: dict[str, Any]
+    start: Start
+    context: Context
+
+    @property
+    def name(self) -> str:
+        model = self.model
+        named = (
+            self.options.get("model") or getattr(model, "model_name", None) or getattr(model, "model", None)
+        )
+        return named if isinstance(named, str) else type(model).__name__
+
+
+@dataclass(frozen=True)
+class Try:
+    result: ChatResult | None = None
+    usage: Usage | None = None  # None if the provider turned the request away.
+    failure: Failure | None = None
+    error: BaseException | None = None
+
+
+class _Tap(BaseCallbackHandler, _StreamingCallbackHandler[Any]):
+    """Makes LangChain stream the reply, and keeps the raw chunks that it would merge and drop."""
+
+    run_inline = raise_error = True
+
+    def __init__(self) -> None:
+        self.chunks: list[AIMessageChunk] = []
+        self.text = ""
+        self.heard_at = time.monotonic()
+        self.abandoned = False
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
+        if self.abandoned:
+            raise Pause
+        if isinstance(message := getattr(chunk, "message", None), AIMessageChunk):
+            self.chunks.append(message)
+            self.text += message.text
+            if message.content or message.tool_call_chunks or message.additional_kwargs:
+                self.heard_at = time.monotonic()
+
+    def tap_output_aiter(self, run_id: UUID, output: Any) -> Any:
+        return output
+
+    def tap_output_iter(self, run_id: UUID, output: Any) -> Any:
+        return output
+
+
+async def try_once(frame: Frame, request: ModelRequest, call: Call, messages: list[BaseMessage]) -> Try:
+    run, tap = frame.run, _Tap()
+    streams, generate = _prepare(request, messages, tap)
+    limit = SILENCE_SECONDS if streams else REPLY_SECONDS
+    context = frame.inner(call, request.model).entered(request.context)
+    work = asyncio.wrap_future(request.start(context, generate))
+    sent = 0
+    while not (work.done() or run.aborted.done() or time.monotonic() - tap.heard_at > limit):
+        await asyncio.wait([work], timeout=_DELTA_SECONDS)
+        if not work.done() and (text := settled_part(storable(tap.text))[sent:]):
+            wakeups.send_delta(run.task.pk, call=call.pk, attempt=call.tries, offset=sent, text=text)
+            sent += len(text)
+
+    spent = replies.usage_of(tap.chunks, None, call.reserved_tokens) if tap.chunks else None
+    if not work.done() or work.cancelled():
+        tap.abandoned = True
+        work.cancel()
+        if run.aborted.done():
+            raise Pause
+        return Try(usage=spent, failure=Failure(Fault.TIMEOUT, f"nothing came for {limit:g} s."))
+    outcome = work.result()
+    if isinstance(outcome.error, Exception):
+        return Try(usage=spent, failure=providers.classify(outcome.error), error=outcome.error)
+    result: ChatResult = outcome.unwrap()
+    reply = result.generations[0].message
+    usage = replies.usage_of(tap.chunks, reply, call.reserved_tokens)
+    if flaw := replies.malformed_call(reply, tap.chunks):
+        return Try(usage=usage, failure=Failure(Fault.MALFORMED, flaw))
+    return Try(result, usage)
+
+
+def _prepare(request: ModelRequest, messages: list[BaseMessage], tap: _Tap) -> tuple[bool, Callable[[], Any]]:
+    model, is_async = providers.without_retries(request.model), request.start is not in_thread
+    # LangChain's fake models lose tool calls when they stream, and a stream has only one choice.
+    whole = type(model)._stream.__module__.startswith("langchain_core.") and type(
+        model
+    )._astream.__module__.startswith("langchain_core.")
+    whole = whole or (request.options.get("n") or getattr(model, "n", None) or 1) > 1
+    manager_class = AsyncCallbackManagerForLLMRun if is_async else CallbackManagerForLLMRun
+    manager = manager_class(run_id=uuid7(), handlers=[] if whole else [tap], inheritable_handlers=[])
+    streams = model._should_stream(async_api=is_async, run_manager=manager, **request.options)
+    generate: Any = model._agenerate_with_cache if is_async else model._generate_with_cache
+    return streams, lambda: generate(messages, run_manager=manager, **request.options)

@@ -1,0 +1,231 @@
+"""The node boundary: gives each attempt of a node its frame, records it, and makes its pause stick."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from contextvars import copy_context
+from typing import Any
+
+from django.db import connections
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal import _constants as keys
+from langgraph.constants import TAG_HIDDEN
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
+from langgraph.types import PregelExecutableTask, Send
+
+from console.actions import ledger
+from console.actions.tool_calls import Definition
+from console.models import Call, Task
+from console.policy.doubt import describe
+from console.policy.lifecycle import Reason, failure
+from console.policy.questions import breakpoint_at
+from console.policy.values import digest, plain, shown, size
+from console.runtime.action_gate import Request, pass_gate
+from console.runtime.frames import Frame, current
+from console.runtime.loops import Outcome, Start, in_thread, on_loop, shielded
+from console.runtime.scratchpad import with_scratchpad
+
+_BRANCH = "branch:to:"
+# A breakpoint is a question whose position no interrupt() reaches.
+_BREAKPOINTS = {"before": 1_000_000, "after": 1_000_001}
+
+
+class GovernedNode:
+    """Stands in for a node's runnable, inside LangGraph's retry loop."""
+
+    def __init__(self, parent: Frame, task: PregelExecutableTask, loop: Any) -> None:
+        self.parent, self.run, self.task, self.loop = parent, parent.run, task, loop
+        self.name = shown(task.name)[:200]
+        self.hidden = TAG_HIDDEN in task.config.get("tags", ())
+        self.superstep = digest(parent.place, *self._graph_and_step())[:12]
+        self.place = digest(self.superstep, task.name, task.path)
+        self.attempts = 0
+        if loop is not parent.loop:
+            parent.container = True
+
+    def invoke(self, input: Any, config: RunnableConfig) -> Any:
+        if self._checkpoint is not None:
+            self._checkpoint.result()
+        try:
+            with self._attempt(config) as (frame, config):
+                if self.name not in self.run.classed_nodes:
+                    return self.task.proc.invoke(input, config)
+                return self._as_action(frame, config, self.task.proc.invoke, in_thread).result().unwrap()
+        finally:
+            connections.close_all()
+
+    async def ainvoke(self, input: Any, config: RunnableConfig) -> Any:
+        if self._checkpoint is not None:
+            await asyncio.shield(self._checkpoint)
+        with self._attempt(config) as (frame, config):
+            if self.name not in self.run.classed_nodes:
+                return await self.task.proc.ainvoke(input, config)
+            start = on_loop(asyncio.get_running_loop())
+            return await shielded(self._as_action(frame, config, self.task.proc.ainvoke, start))
+
+    async def astream(self, input: Any, config: RunnableConfig) -> AsyncIterator[Any]:
+        yield await self.ainvoke(input, config)
+
+    @property
+    def _checkpoint(self) -> Any:
+        """Done once the checkpoint that this node follows from is in the outbox, ahead of the node's calls."""
+        return getattr(self.loop, "_put_checkpoint_fut", None)
+
+    def _graph_and_step(self) -> tuple[Any, int]:
+        """Which of the graphs that the parent runs this node is in, and at what step."""
+        metadata = self.task.config["metadata"]
+        step = metadata["langgraph_step"]
+        if self.parent.parent is None or self.loop is self.parent.loop:
+            return "", step
+        if self.loop.is_nested:
+            counter = metadata["langgraph_checkpoint_ns"].split(keys.NS_SEP)[-2]
+            return counter if counter.isdigit() else "0", step
+        # A graph invoked with a thread of its own starts afresh on resume, at whatever step it has reached.
+        if self.loop not in self.parent.detached_graphs:
+            self.parent.detached_graphs[self.loop] = (next(self.parent.detached_count), step)
+        number, first_step = self.parent.detached_graphs[self.loop]
+        return number, step - first_step
+
+    @contextmanager
+    def _attempt(self, config: RunnableConfig) -> Iterator[tuple[Frame, RunnableConfig]]:
+        self.attempts += 1
+        if self.attempts > 1:
+            self._forget_failed_attempt()
+        path = (*self.parent.path, self.name)
+        frame = Frame(self.run, self.place, self.parent, path, self.name, self.task.input, self.loop)
+        facts = {"node": self.name, "path": path, "place": self.place}
+        began, error, token = None, None, current.set(frame)
+        try:
+            self.parent.check_open()
+            self._breakpoint(frame, "before", self.loop.interrupt_before)
+            if frame.latched:
+                frame.unwind()
+            if not self.hidden:
+                self._count_step(frame)
+                began = time.monotonic()
+                checkpoint = self.loop.checkpoint["id"]
+                self.run.note(
+                    "node.started",
+                    **facts,
+                    superstep=self.superstep,
+                    attempt=self.attempts,
+                    checkpoint=checkpoint,
+                )
+            yield frame, with_scratchpad(config, self.task, retry=self.attempts > 1)
+        except BaseException as raised:
+            error = raised
+        finally:
+            current.reset(token)
+        frame.end(error)
+        if frame.latched:
+            self.parent.latch()
+        if began is not None:
+            self._record_end(frame, error, facts | {"duration_ms": round((time.monotonic() - began) * 1000)})
+        if frame.latched and not isinstance(error, asyncio.CancelledError):
+            raise GraphInterrupt(())
+        if error is None:
+            self._breakpoint(frame, "after", self.loop.interrupt_after)
+        frame.latched = True  # Whatever it left running may make no more calls.
+        if isinstance(error, SystemExit | KeyboardInterrupt):
+            raise RuntimeError(f"The node raised {error!r}.") from error  # These would stop the shared loop.
+        if error is not None:
+            raise error
+
+    def _breakpoint(self, frame: Frame, side: str, nodes: Any) -> None:
+        """LangGraph lets any resume pass a breakpoint, even one after a crash, so the ledger guards it."""
+        applies = not self.hidden and (nodes == "*" or self.task.name in (nodes or ()))
+        if applies and (self.place, _BREAKPOINTS[side]) not in self.run.answers:
+            frame.ask(breakpoint_at(self.name, side), _BREAKPOINTS[side])
+            frame.latch()
+
+    def _count_step(self, frame: Frame) -> None:
+        run, limit = self.run, self.run.task.agent.budget_steps
+        if self.superstep not in run.supersteps and len(run.supersteps) >= limit:
+            frame.unwind(ledger.out_of("steps", limit, Reason.STEP_LIMIT))
+        run.supersteps.add(self.superstep)
+        steps = len(run.supersteps)
+
+        def advance(task: Task) -> None:
+            task.node, task.steps = self.name, max(task.steps, steps)
+
+        run.later(advance)
+
+    def _forget_failed_attempt(self) -> None:
+        """A retry exists to get a better answer. Only a node that has acted is held to its recorded ones."""
+        rows = self.run.recorded.get(self.place, {}).values()
+        if rows and not any(row.is_action or row.kind == Call.Kind.QUESTION for row in rows):
+            del self.run.recorded[self.place]
+            self.run.later(lambda task: ledger.forget_place(task, self.place))
+
+    def _record_end(self, frame: Frame, error: BaseException | None, facts: dict[str, Any]) -> None:
+        if not frame.latched and (error is None or isinstance(error, ParentCommand)):
+            writes = list(self.task.writes)
+            branches = [key.removeprefix(_BRANCH) for key, _ in writes if key.startswith(_BRANCH)]
+            sends = [value.node for _, value in writes if isinstance(value, Send)]
+            changed = {
+                key: size(value) for key, value in writes if not key.startswith((_BRANCH, "__", "join:"))
+            }
+            self.run.note(
+                "node.finished", **facts, next=list(dict.fromkeys(branches + sends)), changed=changed
+            )
+        elif frame.latched or isinstance(error, GraphBubbleUp | asyncio.CancelledError):
+            self.run.note("node.paused", **facts)
+        elif error is not None:
+            self.run.note("node.failed", **facts, error=describe(error))
+
+    def _as_action(self, frame: Frame, config: RunnableConfig, invoke: Any, start: Start) -> Future[Outcome]:
+        """Gate the whole node, for effects that it makes without a tool. Its result is its writes."""
+        task = self.task
+
+        def perform(call: Call) -> Any:
+            async def awaited() -> Any:
+                return {"returned": await invoke(task.input, config), "writes": list(task.writes)}
+
+            if start is in_thread:
+                return {"returned": invoke(task.input, config), "writes": list(task.writes)}
+            return awaited()
+
+        async def gate() -> Any:
+            call, outcome = await pass_gate(frame, request)
+            if call.status == Call.Status.REFUSED:
+                frame.unwind(failure(Reason.REJECTED, call.message))
+            if call.status == Call.Status.ANSWERED:
+                answered = start(request.context, lambda: self._write_answer(call.value, config, start))
+                return await shielded(answered)
+            result = outcome.unwrap()
+            task.writes.clear()
+            task.writes.extend(map(tuple, result["writes"]))
+            return result["returned"]
+
+        state = plain(task.input)
+        draft = Call(
+            kind=Call.Kind.NODE,
+            name=self.name,
+            args=state if isinstance(state, dict) else {"input": state},
+            digest=digest(self.name, self.place),
+        )
+        request = Request(
+            draft,
+            Definition("", {}),
+            task,
+            perform,
+            lambda result: plain(result["returned"]),
+            start,
+            copy_context(),
+        )
+        return self.run.launch(gate())
+
+    def _write_answer(self, update: Any, config: RunnableConfig, start: Start) -> Any:
+        """Take a person's value as the node's update, and follow the node's edges as if it had run."""
+
+        async def awaited() -> Any:
+            for writer in self.task.writers:
+                await writer.ainvoke(update, config)
+
+        if start is not in_thread:
+            return awaited()
+        for writer in self.task.writers:
+            writer.invoke(update, config)
+        return None

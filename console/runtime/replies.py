@@ -1,0 +1,94 @@
+"""Reading prompts and replies: their stored form, their usage, and the flaws that LangChain hides."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.messages.ai import add_ai_message_chunks
+from langchain_core.outputs import ChatResult
+
+from console.actions.model_calls import Usage
+from console.policy.values import digest, plain, scrub
+
+_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
+_MEDIA = ("image", "image_url", "audio", "input_audio", "file", "video")
+_MEDIA_TOKENS = 500
+
+
+def readable(message: BaseMessage) -> dict[str, Any]:
+    data = {
+        "role": getattr(message, "role", _ROLES.get(message.type, message.type)),
+        "content": message.content,
+    }
+    if calls := getattr(message, "tool_calls", None):
+        data["tool_calls"] = [{key: call[key] for key in ("id", "name", "args")} for call in calls]
+    extras = {
+        "tool_call_id": getattr(message, "tool_call_id", None),
+        "name": message.name,
+        "reasoning": message.additional_kwargs.get("reasoning_content"),
+    }
+    return plain(data | {key: value for key, value in extras.items() if value})
+
+
+def estimate_tokens(messages: list[dict[str, Any]], tools: Any = None) -> int:
+    """Four bytes a token. A real tokenizer would have to be downloaded, and fits only some models."""
+    media, text = 0, [tools] if tools else []
+    for message in messages:
+        blocks = message["content"] if isinstance(message["content"], list) else [message["content"]]
+        words = [block for block in blocks if not (isinstance(block, dict) and block.get("type") in _MEDIA)]
+        media += len(blocks) - len(words)
+        text += [words, message.get("tool_calls", "")]
+    return len(json.dumps(text, ensure_ascii=False, default=str).encode()) // 4 + media * _MEDIA_TOKENS
+
+
+def usage_of(chunks: Sequence[AIMessageChunk], reply: BaseMessage | None, estimated_input: int) -> Usage:
+    reports = [chunk.usage_metadata for chunk in chunks if chunk.usage_metadata]
+    total = getattr(reply, "usage_metadata", None)
+    # Some servers put running totals in every chunk, each with the whole prompt, and LangChain adds them up.
+    if sum(bool(report["input_tokens"]) for report in reports) > 1:
+        total = reports[-1]
+        if isinstance(reply, AIMessage):
+            reply.usage_metadata = total
+    if total and (total["input_tokens"] or total["output_tokens"]):
+        return Usage(max(total["input_tokens"], 0), max(total["output_tokens"], 0))
+    written = reply or add_ai_message_chunks(*chunks)
+    return Usage(estimated_input, estimate_tokens([readable(written)]), estimated=True)
+
+
+def malformed_call(reply: BaseMessage, chunks: Sequence[AIMessageChunk]) -> str | None:
+    """LangChain completes JSON that was cut off: `{"amount":10` might have gone on with `000`."""
+    for invalid in getattr(reply, "invalid_tool_calls", ()):
+        return f"{invalid['name']}: {str(invalid['args'])[:200]}"
+    with_calls = [chunk for chunk in chunks if chunk.tool_call_chunks]
+    for raw in add_ai_message_chunks(*with_calls).tool_call_chunks if with_calls else ():
+        cut_before_arguments = not raw["args"] and reply.response_metadata.get("finish_reason") in (
+            "length",
+            None,
+        )
+        try:
+            json.loads("" if cut_before_arguments else raw["args"] or "{}", strict=False)
+        except ValueError:
+            return f"{raw['name']}: {str(raw['args'])[:200]}"
+    return None
+
+
+def tidied(result: ChatResult, prompt: Sequence[BaseMessage], call_key: str) -> ChatResult:
+    """The result with storable text, and with ids that no other message or tool call of the prompt has."""
+    result = scrub(result)
+    message_ids = {message.id for message in prompt}
+    used = {call["id"] for message in prompt for call in getattr(message, "tool_calls", ())}
+    for index, generation in enumerate(result.generations):
+        reply = generation.message
+        if reply.id in message_ids:  # LangGraph would take it for an edit of the earlier message.
+            reply.id = f"reply_{digest(call_key, index)}"
+        for number, call in enumerate(getattr(reply, "tool_calls", ())):
+            if not call["id"] or call["id"] in used:
+                call["id"] = f"call_{digest(call_key, index, number)[:24]}"
+            used.add(call["id"])
+    return result
+
+
+def as_chunk(message: BaseMessage) -> AIMessageChunk:
+    fields = {name: value for name, value in message if name != "type"}
+    return AIMessageChunk(**fields, chunk_position="last")

@@ -1,0 +1,195 @@
+"""One worker's hold on one task, from claim to release."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from contextvars import Context
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from django.conf import settings
+from django.utils import timezone
+
+from console.actions.changes import record
+from console.actions.leases import Lease, LeaseLost, holding
+from console.models import Call, Task, ToolRule
+from console.policy.doubt import describe
+from console.policy.lifecycle import HAND_ON, Reason, Status, Stop, failure
+from console.runtime import db
+from console.runtime.loops import Outcome, gate_loop
+from console.runtime.serializer import Serializer
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+FLUSH_SECONDS = 0.05
+
+
+class Pause(BaseException):
+    """Unwinds a node. It is no `Exception`, so that ordinary error handling lets it pass."""
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """What naming a call needs to know of a ledger row."""
+
+    key: str
+    kind: str
+    name: str
+    status: str
+    digest: str
+    provider_id: str
+    position: int | None
+    is_action: bool
+
+
+class Run:
+    """Writes that nothing waits for (events, checkpoints) gather in an outbox. Every transaction commits the
+    outbox first, so whatever led to a call is durable by the time that the call starts."""
+
+    serializer: Serializer
+
+    def __init__(self, task: Task) -> None:
+        self.task = task  # As it was at the claim.
+        self.lease = Lease(task.pk, task.fence)
+        self.renewed_at = time.monotonic()
+        self.stop: Stop | None = None  # Set once no further call may start.
+        self.paused = False  # Some node was unwound, so the graph is not finished, whatever it returns.
+        self.lost = False  # Nothing more may be written.
+        self.aborted: asyncio.Future[None] = gate_loop().create_future()
+        self.actions_in_flight: dict[str, asyncio.Event] = {}
+        self.recorded: dict[str, dict[str, Recorded]] = defaultdict(dict)  # By place, then key.
+        self.answers: dict[tuple[str, int], Any] = {}  # To the graph's questions, by place and position.
+        self.supersteps: set[str] = set()
+        self.classed_nodes: set[str] = set()
+        self._outbox: list[Callable[[Task], object]] = []
+        self._outbox_lock = threading.Lock()
+        self._writing = asyncio.Lock()
+        self._gates: set[Future[Outcome]] = set()
+
+    def load(self) -> None:
+        """Read what earlier runs of the task left. Call it on a database thread."""
+        self.task.refresh_from_db(fields=["input"])
+        rules = self.task.agent.rules.filter(kind=ToolRule.Kind.NODE).exclude(risk__in=("", "read"))
+        self.classed_nodes = set(rules.values_list("name", flat=True))
+        if self.task.fence == 1:
+            return
+        for call in self.task.calls.defer("args", "result", "prompt"):
+            self.remember(call)
+            if call.kind == Call.Kind.QUESTION and call.status == Call.Status.ANSWERED:
+                self.answers[call.place, call.position or 0] = call.value
+        started = self.task.events.filter(kind="node.started")
+        self.supersteps = {data["superstep"] for data in started.values_list("data", flat=True)}
+
+    def remember(self, call: Call) -> None:
+        if call.pk:
+            self.recorded[call.place][call.key] = Recorded(
+                call.key,
+                call.kind,
+                call.name,
+                call.status,
+                call.digest,
+                call.provider_id,
+                call.position,
+                call.is_action,
+            )
+
+    @property
+    def surely_held(self) -> bool:
+        """False after a freeze or an outage long enough for another worker to have taken over."""
+        return not self.lost and time.monotonic() - self.renewed_at < settings.LEASE_SECONDS
+
+    def halt(self, stop: Stop) -> None:
+        """Close the gates. The first reason stands, except that an end outranks a pause."""
+        if self.stop is None or (stop.status == Status.FAILED and self.stop.status != Status.FAILED):
+            self.stop = stop
+
+    def abort(self, stop: Stop = HAND_ON) -> None:
+        """Halt, and give up on the graph, its model calls and its reads. Actions in flight still finish."""
+        self.halt(stop)
+        gate_loop().call_soon_threadsafe(lambda: self.aborted.done() or self.aborted.set_result(None))
+
+    def heed(self, status: str) -> None:
+        """Follow a status that a person has set."""
+        if status == Status.CANCELLED:
+            self.abort()
+        elif status != Status.RUNNING:
+            self.halt(HAND_ON)
+
+    def later(self, write: Callable[[Task], object]) -> None:
+        with self._outbox_lock:
+            self._outbox.append(write)
+            if len(self._outbox) == 1:
+                loop = gate_loop()
+                loop.call_soon_threadsafe(loop.call_later, FLUSH_SECONDS, self._flush_soon, context=Context())
+
+    def note(self, kind: str, /, **data: Any) -> None:
+        at = timezone.now()
+        self.later(lambda task: setattr(record(task, kind, **data), "at", at))
+
+    async def write(self, change: Callable[[Task], T]) -> T:
+        """Commit the outbox and `change` behind the fence. If that fails, the run is over: raises `Pause`."""
+        async with self._writing:
+            with self._outbox_lock:
+                batch, self._outbox = self._outbox, []
+            if self.lost:
+                raise Pause
+            try:
+                return await db.call(lambda: self._commit(batch, change))
+            except (LeaseLost, *db.UNREACHABLE) as error:
+                logger.warning("Task %s is left to the sweep: %r", self.task.pk, error)
+                self.abort()
+            except Exception as error:
+                logger.exception("Task %s could not be recorded", self.task.pk)
+                self.abort(failure(Reason.ERROR, f"A step could not be recorded. {describe(error)}"))
+            # The outbox is gone, so a later checkpoint or call would stand on nothing.
+            self.lost = self.paused = True
+            raise Pause
+
+    async def read(self, query: Callable[[], T]) -> T:
+        """Works on any loop. An outage is no fault of the task's, so it is handed on: raises `Pause`."""
+        try:
+            return await db.call(query)
+        except db.UNREACHABLE as error:
+            self.abort()
+            raise Pause from error
+
+    async def flush(self) -> None:
+        if self._outbox or self._writing.locked():
+            await self.write(lambda task: None)
+
+    def launch(self, gate: Coroutine[Any, Any, Any]) -> Future[Outcome]:
+        """Run a gate on the gate loop, from any thread. The run is not released before it ends."""
+
+        async def run() -> Outcome:
+            try:
+                return Outcome(await gate)
+            except BaseException as error:
+                return Outcome(error=error)
+
+        future = Context().run(asyncio.run_coroutine_threadsafe, run(), gate_loop())
+        self._gates.add(future)
+        future.add_done_callback(self._gates.discard)
+        return future
+
+    async def drain(self) -> None:
+        while gates := self._gates.copy():
+            await asyncio.wait(map(asyncio.wrap_future, gates))
+
+    def _flush_soon(self) -> None:
+        if self._outbox and not self.lost:
+            self.launch(self.flush())
+
+    def _commit(self, batch: list[Callable[[Task], object]], change: Callable[[Task], T]) -> T:
+        began = time.monotonic()
+        with holding(self.lease) as task:
+            self.heed(task.status)
+            for write in batch:
+                write(task)
+            result = change(task)
+        self.renewed_at = max(self.renewed_at, began)
+        return result

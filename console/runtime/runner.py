@@ -1,0 +1,170 @@
+"""Runs a claimed task until it ends or must stand still, then gives the lease back."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from contextvars import Context
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphRecursionError
+from langgraph.pregel import Pregel
+
+from console.actions.leases import LeaseLost, holding, release
+from console.models import Task
+from console.policy.doubt import causes, describe
+from console.policy.lifecycle import HAND_ON, WAIT, Reason, Status, Stop, failure
+from console.policy.retries import Fault
+from console.policy.values import plain, shown
+from console.runtime import catalog, db
+from console.runtime.checkpoints import Checkpoints
+from console.runtime.frames import Frame, current
+from console.runtime.history import with_history
+from console.runtime.loops import Outcome, graph_loop, on_loop
+from console.runtime.model_gate import failure_behind
+from console.runtime.run import Pause, Run
+
+logger = logging.getLogger(__name__)
+
+
+class Runner:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.output: Any = None  # The newest, so that a task that stops keeps its partial result.
+
+    async def advance(self) -> None:
+        """Runs on the gate loop."""
+        run = self.run
+        work = asyncio.wrap_future(on_loop(graph_loop())(Context(), self._run_graph))
+        await asyncio.wait([work, run.aborted], return_when=asyncio.FIRST_COMPLETED)
+        outcome = work.result() if work.done() else Outcome(error=Pause())
+        work.cancel()
+        if outcome.error is not None or not run.paused:
+            stop = self._stop_after(outcome)
+            run.abort(stop)
+            await run.drain()
+        else:
+            # The gates stay open, so that a sub-agent beside the paused call reaches its own pause.
+            await run.drain()
+            stop = run.stop or WAIT
+            run.halt(HAND_ON)
+        await self._release(stop)
+
+    async def _run_graph(self) -> Stop:
+        """Runs on the graph loop."""
+        run, task = self.run, self.run.task
+        await run.read(run.load)
+        entry = catalog.entries().get(task.agent.name)
+        if entry is None or isinstance(entry.found, str):
+            cause = (
+                entry.found.splitlines()[-1]
+                if entry and isinstance(entry.found, str)
+                else "check AGENTOPS_GRAPHS"
+            )
+            return failure(
+                Reason.AGENT_CHANGED, f"The worker has no working graph for “{task.agent}”: {cause}"
+            )
+        run.serializer = entry.serializer
+        config: RunnableConfig = {"configurable": {"thread_id": str(task.thread_id)}}
+        async with entry.graph(config) as graph:
+            if gone := sorted(set(task.nodes) - set(graph.nodes)):
+                detail = f"The agent's code changed while the task waited: its step “{gone[0]}” is gone."
+                return failure(Reason.AGENT_CHANGED, detail)
+            if not task.nodes:
+                run.later(lambda stored: setattr(stored, "nodes", list(graph.nodes)))
+            return await self._stream(graph, config)
+
+    async def _stream(self, graph: Pregel, config: RunnableConfig) -> Stop:
+        checkpoints = Checkpoints(self.run)
+        graph = graph.copy({"checkpointer": checkpoints})
+        graph_input = await self._input(graph, config)
+        current.set(Frame(self.run))
+        at_breakpoint = False
+        async for mode, data in graph.astream(
+            graph_input,
+            config,
+            # A context whose fields all have defaults is built from an empty one, as LangGraph's server does.
+            context={} if graph.context_schema else None,
+            stream_mode=["values", "updates"],
+            output_keys=graph.output_channels,
+            durability="async",
+        ):
+            if mode == "values":
+                self.output = data
+            elif isinstance(data, dict) and "__interrupt__" in data:
+                at_breakpoint = True
+        if not at_breakpoint:
+            return Stop(Status.SUCCEEDED)
+        if not checkpoints.written:
+            return failure(
+                Reason.ERROR, "A subgraph without checkpoints has a breakpoint, so it can never go on."
+            )
+        return HAND_ON  # The next run reaches the node, whose own guard asks.
+
+    async def _input(self, graph: Pregel, config: RunnableConfig) -> Any:
+        """None, to go on, if the thread's newest checkpoint is already this task's."""
+        task = self.run.task
+        if task.number == 1 and task.fence == 1:
+            return task.input
+        assert isinstance(graph.checkpointer, Checkpoints)
+        saved = await graph.checkpointer.aget_tuple(config)
+        last_run: Any = saved.metadata.get("task") if saved else None
+        if last_run == str(task.pk):
+            return None
+        if task.number == 1:
+            return task.input
+        messages = None
+        if saved and "messages" in graph.channels:
+            # As of the checkpoint itself: new input discards the writes of a step that did not finish.
+            messages = (await graph.aget_state(saved.config)).values.get("messages")
+        return await self.run.read(lambda: with_history(task, messages, last_run, self.run.serializer))
+
+    def _stop_after(self, outcome: Outcome) -> Stop:
+        error = outcome.error
+        if error is None:
+            return outcome.value
+        if isinstance(error, Pause) or self.run.aborted.done():
+            return self.run.stop or HAND_ON
+        if provider := next(filter(None, map(failure_behind, causes(error))), None):
+            return failure(
+                Reason.TIMEOUT if provider.fault == Fault.TIMEOUT else Reason.PROVIDER_ERROR, str(provider)
+            )
+        if isinstance(error, GraphRecursionError):
+            return failure(Reason.STEP_LIMIT, "The graph reached its own recursion limit.")
+        logger.warning("Task %s failed", self.run.task.pk, exc_info=error)
+        return failure(Reason.TIMEOUT if "Timeout" in type(error).__name__ else Reason.ERROR, describe(error))
+
+    async def _release(self, stop: Stop) -> None:
+        run = self.run
+        ends = stop.status in (Status.SUCCEEDED, Status.FAILED)
+        output, answer = (plain(self.output), _answer(self.output)) if ends else (None, "")
+
+        def let_go(task: Task) -> None:
+            if ends and not task.ended:
+                task.output, task.answer = output, answer
+            release(task, stop, **({"answer": answer} if stop.status == Status.SUCCEEDED else {}))
+
+        def fail_unrecorded() -> None:
+            with holding(run.lease) as task:
+                release(task, run.stop or HAND_ON)
+
+        with suppress(Pause):
+            await run.write(let_go)
+            run.lost = True
+            return
+        run.lost = True
+        with suppress(LeaseLost, *db.UNREACHABLE):
+            await db.call(fail_unrecorded)
+
+
+def _answer(output: Any) -> str:
+    match output:
+        case (
+            {"messages": [*_, BaseMessage() as last]} | [*_, BaseMessage() as last] | (BaseMessage() as last)
+        ):
+            return "" if last.type == "human" else shown(last.text)
+        case str(text) | {"messages": [*_, {"content": str(text)}]}:
+            return shown(text)
+    messages = getattr(output, "messages", None)
+    return _answer(messages) if isinstance(messages, list) else ""

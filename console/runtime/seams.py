@@ -1,0 +1,239 @@
+"""All the wrapping of LangChain and LangGraph, so that a graph is governed without knowing of us.
+
+Several of these seams are private. pyproject.toml bounds the versions, `check` refuses to start a worker if
+one has moved, and tests/runtime/test_seams.py has a contract for each.
+"""
+
+import asyncio
+import inspect
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextvars import ContextVar, copy_context
+from dataclasses import replace
+from functools import cache, wraps
+from types import SimpleNamespace
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+from langchain_core.language_models import BaseChatModel
+from langchain_core.outputs import ChatGenerationChunk
+from langchain_core.tools import BaseTool
+from langgraph._internal._constants import CONFIG_KEY_CALL
+from langgraph.prebuilt import tool_node
+from langgraph.pregel import Pregel, _loop, _runner
+
+from console.runtime.frames import current, governing
+from console.runtime.loops import Start, in_thread, on_loop, shielded
+from console.runtime.model_gate import call_model
+from console.runtime.model_request import ModelRequest
+from console.runtime.nodes import GovernedNode
+from console.runtime.replies import as_chunk
+from console.runtime.tool_gate import call_tool, observation
+
+Function = Callable[..., Any]
+
+# The frame whose ToolNode is making the present call.
+_tool_node_frame: ContextVar[object] = ContextVar("agentops_tool_node_frame", default=None)
+
+
+def _here() -> Start:
+    return on_loop(asyncio.get_running_loop())
+
+
+# Tools
+
+
+def _tool(original: Function, tool: BaseTool, start: Start, args: Any, kwargs: Any) -> Any:
+    frame = governing()
+    tool_input, *rest = args or [kwargs.pop("tool_input")]
+
+    def invoke(value: Any) -> Any:
+        return original(tool, value, *rest, **kwargs)
+
+    in_tool_node = _tool_node_frame.get() is frame
+    return call_tool(
+        frame, tool, tool_input, kwargs.get("tool_call_id"), invoke, start, in_tool_node=in_tool_node
+    )
+
+
+def _run(original: Function, tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
+    if governing().target is tool:  # `_arun` calling `run`, or an override calling `super()`.
+        return original(tool, *args, **kwargs)
+    return _tool(original, tool, in_thread, args, kwargs).result().unwrap()
+
+
+async def _arun(original: Function, tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
+    if governing().target is tool:
+        return await original(tool, *args, **kwargs)
+    return await shielded(_tool(original, tool, _here(), args, kwargs))
+
+
+def _observed(node: tool_node.ToolNode, call: Any, error: Exception) -> Any:
+    if node._handle_tool_errors is not tool_node._default_handle_tool_errors:
+        raise error  # The graph's author chose what errors do.
+    return observation(error, call["name"], call["id"])
+
+
+def _run_one(original: Function, node: tool_node.ToolNode, call: Any, *args: Any) -> Any:
+    token = _tool_node_frame.set(current.get())
+    try:
+        return original(node, call, *args)
+    except Exception as error:
+        return _observed(node, call, error)
+    finally:
+        _tool_node_frame.reset(token)
+
+
+async def _arun_one(original: Function, node: tool_node.ToolNode, call: Any, *args: Any) -> Any:
+    _tool_node_frame.set(current.get())  # Each call is an asyncio task, with a context of its own.
+    try:
+        return await original(node, call, *args)
+    except Exception as error:
+        return _observed(node, call, error)
+
+
+# Models. Every way to call one ends in `_generate_with_cache`; a stream gets the whole reply as one chunk.
+
+
+def _inside_model() -> bool:
+    return isinstance(governing().target, BaseChatModel)
+
+
+def _model(model: BaseChatModel, messages: Any, options: dict[str, Any], start: Start) -> Any:
+    frame = governing()
+    options.pop("run_manager", None)
+    return frame.run.launch(call_model(frame, ModelRequest(model, messages, options, start, copy_context())))
+
+
+def _generate(original: Function, model: BaseChatModel, /, messages: Any, **options: Any) -> Any:
+    if _inside_model():
+        return original(model, messages, **options)
+    return _model(model, messages, options, in_thread).result().unwrap()
+
+
+async def _agenerate(original: Function, model: BaseChatModel, /, messages: Any, **options: Any) -> Any:
+    if _inside_model():
+        return await original(model, messages, **options)
+    return await shielded(_model(model, messages, options, _here()))
+
+
+def _stream(original: Function, model: BaseChatModel, /, *args: Any, **kwargs: Any) -> Iterator[Any]:
+    if _inside_model():
+        yield from original(model, *args, **kwargs)
+    else:
+        yield as_chunk(model.invoke(*args, **kwargs))
+
+
+async def _astream(
+    original: Function, model: BaseChatModel, /, *args: Any, **kwargs: Any
+) -> AsyncIterator[Any]:
+    if _inside_model():
+        async for chunk in original(model, *args, **kwargs):
+            yield chunk
+    else:
+        yield as_chunk(await model.ainvoke(*args, **kwargs))
+
+
+def _events(original: Function, model: BaseChatModel, /, *args: Any, **kwargs: Any) -> Any:
+    def stream(messages: Any, **options: Any) -> Iterator[ChatGenerationChunk]:
+        result = model._generate_with_cache(messages, **options)
+        yield ChatGenerationChunk(message=as_chunk(result.generations[0].message))
+
+    async def astream(messages: Any, **options: Any) -> AsyncIterator[ChatGenerationChunk]:
+        result = await model._agenerate_with_cache(messages, **options)
+        yield ChatGenerationChunk(message=as_chunk(result.generations[0].message))
+
+    gated = SimpleNamespace(
+        _stream=stream, _astream=astream, _raise_if_finish_event_incomplete=lambda event: None
+    )
+    return original(model if _inside_model() else gated, *args, **kwargs)
+
+
+# Nodes
+
+
+def _governed(task: Any, kwargs: dict[str, Any]) -> Any:
+    if (parent := current.get()) is None:
+        return task  # Any call that it makes is refused.
+    loop = kwargs["configurable"][CONFIG_KEY_CALL].keywords["schedule_task"].__self__
+    return replace(task, proc=GovernedNode(parent, task, loop))
+
+
+def _node(original: Function, task: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return original(_governed(task, kwargs), *args, **kwargs)
+
+
+async def _anode(original: Function, task: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return await original(_governed(task, kwargs), *args, **kwargs)
+
+
+def _subgraph(original: Function, graph: Pregel, /, *args: Any, **kwargs: Any) -> Any:
+    if frame := current.get():
+        frame.keeps_memory = graph.checkpointer is True
+    return original(graph, *args, **kwargs)
+
+
+# Owner, name, wrapper, and the parameters that the wrapper relies on.
+SEAMS: list[tuple[Any, str, Function, tuple[str, ...]]] = [
+    (BaseTool, "run", _run, ("tool_input", "tool_call_id")),
+    (BaseTool, "arun", _arun, ("tool_input", "tool_call_id")),
+    (tool_node.ToolNode, "_run_one", _run_one, ("call",)),
+    (tool_node.ToolNode, "_arun_one", _arun_one, ("call",)),
+    (BaseChatModel, "_generate_with_cache", _generate, ("messages", "run_manager")),
+    (BaseChatModel, "_agenerate_with_cache", _agenerate, ("messages", "run_manager")),
+    (BaseChatModel, "stream", _stream, ("input",)),
+    (BaseChatModel, "astream", _astream, ("input",)),
+    (BaseChatModel, "_iter_v2_events", _events, ("messages",)),
+    (BaseChatModel, "_aiter_v2_events", _events, ("messages",)),
+    (_runner, "run_with_retry", _node, ("task", "configurable")),
+    (_runner, "arun_with_retry", _anode, ("task", "configurable")),
+    (Pregel, "_own_checkpoint_config", _subgraph, ("config",)),
+]
+
+
+def check() -> None:
+    moved = [
+        f"{owner.__name__}.{name}"
+        for owner, name, _, needs in SEAMS
+        if not hasattr(owner, name)
+        or not set(needs) <= set(inspect.signature(getattr(owner, name)).parameters)
+    ]
+    if "_put_checkpoint_fut" not in _loop.PregelLoop._put_checkpoint.__code__.co_names:
+        moved.append("PregelLoop._put_checkpoint_fut")
+    if moved:
+        raise ImproperlyConfigured(
+            f"This LangChain or LangGraph cannot be governed: {', '.join(moved)} has moved. "
+            "Install the versions that agentops-console requires."
+        )
+
+
+@cache
+def install() -> None:
+    check()
+    for owner, name, wrapper, _ in SEAMS:
+        _wrap(owner, name, wrapper)
+    # An override may never call the method that it replaces, so tools' subclasses are wrapped too.
+    BaseTool.__pydantic_init_subclass__ = classmethod(lambda cls, **kwargs: _wrap_overrides(cls))  # type: ignore[assignment,method-assign]
+    _wrap_overrides(BaseTool)
+
+
+def _wrap_overrides(cls: type) -> None:
+    _wrap(cls, "run", _run)
+    _wrap(cls, "arun", _arun)
+    for subclass in cls.__subclasses__():
+        _wrap_overrides(subclass)
+
+
+def _wrap(owner: Any, name: str, wrapper: Function) -> None:
+    original = getattr(owner, name)
+    if getattr(original, "governs", None) is original:
+        return
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    async def acall(*args: Any, **kwargs: Any) -> Any:
+        return await wrapper(original, *args, **kwargs)
+
+    wrapped: Any = wraps(original)(acall if inspect.iscoroutinefunction(wrapper) else call)
+    wrapped.governs = wrapped
+    setattr(owner, name, wrapped)

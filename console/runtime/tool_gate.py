@@ -1,0 +1,159 @@
+"""Fits LangChain's tools to the gate: what a call is, and what its caller gets back."""
+
+import json
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import copy_context
+from dataclasses import replace
+from typing import Any
+
+import pydantic
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import BaseTool
+from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt.tool_node import _get_all_injected_args
+from langgraph.types import Command
+
+from console.models import Call
+from console.policy.doubt import describe
+from console.policy.values import digest, plain, shown
+from console.runtime.action_gate import Request, pass_gate
+from console.runtime.discovery import define
+from console.runtime.frames import Frame
+from console.runtime.loops import Outcome, Start
+
+_FROM_A_TOOL = "_agentops_from_a_tool"
+
+
+def call_tool(
+    frame: Frame,
+    tool: BaseTool,
+    tool_input: Any,
+    call_id: str | None,
+    invoke: Callable[[Any], Any],
+    start: Start,
+    *,
+    in_tool_node: bool,
+) -> Future[Outcome]:
+    definition = define(tool)
+    given = tool_input
+    if not isinstance(given, dict):
+        given = {next(iter(definition.schema.get("properties") or ["input"])): tool_input}
+    injected = _injected_keys(tool)
+    args = {key: value for key, value in given.items() if key not in injected}
+    draft = Call(
+        kind=Call.Kind.TOOL,
+        name=shown(tool.name)[:200],
+        args=plain(args),
+        digest=digest(tool.name, args),
+        provider_id=shown(call_id or "")[:200],
+    )
+
+    def perform(call: Call) -> Any:
+        if call.edited_args is None:
+            return invoke(tool_input)
+        # An argument that the person left alone keeps its exact value, which JSON may not hold.
+        kept = {
+            key: args[key] for key, value in call.edited_args.items() if (key, value) in call.args.items()
+        }
+        edited = {**call.edited_args, **kept, **{key: given[key] for key in injected & given.keys()}}
+        return invoke(edited if isinstance(tool_input, dict) or len(edited) != 1 else edited.popitem()[1])
+
+    async def gate() -> Any:
+        call, outcome = await pass_gate(frame, request)
+        if call.status in (Call.Status.REFUSED, Call.Status.ANSWERED):
+            text = _with_notes(call.message, "", call.warning)
+            return _message(tool, call_id, text, failed=call.status == Call.Status.REFUSED)
+        if isinstance(outcome.error, Exception) and not isinstance(outcome.error, GraphBubbleUp):
+            setattr(outcome.error, _FROM_A_TOOL, call)
+            # A ToolNode has handlers and middleware that should see the error first.
+            if call_id is not None and not in_tool_node:
+                return observation(outcome.error, tool.name, call_id)
+        if call_id is None and not _model_asked_for(frame, draft):
+            return outcome.unwrap()  # Code reads this result, and a note would corrupt it.
+        return _annotated(outcome.unwrap(), call, call_id)
+
+    request = Request(draft, definition, tool, perform, _to_show, start, copy_context())
+    if refusal := _check_arguments(tool, tool_input, call_id, in_tool_node):
+        return refusal
+    return frame.run.launch(gate())
+
+
+def observation(error: Exception, name: str, call_id: str) -> ToolMessage:
+    """A tool's error as a message for the model. Any other error is raised again."""
+    if (call := getattr(error, _FROM_A_TOOL, None)) is None:
+        raise error
+    text = _with_notes(shown(f"Error: {describe(error)}"), _edit_note(call), call.warning)
+    return ToolMessage(text, name=name, tool_call_id=call_id, status="error")
+
+
+def _injected_keys(tool: BaseTool) -> set[str]:
+    return {*tool._injected_args_keys, *_get_all_injected_args(tool).all_injected_keys}
+
+
+def _check_arguments(
+    tool: BaseTool, tool_input: Any, call_id: str | None, in_tool_node: bool
+) -> Future[Outcome] | None:
+    """Nobody is asked to approve a call that the tool would turn down."""
+    try:
+        tool._to_args_and_kwargs(dict(tool_input) if isinstance(tool_input, dict) else tool_input, call_id)
+    except pydantic.ValidationError as error:
+        if not tool.handle_validation_error and (in_tool_node or call_id is None):
+            raise
+        refusal: Future[Outcome] = Future()
+        refusal.set_result(Outcome(_message(tool, call_id, shown(f"Error: {error}"), failed=True)))
+        return refusal
+    return None
+
+
+def _model_asked_for(frame: Frame, draft: Call) -> bool:
+    """Hand-written tool nodes often pass only a call's `args`, and wrap the result themselves."""
+    match frame.state:
+        case {"messages": [*_, AIMessage() as last]} | [*_, AIMessage() as last]:
+            return any(digest(asked["name"], asked["args"]) == draft.digest for asked in last.tool_calls)
+    return False
+
+
+def _message(tool: BaseTool, call_id: str | None, text: str, *, failed: bool) -> ToolMessage | str:
+    if call_id is None:
+        return text
+    return ToolMessage(text, name=tool.name, tool_call_id=call_id, status="error" if failed else "success")
+
+
+def _edit_note(call: Call) -> str:
+    if call.edited_args is None:
+        return ""
+    return (
+        f"Note: a person changed this call's arguments to {json.dumps(call.edited_args, ensure_ascii=False)}."
+    )
+
+
+def _with_notes(text: str, before: str, after: str) -> str:
+    return "\n\n".join(filter(None, (before, text, after)))
+
+
+def _annotated(result: Any, call: Call, call_id: str | None) -> Any:
+    before, after = _edit_note(call), call.warning
+    if isinstance(result, str):
+        return _with_notes(result, before, after)
+    if isinstance(result, ToolMessage):
+        if isinstance(result.content, str):
+            content: Any = _with_notes(result.content, before, after)
+        else:
+            first, last = ([{"type": "text", "text": note}] if note else [] for note in (before, after))
+            content = [*first, *result.content, *last]
+        return result.model_copy(update={"content": content, "tool_call_id": call_id or result.tool_call_id})
+    if isinstance(result, Command) and isinstance(result.update, dict) and "messages" in result.update:
+        messages = result.update["messages"]
+        if isinstance(messages, list):
+            mine = (call_id, call.provider_id)
+            messages = [
+                _annotated(m, call, call_id) if getattr(m, "tool_call_id", None) in mine else m
+                for m in messages
+            ]
+        return replace(result, update={**result.update, "messages": messages})
+    return result
+
+
+def _to_show(result: Any) -> Any:
+    return plain(result.content if isinstance(result, ToolMessage) else result)

@@ -1,0 +1,174 @@
+"""A worker: Celery wakes it, it claims due tasks while it has room, and it keeps their leases."""
+
+import asyncio
+import logging
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import Context
+
+from django.conf import settings
+
+from agentops.celery import ADVANCE, app
+from console.actions import leases, workers
+from console.actions.approvals import expire_approvals
+from console.actions.leases import MOST_LOST_LEASES, Lease
+from console.actions.levels import resume_held_tasks
+from console.models import Task
+from console.models.level import global_level
+from console.policy.levels import Level, stricter
+from console.policy.lifecycle import HAND_ON, LEVEL_OFF
+from console.runtime import db
+from console.runtime.loops import gate_loop, graph_loop
+from console.runtime.run import Run
+from console.runtime.runner import Runner
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_CONCURRENCY = 32
+SWEEP_SECONDS = 1.0
+WATCH_SECONDS = 0.3
+
+
+def host_prefix() -> str:
+    return f"{socket.gethostname()[:100]}:"
+
+
+class Worker:
+    def __init__(self, concurrency: int = DEFAULT_CONCURRENCY) -> None:
+        self.name = f"{host_prefix()}{os.getpid()}:{secrets.token_hex(2)}"
+        self.concurrency = concurrency
+        self.runs: dict[Lease, Run] = {}
+        self.draining = False
+        self._woken = threading.Event()
+        self._claiming = threading.Lock()
+        self._stopped = threading.Event()
+
+    def start(self) -> None:
+        gate_loop(), graph_loop()
+        workers.beat(self.name, self.concurrency)
+        db.reconnect()
+        # Each has a thread and a connection of its own, so that a busy worker still renews its leases.
+        self._repeat("leases", self._renew, settings.LEASE_SECONDS / 5, self._stopped)
+        self._repeat("watch", self._watch, WATCH_SECONDS, self._stopped)
+        self._repeat("sweep", self._sweep, SWEEP_SECONDS, self._stopped)
+        self._repeat("claims", self._claim, SWEEP_SECONDS, self._woken)
+        threading.Thread(target=self._consume, name="celery", daemon=True).start()
+
+    def drain(self, hurry: threading.Event) -> None:
+        """Let the calls in flight finish, and hand every task on. What outlasts the limit is left to the sweep."""
+        with self._claiming:
+            self.draining = True
+        for run in self.runs.copy().values():
+            run.halt(HAND_ON)
+        db.submit(lambda: workers.beat(self.name, self.concurrency, draining=True))
+        deadline = time.monotonic() + settings.DRAIN_SECONDS
+        while self.runs and time.monotonic() < deadline and not hurry.wait(0.02):
+            pass
+        for run in self.runs.copy().values():
+            run.abort()
+        deadline = time.monotonic() + 1
+        while self.runs and time.monotonic() < deadline:
+            time.sleep(0.02)
+        self._stopped.set()
+        last_beat = db.submit(lambda: workers.beat(self.name, self.concurrency, stopped=True))
+        if self.runs:
+            logger.warning("%d tasks still have an action in flight, which will be in doubt.", len(self.runs))
+        try:
+            last_beat.result(2)
+        except (TimeoutError, *db.UNREACHABLE):
+            logger.warning(
+                "The database is unreachable, so this worker stays listed until its heartbeat is missed."
+            )
+
+    def _consume(self) -> None:
+        # The message only wakes us. Which task is next is the database's to say, so that it is fair.
+        app.task(name=ADVANCE)(lambda task_id: self._woken.set())
+        while not self.draining:
+            try:
+                app.WorkController(
+                    hostname=f"agentops@{self.name}",
+                    pool_cls="threads",
+                    concurrency=1,
+                    without_heartbeat=True,
+                    without_gossip=True,
+                    without_mingle=True,
+                    use_eventloop=False,
+                ).start()
+            except (Exception, SystemExit):
+                logger.exception("Celery stopped. It is started again, and the sweep finds tasks meanwhile.")
+            time.sleep(1)
+
+    def _repeat(self, name: str, job: Callable[[], None], seconds: float, early: threading.Event) -> None:
+        def loop() -> None:
+            complained = False
+            while not self._stopped.is_set():
+                wait = seconds
+                try:
+                    job()
+                    complained = False
+                except Exception as error:
+                    if not complained:
+                        expected = isinstance(error, db.UNREACHABLE)
+                        logger.warning("The %s job failed: %r", name, error, exc_info=not expected)
+                    complained, wait = True, min(seconds, 0.2)
+                    db.reconnect()
+                early.wait(wait)
+
+        threading.Thread(target=loop, name=name, daemon=True).start()
+
+    def _claim(self) -> None:
+        self._woken.clear()
+        while len(self.runs) < self.concurrency:
+            with self._claiming:
+                # One suspect at a time, so that a task which kills workers does not take another with it.
+                suspects = [
+                    run for run in self.runs.copy().values() if run.task.lost_leases >= MOST_LOST_LEASES - 1
+                ]
+                task = None if self.draining else leases.claim_next(self.name, suspects=not suspects)
+                if task is None:
+                    return
+                self._begin(Run(task))
+
+    def _begin(self, run: Run) -> None:
+        def over(future: Future[None]) -> None:
+            del self.runs[run.lease]
+            self._woken.set()
+            if error := future.exception():
+                logger.error("Task %s is left to the sweep", run.task.pk, exc_info=error)
+
+        self.runs[run.lease] = run
+        Context().run(asyncio.run_coroutine_threadsafe, Runner(run).advance(), gate_loop()).add_done_callback(
+            over
+        )
+
+    def _renew(self) -> None:
+        began, runs = time.monotonic(), self.runs.copy()
+        for lease in leases.renew(runs) if runs else ():
+            runs[lease].renewed_at = max(runs[lease].renewed_at, began)
+        if not self._stopped.is_set():
+            workers.beat(self.name, self.concurrency, draining=self.draining)
+
+    def _watch(self) -> None:
+        """Gates check for themselves. This reaches a task that is between them, or deep in one long call."""
+        if not (runs := self.runs.copy()):
+            return
+        overall = global_level()
+        tasks = Task.objects.filter(pk__in=[lease.task_id for lease in runs])
+        rows = {row[0]: row[1:] for row in tasks.values_list("pk", "fence", "status", "agent__level")}
+        for lease, run in runs.items():
+            fence, status, own_level = rows[lease.task_id]
+            if fence != lease.fence:
+                run.abort()
+            run.heed(status)
+            if stricter(overall, own_level) == Level.L1:
+                run.halt(LEVEL_OFF)
+
+    def _sweep(self) -> None:
+        leases.take_back_expired(sparing=[lease.task_id for lease in self.runs.copy()])
+        expire_approvals()
+        resume_held_tasks()
