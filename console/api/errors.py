@@ -23,8 +23,7 @@ def answer(error: Exception, context: dict[str, Any]) -> Response:
         case Refused():
             return _refusal(error.status, str(error), getattr(error, "field", None))
         case exceptions.ValidationError(detail=dict(faults)):
-            sentences = [f"`{name[:100]}`: {found[0][:300]}" for name, found in list(faults.items())[:10]]
-            return _refusal(400, " ".join(sentences), next(iter(faults))[:100])
+            return _misfit(faults)
         case exceptions.NotAuthenticated() | exceptions.AuthenticationFailed():
             detail = NO_CREDENTIALS if isinstance(error, exceptions.NotAuthenticated) else str(error.detail)
             return Response({"detail": detail}, 401, headers={"WWW-Authenticate": "Bearer"})
@@ -39,6 +38,11 @@ def answer(error: Exception, context: dict[str, Any]) -> Response:
         return Response({"detail": NO_DATABASE}, 503, headers={"Retry-After": "5"})
     logger.error("The API failed on %s", context["request"].path, exc_info=error)
     return _refusal(500, "The server failed. Its log has the cause.")
+
+
+def _misfit(faults: dict[Any, Any]) -> Response:
+    sentences = [f"`{name[:100]}`: {found[0]}" for name, found in faults.items()]
+    return _refusal(400, " ".join(sentences), next(iter(faults))[:100])
 
 
 def _refusal(status: int, detail: str, field: str | None = None) -> Response:

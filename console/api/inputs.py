@@ -1,6 +1,5 @@
 """Checks the bodies and query strings of requests."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from django.core.validators import ProhibitNullCharactersValidator
@@ -19,7 +18,7 @@ class FreeText(serializers.CharField):
 
 class Input(serializers.Serializer[Any]):
     @classmethod
-    def read(cls, data: Mapping[str, Any]) -> dict[str, Any]:
+    def read(cls, data: Any) -> dict[str, Any]:
         serializer = cls(data=data)
         serializer.is_valid(raise_exception=True)
         return serializer.validated_data

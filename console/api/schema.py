@@ -60,6 +60,10 @@ class Schema(AutoSchema):
 
     def _map_basic_serializer(self, serializer: Any, direction: Direction) -> dict[str, Any]:
         schema = super()._map_basic_serializer(serializer, direction)
+        for field in schema.get("properties", {}).values():
+            # How spectacular says "any JSON, or null". Null fits both branches, so `oneOf` would refuse it.
+            if field.get("oneOf") == [{}, {"type": "null"}]:
+                del field["oneOf"]
         return schema | {"additionalProperties": False} if isinstance(serializer, Body) else schema
 
 

@@ -90,7 +90,7 @@ class Progress:
 def read_progress(user: User, task_id: UUID, after: int, most: int = BATCH) -> Progress:
     # The task first: whatever its status says has happened is then among the events.
     task = find_task(tasks_for(user).only("status", "lease_until", "last_seq"), task_id)
-    rows = task.events.filter(seq__gt=after)[:most] if task.last_seq > after else []
+    rows = list(task.events.filter(seq__gt=after)[:most]) if task.last_seq > after else []
     events = plain(EventSerializer(rows, many=True).data)
     more = task.last_seq > (events[-1]["seq"] if events else after)
     return Progress(events, more, over=task.ended and task.lease_until is None and not more)
@@ -113,6 +113,8 @@ async def follow_task(
                         for delta in news.take_deltas(event["data"]["call"]):
                             yield _delta(delta)
                         finished.add(event["data"]["call"])
+                    elif event["kind"] == "model.started":
+                        finished.discard(event["data"]["call"])
                     yield event
                     after = event["seq"]
                 if to_end and progress and progress.over:

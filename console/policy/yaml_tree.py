@@ -77,7 +77,7 @@ def _check_size(line: int, depth: int, values: int, characters: int = 0) -> None
 class _Loader(yaml.SafeLoader):
     depth = values = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: int) -> yaml.Node | None:
+    def compose_node(self, parent: Any, index: Any) -> Any:
         self.values += 1
         _check_size(_line(self.peek_event()), self.depth, self.values)
         self.depth += 1

@@ -1,0 +1,49 @@
+import pytest
+
+from console.actions.changes import changing, record
+from console.actions.levels import set_level
+from console.actions.submissions import submit_task
+from console.actions.tokens import issue_token
+from console.models import Agent, Task
+from tests.api.conftest import ask_about_refund
+
+
+def add_event(task, user, number):
+    with changing(Task.objects.filter(pk=task.pk)) as locked:
+        record(locked, "node.started")
+
+
+# The token, the roles and the page; events also look for their task.
+LISTS = {
+    "tasks/": (3, lambda task, user, number: submit_task("clerk", "Hello", actor=user)),
+    "tasks/{task}/events/": (4, add_event),
+    "approvals/": (3, lambda task, user, number: ask_about_refund(task)),
+    "agents/": (3, lambda task, user, number: Agent.objects.create(name=f"agent é&{number}")),
+    "level/history/": (3, lambda task, user, number: set_level("L2", "Why", actor=user, agent_name="clerk")),
+    "tokens/": (3, lambda task, user, number: issue_token(user, actor=user)),
+}
+
+
+@pytest.mark.parametrize("route", LISTS)
+def test_a_list_pages_through_every_row_at_a_fixed_cost(
+    api, operator, task, route, django_assert_num_queries
+):
+    queries, add = LISTS[route]
+    path = route.format(task=task.pk)
+    api.get("level/")  # A token's first use is noted.
+
+    for numbers in (range(1), range(1, 30)):
+        for number in numbers:
+            add(task, operator, number)
+        with django_assert_num_queries(queries) as made:
+            whole = api.get(path).json()
+        assert not any("COUNT(" in query["sql"] for query in made.captured_queries)
+
+    assert len(whole["results"]) >= 30
+    paged, link = [], f"{path}?limit=7"
+    while link:
+        page = api.get(link).json()
+        assert set(page) == {"results", "next"}
+        assert len(page["results"]) <= 7
+        paged, link = paged + page["results"], page["next"]
+    assert paged == whole["results"]
