@@ -33,7 +33,7 @@ if _public and _public.scheme == "https":
 INSTALLED_APPS = [
     "console.apps.ConsoleConfig",
     "unfold.apps.BasicAppConfig",
-    "django.contrib.admin",
+    "console.apps.PagesConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",

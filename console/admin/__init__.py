@@ -1,0 +1,1 @@
+"""The pages. `site` holds them together; `routes` and `registry` list them."""

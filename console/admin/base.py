@@ -1,0 +1,105 @@
+"""What every model's list and form build on."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import ValidationError
+from django.db.models import Field, Model
+from django.forms import ModelForm
+from django.http import Http404, HttpRequest, HttpResponse
+from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
+from unfold.admin import ModelAdmin
+from unfold.paginator import InfinitePaginator
+
+from console.actions.access import can
+from console.actions.configuration import configure
+from console.actions.errors import Refused
+from console.admin.views import user_of
+from console.policy.roles import Verb
+from console.templatetags.console import moment
+
+
+class ReadOnlyAdmin(ModelAdmin):
+    """Open to the roles that have `view_verb`. Its list never counts the table."""
+
+    view_verb = Verb.OBSERVE
+    list_title: Any = None
+    empty_text: Any = _("Nothing here yet.")
+
+    actions = None
+    paginator = InfinitePaginator
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    list_per_page = 50
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return can(request.user, self.view_verb)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return can(request.user, self.view_verb)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        title = self.list_title or capfirst(self.opts.verbose_name_plural)
+        return super().changelist_view(request, {"title": title, **(extra_context or {})})
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        raise Http404  # The audit log is the history.
+
+    def log_addition(self, request: HttpRequest, obj: Model, message: Any) -> None:
+        pass
+
+    log_change = log_addition
+
+
+class ConfigurationAdmin(ReadOnlyAdmin):
+    """Admins change it, and add to it if `can_add`. Each save is a `configure`, and so is audited."""
+
+    can_add = False
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.can_add and can(request.user, Verb.CONFIGURE)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return can(request.user, Verb.CONFIGURE)
+
+    def formfield_for_dbfield(self, db_field: Field, request: HttpRequest, **kwargs: Any) -> Any:
+        # "Changed" then means changed from what was shown, so an old tab undoes nobody's work.
+        return super().formfield_for_dbfield(db_field, request, show_hidden_initial=True, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Model, form: ModelForm, change: bool) -> None:
+        columns = {field.name for field in self.opts.concrete_fields}
+        names = [name for name in (form.changed_data if change else form.fields) if name in columns]
+        configure(obj, {name: getattr(obj, name) for name in names}, actor=user_of(request))
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            return super().changeform_view(request, *args, **kwargs)
+        except Refused as refusal:
+            # The save is rolled back. A second pass shows the cause above the form as it was filled in.
+            vars(request)["refusal"] = str(refusal)
+            return super().changeform_view(request, *args, **kwargs)
+
+    def get_form(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> type[ModelForm]:
+        form = super().get_form(request, obj, **kwargs)
+        if "refusal" not in vars(request):
+            return form
+
+        def clean(self: ModelForm) -> None:
+            raise ValidationError(vars(request)["refusal"])
+
+        return type(form.__name__, (form,), {"clean": clean})
+
+
+def time_column(field: str, label: Any) -> Any:
+    """A column, or a read-only field, that shows a time in the viewer's zone."""
+    return admin.display(lambda self, row: moment(getattr(row, field)), description=label, ordering=field)

@@ -1,0 +1,64 @@
+"""The sidebar."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from console.actions.access import can
+from console.models import Order
+from console.policy.roles import Verb
+
+
+@dataclass(frozen=True)
+class Link:
+    title: str
+    icon: str
+    route: str
+    verb: Verb
+
+    @property
+    def url(self) -> str:
+        return reverse(f"admin:{self.route}")
+
+
+def _sections() -> dict[str, list[Link]]:
+    sections = {
+        "": [
+            Link(_("Home"), "home", "index", Verb.ENTER),
+            Link(_("Approvals"), "approval", "approvals", Verb.ENTER),
+            Link(_("Manual queue"), "support_agent", "manual", Verb.ENTER),
+            Link(_("Tasks"), "list_alt", "tasks", Verb.ENTER),
+            Link(_("Start a task"), "add_circle", "start", Verb.SUBMIT),
+        ],
+        _("Setup"): [
+            Link(_("Agents"), "smart_toy", "console_agent_changelist", Verb.OBSERVE),
+            Link(_("Tool rules"), "rule", "console_toolrule_changelist", Verb.OBSERVE),
+            Link(_("Users"), "group", "auth_user_changelist", Verb.CONFIGURE),
+            Link(_("API tokens"), "key", "tokens", Verb.ENTER),
+        ],
+        _("Records"): [
+            Link(_("Workers"), "dns", "workers", Verb.OBSERVE),
+            Link(_("Level history"), "history", "console_levelchange_changelist", Verb.OBSERVE),
+            Link(_("Audit log"), "receipt_long", "console_auditentry_changelist", Verb.OBSERVE),
+        ],
+    }
+    if Order.objects.exists():
+        sections[_("Demo shop")] = [
+            Link(_("Orders"), "package_2", "console_order_changelist", Verb.OBSERVE),
+            Link(_("Refunds"), "payments", "console_refund_changelist", Verb.OBSERVE),
+            Link(_("Notes"), "sticky_note_2", "console_ordernote_changelist", Verb.OBSERVE),
+        ]
+    return sections
+
+
+def navigation(request: HttpRequest) -> dict[str, Any]:
+    sections = {
+        title: allowed
+        for title, links in _sections().items()
+        if (allowed := [link for link in links if can(request.user, link.verb)])
+    }
+    above = [link for links in sections.values() for link in links if request.path.startswith(link.url)]
+    return {"sections": sections, "current": max(above, key=lambda link: len(link.url), default=None)}

@@ -1,0 +1,19 @@
+"""The models that have pages. Other apps' admins stay out: they go by Django's permissions, not by role."""
+
+from django.contrib.admin import AdminSite
+from django.contrib.auth.models import Group, User
+
+from console import models
+from console.admin import agents, records, rules, shop, users
+
+
+def register(site: AdminSite) -> None:
+    site.unregister([User, Group])  # Importing Django's user admin, to build on it, registers these.
+    site.register(models.Agent, agents.AgentAdmin)
+    site.register(models.ToolRule, rules.ToolRuleAdmin)
+    site.register(User, users.UserAdmin)
+    site.register(models.LevelChange, records.LevelChangeAdmin)
+    site.register(models.AuditEntry, records.AuditEntryAdmin)
+    site.register(models.Order, shop.OrderAdmin)
+    site.register(models.Refund, shop.RefundAdmin)
+    site.register(models.OrderNote, shop.OrderNoteAdmin)

@@ -1,0 +1,31 @@
+"""The pages under /admin/ that are not a model's list or form."""
+
+from collections.abc import Callable
+
+from django.http import HttpResponse
+
+from console.admin import approvals, levels, manual, rules, start, tasks, tokens, trajectory, workers
+
+ROUTES: list[tuple[str, Callable[..., HttpResponse], str]] = [
+    ("status/", levels.status, "status"),
+    ("level/", levels.switch, "set_level"),
+    ("start/", start.start, "start"),
+    ("start/submit/", start.submit, "submit"),
+    ("tasks/", tasks.task_list, "tasks"),
+    ("tasks/<uuid:task_id>/", tasks.task_page, "task"),
+    ("tasks/<uuid:task_id>/steer/", tasks.steer, "steer"),
+    ("tasks/<uuid:task_id>/continue/", start.continue_thread, "continue"),
+    ("tasks/<uuid:task_id>/answer/", manual.answer, "answer"),
+    ("tasks/<uuid:task_id>/steps/", trajectory.steps, "steps"),
+    ("tasks/<uuid:task_id>/calls/<int:call_id>/prompt/", trajectory.prompt, "prompt"),
+    ("approvals/", approvals.inbox, "approvals"),
+    ("approvals/<int:approval_id>/", approvals.card_page, "approval"),
+    ("approvals/<int:approval_id>/decide/", approvals.decide_card, "decide"),
+    ("manual/", manual.queue, "manual"),
+    ("manual/hand-back/", manual.hand_back, "hand_back"),
+    ("rules/class/", rules.class_many, "class_rules"),
+    ("workers/", workers.workers, "workers"),
+    ("tokens/", tokens.tokens, "tokens"),
+    ("tokens/create/", tokens.create, "create_token"),
+    ("tokens/<int:token_id>/revoke/", tokens.revoke, "revoke_token"),
+]

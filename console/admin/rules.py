@@ -1,0 +1,77 @@
+"""Tool rules: a table in which many are classed at once, and a form for one rule's limits."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
+
+from console.actions.access import require
+from console.actions.configuration import configure
+from console.admin import wording
+from console.admin.base import ConfigurationAdmin
+from console.admin.views import Done, change, page, paged, typed, user_of, whole_number
+from console.models import ToolRule
+from console.policy.roles import Verb
+from console.policy.values import storable
+from console.templatetags.console import raw
+
+
+def rules_table(request: HttpRequest, rules: QuerySet[ToolRule]) -> dict[str, Any]:
+    """The context of console/parts/rules.html. Tools and nodes are apart: unclassed, they differ."""
+    ordered = rules.select_related("agent").defer("schema").order_by("-kind", "agent__name", "name")
+    found = paged(request, ordered, 300)
+    for rule in found.rows:
+        # A form that comes back with an error keeps what was chosen.
+        rule.chosen = request.POST.get(f"risk-{rule.pk}", rule.risk)
+    groups = {kind: [rule for rule in found.rows if rule.kind == kind] for kind in ToolRule.Kind.values}
+    return {
+        "rules": found,
+        "rule_groups": groups,
+        "risks": wording.RISK_EFFECTS,
+        "any_unclassed": any(not rule.risk for rule in groups[ToolRule.Kind.TOOL]),
+    }
+
+
+@transaction.atomic
+def save_classes(request: HttpRequest) -> int:
+    """Only the rows that this person changed, so that another's newer choice stands."""
+    require(request.user, Verb.CONFIGURE)
+    chosen = {
+        whole_number(name.removeprefix("risk-")): typed(request, name)
+        for name in request.POST
+        if name.startswith("risk-") and typed(request, name) != typed(request, f"was-{name}")
+    }
+    rules = ToolRule.objects.filter(pk__in=chosen).order_by("pk")
+    return sum(configure(rule, {"risk": chosen[rule.pk]}, actor=user_of(request)) for rule in rules)
+
+
+@change
+def class_many(request: HttpRequest) -> Done:
+    count = save_classes(request)
+    messages.success(
+        request, ngettext("%(count)d rule changed.", "%(count)d rules changed.", count) % {"count": count}
+    )
+    return Done(go_to=f"{reverse('admin:console_toolrule_changelist')}?{request.GET.urlencode()}")
+
+
+class ToolRuleAdmin(ConfigurationAdmin):
+    fields = ["description", "risk", "timeout", "idempotent", "arguments"]
+    readonly_fields = ["description", "arguments"]
+
+    @admin.display(description=_("Arguments"))
+    def arguments(self, rule: ToolRule) -> str:
+        return raw(rule.schema)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        require(request.user, self.view_verb)
+        rules = ToolRule.objects.all()
+        if agent := storable(request.GET.get("agent", "")):
+            rules = rules.filter(agent__name=agent)
+        if "unclassed" in request.GET:
+            rules = rules.filter(risk="")
+        return page(request, "rules", str(_("Tool rules")), **rules_table(request, rules))

@@ -1,0 +1,69 @@
+"""Starting a task, in a new thread or as a thread's next message."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from console.actions.access import require, tasks_for
+from console.actions.submissions import find_agent, submit_task
+from console.admin.arguments import types_of
+from console.admin.views import Done, change, page, read_json, typed, user_of
+from console.models import Agent
+from console.policy.roles import Verb
+
+_BLANKS = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}
+
+
+@dataclass(frozen=True)
+class Startable:
+    """An agent, with the input that it expects."""
+
+    agent: Agent
+
+    @property
+    def keys(self) -> list[dict[str, Any]]:
+        schema = self.agent.input_schema
+        return [
+            {"name": name, "types": types_of(part, schema), "required": name in schema.get("required", [])}
+            for name, part in schema.get("properties", {}).items()
+        ]
+
+    @property
+    def example(self) -> dict[str, Any]:
+        return {key["name"]: _BLANKS.get(next(iter(key["types"]), "")) for key in self.keys}
+
+
+def startable_agents() -> list[Startable]:
+    """Those that cannot run come last, so that the form opens on one that can."""
+    return [Startable(agent) for agent in sorted(Agent.objects.all(), key=lambda one: bool(one.load_error))]
+
+
+def start(request: HttpRequest) -> HttpResponse:
+    require(request.user, Verb.SUBMIT)
+    chosen = request.GET.get("agent")
+    return page(request, "start", _("Start a task"), agents=startable_agents(), chosen=chosen)
+
+
+@change
+def submit(request: HttpRequest) -> Done:
+    require(request.user, Verb.SUBMIT)
+    return _submit(request, find_agent(typed(request, "agent")))
+
+
+@change
+def continue_thread(request: HttpRequest, task_id: UUID) -> Done:
+    task = get_object_or_404(tasks_for(request.user), pk=task_id)
+    return _submit(request, task.agent, task.thread_id)
+
+
+def _submit(request: HttpRequest, agent: Agent, thread_id: UUID | None = None) -> Done:
+    value: Any = typed(request, "input")
+    if value.strip() and ("json" in request.POST or not agent.takes_messages):
+        value = read_json(value, label=_("The input"), field="input")
+    task = submit_task(agent.name, value, actor=user_of(request), thread_id=thread_id)
+    return Done(go_to=reverse("admin:task", args=[task.pk]))

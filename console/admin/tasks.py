@@ -1,0 +1,89 @@
+"""The task list and a task's own page."""
+
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext as _
+
+from console.actions.access import can, tasks_for
+from console.actions.errors import Invalid
+from console.actions.tasks import cancel_task, pause_task, resume_task
+from console.admin import wording
+from console.admin.approvals import Card, pending_cards
+from console.admin.start import Startable
+from console.admin.views import Done, change, page, paged, typed, user_of
+from console.models import Task
+from console.policy.lifecycle import UNFINISHED, Status
+from console.policy.roles import Verb
+from console.policy.values import storable
+
+EARLIER_TURNS = 10
+_STEERING = {"pause": pause_task, "resume": resume_task, "cancel": cancel_task}
+
+
+def listed_tasks(request: HttpRequest) -> QuerySet[Task]:
+    tasks = tasks_for(request.user).select_related("agent", "requester")
+    return tasks.defer("input", "output", "answer", "agent__input_schema", "agent__load_error")
+
+
+def task_list(request: HttpRequest) -> HttpResponse:
+    filters = {name: storable(request.GET.get(name, "")).strip() for name in ("q", "status", "agent", "mine")}
+    tasks = listed_tasks(request)
+    if filters["q"]:
+        tasks = tasks.filter(title__icontains=filters["q"])
+    if filters["status"]:
+        tasks = tasks.filter(status=filters["status"])
+    if filters["agent"]:
+        tasks = tasks.filter(agent__name=filters["agent"])
+    if filters["mine"]:
+        tasks = tasks.filter(requester=user_of(request))
+    return page(
+        request,
+        "tasks",
+        _("Tasks"),
+        tasks=paged(request, tasks),
+        filters=filters,
+        filtered=any(filters.values()),
+        statuses=Status.values,
+    )
+
+
+def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
+    task = get_object_or_404(tasks_for(request.user).select_related("agent", "requester"), pk=task_id)
+    own = task.requester == request.user and can(request.user, Verb.SUBMIT)
+    thread = Task.objects.filter(thread=task.thread_id).defer("output")
+    earlier = list(thread.filter(number__lt=task.number).order_by("-number")[:EARLIER_TURNS])[::-1]
+    behind = task.status == Status.QUEUED and any(turn.status in UNFINISHED for turn in earlier)
+    sentence = _("Waiting for the thread's earlier task to end.") if behind else task.stop_detail
+    return page(
+        request,
+        "task",
+        _("Task %(id)s") % {"id": task.short_id},
+        task=task,
+        sentence=sentence or wording.STATUS_SENTENCES.get(task.status, ""),
+        meters=_meters(task),
+        cards=[Card(approval) for approval in pending_cards(request).filter(task=task)],
+        earlier=earlier,
+        later=thread.filter(number__gt=task.number).order_by("number").first(),
+        own=own,
+        startable=Startable(task.agent),
+    )
+
+
+@change
+def steer(request: HttpRequest, task_id: UUID) -> Done:
+    if (action := _STEERING.get(typed(request, "do"))) is None:
+        raise Invalid(_("A task can be paused, resumed or cancelled."))
+    action(task_id, actor=user_of(request))
+    return Done()
+
+
+def _meters(task: Task) -> list[dict[str, Any]]:
+    return [
+        {"label": _("Steps"), "used": task.steps, "budget": task.agent.budget_steps},
+        {"label": _("Model calls"), "used": task.model_calls, "budget": task.agent.budget_model_calls},
+        {"label": _("Tokens"), "used": task.tokens, "budget": task.agent.budget_tokens},
+    ]

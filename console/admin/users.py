@@ -1,0 +1,103 @@
+"""Users and their roles."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth.admin import UserAdmin as DjangoUserAdmin
+from django.contrib.auth.models import Group, User
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from unfold.forms import AdminPasswordChangeForm, UserCreationForm
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
+
+from console.actions.audit import audit
+from console.actions.errors import Conflict
+from console.actions.users import set_roles
+from console.admin import wording
+from console.admin.base import ConfigurationAdmin, time_column
+from console.admin.views import user_of
+from console.policy.roles import Role, Verb
+
+
+class RolesForm(forms.ModelForm):
+    roles = forms.MultipleChoiceField(
+        label=_("Roles"),
+        choices=wording.ROLES,
+        required=False,
+        widget=UnfoldAdminCheckboxSelectMultipleWidget,
+        help_text=_("Without a role, a user cannot sign in."),
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.pk:
+            self.initial["roles"] = _held_roles(self.instance)
+
+
+class NewUserForm(RolesForm, UserCreationForm):
+    pass
+
+
+def _held_roles(user: User) -> list[str]:
+    """Unlike `roles_of`, also those of a deactivated user, who gets them back with the account."""
+    names = {group.name for group in user.groups.all()} | ({Role.ADMIN.value} if user.is_superuser else set())
+    return [role for role in Role.values if role in names]
+
+
+class UserAdmin(ConfigurationAdmin, DjangoUserAdmin):
+    """Users are deactivated, never deleted: their tasks and decisions name them."""
+
+    view_verb = Verb.CONFIGURE
+    can_add = True
+    form = RolesForm
+    add_form = NewUserForm
+    add_form_template = None
+    change_password_form = AdminPasswordChangeForm
+    list_display = ["username", "role_names", "email", "is_active", "signed_in"]
+    list_filter = []
+    filter_horizontal = []
+    readonly_fields = ["password_link"]
+    fieldsets = [(None, {"fields": ["username", "email", "roles", "is_active", "password_link"]})]
+    add_fieldsets = [(None, {"fields": ["username", "email", "roles", "password1", "password2"]})]
+
+    signed_in = time_column("last_login", _("Last signed in"))
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return super().get_queryset(request).prefetch_related("groups")
+
+    @admin.display(description=_("Roles"))
+    def role_names(self, user: User) -> str:
+        return ", ".join(_held_roles(user))
+
+    @admin.display(description=_("Password"))
+    def password_link(self, user: User) -> str:
+        url = reverse("admin:auth_user_password_change", args=[user.pk])
+        return format_html('<a class="link" href="{}">{}</a>', url, _("Set a new password"))
+
+    def save_model(self, request: HttpRequest, obj: Any, form: forms.ModelForm, change: bool) -> None:
+        # Two admins could each remove the other at once; the lock makes the slower one see the first.
+        list(Group.objects.select_for_update(no_key=True).filter(name=Role.ADMIN))
+        if obj == request.user and not obj.is_active:
+            raise Conflict(_("You cannot deactivate yourself. Ask another admin."))
+        super().save_model(request, obj, form, change)
+        if "roles" in form.changed_data:
+            set_roles(obj, form.cleaned_data["roles"], actor=user_of(request))
+        if not User.objects.filter(
+            Q(groups__name=Role.ADMIN) | Q(is_superuser=True), is_active=True
+        ).exists():
+            raise Conflict(_("This would leave the console without an admin."))
+
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
+        if request.method != "POST":
+            return super().user_change_password(request, id, form_url)
+        with transaction.atomic():
+            before = self.get_object(request, id)
+            response = super().user_change_password(request, id, form_url)
+            if before and self.get_object(request, id).password != before.password:
+                audit("user.password_changed", before, actor=user_of(request))
+        return response

@@ -1,0 +1,69 @@
+"""The words that pages use for stored values."""
+
+from django.utils.translation import gettext_lazy as _
+
+from console.policy.levels import Level, Risk
+from console.policy.lifecycle import Status
+from console.policy.roles import Role
+
+# Each value's label, and the tone in which it is drawn.
+BADGES = {
+    "L3": (_("L3 automatic"), "good"),
+    "L2": (_("L2 supervised"), "warn"),
+    "L1": (_("L1 off"), "bad"),
+    "queued": (_("Queued"), "plain"),
+    "running": (_("Running"), "busy"),
+    "waiting": (_("Waiting"), "warn"),
+    "held": (_("Held"), "warn"),
+    "manual": (_("Manual"), "warn"),
+    "succeeded": (_("Succeeded"), "good"),
+    "failed": (_("Failed"), "bad"),
+    "cancelled": (_("Cancelled"), "plain"),
+    "pending": (_("Pending"), "warn"),
+    "approved": (_("Approved"), "good"),
+    "edited": (_("Edited and approved"), "good"),
+    "rejected": (_("Rejected"), "bad"),
+    "responded": (_("Answered"), "good"),
+    "expired": (_("Expired"), "bad"),
+    "read": (_("Read"), "plain"),
+    "write": (_("Write"), "busy"),
+    "risky": (_("Risky"), "warn"),
+    "forbidden": (_("Forbidden"), "bad"),
+    "started": (_("Running"), "busy"),
+    "slow": (_("Still working"), "busy"),
+    "retrying": (_("Retrying"), "warn"),
+    "finished": (_("Done"), "good"),
+    "paused": (_("Paused"), "plain"),
+    "suspended": (_("Paused"), "plain"),
+    "refused": (_("Refused"), "bad"),
+    "requested": (_("Asks a person"), "warn"),
+    "in_doubt": (_("In doubt"), "bad"),
+}
+
+LEVEL_EFFECTS = {
+    Level.L3.value: _("Agents read and write on their own. Risky actions ask first."),
+    Level.L2.value: _("Agents read on their own. Every action asks first."),
+    Level.L1.value: _("Agents stop at their next call. New tasks go to the manual queue."),
+}
+
+RISK_EFFECTS = {
+    Risk.READ.value: _("changes nothing; never asks"),
+    Risk.WRITE.value: _("runs at L3, asks at L2"),
+    Risk.RISKY.value: _("always asks"),
+    Risk.FORBIDDEN.value: _("never runs"),
+}
+
+# For the statuses that come without a stop sentence.
+STATUS_SENTENCES = {
+    Status.QUEUED.value: _("Waiting for a worker."),
+    Status.RUNNING.value: _("The agent is working."),
+    Status.WAITING.value: _("It goes on once a person has decided."),
+    Status.SUCCEEDED.value: _("The task is done."),
+}
+
+ROLES = {
+    Role.VIEWER.value: _("Viewer: sees everything, changes nothing"),
+    Role.REQUESTER.value: _("Requester: starts tasks, and sees only their own"),
+    Role.OPERATOR.value: _("Operator: starts and steers tasks, decides approvals, changes the level"),
+    Role.ADMIN.value: _("Admin: an operator who also configures agents, tools and users"),
+}

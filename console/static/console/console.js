@@ -1,0 +1,51 @@
+// Every page: the status bar, the level switch and the prompts for new approvals.
+
+import { on } from "./forms.js";
+import { refresh } from "./live.js";
+import { listen } from "./socket.js";
+
+const bar = () => document.getElementById("status-bar").dataset;
+const prompts = () => [...document.querySelectorAll("[data-prompt]")];
+const newestPrompt = () => Math.max(0, ...prompts().map((prompt) => Number(prompt.dataset.prompt)));
+const title = document.title;
+let seen = newestPrompt();
+
+function announce() {
+  document.title = Number(bar().pending) ? `(${bar().pending}) ${title}` : title;
+  for (const prompt of prompts()) {
+    const id = Number(prompt.dataset.prompt);
+    prompt.hidden = id <= seen || document.querySelector(`#approval-${id}, #todo-${id}, #inbox`) !== null;
+  }
+}
+announce();
+document.addEventListener("console:refreshed", announce);
+on("click", "[data-dismiss]", () => {
+  seen = newestPrompt();
+  announce();
+});
+
+listen(() => "/ws/console/", {
+  onOpen: refresh,
+  onClose: refresh, // Tells a lost session from a lost connection, and polls where sockets are blocked.
+  onMessage: ({ kind }) => (kind !== "ping" || document.querySelector("[data-polled]")) && refresh(),
+});
+
+const dialog = document.getElementById("level-switch");
+function showLevelNow() {
+  const { agent, level } = dialog.querySelector("form").elements;
+  level.value = agent.value ? JSON.parse(bar().agentLevels)[agent.value] : bar().level;
+  for (const mark of dialog.querySelectorAll("[data-now]")) mark.hidden = mark.dataset.now !== level.value;
+}
+on("click", "[data-opens-level]", (button) => {
+  dialog.querySelector("select").value = button.dataset.opensLevel;
+  showLevelNow();
+  dialog.showModal();
+  dialog.querySelector("input:checked").focus();
+});
+on("change", "#level-agent", showLevelNow);
+on("click", "[data-closes]", (button) => button.closest("dialog").close());
+
+on("click", "[data-theme]", () => {
+  const root = document.documentElement;
+  Alpine.$data(root).switchTheme(root.classList.contains("dark") ? "light" : "dark");
+});

@@ -1,0 +1,96 @@
+// Sends each form marked `data-send` without leaving the page (console/admin/views.py answers), and
+// works the small controls inside forms.
+
+import { refresh } from "./live.js";
+
+export function on(type, selector, handler) {
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) handler(element, event);
+  });
+}
+
+let toastTimer;
+function toast(text) {
+  const element = document.getElementById("toast");
+  Object.assign(element, { textContent: text, hidden: false });
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (element.hidden = true), 4000);
+}
+
+async function send(form, button) {
+  const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
+  const body = new URLSearchParams(new FormData(form, button));
+  try {
+    return await (await fetch(url, { method: "POST", body, redirect: "manual" })).json();
+  } catch {
+    return { error: document.getElementById("no-answer").textContent };
+  }
+}
+
+on("submit", "form[data-send]", async (form, event) => {
+  event.preventDefault();
+  const question = event.submitter?.dataset.confirm;
+  if (form.ariaBusy || (question && !confirm(question))) return;
+  form.ariaBusy = "true";
+  const answer = await send(form, event.submitter);
+  form.ariaBusy = null;
+
+  Object.assign(form.querySelector("[data-error]"), { textContent: answer.error ?? "", hidden: !answer.error });
+  for (const field of form.elements) field.ariaInvalid = field.name === answer.field ? "true" : null;
+  form.querySelector("[aria-invalid]")?.focus();
+  if (answer.go_to) return location.assign(answer.go_to);
+  if (!answer.error) {
+    form.reset();
+    form.closest("[data-keep]")?.setAttribute("data-sent", "true");
+    form.closest("dialog")?.close();
+  }
+  if (answer.notice) toast(answer.notice);
+  if (answer.reveal) {
+    const place = form.querySelector("[data-reveal]");
+    place.textContent = answer.reveal;
+    place.parentElement.hidden = false;
+  }
+  refresh();
+});
+
+// The second click of a double click could land on the next card, which has just moved up.
+on("click", "form[data-send] button", (_, event) => event.detail > 1 && event.preventDefault());
+
+on("keydown", "form[data-send] textarea", (field, event) => {
+  if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+  field.form.requestSubmit(field.form.querySelector("button:not([type=button])"));
+});
+
+on("click", "[data-shows]", (button) => {
+  for (const panel of button.closest("footer").querySelectorAll("[data-panel]")) {
+    panel.hidden = panel.dataset.panel !== button.dataset.shows;
+    if (!panel.hidden) panel.querySelector("textarea, select, input:not([type]), [data-shows]")?.focus();
+  }
+});
+
+on("change", "[data-checks]", (all) => {
+  for (const box of all.form.elements) if (box.name === all.dataset.checks) box.checked = all.checked;
+});
+
+on("click", "[data-fills]", (button) => {
+  for (const group of button.closest("section").querySelectorAll("[role=radiogroup]:not(:has(:checked))")) {
+    group.querySelector(`[value=${button.dataset.fills}]`).checked = true;
+  }
+});
+
+// Some agents take text, and some a JSON object whose keys the form then offers.
+const start = document.getElementById("start");
+if (start) {
+  const { agent, input, json } = start.elements;
+  let offered = "";
+  const adapt = () => {
+    const example = agent.selectedOptions[0].dataset.example ?? "";
+    for (const hint of start.querySelectorAll("[data-about]")) hint.hidden = hint.dataset.about !== agent.value;
+    if (input.value === offered) input.value = example;
+    offered = example;
+    json.checked = json.disabled = example !== "";
+  };
+  agent.addEventListener("change", adapt);
+  adapt();
+}

@@ -1,0 +1,81 @@
+// Keeps the page current with HTML that the server renders.
+//
+// `data-live` marks a part, with an id, that is redrawn. Inside one, `data-keep` marks an element that is
+// left alone while the attribute's value stays the same.
+
+import { reportAccess, reportTrouble } from "./socket.js";
+import { localise } from "./times.js";
+import { Idiomorph } from "./vendor/idiomorph-0.8.0/idiomorph.esm.js";
+
+const RETRY_MS = 3000;
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+// Gives null if the user may no longer see it.
+export async function fetchParts(url) {
+  const options = { headers: { "X-Live": "1" }, redirect: "manual", signal: AbortSignal.timeout(20_000) };
+  const response = await fetch(url, options);
+  if (response.status >= 500) throw new Error(response.statusText);
+  reportAccess(response.ok);
+  if (!response.ok) return null;
+  const parts = new DOMParser().parseFromString(await response.text(), "text/html");
+  localise(parts);
+  return parts;
+}
+
+// However often it is called, `job` runs once at a time, once more after the last call, and again if it fails.
+export function coalesced(job, gapMs) {
+  let wanted = false;
+  let running = false;
+  return async () => {
+    wanted = true;
+    if (running) return;
+    running = true;
+    while (wanted) {
+      wanted = false;
+      const failed = await job().then(() => false, () => true);
+      reportTrouble(job, failed);
+      wanted ||= failed;
+      await sleep(failed ? RETRY_MS : gapMs);
+    }
+    running = false;
+  };
+}
+
+export function morph(old, fresh) {
+  for (const kept of old.querySelectorAll("[data-keep][id]")) {
+    const successor = fresh.querySelector(`#${kept.id}`);
+    const current = successor?.dataset.keep === kept.dataset.keep;
+    if (!current && isBeingEdited(kept)) holdPlace(kept, successor, fresh);
+  }
+  Idiomorph.morph(old, fresh, {
+    callbacks: {
+      beforeNodeMorphed: (node, next) => node.dataset?.keep === undefined || node.dataset.keep !== next.dataset.keep,
+      beforeAttributeUpdated: (name) => name !== "open",
+    },
+  });
+}
+
+function isBeingEdited(element) {
+  const fields = element.querySelectorAll("textarea, input:not([type])");
+  return !element.dataset.sent && [...fields].some((field) => field.value !== field.defaultValue);
+}
+
+// Someone else has settled what this person is typing about. It stays, and says so.
+function holdPlace(kept, successor, fresh) {
+  const stub = kept.cloneNode();
+  const next = kept.nextElementSibling?.id && fresh.querySelector(`#${kept.nextElementSibling.id}`);
+  if (successor) successor.replaceWith(stub);
+  else if (next) next.before(stub);
+  else fresh.append(stub);
+  kept.querySelector("[data-gone]")?.removeAttribute("hidden");
+}
+
+export const refresh = coalesced(async () => {
+  const wholePage = document.querySelector("#content [data-live]");
+  const parts = await fetchParts(wholePage ? location.href : document.getElementById("status-bar").dataset.url);
+  for (const fresh of parts?.querySelectorAll("[data-live]") ?? []) {
+    const old = document.getElementById(fresh.id);
+    if (old) morph(old, fresh);
+  }
+  document.dispatchEvent(new Event("console:refreshed"));
+}, 400);

@@ -1,0 +1,131 @@
+"""How values are drawn. Whatever an agent, a tool or a user wrote leaves here escaped or sanitised."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+import nh3
+from django import template
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext as _
+from markdown_it import MarkdownIt
+
+from console.admin import wording
+
+register = template.Library()
+
+# An image would load an address of the model's choosing, and so leak whatever it put in it.
+_markdown = MarkdownIt("js-default", {"html": False, "breaks": True}).disable("image")
+_TAGS = nh3.ALLOWED_TAGS - {"img", "area", "map"}
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<span class="material-symbols-outlined" aria-hidden="true">{}</span>', name)
+
+
+@register.filter
+def toned(text: Any, tone: str) -> SafeString:
+    return format_html('<span class="badge tone-{}">{}</span>', tone, text)
+
+
+@register.filter
+def badge(name: str) -> SafeString:
+    return toned(label(name), tone(name))
+
+
+@register.filter
+def label(name: str) -> str:
+    return str(wording.BADGES[name][0]) if name in wording.BADGES else name
+
+
+@register.filter
+def tone(name: str) -> str:
+    return wording.BADGES[name][1] if name in wording.BADGES else "plain"
+
+
+@register.filter
+def moment(at: datetime | str | None, style: str = "full") -> str:
+    """`full`, `clock`, `ago` or `seconds`. static/console/times.js rewrites it in the viewer's zone."""
+    if not at:
+        return "–"
+    utc = (datetime.fromisoformat(at) if isinstance(at, str) else at).astimezone(UTC)
+    stamp, text = utc.isoformat(timespec="milliseconds"), f"{utc:%Y-%m-%d %H:%M} UTC"
+    return format_html('<time datetime="{}" data-style="{}">{}</time>', stamp, style, text)
+
+
+@register.filter
+def duration(milliseconds: float | str | None) -> str:
+    if not isinstance(milliseconds, int | float):
+        return ""
+    if milliseconds < 1000:
+        return _("%(count)d ms") % {"count": milliseconds}
+    return _("%(count).1f s") % {"count": milliseconds / 1000}
+
+
+@register.filter
+def markdown(text: str) -> SafeString:
+    html = nh3.clean(_markdown.render(text), tags=_TAGS, url_schemes={"http", "https", "mailto"})
+    return format_html('<div class="markdown">{}</div>', mark_safe(html))
+
+
+@register.filter
+def as_json(data: Any) -> str:
+    return json.dumps(data, ensure_ascii=False, indent=2)
+
+
+@register.filter
+def raw(data: Any) -> SafeString:
+    return format_html('<pre class="raw" tabindex="0">{}</pre>', as_json(data))
+
+
+@register.filter
+def value(data: Any, limit: int | None = None) -> SafeString:
+    """An object as a table of its keys, text as text, and anything else as JSON."""
+    if not isinstance(data, dict) or not data:
+        return _leaf(data, limit)
+    pairs = ((key, _leaf(item, limit)) for key, item in data.items())
+    return format_html('<dl class="values">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", pairs))
+
+
+def _leaf(data: Any, limit: int | None) -> SafeString:
+    is_text = isinstance(data, str) and data != ""
+    text = data if is_text else as_json(data)
+    if limit and len(text) > limit:
+        rest = _("… and %(count)d more characters, which the raw events hold.") % {"count": len(text) - limit}
+        text = f"{text[:limit]}\n{rest}"
+    return format_html('<div class="{}">{}</div>', "text" if is_text else "text mono", text)
+
+
+@register.filter
+def brief(data: Any) -> str:
+    """One line, for a list."""
+    pairs = data.items() if isinstance(data, dict) else [("", data)]
+    texts = (
+        (key, item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)) for key, item in pairs
+    )
+    line = ", ".join(f"{key}: {text[:200]}" if key else text[:200] for key, text in texts)
+    return line if len(line) <= 140 else f"{line[:139]}…"
+
+
+@register.filter
+def pairs(data: dict[str, Any] | None) -> list[tuple[str, Any]]:
+    """In a template, `data.items` would find a key named "items" first."""
+    return list((data or {}).items())
+
+
+@register.filter
+def names(nodes: list[str] | None) -> str:
+    return ", ".join(_("end") if node == "__end__" else node for node in nodes or [])
+
+
+@register.filter
+def request_of(task: Any) -> Any:
+    """What the user wrote, if the input is one message; or else the input itself."""
+    match task.input:
+        case {"messages": [{"content": str(text)}], **rest} if not rest:
+            return text
+        case [{"content": str(text)}]:
+            return text
+    return task.input
