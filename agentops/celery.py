@@ -5,7 +5,8 @@ from django.conf import settings
 
 ADVANCE = "console.advance"
 
-app = Celery("agentops")
+# No Django fix-up: it would close the connection pool after every wake-up.
+app = Celery("agentops", fixups=[])
 app.add_defaults(
     lambda: {
         "broker_url": settings.REDIS_URL or "memory://",

@@ -1,9 +1,14 @@
+import socket
 from datetime import timedelta
 
 from django.db.models.functions import Now
 
 from console.actions import wakeups
 from console.models import Worker
+
+
+def host_prefix() -> str:
+    return f"{socket.gethostname()[:100]}:"
 
 
 def beat(name: str, concurrency: int, *, draining: bool = False, stopped: bool = False) -> None:

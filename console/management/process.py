@@ -10,7 +10,7 @@ import threading
 import warnings
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import uvicorn
 from django.conf import settings
@@ -21,7 +21,11 @@ from django.db.migrations.executor import MigrationExecutor
 
 from console.actions import wakeups
 from console.policy.limits import SOCKET_FRAME_BYTES
-from console.runtime.worker import DEFAULT_CONCURRENCY, Worker
+
+if TYPE_CHECKING:
+    from console.runtime.worker import Worker
+
+DEFAULT_CONCURRENCY = 32
 
 
 class ProcessCommand(BaseCommand):
@@ -80,7 +84,7 @@ def address(listener: socket.socket) -> str:
 
 
 def run_until_stopped(
-    *, listener: socket.socket | None = None, worker: Worker | None = None, banner: str
+    *, listener: socket.socket | None = None, worker: "Worker | None" = None, banner: str
 ) -> NoReturn:
     """The first SIGTERM or Ctrl-C drains. A second one cuts the drain short."""
     stopping, hurry = threading.Event(), threading.Event()

@@ -18,7 +18,7 @@ from console.runtime.frames import governing
 def _next_question() -> int:
     frame = governing()
     frame.container = True
-    return next(frame.questions)
+    return next(frame.interrupts)
 
 
 def _next_subgraph() -> int:

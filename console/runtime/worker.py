@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import secrets
-import socket
 import threading
 import time
 from collections.abc import Callable
@@ -29,18 +28,13 @@ from console.runtime.runner import Runner
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_CONCURRENCY = 32
 SWEEP_SECONDS = 1.0
 WATCH_SECONDS = 0.3
 
 
-def host_prefix() -> str:
-    return f"{socket.gethostname()[:100]}:"
-
-
 class Worker:
-    def __init__(self, concurrency: int = DEFAULT_CONCURRENCY) -> None:
-        self.name = f"{host_prefix()}{os.getpid()}:{secrets.token_hex(2)}"
+    def __init__(self, concurrency: int) -> None:
+        self.name = f"{workers.host_prefix()}{os.getpid()}:{secrets.token_hex(2)}"
         self.concurrency = concurrency
         self.runs: dict[Lease, Run] = {}
         self.draining = False
@@ -87,7 +81,7 @@ class Worker:
 
     def _consume(self) -> None:
         # The message only wakes us. Which task is next is the database's to say, so that it is fair.
-        app.task(name=ADVANCE)(lambda task_id: self._woken.set())
+        app.task(name=ADVANCE, lazy=False)(lambda task_id: self._woken.set())
         while not self.draining:
             try:
                 app.WorkController(

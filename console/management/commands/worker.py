@@ -4,9 +4,8 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from console import models
+from console.actions.workers import host_prefix
 from console.management import process
-from console.runtime import catalog
-from console.runtime.worker import Worker, host_prefix
 
 
 class Command(process.ProcessCommand):
@@ -24,6 +23,10 @@ class Command(process.ProcessCommand):
             if not models.Worker.objects.alive().filter(name__startswith=host_prefix()).exists():
                 raise CommandError("No worker on this host has sent a heartbeat lately.")
             return
+        # Imported here, so that a container's health check does not pay for LangChain.
+        from console.runtime import catalog
+        from console.runtime.worker import Worker
+
         process.require_migrated()
         catalog.sync_agents()
         worker = Worker(concurrency)
