@@ -117,6 +117,7 @@ async def follow_task(
                         finished.discard(event["data"]["call"])
                     yield event
                     after = event["seq"]
+                    await asyncio.sleep(0)  # Sending rarely yields, and the loop must notice a disconnect.
                 if to_end and progress and progress.over:
                     return
             if ping.due():

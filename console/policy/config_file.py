@@ -98,7 +98,20 @@ class ConfigFile(Section):
 
 def parse(content: bytes) -> ConfigFile:
     """Raises `BadFile`, with a line for each fault."""
-    tree = yaml_tree.read(content)
+    try:
+        return _validate(yaml_tree.read(content))
+    except BadFile as error:
+        # Text copied from a web page has them, and no editor shows them.
+        before, found, _ = content.partition("\N{NO-BREAK SPACE}".encode())
+        if not found:
+            raise
+        line = before.count(b"\n") + 1
+        raise BadFile(
+            f"{error}\nline {line}: has a no-break space, which YAML does not take as a space"
+        ) from error
+
+
+def _validate(tree: yaml_tree.Tree) -> ConfigFile:
     try:
         return ConfigFile.model_validate(tree.value)
     except ValidationError as error:

@@ -20,7 +20,7 @@ ODD_VALUES = [*ODD_TEXT, 10**30, 2**63 - 1, float("nan"), None, True, [], {"\0":
 def test_no_odd_value_in_any_parameter_breaks_the_server(stack):
     api = stack.api("admin")
     api.set_level("L1")
-    task = api.submit("support", "Hello")["id"]
+    task = api.submit("agent", "Hello")["id"]
     queries = {
         "tasks/": ["status", "agent", "thread", "cursor", "limit"],
         "approvals/": ["task", "status", "cursor"],
@@ -28,7 +28,7 @@ def test_no_odd_value_in_any_parameter_breaks_the_server(stack):
         f"tasks/{task}/events/": ["after"],
     }
     bodies = {
-        ("POST", "tasks/"): {"agent": "support", "input": "Hello", "thread": None, "mode": "live"},
+        ("POST", "tasks/"): {"agent": "agent", "input": "Hello", "thread": None, "mode": "live"},
         ("PUT", "level/"): {"level": "L1", "reason": "A test.", "agent": None},
         ("POST", f"tasks/{task}/complete/"): {"answer": "Done"},
     }
@@ -76,11 +76,11 @@ def test_a_body_of_exactly_the_limit_is_read(embedded):
     assert "limit of 2,097,152 bytes" in send(BODY_BYTES + 1).json()["detail"]
 
 
-def test_readyz_names_what_is_wrong(tmp_path):
+def test_readyz_names_what_is_wrong(tmp_path, stack_env):
     with (
         Postgres() as postgres,
         Redis() as redis,
-        Stack(tmp_path, "production", workers=0, postgres=postgres, redis=redis) as stack,
+        Stack(tmp_path, "production", env=stack_env, workers=0, postgres=postgres, redis=redis) as stack,
         httpx.Client(base_url=stack.url, trust_env=False, timeout=20) as visitor,
     ):
 
@@ -104,7 +104,7 @@ def test_readyz_names_what_is_wrong(tmp_path):
 
         worker.terminate()
         worker.wait()
-        stack.api().submit("support", "Hello")
+        stack.api().submit("agent", "Hello")
         stalled = report("worker")
         assert stalled["last_heartbeat"]
         assert stalled["oldest_queued_seconds"] >= 0

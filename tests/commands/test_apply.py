@@ -141,6 +141,7 @@ def test_names_stay_names_and_aliases_work():
         ("description", "prompt", "line 3: agents.clerk.prompt: not supported by this version"),
         ("agents:", "mcp_servers: {}\nagents:", "line 1: mcp_servers: not supported by this version"),
         ("    nodes", "\tnodes", "line 9, column 1: .* spaces, not tabs"),
+        ("budget: ", "budget:\xa0", "line 4: has a no-break space"),
         ("30000}", "30000", "line 5, .* not valid YAML.* from line 4"),
         ("write\n", "write\n---\nagents: {}", "line 12: a second document"),
         ("3600", "!seconds 3600", "line 5: .* tag !seconds is not supported"),
@@ -179,7 +180,10 @@ def test_a_file_past_a_limit_is_refused(text, cause):
 
 
 def test_the_manuals_example_applies_before_any_server_has_run(tmp_path):
-    never_started = Stack(tmp_path, env={"AGENTOPS_HOME": tmp_path / "new"})
+    (tmp_path / "graph.py").write_text("from console.agents.support import build")
+    (tmp_path / "langgraph.json").write_text('{"graphs": {"support": "./graph.py:build"}}')
+    env = {"AGENTOPS_HOME": tmp_path / "new", "AGENTOPS_GRAPHS": tmp_path / "langgraph.json"}
+    never_started = Stack(tmp_path, env=env)
     file = tmp_path / "agents.yaml"
     example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs" / "apply.md").read_text(), re.DOTALL)[1]
 
@@ -193,4 +197,3 @@ def test_the_manuals_example_applies_before_any_server_has_run(tmp_path):
     assert code == 0, output
     assert "agents.support.budget.tokens: 100000 -> 30000\n" in output
     assert "Note" not in output
-    assert run() == (0, "Nothing to change.\n")

@@ -77,9 +77,9 @@ def _parse(lines):
 def quiet_task(stack):
     """A manual task: it has one event, and gets no more until somebody acts."""
     api = stack.api()
-    api.set_level("L1", "support")
-    task = api.submit("support", "Where is my order?")
-    api.set_level("L3", "support")
+    api.set_level("L1", "agent")
+    task = api.submit("agent", "Where is my order?")
+    api.set_level("L3", "agent")
     return task
 
 
@@ -113,14 +113,14 @@ for name in {names}:
 
 
 class SlowAnswer:
-    """A script for the support agent, whose answer begins on `begin` and ends on `finish`."""
+    """A script for the model, whose answer begins on `begin` and ends on `finish`."""
 
     WORDS = ["It ", "is\n\n", "on its\u2028", "way."]
 
     def __init__(self, model):
         self.begin, self.finish = threading.Event(), threading.Event()
         model.holds += [self.begin, self.finish]
-        self.prompt = model.script("lookup", Raw(self._chunks()))
+        self.prompt = model.script(Raw(self._chunks()))
 
     def _chunks(self):
         self.begin.wait()
@@ -132,7 +132,7 @@ class SlowAnswer:
 
     def follow(self, source):
         """Every frame to the task's end. The model is let go on only when its first word has arrived."""
-        seen = until(source, "model.finished") + until(source, "model.started")
+        seen = until(source, "model.started")
         self.begin.set()
         seen += until(source, "delta")
         assert seen[-1]["data"]["text"] == self.WORDS[0]

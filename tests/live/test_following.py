@@ -43,14 +43,13 @@ http {{
 
 def test_a_socket_gives_each_event_with_the_models_text_as_it_comes(stack, model):
     answer = SlowAnswer(model)
-    task = stack.api().submit("support", answer.prompt)
+    task = stack.api().submit("agent", answer.prompt)
 
     with task_socket(stack, task) as socket:
         seen = answer.follow(frames(socket))
 
     assert events(seen) == stack.api().events(task)
-    call = [frame for frame in seen if frame["kind"] == "model.started"][-1]["data"]["call"]
-    of_call = [frame for frame in seen if frame.get("data", {}).get("call") == call]
+    of_call = [frame for frame in seen if "call" in frame.get("data", {})]
     assert (of_call[0]["kind"], of_call[-1]["kind"]) == ("model.started", "model.finished")
     text = ""
     for delta in of_call[1:-1]:
@@ -70,7 +69,7 @@ def test_streams_and_sockets_are_live_behind_nginx(production, model, tmp_path):
         Process(command, tmp_path / "nginx.log", ready=lambda _: answers(f"{url}/healthz")),
         Api(url, production.tokens["operator"]) as api,
     ):
-        task = api.submit("support", answer.prompt)
+        task = api.submit("agent", answer.prompt)
         with stream(api, task, Accept="text/event-stream") as source:
             seen = answer.follow(source) + list(source)
         with task_socket(production, task, url=url, origin=url) as socket:
@@ -96,17 +95,17 @@ def test_a_stream_starts_after_the_last_event_seen_and_ends_with_the_task(stack)
 
 def test_a_stream_outlasts_a_cancel_until_the_call_in_flight_is_recorded(stack, model):
     api, answer = stack.api(), SlowAnswer(model)
-    task = api.submit("support", answer.prompt)
+    task = api.submit("agent", answer.prompt)
 
     with stream(api, task) as source:
-        seen = until(source, "model.finished") + until(source, "model.started")
+        seen = until(source, "model.started")
         api.post(f"tasks/{task['id']}/cancel/")
         seen += until(source, "task.cancelled")
         model.release_holds()
         seen += list(source)
 
-    leased = "SELECT 1 FROM console_task WHERE lease_until IS NOT NULL AND status = 'cancelled'"
-    wait_for(lambda: not stack.query(leased), what="the lease to end")
+    kinds = [event["kind"] for event in events(seen)]
+    assert kinds.index("task.cancelled") < kinds.index("model.finished")
     assert events(seen) == api.events(task)
 
 

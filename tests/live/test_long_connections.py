@@ -103,8 +103,12 @@ for _ in range(50):
 """
 
 
-def test_every_event_comes_once_and_in_order_whatever_happens_to_redis(tmp_path):
-    with Redis() as redis, Stack(tmp_path, "production", redis=redis) as stack, ThreadPoolExecutor() as pool:
+def test_every_event_comes_once_and_in_order_whatever_happens_to_redis(tmp_path, stack_env):
+    with (
+        Redis() as redis,
+        Stack(tmp_path, "production", env=stack_env, workers=0, redis=redis) as stack,
+        ThreadPoolExecutor() as pool,
+    ):
         api, task = stack.api(), quiet_task(stack)
         with (
             task_socket(stack, task) as slow,
