@@ -9,7 +9,7 @@ ADVANCE = "console.advance"
 app = Celery("agentops", fixups=[])
 app.add_defaults(
     lambda: {
-        "broker_url": settings.REDIS_URL or "memory://",
+        "broker_url": settings.REDIS_URL or "memory://localhost/",
         "broker_transport_options": {"socket_connect_timeout": 2, "socket_timeout": 5}
         if settings.PRODUCTION
         else {"polling_interval": 0.01},

@@ -44,7 +44,7 @@ def _apply_agent(name: str, wanted: AgentConfig, applied: Applied, actor: Actor)
     try:
         agent = find_agent(name)
     except Invalid as error:
-        hint = "Agents come from the file that AGENTOPS_GRAPHS names, or from a start with --demo."
+        hint = "Agents come from the file that AGENTOPS_GRAPHS names."
         raise Invalid(f"{path}: {error} {hint}") from error
     applied.changes += _set(agent, wanted.given(without={"budget", "tools", "nodes"}), path, actor)
     applied.changes += _set(agent, wanted.budget.given(), f"{path}.budget", actor, prefix="budget_")

@@ -10,14 +10,12 @@ import threading
 import warnings
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import uvicorn
 from django.conf import settings
-from django.core.exceptions import ImproperlyConfigured
-from django.core.management.base import BaseCommand, CommandError
-from django.db import OperationalError, connection
-from django.db.migrations.executor import MigrationExecutor
+from django.core.management.base import CommandError
+from django.db import connection
 
 from console.actions import wakeups
 from console.policy.limits import SOCKET_FRAME_BYTES
@@ -26,16 +24,6 @@ if TYPE_CHECKING:
     from console.runtime.worker import Worker
 
 DEFAULT_CONCURRENCY = 32
-
-
-class ProcessCommand(BaseCommand):
-    def execute(self, *args: Any, **options: Any) -> Any:
-        try:
-            return super().execute(*args, **options)
-        except ImproperlyConfigured as error:
-            raise CommandError(error) from error
-        except OperationalError as error:
-            raise CommandError(f"The database cannot be reached: {error}") from error
 
 
 def _whole_number(least: int, most: int) -> Callable[[str], int]:
@@ -56,12 +44,6 @@ def add_web_arguments(parser: ArgumentParser) -> None:
 def add_worker_arguments(parser: ArgumentParser) -> None:
     help = f"Tasks to run at once. Default: {DEFAULT_CONCURRENCY}."
     parser.add_argument("--concurrency", type=_whole_number(1, 5000), default=DEFAULT_CONCURRENCY, help=help)
-
-
-def require_migrated() -> None:
-    executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        raise CommandError("The database is not up to date. Run the command `migrate` first.")
 
 
 def listen(host: str, port: int) -> socket.socket:

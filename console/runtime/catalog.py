@@ -5,7 +5,7 @@ import inspect
 import logging
 import os
 import traceback
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
@@ -139,9 +139,9 @@ def entries() -> dict[str, Entry]:
     return found
 
 
-def sync_agents(*, demo: bool = False) -> None:
-    """Make the agents in the database match the code. Reference agents are added only for the demo."""
-    known = set(Agent.objects.values_list("name", flat=True))
+def sync_agents(*, demo: bool = False, named: Collection[str] = ()) -> None:
+    """Make the agents in the database match the code. A reference agent is added for the demo, or if named."""
+    known = {*named, *Agent.objects.values_list("name", flat=True)}
     for name, entry in entries().items():
         if demo or name in known or entry.source == Agent.Source.GRAPHS:
             register_agent(name, entry.source, entry.description, entry.found, entry.risks)

@@ -69,11 +69,6 @@ def stock_saver(
     return saver
 
 
-def create_tables() -> None:
-    connection.ensure_connection()
-    stock_saver(Serializer()).setup()
-
-
 class Checkpoints(BaseCheckpointSaver[str]):
     """Serializes at once and writes through the run's outbox, so a checkpoint is fenced like any other write."""
 

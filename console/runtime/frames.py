@@ -40,6 +40,7 @@ class Frame:
     calls_in_flight: int = 0
     taken: set[str] = field(default_factory=set)  # The keys of the calls made so far.
     failed: dict[tuple[str, str], str] = field(default_factory=dict)  # Keys, by digest and provider id.
+    tool_errors: dict[str | None, Call] = field(default_factory=dict)  # By the model's id for the call.
     interrupts: Iterator[int] = field(default_factory=itertools.count)
     model_calls: Iterator[int] = field(default_factory=itertools.count)
     subgraphs: Iterator[int] = field(default_factory=itertools.count)

@@ -8,6 +8,7 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass
 from functools import cache
@@ -46,7 +47,14 @@ class _NodeThreads(ThreadPoolExecutor):
 
 def _running_loop(name: str) -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name=name, daemon=True).start()
+
+    def run() -> None:
+        while True:
+            # asyncio lets these out of any task, and one graph's sys.exit() must not stop all the others.
+            with suppress(SystemExit, KeyboardInterrupt):
+                loop.run_forever()
+
+    threading.Thread(target=run, name=name, daemon=True).start()
     return loop
 
 

@@ -24,6 +24,7 @@ from console.runtime.history import with_history
 from console.runtime.loops import Outcome, graph_loop, on_loop
 from console.runtime.model_gate import failure_behind
 from console.runtime.run import Pause, Run
+from console.runtime.store import Store
 
 logger = logging.getLogger(__name__)
 
@@ -77,7 +78,7 @@ class Runner:
 
     async def _stream(self, graph: Pregel, config: RunnableConfig) -> Stop:
         checkpoints = Checkpoints(self.run)
-        graph = graph.copy({"checkpointer": checkpoints})
+        graph = graph.copy({"checkpointer": checkpoints, "store": graph.store or Store(self.run)})
         graph_input = await self._input(graph, config)
         current.set(Frame(self.run))
         at_breakpoint = False

@@ -70,7 +70,7 @@ async def _arun(original: Function, tool: BaseTool, /, *args: Any, **kwargs: Any
 def _observed(node: tool_node.ToolNode, call: Any, error: Exception) -> Any:
     if node._handle_tool_errors is not tool_node._default_handle_tool_errors:
         raise error  # The graph's author chose what errors do.
-    return observation(error, call["name"], call["id"])
+    return observation(governing(), error, call["name"], call["id"])
 
 
 def _run_one(original: Function, node: tool_node.ToolNode, call: Any, *args: Any) -> Any:

@@ -22,8 +22,6 @@ from console.runtime.discovery import define
 from console.runtime.frames import Frame
 from console.runtime.loops import Outcome, Start
 
-_FROM_A_TOOL = "_agentops_from_a_tool"
-
 
 def call_tool(
     frame: Frame,
@@ -60,15 +58,16 @@ def call_tool(
         return invoke(edited if isinstance(tool_input, dict) or len(edited) != 1 else edited.popitem()[1])
 
     async def gate() -> Any:
+        frame.tool_errors.pop(call_id, None)
         call, outcome = await pass_gate(frame, request)
         if call.status in (Call.Status.REFUSED, Call.Status.ANSWERED):
             text = _with_notes(call.message, "", call.warning)
             return _message(tool, call_id, text, failed=call.status == Call.Status.REFUSED)
         if isinstance(outcome.error, Exception) and not isinstance(outcome.error, GraphBubbleUp):
-            setattr(outcome.error, _FROM_A_TOOL, call)
+            frame.tool_errors[call_id] = call
             # A ToolNode has handlers and middleware that should see the error first.
             if call_id is not None and not in_tool_node:
-                return observation(outcome.error, tool.name, call_id)
+                return observation(frame, outcome.error, tool.name, call_id)
         if call_id is None and not _model_asked_for(frame, draft):
             return outcome.unwrap()  # Code reads this result, and a note would corrupt it.
         return _annotated(outcome.unwrap(), call, call_id)
@@ -79,9 +78,9 @@ def call_tool(
     return frame.run.launch(gate())
 
 
-def observation(error: Exception, name: str, call_id: str) -> ToolMessage:
+def observation(frame: Frame, error: Exception, name: str, call_id: str) -> ToolMessage:
     """A tool's error as a message for the model. Any other error is raised again."""
-    if (call := getattr(error, _FROM_A_TOOL, None)) is None:
+    if (call := frame.tool_errors.get(call_id)) is None or isinstance(error, GraphBubbleUp):
         raise error
     text = _with_notes(shown(f"Error: {describe(error)}"), _edit_note(call), call.warning)
     return ToolMessage(text, name=name, tool_call_id=call_id, status="error")

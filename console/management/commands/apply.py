@@ -1,17 +1,18 @@
 import json
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError, CommandParser
+from django.db import transaction
 
 from console.actions.access import COMMAND_LINE
 from console.actions.apply import apply_config
-from console.management.refusing import ready_database
+from console.management.base import ConsoleCommand, require_migrated
 from console.policy import config_file, limits
 from console.policy.yaml_tree import BadFile
 from console.runtime.catalog import sync_agents
 
 
-class Command(BaseCommand):
+class Command(ConsoleCommand):
     help = "Make the configuration match a YAML file, all or nothing (docs/apply.md)."
     requires_system_checks: list[str] = []
 
@@ -20,8 +21,9 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         config = _read(options["file"])
-        with ready_database():
-            sync_agents()
+        require_migrated()
+        with transaction.atomic():
+            sync_agents(named=config.agents)
             applied = apply_config(config, actor=COMMAND_LINE)
         for change in applied.changes:
             self.stdout.write(f"{change.path}: {_shown(change.before)} -> {_shown(change.after)}")

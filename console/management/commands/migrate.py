@@ -8,20 +8,24 @@ from django.core.files import locks
 from django.core.management.commands import migrate
 from django.db import connection
 
-from console.management.process import ProcessCommand
-from console.runtime.checkpoints import create_tables
+from console.management.base import ConsoleCommand
+from console.runtime.checkpoints import stock_saver
+from console.runtime.serializer import Serializer
+from console.runtime.store import stock_store
 
 _LOCK = 0x41674F71
 
 
-class Command(ProcessCommand, migrate.Command):
+class Command(ConsoleCommand, migrate.Command):
     help = "Create or update all tables, LangGraph's included. Safe to run from several processes at once."
 
     def handle(self, *args: Any, **options: Any) -> None:
         with _alone():
             migrate.Command.handle(self, *args, **options)
             if not (options["plan"] or options["check_unapplied"]):
-                create_tables()  # Outside any transaction: it builds indexes concurrently.
+                # Outside any transaction: they build indexes concurrently.
+                stock_store().setup()
+                stock_saver(Serializer()).setup()
 
 
 @contextmanager

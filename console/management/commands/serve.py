@@ -3,10 +3,11 @@ from typing import Any
 
 from console.actions.demo import seed_shop
 from console.management import process
+from console.management.base import ConsoleCommand, require_migrated
 from console.runtime import catalog
 
 
-class Command(process.ProcessCommand):
+class Command(ConsoleCommand):
     help = "Run the web server alone: pages, API and sockets."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -14,7 +15,7 @@ class Command(process.ProcessCommand):
 
     def handle(self, *, host: str, port: int, demo: bool, **options: Any) -> None:
         listener = process.listen(host, port)
-        process.require_migrated()
+        require_migrated()
         if demo:
             seed_shop()
         catalog.sync_agents(demo=demo)

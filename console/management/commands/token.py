@@ -1,18 +1,18 @@
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 
 from console.actions.access import COMMAND_LINE, roles_of
 from console.actions.tokens import issue_token
 from console.actions.users import ensure_user
-from console.management.refusing import ready_database
+from console.management.base import ConsoleCommand, require_migrated
 from console.policy.roles import Role
 from console.policy.values import storable
 
 
-class Command(BaseCommand):
+class Command(ConsoleCommand):
     help = "Print a new API token for a user, who is created if absent."
     requires_system_checks: list[str] = []
 
@@ -28,7 +28,8 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         username, role = User.normalize_username(storable(options["user"])), options["role"]
-        with ready_database(), transaction.atomic():
+        require_migrated()
+        with transaction.atomic():
             user = User.objects.filter(username=username).first()
             before = roles_of(user) if user else frozenset()
             if role:

@@ -9,13 +9,14 @@ from console.actions.demo import seed_shop
 from console.actions.first_start import create_first_administrator
 from console.agents.stand_in import start_stand_in
 from console.management import process
+from console.management.base import ConsoleCommand
 from console.runtime import catalog
 from console.runtime.worker import Worker
 
 PROVIDER_VARIABLES = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_BASE", "OPENAI_MODEL")
 
 
-class Command(process.ProcessCommand):
+class Command(ConsoleCommand):
     help = "Migrate, then run the web server and a worker in one process."
 
     def add_arguments(self, parser: ArgumentParser) -> None:

@@ -6,9 +6,10 @@ from django.core.management.base import CommandError
 from console import models
 from console.actions.workers import host_prefix
 from console.management import process
+from console.management.base import ConsoleCommand, require_migrated
 
 
-class Command(process.ProcessCommand):
+class Command(ConsoleCommand):
     help = "Run a Celery worker."
     requires_system_checks = []  # They load the pages, which a worker does not serve.
 
@@ -27,7 +28,7 @@ class Command(process.ProcessCommand):
         from console.runtime import catalog
         from console.runtime.worker import Worker
 
-        process.require_migrated()
+        require_migrated()
         catalog.sync_agents()
         worker = Worker(concurrency)
         process.run_until_stopped(

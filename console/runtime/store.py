@@ -1,0 +1,35 @@
+"""The store that LangGraph's own server would give a graph: the stock one, behind the task's fence."""
+
+from collections.abc import Iterable
+from concurrent.futures import Future
+from typing import Any
+
+from django.db import connection
+from langgraph.store.base import BaseStore, Op, Result
+from langgraph.store.postgres import PostgresStore
+from langgraph.store.sqlite import SqliteStore
+
+from console.runtime.checkpoints import raw_cursor
+from console.runtime.loops import Outcome, shielded
+from console.runtime.run import Run
+
+
+def stock_store() -> PostgresStore | SqliteStore:
+    connection.ensure_connection()
+    store: Any = (PostgresStore if connection.vendor == "postgresql" else SqliteStore)(connection.connection)
+    store._cursor = lambda **options: raw_cursor()
+    return store
+
+
+class Store(BaseStore):
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        return self._launch(list(ops)).result().unwrap()
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return await shielded(self._launch(list(ops)))
+
+    def _launch(self, ops: list[Op]) -> Future[Outcome]:
+        return self.run.launch(self.run.write(lambda task: stock_store().batch(ops)))

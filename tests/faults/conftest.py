@@ -1,0 +1,39 @@
+"""Stacks with a short lease, which tests may kill and freeze."""
+
+import pytest
+
+from tests.harness.servers import Postgres, Redis
+from tests.harness.stack import Stack
+from tests.runtime.scene import Scene, class_tools
+
+LEASE_SECONDS = 3
+
+
+@pytest.fixture(scope="session")
+def fragile_env(stack_env):
+    return stack_env | {"AGENTOPS_LEASE_SECONDS": LEASE_SECONDS}
+
+
+@pytest.fixture(scope="session")
+def fragile_cluster(tmp_path_factory, fragile_env):
+    folder = tmp_path_factory.mktemp("cluster")
+    with (
+        Postgres() as postgres,
+        Redis() as redis,
+        Stack(folder, "production", fragile_env, workers=2, postgres=postgres, redis=redis) as stack,
+    ):
+        yield class_tools(stack)
+
+
+@pytest.fixture
+def cluster(fragile_cluster, model):
+    """Production mode with two workers, on a PostgreSQL and a Redis of its own."""
+    fragile_cluster.postgres.start()
+    fragile_cluster.redis.start()
+    return Scene(fragile_cluster.start(), model)
+
+
+@pytest.fixture
+def single(tmp_path, fragile_env, model):
+    with Stack(tmp_path, env=fragile_env) as stack:
+        yield Scene(class_tools(stack), model)

@@ -1,0 +1,3 @@
+import a_package_that_is_not_installed
+
+graph = a_package_that_is_not_installed.graph

@@ -1,0 +1,43 @@
+"""A contract for each place where LangChain or LangGraph is wrapped."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.harness import ROOT
+from tests.harness.model import call
+
+
+@pytest.mark.parametrize("style", ["hand_written", "hand_written_async"])
+def test_a_tool_that_overrides_run_passes_the_gate_once(scene, style):
+    task = scene.start(style, call("overrider", key=scene.key), "Done.")
+    scene.decide(task)
+    scene.answer(task)
+    assert scene.done() == ["overrider"]
+    assert len(scene.events(task, "tool.started")) == 1
+
+
+@pytest.mark.parametrize("agent", ["plain_stream", "event_stream", "async_event_stream"])
+def test_every_way_to_stream_a_model_passes_the_gate(scene, agent):
+    task = scene.start(agent, "Several words here.")
+    assert scene.answer(task) == "Several words here."
+    assert len(scene.events(task, "model.finished")) == 1
+
+
+def test_a_call_from_a_bare_thread_is_refused(scene):
+    assert "belongs to no task" in scene.answer(scene.start("bare_thread"))
+    assert scene.done() == []
+
+
+def test_a_worker_refuses_to_start_if_a_seam_has_moved(tmp_path):
+    program = (
+        "from langgraph.pregel import _runner; del _runner.arun_with_retry\n"
+        "import sys; sys.argv = ['agentops', 'up', '--port', '0']\n"
+        "from agentops.cli import main; main()"
+    )
+    env = {"AGENTOPS_HOME": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=ROOT, env=env, capture_output=True, text=True, timeout=120
+    )
+    assert (done.returncode, "arun_with_retry has moved" in done.stderr) == (1, True), done.stderr
