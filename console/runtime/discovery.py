@@ -75,7 +75,7 @@ def state_types(graph: Pregel, is_users: "UserCode") -> set[tuple[str, ...]]:
             types |= build_serde_allowlist(schemas=schemas, channels=part.channels)
         elif inspect.isfunction(part) and is_users(part.__module__):
             with suppress(Exception):
-                types |= build_serde_allowlist(schemas=[get_type_hints(part).get("return")])
+                types |= build_serde_allowlist(schemas=[get_type_hints(part)["return"]])
     for name, module in list(sys.modules.items()):
         for value in list(vars(module).values()) if is_users(name) else ():
             if isinstance(value, type) and (

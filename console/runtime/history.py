@@ -12,7 +12,7 @@ _NOT_RUN = "This call was not carried out: the task ended first."
 _UNKNOWN = "This call started, but its result was lost. It may or may not have taken effect."
 
 
-def with_history(task: Task, messages: Any, last_run: str | None, serializer: Serializer) -> Any:
+def with_history(task: Task, messages: Any, last_run: Any, serializer: Serializer) -> Any:
     """The task's input, after what the thread's stored `messages` lack. Call it on a database thread.
 
     A provider refuses a tool call without a result, and an agent should know what people answered for it.
@@ -35,7 +35,7 @@ def _listed(messages: Any) -> list[Any]:
     return messages if isinstance(messages, list) else [messages]
 
 
-def _missing_results(messages: list[Any], last_run: str | None, serializer: Serializer) -> list[BaseMessage]:
+def _missing_results(messages: list[Any], last_run: Any, serializer: Serializer) -> list[BaseMessage]:
     answered = set()
     for message in reversed(messages):
         if not isinstance(message, ToolMessage):
@@ -45,7 +45,7 @@ def _missing_results(messages: list[Any], last_run: str | None, serializer: Seri
     return []
 
 
-def _result(asked: Any, last_run: str | None, serializer: Serializer) -> ToolMessage:
+def _result(asked: Any, last_run: Any, serializer: Serializer) -> ToolMessage:
     alike = Call.objects.filter(task=last_run, digest=digest(asked["name"], asked["args"]))
     call = alike.filter(provider_id__in=(asked["id"], "")).last()
     text: Any = _NOT_RUN

@@ -110,8 +110,13 @@ class Run:
 
     def abort(self, stop: Stop = HAND_ON) -> None:
         """Halt, and give up on the graph, its model calls and its reads. Actions in flight still finish."""
+
+        def announce() -> None:
+            if not self.aborted.done():
+                self.aborted.set_result(None)
+
         self.halt(stop)
-        gate_loop().call_soon_threadsafe(lambda: self.aborted.done() or self.aborted.set_result(None))
+        gate_loop().call_soon_threadsafe(announce)
 
     def heed(self, status: str) -> None:
         """Follow a status that a person has set."""

@@ -38,7 +38,8 @@ class Runner:
         """Runs on the gate loop."""
         run = self.run
         work = asyncio.wrap_future(on_loop(graph_loop())(Context(), self._run_graph))
-        await asyncio.wait([work, run.aborted], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [work, run.aborted]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         outcome = work.result() if work.done() else Outcome(error=Pause())
         work.cancel()
         if outcome.error is not None or not run.paused:
@@ -81,12 +82,13 @@ class Runner:
         graph = graph.copy({"checkpointer": checkpoints, "store": graph.store or Store(self.run)})
         graph_input = await self._input(graph, config)
         current.set(Frame(self.run))
+        # A context whose fields all have defaults is built from an empty one, as LangGraph's server does.
+        context: Any = {} if graph.context_schema else None
         at_breakpoint = False
         async for mode, data in graph.astream(
             graph_input,
             config,
-            # A context whose fields all have defaults is built from an empty one, as LangGraph's server does.
-            context={} if graph.context_schema else None,
+            context=context,
             stream_mode=["values", "updates"],
             output_keys=graph.output_channels,
             durability="async",

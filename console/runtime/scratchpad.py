@@ -50,7 +50,7 @@ def with_scratchpad(config: RunnableConfig, task: PregelExecutableTask, *, retry
         stop=stock.stop,
         call_counter=stock.call_counter,
         interrupt_counter=_next_question,
-        get_null_resume=lambda consume=False: None,
+        get_null_resume=lambda consume: None,
         resume=[],
         subgraph_counter=_next_subgraph,
     )

@@ -219,6 +219,7 @@ def install() -> None:
 def _wrap_overrides(cls: type) -> None:
     _wrap(cls, "run", _run)
     _wrap(cls, "arun", _arun)
+    subclass: type
     for subclass in cls.__subclasses__():
         _wrap_overrides(subclass)
 

@@ -43,6 +43,11 @@ class Worker:
         self._stopped = threading.Event()
 
     def start(self) -> None:
+        def advance(task_id: str) -> None:
+            # The message only wakes us. Which task is next is the database's to say, so that it is fair.
+            self._woken.set()
+
+        app.task(name=ADVANCE, lazy=False)(advance)
         gate_loop(), graph_loop()
         workers.beat(self.name, self.concurrency)
         db.reconnect()
@@ -80,8 +85,6 @@ class Worker:
             )
 
     def _consume(self) -> None:
-        # The message only wakes us. Which task is next is the database's to say, so that it is fair.
-        app.task(name=ADVANCE, lazy=False)(lambda task_id: self._woken.set())
         while not self.draining:
             try:
                 app.WorkController(
