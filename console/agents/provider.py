@@ -19,6 +19,8 @@ def default_model() -> ChatOpenAI:
     key, url, name = (
         os.environ.get(f"OPENAI_{part}", "").strip() for part in ("API_KEY", "BASE_URL", "MODEL")
     )
+    # LangChain's older name. Ignoring it would send a private server's key to OpenAI.
+    url = url or os.environ.get("OPENAI_API_BASE", "").strip()
     if not (key or url):
         raise NoProvider(
             "No model provider is configured. Set OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your "

@@ -62,7 +62,6 @@ class Stack:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._clients = {}
-        self._claimed = {}
         own = {"AGENTOPS_HOME": self.home, "EFFECTS_FILE": self.folder / "effects.jsonl"}
         if mode == "production":
             self.postgres, self.redis = (
@@ -101,11 +100,8 @@ class Stack:
         return answers(f"{self.url}/healthz")
 
     def _works(self, process):
-        """Each worker process that starts adds one heartbeat row."""
-        rows = {name for (name,) in self.query("SELECT name FROM console_worker")}
-        if process.pid not in self._claimed and (new := rows - set(self._claimed.values())):
-            self._claimed[process.pid] = new.pop()
-        return process.pid in self._claimed
+        # A worker's name is HOST:PID:RANDOM.
+        return self.query("SELECT 1 FROM console_worker WHERE name LIKE %s", [f"%:{process.pid}:%"])
 
     @property
     def processes(self):

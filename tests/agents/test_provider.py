@@ -1,0 +1,60 @@
+import pytest
+
+from console.agents.provider import NoProvider, default_model
+from tests.harness.model import Failure, call
+from tests.harness.stack import Stack
+
+
+def test_with_nothing_set_no_client_is_made(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", " ")
+    with pytest.raises(NoProvider, match="Set OPENAI_API_KEY"):
+        default_model()
+
+
+def test_the_model_follows_the_environment_and_needs_no_key_for_a_server_of_ones_own(monkeypatch, model):
+    monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+    prompt = model.script("Hello")
+    for name in ("first", "second"):
+        monkeypatch.setenv("OPENAI_MODEL", name)
+        assert default_model() is default_model()
+        default_model().invoke(prompt)
+    assert [body["model"] for body in model.requests(prompt)] == ["first", "second"]
+
+
+def test_the_older_name_of_the_base_url_counts(monkeypatch, model):
+    monkeypatch.setenv("OPENAI_API_BASE", model.url)
+    assert default_model().openai_api_base == model.url
+
+
+def test_without_a_provider_a_task_fails_and_says_what_to_set(tmp_path):
+    with Stack(tmp_path) as stack:
+        stack.apply({"agents": {"support": {"tools": {"lookup_order": "read"}}}})
+        api = stack.api()
+        task = api.until(api.submit("support", "Where is order 1001?"), "failed")
+    assert "Set OPENAI_API_KEY" in task["stop_detail"]
+    assert task["usage"]["model_calls"] == 0
+
+
+@pytest.fixture(scope="module")
+def configured(tmp_path_factory, model_server):
+    with Stack(tmp_path_factory.mktemp("configured"), env=model_server.env, demo=True) as stack:
+        yield stack
+
+
+def test_the_demo_uses_a_configured_provider_with_plain_chat_and_tools(configured, model):
+    api = configured.api()
+    prompt = model.script("Intent: **lookup**", call("lookup_order", order_id=1001), "It has shipped.")
+    assert api.until(api.submit("support", prompt), "succeeded")["answer"] == "It has shipped."
+    classify, look_up, answer = model.requests(prompt)
+    assert not {"tools", "response_format"} & set(classify)
+    assert [tool["function"]["name"] for tool in look_up["tools"]] == ["lookup_order"]
+    assert "Desk lamp" in answer["messages"][-1]["content"]
+
+
+def test_the_stand_in_never_replaces_a_provider_that_fails(configured, model):
+    api = configured.api()
+    prompt = model.script(Failure(401, code="invalid_api_key", message="Incorrect API key."))
+    task = api.until(api.submit("support", f"Where is order 1001? {prompt}"), "failed")
+    assert task["stop_reason"] == "provider_error"
+    assert not task["answer"]
+    assert len(model.requests(prompt)) == 1

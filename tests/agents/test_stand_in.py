@@ -1,0 +1,73 @@
+import httpx
+import pytest
+from langchain_openai import ChatOpenAI
+
+from console.agents.stand_in import start_stand_in
+from console.agents.support import CLASSIFY_PROMPT, read_intent
+
+
+@pytest.fixture(scope="module")
+def url():
+    return start_stand_in()
+
+
+@pytest.fixture(scope="module")
+def chat(url):
+    return ChatOpenAI(base_url=url, api_key="none", stream_usage=True)
+
+
+@pytest.mark.parametrize(
+    ("request_text", "intent"),
+    [
+        ("Refund order 1002, it arrived broken", "refund"),
+        ("I WANT MY MONEY BACK", "refund"),
+        ("Where is my refund for #1002?", "lookup"),
+        ("1002", "lookup"),
+        ("Add a note to order 1003: may cancel later", "note"),
+        ("Cancel order 1003 and refund me", "cancel"),
+        ("Let me talk to a person", "hand_over"),
+        ("订单1002到货时坏了，我要退款", "refund"),
+        ("请取消订单１００３", "cancel"),
+        ("转人工", "hand_over"),
+        ("Good morning", "other"),
+        ("", "other"),
+    ],
+)
+def test_it_sorts_requests(chat, request_text, intent):
+    assert chat.invoke([("system", CLASSIFY_PROMPT), ("user", request_text)]).text == intent
+
+
+@pytest.mark.parametrize(
+    ("reply", "intent"),
+    [
+        ("**Refund**.", "refund"),
+        ("Intent: hand-over", "hand_over"),
+        ("Look up", "lookup"),
+        ("Cancellation", "cancel"),
+        ("<think>Is it a refund? No.</think>\nnote", "note"),
+        ("意图是refund", "refund"),
+        ("I am not sure.", "other"),
+    ],
+)
+def test_the_agent_reads_an_intent_however_a_model_dresses_it(reply, intent):
+    assert read_intent(reply) == intent
+
+
+def test_it_streams_the_same_words_and_usage_and_says_what_it_is_to_other_agents(chat):
+    whole = chat.invoke("Write a poem")
+    first, *rest = chat.stream("Write a poem")
+    streamed = sum(rest, first)
+    assert "rule-based stand-in" in whole.text
+    assert len(rest) > 10
+    assert (streamed.text, streamed.usage_metadata) == (whole.text, whole.usage_metadata)
+    assert whole.usage_metadata["input_tokens"] == 3
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status"),
+    [("chat/completions", b"{bad", 400), ("chat/completions", b"{}", 400), ("embeddings", b"{}", 404)],
+)
+def test_a_bad_request_gets_an_error_in_the_provider_format(url, path, body, status):
+    response = httpx.post(f"{url}/{path}", content=body, trust_env=False)
+    assert response.status_code == status
+    assert response.json()["error"]["message"]

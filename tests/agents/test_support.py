@@ -1,0 +1,130 @@
+"""The support agent in `up --demo`, with the stand-in as its model. Each test has an order of its own."""
+
+import itertools
+
+import pytest
+
+from tests.harness.stack import Stack
+
+_numbers = itertools.count(2001)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    with Stack(tmp_path_factory.mktemp("demo"), demo=True) as stack:
+        yield stack
+
+
+@pytest.fixture
+def api(demo):
+    yield demo.api()
+    demo.api().reset_levels()
+
+
+@pytest.fixture
+def order(demo):
+    number = next(_numbers)
+    demo.query(
+        "INSERT INTO console_order (number, item, total, status, placed_at) "
+        "VALUES (%s, 'Kettle', 80, 'paid', '2025-01-01 00:00:00')",
+        [number],
+    )
+    return number
+
+
+def refunds(demo, order):
+    return demo.query("SELECT amount, reason FROM console_refund WHERE order_id = %s", [order])
+
+
+def answer(api, task):
+    return api.until(task, "succeeded")["answer"]
+
+
+def test_an_edited_refund_pays_and_reports_the_edited_amount(demo, api):
+    task = api.submit("support", "Refund order 1002, it arrived broken")
+    [card] = api.pending(task)
+    assert card["tool"] == "refund"
+    assert card["args"] == {"order_id": 1002, "amount": 100, "reason": "it arrived broken"}
+    assert refunds(demo, 1002) == []
+    assert api.decide(card, "edit", args=card["args"] | {"amount": 10}).status_code == 200
+    assert "refunded $10.00 for order 1002" in answer(api, task)
+    assert refunds(demo, 1002) == [(10, "it arrived broken")]
+
+
+@pytest.mark.parametrize(
+    ("decision", "body", "told"),
+    [
+        ("reject", {"message": "Send a photo first."}, "Send a photo first."),
+        ("respond", {"message": "A voucher is on its way."}, "A voucher is on its way."),
+        ("edit", {"args": {"amount": 500}}, "Only 80.00"),
+    ],
+)
+def test_a_refund_that_did_not_happen_is_not_reported_as_done(demo, api, order, decision, body, told):
+    task = api.submit("support", f"Refund order {order}")
+    [card] = api.pending(task)
+    if decision == "edit":
+        body = {"args": card["args"] | body["args"]}
+    assert api.decide(card, decision, **body).status_code == 200
+    said = answer(api, task)
+    assert told in said
+    assert "I have refunded" not in said
+    assert refunds(demo, order) == []
+
+
+def test_a_part_refund_in_chinese(demo, api, order):
+    task = api.submit("support", f"订单{order}请退款20.5元，有划痕")
+    api.decide(api.pending(task)[0], "approve")
+    assert f"已为订单 {order} 退款 $20.50" in answer(api, task)
+    assert refunds(demo, order) == [(20.5, "有划痕")]
+
+
+def test_a_cancellation_asks_and_leaves_nothing_to_refund(demo, api, order):
+    task = api.submit("support", f"Please cancel order {order}")
+    [card] = api.pending(task)
+    assert card["tool"] == "cancel_order"
+    api.decide(card, "approve")
+    assert "refunded $80.00" in answer(api, task)
+    assert demo.query("SELECT status FROM console_order WHERE number = %s", [order]) == [("cancelled",)]
+    assert "already been refunded" in answer(api, api.submit("support", f"Refund order {order}"))
+
+
+def test_a_note_runs_at_l3_and_asks_at_l2(demo, api, order):
+    answer(api, api.submit("support", f"Add a note to order {order}: ring twice"))
+    api.set_level("L2")
+    [card] = api.pending(api.submit("support", f"Add a note to order {order}: beware of the dog"))
+    assert card["tool"] == "add_note"
+    assert demo.query("SELECT text FROM console_ordernote WHERE order_id = %s", [order]) == [("ring twice",)]
+
+
+@pytest.mark.parametrize(
+    ("request_text", "said"),
+    [
+        ("Where is order 1001?", "Order 1001 (Desk lamp, $39.90) is shipped."),
+        ("查询订单1001", "已发货"),
+        ("Refund order 9999", "I could not find order 9999."),
+        ("Cancel order 1004", "already delivered"),
+        ("Hello", "I can look up an order"),
+    ],
+)
+def test_requests_that_need_no_approval(api, request_text, said):
+    assert said in answer(api, api.submit("support", request_text))
+
+
+def test_it_asks_for_a_missing_number_and_remembers_the_request(api, order):
+    first = api.submit("support", "I want a refund of $15, the lid is dented")
+    assert "Which order" in answer(api, first)
+    [card] = api.pending(api.submit("support", str(order), thread=first["thread"]))
+    assert card["args"] == {"order_id": order, "amount": 15, "reason": "the lid is dented"}
+
+
+def test_it_remembers_the_order_of_an_earlier_turn(api, order):
+    first = api.submit("support", f"Where is order {order}?")
+    [card] = api.pending(api.submit("support", "Cancel it", thread=first["thread"]))
+    assert (card["tool"], card["args"]["order_id"]) == ("cancel_order", order)
+
+
+def test_a_task_that_is_handed_over_and_back_gets_the_agents_best(api):
+    task = api.submit("support", "Get me a person. Where is order 1001?")
+    assert api.until(task, "manual")["stop_reason"] == "handed_over"
+    assert api.post(f"tasks/{task['id']}/hand-back/").status_code == 200
+    assert "is shipped" in answer(api, task)

@@ -1,0 +1,131 @@
+"""docker-compose.yml without a Docker engine: its own commands, run as processes."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+import yaml
+
+from tests.harness import GRAPHS, ROOT, free_port, wait_for
+from tests.harness.api import Api
+from tests.harness.model import call
+from tests.harness.processes import Process, clean_env
+from tests.harness.stack import SECRET_KEY, answers
+
+FILE = ROOT / "docker-compose.yml"
+SECRETS = {"SECRET_KEY": SECRET_KEY, "POSTGRES_PASSWORD": "p@ss/word#1"}
+
+
+def services(**dotenv):
+    def fill(found):
+        name, operator, text = found.groups()
+        if operator == "+":
+            return f'"{text}"' if name in dotenv else '""'
+        return dotenv[name] if operator == "?" else dotenv.get(name, text)
+
+    return yaml.safe_load(re.sub(r"\$\{(\w+):([-?+])([^}]*)\}", fill, FILE.read_text()))["services"]
+
+
+@pytest.fixture
+def compose_config():
+    for command in (["docker-compose"], ["docker", "compose"]):
+        if (
+            shutil.which(command[0])
+            and not subprocess.run([*command, "version"], capture_output=True).returncode
+        ):
+            command += ["--file", FILE, "--env-file", os.devnull, "config", "--format", "json"]
+            return lambda c=command, **env: subprocess.run(
+                c, env=clean_env(**env), capture_output=True, text=True
+            )
+    pytest.skip("Docker Compose is not installed. This test needs no Docker engine, only docker-compose.")
+
+
+def test_compose_accepts_the_file_and_insists_on_each_secret(compose_config):
+    config = json.loads(compose_config(**SECRETS).stdout)["services"]
+    assert [port["host_ip"] for each in config.values() for port in each.get("ports", [])] == ["127.0.0.1"]
+    for name in SECRETS:
+        refused = compose_config(**SECRETS | {name: None})
+        assert refused.returncode
+        assert f"Set {name}" in refused.stderr
+
+
+def test_a_worker_has_time_to_drain():
+    worker = services(**SECRETS)["worker"]
+    grace = int(worker["stop_grace_period"].removesuffix("s"))
+    assert grace > int(worker["environment"]["AGENTOPS_DRAIN_SECONDS"])
+
+
+def test_its_commands_and_health_checks_run_a_task_through_an_approval(tmp_path, postgres, redis, model):
+    defined = services(**SECRETS, GRAPHS_DIR=str(GRAPHS.parent))
+    database, port = postgres.create_database(), free_port()
+    local = {
+        "@postgres:5432/agentops": f"@127.0.0.1:{postgres.port}/{database}",
+        "redis://redis:6379/0": redis.url(redis.create_database()),
+        "/graphs": str(GRAPHS.parent),
+        "0.0.0.0": "127.0.0.1",
+        "8000": str(port),
+    }
+    programs = {"agentops": [sys.executable, ROOT / "manage.py"], "python": [sys.executable]}
+
+    def here(text):
+        return re.sub("|".join(map(re.escape, local)), lambda found: local[found[0]], text)
+
+    def prepared(service, command):
+        given = defined[service]["environment"]
+        env = {name: model.env.get(name) if value is None else here(value) for name, value in given.items()}
+        return [*programs[command[0]], *map(here, command[1:])], {"env": clean_env(**env), "cwd": tmp_path}
+
+    def run(service, command):
+        command, options = prepared(service, command)
+        return subprocess.run(command, capture_output=True, text=True, **options)
+
+    def healthy(service):
+        return run(service, defined[service]["healthcheck"]["test"][1:]).returncode == 0
+
+    migrated = run("migrate", defined["migrate"]["command"])
+    assert migrated.returncode == 0, migrated.stderr
+    assert not healthy("web")
+    assert not healthy("worker")
+
+    with ExitStack() as running:
+        processes = []
+        for number, service in enumerate(["web", *["worker"] * defined["worker"]["deploy"]["replicas"]]):
+            command, options = prepared(service, defined[service]["command"])
+            processes.append(
+                running.enter_context(Process(command, tmp_path / f"{service}-{number}.log", **options))
+            )
+        token = run("web", ["agentops", "token", "me", "--role", "operator"]).stdout.strip()
+        url = f"http://127.0.0.1:{port}"
+        wait_for(lambda: answers(f"{url}/readyz"), timeout=90, what="the web process")
+        workers = "SELECT count(*) FROM console_worker"
+        wait_for(
+            lambda: postgres.execute(workers, database=database) == [(2,)], timeout=90, what="two workers"
+        )
+        assert healthy("web")
+        assert healthy("worker")
+
+        api = running.enter_context(Api(url, token))
+        mounted = json.loads(GRAPHS.read_text())["graphs"]
+        assert set(mounted) <= {
+            name for (name,) in postgres.execute("SELECT name FROM console_agent", database=database)
+        }
+        (tmp_path / "agents.yaml").write_text("agents: {support: {tools: {refund: risky}}}")
+        assert run("web", ["agentops", "apply", "agents.yaml"]).returncode == 0
+        postgres.execute(
+            "INSERT INTO console_order VALUES (7, 'Kettle', 80, 'paid', now())", database=database
+        )
+        task = api.submit(
+            "support", model.script("refund", call("refund", order_id=7, amount=5, reason="Late"), "Done.")
+        )
+        api.decide(api.pending(task)[0], "approve")
+        assert api.until(task, "succeeded")["answer"] == "Done."
+        assert postgres.execute("SELECT amount FROM console_refund", database=database) == [(5,)]
+
+        for process in processes:
+            process.terminate()
+        assert [process.wait() for process in processes[1:]] == [0, 0]
