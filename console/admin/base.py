@@ -27,7 +27,7 @@ class ReadOnlyAdmin(ModelAdmin):
     list_title: Any = None
     empty_text: Any = _("Nothing here yet.")
 
-    actions = None
+    actions: Any = None
     paginator = InfinitePaginator
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
@@ -55,8 +55,8 @@ class ReadOnlyAdmin(ModelAdmin):
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         raise Http404  # The audit log is the history.
 
-    def log_addition(self, request: HttpRequest, obj: Model, message: Any) -> None:
-        pass
+    def log_addition(self, request: HttpRequest, obj: Model, message: Any) -> Any:
+        """Django's own log would repeat the audit log."""
 
     log_change = log_addition
 
@@ -89,8 +89,10 @@ class ConfigurationAdmin(ReadOnlyAdmin):
             vars(request)["refusal"] = str(refusal)
             return super().changeform_view(request, *args, **kwargs)
 
-    def get_form(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> type[ModelForm]:
-        form = super().get_form(request, obj, **kwargs)
+    def get_form(
+        self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any
+    ) -> type[ModelForm]:
+        form = super().get_form(request, obj, change=change, **kwargs)
         if "refusal" not in vars(request):
             return form
 

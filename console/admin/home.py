@@ -4,7 +4,7 @@ from django.utils.translation import gettext as _
 
 from console.actions.access import can
 from console.admin.approvals import pending_cards
-from console.admin.start import startable_agents
+from console.admin.start import start_form
 from console.admin.tasks import listed_tasks
 from console.admin.views import page
 from console.models import Agent, ToolRule
@@ -26,6 +26,6 @@ def home(request: HttpRequest) -> HttpResponse:
         manual=tasks.filter(status=Status.MANUAL).order_by("created_at")[:SHOWN],
         paused=tasks.filter(status=Status.HELD, stop_reason=Reason.PAUSED).order_by("created_at")[:SHOWN],
         to_mend=to_mend.order_by("name") if can(request.user, Verb.CONFIGURE) else [],
-        agents=startable_agents(),
         tasks=tasks[:10],
+        **start_form(request),
     )

@@ -61,4 +61,5 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
         if (allowed := [link for link in links if can(request.user, link.verb)])
     }
     above = [link for links in sections.values() for link in links if request.path.startswith(link.url)]
-    return {"sections": sections, "current": max(above, key=lambda link: len(link.url), default=None)}
+    current = next((link for link in above if link.route != "index" or link.url == request.path), None)
+    return {"sections": sections, "current": current}

@@ -14,7 +14,6 @@ class LevelChangeAdmin(ReadOnlyAdmin):
     list_title = _("Level history")
     empty_text = _("Nobody has changed the level. A new installation is at L3.")
     list_display = fields = readonly_fields = ["when", "scope", "change", "by", "reason"]
-    list_display_links = None
     list_select_related = ["agent"]
 
     when = time_column("at", _("When"))

@@ -32,6 +32,8 @@ def rules_table(request: HttpRequest, rules: QuerySet[ToolRule]) -> dict[str, An
     return {
         "rules": found,
         "rule_groups": groups,
+        # Most nodes never need a class, so they are folded away until one has it.
+        "open_groups": {ToolRule.Kind.TOOL, *(rule.kind for rule in found.rows if rule.risk)},
         "risks": wording.RISK_EFFECTS,
         "any_unclassed": any(not rule.risk for rule in groups[ToolRule.Kind.TOOL]),
     }

@@ -9,11 +9,7 @@ from console.admin.base import ReadOnlyAdmin, time_column
 from console.models import Order
 
 
-class ShopAdmin(ReadOnlyAdmin):
-    list_display_links = None
-
-
-class OrderAdmin(ShopAdmin):
+class OrderAdmin(ReadOnlyAdmin):
     empty_text = _("The demo shop is filled when the console starts with --demo.")
     list_display = fields = readonly_fields = ["number", "item", "total", "refunded", "status", "placed"]
 
@@ -28,14 +24,14 @@ class OrderAdmin(ShopAdmin):
         return None if amount is None else f"{amount:.2f}"
 
 
-class RefundAdmin(ShopAdmin):
+class RefundAdmin(ReadOnlyAdmin):
     empty_text = _("No refunds yet. Ask the support agent for one.")
     list_display = fields = readonly_fields = ["order", "amount", "reason", "when"]
 
     when = time_column("created_at", _("When"))
 
 
-class OrderNoteAdmin(ShopAdmin):
+class OrderNoteAdmin(ReadOnlyAdmin):
     list_title = _("Notes")
     empty_text = _("No notes yet. Ask the support agent to add one to an order.")
     list_display = fields = readonly_fields = ["order", "text", "when"]

@@ -13,7 +13,7 @@ from console.actions.access import require, tasks_for
 from console.actions.submissions import find_agent, submit_task
 from console.admin.arguments import types_of
 from console.admin.views import Done, change, page, read_json, typed, user_of
-from console.models import Agent
+from console.models import Agent, Task
 from console.policy.roles import Verb
 
 _BLANKS = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}
@@ -38,15 +38,17 @@ class Startable:
         return {key["name"]: _BLANKS.get(next(iter(key["types"]), "")) for key in self.keys}
 
 
-def startable_agents() -> list[Startable]:
-    """Those that cannot run come last, so that the form opens on one that can."""
-    return [Startable(agent) for agent in sorted(Agent.objects.all(), key=lambda one: bool(one.load_error))]
+def start_form(request: HttpRequest) -> dict[str, Any]:
+    """The context of console/parts/start_form.html. It opens on the agent that this user asked last."""
+    agents = sorted(Agent.objects.all(), key=lambda one: (bool(one.load_error), not one.takes_messages))
+    last_asked = Task.objects.filter(requester=user_of(request)).values_list("agent__name", flat=True)
+    chosen = request.GET.get("agent") or last_asked.first()
+    return {"agents": [Startable(agent) for agent in agents], "chosen": chosen}
 
 
 def start(request: HttpRequest) -> HttpResponse:
     require(request.user, Verb.SUBMIT)
-    chosen = request.GET.get("agent")
-    return page(request, "start", _("Start a task"), agents=startable_agents(), chosen=chosen)
+    return page(request, "start", _("Start a task"), **start_form(request))
 
 
 @change

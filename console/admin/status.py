@@ -6,18 +6,19 @@ from django.conf import settings
 from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest
 
-from console.actions.access import approvals_for, can, roles_of, tasks_for
+from console.actions.access import approvals_for, can, roles_of
+from console.actions.overview import console_state
 from console.admin import wording
-from console.models import Agent, Approval, LevelChange, Worker
+from console.models import Agent, Approval, LevelChange
 from console.policy.levels import Level
-from console.policy.lifecycle import Status
 from console.policy.roles import Verb
 
 
 def status_context(request: HttpRequest) -> dict[str, Any]:
     user = request.user
     last_change = LevelChange.latest_global()
-    level = last_change.level if last_change else Level.L3
+    state = console_state(user)
+    level = state["level"]
     own = LevelChange.objects.filter(agent=OuterRef("pk"))[:1]
     with_cause = Agent.objects.annotate(by=Subquery(own.values("by")), reason=Subquery(own.values("reason")))
     agents = list(with_cause.only("name", "level"))
@@ -26,19 +27,16 @@ def status_context(request: HttpRequest) -> dict[str, Any]:
         "may": {verb.name.lower(): can(user, verb) for verb in Verb},
         "status": {
             "roles": sorted(roles_of(user)),
-            "level": level,
+            **state,
             "last_change": last_change,
             "levels": wording.LEVEL_EFFECTS,
             "effect": wording.LEVEL_EFFECTS[level],
             "agents": agents,
             "agent_levels": {agent.name: agent.level or Level.L3 for agent in agents},
             "stricter": [agent for agent in agents if agent.level and agent.level < level],
-            "pending": pending.count(),
             "newest": pending.select_related("task__agent")
-            .only("kind", "shape", "tool", "task__title", "task__agent__name")
+            .only("status", "kind", "shape", "tool", "task__title", "task__agent__name")
             .order_by("-id")[:3],
-            "manual": tasks_for(user).filter(status=Status.MANUAL).count(),
-            "no_worker": not Worker.objects.consuming().exists(),
             "stand_in": settings.STAND_IN_MODEL,
         },
     }

@@ -98,6 +98,6 @@ class UserAdmin(ConfigurationAdmin, DjangoUserAdmin):
         with transaction.atomic():
             before = self.get_object(request, id)
             response = super().user_change_password(request, id, form_url)
-            if before and self.get_object(request, id).password != before.password:
+            if before and not User.objects.filter(pk=before.pk, password=before.password).exists():
                 audit("user.password_changed", before, actor=user_of(request))
         return response

@@ -1,6 +1,7 @@
 """How values are drawn. Whatever an agent, a tool or a user wrote leaves here escaped or sanitised."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,6 +13,7 @@ from django.utils.translation import gettext as _
 from markdown_it import MarkdownIt
 
 from console.admin import wording
+from console.policy.values import plain
 
 register = template.Library()
 
@@ -95,7 +97,7 @@ def _leaf(data: Any, limit: int | None) -> SafeString:
     if limit and len(text) > limit:
         rest = _("… and %(count)d more characters, which the raw events hold.") % {"count": len(text) - limit}
         text = f"{text[:limit]}\n{rest}"
-    return format_html('<div class="{}">{}</div>', "text" if is_text else "text mono", text)
+    return format_html('<div class="{}">{}</div>', "verbatim" if is_text else "verbatim mono", text)
 
 
 @register.filter
@@ -107,6 +109,15 @@ def brief(data: Any) -> str:
     )
     line = ", ".join(f"{key}: {text[:200]}" if key else text[:200] for key, text in texts)
     return line if len(line) <= 140 else f"{line[:139]}…"
+
+
+@register.filter
+def unpacked(result: Any) -> Any:
+    """LangChain turns a tool's object into JSON text for the model. People read a table more easily."""
+    with suppress(TypeError, ValueError, RecursionError):
+        if isinstance(data := json.loads(result), dict):
+            return plain(data)
+    return result
 
 
 @register.filter

@@ -42,7 +42,7 @@ on("submit", "form[data-send]", async (form, event) => {
   if (answer.go_to) return location.assign(answer.go_to);
   if (!answer.error) {
     form.reset();
-    form.closest("[data-keep]")?.setAttribute("data-sent", "true");
+    form.closest("[data-keep]")?.setAttribute("data-finished", "true");
     form.closest("dialog")?.close();
   }
   if (answer.notice) toast(answer.notice);
@@ -69,12 +69,17 @@ on("click", "[data-shows]", (button) => {
   }
 });
 
+on("click", "[data-drops]", (button) => {
+  button.closest("[data-keep]").dataset.finished = "true";
+  refresh();
+});
+
 on("change", "[data-checks]", (all) => {
   for (const box of all.form.elements) if (box.name === all.dataset.checks) box.checked = all.checked;
 });
 
 on("click", "[data-fills]", (button) => {
-  for (const group of button.closest("section").querySelectorAll("[role=radiogroup]:not(:has(:checked))")) {
+  for (const group of button.closest("details").querySelectorAll("[role=radiogroup]:not(:has(:checked))")) {
     group.querySelector(`[value=${button.dataset.fills}]`).checked = true;
   }
 });

@@ -57,17 +57,21 @@ export function morph(old, fresh) {
 
 function isBeingEdited(element) {
   const fields = element.querySelectorAll("textarea, input:not([type])");
-  return !element.dataset.sent && [...fields].some((field) => field.value !== field.defaultValue);
+  const typed = [...fields].some((field) => field.value !== field.defaultValue);
+  // A refusal must stay in sight too, or its sender would take the card's going for success.
+  const unread = element.querySelector("[aria-busy], [data-error]:not([hidden])") !== null;
+  return !element.dataset.finished && (typed || unread);
 }
 
 // Someone else has settled what this person is typing about. It stays, and says so.
 function holdPlace(kept, successor, fresh) {
+  const settled = !successor?.querySelector("form") && !kept.querySelector("[aria-busy]");
   const stub = kept.cloneNode();
   const next = kept.nextElementSibling?.id && fresh.querySelector(`#${kept.nextElementSibling.id}`);
   if (successor) successor.replaceWith(stub);
   else if (next) next.before(stub);
   else fresh.append(stub);
-  kept.querySelector("[data-gone]")?.removeAttribute("hidden");
+  if (settled) kept.querySelector("[data-gone]")?.removeAttribute("hidden");
 }
 
 export const refresh = coalesced(async () => {

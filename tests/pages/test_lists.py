@@ -1,0 +1,97 @@
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from console.actions.access import SYSTEM
+from console.actions.levels import set_level
+from console.actions.users import ensure_user
+from console.admin.trajectory import BATCH, steps_after
+from console.models import Agent, Event, Worker
+
+QUERIES = {
+    "": 18,
+    "tasks/": 12,
+    "approvals/": 12,
+    "approvals/?decided": 12,
+    "manual/": 12,
+    "workers/": 14,
+    "console/agent/": 12,
+    "console/toolrule/": 12,
+    "console/levelchange/": 12,
+    "console/auditentry/": 12,
+    "auth/user/": 13,
+}
+
+
+def test_lists_make_as_many_queries_at_30_rows_as_at_1(client, admin, make_task, make_card):
+    def add_rows(numbers):
+        for number in numbers:
+            make_card()
+            make_card(status="approved")
+            make_task(status="manual")
+            Worker.objects.create(name=f"worker {number}", concurrency=1)
+            Agent.objects.create(name=f"agent {number}").rules.create(name="pay")
+            set_level("L2", "A test", actor=SYSTEM, agent_name=f"agent {number}")
+            ensure_user(f"user{number}", "viewer", actor=SYSTEM)
+
+    def count(path):
+        with CaptureQueriesContext(connection) as queries:
+            assert client.get(f"/admin/{path}").status_code == 200
+        assert not [one for one in queries if "COUNT(*)" in one["sql"] and "WHERE" not in one["sql"]]
+        return len(queries)
+
+    client.force_login(admin)
+    for numbers in (range(1), range(1, 30)):
+        add_rows(numbers)
+        assert {path: count(path) for path in QUERIES} == QUERIES
+
+
+@pytest.mark.parametrize(
+    ("query", "titles"),
+    [
+        ("status=failed", ["Mine"]),
+        ("mine=on", ["Mine"]),
+        ("q=+THEIR", ["Theirs"]),
+        ("agent=clerk&page=junk", ["Theirs", "Mine"]),
+        ("agent=%00&status=junk", []),
+    ],
+)
+def test_the_task_list_filters(client, operator, make_task, query, titles):
+    make_task(by=operator, title="Mine", status="failed")
+    make_task(title="Theirs")
+    client.force_login(operator)
+    assert [task.title for task in client.get(f"/admin/tasks/?{query}").context["tasks"].rows] == titles
+
+
+def test_pages_of_tasks_hold_each_task_once(client, viewer, make_task):
+    made = {make_task().pk for _ in range(51)}
+    client.force_login(viewer)
+    first, second = (client.get(f"/admin/tasks/?page={number}").context["tasks"] for number in (1, 2))
+    assert (len(first.rows), first.next, len(second.rows), second.next) == (50, 2, 1, None)
+    assert {task.pk for task in first.rows + second.rows} == made
+
+
+def test_every_page_warns_until_a_worker_is_consuming(client, viewer):
+    client.force_login(viewer)
+    Worker.objects.create(name="lost", concurrency=1, heartbeat_at=timezone.now() - timedelta(hours=1))
+    page = client.get("/admin/workers/").text
+    assert "No worker is taking tasks." in page
+    assert "Not answering" in page
+    Worker.objects.create(name="fresh", concurrency=1)
+    assert "No worker is taking tasks." not in client.get("/admin/status/").text
+
+
+def test_a_step_that_spans_two_batches_comes_whole_in_the_second(make_task):
+    task = make_task()
+    kinds = ["node.started", *["task.running"] * BATCH, "node.finished"]
+    Event.objects.bulk_create(
+        Event(task=task, seq=seq, kind=kind, data={"place": "0123"} if kind.startswith("node") else {})
+        for seq, kind in enumerate(kinds, 1)
+    )
+    [begun], seq = steps_after(task, 0)
+    [whole], last = steps_after(task, seq)
+    assert (begun.id, begun.state, seq) == (whole.id, "started", BATCH)
+    assert ([event.kind for event in whole.events], last) == (["node.started", "node.finished"], len(kinds))
