@@ -1,0 +1,80 @@
+"""Opt-in: set REAL_MODEL_URL to an OpenAI-compatible server, and REAL_MODEL_NAME to its model."""
+
+import json
+import os
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.harness import ROOT, wait_for
+from tests.harness.stack import Stack
+
+pytestmark = [
+    pytest.mark.skipif(
+        "REAL_MODEL_URL" not in os.environ, reason="Opt-in: set REAL_MODEL_URL and REAL_MODEL_NAME."
+    ),
+    pytest.mark.timeout(600),
+]
+
+
+def after_examples(request):
+    """A very small model writes a well-formed call only after it has seen a few."""
+    messages = []
+    for order in (311, 542, 786, 920):
+        call = {"id": f"example{order}", "name": "refund", "args": {"order_id": order}}
+        messages += [
+            {"role": "user", "content": f"Refund order {order}"},
+            {"role": "assistant", "content": "", "tool_calls": [call]},
+            {"role": "tool", "content": f"Order {order} is refunded.", "tool_call_id": call["id"]},
+        ]
+    return {"messages": [*messages, {"role": "user", "content": request}]}
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("desk")
+    env = {
+        "AGENTOPS_GRAPHS": ROOT / "examples/refund_desk/langgraph.json",
+        "OPENAI_BASE_URL": os.environ["REAL_MODEL_URL"],
+        "OPENAI_MODEL": os.environ["REAL_MODEL_NAME"],
+        "OPENAI_API_KEY": os.environ.get("REAL_MODEL_KEY", "none"),
+        "REFUNDS_FILE": folder / "effects.jsonl",
+    }
+    with Stack(folder, env=env) as stack:
+        yield stack
+
+
+def test_text_streams_into_the_panel(desk, sign_in):
+    api, page, frames = desk.api(), sign_in(desk, "operator"), []
+    page.on(
+        "websocket", lambda socket: socket.on("framereceived", lambda text: frames.append(json.loads(text)))
+    )
+    api.set_level("L1")
+    task = api.submit("refund_desk", "Describe your shop in a few sentences.")
+    api.set_level("L3")
+    page.goto(f"{desk.url}/admin/tasks/{task['id']}/")
+    api.post(f"tasks/{task['id']}/hand-back/")
+    answer = api.until(task, "succeeded", timeout=120)["answer"]
+    expect(page.locator("body")).to_contain_text(answer[:20])
+    streamed = "".join(frame["data"]["text"] for frame in frames if frame["kind"] == "delta")
+    print(f"Streamed {len(streamed)} of {len(answer)} characters: {answer}")
+    assert streamed
+    assert streamed in answer
+
+
+def test_the_models_own_refund_call_waits_for_a_person_and_runs_once(desk):
+    api = desk.api()
+    task = api.submit("refund_desk", after_examples("Refund order 1002"))
+    (card,) = api.pending(task, timeout=120)
+    assert (card["tool"], desk.effects()) == ("refund", [])
+    api.decide(card, "approve")
+
+    def ended():
+        for later in api.all("approvals/", task=task["id"], status="pending"):
+            api.decide(later, "reject")
+        return (now := api.task(task))["status"] in ("succeeded", "failed") and now
+
+    task = wait_for(ended, timeout=300)
+    print(card["args"], {key: task[key] for key in ("status", "stop_reason", "answer", "usage")})
+    assert desk.effects() == [card["args"]["order_id"]]
+    assert task["stop_reason"] in (None, "loop_detected", "budget_exceeded")
