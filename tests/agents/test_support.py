@@ -54,7 +54,7 @@ def test_an_edited_refund_pays_and_reports_the_edited_amount(demo, api):
 @pytest.mark.parametrize(
     ("decision", "body", "told"),
     [
-        ("reject", {"message": "Send a photo first."}, "Send a photo first."),
+        ("reject", {"message": "Send a photo first."}, "nothing has changed. Send a photo first."),
         ("respond", {"message": "A voucher is on its way."}, "A voucher is on its way."),
         ("edit", {"args": {"amount": 500}}, "Only 80.00"),
     ],

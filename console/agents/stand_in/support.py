@@ -59,6 +59,10 @@ _SENTENCES = {
         "I have cancelled order {order_id} and refunded ${refunded:.2f}.",
         "已取消订单 {order_id}，并退款 ${refunded:.2f}。",
     ),
+    "rejected": (
+        "A colleague declined this for order {order_id}, so nothing has changed. {why}",
+        "同事没有批准对订单 {order_id} 的这项操作，订单没有任何变化。{why}",
+    ),
     "not_done": (
         "I did not complete that for order {order_id}. The answer I got was: {why}",
         "我没有完成对订单 {order_id} 的操作。收到的答复是：{why}",
@@ -78,7 +82,7 @@ class _Wish:
     def say(self, sentence: str, **facts: Any) -> Reply:
         if self.chinese and "status" in facts:
             facts["status"] = _STATUS_IN_CHINESE.get(facts["status"], facts["status"])
-        return Reply(_SENTENCES[sentence][self.chinese].format(**{"order_id": self.order_id} | facts))
+        return Reply(_SENTENCES[sentence][self.chinese].format(**{"order_id": self.order_id} | facts).strip())
 
 
 def answer(request: Request) -> Reply | None:
@@ -139,6 +143,8 @@ def _assist(request: Request, wish: _Wish) -> Reply:
         return wish.say("lookup", **order)
     if tool not in results:
         return _act(wish, tool, order)
+    if results[tool].startswith("A person rejected"):
+        return wish.say("rejected", why=results[tool].partition("Reason: ")[2])
     # From the result, not from the call: a person may have changed the arguments.
     done = _result(results[tool], "noted" if wish.intent == "note" else "refunded")
     return wish.say(wish.intent, **done) if done else wish.say("not_done", why=results[tool])
