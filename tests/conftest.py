@@ -31,10 +31,10 @@ def pytest_runtest_makereport():
 def _user_fixture(role):
     @pytest.fixture(name=role)
     def user(db):
-        from console.actions.users import ensure_user
         from django.contrib.auth.models import Group
 
         from console.actions.access import SYSTEM
+        from console.actions.users import ensure_user
 
         Group.objects.get_or_create(name=role)  # A transactional test empties what the migrations made.
         made = ensure_user(role, role, actor=SYSTEM)

@@ -10,13 +10,13 @@ if __name__ == "__main__":
     os.environ["DJANGO_SETTINGS_MODULE"] = "agentops.settings"
     django.setup()
 
-    from console.actions.tokens import issue_token
-    from console.actions.users import ensure_user
     from django.contrib.auth.hashers import make_password
     from django.core.management import call_command
     from django.db import connection
 
     from console.actions.access import SYSTEM
+    from console.actions.tokens import issue_token
+    from console.actions.users import ensure_user
 
     call_command("migrate", verbosity=0)
     password, tokens = make_password(sys.argv[1]), {}
