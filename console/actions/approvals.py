@@ -13,7 +13,7 @@ from console.actions.changes import changing, move, record
 from console.actions.errors import Conflict, Invalid, NotFound
 from console.models import Approval, Call, Task
 from console.policy import questions
-from console.policy.lifecycle import Reason, Status, Stop
+from console.policy.lifecycle import Reason, Status, Stop, failure
 from console.policy.questions import Decision, Shape
 from console.policy.roles import Verb
 from console.policy.schemas import misfit
@@ -103,16 +103,15 @@ def _settle(task: Task, card: Approval, status: Approval.Status, actor: Actor) -
     card.call.save()
     if task.ended:
         return
-    if card.decision == Decision.REJECT and _nobody_to_tell(card):
+    if card.kind == Approval.Kind.BUDGET and card.decision == Decision.APPROVE:
+        task.allowances += 1
+    if card.kind == Approval.Kind.BUDGET and card.decision == Decision.REJECT:
+        move(task, failure(Reason.BUDGET_EXCEEDED, f"{card.reason} No more was granted."), by=actor.username)
+    elif card.decision == Decision.REJECT and card.rejection_ends_task:
         detail = f"Rejected by {actor.username}. {card.message}".strip()
         move(task, Stop(Status.CANCELLED, Reason.REJECTED, detail), by=actor.username)
     elif task.status == Status.WAITING and not task.approvals.pending().exists():
         move(task, Stop(Status.QUEUED))
-
-
-def _nobody_to_tell(card: Approval) -> bool:
-    """A model can be told of a rejection and change course. Plain code cannot, so its task ends."""
-    return card.shape in (Shape.VALUE, Shape.BREAKPOINT) or card.call.kind == Call.Kind.NODE
 
 
 def _rule_on_call(card: Approval, call: Call) -> None:

@@ -7,9 +7,11 @@ from django.utils import timezone
 
 from console.actions.changes import record
 from console.models import Approval, Call, Task, ToolRule
-from console.policy.questions import ANY_DECISION, Decision, Question, Shape
+from console.policy.lifecycle import Stop
+from console.policy.questions import ANY_DECISION, YES_OR_NO, Decision, Question, Shape
 from console.policy.values import digest, plain, shown
 
+IN_DOUBT_DECISIONS = [Decision.RESPOND, Decision.APPROVE, Decision.REJECT]
 _WHY = {
     Shape.VALUE: "The graph itself stopped to ask.",
     Shape.INBOX: "The graph itself stopped to ask.",
@@ -51,7 +53,7 @@ def doubt(task: Task, call: Call, cause: str) -> None:
         f"{call.name} started at {call.started_at:%Y-%m-%d %H:%M:%S} UTC on worker {call.worker}. {cause}"
     )
     record_call(task, "tool.in_doubt", call, reason=reason)
-    decisions = [Decision.RESPOND, *([] if task.ended else [Decision.APPROVE]), Decision.REJECT]
+    decisions = [each for each in IN_DOUBT_DECISIONS if not (task.ended and each == Decision.APPROVE)]
     _open(
         task,
         call,
@@ -101,6 +103,24 @@ def ask_question(task: Task, question: Question, *, place: str, position: int, n
             reason=_WHY[question.shape],
             decisions=card.decisions,
         )
+
+
+def ask_for_budget(task: Task, stop: Stop) -> None:
+    call = task.calls.create(
+        key=digest("budget", task.last_seq),
+        kind=Call.Kind.QUESTION,
+        name=Shape.BUDGET,
+        status=Call.Status.ASKED,
+    )
+    _open(
+        task,
+        call,
+        kind=Approval.Kind.BUDGET,
+        shape=Shape.BUDGET,
+        description="Approving gives the task its whole budget once more. Rejecting ends it with what it has so far.",
+        reason=stop.detail,
+        decisions=YES_OR_NO,
+    )
 
 
 def _open(task: Task, call: Call, *, description: str = "", reason: str, **fields: Any) -> None:

@@ -47,7 +47,7 @@ def changing(tasks: QuerySet[Task], *, skip_locked: bool = False) -> Iterator[Ta
             update_fields=[
                 field.attname
                 for field in Task._meta.concrete_fields
-                if vars(task).get(field.attname) is not before.get(field.attname)
+                if vars(task).get(field.attname, ...) is not before.get(field.attname, ...)
             ]
         )
         save_events(task)
@@ -58,6 +58,11 @@ def record(task: Task, kind: str, /, **data: Any) -> Event:
     event = Event(task=task, seq=task.last_seq, kind=kind, data=plain(data))
     task.unsaved_events.append(event)
     return event
+
+
+def note_limit(task: Task, limit: str, detail: str) -> None:
+    """Say what a limit did, and why. One that stops the task says so in the stop's own event."""
+    record(task, "limit.applied", limit=limit, detail=detail)
 
 
 def save_events(task: Task) -> None:

@@ -22,3 +22,11 @@ class NotFound(Refused):
 
 class Conflict(Refused):
     status = 409
+
+
+class TooMany(Refused):
+    status = 429
+
+    def __init__(self, message: str, *, retry_after: int) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after

@@ -12,14 +12,14 @@ from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from console.actions import wakeups
-from console.actions.cards import doubt_unfinished_actions
+from console.actions import quotas, wakeups
+from console.actions.cards import ask_for_budget, doubt_unfinished_actions
 from console.actions.changes import changing, move, record, short_transaction
 from console.actions.errors import NotFound
-from console.models import Task
+from console.models import Agent, Task
 from console.models.level import level_in_force
 from console.policy.levels import Level
-from console.policy.lifecycle import HAND_ON, LEVEL_OFF, Reason, Status, Stop, failure
+from console.policy.lifecycle import ENDED, HAND_ON, LEVEL_OFF, WAIT, Reason, Status, Stop, failure
 
 MOST_LOST_LEASES = 3
 
@@ -56,6 +56,9 @@ def claim_next(worker: str, *, suspects: bool = True) -> Task | None:
                 if level_in_force(task.agent) == Level.L1:
                     move(task, LEVEL_OFF)
                     continue
+                if cooling := quotas.cool_down(task, starting=True):
+                    move(task, cooling)
+                    continue
                 task.fence, task.worker, task.lease_until = task.fence + 1, worker, _expiry()
                 task.started_at = task.started_at or timezone.now()
                 move(task, Stop(Status.RUNNING), worker=worker)
@@ -91,12 +94,25 @@ def release(task: Task, stop: Stop, /, **data: Any) -> None:
     """Give the lease back. A status that a person set meanwhile stands, unless the run ended the task."""
     task.lease_until = None
     doubt_unfinished_actions(task, "Its worker stopped before it recorded a result.")
-    ends = stop.status in (Status.SUCCEEDED, Status.FAILED)
-    if not task.ended and (ends or task.status in (Status.RUNNING, Status.QUEUED, Status.WAITING)):
+    if not task.ended:
+        stop = _unless_a_person_is_wanted(task, stop)
+    if not task.ended and (
+        stop.status in ENDED or task.status in (Status.RUNNING, Status.QUEUED, Status.WAITING)
+    ):
         move(task, stop, **data)
     else:
         wakeups.task_changed(task.pk)
         wakeups.wake_workers(task.pk)
+
+
+def _unless_a_person_is_wanted(task: Task, stop: Stop) -> Stop:
+    spent = stop.reason in (Reason.BUDGET_EXCEEDED, Reason.STEP_LIMIT)
+    if spent and task.agent.over_budget == Agent.OverBudget.ASK:
+        ask_for_budget(task, stop)
+        return WAIT
+    if stop.reason == Reason.LOOP_DETECTED and task.agent.on_loop == Agent.OnLoop.HAND_OVER:
+        return Stop(Status.MANUAL, stop.reason, stop.detail)
+    return stop
 
 
 def take_back_expired(*, sparing: Collection[UUID] = ()) -> None:

@@ -1,7 +1,7 @@
 """What the tool gate and the model gate have in common. Each function takes a task that is locked."""
 
 from copy import copy
-from dataclasses import dataclass
+from datetime import timedelta
 
 from django.db.models import CharField
 from django.db.models.functions import Cast
@@ -11,16 +11,7 @@ from console.actions.levels import lock_policy
 from console.models import Call, Task
 from console.models.level import level_in_force
 from console.policy.levels import Level
-from console.policy.lifecycle import HAND_ON, LEVEL_OFF, Reason, Status, Stop
-
-
-@dataclass(frozen=True)
-class Ruling:
-    """A gate's answer. Without a `stop`, the call has either started or is settled in the ledger."""
-
-    call: Call
-    stop: Stop | None = None
-    timeout: float | None = None
+from console.policy.lifecycle import HAND_ON, LEVEL_OFF, Status, Stop
 
 
 def authority(task: Task, *, inside_action: bool) -> Level | Stop:
@@ -70,5 +61,9 @@ def forget_place(task: Task, place: str) -> None:
     task.calls.filter(place=place).update(key=Cast("id", CharField()), place="")
 
 
-def out_of(what: str, limit: object, reason: Reason = Reason.BUDGET_EXCEEDED) -> Stop:
-    return Stop(Status.FAILED, reason, f"The task has used up its budget of {limit} {what}.")
+def cached(call: Call, lifetime: int) -> Call | None:
+    """The cache is a reading of the ledger: the newest fresh result with the call's `cache_key`."""
+    fresh = Call.objects.filter(
+        finished_at__gt=timezone.now() - timedelta(seconds=lifetime), status=Call.Status.DONE
+    )
+    return fresh.filter(cache_key__gt="", cache_key=call.cache_key).last()

@@ -1,17 +1,41 @@
 """The model gate's transactions. Each function takes a task that is locked."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
-from django.db.models import Max
-
-from console.actions import ledger
+from console.actions import budgets, ledger, pacing
 from console.actions.cards import record_call
-from console.actions.ledger import Ruling
-from console.models import Call, Message, Task
+from console.actions.changes import note_limit
+from console.actions.prices import cost_of
+from console.actions.prompts import store_prompt
+from console.actions.providers import Route, route_for
+from console.models import Call, Task
 from console.policy.lifecycle import Stop
-from console.policy.retries import Failure
+from console.policy.retries import Failure, Fault
 from console.policy.values import digest, shown
+
+
+@dataclass(frozen=True)
+class Wish:
+    """A model call as the graph makes it."""
+
+    draft: Call
+    route: Route
+    prompt: list[dict[str, Any]]
+    input_tokens: int  # An estimate.
+    most_output_tokens: int  # Zero if the graph sets no limit.
+    settings: str  # A digest of all else that shapes the reply, if the agent caches replies.
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """With neither `stop` nor `wait`, the call has started or is settled in the ledger."""
+
+    call: Call
+    route: Route
+    stop: Stop | None = None
+    wait: float = 0  # Seconds until the provider's limits may have room.
 
 
 @dataclass(frozen=True)
@@ -19,91 +43,130 @@ class Usage:
     input_tokens: int
     output_tokens: int
     estimated: bool = False
+    cached_tokens: int = 0
 
 
-def begin(
-    task: Task, draft: Call, prompt: list[dict[str, Any]], estimate: int, *, inside_action: bool
-) -> Ruling:
-    """Reserve one try of the call against the budget, or say why it does not start."""
-    call = ledger.find(task, draft)
+def begin(task: Task, wish: Wish, *, inside_action: bool, first_in_line: bool) -> Ruling:
+    """Reserve one try of the call against the budget and the provider's limits, or say why it does not start."""
+    call = ledger.find(task, wish.draft)
     if ledger.answers(task, call):
-        return Ruling(call)
+        return Ruling(call, wish.route)
     if isinstance(stop := ledger.authority(task, inside_action=inside_action), Stop):
-        return Ruling(call, stop)
-    agent = task.agent
-    if task.model_calls >= agent.budget_model_calls:
-        return Ruling(call, ledger.out_of("model calls", agent.budget_model_calls))
-    if task.tokens + task.reserved_tokens + estimate > agent.budget_tokens:
-        return Ruling(call, ledger.out_of("tokens", f"{agent.budget_tokens:,}"))
-    # A try that crashed keeps what it reserved, since the provider may have billed it.
-    task.model_calls += 1
-    task.reserved_tokens += estimate
-    call.reserved_tokens, call.prompt = estimate, _store_messages(task, prompt)
+        return Ruling(call, wish.route, stop)
     if call.status == Call.Status.FAILED:
-        call.tries = 0
-    ledger.start(task, call)
-    record_call(task, "model.started", call, messages=len(prompt))
-    return Ruling(call)
-
-
-def finish(task: Task, call: Call, result: bytes, reply: dict[str, Any], usage: Usage) -> None:
-    _settle(task, call, usage)
-    call.result = result
-    duration = ledger.close(task, call, Call.Status.DONE)
-    record_call(task, "model.finished", call, reply=reply, duration_ms=duration, **vars(usage))
-
-
-def fail(task: Task, call: Call, failure: Failure, usage: Usage | None, delay: float | None) -> None:
-    """End a try. With a `delay` there will be another."""
-    _settle(task, call, usage)
-    call.message = shown(str(failure))
-    if delay is None:
-        record_call(
-            task,
-            "model.failed",
-            call,
-            error=call.message,
-            duration_ms=ledger.close(task, call, Call.Status.FAILED),
+        call.tries = call.errors = call.first_model_tries = 0
+    route = route_for(task, call, wish.route)
+    call.name, call.provider = shown(route.model)[:200], route.provider
+    if lifetime := task.agent.model_cache_seconds:
+        call.cache_key = digest(
+            task.agent_id, task.requester_id, route.model, route.address, wish.settings, wish.prompt
         )
-    else:
-        ledger.close(task, call, Call.Status.NEW)
-        record_call(
-            task, "model.retrying", call, error=call.message, attempt=call.tries, delay=round(delay, 2)
-        )
+        if hit := ledger.cached(call, lifetime):
+            return Ruling(_from_cache(task, call, hit, wish), route)
+
+    cost = cost_of(route.model, route.address, wish.input_tokens)
+    if spent := budgets.before_model_call(task, wish.input_tokens, cost):
+        return Ruling(call, route, spent)
+    paced = wish.input_tokens + wish.most_output_tokens  # Providers count the most that a reply may hold.
+    if route.provider and (wait := pacing.admit(route.provider, paced, first_in_line=first_in_line)):
+        return Ruling(call, route, wait=wait)
+    # A try that crashed keeps what it reserved, since the provider may have billed it.
+    call.reserved_tokens, call.reserved_cost = wish.input_tokens, round(cost or Decimal(0), 8)
+    task.model_calls += 1
+    task.reserved_tokens += call.reserved_tokens
+    task.reserved_cost += call.reserved_cost
+    if cost is None:
+        task.cost = None
+    _start(task, call, wish)
+    return Ruling(call, route)
 
 
-def _settle(task: Task, call: Call, usage: Usage | None) -> None:
-    """Swap the reservation for what was used. A try that the provider turned away costs nothing."""
-    stored = task.calls.only("status", "input_tokens", "output_tokens").get(pk=call.pk)
-    if stored.status != Call.Status.STARTED:
-        return  # This is a repeat of a write whose commit went through unacknowledged.
-    task.reserved_tokens -= call.reserved_tokens
-    if usage is None:
-        task.model_calls -= 1
-        return
-    task.input_tokens += usage.input_tokens
-    task.output_tokens += usage.output_tokens
-    task.cost = None
-    call.input_tokens = stored.input_tokens + usage.input_tokens
-    call.output_tokens = stored.output_tokens + usage.output_tokens
+def finish(
+    task: Task, wish: Wish, ruling: Ruling, result: bytes, reply: dict[str, Any], usage: Usage
+) -> None:
+    if call := _settle(task, wish, ruling, usage):
+        call.result, call.value, call.position = result, reply, ruling.call.position
+        duration = ledger.close(task, call, Call.Status.DONE)
+        cost = None if call.cost is None else float(call.cost)
+        record_call(task, "model.finished", call, reply=reply, duration_ms=duration, cost=cost, **vars(usage))
 
 
-def _store_messages(task: Task, prompt: list[dict[str, Any]]) -> list[list[int]]:
-    """Store the messages that are new to the thread, and return the prompt as ranges of their numbers."""
-    digests = [digest(message) for message in prompt]
-    stored = Message.objects.filter(thread=task.thread_id)
-    numbers = dict(stored.filter(digest__in=digests).values_list("digest", "number"))
-    if new := {name: data for name, data in zip(digests, prompt, strict=True) if name not in numbers}:
-        last = stored.aggregate(last=Max("number"))["last"] or 0
-        numbers |= {name: number for number, name in enumerate(new, last + 1)}
-        Message.objects.bulk_create(
-            Message(thread_id=task.thread_id, number=numbers[name], digest=name, data=data)
-            for name, data in new.items()
-        )
-    ranges: list[list[int]] = []
-    for number in map(numbers.__getitem__, digests):
-        if ranges and ranges[-1][1] == number - 1:
-            ranges[-1][1] = number
+def fail(
+    task: Task, wish: Wish, ruling: Ruling, failure: Failure, usage: Usage | None, delay: float | None
+) -> bool:
+    """End a try. There is another if there is a `delay`, or a fallback model; returns whether."""
+    agent, may_fall_back = task.agent, bool(wish.route.address) and not ruling.call.first_model_tries
+    falls_back = delay is None and may_fall_back and bool(agent.fallback_model or agent.fallback_provider_id)
+    again = falls_back or delay is not None
+    if call := _settle(task, wish, ruling, usage):
+        call.message = shown(str(failure))
+        call.errors += failure.fault != Fault.MALFORMED
+        if falls_back:
+            call.first_model_tries = call.tries
+        duration = ledger.close(task, call, Call.Status.NEW if again else Call.Status.FAILED)
+        if again:
+            record_call(
+                task,
+                "model.retrying",
+                call,
+                error=call.message,
+                attempt=call.tries,
+                delay=round(delay or 0, 2),
+            )
         else:
-            ranges.append([number, number])
-    return ranges
+            record_call(task, "model.failed", call, error=call.message, duration_ms=duration)
+        if falls_back:
+            at = f" at {agent.fallback_provider}" if agent.fallback_provider_id else ""
+            note_limit(
+                task, "fallback", f"{call.name} failed, so {agent.fallback_model or call.name}{at} is asked."
+            )
+    return again
+
+
+def _start(task: Task, call: Call, wish: Wish) -> None:
+    call.prompt = store_prompt(task, wish.prompt)
+    ledger.start(task, call)
+    record_call(task, "model.started", call, messages=len(wish.prompt))
+
+
+def _from_cache(task: Task, call: Call, hit: Call, wish: Wish) -> Call:
+    call.result, call.value, call.cache_key, call.cost = hit.result, hit.value, "", Decimal(0)
+    _start(task, call, wish)
+    ledger.close(task, call, Call.Status.DONE)
+    record_call(
+        task,
+        "model.finished",
+        call,
+        reply=call.value,
+        duration_ms=0,
+        cost=0,
+        cached=True,
+        **vars(Usage(0, 0)),
+    )
+    return call
+
+
+def _settle(task: Task, wish: Wish, ruling: Ruling, usage: Usage | None) -> Call | None:
+    """Swap the reservation for what was used. None if this repeats a write that had been committed."""
+    call = task.calls.filter(pk=ruling.call.pk, status=Call.Status.STARTED).first()
+    if call is None:
+        return None
+    task.reserved_tokens -= call.reserved_tokens
+    task.reserved_cost = max(task.reserved_cost - call.reserved_cost, Decimal(0))
+    if usage is None:  # The provider turned it away, which costs nothing.
+        task.model_calls -= 1
+        return call
+    route = ruling.route
+    for counted in (task, call):
+        counted.input_tokens += usage.input_tokens
+        counted.output_tokens += usage.output_tokens
+    cost = cost_of(route.model, route.address, usage.input_tokens, usage.output_tokens, usage.cached_tokens)
+    if cost is not None:
+        call.cost, task.known_cost = (call.cost or 0) + cost, task.known_cost + cost
+    task.cost = None if cost is None or task.cost is None else task.known_cost
+    if route.provider:
+        counted_output = max(usage.output_tokens, wish.most_output_tokens)
+        pacing.correct(
+            route.provider, usage.input_tokens + counted_output - wish.input_tokens - wish.most_output_tokens
+        )
+    return call

@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import Max, Min, Q
 from langchain_core.messages import convert_to_messages
 
+from console.actions import quotas
 from console.actions.access import require
 from console.actions.audit import audit
 from console.actions.changes import move, save_events
@@ -37,6 +38,7 @@ def submit_task(
             raise Conflict("This Idempotency-Key was already used with another body.")
         return first
 
+    quotas.check_submission_rate(actor)
     agent = find_agent(agent_name)
     if agent.load_error:
         cause = agent.load_error.strip().splitlines()[-1]
@@ -54,7 +56,8 @@ def submit_task(
         request_digest=request_digest,
         turn=_next_turn(actor),
     )
-    move(task, _FOR_PEOPLE if level_in_force(agent) == Level.L1 else Stop(Status.QUEUED), by=actor.username)
+    stop = _FOR_PEOPLE if level_in_force(agent) == Level.L1 else quotas.cool_down(task, starting=False)
+    move(task, stop or Stop(Status.QUEUED), by=actor.username)
     task.save()
     save_events(task)
     audit("task.submitted", task, actor=actor)

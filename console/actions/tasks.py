@@ -6,6 +6,7 @@ from uuid import UUID
 
 from console.actions.access import Actor, can, require, tasks_for
 from console.actions.audit import audit
+from console.actions.cards import IN_DOUBT_DECISIONS
 from console.actions.changes import changing, move
 from console.actions.errors import Conflict, Invalid
 from console.models import Call, Task
@@ -64,8 +65,34 @@ def hand_back_task(task_id: UUID, *, actor: Actor) -> Task:
         task.calls.filter(kind=Call.Kind.QUESTION, name=Shape.HAND_OVER, status=Call.Status.ASKED).update(
             status=Call.Status.ANSWERED, value={"type": "hand_back", "by": actor.username}
         )
-        move(task, Stop(Status.QUEUED), by=actor.username)
+        _start_afresh(task, actor)
     return task
+
+
+def retry_task(task_id: UUID, *, actor: Actor) -> Task:
+    """Go on from where a failed task stopped. What it did is not done again, and its budget is not renewed."""
+    with _steering(task_id, actor, "retried", (Status.FAILED,)) as task:
+        later = Task.objects.filter(thread=task.thread_id, number__gt=task.number).select_for_update(
+            no_key=True
+        )
+        if any(later.values_list("started_at", flat=True)):
+            raise Conflict("This task cannot be retried, because a later task of its thread has run.")
+        # Its end withdrew its cards, so whatever they asked is asked anew.
+        for call in task.calls.filter(status=Call.Status.ASKED):
+            if call.kind == Call.Kind.QUESTION:
+                call.approvals.update(covers="")
+                call.key, call.place = str(call.pk), ""
+            call.status = Call.Status.NEW
+            call.save()
+        task.approvals.pending().update(decisions=IN_DOUBT_DECISIONS)
+        task.output, task.answer, task.lost_leases = None, "", 0
+        _start_afresh(task, actor)
+    return task
+
+
+def _start_afresh(task: Task, actor: Actor) -> None:
+    task.loop_floor = task.calls.values_list("pk", flat=True).last() or 0
+    move(task, Stop(Status.QUEUED), by=actor.username)
 
 
 @contextmanager

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from console.actions import ledger
+from console.actions import budgets, ledger
 from console.actions.cards import ask_about_action, doubt, record_call
-from console.actions.ledger import Ruling
+from console.actions.changes import note_limit
 from console.models import Call, Task, ToolRule
 from console.policy import loops
 from console.policy.levels import Level, Risk, Verdict, verdict, why_it_asks
 from console.policy.lifecycle import WAIT, Reason, Stop, failure
-from console.policy.values import shown
+from console.policy.values import digest, plain, shown
 
 LOOP_WARNING = (
     "Warning: you have now made the same calls three times in a row. "
@@ -24,6 +24,15 @@ class Definition:
 
     description: str
     schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """Without a `stop`, the call has either started or is settled in the ledger."""
+
+    call: Call
+    stop: Stop | None = None
+    timeout: float | None = None
 
 
 def begin(task: Task, draft: Call, definition: Definition, *, inside_action: bool) -> Ruling:
@@ -41,7 +50,7 @@ def begin(task: Task, draft: Call, definition: Definition, *, inside_action: boo
 
     rule = _rule(task, call, definition)
     if call.pk is None:
-        if stop := _guard_against_loops(task, call):
+        if stop := budgets.before_tool_call(task, rule) or _guard_against_loops(task, call, rule):
             return Ruling(call, stop)
         task.tool_calls += 1
     elif call.status == Call.Status.APPROVED and _changed_since_asked(call, definition):
@@ -65,17 +74,21 @@ def _judge(task: Task, call: Call, rule: ToolRule, level: Level) -> Ruling:
             task, call, rule, why_it_asks(call.name, rule.risk_in_force, classed=bool(rule.risk))
         )
         return Ruling(call, WAIT)
+    hit = _look_in_cache(task, call, rule)
     ledger.start(task, call)
     facts = {"risk": call.risk, "level": level, "verdict": "approved" if call.approved else "run"}
     record_call(task, "tool.started", call, args=call.args_in_force, **facts)
+    if hit:
+        call.cache_key = ""  # Or else each hit would renew the lifetime.
+        finish(task, call, bytes(hit.result or b""), hit.value, cached=True)
     return Ruling(call, timeout=rule.timeout_in_force)
 
 
-def finish(task: Task, call: Call, result: bytes, to_show: Any) -> None:
+def finish(task: Task, call: Call, result: bytes, to_show: Any, **marks: bool) -> None:
     call.result, call.error_type, call.message = result, "", ""
-    record_call(
-        task, "tool.finished", call, result=to_show, duration_ms=ledger.close(task, call, Call.Status.DONE)
-    )
+    call.value = plain(to_show) if call.cache_key else None
+    duration = ledger.close(task, call, Call.Status.DONE)
+    record_call(task, "tool.finished", call, result=to_show, duration_ms=duration, **marks)
 
 
 def fail(task: Task, call: Call, error: BaseException, described: str, *, again: bool = False) -> None:
@@ -87,6 +100,19 @@ def fail(task: Task, call: Call, error: BaseException, described: str, *, again:
 def suspend(task: Task, call: Call) -> None:
     ledger.close(task, call, Call.Status.SUSPENDED)
     record_call(task, "tool.suspended", call)
+
+
+def fallback_for(task: Task, call: Call) -> str:
+    """The tool to try now that this call has failed, if its rule names one."""
+    rules = task.agent.rules.filter(kind=Call.Kind.TOOL, name=call.name, risk=Risk.READ)
+    return rules.values_list("fallback", flat=True).first() or ""
+
+
+def _look_in_cache(task: Task, call: Call, rule: ToolRule) -> Call | None:
+    if call.is_action or not rule.cache_seconds:
+        return None
+    call.cache_key = digest(task.agent_id, call.digest, None if rule.cache_shared else task.requester_id)
+    return ledger.cached(call, rule.cache_seconds)
 
 
 def _rule(task: Task, call: Call, definition: Definition) -> ToolRule:
@@ -108,15 +134,17 @@ def _changed_since_asked(call: Call, definition: Definition) -> bool:
     return asked is not None and takes(asked) != takes(definition.schema)
 
 
-def _guard_against_loops(task: Task, call: Call) -> Stop | None:
-    if call.kind != Call.Kind.TOOL:
+def _guard_against_loops(task: Task, call: Call, rule: ToolRule) -> Stop | None:
+    if call.kind != Call.Kind.TOOL or rule.polling:
         return None
-    recent = task.calls.filter(kind=Call.Kind.TOOL).order_by("-id").values_list("digest", flat=True)
-    match loops.judge([*reversed(recent[: loops.MEMORY]), call.digest]):
+    earlier = task.calls.filter(kind=Call.Kind.TOOL, pk__gt=task.loop_floor).order_by("-id")
+    earlier = earlier.exclude(name__in=task.agent.rules.filter(polling=True).values("name"))
+    match loops.judge([*reversed(earlier.values_list("digest", flat=True)[: loops.MEMORY]), call.digest]):
         case loops.Loop.STOP:
             return failure(Reason.LOOP_DETECTED, f"The agent kept repeating the same calls of {call.name}.")
         case loops.Loop.WARN:
             call.warning = LOOP_WARNING
+            note_limit(task, "loop", f"The agent is repeating its calls of {call.name}. The model is warned.")
     return None
 
 

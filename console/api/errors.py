@@ -10,7 +10,7 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 from rest_framework.response import Response
 
-from console.actions.errors import Refused
+from console.actions.errors import Refused, TooMany
 
 DATABASE_LOST = (OperationalError, InterfaceError)
 NO_DATABASE = "The database is not available. Try again shortly; /readyz says more."
@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 def answer(error: Exception, context: dict[str, Any]) -> Response:
     match error:
+        case TooMany():
+            return Response({"detail": str(error)}, 429, headers={"Retry-After": str(error.retry_after)})
         case Refused():
             return _refusal(error.status, str(error), getattr(error, "field", None))
         case exceptions.ValidationError(detail=dict(faults)):

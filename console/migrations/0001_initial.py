@@ -1,7 +1,9 @@
 import uuid
+from decimal import Decimal
 
 import django.core.validators
 import django.db.models.deletion
+import django.db.models.functions.comparison
 import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
@@ -50,6 +52,116 @@ class Migration(migrations.Migration):
                 ("budget_model_calls", models.PositiveIntegerField(default=25, verbose_name="model calls")),
                 ("budget_tokens", models.PositiveIntegerField(default=100000, verbose_name="tokens")),
                 ("budget_steps", models.PositiveIntegerField(default=100, verbose_name="steps")),
+                (
+                    "budget_cost",
+                    models.DecimalField(
+                        blank=True,
+                        decimal_places=6,
+                        help_text="Left empty: no limit. Models of unknown price are not counted.",
+                        max_digits=14,
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(Decimal("0"))],
+                        verbose_name="US dollars",
+                    ),
+                ),
+                (
+                    "budget_seconds",
+                    models.PositiveIntegerField(
+                        default=3600,
+                        help_text="Seconds on a worker. Waiting for people is not counted.",
+                        verbose_name="running time",
+                    ),
+                ),
+                (
+                    "over_budget",
+                    models.CharField(
+                        choices=[("stop", "Stop the task"), ("ask", "Ask an operator for more")],
+                        default="stop",
+                        max_length=10,
+                        verbose_name="when it is spent",
+                    ),
+                ),
+                (
+                    "on_loop",
+                    models.CharField(
+                        choices=[("stop", "Stop the task"), ("hand_over", "Hand it to a person")],
+                        default="stop",
+                        max_length=10,
+                        verbose_name="in a loop",
+                    ),
+                ),
+                (
+                    "max_branches",
+                    models.PositiveSmallIntegerField(
+                        default=5,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000),
+                        ],
+                        verbose_name="parallel branches",
+                    ),
+                ),
+                (
+                    "daily_spend_cap",
+                    models.DecimalField(
+                        blank=True,
+                        decimal_places=6,
+                        help_text="US dollars a day (UTC), for all users together.",
+                        max_digits=14,
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(Decimal("0"))],
+                        verbose_name="daily spend cap",
+                    ),
+                ),
+                (
+                    "over_quota",
+                    models.CharField(
+                        choices=[("wait", "Wait for the next day"), ("cheaper", "Use the cheaper model")],
+                        default="wait",
+                        max_length=10,
+                        verbose_name="over a quota or the cap",
+                    ),
+                ),
+                (
+                    "cheaper_model",
+                    models.CharField(blank=True, help_text="At the same provider.", max_length=200),
+                ),
+                (
+                    "fallback_model",
+                    models.CharField(
+                        blank=True, help_text="Asked when the first has failed for good.", max_length=200
+                    ),
+                ),
+                (
+                    "silence_timeout",
+                    models.FloatField(
+                        default=15,
+                        help_text="Seconds without a word from a model that streams.",
+                        validators=[
+                            django.core.validators.MinValueValidator(0.01),
+                            django.core.validators.MaxValueValidator(86400),
+                        ],
+                    ),
+                ),
+                (
+                    "reply_timeout",
+                    models.FloatField(
+                        default=120,
+                        help_text="Seconds for the whole reply of a model that does not stream.",
+                        validators=[
+                            django.core.validators.MinValueValidator(0.01),
+                            django.core.validators.MaxValueValidator(86400),
+                        ],
+                    ),
+                ),
+                (
+                    "model_cache_seconds",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Reuse the reply to the same user's exact same prompt. Left empty: never.",
+                        null=True,
+                    ),
+                ),
                 (
                     "approval_expiry",
                     models.PositiveIntegerField(
@@ -110,6 +222,96 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Price",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("model", models.CharField(max_length=200, unique=True)),
+                (
+                    "input",
+                    models.DecimalField(
+                        decimal_places=6,
+                        help_text="US dollars per million tokens.",
+                        max_digits=12,
+                        validators=[django.core.validators.MinValueValidator(Decimal("0"))],
+                        verbose_name="input",
+                    ),
+                ),
+                (
+                    "output",
+                    models.DecimalField(
+                        decimal_places=6,
+                        help_text="US dollars per million tokens.",
+                        max_digits=12,
+                        validators=[django.core.validators.MinValueValidator(Decimal("0"))],
+                        verbose_name="output",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["model"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Provider",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=100, unique=True)),
+                (
+                    "base_url",
+                    models.CharField(
+                        blank=True,
+                        help_text="The provider “default” may leave it to OPENAI_BASE_URL.",
+                        max_length=500,
+                        verbose_name="base URL",
+                    ),
+                ),
+                ("api_key", models.TextField(blank=True, verbose_name="API key")),
+                ("model_names", models.JSONField(blank=True, default=list, verbose_name="models")),
+                (
+                    "requests_per_minute",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Across all workers. Left empty: no limit.",
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(1)],
+                    ),
+                ),
+                (
+                    "tokens_per_minute",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Across all workers. Left empty: no limit.",
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(1)],
+                    ),
+                ),
+                (
+                    "concurrent_calls",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Across all workers. Left empty: no limit.",
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(1)],
+                    ),
+                ),
+                ("requests_until", models.FloatField(default=0, editable=False)),
+                ("tokens_until", models.FloatField(default=0, editable=False)),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="Worker",
             fields=[
                 (
@@ -165,6 +367,76 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="DegradationRule",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "metric",
+                    models.CharField(
+                        choices=[
+                            ("provider_errors", "Provider errors (% of model requests)"),
+                            ("task_failures", "Task failures (% of ended tasks)"),
+                            ("rejections", "Rejections (% of decided actions)"),
+                            ("hourly_spend", "Spend in the last hour (US dollars)"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                (
+                    "threshold",
+                    models.FloatField(
+                        help_text="The level drops above this.",
+                        validators=[django.core.validators.MinValueValidator(0)],
+                    ),
+                ),
+                (
+                    "window_minutes",
+                    models.PositiveIntegerField(
+                        default=10,
+                        help_text="For the rates.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1440),
+                        ],
+                    ),
+                ),
+                (
+                    "min_samples",
+                    models.PositiveIntegerField(
+                        default=10,
+                        help_text="A rate of fewer is not judged.",
+                        validators=[django.core.validators.MinValueValidator(1)],
+                        verbose_name="fewest samples",
+                    ),
+                ),
+                (
+                    "drop_to",
+                    models.CharField(
+                        choices=[("L1", "L1 off"), ("L2", "L2 supervised")], default="L2", max_length=2
+                    ),
+                ),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        blank=True,
+                        help_text="Left empty: measures all agents together, and lowers the global level.",
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="degradation_rules",
+                        to="console.agent",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["agent", "metric", "threshold"],
+            },
+        ),
+        migrations.CreateModel(
             name="OrderNote",
             fields=[
                 (
@@ -185,6 +457,18 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["-id"],
             },
+        ),
+        migrations.AddField(
+            model_name="agent",
+            name="fallback_provider",
+            field=models.ForeignKey(
+                blank=True,
+                help_text="Left empty: the same one.",
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="console.provider",
+            ),
         ),
         migrations.CreateModel(
             name="Refund",
@@ -256,6 +540,8 @@ class Migration(migrations.Migration):
                             ("loop_detected", "Loop detected"),
                             ("timeout", "Time-out"),
                             ("provider_error", "Provider error"),
+                            ("rate_limited", "Rate limit"),
+                            ("quota_exceeded", "Cool-down"),
                             ("gave_up", "Gave up"),
                             ("replay_diverged", "Replay diverged"),
                             ("agent_changed", "Agent changed"),
@@ -301,6 +587,28 @@ class Migration(migrations.Migration):
                         max_digits=16,
                         null=True,
                     ),
+                ),
+                (
+                    "known_cost",
+                    models.DecimalField(
+                        decimal_places=8, default=0, help_text="What has a price.", max_digits=16
+                    ),
+                ),
+                ("reserved_cost", models.DecimalField(decimal_places=8, default=0, max_digits=16)),
+                ("running_seconds", models.FloatField(default=0)),
+                (
+                    "allowances",
+                    models.PositiveIntegerField(default=1, help_text="How many times its budget it may use."),
+                ),
+                (
+                    "economy",
+                    models.BooleanField(
+                        default=False, help_text="It started over quota, on the cheaper model."
+                    ),
+                ),
+                (
+                    "loop_floor",
+                    models.BigIntegerField(default=0, help_text="The loop guard looks only at later calls."),
                 ),
                 ("last_seq", models.PositiveIntegerField(default=0)),
                 ("turn", models.BigIntegerField(default=0, help_text="Workers take the lowest turn first.")),
@@ -399,7 +707,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
-                    "provider_id",
+                    "tool_call_id",
                     models.CharField(blank=True, help_text="The model's id for a tool call.", max_length=200),
                 ),
                 (
@@ -429,7 +737,10 @@ class Migration(migrations.Migration):
                 ),
                 ("error_type", models.CharField(blank=True, max_length=300)),
                 ("message", models.TextField(blank=True)),
-                ("value", models.JSONField(null=True)),
+                (
+                    "value",
+                    models.JSONField(help_text="A person's answer, or a result as it is shown.", null=True),
+                ),
                 (
                     "warning",
                     models.TextField(blank=True, help_text="What the model is told after the result."),
@@ -437,10 +748,43 @@ class Migration(migrations.Migration):
                 ("input_tokens", models.PositiveBigIntegerField(default=0)),
                 ("output_tokens", models.PositiveBigIntegerField(default=0)),
                 ("reserved_tokens", models.PositiveBigIntegerField(default=0)),
+                (
+                    "cost",
+                    models.DecimalField(
+                        decimal_places=8, help_text="US dollars, if known.", max_digits=16, null=True
+                    ),
+                ),
+                ("reserved_cost", models.DecimalField(decimal_places=8, default=0, max_digits=16)),
+                (
+                    "cache_key",
+                    models.CharField(
+                        blank=True, help_text="Set if later calls may reuse the result.", max_length=32
+                    ),
+                ),
                 ("tries", models.PositiveIntegerField(default=0)),
+                (
+                    "errors",
+                    models.PositiveIntegerField(default=0, help_text="Tries that the provider failed."),
+                ),
+                (
+                    "first_model_tries",
+                    models.PositiveIntegerField(
+                        default=0, help_text="Set once the fallback model takes over."
+                    ),
+                ),
                 ("worker", models.CharField(blank=True, max_length=200)),
                 ("started_at", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField(null=True)),
+                (
+                    "provider",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="console.provider",
+                    ),
+                ),
                 (
                     "task",
                     models.ForeignKey(
@@ -467,7 +811,12 @@ class Migration(migrations.Migration):
                 (
                     "kind",
                     models.CharField(
-                        choices=[("action", "Action"), ("question", "Question"), ("in_doubt", "In doubt")],
+                        choices=[
+                            ("action", "Action"),
+                            ("question", "Question"),
+                            ("in_doubt", "In doubt"),
+                            ("budget", "Budget"),
+                        ],
                         max_length=10,
                     ),
                 ),
@@ -481,6 +830,7 @@ class Migration(migrations.Migration):
                             ("batched", "Batched"),
                             ("per_call", "Per Call"),
                             ("inbox", "Inbox"),
+                            ("budget", "Budget"),
                             ("hand_over", "Hand Over"),
                         ],
                         default="gate",
@@ -672,6 +1022,43 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "max_calls",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Left empty: no limit.",
+                        null=True,
+                        verbose_name="calls per task",
+                    ),
+                ),
+                (
+                    "polling",
+                    models.BooleanField(
+                        default=False, help_text="Repeating it is normal, so the loop guard passes over it."
+                    ),
+                ),
+                (
+                    "fallback",
+                    models.CharField(
+                        blank=True,
+                        help_text="For a read: a tool to call with the same arguments if this one fails.",
+                        max_length=200,
+                    ),
+                ),
+                (
+                    "cache_seconds",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="For a read: reuse the result of the same arguments. Left empty: never.",
+                        null=True,
+                    ),
+                ),
+                (
+                    "cache_shared",
+                    models.BooleanField(
+                        default=False, help_text="Cached results are the same for every user."
+                    ),
+                ),
+                (
                     "agent",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE, related_name="rules", to="console.agent"
@@ -725,6 +1112,101 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="AgentKey",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("api_key", models.TextField(verbose_name="API key")),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="keys", to="console.agent"
+                    ),
+                ),
+                (
+                    "provider",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="agent_keys",
+                        to="console.provider",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("agent", "provider"), name="one_key_per_agent")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Quota",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "daily_tasks",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(1)],
+                        verbose_name="tasks a day",
+                    ),
+                ),
+                (
+                    "daily_tokens",
+                    models.PositiveBigIntegerField(blank=True, null=True, verbose_name="tokens a day"),
+                ),
+                (
+                    "daily_cost",
+                    models.DecimalField(
+                        blank=True,
+                        decimal_places=6,
+                        max_digits=14,
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(Decimal("0"))],
+                        verbose_name="US dollars a day",
+                    ),
+                ),
+                (
+                    "submissions_per_minute",
+                    models.PositiveIntegerField(
+                        default=600, validators=[django.core.validators.MinValueValidator(1)]
+                    ),
+                ),
+                (
+                    "user",
+                    models.OneToOneField(
+                        blank=True,
+                        help_text="Left empty: everyone who has no quota of their own.",
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="quota",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["user__username"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        django.db.models.functions.comparison.Coalesce(
+                            "user", 0, output_field=models.IntegerField()
+                        ),
+                        name="one_quota_for_everyone",
+                        violation_error_message="There is such a quota already.",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="Event",
             fields=[
                 (
@@ -752,6 +1234,22 @@ class Migration(migrations.Migration):
                 "constraints": [models.UniqueConstraint(fields=("task", "seq"), name="events_in_order")],
             },
         ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(fields=["finished_at"], name="console_cal_finishe_98a4fe_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(
+                condition=models.Q(("cache_key__gt", "")), fields=["cache_key"], name="call_cache"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(
+                condition=models.Q(("status", "started")), fields=["provider"], name="calls_in_flight"
+            ),
+        ),
         migrations.AddConstraint(
             model_name="call",
             constraint=models.UniqueConstraint(fields=("task", "key"), name="one_row_per_call"),
@@ -759,6 +1257,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="approval",
             index=models.Index(fields=["status", "id"], name="console_app_status_41ea3e_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="approval",
+            index=models.Index(fields=["decided_at"], name="console_app_decided_a34bb8_idx"),
         ),
         migrations.AddConstraint(
             model_name="approval",
@@ -771,6 +1273,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="task",
             index=models.Index(fields=["created_at"], name="console_tas_created_7c425c_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(fields=["started_at"], name="console_tas_started_7bbdac_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(fields=["ended_at"], name="console_tas_ended_a_7e5ccf_idx"),
         ),
         migrations.AddIndex(
             model_name="task",

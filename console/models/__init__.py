@@ -4,8 +4,11 @@ from console.models.agent import Agent, ToolRule
 from console.models.approval import Approval
 from console.models.audit import AuditEntry
 from console.models.call import Call, Message
+from console.models.degradation import DegradationRule
 from console.models.event import Event
 from console.models.level import LevelChange
+from console.models.provider import AgentKey, Price, Provider
+from console.models.quota import Quota
 from console.models.shop import Order, OrderNote, Refund
 from console.models.task import Task, Thread
 from console.models.token import ApiToken
@@ -13,15 +16,20 @@ from console.models.worker import Worker
 
 __all__ = [
     "Agent",
+    "AgentKey",
     "ApiToken",
     "Approval",
     "AuditEntry",
     "Call",
+    "DegradationRule",
     "Event",
     "LevelChange",
     "Message",
     "Order",
     "OrderNote",
+    "Price",
+    "Provider",
+    "Quota",
     "Refund",
     "Task",
     "Thread",

@@ -1,7 +1,20 @@
+from decimal import Decimal
+
+from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
+from console.models.provider import Provider
 from console.policy.levels import Level, Risk
+
+_SECONDS = [MinValueValidator(0.01), MaxValueValidator(86_400)]
+
+
+def _dollars(name: str, help_text: str) -> "models.DecimalField[Decimal | None, Decimal | None]":
+    least = [MinValueValidator(Decimal(0))]
+    return models.DecimalField(
+        name, max_digits=14, decimal_places=6, null=True, blank=True, validators=least, help_text=help_text
+    )
 
 
 class Agent(models.Model):
@@ -10,6 +23,18 @@ class Agent(models.Model):
     class Source(models.TextChoices):
         GRAPHS = "graphs", "langgraph.json"
         REFERENCE = "reference", "Reference agent"
+
+    class OverBudget(models.TextChoices):
+        STOP = "stop", "Stop the task"
+        ASK = "ask", "Ask an operator for more"
+
+    class OverQuota(models.TextChoices):
+        WAIT = "wait", "Wait for the next day"
+        CHEAPER = "cheaper", "Use the cheaper model"
+
+    class OnLoop(models.TextChoices):
+        STOP = "stop", "Stop the task"
+        HAND_OVER = "hand_over", "Hand it to a person"
 
     name = models.CharField(max_length=200, unique=True)
     description = models.TextField(blank=True)
@@ -21,6 +46,47 @@ class Agent(models.Model):
     budget_model_calls = models.PositiveIntegerField("model calls", default=25)
     budget_tokens = models.PositiveIntegerField("tokens", default=100_000)
     budget_steps = models.PositiveIntegerField("steps", default=100)
+    budget_cost = _dollars("US dollars", "Left empty: no limit. Models of unknown price are not counted.")
+    budget_seconds = models.PositiveIntegerField(
+        "running time", default=3600, help_text="Seconds on a worker. Waiting for people is not counted."
+    )
+    over_budget = models.CharField(
+        "when it is spent", max_length=10, choices=OverBudget, default=OverBudget.STOP
+    )
+    on_loop = models.CharField("in a loop", max_length=10, choices=OnLoop, default=OnLoop.STOP)
+    max_branches = models.PositiveSmallIntegerField(
+        "parallel branches", default=5, validators=[MinValueValidator(1), MaxValueValidator(1000)]
+    )
+
+    daily_spend_cap = _dollars("daily spend cap", "US dollars a day (UTC), for all users together.")
+    over_quota = models.CharField(
+        "over a quota or the cap", max_length=10, choices=OverQuota, default=OverQuota.WAIT
+    )
+    cheaper_model = models.CharField(max_length=200, blank=True, help_text="At the same provider.")
+    fallback_model = models.CharField(
+        max_length=200, blank=True, help_text="Asked when the first has failed for good."
+    )
+    fallback_provider = models.ForeignKey(
+        Provider,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="Left empty: the same one.",
+    )
+    silence_timeout = models.FloatField(
+        default=15, validators=_SECONDS, help_text="Seconds without a word from a model that streams."
+    )
+    reply_timeout = models.FloatField(
+        default=120,
+        validators=_SECONDS,
+        help_text="Seconds for the whole reply of a model that does not stream.",
+    )
+    model_cache_seconds = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        help_text="Reuse the reply to the same user's exact same prompt. Left empty: never.",
+    )
 
     approval_expiry = models.PositiveIntegerField(
         null=True, blank=True, help_text="Seconds until an undecided approval is rejected. Left empty: never."
@@ -31,6 +97,10 @@ class Agent(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        if self.over_quota == self.OverQuota.CHEAPER and not self.cheaper_model:
+            raise ValidationError({"cheaper_model": "Name the model to use when over a quota."})
 
     @property
     def takes_messages(self) -> bool:
@@ -61,12 +131,30 @@ class ToolRule(models.Model):
     timeout = models.FloatField(
         null=True,
         blank=True,
-        validators=[MinValueValidator(0.01), MaxValueValidator(86_400)],
+        validators=_SECONDS,
         help_text="Seconds. Left empty: 30 for a tool, and no limit for a node.",
     )
     idempotent = models.BooleanField(
         default=False, help_text="Doing it twice is harmless, so after a crash it is repeated unasked."
     )
+
+    max_calls = models.PositiveIntegerField(
+        "calls per task", null=True, blank=True, help_text="Left empty: no limit."
+    )
+    polling = models.BooleanField(
+        default=False, help_text="Repeating it is normal, so the loop guard passes over it."
+    )
+    fallback = models.CharField(
+        max_length=200,
+        blank=True,
+        help_text="For a read: a tool to call with the same arguments if this one fails.",
+    )
+    cache_seconds = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        help_text="For a read: reuse the result of the same arguments. Left empty: never.",
+    )
+    cache_shared = models.BooleanField(default=False, help_text="Cached results are the same for every user.")
 
     class Meta:
         ordering = ["agent", "-kind", "name"]
@@ -74,6 +162,14 @@ class ToolRule(models.Model):
 
     def __str__(self) -> str:
         return f"{self.agent}: {self.name}"
+
+    def clean(self) -> None:
+        # Only these two classes, so that a tool can always be made stricter in a hurry. The gate checks too.
+        for name in ("fallback", "cache_seconds"):
+            if getattr(self, name) and (self.kind == self.Kind.NODE or self.risk in ("", Risk.WRITE)):
+                raise ValidationError({name: "This is only for a tool that is classed as read."})
+        if self.fallback == self.name:
+            raise ValidationError({"fallback": "A tool cannot be its own fallback."})
 
     @property
     def risk_in_force(self) -> Risk:

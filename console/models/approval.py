@@ -21,6 +21,7 @@ class Approval(models.Model):
         ACTION = "action"
         QUESTION = "question"
         IN_DOUBT = "in_doubt", "In doubt"
+        BUDGET = "budget"
 
     class Status(models.TextChoices):
         PENDING = "pending"
@@ -73,7 +74,7 @@ class Approval(models.Model):
                 fields=["call"], condition=Q(status="pending", shape=Shape.GATE), name="one_card_per_call"
             )
         ]
-        indexes = [models.Index(fields=["status", "id"])]
+        indexes = [models.Index(fields=["status", "id"]), models.Index(fields=["decided_at"])]
 
     def __str__(self) -> str:
         return f"{self.tool or self.get_kind_display()} #{self.pk}"
@@ -81,6 +82,11 @@ class Approval(models.Model):
     @property
     def args_in_force(self) -> Any:
         return self.args if self.edited_args is None else self.edited_args
+
+    @property
+    def rejection_ends_task(self) -> bool:
+        """A model can be told of a rejection and change course. Plain code cannot."""
+        return self.shape in (Shape.VALUE, Shape.BREAKPOINT, Shape.BUDGET) or self.call.kind == Call.Kind.NODE
 
     @property
     def decision(self) -> Decision:

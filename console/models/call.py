@@ -2,6 +2,7 @@ from typing import Any, Self
 
 from django.db import models
 
+from console.models.provider import Provider
 from console.models.task import Task, Thread
 from console.policy.levels import Risk
 
@@ -46,7 +47,7 @@ class Call(models.Model):
     args = models.JSONField(null=True)
     edited_args = models.JSONField(null=True)
     digest = models.CharField(max_length=32, blank=True, help_text="Of the name and original arguments.")
-    provider_id = models.CharField(max_length=200, blank=True, help_text="The model's id for a tool call.")
+    tool_call_id = models.CharField(max_length=200, blank=True, help_text="The model's id for a tool call.")
     prompt = models.JSONField(default=list, help_text="[first, last] ranges of message numbers.")
     risk = models.CharField(max_length=10, choices=Risk, blank=True)
     repeatable = models.BooleanField(default=True, help_text="May be made again unasked.")
@@ -55,13 +56,23 @@ class Call(models.Model):
     result = models.BinaryField(null=True, help_text="The exact result, in the checkpoint serializer's form.")
     error_type = models.CharField(max_length=300, blank=True)
     message = models.TextField(blank=True)
-    value = models.JSONField(null=True)
+    value = models.JSONField(null=True, help_text="A person's answer, or a result as it is shown.")
     warning = models.TextField(blank=True, help_text="What the model is told after the result.")
 
     input_tokens = models.PositiveBigIntegerField(default=0)
     output_tokens = models.PositiveBigIntegerField(default=0)
     reserved_tokens = models.PositiveBigIntegerField(default=0)
+    cost = models.DecimalField(max_digits=16, decimal_places=8, null=True, help_text="US dollars, if known.")
+    reserved_cost = models.DecimalField(max_digits=16, decimal_places=8, default=0)
+    provider = models.ForeignKey(Provider, models.SET_NULL, null=True, related_name="+", db_index=False)
+    cache_key = models.CharField(
+        max_length=32, blank=True, help_text="Set if later calls may reuse the result."
+    )
     tries = models.PositiveIntegerField(default=0)
+    errors = models.PositiveIntegerField(default=0, help_text="Tries that the provider failed.")
+    first_model_tries = models.PositiveIntegerField(
+        default=0, help_text="Set once the fallback model takes over."
+    )
     worker = models.CharField(max_length=200, blank=True)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
@@ -71,6 +82,11 @@ class Call(models.Model):
     class Meta:
         ordering = ["id"]
         constraints = [models.UniqueConstraint(fields=["task", "key"], name="one_row_per_call")]
+        indexes = [
+            models.Index(fields=["finished_at"]),
+            models.Index(fields=["cache_key"], condition=models.Q(cache_key__gt=""), name="call_cache"),
+            models.Index(fields=["provider"], condition=models.Q(status="started"), name="calls_in_flight"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.name} ({self.status})"

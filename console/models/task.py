@@ -70,6 +70,14 @@ class Task(models.Model):
     cost = models.DecimalField(
         max_digits=16, decimal_places=8, null=True, default=0, help_text="US dollars; null if unknown."
     )
+    known_cost = models.DecimalField(
+        max_digits=16, decimal_places=8, default=0, help_text="What has a price."
+    )
+    reserved_cost = models.DecimalField(max_digits=16, decimal_places=8, default=0)
+    running_seconds = models.FloatField(default=0)
+    allowances = models.PositiveIntegerField(default=1, help_text="How many times its budget it may use.")
+    economy = models.BooleanField(default=False, help_text="It started over quota, on the cheaper model.")
+    loop_floor = models.BigIntegerField(default=0, help_text="The loop guard looks only at later calls.")
     last_seq = models.PositiveIntegerField(default=0)
 
     turn = models.BigIntegerField(default=0, help_text="Workers take the lowest turn first.")
@@ -104,6 +112,8 @@ class Task(models.Model):
         ]
         indexes = [
             models.Index(fields=["created_at"]),
+            models.Index(fields=["started_at"]),
+            models.Index(fields=["ended_at"]),
             models.Index(fields=["status", "created_at"]),
             models.Index(fields=["requester", "created_at"]),
             models.Index(fields=["turn", "created_at"], condition=Q(status=Status.QUEUED), name="task_queue"),

@@ -31,6 +31,8 @@ class Reason(TextChoices):
     LOOP_DETECTED = "loop_detected", "Loop detected"
     TIMEOUT = "timeout", "Time-out"
     PROVIDER_ERROR = "provider_error", "Provider error"
+    RATE_LIMITED = "rate_limited", "Rate limit"
+    QUOTA_EXCEEDED = "quota_exceeded", "Cool-down"
     GAVE_UP = "gave_up", "Gave up"
     REPLAY_DIVERGED = "replay_diverged", "Replay diverged"
     AGENT_CHANGED = "agent_changed", "Agent changed"

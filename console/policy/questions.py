@@ -22,6 +22,7 @@ class Shape(TextChoices):
     BATCHED = "batched"  # HumanInTheLoopMiddleware
     PER_CALL = "per_call"  # HumanInTheLoopMiddleware(interrupt_mode="per_call")
     INBOX = "inbox"  # Agent Inbox's HumanInterrupt
+    BUDGET = "budget"  # The console asks for more of it.
     HAND_OVER = "hand_over"  # interrupt({"type": "hand_over", "reason": ...})
 
 

@@ -29,6 +29,7 @@ class Failure:
     fault: Fault
     detail: str = ""
     retry_after: float = 0
+    final: bool = False  # The provider says not to retry.
 
     def __str__(self) -> str:
         return f"{self.fault}: {self.detail}" if self.detail else f"{self.fault}."
@@ -36,7 +37,7 @@ class Failure:
 
 def delay(failure: Failure, tries: int, jitter: float) -> float | None:
     """Seconds until the next try, or None if there is none. `jitter` is a random number from 0 to 1."""
-    if tries >= TRIES.get(failure.fault, 1):
+    if failure.final or tries >= TRIES.get(failure.fault, 1):
         return None
     if failure.fault == Fault.MALFORMED:
         return 0

@@ -10,6 +10,7 @@ from typing import Any
 
 from langchain_core.tools import ToolException
 from langgraph.errors import GraphBubbleUp, ParentCommand
+from langgraph.types import Command
 
 from agentops.idempotency import current_key
 from console.actions import cards, tool_calls
@@ -18,6 +19,7 @@ from console.models import Call
 from console.policy.doubt import describe, leaves_doubt
 from console.policy.lifecycle import HAND_ON, WAIT, Reason, failure
 from console.policy.values import digest, scrub
+from console.runtime.branches import Slot
 from console.runtime.frames import LINGER_SECONDS, Frame
 from console.runtime.loops import Outcome, Start
 from console.runtime.run import Pause
@@ -41,24 +43,20 @@ async def pass_gate(frame: Frame, request: Request) -> tuple[Call, Outcome]:
     """The settled call, with its result or error unless it was refused or answered. Or raises `Pause`."""
     run, draft = frame.run, request.draft
     draft.place, draft.node = frame.place, frame.node
-    draft.key = frame.key_for(draft.digest, draft.provider_id)
+    draft.key = frame.key_for(draft.digest, draft.tool_call_id)
     # A node's time-out and retry can come back to a call that is still going.
     while earlier := run.actions_in_flight.get(draft.key):
         await earlier.wait()
     over = run.actions_in_flight[draft.key] = asyncio.Event()
-    frame.calls_in_flight += 1
     try:
         await _refuse_divergence(frame, draft)
-        call, outcome = await _settle(frame, request)
-    except Pause:
-        frame.latch()
-        raise
+        async with frame.calling() as slot:
+            call, outcome = await _settle(frame, request, slot)
     finally:
-        frame.calls_in_flight -= 1
         del run.actions_in_flight[draft.key]
         over.set()
     if call.status == Call.Status.FAILED:
-        frame.failed[draft.digest, draft.provider_id] = draft.key
+        frame.failed[draft.digest, draft.tool_call_id] = draft.key
     return call, outcome
 
 
@@ -81,7 +79,7 @@ async def _refuse_divergence(frame: Frame, draft: Call) -> None:
     frame.unwind(failure(Reason.REPLAY_DIVERGED, detail))
 
 
-async def _settle(frame: Frame, request: Request) -> tuple[Call, Outcome]:
+async def _settle(frame: Frame, request: Request, slot: Slot) -> tuple[Call, Outcome]:
     run = frame.run
     for tries_left in reversed(range(IDEMPOTENT_TRIES)):
         frame.check_open()
@@ -93,10 +91,10 @@ async def _settle(frame: Frame, request: Request) -> tuple[Call, Outcome]:
         call = ruling.call
         run.remember(call)
         if ruling.stop:
-            await frame.pause(ruling.stop)
+            frame.pause(ruling.stop)
         if call.status != Call.Status.STARTED:
             return call, _recorded_outcome(frame, call)
-        inner = frame.inner(call, request.target)
+        inner = frame.inner(call, request.target, slot)
         outcome = await _perform(inner, request, call, ruling.timeout)
         try:
             if await _record(inner, request, call, outcome, may_repeat=tries_left > 0):
@@ -146,6 +144,14 @@ async def _record(inner: Frame, request: Request, call: Call, outcome: Outcome, 
     if not inner.latched and (error is None or isinstance(error, ParentCommand)):
         result = run.serializer.pack({"to_parent": error.args[0]} if error else {"value": outcome.value})
         shown = error.args[0] if error else request.to_show(outcome.value)
+        # Only a plain answer means the same to another task: not a change of state, nor a handled error.
+        if (
+            inner.container
+            or error
+            or isinstance(outcome.value, Command)
+            or getattr(outcome.value, "status", "") == "error"
+        ):
+            call.cache_key = ""
         await run.write(lambda task: tool_calls.finish(task, call, result, shown))
         return True
     if inner.latched or isinstance(error, GraphBubbleUp):
@@ -165,7 +171,7 @@ async def _record(inner: Frame, request: Request, call: Call, outcome: Outcome, 
     elif error is not None:
         await run.write(lambda task: cards.doubt(task, call, f"It ended with {describe(error)}"))
     assert inner.parent is not None
-    await inner.parent.pause(HAND_ON if run.aborted.done() else WAIT)
+    inner.parent.pause(HAND_ON if run.aborted.done() else WAIT)
 
 
 def _recorded_outcome(frame: Frame, call: Call) -> Outcome:

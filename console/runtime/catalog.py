@@ -24,6 +24,7 @@ from langgraph.pregel import Pregel
 from langgraph.runtime import Runtime
 
 from console.actions.catalog import Contents, register_agent, retire_agents
+from console.actions.providers import ensure_default_provider
 from console.agents.reference import REFERENCE_AGENTS
 from console.models import Agent
 from console.policy.secrets import remember_named
@@ -141,6 +142,7 @@ def entries() -> dict[str, Entry]:
 
 def sync_agents(*, demo: bool = False, named: Collection[str] = ()) -> None:
     """Make the agents in the database match the code. A reference agent is added for the demo, or if named."""
+    ensure_default_provider()
     known = {*named, *Agent.objects.values_list("name", flat=True)}
     for name, entry in entries().items():
         if demo or name in known or entry.source == Agent.Source.GRAPHS:

@@ -45,6 +45,11 @@ def contents(graph: Pregel, is_users: "UserCode") -> Contents:
     )
 
 
+def find_tool(graph: Pregel, is_users: "UserCode", name: str) -> BaseTool | None:
+    tools = (part for part in _reachable(graph, is_users) if isinstance(part, BaseTool))
+    return next((tool for tool in tools if tool.name == name), None)
+
+
 def input_schema(graph: Pregel) -> dict[str, Any]:
     """Lenient where LangGraph is: a TypedDict's keys are all optional, and messages take many forms."""
     declared = getattr(getattr(graph, "builder", None), "input_schema", None)

@@ -2,7 +2,8 @@
 
 import asyncio
 import itertools
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
 from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -15,6 +16,7 @@ from console.models import Call
 from console.policy import questions
 from console.policy.lifecycle import HAND_ON, WAIT, Reason, Status, Stop, failure
 from console.policy.values import digest
+from console.runtime.branches import Slot
 from console.runtime.run import Pause, Recorded, Run
 
 current: ContextVar["Frame | None"] = ContextVar("agentops_frame", default=None)
@@ -37,7 +39,9 @@ class Frame:
     container: bool = False  # Has run a graph or called interrupt(), so it expects to be entered again.
     latched: bool = False  # Must not go on, whatever its code does with the `Pause`.
     keeps_memory: bool = False  # Is about to run a subgraph that was compiled with checkpointer=True.
+    slot: Slot | None = None
     calls_in_flight: int = 0
+    _calls_queued: int = 0
     taken: set[str] = field(default_factory=set)  # The keys of the calls made so far.
     failed: dict[tuple[str, str], str] = field(default_factory=dict)  # Keys, by digest and provider id.
     tool_errors: dict[str | None, Call] = field(default_factory=dict)  # By the model's id for the call.
@@ -50,7 +54,7 @@ class Frame:
     def __post_init__(self) -> None:
         self.expected: list[Recorded] = list(self.run.recorded.get(self.place, {}).values())
 
-    def inner(self, call: Call, target: Any) -> "Frame":
+    def inner(self, call: Call, target: Any, slot: Slot | None = None) -> "Frame":
         path = self.path if call.kind == Call.Kind.NODE else (*self.path, call.name)
         return Frame(
             self.run,
@@ -62,6 +66,7 @@ class Frame:
             self.loop,
             target,
             is_action=not call.repeatable,
+            slot=slot,
         )
 
     def entered(self, context: Context) -> Context:
@@ -75,14 +80,14 @@ class Frame:
             return False
         return self.is_action or (self.parent is not None and self.parent.inside_action)
 
-    def key_for(self, call_digest: str, provider_id: str = "") -> str:
+    def key_for(self, call_digest: str, tool_call_id: str = "") -> str:
         """Name a call by its place, what it is, and how many like it came before."""
         # The same call again after a failure is a mechanical retry, not a new occurrence.
-        if key := self.failed.pop((call_digest, provider_id), None):
+        if key := self.failed.pop((call_digest, tool_call_id), None):
             return key
         # Identical calls made side by side can arrive in any order; their ids break the tie.
         twins = (
-            row.key for row in self.expected if (row.digest, row.provider_id) == (call_digest, provider_id)
+            row.key for row in self.expected if (row.digest, row.tool_call_id) == (call_digest, tool_call_id)
         )
         fresh = (digest(self.place, call_digest, occurrence) for occurrence in itertools.count())
         key = next(key for key in itertools.chain(twins, fresh) if key not in self.taken)
@@ -92,10 +97,16 @@ class Frame:
     def unmatched_actions(self) -> list[Recorded]:
         return [row for row in self.expected if row.is_action and row.key not in self.taken]
 
-    def check_open(self) -> None:
+    @property
+    def halted(self) -> bool:
+        """A pause or a drain lets an action finish, with the calls inside it."""
         stop = self.run.stop
-        finishing = stop == HAND_ON and self.inside_action and not self.run.aborted.done()
-        if self.latched or (stop and not finishing):
+        return stop is not None and not (
+            stop == HAND_ON and self.inside_action and not self.run.aborted.done()
+        )
+
+    def check_open(self) -> None:
+        if self.latched or self.halted:
             self.unwind()
 
     def latch(self) -> None:
@@ -107,11 +118,34 @@ class Frame:
         self.latch()
         raise Pause
 
-    async def pause(self, stop: Stop) -> NoReturn:
-        if stop == WAIT:
-            self.run.paused = True
-            await asyncio.sleep(LINGER_SECONDS)
-        self.unwind(stop)
+    def pause(self, stop: Stop) -> NoReturn:
+        """Like `unwind`, from inside `calling`, which latches a wait once the calls beside it have arrived."""
+        if stop != WAIT:
+            self.unwind(stop)
+        self.run.paused = True
+        raise Pause
+
+    @asynccontextmanager
+    async def calling(self) -> AsyncIterator[Slot]:
+        """Around a call at its gate."""
+        wanted = self.run.branches.take(self.slot)
+        self.calls_in_flight += 1
+        try:
+            try:
+                self._calls_queued += 1
+                slot = wanted.result() if wanted.done() else await asyncio.wrap_future(wanted)
+                self._calls_queued -= 1
+                yield slot
+            finally:
+                self.run.branches.give_back(wanted)
+                self.calls_in_flight -= 1
+        except Pause:
+            for _ in range(0 if self.latched else 20):
+                await asyncio.sleep(LINGER_SECONDS)
+                if not self._calls_queued:
+                    break
+            self.latch()
+            raise
 
     def ask(self, question: questions.Question, position: int) -> None:
         self.run.paused = True

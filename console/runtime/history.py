@@ -47,7 +47,7 @@ def _missing_results(messages: list[Any], last_run: Any, serializer: Serializer)
 
 def _result(asked: Any, last_run: Any, serializer: Serializer) -> ToolMessage:
     alike = Call.objects.filter(task=last_run, digest=digest(asked["name"], asked["args"]))
-    call = alike.filter(provider_id__in=(asked["id"], "")).last()
+    call = alike.filter(tool_call_id__in=(asked["id"], "")).last()
     text: Any = _NOT_RUN
     if call and call.status == Call.Status.DONE:
         result = serializer.unpack(call.result).get("value")

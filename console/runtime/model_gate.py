@@ -2,21 +2,24 @@
 
 import asyncio
 import random
-from typing import Any
+import time
+from dataclasses import replace
 
 from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
 from console.actions import model_calls
+from console.actions.changes import note_limit
+from console.actions.model_calls import Ruling, Wish
 from console.models import Call
 from console.policy import retries
 from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.retries import Failure, Fault
-from console.policy.values import digest, shown
+from console.policy.values import digest
 from console.runtime import replies
 from console.runtime.frames import Frame
+from console.runtime.lines import lines
 from console.runtime.model_request import ModelRequest, Try, try_once
-from console.runtime.run import Pause
 
 _FAILURE = "_agentops_failure"
 _CORRECTION = "Your last tool call's arguments were not complete JSON ({}). Nothing was run. Try again."
@@ -31,20 +34,14 @@ def failure_behind(error: BaseException) -> Failure | None:
 
 
 async def call_model(frame: Frame, request: ModelRequest) -> ChatResult:
-    prompt = [replies.readable(message) for message in request.messages]
-    draft = Call(kind=Call.Kind.MODEL, name=shown(request.name)[:200], place=frame.place, node=frame.node)
-    draft.digest = digest(request.name, prompt)
+    wish = request.wish(Call(kind=Call.Kind.MODEL, place=frame.place, node=frame.node), frame.run.task.agent)
+    wish.draft.digest = digest(wish.route.model, wish.prompt)
     position = next(frame.model_calls)
-    draft.key = _key(frame, draft.digest, position)
+    wish.draft.key = _key(frame, wish.draft.digest, position)
     alone = frame.calls_in_flight == 0
-    frame.calls_in_flight += 1
-    try:
-        return await _settle(frame, request, draft, prompt, position if alone else None)
-    except Pause:
-        frame.latch()
-        raise
-    finally:
-        frame.calls_in_flight -= 1
+    async with frame.calling():
+        result = await _settle(frame, request, wish, position if alone else None)
+    return replies.tidied(result, request.messages, wish.draft.key)  # A cached reply has another task's ids.
 
 
 def _key(frame: Frame, call_digest: str, position: int) -> str:
@@ -58,67 +55,102 @@ def _key(frame: Frame, call_digest: str, position: int) -> str:
     return frame.key_for(call_digest)
 
 
-async def _settle(
-    frame: Frame, request: ModelRequest, draft: Call, prompt: list[dict[str, Any]], position: int | None
-) -> ChatResult:
-    run, messages = frame.run, request.messages
+async def _settle(frame: Frame, first: ModelRequest, wish: Wish, position: int | None) -> ChatResult:
+    request = first
     while True:
-        call = await _begin(
-            frame, draft, prompt, replies.estimate_tokens(prompt, request.options.get("tools"))
-        )
+        ruling = await _begin(frame, wish)
+        call = ruling.call
+        frame.run.remember(call)
         if call.status == Call.Status.DONE:
             return _unpack(frame, call)
         if call.status == Call.Status.FAILED:
             raise _marked(ModelCallFailed(call.message), Failure(Fault.OTHER, call.message))
-        tried = await try_once(frame, request, call, messages)
+        tried = await try_once(frame, request, call, ruling.route)
         # Calls that overlap reach the gate in no fixed order, so only their prompts can tell them apart.
         call.position = position if frame.calls_in_flight == 1 else None
         if tried.failure is None:
-            return await _finish(frame, call, tried, messages)
-        await _wait_or_raise(frame, call, tried, tried.failure)
+            return await _finish(frame, wish, ruling, tried, first.messages)
+        await _wait_or_raise(frame, wish, ruling, tried, tried.failure)
         if tried.failure.fault == Fault.MALFORMED:
-            messages = [*request.messages, HumanMessage(_CORRECTION.format(tried.failure.detail))]
-            prompt = [replies.readable(message) for message in messages]
-        run.remember(call)
+            correction = HumanMessage(_CORRECTION.format(tried.failure.detail))
+            request = replace(first, messages=[*first.messages, correction])
+            wish = request.wish(wish.draft, frame.run.task.agent)
 
 
-async def _begin(frame: Frame, draft: Call, prompt: list[dict[str, Any]], estimate: int) -> Call:
-    frame.check_open()
-    ruling = await frame.run.write(
-        lambda task: model_calls.begin(task, draft, prompt, estimate, inside_action=frame.inside_action)
-    )
-    if ruling.stop:
-        await frame.pause(ruling.stop)
-    return ruling.call
+async def _begin(frame: Frame, wish: Wish) -> Ruling:
+    async def ask(first_in_line: bool) -> Ruling:
+        frame.check_open()
+        ruling = await frame.run.write(
+            lambda task: model_calls.begin(
+                task, wish, inside_action=frame.inside_action, first_in_line=first_in_line
+            )
+        )
+        if ruling.stop:
+            frame.unwind(ruling.stop)
+        return ruling
+
+    ruling = await ask(lines[wish.route.address].empty)
+    if not ruling.wait:
+        return ruling
+    line, began, told = lines[ruling.route.address], time.monotonic(), False
+    waits_for = f"The call waits for room under the limits of the provider “{ruling.route.provider}”."
+    ticket = line.join(frame.run)
+    try:
+        while True:
+            await asyncio.wait([ticket], timeout=1)
+            frame.check_open()
+            if ticket.done() and not (ruling := await ask(True)).wait:
+                return ruling
+            waited = time.monotonic() - began + ruling.wait
+            if waited > 1 and not told:
+                told = True
+                frame.run.later(lambda task: note_limit(task, "provider", waits_for))
+            # The worker's room goes to tasks that can use it, such as another user's or another provider's.
+            if (
+                waited > retries.LONGEST_WAIT_IN_PLACE
+                and not frame.inside_action
+                and (ruling.wait > 2 or not ticket.done())
+            ):
+                delay = max(ruling.wait - 1, random.uniform(1, 5))
+                frame.unwind(Stop(Status.QUEUED, Reason.RATE_LIMITED, waits_for, delay))
+            if ticket.done():
+                await line.wait_for_room(min(ruling.wait, 1))
+    finally:
+        line.leave(ticket, served=not ruling.wait)
 
 
-async def _finish(frame: Frame, call: Call, tried: Try, messages: list[BaseMessage]) -> ChatResult:
+async def _finish(
+    frame: Frame, wish: Wish, ruling: Ruling, tried: Try, prompt: list[BaseMessage]
+) -> ChatResult:
     assert tried.result is not None
     assert tried.usage is not None
-    result, usage = replies.tidied(tried.result, messages, call.key), tried.usage
+    result, usage = replies.tidied(tried.result, prompt, ruling.call.key), tried.usage
     generations = [(each.message, each.generation_info) for each in result.generations]
     packed = frame.run.serializer.pack({"generations": generations, "llm_output": result.llm_output})
-    reply = replies.readable(result.generations[0].message)
-    reply["finish_reason"] = result.generations[0].message.response_metadata.get("finish_reason")
-    await frame.run.write(lambda task: model_calls.finish(task, call, packed, reply, usage))
-    frame.run.remember(call)
+    message = result.generations[0].message
+    reply = replies.readable(message) | {"finish_reason": message.response_metadata.get("finish_reason")}
+    await frame.run.write(lambda task: model_calls.finish(task, wish, ruling, packed, reply, usage))
+    lines[ruling.route.address].call_ended()
+    frame.run.remember(ruling.call)
     return result
 
 
-async def _wait_or_raise(frame: Frame, call: Call, tried: Try, failure: Failure) -> None:
-    run = frame.run
-    delay = retries.delay(failure, call.tries, random.random())
-    await run.write(lambda task: model_calls.fail(task, call, failure, tried.usage, delay))
-    if delay is None:
-        run.remember(call)
-        frame.failed[call.digest, ""] = call.key
+async def _wait_or_raise(frame: Frame, wish: Wish, ruling: Ruling, tried: Try, failure: Failure) -> None:
+    run, call = frame.run, ruling.call
+    delay = retries.delay(failure, call.tries - call.first_model_tries, random.random())
+    again = await run.write(lambda task: model_calls.fail(task, wish, ruling, failure, tried.usage, delay))
+    lines[ruling.route.address].call_ended()
+    if not again:
+        frame.failed[wish.draft.digest, ""] = call.key
         raise _marked(tried.error or ModelCallFailed(str(failure)), failure)
-    if delay > retries.LONGEST_WAIT_IN_PLACE:
-        frame.unwind(Stop(Status.QUEUED, Reason.PROVIDER_ERROR, f"{failure} The task will try again.", delay))
-    await asyncio.wait([run.aborted], timeout=delay)
+    if delay and delay > retries.LONGEST_WAIT_IN_PLACE and not frame.inside_action:
+        frame.unwind(Stop(Status.QUEUED, Reason.RATE_LIMITED, f"{failure} The task will try again.", delay))
+    await asyncio.wait([run.aborted], timeout=delay or 0)
 
 
 def _marked(error: BaseException, failure: Failure) -> BaseException:
+    if type(error) is TimeoutError:  # asyncio makes a new one of these whenever it leaves a thread.
+        error = ModelCallFailed(str(failure))
     setattr(error, _FAILURE, failure)
     return error
 

@@ -3,8 +3,9 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from contextvars import Context
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
@@ -20,18 +21,18 @@ from langchain_core.tracers._streaming import _StreamingCallbackHandler
 from langchain_core.utils.uuid import uuid7
 
 from console.actions import wakeups
-from console.actions.model_calls import Usage
-from console.models import Call
+from console.actions.model_calls import Usage, Wish
+from console.actions.providers import Route
+from console.actions.vault import Unreadable
+from console.models import Agent, Call
 from console.policy.retries import Failure, Fault
 from console.policy.secrets import settled_part
-from console.policy.values import storable
+from console.policy.values import digest, storable
 from console.runtime import providers, replies
 from console.runtime.frames import Frame
 from console.runtime.loops import Start, in_thread
 from console.runtime.run import Pause
 
-SILENCE_SECONDS = 15
-REPLY_SECONDS = 120
 _DELTA_SECONDS = 0.05
 
 
@@ -43,13 +44,20 @@ class ModelRequest:
     start: Start
     context: Context
 
-    @property
-    def name(self) -> str:
-        model = self.model
-        named = (
-            self.options.get("model") or getattr(model, "model_name", None) or getattr(model, "model", None)
+    def wish(self, draft: Call, agent: Agent) -> Wish:
+        model, options = self.model, self.options
+        named = options.get("model") or getattr(model, "model_name", None) or getattr(model, "model", None)
+        route = Route(named if isinstance(named, str) else type(model).__name__, providers.address_of(model))
+        prompt = [replies.readable(message) for message in self.messages]
+        most = (
+            options.get("max_tokens")
+            or options.get("max_completion_tokens")
+            or getattr(model, "max_tokens", 0)
         )
-        return named if isinstance(named, str) else type(model).__name__
+        settings = digest(model._get_invocation_params(**options)) if agent.model_cache_seconds else ""
+        return Wish(
+            draft, route, prompt, replies.estimate_tokens(prompt, options.get("tools")), most or 0, settings
+        )
 
 
 @dataclass(frozen=True)
@@ -77,7 +85,7 @@ class _Tap(BaseCallbackHandler, _StreamingCallbackHandler[Any]):
         if isinstance(message := getattr(chunk, "message", None), AIMessageChunk):
             self.chunks.append(message)
             self.text += message.text
-            if message.content or message.tool_call_chunks or message.additional_kwargs:
+            if message.content or message.tool_call_chunks or any(message.additional_kwargs.values()):
                 self.heard_at = time.monotonic()
 
     def tap_output_aiter(self, run_id: UUID, output: Any) -> Any:
@@ -87,10 +95,20 @@ class _Tap(BaseCallbackHandler, _StreamingCallbackHandler[Any]):
         return output
 
 
-async def try_once(frame: Frame, request: ModelRequest, call: Call, messages: list[BaseMessage]) -> Try:
+async def try_once(frame: Frame, request: ModelRequest, call: Call, route: Route) -> Try:
+    with ExitStack() as cleanup:
+        try:
+            model = providers.routed(request.model, route, cleanup)
+        except Unreadable as error:
+            return Try(failure=Failure(Fault.OTHER, str(error)))
+        options = request.options | ({"model": route.model} if "model" in request.options else {})
+        return await _try(frame, replace(request, model=model, options=options), call)
+
+
+async def _try(frame: Frame, request: ModelRequest, call: Call) -> Try:
     run, tap = frame.run, _Tap()
-    streams, generate = _prepare(request, messages, tap)
-    limit = SILENCE_SECONDS if streams else REPLY_SECONDS
+    streams, generate = _prepare(request, tap)
+    limit = run.task.agent.silence_timeout if streams else run.task.agent.reply_timeout
     context = frame.inner(call, request.model).entered(request.context)
     work = asyncio.wrap_future(request.start(context, generate))
     sent = 0
@@ -100,16 +118,18 @@ async def try_once(frame: Frame, request: ModelRequest, call: Call, messages: li
             wakeups.send_delta(run.task.pk, call=call.pk, attempt=call.tries, offset=sent, text=text)
             sent += len(text)
 
-    spent = replies.usage_of(tap.chunks, None, call.reserved_tokens) if tap.chunks else None
+    def spent() -> Usage | None:
+        return replies.usage_of(tap.chunks, None, call.reserved_tokens) if tap.chunks else None
+
     if not work.done() or work.cancelled():
         tap.abandoned = True
         work.cancel()
         if run.aborted.done():
             raise Pause
-        return Try(usage=spent, failure=Failure(Fault.TIMEOUT, f"nothing came for {limit:g} s."))
+        return Try(usage=spent(), failure=Failure(Fault.TIMEOUT, f"nothing came for {limit:g} s."))
     outcome = work.result()
     if isinstance(outcome.error, Exception):
-        return Try(usage=spent, failure=providers.classify(outcome.error), error=outcome.error)
+        return Try(usage=spent(), failure=providers.classify(outcome.error), error=outcome.error)
     result: ChatResult = outcome.unwrap()
     reply = result.generations[0].message
     usage = replies.usage_of(tap.chunks, reply, call.reserved_tokens)
@@ -118,15 +138,13 @@ async def try_once(frame: Frame, request: ModelRequest, call: Call, messages: li
     return Try(result, usage)
 
 
-def _prepare(request: ModelRequest, messages: list[BaseMessage], tap: _Tap) -> tuple[bool, Callable[[], Any]]:
-    model, is_async = providers.without_retries(request.model), request.start is not in_thread
+def _prepare(request: ModelRequest, tap: _Tap) -> tuple[bool, Callable[[], Any]]:
+    model, is_async = request.model, request.start is not in_thread
     # LangChain's fake models lose tool calls when they stream, and a stream has only one choice.
-    whole = type(model)._stream.__module__.startswith("langchain_core.") and type(
-        model
-    )._astream.__module__.startswith("langchain_core.")
+    whole = all(method.__module__.startswith("langchain_core.") for method in (model._stream, model._astream))
     whole = whole or (request.options.get("n") or getattr(model, "n", None) or 1) > 1
     manager_class = AsyncCallbackManagerForLLMRun if is_async else CallbackManagerForLLMRun
     manager = manager_class(run_id=uuid7(), handlers=[] if whole else [tap], inheritable_handlers=[])
     streams = model._should_stream(async_api=is_async, run_manager=manager, **request.options)
     generate: Any = model._agenerate_with_cache if is_async else model._generate_with_cache
-    return streams, lambda: generate(messages, run_manager=manager, **request.options)
+    return streams, lambda: generate(request.messages, run_manager=manager, **request.options)

@@ -15,7 +15,7 @@ from langgraph.constants import TAG_HIDDEN
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.types import PregelExecutableTask, Send
 
-from console.actions import ledger
+from console.actions import budgets, ledger
 from console.actions.tool_calls import Definition
 from console.models import Call, Task
 from console.policy.doubt import describe
@@ -23,6 +23,7 @@ from console.policy.lifecycle import Reason, failure
 from console.policy.questions import breakpoint_at
 from console.policy.values import digest, plain, shown, size
 from console.runtime.action_gate import Request, pass_gate
+from console.runtime.branches import Slot
 from console.runtime.frames import Frame, current
 from console.runtime.loops import Outcome, Start, in_thread, on_loop, shielded
 from console.runtime.scratchpad import with_scratchpad
@@ -42,28 +43,37 @@ class GovernedNode:
         self.superstep = digest(parent.place, *self._graph_and_step())[:12]
         self.place = digest(self.superstep, task.name, task.path)
         self.attempts = 0
+        # Nodes that were started together all reach their gates, so that their cards come together.
+        self.too_late = parent.latched
         if loop is not parent.loop:
             parent.container = True
 
     def invoke(self, input: Any, config: RunnableConfig) -> Any:
         if self._checkpoint is not None:
             self._checkpoint.result()
+        wanted = self.run.branches.take(self.parent.slot)
         try:
-            with self._attempt(config) as (frame, config):
+            with self._attempt(config, wanted.result()) as (frame, config):
                 if self.name not in self.run.classed_nodes:
                     return self.task.proc.invoke(input, config)
                 return self._as_action(frame, config, self.task.proc.invoke, in_thread).result().unwrap()
         finally:
+            self.run.branches.give_back(wanted)
             connections.close_all()
 
     async def ainvoke(self, input: Any, config: RunnableConfig) -> Any:
         if self._checkpoint is not None:
             await asyncio.shield(self._checkpoint)
-        with self._attempt(config) as (frame, config):
-            if self.name not in self.run.classed_nodes:
-                return await self.task.proc.ainvoke(input, config)
-            start = on_loop(asyncio.get_running_loop())
-            return await shielded(self._as_action(frame, config, self.task.proc.ainvoke, start))
+        wanted = self.run.branches.take(self.parent.slot)
+        try:
+            slot = wanted.result() if wanted.done() else await asyncio.wrap_future(wanted)
+            with self._attempt(config, slot) as (frame, config):
+                if self.name not in self.run.classed_nodes:
+                    return await self.task.proc.ainvoke(input, config)
+                start = on_loop(asyncio.get_running_loop())
+                return await shielded(self._as_action(frame, config, self.task.proc.ainvoke, start))
+        finally:
+            self.run.branches.give_back(wanted)
 
     async def astream(self, input: Any, config: RunnableConfig) -> AsyncIterator[Any]:
         yield await self.ainvoke(input, config)
@@ -89,16 +99,19 @@ class GovernedNode:
         return number, step - first_step
 
     @contextmanager
-    def _attempt(self, config: RunnableConfig) -> Iterator[tuple[Frame, RunnableConfig]]:
+    def _attempt(self, config: RunnableConfig, slot: Slot) -> Iterator[tuple[Frame, RunnableConfig]]:
         self.attempts += 1
         if self.attempts > 1:
             self._forget_failed_attempt()
         path = (*self.parent.path, self.name)
-        frame = Frame(self.run, self.place, self.parent, path, self.name, self.task.input, self.loop)
+        frame = Frame(
+            self.run, self.place, self.parent, path, self.name, self.task.input, self.loop, slot=slot
+        )
         facts = {"node": self.name, "path": path, "place": self.place}
         began, error, token = None, None, current.set(frame)
         try:
-            self.parent.check_open()
+            if self.too_late or self.parent.halted:
+                frame.unwind()
             self._breakpoint(frame, "before", self.loop.interrupt_before)
             if frame.latched:
                 frame.unwind()
@@ -141,9 +154,11 @@ class GovernedNode:
             frame.latch()
 
     def _count_step(self, frame: Frame) -> None:
-        run, limit = self.run, self.run.task.agent.budget_steps
-        if self.superstep not in run.supersteps and len(run.supersteps) >= limit:
-            frame.unwind(ledger.out_of("steps", limit, Reason.STEP_LIMIT))
+        run = self.run
+        if self.superstep not in run.supersteps and (
+            spent := budgets.before_step(run.task, len(run.supersteps))
+        ):
+            frame.unwind(spent)
         run.supersteps.add(self.superstep)
         steps = len(run.supersteps)
 

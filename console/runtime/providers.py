@@ -2,34 +2,69 @@
 
 import email.utils
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import wraps
 from typing import Any
 
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.language_models import BaseChatModel
 from langchain_openai.chat_models.base import BaseChatOpenAI
+from openai import Stream
 
+from console.actions import vault
+from console.actions.providers import Route, key_of
 from console.policy.doubt import causes, describe
 from console.policy.retries import Failure, Fault
 from console.policy.secrets import remember
+from console.runtime import reasoning
 
 _BILLING = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
 _LONGEST_RETRY_AFTER = 24 * 3600
 
 
-def without_retries(model: BaseChatModel) -> BaseChatModel:
-    """The gate owns retries. The SDK's are switched off on its clients; the model's own field is not read again."""
+def address_of(model: BaseChatModel) -> str:
+    return str(model.root_async_client.base_url) if isinstance(model, BaseChatOpenAI) else ""
+
+
+def routed(model: BaseChatModel, route: Route, cleanup: ExitStack) -> BaseChatModel:
+    """A copy for one request. The gate owns retries, which only new SDK clients switch off."""
     if not isinstance(model, BaseChatOpenAI):
         return model
-    update: dict[str, Any] = {}
+    options: dict[str, Any] = {"max_retries": 0}
+    elsewhere = route.address != address_of(model)
+    if route.stored_key:
+        options["api_key"] = vault.reveal(route.stored_key)
+    elif elsewhere and route.provider:
+        options["api_key"] = key_of(route.provider)
+    if elsewhere:  # Nothing that was meant for the first provider goes to the second.
+        options |= {"base_url": route.address, "set_default_headers": {}, "set_default_query": {}}
+    update: dict[str, Any] = {"model_name": route.model}
     for root_name, name in (("root_client", "client"), ("root_async_client", "async_client")):
         if (root := getattr(model, root_name)) is not None:
             remember(root.api_key)
-            update[root_name] = root.with_options(max_retries=0)
+            update[root_name] = root.with_options(**options)
             update[name] = update[root_name].chat.completions
+    if "client" in update:
+        _close_streams(update["client"], cleanup)
     if model.stream_usage is None:  # LangChain asks for usage only from OpenAI's own address.
         update["stream_usage"] = True
-    return model.model_copy(update=update)
+    copy = model.model_copy(update=update)
+    reasoning.carry(copy, send_back=not elsewhere)
+    return copy
+
+
+def _close_streams(completions: Any, cleanup: ExitStack) -> None:
+    """A thread that reads a stalled stream cannot be cancelled, but it ends when its stream is closed."""
+    create = completions.create
+
+    @wraps(create)
+    def closing(**request: Any) -> Any:
+        response = create(**request)
+        if isinstance(response, Stream):
+            cleanup.callback(response.close)
+        return response
+
+    completions.create = closing
 
 
 def classify(error: Exception) -> Failure:
@@ -43,13 +78,16 @@ def classify(error: Exception) -> Failure:
         return Failure(Fault.AUTHENTICATION, detail)
     if isinstance(error, ContextOverflowError) or (status in (400, 413) and "context" in detail.lower()):
         return Failure(Fault.CONTEXT_LENGTH, detail)
-    if status == 429:
-        return Failure(Fault.RATE_LIMIT, detail, _retry_after(error))
+    headers = getattr(getattr(error, "response", None), "headers", {})
+    advice: dict[str, Any] = {
+        "retry_after": _retry_after(headers),
+        "final": headers.get("x-should-retry") == "false",
+    }
+    if status == 429 or getattr(error, "code", None) == "rate_limit_exceeded":  # The latter, inside a stream.
+        return Failure(Fault.RATE_LIMIT, detail, **advice)
     if isinstance(status, int):
-        retried = status >= 500 or status in (408, 409)
-        return (
-            Failure(Fault.SERVER, detail, _retry_after(error)) if retried else Failure(Fault.REQUEST, detail)
-        )
+        retried = status >= 500 or status in (408, 409)  # As the OpenAI SDK has it.
+        return Failure(Fault.SERVER, detail, **advice) if retried else Failure(Fault.REQUEST, detail)
     if "Timeout" in names:
         return Failure(Fault.TIMEOUT, detail)
     if any(name in names for name in ("Connection", "TransportError", "Incomplete")):
@@ -57,8 +95,7 @@ def classify(error: Exception) -> Failure:
     return Failure(Fault.SERVER if "APIError" in names else Fault.OTHER, detail)
 
 
-def _retry_after(error: Exception) -> float:
-    headers = getattr(getattr(error, "response", None), "headers", {})
+def _retry_after(headers: Any) -> float:
     readings = (
         lambda: float(headers["retry-after-ms"]) / 1000,
         lambda: float(headers["retry-after"]),

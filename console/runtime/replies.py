@@ -51,7 +51,8 @@ def usage_of(chunks: Sequence[AIMessageChunk], reply: BaseMessage | None, estima
         if isinstance(reply, AIMessage):
             reply.usage_metadata = total
     if total and (total["input_tokens"] or total["output_tokens"]):
-        return Usage(max(total["input_tokens"], 0), max(total["output_tokens"], 0))
+        cached = total.get("input_token_details", {}).get("cache_read") or 0
+        return Usage(max(total["input_tokens"], 0), max(total["output_tokens"], 0), cached_tokens=cached)
     written = reply or add_ai_message_chunks(*chunks)
     return Usage(estimated_input, estimate_tokens([readable(written)]), estimated=True)
 

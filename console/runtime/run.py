@@ -20,6 +20,7 @@ from console.models import Call, Task, ToolRule
 from console.policy.doubt import describe
 from console.policy.lifecycle import HAND_ON, Reason, Status, Stop, failure
 from console.runtime import db
+from console.runtime.branches import Branches
 from console.runtime.loops import Outcome, gate_loop
 from console.runtime.serializer import Serializer
 
@@ -42,7 +43,7 @@ class Recorded:
     name: str
     status: str
     digest: str
-    provider_id: str
+    tool_call_id: str
     position: int | None
     is_action: bool
 
@@ -57,6 +58,8 @@ class Run:
         self.task = task  # As it was at the claim.
         self.lease = Lease(task.pk, task.fence)
         self.renewed_at = time.monotonic()
+        self.branches = Branches(task.agent.max_branches)
+        self._clock_zero = time.monotonic() - task.running_seconds
         self.stop: Stop | None = None  # Set once no further call may start.
         self.paused = False  # Some node was unwound, so the graph is not finished, whatever it returns.
         self.lost = False  # Nothing more may be written.
@@ -65,6 +68,7 @@ class Run:
         self.recorded: dict[str, dict[str, Recorded]] = defaultdict(dict)  # By place, then key.
         self.answers: dict[tuple[str, int], Any] = {}  # To the graph's questions, by place and position.
         self.supersteps: set[str] = set()
+        self.find_tool: Callable[[str], Any] = lambda name: None
         self.classed_nodes: set[str] = set()
         self._outbox: list[Callable[[Task], object]] = []
         self._outbox_lock = threading.Lock()
@@ -93,7 +97,7 @@ class Run:
                 call.name,
                 call.status,
                 call.digest,
-                call.provider_id,
+                call.tool_call_id,
                 call.position,
                 call.is_action,
             )
@@ -102,6 +106,11 @@ class Run:
     def surely_held(self) -> bool:
         """False after a freeze or an outage long enough for another worker to have taken over."""
         return not self.lost and time.monotonic() - self.renewed_at < settings.LEASE_SECONDS
+
+    @property
+    def seconds(self) -> float:
+        """The task's running time, earlier runs included."""
+        return time.monotonic() - self._clock_zero
 
     def halt(self, stop: Stop) -> None:
         """Close the gates. The first reason stands, except that an end outranks a pause."""
@@ -193,6 +202,7 @@ class Run:
         began = time.monotonic()
         with holding(self.lease) as task:
             self.heed(task.status)
+            self.task.agent, task.running_seconds = task.agent, self.seconds  # New limits apply from here on.
             for write in batch:
                 write(task)
             result = change(task)

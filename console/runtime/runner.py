@@ -4,6 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 from contextvars import Context
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -17,7 +18,7 @@ from console.policy.doubt import causes, describe
 from console.policy.lifecycle import HAND_ON, WAIT, Reason, Status, Stop, failure
 from console.policy.retries import Fault
 from console.policy.values import plain, shown
-from console.runtime import catalog, db
+from console.runtime import catalog, db, discovery
 from console.runtime.checkpoints import Checkpoints
 from console.runtime.frames import Frame, current
 from console.runtime.history import with_history
@@ -73,6 +74,7 @@ class Runner:
             if gone := sorted(set(task.nodes) - set(graph.nodes)):
                 detail = f"The agent's code changed while the task waited: its step “{gone[0]}” is gone."
                 return failure(Reason.AGENT_CHANGED, detail)
+            run.find_tool = partial(discovery.find_tool, graph, entry.user_code)
             if not task.nodes:
                 run.later(lambda stored: setattr(stored, "nodes", list(graph.nodes)))
             return await self._stream(graph, config)

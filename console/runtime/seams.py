@@ -46,8 +46,10 @@ def _tool(original: Function, tool: BaseTool, start: Start, args: Any, kwargs: A
     frame = governing()
     tool_input, *rest = args or [kwargs.pop("tool_input")]
 
-    def invoke(value: Any) -> Any:
-        return original(tool, value, *rest, **kwargs)
+    def invoke(target: BaseTool, value: Any) -> Any:
+        if target is tool:
+            return original(tool, value, *rest, **kwargs)
+        return (target.run if start is in_thread else target.arun)(value, *rest, **kwargs)  # A fallback.
 
     in_tool_node = _tool_node_frame.get() is frame
     return call_tool(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pydantic
@@ -14,13 +15,15 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import _get_all_injected_args
 from langgraph.types import Command
 
+from console.actions import tool_calls
+from console.actions.changes import note_limit
 from console.models import Call
 from console.policy.doubt import describe
 from console.policy.values import digest, plain, shown
 from console.runtime.action_gate import Request, pass_gate
 from console.runtime.discovery import define
 from console.runtime.frames import Frame
-from console.runtime.loops import Outcome, Start
+from console.runtime.loops import Outcome, Start, shielded
 
 
 def call_tool(
@@ -28,10 +31,11 @@ def call_tool(
     tool: BaseTool,
     tool_input: Any,
     call_id: str | None,
-    invoke: Callable[[Any], Any],
+    invoke: Callable[[BaseTool, Any], Any],
     start: Start,
     *,
     in_tool_node: bool,
+    may_fall_back: bool = True,
 ) -> Future[Outcome]:
     definition = define(tool)
     given = tool_input
@@ -44,18 +48,20 @@ def call_tool(
         name=shown(tool.name)[:200],
         args=plain(args),
         digest=digest(tool.name, args),
-        provider_id=shown(call_id or "")[:200],
+        tool_call_id=shown(call_id or "")[:200],
     )
 
     def perform(call: Call) -> Any:
         if call.edited_args is None:
-            return invoke(tool_input)
+            return invoke(tool, tool_input)
         # An argument that the person left alone keeps its exact value, which JSON may not hold.
         kept = {
             key: args[key] for key, value in call.edited_args.items() if (key, value) in call.args.items()
         }
         edited = {**call.edited_args, **kept, **{key: given[key] for key in injected & given.keys()}}
-        return invoke(edited if isinstance(tool_input, dict) or len(edited) != 1 else edited.popitem()[1])
+        return invoke(
+            tool, edited if isinstance(tool_input, dict) or len(edited) != 1 else edited.popitem()[1]
+        )
 
     async def gate() -> Any:
         frame.tool_errors.pop(call_id, None)
@@ -63,7 +69,25 @@ def call_tool(
         if call.status in (Call.Status.REFUSED, Call.Status.ANSWERED):
             text = _with_notes(call.message, "", call.warning)
             return _message(tool, call_id, text, failed=call.status == Call.Status.REFUSED)
-        if isinstance(outcome.error, Exception) and not isinstance(outcome.error, GraphBubbleUp):
+        raised = isinstance(outcome.error, Exception) and not isinstance(outcome.error, GraphBubbleUp)
+        failed = raised or getattr(outcome.value, "status", "") == "error"
+        if failed and may_fall_back and (other := await _fallback(frame, call)):
+            theirs = {
+                key: value for key, value in given.items() if key in args or key in _injected_keys(other)
+            }
+            again = partial(
+                call_tool,
+                frame,
+                other,
+                theirs,
+                call_id,
+                invoke,
+                start,
+                in_tool_node=in_tool_node,
+                may_fall_back=False,
+            )
+            return await shielded(request.context.copy().run(again))
+        if isinstance(outcome.error, Exception) and raised:
             frame.tool_errors[call_id] = call
             # A ToolNode has handlers and middleware that should see the error first.
             if call_id is not None and not in_tool_node:
@@ -76,6 +100,18 @@ def call_tool(
     if refusal := _check_arguments(tool, tool_input, call_id, in_tool_node):
         return refusal
     return frame.run.launch(gate())
+
+
+async def _fallback(frame: Frame, call: Call) -> BaseTool | None:
+    run = frame.run
+    if not (name := await run.read(lambda: tool_calls.fallback_for(run.task, call))):
+        return None
+    tool = run.find_tool(name)
+    outcome = (
+        f"so {name} is called in its place" if tool else f"and its fallback, {name}, is not in the graph"
+    )
+    run.later(lambda task: note_limit(task, "fallback", f"{call.name} failed, {outcome}."))
+    return tool
 
 
 def observation(frame: Frame, error: Exception, name: str, call_id: str) -> ToolMessage:
@@ -145,7 +181,7 @@ def _annotated(result: Any, call: Call, call_id: str | None) -> Any:
     if isinstance(result, Command) and isinstance(result.update, dict) and "messages" in result.update:
         messages = result.update["messages"]
         if isinstance(messages, list):
-            mine = (call_id, call.provider_id)
+            mine = (call_id, call.tool_call_id)
             messages = [
                 _annotated(m, call, call_id) if getattr(m, "tool_call_id", None) in mine else m
                 for m in messages

@@ -13,8 +13,9 @@ from contextvars import Context
 from django.conf import settings
 
 from agentops.celery import ADVANCE, app
-from console.actions import leases, workers
+from console.actions import budgets, leases, workers
 from console.actions.approvals import expire_approvals
+from console.actions.degradation import degrade_if_due
 from console.actions.leases import MOST_LOST_LEASES, Lease
 from console.actions.levels import resume_held_tasks
 from console.models import Task
@@ -164,8 +165,11 @@ class Worker:
             run.heed(status)
             if stricter(overall, own_level) == Level.L1:
                 run.halt(LEVEL_OFF)
+            if spent := budgets.while_running(run.task, run.seconds):
+                run.abort(spent)
 
     def _sweep(self) -> None:
         leases.take_back_expired(sparing=[lease.task_id for lease in self.runs.copy()])
         expire_approvals()
         resume_held_tasks()
+        degrade_if_due()

@@ -1,0 +1,73 @@
+"""Lowers a level when a rule's measure crosses its threshold."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import Count, Q, Sum
+from django.utils import timezone
+
+from console.actions.access import SYSTEM
+from console.actions.changes import short_transaction
+from console.actions.levels import lock_policy, set_level
+from console.models import Approval, Call, DegradationRule, LevelChange, Task
+from console.policy.levels import Level
+from console.policy.lifecycle import Status
+
+Metric = DegradationRule.Metric
+
+
+def degrade_if_due() -> None:
+    for rule in DegradationRule.objects.select_related("agent").order_by("drop_to"):
+        changes = LevelChange.objects.filter(agent=rule.agent)
+        last = changes.first()
+        if (last.level if last else Level.L3) <= rule.drop_to:
+            continue
+        # What happened before a person last set the level was theirs to judge, and does not undo their change.
+        by_person = changes.exclude(by=SYSTEM.username).values_list("at", flat=True).first()
+        minutes = 60 if rule.metric == Metric.HOURLY_SPEND else rule.window_minutes
+        since = timezone.now() - timedelta(minutes=minutes)
+        if reason := _crossed(rule, max(since, by_person or since)):
+            with short_transaction():
+                lock_policy(to_change=True)
+                if changes.first() == last:  # Or else another worker, or a person, was quicker.
+                    set_level(
+                        rule.drop_to, reason, actor=SYSTEM, agent_name=rule.agent.name if rule.agent else None
+                    )
+
+
+def _crossed(rule: DegradationRule, since: datetime) -> str | None:
+    of_agent = Q(task__agent=rule.agent) if rule.agent else Q()
+    calls = Call.objects.filter(of_agent, kind=Call.Kind.MODEL, finished_at__gte=since)
+    if rule.metric == Metric.HOURLY_SPEND:
+        spent = calls.aggregate(cost=Sum("cost", default=0))["cost"]
+        over = spent > rule.threshold
+        return (
+            f"Automatic: ${spent:.2f} was spent within an hour, over the ${rule.threshold:g} set."
+            if over
+            else None
+        )
+    if rule.metric == Metric.PROVIDER_ERRORS:
+        what, found = (
+            "model requests failed",
+            calls.aggregate(bad=Sum("errors", default=0), all=Sum("tries", default=0)),
+        )
+    elif rule.metric == Metric.TASK_FAILURES:
+        tasks = Task.objects.filter(ended_at__gte=since, answered_by="").exclude(status=Status.CANCELLED)
+        tasks = tasks.filter(agent=rule.agent) if rule.agent else tasks
+        what, found = (
+            "tasks failed",
+            tasks.aggregate(bad=Count("pk", filter=Q(status=Status.FAILED)), all=Count("pk")),
+        )
+    else:
+        cards = Approval.objects.filter(of_agent, kind=Approval.Kind.ACTION, decided_at__gte=since)
+        cards = cards.filter(status__in=Approval.STATUS_AFTER.values())
+        rejected = Q(status=Approval.Status.REJECTED)
+        what, found = (
+            "actions were rejected",
+            cards.aggregate(bad=Count("pk", filter=rejected), all=Count("pk")),
+        )
+    if found["all"] < rule.min_samples or 100 * found["bad"] <= rule.threshold * found["all"]:
+        return None
+    return (
+        f"Automatic: {found['bad']} of {found['all']} {what} within {rule.window_minutes} minutes, "
+        f"over the {rule.threshold:g}% set."
+    )

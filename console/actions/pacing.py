@@ -1,0 +1,38 @@
+"""A provider's limits, kept in its row so that they hold across workers, and without Redis."""
+
+from django.db.models import F
+from django.db.models.functions import Now
+
+from console.models import Call, Provider
+from console.policy import pacing
+
+_POLL_SECONDS = 0.1
+
+
+def admit(provider: Provider, tokens: int, *, first_in_line: bool) -> float:
+    """Take a place for one call, and return 0. Or return the seconds after which to ask again."""
+    if not provider.is_limited:
+        return 0
+    if not first_in_line:
+        return _POLL_SECONDS
+    row = Provider.objects.select_for_update(no_key=True).get(pk=provider.pk)
+    # Read once the lock is ours, from the one clock that all workers share.
+    now = Provider.objects.annotate(now=Now()).values_list("now", flat=True).get(pk=row.pk).timestamp()
+    if (wait := max(row.requests_until, row.tokens_until) - now) > 0:
+        return wait
+    # A dead worker's calls stop counting when its leases are taken back.
+    in_flight = Call.objects.filter(
+        provider=row, status=Call.Status.STARTED, task__lease_until__isnull=False, worker=F("task__worker")
+    )
+    if row.concurrent_calls and in_flight.count() >= row.concurrent_calls:
+        return _POLL_SECONDS
+    row.requests_until = pacing.advanced(row.requests_until, now, 1, row.requests_per_minute)
+    row.tokens_until = pacing.advanced(row.tokens_until, now, tokens, row.tokens_per_minute)
+    row.save(update_fields=["requests_until", "tokens_until"])
+    return 0
+
+
+def correct(provider: Provider, extra_tokens: int) -> None:
+    """Charge, or give back, the difference between a call's real tokens and its estimate."""
+    if seconds := pacing.seconds_for(extra_tokens, provider.tokens_per_minute):
+        Provider.objects.filter(pk=provider.pk).update(tokens_until=F("tokens_until") + seconds)

@@ -1,0 +1,36 @@
+from contextlib import suppress
+from decimal import Decimal
+from functools import lru_cache
+
+from console.models import Price
+
+
+def cost_of(
+    model: str, address: str, input_tokens: int, output_tokens: int = 0, cached_tokens: int = 0
+) -> Decimal | None:
+    """US dollars, or None if the price is unknown."""
+    if price := Price.objects.filter(model=model).first():
+        return (price.input * input_tokens + price.output * output_tokens) / 1_000_000
+    if (seller := _seller(model, address)) is None:
+        return None
+    import genai_prices  # Its tables take a moment to load, and only workers need them.
+
+    usage = genai_prices.Usage(
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        cache_read_tokens=min(cached_tokens, input_tokens),
+    )
+    return genai_prices.calc_price(usage, model, provider_id=seller).total_price
+
+
+@lru_cache(maxsize=256)
+def _seller(model: str, address: str) -> str | None:
+    """The provider at that address if it is a known one, or else the model's maker."""
+    import genai_prices
+
+    for url in (address or None, None):
+        with suppress(LookupError):
+            return genai_prices.calc_price(
+                genai_prices.Usage(input_tokens=1), model, provider_api_url=url
+            ).provider.id
+    return None

@@ -1,0 +1,88 @@
+"""Daily quotas and spend caps, which decide when a task may start, and the limit on submissions."""
+
+import math
+from datetime import datetime, timedelta
+
+from django.contrib.auth.models import User
+from django.db.models import Count, F, Q, Sum
+from django.utils import timezone
+
+from console.actions.changes import note_limit
+from console.actions.errors import TooMany
+from console.models import Agent, Quota, Task
+from console.policy.lifecycle import Reason, Status, Stop
+
+
+def quota_of(user_id: int, *, lock: bool = False) -> Quota:
+    quotas = Quota.objects.filter(Q(user=user_id) | Q(user=None)).order_by(F("user").asc(nulls_last=True))
+    return (quotas.select_for_update(no_key=True) if lock else quotas).first() or Quota()
+
+
+def check_submission_rate(user: User) -> None:
+    limit = quota_of(user.pk).submissions_per_minute
+    minute_ago = timezone.now() - timedelta(minutes=1)
+    recent = user.tasks.filter(created_at__gt=minute_ago).order_by("-created_at")
+    for oldest in recent.values_list("created_at", flat=True)[limit - 1 : limit]:
+        wait = math.ceil((oldest - minute_ago).total_seconds())
+        raise TooMany(f"You may start {limit} tasks a minute. Try again in {wait} s.", retry_after=wait)
+
+
+def cool_down(task: Task, *, starting: bool) -> Stop | None:
+    """Why a task that has not started must wait, if it must. One that has started is bound by its budget."""
+    if task.started_at or not (over := _over(task, starting)):
+        return None
+    cause, days = over
+    agent = task.agent
+    if agent.over_quota == Agent.OverQuota.CHEAPER and agent.cheaper_model:
+        if starting:
+            task.economy = True
+            note_limit(task, "quota", f"{cause} The task uses the cheaper model, {agent.cheaper_model}.")
+        return None
+    start = _midnight() + timedelta(days=days)
+    detail = f"{cause} The task starts on {start:%Y-%m-%d} at 00:00 UTC, or sooner if that is raised."
+    note_limit(task, "quota", detail)
+    return Stop(Status.QUEUED, Reason.QUOTA_EXCEEDED, detail, (start - timezone.now()).total_seconds())
+
+
+def reconsider_cool_downs() -> None:
+    """After a change of limits. A task that is still over goes back when a worker looks at it."""
+    Task.objects.filter(status=Status.QUEUED, stop_reason=Reason.QUOTA_EXCEEDED).update(
+        not_before=timezone.now()
+    )
+
+
+def _midnight() -> datetime:
+    return timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def _over(task: Task, starting: bool) -> tuple[str, int] | None:
+    """What is used up, and in how many days there will be room. A task counts on the day that it starts."""
+    today = Task.objects.filter(started_at__gte=_midnight())
+    # Locked at the start, so that two workers cannot both take a user's last place.
+    quota = quota_of(task.requester_id, lock=starting)
+    if (quota.daily_tasks, quota.daily_tokens, quota.daily_cost) != (None, None, None):
+        used = today.filter(requester=task.requester_id).aggregate(
+            tasks=Count("pk"),
+            tokens=Sum(F("input_tokens") + F("output_tokens") + F("reserved_tokens"), default=0),
+            cost=Sum(F("known_cost") + F("reserved_cost"), default=0),
+        )
+        if quota.daily_tasks and (not starting or used["tasks"] >= quota.daily_tasks):
+            ahead = Task.objects.filter(
+                requester=task.requester_id,
+                status=Status.QUEUED,
+                started_at=None,
+                created_at__lt=task.created_at,
+            )
+            if days := (min(used["tasks"], quota.daily_tasks) + ahead.count()) // quota.daily_tasks:
+                return f"The daily quota of {quota.daily_tasks} tasks is used up.", days
+        if quota.daily_tokens is not None and used["tokens"] >= quota.daily_tokens:
+            return f"The daily quota of {quota.daily_tokens:,} tokens is used up.", 1
+        if quota.daily_cost is not None and used["cost"] >= quota.daily_cost:
+            return f"The daily quota of {quota.daily_cost.normalize():f} US dollars is used up.", 1
+    if (cap := task.agent.daily_spend_cap) is not None:
+        spent = today.filter(agent=task.agent).aggregate(
+            cost=Sum(F("known_cost") + F("reserved_cost"), default=0)
+        )
+        if spent["cost"] >= cap:
+            return f"The agent's daily spend cap of {cap.normalize():f} US dollars is reached.", 1
+    return None

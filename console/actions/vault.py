@@ -1,0 +1,51 @@
+"""Secrets at rest: `env:NAME` refers to the environment, and anything else is encrypted under SECRET_KEY."""
+
+import base64
+import os
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.conf import settings
+from django.utils.crypto import salted_hmac
+
+from console.policy.secrets import remember
+
+_REFERENCE = "env:"
+
+
+class Unreadable(Exception):
+    """The message says what to do."""
+
+
+def _cipher() -> Fernet:
+    key = salted_hmac("agentops.vault", "", settings.SECRET_KEY, algorithm="sha256").digest()
+    return Fernet(base64.urlsafe_b64encode(key))
+
+
+def seal(secret: str) -> str:
+    remember(secret)
+    return _cipher().encrypt(secret.encode()).decode()
+
+
+def refer_to(variable: str) -> str:
+    """Only for `apply`. From a browser, it would let an administrator send any variable to any address."""
+    return _REFERENCE + variable
+
+
+def describe(stored: str) -> str:
+    """All that may be shown of a secret."""
+    return stored if stored.startswith(_REFERENCE) else "encrypted" if stored else ""
+
+
+def reveal(stored: str) -> str:
+    if stored.startswith(_REFERENCE):
+        if not (secret := os.environ.get(stored.removeprefix(_REFERENCE), "")):
+            raise Unreadable(f"The variable {stored.removeprefix(_REFERENCE)} is not set in this process.")
+    else:
+        try:
+            secret = _cipher().decrypt(stored).decode()
+        except InvalidToken:
+            raise Unreadable(
+                "A stored key cannot be read, because SECRET_KEY has changed. Enter it again."
+            ) from None
+    remember(secret)
+    return secret

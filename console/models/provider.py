@@ -1,0 +1,114 @@
+import os
+import re
+from decimal import Decimal
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MinValueValidator
+from django.db import models
+
+OPENAI_URL = "https://api.openai.com/v1"
+
+
+def comparable(url: str) -> str:
+    """An address without the differences that do not matter: letter case, a default port, a last slash."""
+    parts = urlsplit(url.strip())
+    host = parts.netloc.lower().removesuffix({"https": ":443", "http": ":80"}.get(parts.scheme, ""))
+    return f"{parts.scheme}://{host}{parts.path.rstrip('/')}"
+
+
+def _limit(help_text: str) -> "models.PositiveIntegerField[int | None, int | None]":
+    return models.PositiveIntegerField(
+        null=True, blank=True, validators=[MinValueValidator(1)], help_text=help_text
+    )
+
+
+class Provider(models.Model):
+    """An OpenAI-compatible server. A graph's own model is matched to it by base URL."""
+
+    DEFAULT = "default"
+
+    name = models.CharField(max_length=100, unique=True)
+    base_url = models.CharField(
+        "base URL",
+        max_length=500,
+        blank=True,
+        help_text="The provider “default” may leave it to OPENAI_BASE_URL.",
+    )
+    # See console.actions.vault. Left empty, each graph's model uses the key that it was built with.
+    api_key = models.TextField("API key", blank=True)
+    model_names = models.JSONField("models", default=list, blank=True)
+    requests_per_minute = _limit("Across all workers. Left empty: no limit.")
+    tokens_per_minute = _limit("Across all workers. Left empty: no limit.")
+    concurrent_calls = _limit("Across all workers. Left empty: no limit.")
+
+    # How far the calls so far have used up each rate, in seconds since 1970 by the database's clock.
+    requests_until = models.FloatField(default=0, editable=False)
+    tokens_until = models.FloatField(default=0, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def address(self) -> str:
+        # OPENAI_API_BASE is LangChain's older name. Ignoring it would send a private server's key to OpenAI.
+        named = self.base_url or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
+        return comparable(named or OPENAI_URL)
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.requests_per_minute or self.tokens_per_minute or self.concurrent_calls)
+
+    def clean(self) -> None:
+        if not self.base_url and self.name == self.DEFAULT:
+            return
+        if not re.fullmatch(
+            r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[^\s?#]*)?", self.base_url, re.I | re.A
+        ):
+            raise ValidationError(
+                {"base_url": "Give an address such as https://host/v1, without a password."}
+            )
+        for other in Provider.objects.exclude(pk=self.pk).exclude(base_url=""):
+            if other.address == self.address:
+                raise ValidationError({"base_url": f"The provider “{other}” has this address already."})
+
+
+class AgentKey(models.Model):
+    """A key that one agent uses in place of its provider's, to keep their bills apart."""
+
+    agent = models.ForeignKey("console.Agent", models.CASCADE, related_name="keys")
+    provider = models.ForeignKey(Provider, models.CASCADE, related_name="agent_keys")
+    api_key = models.TextField("API key")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "provider"], name="one_key_per_agent")]
+
+    def __str__(self) -> str:
+        return f"Key of {self.agent} for {self.provider}"
+
+
+def _per_million(name: str) -> models.DecimalField:
+    return models.DecimalField(
+        name,
+        max_digits=12,
+        decimal_places=6,
+        validators=[MinValueValidator(Decimal(0))],
+        help_text="US dollars per million tokens.",
+    )
+
+
+class Price(models.Model):
+    """Overrides what genai-prices says of a model, or fills in what it lacks."""
+
+    model = models.CharField(max_length=200, unique=True)
+    input = _per_million("input")
+    output = _per_million("output")
+
+    class Meta:
+        ordering = ["model"]
+
+    def __str__(self) -> str:
+        return self.model
