@@ -7,7 +7,7 @@ BIN = .venv/bin
 COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--custom-compile-command 'make lock'
 
-.PHONY: install run test lint lock
+.PHONY: install run test lint lock chaos
 
 install: .venv/installed
 
@@ -16,6 +16,10 @@ run: .venv/installed
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# Takes many minutes. For its options: make chaos ARGS=--help
+chaos: .venv/installed-dev
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 # Loading the settings makes the data folder, so these checks get a temporary one.
 lint: .venv/installed-dev

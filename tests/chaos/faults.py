@@ -1,0 +1,123 @@
+"""What goes wrong. Each fault puts the stack back in order before it returns."""
+
+import time
+from collections import defaultdict
+
+from tests.harness import wait_for
+
+PRODUCTION = (
+    *("kill_worker", "freeze_worker", "stall_worker", "drain_worker", "kill_web", "flush_redis"),
+    *("restart_redis", "cut_connections", "restart_postgres", "switch_off", "kill_everything"),
+)
+EMBEDDED = ("kill_everything", "switch_off")
+
+
+class Faults:
+    def __init__(self, stack, requester, operator, dice, lease):
+        self.stack, self.requester, self.operator = stack, requester, operator
+        self.dice, self.lease = dice, lease
+        self.recoveries = defaultdict(list)  # Seconds, by what they are counted from.
+
+    def kill_worker(self):
+        worker = self._busy_worker()
+        worker.kill()
+        self._time_recovery("a worker's kill", self._held_by(worker.pid))
+        worker.start()
+
+    def kill_everything(self):
+        self._busy_worker()
+        self.stack.stop()
+        held = self._held_by("%")
+        self.stack.start()
+        self._time_recovery("the restart of every process", held)
+
+    def freeze_worker(self):
+        """It wakes at the worst moment: when another worker has just begun on its tasks."""
+        worker = self._busy_worker()
+        self.operator.all_awake.clear()
+        worker.freeze()
+        held = self._held_by(worker.pid)
+        wait_for(lambda: not held or len(self._stranded(held)) < len(held), 120, "a takeover")
+        worker.thaw()
+        self.operator.all_awake.set()
+
+    def stall_worker(self):
+        """A freeze that ends about when the lease does."""
+        worker = self._busy_worker()
+        self.operator.all_awake.clear()
+        worker.freeze()
+        time.sleep(self.lease * self.dice.uniform(0.5, 1.1))
+        worker.thaw()
+        self.operator.all_awake.set()
+
+    def drain_worker(self):
+        worker = self._busy_worker()
+        worker.terminate()
+        assert worker.wait() == 0
+        worker.start()
+
+    def kill_web(self):
+        self.stack.web.kill()
+        self.stack.web.start()
+
+    def flush_redis(self):
+        with self.stack.redis.client() as client:
+            client.flushall()
+        began = time.monotonic()
+        later = len(self.requester.accepted) + 1  # The next one may have been sent already.
+
+        def a_later_task_has_reached_a_tool():
+            lines = self.operator.journal.lines()
+            return any(
+                line["name"] == "reached" and int(line["key"].split(".")[0]) >= later for line in lines
+            )
+
+        wait_for(a_later_task_has_reached_a_tool, 120, "work to go on")
+        self.recoveries["a Redis flush"].append(time.monotonic() - began)
+
+    def restart_redis(self):
+        self.stack.redis.process.kill()
+        time.sleep(self.dice.uniform(0, 1))
+        self.stack.redis.start()
+
+    def cut_connections(self):
+        self._busy_worker()
+        others = "datname = current_database() AND pid <> pg_backend_pid()"
+        assert self.stack.query(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}")
+
+    def restart_postgres(self):
+        self._busy_worker()
+        self.stack.postgres.stop()
+        time.sleep(self.lease * self.dice.uniform(0, 1.5))
+        self.stack.postgres.start()
+
+    def switch_off(self):
+        self._busy_worker()
+        self.operator.set_level("L1")
+        time.sleep(self.dice.uniform(1, 2))
+        self.operator.set_level("L3")
+        self.operator.hand_back()
+
+    def _busy_worker(self):
+        workers = self.dice.sample(self.stack.workers, len(self.stack.workers))
+        return wait_for(
+            lambda: next((each for each in workers if len(self._held_by(each.pid)) >= 3), None),
+            120,
+            "a worker to be busy",
+        )
+
+    def _held_by(self, pid):
+        leased = "SELECT id, fence FROM console_task WHERE lease_until IS NOT NULL AND worker LIKE %s"
+        return dict(self.stack.query(leased, [f"%:{pid}:%"]))
+
+    def _stranded(self, held):
+        """Those of `held` that neither run again, nor wait for a person, nor have ended."""
+        rows = self.stack.query("SELECT id, fence FROM console_task WHERE status IN ('queued', 'running')")
+        # The sweep moves the fence once, and the next claim moves it again.
+        return [task for task, fence in rows if task in held and fence < held[task] + 2]
+
+    def _time_recovery(self, since, held):
+        began = time.monotonic()
+        wait_for(lambda: not self._stranded(held), 120, f"recovery from {since}")
+        if held:
+            self.recoveries[since].append(time.monotonic() - began)

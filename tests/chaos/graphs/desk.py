@@ -1,0 +1,98 @@
+"""One agent in four styles. Each writes `reached` before it calls a tool, and the tool writes its effect."""
+
+import asyncio
+import json
+import os
+import time
+
+import sabotage
+from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_tool_call
+from langchain_core.messages import convert_to_messages
+from langchain_core.tools import tool
+from langchain_openai import ChatOpenAI
+from langgraph.func import entrypoint, task
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import tools_condition
+
+if part := os.environ.get("CHAOS_BREAK"):
+    getattr(sabotage, part)()
+
+
+def write(name, key, **facts):
+    with open(os.environ["EFFECTS_FILE"], "a") as file:
+        file.write(json.dumps({"name": name, "key": key, "pid": os.getpid(), **facts}) + "\n")
+
+
+def slow_tool(name):
+    @tool(name, description="Do something that can be counted.")
+    def act(key: str, amount: int) -> str:
+        # Time on both sides, so that a kill leaves some actions done and unrecorded, and some not done.
+        time.sleep(0.05)
+        write(name, key, amount=amount)
+        time.sleep(0.1)
+        return "done"
+
+    return act
+
+
+TOOLS = {name: slow_tool(name) for name in ("lookup", "note", "refund", "wipe")}
+model = ChatOpenAI(model=os.environ["OPENAI_MODEL"])
+bound = model.bind_tools(list(TOOLS.values()))
+
+
+def reach(call):
+    write("reached", call["args"]["key"])
+    return TOOLS[call["name"]]
+
+
+@wrap_tool_call
+async def reaching(request, handler):
+    reach(request.tool_call)
+    return await handler(request)
+
+
+prebuilt = create_agent(model, list(TOOLS.values()), middleware=[reaching])
+
+
+def whole_loop(state):
+    """With no checkpoint between its calls, only the ledger keeps them from being made again."""
+    messages = list(state["messages"])
+    while (reply := bound.invoke(messages)).tool_calls:
+        messages += [reply, *(reach(call).invoke(call) for call in reply.tool_calls)]
+    return {"messages": [reply]}
+
+
+one_node = StateGraph(MessagesState).add_node(whole_loop).add_edge(START, "whole_loop").compile()
+
+
+async def think(state):
+    first, *rest = [chunk async for chunk in bound.astream(state["messages"])]
+    return {"messages": [sum(rest, first)]}
+
+
+async def tools(state):
+    calls = state["messages"][-1].tool_calls
+    return {"messages": await asyncio.gather(*(reach(call).ainvoke(call) for call in calls))}
+
+
+streaming = StateGraph(MessagesState).add_node(think).add_node(tools).add_edge(START, "think")
+streaming.add_conditional_edges("think", tools_condition).add_edge("tools", "think")
+
+
+@task
+def model_step(messages):
+    return bound.invoke(messages)
+
+
+@task
+def tool_step(call):
+    return reach(call).invoke(call)
+
+
+@entrypoint()
+def functional(inputs):
+    messages = convert_to_messages(inputs["messages"])
+    while (reply := model_step(messages).result()).tool_calls:
+        messages += [reply, *(step.result() for step in [tool_step(call) for call in reply.tool_calls])]
+    return {"messages": [reply]}

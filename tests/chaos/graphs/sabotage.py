@@ -1,0 +1,23 @@
+"""Ways to break the worker that loads these graphs, to show that the check notices."""
+
+from unittest.mock import patch
+
+
+def ledger():
+    """A finished tool call is forgotten when its node runs again."""
+    from console.actions.ledger import answers
+
+    def forgetful(task, call):
+        return answers(task, call) and (call.kind, call.status) != ("tool", "done")
+
+    patch("console.actions.ledger.answers", forgetful).start()
+
+
+def fence():
+    """A worker never finds out that its task was taken over."""
+    from django.db.models import Q
+
+    any_lease = property(lambda lease: Q(pk=lease.task_id, lease_until__isnull=False))
+    patch("console.actions.leases.Lease.held", any_lease).start()
+    patch("console.runtime.run.Run.surely_held", True).start()
+    patch("console.runtime.worker.Worker._watch", lambda worker: None).start()

@@ -1,0 +1,147 @@
+"""Those who use the console while it is under fire: a requester, an operator, and the model's script."""
+
+import random
+import threading
+import time
+from contextlib import suppress
+
+import httpx
+import psycopg
+
+from tests.harness import wait_for
+from tests.harness.model import Reply, call
+
+AGENTS = ("prebuilt", "one_node", "streaming", "functional")
+UNDER_WAY = 20  # Fewer than one worker takes, so that a survivor has room for the other's tasks.
+SETTLE_SECONDS = 2
+
+
+def persist(api, method, path, **request):
+    """Send the request until the console answers it, as a client with retries would."""
+
+    def answered():
+        with suppress(httpx.TransportError):
+            response = api.request(method, path, **request)
+            return response.status_code < 500 and response.status_code != 429 and [response]
+
+    return wait_for(answered, 180, f"an answer to {method} {path}")[0]
+
+
+def plan(seed, number):
+    """The task's turns, each a list of (tool, key)."""
+    dice = random.Random(f"{seed}:{number}")
+    turns = [
+        dice.choices(["lookup", "note", "refund", "wipe"], [4, 10, 5, 1], k=dice.randint(1, 2))
+        for _ in range(dice.randint(1, 2))
+    ]
+    return [[(name, f"{number}.{t}.{c}") for c, name in enumerate(turn)] for t, turn in enumerate(turns)]
+
+
+def script(model, seed):
+    def reply(body):
+        turns = plan(seed, int(body["messages"][0]["content"].split()[-1]))
+        turn = sum(message["role"] == "assistant" for message in body["messages"])
+        if turn == len(turns):
+            return "Done."
+        # Like a real model, it never gives the same arguments twice, so they cannot be what stops a repeat.
+        calls = [call(name, key=key, amount=random.randrange(2, 10**9)) for name, key in turns[turn]]
+        return Reply(calls=calls, delay=random.uniform(0.1, 0.6))
+
+    return model.script(reply)
+
+
+class Requester:
+    def __init__(self, stack, marker):
+        self.stack, self.api, self.marker = stack, stack.api("requester"), marker
+        self.accepted = []  # Task ids, by number.
+
+    def work(self, stop):
+        while not stop.wait(0.25):
+            with suppress(psycopg.OperationalError):
+                for _ in range(min(UNDER_WAY - self.under_way(), 5)):
+                    self._submit(len(self.accepted))
+
+    def under_way(self):
+        return self.stack.query("SELECT count(*) FROM console_task WHERE status IN ('queued', 'running')")[0][
+            0
+        ]
+
+    def _submit(self, number):
+        body = {"agent": AGENTS[number % len(AGENTS)], "input": f"{self.marker} {number}"}
+        response = persist(self.api, "POST", "tasks/", json=body, headers={"Idempotency-Key": str(number)})
+        assert response.status_code == 202, response.text
+        self.accepted.append(response.json()["id"])
+
+
+class Operator:
+    def __init__(self, stack, journal, seed):
+        self.api, self.journal, self.seed = stack.api(), journal, seed
+        self.level = "L3"
+        self.doubts = {}  # When each card was first seen.
+        self.all_awake = threading.Event()
+        self.all_awake.set()
+
+    def work(self, stop):
+        while not stop.wait(0.3):
+            for card in self.cards_to_decide():
+                if card["kind"] == "in_doubt":
+                    self._look_into(card)
+                else:
+                    self._decide(card)
+
+    def cards_to_decide(self):
+        cards = self.get("approvals/", status="pending")
+        return [card for card in cards if card["kind"] == "in_doubt" or self._choice(card) != "leave"]
+
+    def get(self, path, **params):
+        page = {"next": str(httpx.URL(path, params=params | {"limit": 1000}))}
+        results = []
+        while page["next"]:
+            page = persist(self.api, "GET", page["next"]).json()
+            results += page["results"]
+        return results
+
+    def set_level(self, level):
+        if level > self.level:
+            self.journal.write("level", level)
+        response = persist(self.api, "PUT", "level/", json={"level": level, "reason": "Chaos."})
+        assert response.status_code == 200, response.text
+        if level < self.level:
+            self.journal.write("level", level)
+        self.level = level
+
+    def hand_back(self):
+        for task in self.get("tasks/", status="manual"):
+            persist(self.api, "POST", f"tasks/{task['id']}/hand-back/")
+
+    def _choice(self, card):
+        dice = random.Random(f"{self.seed}:{card['args']['key']}")
+        return dice.choices(["approve", "edit", "reject", "leave"], [70, 12, 15, 3])[0]
+
+    def _decide(self, card):
+        decision, args = self._choice(card), card["args"]
+        if decision == "reject":
+            self.journal.write("rejected", args["key"])
+            return self._send(card, decision)
+        args = args | {"amount": 1} if decision == "edit" else args
+        self.journal.write("allowed", **args)
+        self._send(card, decision, args=args)
+
+    def _look_into(self, card):
+        # A frozen worker finishes its action when it wakes, so until then nobody can say that it did not happen.
+        if not self.all_awake.is_set():
+            self.doubts[card["id"]] = None
+            return
+        seen = self.doubts[card["id"]] = self.doubts.get(card["id"]) or time.monotonic()
+        if time.monotonic() - seen < SETTLE_SECONDS:
+            return
+        if self.journal.happened(card["args"]["key"]):
+            return self._send(card, "respond")
+        self.journal.write("again", **card["args"])
+        self._send(card, "approve")
+
+    def _send(self, card, decision, **body):
+        response = persist(
+            self.api, "POST", f"approvals/{card['id']}/decide/", json={"decision": decision, **body}
+        )
+        assert response.status_code in (200, 409), response.text  # 409: the answer to a first try was lost.

@@ -1,0 +1,102 @@
+"""One chaos run. The seed fixes the tasks, the decisions and the order of faults, but not their timing."""
+
+import random
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.chaos import people
+from tests.chaos.faults import Faults
+from tests.chaos.journal import ACTIONS, Journal, violations
+from tests.harness import wait_for
+from tests.harness.model import ScriptedModel
+from tests.harness.servers import Postgres, Redis
+from tests.harness.stack import Stack
+from tests.runtime.scene import class_tools
+
+GRAPHS = Path(__file__).with_name("graphs") / "langgraph.json"
+
+
+@dataclass
+class Report:
+    tasks: Counter
+    actions: Counter
+    faults: Counter
+    doubts: int
+    recoveries: dict
+    violations: list
+
+
+def run(folder, mode, kinds, *, tasks, seed, lease, sabotage=None, say=print):
+    """Goes through `kinds` of fault in rounds, at least once, until `tasks` have been accepted."""
+    with ExitStack() as cleanup:
+        model = cleanup.enter_context(ScriptedModel())
+        env = model.env | {
+            "AGENTOPS_GRAPHS": GRAPHS,
+            "AGENTOPS_LEASE_SECONDS": lease,
+            "CHAOS_BREAK": sabotage,
+        }
+        stores = {"postgres": Postgres, "redis": Redis} if mode == "production" else {}
+        stores = {name: cleanup.enter_context(kind()) for name, kind in stores.items()}
+        stack = class_tools(cleanup.enter_context(Stack(folder, mode, env, workers=2, **stores)))
+        requester = people.Requester(stack, people.script(model, seed))
+        operator = people.Operator(stack, Journal(stack.env["EFFECTS_FILE"]), seed)
+        faults = Faults(stack, requester, operator, random.Random(seed), lease)
+
+        threads = cleanup.enter_context(ThreadPoolExecutor(2))
+        enough, over = threading.Event(), threading.Event()
+        cleanup.callback(enough.set)
+        cleanup.callback(over.set)
+        working = [threads.submit(requester.work, enough), threads.submit(operator.work, over)]
+        dice, struck, to_come = random.Random(seed), Counter(), []
+        while len(struck) < len(kinds) or len(requester.accepted) < tasks:
+            for stopped in filter(lambda each: each.done(), working):
+                stopped.result()
+            to_come = to_come or dice.sample(kinds, len(kinds))
+            kind = to_come.pop()
+            operator.set_level(dice.choice(["L2", "L3", "L3"]))
+            time.sleep(dice.uniform(0.2, 1) * (1 if len(requester.accepted) >= tasks else lease))
+            say(f"{len(requester.accepted):5} tasks, {operator.level}: {kind}")
+            getattr(faults, kind)()
+            struck[kind] += 1
+        enough.set()
+        working[0].result()
+        with suppress(AssertionError):  # The report names whatever is stuck.
+            wait_for(lambda: _at_rest(requester, operator), 60 + lease)
+        over.set()
+        working[1].result()
+        return _report(requester, operator, faults, struck, seed)
+
+
+def _at_rest(requester, operator):
+    def latest():
+        return requester.stack.query("SELECT sum(last_seq) FROM console_task")
+
+    before = latest()
+    return not (requester.under_way() or operator.cards_to_decide()) and latest() == before
+
+
+def _report(requester, operator, faults, struck, seed):
+    stored = {task["id"]: task for task in operator.get("tasks/")}
+    asking = {card["task"] for card in operator.get("approvals/", status="pending")}
+    owed, found, statuses = [], [], Counter()
+    for number, task_id in enumerate(requester.accepted):
+        task = stored.get(task_id, {"status": "missing", "stop_reason": None})
+        status = task["status"]
+        statuses[status] += 1
+        if status == "succeeded":
+            calls = [each for turn in people.plan(seed, number) for each in turn]
+            owed += [key for name, key in calls if name in ("note", "refund")]
+        elif status == "failed" and task["stop_reason"] != "worker_lost":
+            found.append((f"failed with {task['stop_reason']}", f"task {number}: {task['stop_detail']}"))
+        elif status not in ("failed", "manual") and not (status == "waiting" and task_id in asking):
+            found.append((f"was left {status}", f"task {number}"))
+    lines = operator.journal.lines()
+    actions = Counter(line["name"] for line in lines if line["name"] in ACTIONS)
+    return Report(
+        statuses, actions, struck, len(operator.doubts), faults.recoveries, violations(lines, owed) + found
+    )
