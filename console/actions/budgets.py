@@ -22,6 +22,7 @@ def before_model_call(task: Task, tokens: int, cost: Decimal | None) -> Stop | N
         if task.known_cost + task.reserved_cost + (cost or 0) > agent.budget_cost * times:
             return _spent(f"{(agent.budget_cost * times).normalize():f}", "US dollars")
         if cost is None and task.cost is not None:
+            task.cost = None  # So that a call which waits for its provider says this only once.
             note_limit(
                 task,
                 "cost",

@@ -1,8 +1,11 @@
 """The model gate's transactions. Each function takes a task that is locked."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
+
+from django.utils import timezone
 
 from console.actions import budgets, ledger, pacing
 from console.actions.cards import record_call
@@ -98,6 +101,8 @@ def fail(
     agent, may_fall_back = task.agent, bool(wish.route.address) and not ruling.call.first_model_tries
     falls_back = delay is None and may_fall_back and bool(agent.fallback_model or agent.fallback_provider_id)
     again = falls_back or delay is not None
+    if failure.retry_after and delay:  # Stands even if a pause, a crash or another branch ends this run.
+        task.not_before = max(task.not_before, timezone.now() + timedelta(seconds=delay))
     if call := _settle(task, wish, ruling, usage):
         call.message = shown(str(failure))
         call.errors += failure.fault != Fault.MALFORMED

@@ -1,9 +1,11 @@
 """A provider's limits, kept in its row so that they hold across workers, and without Redis."""
 
-from django.db.models import F
-from django.db.models.functions import Now
+import time
 
-from console.models import Call, Provider
+from django.db.models import Exists, F, OuterRef
+from django.db.models.functions import Least, Now
+
+from console.models import Call, Event, Provider
 from console.policy import pacing
 
 _POLL_SECONDS = 0.1
@@ -18,13 +20,10 @@ def admit(provider: Provider, tokens: int, *, first_in_line: bool) -> float:
     row = Provider.objects.select_for_update(no_key=True).get(pk=provider.pk)
     # Read once the lock is ours, from the one clock that all workers share.
     now = Provider.objects.annotate(now=Now()).values_list("now", flat=True).get(pk=row.pk).timestamp()
-    if (wait := max(row.requests_until, row.tokens_until) - now) > 0:
+    clocks = ((row.requests_until, row.requests_per_minute), (row.tokens_until, row.tokens_per_minute))
+    if (wait := max(clock - now if limit else 0 for clock, limit in clocks)) > 0:
         return wait
-    # A dead worker's calls stop counting when its leases are taken back.
-    in_flight = Call.objects.filter(
-        provider=row, status=Call.Status.STARTED, task__lease_until__isnull=False, worker=F("task__worker")
-    )
-    if row.concurrent_calls and in_flight.count() >= row.concurrent_calls:
+    if row.concurrent_calls and _in_flight(row) >= row.concurrent_calls:
         return _POLL_SECONDS
     row.requests_until = pacing.advanced(row.requests_until, now, 1, row.requests_per_minute)
     row.tokens_until = pacing.advanced(row.tokens_until, now, tokens, row.tokens_per_minute)
@@ -35,4 +34,19 @@ def admit(provider: Provider, tokens: int, *, first_in_line: bool) -> float:
 def correct(provider: Provider, extra_tokens: int) -> None:
     """Charge, or give back, the difference between a call's real tokens and its estimate."""
     if seconds := pacing.seconds_for(extra_tokens, provider.tokens_per_minute):
-        Provider.objects.filter(pk=provider.pk).update(tokens_until=F("tokens_until") + seconds)
+        until = Least(F("tokens_until") + seconds, time.time() + pacing.LONGEST_WAIT)
+        Provider.objects.filter(pk=provider.pk).update(tokens_until=until)
+
+
+def _in_flight(provider: Provider) -> int:
+    """A call that was cut off stays `started`. It stops counting with the lease that it was made under."""
+    claimed_since = Event.objects.filter(
+        task=OuterRef("task"), kind="task.running", at__gt=OuterRef("started_at")
+    )
+    return Call.objects.filter(
+        ~Exists(claimed_since),
+        provider=provider,
+        status=Call.Status.STARTED,
+        task__lease_until__isnull=False,
+        worker=F("task__worker"),
+    ).count()

@@ -10,7 +10,7 @@ from django.utils import timezone
 from console.actions.changes import note_limit
 from console.actions.errors import TooMany
 from console.models import Agent, Quota, Task
-from console.policy.lifecycle import Reason, Status, Stop
+from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
 
 
 def quota_of(user_id: int, *, lock: bool = False) -> Quota:
@@ -46,9 +46,9 @@ def cool_down(task: Task, *, starting: bool) -> Stop | None:
 
 def reconsider_cool_downs() -> None:
     """After a change of limits. A task that is still over goes back when a worker looks at it."""
-    Task.objects.filter(status=Status.QUEUED, stop_reason=Reason.QUOTA_EXCEEDED).update(
-        not_before=timezone.now()
-    )
+    now = timezone.now()
+    # Not by stop reason, which a pause replaces. Only a cool-down delays a task that has never started.
+    Task.objects.filter(status__in=UNFINISHED, started_at=None, not_before__gt=now).update(not_before=now)
 
 
 def _midnight() -> datetime:

@@ -111,7 +111,9 @@ def fallback_for(task: Task, call: Call) -> str:
 def _look_in_cache(task: Task, call: Call, rule: ToolRule) -> Call | None:
     if call.is_action or not rule.cache_seconds:
         return None
-    call.cache_key = digest(task.agent_id, call.digest, None if rule.cache_shared else task.requester_id)
+    user = None if rule.cache_shared else task.requester_id
+    # A call with an id is answered with a message, and one without with the bare value.
+    call.cache_key = digest(task.agent_id, call.digest, user, bool(call.tool_call_id))
     return ledger.cached(call, rule.cache_seconds)
 
 

@@ -16,14 +16,16 @@ class Loop(Enum):
 
 def judge(calls: Sequence[str]) -> Loop:
     """Judge the last of `calls`, which are digests. The third round of a cycle warns; a fourth stops."""
-
-    def repeats(period: int, length: int) -> bool:
-        tail = calls[-length:]
-        return len(tail) == length and tail[period:] == tail[:-period]
-
-    periods = range(1, LONGEST_CYCLE + 1)
-    if any(repeats(period, period * ROUNDS + 1) for period in periods):
+    if calls[-1] in _cycle(calls[:-1]):
         return Loop.STOP
-    if any(repeats(period, period * ROUNDS) for period in periods):
-        return Loop.WARN
-    return Loop.NONE
+    return Loop.WARN if _cycle(calls) else Loop.NONE
+
+
+def _cycle(calls: Sequence[str]) -> Sequence[str]:
+    """The round that `calls` end with three of. Its order is free: calls made side by side have none."""
+    for period in range(min(LONGEST_CYCLE, len(calls) // ROUNDS), 0, -1):
+        tail = calls[-period * ROUNDS :]
+        rounds = [sorted(tail[start : start + period]) for start in range(0, len(tail), period)]
+        if rounds.count(rounds[0]) == ROUNDS:
+            return rounds[0]
+    return ()

@@ -4,6 +4,8 @@
 HEADROOM = 0.95
 # A call that starts this late does not push the next one back, or our own delays would waste the limit.
 SLACK_SECONDS = 0.03
+# A provider forgets what is over a minute old. This also bounds the harm of a limit that was set far too low.
+LONGEST_WAIT = 60 / HEADROOM
 
 
 def seconds_for(amount: float, per_minute: int | None) -> float:
@@ -11,4 +13,4 @@ def seconds_for(amount: float, per_minute: int | None) -> float:
 
 
 def advanced(clock: float, now: float, amount: float, per_minute: int | None) -> float:
-    return max(clock, now - SLACK_SECONDS) + seconds_for(amount, per_minute)
+    return max(clock, now - SLACK_SECONDS) + min(seconds_for(amount, per_minute), LONGEST_WAIT)

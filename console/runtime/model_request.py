@@ -2,10 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from contextvars import Context
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
@@ -30,8 +29,8 @@ from console.policy.secrets import settled_part
 from console.policy.values import digest, storable
 from console.runtime import providers, replies
 from console.runtime.frames import Frame
-from console.runtime.loops import Start, in_thread
-from console.runtime.run import Pause
+from console.runtime.loops import Outcome, Start, in_thread
+from console.runtime.run import Pause, Run
 
 _DELTA_SECONDS = 0.05
 
@@ -43,6 +42,10 @@ class ModelRequest:
     options: dict[str, Any]
     start: Start
     context: Context
+
+    @property
+    def is_async(self) -> bool:
+        return self.start is not in_thread
 
     def wish(self, draft: Call, agent: Agent) -> Wish:
         model, options = self.model, self.options
@@ -96,40 +99,46 @@ class _Tap(BaseCallbackHandler, _StreamingCallbackHandler[Any]):
 
 
 async def try_once(frame: Frame, request: ModelRequest, call: Call, route: Route) -> Try:
+    agent, tap = frame.run.task.agent, _Tap()
+    manager = _manager(request, tap)
+    streams = request.model._should_stream(async_api=request.is_async, run_manager=manager, **request.options)
+    limit = agent.silence_timeout if streams else agent.reply_timeout
     with ExitStack() as cleanup:
         try:
-            model = providers.routed(request.model, route, cleanup)
+            model = providers.routed(request.model, route, limit, cleanup)
         except Unreadable as error:
             return Try(failure=Failure(Fault.OTHER, str(error)))
         options = request.options | ({"model": route.model} if "model" in request.options else {})
-        return await _try(frame, replace(request, model=model, options=options), call)
+        generate: Any = model._agenerate_with_cache if request.is_async else model._generate_with_cache
+        context = frame.inner(call, model).entered(request.context)
+        work = request.start(context, lambda: generate(request.messages, run_manager=manager, **options))
+        return await _follow(frame.run, call, asyncio.wrap_future(work), tap, limit)
 
 
-async def _try(frame: Frame, request: ModelRequest, call: Call) -> Try:
-    run, tap = frame.run, _Tap()
-    streams, generate = _prepare(request, tap)
-    limit = run.task.agent.silence_timeout if streams else run.task.agent.reply_timeout
-    context = frame.inner(call, request.model).entered(request.context)
-    work = asyncio.wrap_future(request.start(context, generate))
-    sent = 0
+async def _follow(run: Run, call: Call, work: asyncio.Future[Outcome], tap: _Tap, limit: float) -> Try:
+    sent, tap.heard_at = 0, time.monotonic()
     while not (work.done() or run.aborted.done() or time.monotonic() - tap.heard_at > limit):
         await asyncio.wait([work], timeout=_DELTA_SECONDS)
         if not work.done() and (text := settled_part(storable(tap.text))[sent:]):
             wakeups.send_delta(run.task.pk, call=call.pk, attempt=call.tries, offset=sent, text=text)
             sent += len(text)
 
-    def spent() -> Usage | None:
-        return replies.usage_of(tap.chunks, None, call.reserved_tokens) if tap.chunks else None
+    def failed(failure: Failure, error: Exception | None = None) -> Try:
+        if tap.chunks:
+            return Try(None, replies.usage_of(tap.chunks, None, call.reserved_tokens), failure, error)
+        # A reply that came too late, or could not be parsed, is billed all the same.
+        billed = failure.fault in (Fault.TIMEOUT, Fault.OTHER)
+        return Try(None, Usage(call.reserved_tokens, 0, estimated=True) if billed else None, failure, error)
 
     if not work.done() or work.cancelled():
         tap.abandoned = True
         work.cancel()
         if run.aborted.done():
             raise Pause
-        return Try(usage=spent(), failure=Failure(Fault.TIMEOUT, f"nothing came for {limit:g} s."))
+        return failed(Failure(Fault.TIMEOUT, f"nothing came for {limit:g} s."))
     outcome = work.result()
     if isinstance(outcome.error, Exception):
-        return Try(usage=spent(), failure=providers.classify(outcome.error), error=outcome.error)
+        return failed(providers.classify(outcome.error), outcome.error)
     result: ChatResult = outcome.unwrap()
     reply = result.generations[0].message
     usage = replies.usage_of(tap.chunks, reply, call.reserved_tokens)
@@ -138,13 +147,10 @@ async def _try(frame: Frame, request: ModelRequest, call: Call) -> Try:
     return Try(result, usage)
 
 
-def _prepare(request: ModelRequest, tap: _Tap) -> tuple[bool, Callable[[], Any]]:
-    model, is_async = request.model, request.start is not in_thread
+def _manager(request: ModelRequest, tap: _Tap) -> AsyncCallbackManagerForLLMRun | CallbackManagerForLLMRun:
+    model = request.model
     # LangChain's fake models lose tool calls when they stream, and a stream has only one choice.
     whole = all(method.__module__.startswith("langchain_core.") for method in (model._stream, model._astream))
     whole = whole or (request.options.get("n") or getattr(model, "n", None) or 1) > 1
-    manager_class = AsyncCallbackManagerForLLMRun if is_async else CallbackManagerForLLMRun
-    manager = manager_class(run_id=uuid7(), handlers=[] if whole else [tap], inheritable_handlers=[])
-    streams = model._should_stream(async_api=is_async, run_manager=manager, **request.options)
-    generate: Any = model._agenerate_with_cache if is_async else model._generate_with_cache
-    return streams, lambda: generate(request.messages, run_manager=manager, **request.options)
+    manager_class = AsyncCallbackManagerForLLMRun if request.is_async else CallbackManagerForLLMRun
+    return manager_class(run_id=uuid7(), handlers=[] if whole else [tap], inheritable_handlers=[])

@@ -1,6 +1,7 @@
 """What the model gate needs to know about providers' clients and their errors."""
 
 import email.utils
+import re
 import time
 from contextlib import ExitStack, suppress
 from functools import wraps
@@ -19,6 +20,7 @@ from console.policy.secrets import remember
 from console.runtime import reasoning
 
 _BILLING = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
+_TOO_LONG = re.compile(r"context[ _](length|window|size|limit)", re.IGNORECASE)
 _LONGEST_RETRY_AFTER = 24 * 3600
 
 
@@ -26,11 +28,13 @@ def address_of(model: BaseChatModel) -> str:
     return str(model.root_async_client.base_url) if isinstance(model, BaseChatOpenAI) else ""
 
 
-def routed(model: BaseChatModel, route: Route, cleanup: ExitStack) -> BaseChatModel:
+def routed(model: BaseChatModel, route: Route, timeout: float, cleanup: ExitStack) -> BaseChatModel:
     """A copy for one request. The gate owns retries, which only new SDK clients switch off."""
     if not isinstance(model, BaseChatOpenAI):
         return model
     options: dict[str, Any] = {"max_retries": 0}
+    if model.request_timeout is None:  # Or else a thread would wait for ever on a call that the gate gave up.
+        options["timeout"] = timeout + 1
     elsewhere = route.address != address_of(model)
     if route.stored_key:
         options["api_key"] = vault.reveal(route.stored_key)
@@ -39,10 +43,14 @@ def routed(model: BaseChatModel, route: Route, cleanup: ExitStack) -> BaseChatMo
     if elsewhere:  # Nothing that was meant for the first provider goes to the second.
         options |= {"base_url": route.address, "set_default_headers": {}, "set_default_query": {}}
     update: dict[str, Any] = {"model_name": route.model}
+    if "stream_chunk_timeout" not in model.model_fields_set:  # Its default would cap the agent's setting.
+        update["stream_chunk_timeout"] = None
     for root_name, name in (("root_client", "client"), ("root_async_client", "async_client")):
         if (root := getattr(model, root_name)) is not None:
             remember(root.api_key)
             update[root_name] = root.with_options(**options)
+            if elsewhere:  # `with_options` takes None for "as before".
+                update[root_name].organization = update[root_name].project = None
             update[name] = update[root_name].chat.completions
     if "client" in update:
         _close_streams(update["client"], cleanup)
@@ -76,7 +84,7 @@ def classify(error: Exception) -> Failure:
         return Failure(Fault.BILLING, detail)
     if status in (401, 403):
         return Failure(Fault.AUTHENTICATION, detail)
-    if isinstance(error, ContextOverflowError) or (status in (400, 413) and "context" in detail.lower()):
+    if isinstance(error, ContextOverflowError) or (status in (400, 413) and _TOO_LONG.search(detail)):
         return Failure(Fault.CONTEXT_LENGTH, detail)
     headers = getattr(getattr(error, "response", None), "headers", {})
     advice: dict[str, Any] = {
@@ -103,5 +111,6 @@ def _retry_after(headers: Any) -> float:
     )
     for read in readings:
         with suppress(KeyError, ValueError):
-            return min(_LONGEST_RETRY_AFTER, max(0, read()))
+            if (seconds := read()) > 0:
+                return min(_LONGEST_RETRY_AFTER, seconds)
     return 0

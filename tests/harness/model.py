@@ -18,6 +18,7 @@ class ToolCall:
     name: str
     arguments: str
     id: str | None = None
+    extras: dict = field(default_factory=dict)
 
 
 def call(name, /, **args):
@@ -26,13 +27,19 @@ def call(name, /, **args):
 
 @dataclass
 class Reply:
-    """`hold` and `delay` keep the whole answer back, headers included."""
+    """`hold` and `delay` keep the whole answer back, headers included. `extras` are more message fields."""
 
     text: str = ""
     calls: list[ToolCall] = field(default_factory=list)
     usage: tuple[int, int] | None = (10, 5)
     hold: threading.Event | None = None
     delay: float = 0
+    extras: dict = field(default_factory=dict)
+    finish_reason: str | None = None
+
+    @property
+    def ending(self):
+        return self.finish_reason or ("tool_calls" if self.calls else "stop")
 
 
 @dataclass
@@ -73,6 +80,7 @@ def _wire_calls(reply):
             "id": f"call_{uuid.uuid4().hex[:16]}" if each.id is None else each.id,
             "type": "function",
             "function": {"name": each.name, "arguments": each.arguments},
+            **each.extras,
         }
         for each in reply.calls
     ]
@@ -84,16 +92,16 @@ def _usage(reply):
 
 
 def _completion(reply, head):
-    message = {"role": "assistant", "content": reply.text or (None if reply.calls else "")}
+    message = {"role": "assistant", "content": reply.text or (None if reply.calls else ""), **reply.extras}
     if reply.calls:
         message["tool_calls"] = _wire_calls(reply)
-    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if reply.calls else "stop"}
+    choice = {"index": 0, "message": message, "finish_reason": reply.ending}
     usage = {"usage": _usage(reply)} if reply.usage else {}
     return head | {"object": "chat.completion", "choices": [choice]} | usage
 
 
 def _chunks(reply, head, body):
-    yield chunk({"role": "assistant", "content": ""}, **head)
+    yield chunk({"role": "assistant", "content": "", **reply.extras}, **head)
     for word in re.findall(r"\S+\s*|\s+", reply.text):
         yield chunk({"content": word}, **head)
     for index, each in enumerate(_wire_calls(reply)):
@@ -102,10 +110,18 @@ def _chunks(reply, head, body):
         yield chunk({"tool_calls": [opening]}, **head)
         for part in (arguments[: len(arguments) // 2], arguments[len(arguments) // 2 :]):
             yield chunk({"tool_calls": [{"index": index, "function": {"arguments": part}}]}, **head)
-    yield chunk({}, finish_reason="tool_calls" if reply.calls else "stop", **head)
+    yield chunk({}, finish_reason=reply.ending, **head)
     if reply.usage and (body.get("stream_options") or {}).get("include_usage"):
         yield chunk(usage=_usage(reply), **head)
     yield "data: [DONE]\n\n"
+
+
+class Request(dict):
+    """A request's body, which also knows its headers, its socket and when it came."""
+
+    def __init__(self, body, handler):
+        super().__init__(body)
+        self.headers, self.connection, self.at = handler.headers, handler.connection, time.monotonic()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -119,8 +135,15 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *args):
         pass
 
+    def do_GET(self):
+        if self.path != "/v1/models":
+            return self._send(404, {"error": {"message": "Not found."}}, {})
+        if self.headers["Authorization"] != f"Bearer {self.server.env['OPENAI_API_KEY']}":
+            return self._send(401, {"error": {"message": "Incorrect API key."}}, {})
+        self._send(200, {"object": "list", "data": [{"id": "scripted", "object": "model"}]}, {})
+
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = Request(json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self)
         reply = _as_reply(self.server.next_reply(body), body)
         if isinstance(reply, Failure):
             error = {"message": reply.message, "type": reply.code or "error", "code": reply.code}

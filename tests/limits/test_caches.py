@@ -1,0 +1,62 @@
+import pytest
+
+from tests.harness.model import call
+
+
+def hits(scene, kind, prompt, role="operator"):
+    """Run a task, and tell for each call of that kind whether it was marked as cached."""
+    task = scene.stack.api(role).submit("agent", prompt)
+    assert scene.answer(task) == "Done."
+    return [event.get("cached", False) for event in scene.events(task, f"{kind}.finished")]
+
+
+def use_once(scene, tool):
+    scene.prompt = scene.model.script(
+        lambda body: "Done." if body["messages"][1:] else call(tool, key=scene.key)
+    )
+    return scene.prompt
+
+
+def age_cache(scene):
+    scene.stack.query("UPDATE console_call SET finished_at = '2020-01-01 00:00:00' WHERE cache_key > ''")
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_read_is_reused_for_its_lifetime_and_by_others_only_if_shared(scene, shared):
+    prompt = use_once(scene, "lookup")
+    with scene.setting("toolrule", "lookup", cache_seconds=600, cache_shared=shared):
+        assert hits(scene, "tool", prompt) + hits(scene, "tool", prompt) == [False, True]
+        _, asked, result = scene.requests()[-1]["messages"]
+        assert (result["content"], result["tool_call_id"]) == (
+            f"found {scene.key}",
+            asked["tool_calls"][0]["id"],
+        )
+        assert hits(scene, "tool", prompt, "requester") == [shared]
+        age_cache(scene)
+        assert hits(scene, "tool", prompt) == [False]
+    assert len(scene.done()) == 3 - shared
+
+
+@pytest.mark.parametrize("tool", ["note", "flaky_lookup"])
+def test_actions_and_errors_are_never_reused(scene, tool):
+    prompt = use_once(scene, tool)
+    with scene.setting("toolrule", tool, cache_seconds=600):
+        assert not any(hits(scene, "tool", prompt) + hits(scene, "tool", prompt))
+    assert scene.done() == [tool, tool]
+
+
+def test_a_hit_has_the_form_that_its_caller_expects(scene):
+    with scene.setting("toolrule", "lookup", cache_seconds=600):
+        assert scene.answer(scene.start("code_then_model")) == "str ToolMessage"
+
+
+def test_the_model_cache_is_opt_in_exact_and_per_user(scene):
+    prompt = use_once(scene, "note")
+    with scene.setting("agent", "agent", model_cache_seconds=600):
+        assert hits(scene, "model", prompt) == [False, False]
+        assert hits(scene, "model", prompt) == [True, True]
+        assert (len(scene.requests()), scene.done()) == (2, ["note", "note"])
+        assert (
+            hits(scene, "model", prompt + "!") == hits(scene, "model", prompt, "requester") == [False, False]
+        )
+    assert hits(scene, "model", prompt) == [False, False]
