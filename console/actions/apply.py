@@ -1,18 +1,23 @@
 """Makes the configuration match a file, all or nothing."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Model
 
+from console.actions import vault
 from console.actions.access import Actor, require
-from console.actions.configuration import configure
-from console.actions.errors import Invalid
+from console.actions.configuration import BadValue, configure, remove
+from console.actions.errors import Conflict, Invalid
 from console.actions.submissions import find_agent
-from console.models import Agent, ToolRule
-from console.policy.config_file import AgentConfig, ConfigFile, Rule
+from console.models import Agent, AgentKey, DegradationRule, Price, Provider, Quota, ToolRule
+from console.policy.config_file import AgentConfig, ConfigFile, Degradation, ProviderConfig, Removable, Rule
 from console.policy.roles import Verb
+
+_BUDGET_COLUMNS = {key: f"budget_{key}" for key in ("model_calls", "tokens", "steps", "cost", "seconds")}
 
 
 @dataclass(frozen=True)
@@ -24,43 +29,138 @@ class Change:
 
 @dataclass
 class Applied:
+    actor: Actor
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def set(
+        self, path: str, row: Model, given: dict[str, Any], columns: Mapping[str, str] | None = None
+    ) -> None:
+        """`columns` names the column of each key that is called otherwise."""
+        names = {key: (columns or {}).get(key, key) for key in given}
+        before = {key: getattr(row, name) for key, name in names.items()}
+        # An empty value in the file is NULL in a number's column, and "" in a text's.
+        after = {
+            key: "" if new is None and isinstance(before[key], str) else new for key, new in given.items()
+        }
+        try:
+            configure(row, {names[key]: value for key, value in after.items()}, actor=self.actor)
+        except BadValue as error:
+            key = next((key for key, name in names.items() if name == error.field), error.field)
+            missing = row._state.adding and key not in given
+            raise Invalid(f"{path}.{key}: {'is needed' if missing else error.cause}") from error
+        for key in given:
+            if before[key] != after[key]:
+                hide = vault.describe if key == "api_key" else lambda value: value
+                self.changes.append(Change(f"{path}.{key}", hide(before[key]), hide(after[key])))
+
+    def remove(self, path: str, row: Model) -> None:
+        if row._state.adding:
+            return
+        self.changes.append(Change(path, str(row), None))
+        try:
+            remove(row, actor=self.actor)
+        except Conflict as error:
+            raise Invalid(f"{path}: {error}") from error
 
 
 @transaction.atomic
 def apply_config(config: ConfigFile, *, actor: Actor) -> Applied:
     require(actor, Verb.CONFIGURE)
-    # Two files applied at once take turns, whatever order they name their agents in.
+    # Two files applied at once take turns, whatever order they name things in.
     list(Agent.objects.select_for_update(no_key=True).filter(name__in=config.agents).values("pk"))
-    applied = Applied()
-    for name, wanted in config.agents.items():
-        _apply_agent(name, wanted, applied, actor)
+    list(Provider.objects.select_for_update(no_key=True).filter(name__in=config.providers).values("pk"))
+    applied = Applied(actor)
+    for name, provider in config.providers.items():
+        if not provider.remove:
+            _apply_provider(name, provider, config, applied)
+    for name, agent in config.agents.items():
+        _apply_agent(name, agent, applied)
+    for path, row, wanted in _prices_and_quotas(config):
+        if wanted.remove:
+            applied.remove(path, row)
+        elif wanted.given():
+            applied.set(path, row, wanted.given())
+    _apply_degradation("degradation", None, config.degradation, applied)
+    # Last, when the agents have let go of them.
+    for name, provider in config.providers.items():
+        if provider.remove and name == Provider.DEFAULT:
+            raise Invalid(f"providers.{name}: It cannot be removed. Set its keys to null instead.")
+        if provider.remove:
+            applied.remove(f"providers.{name}", _row(Provider, name=name))
     return applied
 
 
-def _apply_agent(name: str, wanted: AgentConfig, applied: Applied, actor: Actor) -> None:
+def _row(table: type[Model], **identity: Any) -> Any:
+    return table._default_manager.filter(**identity).first() or table(**identity)
+
+
+def _apply_provider(name: str, wanted: ProviderConfig, config: ConfigFile, applied: Applied) -> None:
+    provider, given = _row(Provider, name=name), wanted.given()
+    if wanted.api_key:
+        given["api_key"] = vault.refer_to(wanted.api_key)
+    if provider.pk and (given.get("base_url", provider.base_url) or "") != provider.base_url:
+        # Keys do not follow an address. Those that the file gives again are set again with their agents.
+        again = [agent for agent, its in config.agents.items() if name in its.api_keys]
+        for key in provider.agent_keys.filter(agent__name__in=again):
+            applied.remove(f"agents.{key.agent}.api_keys.{name}", key)
+    if given:
+        applied.set(f"providers.{name}", provider, given, {"models": "model_names"})
+
+
+def _find_provider(path: str, name: str) -> Provider:
+    if provider := Provider.objects.filter(name=name).first():
+        return provider
+    known = ", ".join(Provider.objects.values_list("name", flat=True)[:30]) or "none"
+    raise Invalid(f"{path}: There is no provider “{name}”. The providers are: {known}.")
+
+
+def _prices_and_quotas(config: ConfigFile) -> Iterator[tuple[str, Model, Removable]]:
+    for model, price in config.prices.items():
+        yield f"prices.{model}", _row(Price, model=model), price
+    yield "quotas.everyone", _row(Quota, user=None), config.quotas.everyone
+    for name, quota in config.quotas.users.items():
+        if (user := User.objects.filter(username=name).first()) is None:
+            raise Invalid(f"quotas.users.{name}: There is no such user. The command `token` adds one.")
+        yield f"quotas.users.{name}", _row(Quota, user=user), quota
+
+
+def _apply_agent(name: str, wanted: AgentConfig, applied: Applied) -> None:
     path = f"agents.{name}"
     try:
         agent = find_agent(name)
     except Invalid as error:
         hint = "Agents come from the file that AGENTOPS_GRAPHS names."
         raise Invalid(f"{path}: {error} {hint}") from error
-    applied.changes += _set(agent, wanted.given(without={"budget", "tools", "nodes"}), path, actor)
-    applied.changes += _set(agent, wanted.budget.given(), f"{path}.budget", actor, prefix="budget_")
+    given = wanted.given(without={"budget", "tools", "nodes", "api_keys", "degradation"})
+    if wanted.fallback_provider:
+        given["fallback_provider"] = _find_provider(f"{path}.fallback_provider", wanted.fallback_provider)
+    applied.set(path, agent, given)
+    applied.set(f"{path}.budget", agent, wanted.budget.given(), _BUDGET_COLUMNS)
     for kind, rules in ((ToolRule.Kind.TOOL, wanted.tools), (ToolRule.Kind.NODE, wanted.nodes)):
         for rule_name, rule in rules.items():
-            _apply_rule(agent, kind, rule_name, rule, applied, actor)
+            _apply_rule(agent, kind, rule_name, rule, applied)
+    for provider, variable in wanted.api_keys.items():
+        _apply_key(agent, provider, variable, applied)
+    _apply_degradation(f"{path}.degradation", agent, wanted.degradation, applied)
 
 
-def _apply_rule(
-    agent: Agent, kind: ToolRule.Kind, name: str, wanted: Rule, applied: Applied, actor: Actor
-) -> None:
+def _apply_key(agent: Agent, provider: str, variable: str | None, applied: Applied) -> None:
+    path = f"agents.{agent}.api_keys.{provider}"
+    key = _row(AgentKey, agent=agent, provider=_find_provider(path, provider))
+    before = vault.describe(key.api_key)
+    if variable is None:
+        applied.remove(path, key)
+    elif configure(key, {"api_key": vault.refer_to(variable)}, actor=applied.actor):
+        applied.changes.append(Change(path, before, key.api_key))
+
+
+def _apply_rule(agent: Agent, kind: ToolRule.Kind, name: str, wanted: Rule, applied: Applied) -> None:
     path = f"agents.{agent}.{kind}s.{name}"
     rules = agent.rules.filter(kind=kind)
+    known = ", ".join(rules.values_list("name", flat=True)[:30]) or "none"
     rule = rules.filter(name=name).first()
     if rule is None:
-        known = ", ".join(rules.values_list("name", flat=True)[:30]) or "none"
         if kind == ToolRule.Kind.NODE:
             why = "Its graph does not load." if agent.load_error else f"Its nodes are: {known}."
             raise Invalid(f"{path}: “{agent}” has no node “{name}”. {why}")
@@ -69,15 +169,23 @@ def _apply_rule(
             f"{path}: no tool of this name has been discovered yet; the rule waits for it. Known: {known}."
         )
         rule = ToolRule(agent=agent, kind=kind, name=name)
-    applied.changes += _set(rule, wanted.given(), path, actor)
+    if wanted.fallback and not rules.filter(name=wanted.fallback).exists():
+        applied.notes.append(
+            f"{path}.fallback: no tool of this name has been discovered yet. Known: {known}."
+        )
+    applied.set(path, rule, wanted.given())
 
 
-def _set(row: Model, given: dict[str, Any], path: str, actor: Actor, prefix: str = "") -> list[Change]:
-    before = {key: getattr(row, prefix + key) for key in given}
-    # An empty value in the file is NULL in a number's column, and "" in a text's.
-    after = {key: "" if new is None and isinstance(before[key], str) else new for key, new in given.items()}
-    try:
-        configure(row, {prefix + key: value for key, value in after.items()}, actor=actor)
-    except Invalid as error:
-        raise Invalid(f"{path}: {error}") from error
-    return [Change(f"{path}.{key}", before[key], after[key]) for key in given if before[key] != after[key]]
+def _apply_degradation(
+    path: str, agent: Agent | None, wanted: list[Degradation] | None, applied: Applied
+) -> None:
+    """These rules have no names, so a list stands for all of them."""
+    if wanted is None:
+        return
+    rules, kept = DegradationRule.objects.filter(agent=agent), []
+    for index, one in enumerate(wanted):
+        if (rule := rules.filter(**one.model_dump()).first()) is None:
+            applied.set(f"{path}.{index}", rule := DegradationRule(agent=agent), one.model_dump())
+        kept.append(rule.pk)
+    for rule in rules.exclude(pk__in=kept):
+        applied.remove(path, rule)

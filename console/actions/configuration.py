@@ -10,8 +10,14 @@ from console.actions import quotas, vault
 from console.actions.access import Actor, require
 from console.actions.audit import audit
 from console.actions.errors import Conflict, Invalid
-from console.models import Agent, Quota
+from console.models import Agent, Provider, Quota
 from console.policy.roles import Verb
+
+
+class BadValue(Invalid):
+    def __init__(self, row: Model, field: str, cause: str) -> None:
+        super().__init__(f"{row}: {field}: {cause}", field=field)
+        self.cause = cause
 
 
 @transaction.atomic
@@ -26,7 +32,9 @@ def configure(row: Model, values: dict[str, Any], *, actor: Actor) -> bool:
         row.full_clean()
     except ValidationError as error:
         field, (message, *_) = next(iter(error.message_dict.items()))
-        raise Invalid(f"{row}: {field}: {message}", field=field) from error
+        raise BadValue(row, field, message) from error
+    if isinstance(row, Provider) and isinstance(stored, Provider) and not adding and "base_url" in values:
+        _keep_keys_from_moving(stored, row, key_given="api_key" in values)
     changes = {
         name: {"from": getattr(stored, name, None), "to": getattr(row, name)}
         for name in values
@@ -37,7 +45,11 @@ def configure(row: Model, values: dict[str, Any], *, actor: Actor) -> bool:
         row.save(update_fields=None if adding else list(changes))
         if "api_key" in changes:
             changes["api_key"] = {side: vault.describe(key or "") for side, key in changes["api_key"].items()}
-        audit(f"{row._meta.model_name}.{'added' if adding else 'changed'}", row, actor=actor, **changes)
+        named = {
+            name: {side: str(one) if isinstance(one, Model) else one for side, one in change.items()}
+            for name, change in changes.items()
+        }
+        audit(f"{row._meta.model_name}.{'added' if adding else 'changed'}", row, actor=actor, **named)
         _take_effect(row)
     return adding or bool(changes)
 
@@ -51,6 +63,18 @@ def remove(row: Model, *, actor: Actor) -> None:
     except ProtectedError as error:
         raise Conflict(f"“{row}” is still used by “{next(iter(error.protected_objects))}”.") from error
     _take_effect(row)
+
+
+def _keep_keys_from_moving(stored: Provider, row: Provider, *, key_given: bool) -> None:
+    """Or else whoever may change an address could have a key, which they may not read, sent to them."""
+    if stored.address == row.address:
+        return
+    if stored.api_key and not key_given:
+        raise BadValue(row, "api_key", "A key is not carried to a new address. Give it again, or remove it.")
+    if holders := ", ".join(stored.agent_keys.values_list("agent__name", flat=True)):
+        raise BadValue(
+            row, "base_url", f"These agents have keys for the old address: {holders}. Remove them first."
+        )
 
 
 def _take_effect(row: Model) -> None:

@@ -4,28 +4,60 @@ from django.contrib import admin
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.db.models import Count, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
 from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from console.admin.base import ConfigurationAdmin
+from console.admin.forms import LimitsAdmin
 from console.admin.rules import rules_table, save_classes
 from console.models import Agent, LevelChange, ToolRule
 from console.models.level import level_in_force
+from console.policy.budgets import PRESETS
 from console.policy.levels import Level, stricter
-from console.templatetags.console import badge, toned
+from console.templatetags.console import badge, dollars, toned
+
+_BUDGET = ["budget_model_calls", "budget_tokens", "budget_steps", "budget_cost", "budget_seconds"]
+_GROUPS = [
+    (_("Budget of each task"), None, [*_BUDGET, "over_budget"]),
+    (
+        _("Loops and branches"),
+        _(
+            "A loop is a fourth identical call in a row, or a short cycle that repeats. The model is warned first."
+        ),
+        ["on_loop", "max_branches"],
+    ),
+    (
+        _("Daily spend"),
+        _(
+            "The cap and each user's quota decide when a new task starts. They stop no task that is under way."
+        ),
+        ["daily_spend_cap", "over_quota", "cheaper_model"],
+    ),
+    (
+        _("When the model is slow or fails"),
+        _("Rate limits, server errors and time-outs are tried again first. Then the fallback is asked."),
+        ["silence_timeout", "reply_timeout", "fallback_model", "fallback_provider"],
+    ),
+    (_("Model cache"), _("A reply from the cache costs nothing, and is marked."), ["model_cache_seconds"]),
+    (_("Approvals"), _("A task that waits for a decision holds no worker."), ["approval_expiry"]),
+]
 
 
-class AgentAdmin(ConfigurationAdmin):
+class AgentAdmin(LimitsAdmin):
     empty_text = _("No agents yet. Set AGENTOPS_GRAPHS to the path of your langgraph.json, and restart.")
     list_display = ["name", "state", "in_force", "tools", "budget"]
     ordering = ["name"]
     change_form_before_template = "console/parts/agent.html"
-    fieldsets = [
-        (_("Budget of each task"), {"fields": ["budget_model_calls", "budget_tokens", "budget_steps"]}),
-        (_("Approvals"), {"fields": ["approval_expiry"]}),
-    ]
+    none_means = {"fallback_provider": _("The same one")}
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        presets = {"presets": PRESETS if self.has_change_permission(request) else {}}
+        budget = render_to_string("console/parts/presets.html", presets)
+        return [
+            (title, {"fields": fields, "description": about or budget}) for title, about, fields in _GROUPS
+        ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
         tool = Q(rules__kind=ToolRule.Kind.TOOL)
@@ -40,6 +72,7 @@ class AgentAdmin(ConfigurationAdmin):
     ) -> HttpResponse:
         agent = kwargs["obj"]
         context |= {**rules_table(request, agent.rules.all()), "level_in_force": level_in_force(agent)}
+        context["own_level"] = agent.level_changes.first()
         return super().render_change_form(request, context, **kwargs)
 
     def save_related(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
@@ -67,8 +100,9 @@ class AgentAdmin(ConfigurationAdmin):
 
     @admin.display(description=_("Budget of each task"))
     def budget(self, agent: Agent) -> str:
-        return _("%(calls)s model calls, %(tokens)s tokens, %(steps)s steps") % {
+        counts = _("%(calls)s model calls, %(tokens)s tokens, %(steps)s steps") % {
             "calls": intcomma(agent.budget_model_calls),
             "tokens": intcomma(agent.budget_tokens),
             "steps": intcomma(agent.budget_steps),
         }
+        return counts if agent.budget_cost is None else f"{counts}, {dollars(agent.budget_cost)}"

@@ -14,9 +14,10 @@ from console.actions.access import approvals_for
 from console.actions.approvals import decide
 from console.admin import wording
 from console.admin.arguments import ABSENT, Argument, arguments, edited, types_of
+from console.admin.usage import Meter, budget_meters
 from console.admin.views import Done, change, page, paged, read_json, typed, user_of
 from console.models import Approval, Call
-from console.policy.questions import Decision, Shape
+from console.policy.questions import Decision
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class Card:
         return self.approval.call.kind == Call.Kind.NODE
 
     @property
-    def rejection_ends_task(self) -> bool:
-        return self.approval.shape in (Shape.VALUE, Shape.BREAKPOINT) or self.is_node
+    def meters(self) -> list[Meter]:
+        return budget_meters(self.approval.task)
 
     @property
     def wants_json(self) -> bool:

@@ -36,8 +36,15 @@ def _sections() -> dict[str, list[Link]]:
         _("Setup"): [
             Link(_("Agents"), "smart_toy", "console_agent_changelist", Verb.OBSERVE),
             Link(_("Tool rules"), "rule", "console_toolrule_changelist", Verb.OBSERVE),
+            Link(_("Providers"), "cloud", "console_provider_changelist", Verb.CONFIGURE),
+            Link(_("Agent keys"), "vpn_key", "console_agentkey_changelist", Verb.CONFIGURE),
             Link(_("Users"), "group", "auth_user_changelist", Verb.CONFIGURE),
             Link(_("API tokens"), "key", "tokens", Verb.ENTER),
+        ],
+        _("Limits"): [
+            Link(_("Quotas"), "speed", "console_quota_changelist", Verb.OBSERVE),
+            Link(_("Prices"), "sell", "console_price_changelist", Verb.OBSERVE),
+            Link(_("Degradation rules"), "trending_down", "console_degradationrule_changelist", Verb.OBSERVE),
         ],
         _("Records"): [
             Link(_("Workers"), "dns", "workers", Verb.OBSERVE),

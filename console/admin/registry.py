@@ -4,13 +4,18 @@ from django.contrib.admin import AdminSite
 from django.contrib.auth.models import Group, User
 
 from console import models
-from console.admin import agents, records, rules, shop, users
+from console.admin import agents, limits, providers, records, rules, shop, users
 
 
 def register(site: AdminSite) -> None:
     site.unregister([User, Group])  # Importing Django's user admin, to build on it, registers these.
     site.register(models.Agent, agents.AgentAdmin)
     site.register(models.ToolRule, rules.ToolRuleAdmin)
+    site.register(models.Provider, providers.ProviderAdmin)
+    site.register(models.AgentKey, providers.AgentKeyAdmin)
+    site.register(models.Price, limits.PriceAdmin)
+    site.register(models.Quota, limits.QuotaAdmin)
+    site.register(models.DegradationRule, limits.DegradationRuleAdmin)
     site.register(User, users.UserAdmin)
     site.register(models.LevelChange, records.LevelChangeAdmin)
     site.register(models.AuditEntry, records.AuditEntryAdmin)

@@ -4,7 +4,18 @@ from collections.abc import Callable
 
 from django.http import HttpResponse
 
-from console.admin import approvals, levels, manual, rules, start, tasks, tokens, trajectory, workers
+from console.admin import (
+    approvals,
+    levels,
+    manual,
+    providers,
+    rules,
+    start,
+    tasks,
+    tokens,
+    trajectory,
+    workers,
+)
 
 ROUTES: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("status/", levels.status, "status"),
@@ -24,6 +35,7 @@ ROUTES: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("manual/", manual.queue, "manual"),
     ("manual/hand-back/", manual.hand_back, "hand_back"),
     ("rules/class/", rules.class_many, "class_rules"),
+    ("providers/<int:provider_id>/test/", providers.test_connection, "test_provider"),
     ("workers/", workers.workers, "workers"),
     ("tokens/", tokens.tokens, "tokens"),
     ("tokens/create/", tokens.create, "create_token"),

@@ -13,7 +13,7 @@ from django.utils.translation import ngettext
 from console.actions.access import require
 from console.actions.configuration import configure
 from console.admin import wording
-from console.admin.base import ConfigurationAdmin
+from console.admin.forms import LimitsAdmin
 from console.admin.views import Done, change, page, paged, typed, user_of, whole_number
 from console.models import ToolRule
 from console.policy.roles import Verb
@@ -61,9 +61,18 @@ def class_many(request: HttpRequest) -> Done:
     return Done(go_to=f"{reverse('admin:console_toolrule_changelist')}?{request.GET.urlencode()}")
 
 
-class ToolRuleAdmin(ConfigurationAdmin):
-    fields = ["description", "risk", "timeout", "idempotent", "arguments"]
+class ToolRuleAdmin(LimitsAdmin):
     readonly_fields = ["description", "arguments"]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        if obj and obj.kind == ToolRule.Kind.NODE:
+            return [(None, {"fields": ["risk", "idempotent", "timeout", "max_calls"]})]
+        return [
+            (None, {"fields": ["description", "risk", "idempotent"]}),
+            (_("Limits"), {"fields": ["timeout", "max_calls", "polling"]}),
+            (_("Only for a read"), {"fields": ["fallback", "cache_seconds", "cache_shared"]}),
+            (_("What it takes"), {"fields": ["arguments"]}),
+        ]
 
     @admin.display(description=_("Arguments"))
     def arguments(self, rule: ToolRule) -> str:

@@ -6,10 +6,10 @@ from django.conf import settings
 from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest
 
-from console.actions.access import approvals_for, can, roles_of
+from console.actions.access import SYSTEM, approvals_for, can, roles_of
 from console.actions.overview import console_state
 from console.admin import wording
-from console.models import Agent, Approval, LevelChange
+from console.models import Agent, Approval, LevelChange, Provider
 from console.policy.levels import Level
 from console.policy.roles import Verb
 
@@ -29,6 +29,7 @@ def status_context(request: HttpRequest) -> dict[str, Any]:
             "roles": sorted(roles_of(user)),
             **state,
             "last_change": last_change,
+            "dropped": last_change and last_change.by == SYSTEM.username and level < last_change.previous,
             "levels": wording.LEVEL_EFFECTS,
             "effect": wording.LEVEL_EFFECTS[level],
             "agents": agents,
@@ -37,6 +38,7 @@ def status_context(request: HttpRequest) -> dict[str, Any]:
             "newest": pending.select_related("task__agent")
             .only("status", "kind", "shape", "tool", "task__title", "task__agent__name")
             .order_by("-id")[:3],
-            "stand_in": settings.STAND_IN_MODEL,
+            "stand_in": settings.STAND_IN_MODEL
+            and not Provider.objects.filter(name=Provider.DEFAULT, base_url__gt="").exists(),
         },
     }

@@ -1,19 +1,20 @@
 """The task list and a task's own page."""
 
-from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from console.actions.access import can, tasks_for
 from console.actions.errors import Invalid
-from console.actions.tasks import cancel_task, pause_task, resume_task
+from console.actions.tasks import cancel_task, pause_task, resume_task, retry_task
 from console.admin import wording
 from console.admin.approvals import Card, pending_cards
 from console.admin.start import Startable
+from console.admin.usage import budget_meters, tool_meters
 from console.admin.views import Done, change, page, paged, typed, user_of
 from console.models import Task
 from console.policy.lifecycle import UNFINISHED, Status
@@ -21,7 +22,7 @@ from console.policy.roles import Verb
 from console.policy.values import storable
 
 EARLIER_TURNS = 10
-_STEERING = {"pause": pause_task, "resume": resume_task, "cancel": cancel_task}
+_STEERING = {"pause": pause_task, "resume": resume_task, "cancel": cancel_task, "retry": retry_task}
 
 
 def listed_tasks(request: HttpRequest) -> QuerySet[Task]:
@@ -64,7 +65,8 @@ def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
         _("Task %(id)s") % {"id": task.short_id},
         task=task,
         sentence=sentence or wording.STATUS_SENTENCES.get(task.status, ""),
-        meters=_meters(task),
+        meters=[*budget_meters(task), *tool_meters(task)],
+        held_back=task.status == Status.QUEUED and task.not_before > timezone.now(),
         cards=[Card(approval) for approval in pending_cards(request).filter(task=task)],
         earlier=earlier,
         later=thread.filter(number__gt=task.number).order_by("number").first(),
@@ -76,14 +78,6 @@ def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
 @change
 def steer(request: HttpRequest, task_id: UUID) -> Done:
     if (action := _STEERING.get(typed(request, "do"))) is None:
-        raise Invalid(_("A task can be paused, resumed or cancelled."))
+        raise Invalid(_("A task can be paused, resumed, cancelled or retried."))
     action(task_id, actor=user_of(request))
     return Done()
-
-
-def _meters(task: Task) -> list[dict[str, Any]]:
-    return [
-        {"label": _("Steps"), "used": task.steps, "budget": task.agent.budget_steps},
-        {"label": _("Model calls"), "used": task.model_calls, "budget": task.agent.budget_model_calls},
-        {"label": _("Tokens"), "used": task.tokens, "budget": task.agent.budget_tokens},
-    ]

@@ -40,6 +40,15 @@ BADGES = {
     "in_doubt": (_("In doubt"), "bad"),
 }
 
+# The `limit` of a `limit.applied` event.
+LIMITS = {
+    "quota": _("Quota"),
+    "provider": _("Rate limit"),
+    "fallback": _("Fallback"),
+    "loop": _("Loop guard"),
+    "cost": _("Unknown price"),
+}
+
 LEVEL_EFFECTS = {
     Level.L3.value: _("Agents read and write on their own. Risky actions ask first."),
     Level.L2.value: _("Agents read on their own. Every action asks first."),

@@ -1,13 +1,20 @@
-"""The default provider: whatever OPENAI_API_KEY, OPENAI_BASE_URL and OPENAI_MODEL name."""
+"""The default provider: the row of that name, and for what it leaves empty, the OPENAI_* variables."""
 
 import os
+from contextlib import suppress
 from functools import lru_cache
 
+from django.conf import settings
+from django.db import InterfaceError, OperationalError, connection
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
-DEFAULT_BASE_URL = "https://api.openai.com/v1"
+from console.models import Provider
+from console.models.provider import OPENAI_URL
+
 DEFAULT_MODEL = "gpt-4.1-mini"
+
+_last_read = Provider()
 
 
 class NoProvider(Exception):
@@ -15,19 +22,29 @@ class NoProvider(Exception):
 
 
 def default_model() -> ChatOpenAI:
-    """Call this inside a node, so that a graph loads, and shows its tools, before a provider is set."""
-    key, url, name = (
-        os.environ.get(f"OPENAI_{part}", "").strip() for part in ("API_KEY", "BASE_URL", "MODEL")
-    )
-    # LangChain's older name. Ignoring it would send a private server's key to OpenAI.
-    url = url or os.environ.get("OPENAI_API_BASE", "").strip()
-    if not (key or url):
+    """Call this inside a node, so that a graph loads before a provider is set, and follows each change."""
+    row, environment = _default_row(), Provider()
+    key, name = (os.environ.get(f"OPENAI_{part}", "").strip() for part in ("API_KEY", "MODEL"))
+    if row.address != environment.address:
+        key = ""  # It is for the environment's address alone.
+        name = "" if settings.STAND_IN_MODEL else name
+    if row.address == OPENAI_URL and not (key or row.api_key or row.base_url):
         raise NoProvider(
-            "No model provider is configured. Set OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your "
-            "own, and OPENAI_MODEL, then restart. To try the console without one, run `up --demo`."
+            "No model provider is configured. Set OPENAI_API_KEY, or give the provider “default” a key or an "
+            "address under Providers. To try the console without one, run `up --demo`."
         )
-    # Local servers often take no key, but the SDK insists on one.
-    return _model(key or "not-needed", url or DEFAULT_BASE_URL, name or DEFAULT_MODEL)
+    # The model gate puts a stored key in. Local servers often take none, but the SDK insists on one.
+    return _model(key or "not-needed", row.address, next(iter(row.model_names), name or DEFAULT_MODEL))
+
+
+def _default_row() -> Provider:
+    global _last_read
+    # An outage must not fail the node: the model gate, which comes next, waits for the database.
+    with suppress(OperationalError, InterfaceError):
+        _last_read = Provider.objects.filter(name=Provider.DEFAULT).first() or Provider()
+    if not connection.in_atomic_block:
+        connection.close()  # Nodes run in LangGraph's threads, where no end of a request gives it back.
+    return _last_read
 
 
 @lru_cache(maxsize=8)
@@ -38,5 +55,5 @@ def _model(key: str, url: str, name: str) -> ChatOpenAI:
         model=name,
         stream_usage=True,
         # Compatible servers have only chat completions, whatever the model's name suggests.
-        use_responses_api=None if url == DEFAULT_BASE_URL else False,
+        use_responses_api=None if url == OPENAI_URL else False,
     )

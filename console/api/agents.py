@@ -11,6 +11,8 @@ class BudgetSerializer(serializers.Serializer[Agent]):
     model_calls = serializers.IntegerField(source="budget_model_calls")
     tokens = serializers.IntegerField(source="budget_tokens")
     steps = serializers.IntegerField(source="budget_steps")
+    cost = serializers.FloatField(source="budget_cost", allow_null=True, help_text="US dollars.")
+    seconds = serializers.IntegerField(source="budget_seconds")
 
 
 class AgentSerializer(serializers.ModelSerializer[Agent]):

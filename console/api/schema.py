@@ -23,6 +23,7 @@ MEANINGS = {
     409: "Its present state does not allow this.",
     413: f"The body is larger than {limits.BODY_BYTES:,} bytes.",
     415: "The body is not application/json.",
+    429: "The user has started too many tasks this minute. `Retry-After` says how long to wait.",
     503: "The database is not available.",
 }
 

@@ -1,10 +1,12 @@
 """Starting, reading and steering tasks."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.utils import timezone
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView
@@ -34,6 +36,8 @@ class UsageSerializer(serializers.Serializer[Task]):
     steps = serializers.IntegerField()
     input_tokens = serializers.IntegerField()
     output_tokens = serializers.IntegerField()
+    running_seconds = serializers.FloatField()
+    allowances = serializers.IntegerField(help_text="How many times its agent's budget it may use.")
     cost = serializers.FloatField(allow_null=True, help_text="US dollars; null if a price is unknown.")
 
 
@@ -45,14 +49,20 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
     stop_reason = TextOrNull(help_text="Why it stopped short of success, such as `budget_exceeded`.")
     stop_detail = TextOrNull(help_text="The stop reason as a sentence for people.")
     usage = UsageSerializer(source="*")
+    not_before = serializers.SerializerMethodField(
+        help_text="When a task that is held back by a limit goes on."
+    )
 
     class Meta:
         model = Task
         fields = read_only_fields = (
             *("id", "agent", "thread", "mode", "requester", "status", "input", "output"),
             *("answer", "answered_by", "stop_reason", "stop_detail", "usage", "last_seq"),
-            *("created_at", "started_at", "ended_at"),
+            *("created_at", "not_before", "started_at", "ended_at"),
         )
+
+    def get_not_before(self, task: Task) -> datetime | None:
+        return task.not_before if task.status == Status.QUEUED and task.not_before > timezone.now() else None
 
 
 class SubmissionSerializer(Body):
@@ -100,7 +110,7 @@ class Tasks(ListAPIView[Task]):
     @extend_schema(
         summary="Start a task",
         request=SubmissionSerializer,
-        responses={202: TaskSerializer, **errors(409)},
+        responses={202: TaskSerializer, **errors(409, 429)},
         parameters=[
             OpenApiParameter(
                 "Idempotency-Key",
@@ -144,5 +154,6 @@ def _steering(action: Callable[..., Task], summary: str, body: type[Body] = Body
 cancel = _steering(actions.cancel_task, "Cancel a task")
 pause = _steering(actions.pause_task, "Hold a task at its next gate")
 resume = _steering(actions.resume_task, "Resume a held task")
+retry = _steering(actions.retry_task, "Go on from where a failed task stopped")
 complete = _steering(actions.complete_task, "End a manual task with an answer", CompletionSerializer)
 hand_back = _steering(actions.hand_back_task, "Queue a manual task for its agent")

@@ -14,6 +14,7 @@ urlpatterns = [
     path("tasks/<uuid:id>/cancel/", tasks.cancel),
     path("tasks/<uuid:id>/pause/", tasks.pause),
     path("tasks/<uuid:id>/resume/", tasks.resume),
+    path("tasks/<uuid:id>/retry/", tasks.retry),
     path("tasks/<uuid:id>/complete/", tasks.complete),
     path("tasks/<uuid:id>/hand-back/", tasks.hand_back),
     path("approvals/", approvals.Approvals.as_view()),

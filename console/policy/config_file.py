@@ -1,12 +1,14 @@
 """The file that `apply` reads (docs/apply.md). A new key is a new field on one of these models."""
 
 import re
-from typing import Annotated, Any, ClassVar
+from decimal import Decimal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from console.policy import yaml_tree
+from console.policy.budgets import PRESETS
 from console.policy.levels import Risk
 from console.policy.yaml_tree import BadFile
 
@@ -20,9 +22,22 @@ def _whole(value: Any) -> Any:
     return value
 
 
+def _reference(value: Any) -> Any:
+    if not (found := re.fullmatch(r"env:\s*([A-Za-z_]\w*)", str(value), re.ASCII)):
+        raise PydanticCustomError(
+            "reference", "Input should name a variable, as in env:MY_API_KEY; type a key itself in the admin"
+        )
+    return found[1]
+
+
+_ANY_CASE = BeforeValidator(lambda text: text.lower() if isinstance(text, str) else text)
+
 Whole = Annotated[int, Field(ge=0, le=2**31 - 1), BeforeValidator(_whole)]
-RiskName = Annotated[Risk, BeforeValidator(lambda text: text.lower() if isinstance(text, str) else text)]
+Count = Annotated[Whole, Field(ge=1)]
+Seconds = Annotated[float, Field(ge=0.01, le=86_400, allow_inf_nan=False)]
+Dollars = Annotated[Decimal, Field(ge=0, lt=10**8, decimal_places=6)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
+KeyVariable = Annotated[str, BeforeValidator(_reference)]
 
 
 def _or_empty(value: Any) -> Any:
@@ -58,19 +73,47 @@ class Section(BaseModel):
         return value
 
     def given(self, *, without: set[str] | None = None) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_unset=True, exclude=without)
+        return self.model_dump(exclude_unset=True, exclude=without)
+
+
+class Removable(Section):
+    """Removed by a word, not by `null`, which is also what commenting out its lines leaves."""
+
+    remove: bool = False
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return {"remove": True} if str(value).lower() == "remove" else _or_empty(value)
+
+    def given(self, *, without: set[str] | None = None) -> dict[str, Any]:
+        return super().given(without={"remove", *(without or ())})
 
 
 class Budget(Section):
     model_calls: Whole = 0
     tokens: Whole = 0
     steps: Whole = 0
+    cost: Dollars | None = None
+    seconds: Whole = 0
+    preset: Annotated[Literal["summary", "analysis"], _ANY_CASE] | None = None
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return {"preset": value} if isinstance(value, str) else _or_empty(value)
+
+    def given(self, *, without: set[str] | None = None) -> dict[str, Any]:
+        return PRESETS.get(self.preset or "", {}) | super().given(without={"preset", *(without or ())})
 
 
 class Rule(Section):
-    risk: RiskName | None = None
-    timeout: Annotated[float, Field(ge=0.01, le=86_400, allow_inf_nan=False)] | None = None
+    risk: Annotated[Risk, _ANY_CASE] | None = None
+    timeout: Seconds | None = None
     idempotent: bool = False
+    max_calls: Whole | None = None
+    polling: bool = False
+    fallback: Name | None = None
+    cache_seconds: Count | None = None
+    cache_shared: bool = False
 
     @classmethod
     def expand(cls, value: Any) -> Any:
@@ -80,12 +123,61 @@ class Rule(Section):
 Rules = Annotated[dict[Name, Rule], BeforeValidator(_or_empty)]
 
 
+class Degradation(Section):
+    """A list of these is a whole set of rules, so here the defaults do apply."""
+
+    metric: Annotated[Literal["provider_errors", "task_failures", "rejections", "hourly_spend"], _ANY_CASE]
+    threshold: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    window_minutes: Count = 10
+    min_samples: Count = 10
+    drop_to: Annotated[Literal["L1", "L2"], BeforeValidator(lambda text: str(text).upper())] = "L2"
+
+
+class ProviderConfig(Removable):
+    base_url: str | None = None
+    api_key: KeyVariable | None = None
+    models: list[Name] = []
+    requests_per_minute: Count | None = None
+    tokens_per_minute: Count | None = None
+    concurrent_calls: Count | None = None
+
+
+class PriceConfig(Removable):
+    input: Dollars = Decimal(0)
+    output: Dollars = Decimal(0)
+
+
+class QuotaConfig(Removable):
+    daily_tasks: Count | None = None
+    daily_tokens: Annotated[int, Field(ge=0, le=2**63 - 1), BeforeValidator(_whole)] | None = None
+    daily_cost: Dollars | None = None
+    submissions_per_minute: Count = 1
+
+
+class Quotas(Section):
+    everyone: QuotaConfig = QuotaConfig()
+    users: Annotated[dict[Name, QuotaConfig], BeforeValidator(_or_empty)] = {}
+
+
 class AgentConfig(Section):
     not_supported = ("prompt", "mcp_servers")
 
     description: str | None = None
     budget: Budget = Budget()
-    approval_expiry: Annotated[Whole, Field(ge=1)] | None = None
+    over_budget: Annotated[Literal["stop", "ask"], _ANY_CASE] = "stop"
+    on_loop: Annotated[Literal["stop", "hand_over"], _ANY_CASE] = "stop"
+    max_branches: Count = 1
+    daily_spend_cap: Dollars | None = None
+    over_quota: Annotated[Literal["wait", "cheaper"], _ANY_CASE] = "wait"
+    cheaper_model: Name | None = None
+    fallback_model: Name | None = None
+    fallback_provider: Name | None = None
+    silence_timeout: Seconds = 1
+    reply_timeout: Seconds = 1
+    model_cache_seconds: Count | None = None
+    approval_expiry: Count | None = None
+    api_keys: Annotated[dict[Name, KeyVariable | None], BeforeValidator(_or_empty)] = {}
+    degradation: list[Degradation] | None = None
     tools: Rules = {}
     nodes: Rules = {}
 
@@ -94,6 +186,10 @@ class ConfigFile(Section):
     not_supported = ("mcp_servers",)
 
     agents: Annotated[dict[Name, AgentConfig], BeforeValidator(_or_empty)] = {}
+    providers: Annotated[dict[Name, ProviderConfig], BeforeValidator(_or_empty)] = {}
+    prices: Annotated[dict[Name, PriceConfig], BeforeValidator(_or_empty)] = {}
+    quotas: Quotas = Quotas()
+    degradation: list[Degradation] | None = None
 
 
 def parse(content: bytes) -> ConfigFile:
@@ -122,7 +218,11 @@ def _validate(tree: yaml_tree.Tree) -> ConfigFile:
 def _describe(tree: yaml_tree.Tree, fault: ErrorDetails) -> str:
     if fault["type"] == "key":
         return f"{tree.place((*fault['loc'], fault['ctx']['key']))}: {fault['msg']}"
+    if fault["type"] == "missing":
+        return f"{tree.place(fault['loc'])}: is needed"
     match fault["input"]:
+        case str() if {"api_key", "api_keys"} & set(fault["loc"]):
+            found = "other text"  # It may be the key.
         case str(text):
             found = repr(text[:60])
         case None:

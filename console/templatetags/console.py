@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Any
 
 import nh3
@@ -64,6 +65,27 @@ def duration(milliseconds: float | str | None) -> str:
     if milliseconds < 1000:
         return _("%(count)d ms") % {"count": milliseconds}
     return _("%(count).1f s") % {"count": milliseconds / 1000}
+
+
+@register.filter
+def dollars(amount: Decimal | float | None) -> str:
+    """With enough places that a small amount does not read as nothing."""
+    if amount is None:
+        return _("unknown")
+    exact = Decimal(str(amount))
+    places = max(4, 1 - exact.adjusted()) if exact else 2
+    whole, _point, fraction = f"{exact:,.{places}f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"
+
+
+@register.filter
+def cost(data: dict[str, Any]) -> str:
+    return dollars(data.get("cost"))
+
+
+@register.filter
+def limit_name(limit: str) -> str:
+    return str(wording.LIMITS.get(limit, _("Limit")))
 
 
 @register.filter

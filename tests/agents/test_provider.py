@@ -1,8 +1,11 @@
 import pytest
 
 from console.agents.provider import NoProvider, default_model
+from console.models import Provider
 from tests.harness.model import Failure, call
 from tests.harness.stack import Stack
+
+pytestmark = pytest.mark.django_db
 
 
 def test_with_nothing_set_no_client_is_made(monkeypatch):
@@ -26,13 +29,36 @@ def test_the_older_name_of_the_base_url_counts(monkeypatch, model):
     assert default_model().openai_api_base == model.url
 
 
-def test_without_a_provider_a_task_fails_and_says_what_to_set(tmp_path):
+def test_the_default_row_outranks_the_environment_whose_key_stays_at_its_own_address(monkeypatch, model):
+    for name, value in model.env.items():
+        monkeypatch.setenv(name, value)
+
+    def in_use(**row):
+        Provider.objects.update_or_create(name="default", defaults=row)
+        made = default_model()
+        return made.openai_api_base, made.model_name, made.openai_api_key.get_secret_value()
+
+    assert in_use() == in_use(base_url=f"{model.url}/") == (model.url, "scripted", "sk-scripted")
+    assert in_use(base_url=f"{model.url}/b", model_names=["big", "small"]) == (
+        f"{model.url}/b",
+        "big",
+        "not-needed",
+    )
+
+
+def test_without_a_provider_a_task_fails_until_one_is_set_and_it_is_retried(tmp_path, model):
+    prompt = model.script("other", "Hello.")
     with Stack(tmp_path) as stack:
         stack.apply({"agents": {"support": {"tools": {"lookup_order": "read"}}}})
         api = stack.api()
-        task = api.until(api.submit("support", "Where is order 1001?"), "failed")
-    assert "Set OPENAI_API_KEY" in task["stop_detail"]
-    assert task["usage"]["model_calls"] == 0
+        task = api.until(api.submit("support", prompt), "failed")
+        assert "Set OPENAI_API_KEY" in task["stop_detail"]
+        assert task["usage"]["model_calls"] == 0
+
+        stack.apply({"providers": {"default": {"base_url": model.url, "models": ["own"]}}})
+        assert api.post(f"tasks/{task['id']}/retry/").status_code == 200
+        assert api.until(task, "succeeded")["answer"] == "Hello."
+    assert {body["model"] for body in model.requests(prompt)} == {"own"}
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from django.urls import reverse
 from console.actions.demo import seed_shop
 from console.actions.tokens import issue_token
 from console.admin.routes import ROUTES
-from console.models import AuditEntry
+from console.models import AuditEntry, Provider
 from tests.harness import PASSWORD, ROLES
 
 OBSERVERS = {"viewer", "operator", "admin"}
@@ -23,6 +23,9 @@ PAGES = {
     "start/": {"requester", "operator", "admin"},
     "workers/": OBSERVERS,
     "auth/user/": {"admin"},
+    "console/provider/": {"admin"},
+    "console/agentkey/": {"admin"},
+    **{f"console/{name}/": OBSERVERS for name in ("quota", "price", "degradationrule")},
     **{
         f"console/{name}/": OBSERVERS
         for name in ("agent", "toolrule", "levelchange", "auditentry", "order", "refund", "ordernote")
@@ -92,6 +95,7 @@ def test_no_get_changes_anything(client, admin, agent, make_card):
     agent.rules.create(name="pay")
     seed_shop()
     ids = {"task_id": card.task_id, "approval_id": card.pk, "call_id": card.call_id, "token_id": token.pk}
+    ids["provider_id"] = Provider.objects.create(name="default").pk
     urls = [
         reverse(f"admin:{name}", kwargs={key: value for key, value in ids.items() if key in route})
         for route, _, name in ROUTES

@@ -24,7 +24,8 @@ def last_entry():
 
 
 def budget_form(**changes):
-    shown = {"budget_model_calls": 25, "budget_tokens": 100_000, "budget_steps": 100}
+    fields = [field for field in Agent._meta.fields if field.has_default() and not field.blank]
+    shown = {field.name: field.get_default() for field in fields}
     return shown | {f"initial-{name}": value for name, value in shown.items()} | changes
 
 

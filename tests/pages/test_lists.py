@@ -9,7 +9,7 @@ from console.actions.access import SYSTEM
 from console.actions.levels import set_level
 from console.actions.users import ensure_user
 from console.admin.trajectory import BATCH, steps_after
-from console.models import Agent, Event, Worker
+from console.models import Agent, Event, Price, Provider, Quota, Worker
 
 QUERIES = {
     "": 18,
@@ -23,6 +23,7 @@ QUERIES = {
     "console/levelchange/": 12,
     "console/auditentry/": 12,
     "auth/user/": 13,
+    **{f"console/{name}/": 12 for name in ("provider", "agentkey", "price", "quota", "degradationrule")},
 }
 
 
@@ -33,9 +34,13 @@ def test_lists_make_as_many_queries_at_30_rows_as_at_1(client, admin, make_task,
             make_card(status="approved")
             make_task(status="manual")
             Worker.objects.create(name=f"worker {number}", concurrency=1)
-            Agent.objects.create(name=f"agent {number}").rules.create(name="pay")
+            agent = Agent.objects.create(name=f"agent {number}")
+            agent.rules.create(name="pay")
+            agent.degradation_rules.create(metric="rejections", threshold=50)
+            agent.keys.create(provider=Provider.objects.create(name=number), api_key="env:KEY")
+            Price.objects.create(model=number, input=1, output=2)
             set_level("L2", "A test", actor=SYSTEM, agent_name=f"agent {number}")
-            ensure_user(f"user{number}", "viewer", actor=SYSTEM)
+            Quota.objects.create(user=ensure_user(f"user{number}", "viewer", actor=SYSTEM))
 
     def count(path):
         with CaptureQueriesContext(connection) as queries:

@@ -1,4 +1,5 @@
 import json
+from decimal import Decimal
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
@@ -45,4 +46,6 @@ def _read(path: str) -> config_file.ConfigFile:
 
 
 def _shown(value: Any) -> str:
-    return "unset" if value in (None, "") else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, Decimal):
+        return f"{value.normalize():f}"
+    return "unset" if value in (None, "") else json.dumps(value, ensure_ascii=False, default=str)

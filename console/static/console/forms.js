@@ -84,6 +84,10 @@ on("click", "[data-fills]", (button) => {
   }
 });
 
+on("click", "[data-sets]", (button) => {
+  for (const [name, value] of new URLSearchParams(button.dataset.sets)) button.form.elements[name].value = value;
+});
+
 // Some agents take text, and some a JSON object whose keys the form then offers.
 const start = document.getElementById("start");
 if (start) {

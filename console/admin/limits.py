@@ -1,0 +1,96 @@
+"""Prices, quotas and degradation rules."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.utils.translation import gettext_lazy as _
+
+from console.admin.forms import LimitsAdmin
+from console.models import DegradationRule, Quota
+from console.templatetags.console import badge, dollars
+
+
+def _column(field: str, label: Any, show: Any) -> Any:
+    def cell(self: Any, row: Any) -> Any:
+        return _("No limit") if getattr(row, field) is None else show(getattr(row, field))
+
+    return admin.display(cell, description=label, ordering=field)
+
+
+class PriceAdmin(LimitsAdmin):
+    can_add = True
+    empty_text = _("Well-known models have a price already. Add one for any other, or to override it.")
+    list_display = ["model", "per_input", "per_output"]
+    fields = ["model", "input", "output"]
+
+    per_input = _column("input", _("A million input tokens"), dollars)
+    per_output = _column("output", _("A million output tokens"), dollars)
+
+
+class QuotaAdmin(LimitsAdmin):
+    can_add = True
+    empty_text = _("No quotas yet. Each user may start 600 tasks a minute, with no daily limit.")
+    list_display = ["whose", "tasks", "tokens", "cost", "submissions_per_minute"]
+    list_select_related = ["user"]
+    none_means = {"user": _("Everyone")}
+    fieldsets = [
+        (None, {"fields": ["user"]}),
+        (
+            _("Each day"),
+            {
+                "fields": ["daily_tasks", "daily_tokens", "daily_cost"],
+                "description": _(
+                    "For each user, from 00:00 UTC. Left empty: no limit. Past one, a new task waits for "
+                    "the next day or uses the cheaper model, as its agent is set."
+                ),
+            },
+        ),
+        (
+            _("Bursts"),
+            {"fields": ["submissions_per_minute"], "description": _("Past this, a new task is refused.")},
+        ),
+    ]
+
+    tasks = _column("daily_tasks", _("Tasks a day"), intcomma)
+    tokens = _column("daily_tokens", _("Tokens a day"), intcomma)
+    cost = _column("daily_cost", _("Spend a day"), dollars)
+
+    @admin.display(description=_("For"))
+    def whose(self, quota: Quota) -> str:
+        return str(quota.user or _("Everyone without a quota of their own"))
+
+
+class DegradationRuleAdmin(LimitsAdmin):
+    can_add = True
+    empty_text = _("No level drops by itself. Add a rule to lower it when errors, rejections or spend rise.")
+    list_display = ["scope", "metric", "condition", "then"]
+    list_select_related = ["agent"]
+    none_means = {"agent": _("All agents")}
+    fieldsets = [
+        (
+            None,
+            {
+                "fields": ["agent", "metric", "threshold", "window_minutes", "min_samples", "drop_to"],
+                "description": _(
+                    "The level drops by itself, and every page says why. Only a person raises it."
+                ),
+            },
+        )
+    ]
+
+    @admin.display(description=_("For"))
+    def scope(self, rule: DegradationRule) -> str:
+        return str(rule.agent or _("All agents"))
+
+    @admin.display(description=_("When"))
+    def condition(self, rule: DegradationRule) -> str:
+        if rule.metric == DegradationRule.Metric.HOURLY_SPEND:
+            return _("Over %(amount)s") % {"amount": dollars(rule.threshold)}
+        return _("Over %(threshold)g%% of at least %(min_samples)d, within %(window_minutes)d min") % vars(
+            rule
+        )
+
+    @admin.display(description=_("Drops to"))
+    def then(self, rule: DegradationRule) -> str:
+        return badge(rule.drop_to)

@@ -1,0 +1,156 @@
+"""Providers, and the keys that agents have of their own. A key can be written here, and never read."""
+
+import re
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.core.exceptions import ValidationError
+from django.db.models import Model
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
+from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextInputWidget, UnfoldBooleanWidget
+
+from console.actions import vault
+from console.actions.access import require
+from console.actions.configuration import configure
+from console.actions.providers import check_connection
+from console.admin.forms import LimitsAdmin
+from console.admin.views import Done, change, user_of
+from console.models import AgentKey, Provider
+from console.policy.roles import Verb
+
+_RATES = {
+    "requests_per_minute": _("%s requests a minute"),
+    "tokens_per_minute": _("%s tokens a minute"),
+    "concurrent_calls": _("%s calls at once"),
+}
+
+
+class KeyField(forms.CharField):
+    widget = UnfoldAdminPasswordWidget({"autocomplete": "new-password"})
+
+    def validate(self, value: str) -> None:
+        super().validate(value)
+        if value.lower().startswith("env:"):
+            raise ValidationError(_("Type the key itself. Only the command “apply” can name a variable."))
+        if not re.fullmatch("[!-~]{0,4096}", value):
+            raise ValidationError(_("A key has no spaces, accents or hidden characters. Copy it again."))
+
+
+class NamesField(forms.CharField):
+    widget = UnfoldAdminTextInputWidget
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        return re.findall(r"[^\s,;]+", value or "")
+
+
+class ProviderForm(forms.ModelForm):
+    new_key = KeyField(
+        label=_("New API key"),
+        required=False,
+        help_text=_("Stored encrypted, and never shown again. Type it again whenever the base URL changes."),
+    )
+    remove_key = forms.BooleanField(label=_("Remove the key"), required=False, widget=UnfoldBooleanWidget)
+    model_names = NamesField(
+        label=_("Models"),
+        required=False,
+        show_hidden_initial=True,
+        help_text=_(
+            "Separated by commas. The built-in agents use the first model of the provider “default”."
+        ),
+    )
+
+
+def _key_in_words(stored: str) -> str:
+    source, _colon, variable = vault.describe(stored).partition(":")
+    if variable:
+        return _("From the variable %(name)s") % {"name": variable}
+    return str(_("Stored, encrypted") if source else _("None: each graph uses its own"))
+
+
+class _KeyHolderAdmin(LimitsAdmin):
+    view_verb = Verb.CONFIGURE
+    can_add = True
+
+    @admin.display(description=_("API key"))
+    def key(self, row: Provider | AgentKey) -> str:
+        return _key_in_words(row.api_key)
+
+    def save_model(self, request: HttpRequest, obj: Model, form: forms.ModelForm, change: bool) -> None:
+        names = set(form.changed_data if change else form.fields) - {"new_key", "remove_key"}
+        values = {name: getattr(obj, name) for name in names}
+        if typed := form.cleaned_data["new_key"]:
+            values["api_key"] = vault.seal(typed)
+            if isinstance(obj, Provider):  # It is for the address that was shown, even in an old tab.
+                values["base_url"] = obj.base_url
+        elif form.cleaned_data.get("remove_key"):
+            values["api_key"] = ""
+        configure(obj, values, actor=user_of(request))
+
+
+class ProviderAdmin(_KeyHolderAdmin):
+    form = ProviderForm  # type: ignore[assignment]
+    empty_text = _("No providers yet. Add one to give it a key or rate limits.")
+    list_display = ["name", "where", "key", "limits"]
+    change_form_outer_before_template = "console/parts/provider.html"
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        key = ["key", "new_key", "remove_key"] if obj and obj.api_key else ["new_key"]
+        matching = _("A graph's own model is matched to a provider by its base URL.")
+        pacing = _("Calls wait their turn, so that all workers together stay under these.")
+        return [
+            (_("Connection"), {"fields": ["name", "base_url", *key, "model_names"], "description": matching}),
+            (_("Rate limits"), {"fields": list(_RATES), "description": pacing}),
+        ]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return ["key", "name"] if obj and obj.name == Provider.DEFAULT else ["key"]
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_delete_permission(request) and not (obj and obj.name == Provider.DEFAULT)
+
+    @admin.display(description=_("Address"))
+    def where(self, provider: Provider) -> str:
+        return provider.address
+
+    @admin.display(description=_("Rate limits"))
+    def limits(self, provider: Provider) -> str:
+        rates = ((text, getattr(provider, name)) for name, text in _RATES.items())
+        return ", ".join(text % intcomma(rate) for text, rate in rates if rate) or str(_("None"))
+
+
+class AgentKeyForm(forms.ModelForm):
+    new_key = KeyField(label=_("New API key"), help_text=_("Stored encrypted, and never shown again."))
+
+
+class AgentKeyAdmin(_KeyHolderAdmin):
+    form = AgentKeyForm  # type: ignore[assignment]
+    empty_text = _("No agent has a key of its own. Give it one to keep its bill apart from the others'.")
+    list_display = ["agent", "provider", "key"]
+    list_select_related = ["agent", "provider"]
+    ordering = ["agent__name", "provider__name"]
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return [*(self.list_display if obj else ["agent", "provider"]), "new_key"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return self.list_display if obj else []
+
+
+@change
+def test_connection(request: HttpRequest, provider_id: int) -> Done:
+    require(request.user, Verb.CONFIGURE)
+    provider = get_object_or_404(Provider, pk=provider_id)
+    offered = check_connection(provider, actor=user_of(request))
+    count = ngettext("Connected. It offers %d model", "Connected. It offers %d models", len(offered))
+    text = f"{count % len(offered)}: {', '.join(offered[:30]) or '–'}{', …' if offered[30:] else '.'}"
+    if missing := [name for name in provider.model_names if name not in offered]:
+        text += " " + _("It does not list: %(names)s.") % {"names": ", ".join(missing)}
+    return Done(reveal=text)

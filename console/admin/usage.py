@@ -1,0 +1,60 @@
+"""What a task has used of each of its allowances."""
+
+from dataclasses import dataclass
+
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.db.models import Count
+from django.utils.translation import gettext as _
+
+from console.models import Task
+from console.templatetags.console import dollars
+
+
+@dataclass(frozen=True)
+class Meter:
+    label: str
+    used: str
+    limit: str = ""
+    percent: int | None = None  # None if there is no limit, or what is used is unknown.
+
+
+def _percent(used: float, limit: float) -> int:
+    return min(100, int(100 * used / limit)) if limit else 100
+
+
+def _counted(label: str, used: int, limit: int, unit: str = "") -> Meter:
+    return Meter(label, intcomma(used), f"{intcomma(limit)} {unit}".strip(), _percent(used, limit))
+
+
+def budget_meters(task: Task) -> list[Meter]:
+    agent, times = task.agent, task.allowances
+    return [
+        _counted(_("Steps"), task.steps, agent.budget_steps * times),
+        _counted(_("Model calls"), task.model_calls, agent.budget_model_calls * times),
+        _counted(_("Tokens"), task.tokens, agent.budget_tokens * times),
+        _cost(task),
+        _counted(_("Running time"), round(task.running_seconds), agent.budget_seconds * times, _("s")),
+    ]
+
+
+def _cost(task: Task) -> Meter:
+    used = dollars(task.cost)
+    if task.cost is None and task.known_cost:
+        used = _("%(known)s + unknown") % {"known": dollars(task.known_cost)}
+    if task.agent.budget_cost is None:
+        return Meter(_("Cost"), used)
+    limit = task.agent.budget_cost * task.allowances
+    percent = None if task.cost is None else _percent(float(task.cost), float(limit))
+    return Meter(_("Cost"), used, dollars(limit), percent)
+
+
+def tool_meters(task: Task) -> list[Meter]:
+    """For the tools that have a limit of their own, and that the task has called."""
+    rules = task.agent.rules.exclude(max_calls=None).values_list("kind", "name", "max_calls")
+    limits = {(kind, name): limit or 0 for kind, name, limit in rules}
+    made = task.calls.filter(name__in=[name for _kind, name in limits]).values_list("kind", "name")
+    return [
+        _counted(name, count, limits[kind, name] * task.allowances)
+        for kind, name, count in made.annotate(count=Count("pk")).order_by("name")
+        if (kind, name) in limits
+    ]

@@ -1,0 +1,54 @@
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from console.actions.cards import ask_for_budget
+from console.actions.changes import changing, move
+from console.models import Quota, Task
+from console.policy.lifecycle import WAIT, Reason, failure
+from tests.api.conftest import Caller, refusal
+
+HELLO = {"agent": "clerk", "input": "Hello"}
+
+
+def test_an_operator_retries_a_failed_task_once(api, viewer, task):
+    retry = f"tasks/{task.pk}/retry/"
+    with changing(Task.objects.all()) as locked:
+        move(locked, failure(Reason.PROVIDER_ERROR, "It is down."))
+
+    assert "needs the role" in refusal(Caller(viewer).post(retry), 403)
+    retried = api.post(retry).json()
+    assert (retried["status"], retried["stop_reason"], retried["ended_at"]) == ("queued", None, None)
+    assert "its status is queued" in refusal(api.post(retry), 409)
+
+
+def test_a_task_over_quota_is_accepted_and_says_when_it_starts(api, agent):
+    Quota.objects.create(daily_tasks=1)
+    first, second = (api.post("tasks/", HELLO).json() for _ in range(2))
+
+    assert (first["not_before"], second["stop_reason"]) == (None, "quota_exceeded")
+    wait = datetime.fromisoformat(second["not_before"]) - timezone.now()
+    assert timedelta(0) < wait <= timedelta(days=1)
+    assert api.post(f"tasks/{second['id']}/cancel/").json()["not_before"] is None
+
+
+def test_too_many_submissions_get_429_but_a_repeat_gets_its_task(api, agent):
+    Quota.objects.create(submissions_per_minute=1)
+    key = {"Idempotency-Key": "one"}
+    first, second = api.post("tasks/", HELLO, **key), api.post("tasks/", HELLO)
+
+    assert "a minute" in refusal(second, 429)
+    assert 0 < int(second["Retry-After"]) <= 60
+    assert api.post("tasks/", HELLO, **key).json()["id"] == first.json()["id"]
+
+
+def test_approving_a_budget_card_grants_another_allowance(api, task):
+    with changing(Task.objects.all()) as locked:
+        ask_for_budget(locked, failure(Reason.BUDGET_EXCEEDED, "It is spent."))
+        move(locked, WAIT)
+
+    [card] = api.results("approvals/?kind=budget")
+    assert (card["reason"], card["decisions"]) == ("It is spent.", ["approve", "reject"])
+    api.post(f"approvals/{card['id']}/decide/", {"decision": "approve"})
+    after = api.get(f"tasks/{task.pk}/").json()
+    assert (after["status"], after["usage"]["allowances"]) == ("queued", 2)
