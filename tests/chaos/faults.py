@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from contextlib import contextmanager
 
 from tests.harness import wait_for
 
@@ -13,8 +14,8 @@ EMBEDDED = ("kill_everything", "switch_off")
 
 
 class Faults:
-    def __init__(self, stack, requester, operator, dice, lease):
-        self.stack, self.requester, self.operator = stack, requester, operator
+    def __init__(self, stack, script, requester, operator, dice, lease):
+        self.stack, self.script, self.requester, self.operator = stack, script, requester, operator
         self.dice, self.lease = dice, lease
         self.recoveries = defaultdict(list)  # Seconds, by what they are counted from.
 
@@ -32,23 +33,19 @@ class Faults:
         self._time_recovery("the restart of every process", held)
 
     def freeze_worker(self):
-        """It wakes at the worst moment: when another worker has just begun on its tasks."""
+        """The worst case: it wakes beside its successor, and the model then gives each of them actions to take."""
         worker = self._busy_worker()
-        self.operator.all_awake.clear()
-        worker.freeze()
-        held = self._held_by(worker.pid)
-        wait_for(lambda: not held or len(self._stranded(held)) < len(held), 120, "a takeover")
-        worker.thaw()
-        self.operator.all_awake.set()
+        self.script.answering.clear()
+        time.sleep(1)
+        with self._frozen(worker):
+            held = self._held_by(worker.pid)
+            wait_for(lambda: not self._stranded(held), 120, "a takeover")
+        self.script.answering.set()
 
     def stall_worker(self):
-        """A freeze that ends about when the lease does."""
-        worker = self._busy_worker()
-        self.operator.all_awake.clear()
-        worker.freeze()
-        time.sleep(self.lease * self.dice.uniform(0.5, 1.1))
-        worker.thaw()
-        self.operator.all_awake.set()
+        """A freeze at any point, which may or may not outlast the lease."""
+        with self._frozen(self._busy_worker()):
+            time.sleep(self.lease * self.dice.uniform(0.5, 2))
 
     def drain_worker(self):
         worker = self._busy_worker()
@@ -97,6 +94,14 @@ class Faults:
         time.sleep(self.dice.uniform(1, 2))
         self.operator.set_level("L3")
         self.operator.hand_back()
+
+    @contextmanager
+    def _frozen(self, worker):
+        self.operator.all_awake.clear()
+        worker.freeze()
+        yield
+        worker.thaw()
+        self.operator.all_awake.set()
 
     def _busy_worker(self):
         workers = self.dice.sample(self.stack.workers, len(self.stack.workers))

@@ -37,17 +37,20 @@ def plan(seed, number):
     return [[(name, f"{number}.{t}.{c}") for c, name in enumerate(turn)] for t, turn in enumerate(turns)]
 
 
-def script(model, seed):
-    def reply(body):
-        turns = plan(seed, int(body["messages"][0]["content"].split()[-1]))
+class Script:
+    def __init__(self, model, seed):
+        self.seed, self.marker = seed, model.script(self._reply)
+        self.answering = threading.Event()
+        self.answering.set()
+
+    def _reply(self, body):
+        turns = plan(self.seed, int(body["messages"][0]["content"].split()[-1]))
         turn = sum(message["role"] == "assistant" for message in body["messages"])
         if turn == len(turns):
             return "Done."
         # Like a real model, it never gives the same arguments twice, so they cannot be what stops a repeat.
         calls = [call(name, key=key, amount=random.randrange(2, 10**9)) for name, key in turns[turn]]
-        return Reply(calls=calls, delay=random.uniform(0.1, 0.6))
-
-    return model.script(reply)
+        return Reply(calls=calls, hold=self.answering, delay=random.uniform(0.05, 0.3))
 
 
 class Requester:
@@ -82,7 +85,7 @@ class Operator:
         self.all_awake.set()
 
     def work(self, stop):
-        while not stop.wait(0.3):
+        while not stop.wait(0.5):
             for card in self.cards_to_decide():
                 if card["kind"] == "in_doubt":
                     self._look_into(card)

@@ -4,7 +4,7 @@ import random
 import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,7 @@ from tests.harness.stack import Stack
 from tests.runtime.scene import class_tools
 
 GRAPHS = Path(__file__).with_name("graphs") / "langgraph.json"
+TASKS_PER_FAULT = 30
 
 
 @dataclass
@@ -43,9 +44,10 @@ def run(folder, mode, kinds, *, tasks, seed, lease, sabotage=None, say=print):
         stores = {"postgres": Postgres, "redis": Redis} if mode == "production" else {}
         stores = {name: cleanup.enter_context(kind()) for name, kind in stores.items()}
         stack = class_tools(cleanup.enter_context(Stack(folder, mode, env, workers=2, **stores)))
-        requester = people.Requester(stack, people.script(model, seed))
+        script = people.Script(model, seed)
+        requester = people.Requester(stack, script.marker)
         operator = people.Operator(stack, Journal(stack.env["EFFECTS_FILE"]), seed)
-        faults = Faults(stack, requester, operator, random.Random(seed), lease)
+        faults = Faults(stack, script, requester, operator, random.Random(seed), lease)
 
         threads = cleanup.enter_context(ThreadPoolExecutor(2))
         enough, over = threading.Event(), threading.Event()
@@ -54,12 +56,13 @@ def run(folder, mode, kinds, *, tasks, seed, lease, sabotage=None, say=print):
         working = [threads.submit(requester.work, enough), threads.submit(operator.work, over)]
         dice, struck, to_come = random.Random(seed), Counter(), []
         while len(struck) < len(kinds) or len(requester.accepted) < tasks:
-            for stopped in filter(lambda each: each.done(), working):
-                stopped.result()
             to_come = to_come or dice.sample(kinds, len(kinds))
             kind = to_come.pop()
             operator.set_level(dice.choice(["L2", "L3", "L3"]))
-            time.sleep(dice.uniform(0.2, 1) * (1 if len(requester.accepted) >= tasks else lease))
+            time.sleep(dice.uniform(0.2, 1))
+            while len(requester.accepted) < min(tasks, (struck.total() + 1) * TASKS_PER_FAULT):
+                for stopped in wait(working, 0.2, FIRST_COMPLETED).done:
+                    stopped.result()
             say(f"{len(requester.accepted):5} tasks, {operator.level}: {kind}")
             getattr(faults, kind)()
             struck[kind] += 1

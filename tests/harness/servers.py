@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL and Redis servers on free loopback ports."""
+"""Throwaway PostgreSQL, PgBouncer and Redis servers on free loopback ports."""
 
 import atexit
 import itertools
@@ -33,7 +33,7 @@ def _postgres_folder():
 
 
 def _unprivileged():
-    """Options for Popen. PostgreSQL refuses to run as root."""
+    """Options for Popen. PostgreSQL and PgBouncer refuse to run as root."""
     if os.geteuid() != 0:
         return {}
     user = pwd.getpwnam("nobody")
@@ -122,6 +122,35 @@ class Postgres(Server):
         name = f"agentops_{next(self._numbers)}"
         self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return name
+
+
+class PgBouncer(Server):
+    """Transaction mode, with so few server connections that every client keeps getting another's."""
+
+    def __init__(self):
+        server = program("pgbouncer", install="pgbouncer", folders=["/usr/sbin"])
+        super().__init__()
+        self.folder.chmod(0o755)
+        self.url = f"postgresql://agentops@127.0.0.1:{self.port}/pooled"
+        self.process = Process(
+            [server, self.folder / "pgbouncer.ini"],
+            self.folder / "pgbouncer.log",
+            ready=self._answers,
+            cwd=self.folder,
+            **_unprivileged(),
+        )
+
+    def in_front_of(self, postgres, database):
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\npooled = host=127.0.0.1 port={postgres.port} dbname={database} user=agentops\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+        )
+        return self
+
+    def _answers(self, process):
+        with suppress(psycopg.OperationalError), psycopg.connect(self.url, connect_timeout=5) as connection:
+            return connection.execute("SELECT 1").fetchall()
 
 
 class Redis(Server):
