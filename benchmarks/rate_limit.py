@@ -67,8 +67,12 @@ def run(stack: Stack, prompt: str, tasks: int, per_minute: int) -> Counter[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", type=int, default=200, help="Each makes two model calls and one tool call.")
-    parser.add_argument("--per-minute", type=int, default=240, help="The limit, on the server and the console.")
+    parser.add_argument(
+        "--tasks", type=int, default=200, help="Each makes two model calls and one tool call."
+    )
+    parser.add_argument(
+        "--per-minute", type=int, default=240, help="The limit, on the server and the console."
+    )
     options = parser.parse_args()
     limiter = Limiter(options.per_minute)
     with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model:

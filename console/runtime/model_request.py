@@ -144,6 +144,8 @@ async def _follow(run: Run, call: Call, work: asyncio.Future[Outcome], tap: _Tap
     usage = replies.usage_of(tap.chunks, reply, call.reserved_tokens)
     if flaw := replies.malformed_call(reply, tap.chunks):
         return Try(usage=usage, failure=Failure(Fault.MALFORMED, flaw))
+    if replies.broke_off(reply, tap.chunks):
+        return failed(Failure(Fault.CONNECTION, "the stream ended before the reply did."))
     return Try(result, usage)
 
 

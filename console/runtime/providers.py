@@ -84,7 +84,9 @@ def classify(error: Exception) -> Failure:
         return Failure(Fault.BILLING, detail)
     if status in (401, 403):
         return Failure(Fault.AUTHENTICATION, detail)
-    if isinstance(error, ContextOverflowError) or (status in (400, 413) and _TOO_LONG.search(detail)):
+    if isinstance(error, ContextOverflowError) or (
+        status in (400, 413) and _TOO_LONG.search(f"{detail} {body}")
+    ):
         return Failure(Fault.CONTEXT_LENGTH, detail)
     headers = getattr(getattr(error, "response", None), "headers", {})
     advice: dict[str, Any] = {

@@ -74,6 +74,15 @@ def malformed_call(reply: BaseMessage, chunks: Sequence[AIMessageChunk]) -> str 
     return None
 
 
+def broke_off(reply: BaseMessage, chunks: Sequence[AIMessageChunk]) -> bool:
+    """A proxy may close a stream cleanly halfway. OpenAI's format marks the end by a reason, status or usage."""
+    facts = reply.response_metadata
+    ended = (
+        facts.get("finish_reason") or facts.get("status") or any(each.usage_metadata for each in chunks[-2:])
+    )
+    return bool(chunks) and facts.get("model_provider") == "openai" and not ended
+
+
 def tidied(result: ChatResult, prompt: Sequence[BaseMessage], call_key: str) -> ChatResult:
     """The result with storable text, and with ids that no other message or tool call of the prompt has."""
     result = scrub(result)

@@ -1,5 +1,6 @@
 """Opt-in: set REAL_MODEL_URL to an OpenAI-compatible server, and REAL_MODEL_NAME to its model."""
 
+import itertools
 import json
 import os
 
@@ -8,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.harness import ROOT, wait_for
 from tests.harness.stack import Stack
+from tests.runtime.scene import Scene
 
 pytestmark = [
     pytest.mark.skipif(
@@ -78,3 +80,21 @@ def test_the_models_own_refund_call_waits_for_a_person_and_runs_once(desk):
     print(card["args"], {key: task[key] for key in ("status", "stop_reason", "answer", "usage")})
     assert desk.effects() == [card["args"]["order_id"]]
     assert task["stop_reason"] in (None, "loop_detected", "budget_exceeded")
+
+
+def test_a_model_that_loops_is_stopped(desk):
+    scene, before = Scene(desk, None), len(desk.effects())
+    with (
+        scene.setting("toolrule", "refund", risk="write"),
+        scene.setting("agent", "refund_desk", budget_model_calls=8, silence_timeout=120),
+    ):
+        task = scene.api.submit("refund_desk", after_examples("Where is my order?"))
+        task = scene.api.until(task, timeout=500)
+    refunds = desk.effects()[before:]
+    print(refunds, scene.events(task, "limit.applied"), task["stop_detail"] or task["answer"], task["usage"])
+    if task["status"] == "succeeded":
+        pytest.skip("This model did not loop.")
+    assert task["stop_reason"] in ("loop_detected", "budget_exceeded")
+    assert task["usage"]["model_calls"] <= 8
+    assert all(len(list(same)) <= 3 for _, same in itertools.groupby(refunds))
+    assert not any(event["estimated"] for event in scene.events(task, "model.finished"))
