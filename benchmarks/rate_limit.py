@@ -71,7 +71,7 @@ def main() -> int:
         "--tasks", type=int, default=200, help="Each makes two model calls and one tool call."
     )
     parser.add_argument(
-        "--per-minute", type=int, default=240, help="The limit, on the server and the console."
+        "--per-minute", type=int, default=120, help="The limit, on the server and the console."
     )
     options = parser.parse_args()
     limiter = Limiter(options.per_minute)

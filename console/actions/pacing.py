@@ -1,11 +1,14 @@
 """A provider's limits, kept in its row so that they hold across workers, and without Redis."""
 
 import time
+from collections.abc import Iterable
+from datetime import timedelta
 
 from django.db.models import Exists, F, OuterRef
 from django.db.models.functions import Least, Now
+from django.utils import timezone
 
-from console.models import Call, Event, Provider
+from console.models import Call, Event, Provider, Task
 from console.policy import pacing
 
 _POLL_SECONDS = 0.1
@@ -36,6 +39,14 @@ def correct(provider: Provider, extra_tokens: int) -> None:
     if seconds := pacing.seconds_for(extra_tokens, provider.tokens_per_minute):
         until = Least(F("tokens_until") + seconds, time.time() + pacing.LONGEST_WAIT)
         Provider.objects.filter(pk=provider.pk).update(tokens_until=until)
+
+
+def others_are_kept_waiting(users_and_agents: Iterable[tuple[int, int]]) -> bool:
+    """Whether a task of some other user or agent is due, and no worker has had room for it."""
+    others = Task.objects.due().filter(not_before__lt=timezone.now() - timedelta(seconds=1))
+    for user, agent in users_and_agents:
+        others = others.exclude(requester=user, agent=agent)
+    return others.exists()
 
 
 def _in_flight(provider: Provider) -> int:

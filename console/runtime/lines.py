@@ -2,9 +2,11 @@
 
 import asyncio
 import itertools
-from collections import defaultdict
+import time
+from collections import Counter, defaultdict
 from contextlib import suppress
 
+from console.actions import pacing
 from console.runtime.run import Run
 
 
@@ -17,6 +19,7 @@ class Line:
         self._served: dict[int, int] = {}
         self._count = itertools.count(1)
         self._room = asyncio.Event()
+        self._looked_at = 0.0
 
     @property
     def empty(self) -> bool:
@@ -36,6 +39,20 @@ class Line:
         if ticket is self._first:
             self._first = None
         self._call_next()
+
+    async def should_make_room(self, ticket: asyncio.Future[None]) -> bool:
+        """Whether this task should give its place on the worker to another user's or agent's.
+
+        Giving it to one more of the same would only cost both a claim and a second run of their node.
+        """
+        if ticket.done() or time.monotonic() - self._looked_at < 1:
+            return False
+        run = self._waiting[ticket]
+        kinds = Counter((each.task.requester_id, each.task.agent_id) for each in set(self._waiting.values()))
+        if kinds[run.task.requester_id, run.task.agent_id] == 1:
+            return False
+        self._looked_at = time.monotonic()
+        return await run.read(lambda: pacing.others_are_kept_waiting(kinds))
 
     def call_ended(self) -> None:
         self._room.set()

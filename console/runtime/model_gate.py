@@ -105,11 +105,10 @@ async def _begin(frame: Frame, wish: Wish) -> Ruling:
             if waited > 1 and not told:
                 told = True
                 frame.run.later(lambda task: note_limit(task, "provider", waits_for))
-            # The worker's room goes to tasks that can use it, such as another user's or another provider's.
             if (
                 waited > retries.LONGEST_WAIT_IN_PLACE
                 and not frame.inside_action
-                and (ruling.wait > 2 or not ticket.done())
+                and (ruling.wait > retries.LONGEST_WAIT_IN_PLACE or await line.should_make_room(ticket))
             ):
                 delay = max(ruling.wait - 1, random.uniform(1, 5))
                 frame.unwind(Stop(Status.QUEUED, Reason.RATE_LIMITED, waits_for, delay))

@@ -12,7 +12,7 @@ from console.actions.errors import Invalid
 from console.actions.leases import claim_next
 from console.actions.providers import check_connection
 from console.actions.submissions import submit_task
-from console.models import Provider
+from console.models import Provider, Task
 from console.runtime.lines import Line
 from tests.harness import wait_for
 from tests.harness.model import Failure, Reply, ScriptedModel
@@ -127,6 +127,34 @@ def test_users_take_turns_in_the_line_for_a_provider():
 
     with ThreadPoolExecutor() as thread:  # The browser's loop may be running in this one.
         assert thread.submit(asyncio.run, order_of("aaaabbc")).result() == "abcabaa"
+
+
+def test_room_on_a_worker_is_wanted_only_by_other_users_or_agents(clerk, operator, requester):
+    def wanted():
+        return pacing.others_are_kept_waiting([(operator.pk, clerk.pk)])
+
+    submit_task("clerk", "Hello", actor=operator)
+    Task.objects.update(not_before=datetime(2020, 1, 1, tzinfo=UTC))
+    assert not wanted()
+    submit_task("clerk", "Hello", actor=requester)
+    Task.objects.update(not_before=datetime(2020, 1, 1, tzinfo=UTC))
+    assert wanted()
+
+
+def test_a_burst_makes_room_one_task_at_a_time_and_a_users_only_task_stays():
+    class Waiter:
+        def __init__(self, user):
+            self.task = SimpleNamespace(requester_id=user, agent_id=1, created_at=datetime.now(UTC))
+
+        async def read(self, others_are_kept_waiting):
+            return True
+
+    async def leavers(users):
+        line = Line()
+        return [await line.should_make_room(ticket) for ticket in [line.join(Waiter(user)) for user in users]]
+
+    with ThreadPoolExecutor() as thread:
+        assert thread.submit(asyncio.run, leavers("abaa")).result() == [False, False, True, False]
 
 
 def test_testing_a_connection(admin, model):
