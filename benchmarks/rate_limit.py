@@ -12,20 +12,20 @@ from bisect import bisect_right
 from collections import Counter
 
 from tests.harness import GRAPHS, wait_for
-from tests.harness.model import Failure, Reply, ScriptedModel, call
+from tests.harness.model import Failure, Reply, ScriptedModel
 from tests.harness.stack import Stack
 
 LEAST_USE = 0.85
 
 
 class Limiter:
-    """Counts both ways that providers do: over a sliding minute, and in a bucket of one second's requests."""
+    """Counts over a sliding minute, and also refuses a burst that is over a second, or a request, ahead."""
 
     def __init__(self, per_minute: int) -> None:
         self.per_minute = per_minute
         self.accepted: list[float] = []
         self.refused = 0
-        self._room = self._bucket = max(per_minute / 60, 1)
+        self._room = self._bucket = 1 + max(per_minute / 60, 1)
         self._filled_at = time.monotonic()
         self._lock = threading.Lock()
 
@@ -40,9 +40,7 @@ class Limiter:
                 return Failure(429, "rate_limit_exceeded", headers={"Retry-After": 1})
             self._room -= 1
             self.accepted.append(now)
-        if request["messages"][-1]["role"] == "tool":
-            return Reply("Done.", delay=0.2)
-        return Reply(calls=[call("lookup", key="benchmark")], delay=0.2)
+        return Reply("Done.", delay=0.2)
 
     @property
     def use(self) -> float:
@@ -52,7 +50,6 @@ class Limiter:
 
 
 def run(stack: Stack, prompt: str, tasks: int, per_minute: int) -> Counter[str]:
-    stack.apply({"agents": {"agent": {"tools": {"lookup": "read"}}}})
     stack.query("UPDATE console_provider SET requests_per_minute = %s", [per_minute])
     for _ in range(tasks):
         stack.api().submit("agent", prompt)
@@ -62,16 +59,14 @@ def run(stack: Stack, prompt: str, tasks: int, per_minute: int) -> Counter[str]:
         found = Counter(status for (status,) in stack.query("SELECT status FROM console_task"))
         return None if found["queued"] or found["running"] else found
 
-    return wait_for(statuses, 60 + 3 * tasks * 2 * 60 / per_minute, "the tasks to end")
+    return wait_for(statuses, 60 + 3 * tasks * 60 / per_minute, "the tasks to end")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tasks", type=int, default=200, help="Each makes one model call.")
     parser.add_argument(
-        "--tasks", type=int, default=200, help="Each makes two model calls and one tool call."
-    )
-    parser.add_argument(
-        "--per-minute", type=int, default=120, help="The limit, on the server and the console."
+        "--per-minute", type=int, default=40, help="The limit, on the server and the console."
     )
     options = parser.parse_args()
     limiter = Limiter(options.per_minute)

@@ -3,7 +3,7 @@
 # The provider counts a request when it arrives, a little after we do, so we stay just under its limit.
 HEADROOM = 0.95
 # A call that starts this late does not push the next one back, or our own delays would waste the limit.
-SLACK_SECONDS = 0.03
+SLACK_SECONDS = 0.25
 # A provider forgets what is over a minute old. This also bounds the harm of a limit that was set far too low.
 LONGEST_WAIT = 60 / HEADROOM
 

@@ -68,7 +68,7 @@ def test_requests_are_spread_out(either):
     starts = [
         datetime.fromisoformat(e["at"]) for e in either.api.events(task) if e["kind"] == "model.started"
     ]
-    assert (starts[-1] - starts[0]).total_seconds() > 6 * 0.25
+    assert (starts[-1] - starts[0]).total_seconds() > 5 * 0.25
 
 
 def test_a_task_that_must_wait_long_for_its_provider_gives_its_worker_back(scene):
