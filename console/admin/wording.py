@@ -46,7 +46,7 @@ LIMITS = {
     "provider": _("Rate limit"),
     "fallback": _("Fallback"),
     "loop": _("Loop guard"),
-    "cost": _("Unknown price"),
+    "cost": _("Money budget"),
 }
 
 LEVEL_EFFECTS = {

@@ -8,25 +8,29 @@ import sys
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Annotated, Any
 
 from django.core.exceptions import ImproperlyConfigured
 from dotenv import dotenv_values
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from console.policy.secrets import remember_named
-from console.policy.values import digest
+from console.policy.values import digest, storable
 
 
 class GraphEntry(BaseModel):
     path: str
-    description: str = ""
+    description: Annotated[str, BeforeValidator(lambda text: storable(str(text or "")).strip())] = ""
+
+
+_Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+_Entry = Annotated[GraphEntry, BeforeValidator(lambda one: one if isinstance(one, dict) else {"path": one})]
 
 
 class _File(BaseModel):
     """Its other keys (`store`, `auth`, `http` and so on) configure LangGraph's own server, and are passed over."""
 
-    graphs: dict[str, str | GraphEntry] = Field(min_length=1)
+    graphs: dict[_Name, _Entry] = Field(min_length=1)
     dependencies: list[str] = []
     env: str | dict[str, str | int | float | bool] | None = None
 
@@ -43,14 +47,12 @@ class Project:
         except ValidationError as error:
             first = error.errors()[0]
             raise self._unusable(
-                f"{'.'.join(map(str, first['loc'][:2])) or 'the top level'}: {first['msg']}"
+                f"{'.'.join(map(str, first['loc'][: 3 if 'graphs' in first['loc'] else 2])) or 'the top level'}: {first['msg']}"
             ) from error
         except ValueError as error:
-            raise self._unusable(f"it is not valid JSON: {error}") from error
-        self.graphs = {
-            name: GraphEntry(path=entry) if isinstance(entry, str) else entry
-            for name, entry in self._file.graphs.items()
-        }
+            hint = "JSON is UTF-8, without comments or a comma before a closing bracket"
+            raise self._unusable(f"it is not valid JSON: {error}. {hint}.") from error
+        self.graphs = self._file.graphs
         local = [(self.folder / name).resolve() for name in self._file.dependencies]
         self.folders = [self.folder, *(folder for folder in local if folder.is_dir())]
 
