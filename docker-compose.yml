@@ -18,6 +18,7 @@ x-agentops: &agentops
     # Passed on only if they are set.
     AGENTOPS_URL:
     AGENTOPS_LEASE_SECONDS:
+    FORWARDED_ALLOW_IPS:
     OPENAI_API_KEY:
     OPENAI_BASE_URL:
     OPENAI_MODEL:

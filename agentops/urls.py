@@ -2,7 +2,10 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
+from console.admin import failures
 from console.api import health
+
+handler400, handler404, handler500 = failures.bad_request, failures.not_found, failures.server_error
 
 urlpatterns = [
     path("", RedirectView.as_view(url="/admin/")),

@@ -1,13 +1,18 @@
 """Users and their roles."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
+from axes.utils import reset
 from django.contrib.auth.models import Group, User
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Q
 
 from console.actions.access import Actor, require
 from console.actions.audit import audit
+from console.actions.configuration import configure
 from console.actions.errors import Conflict, Invalid
 from console.policy.roles import Role, Verb
 from console.policy.values import storable
@@ -32,6 +37,30 @@ def ensure_user(username: str, role: str, *, actor: Actor) -> User:
 
 
 @transaction.atomic
+def save_user(user: User, values: dict[str, Any], *, roles: Iterable[str] | None, actor: Actor) -> None:
+    """Add or change a user. With `roles=None`, its roles stay as they are."""
+    require(actor, Verb.CONFIGURE)
+    if actor == user and not values.get("is_active", True):
+        raise Conflict("You cannot deactivate yourself. Ask another admin.")
+    with _keeping_an_admin(actor):
+        configure(user, values, actor=actor)
+        if roles is not None:
+            set_roles(user, roles, actor=actor)
+
+
+@contextmanager
+def changing_password(user: User, *, actor: Actor) -> Iterator[None]:
+    """Around one of Django's password forms. A new password is audited, and ends the user's lock-outs."""
+    require(actor, Verb.ENTER if actor == user else Verb.CONFIGURE)
+    with transaction.atomic():
+        unchanged = User.objects.filter(pk=user.pk, password=user.password)
+        yield
+        if not unchanged.exists():
+            audit("user.password_changed", user, actor=actor)
+            reset(username=user.username)
+
+
+@transaction.atomic
 def set_roles(user: User, roles: Iterable[str], *, actor: Actor) -> None:
     """Give the user exactly these roles. Groups that are not roles are left alone."""
     require(actor, Verb.CONFIGURE)
@@ -42,15 +71,27 @@ def set_roles(user: User, roles: Iterable[str], *, actor: Actor) -> None:
     if actor == user and Role.ADMIN not in wanted:
         raise Conflict("You cannot give up your own admin role. Ask another administrator.")
 
-    stored = User.objects.select_for_update(no_key=True).get(pk=user.pk)
-    groups = list(user.groups.filter(name__in=Role.values))
-    before = {group.name for group in groups} | ({Role.ADMIN.value} if stored.is_superuser else set())
-    user.groups.remove(*groups)
-    user.groups.add(*(Group.objects.get_or_create(name=name)[0] for name in wanted))
-    if stored.is_superuser and Role.ADMIN not in wanted:
-        # A superuser counts as an admin, whatever its groups say.
-        user.is_superuser = False
-        user.save(update_fields=["is_superuser"])
+    with _keeping_an_admin(actor):
+        stored = User.objects.select_for_update(no_key=True).get(pk=user.pk)
+        groups = list(user.groups.filter(name__in=Role.values))
+        before = {group.name for group in groups} | ({Role.ADMIN.value} if stored.is_superuser else set())
+        user.groups.remove(*groups)
+        user.groups.add(*(Group.objects.get_or_create(name=name)[0] for name in wanted))
+        if stored.is_superuser and Role.ADMIN not in wanted:
+            # A superuser counts as an admin, whatever its groups say.
+            user.is_superuser = False
+            user.save(update_fields=["is_superuser"])
     vars(user).pop("_roles", None)
     if before != wanted:
         audit("user.changed", user, actor=actor, roles={"from": sorted(before), "to": sorted(wanted)})
+
+
+@contextmanager
+def _keeping_an_admin(actor: Actor) -> Iterator[None]:
+    # Two admins could each remove the other at once; the lock makes the slower one see the first.
+    list(Group.objects.select_for_update(no_key=True).filter(name=Role.ADMIN))
+    yield
+    admins = User.objects.filter(Q(groups__name=Role.ADMIN) | Q(is_superuser=True), is_active=True)
+    # The command line is exempt, because it can always make another.
+    if isinstance(actor, User) and not admins.exists():
+        raise Conflict("This would leave the console without an admin.")

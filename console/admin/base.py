@@ -1,5 +1,6 @@
 """What every model's list and form build on."""
 
+import re
 from typing import Any
 
 from django.contrib import admin
@@ -19,6 +20,8 @@ from console.admin.views import user_of
 from console.policy.roles import Verb
 from console.templatetags.console import moment
 
+_COMPARISON = re.compile(r"(__id)?__(exact|isnull|gte|lt)$")
+
 
 class ReadOnlyAdmin(ModelAdmin):
     """Open to the roles that have `view_verb`. Its list never counts the table."""
@@ -28,6 +31,7 @@ class ReadOnlyAdmin(ModelAdmin):
     empty_text: Any = _("Nothing here yet.")
 
     actions: Any = None
+    view_on_site = False
     paginator = InfinitePaginator
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
@@ -47,6 +51,11 @@ class ReadOnlyAdmin(ModelAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest) -> bool:
+        """Only what `list_filter` offers. Django would take any column, and any regular expression."""
+        filters = [one[0] if isinstance(one, tuple) else one for one in self.get_list_filter(request)]
+        return _COMPARISON.sub("", lookup) in [getattr(one, "parameter_name", one) for one in filters]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         title = self.list_title or capfirst(self.opts.verbose_name_plural)
@@ -77,9 +86,12 @@ class ConfigurationAdmin(ReadOnlyAdmin):
         return super().formfield_for_dbfield(db_field, request, show_hidden_initial=True, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Model, form: ModelForm, change: bool) -> None:
+        configure(obj, self.entered(obj, form, change), actor=user_of(request))
+
+    def entered(self, obj: Model, form: ModelForm, change: bool) -> dict[str, Any]:
         columns = {field.name for field in self.opts.concrete_fields}
-        names = [name for name in (form.changed_data if change else form.fields) if name in columns]
-        configure(obj, {name: getattr(obj, name) for name in names}, actor=user_of(request))
+        names = form.changed_data if change else form.fields
+        return {name: getattr(obj, name) for name in names if name in columns}
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         try:

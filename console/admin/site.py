@@ -2,34 +2,28 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.contrib.auth.models import User
-from django.core.exceptions import PermissionDenied, ValidationError
-from django.db import transaction
-from django.http import Http404, HttpRequest, HttpResponse
+from django.contrib.admin.exceptions import DisallowedModelAdminLookup
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
-from unfold.forms import AuthenticationForm
 from unfold.sites import UnfoldAdminSite
 
 from console.actions.access import can
-from console.actions.audit import audit
-from console.actions.errors import Refused
+from console.actions.errors import Invalid, Refused
+from console.actions.users import changing_password
 from console.admin import home, routes
 from console.admin.navigation import navigation
+from console.admin.sign_in import SignInForm
 from console.admin.status import status_context
 from console.admin.views import page, user_of
+from console.policy.limits import QUERY_CHARACTERS
 from console.policy.roles import Verb
 
-
-class SignInForm(AuthenticationForm):
-    def confirm_login_allowed(self, user: User) -> None:
-        if not can(user, Verb.ENTER):
-            raise ValidationError(_("This account has no role yet. Ask an admin to give it one."))
-
-    def get_invalid_login_error(self) -> ValidationError:
-        return ValidationError(_("The user name or the password is wrong."), code="invalid_login")
+# Unfold's search repeats the sidebar, and Django's shortcut tells any user whether any row exists.
+_UNUSED_ROUTES = ("search", "view_on_site")
 
 
 class ConsoleSite(UnfoldAdminSite):
@@ -39,6 +33,9 @@ class ConsoleSite(UnfoldAdminSite):
 
     def has_permission(self, request: HttpRequest) -> bool:
         return can(request.user, Verb.ENTER)
+
+    def get_urls(self) -> list[URLPattern]:
+        return [url for url in super().get_urls() if getattr(url, "name", None) not in _UNUSED_ROUTES]
 
     def extra_urls(self) -> list[URLPattern]:
         return [path(route, self.admin_view(view), name=name) for route, view, name in routes.ROUTES]
@@ -52,9 +49,12 @@ class ConsoleSite(UnfoldAdminSite):
         @wraps(view)
         def explained(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
             try:
+                _tidy_query(request)
                 return view(request, *args, **kwargs)
             except Refused as refusal:
                 return _refusal(request, refusal.status, str(refusal))
+            except DisallowedModelAdminLookup:
+                return _refusal(request, 400, _("This list has no such filter."))
             except PermissionDenied:
                 return _refusal(request, 403, _("Your role does not allow this. An admin can change it."))
             except Http404:
@@ -71,13 +71,16 @@ class ConsoleSite(UnfoldAdminSite):
     def password_change(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if request.method != "POST":
             return super().password_change(request, extra_context)
-        user = user_of(request)
-        before = user.password
-        with transaction.atomic():
-            response = super().password_change(request, extra_context)
-            if user.password != before:
-                audit("user.password_changed", user, actor=user)
-        return response
+        with changing_password(user_of(request), actor=user_of(request)):
+            return super().password_change(request, extra_context)
+
+
+def _tidy_query(request: HttpRequest) -> None:
+    """PostgreSQL refuses NUL, and SQLite a long pattern or a search for a thousand words."""
+    query = QueryDict(request.GET.urlencode().replace("%00", "\ufffd"))
+    if any(len(text) > QUERY_CHARACTERS for _name, texts in query.lists() for text in texts):
+        raise Invalid(_("A search or filter has at most %(most)d characters.") % {"most": QUERY_CHARACTERS})
+    vars(request)["GET"] = query
 
 
 def _refusal(request: HttpRequest, status: int, message: str) -> HttpResponse:

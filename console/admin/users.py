@@ -5,9 +5,8 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.contrib.auth.admin import UserAdmin as DjangoUserAdmin
-from django.contrib.auth.models import Group, User
-from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
@@ -15,9 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold.forms import AdminPasswordChangeForm, UserCreationForm
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
-from console.actions.audit import audit
-from console.actions.errors import Conflict
-from console.actions.users import set_roles
+from console.actions.users import changing_password, save_user
 from console.admin import wording
 from console.admin.base import ConfigurationAdmin, time_column
 from console.admin.views import user_of
@@ -80,24 +77,11 @@ class UserAdmin(ConfigurationAdmin, DjangoUserAdmin):
         return format_html('<a class="link" href="{}">{}</a>', url, _("Set a new password"))
 
     def save_model(self, request: HttpRequest, obj: Any, form: forms.ModelForm, change: bool) -> None:
-        # Two admins could each remove the other at once; the lock makes the slower one see the first.
-        list(Group.objects.select_for_update(no_key=True).filter(name=Role.ADMIN))
-        if obj == request.user and not obj.is_active:
-            raise Conflict(_("You cannot deactivate yourself. Ask another admin."))
-        super().save_model(request, obj, form, change)
-        if "roles" in form.changed_data:
-            set_roles(obj, form.cleaned_data["roles"], actor=user_of(request))
-        if not User.objects.filter(
-            Q(groups__name=Role.ADMIN) | Q(is_superuser=True), is_active=True
-        ).exists():
-            raise Conflict(_("This would leave the console without an admin."))
+        roles = form.cleaned_data["roles"] if "roles" in form.changed_data else None
+        save_user(obj, self.entered(obj, form, change), roles=roles, actor=user_of(request))
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
-        if request.method != "POST":
+        if request.method != "POST" or (user := self.get_object(request, id)) is None:
             return super().user_change_password(request, id, form_url)
-        with transaction.atomic():
-            before = self.get_object(request, id)
-            response = super().user_change_password(request, id, form_url)
-            if before and not User.objects.filter(pk=before.pk, password=before.password).exists():
-                audit("user.password_changed", before, actor=user_of(request))
-        return response
+        with changing_password(user, actor=user_of(request)):
+            return super().user_change_password(request, id, form_url)

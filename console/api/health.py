@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Max, Min
+from django.db.models.functions import Now
 from django.http import HttpRequest, JsonResponse
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
@@ -25,7 +26,7 @@ PROBLEMS = {
     "redis": "Redis does not answer.",
     "worker": "No worker is taking tasks: run the command `worker`.",
 }
-_FIGURES = ("workers", "last_heartbeat", "tasks_held", "oldest_queued_seconds")
+_FIGURES = ("workers", "last_heartbeat", "tasks_held", "tasks_stranded", "oldest_queued_seconds")
 logger = logging.getLogger(__name__)
 
 
@@ -70,7 +71,8 @@ def _check_database() -> dict[str, Any]:
             "worker": workers > 0,
             "workers": workers,
             "last_heartbeat": Worker.objects.aggregate(last=Max("heartbeat_at"))["last"],
-            "tasks_held": Task.objects.filter(lease_until__isnull=False).count(),
+            "tasks_held": Task.objects.filter(lease_until__gt=Now()).count(),
+            "tasks_stranded": Task.objects.filter(lease_until__lte=Now()).count(),
             "oldest_queued_seconds": round((timezone.now() - oldest).total_seconds(), 1) if oldest else None,
         }
     finally:

@@ -4,6 +4,8 @@ BODY_BYTES = 2 * 1024 * 1024
 JSON_DEPTH = 64
 JSON_INTEGERS = range(-(2**63), 2**63)  # What a checkpoint can hold.
 
+QUERY_CHARACTERS = 1000  # Of one search or filter on a page.
+
 SOCKET_FRAME_BYTES = 64 * 1024
 SOCKET_FRAMES_PER_SECOND = 50
 

@@ -17,7 +17,7 @@ QUERIES = {
     "approvals/": 12,
     "approvals/?decided": 12,
     "manual/": 12,
-    "workers/": 14,
+    "workers/": 15,
     "console/agent/": 12,
     "console/toolrule/": 12,
     "console/levelchange/": 12,

@@ -1,0 +1,55 @@
+"""Answers to requests that no view could answer. None of them reads the database."""
+
+import logging
+
+from django.core.exceptions import DisallowedHost
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.utils.deprecation import MiddlewareMixin
+from django.utils.translation import gettext as _
+
+from console.api.errors import DATABASE_LOST
+
+logger = logging.getLogger(__name__)
+
+
+class DatabaseDown(MiddlewareMixin):
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, DATABASE_LOST):
+            return None
+        logger.warning("The pages cannot use the database: %s", error)
+        advice = _("No action starts until it is back. Try again shortly; /readyz says more.")
+        response = _failure(request, 503, _("The database is not available."), advice)
+        response["Retry-After"] = 5
+        return response
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, DisallowedHost):
+        advice = _("Set AGENTOPS_URL to the address that people use, and restart.")
+        return _failure(request, 400, _("The console is not served under this host name."), advice)
+    return _failure(request, 400, _("The request could not be read."), _("Check the address or the form."))
+
+
+def csrf_failed(request: HttpRequest, reason: str = "") -> HttpResponse:
+    advice = _(
+        "Reload the page and try again. Behind a proxy, check that AGENTOPS_URL is the public address."
+    )
+    return _failure(request, 403, _("The form failed its CSRF check, so nothing changed."), advice)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _failure(request, 404, _("There is nothing at this address."), _("The pages are under /admin/."))
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return _failure(request, 500, _("The server failed."), _("Its log has the cause."))
+
+
+def _failure(request: HttpRequest, status: int, cause: str, advice: str) -> HttpResponse:
+    if "text/html" in request.headers.get("Accept", "") and not request.path.startswith("/api/"):
+        # Without the request, so that no context processor looks for the user.
+        page = render_to_string("console/failure.html", {"cause": cause, "advice": advice})
+        return HttpResponse(page, status=status)
+    key = "error" if request.path.startswith("/admin/") else "detail"  # As the forms and the API have it.
+    return JsonResponse({key: f"{cause} {advice}"}, status=status)
