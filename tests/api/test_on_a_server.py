@@ -117,5 +117,7 @@ def test_readyz_names_what_is_wrong(tmp_path, stack_env):
         lost = stack.api().get("tasks/")
         assert lost.status_code == 503
         assert "database is not available" in lost.json()["detail"]
+        page = visitor.get("/admin/", headers={"Accept": "text/html", "Cookie": f"sessionid={'a' * 32}"})
+        assert (page.status_code, "<h1>The database is not available." in page.text) == (503, True)
         postgres.start()
         wait_for(lambda: stack.api().get("tasks/").status_code == 200, what="the API to recover")

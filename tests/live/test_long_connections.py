@@ -136,6 +136,9 @@ def test_every_event_comes_once_and_in_order_whatever_happens_to_redis(tmp_path,
 
             received = [before_drop + after_drop, until(frames(slow), "task.cancelled"), list(slow_stream)]
 
+    log = stack.web.log_path.read_text()
+    assert "Redis does not answer" in log
+    assert len(log.splitlines()) < 30, log
     for seen in received:
         assert [frame["seq"] for frame in events(seen)] == list(range(1, 5003))
 
