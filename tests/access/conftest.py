@@ -14,7 +14,7 @@ from console.actions.levels import set_level
 from console.actions.submissions import submit_task
 from console.actions.tokens import issue_token, use_token
 from console.actions.users import ensure_user
-from console.models import Agent, Call, Task, Thread
+from console.models import Agent, Call, Provider, Task, Thread
 from tests.api.conftest import ask_about_refund
 
 PARAMETER = re.compile(r"<[^>]+>")
@@ -34,12 +34,13 @@ def rows_of(user):
 
 
 @pytest.fixture
-def rows(db):
-    """Somebody else's."""
+def rows(db, model_server):
+    """Somebody else's, and those that belong to nobody."""
     Agent.objects.create(name="clerk").rules.create(name="refund")
     set_level("L2", "A test", actor=SYSTEM)
     seed_shop()
-    return rows_of(ensure_user("somebody", "requester", actor=SYSTEM))
+    provider = Provider.objects.create(name="a-scripted", base_url=model_server.env["OPENAI_BASE_URL"])
+    return rows_of(ensure_user("somebody", "requester", actor=SYSTEM)) | {"providers": provider.pk}
 
 
 def address(route, rows):

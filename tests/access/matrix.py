@@ -5,8 +5,8 @@
     *model("console/provider", see=OBSERVERS, add=ADMINS, change=ADMINS)
 
 A route is written as in the URL configuration. Keywords are its body, which needs to be only good enough
-to reach the check of roles. An id in the route, or a value such as "<tasks>", names somebody else's row,
-from `rows_of` in conftest.py. `own` gives the roles that may use the route on a row of their own.
+to reach the check of roles. An id in the route names somebody else's row, from `rows_of` in conftest.py;
+`own` gives the roles that may use the route on a row of their own. A value such as "<tasks>" is one's own.
 """
 
 from tests.access.rules import (
@@ -42,6 +42,7 @@ MATRIX = [
     post("api/v1/tasks/<uuid:id>/resume/", OPERATORS),
     post("api/v1/tasks/<uuid:id>/complete/", OPERATORS, answer="Done"),
     post("api/v1/tasks/<uuid:id>/hand-back/", OPERATORS),
+    post("api/v1/tasks/<uuid:id>/retry/", OPERATORS),
     get("api/v1/approvals/", ANY_ROLE),
     get("api/v1/approvals/<int:id>/", OBSERVERS, own=ANY_ROLE),
     post("api/v1/approvals/<int:id>/decide/", OPERATORS, decision="approve"),
@@ -84,6 +85,7 @@ MATRIX = [
     get("admin/manual/", ANY_ROLE),
     post("admin/manual/hand-back/", OPERATORS, task="<tasks>"),
     post("admin/rules/class/", ADMINS),
+    post("admin/providers/<int:provider_id>/test/", ADMINS),
     get("admin/workers/", OBSERVERS),
     # Models' lists and forms
     *model("auth/user", see=ADMINS, add=ADMINS, change=ADMINS),
@@ -91,6 +93,11 @@ MATRIX = [
     post("admin/auth/user/<id>/password/", ADMINS),
     *model("console/agent", see=OBSERVERS, change=ADMINS),
     *model("console/toolrule", see=OBSERVERS, change=ADMINS),
+    *model("console/provider", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),
+    *model("console/agentkey", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),
+    *model("console/price", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
+    *model("console/quota", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
+    *model("console/degradationrule", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/levelchange", see=OBSERVERS),
     *model("console/auditentry", see=OBSERVERS),
     *model("console/order", see=OBSERVERS),

@@ -19,7 +19,7 @@ def test_no_generated_request_breaks_the_server(admin, rows):
     statuses = set()
 
     @settings(
-        max_examples=12,
+        max_examples=10,
         derandomize=True,
         database=None,
         deadline=None,

@@ -14,6 +14,12 @@ HTTP = [rule for rule in MATRIX if rule.method != "SOCKET"]
 SOCKETS = [rule for rule in MATRIX if rule.method == "SOCKET"]
 
 
+@pytest.fixture(autouse=True)
+def _no_probes(monkeypatch):
+    """/readyz reads from a thread, which would contend with the test's transaction for SQLite's tables."""
+    monkeypatch.setattr("console.api.health._PROBES", {})
+
+
 def walk(patterns, prefix=""):
     for entry in patterns:
         route = prefix + re.sub(r"\(\?P(<\w+>)[^)]*\)", r"\1", str(entry.pattern)).strip("^$")
@@ -24,7 +30,7 @@ def test_every_route_has_a_line_in_the_matrix_and_every_line_a_route():
     routers = application.application_mapping
     http = {*walk(get_resolver().url_patterns), *walk(routers["http"].application.routes)}
 
-    assert http == {rule.route for rule in HTTP}, "Declare who may use it in tests/access/matrix.py."
+    assert sorted(http ^ {rule.route for rule in HTTP}) == [], "Mend tests/access/matrix.py."
     assert set(walk(routers["websocket"].routes)) - {""} == {rule.route for rule in SOCKETS}
 
 
@@ -32,13 +38,12 @@ def test_every_route_has_a_line_in_the_matrix_and_every_line_a_route():
 def test_a_role_may_use_just_its_routes_and_no_get_or_refusal_changes_anything(request, role, rows):
     caller = Caller(request.getfixturevalue(role))
     cases = [(rule, rows, rule.who) for rule in HTTP]
-    if role in ANY_ROLE:
-        own = rows_of(caller.user)
+    own = rows_of(caller.user) if role in ANY_ROLE else {}
+    if own:
         cases += [(rule, own, rule.own) for rule in HTTP if any(f"/{word}/<" in rule.route for word in own)]
 
-    faults = []
+    faults, named = [], {f"<{word}>": str(row) for word, row in (rows | own).items()}
     for rule, ids, allowed in cases:
-        named = {f"<{word}>": str(row) for word, row in ids.items()}
         data = {key: named.get(str(value), value) for key, value in rule.data.items()}
         response = caller.send(rule.method, address(rule.route, ids), data)
         said = f"{rule} on {'another' if ids is rows else 'its own'} row answered {response.status_code}"

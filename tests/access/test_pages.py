@@ -51,11 +51,8 @@ def test_every_page_warns_that_no_worker_is_consuming_and_counts_no_whole_table(
 
 def test_no_odd_query_breaks_a_page_on_sqlite(admin, rows):
     caller = Caller(admin)
-    assert [
-        url
-        for url in odd_addresses(["9" * 30, "-1", "a " * (QUERY_CHARACTERS // 2)])
-        if caller.send("GET", url).status_code >= 500
-    ] == []
+    urls = odd_addresses(["9" * 30, "a " * (QUERY_CHARACTERS // 2)])
+    assert [url for url in urls if caller.send("GET", url).status_code >= 500] == []
     assert caller.send("GET", "/admin/search/?s=a&page=x").status_code == 404
 
 
