@@ -7,12 +7,15 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from console.actions import terms
 from console.actions.access import SYSTEM, Actor, approvals_for, require
 from console.actions.audit import audit
+from console.actions.cards import judge_card
 from console.actions.changes import changing, move, record
-from console.actions.errors import Conflict, Invalid, NotFound
+from console.actions.errors import Conflict, Forbidden, Invalid, NotFound
 from console.models import Approval, Call, Task
 from console.policy import questions
+from console.policy.levels import Risk
 from console.policy.lifecycle import Reason, Status, Stop, failure
 from console.policy.questions import Decision, Shape
 from console.policy.roles import Verb
@@ -30,7 +33,9 @@ def decide(
     args: Any = None,
     message: str = "",
     value: Any = NO_VALUE,
+    revision: int | None = None,
 ) -> Approval:
+    """The card stays pending if it needs more votes. `revision` is that of the card which the person saw."""
     task_id = approvals_for(actor).filter(pk=approval_id).values_list("task", flat=True).first()
     if task_id is None:
         raise NotFound("There is no such approval.")
@@ -42,8 +47,12 @@ def decide(
         if card.status != Approval.Status.PENDING:
             by = f" by {card.decided_by}" if card.decided_by else ""
             raise Conflict(f"This approval is no longer pending: it was {card.status}{by}.")
+        _check_seen(card, decision, args, revision)
         _fill_in(card, decision, scrub(args), storable(message).strip(), scrub(value))
-        _settle(task, card, Approval.STATUS_AFTER[Decision(decision)], actor)
+        if decision in (Decision.APPROVE, Decision.EDIT):
+            _vote(task, card, actor, edited=decision == Decision.EDIT)
+        else:
+            _settle(task, card, Approval.STATUS_AFTER[Decision(decision)], actor)
     return card
 
 
@@ -55,6 +64,49 @@ def expire_approvals(among: QuerySet[Approval] | None = None) -> None:
             card = overdue.select_related("call").get(pk=card_id)
             card.message = "Nobody decided in time."
             _settle(task, card, Approval.Status.EXPIRED, SYSTEM)
+
+
+def escalate_approvals() -> None:
+    due = Approval.objects.pending().filter(escalates_at__lte=timezone.now())
+    for card_id, task_id in due.values_list("pk", "task"):
+        with suppress(Approval.DoesNotExist), changing(Task.objects.filter(pk=task_id)) as task:
+            card = due.get(pk=card_id)
+            card.escalates_at, card.groups = None, card.groups and [*card.groups, card.escalate_to]
+            card.save()
+            record(task, "approval.escalated", approval=card.pk, tool=card.tool, group=card.escalate_to)
+            audit("approval.escalated", card, actor=SYSTEM, task=task.pk, group=card.escalate_to)
+
+
+def _check_seen(card: Approval, decision: str, args: Any, revision: int | None) -> None:
+    """An approval covers the arguments that the person saw, which someone else may have edited since."""
+    current = card.revision == (revision or 0) or (decision == Decision.APPROVE and args == card.args)
+    if decision in (Decision.APPROVE, Decision.EDIT) and not current:
+        raise Conflict("Someone has edited the arguments. Read the card again, and send its `revision`.")
+
+
+def _vote(task: Task, card: Approval, actor: Actor, *, edited: bool) -> None:
+    if reason := terms.why_not(card, actor):
+        raise Forbidden(reason)
+    if edited:
+        judged = judge_card(task, card)
+        if judged and judged.risk == Risk.FORBIDDEN:
+            raise Invalid(f"With these arguments it would be refused. {judged.why}", field="args")
+        terms.impose(card, task, judged.rule if judged else None)
+    elif actor.username in card.votes:
+        raise Conflict("You have approved this already. It needs someone else too.")
+    if not terms.why_not(card, actor):
+        card.votes = [*card.votes, actor.username]
+    if len(card.votes) >= card.needed:
+        status = Approval.Status.APPROVED if card.edited_args is None else Approval.Status.EDITED
+        return _settle(task, card, status, actor)
+    if edited:
+        card.args, card.revision = card.edited_args, card.revision + 1
+        card.reason = f"{actor.username} edited the arguments. {judged.why if judged else ''}".strip()
+    card.save()
+    kind = "approval.revised" if edited else "approval.voted"
+    facts = {"tool": card.tool, "args": card.args, "votes": card.votes, "needed": card.needed}
+    record(task, kind, approval=card.pk, call=card.call_id, by=actor.username, **facts)
+    audit(kind, card, actor=actor, task=task.pk, **facts)
 
 
 def _fill_in(card: Approval, decision: str, args: Any, message: str, value: Any) -> None:
@@ -93,6 +145,8 @@ def _settle(task: Task, card: Approval, status: Approval.Status, actor: Actor) -
         card.covers = digest(card.tool, card.args_in_force)
     card.save()
     facts = {"tool": card.tool, "args": card.edited_args, "message": card.message, "value": card.value}
+    if card.needed > 1:
+        facts["votes"] = card.votes
     record(task, f"approval.{status}", approval=card.pk, call=card.call_id, by=actor.username, **facts)
     audit(f"approval.{status}", card, actor=actor, task=task.pk, asked=card.args, **facts)
 

@@ -1,14 +1,12 @@
 """Putting cards in the inbox. Each function takes a task that is locked."""
 
-from datetime import timedelta
 from typing import Any
 
-from django.utils import timezone
-
+from console.actions import terms
 from console.actions.changes import record
 from console.models import Approval, Call, Task, ToolRule
 from console.policy.lifecycle import Stop
-from console.policy.questions import ANY_DECISION, YES_OR_NO, Decision, Question, Shape
+from console.policy.questions import ANY_DECISION, YES_OR_NO, Answer, Decision, Question, Shape, resume_value
 from console.policy.values import digest, plain, shown
 
 IN_DOUBT_DECISIONS = [Decision.RESPOND, Decision.APPROVE, Decision.REJECT]
@@ -26,7 +24,7 @@ def record_call(task: Task, kind: str, call: Call, /, **data: Any) -> None:
     record(task, kind, call=call.pk, node=call.node, place=call.place, **{subject: call.name}, **data)
 
 
-def ask_about_action(task: Task, call: Call, rule: ToolRule, reason: str) -> None:
+def ask_about_action(task: Task, call: Call, rule: ToolRule, judged: terms.Judgement) -> None:
     call.status = Call.Status.ASKED
     call.save()
     decisions = (
@@ -40,7 +38,7 @@ def ask_about_action(task: Task, call: Call, rule: ToolRule, reason: str) -> Non
         args=call.args_in_force,
         schema=rule.schema,
         description=rule.description,
-        reason=reason,
+        reason=judged.why,
         decisions=decisions,
     )
 
@@ -87,6 +85,8 @@ def ask_question(task: Task, question: Question, *, place: str, position: int, n
     )
     if not new or task.ended or question.shape == Shape.HAND_OVER:
         return
+    if not task.live and _answer_in_shadow(task, call, question):
+        return
     is_action = question.shape in (Shape.BATCHED, Shape.PER_CALL)
     for card in question.cards:
         tool = shown(card.tool)[:200]
@@ -123,11 +123,50 @@ def ask_for_budget(task: Task, stop: Stop) -> None:
     )
 
 
+def judge_card(task: Task, card: Approval) -> terms.Judgement | None:
+    """The rules hold for whichever card lets a call through: the gate's, the graph's own, or one in doubt."""
+    kind = ToolRule.Kind.NODE if card.call.kind == Call.Kind.NODE else ToolRule.Kind.TOOL
+    tool = task.agent.rules.filter(kind=kind, name=card.tool).first() if card.tool else None
+    return terms.judge(tool, card.args_in_force) if tool else None
+
+
+def _answer_in_shadow(task: Task, call: Call, question: Question) -> bool:
+    """Nothing will be performed, so a request for leave is granted. Other questions get the origin's answer."""
+    earlier = Call.objects.filter(
+        task=task.origin_id, key=call.key, name=call.name, status=Call.Status.ANSWERED
+    )
+    if answered := earlier.first():
+        call.value = answered.value
+    elif question.shape != Shape.VALUE and all(Decision.APPROVE in card.decisions for card in question.cards):
+        granted = [Answer(Decision.APPROVE, card.tool, plain(card.args)) for card in question.cards]
+        call.value = resume_value(question.shape, granted)
+    else:
+        return False
+    call.status = Call.Status.ANSWERED
+    call.save()
+    return True
+
+
+def _already_performed(task: Task, card: Approval) -> str:
+    """What the operator of a live fork must know before approving."""
+    actions = Call.objects.actions().filter(task__in=[each for each in task.lineage() if each.live])
+    done = list(actions.filter(tries__gt=0).exclude(status__in=(Call.Status.FAILED, Call.Status.REFUSED)))
+    if not done:
+        return "The original task performed no action."
+    same = any(card.tool == call.name and card.args in (call.args, call.args_in_force) for call in done)
+    listed = "; ".join(call.signature + ("" if call.settled else " (in doubt)") for call in done[-20:])
+    warning = (
+        "The original task already performed this very action: approving does it again. " if same else ""
+    )
+    return f"{warning}The original performed: {listed}."
+
+
 def _open(task: Task, call: Call, *, description: str = "", reason: str, **fields: Any) -> None:
     card = Approval(task=task, call=call, description=shown(description), reason=shown(reason), **fields)
-    # Only a person can say whether an action happened, so that card never expires.
-    if task.agent.approval_expiry and card.kind != Approval.Kind.IN_DOUBT:
-        card.expires_at = timezone.now() + timedelta(seconds=task.agent.approval_expiry)
+    judged = judge_card(task, card)
+    terms.impose(card, task, judged.rule if judged else None)
+    if task.origin_seq is not None and card.kind == Approval.Kind.ACTION:
+        card.reason += f" {_already_performed(task, card)}"
     card.save()
     facts = {"kind": card.kind, "tool": card.tool, "args": card.args, "reason": card.reason}
     record(task, "approval.requested", approval=card.pk, call=call.pk, **facts)

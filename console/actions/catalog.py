@@ -18,6 +18,7 @@ class Contents:
     input_schema: dict[str, Any] = field(default_factory=dict)
     tools: Mapping[str, Definition] = field(default_factory=dict)
     nodes: Collection[str] = ()
+    outline: dict[str, Any] = field(default_factory=dict)
 
 
 @transaction.atomic
@@ -29,7 +30,7 @@ def register_agent(
     agent.source, agent.description = source, agent.description or description
     agent.load_error = shown(found) if isinstance(found, str) else ""
     if isinstance(found, Contents):
-        agent.input_schema = found.input_schema
+        agent.input_schema, agent.outline = found.input_schema, found.outline
         for tool, definition in found.tools.items():
             first = {**vars(definition), "risk": (risks or {}).get(tool, "")}
             agent.rules.update_or_create(

@@ -20,6 +20,8 @@ from console.models import Approval, Event, Task
 from console.policy.lifecycle import Status, Stop
 from console.policy.values import plain, shown
 
+_BULKY = ("input", "output", "agent__input_schema", "agent__outline")
+
 
 @contextmanager
 def short_transaction() -> Iterator[None]:
@@ -38,7 +40,7 @@ def changing(tasks: QuerySet[Task], *, skip_locked: bool = False) -> Iterator[Ta
     """Lock the first of `tasks`, and afterwards save it with the events that were recorded."""
     with short_transaction():
         locked = tasks.select_for_update(of=["self"], no_key=True, skip_locked=skip_locked)
-        task = locked.select_related("agent").defer("input", "output", "agent__input_schema").first()
+        task = locked.select_related("agent").defer(*_BULKY).first()
         if task is None:
             raise NotFound("There is no such task.")
         before = dict(vars(task))

@@ -51,7 +51,9 @@ def _crossed(rule: DegradationRule, since: datetime) -> str | None:
             calls.aggregate(bad=Sum("errors", default=0), all=Sum("tries", default=0)),
         )
     elif rule.metric == Metric.TASK_FAILURES:
-        tasks = Task.objects.filter(ended_at__gte=since, answered_by="").exclude(status=Status.CANCELLED)
+        tasks = (
+            Task.objects.live().filter(ended_at__gte=since, answered_by="").exclude(status=Status.CANCELLED)
+        )
         tasks = tasks.filter(agent=rule.agent) if rule.agent else tasks
         what, found = (
             "tasks failed",

@@ -53,7 +53,7 @@ def claim_next(worker: str, *, suspects: bool = True) -> Task | None:
             with changing(due, skip_locked=True) as task:
                 if task.lease_until is not None:
                     return None  # Taken, paused and resumed since the query began.
-                if level_in_force(task.agent) == Level.L1:
+                if level_in_force(task.agent) == Level.L1 and not task.is_replay:
                     move(task, LEVEL_OFF)
                     continue
                 if cooling := quotas.cool_down(task, starting=True):
@@ -106,6 +106,8 @@ def release(task: Task, stop: Stop, /, **data: Any) -> None:
 
 
 def _unless_a_person_is_wanted(task: Task, stop: Stop) -> Stop:
+    if not task.live:
+        return Stop(Status.CANCELLED, stop.reason, stop.detail) if stop.status == Status.MANUAL else stop
     spent = stop.reason in (Reason.BUDGET_EXCEEDED, Reason.STEP_LIMIT)
     if spent and task.agent.over_budget == Agent.OverBudget.ASK:
         ask_for_budget(task, stop)

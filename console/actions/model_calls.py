@@ -7,7 +7,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from console.actions import budgets, ledger, pacing
+from console.actions import budgets, ledger, pacing, replays
 from console.actions.cards import record_call
 from console.actions.changes import note_limit
 from console.actions.prices import cost_of
@@ -51,6 +51,9 @@ class Usage:
 
 def begin(task: Task, wish: Wish, *, inside_action: bool, first_in_line: bool) -> Ruling:
     """Reserve one try of the call against the budget and the provider's limits, or say why it does not start."""
+    if task.is_replay:
+        call, end = replays.model_call(task, wish.draft, wish.prompt)
+        return Ruling(call, wish.route, end)
     call = ledger.find(task, wish.draft)
     if ledger.answers(task, call):
         return Ruling(call, wish.route)

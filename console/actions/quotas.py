@@ -29,7 +29,7 @@ def check_submission_rate(user: User) -> None:
 
 def cool_down(task: Task, *, starting: bool) -> Stop | None:
     """Why a task that has not started must wait, if it must. One that has started is bound by its budget."""
-    if task.started_at or not (over := _over(task, starting)):
+    if task.started_at or task.is_replay or not (over := _over(task, starting)):
         return None
     cause, days = over
     agent = task.agent
@@ -57,7 +57,7 @@ def _midnight() -> datetime:
 
 def _over(task: Task, starting: bool) -> tuple[str, int] | None:
     """What is used up, and in how many days there will be room. A task counts on the day that it starts."""
-    today = Task.objects.filter(started_at__gte=_midnight())
+    today = Task.objects.filter(started_at__gte=_midnight()).exclude(mode=Task.Mode.REPLAY)
     # Locked at the start, so that two workers cannot both take a user's last place.
     quota = quota_of(task.requester_id, lock=starting)
     if (quota.daily_tasks, quota.daily_tokens, quota.daily_cost) != (None, None, None):

@@ -27,12 +27,19 @@ _FOR_PEOPLE = Stop(Status.MANUAL, Reason.LEVEL_OFF, "The level was L1, so this t
 
 @transaction.atomic
 def submit_task(
-    agent_name: str, input: Any, *, actor: User, thread_id: UUID | None = None, idempotency_key: str = ""
+    agent_name: str,
+    input: Any,
+    *,
+    actor: User,
+    thread_id: UUID | None = None,
+    idempotency_key: str = "",
+    mode: str = Task.Mode.LIVE,
 ) -> Task:
     require(actor, Verb.SUBMIT)
+    check_mode(mode)
     # One user's submissions take turns, which settles races on the key, the thread and the queue.
     User.objects.select_for_update(no_key=True).get(pk=actor.pk)
-    request_digest = digest(agent_name, input, thread_id)
+    request_digest = digest(agent_name, input, thread_id, mode)
     if idempotency_key and (first := actor.tasks.filter(idempotency_key=idempotency_key).first()):
         if first.request_digest != request_digest:
             raise Conflict("This Idempotency-Key was already used with another body.")
@@ -40,28 +47,45 @@ def submit_task(
 
     quotas.check_submission_rate(actor)
     agent = find_agent(agent_name)
-    if agent.load_error:
-        cause = agent.load_error.strip().splitlines()[-1]
-        raise Invalid(f"The agent “{agent}” cannot run: {cause}", field="agent")
-    graph_input, title = _graph_input(agent, scrub(input))
-    thread = _thread(agent, actor, thread_id)
-    task = Task.objects.create(
+    check_runnable(agent)
+    graph_input, title = graph_input_for(agent, scrub(input))
+    thread = _thread(agent, actor, thread_id, mode)
+    task = Task(
         agent=agent,
         thread=thread,
         number=(thread.tasks.aggregate(last=Max("number"))["last"] or 0) + 1,
         requester=actor,
+        mode=mode,
         input=graph_input,
         title=" ".join(shown(title)[:1000].split())[:200],
         idempotency_key=idempotency_key,
         request_digest=request_digest,
-        turn=_next_turn(actor),
     )
-    stop = _FOR_PEOPLE if level_in_force(agent) == Level.L1 else quotas.cool_down(task, starting=False)
-    move(task, stop or Stop(Status.QUEUED), by=actor.username)
+    accept(task, by=actor.username)
+    audit("task.submitted", task, actor=actor, mode=mode)
+    return task
+
+
+def accept(task: Task, *, by: str) -> None:
+    """Store a new task, and queue it."""
+    task.turn = _next_turn(task.requester)
+    task.save()
+    for_people = task.live and task.origin_id is None and level_in_force(task.agent) == Level.L1
+    stop = _FOR_PEOPLE if for_people else quotas.cool_down(task, starting=False)
+    move(task, stop or Stop(Status.QUEUED), by=by)
     task.save()
     save_events(task)
-    audit("task.submitted", task, actor=actor)
-    return task
+
+
+def check_mode(mode: str) -> None:
+    if mode not in (Task.Mode.LIVE, Task.Mode.SHADOW):
+        raise Invalid("The mode must be live or shadow.", field="mode")
+
+
+def check_runnable(agent: Agent) -> None:
+    if agent.load_error:
+        cause = agent.load_error.strip().splitlines()[-1]
+        raise Invalid(f"The agent “{agent}” cannot run: {cause}", field="agent")
 
 
 def find_agent(name: str) -> Agent:
@@ -71,7 +95,7 @@ def find_agent(name: str) -> Agent:
     raise Invalid(f"There is no agent “{storable(name)[:200]}”. The agents are: {known}.", field="agent")
 
 
-def _thread(agent: Agent, actor: User, thread_id: UUID | None) -> Thread:
+def _thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str) -> Thread:
     if thread_id is None:
         return Thread.objects.create(agent=agent, requester=actor)
     thread = actor.threads.filter(pk=thread_id).first()
@@ -79,6 +103,9 @@ def _thread(agent: Agent, actor: User, thread_id: UUID | None) -> Thread:
         raise Invalid(f"You have no thread {thread_id}. Leave it out to start a new one.", field="thread")
     if thread.agent_id != agent.pk:
         raise Invalid(f"That thread belongs to the agent “{thread.agent}”.", field="thread")
+    # What a shadow task pretends to have done must never become part of a live conversation.
+    if other := thread.tasks.exclude(mode=mode).values_list("mode", flat=True).first():
+        raise Invalid(f"That thread holds {other} tasks, so it takes no {mode} one.", field="thread")
     return thread
 
 
@@ -90,7 +117,7 @@ def _next_turn(actor: User) -> int:
     return (turns["head"] or 0) if turns["mine"] is None else turns["mine"] + 1
 
 
-def _graph_input(agent: Agent, value: Any) -> tuple[Any, str]:
+def graph_input_for(agent: Agent, value: Any) -> tuple[Any, str]:
     """The input as the graph takes it, and the text that stands for it in lists."""
     schema = agent.input_schema
     if value is None or (isinstance(value, str) and not value.strip()):

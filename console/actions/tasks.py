@@ -108,5 +108,5 @@ def _steering(
 
 
 def _require_agent_on(task: Task) -> None:
-    if level_in_force(task.agent) == Level.L1:
+    if level_in_force(task.agent) == Level.L1 and not task.is_replay:
         raise Conflict(f"The level of “{task.agent}” is L1, so it takes no work. Raise the level first.")

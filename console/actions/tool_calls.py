@@ -1,14 +1,14 @@
 """The tool gate's transactions, which classed nodes use too. Each function takes a task that is locked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from console.actions import budgets, ledger
+from console.actions import budgets, ledger, replays, stand_ins, terms
 from console.actions.cards import ask_about_action, doubt, record_call
 from console.actions.changes import note_limit
 from console.models import Call, Task, ToolRule
 from console.policy import loops
-from console.policy.levels import Level, Risk, Verdict, verdict, why_it_asks
+from console.policy.levels import Level, Risk, Verdict, verdict
 from console.policy.lifecycle import WAIT, Reason, Stop, failure
 from console.policy.values import digest, plain, shown
 
@@ -37,6 +37,8 @@ class Ruling:
 
 def begin(task: Task, draft: Call, definition: Definition, *, inside_action: bool) -> Ruling:
     """Check authority and record the start in one transaction, or say why the call does not start."""
+    if task.is_replay:
+        return Ruling(*replays.tool_call(task, draft))
     call = ledger.find(task, draft)
     if ledger.answers(task, call):
         return Ruling(call)
@@ -62,17 +64,21 @@ def begin(task: Task, draft: Call, definition: Definition, *, inside_action: boo
 def _judge(task: Task, call: Call, rule: ToolRule, level: Level) -> Ruling:
     call.risk = rule.risk_in_force
     call.repeatable = rule.idempotent or call.risk == Risk.READ
-    ruled = verdict(level, rule.risk_in_force)
+    judged = terms.judge(rule, call.args_in_force)
+    ruled = verdict(level, judged.risk)
     if ruled == Verdict.REFUSE:
-        return _refuse(task, call, "forbidden", f"{call.name} is forbidden here. It was not carried out.")
-    if call.is_action and not call.approved:
+        return _refuse(task, call, "forbidden", f"{judged.why} It was not carried out.")
+    if not task.live:
+        if stand_ins.in_shadow(task, call, may_run=ruled == Verdict.RUN and not call.is_action):
+            return Ruling(call)
+    elif call.is_action and task.origin_seq is not None and ruled == Verdict.RUN:
+        ruled, judged = Verdict.ASK, replace(judged, why="This task is a live fork, so every action asks.")
+    if (call.is_action or ruled == Verdict.ASK) and not call.approved:
         call.approved = _spend_graphs_approval(task, call)
     if call.pk is None and not call.approved and (rejection := _earlier_rejection(task, call)):
         return _refuse(task, call, "rejected", rejection)
     if ruled == Verdict.ASK and not call.approved:
-        ask_about_action(
-            task, call, rule, why_it_asks(call.name, rule.risk_in_force, classed=bool(rule.risk))
-        )
+        ask_about_action(task, call, rule, judged)
         return Ruling(call, WAIT)
     hit = _look_in_cache(task, call, rule)
     ledger.start(task, call)
@@ -86,7 +92,7 @@ def _judge(task: Task, call: Call, rule: ToolRule, level: Level) -> Ruling:
 
 def finish(task: Task, call: Call, result: bytes, to_show: Any, **marks: bool) -> None:
     call.result, call.error_type, call.message = result, "", ""
-    call.value = plain(to_show) if call.cache_key else None
+    call.value = plain(to_show)
     duration = ledger.close(task, call, Call.Status.DONE)
     record_call(task, "tool.finished", call, result=to_show, duration_ms=duration, **marks)
 

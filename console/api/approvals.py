@@ -31,6 +31,7 @@ class ApprovalSerializer(serializers.ModelSerializer[Approval]):
         fields = read_only_fields = (
             *("id", "task", "call", "kind", "tool", "args", "status", "reason", "description", "schema"),
             *("decisions", "edited_args", "message", "value", "decided_by"),
+            *("needed", "votes", "groups", "revision", "escalates_at"),
             *("created_at", "expires_at", "decided_at"),
         )
 
@@ -42,6 +43,11 @@ class RulingSerializer(Body):
         required=False, allow_blank=True, allow_null=True, help_text="A reason, or the text of a response."
     )
     value = serializers.JSONField(required=False, allow_null=True, help_text="The answer to a question.")
+    revision = serializers.IntegerField(
+        required=False,
+        allow_null=True,
+        help_text="The card's, as you read it. Needed once someone has edited it.",
+    )
 
     def validate_message(self, message: str | None) -> str:
         return message or ""

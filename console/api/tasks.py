@@ -28,6 +28,7 @@ from console.policy.lifecycle import Status
 from console.policy.values import storable
 
 _LONGEST_KEY = 255
+MODES = [(mode.value, mode.label) for mode in (Task.Mode.LIVE, Task.Mode.SHADOW)]
 
 
 class UsageSerializer(serializers.Serializer[Task]):
@@ -57,6 +58,7 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
         model = Task
         fields = read_only_fields = (
             *("id", "agent", "thread", "mode", "requester", "status", "input", "output"),
+            *("origin", "origin_seq"),
             *("answer", "answered_by", "stop_reason", "stop_detail", "usage", "last_seq"),
             *("created_at", "not_before", "started_at", "ended_at"),
         )
@@ -71,12 +73,7 @@ class SubmissionSerializer(Body):
     agent = FreeText()
     input = serializers.JSONField(help_text="The graph's input. A string means one user message.")
     thread = serializers.UUIDField(allow_null=True, default=None, help_text="Goes on with a conversation.")
-    mode = Choice(Task.Mode.choices, allow_null=True, required=False)
-
-    def to_internal_value(self, data: Any) -> Any:
-        if data.get("mode") == "shadow":
-            raise Invalid("`mode`: shadow is not supported by this version.", field="mode")
-        return super().to_internal_value(data)
+    mode = Choice(MODES, allow_null=True, default=None, help_text="In shadow, no action is performed.")
 
 
 class CompletionSerializer(Body):
@@ -126,7 +123,12 @@ class Tasks(ListAPIView[Task]):
         if len(key) > _LONGEST_KEY:
             raise Invalid(f"An Idempotency-Key has at most {_LONGEST_KEY} characters.")
         task = submit_task(
-            body["agent"], body["input"], actor=actor(request), thread_id=body["thread"], idempotency_key=key
+            body["agent"],
+            body["input"],
+            actor=actor(request),
+            thread_id=body["thread"],
+            idempotency_key=key,
+            mode=body["mode"] or Task.Mode.LIVE,
         )
         return Response(TaskSerializer(task).data, 202, headers={"Location": f"{request.path}{task.pk}/"})
 

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from console.api import agents, approvals, errors, levels, schema, tasks, tokens, trajectory
+from console.api import agents, approvals, errors, levels, reruns, schema, tasks, tokens, trajectory
 from console.live import sse
 
 app_name = "api"
@@ -17,6 +17,8 @@ urlpatterns = [
     path("tasks/<uuid:id>/retry/", tasks.retry),
     path("tasks/<uuid:id>/complete/", tasks.complete),
     path("tasks/<uuid:id>/hand-back/", tasks.hand_back),
+    path("tasks/<uuid:id>/replay/", reruns.Replay.as_view()),
+    path("tasks/<uuid:id>/fork/", reruns.Fork.as_view()),
     path("approvals/", approvals.Approvals.as_view()),
     path("approvals/<int:id>/", approvals.OneApproval.as_view()),
     path("approvals/<int:id>/decide/", approvals.Decide.as_view()),

@@ -13,6 +13,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
+        ("auth", "0012_alter_user_first_name_max_length"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
@@ -41,6 +42,12 @@ class Migration(migrations.Migration):
                     models.TextField(blank=True, help_text="Why the graph cannot run, if it cannot."),
                 ),
                 ("input_schema", models.JSONField(blank=True, default=dict)),
+                (
+                    "outline",
+                    models.JSONField(
+                        blank=True, default=dict, help_text="{nodes, edges, state}, for drawing."
+                    ),
+                ),
                 (
                     "level",
                     models.CharField(
@@ -503,7 +510,14 @@ class Migration(migrations.Migration):
                     models.UUIDField(default=uuid.uuid4, editable=False, primary_key=True, serialize=False),
                 ),
                 ("number", models.PositiveIntegerField(help_text="1 for the first task of its thread.")),
-                ("mode", models.CharField(choices=[("live", "Live")], default="live", max_length=10)),
+                (
+                    "mode",
+                    models.CharField(
+                        choices=[("live", "Live"), ("shadow", "Shadow"), ("replay", "Replay")],
+                        default="live",
+                        max_length=10,
+                    ),
+                ),
                 ("input", models.JSONField()),
                 ("title", models.CharField(help_text="The start of the request, for lists.", max_length=200)),
                 ("idempotency_key", models.CharField(blank=True, max_length=255)),
@@ -569,6 +583,28 @@ class Migration(migrations.Migration):
                     "nodes",
                     models.JSONField(default=list, help_text="The graph's nodes when the task first ran."),
                 ),
+                (
+                    "checkpoint",
+                    models.CharField(
+                        blank=True, help_text="The one that the task started from.", max_length=40
+                    ),
+                ),
+                (
+                    "origin_seq",
+                    models.PositiveIntegerField(
+                        blank=True, help_text="The event that a fork starts at.", null=True
+                    ),
+                ),
+                (
+                    "state_edit",
+                    models.JSONField(blank=True, help_text="A fork's update to the state.", null=True),
+                ),
+                (
+                    "edit_as_node",
+                    models.CharField(
+                        blank=True, help_text="Whose edges follow from the edit.", max_length=200
+                    ),
+                ),
                 ("steps", models.PositiveIntegerField(default=0)),
                 ("model_calls", models.PositiveIntegerField(default=0)),
                 ("tool_calls", models.PositiveIntegerField(default=0)),
@@ -632,6 +668,17 @@ class Migration(migrations.Migration):
                     "agent",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT, related_name="tasks", to="console.agent"
+                    ),
+                ),
+                (
+                    "origin",
+                    models.ForeignKey(
+                        blank=True,
+                        help_text="What it runs again.",
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="reruns",
+                        to="console.task",
                     ),
                 ),
                 (
@@ -729,6 +776,10 @@ class Migration(migrations.Migration):
                 ),
                 ("repeatable", models.BooleanField(default=True, help_text="May be made again unasked.")),
                 ("approved", models.BooleanField(default=False)),
+                (
+                    "container",
+                    models.BooleanField(default=False, help_text="It ran a graph, or asked a question."),
+                ),
                 (
                     "result",
                     models.BinaryField(
@@ -858,6 +909,29 @@ class Migration(migrations.Migration):
                 (
                     "decisions",
                     models.JSONField(default=list, help_text="The decisions that this card takes."),
+                ),
+                (
+                    "needed",
+                    models.PositiveSmallIntegerField(default=1, help_text="How many people must approve."),
+                ),
+                (
+                    "groups",
+                    models.JSONField(
+                        default=list, help_text="Whose members may approve. Empty: any operator."
+                    ),
+                ),
+                (
+                    "barred",
+                    models.JSONField(default=list, help_text="The requesters, if they may not approve."),
+                ),
+                ("escalate_to", models.CharField(blank=True, max_length=150)),
+                ("escalates_at", models.DateTimeField(blank=True, help_text="Null once it has.", null=True)),
+                ("votes", models.JSONField(default=list, help_text="Who has approved these arguments.")),
+                (
+                    "revision",
+                    models.PositiveIntegerField(
+                        default=0, help_text="Rises with each edit that needs more votes."
+                    ),
                 ),
                 (
                     "status",
@@ -1067,6 +1141,93 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["agent", "-kind", "name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="ArgumentRule",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("position", models.PositiveIntegerField(default=0)),
+                (
+                    "when",
+                    models.CharField(
+                        blank=True, help_text="Such as amount <= 50. Left empty: every call.", max_length=1000
+                    ),
+                ),
+                (
+                    "effect",
+                    models.CharField(
+                        choices=[
+                            ("run", "Runs at L3 without asking"),
+                            ("ask", "Asks"),
+                            ("refuse", "Is refused"),
+                        ],
+                        default="ask",
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "approvals",
+                    models.PositiveSmallIntegerField(
+                        default=1,
+                        help_text="How many people must approve.",
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(10),
+                        ],
+                    ),
+                ),
+                (
+                    "not_requester",
+                    models.BooleanField(default=False, help_text="Whoever started the task may not approve."),
+                ),
+                (
+                    "expiry",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Seconds until it is rejected. Left empty: as for the agent.",
+                        null=True,
+                    ),
+                ),
+                ("escalate_after", models.PositiveIntegerField(blank=True, help_text="Seconds.", null=True)),
+                (
+                    "escalate_to",
+                    models.ForeignKey(
+                        blank=True,
+                        help_text="May then approve too.",
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="auth.group",
+                    ),
+                ),
+                (
+                    "group",
+                    models.ForeignKey(
+                        blank=True,
+                        help_text="Left empty: any operator.",
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="auth.group",
+                    ),
+                ),
+                (
+                    "tool",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="argument_rules",
+                        to="console.toolrule",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["tool_id", "position", "id"],
             },
         ),
         migrations.CreateModel(

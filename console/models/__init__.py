@@ -2,6 +2,7 @@
 
 from console.models.agent import Agent, ToolRule
 from console.models.approval import Approval
+from console.models.argument_rule import ArgumentRule
 from console.models.audit import AuditEntry
 from console.models.call import Call, Message
 from console.models.degradation import DegradationRule
@@ -19,6 +20,7 @@ __all__ = [
     "AgentKey",
     "ApiToken",
     "Approval",
+    "ArgumentRule",
     "AuditEntry",
     "Call",
     "DegradationRule",

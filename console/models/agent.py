@@ -41,6 +41,7 @@ class Agent(models.Model):
     source = models.CharField(max_length=20, choices=Source, default=Source.GRAPHS)
     load_error = models.TextField(blank=True, help_text="Why the graph cannot run, if it cannot.")
     input_schema = models.JSONField(default=dict, blank=True)
+    outline = models.JSONField(default=dict, blank=True, help_text="{nodes, edges, state}, for drawing.")
     level = models.CharField(max_length=2, choices=Level, blank=True)
 
     budget_model_calls = models.PositiveIntegerField("model calls", default=25)

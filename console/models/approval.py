@@ -50,6 +50,15 @@ class Approval(models.Model):
     reason = models.TextField(help_text="Why a person is asked.")
     decisions = models.JSONField(default=list, help_text="The decisions that this card takes.")
 
+    # The terms of the rule that asked, as they were then.
+    needed = models.PositiveSmallIntegerField(default=1, help_text="How many people must approve.")
+    groups = models.JSONField(default=list, help_text="Whose members may approve. Empty: any operator.")
+    barred = models.JSONField(default=list, help_text="The requesters, if they may not approve.")
+    escalate_to = models.CharField(max_length=150, blank=True)
+    escalates_at = models.DateTimeField(null=True, blank=True, help_text="Null once it has.")
+    votes = models.JSONField(default=list, help_text="Who has approved these arguments.")
+    revision = models.PositiveIntegerField(default=0, help_text="Rises with each edit that needs more votes.")
+
     status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
     edited_args = models.JSONField(null=True)
     message = models.TextField(blank=True)

@@ -1,6 +1,8 @@
+import json
 from typing import Any, Self
 
 from django.db import models
+from django.utils.text import Truncator
 
 from console.models.provider import Provider
 from console.models.task import Task, Thread
@@ -52,6 +54,7 @@ class Call(models.Model):
     risk = models.CharField(max_length=10, choices=Risk, blank=True)
     repeatable = models.BooleanField(default=True, help_text="May be made again unasked.")
     approved = models.BooleanField(default=False)
+    container = models.BooleanField(default=False, help_text="It ran a graph, or asked a question.")
 
     result = models.BinaryField(null=True, help_text="The exact result, in the checkpoint serializer's form.")
     error_type = models.CharField(max_length=300, blank=True)
@@ -98,6 +101,27 @@ class Call(models.Model):
     @property
     def args_in_force(self) -> Any:
         return self.args if self.edited_args is None else self.edited_args
+
+    @property
+    def settled(self) -> bool:
+        return self.status in (
+            self.Status.DONE,
+            self.Status.FAILED,
+            self.Status.REFUSED,
+            self.Status.ANSWERED,
+        )
+
+    @property
+    def signature(self) -> str:
+        """The call in a few words, for a sentence."""
+        if self.kind == self.Kind.MODEL:
+            return f"the model {self.name}"
+        if self.kind != self.Kind.TOOL:
+            return f"the step “{self.name}”"
+        pairs = (
+            f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in self.args_in_force.items()
+        )
+        return f"{self.name}({Truncator(', '.join(pairs)).chars(200)})"
 
     def prompt_messages(self) -> list[dict[str, Any]]:
         """What a model call sent, put together from the thread's messages."""

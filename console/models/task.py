@@ -1,4 +1,5 @@
 import uuid
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -27,6 +28,9 @@ class Thread(models.Model):
 
 
 class TaskQuerySet(models.QuerySet["Task"]):
+    def live(self) -> Self:
+        return self.filter(mode=Task.Mode.LIVE)
+
     def due(self) -> Self:
         """Queued tasks that a worker may take now."""
         ahead = Task.objects.filter(
@@ -39,6 +43,8 @@ class TaskQuerySet(models.QuerySet["Task"]):
 class Task(models.Model):
     class Mode(models.TextChoices):
         LIVE = "live"
+        SHADOW = "shadow"  # Models and reads are real. Actions are recorded, and not performed.
+        REPLAY = "replay"  # Every call is answered from the origin's ledger.
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="tasks")
@@ -60,6 +66,16 @@ class Task(models.Model):
     answered_by = models.CharField(max_length=150, blank=True, help_text="Set if a person did the task.")
 
     nodes = models.JSONField(default=list, help_text="The graph's nodes when the task first ran.")
+    checkpoint = models.CharField(max_length=40, blank=True, help_text="The one that the task started from.")
+
+    origin = models.ForeignKey(
+        "self", models.SET_NULL, null=True, blank=True, related_name="reruns", help_text="What it runs again."
+    )
+    origin_seq = models.PositiveIntegerField(
+        null=True, blank=True, help_text="The event that a fork starts at."
+    )
+    state_edit = models.JSONField(null=True, blank=True, help_text="A fork's update to the state.")
+    edit_as_node = models.CharField(max_length=200, blank=True, help_text="Whose edges follow from the edit.")
 
     steps = models.PositiveIntegerField(default=0)
     model_calls = models.PositiveIntegerField(default=0)
@@ -129,6 +145,20 @@ class Task(models.Model):
     @property
     def ended(self) -> bool:
         return self.status in ENDED
+
+    @property
+    def live(self) -> bool:
+        return self.mode == self.Mode.LIVE
+
+    @property
+    def is_replay(self) -> bool:
+        return self.mode == self.Mode.REPLAY
+
+    def lineage(self) -> Iterator["Task"]:
+        """The task that this one runs again, the one that that one ran again, and so on."""
+        task = self
+        while task.origin is not None:
+            yield (task := task.origin)
 
     @property
     def tokens(self) -> int:

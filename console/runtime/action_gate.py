@@ -64,6 +64,8 @@ async def _refuse_divergence(frame: Frame, draft: Call) -> None:
     """A node that runs again must make the actions that it made before, or it might make one twice."""
     if draft.key in frame.run.recorded.get(frame.place, ()) or not frame.unmatched_actions():
         return
+    if not frame.run.task.live:
+        return
     rules = frame.run.task.agent.rules.filter(kind=draft.kind, name=draft.name, risk="read")
     if await frame.run.read(rules.exists):
         return
@@ -141,6 +143,7 @@ async def _record(inner: Frame, request: Request, call: Call, outcome: Outcome, 
     """Write down how the call ended. False if it is to be repeated at once."""
     run, error = inner.run, outcome.error
     inner.end(error)
+    call.container = call.container or inner.container
     if not inner.latched and (error is None or isinstance(error, ParentCommand)):
         result = run.serializer.pack({"to_parent": error.args[0]} if error else {"value": outcome.value})
         shown = error.args[0] if error else request.to_show(outcome.value)

@@ -97,7 +97,11 @@ class Checkpoints(BaseCheckpointSaver[str]):
         )
         self.written += 1
         self.run.later(statements.run)
-        self.run.later(lambda task: setattr(task, "lost_leases", 0))
+
+        def progressed(task: Task) -> None:
+            task.lost_leases, task.checkpoint = 0, task.checkpoint or checkpoint["id"]
+
+        self.run.later(progressed)
         return saved
 
     def put_writes(

@@ -40,8 +40,25 @@ def contents(graph: Pregel, is_users: "UserCode") -> Contents:
     nodes = {name for part in parts if isinstance(part, Pregel) for name in part.nodes}
     # The functional API's @task functions are nodes too.
     nodes |= {part.__name__ for part in parts if type(part).__name__ == "_TaskFunction"}
-    return Contents(
-        input_schema(graph), tools, sorted(name[:200] for name in nodes if not name.startswith("__"))
+    named = sorted(name[:200] for name in nodes if not name.startswith("__"))
+    return Contents(input_schema(graph), tools, named, outline(graph))
+
+
+def outline(graph: Pregel) -> dict[str, Any]:
+    """The graph's top level. An edge is [from, to, whether it is conditional]."""
+    edges: list[Any] = []
+    with suppress(
+        Exception
+    ):  # Drawing runs the graph's reducers. The edges that tasks take are known anyway.
+        edges = [[edge.source, edge.target, edge.conditional] for edge in graph.get_graph().edges]
+    builder = getattr(graph, "builder", None)
+    return plain(
+        {
+            "nodes": list(graph.nodes),
+            "edges": edges,
+            "state": list(builder.channels) if builder else [],
+            "routers": [name for name, branches in builder.branches.items() if branches] if builder else [],
+        }
     )
 
 

@@ -149,6 +149,8 @@ class Frame:
 
     def ask(self, question: questions.Question, position: int) -> None:
         self.run.paused = True
+        if self.run.original:
+            return self.run.halt(self.run.original.unanswered(self.node))
         self.run.later(
             lambda task: ask_question(task, question, place=self.place, position=position, node=self.node)
         )
@@ -171,6 +173,11 @@ class Frame:
             self.latch()
         elif isinstance(error, Pause):
             self.latch()
+        elif error is None and not self.latched and self.run.original:
+            left = [row.key for row in self.expected if row.key not in self.taken]
+            if stop := self.run.original.unused(left, self.node):
+                self.run.halt(stop)
+                self.latch()
         elif error is None and not self.latched and not self.calls_in_flight:
             for row in self.unmatched_actions():
                 if row.status == Call.Status.APPROVED:

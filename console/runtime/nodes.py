@@ -101,7 +101,7 @@ class GovernedNode:
     @contextmanager
     def _attempt(self, config: RunnableConfig, slot: Slot) -> Iterator[tuple[Frame, RunnableConfig]]:
         self.attempts += 1
-        if self.attempts > 1:
+        if self.attempts > 1 and not self.run.original:
             self._forget_failed_attempt()
         path = (*self.parent.path, self.name)
         frame = Frame(
@@ -122,6 +122,7 @@ class GovernedNode:
                 self.run.note(
                     "node.started",
                     **facts,
+                    inside=self.parent.place,
                     superstep=self.superstep,
                     attempt=self.attempts,
                     checkpoint=checkpoint,
@@ -155,7 +156,10 @@ class GovernedNode:
 
     def _count_step(self, frame: Frame) -> None:
         run = self.run
-        if self.superstep not in run.supersteps and (
+        if run.original:
+            if differs := run.original.visit(self.place, frame.path):
+                frame.unwind(differs)
+        elif self.superstep not in run.supersteps and (
             spent := budgets.before_step(run.task, len(run.supersteps))
         ):
             frame.unwind(spent)

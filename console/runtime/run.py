@@ -18,10 +18,11 @@ from console.actions.changes import record
 from console.actions.leases import Lease, LeaseLost, holding
 from console.models import Call, Task, ToolRule
 from console.policy.doubt import describe
-from console.policy.lifecycle import HAND_ON, Reason, Status, Stop, failure
+from console.policy.lifecycle import ENDED, HAND_ON, Reason, Status, Stop, failure
 from console.runtime import db
 from console.runtime.branches import Branches
 from console.runtime.loops import Outcome, gate_loop
+from console.runtime.original import Original
 from console.runtime.serializer import Serializer
 
 T = TypeVar("T")
@@ -70,6 +71,7 @@ class Run:
         self.supersteps: set[str] = set()
         self.find_tool: Callable[[str], Any] = lambda name: None
         self.classed_nodes: set[str] = set()
+        self.original: Original | None = None  # Set for a replay.
         self._outbox: list[Callable[[Task], object]] = []
         self._outbox_lock = threading.Lock()
         self._writing = asyncio.Lock()
@@ -80,9 +82,15 @@ class Run:
         self.task.refresh_from_db(fields=["input"])
         rules = self.task.agent.rules.filter(kind=ToolRule.Kind.NODE).exclude(risk__in=("", "read"))
         self.classed_nodes = set(rules.values_list("name", flat=True))
-        if self.task.fence == 1:
+        if self.task.is_replay and self.task.origin:
+            self.original = Original(self.task, self.task.origin)
+            calls = self.original.calls
+            self.classed_nodes |= {call.name for call in calls if call.kind == Call.Kind.NODE}
+        elif self.task.fence == 1:
             return
-        for call in self.task.calls.defer("args", "result", "prompt"):
+        else:
+            calls = list(self.task.calls.defer("args", "result", "prompt"))
+        for call in calls:
             self.remember(call)
             if call.kind == Call.Kind.QUESTION and call.status == Call.Status.ANSWERED:
                 self.answers[call.place, call.position or 0] = call.value
@@ -114,7 +122,7 @@ class Run:
 
     def halt(self, stop: Stop) -> None:
         """Close the gates. The first reason stands, except that an end outranks a pause."""
-        if self.stop is None or (stop.status == Status.FAILED and self.stop.status != Status.FAILED):
+        if self.stop is None or (stop.status in ENDED and self.stop.status not in ENDED):
             self.stop = stop
 
     def abort(self, stop: Stop = HAND_ON) -> None:

@@ -12,20 +12,22 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphRecursionError
 from langgraph.pregel import Pregel
 
+from console.actions.changes import record
 from console.actions.leases import LeaseLost, holding, release
 from console.models import Task
 from console.policy.doubt import causes, describe
-from console.policy.lifecycle import HAND_ON, WAIT, Reason, Status, Stop, failure
+from console.policy.lifecycle import ENDED, HAND_ON, WAIT, Reason, Status, Stop, failure
 from console.policy.retries import Fault
 from console.policy.values import plain, shown
 from console.runtime import catalog, db, discovery
+from console.runtime.branching_off import first_input
 from console.runtime.checkpoints import Checkpoints
 from console.runtime.frames import Frame, current
 from console.runtime.history import with_history
 from console.runtime.loops import Outcome, graph_loop, on_loop
 from console.runtime.model_gate import failure_behind
 from console.runtime.run import Pause, Run
-from console.runtime.store import Store
+from console.runtime.store import Store, Unwritten
 
 logger = logging.getLogger(__name__)
 
@@ -80,10 +82,12 @@ class Runner:
             return await self._stream(graph, config)
 
     async def _stream(self, graph: Pregel, config: RunnableConfig) -> Stop:
-        checkpoints = Checkpoints(self.run)
-        graph = graph.copy({"checkpointer": checkpoints, "store": graph.store or Store(self.run)})
+        run = self.run
+        checkpoints, store = Checkpoints(run), graph.store or Store(run)
+        kept_apart = {} if run.task.live else {"store": Unwritten(store), "cache": None}
+        graph = graph.copy({"checkpointer": checkpoints, "store": store, **kept_apart})
+        current.set(Frame(run))
         graph_input = await self._input(graph, config)
-        current.set(Frame(self.run))
         # A context whose fields all have defaults is built from an empty one, as LangGraph's server does.
         context: Any = {} if graph.context_schema else None
         at_breakpoint = False
@@ -100,7 +104,7 @@ class Runner:
             elif isinstance(data, dict) and "__interrupt__" in data:
                 at_breakpoint = True
         if not at_breakpoint:
-            return Stop(Status.SUCCEEDED)
+            return (run.original and run.original.unvisited()) or Stop(Status.SUCCEEDED)
         if not checkpoints.written:
             return failure(
                 Reason.ERROR, "A subgraph without checkpoints has a breakpoint, so it can never go on."
@@ -110,13 +114,15 @@ class Runner:
     async def _input(self, graph: Pregel, config: RunnableConfig) -> Any:
         """None, to go on, if the thread's newest checkpoint is already this task's."""
         task = self.run.task
-        if task.number == 1 and task.fence == 1:
+        if task.number == 1 and task.fence == 1 and not task.checkpoint:
             return task.input
         assert isinstance(graph.checkpointer, Checkpoints)
         saved = await graph.checkpointer.aget_tuple(config)
         last_run: Any = saved.metadata.get("task") if saved else None
         if last_run == str(task.pk):
             return None
+        if task.checkpoint:
+            return await first_input(self.run, graph, config, saved)
         if task.number == 1:
             return task.input
         messages = None
@@ -142,12 +148,14 @@ class Runner:
 
     async def _release(self, stop: Stop) -> None:
         run = self.run
-        ends = stop.status in (Status.SUCCEEDED, Status.FAILED)
+        ends = stop.status in ENDED or (stop.status == Status.MANUAL and not run.task.live)
         output, answer = (plain(self.output), _answer(self.output)) if ends else (None, "")
 
         def let_go(task: Task) -> None:
             if ends and not task.ended:
                 task.output, task.answer = output, answer
+                if run.original and stop.status == Status.SUCCEEDED and answer != run.original.task.answer:
+                    record(task, "replay.differs", detail="The path is the same, but the answer differs.")
             release(task, stop, **({"answer": answer} if stop.status == Status.SUCCEEDED else {}))
 
         def fail_unrecorded() -> None:

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from django.db import connection
-from langgraph.store.base import BaseStore, Op, Result
+from langgraph.store.base import BaseStore, Op, PutOp, Result
 from langgraph.store.postgres import PostgresStore
 from langgraph.store.sqlite import SqliteStore
 
@@ -33,3 +33,16 @@ class Store(BaseStore):
 
     def _launch(self, ops: list[Op]) -> Future[Outcome]:
         return self.run.launch(self.run.write(lambda task: stock_store().batch(ops)))
+
+
+class Unwritten(BaseStore):
+    """What a shadow or replayed task gets: it reads the store, and its writes are dropped."""
+
+    def __init__(self, store: BaseStore) -> None:
+        self.store = store
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        return [None if isinstance(op, PutOp) else self.store.batch([op])[0] for op in ops]
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return [None if isinstance(op, PutOp) else (await self.store.abatch([op]))[0] for op in ops]

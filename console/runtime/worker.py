@@ -14,7 +14,7 @@ from django.conf import settings
 
 from agentops.celery import ADVANCE, app
 from console.actions import budgets, leases, workers
-from console.actions.approvals import expire_approvals
+from console.actions.approvals import escalate_approvals, expire_approvals
 from console.actions.degradation import degrade_if_due
 from console.actions.leases import MOST_LOST_LEASES, Lease
 from console.actions.levels import resume_held_tasks
@@ -163,7 +163,7 @@ class Worker:
             if fence != lease.fence:
                 run.abort()
             run.heed(status)
-            if stricter(overall, own_level) == Level.L1:
+            if stricter(overall, own_level) == Level.L1 and not run.task.is_replay:
                 run.halt(LEVEL_OFF)
             if spent := budgets.while_running(run.task, run.seconds):
                 run.abort(spent)
@@ -171,5 +171,6 @@ class Worker:
     def _sweep(self) -> None:
         leases.take_back_expired(sparing=[lease.task_id for lease in self.runs.copy()])
         expire_approvals()
+        escalate_approvals()
         resume_held_tasks()
         degrade_if_due()

@@ -32,6 +32,12 @@ class Api(httpx.Client):
     def submit(self, agent, input, **body):
         return _json(self.post("tasks/", json={"agent": agent, "input": input, **body}), 202)
 
+    def replay(self, task):
+        return _json(self.post(f"tasks/{_id(task)}/replay/"), 202)
+
+    def fork(self, task, seq, **body):
+        return _json(self.post(f"tasks/{_id(task)}/fork/", json={"seq": seq, **body}), 202)
+
     def task(self, task):
         return _json(self.get(f"tasks/{_id(task)}/"))
 

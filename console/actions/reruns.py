@@ -1,0 +1,109 @@
+"""Running a task again, in a thread of its own, so that the original never changes."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from console.actions import quotas
+from console.actions.access import require, tasks_for
+from console.actions.audit import audit
+from console.actions.errors import Conflict, Invalid, NotFound
+from console.actions.submissions import accept, check_mode, check_runnable
+from console.models import Task, Thread
+from console.policy.roles import Verb
+from console.policy.values import scrub
+
+
+@transaction.atomic
+def replay_task(task_id: UUID, *, actor: User) -> Task:
+    """Run today's code on the task's recorded results. It spends nothing and performs nothing."""
+    origin = _origin(task_id, actor)
+    if origin.is_replay and origin.origin:
+        origin = origin.origin
+    task = from_start_of(origin, actor, Task.Mode.REPLAY)
+    accept(task, by=actor.username)
+    audit("task.replayed", task, actor=actor, origin=origin.pk)
+    return task
+
+
+@transaction.atomic
+def fork_task(
+    task_id: UUID, seq: int, *, actor: User, state: Any = None, mode: str = Task.Mode.SHADOW
+) -> Task:
+    """Go on from the start of the top-level step that holds the event `seq`."""
+    origin = _origin(task_id, actor)
+    check_mode(mode)
+    if mode == Task.Mode.LIVE and not origin.live:
+        raise Invalid(f"A {origin.mode} task can be forked only in shadow. Fork the live one.", field="mode")
+    if not 1 <= seq <= origin.last_seq:
+        raise Invalid(f"The task's events are numbered from 1 to {origin.last_seq}.", field="seq")
+    task = from_start_of(origin, actor, mode)
+    checkpoint, before = _step_at(origin, seq)
+    task.origin_seq, task.state_edit, task.edit_as_node = seq, _checked(origin, scrub(state)), ""
+    if checkpoint == origin.checkpoint and origin.state_edit:
+        # The origin's own edit is not part of the checkpoint that it started from.
+        task.state_edit = origin.state_edit | (task.state_edit or {})
+    elif task.state_edit and len(before) == 1 and before <= set(origin.agent.outline["routers"]):
+        (task.edit_as_node,) = before
+    task.checkpoint = checkpoint
+    accept(task, by=actor.username)
+    audit("task.forked", task, actor=actor, origin=origin.pk, seq=seq, mode=mode, state=task.state_edit)
+    return task
+
+
+def from_start_of(origin: Task, requester: User, mode: str) -> Task:
+    """A task, not yet stored, that starts exactly as `origin` did."""
+    return Task(
+        agent=origin.agent,
+        thread=Thread.objects.create(agent=origin.agent, requester=requester),
+        number=1,
+        requester=requester,
+        mode=mode,
+        input=origin.input,
+        title=origin.title,
+        origin=origin,
+        checkpoint=origin.checkpoint,
+        state_edit=origin.state_edit,
+        edit_as_node=origin.edit_as_node,
+    )
+
+
+def _origin(task_id: UUID, actor: User) -> Task:
+    origin = tasks_for(actor).select_related("agent").filter(pk=task_id).first()
+    if origin is None:
+        raise NotFound("There is no such task.")
+    require(actor, Verb.STEER)
+    quotas.check_submission_rate(actor)
+    check_runnable(origin.agent)
+    if not origin.checkpoint or not origin.steps:
+        raise Conflict("This task has no recorded steps to run again.")
+    return origin
+
+
+def _step_at(origin: Task, seq: int) -> tuple[str, set[str]]:
+    """The step's checkpoint, and the nodes of the step before it."""
+    nodes: dict[str, set[str]] = {}  # By checkpoint, in order.
+    for at, data in origin.events.filter(kind="node.started").values_list("seq", "data").iterator():
+        if at > seq and nodes:
+            break
+        if len(data["path"]) == 1:
+            nodes.setdefault(data["checkpoint"], set()).add(data["node"])
+    if not nodes:
+        raise Conflict("This task has no recorded steps to run again.")
+    first = {"__start__"} if origin.origin_seq is None else set()
+    return [*nodes][-1], [first, *nodes.values()][-2]
+
+
+def _checked(origin: Task, state: Any) -> dict[str, Any] | None:
+    if state is None or state == {}:
+        return None
+    keys = origin.agent.outline.get("state")
+    if not keys:
+        raise Invalid(f"“{origin.agent}” keeps no state that can be edited.", field="state")
+    if not isinstance(state, dict):
+        raise Invalid(f"The state is an object with some of: {', '.join(keys)}.", field="state")
+    if unknown := [key for key in state if key not in keys]:
+        raise Invalid(f"The state has no “{unknown[0][:200]}”. It has: {', '.join(keys)}.", field="state")
+    return state

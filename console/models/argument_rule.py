@@ -1,0 +1,56 @@
+from django.contrib.auth.models import Group
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from console.models.agent import ToolRule
+from console.policy import conditions
+
+
+class ArgumentRule(models.Model):
+    """What happens to those calls of a tool whose arguments meet a condition. The first that fits decides."""
+
+    class Effect(models.TextChoices):
+        RUN = "run", "Runs at L3 without asking"
+        ASK = "ask", "Asks"
+        REFUSE = "refuse", "Is refused"
+
+    tool = models.ForeignKey(ToolRule, models.CASCADE, related_name="argument_rules")
+    position = models.PositiveIntegerField(default=0)
+    when = models.CharField(
+        max_length=1000, blank=True, help_text="Such as amount <= 50. Left empty: every call."
+    )
+    effect = models.CharField(max_length=10, choices=Effect, default=Effect.ASK)
+
+    approvals = models.PositiveSmallIntegerField(
+        default=1,
+        validators=[MinValueValidator(1), MaxValueValidator(10)],
+        help_text="How many people must approve.",
+    )
+    group = models.ForeignKey(
+        Group, models.PROTECT, null=True, blank=True, related_name="+", help_text="Left empty: any operator."
+    )
+    not_requester = models.BooleanField(default=False, help_text="Whoever started the task may not approve.")
+    expiry = models.PositiveIntegerField(
+        null=True, blank=True, help_text="Seconds until it is rejected. Left empty: as for the agent."
+    )
+    escalate_after = models.PositiveIntegerField(null=True, blank=True, help_text="Seconds.")
+    escalate_to = models.ForeignKey(
+        Group, models.PROTECT, null=True, blank=True, related_name="+", help_text="May then approve too."
+    )
+
+    class Meta:
+        ordering = ["tool_id", "position", "id"]
+
+    def __str__(self) -> str:
+        return f"{self.tool}: {self.when or 'every call'}"
+
+    def clean(self) -> None:
+        arguments = list(self.tool.schema.get("properties", ())) if self.tool_id else []
+        if self.when.strip() and (flaw := conditions.flaw(self.when, arguments)):
+            raise ValidationError({"when": flaw})
+        if (self.escalate_after is None) != (self.escalate_to_id is None):
+            missing = "escalate_to" if self.escalate_to_id is None else "escalate_after"
+            raise ValidationError({missing: "An escalation needs both a time and a group."})
+        if self.expiry and self.escalate_after and self.escalate_after >= self.expiry:
+            raise ValidationError({"escalate_after": "The approval would expire first."})

@@ -1,0 +1,65 @@
+"""Conditions on a call's arguments, such as `amount <= 50 and currency in ["USD", "EUR"]`."""
+
+import ast
+from collections.abc import Collection
+from typing import Any
+
+from simpleeval import EvalWithCompoundTypes, InvalidExpression
+
+_CONSTANTS = {"true": True, "false": False, "null": None}
+_FUNCTIONS: dict[str, Any] = {
+    "len": len,
+    "abs": abs,
+    "lower": str.lower,
+    "startswith": str.startswith,
+    "endswith": str.endswith,
+}
+_SYNTAX = (
+    *(ast.Expression, ast.BoolOp, ast.boolop, ast.Compare, ast.cmpop, ast.UnaryOp, ast.Not, ast.USub),
+    *(ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Call),
+    *(ast.Name, ast.Load, ast.Constant, ast.List, ast.Tuple, ast.Subscript),
+)
+
+
+class Unevaluable(Exception):
+    pass
+
+
+def flaw(condition: str, arguments: Collection[str]) -> str | None:
+    """What is wrong with a condition as it was typed. `arguments` is empty if the tool's are unknown."""
+    try:
+        parts = list(ast.walk(ast.parse(condition.strip(), mode="eval")))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return 'It cannot be read. Write it like: amount <= 50 and currency == "USD"'
+    for part in parts:
+        if isinstance(part, ast.Tuple) and all(type(getattr(e, "value", "")) is int for e in part.elts[1:]):
+            return "Write a number without commas, and a list in square brackets."
+        if isinstance(part, ast.Attribute):
+            return f'Write a nested field as name["{part.attr}"], and a function as lower(name).'
+        if not isinstance(part, _SYNTAX):
+            return "It may only compare, calculate, and combine with and, or and not."
+        if isinstance(part, ast.Call) and getattr(part.func, "id", "") not in _FUNCTIONS:
+            return f"The functions are: {', '.join(_FUNCTIONS)}."
+        known = {*arguments, *_CONSTANTS, *_FUNCTIONS, "args"}
+        if isinstance(part, ast.Name) and arguments and part.id not in known:
+            return f"There is no argument “{part.id}”. There are: {', '.join(arguments)}. Text needs quotes."
+    return None
+
+
+def holds(condition: str, args: dict[str, Any]) -> bool:
+    """An empty condition holds for every call."""
+    if not condition.strip():
+        return True
+    names = {"args": args, **args, **_CONSTANTS}
+    try:
+        result = EvalWithCompoundTypes(functions=dict(_FUNCTIONS), names=names, allowed_attrs={}).eval(
+            condition
+        )
+    except KeyError as error:
+        raise Unevaluable(f"the call has no {error}") from error
+    except (InvalidExpression, TypeError, ValueError, LookupError, ArithmeticError, SyntaxError) as error:
+        name = getattr(error, "name", None)
+        raise Unevaluable(f"the call has no {name}" if name else str(error)[:200]) from error
+    if not isinstance(result, bool):
+        raise Unevaluable("it gives neither true nor false")
+    return result

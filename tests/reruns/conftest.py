@@ -1,0 +1,3 @@
+from tests.runtime.conftest import either, scene
+
+__all__ = ["either", "scene"]
