@@ -46,7 +46,7 @@ def tasks_for(actor: Actor | AnonymousUser) -> QuerySet[Task]:
     if can(actor, Verb.OBSERVE):
         return Task.objects.all()
     if isinstance(actor, User) and can(actor, Verb.ENTER):
-        return Task.objects.filter(requester=actor)
+        return Task.objects.filter(requester=actor, background=False)
     return Task.objects.none()
 
 

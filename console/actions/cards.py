@@ -125,8 +125,8 @@ def ask_for_budget(task: Task, stop: Stop) -> None:
 
 def judge_card(task: Task, card: Approval) -> terms.Judgement | None:
     """The rules hold for whichever card lets a call through: the gate's, the graph's own, or one in doubt."""
-    kind = ToolRule.Kind.NODE if card.call.kind == Call.Kind.NODE else ToolRule.Kind.TOOL
-    tool = task.agent.rules.filter(kind=kind, name=card.tool).first() if card.tool else None
+    call = Call(kind=Call.Kind.TOOL, name=card.tool) if card.call.kind == Call.Kind.QUESTION else card.call
+    tool = ToolRule.objects.governing(task, call).first() if card.tool else None
     return terms.judge(tool, card.args_in_force) if tool else None
 
 

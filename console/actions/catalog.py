@@ -6,9 +6,20 @@ from typing import Any
 
 from django.db import transaction
 
-from console.actions.tool_calls import Definition
+from console.actions.access import SYSTEM
+from console.actions.audit import audit
 from console.models import Agent, ToolRule
+from console.policy.levels import Risk
 from console.policy.values import shown
+
+
+@dataclass(frozen=True)
+class Definition:
+    """What a tool says of itself."""
+
+    description: str
+    schema: dict[str, Any]
+    remote: bool = False  # A server's, which may change at any time.
 
 
 @dataclass(frozen=True)
@@ -27,21 +38,54 @@ def register_agent(
 ) -> None:
     """`found` is text if the graph did not load. What an administrator has set is left as it is."""
     agent, _ = Agent.objects.select_for_update(no_key=True).get_or_create(name=name)
+    if agent.source == Agent.Source.DEFINED:
+        return  # It keeps its name, whatever langgraph.json has come to list.
     agent.source, agent.description = source, agent.description or description
-    agent.load_error = shown(found) if isinstance(found, str) else ""
+    agent.version = agent.version or agent.versions.create(number=1, graph=name, author=SYSTEM.username)
+    agent.save()
+    register_contents(agent, found, risks, in_service=agent.version.graph == name)
+
+
+@transaction.atomic
+def register_contents(
+    agent: Agent, found: Contents | str, risks: Mapping[str, str] | None, *, in_service: bool
+) -> None:
+    """What one of the agent's versions holds. The tools of any version can be classed."""
+    facts: dict[str, Any] = {"load_error": shown(found) if isinstance(found, str) else ""}
     if isinstance(found, Contents):
-        agent.input_schema, agent.outline = found.input_schema, found.outline
+        facts |= {"input_schema": found.input_schema, "outline": found.outline}
+        known = {rule.name: rule for rule in agent.rules.filter(kind=ToolRule.Kind.TOOL)}
         for tool, definition in found.tools.items():
-            first = {**vars(definition), "risk": (risks or {}).get(tool, "")}
-            agent.rules.update_or_create(
-                kind=ToolRule.Kind.TOOL, name=tool, defaults=vars(definition), create_defaults=first
-            )
+            if tool not in known or has_changed(known[tool], definition):
+                register_tool(agent, tool, definition, first_risk=(risks or {}).get(tool, ""))
         nodes = [ToolRule(agent=agent, kind=ToolRule.Kind.NODE, name=node) for node in found.nodes]
         ToolRule.objects.bulk_create(nodes, ignore_conflicts=True)
-    agent.save()
+    if in_service:
+        Agent.objects.filter(pk=agent.pk, version=agent.version_id).update(**facts)
+
+
+def has_changed(rule: ToolRule, definition: Definition) -> bool:
+    return (rule.description, rule.schema) != (definition.description, definition.schema)
+
+
+def register_tool(
+    agent: Agent, name: str, definition: Definition, *, kind: str = ToolRule.Kind.TOOL, first_risk: str = ""
+) -> ToolRule:
+    """Call it in a transaction."""
+    said = {"description": definition.description, "schema": definition.schema}
+    rules = ToolRule.objects.select_for_update(no_key=True)
+    rule, _ = rules.get_or_create(agent=agent, kind=kind, name=name, defaults=said | {"risk": first_risk})
+    if has_changed(rule, definition):
+        # A rule without a schema was written before its tool was first seen.
+        if definition.remote and rule.schema and rule.risk not in ("", Risk.FORBIDDEN):
+            audit("toolrule.unclassed", rule, actor=SYSTEM, was=rule.risk, reason="Its server changed it.")
+            rule.risk, rule.idempotent, rule.cache_seconds, rule.fallback = "", False, None, ""
+        rule.description, rule.schema = definition.description, definition.schema
+        rule.save()
+    return rule
 
 
 def retire_agents(*, keeping: Collection[str]) -> None:
     """An agent whose graph is gone keeps its history, and takes no new tasks."""
-    gone = Agent.objects.filter(source=Agent.Source.GRAPHS).exclude(name__in=keeping)
+    gone = Agent.objects.filter(source=Agent.Source.GRAPHS).exclude(version__graph__in=keeping)
     gone.update(load_error="Its graph is no longer listed in langgraph.json.")

@@ -43,16 +43,18 @@ def _expiry() -> Any:
     return Now() + timedelta(seconds=settings.LEASE_SECONDS)
 
 
-def claim_next(worker: str, *, suspects: bool = True) -> Task | None:
+def claim_next(worker: str, *, suspects: bool = True, background: bool = True) -> Task | None:
     """Lease the task whose turn it is. A suspect is one that the next lost lease would end."""
-    due = Task.objects.due().order_by("turn", "created_at")
+    due = Task.objects.due().order_by("background", "turn", "created_at")
+    if not background:
+        due = due.filter(background=False)
     if not suspects:
         due = due.filter(lost_leases__lt=MOST_LOST_LEASES - 1)
     with suppress(NotFound):
         while due.exists():  # An idle worker takes no write lock.
             with changing(due, skip_locked=True) as task:
-                if task.lease_until is not None:
-                    return None  # Taken, paused and resumed since the query began.
+                if not due.filter(pk=task.pk).exists():
+                    continue  # It, or another task of its thread, has changed since the query began.
                 if level_in_force(task.agent) == Level.L1 and not task.is_replay:
                     move(task, LEVEL_OFF)
                     continue
@@ -94,6 +96,9 @@ def release(task: Task, stop: Stop, /, **data: Any) -> None:
     """Give the lease back. A status that a person set meanwhile stands, unless the run ended the task."""
     task.lease_until = None
     doubt_unfinished_actions(task, "Its worker stopped before it recorded a result.")
+    if stop.status == Status.SUCCEEDED and (left := task.calls.undecided_or_unmade().first()):
+        detail = f"The graph ended without waiting for its call of {left.name}, which was not carried out."
+        stop, data = failure(Reason.ERROR, detail), {}
     if not task.ended:
         stop = _unless_a_person_is_wanted(task, stop)
     if not task.ended and (
@@ -106,6 +111,8 @@ def release(task: Task, stop: Stop, /, **data: Any) -> None:
 
 
 def _unless_a_person_is_wanted(task: Task, stop: Stop) -> Stop:
+    if task.background and stop.status == Status.WAITING and task.approvals.pending().exists():
+        return Stop(Status.CANCELLED, Reason.HANDED_OVER, "The graph asked a question, and this task asks nobody.")
     if not task.live:
         return Stop(Status.CANCELLED, stop.reason, stop.detail) if stop.status == Status.MANUAL else stop
     spent = stop.reason in (Reason.BUDGET_EXCEEDED, Reason.STEP_LIMIT)

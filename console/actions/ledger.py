@@ -8,13 +8,13 @@ from django.db.models.functions import Cast
 from django.utils import timezone
 
 from console.actions.levels import lock_policy
-from console.models import Call, Task
+from console.models import Agent, Call, Child, Task
 from console.models.level import level_in_force
-from console.policy.levels import Level
-from console.policy.lifecycle import HAND_ON, LEVEL_OFF, Status, Stop
+from console.policy.levels import Level, stricter
+from console.policy.lifecycle import HAND_ON, LEVEL_OFF, Reason, Status, Stop
 
 
-def authority(task: Task, *, inside_action: bool) -> Level | Stop:
+def authority(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
     """The level that a call would start under, or why none may start.
 
     A pause waits for the calls inside an action, since stopping halfway would leave the action in doubt.
@@ -23,7 +23,13 @@ def authority(task: Task, *, inside_action: bool) -> Level | Stop:
         return HAND_ON
     lock_policy()
     level = level_in_force(task.agent)
-    return LEVEL_OFF if level == Level.L1 else level
+    if level == Level.L1:
+        return LEVEL_OFF
+    if call.member:
+        level = stricter(level, Agent.objects.values_list("level", flat=True).get(name=call.member))
+    if level == Level.L1:
+        return Stop(Status.MANUAL, Reason.LEVEL_OFF, f"The level of the team's member “{call.member}” is L1.")
+    return level
 
 
 def find(task: Task, draft: Call) -> Call:
@@ -37,8 +43,11 @@ def find(task: Task, draft: Call) -> Call:
 
 def answers(task: Task, call: Call) -> bool:
     """Whether the row stands in for the call. A failed read is made again, unless the node acted on it."""
+    if call.inexact and not call.is_action:
+        return False  # The code that called it would get less than it got the first time.
     if call.status == Call.Status.FAILED:
-        return task.calls.actions().filter(place=call.place, pk__gte=call.pk).exists()
+        later = task.calls.filter(place=call.place, pk__gt=call.pk)
+        return call.is_action or (later.actions() | later.filter(acted=True)).exists()
     return call.status in (Call.Status.DONE, Call.Status.REFUSED, Call.Status.ANSWERED)
 
 
@@ -59,6 +68,15 @@ def close(task: Task, call: Call, status: Call.Status) -> int:
 def forget_place(task: Task, place: str) -> None:
     """Keep the calls of a node's failed attempt on record, but never answer from them."""
     task.calls.filter(place=place).update(key=Cast("id", CharField()), place="")
+
+
+def mark_acted(task: Task, enclosing: list[Call]) -> None:
+    """From now on these calls must be made again exactly, like the action inside them."""
+    task.calls.filter(pk__in=[call.pk for call in enclosing]).update(acted=True)
+
+
+def remember_child(task: Task, child: Child) -> None:
+    task.children.create(place=child.place, name=child.name, digest=child.digest, number=child.number)
 
 
 def cached(call: Call, lifetime: int) -> Call | None:

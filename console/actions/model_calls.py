@@ -57,7 +57,7 @@ def begin(task: Task, wish: Wish, *, inside_action: bool, first_in_line: bool) -
     call = ledger.find(task, wish.draft)
     if ledger.answers(task, call):
         return Ruling(call, wish.route)
-    if isinstance(stop := ledger.authority(task, inside_action=inside_action), Stop):
+    if isinstance(stop := ledger.authority(task, call, inside_action=inside_action), Stop):
         return Ruling(call, wish.route, stop)
     if call.status == Call.Status.FAILED:
         call.tries = call.errors = call.first_model_tries = 0
@@ -107,7 +107,7 @@ def fail(
     if failure.retry_after and delay:  # Stands even if a pause, a crash or another branch ends this run.
         task.not_before = max(task.not_before, timezone.now() + timedelta(seconds=delay))
     if call := _settle(task, wish, ruling, usage):
-        call.message = shown(str(failure))
+        call.message, call.error_type = shown(str(failure)), ruling.call.error_type
         call.errors += failure.fault != Fault.MALFORMED
         if falls_back:
             call.first_model_tries = call.tries

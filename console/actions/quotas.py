@@ -21,7 +21,7 @@ def quota_of(user_id: int, *, lock: bool = False) -> Quota:
 def check_submission_rate(user: User) -> None:
     limit = quota_of(user.pk).submissions_per_minute
     minute_ago = timezone.now() - timedelta(minutes=1)
-    recent = user.tasks.filter(created_at__gt=minute_ago).order_by("-created_at")
+    recent = user.tasks.filter(created_at__gt=minute_ago, background=False).order_by("-created_at")
     for oldest in recent.values_list("created_at", flat=True)[limit - 1 : limit]:
         wait = math.ceil((oldest - minute_ago).total_seconds())
         raise TooMany(f"You may start {limit} tasks a minute. Try again in {wait} s.", retry_after=wait)
@@ -29,7 +29,7 @@ def check_submission_rate(user: User) -> None:
 
 def cool_down(task: Task, *, starting: bool) -> Stop | None:
     """Why a task that has not started must wait, if it must. One that has started is bound by its budget."""
-    if task.started_at or task.is_replay or not (over := _over(task, starting)):
+    if task.started_at or task.is_replay or task.background or not (over := _over(task, starting)):
         return None
     cause, days = over
     agent = task.agent
@@ -61,7 +61,7 @@ def _over(task: Task, starting: bool) -> tuple[str, int] | None:
     # Locked at the start, so that two workers cannot both take a user's last place.
     quota = quota_of(task.requester_id, lock=starting)
     if (quota.daily_tasks, quota.daily_tokens, quota.daily_cost) != (None, None, None):
-        used = today.filter(requester=task.requester_id).aggregate(
+        used = today.filter(requester=task.requester_id, background=False).aggregate(
             tasks=Count("pk"),
             tokens=Sum(F("input_tokens") + F("output_tokens") + F("reserved_tokens"), default=0),
             cost=Sum(F("known_cost") + F("reserved_cost"), default=0),
@@ -71,6 +71,7 @@ def _over(task: Task, starting: bool) -> tuple[str, int] | None:
                 requester=task.requester_id,
                 status=Status.QUEUED,
                 started_at=None,
+                background=False,
                 created_at__lt=task.created_at,
             )
             if days := (min(used["tasks"], quota.daily_tasks) + ahead.count()) // quota.daily_tasks:

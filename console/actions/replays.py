@@ -38,6 +38,7 @@ def model_call(task: Task, draft: Call, prompt: list[dict[str, Any]]) -> tuple[C
         found.message,
         found.position,
     )
+    call.error_type = found.error_type
     ledger.start(task, call)
     record_call(task, "model.started", call, messages=len(prompt), replayed=True)
     if found.digest != call.digest:

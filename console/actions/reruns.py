@@ -61,6 +61,7 @@ def from_start_of(origin: Task, requester: User, mode: str) -> Task:
         number=1,
         requester=requester,
         mode=mode,
+        version=origin.version,
         input=origin.input,
         title=origin.title,
         origin=origin,

@@ -14,6 +14,7 @@ from console.actions.access import require
 from console.actions.audit import audit
 from console.actions.changes import move, save_events
 from console.actions.errors import Conflict, Invalid
+from console.actions.versions import version_for
 from console.models import Agent, Task, Thread
 from console.models.level import level_in_force
 from console.policy.levels import Level
@@ -56,6 +57,7 @@ def submit_task(
         number=(thread.tasks.aggregate(last=Max("number"))["last"] or 0) + 1,
         requester=actor,
         mode=mode,
+        version=version_for(agent, thread),
         input=graph_input,
         title=" ".join(shown(title)[:1000].split())[:200],
         idempotency_key=idempotency_key,
@@ -111,7 +113,7 @@ def _thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str) -> Thr
 
 def _next_turn(actor: User) -> int:
     """Round robin: each of a user's tasks takes a later turn, so that a burst starves nobody."""
-    turns = Task.objects.filter(status=Status.QUEUED).aggregate(
+    turns = Task.objects.filter(status=Status.QUEUED, background=False).aggregate(
         head=Min("turn"), mine=Max("turn", filter=Q(requester=actor))
     )
     return (turns["head"] or 0) if turns["mine"] is None else turns["mine"] + 1

@@ -5,8 +5,9 @@ from typing import Any
 
 from console.actions import budgets, ledger, replays, stand_ins, terms
 from console.actions.cards import ask_about_action, doubt, record_call
+from console.actions.catalog import Definition, has_changed, register_tool
 from console.actions.changes import note_limit
-from console.models import Call, Task, ToolRule
+from console.models import Agent, Call, Task, ToolRule
 from console.policy import loops
 from console.policy.levels import Level, Risk, Verdict, verdict
 from console.policy.lifecycle import WAIT, Reason, Stop, failure
@@ -16,14 +17,6 @@ LOOP_WARNING = (
     "Warning: you have now made the same calls three times in a row. "
     "If you repeat them, the task will be stopped. Change your approach, or give your answer."
 )
-
-
-@dataclass(frozen=True)
-class Definition:
-    """What a tool says of itself."""
-
-    description: str
-    schema: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -46,7 +39,7 @@ def begin(task: Task, draft: Call, definition: Definition, *, inside_action: boo
         doubt(task, call, "The database connection broke as it was starting.")
     if call.status in (Call.Status.ASKED, Call.Status.IN_DOUBT):
         return Ruling(call, WAIT)
-    level = ledger.authority(task, inside_action=inside_action)
+    level = ledger.authority(task, call, inside_action=inside_action)
     if isinstance(level, Stop):
         return Ruling(call, level)
 
@@ -110,7 +103,7 @@ def suspend(task: Task, call: Call) -> None:
 
 def fallback_for(task: Task, call: Call) -> str:
     """The tool to try now that this call has failed, if its rule names one."""
-    rules = task.agent.rules.filter(kind=Call.Kind.TOOL, name=call.name, risk=Risk.READ)
+    rules = ToolRule.objects.governing(task, call).filter(risk=Risk.READ)
     return rules.values_list("fallback", flat=True).first() or ""
 
 
@@ -124,9 +117,10 @@ def _look_in_cache(task: Task, call: Call, rule: ToolRule) -> Call | None:
 
 
 def _rule(task: Task, call: Call, definition: Definition) -> ToolRule:
-    rule, _ = ToolRule.objects.get_or_create(
-        agent=task.agent, kind=call.kind, name=call.name, defaults=vars(definition)
-    )
+    rule = ToolRule.objects.governing(task, call).first()
+    if rule is None or (definition.remote and has_changed(rule, definition)):
+        agent = Agent.objects.get(name=call.member) if call.member else task.agent
+        rule = register_tool(agent, call.name, definition, kind=call.kind)
     # The card shows the tool as this worker has it, whatever was discovered at start-up.
     rule.description, rule.schema = definition.description, definition.schema
     return rule
@@ -146,8 +140,9 @@ def _guard_against_loops(task: Task, call: Call, rule: ToolRule) -> Stop | None:
     if call.kind != Call.Kind.TOOL or rule.polling:
         return None
     earlier = task.calls.filter(kind=Call.Kind.TOOL, pk__gt=task.loop_floor).order_by("-id")
-    earlier = earlier.exclude(name__in=task.agent.rules.filter(polling=True).values("name"))
-    match loops.judge([*reversed(earlier.values_list("digest", flat=True)[: loops.MEMORY]), call.digest]):
+    earlier = earlier.exclude(name__in=ToolRule.objects.filter(agent=rule.agent_id, polling=True).values("name"))
+    rows = earlier.values_list("digest", "superstep", "place")[: loops.MEMORY * 4]
+    match loops.judge(loops.without_fan_out([(call.digest, call.superstep, call.place), *rows])[::-1]):
         case loops.Loop.STOP:
             return failure(Reason.LOOP_DETECTED, f"The agent kept repeating the same calls of {call.name}.")
         case loops.Loop.WARN:

@@ -4,7 +4,7 @@ from console.models.agent import Agent, ToolRule
 from console.models.approval import Approval
 from console.models.argument_rule import ArgumentRule
 from console.models.audit import AuditEntry
-from console.models.call import Call, Message
+from console.models.call import Call, Child, Message
 from console.models.degradation import DegradationRule
 from console.models.event import Event
 from console.models.level import LevelChange
@@ -13,6 +13,7 @@ from console.models.quota import Quota
 from console.models.shop import Order, OrderNote, Refund
 from console.models.task import Task, Thread
 from console.models.token import ApiToken
+from console.models.version import Version
 from console.models.worker import Worker
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "ArgumentRule",
     "AuditEntry",
     "Call",
+    "Child",
     "DegradationRule",
     "Event",
     "LevelChange",
@@ -36,5 +38,6 @@ __all__ = [
     "Task",
     "Thread",
     "ToolRule",
+    "Version",
     "Worker",
 ]

@@ -1,4 +1,5 @@
 from decimal import Decimal
+from typing import Any, Self
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -23,6 +24,7 @@ class Agent(models.Model):
     class Source(models.TextChoices):
         GRAPHS = "graphs", "langgraph.json"
         REFERENCE = "reference", "Reference agent"
+        DEFINED = "defined", "Defined here"
 
     class OverBudget(models.TextChoices):
         STOP = "stop", "Stop the task"
@@ -42,6 +44,9 @@ class Agent(models.Model):
     load_error = models.TextField(blank=True, help_text="Why the graph cannot run, if it cannot.")
     input_schema = models.JSONField(default=dict, blank=True)
     outline = models.JSONField(default=dict, blank=True, help_text="{nodes, edges, state}, for drawing.")
+    version = models.ForeignKey(
+        "console.Version", models.PROTECT, null=True, blank=True, related_name="+", help_text="The one in service."
+    )
     level = models.CharField(max_length=2, choices=Level, blank=True)
 
     budget_model_calls = models.PositiveIntegerField("model calls", default=25)
@@ -109,6 +114,13 @@ class Agent(models.Model):
         return "messages" in self.input_schema.get("properties", ["messages"])
 
 
+class ToolRuleQuerySet(models.QuerySet["ToolRule"]):
+    def governing(self, task: Any, call: Any) -> Self:
+        """A team's member keeps its own rules, so that joining a team lets it do nothing more."""
+        whose = {"agent__name": call.member} if call.member else {"agent": task.agent_id}
+        return self.filter(**whose, kind=call.kind, name=call.name).order_by()
+
+
 class ToolRule(models.Model):
     """How one agent may use one tool, or one node that acts without a tool."""
 
@@ -156,6 +168,8 @@ class ToolRule(models.Model):
         help_text="For a read: reuse the result of the same arguments. Left empty: never.",
     )
     cache_shared = models.BooleanField(default=False, help_text="Cached results are the same for every user.")
+
+    objects = ToolRuleQuerySet.as_manager()
 
     class Meta:
         ordering = ["agent", "-kind", "name"]

@@ -13,6 +13,9 @@ class CallQuerySet(models.QuerySet["Call"]):
     def actions(self) -> Self:
         return self.exclude(risk__in=("", Risk.READ))
 
+    def undecided_or_unmade(self) -> Self:
+        return self.filter(status__in=(Call.Status.ASKED, Call.Status.APPROVED)).exclude(kind=Call.Kind.QUESTION)
+
 
 class Call(models.Model):
     """A row of the ledger: one call of a model, tool or classed node, or one question of the graph's."""
@@ -44,6 +47,7 @@ class Call(models.Model):
     kind = models.CharField(max_length=10, choices=Kind)
     name = models.CharField(max_length=200)
     node = models.CharField(max_length=200, blank=True)
+    member = models.CharField(max_length=200, blank=True, help_text="The team's member that made it.")
     status = models.CharField(max_length=10, choices=Status, default=Status.NEW)
 
     args = models.JSONField(null=True)
@@ -55,6 +59,9 @@ class Call(models.Model):
     repeatable = models.BooleanField(default=True, help_text="May be made again unasked.")
     approved = models.BooleanField(default=False)
     container = models.BooleanField(default=False, help_text="It ran a graph, or asked a question.")
+    acted = models.BooleanField(default=False, help_text="An action was called from inside it.")
+    inexact = models.BooleanField(default=False, help_text="Its result or error could not be kept whole.")
+    superstep = models.CharField(max_length=12, blank=True, help_text="Shared by branches that run together.")
 
     result = models.BinaryField(null=True, help_text="The exact result, in the checkpoint serializer's form.")
     error_type = models.CharField(max_length=300, blank=True)
@@ -130,6 +137,22 @@ class Call(models.Model):
         stored = Message.objects.filter(thread=self.task.thread_id, number__range=span)
         by_number = dict(stored.values_list("number", "data"))
         return [by_number[number] for number in numbers]
+
+
+class Child(models.Model):
+    """The number that a place gave to a subgraph or a `@task`, so that it has the same one after a resume."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="children")
+    place = models.CharField(max_length=32)
+    name = models.CharField(max_length=32)
+    digest = models.CharField(max_length=32, help_text="Of its input.")
+    number = models.PositiveIntegerField()
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"child {self.number}"
 
 
 class Message(models.Model):

@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from console.models.agent import Agent
+from console.models.version import Version
 from console.policy.lifecycle import ENDED, UNFINISHED, Reason, Status
 
 if TYPE_CHECKING:
@@ -52,6 +53,10 @@ class Task(models.Model):
     number = models.PositiveIntegerField(help_text="1 for the first task of its thread.")
     requester = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="tasks")
     mode = models.CharField(max_length=10, choices=Mode, default=Mode.LIVE)
+    version = models.ForeignKey(Version, models.PROTECT, null=True, blank=True, related_name="tasks")
+    background = models.BooleanField(
+        default=False, help_text="Nobody waits for it: it runs behind live traffic, and uses no quota."
+    )
     input = models.JSONField()
     title = models.CharField(max_length=200, help_text="The start of the request, for lists.")
     idempotency_key = models.CharField(max_length=255, blank=True)
@@ -67,6 +72,7 @@ class Task(models.Model):
 
     nodes = models.JSONField(default=list, help_text="The graph's nodes when the task first ran.")
     checkpoint = models.CharField(max_length=40, blank=True, help_text="The one that the task started from.")
+    counters = models.JSONField(default=dict, help_text="Counts that the graph keeps out of its checkpoints.")
 
     origin = models.ForeignKey(
         "self", models.SET_NULL, null=True, blank=True, related_name="reruns", help_text="What it runs again."
@@ -132,7 +138,7 @@ class Task(models.Model):
             models.Index(fields=["ended_at"]),
             models.Index(fields=["status", "created_at"]),
             models.Index(fields=["requester", "created_at"]),
-            models.Index(fields=["turn", "created_at"], condition=Q(status=Status.QUEUED), name="task_queue"),
+            models.Index(fields=["background", "turn", "created_at"], condition=Q(status=Status.QUEUED), name="task_queue"),
         ]
 
     def __str__(self) -> str:

@@ -29,3 +29,9 @@ def _cycle(calls: Sequence[str]) -> Sequence[str]:
         if rounds.count(rounds[0]) == ROUNDS:
             return rounds[0]
     return ()
+
+
+def without_fan_out(calls: list[tuple[str, str, str]]) -> list[str]:
+    """The digests of (digest, superstep, place). One call made by branches side by side counts once."""
+    first: dict[tuple[str, str], str] = {}
+    return [call for call, step, place in calls if not step or first.setdefault((call, step), place) == place]

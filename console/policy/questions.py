@@ -24,6 +24,7 @@ class Shape(TextChoices):
     INBOX = "inbox"  # Agent Inbox's HumanInterrupt
     BUDGET = "budget"  # The console asks for more of it.
     HAND_OVER = "hand_over"  # interrupt({"type": "hand_over", "reason": ...})
+    GIVE_UP = "give_up"  # interrupt({"type": "give_up", "reason": ...})
 
 
 ANY_DECISION: list[str] = list(Decision.values)
@@ -62,8 +63,8 @@ class Answer:
 
 def read(value: Any, schema: dict[str, Any] | None = None) -> Question:
     match value:
-        case {"type": "hand_over"}:
-            return Question(Shape.HAND_OVER, [Card([], description=str(value.get("reason", "")))])
+        case {"type": "hand_over" | "give_up" as shape}:
+            return Question(Shape(shape), [Card([], description=str(value.get("reason", "")))])
         case {"type": "tool_approval", "name": str(name), "args": dict(args)}:
             card = Card(_decisions_in(schema or {}), name, args, str(value.get("description", "")))
             return Question(Shape.PER_CALL, [card])

@@ -13,16 +13,18 @@ from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command
 
 from agentops.idempotency import current_key
-from console.actions import cards, tool_calls
-from console.actions.tool_calls import Definition
-from console.models import Call
+from console.actions import cards, ledger, tool_calls
+from console.actions.catalog import Definition
+from console.models import Call, Task, ToolRule
 from console.policy.doubt import describe, leaves_doubt
 from console.policy.lifecycle import HAND_ON, WAIT, Reason, failure
 from console.policy.values import digest, scrub
+from console.runtime.attempts import handlers
 from console.runtime.branches import Slot
 from console.runtime.frames import LINGER_SECONDS, Frame
 from console.runtime.loops import Outcome, Start
-from console.runtime.run import Pause
+from console.runtime.run import Pause, Recorded
+from console.runtime.serializer import rebuilt_error
 
 SLOW_SECONDS = 3
 IDEMPOTENT_TRIES = 3
@@ -42,8 +44,10 @@ class Request:
 async def pass_gate(frame: Frame, request: Request) -> tuple[Call, Outcome]:
     """The settled call, with its result or error unless it was refused or answered. Or raises `Pause`."""
     run, draft = frame.run, request.draft
-    draft.place, draft.node = frame.place, frame.node
+    draft.place, draft.node, draft.superstep, draft.member = frame.place, frame.node, frame.superstep, frame.member
     draft.key = frame.key_for(draft.digest, draft.tool_call_id)
+    for handler in request.context.get(handlers, ()):
+        handler.made.append((frame, draft.key))
     # A node's time-out and retry can come back to a call that is still going.
     while earlier := run.actions_in_flight.get(draft.key):
         await earlier.wait()
@@ -62,17 +66,19 @@ async def pass_gate(frame: Frame, request: Request) -> tuple[Call, Outcome]:
 
 async def _refuse_divergence(frame: Frame, draft: Call) -> None:
     """A node that runs again must make the actions that it made before, or it might make one twice."""
-    if draft.key in frame.run.recorded.get(frame.place, ()) or not frame.unmatched_actions():
+
+    def unmatched_actions() -> list[Recorded]:
+        return [row for each in frame.outwards() for row in each.unmatched_actions()]
+
+    if draft.key in frame.run.recorded.get(frame.place, ()) or not (frame.run.task.live and unmatched_actions()):
         return
-    if not frame.run.task.live:
-        return
-    rules = frame.run.task.agent.rules.filter(kind=draft.kind, name=draft.name, risk="read")
+    rules = ToolRule.objects.governing(frame.run.task, draft).filter(risk="read")
     if await frame.run.read(rules.exists):
         return
     for _ in range(20):  # Calls made side by side arrive in any order.
         await asyncio.sleep(LINGER_SECONDS)
         frame.check_open()
-        if not (unmatched := frame.unmatched_actions()):
+        if not (unmatched := unmatched_actions()):
             return
     detail = (
         f"When the step “{frame.node}” ran again, it called {draft.name} in a new way, and not "
@@ -83,14 +89,21 @@ async def _refuse_divergence(frame: Frame, draft: Call) -> None:
 
 async def _settle(frame: Frame, request: Request, slot: Slot) -> tuple[Call, Outcome]:
     run = frame.run
+    enclosing = [each.call for each in frame.outwards() if each.call and not each.call.acted]
+
+    def begin(task: Task) -> tool_calls.Ruling:
+        ruling = tool_calls.begin(task, request.draft, request.definition, inside_action=frame.inside_action)
+        if enclosing and ruling.call.is_action:
+            ledger.mark_acted(task, enclosing)
+        return ruling
+
     for tries_left in reversed(range(IDEMPOTENT_TRIES)):
         frame.check_open()
-        ruling = await run.write(
-            lambda task: tool_calls.begin(
-                task, request.draft, request.definition, inside_action=frame.inside_action
-            )
-        )
+        ruling = await run.write(begin)
         call = ruling.call
+        for outer in enclosing if call.is_action else ():
+            outer.acted = True
+            run.remember(outer)
         run.remember(call)
         if ruling.stop:
             frame.pause(ruling.stop)
@@ -131,8 +144,8 @@ async def _perform(inner: Frame, request: Request, call: Call, timeout: float | 
             run.later(lambda task: cards.record_call(task, "tool.slow", call))
         tick = min(0.5, timeout - waited) if timeout else 0.5
         await asyncio.wait(awaited, timeout=tick, return_when=asyncio.FIRST_COMPLETED)
-        # A sub-agent's time goes into its own calls, which have their own limits.
-        waited += 0 if inner.container else tick
+        # The time of a sub-agent or a wrapper goes into its own calls, which have their own limits.
+        waited += 0 if inner.container or inner.calls_in_flight else tick
     if not work.done() or work.cancelled():
         work.cancel()
         return Outcome(error=Pause())
@@ -145,11 +158,14 @@ async def _record(inner: Frame, request: Request, call: Call, outcome: Outcome, 
     inner.end(error)
     call.container = call.container or inner.container
     if not inner.latched and (error is None or isinstance(error, ParentCommand)):
-        result = run.serializer.pack({"to_parent": error.args[0]} if error else {"value": outcome.value})
+        kept = {"to_parent": error.args[0]} if error else {"value": outcome.value}
+        result, call.inexact = run.serializer.pack_or_describe(kept)
         shown = error.args[0] if error else request.to_show(outcome.value)
         # Only a plain answer means the same to another task: not a change of state, nor a handled error.
         if (
             inner.container
+            or call.inexact
+            or call.acted
             or error
             or isinstance(outcome.value, Command)
             or getattr(outcome.value, "status", "") == "error"
@@ -166,6 +182,7 @@ async def _record(inner: Frame, request: Request, call: Call, outcome: Outcome, 
             cause = "It was stopped partway, at a call inside it. Running it again repeats what came before."
             await run.write(lambda task: cards.doubt(task, call, cause))
     elif error is not None and not (call.is_action and leaves_doubt(error)):
+        call.inexact = bool(vars(error)) and not call.tool_call_id  # Such as an HTTP error's `response`.
         await run.write(lambda task: tool_calls.fail(task, call, error, describe(error)))
         return True
     elif error is not None and call.repeatable and may_repeat:
@@ -179,22 +196,10 @@ async def _record(inner: Frame, request: Request, call: Call, outcome: Outcome, 
 
 def _recorded_outcome(frame: Frame, call: Call) -> Outcome:
     if call.status == Call.Status.FAILED:
-        return Outcome(error=_rebuilt_error(call))
+        return Outcome(error=rebuilt_error(call) or ToolException(call.message))
     if call.status != Call.Status.DONE:
         return Outcome()
     result = frame.run.serializer.unpack(call.result)
     return (
         Outcome(result["value"]) if "value" in result else Outcome(error=ParentCommand(result["to_parent"]))
     )
-
-
-def _rebuilt_error(call: Call) -> Exception:
-    """The same class where possible, so that the graph's `except` clauses take the same path again."""
-    module, _, name = call.error_type.partition(":")
-    cls = getattr(sys.modules.get(module), name, None)
-    if isinstance(cls, type) and issubclass(cls, Exception):
-        with suppress(TypeError):
-            # Neither its constructor nor its own __str__ is run: both want what was not recorded.
-            stand_in = type(name, (cls,), {"__init__": Exception.__init__, "__str__": Exception.__str__})
-            return stand_in(call.message)
-    return ToolException(call.message)

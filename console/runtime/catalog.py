@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import logging
 import os
+import time
 import traceback
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import (
@@ -49,6 +50,7 @@ class Entry:
     risks: Mapping[str, str] = field(default_factory=dict)
     found: Contents | str = ""
     serializer: Serializer = field(default_factory=Serializer)
+    examined_at: float = 0
     _loaded: Any = None
 
     def examine(self) -> None:
@@ -57,6 +59,7 @@ class Entry:
                 self.found = discovery.contents(graph, self.user_code)
                 self.serializer = Serializer(discovery.state_types(graph, self.user_code))
 
+        self.examined_at = time.monotonic()
         try:
             # Not on the main thread, where a module could take over our signal handlers.
             self._loaded = in_thread(Context(), self.load).result().unwrap()
@@ -118,6 +121,7 @@ def project() -> Project | None:
         return None
     found = Project(settings.GRAPHS)
     found.activate()
+    os.chdir(found.folders[0])  # As LangGraph's server does, so that a graph finds its own files.
     return found
 
 

@@ -12,7 +12,8 @@ from types import ModuleType
 from typing import Any, get_type_hints
 
 from langchain_core.runnables import Runnable
-from langchain_core.tools import BaseTool
+from langchain_core.tools import BaseTool, Tool
+from langchain_core.utils.function_calling import convert_to_openai_function
 from langchain_core.utils.pydantic import model_json_schema
 from langgraph._internal._serde import build_serde_allowlist
 from langgraph.pregel import Pregel
@@ -20,8 +21,9 @@ from langgraph.pregel._read import PregelNode
 from pydantic import BaseModel
 
 from console.actions.catalog import Contents
-from console.actions.tool_calls import Definition
+from console.actions.catalog import Definition
 from console.policy.values import plain, shown
+from console.tools.context import REMOTE
 
 _MOST_OBJECTS = 20_000
 
@@ -31,7 +33,9 @@ def define(tool: BaseTool) -> Definition:
     with suppress(Exception):  # An argument of a type that JSON cannot describe.
         declared = tool.tool_call_schema
         schema = declared if isinstance(declared, dict) else model_json_schema(declared)
-    return Definition(shown(tool.description), plain(schema))
+    if isinstance(tool, Tool) and not tool.args_schema:  # It takes one text, which models know by this name.
+        schema = convert_to_openai_function(tool)["parameters"]
+    return Definition(shown(tool.description), plain(schema), remote=REMOTE in (tool.metadata or ()))
 
 
 def contents(graph: Pregel, is_users: "UserCode") -> Contents:
@@ -78,7 +82,7 @@ def input_schema(graph: Pregel) -> dict[str, Any]:
             "properties": {key: {} for key in getattr(declared, "__annotations__", ())},
         }
     if not schema.get("properties"):
-        return {"type": "array"} if schema.get("type") == "array" else {}
+        return {"type": schema["type"]} if schema.get("type") in ("array", "string") else {}
     if isinstance(declared, type) and issubclass(declared, dict):
         schema.pop("required", None)
     if "messages" in schema["properties"]:

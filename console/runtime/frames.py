@@ -11,12 +11,14 @@ from weakref import WeakKeyDictionary
 
 from langgraph.errors import GraphInterrupt
 
+from console.actions import ledger
 from console.actions.cards import ask_question
 from console.models import Call
 from console.policy import questions
 from console.policy.lifecycle import HAND_ON, WAIT, Reason, Status, Stop, failure
 from console.policy.values import digest
 from console.runtime.branches import Slot
+from console.runtime.children import Children, Confused
 from console.runtime.run import Pause, Recorded, Run
 
 current: ContextVar["Frame | None"] = ContextVar("agentops_frame", default=None)
@@ -40,19 +42,27 @@ class Frame:
     latched: bool = False  # Must not go on, whatever its code does with the `Pause`.
     keeps_memory: bool = False  # Is about to run a subgraph that was compiled with checkpointer=True.
     slot: Slot | None = None
+    call: Call | None = None  # The ledger's row, for the frame of a call.
+    superstep: str = ""
+    member: str = ""  # The agent that acts, if it is a member of the task's team.
     calls_in_flight: int = 0
     _calls_queued: int = 0
     taken: set[str] = field(default_factory=set)  # The keys of the calls made so far.
     failed: dict[tuple[str, str], str] = field(default_factory=dict)  # Keys, by digest and provider id.
     tool_errors: dict[str | None, Call] = field(default_factory=dict)  # By the model's id for the call.
     interrupts: Iterator[int] = field(default_factory=itertools.count)
+    children: dict[str, Children] = field(default_factory=dict)
     model_calls: Iterator[int] = field(default_factory=itertools.count)
-    subgraphs: Iterator[int] = field(default_factory=itertools.count)
     detached_graphs: WeakKeyDictionary[Any, tuple[int, int]] = field(default_factory=WeakKeyDictionary)
-    detached_count: Iterator[int] = field(default_factory=itertools.count)
 
     def __post_init__(self) -> None:
         self.expected: list[Recorded] = list(self.run.recorded.get(self.place, {}).values())
+
+    def outwards(self) -> Iterator["Frame"]:
+        frame: Frame | None = self
+        while frame:
+            yield frame
+            frame = frame.parent
 
     def inner(self, call: Call, target: Any, slot: Slot | None = None) -> "Frame":
         path = self.path if call.kind == Call.Kind.NODE else (*self.path, call.name)
@@ -67,6 +77,9 @@ class Frame:
             target,
             is_action=not call.repeatable,
             slot=slot,
+            call=call,
+            superstep=self.superstep,
+            member=self.member,
         )
 
     def entered(self, context: Context) -> Context:
@@ -84,6 +97,7 @@ class Frame:
         """Name a call by its place, what it is, and how many like it came before."""
         # The same call again after a failure is a mechanical retry, not a new occurrence.
         if key := self.failed.pop((call_digest, tool_call_id), None):
+            self.taken.add(key)
             return key
         # Identical calls made side by side can arrive in any order; their ids break the tie.
         twins = (
@@ -93,6 +107,24 @@ class Frame:
         key = next(key for key in itertools.chain(twins, fresh) if key not in self.taken)
         self.taken.add(key)
         return key
+
+    def give_back(self, key: str) -> None:
+        """The call is about to be made again, as the same call."""
+        self.taken.discard(key)
+        self.failed = {call: failed for call, failed in self.failed.items() if failed != key}
+
+    def number_child(self, kind: str, name: Any, given: Any) -> int:
+        """`kind` keeps apart children whose numbers never meet."""
+        place = digest(self.place, kind)
+        children = self.children.setdefault(kind, Children(place, self.run.children[place]))
+        try:
+            number, new = children.number(name, given)
+        except Confused:
+            detail = f"When the step “{self.node}” ran again, its branches could not be told apart."
+            self.unwind(failure(Reason.REPLAY_DIVERGED, detail))
+        if new:
+            self.run.later(lambda task: ledger.remember_child(task, new))
+        return number
 
     def unmatched_actions(self) -> list[Recorded]:
         return [row for row in self.expected if row.is_action and row.key not in self.taken]
@@ -151,6 +183,8 @@ class Frame:
         self.run.paused = True
         if self.run.original:
             return self.run.halt(self.run.original.unanswered(self.node))
+        if question.shape == questions.Shape.GIVE_UP:
+            return self.run.halt(failure(Reason.GAVE_UP, f"The agent gave up. {question.cards[0].description}"))
         self.run.later(
             lambda task: ask_question(task, question, place=self.place, position=position, node=self.node)
         )

@@ -9,6 +9,7 @@ from console.policy.values import digest, plain
 from console.runtime.serializer import Serializer
 
 _NOT_RUN = "This call was not carried out: the task ended first."
+_CUT_SHORT = "This call has no result: its task ended first. It may or may not have taken effect."
 _UNKNOWN = "This call started, but its result was lost. It may or may not have taken effect."
 
 
@@ -29,6 +30,20 @@ def with_history(task: Task, messages: Any, last_run: Any, serializer: Serialize
             missing += _listed(manual.input.get("messages", []))
         missing.append(AIMessage(manual.answer))
     return {**task.input, "messages": missing + _listed(task.input["messages"])} if missing else task.input
+
+
+def paired(messages: list[BaseMessage]) -> list[BaseMessage]:
+    """The prompt with a result for each call. A sub-agent that remembers may hold one that was cut short."""
+    whole: list[BaseMessage] = []
+    open_calls: dict[str, str] = {}
+    for message in messages:
+        if isinstance(message, ToolMessage):
+            open_calls.pop(message.tool_call_id, None)
+        else:
+            whole += [ToolMessage(_CUT_SHORT, name=name, tool_call_id=id) for id, name in open_calls.items()]
+            open_calls = {call["id"]: call["name"] for call in getattr(message, "tool_calls", ()) if call["id"]}
+        whole.append(message)
+    return whole
 
 
 def _listed(messages: Any) -> list[Any]:

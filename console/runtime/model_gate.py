@@ -17,9 +17,11 @@ from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.retries import Failure, Fault
 from console.policy.values import digest
 from console.runtime import replies
+from console.runtime.attempts import handlers
 from console.runtime.frames import Frame
 from console.runtime.lines import lines
 from console.runtime.model_request import ModelRequest, Try, try_once
+from console.runtime.serializer import error_name, rebuilt_error
 
 _FAILURE = "_agentops_failure"
 _CORRECTION = "Your last tool call's arguments were not complete JSON ({}). Nothing was run. Try again."
@@ -34,10 +36,12 @@ def failure_behind(error: BaseException) -> Failure | None:
 
 
 async def call_model(frame: Frame, request: ModelRequest) -> ChatResult:
-    wish = request.wish(Call(kind=Call.Kind.MODEL, place=frame.place, node=frame.node), frame.run.task.agent)
+    wish = request.wish(Call(kind=Call.Kind.MODEL, place=frame.place, node=frame.node, member=frame.member), frame.run.task.agent)
     wish.draft.digest = digest(wish.route.model, wish.prompt)
     position = next(frame.model_calls)
     wish.draft.key = _key(frame, wish.draft.digest, position)
+    for handler in request.context.get(handlers, ()):
+        handler.made.append((frame, wish.draft.key))
     alone = frame.calls_in_flight == 0
     async with frame.calling():
         result = await _settle(frame, request, wish, position if alone else None)
@@ -64,7 +68,7 @@ async def _settle(frame: Frame, first: ModelRequest, wish: Wish, position: int |
         if call.status == Call.Status.DONE:
             return _unpack(frame, call)
         if call.status == Call.Status.FAILED:
-            raise _marked(ModelCallFailed(call.message), Failure(Fault.OTHER, call.message))
+            raise _marked(rebuilt_error(call) or ModelCallFailed(call.message), Failure(Fault.OTHER, call.message))
         tried = await try_once(frame, request, call, ruling.route)
         # Calls that overlap reach the gate in no fixed order, so only their prompts can tell them apart.
         call.position = position if frame.calls_in_flight == 1 else None
@@ -136,6 +140,7 @@ async def _finish(
 
 async def _wait_or_raise(frame: Frame, wish: Wish, ruling: Ruling, tried: Try, failure: Failure) -> None:
     run, call = frame.run, ruling.call
+    call.error_type = error_name(tried.error) if tried.error else ""
     delay = retries.delay(failure, call.tries - call.first_model_tries, random.random())
     again = await run.write(lambda task: model_calls.fail(task, wish, ruling, failure, tried.usage, delay))
     lines[ruling.route.address].call_ended()

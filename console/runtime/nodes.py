@@ -16,7 +16,7 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.types import PregelExecutableTask, Send
 
 from console.actions import budgets, ledger
-from console.actions.tool_calls import Definition
+from console.actions.catalog import Definition
 from console.models import Call, Task
 from console.policy.doubt import describe
 from console.policy.lifecycle import Reason, failure
@@ -27,6 +27,7 @@ from console.runtime.branches import Slot
 from console.runtime.frames import Frame, current
 from console.runtime.loops import Outcome, Start, in_thread, on_loop, shielded
 from console.runtime.scratchpad import with_scratchpad
+from console.tools.context import MEMBER
 
 _BRANCH = "branch:to:"
 # A breakpoint is a question whose position no interrupt() reaches.
@@ -94,7 +95,7 @@ class GovernedNode:
             return counter if counter.isdigit() else "0", step
         # A graph invoked with a thread of its own starts afresh on resume, at whatever step it has reached.
         if self.loop not in self.parent.detached_graphs:
-            self.parent.detached_graphs[self.loop] = (next(self.parent.detached_count), step)
+            self.parent.detached_graphs[self.loop] = (self.parent.number_child("detached", sorted(self.loop.nodes), self.loop.input), step)
         number, first_step = self.parent.detached_graphs[self.loop]
         return number, step - first_step
 
@@ -107,6 +108,10 @@ class GovernedNode:
         frame = Frame(
             self.run, self.place, self.parent, path, self.name, self.task.input, self.loop, slot=slot
         )
+        self.run.frames[self.task.id] = frame
+        frame.member = self.task.config["metadata"].get(MEMBER, "")
+        # All the @task calls of an entrypoint have one step, though they may run one after another.
+        frame.superstep = "" if self.task.path[-1] is True else self.superstep
         facts = {"node": self.name, "path": path, "place": self.place}
         began, error, token = None, None, current.set(frame)
         try:
@@ -127,7 +132,7 @@ class GovernedNode:
                     attempt=self.attempts,
                     checkpoint=checkpoint,
                 )
-            yield frame, with_scratchpad(config, self.task, retry=self.attempts > 1)
+            yield frame, with_scratchpad(config, self.task)
         except BaseException as raised:
             error = raised
         finally:

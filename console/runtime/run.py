@@ -10,13 +10,14 @@ from concurrent.futures import Future
 from contextvars import Context
 from dataclasses import dataclass
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from django.conf import settings
 from django.utils import timezone
 
 from console.actions.changes import record
 from console.actions.leases import Lease, LeaseLost, holding
-from console.models import Call, Task, ToolRule
+from console.models import Call, Child, Task, ToolRule, Version
 from console.policy.doubt import describe
 from console.policy.lifecycle import ENDED, HAND_ON, Reason, Status, Stop, failure
 from console.runtime import db
@@ -24,6 +25,7 @@ from console.runtime.branches import Branches
 from console.runtime.loops import Outcome, gate_loop
 from console.runtime.original import Original
 from console.runtime.serializer import Serializer
+from console.tools.context import About
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -46,7 +48,7 @@ class Recorded:
     digest: str
     tool_call_id: str
     position: int | None
-    is_action: bool
+    is_action: bool  # Or else it holds one.
 
 
 class Run:
@@ -54,6 +56,8 @@ class Run:
     outbox first, so whatever led to a call is durable by the time that the call starts."""
 
     serializer: Serializer
+    version: Version
+    about: About
 
     def __init__(self, task: Task) -> None:
         self.task = task  # As it was at the claim.
@@ -69,6 +73,8 @@ class Run:
         self.recorded: dict[str, dict[str, Recorded]] = defaultdict(dict)  # By place, then key.
         self.answers: dict[tuple[str, int], Any] = {}  # To the graph's questions, by place and position.
         self.supersteps: set[str] = set()
+        self.children: dict[str, list[Child]] = defaultdict(list)  # By place.
+        self.frames: WeakValueDictionary[str, Any] = WeakValueDictionary()  # By LangGraph's id for a node.
         self.find_tool: Callable[[str], Any] = lambda name: None
         self.classed_nodes: set[str] = set()
         self.original: Original | None = None  # Set for a replay.
@@ -79,7 +85,13 @@ class Run:
 
     def load(self) -> None:
         """Read what earlier runs of the task left. Call it on a database thread."""
-        self.task.refresh_from_db(fields=["input"])
+        task = self.task
+        task.refresh_from_db(fields=["input"])
+        self.version = task.version or Version(graph=task.agent.name)
+        timed_by = task.origin if task.is_replay and task.origin else task
+        user_id = [task, *task.lineage()][-1].requester_id
+        now = timed_by.started_at or timed_by.created_at
+        self.about = About(task.pk, task.thread_id, task.agent_id, user_id, task.live, now)
         rules = self.task.agent.rules.filter(kind=ToolRule.Kind.NODE).exclude(risk__in=("", "read"))
         self.classed_nodes = set(rules.values_list("name", flat=True))
         if self.task.is_replay and self.task.origin:
@@ -90,6 +102,8 @@ class Run:
             return
         else:
             calls = list(self.task.calls.defer("args", "result", "prompt"))
+        for child in (self.original.task if self.original else self.task).children.all():
+            self.children[child.place].append(child)
         for call in calls:
             self.remember(call)
             if call.kind == Call.Kind.QUESTION and call.status == Call.Status.ANSWERED:
@@ -107,7 +121,7 @@ class Run:
                 call.digest,
                 call.tool_call_id,
                 call.position,
-                call.is_action,
+                call.is_action or call.acted,
             )
 
     @property

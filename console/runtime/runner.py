@@ -1,6 +1,7 @@
 """Runs a claimed task until it ends or must stand still, then gives the lease back."""
 
 import asyncio
+import inspect
 import logging
 from contextlib import suppress
 from contextvars import Context
@@ -11,6 +12,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphRecursionError
 from langgraph.pregel import Pregel
+from langgraph.pregel.main import _coerce_context
 
 from console.actions.changes import record
 from console.actions.leases import LeaseLost, holding, release
@@ -19,7 +21,7 @@ from console.policy.doubt import causes, describe
 from console.policy.lifecycle import ENDED, HAND_ON, WAIT, Reason, Status, Stop, failure
 from console.policy.retries import Fault
 from console.policy.values import plain, shown
-from console.runtime import catalog, db, discovery
+from console.runtime import db, discovery
 from console.runtime.branching_off import first_input
 from console.runtime.checkpoints import Checkpoints
 from console.runtime.frames import Frame, current
@@ -28,6 +30,8 @@ from console.runtime.loops import Outcome, graph_loop, on_loop
 from console.runtime.model_gate import failure_behind
 from console.runtime.run import Pause, Run
 from console.runtime.store import Store, Unwritten
+from console.runtime.versions import entry_for
+from console.tools.context import ABOUT
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +64,7 @@ class Runner:
         """Runs on the graph loop."""
         run, task = self.run, self.run.task
         await run.read(run.load)
-        entry = catalog.entries().get(task.agent.name)
+        entry = entry_for(run.version) if run.version.graph else await asyncio.to_thread(entry_for, run.version)
         if entry is None or isinstance(entry.found, str):
             cause = (
                 entry.found.splitlines()[-1]
@@ -71,7 +75,7 @@ class Runner:
                 Reason.AGENT_CHANGED, f"The worker has no working graph for “{task.agent}”: {cause}"
             )
         run.serializer = entry.serializer
-        config: RunnableConfig = {"configurable": {"thread_id": str(task.thread_id)}}
+        config: RunnableConfig = {"configurable": {**self._settings, "thread_id": str(task.thread_id), ABOUT: run.about}}
         async with entry.graph(config) as graph:
             if gone := sorted(set(task.nodes) - set(graph.nodes)):
                 detail = f"The agent's code changed while the task waited: its step “{gone[0]}” is gone."
@@ -81,6 +85,11 @@ class Runner:
                 run.later(lambda stored: setattr(stored, "nodes", list(graph.nodes)))
             return await self._stream(graph, config)
 
+    @property
+    def _settings(self) -> dict[str, Any]:
+        """The configuration that the version gives its graph."""
+        return self.run.version.definition if self.run.version.graph else {}
+
     async def _stream(self, graph: Pregel, config: RunnableConfig) -> Stop:
         run = self.run
         checkpoints, store = Checkpoints(run), graph.store or Store(run)
@@ -88,13 +97,11 @@ class Runner:
         graph = graph.copy({"checkpointer": checkpoints, "store": store, **kept_apart})
         current.set(Frame(run))
         graph_input = await self._input(graph, config)
-        # A context whose fields all have defaults is built from an empty one, as LangGraph's server does.
-        context: Any = {} if graph.context_schema else None
         at_breakpoint = False
         async for mode, data in graph.astream(
             graph_input,
             config,
-            context=context,
+            context=_context(graph, self._settings),
             stream_mode=["values", "updates"],
             output_keys=graph.output_channels,
             durability="async",
@@ -169,6 +176,20 @@ class Runner:
         run.lost = True
         with suppress(LeaseLost, *db.UNREACHABLE):
             await db.call(fail_unrecorded)
+
+
+def _context(graph: Pregel, settings: dict[str, Any]) -> Any:
+    """Built from the settings and its own defaults, as LangGraph's server does. None if they do not suffice."""
+    if graph.context_schema is None:
+        return None
+    fields = {name for cls in graph.context_schema.__mro__ for name in inspect.get_annotations(cls)}
+    given = {name: value for name, value in settings.items() if name in fields}
+    try:
+        return _coerce_context(graph.context_schema, given)
+    except (TypeError, ValueError):
+        if given:
+            raise
+        return None
 
 
 def _answer(output: Any) -> str:

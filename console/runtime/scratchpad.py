@@ -4,15 +4,18 @@ Stock, the tools of one node share a count of interrupts and of subgraphs. Then 
 the ledger, or two threads changing places, would give a sub-agent another's checkpoint or answer.
 """
 
+from contextvars import ContextVar
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._constants import CONF, CONFIG_KEY_SCRATCHPAD
 from langgraph._internal._scratchpad import PregelScratchpad
-from langgraph.pregel._algo import LazyAtomicCounter
 from langgraph.types import PregelExecutableTask
 
 from console.runtime.frames import governing
+
+# The nodes and the input of the graph whose loop is being made.
+starting_graph: ContextVar[tuple[list[str], Any]] = ContextVar("agentops_starting_graph")
 
 
 def _next_question() -> int:
@@ -26,7 +29,7 @@ def _next_subgraph() -> int:
     frame = governing()
     frame.container = True
     shared, frame.keeps_memory = frame.keeps_memory or frame.target is None, False
-    return next(frame.subgraphs) + (0 if shared else int(frame.place[:12], 16) * 10_000)
+    return frame.number_child("subgraph", *starting_graph.get()) + (0 if shared else int(frame.place[:12], 16) * 10_000)
 
 
 class _FrameScratchpad(PregelScratchpad):
@@ -40,11 +43,8 @@ class _FrameScratchpad(PregelScratchpad):
         pass
 
 
-def with_scratchpad(config: RunnableConfig, task: PregelExecutableTask, *, retry: bool) -> RunnableConfig:
+def with_scratchpad(config: RunnableConfig, task: PregelExecutableTask) -> RunnableConfig:
     stock = task.config[CONF][CONFIG_KEY_SCRATCHPAD]
-    if retry:
-        # The functional API numbers its @task calls; the same number means the same place.
-        object.__setattr__(stock, "call_counter", LazyAtomicCounter())
     scratchpad = _FrameScratchpad(
         step=stock.step,
         stop=stock.stop,

@@ -7,6 +7,7 @@ one has moved, and tests/runtime/test_seams.py has a contract for each.
 import asyncio
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import replace
 from functools import cache, wraps
@@ -16,12 +17,18 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 from langchain_core.language_models import BaseChatModel
 from langchain_core.outputs import ChatGenerationChunk
+from langchain_core.runnables import RunnableWithFallbacks
+from langchain_core.runnables.retry import RunnableRetry
 from langchain_core.tools import BaseTool
 from langgraph._internal._constants import CONFIG_KEY_CALL
 from langgraph.prebuilt import tool_node
 from langgraph.pregel import Pregel, _loop, _runner
 
+from console.runtime import counters
+from console.runtime.attempts import Handler, handled_in, handlers
 from console.runtime.frames import current, governing
+from console.runtime.history import paired
+from console.runtime.scratchpad import starting_graph
 from console.runtime.loops import Start, in_thread, on_loop, shielded
 from console.runtime.model_gate import call_model
 from console.runtime.model_request import ModelRequest
@@ -70,7 +77,7 @@ async def _arun(original: Function, tool: BaseTool, /, *args: Any, **kwargs: Any
 
 
 def _observed(node: tool_node.ToolNode, call: Any, error: Exception) -> Any:
-    if node._handle_tool_errors is not tool_node._default_handle_tool_errors:
+    if node._handle_tool_errors is not tool_node._default_handle_tool_errors or handled_in(governing()):
         raise error  # The graph's author chose what errors do.
     return observation(governing(), error, call["name"], call["id"])
 
@@ -103,7 +110,7 @@ def _inside_model() -> bool:
 def _model(model: BaseChatModel, messages: Any, options: dict[str, Any], start: Start) -> Any:
     frame = governing()
     options.pop("run_manager", None)
-    return frame.run.launch(call_model(frame, ModelRequest(model, messages, options, start, copy_context())))
+    return frame.run.launch(call_model(frame, ModelRequest(model, paired(messages), options, start, copy_context())))
 
 
 def _generate(original: Function, model: BaseChatModel, /, messages: Any, **options: Any) -> Any:
@@ -174,6 +181,63 @@ def _subgraph(original: Function, graph: Pregel, /, *args: Any, **kwargs: Any) -
     return original(graph, *args, **kwargs)
 
 
+def _new_loop(original: Function, loop: Any, /, input: Any, **kwargs: Any) -> None:
+    token = starting_graph.set((sorted(kwargs["nodes"]), input))
+    try:
+        original(loop, input, **kwargs)
+    finally:
+        starting_graph.reset(token)
+
+
+def _task_call(original: Function, loop: Any, task: Any, write_idx: int, call: Any = None) -> Any:
+    if call and (here := current.get()) and (frame := here.run.frames.get(task.id)):
+        write_idx = frame.number_child("task", getattr(call.func, "__name__", ""), call.input)
+    return original(loop, task, write_idx, call)
+
+
+def _first_step(original: Function, loop: Any, /, **kwargs: Any) -> Any:
+    before = loop.checkpoint["id"]
+    updated = original(loop, **kwargs)
+    if (frame := current.get()) and loop.checkpoint["id"] == before:  # New input would make a checkpoint.
+        counters.restore(frame.run, loop)
+    return updated
+
+
+def _checkpoint(original: Function, loop: Any, /, *args: Any) -> Any:
+    if loop._has_untracked_channels and (frame := current.get()):
+        counters.remember(frame.run, loop)
+    return original(loop, *args)
+
+
+# Retries and fallbacks inside a node
+
+
+@contextmanager
+def _handling() -> Iterator[None]:
+    frame = current.get()
+    token = handlers.set((*handlers.get(), Handler(frame)) if frame else ())
+    try:
+        yield
+    finally:
+        handlers.reset(token)
+
+
+def _handler(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    with _handling():
+        return original(*args, **kwargs)
+
+
+async def _ahandler(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    with _handling():
+        return await original(*args, **kwargs)
+
+
+def _attempt(original: Function, retry: Any, /, config: Any, run_manager: Any, retry_state: Any) -> Any:
+    if handlers.get():
+        handlers.get()[-1].try_again()
+    return original(config, run_manager, retry_state)
+
+
 # Owner, name, wrapper, and the parameters that the wrapper relies on.
 SEAMS: list[tuple[Any, str, Function, tuple[str, ...]]] = [
     (BaseTool, "run", _run, ("tool_input", "tool_call_id")),
@@ -189,6 +253,15 @@ SEAMS: list[tuple[Any, str, Function, tuple[str, ...]]] = [
     (_runner, "run_with_retry", _node, ("task", "configurable")),
     (_runner, "arun_with_retry", _anode, ("task", "configurable")),
     (Pregel, "_own_checkpoint_config", _subgraph, ("config",)),
+    (_loop.PregelLoop, "__init__", _new_loop, ("input", "nodes")),
+    (_loop.PregelLoop, "accept_push", _task_call, ("task", "write_idx", "call")),
+    (_loop.PregelLoop, "_first", _first_step, ()),
+    (_loop.PregelLoop, "_put_checkpoint", _checkpoint, ("metadata",)),
+    *((RunnableRetry, name, _handler, ()) for name in ("_invoke", "_batch")),
+    *((RunnableRetry, name, _ahandler, ()) for name in ("_ainvoke", "_abatch")),
+    (RunnableRetry, "_patch_config", _attempt, ("config", "run_manager", "retry_state")),
+    (RunnableWithFallbacks, "invoke", _handler, ()),
+    (RunnableWithFallbacks, "ainvoke", _ahandler, ()),
 ]
 
 
@@ -199,7 +272,7 @@ def check() -> None:
         if not hasattr(owner, name)
         or not set(needs) <= set(inspect.signature(getattr(owner, name)).parameters)
     ]
-    if "_put_checkpoint_fut" not in _loop.PregelLoop._put_checkpoint.__code__.co_names:
+    if "_put_checkpoint_fut" not in inspect.unwrap(_loop.PregelLoop._put_checkpoint).__code__.co_names:
         moved.append("PregelLoop._put_checkpoint_fut")
     if moved:
         raise ImproperlyConfigured(

@@ -1,10 +1,13 @@
 """The serializer of checkpoints and recorded results."""
 
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
+from console.models import Call
 from console.policy.values import plain, scrub
 
 
@@ -21,11 +24,30 @@ class Serializer(JsonPlusSerializer):
             return super().dumps_typed(scrub(obj))  # MessagePack has no lone surrogates.
 
     def pack(self, value: Any) -> bytes:
-        """For the ledger. What cannot be serialized is kept as text: the call has happened regardless."""
+        return self.pack_or_describe(value)[0]
+
+    def pack_or_describe(self, value: Any) -> tuple[bytes, bool]:
+        """For the ledger. What cannot be serialized is kept as text, and said to be: the call has happened."""
         try:
-            return self.dumps_typed([value])[1]
+            return self.dumps_typed([value])[1], False
         except TypeError:
-            return self.dumps_typed([plain(value)])[1]
+            return self.dumps_typed([plain(value)])[1], True
 
     def unpack(self, data: bytes | memoryview | None) -> Any:
         return self.loads_typed(("msgpack", bytes(data or b"")))[0]
+
+
+def error_name(error: BaseException) -> str:
+    return f"{type(error).__module__}:{type(error).__qualname__}"
+
+
+def rebuilt_error(call: Call) -> Exception | None:
+    """The same class where possible, so that the graph's `except` clauses take the same path again."""
+    module, _, name = call.error_type.partition(":")
+    cls = getattr(sys.modules.get(module), name, None)
+    if isinstance(cls, type) and issubclass(cls, Exception):
+        with suppress(TypeError):
+            # Neither its constructor nor its own __str__ is run: both want what was not recorded.
+            stand_in = type(name, (cls,), {"__init__": Exception.__init__, "__str__": Exception.__str__})
+            return stand_in(call.message)
+    return None

@@ -21,9 +21,12 @@ from console.models import Call
 from console.policy.doubt import describe
 from console.policy.values import digest, plain, shown
 from console.runtime.action_gate import Request, pass_gate
+from console.runtime.attempts import handled_in
 from console.runtime.discovery import define
 from console.runtime.frames import Frame
 from console.runtime.loops import Outcome, Start, shielded
+
+_JSON = str | int | float | list | dict
 
 
 def call_tool(
@@ -42,11 +45,17 @@ def call_tool(
     if not isinstance(given, dict):
         given = {next(iter(definition.schema.get("properties") or ["input"])): tool_input}
     injected = _injected_keys(tool)
+    # Only a ToolNode strips injected arguments that the model made up. Elsewhere, a person must see them.
+    suspect = {} if in_tool_node else {key: given[key] for key in _plainly_injected(tool) & given.keys()}
+    if suspect := {key: value for key, value in suspect.items() if isinstance(value, _JSON)}:
+        properties = definition.schema.get("properties", {}) | {key: {} for key in suspect}
+        definition = replace(definition, schema=definition.schema | {"properties": properties})
+    handled = in_tool_node or handled_in(frame)
     args = {key: value for key, value in given.items() if key not in injected}
     draft = Call(
         kind=Call.Kind.TOOL,
         name=shown(tool.name)[:200],
-        args=plain(args),
+        args=plain(args | suspect),
         digest=digest(tool.name, args),
         tool_call_id=shown(call_id or "")[:200],
     )
@@ -56,9 +65,9 @@ def call_tool(
             return invoke(tool, tool_input)
         # An argument that the person left alone keeps its exact value, which JSON may not hold.
         kept = {
-            key: args[key] for key, value in call.edited_args.items() if (key, value) in call.args.items()
+            key: given[key] for key, value in call.edited_args.items() if (key, value) in call.args.items()
         }
-        edited = {**call.edited_args, **kept, **{key: given[key] for key in injected & given.keys()}}
+        edited = {**{key: given[key] for key in injected & given.keys()}, **call.edited_args, **kept}
         return invoke(
             tool, edited if isinstance(tool_input, dict) or len(edited) != 1 else edited.popitem()[1]
         )
@@ -89,8 +98,8 @@ def call_tool(
             return await shielded(request.context.copy().run(again))
         if isinstance(outcome.error, Exception) and raised:
             frame.tool_errors[call_id] = call
-            # A ToolNode has handlers and middleware that should see the error first.
-            if call_id is not None and not in_tool_node:
+            # A ToolNode's handlers and middleware, a retry or a fallback should see the error first.
+            if call_id is not None and not handled:
                 return observation(frame, outcome.error, tool.name, call_id)
         if call_id is None and not _model_asked_for(frame, draft):
             return outcome.unwrap()  # Code reads this result, and a note would corrupt it.
@@ -124,6 +133,13 @@ def observation(frame: Frame, error: Exception, name: str, call_id: str) -> Tool
 
 def _injected_keys(tool: BaseTool) -> set[str]:
     return {*tool._injected_args_keys, *_get_all_injected_args(tool).all_injected_keys}
+
+
+def _plainly_injected(tool: BaseTool) -> set[str]:
+    """Those that the graph's own code is meant to fill in."""
+    found = _get_all_injected_args(tool)
+    ids = {key for key in tool._injected_args_keys if "tool_call_id" in key}
+    return _injected_keys(tool) - {*found.state, found.store, found.runtime, *ids}
 
 
 def _check_arguments(

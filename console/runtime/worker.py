@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import Context
+from functools import partial
 
 from django.conf import settings
 
@@ -22,7 +23,7 @@ from console.models import Task
 from console.models.level import global_level
 from console.policy.levels import Level, stricter
 from console.policy.lifecycle import HAND_ON, LEVEL_OFF
-from console.runtime import db
+from console.runtime import chores, db
 from console.runtime.loops import gate_loop, graph_loop
 from console.runtime.run import Run
 from console.runtime.runner import Runner
@@ -56,6 +57,8 @@ class Worker:
         self._repeat("leases", self._renew, settings.LEASE_SECONDS / 5, self._stopped)
         self._repeat("watch", self._watch, WATCH_SECONDS, self._stopped)
         self._repeat("sweep", self._sweep, SWEEP_SECONDS, self._stopped)
+        for group in chores.GROUPS:
+            self._repeat(group, partial(chores.run_group, group), SWEEP_SECONDS, self._stopped)
         self._repeat("claims", self._claim, SWEEP_SECONDS, self._woken)
         threading.Thread(target=self._consume, name="celery", daemon=True).start()
 
@@ -127,7 +130,9 @@ class Worker:
                 suspects = [
                     run for run in self.runs.copy().values() if run.task.lost_leases >= MOST_LOST_LEASES - 1
                 ]
-                task = None if self.draining else leases.claim_next(self.name, suspects=not suspects)
+                # Background tasks leave half of the room free, so that live ones need not wait for them.
+                spare = 2 * sum(run.task.background for run in self.runs.copy().values()) < self.concurrency
+                task = None if self.draining else leases.claim_next(self.name, suspects=not suspects, background=spare)
                 if task is None:
                     return
                 self._begin(Run(task))
@@ -170,7 +175,3 @@ class Worker:
 
     def _sweep(self) -> None:
         leases.take_back_expired(sparing=[lease.task_id for lease in self.runs.copy()])
-        expire_approvals()
-        escalate_approvals()
-        resume_held_tasks()
-        degrade_if_due()

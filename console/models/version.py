@@ -1,0 +1,23 @@
+from django.db import models
+from django.utils import timezone
+
+from console.models.agent import Agent
+
+
+class Version(models.Model):
+    """What an agent is, fixed for good. Levels, limits and tool rules are no part of it: today's apply."""
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="versions", db_index=False)
+    number = models.PositiveIntegerField()
+    graph = models.CharField(max_length=200, blank=True, help_text="A loaded graph. Empty for a defined agent.")
+    definition = models.JSONField(default=dict, help_text="A `Definition`, or else the graph's configuration.")
+    author = models.CharField(max_length=150)
+    note = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint(fields=["agent", "number"], name="versions_in_order")]
+
+    def __str__(self) -> str:
+        return f"{self.agent} v{self.number}"

@@ -1,0 +1,34 @@
+"""What every worker does besides running tasks. Each chore is safe when several workers do it at once."""
+
+import logging
+from collections.abc import Callable
+
+from console.actions.approvals import escalate_approvals, expire_approvals
+from console.actions.degradation import degrade_if_due
+from console.actions.levels import resume_held_tasks
+from console.runtime import db
+from console.runtime.versions import register_versions
+
+logger = logging.getLogger(__name__)
+
+# Each group has a thread and a database connection, and runs once a second. What waits on a network goes in
+# a group apart from what only touches the database.
+GROUPS: dict[str, list[Callable[[], object]]] = {
+    "deadlines": [expire_approvals, escalate_approvals, resume_held_tasks, degrade_if_due],
+    "catalog": [register_versions],
+}
+
+_failing: set[Callable[[], object]] = set()
+
+
+def run_group(name: str) -> None:
+    for chore in GROUPS[name]:
+        try:
+            chore()
+            _failing.discard(chore)
+        except db.UNREACHABLE:
+            raise
+        except Exception:
+            if chore not in _failing:
+                logger.exception("%s failed, and will be tried again", chore.__name__)
+            _failing.add(chore)

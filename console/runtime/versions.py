@@ -1,0 +1,56 @@
+"""The code of an agent's version: a loaded graph, or one built from a definition."""
+
+import json
+import threading
+import time
+from functools import lru_cache, partial
+
+from django.db.models import F, OuterRef, Q, Subquery
+
+from console.actions.catalog import Contents, register_contents
+from console.agents import defined
+from console.models import Agent, Version
+from console.runtime import catalog
+from console.runtime.catalog import Entry
+from console.runtime.discovery import UserCode
+
+_RETRY_SECONDS = 5
+_building = threading.Lock()
+_registered: dict[int, tuple[bool, Contents | str]] = {}
+
+
+def entry_for(version: Version) -> Entry | None:
+    """For a defined agent this reads the database and may build its graph, so keep it off the loops."""
+    if version.graph:
+        return catalog.entries().get(version.graph)
+    text, stamp = json.dumps(version.definition), defined.stamp(version.definition)
+    with _building:
+        entry = _built(text, stamp)
+        # What kept it from loading, such as a server that was down, may have passed.
+        if isinstance(entry.found, str) and time.monotonic() - entry.examined_at > _RETRY_SECONDS:
+            entry.examine()
+    return entry
+
+
+def register_versions() -> None:
+    """List the tools of each agent's newest version and of the one in service, so that they can be classed."""
+    newest = Version.objects.filter(agent=OuterRef("agent")).values("number")[:1]
+    wanted = Version.objects.filter(Q(agent__version=F("pk")) | Q(number=Subquery(newest)))
+    # An agent that has only ever had its own graph was registered at start-up.
+    wanted = wanted.filter(Q(graph="") | Q(agent__in=Version.objects.filter(number=2).values("agent")))
+    seen = {}
+    for version in wanted.select_related("agent").defer("agent__input_schema", "agent__outline"):
+        if entry := entry_for(version):
+            seen[version.pk] = (version.agent.version_id == version.pk, entry.found)
+            if _registered.get(version.pk) != seen[version.pk]:
+                register_contents(version.agent, entry.found, entry.risks, in_service=seen[version.pk][0])
+    _registered.clear()
+    _registered.update(seen)
+
+
+@lru_cache(maxsize=256)
+def _built(definition: str, stamp: str) -> Entry:
+    load = partial(defined.build, json.loads(definition))
+    entry = Entry(Agent.Source.DEFINED, "", load, UserCode(packages=("console",)), defined.RISKS)
+    entry.examine()
+    return entry

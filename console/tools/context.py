@@ -1,0 +1,28 @@
+"""What the runtime tells the console's own graphs and tools, and what they tell it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from langgraph.config import get_config
+
+# In a subgraph's config metadata: the name of the agent whose tool rules and level govern it.
+MEMBER = "agentops_member"
+# In a tool's metadata: it belongs to a server, and loses its class when its schema or description changes.
+REMOTE = "agentops_remote"
+# In `configurable`.
+ABOUT = "agentops_task"
+
+
+@dataclass(frozen=True)
+class About:
+    task_id: UUID
+    thread_id: UUID
+    agent_id: int
+    user_id: int  # For a replay or a fork, the original's requester.
+    live: bool
+    now: datetime  # When the task started, or a replay's original did, so that a resume builds the same prompt.
+
+
+def about_task() -> About:
+    return get_config()["configurable"][ABOUT]
