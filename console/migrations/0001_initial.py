@@ -32,7 +32,11 @@ class Migration(migrations.Migration):
                 (
                     "source",
                     models.CharField(
-                        choices=[("graphs", "langgraph.json"), ("reference", "Reference agent")],
+                        choices=[
+                            ("graphs", "langgraph.json"),
+                            ("reference", "Reference agent"),
+                            ("defined", "Defined here"),
+                        ],
                         default="graphs",
                         max_length=20,
                     ),
@@ -518,6 +522,13 @@ class Migration(migrations.Migration):
                         max_length=10,
                     ),
                 ),
+                (
+                    "background",
+                    models.BooleanField(
+                        default=False,
+                        help_text="Nobody waits for it: it runs behind live traffic, and uses no quota.",
+                    ),
+                ),
                 ("input", models.JSONField()),
                 ("title", models.CharField(help_text="The start of the request, for lists.", max_length=200)),
                 ("idempotency_key", models.CharField(blank=True, max_length=255)),
@@ -587,6 +598,12 @@ class Migration(migrations.Migration):
                     "checkpoint",
                     models.CharField(
                         blank=True, help_text="The one that the task started from.", max_length=40
+                    ),
+                ),
+                (
+                    "counters",
+                    models.JSONField(
+                        default=dict, help_text="Counts that the graph keeps out of its checkpoints."
                     ),
                 ),
                 (
@@ -695,6 +712,32 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Child",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("place", models.CharField(max_length=32)),
+                ("name", models.CharField(max_length=32)),
+                ("digest", models.CharField(help_text="Of its input.", max_length=32)),
+                ("number", models.PositiveIntegerField()),
+                (
+                    "task",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="children",
+                        to="console.task",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
             name="Call",
             fields=[
                 (
@@ -726,6 +769,10 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.CharField(max_length=200)),
                 ("node", models.CharField(blank=True, max_length=200)),
+                (
+                    "member",
+                    models.CharField(blank=True, help_text="The team's member that made it.", max_length=200),
+                ),
                 (
                     "status",
                     models.CharField(
@@ -779,6 +826,22 @@ class Migration(migrations.Migration):
                 (
                     "container",
                     models.BooleanField(default=False, help_text="It ran a graph, or asked a question."),
+                ),
+                (
+                    "acted",
+                    models.BooleanField(default=False, help_text="An action was called from inside it."),
+                ),
+                (
+                    "inexact",
+                    models.BooleanField(
+                        default=False, help_text="Its result or error could not be kept whole."
+                    ),
+                ),
+                (
+                    "superstep",
+                    models.CharField(
+                        blank=True, help_text="Shared by branches that run together.", max_length=12
+                    ),
                 ),
                 (
                     "result",
@@ -883,6 +946,7 @@ class Migration(migrations.Migration):
                             ("inbox", "Inbox"),
                             ("budget", "Budget"),
                             ("hand_over", "Hand Over"),
+                            ("give_up", "Give Up"),
                         ],
                         default="gate",
                         max_length=10,
@@ -1231,6 +1295,68 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Version",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField()),
+                (
+                    "graph",
+                    models.CharField(
+                        blank=True, help_text="A loaded graph. Empty for a defined agent.", max_length=200
+                    ),
+                ),
+                (
+                    "definition",
+                    models.JSONField(
+                        default=dict, help_text="A `Definition`, or else the graph's configuration."
+                    ),
+                ),
+                ("author", models.CharField(max_length=150)),
+                ("note", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="versions",
+                        to="console.agent",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-number"],
+            },
+        ),
+        migrations.AddField(
+            model_name="task",
+            name="version",
+            field=models.ForeignKey(
+                blank=True,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="tasks",
+                to="console.version",
+            ),
+        ),
+        migrations.AddField(
+            model_name="agent",
+            name="version",
+            field=models.ForeignKey(
+                blank=True,
+                help_text="The one in service.",
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="console.version",
+            ),
+        ),
+        migrations.CreateModel(
             name="LevelChange",
             fields=[
                 (
@@ -1431,6 +1557,22 @@ class Migration(migrations.Migration):
                 name="one_card_per_call",
             ),
         ),
+        migrations.AddConstraint(
+            model_name="message",
+            constraint=models.UniqueConstraint(fields=("thread", "number"), name="messages_in_order"),
+        ),
+        migrations.AddConstraint(
+            model_name="message",
+            constraint=models.UniqueConstraint(fields=("thread", "digest"), name="each_message_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="toolrule",
+            constraint=models.UniqueConstraint(fields=("agent", "kind", "name"), name="one_rule_per_tool"),
+        ),
+        migrations.AddConstraint(
+            model_name="version",
+            constraint=models.UniqueConstraint(fields=("agent", "number"), name="versions_in_order"),
+        ),
         migrations.AddIndex(
             model_name="task",
             index=models.Index(fields=["created_at"], name="console_tas_created_7c425c_idx"),
@@ -1454,7 +1596,9 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="task",
             index=models.Index(
-                condition=models.Q(("status", "queued")), fields=["turn", "created_at"], name="task_queue"
+                condition=models.Q(("status", "queued")),
+                fields=["background", "turn", "created_at"],
+                name="task_queue",
             ),
         ),
         migrations.AddConstraint(
@@ -1487,17 +1631,5 @@ class Migration(migrations.Migration):
                 ),
                 name="running_has_lease",
             ),
-        ),
-        migrations.AddConstraint(
-            model_name="message",
-            constraint=models.UniqueConstraint(fields=("thread", "number"), name="messages_in_order"),
-        ),
-        migrations.AddConstraint(
-            model_name="message",
-            constraint=models.UniqueConstraint(fields=("thread", "digest"), name="each_message_once"),
-        ),
-        migrations.AddConstraint(
-            model_name="toolrule",
-            constraint=models.UniqueConstraint(fields=("agent", "kind", "name"), name="one_rule_per_tool"),
         ),
     ]
