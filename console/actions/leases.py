@@ -112,7 +112,9 @@ def release(task: Task, stop: Stop, /, **data: Any) -> None:
 
 def _unless_a_person_is_wanted(task: Task, stop: Stop) -> Stop:
     if task.background and stop.status == Status.WAITING and task.approvals.pending().exists():
-        return Stop(Status.CANCELLED, Reason.HANDED_OVER, "The graph asked a question, and this task asks nobody.")
+        return Stop(
+            Status.CANCELLED, Reason.HANDED_OVER, "The graph asked a question, and this task asks nobody."
+        )
     if not task.live:
         return Stop(Status.CANCELLED, stop.reason, stop.detail) if stop.status == Status.MANUAL else stop
     spent = stop.reason in (Reason.BUDGET_EXCEEDED, Reason.STEP_LIMIT)

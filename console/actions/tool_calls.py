@@ -140,7 +140,9 @@ def _guard_against_loops(task: Task, call: Call, rule: ToolRule) -> Stop | None:
     if call.kind != Call.Kind.TOOL or rule.polling:
         return None
     earlier = task.calls.filter(kind=Call.Kind.TOOL, pk__gt=task.loop_floor).order_by("-id")
-    earlier = earlier.exclude(name__in=ToolRule.objects.filter(agent=rule.agent_id, polling=True).values("name"))
+    earlier = earlier.exclude(
+        name__in=ToolRule.objects.filter(agent=rule.agent_id, polling=True).values("name")
+    )
     rows = earlier.values_list("digest", "superstep", "place")[: loops.MEMORY * 4]
     match loops.judge(loops.without_fan_out([(call.digest, call.superstep, call.place), *rows])[::-1]):
         case loops.Loop.STOP:

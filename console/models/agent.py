@@ -45,7 +45,12 @@ class Agent(models.Model):
     input_schema = models.JSONField(default=dict, blank=True)
     outline = models.JSONField(default=dict, blank=True, help_text="{nodes, edges, state}, for drawing.")
     version = models.ForeignKey(
-        "console.Version", models.PROTECT, null=True, blank=True, related_name="+", help_text="The one in service."
+        "console.Version",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="The one in service.",
     )
     level = models.CharField(max_length=2, choices=Level, blank=True)
 

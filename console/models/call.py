@@ -14,7 +14,9 @@ class CallQuerySet(models.QuerySet["Call"]):
         return self.exclude(risk__in=("", Risk.READ))
 
     def undecided_or_unmade(self) -> Self:
-        return self.filter(status__in=(Call.Status.ASKED, Call.Status.APPROVED)).exclude(kind=Call.Kind.QUESTION)
+        return self.filter(status__in=(Call.Status.ASKED, Call.Status.APPROVED)).exclude(
+            kind=Call.Kind.QUESTION
+        )
 
 
 class Call(models.Model):

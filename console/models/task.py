@@ -138,7 +138,11 @@ class Task(models.Model):
             models.Index(fields=["ended_at"]),
             models.Index(fields=["status", "created_at"]),
             models.Index(fields=["requester", "created_at"]),
-            models.Index(fields=["background", "turn", "created_at"], condition=Q(status=Status.QUEUED), name="task_queue"),
+            models.Index(
+                fields=["background", "turn", "created_at"],
+                condition=Q(status=Status.QUEUED),
+                name="task_queue",
+            ),
         ]
 
     def __str__(self) -> str:

@@ -9,8 +9,12 @@ class Version(models.Model):
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="versions", db_index=False)
     number = models.PositiveIntegerField()
-    graph = models.CharField(max_length=200, blank=True, help_text="A loaded graph. Empty for a defined agent.")
-    definition = models.JSONField(default=dict, help_text="A `Definition`, or else the graph's configuration.")
+    graph = models.CharField(
+        max_length=200, blank=True, help_text="A loaded graph. Empty for a defined agent."
+    )
+    definition = models.JSONField(
+        default=dict, help_text="A `Definition`, or else the graph's configuration."
+    )
     author = models.CharField(max_length=150)
     note = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)

@@ -1,9 +1,7 @@
 """The gate that tool calls and classed nodes pass: ask the ledger, perform, record."""
 
 import asyncio
-import sys
 from collections.abc import Callable
-from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass
 from typing import Any
@@ -44,7 +42,12 @@ class Request:
 async def pass_gate(frame: Frame, request: Request) -> tuple[Call, Outcome]:
     """The settled call, with its result or error unless it was refused or answered. Or raises `Pause`."""
     run, draft = frame.run, request.draft
-    draft.place, draft.node, draft.superstep, draft.member = frame.place, frame.node, frame.superstep, frame.member
+    draft.place, draft.node, draft.superstep, draft.member = (
+        frame.place,
+        frame.node,
+        frame.superstep,
+        frame.member,
+    )
     draft.key = frame.key_for(draft.digest, draft.tool_call_id)
     for handler in request.context.get(handlers, ()):
         handler.made.append((frame, draft.key))
@@ -70,7 +73,9 @@ async def _refuse_divergence(frame: Frame, draft: Call) -> None:
     def unmatched_actions() -> list[Recorded]:
         return [row for each in frame.outwards() for row in each.unmatched_actions()]
 
-    if draft.key in frame.run.recorded.get(frame.place, ()) or not (frame.run.task.live and unmatched_actions()):
+    if draft.key in frame.run.recorded.get(frame.place, ()) or not (
+        frame.run.task.live and unmatched_actions()
+    ):
         return
     rules = ToolRule.objects.governing(frame.run.task, draft).filter(risk="read")
     if await frame.run.read(rules.exists):

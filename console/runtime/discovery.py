@@ -20,8 +20,7 @@ from langgraph.pregel import Pregel
 from langgraph.pregel._read import PregelNode
 from pydantic import BaseModel
 
-from console.actions.catalog import Contents
-from console.actions.catalog import Definition
+from console.actions.catalog import Contents, Definition
 from console.policy.values import plain, shown
 from console.tools.context import REMOTE
 

@@ -184,7 +184,9 @@ class Frame:
         if self.run.original:
             return self.run.halt(self.run.original.unanswered(self.node))
         if question.shape == questions.Shape.GIVE_UP:
-            return self.run.halt(failure(Reason.GAVE_UP, f"The agent gave up. {question.cards[0].description}"))
+            return self.run.halt(
+                failure(Reason.GAVE_UP, f"The agent gave up. {question.cards[0].description}")
+            )
         self.run.later(
             lambda task: ask_question(task, question, place=self.place, position=position, node=self.node)
         )

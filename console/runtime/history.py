@@ -41,7 +41,9 @@ def paired(messages: list[BaseMessage]) -> list[BaseMessage]:
             open_calls.pop(message.tool_call_id, None)
         else:
             whole += [ToolMessage(_CUT_SHORT, name=name, tool_call_id=id) for id, name in open_calls.items()]
-            open_calls = {call["id"]: call["name"] for call in getattr(message, "tool_calls", ()) if call["id"]}
+            open_calls = {
+                call["id"]: call["name"] for call in getattr(message, "tool_calls", ()) if call["id"]
+            }
         whole.append(message)
     return whole
 

@@ -46,9 +46,8 @@ class Project:
             raise self._unusable(str(error.strerror)) from error
         except ValidationError as error:
             first = error.errors()[0]
-            raise self._unusable(
-                f"{'.'.join(map(str, first['loc'][: 3 if 'graphs' in first['loc'] else 2])) or 'the top level'}: {first['msg']}"
-            ) from error
+            where = ".".join(map(str, first["loc"][: 3 if "graphs" in first["loc"] else 2]))
+            raise self._unusable(f"{where or 'the top level'}: {first['msg']}") from error
         except ValueError as error:
             hint = "JSON is UTF-8, without comments or a comma before a closing bracket"
             raise self._unusable(f"it is not valid JSON: {error}. {hint}.") from error

@@ -36,7 +36,10 @@ def failure_behind(error: BaseException) -> Failure | None:
 
 
 async def call_model(frame: Frame, request: ModelRequest) -> ChatResult:
-    wish = request.wish(Call(kind=Call.Kind.MODEL, place=frame.place, node=frame.node, member=frame.member), frame.run.task.agent)
+    wish = request.wish(
+        Call(kind=Call.Kind.MODEL, place=frame.place, node=frame.node, member=frame.member),
+        frame.run.task.agent,
+    )
     wish.draft.digest = digest(wish.route.model, wish.prompt)
     position = next(frame.model_calls)
     wish.draft.key = _key(frame, wish.draft.digest, position)
@@ -68,7 +71,9 @@ async def _settle(frame: Frame, first: ModelRequest, wish: Wish, position: int |
         if call.status == Call.Status.DONE:
             return _unpack(frame, call)
         if call.status == Call.Status.FAILED:
-            raise _marked(rebuilt_error(call) or ModelCallFailed(call.message), Failure(Fault.OTHER, call.message))
+            raise _marked(
+                rebuilt_error(call) or ModelCallFailed(call.message), Failure(Fault.OTHER, call.message)
+            )
         tried = await try_once(frame, request, call, ruling.route)
         # Calls that overlap reach the gate in no fixed order, so only their prompts can tell them apart.
         call.position = position if frame.calls_in_flight == 1 else None

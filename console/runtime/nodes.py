@@ -95,7 +95,10 @@ class GovernedNode:
             return counter if counter.isdigit() else "0", step
         # A graph invoked with a thread of its own starts afresh on resume, at whatever step it has reached.
         if self.loop not in self.parent.detached_graphs:
-            self.parent.detached_graphs[self.loop] = (self.parent.number_child("detached", sorted(self.loop.nodes), self.loop.input), step)
+            self.parent.detached_graphs[self.loop] = (
+                self.parent.number_child("detached", sorted(self.loop.nodes), self.loop.input),
+                step,
+            )
         number, first_step = self.parent.detached_graphs[self.loop]
         return number, step - first_step
 

@@ -64,7 +64,9 @@ class Runner:
         """Runs on the graph loop."""
         run, task = self.run, self.run.task
         await run.read(run.load)
-        entry = entry_for(run.version) if run.version.graph else await asyncio.to_thread(entry_for, run.version)
+        entry = (
+            entry_for(run.version) if run.version.graph else await asyncio.to_thread(entry_for, run.version)
+        )
         if entry is None or isinstance(entry.found, str):
             cause = (
                 entry.found.splitlines()[-1]
@@ -75,7 +77,9 @@ class Runner:
                 Reason.AGENT_CHANGED, f"The worker has no working graph for “{task.agent}”: {cause}"
             )
         run.serializer = entry.serializer
-        config: RunnableConfig = {"configurable": {**self._settings, "thread_id": str(task.thread_id), ABOUT: run.about}}
+        config: RunnableConfig = {
+            "configurable": {**self._settings, "thread_id": str(task.thread_id), ABOUT: run.about}
+        }
         async with entry.graph(config) as graph:
             if gone := sorted(set(task.nodes) - set(graph.nodes)):
                 detail = f"The agent's code changed while the task waited: its step “{gone[0]}” is gone."

@@ -29,7 +29,9 @@ def _next_subgraph() -> int:
     frame = governing()
     frame.container = True
     shared, frame.keeps_memory = frame.keeps_memory or frame.target is None, False
-    return frame.number_child("subgraph", *starting_graph.get()) + (0 if shared else int(frame.place[:12], 16) * 10_000)
+    return frame.number_child("subgraph", *starting_graph.get()) + (
+        0 if shared else int(frame.place[:12], 16) * 10_000
+    )
 
 
 class _FrameScratchpad(PregelScratchpad):

@@ -28,12 +28,12 @@ from console.runtime import counters
 from console.runtime.attempts import Handler, handled_in, handlers
 from console.runtime.frames import current, governing
 from console.runtime.history import paired
-from console.runtime.scratchpad import starting_graph
 from console.runtime.loops import Start, in_thread, on_loop, shielded
 from console.runtime.model_gate import call_model
 from console.runtime.model_request import ModelRequest
 from console.runtime.nodes import GovernedNode
 from console.runtime.replies import as_chunk
+from console.runtime.scratchpad import starting_graph
 from console.runtime.tool_gate import call_tool, observation
 
 Function = Callable[..., Any]
@@ -110,7 +110,9 @@ def _inside_model() -> bool:
 def _model(model: BaseChatModel, messages: Any, options: dict[str, Any], start: Start) -> Any:
     frame = governing()
     options.pop("run_manager", None)
-    return frame.run.launch(call_model(frame, ModelRequest(model, paired(messages), options, start, copy_context())))
+    return frame.run.launch(
+        call_model(frame, ModelRequest(model, paired(messages), options, start, copy_context()))
+    )
 
 
 def _generate(original: Function, model: BaseChatModel, /, messages: Any, **options: Any) -> Any:

@@ -15,10 +15,7 @@ from django.conf import settings
 
 from agentops.celery import ADVANCE, app
 from console.actions import budgets, leases, workers
-from console.actions.approvals import escalate_approvals, expire_approvals
-from console.actions.degradation import degrade_if_due
 from console.actions.leases import MOST_LOST_LEASES, Lease
-from console.actions.levels import resume_held_tasks
 from console.models import Task
 from console.models.level import global_level
 from console.policy.levels import Level, stricter
@@ -132,7 +129,11 @@ class Worker:
                 ]
                 # Background tasks leave half of the room free, so that live ones need not wait for them.
                 spare = 2 * sum(run.task.background for run in self.runs.copy().values()) < self.concurrency
-                task = None if self.draining else leases.claim_next(self.name, suspects=not suspects, background=spare)
+                task = (
+                    None
+                    if self.draining
+                    else leases.claim_next(self.name, suspects=not suspects, background=spare)
+                )
                 if task is None:
                     return
                 self._begin(Run(task))

@@ -1,23 +1,23 @@
 """Graphs whose calls are easy to misname on a resume, or whose errors and limits are easy to disturb."""
 
 import asyncio
+import time
 from dataclasses import dataclass
 from typing import Annotated
 from uuid import uuid4
 
 import httpx
 import openai
-import time
 from kit import TOOLS, effect, flaky_lookup, llm, lookup, note, one_node, refund, request, say, slow_note
-from langgraph.graph import START, MessagesState, StateGraph
-from langchain.agents.middleware import ToolCallLimitMiddleware
 from langchain.agents import create_agent
+from langchain.agents.middleware import ToolCallLimitMiddleware
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableLambda
-from langchain_core.tools import InjectedToolArg
+from langchain_core.tools import InjectedToolArg, tool
 from langgraph.func import entrypoint, task
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
-from langgraph.types import RetryPolicy, Send, Command
+from langgraph.types import RetryPolicy, Send
 from styles import loop_with
 
 AGAIN = RetryPolicy(initial_interval=0.01, jitter=False, retry_on=ValueError)
@@ -95,7 +95,9 @@ with_object = one_node(
 
 
 def _handle(state):
-    return {"messages": [ToolMessage("handled", tool_call_id=c["id"]) for c in state["messages"][-1].tool_calls]}
+    return {
+        "messages": [ToolMessage("handled", tool_call_id=c["id"]) for c in state["messages"][-1].tool_calls]
+    }
 
 
 node_fallback = loop_with(ToolNode(TOOLS).with_fallbacks([RunnableLambda(_handle)], exception_key="error"))
@@ -142,7 +144,7 @@ def unawaited(inputs):
 
 
 async def _background(state):
-    asyncio.create_task(refund.ainvoke({"key": request(state), "amount": 1}))
+    asyncio.create_task(refund.ainvoke({"key": request(state), "amount": 1}))  # noqa: RUF006
     await asyncio.sleep(0.02)
     return say("sent")
 
@@ -179,7 +181,12 @@ def _uuid_done(state):
 
 uuid_done = one_node(_uuid_done)
 
-_forgetful = StateGraph(MessagesState).add_node("w", lambda s: say(note.invoke({"key": request(s)}))).add_edge(START, "w").compile(checkpointer=False)
+_forgetful = (
+    StateGraph(MessagesState)
+    .add_node("w", lambda s: say(note.invoke({"key": request(s)})))
+    .add_edge(START, "w")
+    .compile(checkpointer=False)
+)
 
 
 @tool("lookup")
@@ -240,8 +247,18 @@ async def racing_steps(inputs):
     return await refund.ainvoke({"key": inputs["key"], "amount": 1})
 
 
-_mailer = StateGraph(MessagesState).add_node("m", lambda s: say(note.invoke({"key": request(s) + " mail"}))).add_edge(START, "m").compile()
-_booker = StateGraph(MessagesState).add_node("b", lambda s: say(note.invoke({"key": request(s) + " book"}))).add_edge(START, "b").compile()
+_mailer = (
+    StateGraph(MessagesState)
+    .add_node("m", lambda s: say(note.invoke({"key": request(s) + " mail"})))
+    .add_edge(START, "m")
+    .compile()
+)
+_booker = (
+    StateGraph(MessagesState)
+    .add_node("b", lambda s: say(note.invoke({"key": request(s) + " book"})))
+    .add_edge(START, "b")
+    .compile()
+)
 
 
 async def _racing_graphs(state):

@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.harness import GRAPHS, wait_for
+from tests.harness import wait_for
 from tests.harness.model import Failure, call
-from tests.harness.stack import Stack
 
 
 def test_an_action_inside_a_read_wrapper_is_not_repeated_after_a_pause(scene):
@@ -113,7 +112,12 @@ def test_a_remembering_sub_agent_has_paired_calls_after_a_cancel(scene):
     scene.api.post(f"tasks/{first['id']}/cancel/")
     again = scene.model.script("fine")
     scene.answer(scene.start("remembering", call("consult", job=again), thread=first["thread"]))
-    assert [m["role"] for m in scene.model.requests(again)[0]["messages"]] == ["user", "assistant", "tool", "user"]
+    assert [m["role"] for m in scene.model.requests(again)[0]["messages"]] == [
+        "user",
+        "assistant",
+        "tool",
+        "user",
+    ]
 
 
 def test_an_uuid_in_a_performed_action_diverges(scene):
@@ -126,7 +130,9 @@ def test_one_subgraph_run_twice_side_by_side_resumes(scene):
     task = scene.start("two_subgraphs")
     scene.decide(task)
     now = scene.api.until(task, "waiting", "succeeded", "failed")
-    assert (now["status"], sorted(scene.done())) == ("succeeded", ["note", "note", "refund"]), now["stop_detail"]
+    assert (now["status"], sorted(scene.done())) == ("succeeded", ["note", "note", "refund"]), now[
+        "stop_detail"
+    ]
 
 
 def test_async_tasks_that_change_places_keep_their_results(scene):
