@@ -31,7 +31,7 @@ class ReadOnlyAdmin(ModelAdmin):
     empty_text: Any = _("Nothing here yet.")
 
     actions: Any = None
-    view_on_site = False
+    view_on_site: Any = False
     paginator = InfinitePaginator
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER

@@ -45,7 +45,7 @@ async def first_input(run: Run, graph: Pregel, config: RunnableConfig, saved: Ch
 
 
 def _copy_checkpoints(task: Task) -> None:
-    source = Task.objects.filter(pk=task.origin_id).values_list("thread", flat=True).first()
+    source = task.origin.thread_id if task.origin else None
     values = {"source": str(source), "target": str(task.thread_id), "checkpoint": task.checkpoint}
     with connection.cursor() as cursor:
         for table, wanted in _ROWS[connection.vendor].items():
