@@ -7,18 +7,21 @@ from typing import Any
 
 from redis import exceptions as redis
 
-from console.policy.secrets import mask
+from console.policy.redaction import Redactor, Settings
 
 QUIET_SECONDS = 60
 _MOST_REMEMBERED = 1000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
+redaction = Settings()  # As this process last read them from the database.
+
 
 class SafeFormatter(logging.Formatter):
-    """Hides secrets, and keeps outside text from posing as a log line or steering a terminal."""
+    """Hides secrets and personal data, and keeps outside text from posing as a log line or steering a terminal."""
 
     def format(self, record: logging.LogRecord) -> str:
-        text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], mask(super().format(record)))
+        text = Redactor(redaction).text(super().format(record))
+        text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
         return text.replace("\n", "\n    ")
 
     def formatMessage(self, record: logging.LogRecord) -> str:

@@ -58,6 +58,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "console.admin.failures.DatabaseDown",
+    "console.actions.redaction.for_viewers",
     "axes.middleware.AxesMiddleware",
 ]
 

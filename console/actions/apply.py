@@ -13,7 +13,7 @@ from console.actions.access import Actor, require
 from console.actions.configuration import BadValue, configure, remove
 from console.actions.errors import Conflict, Invalid
 from console.actions.submissions import find_agent
-from console.models import Agent, AgentKey, DegradationRule, Price, Provider, Quota, ToolRule
+from console.models import Agent, AgentKey, DegradationRule, Price, Provider, Quota, RedactionRule, ToolRule
 from console.policy.config_file import AgentConfig, ConfigFile, Degradation, ProviderConfig, Removable, Rule
 from console.policy.roles import Verb
 
@@ -82,6 +82,7 @@ def apply_config(config: ConfigFile, *, actor: Actor) -> Applied:
         elif wanted.given():
             applied.set(path, row, wanted.given())
     _apply_degradation("degradation", None, config.degradation, applied)
+    _apply_redaction(config.redaction.given(), applied)
     # Last, when the agents have let go of them.
     for name, provider in config.providers.items():
         if provider.remove and name == Provider.DEFAULT:
@@ -174,6 +175,18 @@ def _apply_rule(agent: Agent, kind: ToolRule.Kind, name: str, wanted: Rule, appl
             f"{path}.fallback: no tool of this name has been discovered yet. Known: {known}."
         )
     applied.set(path, rule, wanted.given())
+
+
+def _apply_redaction(lists: dict[str, list[str] | None], applied: Applied) -> None:
+    for key, texts in lists.items():
+        if texts is None:
+            continue
+        rules = RedactionRule.objects.filter(kind=(kind := key.removesuffix("s")))
+        for rule in rules.exclude(text__in=texts):
+            applied.remove(f"redaction.{key}", rule)
+        for index, text in enumerate(texts):
+            if not rules.filter(text=text).exists():
+                applied.set(f"redaction.{key}.{index}", RedactionRule(kind=kind), {"text": text})
 
 
 def _apply_degradation(

@@ -17,12 +17,14 @@ from django.contrib.auth.models import User
 
 from console.actions.access import tasks_for
 from console.actions.overview import console_state
+from console.actions.redaction import current_settings
 from console.actions.wakeups import CONSOLE_GROUP, task_group
 from console.api.errors import DATABASE_LOST
 from console.api.tasks import find_task
 from console.api.trajectory import EventSerializer
 from console.live.credentials import Credentials
 from console.live.subscription import Subscription
+from console.policy.redaction import GrowingText, Redactor, Settings
 from console.policy.values import plain
 
 POLL_SECONDS = 2
@@ -85,15 +87,20 @@ class Progress:
     events: list[Frame]
     more: bool
     over: bool  # It has ended, and no call in flight is left to record.
+    redaction: Settings | None = None  # None for the task's own requester.
 
 
 def read_progress(user: User, task_id: UUID, after: int, most: int = BATCH) -> Progress:
     # The task first: whatever its status says has happened is then among the events.
-    task = find_task(tasks_for(user).only("status", "lease_until", "last_seq"), task_id)
+    task = find_task(tasks_for(user).only("status", "lease_until", "last_seq", "requester"), task_id)
     rows = list(task.events.filter(seq__gt=after)[:most]) if task.last_seq > after else []
     events = plain(EventSerializer(rows, many=True).data)
+    redaction = None if task.requester_id == user.pk else current_settings()
+    if redaction:
+        hide = Redactor(redaction)
+        events = [event | {"data": hide.record(event["data"])} for event in events]
     more = task.last_seq > (events[-1]["seq"] if events else after)
-    return Progress(events, more, over=task.ended and task.lease_until is None and not more)
+    return Progress(events, more, task.ended and task.lease_until is None and not more, redaction)
 
 
 async def follow_task(
@@ -103,6 +110,7 @@ async def follow_task(
     poll, ping = _Every(POLL_SECONDS), _Every(PING_SECONDS)
     finished: set[int] = set()  # Calls whose whole reply is sent, so that a late delta would repeat it.
     progress: Progress | None = Progress([], more=True, over=False)
+    deltas = _Deltas()
     with Subscription(task_group(task_id)) as news:
         await news.joined()
         while True:
@@ -110,8 +118,8 @@ async def follow_task(
                 progress = await viewer.read(read_progress, task_id, after)
                 for event in progress.events if progress else []:
                     if event["kind"] == "model.finished":
-                        for delta in news.take_deltas(event["data"]["call"]):
-                            yield _delta(delta)
+                        for frame in await deltas.frames(news.take_deltas(event["data"]["call"]), progress):
+                            yield frame
                         finished.add(event["data"]["call"])
                     elif event["kind"] == "model.started":
                         finished.discard(event["data"]["call"])
@@ -124,14 +132,35 @@ async def follow_task(
                 yield PING
             if progress and (progress.more or news.changed):
                 continue  # A delta must not overtake the start of its call.
-            for delta in news.take_deltas():
-                if progress and delta["call"] not in finished:
-                    yield _delta(delta)
+            unfinished = [delta for delta in news.take_deltas() if delta["call"] not in finished]
+            for frame in await deltas.frames(unfinished, progress):
+                yield frame
             await news.wait(min(poll.left, ping.left))
 
 
-def _delta(delta: dict[str, Any]) -> Frame:
-    return {"kind": "delta", "data": plain(delta)}
+class _Deltas:
+    """The replies that models are writing, as one follower may see them."""
+
+    def __init__(self) -> None:
+        self._replies: dict[tuple[int, int], GrowingText] = {}
+
+    async def frames(self, deltas: list[dict[str, Any]], progress: Progress | None) -> list[Frame]:
+        if not (deltas and progress):
+            return []
+        if progress.redaction:
+            # In a thread, because a custom pattern may be slow.
+            deltas = await asyncio.to_thread(self._redacted, deltas, progress.redaction)
+        return [{"kind": "delta", "data": plain(delta)} for delta in deltas if delta["text"]]
+
+    def _redacted(self, deltas: list[dict[str, Any]], settings: Settings) -> list[dict[str, Any]]:
+        shown = []
+        for delta in deltas:
+            reply = self._replies.setdefault(
+                (delta["call"], delta["attempt"]), GrowingText(Redactor(settings))
+            )
+            offset, text = reply.add(delta["offset"], delta["text"])
+            shown.append(delta | {"offset": offset, "text": text})
+        return shown
 
 
 async def follow_console(viewer: Viewer) -> AsyncGenerator[Frame, None]:

@@ -10,14 +10,17 @@ import threading
 import warnings
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
 import uvicorn
+from channels.db import database_sync_to_async
 from django.conf import settings
 from django.core.management.base import CommandError
-from django.db import connection
+from django.db import Error, connection
 
 from console.actions import wakeups
+from console.actions.redaction import current_settings
 from console.policy.limits import SOCKET_FRAME_BYTES
 
 if TYPE_CHECKING:
@@ -91,6 +94,14 @@ def run_until_stopped(
     os._exit(int(crashed))  # A graph's abandoned thread must not keep the process alive.
 
 
+async def _keep_the_log_redacted() -> None:
+    """A worker has a chore for this."""
+    while True:
+        with suppress(Error):
+            await database_sync_to_async(current_settings, thread_sensitive=False)()
+        await asyncio.sleep(5)
+
+
 class _Server:
     def __init__(self, listener: socket.socket) -> None:
         from agentops.asgi import application
@@ -114,7 +125,9 @@ class _Server:
 
     async def _serve(self, listener: socket.socket) -> None:
         wakeups.use_loop(asyncio.get_running_loop())
+        watching = asyncio.create_task(_keep_the_log_redacted())
         await self.server.serve([listener])
+        watching.cancel()
 
     def stop(self) -> None:
         self.server.should_exit = True

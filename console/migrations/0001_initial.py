@@ -482,6 +482,41 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="RedactionRule",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("field", "The value of a named field"),
+                            ("pattern", "Text that matches a pattern"),
+                        ],
+                        default="field",
+                        max_length=10,
+                        verbose_name="hide",
+                    ),
+                ),
+                (
+                    "text",
+                    models.CharField(
+                        help_text="A name such as date_of_birth, or a regular expression such as EMP-\\d{6}.",
+                        max_length=300,
+                        verbose_name="name or pattern",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["kind", "text"],
+                "constraints": [models.UniqueConstraint(fields=("kind", "text"), name="each_redaction_once")],
+            },
+        ),
+        migrations.CreateModel(
             name="Refund",
             fields=[
                 (

@@ -10,6 +10,7 @@ from console.models.event import Event
 from console.models.level import LevelChange
 from console.models.provider import AgentKey, Price, Provider
 from console.models.quota import Quota
+from console.models.redaction import RedactionRule
 from console.models.shop import Order, OrderNote, Refund
 from console.models.task import Task, Thread
 from console.models.token import ApiToken
@@ -34,6 +35,7 @@ __all__ = [
     "Price",
     "Provider",
     "Quota",
+    "RedactionRule",
     "Refund",
     "Task",
     "Thread",

@@ -5,6 +5,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from console.models.call import Call
+from console.models.redaction import Personal
 from console.models.task import Task
 from console.policy.questions import Decision, Shape
 
@@ -14,7 +15,7 @@ class ApprovalQuerySet(models.QuerySet["Approval"]):
         return self.filter(status=Approval.Status.PENDING)
 
 
-class Approval(models.Model):
+class Approval(Personal):
     """A card in the inbox."""
 
     class Kind(models.TextChoices):
@@ -75,6 +76,8 @@ class Approval(models.Model):
     decided_at = models.DateTimeField(null=True, blank=True)
 
     objects = ApprovalQuerySet.as_manager()
+
+    personal = ("args", "description", "reason", "edited_args", "message", "value")
 
     class Meta:
         ordering = ["id"]

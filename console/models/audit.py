@@ -1,8 +1,10 @@
 from django.db import models
 from django.utils import timezone
 
+from console.models.redaction import Personal
 
-class AuditEntry(models.Model):
+
+class AuditEntry(Personal):
     """Who did what, when and why. Database triggers refuse to change or delete a row."""
 
     at = models.DateTimeField(default=timezone.now, db_index=True)
@@ -13,6 +15,8 @@ class AuditEntry(models.Model):
     subject_id = models.CharField(max_length=40)
     subject = models.CharField(max_length=300)
     data = models.JSONField(default=dict)
+
+    personal = ("data",)
 
     class Meta:
         ordering = ["-id"]

@@ -5,6 +5,7 @@ from django.db import models
 from django.utils.text import Truncator
 
 from console.models.provider import Provider
+from console.models.redaction import Personal
 from console.models.task import Task, Thread
 from console.policy.levels import Risk
 
@@ -19,7 +20,7 @@ class CallQuerySet(models.QuerySet["Call"]):
         )
 
 
-class Call(models.Model):
+class Call(Personal):
     """A row of the ledger: one call of a model, tool or classed node, or one question of the graph's."""
 
     class Kind(models.TextChoices):
@@ -91,6 +92,8 @@ class Call(models.Model):
 
     objects = CallQuerySet.as_manager()
 
+    personal = ("args", "edited_args", "message", "value", "warning")
+
     class Meta:
         ordering = ["id"]
         constraints = [models.UniqueConstraint(fields=["task", "key"], name="one_row_per_call")]
@@ -137,7 +140,7 @@ class Call(models.Model):
         numbers = [number for first, last in self.prompt for number in range(first, last + 1)]
         span = (min(numbers, default=0), max(numbers, default=0))
         stored = Message.objects.filter(thread=self.task.thread_id, number__range=span)
-        by_number = dict(stored.values_list("number", "data"))
+        by_number = {message.number: message.data for message in stored}
         return [by_number[number] for number in numbers]
 
 
@@ -157,13 +160,15 @@ class Child(models.Model):
         return f"child {self.number}"
 
 
-class Message(models.Model):
+class Message(Personal):
     """A message that some prompt held. It is stored once for its thread, however many prompts repeat it."""
 
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="messages", db_index=False)
     number = models.PositiveIntegerField()
     digest = models.CharField(max_length=32)
     data = models.JSONField(help_text="{role, content, tool_calls?, tool_call_id?, name?}")
+
+    personal = ("data",)
 
     class Meta:
         constraints = [

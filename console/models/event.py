@@ -1,10 +1,11 @@
 from django.db import models
 from django.utils import timezone
 
+from console.models.redaction import Personal
 from console.models.task import Task
 
 
-class Event(models.Model):
+class Event(Personal):
     """One line of a task's trajectory. docs/events.md lists the kinds and their data."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="events", db_index=False)
@@ -12,6 +13,8 @@ class Event(models.Model):
     kind = models.CharField(max_length=40)
     at = models.DateTimeField(default=timezone.now)
     data = models.JSONField(default=dict)
+
+    personal = ("data",)
 
     class Meta:
         ordering = ["seq"]

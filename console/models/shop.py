@@ -3,6 +3,8 @@
 from django.db import models
 from django.utils import timezone
 
+from console.models.redaction import Personal
+
 
 class Order(models.Model):
     class Status(models.TextChoices):
@@ -24,11 +26,13 @@ class Order(models.Model):
         return f"Order {self.number}"
 
 
-class Refund(models.Model):
+class Refund(Personal):
     order = models.ForeignKey(Order, models.CASCADE, related_name="refunds")
     amount = models.DecimalField(max_digits=10, decimal_places=2)
     reason = models.TextField()
     created_at = models.DateTimeField(default=timezone.now)
+
+    personal = ("reason",)
 
     class Meta:
         ordering = ["-id"]
@@ -37,10 +41,12 @@ class Refund(models.Model):
         return f"{self.amount} for order {self.order_id}"
 
 
-class OrderNote(models.Model):
+class OrderNote(Personal):
     order = models.ForeignKey(Order, models.CASCADE, related_name="notes")
     text = models.TextField()
     created_at = models.DateTimeField(default=timezone.now)
+
+    personal = ("text",)
 
     class Meta:
         ordering = ["-id"]

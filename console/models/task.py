@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from console.models.agent import Agent
+from console.models.redaction import Personal
 from console.models.version import Version
 from console.policy.lifecycle import ENDED, UNFINISHED, Reason, Status
 
@@ -41,7 +42,7 @@ class TaskQuerySet(models.QuerySet["Task"]):
         return self.filter(~Exists(ahead), status=Status.QUEUED, not_before__lte=timezone.now())
 
 
-class Task(models.Model):
+class Task(Personal):
     class Mode(models.TextChoices):
         LIVE = "live"
         SHADOW = "shadow"  # Models and reads are real. Actions are recorded, and not performed.
@@ -115,6 +116,8 @@ class Task(models.Model):
     ended_at = models.DateTimeField(null=True, blank=True)
 
     objects = TaskQuerySet.as_manager()
+
+    personal = ("input", "title", "stop_detail", "output", "answer", "state_edit")
 
     class Meta:
         ordering = ["-created_at"]

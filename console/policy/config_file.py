@@ -120,6 +120,13 @@ class AgentConfig(Section):
     nodes: Rules = {}
 
 
+class Redaction(Section):
+    """Each list stands for all that is added to the built-in ones."""
+
+    fields: list[str] | None = None
+    patterns: list[str] | None = None
+
+
 class ConfigFile(Section):
     not_supported = ("mcp_servers",)
 
@@ -127,6 +134,7 @@ class ConfigFile(Section):
     providers: Annotated[dict[Name, ProviderConfig], BeforeValidator(or_empty)] = {}
     prices: Annotated[dict[Name, PriceConfig], BeforeValidator(or_empty)] = {}
     quotas: Quotas = Quotas()
+    redaction: Redaction = Redaction()
     degradation: list[Degradation] | None = None
 
 

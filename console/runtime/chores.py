@@ -6,6 +6,7 @@ from collections.abc import Callable
 from console.actions.approvals import escalate_approvals, expire_approvals
 from console.actions.degradation import degrade_if_due
 from console.actions.levels import resume_held_tasks
+from console.actions.redaction import current_settings
 from console.runtime import db
 from console.runtime.versions import register_versions
 
@@ -15,7 +16,7 @@ logger = logging.getLogger(__name__)
 # a group apart from what only touches the database.
 GROUPS: dict[str, list[Callable[[], object]]] = {
     "deadlines": [expire_approvals, escalate_approvals, resume_held_tasks, degrade_if_due],
-    "catalog": [register_versions],
+    "catalog": [register_versions, current_settings],
 }
 
 _failing: set[Callable[[], object]] = set()

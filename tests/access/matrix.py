@@ -98,6 +98,7 @@ MATRIX = [
     *model("console/price", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/quota", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/degradationrule", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
+    *model("console/redactionrule", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/levelchange", see=OBSERVERS),
     *model("console/auditentry", see=OBSERVERS),
     *model("console/order", see=OBSERVERS),

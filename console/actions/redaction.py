@@ -1,0 +1,87 @@
+"""Who gets personal data hidden (docs/security.md#redaction).
+
+What leaves the console, as an export or a notification, goes through `redact`. Pages and the API need nothing
+for the rows that they load: see `Personal`. For anything else of a task's, they call `shown_to`.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from django.contrib.auth.models import AnonymousUser, User
+from django.http import HttpRequest, HttpResponse
+
+from console import logs
+from console.actions.access import can
+from console.models import RedactionRule, Task
+from console.models.redaction import Personal, veil
+from console.policy.redaction import Redactor, Settings
+from console.policy.roles import Verb
+
+
+def redact(value: Any) -> Any:
+    """A copy of a text or any other value, with personal data and keys hidden. For many, use one `redactor()`."""
+    return redactor()(value)
+
+
+def redactor() -> Redactor:
+    """With the present settings. Call it on a value, or its `record` on the `data` of an event or audit entry."""
+    return Redactor(current_settings())
+
+
+def current_settings() -> Settings:
+    """Also tells the log, which must work without the database."""
+    rules = list(RedactionRule.objects.values_list("kind", "text"))
+    logs.redaction = settings = Settings(
+        fields=tuple(text for kind, text in rules if kind == RedactionRule.Kind.FIELD),
+        patterns=tuple(text for kind, text in rules if kind == RedactionRule.Kind.PATTERN),
+    )
+    return settings
+
+
+def only_views(user: User | AnonymousUser) -> bool:
+    """Those who decide need the truth, and those who cannot observe see only their own tasks."""
+    return can(user, Verb.OBSERVE) and not can(user, Verb.DECIDE)
+
+
+def shown_to(user: User | AnonymousUser, task: Task, value: Any) -> Any:
+    """Something of a task's that is not a row of ours, such as the state in a checkpoint."""
+    return redact(value) if only_views(user) and task.requester_id != user.pk else value
+
+
+class _Veil:
+    def __init__(self, request: HttpRequest) -> None:
+        self._request = request  # The API learns its user only inside the view.
+        self._owned: dict[tuple[str, Any], bool] = {}
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return redactor()
+
+    def __call__(self, row: Personal) -> Redactor | None:
+        return self._redactor if only_views(self._request.user) and not self._owns(row) else None
+
+    def _owns(self, row: Personal) -> bool:
+        user = self._request.user
+        if isinstance(row, Task):
+            return row.requester_id == user.pk
+        link = next((name for name in ("task", "thread") if hasattr(type(row), name)), None)
+        if link is None or not can(user, Verb.SUBMIT):
+            return False
+        key = ("pk" if link == "task" else link, getattr(row, f"{link}_id"))
+        if key not in self._owned:
+            self._owned[key] = Task.objects.filter(key, requester=user.pk).exists()
+        return self._owned[key]
+
+
+def for_viewers(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[..., HttpResponse]:
+    """Middleware."""
+
+    def veiled(request: HttpRequest) -> HttpResponse:
+        token = veil.set(_Veil(request))
+        try:
+            return get_response(request)
+        finally:
+            veil.reset(token)
+
+    return veiled

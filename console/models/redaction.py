@@ -1,0 +1,74 @@
+from collections.abc import Callable, Collection
+from contextvars import ContextVar
+from typing import Any, ClassVar, Self
+
+from django.core.exceptions import ValidationError
+from django.db import models
+
+from console.policy import personal_data, redaction
+
+# Set for the length of a request. It gives the redactor for a row that the request's user may not see whole.
+veil: ContextVar[Callable[["Personal"], redaction.Redactor | None] | None] = ContextVar("veil", default=None)
+
+
+class Personal(models.Model):
+    """A row that may hold personal data.
+
+    It is redacted as it is loaded for a viewer, so no page or route can forget to, and none cuts a number short
+    first. `values()` and `values_list()` go around this.
+    """
+
+    personal: ClassVar[tuple[str, ...]] = ()
+    redacted = False
+
+    class Meta:
+        abstract = True
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if self.redacted:
+            raise RuntimeError(f"A redacted {self._meta.model_name} must not be saved over the true one.")
+        super().save(*args, **kwargs)
+
+    @classmethod
+    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any]) -> Self:
+        row = super().from_db(db, field_names, values)
+        if (redactor_for := veil.get()) is None:
+            return row
+        loaded = {name: vars(row)[name] for name in cls.personal if vars(row).get(name)}
+        if loaded and (hide := redactor_for(row)):
+            row.redacted = True
+            for name, value in loaded.items():
+                setattr(row, name, hide.record(value) if name == "data" else hide(value))
+        return row
+
+
+class RedactionRule(models.Model):
+    """Something to hide, besides what is built in."""
+
+    class Kind(models.TextChoices):
+        FIELD = "field", "The value of a named field"
+        PATTERN = "pattern", "Text that matches a pattern"
+
+    kind = models.CharField("hide", max_length=10, choices=Kind, default=Kind.FIELD)
+    text = models.CharField(
+        "name or pattern",
+        max_length=300,
+        help_text=r"A name such as date_of_birth, or a regular expression such as EMP-\d{6}.",
+    )
+
+    class Meta:
+        ordering = ["kind", "text"]
+        constraints = [models.UniqueConstraint(fields=["kind", "text"], name="each_redaction_once")]
+
+    def __str__(self) -> str:
+        return self.text
+
+    def clean(self) -> None:
+        if self.kind == self.Kind.FIELD and self.text and not personal_data.words(self.text):
+            raise ValidationError({"text": "A field's name needs a letter or a digit."})
+        if (
+            self.kind == self.Kind.PATTERN
+            and 0 < len(self.text) <= 300
+            and (flaw := redaction.flaw(self.text))
+        ):
+            raise ValidationError({"text": flaw})

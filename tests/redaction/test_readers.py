@@ -1,0 +1,128 @@
+"""Who sees personal data, and who does not."""
+
+import logging
+
+import pytest
+from django.contrib.auth.models import Group
+
+from console import logs
+from console.actions.access import SYSTEM
+from console.actions.apply import apply_config
+from console.actions.audit import audit
+from console.actions.changes import changing, record
+from console.actions.errors import Invalid
+from console.actions.redaction import redact, redactor
+from console.models import Approval, Call, Message, Task
+from console.models.redaction import veil
+from console.policy import config_file
+from console.policy.redaction import Settings
+from tests.access.conftest import Caller, address, rows, rows_of  # noqa: F401
+from tests.access.matrix import MATRIX
+from tests.live.clients import SlowAnswer, frames, stream, task_socket, until
+
+PHONE, STREET = "13812345678", "Elm Street"
+ARGS = {"note": f"Call {PHONE}", "address": f"1 {STREET}"}
+
+
+@pytest.fixture(autouse=True)
+def _log_settings(monkeypatch):
+    monkeypatch.setattr(logs, "redaction", Settings())
+
+
+def fill(ids):
+    """Puts personal data wherever a task keeps text."""
+    tasks, text = Task.objects.filter(pk=ids["tasks"]), ARGS["note"]
+    tasks.update(input=ARGS, title=text, output=ARGS, answer=text, stop_detail=text)
+    Approval.objects.filter(task=ids["tasks"]).update(args=ARGS, reason=text, description=text)
+    Call.objects.filter(task=ids["tasks"]).update(args=ARGS, message=text, value=ARGS, prompt=[[1, 1]])
+    with changing(tasks) as task:
+        Message.objects.create(thread=task.thread, number=1, data={"role": "user", "content": text})
+        for kind, data in {"tool.started": {"args": ARGS}, "tool.finished": {"result": ARGS}}.items():
+            record(task, kind, call=ids["calls"], tool="refund", node="tools", place="p", **data)
+        audit("approval.edited", task, actor=SYSTEM, args=ARGS)
+    return ids
+
+
+def telling(user, ids):
+    """The routes that give this user some of it."""
+    caller, found = Caller(user), set()
+    for rule in MATRIX:
+        if rule.method == "GET" and rule.route != "readyz" and "stream" not in rule.route:
+            body = caller.send("GET", address(rule.route, ids)).getvalue().decode(errors="replace")
+            if PHONE in body or STREET in body:
+                found.add(rule.route)
+    return found
+
+
+def test_no_page_or_route_tells_a_viewer_what_it_tells_an_operator(viewer, operator, rows):  # noqa: F811
+    fill(rows)
+    assert telling(viewer, rows) == set()
+    assert telling(operator, rows) >= {
+        *("admin/approvals/", "admin/tasks/<uuid:task_id>/", "admin/console/auditentry/"),
+        *("api/v1/approvals/", "api/v1/tasks/<uuid:id>/events/", "api/v1/tasks/<uuid:id>/calls/<int:call>/"),
+    }
+
+
+@pytest.mark.parametrize("also_views", [False, True])
+def test_a_requester_sees_their_own_task(requester, rows, also_views):  # noqa: F811
+    requester.groups.add(*Group.objects.filter(name="viewer") if also_views else ())
+    own, other, caller = fill(rows_of(requester)), fill(rows), Caller(requester)
+    for route in ("tasks/<id>/", "tasks/<id>/events/", "tasks/<id>/calls/<id>/", "approvals/<id>/"):
+        assert "[phone]" not in (text := caller.send("GET", address(f"api/v1/{route}", own)).text)
+        assert PHONE in text
+        assert PHONE not in caller.send("GET", address(f"api/v1/{route}", other)).text
+
+
+def test_a_redacted_row_cannot_be_saved(rows):  # noqa: F811
+    fill(rows)
+    token = veil.set(lambda row: redactor())
+    card = Approval.objects.get()
+    veil.reset(token)
+    with pytest.raises(RuntimeError, match="redacted"):
+        card.save()
+    assert Approval.objects.get().args == ARGS
+
+
+def apply(text):
+    return apply_config(config_file.parse(text.encode()), actor=SYSTEM).changes
+
+
+def test_settings_from_a_file_reach_exports_and_the_log(db):
+    text, file = f"EMP-004211 {PHONE} born=1990", r"redaction: {fields: [born], patterns: ['EMP-\d{6}']}"
+    assert (len(apply(file)), apply(file)) == (2, [])
+    assert redact(text) == "[redacted] [phone] born=[redacted]"
+    assert logs.SafeFormatter().format(logging.makeLogRecord({"msg": text})) == redact(text)
+    apply("redaction: {patterns: []}")
+    assert redact(text) == "EMP-004211 [phone] born=[redacted]"
+    with pytest.raises(Invalid, match=r"redaction\.patterns\.0.*not a regular expression"):
+        apply("redaction: {patterns: ['(']}")
+
+
+def test_an_admin_adds_a_pattern_and_is_told_what_is_wrong_with_one(client, admin):
+    client.force_login(admin)
+    url = "/admin/console/redactionrule/add/"
+    assert "takes too long" in client.post(url, {"kind": "pattern", "text": "(a|aa)+$"}).text
+    assert client.post(url, {"kind": "pattern", "text": r"VIP\d+"}).status_code == 302
+    assert redact("VIP7") == "[redacted]"
+
+
+class SplitNumber(SlowAnswer):
+    WORDS = ["Call 138 12", "34 5678 now", "."]
+
+
+def test_a_stream_hides_a_number_that_is_split_between_deltas_from_all_but_the_requester(embedded, model):
+    answer, api = SplitNumber(model), embedded.api("requester")
+    task = api.submit("agent", answer.prompt)
+
+    with task_socket(embedded, task) as socket, stream(api, task) as own:
+        followers = [frames(socket), own]
+        for follower in followers:
+            until(follower, "model.started")
+        answer.begin.set()
+        assert [until(each, "delta")[-1]["data"]["text"] for each in followers] == ["Call ", "Call 138 12"]
+        answer.finish.set()
+        viewed, owned = (until(each, "task.succeeded") for each in followers)
+
+    assert viewed[-1]["data"]["answer"] == "Call [phone] now."
+    assert "34 5678" not in str(viewed)
+    assert owned[-1]["data"]["answer"] == embedded.api().until(task)["answer"] == "Call 138 1234 5678 now."
