@@ -90,11 +90,11 @@ def begin(task: Task, wish: Wish, *, inside_action: bool, first_in_line: bool) -
 def finish(
     task: Task, wish: Wish, ruling: Ruling, result: bytes, reply: dict[str, Any], usage: Usage
 ) -> None:
-    if call := _settle(task, wish, ruling, usage):
+    if call := _unsettled(task, ruling):
+        billed = _settle(task, call, wish, ruling, usage)
         call.result, call.value, call.position = result, reply, ruling.call.position
         duration = ledger.close(task, call, Call.Status.DONE)
-        cost = None if call.cost is None else float(call.cost)
-        record_call(task, "model.finished", call, reply=reply, duration_ms=duration, cost=cost, **vars(usage))
+        record_call(task, "model.finished", call, reply=reply, duration_ms=duration, **billed)
 
 
 def fail(
@@ -106,7 +106,8 @@ def fail(
     again = falls_back or delay is not None
     if failure.retry_after and delay:  # Stands even if a pause, a crash or another branch ends this run.
         task.not_before = max(task.not_before, timezone.now() + timedelta(seconds=delay))
-    if call := _settle(task, wish, ruling, usage):
+    if call := _unsettled(task, ruling):
+        billed = _settle(task, call, wish, ruling, usage)
         call.message, call.error_type = shown(str(failure)), ruling.call.error_type
         call.errors += failure.fault != Fault.MALFORMED
         if falls_back:
@@ -120,9 +121,11 @@ def fail(
                 error=call.message,
                 attempt=call.tries,
                 delay=round(delay or 0, 2),
+                duration_ms=duration,
+                **billed,
             )
         else:
-            record_call(task, "model.failed", call, error=call.message, duration_ms=duration)
+            record_call(task, "model.failed", call, error=call.message, duration_ms=duration, **billed)
         if falls_back:
             at = f" at {agent.fallback_provider}" if agent.fallback_provider_id else ""
             note_limit(
@@ -154,16 +157,18 @@ def _from_cache(task: Task, call: Call, hit: Call, wish: Wish) -> Call:
     return call
 
 
-def _settle(task: Task, wish: Wish, ruling: Ruling, usage: Usage | None) -> Call | None:
-    """Swap the reservation for what was used. None if this repeats a write that had been committed."""
-    call = task.calls.filter(pk=ruling.call.pk, status=Call.Status.STARTED).first()
-    if call is None:
-        return None
+def _unsettled(task: Task, ruling: Ruling) -> Call | None:
+    """None if this repeats a write that had been committed."""
+    return task.calls.filter(pk=ruling.call.pk, status=Call.Status.STARTED).first()
+
+
+def _settle(task: Task, call: Call, wish: Wish, ruling: Ruling, usage: Usage | None) -> dict[str, Any]:
+    """Swap the reservation for what was used. Returns what this try was billed, for its event."""
     task.reserved_tokens -= call.reserved_tokens
     task.reserved_cost = max(task.reserved_cost - call.reserved_cost, Decimal(0))
     if usage is None:  # The provider turned it away, which costs nothing.
         task.model_calls -= 1
-        return call
+        return {}
     route = ruling.route
     for counted in (task, call):
         counted.input_tokens += usage.input_tokens
@@ -177,4 +182,4 @@ def _settle(task: Task, wish: Wish, ruling: Ruling, usage: Usage | None) -> Call
         pacing.correct(
             route.provider, usage.input_tokens + counted_output - wish.input_tokens - wish.most_output_tokens
         )
-    return call
+    return {**vars(usage), "cost": None if cost is None else float(cost)}

@@ -1,12 +1,19 @@
+"""The dashboard: what needs a person, and then the figures."""
+
+from typing import Any
+
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.utils.translation import gettext as _
 
 from console.actions.access import can
+from console.actions.dashboard import MOST_NAMES, RANGES, USUAL_RANGE, figures_for, work_now
 from console.admin.approvals import pending_cards
+from console.admin.charts import charts, level_marks
 from console.admin.start import start_form
 from console.admin.tasks import listed_tasks
-from console.admin.views import page
+from console.admin.views import page, user_of
 from console.models import Agent, ToolRule
 from console.policy.lifecycle import Reason, Status
 from console.policy.roles import Verb
@@ -15,7 +22,7 @@ SHOWN = 5
 
 
 def home(request: HttpRequest) -> HttpResponse:
-    tasks = listed_tasks(request)
+    tasks = listed_tasks(request).filter(background=False)
     unclassed = Count("rules", filter=Q(rules__risk="", rules__kind=ToolRule.Kind.TOOL))
     to_mend = Agent.objects.annotate(unclassed=unclassed).filter(Q(unclassed__gt=0) | ~Q(load_error=""))
     return page(
@@ -26,6 +33,33 @@ def home(request: HttpRequest) -> HttpResponse:
         manual=tasks.filter(status=Status.MANUAL).order_by("created_at")[:SHOWN],
         paused=tasks.filter(status=Status.HELD, stop_reason=Reason.PAUSED).order_by("created_at")[:SHOWN],
         to_mend=to_mend.order_by("name") if can(request.user, Verb.CONFIGURE) else [],
+        now=work_now(user_of(request)),
         tasks=tasks[:10],
         **start_form(request),
+        **({} if "X-Live" in request.headers else _figures(request)),
     )
+
+
+def figures(request: HttpRequest) -> HttpResponse:
+    """The part of the page that static/console/dashboard.js keeps current."""
+    return render(request, "console/figures.html", _figures(request))
+
+
+def _figures(request: HttpRequest) -> dict[str, Any]:
+    asked = request.GET.get("range", "")
+    found = figures_for(user_of(request), asked if asked in RANGES else USUAL_RANGE)
+    drawn = charts(found)
+    readings = zip(*(chart.readings for chart in drawn), strict=True)
+    return {
+        "figures": found,
+        "ranges": {"1h": _("1 hour"), "24h": _("24 hours"), "7d": _("7 days"), "30d": _("30 days")},
+        "charts": drawn,
+        "marks": level_marks(found),
+        "periods": list(zip((period.start for period in found.periods), readings, strict=True)),
+        "most_names": MOST_NAMES,
+        "tables": [
+            {"key": "agent", "title": _("By agent"), "counted": _("Tasks"), "rows": found.agents},
+            {"key": "model", "title": _("By model"), "counted": _("Requests"), "rows": found.models},
+            {"key": "user", "title": _("By user"), "counted": _("Tasks"), "rows": found.users},
+        ],
+    }

@@ -6,6 +6,7 @@ from django.http import HttpResponse
 
 from console.admin import (
     approvals,
+    home,
     levels,
     manual,
     providers,
@@ -19,6 +20,7 @@ from console.admin import (
 
 ROUTES: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("status/", levels.status, "status"),
+    ("figures/", home.figures, "figures"),
     ("level/", levels.switch, "set_level"),
     ("start/", start.start, "start"),
     ("start/submit/", start.submit, "submit"),

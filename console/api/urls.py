@@ -1,11 +1,23 @@
 from django.urls import path, re_path
 
-from console.api import agents, approvals, errors, levels, reruns, schema, tasks, tokens, trajectory
+from console.api import (
+    agents,
+    approvals,
+    dashboard,
+    errors,
+    levels,
+    reruns,
+    schema,
+    tasks,
+    tokens,
+    trajectory,
+)
 from console.live import sse
 
 app_name = "api"
 urlpatterns = [
     path("agents/", agents.Agents.as_view()),
+    path("dashboard/", dashboard.Dashboard.as_view()),
     path("tasks/", tasks.Tasks.as_view()),
     path("tasks/<uuid:id>/", tasks.OneTask.as_view(), name="task"),
     path("tasks/<uuid:id>/events/", trajectory.Events.as_view(), name="events"),

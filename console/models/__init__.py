@@ -12,6 +12,7 @@ from console.models.provider import AgentKey, Price, Provider
 from console.models.quota import Quota
 from console.models.redaction import RedactionRule
 from console.models.shop import Order, OrderNote, Refund
+from console.models.tally import Tally, TallyMark
 from console.models.task import Task, Thread
 from console.models.token import ApiToken
 from console.models.version import Version
@@ -37,6 +38,8 @@ __all__ = [
     "Quota",
     "RedactionRule",
     "Refund",
+    "Tally",
+    "TallyMark",
     "Task",
     "Thread",
     "ToolRule",

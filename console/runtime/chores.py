@@ -7,6 +7,7 @@ from console.actions.approvals import escalate_approvals, expire_approvals
 from console.actions.degradation import degrade_if_due
 from console.actions.levels import resume_held_tasks
 from console.actions.redaction import current_settings
+from console.actions.tallies import roll_up
 from console.runtime import db
 from console.runtime.versions import register_versions
 
@@ -15,8 +16,8 @@ logger = logging.getLogger(__name__)
 # Each group has a thread and a database connection, and runs once a second. What waits on a network goes in
 # a group apart from what only touches the database.
 GROUPS: dict[str, list[Callable[[], object]]] = {
-    "deadlines": [expire_approvals, escalate_approvals, resume_held_tasks, degrade_if_due],
     "catalog": [register_versions, current_settings],
+    "deadlines": [expire_approvals, escalate_approvals, resume_held_tasks, degrade_if_due, roll_up],
 }
 
 _failing: set[Callable[[], object]] = set()

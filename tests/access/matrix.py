@@ -31,6 +31,7 @@ MATRIX = [
     # The API
     get("api/v1/schema/", PUBLIC),
     get("api/v1/agents/", ANY_ROLE),
+    get("api/v1/dashboard/", ANY_ROLE),
     get("api/v1/tasks/", ANY_ROLE),
     post("api/v1/tasks/", SUBMITTERS, agent="clerk", input="Hello"),
     get("api/v1/tasks/<uuid:id>/", OBSERVERS, own=ANY_ROLE),
@@ -66,6 +67,7 @@ MATRIX = [
     post("admin/tokens/<int:token_id>/revoke/", ADMINS, own=ANY_ROLE),
     # Pages
     get("admin/", ANY_ROLE),
+    get("admin/figures/", ANY_ROLE),
     get("admin/status/", ANY_ROLE),
     post("admin/level/", OPERATORS, level="L2", reason="Drill"),
     get("admin/start/", SUBMITTERS),

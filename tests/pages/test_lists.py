@@ -12,7 +12,7 @@ from console.admin.trajectory import BATCH, steps_after
 from console.models import Agent, Event, Price, Provider, Quota, Worker
 
 QUERIES = {
-    "": 18,
+    "": 24,
     "tasks/": 12,
     "approvals/": 12,
     "approvals/?decided": 12,

@@ -1,0 +1,92 @@
+"""The dashboard's figures."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from console.actions.dashboard import RANGES, USUAL_RANGE, figures_for, work_now
+from console.api.authentication import actor
+from console.api.inputs import Choice, Input
+from console.api.levels import LevelChangeSerializer
+from console.api.outputs import TextOrNull
+from console.models import Tally
+
+
+def _seconds(help_text: str) -> serializers.FloatField:
+    return serializers.FloatField(allow_null=True, help_text=f"{help_text}, in seconds.")
+
+
+class RangeFilter(Input):
+    range = Choice(list(RANGES), default=USUAL_RANGE)
+
+
+class SumsSerializer(serializers.Serializer[Tally]):
+    succeeded = serializers.IntegerField()
+    failed = serializers.IntegerField()
+    cancelled = serializers.IntegerField()
+    by_people = serializers.IntegerField(help_text="Manual tasks that a person answered.")
+    success_rate = serializers.FloatField(allow_null=True, help_text="Of those that succeeded or failed.")
+    latency_mean = _seconds("From submission to end")
+    model_calls = serializers.IntegerField()
+    input_tokens = serializers.IntegerField()
+    output_tokens = serializers.IntegerField()
+    cost = serializers.FloatField(allow_null=True, help_text="US dollars; null if a price is unknown.")
+    known_cost = serializers.FloatField(help_text="Of the calls that have a price.")
+    unpriced_calls = serializers.IntegerField()
+    decisions = serializers.IntegerField()
+
+
+class NamedSumsSerializer(SumsSerializer):
+    name = serializers.CharField()
+
+
+class TotalSerializer(SumsSerializer):
+    latency_p50 = _seconds("Median latency")
+    latency_p95 = _seconds("95th percentile of latency")
+    decision_p50 = _seconds("Median time to decision")
+    decision_p95 = _seconds("95th percentile of the time to decision")
+    most_queued = serializers.IntegerField(source="queued")
+    most_running = serializers.IntegerField(source="running")
+
+
+class PeriodSerializer(TotalSerializer):
+    start = serializers.DateTimeField()
+
+
+class WorkNowSerializer(serializers.Serializer[Any]):
+    queued = serializers.IntegerField()
+    running = serializers.IntegerField()
+    waiting = serializers.IntegerField()
+    held = serializers.IntegerField()
+    manual = serializers.IntegerField()
+    queued_since = serializers.DateTimeField(allow_null=True, help_text="When the oldest became due.")
+
+
+class LevelMarkSerializer(LevelChangeSerializer):
+    by = TextOrNull(help_text="Null for a requester, as is `reason`.")
+    reason = TextOrNull()
+
+
+class DashboardSerializer(serializers.Serializer[Any]):
+    now = WorkNowSerializer()
+    since = serializers.DateTimeField()
+    period_seconds = serializers.IntegerField()
+    total = TotalSerializer()
+    periods = PeriodSerializer(many=True)
+    agents = NamedSumsSerializer(many=True)
+    models = NamedSumsSerializer(many=True, help_text="Outcomes and latency are those of model requests.")
+    users = NamedSumsSerializer(many=True, help_text="Empty for a requester.")
+    level_changes = LevelMarkSerializer(many=True)
+
+
+class Dashboard(APIView):
+    @extend_schema(
+        summary="Read the dashboard's figures", parameters=[RangeFilter], responses=DashboardSerializer
+    )
+    def get(self, request: Request) -> Response:
+        figures = figures_for(actor(request), RangeFilter.read(request.query_params)["range"])
+        return Response(DashboardSerializer({"now": work_now(actor(request)), **vars(figures)}).data)

@@ -1,0 +1,175 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+from hypothesis import given
+from hypothesis import strategies as st
+
+from console.actions import tallies
+from console.actions.approvals import decide
+from console.actions.levels import set_level
+from console.actions.tasks import complete_task, retry_task
+from console.models import Event, Tally, TallyMark, Task
+from console.policy.histogram import bucket_of, percentile
+from tests.api.conftest import Caller, refusal
+from tests.overview.conftest import ask_model, end, roll_up
+
+
+def ago(**length):
+    return timezone.now() - timedelta(**length)
+
+
+def part(row, *names):
+    return tuple(row[name] for name in names)
+
+
+@pytest.mark.parametrize("range", ["1h", "24h", "7d", "30d"])
+def test_only_live_tasks_count_in_success_and_latency_but_every_task_in_cost(
+    figures, make_task, operator, range
+):
+    for seconds, status in [(10, "succeeded"), (10, "succeeded"), (10, "succeeded"), (100, "failed")]:
+        end(ask_model(make_task(created_at=ago(seconds=seconds))), status)
+    end(make_task(created_at=ago(days=1)), "cancelled")
+    complete_task(make_task(status="manual", created_at=ago(days=1)).pk, "Done by hand", actor=operator)
+    for other in ({"mode": "shadow"}, {"background": True}):
+        end(ask_model(make_task(created_at=ago(days=1), **other)), "failed")
+    end(ask_model(make_task(mode="replay"), replayed=True), "failed")
+
+    found = figures(range=range)
+    total = found["total"]
+    assert part(total, "succeeded", "failed", "cancelled", "by_people", "success_rate") == (3, 1, 1, 1, 0.75)
+    assert part(total, "latency_p50", "latency_p95", "latency_mean") == pytest.approx(
+        (10, 100, 32.5), rel=0.15
+    )
+    for row in (total, *found["agents"], *found["models"], *found["users"]):
+        assert part(row, "model_calls", "input_tokens", "output_tokens", "cost") == (6, 600, 60, 1.5)
+    assert [row["name"] for by in ("agents", "models", "users") for row in found[by]] == [
+        "clerk",
+        "small",
+        "requester",
+    ]
+    assert part(found["models"][0], "succeeded", "latency_mean") == (4, 2)
+    assert sum(period["input_tokens"] for period in found["periods"]) == 600
+    assert part(found["periods"][0], "success_rate", "latency_p50", "decision_p50") == (None, None, None)
+
+
+def test_an_unknown_cost_is_never_zero(figures, make_task, client, viewer):
+    client.force_login(viewer)
+    task = ask_model(make_task(), "unheard-of", cost=None)
+    assert part(figures()["total"], "cost", "known_cost", "unpriced_calls") == (None, 0, 1)
+    assert client.get("/admin/figures/").context["charts"][-1].headline == "unknown"
+
+    ask_model(task)
+    assert {row["name"]: row["cost"] for row in figures()["models"]} == {"unheard-of": None, "small": 0.25}
+    assert client.get("/admin/figures/").context["charts"][-1].headline == "$0.25 + unknown"
+
+
+def test_a_retried_task_ends_twice_and_pays_once_and_its_figures_outlive_it(figures, make_task, operator):
+    task = end(ask_model(make_task()), "failed")
+    assert figures()["total"]["success_rate"] == 0
+    retry_task(task.pk, actor=operator)
+    end(ask_model(task))
+    before = figures()
+    assert part(before["total"], "failed", "succeeded", "cost") == (1, 1, 0.5)
+
+    Task.objects.all().delete()
+    assert figures()["total"] == before["total"]
+    roll_up(later=1000)
+    end(make_task())
+    roll_up(later=1000)
+    ever = Tally.objects.get(span=Tally.Span.EVER, facet="agent", name="clerk")
+    assert (ever.failed, ever.succeeded, ever.cost) == (1, 2, 0.5)
+    assert set(Tally.objects.values_list("span", flat=True)) == {Tally.Span.DAY, Tally.Span.EVER}
+
+
+def test_an_event_that_commits_late_is_counted_once_and_a_rollback_is_forgotten(figures, make_task):
+    task = make_task(status="held")
+
+    def commit(*ids):
+        Event.objects.bulk_create(Event(pk=pk, task=task, seq=pk, kind="task.failed") for pk in ids)
+        return figures()["total"]["failed"]
+
+    assert [commit(1, 5, 7), commit(3), commit(), commit(2, 8)] == [3, 4, 4, 6]
+    assert [gap[:2] for gap in TallyMark.objects.get().gaps] == [[4, 4], [6, 6]]
+    Event.objects.create(pk=4, task=task, seq=4, kind="task.failed")
+    roll_up(later=2)  # Even after a long outage, a gap gets a last look.
+    assert (commit(), TallyMark.objects.get().gaps) == (7, [])
+
+
+def test_a_backlog_is_worked_off_in_batches_and_an_idle_console_writes_nothing(
+    make_task, monkeypatch, django_assert_num_queries
+):
+    monkeypatch.setattr(tallies, "BATCH", 2)
+    for _ in range(5):
+        end(make_task())
+    for counted in (2, 4, 5):
+        tallies.roll_up()
+        assert Tally.objects.get(span=Tally.Span.EVER, facet="total").succeeded == counted
+    roll_up(later=2)
+    with django_assert_num_queries(3) as made:
+        roll_up()
+    assert all(query["sql"].startswith("SELECT") for query in made.captured_queries)
+
+
+def test_the_queue_its_peak_and_the_time_to_decision(figures, make_task, make_card, operator):
+    queued = [make_task(), make_task(by=operator), make_task(background=True)]
+    make_task(status="running", lease_until=timezone.now())
+    card = make_card(created_at=ago(minutes=5))
+    assert part(figures()["now"], "queued", "running", "waiting") == (2, 1, 1)
+    for task in queued:
+        end(task)
+    decide(card.pk, "approve", actor=operator)
+
+    found = figures()
+    assert (found["now"]["queued"], *part(found["total"], "most_queued", "most_running", "decisions")) == (
+        1,
+        2,
+        1,
+        1,
+    )
+    assert found["total"]["decision_p50"] == pytest.approx(300, rel=0.1)
+
+
+def test_a_requester_sees_only_their_own_work(figures, make_task, requester, operator, client):
+    end(ask_model(make_task()))
+    end(ask_model(make_task(background=True), "judge"))
+    ask_model(make_task(by=operator), "large")
+    set_level("L2", "A private matter", actor=operator)
+    set_level("L3", "Over", actor=operator)
+
+    own, everyone = figures(requester), figures()
+    assert (own["now"]["queued"], own["total"]["most_queued"], own["total"]["cost"], own["users"]) == (
+        0,
+        0,
+        0.25,
+        [],
+    )
+    assert [row["name"] for row in own["models"]] == ["small"]
+    assert part(own["level_changes"][0], "level", "by", "reason") == ("L2", None, None)
+    assert (everyone["total"]["cost"], everyone["level_changes"][0]["reason"]) == (0.75, "A private matter")
+    client.force_login(requester)
+    page = client.get("/admin/").text
+    assert "small" in page
+    assert not [word for word in ("large", "judge", "A private matter", "By user") if word in page]
+
+
+def test_the_figures_read_no_task_and_cost_the_same_at_30_as_at_1(
+    make_task, client, operator, django_assert_num_queries
+):
+    client.force_login(operator)
+    for numbers in (range(1), range(1, 30)):
+        for number in numbers:
+            end(ask_model(make_task(), f"model {number}"))
+            set_level("L2", "A test", actor=operator, agent_name="clerk")
+        roll_up()
+        with django_assert_num_queries(9) as made:
+            assert "model 0" in client.get("/admin/figures/").text
+        assert not [one for one in made.captured_queries if "console_task" in one["sql"]]
+    assert "1h, 24h" in refusal(Caller(operator).get("dashboard/?range=1y"))
+
+
+@given(st.lists(st.floats(0.001, 1e7), min_size=1))
+def test_a_median_is_within_five_percent(lengths):
+    buckets = list(map(bucket_of, lengths))
+    exact = sorted(lengths)[(len(lengths) - 1) // 2]
+    assert percentile({one: buckets.count(one) for one in buckets}, 0.5) == pytest.approx(exact, rel=0.05)
