@@ -1,3 +1,4 @@
+import datetime
 import uuid
 from decimal import Decimal
 
@@ -323,6 +324,28 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="TallyMark",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("event", models.BigIntegerField(default=0, help_text="The highest id that was read.")),
+                (
+                    "gaps",
+                    models.JSONField(
+                        default=list, help_text="[first, last, when noticed] of lower ids not yet seen."
+                    ),
+                ),
+                (
+                    "at",
+                    models.DateTimeField(default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC)),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Worker",
             fields=[
                 (
@@ -539,6 +562,76 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Tally",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "span",
+                    models.PositiveIntegerField(
+                        choices=[(60, "Minute"), (3600, "Hour"), (86400, "Day"), (0, "Ever")]
+                    ),
+                ),
+                (
+                    "audience",
+                    models.PositiveBigIntegerField(
+                        help_text="The user whose own work it counts, or 0 for all work."
+                    ),
+                ),
+                (
+                    "facet",
+                    models.CharField(
+                        choices=[
+                            ("total", "Total"),
+                            ("agent", "Agent"),
+                            ("model", "Model"),
+                            ("user", "User"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("start", models.DateTimeField()),
+                ("name", models.CharField(blank=True, max_length=200)),
+                ("succeeded", models.PositiveBigIntegerField(default=0)),
+                ("failed", models.PositiveBigIntegerField(default=0)),
+                ("cancelled", models.PositiveBigIntegerField(default=0)),
+                ("by_people", models.PositiveBigIntegerField(default=0)),
+                (
+                    "seconds",
+                    models.FloatField(
+                        default=0, help_text="From submission to end, of `succeeded` and `failed`."
+                    ),
+                ),
+                ("latencies", models.JSONField(default=dict)),
+                ("model_calls", models.PositiveBigIntegerField(default=0)),
+                ("input_tokens", models.PositiveBigIntegerField(default=0)),
+                ("output_tokens", models.PositiveBigIntegerField(default=0)),
+                ("known_cost", models.DecimalField(decimal_places=8, default=0, max_digits=20)),
+                ("unpriced_calls", models.PositiveBigIntegerField(default=0)),
+                ("decisions", models.PositiveBigIntegerField(default=0)),
+                ("decision_times", models.JSONField(default=dict)),
+                (
+                    "queued",
+                    models.PositiveIntegerField(default=0, help_text="The most that were seen at once."),
+                ),
+                (
+                    "running",
+                    models.PositiveIntegerField(default=0, help_text="The most that were seen at once."),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("span", "audience", "facet", "start", "name"), name="one_tally_per_period"
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
