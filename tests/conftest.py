@@ -5,6 +5,7 @@ import pytest
 from tests.harness import GRAPHS, PASSWORD, processes
 from tests.harness.browser import Visitors, chromium, playwright_loop
 from tests.harness.model import ScriptedModel
+from tests.harness.receiver import Receiver
 from tests.harness.servers import Postgres, Redis, shared
 from tests.harness.stack import Stack
 
@@ -125,3 +126,9 @@ def sign_in(browser):
     yield visitors.sign_in
     visitors.close()
     assert not visitors.faults
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        yield server

@@ -28,6 +28,8 @@ SPECTACULAR_SETTINGS = {
         "Decision": "console.policy.questions.Decision",
         "ApprovalKind": "console.models.Approval.Kind",
         "ApprovalStatus": "console.models.Approval.Status",
+        "DeliveryKind": "console.models.Delivery.Kind",
+        "DeliveryStatus": "console.models.Delivery.Status",
         "CallKind": "console.models.Call.Kind",
         "CallStatus": "console.models.Call.Status",
     },

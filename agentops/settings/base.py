@@ -21,6 +21,7 @@ DEBUG = False
 
 _public = env.url("AGENTOPS_URL", "https", "http")
 PUBLIC_URL = f"{_public.scheme}://{_public.netloc}" if _public else ""
+LOCAL_URL = "http://127.0.0.1:8000"  # For links, without a public address. `up` corrects it.
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *([_public.hostname or ""] if _public else [])]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if _public else []
 if _public and _public.scheme == "https":

@@ -6,7 +6,7 @@ from django.contrib.auth.models import AnonymousUser, User
 from django.db.models import QuerySet
 
 from console.actions.errors import Forbidden
-from console.models import Approval, Task
+from console.models import Approval, Delivery, Task
 from console.policy.roles import MATRIX, Role, Verb, allows
 
 
@@ -54,3 +54,9 @@ def approvals_for(actor: Actor | AnonymousUser) -> QuerySet[Approval]:
     if can(actor, Verb.OBSERVE):
         return Approval.objects.all()
     return Approval.objects.filter(task__in=tasks_for(actor))
+
+
+def deliveries_for(actor: Actor | AnonymousUser) -> QuerySet[Delivery]:
+    if can(actor, Verb.OBSERVE):
+        return Delivery.objects.all()
+    return Delivery.objects.filter(kind=Delivery.Kind.WEBHOOK, task__in=tasks_for(actor))

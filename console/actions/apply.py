@@ -1,6 +1,6 @@
 """Makes the configuration match a file, all or nothing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ from console.actions import vault
 from console.actions.access import Actor, require
 from console.actions.configuration import BadValue, configure, remove
 from console.actions.errors import Conflict, Invalid
+from console.actions.notifications.apply import apply_notifications
 from console.actions.submissions import find_agent
 from console.models import Agent, AgentKey, DegradationRule, Price, Provider, Quota, RedactionRule, ToolRule
 from console.policy.config_file import AgentConfig, ConfigFile, Degradation, ProviderConfig, Removable, Rule
@@ -51,8 +52,24 @@ class Applied:
             raise Invalid(f"{path}.{key}: {'is needed' if missing else error.cause}") from error
         for key in given:
             if before[key] != after[key]:
-                hide = vault.describe if key == "api_key" else lambda value: value
+                hide = vault.describe if key in vault.columns(row) else lambda value: value
                 self.changes.append(Change(f"{path}.{key}", hide(before[key]), hide(after[key])))
+
+    def set_or_remove(self, path: str, row: Model, wanted: Removable, given: dict[str, Any]) -> None:
+        if wanted.remove:
+            self.remove(path, row)
+        else:
+            self.set(path, row, given)
+
+    def check_variable(self, path: str, variable: str, check: Callable[[str], Any]) -> Any:
+        """What `check` makes of a secret. The workers may have a variable that this process lacks."""
+        try:
+            return check(vault.reveal(vault.refer_to(variable)))
+        except vault.Unreadable:
+            self.notes.append(f"{path}: {variable} is not set here, so it was not checked. Workers need it.")
+            return None
+        except Invalid as error:
+            raise Invalid(f"{path}: {variable}: {error}") from error
 
     def remove(self, path: str, row: Model) -> None:
         if row._state.adding:
@@ -77,10 +94,9 @@ def apply_config(config: ConfigFile, *, actor: Actor) -> Applied:
     for name, agent in config.agents.items():
         _apply_agent(name, agent, applied)
     for path, row, wanted in _prices_and_quotas(config):
-        if wanted.remove:
-            applied.remove(path, row)
-        elif wanted.given():
-            applied.set(path, row, wanted.given())
+        if wanted.remove or wanted.given():
+            applied.set_or_remove(path, row, wanted, wanted.given())
+    apply_notifications(config, applied)
     _apply_degradation("degradation", None, config.degradation, applied)
     _apply_redaction(config.redaction.given(), applied)
     # Last, when the agents have let go of them.

@@ -16,6 +16,7 @@ from django.utils import timezone
 
 from console.actions import wakeups
 from console.actions.errors import NotFound
+from console.actions.notifications.causes import ANY_CHANNEL, tell_of_events
 from console.models import Approval, Event, Task
 from console.policy.lifecycle import Status, Stop
 from console.policy.values import plain, shown
@@ -40,7 +41,7 @@ def changing(tasks: QuerySet[Task], *, skip_locked: bool = False) -> Iterator[Ta
     """Lock the first of `tasks`, and afterwards save it with the events that were recorded."""
     with short_transaction():
         locked = tasks.select_for_update(of=["self"], no_key=True, skip_locked=skip_locked)
-        task = locked.select_related("agent").defer(*_BULKY).first()
+        task = locked.select_related("agent").defer(*_BULKY).annotate(any_channel=ANY_CHANNEL).first()
         if task is None:
             raise NotFound("There is no such task.")
         before = dict(vars(task))
@@ -70,6 +71,7 @@ def note_limit(task: Task, limit: str, detail: str) -> None:
 def save_events(task: Task) -> None:
     if events := task.unsaved_events:
         Event.objects.bulk_create(events)
+        tell_of_events(task, events)
         wakeups.task_changed(task.pk)
         if any(event.kind.startswith(("task.", "approval.")) for event in events):
             wakeups.console_changed()

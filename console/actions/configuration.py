@@ -43,8 +43,8 @@ def configure(row: Model, values: dict[str, Any], *, actor: Actor) -> bool:
     if adding or changes:
         # Only the named fields: the level and what workers discover change under their own locks.
         row.save(update_fields=None if adding else list(changes))
-        if "api_key" in changes:
-            changes["api_key"] = {side: vault.describe(key or "") for side, key in changes["api_key"].items()}
+        for name in changes.keys() & vault.columns(row):
+            changes[name] = {side: vault.describe(key or "") for side, key in changes[name].items()}
         named = {
             name: {side: str(one) if isinstance(one, Model) else one for side, one in change.items()}
             for name, change in changes.items()

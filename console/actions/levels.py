@@ -7,6 +7,7 @@ from console.actions.access import SYSTEM, Actor, require
 from console.actions.audit import audit
 from console.actions.changes import changing, move, short_transaction
 from console.actions.errors import Invalid, NotFound
+from console.actions.notifications.causes import tell_of_level
 from console.actions.submissions import find_agent
 from console.models import LevelChange, Task
 from console.models.level import global_level
@@ -45,6 +46,7 @@ def set_level(level: str, reason: str, *, actor: Actor, agent_name: str | None =
             agent=agent, level=level, previous=previous, reason=shown(reason.strip()), by=actor.username
         )
         audit("level.changed", change, actor=actor, level=level, agent=agent_name, reason=change.reason)
+        tell_of_level(change)
         wakeups.console_changed()
     # Outside the lock, which gates take after their task's. The sweep finishes the job after a crash.
     resume_held_tasks()

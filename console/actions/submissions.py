@@ -14,6 +14,7 @@ from console.actions.access import require
 from console.actions.audit import audit
 from console.actions.changes import move, save_events
 from console.actions.errors import Conflict, Invalid
+from console.actions.notifications.webhooks import host_for
 from console.actions.versions import version_for
 from console.models import Agent, Task, Thread
 from console.models.level import level_in_force
@@ -35,12 +36,13 @@ def submit_task(
     thread_id: UUID | None = None,
     idempotency_key: str = "",
     mode: str = Task.Mode.LIVE,
+    webhook: str = "",
 ) -> Task:
     require(actor, Verb.SUBMIT)
     check_mode(mode)
     # One user's submissions take turns, which settles races on the key, the thread and the queue.
     User.objects.select_for_update(no_key=True).get(pk=actor.pk)
-    request_digest = digest(agent_name, input, thread_id, mode)
+    request_digest = digest(agent_name, input, thread_id, mode, webhook)
     if idempotency_key and (first := actor.tasks.filter(idempotency_key=idempotency_key).first()):
         if first.request_digest != request_digest:
             raise Conflict("This Idempotency-Key was already used with another body.")
@@ -49,6 +51,10 @@ def submit_task(
     quotas.check_submission_rate(actor)
     agent = find_agent(agent_name)
     check_runnable(agent)
+    if webhook and mode != Task.Mode.LIVE:
+        raise Invalid("A shadow task sends nothing, so it takes no webhook.", field="webhook")
+    if webhook:
+        host_for(webhook)
     graph_input, title = graph_input_for(agent, scrub(input))
     thread = _thread(agent, actor, thread_id, mode)
     task = Task(
@@ -62,6 +68,7 @@ def submit_task(
         title=" ".join(shown(title)[:1000].split())[:200],
         idempotency_key=idempotency_key,
         request_digest=request_digest,
+        webhook=webhook,
     )
     accept(task, by=actor.username)
     audit("task.submitted", task, actor=actor, mode=mode)

@@ -31,6 +31,15 @@ def refer_to(variable: str) -> str:
     return _REFERENCE + variable
 
 
+def is_reference(stored: str) -> bool:
+    return stored.startswith(_REFERENCE)
+
+
+def columns(row: object) -> tuple[str, ...]:
+    """Those of a row that hold a secret."""
+    return getattr(row, "SECRETS", ("api_key",))
+
+
 def describe(stored: str) -> str:
     """All that may be shown of a secret."""
     return stored if stored.startswith(_REFERENCE) else "encrypted" if stored else ""

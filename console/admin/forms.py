@@ -3,13 +3,34 @@
 from decimal import Decimal
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db.models import Field, Model
-from django.forms import ModelChoiceField, ModelForm
+from django.forms import CharField, ModelChoiceField, ModelForm
 from django.http import HttpRequest
+from django.utils.translation import gettext as _
+from unfold.widgets import UnfoldAdminPasswordWidget
 
+from console.actions import vault
 from console.actions.configuration import remove
 from console.admin.base import ConfigurationAdmin
 from console.admin.views import user_of
+
+
+class SecretField(CharField):
+    widget = UnfoldAdminPasswordWidget({"autocomplete": "new-password"})
+
+    def validate(self, value: str) -> None:
+        super().validate(value)
+        if value.lower().startswith("env:"):
+            raise ValidationError(_("Type the value itself. Only the command “apply” can name a variable."))
+        if len(value) > 4096 or not value.isprintable():
+            raise ValidationError(_("This is too long, or has hidden characters. Copy it again."))
+
+
+def secret_in_words(stored: str) -> str:
+    if variable := vault.describe(stored).partition(":")[2]:
+        return _("From the variable %(name)s") % {"name": variable}
+    return _("Stored, encrypted")
 
 
 class PlainNumbers(ModelForm):

@@ -47,6 +47,11 @@ def _sections() -> dict[str, list[Link]]:
             Link(_("Prices"), "sell", "console_price_changelist", Verb.OBSERVE),
             Link(_("Degradation rules"), "trending_down", "console_degradationrule_changelist", Verb.OBSERVE),
         ],
+        _("Notifications"): [
+            Link(_("Channels"), "forum", "console_channel_changelist", Verb.CONFIGURE),
+            Link(_("Webhook hosts"), "webhook", "console_webhookhost_changelist", Verb.CONFIGURE),
+            Link(_("Deliveries"), "outbox", "console_delivery_changelist", Verb.OBSERVE),
+        ],
         _("Records"): [
             Link(_("Workers"), "dns", "workers", Verb.OBSERVE),
             Link(_("Level history"), "history", "console_levelchange_changelist", Verb.OBSERVE),

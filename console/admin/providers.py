@@ -18,7 +18,7 @@ from console.actions import vault
 from console.actions.access import require
 from console.actions.configuration import configure
 from console.actions.providers import check_connection
-from console.admin.forms import LimitsAdmin
+from console.admin.forms import LimitsAdmin, secret_in_words
 from console.admin.views import Done, change, user_of
 from console.models import AgentKey, Provider
 from console.policy.roles import Verb
@@ -68,20 +68,13 @@ class ProviderForm(forms.ModelForm):
     )
 
 
-def _key_in_words(stored: str) -> str:
-    source, _colon, variable = vault.describe(stored).partition(":")
-    if variable:
-        return _("From the variable %(name)s") % {"name": variable}
-    return str(_("Stored, encrypted") if source else _("None: each graph uses its own"))
-
-
 class _KeyHolderAdmin(LimitsAdmin):
     view_verb = Verb.CONFIGURE
     can_add = True
 
     @admin.display(description=_("API key"))
     def key(self, row: Provider | AgentKey) -> str:
-        return _key_in_words(row.api_key)
+        return secret_in_words(row.api_key) if row.api_key else str(_("None: each graph uses its own"))
 
     def save_model(self, request: HttpRequest, obj: Model, form: forms.ModelForm, change: bool) -> None:
         names = set(form.changed_data if change else form.fields) - {"new_key", "remove_key"}

@@ -4,7 +4,7 @@ from django.contrib.admin import AdminSite
 from django.contrib.auth.models import Group, User
 
 from console import models
-from console.admin import agents, limits, providers, records, redaction, rules, shop, users
+from console.admin import agents, limits, notifications, providers, records, redaction, rules, shop, users
 
 
 def register(site: AdminSite) -> None:
@@ -17,6 +17,9 @@ def register(site: AdminSite) -> None:
     site.register(models.Quota, limits.QuotaAdmin)
     site.register(models.DegradationRule, limits.DegradationRuleAdmin)
     site.register(models.RedactionRule, redaction.RedactionRuleAdmin)
+    site.register(models.Channel, notifications.ChannelAdmin)
+    site.register(models.WebhookHost, notifications.WebhookHostAdmin)
+    site.register(models.Delivery, notifications.DeliveryAdmin)
     site.register(User, users.UserAdmin)
     site.register(models.LevelChange, records.LevelChangeAdmin)
     site.register(models.AuditEntry, records.AuditEntryAdmin)

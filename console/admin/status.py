@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from console.actions.access import SYSTEM, approvals_for, can, roles_of
 from console.actions.overview import console_state
 from console.admin import wording
+from console.admin.news import news_for
 from console.models import Agent, Approval, LevelChange, Provider
 from console.policy.levels import Level
 from console.policy.roles import Verb
@@ -32,6 +33,7 @@ def status_context(request: HttpRequest) -> dict[str, Any]:
             "dropped": last_change and last_change.by == SYSTEM.username and level < last_change.previous,
             "levels": wording.LEVEL_EFFECTS,
             "effect": wording.LEVEL_EFFECTS[level],
+            "news": news_for(user),
             "agents": agents,
             "agent_levels": {agent.name: agent.level or Level.L3 for agent in agents},
             "stricter": [agent for agent in agents if agent.level and agent.level < level],

@@ -25,16 +25,12 @@ class Input(serializers.Serializer[Any]):
 
 
 class Body(Input):
-    # Ignoring a key would let its sender believe that it took effect.
-    not_supported: tuple[str, ...] = ()
+    """Ignoring an unknown key would let its sender believe that it took effect."""
 
     def to_internal_value(self, data: Any) -> Any:
         takes = ", ".join(self.fields) or "no keys"
-        for key, value in data.items():
-            if key in self.not_supported:
-                if value is not None:
-                    raise serializers.ValidationError({key: ["Not supported by this version."]})
-            elif key not in self.fields:
+        for key in data:
+            if key not in self.fields:
                 raise serializers.ValidationError({key: [f"Unknown key. This route takes {takes}."]})
         return super().to_internal_value(data)
 

@@ -68,12 +68,15 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
 
 
 class SubmissionSerializer(Body):
-    not_supported = ("webhook",)
-
     agent = FreeText()
     input = serializers.JSONField(help_text="The graph's input. A string means one user message.")
     thread = serializers.UUIDField(allow_null=True, default=None, help_text="Goes on with a conversation.")
     mode = Choice(MODES, allow_null=True, default=None, help_text="In shadow, no action is performed.")
+    webhook = serializers.CharField(
+        allow_null=True,
+        default=None,
+        help_text="A URL on an allowed host, to be told when the task waits or ends.",
+    )
 
 
 class CompletionSerializer(Body):
@@ -129,6 +132,7 @@ class Tasks(ListAPIView[Task]):
             thread_id=body["thread"],
             idempotency_key=key,
             mode=body["mode"] or Task.Mode.LIVE,
+            webhook=body["webhook"] or "",
         )
         return Response(TaskSerializer(task).data, 202, headers={"Location": f"{request.path}{task.pk}/"})
 

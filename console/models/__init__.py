@@ -8,6 +8,7 @@ from console.models.call import Call, Child, Message
 from console.models.degradation import DegradationRule
 from console.models.event import Event
 from console.models.level import LevelChange
+from console.models.notification import Channel, Delivery, WebhookHost
 from console.models.provider import AgentKey, Price, Provider
 from console.models.quota import Quota
 from console.models.redaction import RedactionRule
@@ -26,8 +27,10 @@ __all__ = [
     "ArgumentRule",
     "AuditEntry",
     "Call",
+    "Channel",
     "Child",
     "DegradationRule",
+    "Delivery",
     "Event",
     "LevelChange",
     "Message",
@@ -44,5 +47,6 @@ __all__ = [
     "Thread",
     "ToolRule",
     "Version",
+    "WebhookHost",
     "Worker",
 ]

@@ -62,6 +62,7 @@ class Task(Personal):
     title = models.CharField(max_length=200, help_text="The start of the request, for lists.")
     idempotency_key = models.CharField(max_length=255, blank=True)
     request_digest = models.CharField(max_length=32, blank=True)
+    webhook = models.TextField(blank=True, help_text="Where its changes of status are posted.")
 
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
     stop_reason = models.CharField(max_length=20, choices=Reason, blank=True)

@@ -9,6 +9,7 @@ from pydantic_core import ErrorDetails
 from console.policy import yaml_tree
 from console.policy.budgets import PRESETS
 from console.policy.levels import Risk
+from console.policy.notification_config import ChannelConfig, WebhookHostConfig
 from console.policy.sections import (
     ANY_CASE,
     Count,
@@ -134,6 +135,8 @@ class ConfigFile(Section):
     providers: Annotated[dict[Name, ProviderConfig], BeforeValidator(or_empty)] = {}
     prices: Annotated[dict[Name, PriceConfig], BeforeValidator(or_empty)] = {}
     quotas: Quotas = Quotas()
+    channels: Annotated[dict[Name, ChannelConfig], BeforeValidator(or_empty)] = {}
+    webhook_hosts: Annotated[dict[Name, WebhookHostConfig], BeforeValidator(or_empty)] = {}
     redaction: Redaction = Redaction()
     degradation: list[Degradation] | None = None
 
@@ -167,7 +170,7 @@ def _describe(tree: yaml_tree.Tree, fault: ErrorDetails) -> str:
     if fault["type"] == "missing":
         return f"{tree.place(fault['loc'])}: is needed"
     match fault["input"]:
-        case str() if {"api_key", "api_keys"} & set(fault["loc"]):
+        case str() if {"api_key", "api_keys", "channels", "webhook_hosts"} & set(fault["loc"]):
             found = "other text"  # It may be the key.
         case str(text):
             found = repr(text[:60])

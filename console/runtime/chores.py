@@ -6,6 +6,8 @@ from collections.abc import Callable
 from console.actions.approvals import escalate_approvals, expire_approvals
 from console.actions.degradation import degrade_if_due
 from console.actions.levels import resume_held_tasks
+from console.actions.notifications.deliveries import forget_old_deliveries
+from console.actions.notifications.dispatch import send_due_deliveries
 from console.actions.redaction import current_settings
 from console.actions.tallies import roll_up
 from console.runtime import db
@@ -16,6 +18,7 @@ logger = logging.getLogger(__name__)
 # Each group has a thread and a database connection, and runs once a second. What waits on a network goes in
 # a group apart from what only touches the database.
 GROUPS: dict[str, list[Callable[[], object]]] = {
+    "deliveries": [send_due_deliveries, forget_old_deliveries],
     "catalog": [register_versions, current_settings],
     "deadlines": [expire_approvals, escalate_approvals, resume_held_tasks, degrade_if_due, roll_up],
 }

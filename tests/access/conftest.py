@@ -14,7 +14,7 @@ from console.actions.levels import set_level
 from console.actions.submissions import submit_task
 from console.actions.tokens import issue_token, use_token
 from console.actions.users import ensure_user
-from console.models import Agent, Call, Provider, Task, Thread
+from console.models import Agent, Call, Channel, Provider, Task, Thread
 from tests.api.conftest import ask_about_refund
 
 PARAMETER = re.compile(r"<[^>]+>")
@@ -29,6 +29,10 @@ def rows_of(user):
         "tasks": task.pk,
         "approvals": ask_about_refund(task).pk,
         "calls": Call.objects.create(task=task, key="model", kind="model", name="model", args={}).pk,
+        "deliveries": task.deliveries.create(
+            kind="webhook", receiver="host", event="task.failed", payload={}
+        ).pk,
+        "channels": Channel.objects.get_or_create(name="unset", url="env:NO_SUCH_VARIABLE")[0].pk,
         "tokens": issue_token(user, actor=SYSTEM)[0].pk,
     }
 

@@ -1,5 +1,7 @@
 """Who may use each route. A route that has no line here fails the tests.
 
+    post("admin/channels/<int:channel_id>/test/", ADMINS),
+    post("admin/deliveries/<int:delivery_id>/resend/", OPERATORS),
     get("admin/workers/", OBSERVERS)
     post("api/v1/tasks/<uuid:id>/complete/", OPERATORS, answer="Done")
     *model("console/provider", see=OBSERVERS, add=ADMINS, change=ADMINS)
@@ -47,6 +49,8 @@ MATRIX = [
     get("api/v1/approvals/", ANY_ROLE),
     get("api/v1/approvals/<int:id>/", OBSERVERS, own=ANY_ROLE),
     post("api/v1/approvals/<int:id>/decide/", OPERATORS, decision="approve"),
+    get("api/v1/deliveries/", ANY_ROLE),
+    post("api/v1/deliveries/<int:id>/resend/", OPERATORS),
     get("api/v1/level/", ANY_ROLE),
     put("api/v1/level/", OPERATORS, level="L2", reason="Drill"),
     get("api/v1/level/history/", OBSERVERS),
@@ -101,6 +105,9 @@ MATRIX = [
     *model("console/quota", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/degradationrule", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/redactionrule", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),
+    *model("console/channel", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),
+    *model("console/webhookhost", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),
+    *model("console/delivery", see=OBSERVERS),
     *model("console/levelchange", see=OBSERVERS),
     *model("console/auditentry", see=OBSERVERS),
     *model("console/order", see=OBSERVERS),

@@ -52,7 +52,7 @@ def test_a_repeated_idempotency_key_gives_the_first_task(api, agent, requester):
         ({"input": None}, "`input`"),
         ({"mode": "shadow"}, "shadow is not supported by this version"),
         ({"mode": "dry"}, "Must be one of live, not “dry”"),
-        ({"webhook": "/hook"}, "`webhook`: Not supported by this version"),
+        ({"webhook": "/hook"}, "Give a whole address"),
         ({"thread": "7"}, "`thread`: Must be a valid UUID"),
         ({"priority": 1}, "`priority`: Unknown key"),
     ],

@@ -11,7 +11,7 @@ export function on(type, selector, handler) {
 }
 
 let toastTimer;
-function toast(text) {
+export function toast(text) {
   const element = document.getElementById("toast");
   Object.assign(element, { textContent: text, hidden: false });
   clearTimeout(toastTimer);

@@ -1,0 +1,1 @@
+"""Messages to channels and webhooks: `causes` writes the deliveries, and `dispatch` sends them."""

@@ -1,0 +1,60 @@
+"""Sends what is due. Each receiver gets threads of its own, so a slow one delays only itself."""
+
+import logging
+import threading
+
+from django.db import connection
+
+from console.actions.errors import Invalid
+from console.actions.notifications import channels, deliveries, webhooks
+from console.actions.notifications.outcome import Outcome
+from console.models import Approval, Delivery
+
+logger = logging.getLogger(__name__)
+
+# In one worker. A chat reads best in order, and a host may serve many tasks.
+_MOST_SENDERS = {Delivery.Kind.CHANNEL.value: 1, Delivery.Kind.WEBHOOK.value: 4}
+_senders: dict[threading.Thread, tuple[str, str]] = {}
+
+
+def send_due_deliveries() -> None:
+    for finished in [sender for sender in _senders if not sender.is_alive()]:
+        del _senders[finished]
+    for kind, receiver in deliveries.due().order_by().values_list("kind", "receiver").distinct():
+        if list(_senders.values()).count((kind, receiver)) < _MOST_SENDERS[kind]:
+            sender = threading.Thread(target=serve, args=(kind, receiver), name="deliver", daemon=True)
+            _senders[sender] = kind, receiver
+            sender.start()
+
+
+def serve(kind: str, receiver: str) -> None:
+    try:
+        while delivery := deliveries.claim(kind, receiver):
+            card = delivery.approval if delivery.tries > 1 else None
+            if card and card.status != Approval.Status.PENDING:
+                deliveries.drop(delivery)
+            else:
+                deliveries.settle(delivery, _try(delivery))
+    except Exception as error:
+        logger.warning("Deliveries to %s stopped, and will be taken up again: %r", receiver, error)
+    finally:
+        connection.close()
+
+
+def _try(delivery: Delivery) -> Outcome:
+    channel, url = delivery.channel, ""
+    if delivery.kind == Delivery.Kind.WEBHOOK and delivery.task:
+        try:
+            host = webhooks.host_for(url := delivery.task.webhook)
+        except Invalid as refusal:
+            return Outcome(False, str(refusal), final=True)
+    elif channel is None:
+        return Outcome(False, "The channel has been removed.", final=True)
+    connection.close()  # The wait for a receiver holds no place in the pool.
+    try:
+        if channel:
+            return channels.send(channel, **delivery.payload)
+        return webhooks.send(host, url, delivery.message_id, delivery.payload)
+    except Exception as error:
+        logger.exception("Delivery %s could not be sent", delivery.pk)
+        return Outcome(False, f"It could not be sent: {type(error).__name__}. The worker's log has more.")

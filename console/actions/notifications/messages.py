@@ -1,0 +1,84 @@
+"""What a notification says. Its readers may have no role at all, so everything in it is redacted."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from console.models import Approval, Event, LevelChange, Task
+from console.policy.chat_text import one_line
+from console.policy.levels import Level
+from console.policy.values import plain as redact
+
+_MOST_ARGUMENTS = 6
+
+
+@dataclass(frozen=True)
+class Message:
+    title: str
+    text: str
+    path: str
+    tone: str  # One of Apprise's: info, warning or failure.
+
+
+def _message(title: str, facts: dict[str, Any], path: str, tone: str) -> Message:
+    # Redacted before it is cut: half a card number would no longer be recognised.
+    lines = (f"{name}: {one_line(redact(fact), 400)}" for name, fact in facts.items() if fact)
+    return Message(one_line(redact(title), 150), "\n".join(lines), path, tone)
+
+
+def _arguments(args: Any) -> str:
+    def text(value: Any) -> str:
+        return one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 100)
+
+    args = redact(args)
+    if not isinstance(args, dict):
+        return "" if args is None else text(args)
+    pairs = [f"{name} = {text(value)}" for name, value in list(args.items())[:_MOST_ARGUMENTS]]
+    return ", ".join(pairs) + (", …" if len(args) > _MOST_ARGUMENTS else "")
+
+
+def _request(task: Task) -> dict[str, str]:
+    return {"For": task.requester.username, "Request": task.title}
+
+
+def about_card(task: Task, card: Approval, *, escalated: bool) -> Message:
+    in_doubt = card.kind == Approval.Kind.IN_DOUBT
+    if in_doubt:
+        title = f"In doubt: did {task.agent}'s {card.tool} happen?"
+    elif card.kind == Approval.Kind.BUDGET:
+        title = f"{task.agent} asks for more budget"
+    else:
+        title = f"{task.agent} wants to run {card.tool}" if card.tool else f"{task.agent} has a question"
+    facts = {
+        "Arguments" if card.tool else "Question": _arguments(card.args),
+        "Why": card.reason,
+        **_request(task),
+        "Expires": card.expires_at and f"{card.expires_at:%Y-%m-%d %H:%M} UTC",
+    }
+    title = f"Escalated to {card.escalate_to}: {title}" if escalated else title
+    return _message(title, facts, f"/admin/approvals/{card.pk}/", "failure" if in_doubt else "warning")
+
+
+def about_failure(task: Task) -> Message:
+    facts = {"Why": task.stop_detail or task.get_stop_reason_display(), **_request(task)}
+    return _message(f"A task of {task.agent} failed", facts, f"/admin/tasks/{task.pk}/", "failure")
+
+
+def about_level(change: LevelChange) -> Message:
+    title = f"{change.agent or 'All agents'}: level {change.previous} → {change.level}"
+    tone = "info" if change.level == Level.L3 else "warning"
+    return _message(title, {"By": change.by, "Why": change.reason}, "/admin/", tone)
+
+
+def webhook_payload(task: Task, event: Event) -> dict[str, Any]:
+    data = {
+        "id": str(task.pk),
+        "agent": task.agent.name,
+        "thread": str(task.thread_id),
+        "status": event.kind.removeprefix("task."),
+        "seq": event.seq,
+        "answer": redact(task.answer) or None,
+        "stop_reason": event.data.get("stop_reason"),
+        "stop_detail": redact(event.data.get("detail")),
+    }
+    return {"type": event.kind, "timestamp": event.at.isoformat(), "data": data}

@@ -1,0 +1,16 @@
+"""The keys `channels` and `webhook_hosts` of the file that `apply` reads."""
+
+from console.policy.sections import KeyVariable, Removable
+
+
+class ChannelConfig(Removable):
+    url: KeyVariable = ""
+    approvals: bool = True
+    escalations: bool = True
+    in_doubt: bool = True
+    failures: bool = True
+    levels: bool = True
+
+
+class WebhookHostConfig(Removable):
+    secret: KeyVariable = ""

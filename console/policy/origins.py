@@ -1,0 +1,42 @@
+"""Web addresses, read by the client that will open them, so that a check and a request cannot disagree."""
+
+import re
+
+import httpx
+
+LONGEST_URL = 2000
+
+
+class BadAddress(ValueError):
+    """The message names the cause."""
+
+
+def web_address(text: str) -> httpx.URL:
+    if len(text) > LONGEST_URL:
+        raise BadAddress(f"An address has at most {LONGEST_URL} characters.")
+    try:
+        url = httpx.URL(text.strip())
+        host = url.raw_host.decode() if url.host else ""
+    except (httpx.InvalidURL, ValueError) as error:
+        raise BadAddress(f"This is not a web address: {error}") from error
+    if url.scheme not in ("http", "https") or not re.fullmatch(r"[\w.:-]+", host):
+        raise BadAddress("Give a whole address, such as https://example.com/path.")
+    if url.port is not None and not 0 < url.port < 2**16:
+        raise BadAddress("A port is a number from 1 to 65535.")
+    if url.userinfo:
+        raise BadAddress("An address may not hold a user name or a password.")
+    return url
+
+
+def origin_of(text: str) -> str:
+    url = web_address(text)
+    usual_port = ":443" if url.scheme == "https" else ":80"
+    return f"{url.scheme}://{url.netloc.decode().lower().removesuffix(usual_port)}"
+
+
+def allowed_origin(text: str) -> str:
+    """What an administrator means by a host. Plain HTTP must be asked for."""
+    address = text.strip() if "://" in text else f"https://{text.strip()}"
+    if web_address(address).raw_path != b"/":
+        raise BadAddress(f"Give only the host, as in {origin_of(address)}. Every path on it is allowed.")
+    return origin_of(address)

@@ -1,0 +1,60 @@
+// Announces failures, escalations and level changes on the page and, if asked to, these and new cards on the desktop.
+
+import { on, toast } from "./forms.js";
+
+const SETTING = "desktop-notifications";
+const MOST_TOASTS = 2;
+const TOAST_MS = 20_000;
+const items = () => [...document.getElementById("news").children].map((item) => item.dataset);
+const identity = ({ key, at }) => `${key} ${at}`;
+
+// The server lists only the newest few, so an old item can come into the list when another leaves it.
+const opened = Math.max(0, ...items().map(({ at }) => Date.parse(at)));
+const announced = new Set();
+const desktopIsOn = () => localStorage.getItem(SETTING) === "on" && window.Notification?.permission === "granted";
+
+function showToast({ title, url, tone }) {
+  const place = document.getElementById("news-toasts");
+  const element = document.getElementById("news-toast").content.firstElementChild.cloneNode(true);
+  element.dataset.tone = tone;
+  element.querySelector("b").textContent = title;
+  element.querySelector("a").href = url;
+  element.querySelector("button").onclick = () => element.remove();
+  place.append(element);
+  if (place.children.length > MOST_TOASTS) place.firstElementChild.remove();
+  setTimeout(() => element.contains(document.activeElement) || element.remove(), TOAST_MS);
+}
+
+function showOnDesktop({ key, title, url }) {
+  // Each open tab makes one, and the tag lets the browser show it once.
+  const notification = new Notification(title, { tag: key, body: location.host });
+  notification.onclick = () => {
+    notification.close();
+    open(url, "agentops-news"); // Not in this tab, which may hold a half-typed edit.
+  };
+}
+
+document.addEventListener("console:refreshed", () => {
+  for (const item of items()) {
+    if (Date.parse(item.at) <= opened || announced.has(identity(item))) continue;
+    announced.add(identity(item));
+    if (item.tone && item.url !== location.pathname) showToast(item);
+    if (desktopIsOn() && !document.hasFocus()) showOnDesktop(item);
+  }
+});
+
+function showSwitch() {
+  const button = document.getElementById("desktop-switch");
+  button.ariaPressed = String(desktopIsOn());
+  button.firstElementChild.textContent = desktopIsOn() ? "notifications_active" : "notifications_off";
+}
+showSwitch();
+addEventListener("storage", showSwitch);
+
+on("click", "#desktop-switch", async ({ dataset }) => {
+  const wanted = !desktopIsOn();
+  if (wanted) await window.Notification?.requestPermission();
+  localStorage.setItem(SETTING, wanted ? "on" : "off");
+  showSwitch();
+  toast(desktopIsOn() ? dataset.on : wanted ? dataset.blocked : dataset.off);
+});

@@ -1,0 +1,35 @@
+import pytest
+from django.db import connection
+
+from console.actions import vault
+from console.actions.changes import changing, move
+from console.actions.notifications import deliveries, dispatch
+from console.actions.notifications.webhooks import new_secret
+from console.models import Channel, Task, WebhookHost
+from console.policy.lifecycle import Reason, failure
+from tests.api.conftest import agent, api, task  # noqa: F401
+from tests.runtime.conftest import either, scene  # noqa: F401
+
+SECRET = new_secret()
+
+
+@pytest.fixture
+def channel(db, receiver):
+    return Channel.objects.create(name="ops", url=vault.seal(f"json://{receiver.host}/chat"))
+
+
+@pytest.fixture
+def host(db, receiver):
+    return WebhookHost.objects.create(origin=receiver.url, secret=vault.seal(SECRET))
+
+
+def deliver():
+    """What a worker's senders do, in this thread. Closing an in-memory database's connection does nothing."""
+    assert connection.is_in_memory_db()
+    for kind, receiver in set(deliveries.due().values_list("kind", "receiver")):
+        dispatch.serve(kind, receiver)
+
+
+def fail(task_id, detail="It broke."):
+    with changing(Task.objects.filter(pk=task_id)) as locked:
+        move(locked, failure(Reason.ERROR, detail))
