@@ -210,6 +210,33 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Channel",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=100, unique=True, verbose_name="name")),
+                ("url", models.TextField(verbose_name="address")),
+                (
+                    "service",
+                    models.CharField(blank=True, editable=False, max_length=100, verbose_name="service"),
+                ),
+                ("approvals", models.BooleanField(default=True, verbose_name="new approvals")),
+                ("escalations", models.BooleanField(default=True, verbose_name="escalations")),
+                ("in_doubt", models.BooleanField(default=True, verbose_name="actions in doubt")),
+                ("failures", models.BooleanField(default=True, verbose_name="failed tasks")),
+                ("levels", models.BooleanField(default=True, verbose_name="level changes")),
+            ],
+            options={
+                "verbose_name": "channel",
+                "verbose_name_plural": "channels",
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="Order",
             fields=[
                 ("number", models.PositiveIntegerField(primary_key=True, serialize=False)),
@@ -344,6 +371,24 @@ class Migration(migrations.Migration):
                     models.DateTimeField(default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC)),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="WebhookHost",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("origin", models.CharField(max_length=300, unique=True, verbose_name="host")),
+                ("secret", models.TextField(verbose_name="signing secret")),
+            ],
+            options={
+                "verbose_name": "webhook host",
+                "verbose_name_plural": "webhook hosts",
+                "ordering": ["origin"],
+            },
         ),
         migrations.CreateModel(
             name="Worker",
@@ -661,6 +706,10 @@ class Migration(migrations.Migration):
                 ("title", models.CharField(help_text="The start of the request, for lists.", max_length=200)),
                 ("idempotency_key", models.CharField(blank=True, max_length=255)),
                 ("request_digest", models.CharField(blank=True, max_length=32)),
+                (
+                    "webhook",
+                    models.TextField(blank=True, help_text="Where its changes of status are posted."),
+                ),
                 (
                     "status",
                     models.CharField(
@@ -1647,6 +1696,85 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["seq"],
                 "constraints": [models.UniqueConstraint(fields=("task", "seq"), name="events_in_order")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Delivery",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("uid", models.UUIDField(default=uuid.uuid4, editable=False)),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("channel", "Channel"), ("webhook", "Webhook")],
+                        max_length=10,
+                        verbose_name="kind",
+                    ),
+                ),
+                ("receiver", models.CharField(max_length=300, verbose_name="receiver")),
+                ("event", models.CharField(max_length=40, verbose_name="event")),
+                ("payload", models.JSONField()),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("delivered", "Delivered"),
+                            ("failed", "Failed"),
+                            ("dropped", "No longer needed"),
+                        ],
+                        default="pending",
+                        max_length=10,
+                        verbose_name="status",
+                    ),
+                ),
+                ("tries", models.PositiveSmallIntegerField(default=0, verbose_name="tries")),
+                ("attempts", models.JSONField(default=list)),
+                ("next_at", models.DateTimeField(default=django.utils.timezone.now, null=True)),
+                ("created_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                (
+                    "approval",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="console.approval",
+                    ),
+                ),
+                (
+                    "channel",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="deliveries",
+                        to="console.channel",
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="console.task",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "delivery",
+                "verbose_name_plural": "deliveries",
+                "ordering": ["-id"],
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("status", "pending")), fields=["next_at"], name="deliveries_due"
+                    ),
+                    models.Index(fields=["status", "id"], name="console_del_status_864ae7_idx"),
+                ],
             },
         ),
         migrations.AddIndex(

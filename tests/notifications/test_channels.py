@@ -116,6 +116,17 @@ def test_outside_text_stays_text(form, channel, receiver, agent, operator):
     assert "退款" in message
 
 
+def test_personal_data_leaves_neither_by_channel_nor_by_webhook(channel, host, receiver, agent, operator):
+    task = submit_task("clerk", "Call 13812345678", actor=operator, webhook=receiver.url)
+    card = ask(task, address="7 Elm Street", note=f"{'x' * 85} 4111 1111 1111 1111")
+    fail(task.pk, "No answer from 13812345678")
+    deliver()
+    assert len(receiver.received) == 3
+    sent = b"".join(each.body for each in receiver.received).decode()
+    assert not [data for data in ("13812345678", "Elm", "4111 1111") if data in sent]
+    assert Approval.objects.get(pk=card.pk).args["address"] == "7 Elm Street"
+
+
 def test_ordinary_text_is_left_as_it_is():
     text = "Mail help@shop.test if 3 < 5 or x <= 2, see [1] (below)."
     assert inert(text) == text

@@ -4,10 +4,10 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from console.actions.redaction import redact, redactor
 from console.models import Approval, Event, LevelChange, Task
 from console.policy.chat_text import one_line
 from console.policy.levels import Level
-from console.policy.values import plain as redact
 
 _MOST_ARGUMENTS = 6
 
@@ -22,8 +22,9 @@ class Message:
 
 def _message(title: str, facts: dict[str, Any], path: str, tone: str) -> Message:
     # Redacted before it is cut: half a card number would no longer be recognised.
-    lines = (f"{name}: {one_line(redact(fact), 400)}" for name, fact in facts.items() if fact)
-    return Message(one_line(redact(title), 150), "\n".join(lines), path, tone)
+    hide = redactor()
+    lines = (f"{name}: {one_line(hide(fact), 400)}" for name, fact in facts.items() if fact)
+    return Message(one_line(hide(title), 150), "\n".join(lines), path, tone)
 
 
 def _arguments(args: Any) -> str:
@@ -71,14 +72,15 @@ def about_level(change: LevelChange) -> Message:
 
 
 def webhook_payload(task: Task, event: Event) -> dict[str, Any]:
+    hide = redactor()
     data = {
         "id": str(task.pk),
         "agent": task.agent.name,
         "thread": str(task.thread_id),
         "status": event.kind.removeprefix("task."),
         "seq": event.seq,
-        "answer": redact(task.answer) or None,
+        "answer": hide(task.answer) or None,
         "stop_reason": event.data.get("stop_reason"),
-        "stop_detail": redact(event.data.get("detail")),
+        "stop_detail": hide(event.data.get("detail")),
     }
     return {"type": event.kind, "timestamp": event.at.isoformat(), "data": data}
