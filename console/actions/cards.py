@@ -149,8 +149,7 @@ def _answer_in_shadow(task: Task, call: Call, question: Question) -> bool:
 
 def _already_performed(task: Task, card: Approval) -> str:
     """What the operator of a live fork must know before approving."""
-    actions = Call.objects.actions().filter(task__in=[each for each in task.lineage() if each.live])
-    done = list(actions.filter(tries__gt=0).exclude(status__in=(Call.Status.FAILED, Call.Status.REFUSED)))
+    done = list(Call.objects.performed().filter(task__in=[each for each in task.lineage() if each.live]))
     if not done:
         return "The original task performed no action."
     same = any(card.tool == call.name and card.args in (call.args, call.args_in_force) for call in done)

@@ -37,10 +37,8 @@ def fork_task(
     check_mode(mode)
     if mode == Task.Mode.LIVE and not origin.live:
         raise Invalid(f"A {origin.mode} task can be forked only in shadow. Fork the live one.", field="mode")
-    if not 1 <= seq <= origin.last_seq:
-        raise Invalid(f"The task's events are numbered from 1 to {origin.last_seq}.", field="seq")
     task = from_start_of(origin, actor, mode)
-    checkpoint, before = _step_at(origin, seq)
+    checkpoint, before = fork_point(origin, seq)
     task.origin_seq, task.state_edit, task.edit_as_node = seq, _checked(origin, scrub(state)), ""
     if checkpoint == origin.checkpoint and origin.state_edit:
         # The origin's own edit is not part of the checkpoint that it started from.
@@ -83,8 +81,10 @@ def _origin(task_id: UUID, actor: User) -> Task:
     return origin
 
 
-def _step_at(origin: Task, seq: int) -> tuple[str, set[str]]:
+def fork_point(origin: Task, seq: int) -> tuple[str, set[str]]:
     """The step's checkpoint, and the nodes of the step before it."""
+    if not 1 <= seq <= origin.last_seq:
+        raise Invalid(f"The task's events are numbered from 1 to {origin.last_seq}.", field="seq")
     nodes: dict[str, set[str]] = {}  # By checkpoint, in order.
     for at, data in origin.events.filter(kind="node.started").values_list("seq", "data").iterator():
         if at > seq and nodes:

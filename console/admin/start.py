@@ -69,22 +69,22 @@ def _with_retry_after(view: Callable[..., HttpResponse]) -> Callable[..., HttpRe
 @change
 def submit(request: HttpRequest) -> Done:
     require(request.user, Verb.SUBMIT)
-    return _submit(request, find_agent(typed(request, "agent")))
+    return _submit(request, find_agent(typed(request, "agent")), typed(request, "mode") or Task.Mode.LIVE)
 
 
 @_with_retry_after
 @change
 def continue_thread(request: HttpRequest, task_id: UUID) -> Done:
     task = get_object_or_404(tasks_for(request.user), pk=task_id)
-    return _submit(request, task.agent, task.thread_id)
+    return _submit(request, task.agent, task.mode, task.thread_id)
 
 
-def _submit(request: HttpRequest, agent: Agent, thread_id: UUID | None = None) -> Done:
+def _submit(request: HttpRequest, agent: Agent, mode: str, thread_id: UUID | None = None) -> Done:
     value: Any = typed(request, "input")
     if value.strip() and ("json" in request.POST or not agent.takes_messages):
         value = read_json(value, label=_("The input"), field="input")
     try:
-        task = submit_task(agent.name, value, actor=user_of(request), thread_id=thread_id)
+        task = submit_task(agent.name, value, actor=user_of(request), thread_id=thread_id, mode=mode)
     except TooMany as refusal:
         vars(request)["retry_after"] = refusal.retry_after
         raise

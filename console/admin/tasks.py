@@ -13,6 +13,7 @@ from console.actions.errors import Invalid
 from console.actions.tasks import cancel_task, pause_task, resume_task, retry_task
 from console.admin import wording
 from console.admin.approvals import Card, pending_cards
+from console.admin.reruns import banner_of
 from console.admin.start import Startable
 from console.admin.usage import budget_meters, tool_meters
 from console.admin.views import Done, change, page, paged, typed, user_of
@@ -71,6 +72,7 @@ def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
         earlier=earlier,
         later=thread.filter(number__gt=task.number).order_by("number").first(),
         own=own,
+        banner=banner_of(task, request.user),
         startable=Startable(task.agent),
     )
 

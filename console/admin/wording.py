@@ -38,6 +38,25 @@ BADGES = {
     "refused": (_("Refused"), "bad"),
     "requested": (_("Asks a person"), "warn"),
     "in_doubt": (_("In doubt"), "bad"),
+    "lost": (_("Worker lost"), "bad"),
+    "live": (_("Live"), "plain"),
+    "shadow": (_("Shadow"), "busy"),
+    "replay": (_("Replay"), "busy"),
+    "replayed": (_("Replayed"), "plain"),
+    "recorded": (_("Recorded result"), "plain"),
+    "not_performed": (_("Not performed"), "warn"),
+    "differs": (_("Differs"), "warn"),
+}
+
+# The ways in which a step can differ between two tasks.
+ASPECTS = {
+    "path": _("path"),
+    "model": _("model"),
+    "prompt": _("prompt"),
+    "reply": _("reply"),
+    "arguments": _("arguments"),
+    "result": _("result"),
+    "outcome": _("outcome"),
 }
 
 # The `limit` of a `limit.applied` event.
@@ -76,3 +95,13 @@ ROLES = {
     Role.OPERATOR.value: _("Operator: starts and steers tasks, decides approvals, changes the level"),
     Role.ADMIN.value: _("Admin: an operator who also configures agents, tools and users"),
 }
+
+
+def difference(aspects: list[str], left: str, right: str) -> str:
+    """`left` and `right` name the steps that face each other. Either may be empty."""
+    names = {"left": left, "right": right, "aspects": ", ".join(str(ASPECTS[each]) for each in aspects)}
+    if aspects != ["path"]:
+        return _("“%(right)s” differs in its %(aspects)s.") % names
+    if left and right:
+        return _("“%(right)s” runs in place of “%(left)s”.") % names
+    return (_("“%(left)s” is left out.") if left else _("“%(right)s” is an extra step.")) % names

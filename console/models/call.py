@@ -14,6 +14,12 @@ class CallQuerySet(models.QuerySet["Call"]):
     def actions(self) -> Self:
         return self.exclude(risk__in=("", Risk.READ))
 
+    def performed(self) -> Self:
+        """The actions that took effect, or may have."""
+        return (
+            self.actions().filter(tries__gt=0).exclude(status__in=(Call.Status.FAILED, Call.Status.REFUSED))
+        )
+
     def undecided_or_unmade(self) -> Self:
         return self.filter(status__in=(Call.Status.ASKED, Call.Status.APPROVED)).exclude(
             kind=Call.Kind.QUESTION

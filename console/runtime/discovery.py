@@ -60,6 +60,11 @@ def outline(graph: Pregel) -> dict[str, Any]:
             "nodes": list(graph.nodes),
             "edges": edges,
             "state": list(builder.channels) if builder else [],
+            "reducers": {
+                key: getattr(reducer, "__name__", "")
+                for key, channel in (builder.channels.items() if builder else ())
+                if (reducer := getattr(channel, "operator", None) or getattr(channel, "reducer", None))
+            },
             "routers": [name for name, branches in builder.branches.items() if branches] if builder else [],
         }
     )

@@ -64,7 +64,11 @@ def duration(milliseconds: float | str | None) -> str:
         return ""
     if milliseconds < 1000:
         return _("%(count)d ms") % {"count": milliseconds}
-    return _("%(count).1f s") % {"count": milliseconds / 1000}
+    if milliseconds < 120_000:
+        return _("%(count).1f s") % {"count": milliseconds / 1000}
+    if milliseconds < 7_200_000:
+        return _("%(count)d min") % {"count": milliseconds / 60_000}
+    return _("%(count).1f h") % {"count": milliseconds / 3_600_000}
 
 
 @register.filter

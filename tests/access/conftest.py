@@ -27,6 +27,7 @@ def rows_of(user):
     Thread.objects.filter(pk=task.thread_id).update(requester=user)
     return {
         "tasks": task.pk,
+        "compare": task.pk,
         "approvals": ask_about_refund(task).pk,
         "calls": Call.objects.create(task=task, key="model", kind="model", name="model", args={}).pk,
         "deliveries": task.deliveries.create(

@@ -1,5 +1,6 @@
 // A task's steps. The socket says that there is more; the steps after the last one drawn are then fetched.
 
+import "./lazy.js";
 import { coalesced, fetchParts, morph, refresh } from "./live.js";
 import { listen } from "./socket.js";
 
@@ -57,12 +58,3 @@ listen(() => `${list.dataset.socket}?after=${Math.max(heard, drawn)}`, {
   },
 });
 catchUp();
-
-// `toggle` does not bubble.
-list.addEventListener("toggle", async ({ target }) => {
-  const place = target.open && target.dataset.loads && target.querySelector("[data-keep]:empty");
-  if (!place) return;
-  const parts = await fetchParts(target.dataset.loads).catch(() => null);
-  if (parts) place.replaceChildren(...parts.body.children);
-  else target.open = false;
-}, true);

@@ -1,0 +1,80 @@
+"""The form in which a fork's state is edited. Only what a person changes becomes part of the update."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from console.admin.views import read_json
+
+MESSAGES_EDITED = 20
+
+
+@dataclass(frozen=True)
+class Box:
+    name: str
+    label: str
+    text: str = ""
+    is_json: bool = False
+    message: dict[str, Any] | None = None  # The one whose content it holds.
+
+    def changed_in(self, posted: Mapping[str, Any]) -> bool:
+        return self.name in posted and _lines(posted[self.name]) != _lines(self.text)
+
+    def read(self, posted: Mapping[str, Any]) -> Any:
+        text = _lines(posted[self.name])
+        return read_json(text, label=self.label, field=self.name) if self.is_json else text
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    value: Any
+    merging: str = ""  # `messages` or `reducer`, if the graph does not simply replace it.
+    boxes: list[Box] = field(default_factory=list)
+
+
+def keys_of(state: dict[str, Any], outline: dict[str, Any]) -> Iterator[Key]:
+    for name in outline.get("state", []):
+        value, reducer, box = state.get(name), outline.get("reducers", {}).get(name), f"state.{name}"
+        if reducer is None:
+            text = value if isinstance(value, str) else _json(value)
+            yield Key(name, value, boxes=[Box(box, name, text, is_json=not isinstance(value, str))])
+        elif reducer.endswith("add_messages") and isinstance(value or [], list):
+            added = Box(box, _("A new message from the user"), message={"role": "user"})
+            yield Key(name, value, "messages", [*_message_boxes(box, value or []), added])
+        else:
+            yield Key(name, value, "reducer", [Box(box, name, is_json=True)])
+
+
+def update_from(keys: list[Key], posted: Mapping[str, Any]) -> dict[str, Any]:
+    update: dict[str, Any] = {}
+    for key in keys:
+        for box in key.boxes:
+            if not box.changed_in(posted) or not (box.text or posted[box.name].strip()):
+                continue
+            if box.message is None:
+                update[key.name] = box.read(posted)
+            else:
+                update.setdefault(key.name, []).append(box.message | {"content": box.read(posted)})
+    return update
+
+
+def _message_boxes(prefix: str, messages: list[Any]) -> Iterator[Box]:
+    """`add_messages` replaces the message that has the same id."""
+    for number, message in list(enumerate(messages, 1))[-MESSAGES_EDITED:]:
+        if isinstance(message, dict) and message.get("id") and "role" in message:
+            content, label = message.get("content", ""), f"{number}. {message['role']}"
+            text = content if isinstance(content, str) else _json(content)
+            yield Box(f"{prefix}.{number}", label, text, not isinstance(content, str), message)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def _lines(text: str) -> str:
+    """A browser rewrites every line break in a box, whether or not anyone typed in it."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")

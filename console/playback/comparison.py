@@ -1,0 +1,208 @@
+"""Two tasks, step against step."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby, islice
+from typing import Any
+
+from console.models import Call, Message, Task
+from console.playback.differences import Change, aligned, changes
+from console.playback.timeline import Entry, Timeline
+from console.policy.values import digest
+
+MOST_CHANGES = 5
+
+
+@dataclass
+class Row:
+    left: Entry | None
+    right: Entry | None
+    inherited: bool = False  # It ran before the point at which the other task was forked from this one.
+    values: tuple[dict[str, Any], dict[str, Any]] = field(default_factory=lambda: ({}, {}))
+
+    @property
+    def entry(self) -> Entry:
+        either = self.right or self.left
+        assert either is not None
+        return either
+
+    @cached_property
+    def differs(self) -> list[str]:
+        """`path` if the tasks took different steps here, or else the aspects in which the step differs."""
+        if self.inherited:
+            return []
+        if not (self.left and self.right and _identity(self.left) == _identity(self.right)):
+            return ["path"]
+        left, right = self.values
+        return [aspect for aspect in left if left[aspect] != right.get(aspect)]
+
+    @property
+    def changes(self) -> list[Change]:
+        if self.differs in ([], ["path"]):
+            return []
+        found = (
+            changes(self.values[0][aspect], self.values[1][aspect], (aspect,)) for aspect in self.differs
+        )
+        return [change for each in found for change in islice(each, MOST_CHANGES)]
+
+
+class Side:
+    def __init__(self, task: Task) -> None:
+        self.task, self.timeline = task, Timeline(task)
+        entries = [entry for entry in self.timeline.entries if entry.step.kind != "note"]
+        last_call = max((entry.step.facts.get("call", 0) for entry in entries), default=0)
+        self.calls = {call.pk: call for call in task.calls.filter(pk__lte=last_call).defer("result")}
+        self.inside: dict[Entry | None, list[Entry]] = defaultdict(list)
+        for entry in entries:
+            self.inside[entry.parent].append(entry)
+        # Nodes that run side by side start in any order.
+        for parent, siblings in self.inside.items():
+            together = groupby(siblings, lambda entry: entry.step.facts.get("superstep") or entry)
+            self.inside[parent] = [
+                entry
+                for _, group in together
+                for entry in sorted(group, key=lambda one: (one.name, one.holds))
+            ]
+
+    def values(self, entry: Entry) -> dict[str, Any]:
+        call = self.call_of(entry)
+        if call is None:
+            return {"outcome": entry.step.state}
+        if call.kind == Call.Kind.MODEL:
+            numbers = (number for first, last in call.prompt for number in range(first, last + 1))
+            prompt = [self._messages.get(number) for number in numbers]
+            reply = _without_ids(call.value) if isinstance(call.value, dict) else call.message
+            return {"model": call.name, "prompt": prompt, "reply": reply, "outcome": call.status}
+        result = call.message if call.value is None else call.value
+        # A classed node's arguments are the whole state, whose messages have new ids in each task.
+        given = {} if call.kind == Call.Kind.NODE else {"arguments": call.args_in_force}
+        return {**given, "result": result, "outcome": call.status}
+
+    def call_of(self, entry: Entry) -> Call | None:
+        return self.calls.get(entry.step.facts.get("call", 0))
+
+    def fingerprint(self, entry: Entry) -> str:
+        call = self.call_of(entry)
+        return digest(_identity(entry), call.digest if call else "")
+
+    @cached_property
+    def _messages(self) -> dict[int, Any]:
+        last = max((last for call in self.calls.values() for _, last in call.prompt), default=0)
+        stored = Message.objects.filter(thread=self.task.thread_id, number__lte=last)
+        return {number: _without_ids(data) for number, data in stored.values_list("number", "data")}
+
+
+class Comparison:
+    def __init__(self, left: Task, right: Task) -> None:
+        self.left, self.right = left, right
+        self._sides = Side(left), Side(right)
+        self.complete = all(side.timeline.complete for side in self._sides)
+        self.rows = list(self._top_level())
+
+    @cached_property
+    def first(self) -> int | None:
+        """The row of the first difference."""
+        differing = [(at, row) for at, row in enumerate(self.rows) if row.differs]
+        for position, (at, row) in enumerate(differing):
+            # A step is listed before those inside it, though how it ended may be their doing.
+            following = differing[position + 1][1].entry.parent if position + 1 < len(differing) else None
+            has_ended_otherwise = not {"path", "arguments"} & set(row.differs)
+            if not (has_ended_otherwise and _is_within(following, row)):
+                return at
+        return None
+
+    @property
+    def first_row(self) -> Row | None:
+        return None if self.first is None else self.rows[self.first]
+
+    @property
+    def output_changes(self) -> list[Change]:
+        left, right = (
+            {"answer": task.answer or None, "output": _without_messages(task.output)}
+            for task in (self.left, self.right)
+        )
+        return list(islice(changes(left, right), 10 * MOST_CHANGES))
+
+    def _top_level(self) -> Iterator[Row]:
+        one, other = self._sides
+        left, right = self._steps(one, None), self._steps(other, None)
+        shared_left, shared_right = (
+            _before_fork(left, self.left, self.right),
+            _before_fork(right, self.right, self.left),
+        )
+        for entry in left[:shared_left]:
+            yield Row(entry, None, inherited=True)
+        for entry in right[:shared_right]:
+            yield Row(None, entry, inherited=True)
+        yield from self._paired(left[shared_left:], right[shared_right:])
+
+    def _steps(self, side: Side, parent: Entry | None) -> list[Entry]:
+        """A replay asks nobody, so what the other task asked is no difference."""
+        steps = side.inside.get(parent, [])
+        if not (self.left.is_replay or self.right.is_replay):
+            return steps
+        return [e for e in steps if not ((call := side.call_of(e)) and call.kind == Call.Kind.QUESTION)]
+
+    def _paired(self, left: list[Entry], right: list[Entry]) -> Iterator[Row]:
+        one, other = self._sides
+        for at_left, at_right in aligned([*map(_identity, left)], [*map(_identity, right)]):
+            row = Row(
+                None if at_left is None else left[at_left], None if at_right is None else right[at_right]
+            )
+            if row.left and row.right:
+                row.values = one.values(row.left), other.values(row.right)
+            yield row
+            if any(entry and entry.step.mark for entry in (row.left, row.right)):
+                continue  # A recorded result stands for all that happened inside the call.
+            inside_left = self._steps(one, row.left) if row.left else []
+            inside_right = self._steps(other, row.right) if row.right else []
+            yield from self._paired(inside_left, self._in_order_of(inside_left, inside_right))
+
+    def _in_order_of(self, left: list[Entry], right: list[Entry]) -> list[Entry]:
+        """Calls made side by side arrive in any order, so the same calls in another order are no difference."""
+        one, other = self._sides
+        wanted, found = [*map(one.fingerprint, left)], [*map(other.fingerprint, right)]
+        if Counter(wanted) != Counter(found) or any(entry.step.kind == "node" for entry in right):
+            return right
+        alike = defaultdict(list)
+        for fingerprint, entry in zip(found, right, strict=True):
+            alike[fingerprint].append(entry)
+        return [alike[fingerprint].pop(0) for fingerprint in wanted]
+
+
+def _identity(entry: Entry) -> tuple[str, str]:
+    return entry.step.kind, "" if entry.step.kind == "model" else entry.name
+
+
+def _is_within(entry: Entry | None, row: Row) -> bool:
+    return entry is not None and (entry in (row.left, row.right) or _is_within(entry.parent, row))
+
+
+def _before_fork(steps: list[Entry], task: Task, other: Task) -> int:
+    """How many of the task's steps the other took over, if it is a fork of it. Checkpoint ids rise with time."""
+    if other.origin_id != task.pk or other.origin_seq is None:
+        return 0
+    reached = (
+        at for at, entry in enumerate(steps) if entry.step.facts.get("checkpoint", "") >= other.checkpoint
+    )
+    return next(reached, len(steps))
+
+
+def _without_ids(message: dict[str, Any]) -> dict[str, Any]:
+    """A provider makes up new ids each time."""
+    kept = {key: value for key, value in message.items() if key != "tool_call_id"}
+    if calls := message.get("tool_calls"):
+        kept["tool_calls"] = [{"name": call["name"], "args": call["args"]} for call in calls]
+    return kept
+
+
+def _without_messages(output: Any) -> Any:
+    """The steps and the answer already show them."""
+    match output:
+        case {"messages": list(), **rest}:
+            return rest
+        case str() | {"additional_kwargs": _} | [*_, {"additional_kwargs": _}] | None:
+            return {}
+    return output

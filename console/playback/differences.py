@@ -1,0 +1,56 @@
+"""Where two JSON values differ."""
+
+import json
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import zip_longest
+from typing import Any
+
+Path = tuple[str | int, ...]
+_ABSENT: Any = object()
+# Matching takes time in the square of the length. Past this, it skips items that are very common.
+_MATCHED_EXACTLY = 500
+
+
+@dataclass(frozen=True)
+class Change:
+    path: Path
+    kind: str  # added, removed or changed
+    before: Any = None
+    after: Any = None
+
+
+def changes(before: Any, after: Any, path: Path = ()) -> Iterator[Change]:
+    if before is _ABSENT:
+        yield Change(path, "added", after=after)
+    elif after is _ABSENT:
+        yield Change(path, "removed", before=before)
+    elif isinstance(before, dict) and isinstance(after, dict):
+        for key in {**before, **after}:
+            yield from changes(before.get(key, _ABSENT), after.get(key, _ABSENT), (*path, key))
+    elif isinstance(before, list) and isinstance(after, list):
+        old, new = ([json.dumps(item, sort_keys=True) for item in side] for side in (before, after))
+        for left, right in aligned(old, new):
+            if left is None:
+                assert right is not None
+                yield Change((*path, right), "added", after=after[right])
+            elif right is None:
+                yield Change((*path, left), "removed", before=before[left])
+            elif old[left] != new[right]:
+                yield from changes(before[left], after[right], (*path, right))
+    elif before != after or isinstance(before, bool) != isinstance(after, bool):
+        yield Change(path, "changed", before, after)
+
+
+def aligned(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[tuple[int | None, int | None]]:
+    """Pairs of positions. Equal items face each other, and so do the rest for as long as both sides have any."""
+    # In a loop, the longest match may lie anywhere. The shared beginning must come first.
+    pairs = enumerate(zip(left, right, strict=False))
+    shared = next((at for at, (one, other) in pairs if one != other), min(len(left), len(right)))
+    yield from ((at, at) for at in range(shared))
+    long = max(len(left), len(right)) - shared > _MATCHED_EXACTLY
+    matcher = SequenceMatcher(None, left[shared:], right[shared:], autojunk=long)
+    for _, *bounds in matcher.get_opcodes():
+        left_from, left_to, right_from, right_to = (shared + bound for bound in bounds)
+        yield from zip_longest(range(left_from, left_to), range(right_from, right_to))

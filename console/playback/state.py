@@ -1,0 +1,122 @@
+"""The graph's state around a step, read from its checkpoints as plain data. No graph's code is loaded."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import ormsgpack
+from django.db import connection
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.serde import jsonplus
+
+from console.actions.errors import Conflict
+from console.models import Task
+from console.playback.differences import Change, changes
+from console.playback.steps import Step, node_around, step_at
+from console.policy.values import plain
+from console.runtime.checkpoints import stock_saver
+
+_PLUMBING = ("branch:", "join:", "__pregel", "__start__")
+_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
+
+
+@dataclass(frozen=True)
+class State:
+    """Nodes that run side by side share one state before and one after."""
+
+    seq: int
+    path: list[str]
+    before: dict[str, Any]
+    after: dict[str, Any] | None  # None until all of them have finished.
+
+    @property
+    def changes(self) -> list[Change]:
+        return [] if self.after is None else list(changes(self.before, self.after))
+
+
+def state_around(task: Task, step: Step) -> State:
+    """Around the step's node. A subgraph that keeps no checkpoints is seen from the node that holds it."""
+    node = step if step.kind == "node" else node_around(task, step) or _nearest_node(task, step.seq)
+    if node is None:
+        raise Conflict("This task has not run a step, so it has no state.")
+    while node is not None:
+        checkpoint = node.facts.get("checkpoint", "")
+        if (before := state_in(task, checkpoint)) is not None:
+            return State(node.seq, node.facts["path"], before, _state_after(task, checkpoint))
+        node = node_around(task, node)
+    raise Conflict("This task's checkpoints have been deleted, so its state is no longer known.")
+
+
+def state_in(task: Task, checkpoint: str) -> dict[str, Any] | None:
+    saved = next(iter(_saved(task, "checkpoint_id", checkpoint)), None)
+    if saved is None:
+        return None
+    # A fork's edit is not part of the checkpoint that it starts from. Only the graph's code can merge a key.
+    edit = task.state_edit if task.state_edit and checkpoint == task.checkpoint else {}
+    merged = task.agent.outline.get("reducers", {})
+    return _values(saved) | plain({key: value for key, value in edit.items() if key not in merged})
+
+
+def _state_after(task: Task, checkpoint: str) -> dict[str, Any] | None:
+    # What follows a step that never finished is the input of the thread's next task.
+    following = _saved(task, "parent_checkpoint_id", checkpoint)
+    own = (saved for saved in following if saved.metadata.get("task") == str(task.pk))
+    return next(map(_values, own), None)
+
+
+def _nearest_node(task: Task, seq: int) -> Step | None:
+    started = task.events.filter(kind="node.started").values_list("seq", flat=True)
+    if (nearest := started.filter(seq__lte=seq).last() or started.first()) is None:
+        return None
+    node = step_at(task, nearest)
+    while outer := node_around(task, node):
+        node = outer
+    return node
+
+
+def _saved(task: Task, column: str, checkpoint: str) -> list[CheckpointTuple]:
+    thread = str(task.thread_id)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT checkpoint_ns, checkpoint_id FROM checkpoints WHERE thread_id = %s AND {column} = %s "
+            "ORDER BY checkpoint_id",
+            [thread, checkpoint],
+        )
+        rows = cursor.fetchall()
+    addresses = ({"thread_id": thread, "checkpoint_ns": ns, "checkpoint_id": id} for ns, id in rows)
+    return [saved for each in addresses if (saved := _saver().get_tuple({"configurable": each}))]
+
+
+def _values(saved: CheckpointTuple) -> dict[str, Any]:
+    values = dict(saved.checkpoint["channel_values"])
+    deltas = saved.metadata.get("counters_since_delta_snapshot") or {}
+    if unmerged := [key for key in deltas if key not in values]:
+        # A `DeltaChannel` stores its updates, and only the graph's reducer can fold them.
+        for key, past in _saver().get_delta_channel_history(config=saved.config, channels=unmerged).items():
+            values[key] = {"snapshot": past.get("seed"), "updates": [value for *_, value in past["writes"]]}
+    return _tidied(plain({key: value for key, value in values.items() if not key.startswith(_PLUMBING)}))
+
+
+def _saver() -> Any:
+    reader: Any = jsonplus.JsonPlusSerializer(pickle_fallback=False, __unpack_ext_hook__=_as_data)
+    return stock_saver(reader)
+
+
+def _as_data(code: int, data: bytes) -> Any:
+    """An object's fields, in place of the object."""
+    if code == jsonplus.EXT_DELTA_SNAPSHOT:
+        return ormsgpack.unpackb(data, ext_hook=_as_data, option=ormsgpack.OPT_NON_STR_KEYS)
+    return jsonplus._msgpack_ext_hook_to_json(code, data)
+
+
+def _tidied(value: Any) -> Any:
+    """Messages lose the provider's metadata, and take the form in which a graph accepts them."""
+    match value:
+        case {"type": str(kind), "content": content, "additional_kwargs": _, "response_metadata": _}:
+            extras = {key: value.get(key) for key in ("tool_calls", "tool_call_id", "name", "id")}
+            role = value.get("role") or _ROLES.get(kind, kind)
+            return {"role": role, "content": content} | {key: item for key, item in extras.items() if item}
+        case dict():
+            return {key: _tidied(item) for key, item in value.items()}
+        case list():
+            return [_tidied(item) for item in value]
+    return value

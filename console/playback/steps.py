@@ -1,0 +1,109 @@
+"""Folds a task's events (docs/events.md) into steps."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from console.actions.errors import Invalid
+from console.models import Event, Task
+
+# The task's status and the steps themselves already tell these.
+_UNSAID = ("task.running", "task.waiting")
+
+
+@dataclass
+class Step:
+    """A node, a call with its approvals, or one event of the task itself."""
+
+    id: str
+    events: list[Event] = field(default_factory=list)
+    place: str = ""
+
+    @property
+    def seq(self) -> int:
+        return self.events[0].seq
+
+    @property
+    def kind(self) -> str:
+        subject = self.events[0].kind.partition(".")[0]
+        return {"node": "node", "model": "model", "tool": "tool", "approval": "tool"}.get(subject, "note")
+
+    @property
+    def state(self) -> str:
+        return self.events[-1].kind.partition(".")[2]
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """The newest value of each key."""
+        return {key: value for event in self.events for key, value in event.data.items() if value is not None}
+
+    @property
+    def decision(self) -> str:
+        """What became of the call's last approval, if it had one."""
+        verbs = [event.kind.partition(".")[2] for event in self.events if event.kind.startswith("approval.")]
+        return verbs[-1] if verbs else ""
+
+    @property
+    def mark(self) -> str:
+        """Why the call was not made, if it was not."""
+        if self.facts.get("shadow"):
+            return "recorded" if self.facts.get("risk") == "read" else "not_performed"
+        return "replayed" if self.facts.get("replayed") else ""
+
+
+def fold(events: Iterable[Event]) -> dict[str, Step]:
+    found: dict[str, Step] = {}
+    for event in events:
+        if event.kind in _UNSAID or (event.kind == "task.queued" and not event.data):
+            continue
+        key = _key(event)
+        step = found.setdefault(key, Step(key))
+        step.events.append(event)
+        step.place = step.place or event.data.get("place", "")
+    return found
+
+
+def _key(event: Event) -> str:
+    if event.kind.startswith("node."):
+        return f"node-{event.data['place']}"
+    if "call" in event.data and event.kind != "replay.differs":
+        return f"call-{event.data['call']}"
+    return f"event-{event.seq}"
+
+
+def step_at(task: Task, seq: int) -> Step:
+    """The whole step that the event belongs to."""
+    event = task.events.filter(seq=seq).first() if 1 <= seq <= task.last_seq else None
+    if event is None:
+        raise Invalid(f"The task's events are numbered from 1 to {task.last_seq}.", field="seq")
+    key = _key(event)
+    if key.startswith("node-"):
+        return node_at(task, event.data["place"]) or Step(key, [event])
+    if key.startswith("call-"):
+        return calls_among(task, [event.data["call"]])[0]
+    return Step(key, [event])
+
+
+def node_at(task: Task, place: str) -> Step | None:
+    events = task.events.filter(kind__startswith="node.", data__place=place)
+    return fold(events).get(f"node-{place}")
+
+
+def calls_among(task: Task, ids: list[int]) -> list[Step]:
+    found = fold(task.events.filter(data__call__in=ids))
+    # An approval's events do not name their place.
+    for call_id, place in task.calls.filter(pk__in=ids).values_list("pk", "place"):
+        if step := found.get(f"call-{call_id}"):
+            step.place = step.place or place
+    return [step for step in found.values() if step.kind != "note"]
+
+
+def node_around(task: Task, step: Step) -> Step | None:
+    """The innermost node that the step ran in."""
+    place = step.facts.get("inside", "") if step.kind == "node" else step.place
+    while place:
+        if node := node_at(task, place):
+            return node
+        place = task.calls.filter(key=place).values_list("place", flat=True).first() or ""
+    return None

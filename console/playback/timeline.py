@@ -1,0 +1,118 @@
+"""All of a task's steps, each with its nesting, its time and the edges that led to it."""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+from console.models import Event, Task
+from console.playback.steps import Step, fold
+from console.policy.lifecycle import Status
+
+MOST_EVENTS = 20_000
+START, END = "__start__", "__end__"
+_STATUS_EVENTS = {f"task.{status}" for status in Status.values}
+
+
+@dataclass(eq=False)
+class Entry:
+    step: Step
+    holds: str = ""  # The place of the steps that run inside it.
+    parent: "Entry | None" = None
+    start_ms: float = 0
+    working_ms: float = 0
+    waited_ms: float = 0
+    came_from: list[str] = field(default_factory=list)
+
+    @property
+    def depth(self) -> int:
+        return self.parent.depth + 1 if self.parent else 0
+
+    @property
+    def name(self) -> str:
+        return self.step.facts.get(self.step.kind, "")
+
+    @property
+    def top_node(self) -> str:
+        """Where it is in the graph's drawing."""
+        if self.parent:
+            return self.parent.top_node
+        if self.step.events[0].kind == "task.succeeded" and self.came_from:
+            return END
+        return self.name if self.step.kind == "node" else ""
+
+
+class Timeline:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.complete = task.last_seq <= MOST_EVENTS
+        events = list(task.events.filter(seq__lte=min(task.last_seq, MOST_EVENTS)))
+        self.entries = [Entry(step) for step in fold(events).values()]
+        self._nest()
+        self.working_ms = self._time(events)
+        self._connect()
+
+    def drawing(self) -> dict[str, Any]:
+        """Today's graph, with whatever else this task went through. An edge is [from, to, conditional]."""
+        outline = self.task.agent.outline
+        edges = {(source, target): conditional for source, target, conditional in outline.get("edges", [])}
+        for entry in self.entries:
+            for source in entry.came_from:
+                edges.setdefault((source, entry.top_node), True)
+        visited = (entry.top_node for entry in self.entries)
+        nodes = dict.fromkeys([*outline.get("nodes", []), *visited, *(end for edge in edges for end in edge)])
+        return {
+            "nodes": [node for node in nodes if node],
+            "edges": [[*edge, conditional] for edge, conditional in edges.items()],
+        }
+
+    def _nest(self) -> None:
+        calls = {pk: (key, place) for pk, key, place in self.task.calls.values_list("pk", "key", "place")}
+        holders: dict[str, Entry] = {}
+        for entry in self.entries:
+            step = entry.step
+            if step.kind == "node":
+                entry.holds, inside = step.place, step.facts.get("inside", "")
+            elif step.kind == "note":
+                continue
+            else:
+                entry.holds, inside = calls.get(step.facts.get("call"), ("", step.place))
+            entry.parent = holders.get(inside)
+            if entry.holds:
+                holders[entry.holds] = entry
+
+    def _time(self, events: list[Event]) -> float:
+        """The clock stands still while the task does, or an hour's wait would flatten every other bar."""
+        clock, now, running = {event.seq: 0.0 for event in events[:1]}, 0.0, False
+        latest = events[0].at if events else None
+        for before, event in pairwise(events):
+            assert latest is not None
+            if before.kind in _STATUS_EVENTS:
+                running = before.kind == "task.running"
+            if running and event.kind != "lease.lost":
+                now += max(0.0, (event.at - latest).total_seconds() * 1000)
+            clock[event.seq], latest = now, max(latest, event.at)
+        for entry in self.entries:
+            first, last = entry.step.events[0], entry.step.events[-1]
+            entry.start_ms, entry.working_ms = clock[first.seq], clock[last.seq] - clock[first.seq]
+            entry.waited_ms = max(0.0, (last.at - first.at).total_seconds() * 1000 - entry.working_ms)
+        return now
+
+    def _connect(self) -> None:
+        known = {(source, target) for source, target, _ in self.task.agent.outline.get("edges", [])}
+        superstep: str | None = None
+        before: dict[str, list[str]] = {}  # The branches that each node took, by its name.
+        now: dict[str, list[str]] = {START: []} if self.task.origin_seq is None else {}
+        for entry in self.entries:
+            facts = entry.step.facts
+            if entry.step.kind == "node" and entry.parent is None:
+                if facts.get("superstep") != superstep:
+                    superstep, before, now = facts.get("superstep"), now, {}
+                now.setdefault(entry.name, []).extend(facts.get("next", []))
+                # A node that joins several branches is named by none of them.
+                entry.came_from = (
+                    [name for name, taken in before.items() if entry.name in taken]
+                    or [name for name in before if (name, entry.name) in known]
+                    or list(before)
+                )
+            elif entry.step.events[0].kind == "task.succeeded" and "by" not in facts:
+                entry.came_from = list(now)

@@ -1,0 +1,152 @@
+// Steps through a task. The waterfall and the graph answer at once, and the step's panel is fetched behind them.
+
+import "./lazy.js";
+import { on } from "./forms.js";
+import { draw, edgeName } from "./graph.js";
+import { coalesced, fetchParts } from "./live.js";
+import { listen } from "./socket.js";
+
+const PLAY_MS = 900;
+const byId = (id) => document.getElementById(id);
+const [player, scrubber, panel, playButton] = ["player", "scrubber", "step", "play"].map(byId);
+let steps, light, drawn, timer;
+let at = 0;
+let heard = Number(player.dataset.seq);
+
+function read() {
+  steps = [...byId("waterfall").querySelectorAll("a")].map((link) => ({
+    link,
+    seqs: link.dataset.seqs.split(" ").map(Number),
+    node: link.dataset.node,
+    from: JSON.parse(link.dataset.from),
+  }));
+  scrubber.max = steps.length;
+  const drawing = byId("drawing").textContent;
+  if (drawing !== drawn) light = draw(byId("graph"), JSON.parse((drawn = drawing)));
+}
+
+// A link may name any event. One that is part of no step stands for the step before it.
+function positionOf(seq) {
+  const holder = steps.findIndex((step) => step.seqs.includes(seq));
+  return holder >= 0 ? holder : steps.findLastIndex((step) => step.seqs[0] <= seq);
+}
+
+const showPanel = coalesced(async () => {
+  const [seq] = steps[at].seqs;
+  const parts = await fetchParts(`${player.dataset.stepUrl}?step=${seq}`);
+  if (!parts) return;
+  panel.replaceChildren(...parts.body.children);
+  panel.ariaBusy = seq === steps[at].seqs[0] ? null : "true";
+}, 30);
+
+// Browsers refuse a page that rewrites its address many times a second.
+const showAddress = coalesced(async () => history.replaceState(null, "", `?step=${steps[at].seqs[0]}`), 350);
+
+function mark() {
+  const { link, node } = steps[at];
+  link.ariaCurrent = "step";
+  scrubber.value = at + 1;
+  const position = byId("position");
+  position.textContent = position.dataset.text.replace("{at}", at + 1).replace("{count}", steps.length);
+  scrubber.ariaValueText = `${position.textContent}: ${link.querySelector("b").textContent}`;
+
+  const visited = new Set();
+  const taken = new Set();
+  let current = node;
+  for (const step of steps.slice(0, at + 1)) {
+    if (!node) current = step.node || current;
+    visited.add(step.node);
+    for (const from of step.from) {
+      visited.add(from);
+      taken.add(edgeName(from, step.node));
+    }
+  }
+  light({ current: current || "__start__", visited, taken });
+}
+
+function goTo(position) {
+  if (!steps.length) return;
+  steps[at].link.ariaCurrent = null;
+  at = Math.max(0, Math.min(steps.length - 1, position));
+  mark();
+  // Only the list scrolls. `scrollIntoView` would move the page too.
+  const [list, row] = [byId("waterfall"), steps[at].link.parentElement];
+  const lowest = row.offsetTop + 2 * row.offsetHeight - list.clientHeight;
+  list.scrollTop = Math.max(lowest, Math.min(list.scrollTop, row.offsetTop - row.offsetHeight));
+  panel.ariaBusy = "true";
+  showPanel();
+  showAddress();
+}
+
+function setPlaying(playing) {
+  clearInterval(timer);
+  timer = playing ? setInterval(advance, PLAY_MS) : null;
+  playButton.firstElementChild.hidden = playing;
+  playButton.lastElementChild.hidden = !playing;
+}
+
+function advance() {
+  if (!panel.ariaBusy) goTo(at + 1);
+  if (at === steps.length - 1) setPlaying(false);
+}
+
+function togglePlaying() {
+  if (!timer && at === steps.length - 1) goTo(0);
+  setPlaying(!timer);
+}
+
+function jumpTo(position) {
+  setPlaying(false);
+  goTo(position);
+}
+
+on("click", "#play", togglePlaying);
+on("click", "#back", () => jumpTo(at - 1));
+on("click", "#forward", () => jumpTo(at + 1));
+on("input", "#scrubber", () => jumpTo(scrubber.value - 1));
+on("click", "#waterfall a", (link, event) => {
+  if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  jumpTo(steps.findIndex((step) => step.link === link));
+});
+
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  if (event.altKey || event.ctrlKey || event.metaKey || target.closest("dialog, textarea, select")) return;
+  // Elsewhere these keys scroll the page, which a long prompt needs.
+  const inList = target.closest("#waterfall") && { ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: Infinity };
+  const wanted = { ArrowLeft: at - 1, ArrowRight: at + 1, ...inList }[key];
+  if (wanted !== undefined) jumpTo(wanted);
+  else if (key === " " && !target.closest("button, summary")) togglePlaying();
+  else return;
+  event.preventDefault();
+});
+
+// A task that is still under way grows, and the viewer keeps their place.
+const catchUp = coalesced(async () => {
+  const parts = await fetchParts(location.pathname);
+  if (!parts) return;
+  const { seqs } = steps[at];
+  const [{ scrollTop }, focused] = [byId("waterfall"), byId("waterfall").contains(document.activeElement)];
+  for (const id of ["about", "timeline"]) byId(id).replaceWith(parts.getElementById(id));
+  byId("waterfall").scrollTop = scrollTop;
+  if (focused) byId("waterfall").focus({ preventScroll: true });
+  read();
+  at = positionOf(seqs[0]);
+  mark();
+  if (steps[at].seqs.length > seqs.length || steps[at].link.classList.contains("node")) showPanel();
+}, 1000);
+
+read();
+const linked = Number(new URLSearchParams(location.search).get("step"));
+goTo(linked ? positionOf(linked) : steps.findIndex((step) => step.node));
+
+if ("follows" in player.dataset) {
+  listen(() => `${player.dataset.socket}?after=${heard}`, {
+    onMessage({ seq }) {
+      if (!seq) return;
+      heard = seq;
+      catchUp();
+    },
+  });
+}

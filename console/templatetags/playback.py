@@ -1,0 +1,111 @@
+"""How steps and their differences are drawn."""
+
+import json
+from os.path import commonprefix
+from typing import Any
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+
+from console.admin import wording
+from console.models import Task
+from console.playback.comparison import Row
+from console.playback.differences import Change, Path
+from console.playback.timeline import Entry
+from console.templatetags.console import badge, brief, duration, label, names, tone, value
+
+register = template.Library()
+
+_CONTEXT = 120
+_LONGEST = 2000
+
+
+@register.filter
+def step_name(entry: Entry) -> str:
+    step = entry.step
+    if step.kind != "note":
+        return entry.name or (_("More budget") if step.facts.get("kind") == "budget" else _("Question"))
+    return Truncator(step.facts.get("detail") or label(step.state)).chars(140)
+
+
+@register.filter
+def step_gist(entry: Entry) -> str:
+    facts = entry.step.facts
+    if entry.step.kind == "node":
+        return f"→ {names(facts['next'])}" if facts.get("next") else ""
+    if reply := facts.get("reply"):
+        return ", ".join(call["name"] for call in reply.get("tool_calls", [])) or brief(reply["content"])
+    return brief(facts["args"]) if "args" in facts else ""
+
+
+@register.filter
+def step_badge(entry: Entry) -> str:
+    """The one thing about a step that is out of the ordinary."""
+    step = entry.step
+    unusual = step.state if step.state != "finished" else step.mark or step.decision
+    return badge(unusual) if unusual and step.kind != "note" else ""
+
+
+@register.simple_tag
+def waterfall_row(entry: Entry, total_ms: float) -> SafeString:
+    """Not a template, because a long task has thousands."""
+    step, scale = entry.step, 100 / (total_ms or 1)
+    waited = step.decision and entry.waited_ms >= 1000
+    return format_html(
+        '<li><a href="?step={}" tabindex="-1" class="{} tone-{}" data-seqs="{}" data-node="{}" data-from="{}"'
+        ' style="--depth:{};--from:{}%;--width:{}%"><span class="what"><b>{}</b> {}</span>{}'
+        '<span class="bar"></span><span class="took">{}</span></a></li>',
+        *(step.seq, step.kind, tone(step.state), " ".join(str(event.seq) for event in step.events)),
+        *(entry.top_node, json.dumps(entry.came_from), min(entry.depth, 6)),
+        *(f"{entry.start_ms * scale:.2f}", f"{entry.working_ms * scale:.2f}", step_name(entry)),
+        _("waited %(time)s") % {"time": duration(entry.waited_ms)} if waited else step_gist(entry),
+        step_badge(entry),
+        "" if step.kind == "note" else duration(entry.working_ms),
+    )
+
+
+@register.filter
+def dotted(path: Path) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
+
+
+@register.filter
+def changed_part(change: Change, side: str) -> SafeString:
+    """One side of a change. Of a long text, the part that differs, with a little around it."""
+    own = change.before if side == "before" else change.after
+    if not (isinstance(change.before, str) and isinstance(change.after, str) and len(own) > _CONTEXT):
+        is_message = isinstance(own, dict) and {"role", "content"} <= own.keys()
+        return value(_message_in_short(own) if is_message else own, _LONGEST)
+    start = len(commonprefix([change.before, change.after]))
+    end = len(own) - len(commonprefix([change.before[start:][::-1], change.after[start:][::-1]]))
+    return format_html(
+        '<div class="verbatim">{}<mark>{}</mark>{}</div>',
+        ("…" if start > _CONTEXT else "") + own[max(0, start - _CONTEXT) : start],
+        Truncator(own[start:end]).chars(_LONGEST),
+        Truncator(own[end:]).chars(_CONTEXT),
+    )
+
+
+def _message_in_short(message: dict[str, Any]) -> dict[str, Any]:
+    calls = [f"{call.get('name')}({brief(call.get('args'))})" for call in message.get("tool_calls") or []]
+    short = {str(message["role"]): message["content"]} if message["content"] or not calls else {}
+    return short | ({_("asks for"): "\n".join(calls)} if calls else {})
+
+
+@register.filter
+def aspects(row: Row) -> str:
+    return ", ".join(str(wording.ASPECTS[aspect]) for aspect in row.differs)
+
+
+@register.filter
+def in_words(row: Row) -> str:
+    left, right = (step_name(entry) if entry else "" for entry in (row.left, row.right))
+    return wording.difference(row.differs, left, right)
+
+
+@register.filter
+def running_time(task: Task) -> str:
+    return duration(task.running_seconds * 1000)
