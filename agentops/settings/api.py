@@ -24,6 +24,8 @@ SPECTACULAR_SETTINGS = {
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "ENUM_NAME_OVERRIDES": {
         "TaskStatus": "console.policy.lifecycle.Status",
+        "TaskMode": "console.models.Task.Mode",
+        "StartingMode": "console.api.tasks.MODES",
         "LevelName": "console.policy.levels.Level",
         "Decision": "console.policy.questions.Decision",
         "ApprovalKind": "console.models.Approval.Kind",

@@ -33,6 +33,7 @@ def compare(request: HttpRequest, task_id: UUID, other_id: UUID) -> HttpResponse
         first_page=first_page,
         rows=Paginator(comparison.rows, ROWS).get_page(whole_number(request.GET.get("page")) or first_page),
         differing=sum(bool(row.differs) for row in comparison.rows),
+        redacted=left.redacted or right.redacted,
         most_events=MOST_EVENTS,
     )
 

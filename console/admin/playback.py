@@ -41,6 +41,8 @@ def one_step(request: HttpRequest, task_id: UUID) -> HttpResponse:
     """The panel beside the waterfall. It reads only this step's events, so it is as quick in a long task."""
     task = _task(request, task_id)
     step = step_at(task, whole_number(request.GET.get("step")) or 1)
+    if "whole" in request.GET:
+        return render(request, "console/playback/state.html", _state(request, task, step))
     made = task.calls.filter(place=step.place) if step.kind == "node" else task.calls.none()
     ids = list(made.values_list("pk", flat=True)[: CALLS_SHOWN + 1])
     shown = [step, *(calls_among(task, ids[:CALLS_SHOWN]) if ids else [])]
@@ -50,9 +52,9 @@ def one_step(request: HttpRequest, task_id: UUID) -> HttpResponse:
         "shown": [(each, _end_of_prompt(task, each)) for each in shown],
         "more_calls": len(ids) > CALLS_SHOWN,
         "may_fork": can(request.user, Verb.STEER) and task.steps,
-        **_state(task, step, whole="whole" in request.GET),
+        **({} if step.kind == "note" else _state(request, task, step)),
     }
-    return render(request, f"console/playback/{'state' if 'whole' in request.GET else 'step'}.html", context)
+    return render(request, "console/playback/step.html", context)
 
 
 def _task(request: HttpRequest, task_id: UUID) -> Task:
@@ -65,11 +67,9 @@ def _end_of_prompt(task: Task, step: Step) -> list[dict[str, Any]]:
     return call.prompt_messages()[-MESSAGES_SHOWN:] if call else []
 
 
-def _state(task: Task, step: Step, *, whole: bool) -> dict[str, Any]:
-    if step.kind == "note" and not whole:
-        return {}
+def _state(request: HttpRequest, task: Task, step: Step) -> dict[str, Any]:
     try:
-        state = state_around(task, step)
+        state = state_around(task, step, request.user)
     except Conflict as absent:
         return {"no_state": str(absent)}
     changes = state.changes

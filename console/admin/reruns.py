@@ -1,5 +1,6 @@
 """Running a task again, forking it, and the banner on the task that results."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import lru_cache
 from uuid import UUID
@@ -12,6 +13,7 @@ from django.utils.translation import gettext as _
 
 from console.actions.access import require, tasks_for
 from console.actions.errors import Conflict
+from console.actions.redaction import only_views
 from console.actions.reruns import fork_point, fork_task, replay_task
 from console.admin import wording
 from console.admin.state_form import Key, keys_of, update_from
@@ -41,13 +43,15 @@ def banner_of(task: Task, user: User | AnonymousUser) -> Banner | None:
             return Banner(origin, noted.data["detail"], noted.seq)
         if task.stop_reason == Reason.REPLAY_DIVERGED:
             return Banner(origin, task.stop_detail, task.last_seq)
-    elif origin and task.ended and (first := _first(origin.pk, task.pk, origin.last_seq, task.last_seq)):
-        return Banner(origin, wording.difference(*first[1:]), first[0])
+    elif origin and task.ended:
+        # A viewer compares redacted values, so what one person was told may not hold for another.
+        if first := _first(origin.pk, task.pk, (origin.last_seq, task.last_seq, only_views(user), user.pk)):
+            return Banner(origin, wording.difference(*first[1:]), first[0])
     return Banner(origin)
 
 
 @lru_cache(maxsize=256)
-def _first(left: UUID, right: UUID, *last_seqs: int) -> tuple[int | None, list[str], str, str] | None:
+def _first(left: UUID, right: UUID, holds_for: Hashable) -> tuple[int | None, list[str], str, str] | None:
     """Kept, because an open page asks again whenever anything happens in the console."""
     tasks = Task.objects.select_related("agent").in_bulk([left, right])
     if (row := Comparison(tasks[left], tasks[right]).first_row) is None:

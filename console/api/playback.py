@@ -76,7 +76,7 @@ class StateAtStep(APIView):
     def get(self, request: Request, id: UUID) -> Response:
         task = find_task(tasks_for(request.user).select_related("agent"), id)
         step = step_at(task, AtEvent.read(request.query_params)["seq"])
-        return Response(StateSerializer(state_around(task, step)).data)
+        return Response(StateSerializer(state_around(task, step, request.user)).data)
 
 
 class Compare(APIView):

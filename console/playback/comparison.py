@@ -91,7 +91,7 @@ class Side:
     def _messages(self) -> dict[int, Any]:
         last = max((last for call in self.calls.values() for _, last in call.prompt), default=0)
         stored = Message.objects.filter(thread=self.task.thread_id, number__lte=last)
-        return {number: _without_ids(data) for number, data in stored.values_list("number", "data")}
+        return {message.number: _without_ids(message.data) for message in stored}
 
 
 class Comparison:

@@ -22,7 +22,9 @@ class Change:
 
 
 def changes(before: Any, after: Any, path: Path = ()) -> Iterator[Change]:
-    if before is _ABSENT:
+    if before is _ABSENT and after and isinstance(after, list):
+        yield from changes([], after, path)  # A list's first items then read like its later ones.
+    elif before is _ABSENT:
         yield Change(path, "added", after=after)
     elif after is _ABSENT:
         yield Change(path, "removed", before=before)
@@ -46,11 +48,15 @@ def changes(before: Any, after: Any, path: Path = ()) -> Iterator[Change]:
 def aligned(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[tuple[int | None, int | None]]:
     """Pairs of positions. Equal items face each other, and so do the rest for as long as both sides have any."""
     # In a loop, the longest match may lie anywhere. The shared beginning must come first.
-    pairs = enumerate(zip(left, right, strict=False))
-    shared = next((at for at, (one, other) in pairs if one != other), min(len(left), len(right)))
+    shared = shared_start(left, right)
     yield from ((at, at) for at in range(shared))
     long = max(len(left), len(right)) - shared > _MATCHED_EXACTLY
     matcher = SequenceMatcher(None, left[shared:], right[shared:], autojunk=long)
     for _, *bounds in matcher.get_opcodes():
         left_from, left_to, right_from, right_to = (shared + bound for bound in bounds)
         yield from zip_longest(range(left_from, left_to), range(right_from, right_to))
+
+
+def shared_start(left: Sequence[Hashable], right: Sequence[Hashable]) -> int:
+    pairs = enumerate(zip(left, right, strict=False))
+    return next((at for at, (one, other) in pairs if one != other), min(len(left), len(right)))

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import ormsgpack
+from django.contrib.auth.models import AnonymousUser, User
 from django.db import connection
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.serde import jsonplus
 
 from console.actions.errors import Conflict
+from console.actions.redaction import shown_to
 from console.models import Task
 from console.playback.differences import Change, changes
 from console.playback.steps import Step, node_around, step_at
@@ -33,7 +35,7 @@ class State:
         return [] if self.after is None else list(changes(self.before, self.after))
 
 
-def state_around(task: Task, step: Step) -> State:
+def state_around(task: Task, step: Step, reader: User | AnonymousUser) -> State:
     """Around the step's node. A subgraph that keeps no checkpoints is seen from the node that holds it."""
     node = step if step.kind == "node" else node_around(task, step) or _nearest_node(task, step.seq)
     if node is None:
@@ -41,12 +43,14 @@ def state_around(task: Task, step: Step) -> State:
     while node is not None:
         checkpoint = node.facts.get("checkpoint", "")
         if (before := state_in(task, checkpoint)) is not None:
-            return State(node.seq, node.facts["path"], before, _state_after(task, checkpoint))
+            before, after = shown_to(reader, task, [before, _state_after(task, checkpoint)])
+            return State(node.seq, node.facts["path"], before, after)
         node = node_around(task, node)
     raise Conflict("This task's checkpoints have been deleted, so its state is no longer known.")
 
 
 def state_in(task: Task, checkpoint: str) -> dict[str, Any] | None:
+    """Not redacted."""
     saved = next(iter(_saved(task, "checkpoint_id", checkpoint)), None)
     if saved is None:
         return None

@@ -22,7 +22,18 @@ TOO_SLOW = "[hidden: a redaction pattern took too long]"
 _ENVELOPE = frozenset(
     (
         *("kind", "task", "call", "approval", "node", "place", "path", "superstep", "checkpoint", "next"),
-        *("changed", "tool", "model", "by", "votes", "group", "worker", "not_before", "stop_reason"),
+        *(
+            "inside",
+            "changed",
+            "tool",
+            "model",
+            "by",
+            "votes",
+            "group",
+            "worker",
+            "not_before",
+            "stop_reason",
+        ),
         *("risk", "level", "verdict", "limit", "role", "name", "tool_call_id"),
     )
 )

@@ -1,7 +1,6 @@
 """How steps and their differences are drawn."""
 
 import json
-from os.path import commonprefix
 from typing import Any
 
 from django import template
@@ -13,7 +12,7 @@ from django.utils.translation import gettext as _
 from console.admin import wording
 from console.models import Task
 from console.playback.comparison import Row
-from console.playback.differences import Change, Path
+from console.playback.differences import Change, Path, shared_start
 from console.playback.timeline import Entry
 from console.templatetags.console import badge, brief, duration, label, names, tone, value
 
@@ -79,8 +78,8 @@ def changed_part(change: Change, side: str) -> SafeString:
     if not (isinstance(change.before, str) and isinstance(change.after, str) and len(own) > _CONTEXT):
         is_message = isinstance(own, dict) and {"role", "content"} <= own.keys()
         return value(_message_in_short(own) if is_message else own, _LONGEST)
-    start = len(commonprefix([change.before, change.after]))
-    end = len(own) - len(commonprefix([change.before[start:][::-1], change.after[start:][::-1]]))
+    start = shared_start(change.before, change.after)
+    end = len(own) - shared_start(change.before[start:][::-1], change.after[start:][::-1])
     return format_html(
         '<div class="verbatim">{}<mark>{}</mark>{}</div>',
         ("…" if start > _CONTEXT else "") + own[max(0, start - _CONTEXT) : start],

@@ -42,7 +42,11 @@ def test_a_task_is_stepped_through_by_keys_scrubber_link_and_play(scene, sign_in
     expect(panel).to_contain_text(re.compile(r"Approved\s+by operator"))
     expect(panel.locator(".changes ins")).to_have_text("refunded 10")
     assert lit(page, ".current", "node") == ["pay"]
-    assert sorted(lit(page, ".taken", "edge")) == ['["__start__","check"]', '["check","prepare"]', '["prepare","pay"]']
+    assert sorted(lit(page, ".taken", "edge")) == [
+        '["__start__","check"]',
+        '["check","prepare"]',
+        '["prepare","pay"]',
+    ]
     assert "decline" in lit(page, ".vertex:not(.visited)", "node")
     assert_accessible(page)
 
