@@ -12,7 +12,7 @@ from console.actions.dashboard import MOST_NAMES, RANGES, USUAL_RANGE, figures_f
 from console.admin.approvals import pending_cards
 from console.admin.charts import charts, level_marks
 from console.admin.start import start_form
-from console.admin.tasks import listed_tasks
+from console.admin.task_list import listed_tasks
 from console.admin.views import page, user_of
 from console.models import Agent, ToolRule
 from console.policy.lifecycle import Reason, Status

@@ -1,13 +1,22 @@
 """The level history and the audit log."""
 
+from functools import partial
+from typing import Any
+
 from django.contrib import admin
-from django.urls import reverse
+from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from console.actions.access import require
+from console.actions.search import search_audit_log
 from console.admin.base import ReadOnlyAdmin, time_column
+from console.admin.searches import search_page
+from console.admin.views import user_of
+from console.api.filters import AuditFilter
 from console.models import AuditEntry, LevelChange
-from console.templatetags.console import badge, brief, value
+from console.templatetags.console import badge, value
 
 
 class LevelChangeAdmin(ReadOnlyAdmin):
@@ -28,26 +37,21 @@ class LevelChangeAdmin(ReadOnlyAdmin):
 
 
 class AuditEntryAdmin(ReadOnlyAdmin):
-    empty_text = _("Every task, decision and change of configuration will be listed here.")
-    list_display = ["when", "actor", "action", "about", "summary"]
     fields = readonly_fields = ["when", "actor", "action", "about", "details"]
-    search_fields = ["actor", "action", "subject"]
-    search_help_text = _("Search by actor, action or subject")
 
     when = time_column("at", _("When"))
 
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        """Django's own search would read the whole log for a word that it lacks."""
+        require(request.user, self.view_verb)
+        search = partial(search_audit_log, user_of(request))
+        return search_page(request, "audit_log", gettext("Audit log"), AuditFilter, search)
+
     @admin.display(description=_("Subject"))
     def about(self, entry: AuditEntry) -> str:
-        if entry.subject_type not in ("task", "approval"):
+        if not entry.subject_url:
             return entry.subject
-        url = reverse(f"admin:{entry.subject_type}", args=[entry.subject_id])
-        return format_html('<a class="link" href="{}">{}</a>', url, entry.subject)
-
-    @admin.display(description=_("Details"))
-    def summary(self, entry: AuditEntry) -> str:
-        return brief(
-            {key: fact for key, fact in entry.data.items() if fact not in (None, "") and key != "task"}
-        )
+        return format_html('<a class="link" href="{}">{}</a>', entry.subject_url, entry.subject)
 
     @admin.display(description=_("Details"))
     def details(self, entry: AuditEntry) -> str:

@@ -1,8 +1,7 @@
-"""The task list and a task's own page."""
+"""A task's own page."""
 
 from uuid import UUID
 
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
@@ -16,41 +15,13 @@ from console.admin.approvals import Card, pending_cards
 from console.admin.reruns import banner_of
 from console.admin.start import Startable
 from console.admin.usage import budget_meters, tool_meters
-from console.admin.views import Done, change, page, paged, typed, user_of
+from console.admin.views import Done, change, page, typed, user_of
 from console.models import Task
 from console.policy.lifecycle import UNFINISHED, Status
 from console.policy.roles import Verb
-from console.policy.values import storable
 
 EARLIER_TURNS = 10
 _STEERING = {"pause": pause_task, "resume": resume_task, "cancel": cancel_task, "retry": retry_task}
-
-
-def listed_tasks(request: HttpRequest) -> QuerySet[Task]:
-    tasks = tasks_for(request.user).select_related("agent", "requester")
-    return tasks.defer("input", "output", "answer", "agent__input_schema", "agent__load_error")
-
-
-def task_list(request: HttpRequest) -> HttpResponse:
-    filters = {name: storable(request.GET.get(name, "")).strip() for name in ("q", "status", "agent", "mine")}
-    tasks = listed_tasks(request)
-    if filters["q"]:
-        tasks = tasks.filter(title__icontains=filters["q"])
-    if filters["status"]:
-        tasks = tasks.filter(status=filters["status"])
-    if filters["agent"]:
-        tasks = tasks.filter(agent__name=filters["agent"])
-    if filters["mine"]:
-        tasks = tasks.filter(requester=user_of(request))
-    return page(
-        request,
-        "tasks",
-        _("Tasks"),
-        tasks=paged(request, tasks),
-        filters=filters,
-        filtered=any(filters.values()),
-        statuses=Status.values,
-    )
 
 
 def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:

@@ -3,7 +3,7 @@
 from django.utils.translation import gettext_lazy as _
 
 from console.policy.levels import Level, Risk
-from console.policy.lifecycle import Status
+from console.policy.lifecycle import Reason, Status
 from console.policy.roles import Role
 
 # Each value's label, and the tone in which it is drawn.
@@ -19,6 +19,10 @@ BADGES = {
     "succeeded": (_("Succeeded"), "good"),
     "failed": (_("Failed"), "bad"),
     "cancelled": (_("Cancelled"), "plain"),
+    "live": (_("Live"), "plain"),
+    "shadow": (_("Shadow"), "busy"),
+    "replay": (_("Replay"), "busy"),
+    "background": (_("Background"), "plain"),
     "pending": (_("Pending"), "warn"),
     "approved": (_("Approved"), "good"),
     "edited": (_("Edited and approved"), "good"),
@@ -57,6 +61,26 @@ ASPECTS = {
     "arguments": _("arguments"),
     "result": _("result"),
     "outcome": _("outcome"),
+}
+
+STOP_REASONS = {
+    Reason.LEVEL_OFF.value: _("Level L1"),
+    Reason.PAUSED.value: _("Paused"),
+    Reason.HANDED_OVER.value: _("Handed over"),
+    Reason.CANCELLED.value: _("Cancelled"),
+    Reason.REJECTED.value: _("Rejected"),
+    Reason.BUDGET_EXCEEDED.value: _("Budget exceeded"),
+    Reason.STEP_LIMIT.value: _("Step limit"),
+    Reason.LOOP_DETECTED.value: _("Loop detected"),
+    Reason.TIMEOUT.value: _("Time-out"),
+    Reason.PROVIDER_ERROR.value: _("Provider error"),
+    Reason.RATE_LIMITED.value: _("Rate limit"),
+    Reason.QUOTA_EXCEEDED.value: _("Cool-down"),
+    Reason.GAVE_UP.value: _("Gave up"),
+    Reason.REPLAY_DIVERGED.value: _("Replay diverged"),
+    Reason.AGENT_CHANGED.value: _("Agent changed"),
+    Reason.WORKER_LOST.value: _("Worker lost"),
+    Reason.ERROR.value: _("Error"),
 }
 
 # The `limit` of a `limit.applied` event.

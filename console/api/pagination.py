@@ -45,8 +45,30 @@ class OldestFirst(NewestFirst):
     ordering = "id"
 
 
-class ByCreation(NewestFirst):
-    ordering = "-created_at"
+class ByScan(NewestFirst):
+    """Takes a `Scan` in place of a queryset."""
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
+        self.found = queryset.page(request.query_params.get("cursor", ""), self.get_page_size(request))
+        self.address = request.build_absolute_uri()
+        return self.found.rows
+
+    def get_next_link(self) -> str | None:
+        return self.found.next and replace_query_param(self.address, "cursor", self.found.next)
+
+    def get_paginated_response(self, data: Any) -> Response:
+        response = super().get_paginated_response(data)
+        if self.found.searched_to:
+            response.data["searched_to"] = serializers.DateTimeField().to_representation(
+                self.found.searched_to
+            )
+        return response
+
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        whole = super().get_paginated_response_schema(schema)
+        meaning = "If present, the search stopped at this time with room on the page. `next` goes on from it."
+        whole["properties"]["searched_to"] = {"type": "string", "format": "date-time", "description": meaning}
+        return whole
 
 
 class ByName(NewestFirst):

@@ -17,11 +17,13 @@ from rest_framework.views import APIView
 from console.actions import tasks as actions
 from console.actions.access import tasks_for
 from console.actions.errors import Invalid, NotFound
+from console.actions.search import search_tasks
 from console.actions.submissions import submit_task
 from console.api.authentication import actor
-from console.api.inputs import Body, Choice, FreeText, Input
+from console.api.filters import TaskFilter
+from console.api.inputs import Body, Choice, FreeText
 from console.api.outputs import TextOrNull
-from console.api.pagination import ByCreation
+from console.api.pagination import ByScan
 from console.api.schema import errors
 from console.models import Task
 from console.policy.lifecycle import Status
@@ -58,7 +60,7 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
         model = Task
         fields = read_only_fields = (
             *("id", "agent", "thread", "mode", "requester", "status", "input", "output"),
-            *("origin", "origin_seq"),
+            *("origin", "origin_seq", "background"),
             *("answer", "answered_by", "stop_reason", "stop_detail", "usage", "last_seq"),
             *("created_at", "not_before", "started_at", "ended_at"),
         )
@@ -83,12 +85,6 @@ class CompletionSerializer(Body):
     answer = FreeText()
 
 
-class TaskFilter(Input):
-    status = Choice(Status.choices, required=False)
-    agent = serializers.CharField(source="agent__name", required=False)
-    thread = serializers.UUIDField(required=False)
-
-
 def find_task(tasks: QuerySet[Task], task_id: UUID) -> Task:
     if task := tasks.filter(pk=task_id).first():
         return task
@@ -99,13 +95,14 @@ def _readable(request: Request) -> QuerySet[Task]:
     return tasks_for(request.user).select_related("agent", "requester").defer("agent__input_schema")
 
 
-@extend_schema_view(get=extend_schema(summary="List tasks, newest first", parameters=[TaskFilter]))
+@extend_schema_view(get=extend_schema(summary="Search tasks, newest first", parameters=[TaskFilter]))
 class Tasks(ListAPIView[Task]):
     serializer_class = TaskSerializer
-    pagination_class = ByCreation
+    pagination_class = ByScan
+    queryset = Task.objects.none()  # Tells the schema the model.
 
-    def get_queryset(self) -> QuerySet[Task]:
-        return _readable(self.request).filter(**TaskFilter.read(self.request.query_params))
+    def get_queryset(self) -> Any:
+        return search_tasks(actor(self.request), **TaskFilter.read(self.request.query_params))
 
     @extend_schema(
         summary="Start a task",

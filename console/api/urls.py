@@ -3,6 +3,7 @@ from django.urls import path, re_path
 from console.api import (
     agents,
     approvals,
+    audit,
     dashboard,
     deliveries,
     errors,
@@ -13,6 +14,7 @@ from console.api import (
     tasks,
     tokens,
     trajectory,
+    trajectory_export,
 )
 from console.live import sse
 
@@ -24,6 +26,7 @@ urlpatterns = [
     path("tasks/<uuid:id>/", tasks.OneTask.as_view(), name="task"),
     path("tasks/<uuid:id>/events/", trajectory.Events.as_view(), name="events"),
     path("tasks/<uuid:id>/calls/<int:call>/", trajectory.OneCall.as_view(), name="call"),
+    path("tasks/<uuid:id>/export/", trajectory_export.Export.as_view(), name="export"),
     path("tasks/<uuid:id>/stream/", sse.Stream.as_view()),
     path("tasks/<uuid:id>/cancel/", tasks.cancel),
     path("tasks/<uuid:id>/pause/", tasks.pause),
@@ -42,6 +45,8 @@ urlpatterns = [
     path("deliveries/<int:id>/resend/", deliveries.Resend.as_view()),
     path("level/", levels.Levels.as_view()),
     path("level/history/", levels.History.as_view()),
+    path("audit/", audit.Entries.as_view()),
+    path("audit/export/", audit.Export.as_view(), name="audit_export"),
     path("tokens/", tokens.Tokens.as_view()),
     path("tokens/<int:id>/revoke/", tokens.Revoke.as_view()),
     path("schema/", schema.schema_view, name="schema"),

@@ -188,28 +188,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="AuditEntry",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
-                ("actor", models.CharField(max_length=150)),
-                ("action", models.CharField(db_index=True, max_length=40)),
-                ("subject_type", models.CharField(max_length=40)),
-                ("subject_id", models.CharField(max_length=40)),
-                ("subject", models.CharField(max_length=300)),
-                ("data", models.JSONField(default=dict)),
-            ],
-            options={
-                "verbose_name_plural": "audit log",
-                "ordering": ["-id"],
-            },
-        ),
-        migrations.CreateModel(
             name="Channel",
             fields=[
                 (
@@ -443,6 +421,29 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "API token",
                 "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="AuditEntry",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                ("actor", models.CharField(max_length=150)),
+                ("action", models.CharField(max_length=40)),
+                ("subject_type", models.CharField(max_length=40)),
+                ("subject_id", models.CharField(max_length=40)),
+                ("subject", models.CharField(max_length=300)),
+                ("data", models.JSONField(default=dict)),
+            ],
+            options={
+                "verbose_name_plural": "audit log",
+                "ordering": ["-id"],
+                "indexes": [models.Index(fields=["action", "at"], name="console_aud_action_4f624f_idx")],
             },
         ),
         migrations.CreateModel(
@@ -861,7 +862,10 @@ class Migration(migrations.Migration):
                 (
                     "agent",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="tasks", to="console.agent"
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="tasks",
+                        to="console.agent",
                     ),
                 ),
                 (
@@ -878,6 +882,7 @@ class Migration(migrations.Migration):
                 (
                     "requester",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="tasks",
                         to=settings.AUTH_USER_MODEL,
@@ -1848,6 +1853,30 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="task",
             index=models.Index(fields=["requester", "created_at"], name="console_tas_request_af1a1f_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(fields=["agent", "created_at"], name="console_tas_agent_i_75cb55_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                condition=models.Q(("stop_reason__gt", "")),
+                fields=["stop_reason", "created_at"],
+                name="stopped_tasks",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                condition=models.Q(("mode__gt", "live")), fields=["mode", "created_at"], name="tasks_not_live"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                condition=models.Q(("background", True)), fields=["created_at"], name="background_tasks"
+            ),
         ),
         migrations.AddIndex(
             model_name="task",

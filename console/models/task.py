@@ -49,10 +49,12 @@ class Task(Personal):
         REPLAY = "replay"  # Every call is answered from the origin's ledger.
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    agent = models.ForeignKey(Agent, models.PROTECT, related_name="tasks")
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="tasks", db_index=False)
     thread = models.ForeignKey(Thread, models.PROTECT, related_name="tasks", db_index=False)
     number = models.PositiveIntegerField(help_text="1 for the first task of its thread.")
-    requester = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="tasks")
+    requester = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, related_name="tasks", db_index=False
+    )
     mode = models.CharField(max_length=10, choices=Mode, default=Mode.LIVE)
     version = models.ForeignKey(Version, models.PROTECT, null=True, blank=True, related_name="tasks")
     background = models.BooleanField(
@@ -142,6 +144,13 @@ class Task(Personal):
             models.Index(fields=["ended_at"]),
             models.Index(fields=["status", "created_at"]),
             models.Index(fields=["requester", "created_at"]),
+            models.Index(fields=["agent", "created_at"]),
+            # For search. A live task that goes well is in none of these, and so pays nothing for them.
+            models.Index(
+                fields=["stop_reason", "created_at"], condition=Q(stop_reason__gt=""), name="stopped_tasks"
+            ),
+            models.Index(fields=["mode", "created_at"], condition=Q(mode__gt="live"), name="tasks_not_live"),
+            models.Index(fields=["created_at"], condition=Q(background=True), name="background_tasks"),
             models.Index(
                 fields=["background", "turn", "created_at"],
                 condition=Q(status=Status.QUEUED),

@@ -43,6 +43,7 @@ MATRIX = [
     post("api/v1/tasks/<uuid:id>/fork/", OPERATORS, seq=1),
     get("api/v1/tasks/<uuid:id>/state/", OBSERVERS, own=ANY_ROLE, seq=1),
     get("api/v1/tasks/<uuid:id>/compare/<uuid:other>/", OBSERVERS, own=ANY_ROLE),
+    get("api/v1/tasks/<uuid:id>/export/", OBSERVERS, own=ANY_ROLE),
     get("api/v1/tasks/<uuid:id>/stream/", OBSERVERS, own=ANY_ROLE),
     post("api/v1/tasks/<uuid:id>/cancel/", OPERATORS, own=SUBMITTERS),
     post("api/v1/tasks/<uuid:id>/pause/", OPERATORS),
@@ -58,6 +59,8 @@ MATRIX = [
     get("api/v1/level/", ANY_ROLE),
     put("api/v1/level/", OPERATORS, level="L2", reason="Drill"),
     get("api/v1/level/history/", OBSERVERS),
+    get("api/v1/audit/", OBSERVERS),
+    get("api/v1/audit/export/", OBSERVERS),
     get("api/v1/tokens/", ANY_ROLE),
     post("api/v1/tokens/<int:id>/revoke/", ADMINS, own=ANY_ROLE),
     # Sockets

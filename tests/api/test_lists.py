@@ -13,9 +13,10 @@ def add_event(task, user, number):
         record(locked, "node.started")
 
 
-# The token, the roles and the page; events also look for their task.
+# The token, the roles and the page; events also look for their task, and a search for its window.
 LISTS = {
-    "tasks/": (3, lambda task, user, number: submit_task("clerk", "Hello", actor=user)),
+    "audit/": (4, lambda task, user, number: submit_task("clerk", "Hello", actor=user)),
+    "tasks/": (4, lambda task, user, number: submit_task("clerk", "Hello", actor=user)),
     "tasks/{task}/events/": (4, add_event),
     "approvals/": (3, lambda task, user, number: ask_about_refund(task)),
     "agents/": (3, lambda task, user, number: Agent.objects.create(name=f"agent é&{number}")),

@@ -1,6 +1,5 @@
 from datetime import timedelta
 
-import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -52,31 +51,6 @@ def test_lists_make_as_many_queries_at_30_rows_as_at_1(client, admin, make_task,
     for numbers in (range(1), range(1, 30)):
         add_rows(numbers)
         assert {path: count(path) for path in QUERIES} == QUERIES
-
-
-@pytest.mark.parametrize(
-    ("query", "titles"),
-    [
-        ("status=failed", ["Mine"]),
-        ("mine=on", ["Mine"]),
-        ("q=+THEIR", ["Theirs"]),
-        ("agent=clerk&page=junk", ["Theirs", "Mine"]),
-        ("agent=%00&status=junk", []),
-    ],
-)
-def test_the_task_list_filters(client, operator, make_task, query, titles):
-    make_task(by=operator, title="Mine", status="failed")
-    make_task(title="Theirs")
-    client.force_login(operator)
-    assert [task.title for task in client.get(f"/admin/tasks/?{query}").context["tasks"].rows] == titles
-
-
-def test_pages_of_tasks_hold_each_task_once(client, viewer, make_task):
-    made = {make_task().pk for _ in range(51)}
-    client.force_login(viewer)
-    first, second = (client.get(f"/admin/tasks/?page={number}").context["tasks"] for number in (1, 2))
-    assert (len(first.rows), first.next, len(second.rows), second.next) == (50, 2, 1, None)
-    assert {task.pk for task in first.rows + second.rows} == made
 
 
 def test_every_page_warns_until_a_worker_is_consuming(client, viewer):

@@ -1,0 +1,159 @@
+"""Finding tasks and entries of the audit log, for pages and the API alike."""
+
+import json
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db import connection
+from django.db.models import OuterRef, Q, QuerySet, Subquery, TextField, Value
+from django.db.models.functions import Cast, Replace
+
+from console.actions.access import can, require, tasks_for
+from console.actions.errors import Invalid
+from console.actions.scans import Scan
+from console.models import Agent, AuditEntry, Call, Task
+from console.policy import personal_data, redaction, secrets
+from console.policy.roles import Verb
+from console.policy.values import plain
+
+MOST_WORDS = 10
+
+_WORD = re.compile(r'["“]([^"”]+)["”]|(\S+)')
+_ID = re.compile(r"[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})?", re.IGNORECASE)
+_ONE_MESSAGE = '{"messages": [{"role": "user", "content": '  # As both databases write it.
+_MASKS = {redaction.HIDDEN, redaction.TOO_SLOW, secrets.MASK, *(kind.mask for kind in personal_data.KINDS)}
+_MASK = re.compile("|".join(map(re.escape, _MASKS)))
+
+
+def search_tasks(
+    viewer: User,
+    *,
+    unused: tuple[str, ...] = (),
+    q: str = "",
+    thread: UUID | None = None,
+    stop_reason: str = "",
+    status: str = "",
+    mode: str = "",
+    user: str = "",
+    agent: str = "",
+    tool: str = "",
+    background: bool = False,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> Scan[Task]:
+    """`unused` names columns that the caller does not show."""
+    visible = tasks_for(viewer).filter(_between("created_at", since, until))
+    by_id = _with_id(visible, q.strip())
+    # Each has an index, and the one that is likely to leave the fewest tasks comes first. Names become ids
+    # beforehand, since PostgreSQL plans for the average user or agent when it has to join.
+    indexed = [
+        by_id,
+        thread and Q(thread=thread),
+        stop_reason and Q(stop_reason=stop_reason, stop_reason__gt=""),
+        status not in ("", "succeeded") and Q(status=status),
+        mode not in ("", Task.Mode.LIVE) and Q(mode=mode, mode__gt=Task.Mode.LIVE),
+        background and Q(background=True),
+        user and Q(requester=User.objects.filter(username=user).values_list("pk", flat=True).first()),
+        agent and Q(agent=Agent.objects.filter(name=agent).values_list("pk", flat=True).first()),
+        status and Q(status=status),
+    ]
+    conditions = [condition for condition in indexed if isinstance(condition, Q)]
+    tasks = visible.filter(*conditions, Q(mode=mode) if mode else Q())
+    tasks = tasks.select_related("agent", "requester").defer("agent__input_schema", "agent__outline")
+    if not (background or by_id or thread):
+        tasks = tasks.filter(background=False)
+    if tool:
+        # Not EXISTS, which PostgreSQL may answer by reading every call.
+        calls = Call.objects.filter(task=OuterRef("pk"), name=tool).exclude(kind=Call.Kind.MODEL).order_by()
+        tasks = tasks.alias(called=Subquery(calls.values("pk")[:1])).filter(called__isnull=False)
+    # A requester's own tasks are a condition with an index already.
+    leading = visible.filter(*conditions[:1]) if can(viewer, Verb.OBSERVE) or by_id else visible
+    if by_id or not (words := _words(q)):
+        return Scan(leading, tasks.defer(*unused), "created_at")
+    tasks = tasks.alias(
+        request=Replace(Cast("input", TextField()), Value(_ONE_MESSAGE), output_field=TextField())
+    )
+    tasks = tasks.filter(*map(_may_hold, words)).defer(*set(unused) - {"input", "answer"})
+    return Scan(leading, tasks, "created_at", lambda task: _shows(task, words))
+
+
+def search_audit_log(
+    viewer: User,
+    *,
+    q: str = "",
+    actor: str = "",
+    action: str = "",
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> Scan[AuditEntry]:
+    """The text is not looked for in `data`, which is redacted."""
+    require(viewer, Verb.OBSERVE)
+    entries = AuditEntry.objects.filter(_between("at", since, until))
+    conditions = [Q(pair) for pair in (("action", action), ("actor", actor)) if pair[1]]
+    columns = ("actor", "action", "subject", "subject_id")
+    texts = [Q.create([(f"{name}__icontains", word) for name in columns], Q.OR) for word in _words(q)]
+    leading = entries.filter(action=action) if action else entries
+    return Scan(leading, entries.filter(*conditions, *texts), "at")
+
+
+def _between(column: str, since: datetime | None, until: datetime | None) -> Q:
+    if since and until and until <= since:
+        raise Invalid("The end of the range must be later than its start.", field="until")
+    return Q.create([(f"{column}__{how}", at) for how, at in (("gte", since), ("lt", until)) if at])
+
+
+def _words(text: str) -> list[str]:
+    words = [phrase or word for phrase, word in _WORD.findall(text)]
+    if len(words) > MOST_WORDS:
+        raise Invalid(f"A search has at most {MOST_WORDS} words. Put a phrase in quotes.", field="q")
+    return words
+
+
+def _with_id(tasks: QuerySet[Task], text: str) -> Q | None:
+    """If the text is a task's id, or the start of one as pages show it, and not just an order's number."""
+    if not _ID.fullmatch(text):
+        return None
+    first, last = (UUID(text.replace("-", "").ljust(32, digit)) for digit in "0f")
+    found = list(tasks.filter(pk__range=(first, last)).order_by().values_list("pk", flat=True)[:100])
+    return Q(pk__in=found) if found else None
+
+
+def _may_hold(word: str) -> Q:
+    # SQLite, and PostgreSQL in the C locale, ignore case only in ASCII.
+    forms = {word} if word.isascii() else {word, word.lower(), word.upper(), word.capitalize()}
+    escaped = (json.dumps(form, ensure_ascii=connection.vendor == "sqlite")[1:-1] for form in forms)
+    return Q.create(
+        [
+            *(("answer__icontains", form) for form in forms),
+            *(("request__icontains", form) for form in escaped),
+        ],
+        Q.OR,
+    )
+
+
+def _shows(task: Task, words: list[str]) -> bool:
+    """Whether the words are in the task as it was loaded, which for a viewer is redacted.
+
+    The masks are taken out too: a letter of "[e-mail]" would otherwise match only if the address had it.
+    """
+    text = _MASK.sub("\0", "\0".join(_texts(plain([task.input, task.answer])))).casefold()
+    return all(word.casefold() in text for word in words)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    match value:
+        case {"messages": list(messages), **rest}:
+            yield from _texts([messages, rest])
+        case {"role": str(), "content": content}:
+            yield from _texts(content)
+        case dict():
+            yield from _texts(list(map(list, value.items())))
+        case list():
+            for item in value:
+                yield from _texts(item)
+        case _:
+            yield value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,82 @@
+"""A task's whole trajectory as one JSON file."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.http import HttpResponseBase
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from console.actions.access import tasks_for
+from console.actions.redaction import redactor
+from console.api.approvals import ApprovalSerializer
+from console.api.downloads import download
+from console.api.tasks import TaskSerializer, find_task
+from console.api.trajectory import CallSerializer, EventSerializer
+from console.api.wire import Renderer
+from console.models import Call, Message, Task
+
+BATCH = 200
+
+
+class TrajectorySerializer(serializers.Serializer[Any]):
+    task = TaskSerializer()
+    events = EventSerializer(many=True)
+    calls = CallSerializer(many=True)
+    approvals = ApprovalSerializer(many=True)
+
+
+class _CallWithoutPrompt(CallSerializer):
+    prompt = serializers.ReadOnlyField()
+
+
+class Export(APIView):
+    @extend_schema(summary="Download a task's trajectory, redacted", responses=TrajectorySerializer)
+    def get(self, request: Request, id: UUID) -> HttpResponseBase:
+        find_task(tasks_for(request.user).only("id"), id)
+        return download(request, f"task-{id}.json", "application/json", _pieces(id), redactor())
+
+
+def _pieces(task_id: UUID) -> Iterator[bytes]:
+    task = Task.objects.select_related("agent", "requester").get(pk=task_id)
+    yield b'{"task": ' + Renderer().render(TaskSerializer(task).data)
+    events = _batches(task.events.filter(seq__lte=task.last_seq), "seq")
+    yield from _list("events", (EventSerializer(batch, many=True).data for batch in events))
+    yield from _list("calls", _calls(task))
+    cards = _batches(task.approvals.all(), "pk")
+    yield from _list("approvals", (ApprovalSerializer(batch, many=True).data for batch in cards))
+    yield b"}\n"
+
+
+def _calls(task: Task) -> Iterator[list[Any]]:
+    """One at a time, since each prompt repeats the conversation. A message is read and redacted once."""
+    messages: dict[int, Any] = {}
+    for batch in _batches(task.calls.defer("result"), "pk"):
+        if unread := {number for call in batch for number in _numbers(call)} - messages.keys():
+            stored = Message.objects.filter(thread=task.thread_id, number__range=(min(unread), max(unread)))
+            messages |= {message.number: message.data for message in stored}
+        for call, data in zip(batch, _CallWithoutPrompt(batch, many=True).data, strict=True):
+            yield [{**data, "prompt": [messages.get(number) for number in _numbers(call)]}]
+
+
+def _numbers(call: Call) -> list[int]:
+    return [number for first, last in call.prompt for number in range(first, last + 1)]
+
+
+def _batches(rows: QuerySet[Any], column: str) -> Iterator[list[Any]]:
+    last = 0
+    while batch := list(rows.filter(**{f"{column}__gt": last}).order_by(column)[:BATCH]):
+        yield batch
+        last = getattr(batch[-1], column)
+
+
+def _list(name: str, batches: Iterable[Iterable[Any]]) -> Iterator[bytes]:
+    """With a line for each item, so that the file can be read and compared as text."""
+    yield f',\n"{name}": ['.encode()
+    for position, batch in enumerate(batches):
+        yield (b",\n" if position else b"\n") + b",\n".join(map(Renderer().render, batch))
+    yield b"\n]"

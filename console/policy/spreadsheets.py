@@ -1,0 +1,25 @@
+"""CSV that a spreadsheet reads as text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+
+BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel reads UTF-8 in the computer's own code page.
+LONGEST_CELL = 32_000  # Excel spills what passes 32,767 characters into cells of its own.
+
+# Where commas are decimal points, a spreadsheet starts a cell after a semicolon, whatever the quotes say.
+_FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*+[-=+@＝＋－＠])|^(?=[\t\r\n])')
+
+
+def as_csv(rows: Iterable[Iterable[object]]) -> str:
+    file = io.StringIO()
+    csv.writer(file, quoting=csv.QUOTE_ALL).writerows(map(_cell, row) for row in rows)
+    return file.getvalue()
+
+
+def _cell(value: object) -> str:
+    text = _FORMULA.sub("'", str(value)[: LONGEST_CELL + 1])
+    # Excel counts in UTF-16.
+    kept = text.encode("utf-16-le")[: 2 * LONGEST_CELL].decode("utf-16-le", "ignore")
+    return text if kept == text else f"{kept}… [cut]"

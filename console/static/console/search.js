@@ -1,0 +1,36 @@
+// The task list's and the audit log's filters.
+
+import { fetchParts } from "./live.js";
+
+const form = document.querySelector("form.search");
+const times = [...form.querySelectorAll("[type=datetime-local]")];
+
+for (const input of times.filter(({ dataset }) => dataset.at)) {
+  const at = new Date(input.dataset.at);
+  input.value = new Date(at - at.getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
+}
+
+form.addEventListener("formdata", ({ formData }) => {
+  for (const { name, value } of times) if (value) formData.set(name, new Date(value).toJSON() ?? value);
+  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+});
+
+// One request reads only so far back. This goes on until one finds something, or the person stops it.
+let searching = false;
+document.addEventListener("click", async (event) => {
+  const link = event.target.closest("#further");
+  if (!link || searching || event.ctrlKey || event.metaKey) return; // A second click follows the link.
+  event.preventDefault();
+  searching = true;
+  link.textContent = link.dataset.stop;
+  let { href } = link;
+  for (;;) {
+    const parts = await fetchParts(href).catch(() => null);
+    const searched = parts?.querySelector("#searched.empty");
+    if (!searched) break;
+    document.querySelector("#searched time").replaceWith(searched.querySelector("time"));
+    href = link.href = parts.getElementById("further").getAttribute("href");
+  }
+  location.assign(href);
+});
+addEventListener("pageshow", ({ persisted }) => persisted && searching && location.reload());

@@ -1,0 +1,58 @@
+import csv
+import io
+import json
+
+import pytest
+
+from console.actions import scans
+from console.actions.levels import set_level
+from console.api import audit
+from console.models import AuditEntry
+from console.policy.spreadsheets import LONGEST_CELL, as_csv
+from tests.api.conftest import Caller
+
+
+def sheet(content):
+    assert content.startswith(b"\xef\xbb\xbf")
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")))
+
+
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [
+        *((text, f"'{text}") for text in ("=1+1", "+1", "-1", "@SUM(A1)", "  =1", "＝1", "\tx", '"=1')),
+        ("a;=1\n@b", "a;'=1\n'@b"),
+        ('a-b, "退款" = c', 'a-b, "退款" = c'),
+    ],
+)
+def test_no_cell_is_a_formula(text, cell):
+    assert list(csv.reader(io.StringIO(as_csv([[text, 1]]), newline=""))) == [[cell, "1"]]
+
+
+def test_a_cell_that_a_spreadsheet_would_spill_is_cut():
+    assert as_csv([["😀" * LONGEST_CELL]]) == f'"{"😀" * (LONGEST_CELL // 2)}… [cut]"\r\n'
+
+
+def test_the_audit_log_is_exported_whole_filtered_and_redacted_a_batch_at_a_time(
+    admin, client, monkeypatch, django_assert_num_queries
+):
+    monkeypatch.setattr(audit, "BATCH", 2)
+    monkeypatch.setattr(scans, "WINDOW", 3)
+    set_level("L2", "请致电 13812345678", actor=admin)
+    for number in range(8):
+        AuditEntry.objects.create(actor="=cmd", action="note.made", subject=f"{number} for ann@example.com")
+    api = Caller(admin)
+
+    response = api.get("audit/export/")
+    assert "attachment" in response["Content-Disposition"]
+    with django_assert_num_queries(2):
+        begun = next(response.streaming_content) + next(response.streaming_content)
+    rows = sheet(begun + response.getvalue())
+    assert [int(row["id"]) for row in rows] == list(AuditEntry.objects.values_list("pk", flat=True))
+    assert (rows[1]["actor"], rows[1]["subject"]) == ("'=cmd", "7 for [e-mail]")
+    client.force_login(admin)
+    for query in ("action=level.changed", "q=LEVEL+admin", "actor=admin&since=2020-01-01"):
+        (row,) = sheet(api.get(f"audit/export/?{query}").getvalue())
+        assert json.loads(row["data"])["reason"] == "请致电 [phone]"
+        assert f"/api/v1/audit/export/?{query[:6]}" in client.get(f"/admin/console/auditentry/?{query}").text
+    assert sheet(api.get("audit/export/?q=13812345678").getvalue()) == []
