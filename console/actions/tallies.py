@@ -100,10 +100,15 @@ def _count_events(sheet: dict[Key, Tally], ids: list[int], now: datetime) -> Non
     )
     cards = [row["data"].get("approval") for row in rows if row["kind"].startswith("approval.")]
     asked = dict(Approval.objects.filter(pk__in=cards).values_list("pk", "created_at"))
+    # Summed by the minute first, since each sum goes into up to seven tallies.
+    minutes: dict[tuple[str, str, int, bool, datetime], Tally] = defaultdict(Tally)
     for row in rows:
+        whose_and_when = row["requester"], row["background"], Span.MINUTE.start_of(row["at"])
         for facet, name, figures in _figures(row, asked):
-            for key in _keys(facet, name, row["requester"], row["background"], row["at"], now):
-                sheet[key].add(figures)
+            minutes[facet, name, *whose_and_when].add(figures)
+    for source, figures in minutes.items():
+        for key in _keys(*source, now):
+            sheet[key].add(figures)
 
 
 def _figures(event: Mapping[str, Any], asked: dict[int, datetime]) -> Iterator[tuple[str, str, Tally]]:

@@ -56,12 +56,12 @@ def test_an_unknown_host_name_is_told_which_variable_to_set(client, db):
 
 @pytest.mark.parametrize(
     ("query", "cause"),
-    [("actor__regex=(", "no such filter"), (f"q={'a' * (QUERY_CHARACTERS + 1)}", "at most 1000 characters")],
+    [("reason__regex=(", "no such filter"), (f"q={'a' * (QUERY_CHARACTERS + 1)}", "at most 1000 characters")],
     ids=["filter", "length"],
 )
 def test_a_list_says_why_it_refuses_a_query(client, viewer, query, cause):
     client.force_login(viewer)
-    response = client.get(f"/admin/console/auditentry/?{query}")
+    response = client.get(f"/admin/console/levelchange/?{query}")
     assert response.status_code == 400
     assert cause in response.text
 
