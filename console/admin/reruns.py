@@ -45,7 +45,8 @@ def banner_of(task: Task, user: User | AnonymousUser) -> Banner | None:
             return Banner(origin, task.stop_detail, task.last_seq)
     elif origin and task.ended:
         # A viewer compares redacted values, so what one person was told may not hold for another.
-        if first := _first(origin.pk, task.pk, (origin.last_seq, task.last_seq, only_views(user), user.pk)):
+        holds_for = (origin.last_seq, task.last_seq, only_views(user), user.pk)
+        if first := _first(origin.pk, task.pk, holds_for):
             return Banner(origin, wording.difference(*first[1:]), first[0])
     return Banner(origin)
 

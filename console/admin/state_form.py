@@ -66,7 +66,10 @@ def _message_boxes(prefix: str, messages: list[Any]) -> Iterator[Box]:
     """`add_messages` replaces the message that has the same id."""
     for number, message in list(enumerate(messages, 1))[-MESSAGES_EDITED:]:
         if isinstance(message, dict) and message.get("id") and "role" in message:
-            content, label = message.get("content", ""), f"{number}. {message['role']}"
+            content, label = (
+                message.get("content", ""),
+                f"{number}. {message['role']} {message.get('name', '')}".strip(),
+            )
             text = content if isinstance(content, str) else _json(content)
             yield Box(f"{prefix}.{number}", label, text, not isinstance(content, str), message)
 

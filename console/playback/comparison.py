@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, islice
+from operator import attrgetter
 from typing import Any
 
 from console.models import Call, Message, Task
@@ -51,20 +52,14 @@ class Row:
 class Side:
     def __init__(self, task: Task) -> None:
         self.task, self.timeline = task, Timeline(task)
-        entries = [entry for entry in self.timeline.entries if entry.step.kind != "note"]
-        last_call = max((entry.step.facts.get("call", 0) for entry in entries), default=0)
+        last_call = max((entry.step.facts.get("call", 0) for entry in self.timeline.entries), default=0)
         self.calls = {call.pk: call for call in task.calls.filter(pk__lte=last_call).defer("result")}
-        self.inside: dict[Entry | None, list[Entry]] = defaultdict(list)
-        for entry in entries:
-            self.inside[entry.parent].append(entry)
-        # Nodes that run side by side start in any order.
-        for parent, siblings in self.inside.items():
-            together = groupby(siblings, lambda entry: entry.step.facts.get("superstep") or entry)
-            self.inside[parent] = [
-                entry
-                for _, group in together
-                for entry in sorted(group, key=lambda one: (one.name, one.holds))
-            ]
+
+    def inside(self, parent: Entry | None) -> list[Entry]:
+        """Nodes that run side by side start in any order, so here they are given one."""
+        steps = (entry for entry in self.timeline.inside.get(parent, []) if entry.step.kind != "note")
+        together = groupby(steps, lambda entry: entry.step.facts.get("superstep") or entry)
+        return [entry for _, group in together for entry in sorted(group, key=attrgetter("name", "holds"))]
 
     def values(self, entry: Entry) -> dict[str, Any]:
         call = self.call_of(entry)
@@ -140,7 +135,7 @@ class Comparison:
 
     def _steps(self, side: Side, parent: Entry | None) -> list[Entry]:
         """A replay asks nobody, so what the other task asked is no difference."""
-        steps = side.inside.get(parent, [])
+        steps = side.inside(parent)
         if not (self.left.is_replay or self.right.is_replay):
             return steps
         return [e for e in steps if not ((call := side.call_of(e)) and call.kind == Call.Kind.QUESTION)]

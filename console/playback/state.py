@@ -16,7 +16,9 @@ from console.playback.differences import Change, changes
 from console.playback.steps import Step, node_around, step_at
 from console.policy.values import plain
 from console.runtime.checkpoints import stock_saver
+from console.runtime.serializer import Serializer
 
+_STRICT = Serializer()
 _PLUMBING = ("branch:", "join:", "__pregel", "__start__")
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 
@@ -106,10 +108,14 @@ def _saver() -> Any:
 
 
 def _as_data(code: int, data: bytes) -> Any:
-    """An object's fields, in place of the object."""
+    """An object's fields, in place of the object. Only dates and the like, which read badly so, are rebuilt."""
+    if code == jsonplus.EXT_NUMPY_ARRAY:
+        return jsonplus._msgpack_ext_hook_to_json(code, data)
+    parts = ormsgpack.unpackb(data, ext_hook=_as_data, option=ormsgpack.OPT_NON_STR_KEYS)
     if code == jsonplus.EXT_DELTA_SNAPSHOT:
-        return ormsgpack.unpackb(data, ext_hook=_as_data, option=ormsgpack.OPT_NON_STR_KEYS)
-    return jsonplus._msgpack_ext_hook_to_json(code, data)
+        return parts
+    module, _name, fields, *_ = parts
+    return _STRICT._unpack_ext_hook(code, data) if module in ("datetime", "uuid") else fields
 
 
 def _tidied(value: Any) -> Any:

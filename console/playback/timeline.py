@@ -1,5 +1,7 @@
 """All of a task's steps, each with its nesting, its time and the edges that led to it."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -47,14 +49,22 @@ class Timeline:
         self.complete = task.last_seq <= MOST_EVENTS
         events = list(task.events.filter(seq__lte=min(task.last_seq, MOST_EVENTS)))
         self.entries = [Entry(step) for step in fold(events).values()]
+        self.inside: dict[Entry | None, list[Entry]] = defaultdict(list)
         self._nest()
+        # Nodes run side by side, so in the order of events a call could follow a node that is not its own.
+        self.entries = list(self._within(None))
         self.working_ms = self._time(events)
         self._connect()
 
     def drawing(self) -> dict[str, Any]:
         """Today's graph, with whatever else this task went through. An edge is [from, to, conditional]."""
         outline = self.task.agent.outline
-        edges = {(source, target): conditional for source, target, conditional in outline.get("edges", [])}
+        edges = {
+            (source, target): conditional
+            for source, target, conditional in outline.get("edges", [])
+            # LangGraph draws a router that does not declare its branches as if it led to the end.
+            if conditional or target != END or source not in outline.get("routers", [])
+        }
         for entry in self.entries:
             for source in entry.came_from:
                 edges.setdefault((source, entry.top_node), True)
@@ -73,12 +83,18 @@ class Timeline:
             if step.kind == "node":
                 entry.holds, inside = step.place, step.facts.get("inside", "")
             elif step.kind == "note":
-                continue
+                inside = ""
             else:
                 entry.holds, inside = calls.get(step.facts.get("call"), ("", step.place))
             entry.parent = holders.get(inside)
+            self.inside[entry.parent].append(entry)
             if entry.holds:
                 holders[entry.holds] = entry
+
+    def _within(self, parent: Entry | None) -> Iterator[Entry]:
+        for entry in self.inside.get(parent, []):
+            yield entry
+            yield from self._within(entry)
 
     def _time(self, events: list[Event]) -> float:
         """The clock stands still while the task does, or an hour's wait would flatten every other bar."""
@@ -95,6 +111,9 @@ class Timeline:
             first, last = entry.step.events[0], entry.step.events[-1]
             entry.start_ms, entry.working_ms = clock[first.seq], clock[last.seq] - clock[first.seq]
             entry.waited_ms = max(0.0, (last.at - first.at).total_seconds() * 1000 - entry.working_ms)
+            if entry.step.kind != "node" and (took := last.data.get("duration_ms")) is not None:
+                # Pausing and resuming for an approval is the node's time, and not the call's.
+                entry.start_ms, entry.working_ms = max(0.0, clock[last.seq] - took), took
         return now
 
     def _connect(self) -> None:

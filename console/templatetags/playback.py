@@ -36,7 +36,8 @@ def step_gist(entry: Entry) -> str:
     if entry.step.kind == "node":
         return f"→ {names(facts['next'])}" if facts.get("next") else ""
     if reply := facts.get("reply"):
-        return ", ".join(call["name"] for call in reply.get("tool_calls", [])) or brief(reply["content"])
+        tools = ", ".join(call["name"] for call in reply.get("tool_calls", []))
+        return _("asks for %(tools)s") % {"tools": tools} if tools else brief(reply["content"])
     return brief(facts["args"]) if "args" in facts else ""
 
 

@@ -1,11 +1,15 @@
 """Graphs whose code seems to change between a task and its replay, by a file that the test writes."""
 
 import operator
+from datetime import date
+from decimal import Decimal
 from typing import Annotated, TypedDict
 
 from kit import effect, llm, lookup, note, one_node, refund, released, request, say
+from langgraph.channels import DeltaChannel
 from langgraph.config import get_store
 from langgraph.graph import END, START, MessagesState, StateGraph
+from pydantic import BaseModel
 
 
 def _changed(state, how):
@@ -62,6 +66,23 @@ claim = (
     .add_edge("prepare", "pay")
     .compile()
 )
+
+
+class Label(BaseModel):
+    weight: Decimal
+    sent: date
+
+
+class Packing(TypedDict):
+    items: Annotated[list, DeltaChannel(lambda items, updates: sum(updates, items))]
+    label: Label
+
+
+def _pack(state):
+    return {"items": ["box"], "label": Label(weight=Decimal("1.50"), sent=date(2030, 1, 2))}
+
+
+packing = StateGraph(Packing).add_node("pack", _pack).add_edge(START, "pack").compile()
 
 
 @one_node
