@@ -14,6 +14,7 @@ from console.actions.configuration import BadValue, configure, remove
 from console.actions.errors import Conflict, Invalid
 from console.actions.notifications.apply import apply_notifications
 from console.actions.submissions import find_agent
+from console.actions.tool_settings import apply_tool_settings
 from console.models import Agent, AgentKey, DegradationRule, Price, Provider, Quota, RedactionRule, ToolRule
 from console.policy.config_file import AgentConfig, ConfigFile, Degradation, ProviderConfig, Removable, Rule
 from console.policy.roles import Verb
@@ -97,6 +98,7 @@ def apply_config(config: ConfigFile, *, actor: Actor) -> Applied:
         if wanted.remove or wanted.given():
             applied.set_or_remove(path, row, wanted, wanted.given())
     apply_notifications(config, applied)
+    apply_tool_settings(config, applied)
     _apply_degradation("degradation", None, config.degradation, applied)
     _apply_redaction(config.redaction.given(), applied)
     # Last, when the agents have let go of them.

@@ -1,5 +1,6 @@
 """What the forms for limits build on."""
 
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -12,6 +13,7 @@ from unfold.widgets import UnfoldAdminPasswordWidget
 
 from console.actions import vault
 from console.actions.configuration import remove
+from console.actions.errors import Invalid
 from console.admin.base import ConfigurationAdmin
 from console.admin.views import user_of
 
@@ -19,12 +21,21 @@ from console.admin.views import user_of
 class SecretField(CharField):
     widget = UnfoldAdminPasswordWidget({"autocomplete": "new-password"})
 
+    def __init__(self, *, check: Callable[[str], object], **options: Any) -> None:
+        super().__init__(**options)
+        self.check = check
+
     def validate(self, value: str) -> None:
         super().validate(value)
         if value.lower().startswith("env:"):
             raise ValidationError(_("Type the value itself. Only the command “apply” can name a variable."))
         if len(value) > 4096 or not value.isprintable():
             raise ValidationError(_("This is too long, or has hidden characters. Copy it again."))
+        try:
+            if value:
+                self.check(value)
+        except Invalid as refusal:
+            raise ValidationError(str(refusal)) from refusal
 
 
 def secret_in_words(stored: str) -> str:

@@ -47,6 +47,10 @@ def _sections() -> dict[str, list[Link]]:
             Link(_("Prices"), "sell", "console_price_changelist", Verb.OBSERVE),
             Link(_("Degradation rules"), "trending_down", "console_degradationrule_changelist", Verb.OBSERVE),
         ],
+        _("Built-in tools"): [
+            Link(_("Web access"), "public", "console_webaccess_changelist", Verb.CONFIGURE),
+            Link(_("Databases"), "database", "console_database_changelist", Verb.CONFIGURE),
+        ],
         _("Notifications"): [
             Link(_("Channels"), "forum", "console_channel_changelist", Verb.CONFIGURE),
             Link(_("Webhook hosts"), "webhook", "console_webhookhost_changelist", Verb.CONFIGURE),

@@ -4,7 +4,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.core.exceptions import ValidationError
 from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
@@ -16,7 +15,6 @@ from unfold.widgets import UnfoldAdminTextInputWidget
 
 from console.actions import vault
 from console.actions.access import require
-from console.actions.errors import Invalid
 from console.actions.notifications import channels, webhooks
 from console.actions.notifications.deliveries import send_again
 from console.admin.base import ReadOnlyAdmin, time_column
@@ -33,9 +31,14 @@ def _status_badge(status: str) -> str:
     return toned(Delivery.Status(status).label, _TONES[status])
 
 
+def _service_name(address: str) -> str:
+    return channels.service_name(address, from_browser=True)
+
+
 class ChannelForm(forms.ModelForm):
     address = SecretField(
         label=_("Address"),
+        check=_service_name,
         help_text=_(
             "An Apprise URL, such as mailtos://user:password@example.com, feishu://TOKEN, dingtalk://TOKEN or "
             "wecombot://KEY; or a Slack or Discord webhook's own address. Stored encrypted, and never shown again."
@@ -46,14 +49,6 @@ class ChannelForm(forms.ModelForm):
         super().__init__(*args, **kwargs)
         if self.instance.pk:
             self.fields["address"].required, self.fields["address"].label = False, _("New address")
-
-    def clean_address(self) -> str:
-        if address := self.cleaned_data["address"]:
-            try:
-                self.instance.service = str(channels.service_at(address, from_browser=True).service_name)
-            except Invalid as refusal:
-                raise ValidationError(str(refusal)) from refusal
-        return address
 
 
 class ChannelAdmin(LimitsAdmin):
@@ -73,11 +68,12 @@ class ChannelAdmin(LimitsAdmin):
         return [
             (None, {"fields": ["name", *(["stored"] if obj else []), "address"]}),
             (_("Tell it of"), {"fields": Channel.TOPICS}),
+            (_("Agents"), {"fields": ["agents_may_send"]}),
         ]
 
     def entered(self, obj: Any, form: forms.ModelForm, change: bool) -> dict[str, Any]:
         typed = form.cleaned_data["address"]
-        new = {"url": vault.seal(typed), "service": obj.service} if typed else {}
+        new = {"url": vault.seal(typed), "service": _service_name(typed)} if typed else {}
         return super().entered(obj, form, change) | new
 
     @admin.display(description=_("Address"))
@@ -97,6 +93,7 @@ class ChannelAdmin(LimitsAdmin):
 class WebhookHostForm(forms.ModelForm):
     new_secret = SecretField(
         label=_("Signing secret"),
+        check=webhooks.check_secret,
         widget=UnfoldAdminTextInputWidget({"autocomplete": "off", "spellcheck": "false"}),
         help_text=_(
             "Copy it to the receiver before you save. It is stored encrypted, and never shown again."
@@ -113,14 +110,6 @@ class WebhookHostForm(forms.ModelForm):
             field.required, field.label = False, _("New signing secret")
         else:
             field.initial = webhooks.new_secret()
-
-    def clean_new_secret(self) -> str:
-        if secret := self.cleaned_data["new_secret"]:
-            try:
-                webhooks.check_secret(secret)
-            except Invalid as refusal:
-                raise ValidationError(str(refusal)) from refusal
-        return secret
 
 
 class WebhookHostAdmin(LimitsAdmin):

@@ -48,7 +48,7 @@ class NamesField(forms.CharField):
         return ", ".join(value) if isinstance(value, list) else value
 
     def to_python(self, value: Any) -> Any:
-        return re.findall(r"[^\s,;]+", value or "")
+        return re.findall(r"[^\s,;，、]+", value or "")
 
 
 class ProviderForm(forms.ModelForm):

@@ -4,7 +4,18 @@ from django.contrib.admin import AdminSite
 from django.contrib.auth.models import Group, User
 
 from console import models
-from console.admin import agents, limits, notifications, providers, records, redaction, rules, shop, users
+from console.admin import (
+    agents,
+    limits,
+    notifications,
+    providers,
+    records,
+    redaction,
+    rules,
+    shop,
+    tool_settings,
+    users,
+)
 
 
 def register(site: AdminSite) -> None:
@@ -17,6 +28,8 @@ def register(site: AdminSite) -> None:
     site.register(models.Quota, limits.QuotaAdmin)
     site.register(models.DegradationRule, limits.DegradationRuleAdmin)
     site.register(models.RedactionRule, redaction.RedactionRuleAdmin)
+    site.register(models.WebAccess, tool_settings.WebAccessAdmin)
+    site.register(models.Database, tool_settings.DatabaseAdmin)
     site.register(models.Channel, notifications.ChannelAdmin)
     site.register(models.WebhookHost, notifications.WebhookHostAdmin)
     site.register(models.Delivery, notifications.DeliveryAdmin)

@@ -19,6 +19,7 @@ from console.admin import (
     task_list,
     tasks,
     tokens,
+    tool_settings,
     trajectory,
     workers,
 )
@@ -50,6 +51,7 @@ ROUTES: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("manual/hand-back/", manual.hand_back, "hand_back"),
     ("rules/class/", rules.class_many, "class_rules"),
     ("providers/<int:provider_id>/test/", providers.test_connection, "test_provider"),
+    ("databases/<int:database_id>/test/", tool_settings.test_database, "test_database"),
     ("channels/<int:channel_id>/test/", notifications.test_channel, "test_channel"),
     ("deliveries/<int:delivery_id>/resend/", notifications.resend, "resend"),
     ("workers/", workers.workers, "workers"),

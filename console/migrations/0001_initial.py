@@ -207,10 +207,60 @@ class Migration(migrations.Migration):
                 ("in_doubt", models.BooleanField(default=True, verbose_name="actions in doubt")),
                 ("failures", models.BooleanField(default=True, verbose_name="failed tasks")),
                 ("levels", models.BooleanField(default=True, verbose_name="level changes")),
+                (
+                    "agents_may_send",
+                    models.BooleanField(
+                        default=False,
+                        help_text="With the tool send_message.",
+                        verbose_name="agents may send to it",
+                    ),
+                ),
             ],
             options={
                 "verbose_name": "channel",
                 "verbose_name_plural": "channels",
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Database",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=100, unique=True, verbose_name="name")),
+                ("url", models.TextField(blank=True)),
+                ("file", models.TextField(blank=True, editable=False)),
+                ("tables", models.JSONField(default=list)),
+                (
+                    "max_rows",
+                    models.PositiveIntegerField(
+                        default=100,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(1000),
+                        ],
+                        verbose_name="most rows",
+                    ),
+                ),
+                (
+                    "seconds",
+                    models.PositiveIntegerField(
+                        default=5,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(20),
+                        ],
+                        verbose_name="time limit, in seconds",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "database",
+                "verbose_name_plural": "databases",
                 "ordering": ["name"],
             },
         ),
@@ -349,6 +399,43 @@ class Migration(migrations.Migration):
                     models.DateTimeField(default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC)),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="WebAccess",
+            fields=[
+                (
+                    "id",
+                    models.PositiveSmallIntegerField(
+                        default=1, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                (
+                    "search_url",
+                    models.CharField(
+                        blank=True,
+                        help_text="Such as http://searxng:8080. Its settings must allow the format json.",
+                        max_length=500,
+                        verbose_name="SearXNG address",
+                    ),
+                ),
+                ("domains", models.JSONField(blank=True, default=list)),
+                ("private_networks", models.JSONField(blank=True, default=list)),
+                (
+                    "page_kilobytes",
+                    models.PositiveIntegerField(
+                        default=2000,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(10000),
+                        ],
+                        verbose_name="largest page, in kB",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "web access",
+                "verbose_name_plural": "web access",
+            },
         ),
         migrations.CreateModel(
             name="WebhookHost",

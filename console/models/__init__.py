@@ -16,6 +16,7 @@ from console.models.shop import Order, OrderNote, Refund
 from console.models.tally import Tally, TallyMark
 from console.models.task import Task, Thread
 from console.models.token import ApiToken
+from console.models.tool_settings import Database, WebAccess
 from console.models.version import Version
 from console.models.worker import Worker
 
@@ -29,6 +30,7 @@ __all__ = [
     "Call",
     "Channel",
     "Child",
+    "Database",
     "DegradationRule",
     "Delivery",
     "Event",
@@ -47,6 +49,7 @@ __all__ = [
     "Thread",
     "ToolRule",
     "Version",
+    "WebAccess",
     "WebhookHost",
     "Worker",
 ]

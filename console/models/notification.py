@@ -25,6 +25,9 @@ class Channel(models.Model):
     in_doubt = models.BooleanField(_("actions in doubt"), default=True)
     failures = models.BooleanField(_("failed tasks"), default=True)
     levels = models.BooleanField(_("level changes"), default=True)
+    agents_may_send = models.BooleanField(
+        _("agents may send to it"), default=False, help_text=_("With the tool send_message.")
+    )
 
     class Meta:
         ordering = ["name"]

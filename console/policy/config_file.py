@@ -23,6 +23,7 @@ from console.policy.sections import (
     or_empty,
     whole_number,
 )
+from console.policy.tool_config import DatabaseConfig, WebConfig
 from console.policy.yaml_tree import BadFile
 
 _MOST_ERRORS = 20
@@ -135,6 +136,8 @@ class ConfigFile(Section):
     providers: Annotated[dict[Name, ProviderConfig], BeforeValidator(or_empty)] = {}
     prices: Annotated[dict[Name, PriceConfig], BeforeValidator(or_empty)] = {}
     quotas: Quotas = Quotas()
+    web: WebConfig = WebConfig()
+    databases: Annotated[dict[Name, DatabaseConfig], BeforeValidator(or_empty)] = {}
     channels: Annotated[dict[Name, ChannelConfig], BeforeValidator(or_empty)] = {}
     webhook_hosts: Annotated[dict[Name, WebhookHostConfig], BeforeValidator(or_empty)] = {}
     redaction: Redaction = Redaction()
@@ -170,7 +173,7 @@ def _describe(tree: yaml_tree.Tree, fault: ErrorDetails) -> str:
     if fault["type"] == "missing":
         return f"{tree.place(fault['loc'])}: is needed"
     match fault["input"]:
-        case str() if {"api_key", "api_keys", "channels", "webhook_hosts"} & set(fault["loc"]):
+        case str() if {"api_key", "api_keys", "channels", "databases", "webhook_hosts"} & set(fault["loc"]):
             found = "other text"  # It may be the key.
         case str(text):
             found = repr(text[:60])

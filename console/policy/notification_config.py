@@ -10,6 +10,7 @@ class ChannelConfig(Removable):
     in_doubt: bool = True
     failures: bool = True
     levels: bool = True
+    agents_may_send: bool = False
 
 
 class WebhookHostConfig(Removable):

@@ -14,7 +14,7 @@ from console.actions.levels import set_level
 from console.actions.submissions import submit_task
 from console.actions.tokens import issue_token, use_token
 from console.actions.users import ensure_user
-from console.models import Agent, Call, Channel, Provider, Task, Thread
+from console.models import Agent, Call, Channel, Database, Provider, Task, Thread
 from tests.api.conftest import ask_about_refund
 
 PARAMETER = re.compile(r"<[^>]+>")
@@ -33,6 +33,7 @@ def rows_of(user):
         "deliveries": task.deliveries.create(
             kind="webhook", receiver="host", event="task.failed", payload={}
         ).pk,
+        "databases": Database.objects.get_or_create(name="unset", url="env:NO_SUCH_VARIABLE")[0].pk,
         "channels": Channel.objects.get_or_create(name="unset", url="env:NO_SUCH_VARIABLE")[0].pk,
         "tokens": issue_token(user, actor=SYSTEM)[0].pk,
     }

@@ -1,5 +1,6 @@
 """Who may use each route. A route that has no line here fails the tests.
 
+    post("admin/databases/<int:database_id>/test/", ADMINS),
     post("admin/channels/<int:channel_id>/test/", ADMINS),
     post("admin/deliveries/<int:delivery_id>/resend/", OPERATORS),
     get("admin/workers/", OBSERVERS)
@@ -119,6 +120,8 @@ MATRIX = [
     *model("console/quota", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/degradationrule", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/redactionrule", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),
+    *model("console/webaccess", see=ADMINS, add=ADMINS, change=ADMINS),
+    *model("console/database", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/channel", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/webhookhost", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/delivery", see=OBSERVERS),

@@ -19,7 +19,7 @@ def apply_notifications(config: ConfigFile, applied: "Applied") -> None:
         channel = Channel.objects.filter(name=name).first() or Channel(name=name)
         if wanted.url:
             given["url"] = vault.refer_to(wanted.url)
-            found = applied.check_variable(f"{path}.url", wanted.url, _service_name)
+            found = applied.check_variable(f"{path}.url", wanted.url, channels.service_name)
             given["service"] = found or (channel.service if given["url"] == channel.url else "")
         applied.set_or_remove(path, channel, wanted, given)
 
@@ -34,7 +34,3 @@ def apply_notifications(config: ConfigFile, applied: "Applied") -> None:
             applied.check_variable(f"{path}.secret", its.secret, webhooks.check_secret)
         host = WebhookHost.objects.filter(origin=origin).first() or WebhookHost(origin=origin)
         applied.set_or_remove(path, host, its, given)
-
-
-def _service_name(url: str) -> str:
-    return str(channels.service_at(url, from_browser=False).service_name)

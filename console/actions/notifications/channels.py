@@ -66,6 +66,10 @@ def service_at(url: str, *, from_browser: bool) -> Any:
     return service
 
 
+def service_name(url: str, *, from_browser: bool = False) -> str:
+    return str(service_at(url, from_browser=from_browser).service_name)
+
+
 def _check_remote(plugin: Any, parts: dict[str, Any]) -> None:
     if not _REMOTE.fullmatch(plugin.__module__.split(".")[2]):
         raise Invalid(f"A channel for {plugin.service_name} can be set only by the command “apply”.")

@@ -1,0 +1,137 @@
+"""What the built-in tools may reach."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils.translation import gettext_lazy as _
+from langchain_core.tools import ToolException
+
+from console.actions import vault
+from console.actions.access import require
+from console.actions.errors import Invalid
+from console.actions.tool_settings import check_typed_address
+from console.admin.base import ConfigurationAdmin
+from console.admin.forms import LimitsAdmin, SecretField, secret_in_words
+from console.admin.providers import NamesField
+from console.admin.views import Done, change
+from console.models import Database, WebAccess
+from console.policy.roles import Verb
+from console.tools.describe_tables import described
+
+
+class WebAccessForm(forms.ModelForm):
+    domains = NamesField(
+        label=_("Allowed domains"),
+        required=False,
+        show_hidden_initial=True,
+        help_text=_("Separated by commas. Each includes its subdomains, and * allows all. Left empty: none."),
+    )
+    private_networks = NamesField(
+        label=_("Allowed private addresses"),
+        required=False,
+        show_hidden_initial=True,
+        help_text=_("Such as 10.2.0.0/16 or 127.0.0.1. Any other is refused, even if its domain is allowed."),
+    )
+
+
+class WebAccessAdmin(ConfigurationAdmin):
+    """A single form, without a list."""
+
+    form = WebAccessForm  # type: ignore[assignment]
+    view_verb = Verb.CONFIGURE
+    can_add = True
+    fieldsets = [
+        (_("Search"), {"fields": ["search_url"], "description": _("For the tool web_search.")}),
+        (
+            _("Pages and feeds"),
+            {
+                "fields": ["domains", "private_networks", "page_kilobytes"],
+                "description": _(
+                    "For the tools fetch_page and read_feed. An agent can put what it knows into an address, "
+                    "so allow only sites that you trust with it."
+                ),
+            },
+        ),
+    ]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return super().has_add_permission(request) and not WebAccess.objects.exists()
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        require(request.user, self.view_verb)
+        if row := WebAccess.objects.first():
+            return redirect("admin:console_webaccess_change", row.pk)
+        return redirect("admin:console_webaccess_add")
+
+    def render_change_form(
+        self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        single = {
+            "subtitle": _("Settings"),
+            "show_save_and_add_another": False,
+            "show_save_and_continue": False,
+        }
+        return super().render_change_form(request, {**context, **single}, *args, **kwargs)
+
+
+class DatabaseForm(forms.ModelForm):
+    address = SecretField(
+        label=_("Address"),
+        check=check_typed_address,
+        help_text=_(
+            "postgresql://user:password@host/database, best with a user that can read nothing else. Stored "
+            "encrypted, and never shown again. Only the command “apply” can name an SQLite file."
+        ),
+    )
+    tables = NamesField(
+        label=_("Allowed tables"),
+        show_hidden_initial=True,
+        help_text=_("Tables or views, separated by commas, such as orders, sales.regions."),
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.pk:
+            self.fields["address"].required, self.fields["address"].label = False, _("New address")
+
+
+class DatabaseAdmin(LimitsAdmin):
+    form = DatabaseForm  # type: ignore[assignment]
+    view_verb = Verb.CONFIGURE
+    can_add = True
+    empty_text = _("No databases yet. Add one for the tools describe_tables and run_sql to read.")
+    list_display = ["name", "stored", "allowed", "max_rows"]
+    readonly_fields = ["stored"]
+    change_form_outer_before_template = "console/parts/database.html"
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return ["name", *(["stored"] if obj else []), "address", "tables", "max_rows", "seconds"]
+
+    def entered(self, obj: Any, form: forms.ModelForm, change: bool) -> dict[str, Any]:
+        typed = form.cleaned_data["address"]
+        return super().entered(obj, form, change) | ({"url": vault.seal(typed), "file": ""} if typed else {})
+
+    @admin.display(description=_("Address"))
+    def stored(self, database: Database) -> str:
+        return database.file or secret_in_words(database.url)
+
+    @admin.display(description=_("Allowed tables"))
+    def allowed(self, database: Database) -> str:
+        return ", ".join(database.tables)
+
+
+@change
+def test_database(request: HttpRequest, database_id: int) -> Done:
+    require(request.user, Verb.CONFIGURE)
+    try:
+        missing = described(get_object_or_404(Database, pk=database_id))["missing"]
+    except ToolException as error:
+        raise Invalid(str(error)) from error
+    if missing:
+        raise Invalid(
+            _("Connected, but these tables are not there: %(names)s.") % {"names": ", ".join(missing)}
+        )
+    return Done(reveal=str(_("Connected, and every allowed table is there.")))

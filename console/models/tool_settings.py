@@ -1,0 +1,78 @@
+"""What the built-in tools may reach. They read these rows at each call."""
+
+from collections.abc import Callable
+from ipaddress import ip_network
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from console.policy.networks import domain
+from console.policy.origins import web_address
+
+
+def _up_to(most: int) -> list[MinValueValidator | MaxValueValidator]:
+    return [MinValueValidator(1), MaxValueValidator(most)]
+
+
+class WebAccess(models.Model):
+    """There is at most one."""
+
+    id = models.PositiveSmallIntegerField(primary_key=True, default=1, editable=False)
+    search_url = models.CharField(
+        _("SearXNG address"),
+        max_length=500,
+        blank=True,
+        help_text=_("Such as http://searxng:8080. Its settings must allow the format json."),
+    )
+    domains = models.JSONField(default=list, blank=True)
+    private_networks = models.JSONField(default=list, blank=True)
+    page_kilobytes = models.PositiveIntegerField(
+        _("largest page, in kB"), default=2000, validators=_up_to(10_000)
+    )
+
+    class Meta:
+        verbose_name = verbose_name_plural = _("web access")
+
+    def __str__(self) -> str:
+        return "Web access"
+
+    @classmethod
+    def current(cls) -> "WebAccess":
+        return cls.objects.first() or cls()
+
+    def clean(self) -> None:
+        def each(field: str, entries: list[str], read: Callable[[str], object]) -> list[str]:
+            try:
+                return [str(read(entry := one)) for one in entries]
+            except ValueError as error:
+                raise ValidationError({field: f"“{entry}”: {error}"}) from error
+
+        each("search_url", [self.search_url] if self.search_url else [], web_address)
+        self.domains = each("domains", self.domains, domain)
+        self.private_networks = each("private_networks", self.private_networks, ip_network)
+
+
+class Database(models.Model):
+    """One that agents may query: PostgreSQL at `url`, or SQLite in `file`."""
+
+    SECRETS = ("url",)
+
+    name = models.CharField(_("name"), max_length=100, unique=True)
+    url = models.TextField(blank=True)  # See console.actions.vault.
+    file = models.TextField(blank=True, editable=False)
+    tables = models.JSONField(default=list)
+    max_rows = models.PositiveIntegerField(_("most rows"), default=100, validators=_up_to(1000))
+    seconds = models.PositiveIntegerField(_("time limit, in seconds"), default=5, validators=_up_to(20))
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name, verbose_name_plural = _("database"), _("databases")
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def dialect(self) -> str:
+        return "sqlite" if self.file else "postgres"

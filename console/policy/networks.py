@@ -1,0 +1,41 @@
+"""Where an agent may browse."""
+
+import re
+from collections.abc import Iterable
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from console.policy.origins import BadAddress, web_address
+
+ANY_DOMAIN = "*"
+_NAT64 = ip_network("64:ff9b::/96")
+_PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")  # Python before 3.11.10 takes most of it for public.
+
+
+def domain(text: str) -> str:
+    """An entry of the allow-list, as hosts are compared with it."""
+    if text == ANY_DOMAIN:
+        return text
+    name = re.sub(r"^\*?\.", "", text)
+    url = web_address(name if "://" in name else f"https://{name}")
+    if url.raw_path != b"/" or url.port:
+        raise BadAddress(f"Give only the domain, as in {url.host}. All its pages and ports are allowed.")
+    return url.raw_host.decode().lower().rstrip(".")
+
+
+def in_domains(host: str, domains: Iterable[str]) -> bool:
+    name = host.lower().rstrip(".")
+    return any(each in (ANY_DOMAIN, name) or name.endswith(f".{each}") for each in domains)
+
+
+def may_reach(address: str, private_networks: Iterable[str]) -> bool:
+    ip = _unwrapped(ip_address(address))
+    special = ip.is_multicast or ip.is_reserved or getattr(ip, "is_site_local", False)
+    public = ip.is_global and not special and ip not in _PROTOCOL_ASSIGNMENTS
+    return public or any(ip in ip_network(network) for network in private_networks)
+
+
+def _unwrapped(ip: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+    """Some IPv6 addresses lead to an IPv4 one inside them."""
+    if isinstance(ip, IPv4Address):
+        return ip
+    return IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour or ip

@@ -1,0 +1,43 @@
+import json
+from typing import Annotated, Any
+
+from langchain_core.tools import ToolException, tool
+from pydantic import Field
+
+from console.models import Database
+from console.policy.values import plain
+from console.tools.databases import connected
+from console.tools.settings import pick
+
+_LONGEST_CELL = 1000
+
+
+@tool
+def run_sql(
+    sql: Annotated[str, Field(max_length=10_000, description="One SELECT, in the database's dialect.")],
+    database: Annotated[str, Field(description="Its name, if there is more than one.")] = "",
+) -> dict[str, Any]:
+    """Run one read-only SQL query on the tables that describe_tables lists. Rows past a limit are left out."""
+    from console.policy.sql import BadQuery, checked
+
+    source = pick(Database.objects.all(), database)
+    try:
+        query = checked(sql, source.dialect, source.tables)
+    except BadQuery as error:
+        raise ToolException(str(error)) from error
+    with connected(source) as connection:
+        # With a name, PostgreSQL's cursor leaves the rows that are not fetched on the server.
+        cursor = connection.cursor() if source.file else connection.cursor("rows")
+        try:
+            rows = cursor.execute(query).fetchmany(source.max_rows + 1)
+            columns = [column[0] for column in cursor.description]
+        finally:
+            cursor.close()
+    kept = [list(map(_cell, row)) for row in rows[: source.max_rows]]
+    return {"columns": columns, "rows": kept, "truncated": len(rows) > len(kept)}
+
+
+def _cell(value: Any) -> Any:
+    value = f"[{len(value)} bytes]" if isinstance(value, bytes) else plain(value)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"

@@ -1,0 +1,26 @@
+from typing import Annotated, Any
+
+from langchain_core.tools import ToolException, tool
+from pydantic import Field
+
+from console.actions.notifications import channels
+from console.models import Channel
+from console.policy.values import shown
+from console.tools.settings import pick
+
+
+@tool
+def send_message(
+    text: Annotated[str, Field(pattern=r"\S", max_length=10_000, description="The message, as plain text.")],
+    title: Annotated[str, Field(max_length=150, description="Its subject.")] = "",
+    channel: Annotated[str, Field(description="Its name, if there is more than one.")] = "",
+) -> dict[str, Any]:
+    """Send a message to people, through a mail or chat channel. It cannot be taken back."""
+    receiver = pick(Channel.objects.filter(agents_may_send=True), channel)
+    # Sent once and at once, not as a delivery, whose retries could send it twice.
+    outcome = channels.send(receiver, " ".join(shown(title).split()), shown(text))
+    if outcome.unknown:
+        raise ConnectionError(f"{receiver} may or may not have got the message. {outcome.detail}")
+    if not outcome.ok:
+        raise ToolException(f"{receiver} did not take the message. {outcome.detail}")
+    return {"sent_to": receiver.name}

@@ -1,0 +1,38 @@
+"""Reads a built-in tool's settings. Tools run in LangGraph's threads, where nothing else gives a connection back."""
+
+from typing import TypeVar
+
+from django.db import connection
+from django.db.models import QuerySet
+from langchain_core.tools import ToolException
+
+from console.models import Channel, Database, WebAccess
+
+Row = TypeVar("Row", Channel, Database)
+
+
+def web_access() -> WebAccess:
+    try:
+        return WebAccess.current()
+    finally:
+        connection.close()
+
+
+def all_of(rows: QuerySet[Row]) -> list[Row]:
+    try:
+        found = list(rows)
+    finally:
+        connection.close()
+    if not found:
+        raise ToolException(f"No {rows.model._meta.model_name} is open to agents. An admin can set one up.")
+    return found
+
+
+def pick(rows: QuerySet[Row], name: str) -> Row:
+    """The one of that name or, without a name, the only one."""
+    found = all_of(rows)
+    if len(named := [row for row in found if name in ("", row.name)]) != 1:
+        raise ToolException(
+            f"The {rows.model._meta.model_name} must be one of: {', '.join(map(str, found))}."
+        )
+    return named[0]
