@@ -1,0 +1,134 @@
+"""Fills PostgreSQL by SQL with a month of tasks, as copies of ones that really ran."""
+
+from psycopg import sql
+
+from tests.harness.stack import Stack
+
+USERS, AGENTS, WAITING, QUEUED = 200, 10, 200, 100
+EVENTS_PER_TASK = 10
+COMMON, RARE, CHINESE = "refund", "zeppelin", "退款"
+
+_WORDS = "My parcel came late and the lamp inside was broken, so I would like to know what you can do. "
+
+
+def fill(stack: Stack, task: str, tasks: int) -> None:
+    """`task` has made model calls and a tool call, which a person approved."""
+
+    def copy(table: str, source: str, **columns: str) -> None:
+        """Each column that is not named is that of the row `old`, so a new column needs no change here."""
+        known = (
+            "SELECT column_name FROM information_schema.columns WHERE table_name = %s AND is_identity = 'NO'"
+        )
+        values = {name: f'old."{name}"' for (name,) in stack.query(known, [table])} | columns
+        names = ", ".join(f'"{name}"' for name in values)
+        stack.query(f"INSERT INTO {table} ({names}) SELECT {', '.join(values.values())} FROM {source}")
+
+    real = sql.quote(task)
+    copy(
+        "auth_user",
+        f"auth_user old, generate_series(0, {USERS - 1}) n WHERE username = 'requester'",
+        username="'user' || n",
+    )
+    copy(
+        "console_agent",
+        f"console_agent old, generate_series(0, {AGENTS - 1}) n WHERE name = 'agent'",
+        name="'agent' || n",
+    )
+    # The newest are unfinished, as many at any size. Of the rest, 1 in 20 failed.
+    stack.query(f"""
+        CREATE TABLE plan AS
+        SELECT n, gen_random_uuid() AS id, now() - interval '30 days' * n / {tasks} AS at,
+            CASE WHEN n % 23 = 0 THEN (SELECT id FROM auth_user WHERE username = 'requester')
+                ELSE users[1 + abs(hashint4(n) % {USERS})] END AS user_id,
+            agents[1 + abs(hashint4(-n) % {AGENTS})] AS agent_id,
+            CASE WHEN n <= {QUEUED} THEN 'queued' WHEN n <= {QUEUED + WAITING} THEN 'waiting'
+                WHEN n % 20 = 0 THEN 'failed' ELSE 'succeeded' END AS status,
+            CASE WHEN n % 2003 = 0 THEN '{RARE}' WHEN n % 3 = 0 THEN '{COMMON}' WHEN n % 7 = 0 THEN '请给我{CHINESE}'
+                ELSE 'status' END || ' for order ' || n || '. ' || repeat('{_WORDS}', 2) AS request
+        FROM generate_series({tasks}, 1, -1) n,
+            (SELECT array_agg(id) AS users FROM auth_user WHERE username LIKE 'user%') u,
+            (SELECT array_agg(id) AS agents FROM console_agent WHERE name ~ '^agent[0-9]') a;
+        ANALYZE plan
+    """)
+    owned = {"id": "plan.id", "agent_id": "plan.agent_id", "requester_id": "user_id", "created_at": "plan.at"}
+    copy("console_thread", "plan, (SELECT * FROM console_thread LIMIT 1) old", **owned)
+    copy(
+        "console_task",
+        f"plan, console_task old WHERE old.id = {real}",
+        **owned,
+        thread_id="plan.id",
+        status="plan.status",
+        stop_reason="CASE WHEN plan.status <> 'failed' THEN '' WHEN n % 1000 = 0 THEN 'timeout' ELSE 'error' END",
+        mode="CASE WHEN n % 101 = 0 THEN 'shadow' ELSE 'live' END",
+        background="n % 202 = 0",
+        input="jsonb_set(old.input, '{messages,0,content}', to_jsonb(request))",
+        title="left(request, 200)",
+        answer=f"repeat('{_WORDS}', 4)",
+        last_seq=str(EVENTS_PER_TASK),
+        started_at="CASE WHEN plan.status <> 'queued' THEN plan.at END",
+        ended_at="CASE WHEN plan.status IN ('failed', 'succeeded') THEN plan.at END",
+    )
+    of_real = f"WHERE old.task_id = {real}"
+    copy(
+        "console_event",
+        f"plan, console_event old {of_real} AND seq <= {EVENTS_PER_TASK}",
+        task_id="plan.id",
+        at="plan.at",
+    )
+    copy(
+        "console_call",
+        f"plan, console_call old {of_real}",
+        task_id="plan.id",
+        name="CASE WHEN kind = 'model' OR n % 5 = 0 THEN old.name WHEN n % 2003 = 0 THEN 'wipe' ELSE 'lookup' END",
+        finished_at="plan.at",
+    )
+    copy(
+        "console_approval",
+        "plan JOIN console_call call ON call.task_id = plan.id AND call.kind = 'tool', console_approval old "
+        f"{of_real} AND (plan.status = 'waiting' OR n % 5 = 0) ORDER BY plan.at",
+        task_id="plan.id",
+        call_id="call.id",
+        status="CASE WHEN plan.status = 'waiting' THEN 'pending' ELSE old.status END",
+        created_at="plan.at",
+        decided_at="CASE WHEN plan.status <> 'waiting' THEN plan.at END",
+    )
+    copy(
+        "console_auditentry",
+        f"plan, console_auditentry old WHERE old.subject_id = {real}",
+        subject_id="plan.id",
+        at="plan.at",
+    )
+    stack.query("DELETE FROM console_tally WHERE span > 0")
+    for span, unit, kept in ((60, "minute", "2 hours"), (3600, "hour", "2 days"), (86400, "day", "31 days")):
+        copy("console_tally", **_tallies(span, unit, kept))
+    stack.query("DROP TABLE plan")
+    stack.query("VACUUM ANALYZE")
+
+
+def _tallies(span: int, unit: str, kept: str) -> dict[str, str]:
+    """The rows that workers would have kept. They would take long to read millions of events at once."""
+    histogram = "(SELECT jsonb_object_agg(bucket, 1 + bucket % 7) FROM generate_series(5, 45) bucket)"
+    source = f"""(
+            SELECT date_trunc('{unit}', at, 'UTC') AS start, audience, facet, name, count(*) AS tasks,
+                count(*) FILTER (WHERE status = 'failed') AS failed
+            FROM plan,
+                LATERAL (VALUES (0), (user_id)) AS audiences (audience),
+                LATERAL (VALUES ('total', ''), ('agent', 'agent' || agent_id % {AGENTS}), ('model', 'model' || n % 3),
+                    ('user', user_id::text)) AS facets (facet, name)
+            WHERE at > now() - interval '{kept}' AND (audience = 0 OR facet <> 'user')
+            GROUP BY 1, 2, 3, 4 ORDER BY 1
+        ) sums, (SELECT * FROM console_tally WHERE span = 0 AND facet = 'total') old"""
+    return {
+        "source": source,
+        "span": str(span),
+        **{name: f"sums.{name}" for name in ("start", "audience", "facet", "name", "failed")},
+        **{
+            name: f"old.{name} * tasks"
+            for name in ("seconds", "model_calls", "input_tokens", "output_tokens")
+        },
+        "succeeded": "tasks - sums.failed",
+        "known_cost": "tasks * 0.002",
+        "unpriced_calls": "0",
+        "latencies": histogram,
+        "decision_times": histogram,
+    }
