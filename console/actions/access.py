@@ -23,14 +23,18 @@ COMMAND_LINE = System("(command line)")
 Actor = User | System
 
 
-def roles_of(user: User | AnonymousUser) -> frozenset[str]:
+def group_names(user: User | AnonymousUser) -> frozenset[str]:
     """Cached on the object, which lives for one request. A long connection must load its user again."""
     if not user.is_active:
         return frozenset()
     if "_roles" not in vars(user):
-        names = set(user.groups.filter(name__in=Role.values).values_list("name", flat=True))
+        names = set(user.groups.values_list("name", flat=True))
         vars(user)["_roles"] = frozenset(names | {Role.ADMIN.value} if user.is_superuser else names)
     return vars(user)["_roles"]
+
+
+def roles_of(user: User | AnonymousUser) -> frozenset[str]:
+    return group_names(user).intersection(Role.values)
 
 
 def can(actor: Actor | AnonymousUser, verb: Verb) -> bool:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Model
 
-from console.actions import vault
+from console.actions import argument_rules, groups, vault
 from console.actions.access import Actor, require
 from console.actions.configuration import BadValue, configure, remove
 from console.actions.errors import Conflict, Invalid
@@ -16,7 +17,15 @@ from console.actions.notifications.apply import apply_notifications
 from console.actions.submissions import find_agent
 from console.actions.tool_settings import apply_tool_settings
 from console.models import Agent, AgentKey, DegradationRule, Price, Provider, Quota, RedactionRule, ToolRule
-from console.policy.config_file import AgentConfig, ConfigFile, Degradation, ProviderConfig, Removable, Rule
+from console.policy.config_file import (
+    AgentConfig,
+    ConfigFile,
+    Degradation,
+    GroupConfig,
+    ProviderConfig,
+    Removable,
+    Rule,
+)
 from console.policy.roles import Verb
 
 _BUDGET_COLUMNS = {key: f"budget_{key}" for key in ("model_calls", "tokens", "steps", "cost", "seconds")}
@@ -92,6 +101,9 @@ def apply_config(config: ConfigFile, *, actor: Actor) -> Applied:
     for name, provider in config.providers.items():
         if not provider.remove:
             _apply_provider(name, provider, config, applied)
+    for name, group in config.groups.items():
+        if not group.remove:
+            _apply_group(name, group, applied)
     for name, agent in config.agents.items():
         _apply_agent(name, agent, applied)
     for path, row, wanted in _prices_and_quotas(config):
@@ -102,6 +114,9 @@ def apply_config(config: ConfigFile, *, actor: Actor) -> Applied:
     _apply_degradation("degradation", None, config.degradation, applied)
     _apply_redaction(config.redaction.given(), applied)
     # Last, when the agents have let go of them.
+    for name, group in config.groups.items():
+        if group.remove:
+            _apply_group(name, group, applied)
     for name, provider in config.providers.items():
         if provider.remove and name == Provider.DEFAULT:
             raise Invalid(f"providers.{name}: It cannot be removed. Set its keys to null instead.")
@@ -192,7 +207,41 @@ def _apply_rule(agent: Agent, kind: ToolRule.Kind, name: str, wanted: Rule, appl
         applied.notes.append(
             f"{path}.fallback: no tool of this name has been discovered yet. Known: {known}."
         )
-    applied.set(path, rule, wanted.given())
+    applied.set(path, rule, wanted.given(without={"rules"}))
+    if wanted.rules is not None:
+        _apply_argument_rules(f"{path}.rules", rule, [one.model_dump() for one in wanted.rules], applied)
+
+
+def _apply_argument_rules(path: str, tool: ToolRule, wanted: argument_rules.Wanted, applied: Applied) -> None:
+    before = argument_rules.rules_of(tool)
+    try:
+        argument_rules.set_rules(tool, wanted, actor=applied.actor)
+    except argument_rules.BadRule as error:
+        raise Invalid(f"{path}.{error.index}.{error.key}: {error.cause}") from error
+    except Invalid as error:
+        raise Invalid(f"{path}: {error}") from error
+    for index, pair in enumerate(zip_longest(before, argument_rules.rules_of(tool))):
+        if pair[0] != pair[1]:
+            old, new = (one and {key: value for key, value in one.items() if value} for one in pair)
+            applied.changes.append(Change(f"{path}.{index}", old, new))
+    applied.notes += [
+        f"{path}: {one}" for one in argument_rules.warnings(tool, list(tool.argument_rules.all()))
+    ]
+
+
+def _apply_group(name: str, wanted: GroupConfig, applied: Applied) -> None:
+    group = groups.approver_groups().filter(name=name).first()
+    before, after = group and groups.member_names(group), None
+    try:
+        if not wanted.remove:
+            members = (before or []) if wanted.members is None else wanted.members
+            after = groups.member_names(groups.save_group(name, members, actor=applied.actor))
+        elif group:
+            groups.remove_group(group, actor=applied.actor)
+    except (Invalid, Conflict) as error:
+        raise Invalid(f"groups.{name}: {error}") from error
+    if before != after:
+        applied.changes.append(Change(f"groups.{name}", before, after))
 
 
 def _apply_redaction(lists: dict[str, list[str] | None], applied: Applied) -> None:

@@ -73,7 +73,14 @@ def escalate_approvals() -> None:
             card = due.get(pk=card_id)
             card.escalates_at, card.groups = None, card.groups and [*card.groups, card.escalate_to]
             card.save()
-            record(task, "approval.escalated", approval=card.pk, tool=card.tool, group=card.escalate_to)
+            record(
+                task,
+                "approval.escalated",
+                approval=card.pk,
+                call=card.call_id,
+                tool=card.tool,
+                group=card.escalate_to,
+            )
             audit("approval.escalated", card, actor=SYSTEM, task=task.pk, group=card.escalate_to)
 
 
@@ -81,7 +88,9 @@ def _check_seen(card: Approval, decision: str, args: Any, revision: int | None) 
     """An approval covers the arguments that the person saw, which someone else may have edited since."""
     current = card.revision == (revision or 0) or (decision == Decision.APPROVE and args == card.args)
     if decision in (Decision.APPROVE, Decision.EDIT) and not current:
-        raise Conflict("Someone has edited the arguments. Read the card again, and send its `revision`.")
+        raise Conflict(
+            f"Someone has edited the arguments. Read the card again: it is at revision {card.revision}."
+        )
 
 
 def _vote(task: Task, card: Approval, actor: Actor, *, edited: bool) -> None:
@@ -93,7 +102,7 @@ def _vote(task: Task, card: Approval, actor: Actor, *, edited: bool) -> None:
             raise Invalid(f"With these arguments it would be refused. {judged.why}", field="args")
         terms.impose(card, task, judged.rule if judged else None)
     elif actor.username in card.votes:
-        raise Conflict("You have approved this already. It needs someone else too.")
+        raise Conflict(terms.VOTED)
     if not terms.why_not(card, actor):
         card.votes = [*card.votes, actor.username]
     if len(card.votes) >= card.needed:

@@ -7,13 +7,14 @@ from typing import Any
 
 from django.utils import timezone
 
-from console.actions.access import Actor, System
+from console.actions.access import Actor, System, group_names
 from console.models import Approval, ArgumentRule, Task, ToolRule
 from console.policy.conditions import Unevaluable, holds
 from console.policy.levels import Risk, why_it_asks
 from console.policy.schemas import misfit
 
 Effect = ArgumentRule.Effect
+VOTED = "You have approved this already. It needs someone else too."
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Judgement:
     risk: Risk  # What the call counts as in the table of levels.
     why: str  # For a card or a refusal.
     rule: ArgumentRule | None = None
+    unevaluable: bool = False
 
 
 def judge(tool: ToolRule, args: Any, rules: Iterable[ArgumentRule] | None = None) -> Judgement:
@@ -42,9 +44,8 @@ def judge(tool: ToolRule, args: Any, rules: Iterable[ArgumentRule] | None = None
         # Any of these might be the one that applies, so odd arguments must not buy easier terms.
         possible = [rule for rule, _ in doubtful] + ([fitting] if fitting else [])
         strictest = max(possible, key=lambda rule: (rule.approvals, bool(rule.group_id), rule.not_requester))
-        return Judgement(
-            Risk.RISKY, f"The rule “{first.when}” cannot be evaluated, so it asks: {cause}.", strictest
-        )
+        why = f"The rule “{first.when}” cannot be evaluated, so it asks: {cause}."
+        return Judgement(Risk.RISKY, why, strictest, unevaluable=True)
     # A tool that is unclassed, perhaps because it has changed, is not the one that a rule let through.
     if fitting is None or (fitting.effect == Effect.RUN and not tool.risk):
         return Judgement(risk, why_it_asks(tool.name, risk, classed=bool(tool.risk)))
@@ -77,11 +78,7 @@ def why_not(card: Approval, actor: Actor) -> str | None:
     """Why this operator may not approve or edit the card. Any operator may reject it, or respond."""
     if actor.username in card.barred:
         return "You started this task, so someone else must approve it."
-    if (
-        card.groups
-        and not isinstance(actor, System)
-        and not actor.groups.filter(name__in=card.groups).exists()
-    ):
+    if card.groups and not isinstance(actor, System) and group_names(actor).isdisjoint(card.groups):
         return f"Only members of {' or '.join(card.groups)} may approve this."
     return None
 

@@ -1,23 +1,29 @@
-"""The approval inbox and its cards."""
+"""An approval's card, and deciding it."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
+from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
+from console.actions import terms
 from console.actions.access import approvals_for
 from console.actions.approvals import decide
+from console.actions.inbox import BULK_KINDS, History, histories, obstacle
 from console.admin import wording
 from console.admin.arguments import ABSENT, Argument, arguments, edited, types_of
 from console.admin.usage import Meter, budget_meters
-from console.admin.views import Done, change, page, paged, read_json, typed, user_of
-from console.models import Approval, Call
+from console.admin.views import Done, change, page, read_json, typed, user_of, whole_number
+from console.models import Approval, Call, Task
 from console.policy.questions import Decision
+from console.templatetags.console import request_of
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,27 @@ class Card:
     """An approval as it is drawn."""
 
     approval: Approval
+    user: User
+    so_far: History | None = None
+    opening: str = ""  # The first request of the thread, if this is a later turn.
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why this person may not approve it."""
+        return obstacle(self.approval, self.user)
+
+    @property
+    def may_edit(self) -> bool:
+        return Decision.EDIT in self.approval.decisions and not terms.why_not(self.approval, self.user)
+
+    @property
+    def goes_in_bulk(self) -> bool:
+        return self.approval.kind in BULK_KINDS and self.approval.status == Approval.Status.PENDING
+
+    @property
+    def wanted(self) -> str:
+        request = request_of(self.approval.task)
+        return Truncator(request[:2000]).chars(1000) if isinstance(request, str) else self.approval.task.title
 
     @cached_property
     def arguments(self) -> list[Argument]:
@@ -49,26 +76,33 @@ class Card:
         return bool(types) and "string" not in types
 
 
-def _cards(request: HttpRequest) -> QuerySet[Approval]:
+def visible_cards(request: HttpRequest) -> QuerySet[Approval]:
     cards = approvals_for(request.user).select_related("task__agent", "task__requester", "call")
-    return cards.defer("task__output", "task__agent__input_schema", "call__result", "call__args")
+    return cards.defer(
+        "task__output", "task__agent__input_schema", "task__agent__outline", "call__result", "call__args"
+    )
 
 
 def pending_cards(request: HttpRequest) -> QuerySet[Approval]:
-    return _cards(request).filter(status=Approval.Status.PENDING)
+    return visible_cards(request).filter(status=Approval.Status.PENDING)
 
 
-def inbox(request: HttpRequest) -> HttpResponse:
-    if "decided" in request.GET:
-        decided = _cards(request).exclude(status=Approval.Status.PENDING).order_by("-id")
-        return page(request, "decided", _("Approvals"), approvals=paged(request, decided))
-    pending = paged(request, pending_cards(request), 25)
-    cards = [Card(approval) for approval in pending.rows]
-    return page(request, "inbox", _("Approvals"), approvals=pending, cards=cards)
+def drawn(request: HttpRequest, approvals: Iterable[Approval]) -> list[Card]:
+    """With what led to each, in the same number of queries however many there are."""
+    listed = list(approvals)
+    pending = [one.task for one in listed if one.status == Approval.Status.PENDING]
+    so_far = histories(task.thread_id for task in pending)
+    later_turns = [task.thread_id for task in pending if task.number > 1]
+    firsts = Task.objects.filter(thread__in=later_turns, number=1).only("thread", "title", "requester")
+    openings = {task.thread_id: task.title for task in firsts}
+    return [
+        Card(one, user_of(request), so_far.get(one.task.thread_id), openings.get(one.task.thread_id, ""))
+        for one in listed
+    ]
 
 
 def card_page(request: HttpRequest, approval_id: int) -> HttpResponse:
-    card = Card(get_object_or_404(_cards(request), pk=approval_id))
+    [card] = drawn(request, [get_object_or_404(visible_cards(request), pk=approval_id)])
     return page(request, "approval", _("Approval %(id)s") % {"id": approval_id}, card=card)
 
 
@@ -85,7 +119,11 @@ def decide_card(request: HttpRequest, approval_id: int) -> Done:
             details["args"] = args
     elif decision == Decision.RESPOND and "json" in request.POST and message.strip():
         details = {"value": read_json(message, label=_("The answer"), field="message")}
-    approval = decide(approval_id, decision, actor=user_of(request), **details)
+    revision = whole_number(request.POST.get("revision"))
+    approval = decide(approval_id, decision, actor=user_of(request), revision=revision, **details)
+    if approval.status == Approval.Status.PENDING:
+        facts = {"card": approval, "votes": len(approval.votes), "needed": approval.needed}
+        return Done(_("%(card)s has %(votes)d of %(needed)d approvals, and waits for the rest.") % facts)
     return Done(f"{wording.BADGES[approval.status][0]}: {approval}")
 
 

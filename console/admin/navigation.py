@@ -39,6 +39,7 @@ def _sections() -> dict[str, list[Link]]:
             Link(_("Providers"), "cloud", "console_provider_changelist", Verb.CONFIGURE),
             Link(_("Agent keys"), "badge", "console_agentkey_changelist", Verb.CONFIGURE),
             Link(_("Users"), "group", "auth_user_changelist", Verb.CONFIGURE),
+            Link(_("Approver groups"), "groups", "auth_group_changelist", Verb.OBSERVE),
             Link(_("Redaction"), "visibility_off", "console_redactionrule_changelist", Verb.CONFIGURE),
             Link(_("API tokens"), "key", "tokens", Verb.ENTER),
         ],

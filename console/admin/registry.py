@@ -6,6 +6,7 @@ from django.contrib.auth.models import Group, User
 from console import models
 from console.admin import (
     agents,
+    groups,
     limits,
     notifications,
     providers,
@@ -33,6 +34,7 @@ def register(site: AdminSite) -> None:
     site.register(models.Channel, notifications.ChannelAdmin)
     site.register(models.WebhookHost, notifications.WebhookHostAdmin)
     site.register(models.Delivery, notifications.DeliveryAdmin)
+    site.register(Group, groups.GroupAdmin)
     site.register(User, users.UserAdmin)
     site.register(models.LevelChange, records.LevelChangeAdmin)
     site.register(models.AuditEntry, records.AuditEntryAdmin)

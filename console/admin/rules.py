@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
@@ -24,7 +24,7 @@ from console.templatetags.console import raw
 def rules_table(request: HttpRequest, rules: QuerySet[ToolRule]) -> dict[str, Any]:
     """The context of console/parts/rules.html. Tools and nodes are apart: unclassed, they differ."""
     ordered = rules.select_related("agent").defer("schema").order_by("-kind", "agent__name", "name")
-    found = paged(request, ordered, 300)
+    found = paged(request, ordered.annotate(on_arguments=Count("argument_rules")), 300)
     for rule in found.rows:
         # A form that comes back with an error keeps what was chosen.
         rule.chosen = request.POST.get(f"risk-{rule.pk}", rule.risk)
@@ -62,6 +62,7 @@ def class_many(request: HttpRequest) -> Done:
 
 
 class ToolRuleAdmin(LimitsAdmin):
+    change_form_template = "console/tool.html"
     readonly_fields = ["description", "arguments"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:

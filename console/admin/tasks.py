@@ -11,8 +11,8 @@ from console.actions.access import can, tasks_for
 from console.actions.errors import Invalid
 from console.actions.tasks import cancel_task, pause_task, resume_task, retry_task
 from console.admin import wording
-from console.admin.approvals import Card, pending_cards
 from console.admin.reruns import banner_of
+from console.admin.approvals import drawn, pending_cards
 from console.admin.start import Startable
 from console.admin.usage import budget_meters, tool_meters
 from console.admin.views import Done, change, page, typed, user_of
@@ -39,7 +39,7 @@ def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
         sentence=sentence or wording.STATUS_SENTENCES.get(task.status, ""),
         meters=[*budget_meters(task), *tool_meters(task)],
         held_back=task.status == Status.QUEUED and task.not_before > timezone.now(),
-        cards=[Card(approval) for approval in pending_cards(request).filter(task=task)],
+        cards=drawn(request, pending_cards(request).filter(task=task)),
         earlier=earlier,
         later=thread.filter(number__gt=task.number).order_by("number").first(),
         own=own,

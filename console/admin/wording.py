@@ -29,6 +29,11 @@ BADGES = {
     "rejected": (_("Rejected"), "bad"),
     "responded": (_("Answered"), "good"),
     "expired": (_("Expired"), "bad"),
+    "voted": (_("Approved in part"), "warn"),
+    "revised": (_("Edited; needs more approval"), "warn"),
+    "escalated": (_("Escalated"), "warn"),
+    "done": (_("Done"), "good"),
+    "answered": (_("Answered"), "good"),
     "read": (_("Read"), "plain"),
     "write": (_("Write"), "busy"),
     "risky": (_("Risky"), "warn"),
@@ -100,6 +105,15 @@ RISK_EFFECTS = {
     Risk.WRITE.value: _("runs at L3, asks at L2"),
     Risk.RISKY.value: _("always asks"),
     Risk.FORBIDDEN.value: _("never runs"),
+}
+
+RULE_EFFECTS = {"run": _("runs at L3 without asking"), "ask": _("asks"), "refuse": _("is refused")}
+
+CARD_KINDS = {
+    "action": _("Action"),
+    "in_doubt": _("In doubt"),
+    "question": _("Question"),
+    "budget": _("Budget"),
 }
 
 # For the statuses that come without a stop sentence.

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
@@ -6,20 +8,28 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from console.actions import inbox
 from console.actions.access import approvals_for
 from console.actions.approvals import decide
-from console.actions.errors import NotFound
+from console.actions.errors import Invalid, NotFound
 from console.api.authentication import actor
 from console.api.inputs import Body, Choice, FreeText, Input
 from console.api.outputs import TextOrNull
 from console.api.pagination import OldestFirst
 from console.api.schema import errors
-from console.models import Approval
+from console.models import Approval, Call
+from console.policy.limits import QUERY_CHARACTERS
 from console.policy.questions import Decision
+
+_NARROW = "This filter needs `status=pending` or a `task`."  # Or it would search all of history.
 
 
 class ApprovalSerializer(serializers.ModelSerializer[Approval]):
+    agent = serializers.CharField(source="task.agent.name")
+    requester = serializers.CharField(source="task.requester.username")
+    request = serializers.CharField(source="task.title", help_text="The start of what the user asked for.")
     tool = TextOrNull()
+    escalate_to = TextOrNull()
     decisions = serializers.ListField(
         child=Choice(Decision.choices), help_text="The decisions that it takes."
     )
@@ -31,9 +41,32 @@ class ApprovalSerializer(serializers.ModelSerializer[Approval]):
         fields = read_only_fields = (
             *("id", "task", "call", "kind", "tool", "args", "status", "reason", "description", "schema"),
             *("decisions", "edited_args", "message", "value", "decided_by"),
-            *("needed", "votes", "groups", "revision", "escalates_at"),
+            *("needed", "votes", "groups", "barred", "revision", "escalate_to", "escalates_at"),
+            *("agent", "requester", "request"),
             *("created_at", "expires_at", "decided_at"),
         )
+
+
+class PastCallSerializer(serializers.ModelSerializer[Call]):
+    args = serializers.JSONField(source="args_in_force", allow_null=True)
+    risk = TextOrNull()
+
+    class Meta:
+        model = Call
+        fields = read_only_fields = ("id", "task", "name", "risk", "status", "args", "value")
+
+
+class SoFarSerializer(serializers.Serializer[inbox.History]):
+    calls = PastCallSerializer(many=True, help_text="The thread's latest actions and reads, oldest first.")
+    earlier_actions = serializers.IntegerField()
+    earlier_reads = serializers.IntegerField()
+
+
+class ApprovalWithHistorySerializer(ApprovalSerializer):
+    so_far = SoFarSerializer()
+
+    class Meta(ApprovalSerializer.Meta):
+        fields = (*ApprovalSerializer.Meta.fields, "so_far")  # type: ignore[assignment]
 
 
 class RulingSerializer(Body):
@@ -53,10 +86,43 @@ class RulingSerializer(Body):
         return message or ""
 
 
+class SeenSerializer(Body):
+    id = serializers.IntegerField()
+    revision = serializers.IntegerField(default=0, help_text="The card's, as you read it.")
+
+
+class BulkRulingSerializer(Body):
+    approvals = SeenSerializer(many=True, max_length=inbox.MOST_AT_ONCE)  # type: ignore[call-arg]
+    decision = serializers.RegexField(
+        "^(approve|reject)$", error_messages={"invalid": "Must be approve or reject."}
+    )
+    message = FreeText(allow_blank=True, allow_null=True, default="")
+
+
+class BulkResultSerializer(serializers.Serializer[inbox.Result]):
+    id = serializers.IntegerField()
+    status = serializers.CharField(allow_null=True, help_text="The card's new one; null if it was refused.")
+    detail = serializers.CharField(source="refusal", allow_null=True, help_text="Why it was refused.")
+
+
+class BulkResultsSerializer(serializers.Serializer[Any]):
+    results = BulkResultSerializer(many=True)
+
+
 class ApprovalFilter(Input):
     task = serializers.UUIDField(required=False)
     status = Choice(Approval.Status.choices, required=False)
     kind = Choice(Approval.Kind.choices, required=False)
+    agent = serializers.CharField(required=False, help_text=_NARROW)
+    tool = serializers.CharField(required=False, help_text=_NARROW)
+    requester = serializers.CharField(required=False, help_text=_NARROW)
+    q = serializers.CharField(required=False, max_length=QUERY_CHARACTERS, help_text=f"Text. {_NARROW}")
+    mine = serializers.BooleanField(default=False, help_text="Only pending ones that you may approve.")
+
+
+def _readable(request: Request) -> QuerySet[Approval]:
+    cards = approvals_for(request.user).select_related("task__agent", "task__requester")
+    return cards.defer("task__input", "task__output", "task__agent__input_schema", "task__agent__outline")
 
 
 @extend_schema_view(get=extend_schema(summary="List approvals, oldest first", parameters=[ApprovalFilter]))
@@ -65,14 +131,21 @@ class Approvals(ListAPIView[Approval]):
     pagination_class = OldestFirst
 
     def get_queryset(self) -> QuerySet[Approval]:
-        return approvals_for(self.request.user).filter(**ApprovalFilter.read(self.request.query_params))
+        filters, cards = ApprovalFilter.read(self.request.query_params), _readable(self.request)
+        mine = filters.pop("mine")
+        few = mine or "task" in filters or filters.get("status") == Approval.Status.PENDING
+        if not few and (wide := filters.keys() - {"status", "kind"}):
+            raise Invalid(f"`{min(wide)}`: {_NARROW}", field=min(wide))
+        cards = inbox.matching(cards, **filters)
+        return inbox.awaiting(cards, actor(self.request)) if mine else cards
 
 
 class OneApproval(APIView):
-    @extend_schema(summary="Read an approval", responses=ApprovalSerializer)
+    @extend_schema(summary="Read an approval", responses=ApprovalWithHistorySerializer)
     def get(self, request: Request, id: int) -> Response:
-        if card := approvals_for(request.user).filter(pk=id).first():
-            return Response(ApprovalSerializer(card).data)
+        if card := _readable(request).filter(pk=id).first():
+            vars(card)["so_far"] = inbox.histories([card.task.thread_id])[card.task.thread_id]
+            return Response(ApprovalWithHistorySerializer(card).data)
         raise NotFound("There is no such approval.")
 
 
@@ -85,3 +158,19 @@ class Decide(APIView):
     def post(self, request: Request, id: int) -> Response:
         card = decide(id, **RulingSerializer.read(request.data), actor=actor(request))
         return Response(ApprovalSerializer(card).data)
+
+
+class DecideMany(APIView):
+    @extend_schema(
+        summary="Approve or reject the listed approvals, each by itself",
+        operation_id="approvals_decide_many",
+        request=BulkRulingSerializer,
+        responses=BulkResultsSerializer,
+    )
+    def post(self, request: Request) -> Response:
+        body = BulkRulingSerializer.read(request.data)
+        seen = [(one["id"], one["revision"]) for one in body["approvals"]]
+        results = inbox.decide_many(
+            seen, body["decision"], message=body["message"] or "", actor=actor(request)
+        )
+        return Response(BulkResultsSerializer({"results": results}).data)

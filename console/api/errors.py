@@ -1,6 +1,8 @@
 """Every refusal is `{"detail": SENTENCE}`, with `field` when one input is the cause."""
 
 import logging
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from django.core.exceptions import SuspiciousOperation
@@ -43,8 +45,17 @@ def answer(error: Exception, context: dict[str, Any]) -> Response:
 
 
 def _misfit(faults: dict[Any, Any]) -> Response:
-    sentences = [f"`{name[:100]}`: {found[0]}" for name, found in faults.items()]
-    return _refusal(400, " ".join(sentences), next(iter(faults))[:100])
+    found = dict(islice(_flattened(faults), 20))
+    return _refusal(400, " ".join(f"`{name}`: {cause}" for name, cause in found.items()), next(iter(found)))
+
+
+def _flattened(faults: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+    """A fault inside a list is named like `rules.0.effect`."""
+    for key, inner in faults.items() if isinstance(faults, dict) else enumerate(faults):
+        if isinstance(inner, str):
+            yield ".".join(path), inner
+            return
+        yield from _flattened(inner, path if key == "non_field_errors" and path else (*path, str(key)[:100]))
 
 
 def _refusal(status: int, detail: str, field: str | None = None) -> Response:

@@ -1,5 +1,6 @@
 """Checks the bodies and query strings of requests."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.core.validators import ProhibitNullCharactersValidator
@@ -28,6 +29,8 @@ class Body(Input):
     """Ignoring an unknown key would let its sender believe that it took effect."""
 
     def to_internal_value(self, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return super().to_internal_value(data)  # An item of a list. DRF says what is wrong with it.
         takes = ", ".join(self.fields) or "no keys"
         for key in data:
             if key not in self.fields:

@@ -6,6 +6,8 @@ from django.db import models
 from console.models.agent import ToolRule
 from console.policy import conditions
 
+_A_YEAR = MaxValueValidator(366 * 86_400)
+
 
 class ArgumentRule(models.Model):
     """What happens to those calls of a tool whose arguments meet a condition. The first that fits decides."""
@@ -32,9 +34,14 @@ class ArgumentRule(models.Model):
     )
     not_requester = models.BooleanField(default=False, help_text="Whoever started the task may not approve.")
     expiry = models.PositiveIntegerField(
-        null=True, blank=True, help_text="Seconds until it is rejected. Left empty: as for the agent."
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), _A_YEAR],
+        help_text="Seconds until it is rejected. Left empty: as for the agent.",
     )
-    escalate_after = models.PositiveIntegerField(null=True, blank=True, help_text="Seconds.")
+    escalate_after = models.PositiveIntegerField(
+        null=True, blank=True, validators=[_A_YEAR], help_text="Seconds."
+    )
     escalate_to = models.ForeignKey(
         Group, models.PROTECT, null=True, blank=True, related_name="+", help_text="May then approve too."
     )

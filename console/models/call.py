@@ -105,6 +105,7 @@ class Call(Personal):
         constraints = [models.UniqueConstraint(fields=["task", "key"], name="one_row_per_call")]
         indexes = [
             models.Index(fields=["finished_at"]),
+            models.Index(fields=["name", "id"]),
             models.Index(fields=["cache_key"], condition=models.Q(cache_key__gt=""), name="call_cache"),
             models.Index(fields=["provider"], condition=models.Q(status="started"), name="calls_in_flight"),
         ]

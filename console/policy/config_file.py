@@ -45,6 +45,27 @@ class Budget(Section):
         return PRESETS.get(self.preset or "", {}) | super().given(without={"preset", *(without or ())})
 
 
+class OnArguments(Section):
+    """A list of these is a whole set of rules, so here the defaults do apply."""
+
+    when: str = ""
+    effect: Annotated[Literal["run", "ask", "refuse"], ANY_CASE] = "ask"
+    approvals: Count = 1
+    group: Name | None = None
+    not_requester: bool = False
+    expiry: Count | None = None
+    escalate_after: Whole | None = None
+    escalate_to: Name | None = None
+
+
+class GroupConfig(Removable):
+    members: list[Name] | None = None
+
+    @classmethod
+    def expand(cls, value: Any) -> Any:
+        return {"members": value} if isinstance(value, list) else super().expand(value)
+
+
 class Rule(Section):
     risk: Annotated[Risk, ANY_CASE] | None = None
     timeout: Seconds | None = None
@@ -54,6 +75,7 @@ class Rule(Section):
     fallback: Name | None = None
     cache_seconds: Count | None = None
     cache_shared: bool = False
+    rules: list[OnArguments] | None = None
 
     @classmethod
     def expand(cls, value: Any) -> Any:
@@ -138,6 +160,7 @@ class ConfigFile(Section):
     quotas: Quotas = Quotas()
     web: WebConfig = WebConfig()
     databases: Annotated[dict[Name, DatabaseConfig], BeforeValidator(or_empty)] = {}
+    groups: Annotated[dict[Name, GroupConfig], BeforeValidator(or_empty)] = {}
     channels: Annotated[dict[Name, ChannelConfig], BeforeValidator(or_empty)] = {}
     webhook_hosts: Annotated[dict[Name, WebhookHostConfig], BeforeValidator(or_empty)] = {}
     redaction: Redaction = Redaction()

@@ -60,7 +60,8 @@ KINDS = (
     Kind("[key]", r"(?a)[Bb]earer (?P<hide>[\w.~+/=-]{16,}+)"),
     Kind("[key]", r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]++|-(?!--))*+(?:-----END [A-Z ]++-----)?"),
     Kind(
-        "[e-mail]", rf"(?:(?<=\\[nrt])|(?<!{_LOCAL}|\\)){_LOCAL}++@(?:[\p{{Latin}}0-9-]++\.)+[A-Za-z]{{2,}}+"
+        "[e-mail]",
+        rf"(?:(?<=\\[nrt])|(?<!{_LOCAL}|\\)){_LOCAL}++@(?:[\p{{Latin}}0-9-]++\.){{1,9}}[A-Za-z]{{2,}}+",
     ),
     Kind(
         "[id number]",

@@ -42,11 +42,14 @@ def rows_of(user):
 @pytest.fixture
 def rows(db, model_server):
     """Somebody else's, and those that belong to nobody."""
-    Agent.objects.create(name="clerk").rules.create(name="refund")
+    tool = Agent.objects.create(name="clerk").rules.create(name="refund")
     set_level("L2", "A test", actor=SYSTEM)
     seed_shop()
     provider = Provider.objects.create(name="a-scripted", base_url=model_server.env["OPENAI_BASE_URL"])
-    return rows_of(ensure_user("somebody", "requester", actor=SYSTEM)) | {"providers": provider.pk}
+    return rows_of(ensure_user("somebody", "requester", actor=SYSTEM)) | {
+        "tools": tool.pk,
+        "providers": provider.pk,
+    }
 
 
 def address(route, rows):

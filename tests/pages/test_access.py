@@ -92,9 +92,10 @@ def test_only_operators_decide_steer_and_switch(client, request, role, make_task
 
 def test_no_get_changes_anything(client, admin, agent, make_card):
     card, (token, _) = make_card(), issue_token(admin, actor=admin)
-    agent.rules.create(name="pay")
+    tool = agent.rules.create(name="pay")
     seed_shop()
     ids = {"task_id": card.task_id, "approval_id": card.pk, "call_id": card.call_id, "token_id": token.pk}
+    ids["tool_id"] = tool.pk
     ids["provider_id"] = Provider.objects.create(name="default").pk
     urls = [
         reverse(f"admin:{name}", kwargs={key: value for key, value in ids.items() if key in route})

@@ -1,5 +1,6 @@
 // Every page: the status bar, the level switch and the prompts for new approvals.
 
+import "./cards.js";
 import { on } from "./forms.js";
 import { refresh } from "./live.js";
 import { listen } from "./socket.js";

@@ -57,7 +57,7 @@ on("submit", "form[data-send]", async (form, event) => {
 // The second click of a double click could land on the next card, which has just moved up.
 on("click", "form[data-send] button", (_, event) => event.detail > 1 && event.preventDefault());
 
-on("keydown", "form[data-send] textarea", (field, event) => {
+on("keydown", "form[data-send] textarea:not([data-no-shortcut])", (field, event) => {
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
   field.form.requestSubmit(field.form.querySelector("button:not([type=button])"));
 });

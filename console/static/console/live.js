@@ -47,6 +47,7 @@ export function morph(old, fresh) {
     const current = successor?.dataset.keep === kept.dataset.keep;
     if (!current && isBeingEdited(kept)) holdPlace(kept, successor, fresh);
   }
+  old.dispatchEvent(new CustomEvent("console:morphing", { bubbles: true, detail: fresh }));
   Idiomorph.morph(old, fresh, {
     callbacks: {
       beforeNodeMorphed: (node, next) => node.dataset?.keep === undefined || node.dataset.keep !== next.dataset.keep,
@@ -65,21 +66,33 @@ function isBeingEdited(element) {
 
 // Someone else has settled what this person is typing about. It stays, and says so.
 function holdPlace(kept, successor, fresh) {
-  const settled = !successor?.querySelector("form") && !kept.querySelector("[aria-busy]");
+  const settled = !successor?.querySelector("form");
   const stub = kept.cloneNode();
-  const next = kept.nextElementSibling?.id && fresh.querySelector(`#${kept.nextElementSibling.id}`);
+  const next = nextThatStays(kept, fresh);
   if (successor) successor.replaceWith(stub);
   else if (next) next.before(stub);
   else fresh.append(stub);
-  if (settled) kept.querySelector("[data-gone]")?.removeAttribute("hidden");
+  if (kept.querySelector("[aria-busy]")) return;
+  kept.querySelector("[data-gone]")?.toggleAttribute("hidden", !settled);
+  kept.querySelector("[data-changed]")?.toggleAttribute("hidden", settled);
+}
+
+// Of the element's later siblings, the first that `fresh` has too.
+export function nextThatStays(element, fresh) {
+  while ((element = element.nextElementSibling)) {
+    const same = element.id && fresh.querySelector(`#${element.id}`);
+    if (same) return same;
+  }
+  return null;
 }
 
 export const refresh = coalesced(async () => {
   const wholePage = document.querySelector("#content [data-live]");
   const parts = await fetchParts(wholePage ? location.href : document.getElementById("status-bar").dataset.url);
+  document.dispatchEvent(new Event("console:refreshing"));
   for (const fresh of parts?.querySelectorAll("[data-live]") ?? []) {
     const old = document.getElementById(fresh.id);
-    if (old) morph(old, fresh);
+    if (old && old !== fresh) morph(old, fresh);
   }
   document.dispatchEvent(new Event("console:refreshed"));
 }, 400);

@@ -1,0 +1,171 @@
+"""Changing a tool's rules on arguments, and seeing first what the change would do.
+
+The order of rules matters, so they are always given as a whole list. Each is a mapping of `KEYS`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.auth.models import Group, User
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Q
+
+from console.actions import terms
+from console.actions.access import Actor, require
+from console.actions.audit import audit
+from console.actions.errors import Conflict, Invalid, NotFound
+from console.actions.groups import approver_groups
+from console.models import ArgumentRule, Call, ToolRule
+from console.policy.levels import Risk
+from console.policy.roles import MATRIX, Verb
+from console.policy.values import digest, scrub
+
+KEYS = ("when", "effect", "approvals", "group", "not_requester", "expiry", "escalate_after", "escalate_to")
+MOST_RULES = 50
+PREVIEWED = 100
+_SEARCHED = 5000  # Calls of the same name, which may be other agents'.
+_GROUP_KEYS = ("group", "escalate_to")
+
+Wanted = Sequence[Mapping[str, Any]]
+
+
+class BadRule(Invalid):
+    def __init__(self, index: int, key: str, cause: str) -> None:
+        super().__init__(f"Rule {index + 1}, {key}: {cause}", field=f"rules.{index}.{key}")
+        self.index, self.key, self.cause = index, key, cause
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What becomes of a call at L3."""
+
+    effect: str
+    why: str
+    rule: int | None  # Its place in the list, from 1.
+    terms: dict[str, Any]
+    unevaluable: bool = False
+
+
+@dataclass(frozen=True)
+class Trial:
+    call: Call
+    before: Outcome
+    after: Outcome
+
+    @property
+    def changed(self) -> bool:
+        return (self.before.effect, self.before.terms) != (self.after.effect, self.after.terms)
+
+
+@dataclass(frozen=True)
+class Preview:
+    calls: list[Trial]
+    warnings: list[str]
+
+
+def find_tool(tool_id: int, *, actor: Actor) -> ToolRule:
+    require(actor, Verb.OBSERVE)
+    if tool := ToolRule.objects.select_related("agent").filter(pk=tool_id).first():
+        return tool
+    raise NotFound("There is no such tool.")
+
+
+def rules_of(tool: ToolRule) -> list[dict[str, Any]]:
+    return [_as_mapping(rule) for rule in tool.argument_rules.select_related(*_GROUP_KEYS)]
+
+
+@transaction.atomic
+def set_rules(tool: ToolRule, wanted: Wanted, *, actor: Actor, seen: str | None = None) -> bool:
+    """`seen` is the digest of the rules that the person started from. Pending cards keep their terms."""
+    require(actor, Verb.CONFIGURE)
+    ToolRule.objects.select_for_update(no_key=True).get(pk=tool.pk)
+    drafts, before = _drafts(tool, wanted), rules_of(tool)
+    if (after := [_as_mapping(rule) for rule in drafts]) == before:
+        return False
+    if seen is not None and seen != digest(before):
+        raise Conflict("Someone has changed these rules since you opened them. Read theirs first.")
+    tool.argument_rules.all().delete()
+    ArgumentRule.objects.bulk_create(drafts)
+    audit("toolrule.changed", tool, actor=actor, rules={"from": before, "to": after})
+    return True
+
+
+def preview(tool: ToolRule, wanted: Wanted, *, actor: Actor) -> Preview:
+    """How the stored rules and the wanted ones judge the tool's latest calls. It changes nothing."""
+    require(actor, Verb.CONFIGURE)
+    stored, drafts = list(tool.argument_rules.select_related(*_GROUP_KEYS)), _drafts(tool, wanted)
+    latest = list(
+        Call.objects.filter(name=tool.name).order_by("-id").values_list("pk", flat=True)[:_SEARCHED]
+    )
+    own = Call.objects.filter(pk__in=latest, kind=tool.kind).filter(
+        Q(member=tool.agent.name) | Q(member="", task__agent=tool.agent)
+    )
+    calls = own.only("task", "args", "started_at").order_by("-id")[:PREVIEWED]
+    trials = [Trial(call, _outcome(tool, call, stored), _outcome(tool, call, drafts)) for call in calls]
+    return Preview(trials, warnings(tool, drafts))
+
+
+def warnings(tool: ToolRule, rules: list[ArgumentRule]) -> list[str]:
+    """What is allowed, but is probably not meant."""
+    found = []
+    if rules and tool.risk == Risk.FORBIDDEN:
+        found.append(f"{tool.name} is forbidden, so no rule applies.")
+    for number, rule in enumerate(rules, 1):
+        if not rule.when and number < len(rules):
+            found.append(f"Rule {number} fits every call, so those after it never apply.")
+        if rule.effect == ArgumentRule.Effect.RUN and not tool.risk:
+            found.append(f"Rule {number} lets nothing through until {tool.name} is classed.")
+        if rule.group and (able := _deciders(rule.group)) < rule.approvals:
+            found.append(
+                f"Rule {number} needs {rule.approvals} of “{rule.group}”, but {able} of them may decide."
+            )
+    return found
+
+
+def _deciders(group: Group) -> int:
+    roles = Q(groups__name__in=MATRIX[Verb.DECIDE]) | Q(is_superuser=True)
+    return User.objects.filter(groups=group).filter(roles, is_active=True).distinct().count()
+
+
+def _outcome(tool: ToolRule, call: Call, rules: list[ArgumentRule]) -> Outcome:
+    judged = terms.judge(tool, call.args, rules)
+    number = next((n for n, rule in enumerate(rules, 1) if rule is judged.rule), None)
+    if judged.risk == Risk.FORBIDDEN:
+        return Outcome(ArgumentRule.Effect.REFUSE, judged.why, number, {})
+    if judged.risk != Risk.RISKY:
+        return Outcome(ArgumentRule.Effect.RUN, "", number, {})
+    of_rule = _as_mapping(judged.rule or ArgumentRule())
+    asked = {key: of_rule[key] for key in KEYS[2:]}
+    return Outcome(ArgumentRule.Effect.ASK, judged.why, number, asked, judged.unevaluable)
+
+
+def _as_mapping(rule: ArgumentRule) -> dict[str, Any]:
+    values = {key: getattr(rule, key) for key in KEYS}
+    return values | {key: values[key] and values[key].name for key in _GROUP_KEYS}
+
+
+def _drafts(tool: ToolRule, wanted: Wanted) -> list[ArgumentRule]:
+    if len(wanted) > MOST_RULES:
+        raise Invalid(f"A tool has at most {MOST_RULES} rules.", field="rules")
+    groups, drafts = {group.name: group for group in approver_groups()}, []
+    for index, given in enumerate(wanted):
+        values = {key: scrub(given[key]) for key in KEYS if given.get(key) not in (None, "")}
+        for key in values.keys() & _GROUP_KEYS:
+            if values[key] not in groups:
+                known = ", ".join(list(groups)[:30]) or "none"
+                raise BadRule(
+                    index, key, f"There is no group “{values[key][:200]}”. The groups are: {known}."
+                )
+            values[key] = groups[values[key]]
+        rule = ArgumentRule(tool=tool, position=index, **values)
+        rule.when = rule.when.strip()
+        try:
+            rule.clean_fields()
+            rule.clean()
+        except ValidationError as error:
+            key, (cause, *_) = next(iter(error.message_dict.items()))
+            raise BadRule(index, key, cause) from error
+        drafts.append(rule)
+    return drafts

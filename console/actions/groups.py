@@ -1,0 +1,51 @@
+"""Approver groups: Django groups that are not roles. A rule names one, and its members may then approve."""
+
+from collections.abc import Iterable
+
+from django.contrib.auth.models import Group, User
+from django.db import transaction
+from django.db.models import QuerySet
+
+from console.actions.access import Actor, require
+from console.actions.audit import audit
+from console.actions.configuration import configure, remove
+from console.actions.errors import Conflict, Invalid
+from console.models import Approval
+from console.policy.roles import Role, Verb
+from console.policy.values import storable
+
+
+def approver_groups() -> QuerySet[Group]:
+    return Group.objects.exclude(name__in=Role.values).order_by("name")
+
+
+def member_names(group: Group) -> list[str]:
+    return sorted(user.username for user in group.user_set.all())
+
+
+@transaction.atomic
+def save_group(name: str, members: Iterable[str], *, actor: Actor) -> Group:
+    """The group of that name, added if absent, with exactly these members."""
+    require(actor, Verb.CONFIGURE)
+    name, wanted = storable(name).strip(), sorted({storable(member) for member in members})
+    if name.lower() in Role.values:
+        raise Invalid(f"“{name}” is a role. Give the group another name.", field="name")
+    users = list(User.objects.filter(username__in=wanted))
+    if unknown := set(wanted) - {user.username for user in users}:
+        raise Invalid(f"There is no user “{min(unknown)[:200]}”.", field="members")
+    group = Group.objects.select_for_update(no_key=True).filter(name=name).first()
+    if group is None:
+        configure(group := Group(), {"name": name}, actor=actor)
+    if (before := member_names(group)) != wanted:
+        group.user_set.set(users)
+        audit("group.changed", group, actor=actor, members={"from": before, "to": wanted})
+    return group
+
+
+@transaction.atomic
+def remove_group(group: Group, *, actor: Actor) -> None:
+    require(actor, Verb.CONFIGURE)
+    for card, groups, later in Approval.objects.pending().values_list("pk", "groups", "escalate_to"):
+        if group.name in (*groups, later):
+            raise Conflict(f"Approval #{card} waits for “{group}”. Have it decided first.")
+    remove(group, actor=actor)

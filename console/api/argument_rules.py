@@ -1,0 +1,135 @@
+"""Tools' rules on arguments, and the groups that they name."""
+
+from typing import Any
+
+from django.contrib.auth.models import Group
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from console.actions import argument_rules as actions
+from console.actions.access import require
+from console.actions.groups import approver_groups, member_names, save_group
+from console.api.authentication import actor
+from console.api.inputs import Body, Choice, FreeText, Input
+from console.api.outputs import TextOrNull
+from console.api.pagination import ByName, OldestFirst
+from console.models import ArgumentRule, ToolRule
+from console.policy.roles import Verb
+
+
+class ToolSerializer(serializers.ModelSerializer[ToolRule]):
+    agent = serializers.CharField(source="agent.name")
+    risk = TextOrNull(help_text="Null if it is unclassed.")
+
+    class Meta:
+        model = ToolRule
+        fields = read_only_fields = ("id", "agent", "kind", "name", "description", "risk", "schema")
+
+
+class ToolFilter(Input):
+    agent = serializers.CharField(source="agent__name", required=False)
+    name = serializers.CharField(required=False)
+
+
+class ArgumentRuleSerializer(Body):
+    when = FreeText(allow_blank=True, default="", help_text="Such as `amount <= 50`. Empty: every call.")
+    effect = Choice(ArgumentRule.Effect.choices)
+    approvals = serializers.IntegerField(default=1, help_text="How many people must approve.")
+    group = FreeText(allow_null=True, default=None, help_text="Whose members may. Null: any operator.")
+    not_requester = serializers.BooleanField(default=False)
+    expiry = serializers.IntegerField(allow_null=True, default=None, help_text="Seconds.")
+    escalate_after = serializers.IntegerField(allow_null=True, default=None, help_text="Seconds.")
+    escalate_to = FreeText(allow_null=True, default=None, help_text="A group that may then approve too.")
+
+
+class ArgumentRulesSerializer(Body):
+    rules = ArgumentRuleSerializer(many=True, help_text="All of them. The first that fits decides.")
+
+
+class OutcomeSerializer(serializers.Serializer[Any]):
+    effect = Choice(ArgumentRule.Effect.choices, help_text="At L3.")
+    why = TextOrNull()
+    rule = serializers.IntegerField(allow_null=True, help_text="Its place in the list, from 1.")
+    terms = serializers.DictField(help_text="If it asks: `approvals`, `group` and so on, as in a rule.")
+
+
+class TrialSerializer(serializers.Serializer[Any]):
+    call = serializers.IntegerField(source="call.pk")
+    task = serializers.UUIDField(source="call.task_id")
+    args = serializers.JSONField(source="call.args", allow_null=True)
+    before = OutcomeSerializer()
+    after = OutcomeSerializer()
+    changed = serializers.BooleanField()
+
+
+class PreviewSerializer(serializers.Serializer[Any]):
+    calls = TrialSerializer(many=True)
+    warnings = serializers.ListField(child=serializers.CharField())
+
+
+class GroupSerializer(Body):
+    name = FreeText()
+    members = serializers.ListField(child=FreeText(), max_length=1000, help_text="User names.")
+
+    def to_representation(self, group: Group) -> dict[str, Any]:
+        return {"name": group.name, "members": member_names(group)}
+
+
+@extend_schema_view(get=extend_schema(summary="List agents' tools and nodes", parameters=[ToolFilter]))
+class Tools(ListAPIView[ToolRule]):
+    queryset = ToolRule.objects.none()  # Tells the schema the model.
+    serializer_class = ToolSerializer
+    pagination_class = OldestFirst
+
+    def get_queryset(self) -> QuerySet[ToolRule]:
+        require(self.request.user, Verb.OBSERVE)
+        return ToolRule.objects.select_related("agent").filter(**ToolFilter.read(self.request.query_params))
+
+
+class Rules(APIView):
+    @extend_schema(summary="Read a tool's rules on arguments", responses=ArgumentRulesSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        return Response({"rules": actions.rules_of(actions.find_tool(id, actor=actor(request)))})
+
+    @extend_schema(
+        summary="Replace a tool's rules", request=ArgumentRulesSerializer, responses=ArgumentRulesSerializer
+    )
+    def put(self, request: Request, id: int) -> Response:
+        tool = actions.find_tool(id, actor=actor(request))
+        actions.set_rules(tool, ArgumentRulesSerializer.read(request.data)["rules"], actor=actor(request))
+        return Response({"rules": actions.rules_of(tool)})
+
+
+class Preview(APIView):
+    @extend_schema(
+        summary="See how rules would judge recent calls",
+        request=ArgumentRulesSerializer,
+        responses=PreviewSerializer,
+    )
+    def post(self, request: Request, id: int) -> Response:
+        tool = actions.find_tool(id, actor=actor(request))
+        found = actions.preview(
+            tool, ArgumentRulesSerializer.read(request.data)["rules"], actor=actor(request)
+        )
+        return Response(PreviewSerializer(found).data)
+
+
+@extend_schema_view(get=extend_schema(summary="List approver groups"))
+class Groups(ListAPIView[Group]):
+    queryset = Group.objects.none()
+    serializer_class = GroupSerializer
+    pagination_class = ByName
+
+    def get_queryset(self) -> QuerySet[Group]:
+        require(self.request.user, Verb.OBSERVE)
+        return approver_groups().prefetch_related("user_set")
+
+    @extend_schema(summary="Add an approver group, or replace its members")
+    def put(self, request: Request) -> Response:
+        group = save_group(**GroupSerializer.read(request.data), actor=actor(request))
+        return Response(GroupSerializer(group).data)
