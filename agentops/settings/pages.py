@@ -21,5 +21,7 @@ UNFOLD = {
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/console/icon.svg"}],
     "SHOW_HISTORY": False,
     "COLORS": {"primary": _INDIGO},
-    "STYLES": [f"/static/console/{name}.css" for name in ("base", "frame", "work", "inbox", "playback", "dashboard")],
+    "STYLES": [
+        f"/static/console/{name}.css" for name in ("base", "frame", "work", "inbox", "playback", "dashboard")
+    ],
 }

@@ -6,8 +6,8 @@ from django.http import HttpResponse
 
 from console.admin import (
     approvals,
-    comparison,
     argument_rules,
+    comparison,
     home,
     inbox,
     levels,

@@ -11,8 +11,8 @@ from console.actions.access import can, tasks_for
 from console.actions.errors import Invalid
 from console.actions.tasks import cancel_task, pause_task, resume_task, retry_task
 from console.admin import wording
-from console.admin.reruns import banner_of
 from console.admin.approvals import drawn, pending_cards
+from console.admin.reruns import banner_of
 from console.admin.start import Startable
 from console.admin.usage import budget_meters, tool_meters
 from console.admin.views import Done, change, page, typed, user_of
