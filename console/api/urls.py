@@ -3,8 +3,8 @@ from django.urls import path, re_path
 from console.api import (
     agents,
     approvals,
-    audit,
     argument_rules,
+    audit,
     dashboard,
     deliveries,
     errors,

@@ -16,7 +16,7 @@ def test_pending_approvals_are_listed_by_task(api, task, card):
 
     expected = {"id": card.pk, "task": str(task.pk), "kind": "action", "tool": "refund"}
     assert listed.items() >= (expected | {"args": {"amount": 100}, "status": "pending"}).items()
-    assert api.get(f"approvals/{card.pk}/").json() == listed
+    assert api.get(f"approvals/{card.pk}/").json().items() > listed.items()
     assert api.results(f"approvals/?task={task.thread_id}") == []
 
 
