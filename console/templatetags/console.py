@@ -123,7 +123,9 @@ def _leaf(data: Any, limit: int | None) -> SafeString:
     if limit and len(text) > limit:
         rest = _("… and %(count)d more characters, which the raw events hold.") % {"count": len(text) - limit}
         text = f"{text[:limit]}\n{rest}"
-    return format_html('<div class="{}">{}</div>', "verbatim" if is_text else "verbatim mono", text)
+    # A long one may scroll, which a keyboard must be able to do too.
+    focus = mark_safe(' tabindex="0"') if len(text) > 120 or text.count("\n") > 4 else ""
+    return format_html('<div class="{}"{}>{}</div>', "verbatim" if is_text else "verbatim mono", focus, text)
 
 
 @register.filter
