@@ -1525,9 +1525,21 @@ class Migration(migrations.Migration):
                         blank=True,
                         help_text="Seconds until it is rejected. Left empty: as for the agent.",
                         null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(31622400),
+                        ],
                     ),
                 ),
-                ("escalate_after", models.PositiveIntegerField(blank=True, help_text="Seconds.", null=True)),
+                (
+                    "escalate_after",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Seconds.",
+                        null=True,
+                        validators=[django.core.validators.MaxValueValidator(31622400)],
+                    ),
+                ),
                 (
                     "escalate_to",
                     models.ForeignKey(
@@ -1872,6 +1884,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="call",
             index=models.Index(fields=["finished_at"], name="console_cal_finishe_98a4fe_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(fields=["name", "id"], name="console_cal_name_5eea60_idx"),
         ),
         migrations.AddIndex(
             model_name="call",
