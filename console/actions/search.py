@@ -53,16 +53,16 @@ def search_tasks(
     indexed = [
         by_id,
         thread and Q(thread=thread),
-        stop_reason and Q(stop_reason=stop_reason, stop_reason__gt=""),
+        stop_reason and _among("stop_reason", stop_reason, above=""),
         status not in ("", "succeeded") and Q(status=status),
-        mode not in ("", Task.Mode.LIVE) and Q(mode=mode, mode__gt=Task.Mode.LIVE),
+        mode not in ("", Task.Mode.LIVE) and _among("mode", mode, above=Task.Mode.LIVE),
         background and Q(background=True),
         user and Q(requester=User.objects.filter(username=user).values_list("pk", flat=True).first()),
         agent and Q(agent=Agent.objects.filter(name=agent).values_list("pk", flat=True).first()),
-        status and Q(status=status),
+        status == "succeeded" and Q(status=status),
     ]
     conditions = [condition for condition in indexed if isinstance(condition, Q)]
-    tasks = visible.filter(*conditions, Q(mode=mode) if mode else Q())
+    tasks = visible.filter(*conditions, Q(mode=mode) if mode == Task.Mode.LIVE else Q())
     tasks = tasks.select_related("agent", "requester").defer("agent__input_schema", "agent__outline")
     if not (background or by_id or thread):
         tasks = tasks.filter(background=False)
@@ -104,6 +104,11 @@ def _between(column: str, since: datetime | None, until: datetime | None) -> Q:
     if since and until and until <= since:
         raise Invalid("The end of the range must be later than its start.", field="until")
     return Q.create([(f"{column}__{how}", at) for how, at in (("gte", since), ("lt", until)) if at])
+
+
+def _among(column: str, value: str, *, above: str) -> Q:
+    """SQLite takes a partial index only if the query repeats its condition, which misleads PostgreSQL's estimates."""
+    return Q((column, value)) & (Q((f"{column}__gt", above)) if connection.vendor == "sqlite" else Q())
 
 
 def _words(text: str) -> list[str]:

@@ -111,6 +111,19 @@ def test_a_backlog_is_worked_off_in_batches_and_an_idle_console_writes_nothing(
     assert all(query["sql"].startswith("SELECT") for query in made.captured_queries)
 
 
+def test_of_two_workers_that_read_the_same_mark_only_one_counts(figures, make_task, monkeypatch):
+    end(make_task())
+    begin = tallies.short_transaction
+
+    def overtaken():
+        monkeypatch.setattr(tallies, "short_transaction", begin)
+        roll_up()
+        return begin()
+
+    monkeypatch.setattr(tallies, "short_transaction", overtaken)
+    assert figures()["total"]["succeeded"] == 1
+
+
 def test_the_queue_its_peak_and_the_time_to_decision(figures, make_task, make_card, operator):
     queued = [make_task(), make_task(by=operator), make_task(background=True)]
     make_task(status="running", lease_until=timezone.now())
