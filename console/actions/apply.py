@@ -11,6 +11,7 @@ from django.db.models import Model
 
 from console.actions import argument_rules, groups, vault
 from console.actions.access import Actor, require
+from console.actions.apply_schedules import apply_schedules
 from console.actions.configuration import BadValue, configure, remove
 from console.actions.errors import Conflict, Invalid
 from console.actions.notifications.apply import apply_notifications
@@ -49,7 +50,7 @@ class Applied:
     ) -> None:
         """`columns` names the column of each key that is called otherwise."""
         names = {key: (columns or {}).get(key, key) for key in given}
-        before = {key: getattr(row, name) for key, name in names.items()}
+        before = {key: getattr(row, name, None) for key, name in names.items()}
         # An empty value in the file is NULL in a number's column, and "" in a text's.
         after = {
             key: "" if new is None and isinstance(before[key], str) else new for key, new in given.items()
@@ -111,6 +112,7 @@ def apply_config(config: ConfigFile, *, actor: Actor) -> Applied:
             applied.set_or_remove(path, row, wanted, wanted.given())
     apply_notifications(config, applied)
     apply_tool_settings(config, applied)
+    apply_schedules(config, applied)
     _apply_degradation("degradation", None, config.degradation, applied)
     _apply_redaction(config.redaction.given(), applied)
     # Last, when the agents have let go of them.

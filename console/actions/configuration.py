@@ -6,11 +6,11 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Model, ProtectedError
 
-from console.actions import quotas, vault
+from console.actions import quotas, schedules, vault
 from console.actions.access import Actor, require
 from console.actions.audit import audit
 from console.actions.errors import Conflict, Invalid
-from console.models import Agent, Provider, Quota
+from console.models import Agent, Provider, Quota, Schedule
 from console.policy.roles import Verb
 
 
@@ -50,6 +50,8 @@ def configure(row: Model, values: dict[str, Any], *, actor: Actor) -> bool:
             for name, change in changes.items()
         }
         audit(f"{row._meta.model_name}.{'added' if adding else 'changed'}", row, actor=actor, **named)
+        if isinstance(row, Schedule):
+            schedules.plan(row.pk, changes)
         _take_effect(row)
     return adding or bool(changes)
 

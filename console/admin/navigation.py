@@ -36,6 +36,7 @@ def _sections() -> dict[str, list[Link]]:
         _("Setup"): [
             Link(_("Agents"), "smart_toy", "console_agent_changelist", Verb.OBSERVE),
             Link(_("Tool rules"), "rule", "console_toolrule_changelist", Verb.OBSERVE),
+            Link(_("Schedules"), "schedule", "console_schedule_changelist", Verb.OBSERVE),
             Link(_("Providers"), "cloud", "console_provider_changelist", Verb.CONFIGURE),
             Link(_("Agent keys"), "badge", "console_agentkey_changelist", Verb.CONFIGURE),
             Link(_("Users"), "group", "auth_user_changelist", Verb.CONFIGURE),

@@ -13,6 +13,7 @@ from console.admin import (
     records,
     redaction,
     rules,
+    schedules,
     shop,
     tool_settings,
     users,
@@ -29,6 +30,7 @@ def register(site: AdminSite) -> None:
     site.register(models.Quota, limits.QuotaAdmin)
     site.register(models.DegradationRule, limits.DegradationRuleAdmin)
     site.register(models.RedactionRule, redaction.RedactionRuleAdmin)
+    site.register(models.Schedule, schedules.ScheduleAdmin)
     site.register(models.WebAccess, tool_settings.WebAccessAdmin)
     site.register(models.Database, tool_settings.DatabaseAdmin)
     site.register(models.Channel, notifications.ChannelAdmin)

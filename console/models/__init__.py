@@ -12,6 +12,7 @@ from console.models.notification import Channel, Delivery, WebhookHost
 from console.models.provider import AgentKey, Price, Provider
 from console.models.quota import Quota
 from console.models.redaction import RedactionRule
+from console.models.schedule import Schedule
 from console.models.shop import Order, OrderNote, Refund
 from console.models.tally import Tally, TallyMark
 from console.models.task import Task, Thread
@@ -43,6 +44,7 @@ __all__ = [
     "Quota",
     "RedactionRule",
     "Refund",
+    "Schedule",
     "Tally",
     "TallyMark",
     "Task",

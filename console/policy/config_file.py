@@ -10,6 +10,7 @@ from console.policy import yaml_tree
 from console.policy.budgets import PRESETS
 from console.policy.levels import Risk
 from console.policy.notification_config import ChannelConfig, WebhookHostConfig
+from console.policy.schedule_config import ScheduleConfig
 from console.policy.sections import (
     ANY_CASE,
     Count,
@@ -158,6 +159,7 @@ class ConfigFile(Section):
     providers: Annotated[dict[Name, ProviderConfig], BeforeValidator(or_empty)] = {}
     prices: Annotated[dict[Name, PriceConfig], BeforeValidator(or_empty)] = {}
     quotas: Quotas = Quotas()
+    schedules: Annotated[dict[Name, ScheduleConfig], BeforeValidator(or_empty)] = {}
     web: WebConfig = WebConfig()
     databases: Annotated[dict[Name, DatabaseConfig], BeforeValidator(or_empty)] = {}
     groups: Annotated[dict[Name, GroupConfig], BeforeValidator(or_empty)] = {}

@@ -9,6 +9,7 @@ from console.actions.levels import resume_held_tasks
 from console.actions.notifications.deliveries import forget_old_deliveries
 from console.actions.notifications.dispatch import send_due_deliveries
 from console.actions.redaction import current_settings
+from console.actions.schedules import fire_due_schedules
 from console.actions.tallies import roll_up
 from console.runtime import db
 from console.runtime.versions import register_versions
@@ -20,7 +21,14 @@ logger = logging.getLogger(__name__)
 GROUPS: dict[str, list[Callable[[], object]]] = {
     "deliveries": [send_due_deliveries, forget_old_deliveries],
     "catalog": [register_versions, current_settings],
-    "deadlines": [expire_approvals, escalate_approvals, resume_held_tasks, degrade_if_due, roll_up],
+    "deadlines": [
+        expire_approvals,
+        escalate_approvals,
+        resume_held_tasks,
+        degrade_if_due,
+        fire_due_schedules,
+        roll_up,
+    ],
 }
 
 _failing: set[Callable[[], object]] = set()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from console.actions.redaction import redact, redactor
-from console.models import Approval, Event, LevelChange, Task
+from console.models import Approval, Event, LevelChange, Schedule, Task
 from console.policy.chat_text import one_line
 from console.policy.levels import Level
 
@@ -69,6 +69,11 @@ def about_level(change: LevelChange) -> Message:
     title = f"{change.agent or 'All agents'}: level {change.previous} → {change.level}"
     tone = "info" if change.level == Level.L3 else "warning"
     return _message(title, {"By": change.by, "Why": change.reason}, "/admin/", tone)
+
+
+def about_schedule(schedule: Schedule, problem: str) -> Message:
+    path = f"/admin/console/schedule/{schedule.pk}/change/"
+    return _message(f"The schedule “{schedule}” did not run", {"Why": problem}, path, "failure")
 
 
 def webhook_payload(task: Task, event: Event) -> dict[str, Any]:

@@ -1,0 +1,86 @@
+"""Starts the tasks of schedules, through the same door as a person's."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from console.actions.access import SYSTEM, can
+from console.actions.audit import audit
+from console.actions.changes import short_transaction
+from console.actions.errors import Invalid, Refused
+from console.actions.notifications.causes import tell_of_schedule
+from console.actions.submissions import graph_input_for, submit_task
+from console.models import Schedule
+from console.policy.roles import Verb
+from console.policy.values import shown
+
+
+def plan(schedule_id: int, changed: Collection[str]) -> None:
+    """Follows a change of the settings, and refuses one that could never start a task."""
+    schedule = Schedule.objects.get(pk=schedule_id)
+    if "user" in changed and not can(schedule.user, Verb.SUBMIT):
+        raise Invalid(f"“{schedule.user}” may not start tasks, so cannot be the requester of “{schedule}”.")
+    if {"agent", "input"} & set(changed):
+        try:
+            graph_input_for(schedule.agent, schedule.request)
+        except Invalid as error:
+            raise Invalid(f"The schedule “{schedule}” could start no task. {error}") from error
+    if {"cron", "time_zone", "enabled"} & set(changed):
+        schedule.next_at = schedule.due_after(timezone.now())[0] if schedule.enabled else None
+        schedule.save(update_fields=["next_at"])
+
+
+def fire_due_schedules() -> None:
+    now, fault = timezone.now(), None
+    due = Schedule.objects.filter(next_at__lte=now)
+    for schedule_id in due.order_by("next_at").values_list("pk", flat=True):
+        # The task and the next time are committed together, so another worker finds both or neither.
+        try:
+            with short_transaction():
+                if schedule := due.select_for_update(skip_locked=True).filter(pk=schedule_id).first():
+                    _fire(schedule, now)
+        except Exception as error:  # It stays due, and must not stand in the way of the others.
+            fault = error
+    if fault:
+        raise fault
+
+
+def _fire(schedule: Schedule, now: datetime) -> None:
+    due, problem = schedule.next_at, _reason_to_skip(schedule, now)
+    if not problem and (cause := _start(schedule)):
+        problem = shown(f"It could not start a task. {cause}")
+        tell_of_schedule(schedule, problem)
+    # From now, not from when it was due: the times missed in an outage become this one run.
+    schedule.next_at, schedule.last_at, schedule.last_problem = schedule.due_after(now)[0], now, problem
+    schedule.save()
+    if problem:
+        audit("schedule.skipped", schedule, actor=SYSTEM, due=due, reason=problem)
+    else:
+        audit("schedule.fired", schedule, actor=SYSTEM, due=due, task=schedule.last_task_id)
+
+
+def _reason_to_skip(schedule: Schedule, now: datetime) -> str:
+    if schedule.late_minutes and schedule.due_after(now - timedelta(minutes=schedule.late_minutes))[0] > now:
+        return f"Skipped: no worker ran within {schedule.late_minutes} minutes of its time."
+    if schedule.skip_if_busy and schedule.last_task and not schedule.last_task.ended:
+        return f"Skipped: its last task was still {schedule.last_task.status}."
+    return ""
+
+
+def _start(schedule: Schedule) -> str:
+    """Gives the cause, if no task started."""
+    last = schedule.last_task if schedule.same_thread else None
+    same = last and (last.agent_id, last.requester_id) == (schedule.agent_id, schedule.user_id)
+    if not can(schedule.user, Verb.SUBMIT):
+        return f"“{schedule.user}” may no longer start tasks."
+    try:
+        schedule.last_task = submit_task(
+            schedule.agent.name,
+            schedule.request,
+            actor=schedule.user,
+            thread_id=last.thread_id if last and same else None,
+        )
+    except Refused as refusal:
+        return str(refusal)
+    return ""

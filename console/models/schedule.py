@@ -1,0 +1,90 @@
+import json
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from console.models.agent import Agent
+from console.models.redaction import Personal
+from console.models.task import Task
+from console.policy import cron
+
+
+class Schedule(Personal):
+    personal = ("input",)
+
+    name = models.CharField(_("name"), max_length=100, unique=True)
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="schedules", verbose_name=_("agent"))
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.PROTECT,
+        related_name="schedules",
+        verbose_name=_("requester"),
+        help_text=_("The tasks are theirs, and count towards their quota."),
+    )
+    input = models.TextField(
+        _("request"), max_length=100_000, help_text=_("A message, or the graph's input as a JSON object.")
+    )
+    cron = models.CharField(
+        _("cron"),
+        max_length=200,
+        help_text=_("Minute, hour, day, month and weekday. 30 9 * * 1-5 is 09:30 from Monday to Friday."),
+    )
+    time_zone = models.CharField(_("time zone"), max_length=60, default="UTC")
+    enabled = models.BooleanField(_("enabled"), default=True)
+    late_minutes = models.PositiveIntegerField(
+        _("latest start, in minutes"),
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(525_600)],
+        help_text=_("After downtime it runs once, unless it is later than this. Left empty: however late."),
+    )
+    skip_if_busy = models.BooleanField(_("skip while the last task is unfinished"), default=False)
+    same_thread = models.BooleanField(_("continue the last task's thread"), default=False)
+
+    next_at = models.DateTimeField(null=True, editable=False, db_index=True)  # Null while it is off.
+    last_at = models.DateTimeField(null=True, editable=False)
+    last_task = models.ForeignKey(Task, models.SET_NULL, null=True, editable=False, related_name="+")
+    last_problem = models.TextField(blank=True, editable=False)  # Why no task started at `last_at`.
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name, verbose_name_plural = _("schedule"), _("schedules")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        for field, read in (("cron", cron.read_cron), ("time_zone", cron.read_zone), ("input", _request)):
+            try:
+                read(getattr(self, field))
+            except (ValueError, RecursionError) as error:
+                if getattr(self, field):
+                    raise ValidationError({field: str(error)}) from error
+
+    @property
+    def request(self) -> Any:
+        return _request(self.input)
+
+    def due_after(self, moment: datetime, count: int = 1) -> list[datetime]:
+        times = cron.due_times(cron.read_cron(self.cron), cron.read_zone(self.time_zone), moment)
+        return list(islice(times, count))
+
+    @property
+    def next_times(self) -> list[datetime]:
+        return [self.next_at, *self.due_after(self.next_at, 4)] if self.next_at else []
+
+
+def _request(text: str) -> Any:
+    if not text.lstrip().startswith("{"):
+        return text
+    try:
+        json.dumps(value := json.loads(text), allow_nan=False)
+    except ValueError as error:
+        raise ValueError(f"It starts with {{, but is not JSON: {error}") from error
+    return value
