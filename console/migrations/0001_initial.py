@@ -981,6 +981,94 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Schedule",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=100, unique=True, verbose_name="name")),
+                (
+                    "input",
+                    models.TextField(
+                        help_text="A message, or the graph's input as a JSON object.",
+                        max_length=100000,
+                        verbose_name="request",
+                    ),
+                ),
+                (
+                    "cron",
+                    models.CharField(
+                        help_text="Minute, hour, day, month and weekday. 30 9 * * 1-5 is 09:30 from Monday to Friday.",
+                        max_length=200,
+                        verbose_name="cron",
+                    ),
+                ),
+                ("time_zone", models.CharField(default="UTC", max_length=60, verbose_name="time zone")),
+                ("enabled", models.BooleanField(default=True, verbose_name="enabled")),
+                (
+                    "late_minutes",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="After downtime it runs once, unless it is later than this. Left empty: however late.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(525600),
+                        ],
+                        verbose_name="latest start, in minutes",
+                    ),
+                ),
+                (
+                    "skip_if_busy",
+                    models.BooleanField(default=False, verbose_name="skip while the last task is unfinished"),
+                ),
+                (
+                    "same_thread",
+                    models.BooleanField(default=False, verbose_name="continue the last task's thread"),
+                ),
+                ("next_at", models.DateTimeField(db_index=True, editable=False, null=True)),
+                ("last_at", models.DateTimeField(editable=False, null=True)),
+                ("last_problem", models.TextField(blank=True, editable=False)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="schedules",
+                        to="console.agent",
+                        verbose_name="agent",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        help_text="The tasks are theirs, and count towards their quota.",
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="schedules",
+                        to=settings.AUTH_USER_MODEL,
+                        verbose_name="requester",
+                    ),
+                ),
+                (
+                    "last_task",
+                    models.ForeignKey(
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="console.task",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "schedule",
+                "verbose_name_plural": "schedules",
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="Child",
             fields=[
                 (
