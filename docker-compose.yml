@@ -33,7 +33,7 @@ x-after-migrate: &after-migrate
 
 services:
   postgres:
-    image: postgres:15
+    image: pgvector/pgvector:pg15
     restart: unless-stopped
     environment:
       POSTGRES_USER: agentops

@@ -10,6 +10,7 @@ HOME = Path(env.text("AGENTOPS_HOME", ".agentops")).expanduser().resolve()
 GRAPHS = env.text("AGENTOPS_GRAPHS")
 LEASE_SECONDS = env.number("AGENTOPS_LEASE_SECONDS", 15, least=1)
 DRAIN_SECONDS = env.number("AGENTOPS_DRAIN_SECONDS", 60, least=0)
+EMBEDDINGS = env.text("AGENTOPS_EMBEDDINGS", "text-embedding-3-small")
 REDIS_URL = env.text("REDIS_URL")
 # Set by `up --demo` once it serves the rule-based stand-in, so that every page can say so.
 STAND_IN_MODEL = False

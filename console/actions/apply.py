@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import starmap, zip_longest
+from pathlib import Path
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Model
 
-from console.actions import argument_rules, groups, vault
+from console.actions import apply_definitions, argument_rules, groups, vault
 from console.actions.access import Actor, require
 from console.actions.apply_schedules import apply_schedules
 from console.actions.configuration import BadValue, configure, remove
@@ -27,6 +28,7 @@ from console.policy.config_file import (
     Removable,
     Rule,
 )
+from console.policy.definition import Definition
 from console.policy.roles import Verb
 
 _BUDGET_COLUMNS = {key: f"budget_{key}" for key in ("model_calls", "tokens", "steps", "cost", "seconds")}
@@ -93,7 +95,8 @@ class Applied:
 
 
 @transaction.atomic
-def apply_config(config: ConfigFile, *, actor: Actor) -> Applied:
+def apply_config(config: ConfigFile, *, actor: Actor, folder: Path | None = None) -> Applied:
+    """`folder` is where the file lies."""
     require(actor, Verb.CONFIGURE)
     # Two files applied at once take turns, whatever order they name things in.
     list(Agent.objects.select_for_update(no_key=True).filter(name__in=config.agents).values("pk"))
@@ -105,6 +108,7 @@ def apply_config(config: ConfigFile, *, actor: Actor) -> Applied:
     for name, group in config.groups.items():
         if not group.remove:
             _apply_group(name, group, applied)
+    applied.changes += starmap(Change, apply_definitions.define(config, folder or Path.cwd(), actor))
     for name, agent in config.agents.items():
         _apply_agent(name, agent, applied)
     for path, row, wanted in _prices_and_quotas(config):
@@ -119,6 +123,7 @@ def apply_config(config: ConfigFile, *, actor: Actor) -> Applied:
     for name, group in config.groups.items():
         if group.remove:
             _apply_group(name, group, applied)
+    applied.changes += starmap(Change, apply_definitions.remove(config, actor))
     for name, provider in config.providers.items():
         if provider.remove and name == Provider.DEFAULT:
             raise Invalid(f"providers.{name}: It cannot be removed. Set its keys to null instead.")
@@ -166,9 +171,11 @@ def _apply_agent(name: str, wanted: AgentConfig, applied: Applied) -> None:
     try:
         agent = find_agent(name)
     except Invalid as error:
-        hint = "Agents come from the file that AGENTOPS_GRAPHS names."
+        hint = "Agents come from the file that AGENTOPS_GRAPHS names, or are defined here with a prompt."
         raise Invalid(f"{path}: {error} {hint}") from error
-    given = wanted.given(without={"budget", "tools", "nodes", "api_keys", "degradation"})
+    given = wanted.given(
+        without={"budget", "tools", "nodes", "api_keys", "degradation", *Definition.model_fields}
+    )
     if wanted.fallback_provider:
         given["fallback_provider"] = _find_provider(f"{path}.fallback_provider", wanted.fallback_provider)
     applied.set(path, agent, given)

@@ -130,7 +130,10 @@ def _fill_in(card: Approval, decision: str, args: Any, message: str, value: Any)
     elif decision == Decision.APPROVE and args not in (None, card.args):
         raise Invalid("An approval covers the arguments shown. To change them, use `edit`.", field="args")
 
-    if card.shape == Shape.VALUE and decision != Decision.REJECT:
+    if card.shape == Shape.ELICITATION and decision == Decision.RESPOND:
+        if problem := misfit(None if value is NO_VALUE else value, {"type": "object"} | card.schema):
+            raise Invalid(f"The answer does not fit the question: {problem}", field="value")
+    elif card.shape == Shape.VALUE and decision != Decision.REJECT:
         if value is NO_VALUE and decision == Decision.RESPOND and not message:
             raise Invalid("An answer needs `value` or `message`.", field="value")
         if value is NO_VALUE:

@@ -13,6 +13,7 @@ IN_DOUBT_DECISIONS = [Decision.RESPOND, Decision.APPROVE, Decision.REJECT]
 _WHY = {
     Shape.VALUE: "The graph itself stopped to ask.",
     Shape.INBOX: "The graph itself stopped to ask.",
+    Shape.ELICITATION: "The tool's MCP server asks. The call is made again with your answer.",
     Shape.BREAKPOINT: "The graph has a breakpoint here.",
     Shape.BATCHED: "The graph's own approval middleware asks about this tool.",
     Shape.PER_CALL: "The graph's own approval middleware asks about this tool.",

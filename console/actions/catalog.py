@@ -8,6 +8,7 @@ from django.db import transaction
 
 from console.actions.access import SYSTEM
 from console.actions.audit import audit
+from console.actions.mcp_servers import SOURCE
 from console.models import Agent, ToolRule
 from console.policy.levels import Risk
 from console.policy.values import shown
@@ -20,6 +21,7 @@ class Definition:
     description: str
     schema: dict[str, Any]
     remote: bool = False  # A server's, which may change at any time.
+    first_rule: Mapping[str, Any] = field(default_factory=dict)  # For one of the console's own.
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,16 @@ def register_tool(
     """Call it in a transaction."""
     said = {"description": definition.description, "schema": definition.schema}
     rules = ToolRule.objects.select_for_update(no_key=True)
-    rule, _ = rules.get_or_create(agent=agent, kind=kind, name=name, defaults=said | {"risk": first_risk})
+    rule, _ = rules.get_or_create(
+        agent=agent, kind=kind, name=name, defaults={"risk": first_risk, **definition.first_rule, **said}
+    )
     if has_changed(rule, definition):
         # A rule without a schema was written before its tool was first seen.
-        if definition.remote and rule.schema and rule.risk not in ("", Risk.FORBIDDEN):
+        if (
+            (definition.remote or SOURCE in rule.schema)
+            and rule.schema
+            and rule.risk not in ("", Risk.FORBIDDEN)
+        ):
             audit("toolrule.unclassed", rule, actor=SYSTEM, was=rule.risk, reason="Its server changed it.")
             rule.risk, rule.idempotent, rule.cache_seconds, rule.fallback = "", False, None, ""
         rule.description, rule.schema = definition.description, definition.schema

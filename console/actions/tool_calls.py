@@ -7,6 +7,7 @@ from console.actions import budgets, ledger, replays, stand_ins, terms
 from console.actions.cards import ask_about_action, doubt, record_call
 from console.actions.catalog import Definition, has_changed, register_tool
 from console.actions.changes import note_limit
+from console.actions.mcp_servers import SOURCE
 from console.models import Agent, Call, Task, ToolRule
 from console.policy import loops
 from console.policy.levels import Level, Risk, Verdict, verdict
@@ -118,7 +119,7 @@ def _look_in_cache(task: Task, call: Call, rule: ToolRule) -> Call | None:
 
 def _rule(task: Task, call: Call, definition: Definition) -> ToolRule:
     rule = ToolRule.objects.governing(task, call).first()
-    if rule is None or (definition.remote and has_changed(rule, definition)):
+    if rule is None or ((definition.remote or SOURCE in rule.schema) and has_changed(rule, definition)):
         agent = Agent.objects.get(name=call.member) if call.member else task.agent
         rule = register_tool(agent, call.name, definition, kind=call.kind)
     # The card shows the tool as this worker has it, whatever was discovered at start-up.

@@ -46,7 +46,7 @@ _GROUPS = [
 
 
 class AgentAdmin(LimitsAdmin):
-    empty_text = _("No agents yet. Set AGENTOPS_GRAPHS to the path of your langgraph.json, and restart.")
+    empty_text = _("No agents yet. Define one, or set AGENTOPS_GRAPHS to the path of your langgraph.json.")
     list_display = ["name", "state", "in_force", "tools", "budget"]
     ordering = ["name"]
     change_form_before_template = "console/parts/agent.html"

@@ -22,7 +22,7 @@ from console.admin.arguments import ABSENT, Argument, arguments, edited, types_o
 from console.admin.usage import Meter, budget_meters
 from console.admin.views import Done, change, page, read_json, typed, user_of, whole_number
 from console.models import Approval, Call, Task
-from console.policy.questions import Decision
+from console.policy.questions import Decision, Shape
 from console.templatetags.console import request_of
 
 
@@ -56,6 +56,8 @@ class Card:
     @cached_property
     def arguments(self) -> list[Argument]:
         args = self.approval.args
+        if self.approval.shape == Shape.ELICITATION:
+            return arguments({}, self.approval.schema)
         return arguments(args, self.approval.schema) if self.approval.tool and isinstance(args, dict) else []
 
     @property
@@ -117,6 +119,8 @@ def decide_card(request: HttpRequest, approval_id: int) -> Done:
             decision = Decision.APPROVE  # Or the model would be told of a change that nobody made.
         else:
             details["args"] = args
+    elif decision == Decision.RESPOND and approval.shape == Shape.ELICITATION:
+        details = {"value": edited({}, approval.schema, request.POST)}
     elif decision == Decision.RESPOND and "json" in request.POST and message.strip():
         details = {"value": read_json(message, label=_("The answer"), field="message")}
     revision = whole_number(request.POST.get("revision"))

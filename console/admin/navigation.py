@@ -35,6 +35,9 @@ def _sections() -> dict[str, list[Link]]:
         ],
         _("Setup"): [
             Link(_("Agents"), "smart_toy", "console_agent_changelist", Verb.OBSERVE),
+            Link(_("Define an agent"), "edit_note", "define", Verb.CONFIGURE),
+            Link(_("Prompt library"), "menu_book", "console_prompt_changelist", Verb.OBSERVE),
+            Link(_("MCP servers"), "hub", "mcp_servers", Verb.OBSERVE),
             Link(_("Tool rules"), "rule", "console_toolrule_changelist", Verb.OBSERVE),
             Link(_("Schedules"), "schedule", "console_schedule_changelist", Verb.OBSERVE),
             Link(_("Providers"), "cloud", "console_provider_changelist", Verb.CONFIGURE),
@@ -59,6 +62,7 @@ def _sections() -> dict[str, list[Link]]:
             Link(_("Deliveries"), "outbox", "console_delivery_changelist", Verb.OBSERVE),
         ],
         _("Records"): [
+            Link(_("Memories"), "psychology", "memories", Verb.ENTER),
             Link(_("Workers"), "dns", "workers", Verb.OBSERVE),
             Link(_("Level history"), "history", "console_levelchange_changelist", Verb.OBSERVE),
             Link(_("Audit log"), "receipt_long", "console_auditentry_changelist", Verb.OBSERVE),

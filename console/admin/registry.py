@@ -6,6 +6,7 @@ from django.contrib.auth.models import Group, User
 from console import models
 from console.admin import (
     agents,
+    definitions,
     groups,
     limits,
     notifications,
@@ -24,6 +25,7 @@ def register(site: AdminSite) -> None:
     site.unregister([User, Group])  # Importing Django's user admin, to build on it, registers these.
     site.register(models.Agent, agents.AgentAdmin)
     site.register(models.ToolRule, rules.ToolRuleAdmin)
+    site.register(models.Prompt, definitions.PromptAdmin)
     site.register(models.Provider, providers.ProviderAdmin)
     site.register(models.AgentKey, providers.AgentKeyAdmin)
     site.register(models.Price, limits.PriceAdmin)

@@ -23,7 +23,19 @@ class NoProvider(Exception):
 
 def default_model() -> ChatOpenAI:
     """Call this inside a node, so that a graph loads before a provider is set, and follows each change."""
-    row, environment = _default_row(), Provider()
+    return _model_of(_default_row())
+
+
+def model_at(provider: str | None, name: str | None) -> ChatOpenAI:
+    """A named model, or else the provider's first."""
+    row = Provider.objects.filter(name=provider or Provider.DEFAULT).first()
+    if row is None and provider:
+        raise NoProvider(f"The provider “{provider}” has been removed.")
+    return _model_of(row or Provider(), name, chat_only=True)
+
+
+def _model_of(row: Provider, named: str | None = None, *, chat_only: bool = False) -> ChatOpenAI:
+    environment = Provider()
     key, name = (os.environ.get(f"OPENAI_{part}", "").strip() for part in ("API_KEY", "MODEL"))
     if row.address != environment.address:
         key = ""  # It is for the environment's address alone.
@@ -34,7 +46,8 @@ def default_model() -> ChatOpenAI:
             "address under Providers. To try the console without one, run `up --demo`."
         )
     # The model gate puts a stored key in. Local servers often take none, but the SDK insists on one.
-    return _model(key or "not-needed", row.address, next(iter(row.model_names), name or DEFAULT_MODEL))
+    name = named or next(iter(row.model_names), name or DEFAULT_MODEL)
+    return _model(key or "not-needed", row.address, name, chat_only or row.address != OPENAI_URL)
 
 
 def _default_row() -> Provider:
@@ -47,13 +60,13 @@ def _default_row() -> Provider:
     return _last_read
 
 
-@lru_cache(maxsize=8)
-def _model(key: str, url: str, name: str) -> ChatOpenAI:
+@lru_cache(maxsize=64)
+def _model(key: str, url: str, name: str, chat_only: bool) -> ChatOpenAI:
     return ChatOpenAI(
         api_key=SecretStr(key),
         base_url=url,
         model=name,
         stream_usage=True,
         # Compatible servers have only chat completions, whatever the model's name suggests.
-        use_responses_api=None if url == OPENAI_URL else False,
+        use_responses_api=False if chat_only else None,
     )

@@ -265,6 +265,40 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="McpServer",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=200, unique=True)),
+                (
+                    "where",
+                    models.CharField(
+                        help_text="Its command or host, without what may be secret.", max_length=500
+                    ),
+                ),
+                ("connection", models.TextField(help_text="A `ServerConfig` as JSON, encrypted.")),
+                (
+                    "applied",
+                    models.BooleanField(
+                        default=False, help_text="Set by `apply`, so it may name code and variables."
+                    ),
+                ),
+                (
+                    "listing",
+                    models.JSONField(help_text="{tools, resources, prompts}, as last seen.", null=True),
+                ),
+                ("listing_digest", models.CharField(blank=True, max_length=32)),
+            ],
+            options={
+                "verbose_name": "MCP server",
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
             name="Order",
             fields=[
                 ("number", models.PositiveIntegerField(primary_key=True, serialize=False)),
@@ -321,6 +355,26 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["model"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Prompt",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=200, unique=True)),
+                ("role", models.TextField(blank=True, verbose_name="role and goal")),
+                ("boundaries", models.TextField(blank=True)),
+                ("input", models.TextField(blank=True)),
+                ("output", models.TextField(blank=True, verbose_name="output format")),
+                ("self_check", models.TextField(blank=True, verbose_name="self-check")),
+            ],
+            options={
+                "ordering": ["name"],
             },
         ),
         migrations.CreateModel(
@@ -1301,6 +1355,7 @@ class Migration(migrations.Migration):
                             ("batched", "Batched"),
                             ("per_call", "Per Call"),
                             ("inbox", "Inbox"),
+                            ("elicit", "Elicitation"),
                             ("budget", "Budget"),
                             ("hand_over", "Hand Over"),
                             ("give_up", "Give Up"),
@@ -1768,6 +1823,41 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="McpProbe",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("worker", models.CharField(max_length=200)),
+                ("at", models.DateTimeField()),
+                ("error", models.TextField(blank=True)),
+                (
+                    "connections",
+                    models.PositiveIntegerField(
+                        help_text="How many it has made. More than one were rebuilt."
+                    ),
+                ),
+                (
+                    "server",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="probes",
+                        to="console.mcpserver",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["worker"],
+                "constraints": [
+                    models.UniqueConstraint(fields=("server", "worker"), name="one_probe_per_worker")
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="AgentKey",
             fields=[
                 (
@@ -1860,6 +1950,54 @@ class Migration(migrations.Migration):
                         violation_error_message="There is such a quota already.",
                     )
                 ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Memory",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("text", models.TextField()),
+                (
+                    "embedder",
+                    models.CharField(help_text="Only vectors of one model can be compared.", max_length=200),
+                ),
+                ("vector", models.TextField()),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="memories",
+                        to="console.agent",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="memories",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="console.task",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-id"],
+                "indexes": [models.Index(fields=["user", "agent"], name="console_mem_user_id_5765d3_idx")],
             },
         ),
         migrations.CreateModel(

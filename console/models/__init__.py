@@ -8,7 +8,10 @@ from console.models.call import Call, Child, Message
 from console.models.degradation import DegradationRule
 from console.models.event import Event
 from console.models.level import LevelChange
+from console.models.mcp_server import McpProbe, McpServer
+from console.models.memory import Memory
 from console.models.notification import Channel, Delivery, WebhookHost
+from console.models.prompt import Prompt
 from console.models.provider import AgentKey, Price, Provider
 from console.models.quota import Quota
 from console.models.redaction import RedactionRule
@@ -36,10 +39,14 @@ __all__ = [
     "Delivery",
     "Event",
     "LevelChange",
+    "McpProbe",
+    "McpServer",
+    "Memory",
     "Message",
     "Order",
     "OrderNote",
     "Price",
+    "Prompt",
     "Provider",
     "Quota",
     "RedactionRule",

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, ValidationError
 from pydantic_core import ErrorDetails
 
-from console.policy import yaml_tree
+from console.policy import mcp, yaml_tree
 from console.policy.budgets import PRESETS
+from console.policy.definition import Definition, LibraryPrompt
 from console.policy.levels import Risk
 from console.policy.notification_config import ChannelConfig, WebhookHostConfig
 from console.policy.schedule_config import ScheduleConfig
@@ -122,9 +123,7 @@ class Quotas(Section):
     users: Annotated[dict[Name, QuotaConfig], BeforeValidator(or_empty)] = {}
 
 
-class AgentConfig(Section):
-    not_supported = ("prompt", "mcp_servers")
-
+class AgentConfig(Definition):
     description: str | None = None
     budget: Budget = Budget()
     over_budget: Annotated[Literal["stop", "ask"], ANY_CASE] = "stop"
@@ -153,11 +152,11 @@ class Redaction(Section):
 
 
 class ConfigFile(Section):
-    not_supported = ("mcp_servers",)
-
     agents: Annotated[dict[Name, AgentConfig], BeforeValidator(or_empty)] = {}
     providers: Annotated[dict[Name, ProviderConfig], BeforeValidator(or_empty)] = {}
     prices: Annotated[dict[Name, PriceConfig], BeforeValidator(or_empty)] = {}
+    prompts: Annotated[dict[Name, LibraryPrompt], BeforeValidator(or_empty)] = {}
+    mcp_servers: Annotated[dict[Name, mcp.ServerConfig], BeforeValidator(or_empty)] = {}
     quotas: Quotas = Quotas()
     schedules: Annotated[dict[Name, ScheduleConfig], BeforeValidator(or_empty)] = {}
     web: WebConfig = WebConfig()
@@ -185,6 +184,14 @@ def parse(content: bytes) -> ConfigFile:
 
 
 def _validate(tree: yaml_tree.Tree) -> ConfigFile:
+    if (servers := mcp.from_clients_file(tree.value)) is not None:
+        ours = {key: value for key, value in tree.value.items() if key in ConfigFile.model_fields}
+        lines = {
+            ("mcp_servers", *path[1:]): n
+            for path, n in tree.lines.items()
+            if path[:1] and path[0] in mcp.FILE_KEYS
+        }
+        tree = yaml_tree.Tree(ours | {"mcp_servers": servers}, tree.lines | lines)
     try:
         return ConfigFile.model_validate(tree.value)
     except ValidationError as error:
@@ -198,7 +205,9 @@ def _describe(tree: yaml_tree.Tree, fault: ErrorDetails) -> str:
     if fault["type"] == "missing":
         return f"{tree.place(fault['loc'])}: is needed"
     match fault["input"]:
-        case str() if {"api_key", "api_keys", "channels", "databases", "webhook_hosts"} & set(fault["loc"]):
+        case str() if {"api_key", "api_keys", "mcp_servers", "channels", "databases", "webhook_hosts"} & set(
+            fault["loc"]
+        ):
             found = "other text"  # It may be the key.
         case str(text):
             found = repr(text[:60])

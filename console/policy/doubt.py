@@ -10,6 +10,7 @@ _CUT_OFF = re.compile(
 )
 _NEVER_SENT = re.compile(r"^(ConnectionRefusedError|gaierror|ConnectError|ConnectTimeout|PoolTimeout)$")
 _GATEWAY_GAVE_UP = (502, 504)
+_MCP_CUT_OFF = (-32000, -32001)  # The connection closed; the request timed out.
 
 
 def causes(error: BaseException) -> Iterator[BaseException]:
@@ -30,6 +31,8 @@ def leaves_doubt(error: BaseException) -> bool:
     names = [cls.__name__ for each in chain for cls in type(each).__mro__]
     statuses = [getattr(getattr(each, "response", None), "status_code", None) for each in chain]
     if not isinstance(error, Exception) or any(status in _GATEWAY_GAVE_UP for status in statuses):
+        return True
+    if any(type(each).__name__ == "MCPError" and getattr(each, "code", 0) in _MCP_CUT_OFF for each in chain):
         return True
     return any(map(_CUT_OFF.search, names)) and not any(map(_NEVER_SENT.search, names))
 

@@ -22,6 +22,7 @@ class Shape(TextChoices):
     BATCHED = "batched"  # HumanInTheLoopMiddleware
     PER_CALL = "per_call"  # HumanInTheLoopMiddleware(interrupt_mode="per_call")
     INBOX = "inbox"  # Agent Inbox's HumanInterrupt
+    ELICITATION = "elicit"  # An MCP server's, as langchain.mcp words it.
     BUDGET = "budget"  # The console asks for more of it.
     HAND_OVER = "hand_over"  # interrupt({"type": "hand_over", "reason": ...})
     GIVE_UP = "give_up"  # interrupt({"type": "give_up", "reason": ...})
@@ -65,6 +66,8 @@ def read(value: Any, schema: dict[str, Any] | None = None) -> Question:
     match value:
         case {"type": "hand_over" | "give_up" as shape}:
             return Question(Shape(shape), [Card([], description=str(value.get("reason", "")))])
+        case {"type": "mcp_elicitation", "tool_name": str(tool), "requests": [dict(), *_] as requests}:
+            return Question(Shape.ELICITATION, [_elicitation_card(tool, request) for request in requests])
         case {"type": "tool_approval", "name": str(name), "args": dict(args)}:
             card = Card(_decisions_in(schema or {}), name, args, str(value.get("description", "")))
             return Question(Shape.PER_CALL, [card])
@@ -95,7 +98,22 @@ def resume_value(shape: str, answers: list[Answer]) -> Any:
             return _middleware_decision(answers[0])
         case Shape.INBOX:
             return [_inbox_response(answer) for answer in answers]
+        case Shape.ELICITATION:
+            return {"responses": {answer.args["key"]: _elicitation_response(answer) for answer in answers}}
     return answers[0].value
+
+
+def _elicitation_card(tool: str, request: dict[str, Any]) -> Card:
+    schema = request.get("requested_schema") or {}
+    decisions: list[str] = [Decision.RESPOND, Decision.REJECT] if schema.get("properties") else YES_OR_NO
+    args = {"tool": tool} | {key: request[key] for key in ("key", "url") if key in request}
+    return Card(decisions, args=args, description=str(request.get("message", "")), schema=schema)
+
+
+def _elicitation_response(answer: Answer) -> dict[str, Any]:
+    if answer.decision == Decision.REJECT:
+        return {"action": "decline"}
+    return {"action": "accept", "content": None if "url" in answer.args else answer.value or {}}
 
 
 def _batched_card(request: Any, config: Any) -> Card | None:

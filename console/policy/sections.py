@@ -2,7 +2,7 @@
 
 import re
 from decimal import Decimal
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
@@ -42,7 +42,6 @@ class Section(BaseModel):
     """Defaults are never applied: only `given()` keys count, so the rest is left as it is."""
 
     model_config = ConfigDict(frozen=True)
-    not_supported: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def expand(cls, value: Any) -> Any:
@@ -56,9 +55,7 @@ class Section(BaseModel):
         keys = {"keys": ", ".join(cls.model_fields)}
         if not isinstance(value, dict):
             raise PydanticCustomError("section", "Input should be a mapping with any of: {keys}", keys)
-        for key in sorted(value, key=lambda key: key not in cls.not_supported):
-            if key in cls.not_supported:
-                raise PydanticCustomError("key", "not supported by this version", {"key": key})
+        for key in value:
             if key not in cls.model_fields:
                 raise PydanticCustomError(
                     "key", "unknown key; the keys here are: {keys}", keys | {"key": key}

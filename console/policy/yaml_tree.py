@@ -4,6 +4,9 @@ Scalars stay text until a model says what they are. YAML's own guesses would mak
 and `1:30` ninety.
 """
 
+import json
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +21,20 @@ _TAG = "tag:yaml.org,2002:"
 
 class BadFile(Exception):
     """The message names the place and the cause."""
+
+
+class _Bare(str):
+    """A scalar without quotes."""
+
+
+def typed(value: Any) -> Any:
+    """For a part of the file that is JSON, such as a schema: its bare numbers and booleans as JSON reads them."""
+    if isinstance(value, _Bare):
+        with suppress(ValueError):
+            return json.loads(value.lower())
+    if isinstance(value, dict):
+        return {key: typed(item) for key, item in value.items()}
+    return [typed(item) for item in value] if isinstance(value, list) else value
 
 
 @dataclass
@@ -35,6 +52,9 @@ class Tree:
 def read(content: bytes) -> Tree:
     if len(content) > limits.YAML_BYTES:
         raise BadFile(f"the file is larger than the limit of {limits.YAML_BYTES:,} bytes")
+    if re.match(rb"(\xef\xbb\xbf)?\s*[{]", content):
+        # JSON is YAML, except that it may be indented with tabs, and editors allow it comments.
+        content = re.sub(rb"(?m)^[ \t]*(//.*)?|(?<=\":)\t", b" ", content.removeprefix(b"\xef\xbb\xbf"))
     try:
         documents = [node for node in yaml.compose_all(content, _Loader) if node.tag != f"{_TAG}null"]
     except yaml.MarkedYAMLError as error:
@@ -102,7 +122,9 @@ class _Builder:
             return self._mapping(node, path)
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, (*path, index)) for index, item in enumerate(node.value)]
-        return None if node.tag == f"{_TAG}null" else storable(node.value)
+        if node.tag == f"{_TAG}null":
+            return None
+        return storable(node.value) if getattr(node, "style", None) else _Bare(storable(node.value))
 
     def _mapping(self, node: yaml.MappingNode, path: Path) -> dict[str, Any]:
         own: dict[str, Any] = {}

@@ -50,7 +50,7 @@ class Entry:
     risks: Mapping[str, str] = field(default_factory=dict)
     found: Contents | str = ""
     serializer: Serializer = field(default_factory=Serializer)
-    examined_at: float = 0
+    examined_at: float = float("-inf")
     _loaded: Any = None
 
     def examine(self) -> None:
@@ -59,7 +59,6 @@ class Entry:
                 self.found = discovery.contents(graph, self.user_code)
                 self.serializer = Serializer(discovery.state_types(graph, self.user_code))
 
-        self.examined_at = time.monotonic()
         try:
             # Not on the main thread, where a module could take over our signal handlers.
             self._loaded = in_thread(Context(), self.load).result().unwrap()
@@ -71,6 +70,9 @@ class Entry:
             self.found = "".join(
                 [*traceback.format_list(frames), *traceback.format_exception_only(error)]
             ).strip()
+            if self.source == Agent.Source.DEFINED:  # None of the code is the user's.
+                self.found = " ".join(str(error).split())
+        self.examined_at = time.monotonic()
 
     @asynccontextmanager
     async def graph(self, config: RunnableConfig) -> AsyncIterator[Pregel]:

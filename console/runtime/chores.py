@@ -13,6 +13,7 @@ from console.actions.schedules import fire_due_schedules
 from console.actions.tallies import roll_up
 from console.runtime import db
 from console.runtime.versions import register_versions
+from console.tools.mcp.pool import probe_servers
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ GROUPS: dict[str, list[Callable[[], object]]] = {
         fire_due_schedules,
         roll_up,
     ],
+    "mcp": [probe_servers],
 }
 
 _failing: set[Callable[[], object]] = set()

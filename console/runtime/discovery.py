@@ -21,8 +21,9 @@ from langgraph.pregel._read import PregelNode
 from pydantic import BaseModel
 
 from console.actions.catalog import Contents, Definition
+from console.actions.mcp_servers import SOURCE
 from console.policy.values import plain, shown
-from console.tools.context import REMOTE
+from console.tools.context import FIRST_RULE, MEMBER, REMOTE
 
 _MOST_OBJECTS = 20_000
 
@@ -34,7 +35,10 @@ def define(tool: BaseTool) -> Definition:
         schema = declared if isinstance(declared, dict) else model_json_schema(declared)
     if isinstance(tool, Tool) and not tool.args_schema:  # It takes one text, which models know by this name.
         schema = convert_to_openai_function(tool)["parameters"]
-    return Definition(shown(tool.description), plain(schema), remote=REMOTE in (tool.metadata or ()))
+    marks = tool.metadata or {}
+    if REMOTE in marks:
+        schema = schema | {SOURCE: marks[REMOTE]}
+    return Definition(shown(tool.description), plain(schema), REMOTE in marks, marks.get(FIRST_RULE, {}))
 
 
 def contents(graph: Pregel, is_users: "UserCode") -> Contents:
@@ -144,6 +148,8 @@ def _reachable(graph: Pregel, is_users: UserCode) -> Iterator[Any]:
 
 
 def _referred_to(part: Any, is_users: UserCode) -> list[Any]:
+    if isinstance(part, Pregel) and MEMBER in (part.config or {}).get("metadata", {}):
+        return []  # A team's member has rules of its own.
     if isinstance(part, dict):
         return list(part.values())[:500]
     if isinstance(part, list | tuple | set):

@@ -89,9 +89,10 @@ class Run:
         task.refresh_from_db(fields=["input"])
         self.version = task.version or Version(graph=task.agent.name)
         timed_by = task.origin if task.is_replay and task.origin else task
-        user_id = [task, *task.lineage()][-1].requester_id
+        lineage = [task, *task.lineage()]
+        threads = tuple(each.thread_id for each in lineage)
         now = timed_by.started_at or timed_by.created_at
-        self.about = About(task.pk, task.thread_id, task.agent_id, user_id, task.live, now)
+        self.about = About(task.pk, threads, task.agent_id, lineage[-1].requester_id, task.live, now)
         rules = self.task.agent.rules.filter(kind=ToolRule.Kind.NODE).exclude(risk__in=("", "read"))
         self.classed_nodes = set(rules.values_list("name", flat=True))
         if self.task.is_replay and self.task.origin:

@@ -20,10 +20,12 @@ from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.runnables import RunnableWithFallbacks
 from langchain_core.runnables.retry import RunnableRetry
 from langchain_core.tools import BaseTool
+from langchain_core.tools import base as tools_base
 from langgraph._internal._constants import CONFIG_KEY_CALL
 from langgraph.prebuilt import tool_node
 from langgraph.pregel import Pregel, _loop, _runner
 
+from console.policy.doubt import leaves_doubt
 from console.runtime import counters
 from console.runtime.attempts import Handler, handled_in, handlers
 from console.runtime.frames import current, governing
@@ -74,6 +76,14 @@ async def _arun(original: Function, tool: BaseTool, /, *args: Any, **kwargs: Any
     if governing().target is tool:
         return await original(tool, *args, **kwargs)
     return await shielded(_tool(original, tool, _here(), args, kwargs))
+
+
+def _tool_error(original: Function, error: Exception, /, **options: Any) -> Any:
+    """A tool may turn its errors into text, as langchain.mcp's do. One that leaves doubt must reach the gate."""
+    frame = current.get()
+    if frame and frame.is_action and error.__cause__ and leaves_doubt(error.__cause__):
+        raise error
+    return original(error, **options)
 
 
 def _observed(node: tool_node.ToolNode, call: Any, error: Exception) -> Any:
@@ -244,6 +254,7 @@ def _attempt(original: Function, retry: Any, /, config: Any, run_manager: Any, r
 SEAMS: list[tuple[Any, str, Function, tuple[str, ...]]] = [
     (BaseTool, "run", _run, ("tool_input", "tool_call_id")),
     (BaseTool, "arun", _arun, ("tool_input", "tool_call_id")),
+    (tools_base, "_handle_tool_error", _tool_error, ("e", "flag")),
     (tool_node.ToolNode, "_run_one", _run_one, ("call",)),
     (tool_node.ToolNode, "_arun_one", _arun_one, ("call",)),
     (BaseChatModel, "_generate_with_cache", _generate, ("messages", "run_manager")),

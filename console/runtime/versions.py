@@ -8,7 +8,6 @@ from functools import lru_cache, partial
 from django.db.models import F, OuterRef, Q, Subquery
 
 from console.actions.catalog import Contents, register_contents
-from console.agents import defined
 from console.models import Agent, Version
 from console.runtime import catalog
 from console.runtime.catalog import Entry
@@ -23,9 +22,12 @@ def entry_for(version: Version) -> Entry | None:
     """For a defined agent this reads the database and may build its graph, so keep it off the loops."""
     if version.graph:
         return catalog.entries().get(version.graph)
+    from console.agents import defined  # Only a console that has such agents pays for their libraries.
+
     text, stamp = json.dumps(version.definition), defined.stamp(version.definition)
     with _building:
-        entry = _built(text, stamp)
+        entry, examining = _slot(text, stamp)
+    with examining:  # Its own, so that a server which is slow to start holds up no other agent.
         # What kept it from loading, such as a server that was down, may have passed.
         if isinstance(entry.found, str) and time.monotonic() - entry.examined_at > _RETRY_SECONDS:
             entry.examine()
@@ -49,8 +51,8 @@ def register_versions() -> None:
 
 
 @lru_cache(maxsize=256)
-def _built(definition: str, stamp: str) -> Entry:
+def _slot(definition: str, stamp: str) -> tuple[Entry, threading.Lock]:
+    from console.agents import defined
+
     load = partial(defined.build, json.loads(definition))
-    entry = Entry(Agent.Source.DEFINED, "", load, UserCode(packages=("console",)), defined.RISKS)
-    entry.examine()
-    return entry
+    return Entry(Agent.Source.DEFINED, "", load, UserCode(packages=("console",))), threading.Lock()

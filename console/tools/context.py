@@ -8,8 +8,10 @@ from langgraph.config import get_config
 
 # In a subgraph's config metadata: the name of the agent whose tool rules and level govern it.
 MEMBER = "agentops_member"
-# In a tool's metadata: it belongs to a server, and loses its class when its schema or description changes.
+# In a tool's metadata: [server, name]. Such a tool loses its class when its schema or description changes.
 REMOTE = "agentops_remote"
+# In a tool's metadata: the columns that its rule starts with.
+FIRST_RULE = "agentops_first_rule"
 # In `configurable`.
 ABOUT = "agentops_task"
 
@@ -17,7 +19,7 @@ ABOUT = "agentops_task"
 @dataclass(frozen=True)
 class About:
     task_id: UUID
-    thread_id: UUID
+    threads: tuple[UUID, ...]  # Its own, then those of the tasks that it runs again.
     agent_id: int
     user_id: int  # For a replay or a fork, the original's requester.
     live: bool

@@ -9,12 +9,13 @@ from django.db import connection, transaction
 from django.test import Client
 
 from console.actions.access import SYSTEM
+from console.actions.definitions import define_agent
 from console.actions.demo import seed_shop
 from console.actions.levels import set_level
 from console.actions.submissions import submit_task
 from console.actions.tokens import issue_token, use_token
 from console.actions.users import ensure_user
-from console.models import Agent, Call, Channel, Database, Provider, Task, Thread
+from console.models import Agent, Call, Channel, Database, McpServer, Provider, Task, Thread, ToolRule
 from tests.api.conftest import ask_about_refund
 
 PARAMETER = re.compile(r"<[^>]+>")
@@ -35,6 +36,7 @@ def rows_of(user):
         ).pk,
         "databases": Database.objects.get_or_create(name="unset", url="env:NO_SUCH_VARIABLE")[0].pk,
         "channels": Channel.objects.get_or_create(name="unset", url="env:NO_SUCH_VARIABLE")[0].pk,
+        "memories": user.memories.create(agent=task.agent, text="Likes tea.").pk,
         "tokens": issue_token(user, actor=SYSTEM)[0].pk,
     }
 
@@ -48,6 +50,9 @@ def rows(db, model_server):
     provider = Provider.objects.create(name="a-scripted", base_url=model_server.env["OPENAI_BASE_URL"])
     return rows_of(ensure_user("somebody", "requester", actor=SYSTEM)) | {
         "tools": tool.pk,
+        "agents": define_agent("scribe", {"prompt": "Write."}, actor=SYSTEM).agent_id,
+        "mcp": McpServer.objects.create(name="records").pk,
+        "trials": ToolRule.objects.first().pk,
         "providers": provider.pk,
     }
 

@@ -5,6 +5,7 @@
     post("admin/deliveries/<int:delivery_id>/resend/", OPERATORS),
     get("admin/workers/", OBSERVERS)
     post("api/v1/tasks/<uuid:id>/complete/", OPERATORS, answer="Done")
+    *model("console/prompt", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/provider", see=OBSERVERS, add=ADMINS, change=ADMINS)
 
 A route is written as in the URL configuration. Keywords are its body, which needs to be only good enough
@@ -20,6 +21,7 @@ from tests.access.rules import (
     OPERATORS,
     PUBLIC,
     SUBMITTERS,
+    delete,
     get,
     model,
     post,
@@ -70,6 +72,8 @@ MATRIX = [
     get("api/v1/level/history/", OBSERVERS),
     get("api/v1/audit/", OBSERVERS),
     get("api/v1/audit/export/", OBSERVERS),
+    get("api/v1/memories/", ANY_ROLE),
+    delete("api/v1/memories/<int:id>/", ADMINS, own=ANY_ROLE),
     get("api/v1/tokens/", ANY_ROLE),
     post("api/v1/tokens/<int:id>/revoke/", ADMINS, own=ANY_ROLE),
     # Sockets
@@ -119,6 +123,18 @@ MATRIX = [
     get("admin/tools/<int:tool_id>/rules/", OBSERVERS),
     post("admin/tools/<int:tool_id>/rules/", ADMINS),
     post("admin/providers/<int:provider_id>/test/", ADMINS),
+    get("admin/define/", ADMINS),
+    post("admin/define/save/", ADMINS),
+    get("admin/agents/<int:agent_id>/define/", ADMINS),
+    get("admin/mcp/", OBSERVERS),
+    post("admin/mcp/add/", ADMINS),
+    post("admin/mcp/import/", ADMINS),
+    get("admin/mcp/<int:server_id>/", OBSERVERS),
+    post("admin/mcp/<int:server_id>/remove/", ADMINS),
+    get("admin/mcp/trials/<int:rule_id>/", ADMINS),
+    post("admin/mcp/trials/<int:rule_id>/run/", ADMINS),
+    get("admin/memories/", ANY_ROLE),
+    post("admin/memories/<int:memory_id>/delete/", ADMINS, own=ANY_ROLE),
     get("admin/workers/", OBSERVERS),
     # Models' lists and forms
     *model("auth/user", see=ADMINS, add=ADMINS, change=ADMINS),

@@ -67,7 +67,7 @@ def pay(claim: Claim):
     return {"paid": [claim]}
 
 
-fan_out = (
+sends = (
     StateGraph(Claims)
     .add_node(split)
     .add_node(pay)

@@ -30,7 +30,7 @@ def clean_env(**overrides):
     """This process's environment without what configures the product. An override of None unsets."""
     ours = ("AGENTOPS_", "OPENAI_", "DJANGO_", "LANGCHAIN_", "LANGSMITH_", "PYTEST_")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
-    merged = inherited | {"PYTHONUNBUFFERED": "1"} | overrides
+    merged = inherited | {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": None} | overrides
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 

@@ -32,6 +32,15 @@ def _postgres_folder():
     return Path(program("postgres", install="postgresql", folders=folders)).resolve().parent
 
 
+def pgvector_folder():
+    """The programs of a PostgreSQL that has pgvector: the usual one, or the one that PGVECTOR_BIN names."""
+    folder = Path(os.environ.get("PGVECTOR_BIN") or _postgres_folder())
+    shared_files = [folder.parent / "share", Path("/usr/share/postgresql") / folder.parent.name]
+    if not any(next(place.glob("**/vector.control"), None) for place in shared_files):
+        program("pgvector", install="postgresql-VERSION-pgvector, or set PGVECTOR_BIN")
+    return folder
+
+
 def _unprivileged():
     """Options for Popen. PostgreSQL and PgBouncer refuse to run as root."""
     if os.geteuid() != 0:
@@ -82,8 +91,8 @@ class Server:
 class Postgres(Server):
     stop_signal = signal.SIGINT  # SIGTERM would wait for the clients to leave.
 
-    def __init__(self):
-        programs = _postgres_folder()
+    def __init__(self, programs=None):
+        programs = programs or _postgres_folder()
         super().__init__()
         options = {"cwd": self.folder, "env": os.environ | {"LC_ALL": "C"}, **_unprivileged()}
         if "user" in options:

@@ -34,7 +34,7 @@ def test_a_hand_off_to_the_parent_graph_passes_the_gate_and_so_does_the_next_age
 
 
 def test_each_send_gets_a_card_and_pydantic_state_survives_the_pause(scene):
-    task = scene.start("fan_out")
+    task = scene.start("sends")
     approve_all(scene, task, 3)
     assert (scene.answer(task), sorted(scene.amounts())) == ("6", [1, 2, 3])
 

@@ -1,5 +1,7 @@
 import json
+import os
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
@@ -21,11 +23,15 @@ class Command(ConsoleCommand):
         parser.add_argument("file")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        config = _read(options["file"])
+        config, here = _read(options["file"]), Path.cwd()
+        folder = Path(options["file"]).resolve().parent
         require_migrated()
         with transaction.atomic():
-            sync_agents(named=config.agents)
-            applied = apply_config(config, actor=COMMAND_LINE)
+            sync_agents(
+                named=[name for name, agent in config.agents.items() if "prompt" not in agent.given()]
+            )
+            os.chdir(here)  # Loading the graphs went to their folder.
+            applied = apply_config(config, actor=COMMAND_LINE, folder=folder)
         for change in applied.changes:
             self.stdout.write(f"{change.path}: {_shown(change.before)} -> {_shown(change.after)}")
         for note in applied.notes:

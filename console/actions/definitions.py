@@ -1,0 +1,133 @@
+"""Defining agents without code. Each change makes a version."""
+
+from collections.abc import Collection
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F, Model
+from pydantic import ValidationError
+
+from console.actions import memories
+from console.actions.access import Actor, require
+from console.actions.audit import audit
+from console.actions.configuration import configure, remove
+from console.actions.errors import Conflict, Invalid
+from console.actions.versions import add_version, put_in_service
+from console.models import Agent, McpServer, Prompt, Provider, Version
+from console.policy.definition import PARTS, TEAMS, Definition, Resolved
+from console.policy.roles import Verb
+from console.policy.values import scrub, storable
+
+
+@transaction.atomic
+def define_agent(
+    name: str, definition: dict[str, Any], *, actor: Actor, note: str = "", in_service: bool = True
+) -> Version | None:
+    """None if that is what the agent is already. Its first version always goes into service."""
+    require(actor, Verb.CONFIGURE)
+    if not 0 < len(name := storable(name).strip()) <= 200:
+        raise Invalid("An agent needs a name of at most 200 characters.", field="name")
+    agents = Agent.objects.select_for_update(no_key=True)
+    agent, added = agents.get_or_create(name=name, defaults={"source": Agent.Source.DEFINED})
+    if agent.source != Agent.Source.DEFINED:
+        raise Invalid(
+            f"“{name}” is a graph in code, so it takes no definition. Choose another name.", field="name"
+        )
+    if added:
+        audit("agent.added", agent, actor=actor)
+    resolved = _resolve(name, scrub(definition))
+    current = agent.version if in_service else agent.versions.first()
+    if current and Resolved.model_validate(current.definition) == resolved:
+        return None
+    version = add_version(agent, resolved.model_dump(), note=note, actor=actor)
+    if in_service or added:
+        put_in_service(version, actor=actor)
+    return version
+
+
+def written(version: Version | None) -> dict[str, Any]:
+    """The definition as its author gave it, without the copies."""
+    stored = version.definition if version and not version.graph else {}
+    return {key: value for key, value in stored.items() if key in Definition.model_fields}
+
+
+@transaction.atomic
+def save_prompt(prompt: Prompt, values: dict[str, Any], *, actor: Actor, in_service: bool) -> list[Version]:
+    """Returns the new versions of the agents that use it."""
+    if not configure(prompt, values, actor=actor):
+        return []
+    note = f"The prompt “{prompt}” changed."
+    made = (
+        define_agent(user.agent.name, written(user), actor=actor, note=note, in_service=in_service)
+        for user in _in_service()
+        if user.definition["prompt"]["use"] == prompt.name
+    )
+    return list(filter(None, made))
+
+
+@transaction.atomic
+def remove_unused(row: Prompt | McpServer, *, actor: Actor) -> None:
+    if users := users_of(row):
+        raise Conflict(f"“{row}” is still used by “{users[0]}”.")
+    remove(row, actor=actor)
+
+
+def users_of(row: Prompt | McpServer) -> list[Agent]:
+    def uses(definition: dict[str, Any]) -> bool:
+        return row.name in (
+            [definition["prompt"]["use"]] if isinstance(row, Prompt) else definition["mcp_servers"]
+        )
+
+    return [version.agent for version in _in_service() if uses(version.definition)]
+
+
+def _in_service() -> list[Version]:
+    return list(
+        Version.objects.filter(agent__version=F("pk"), graph="").select_related("agent").order_by("agent")
+    )
+
+
+def _resolve(name: str, definition: dict[str, Any]) -> Resolved:
+    try:
+        own = Definition.model_validate(definition)
+        _existing(Provider, [own.provider] if own.provider else [], "provider")
+        _existing(McpServer, own.mcp_servers, "mcp_servers")
+        library = _existing(Prompt, [own.prompt.use] if own.prompt.use else [], "prompt.use")
+        copies = {
+            "library": {part: getattr(prompt, part) for prompt in library for part in PARTS},
+            "team": {
+                member.name: _member(name, member) for member in _existing(Agent, own.members, "members")
+            },
+        }
+        resolved = Resolved.model_validate(own.model_dump() | copies)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(part for part in first["loc"] if isinstance(part, str))
+        cause = first["msg"].removeprefix("Input ")
+        raise Invalid(f"{field}: {cause}" if field else cause, field=field or None) from error
+    if resolved.team and (teams := [each for each in _in_service() if name in each.definition["members"]]):
+        raise Invalid(
+            f"“{name}” is a member of “{teams[0].agent}”, and a team cannot join a team.", field="pattern"
+        )
+    if resolved.memory.enabled:
+        memories.prepare_database()
+    return resolved
+
+
+def _member(team: str, member: Agent) -> dict[str, Any]:
+    if member.name == team or not member.version or member.version.graph:
+        raise Invalid(f"“{member}” cannot be a member: only another defined agent can.", field="members")
+    if member.version.definition["pattern"] in TEAMS:
+        raise Invalid(f"“{member}” is a team, and a team cannot join a team.", field="members")
+    return member.version.definition
+
+
+def _existing(table: type[Model], names: Collection[str], field: str) -> list[Any]:
+    rows = table._default_manager.in_bulk(names, field_name="name")
+    for name in names:
+        if name not in rows:
+            known = ", ".join(table._default_manager.values_list("name", flat=True)[:30]) or "none"
+            raise Invalid(
+                f"There is no {table._meta.verbose_name} “{name}”. There are: {known}.", field=field
+            )
+    return [rows[name] for name in names]

@@ -1,0 +1,106 @@
+"""MCP servers: how to reach them, and what workers last found."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+from pydantic import ValidationError
+
+from console.actions import vault
+from console.actions.access import Actor, require
+from console.actions.audit import audit
+from console.actions.errors import Conflict, Invalid
+from console.models import McpProbe, McpServer, ToolRule
+from console.policy import mcp
+from console.policy.levels import Risk
+from console.policy.mcp import ServerConfig
+from console.policy.roles import Verb
+from console.policy.values import digest, plain, shown, storable
+
+# In the schema of a server's tool, so that its rule is for that server's tool and no other.
+SOURCE = "x-mcp"
+
+
+@transaction.atomic
+def save_server(name: str, config: ServerConfig, *, actor: Actor, applied: bool = False) -> bool:
+    """Returns whether anything changed. Only `apply` may name code or a variable."""
+    require(actor, Verb.CONFIGURE)
+    if not 0 < len(name := storable(name).strip()) <= 200:
+        raise Invalid("A server needs a name of at most 200 characters.", field="name")
+    text = config.model_dump_json(exclude_defaults=True)
+    if not applied and (config.command or "${" in text):
+        what = "starts a program" if config.command else "names a variable"
+        raise Invalid(f"“{name}” {what}, which only the command `apply` may set up. Give it this file.")
+    server = McpServer.objects.select_for_update().filter(name=name).first() or McpServer(name=name)
+    if server.pk and server.applied == applied and _stored(server) == text:
+        return False
+    verb = "changed" if server.pk else "added"
+    server.connection, server.where, server.applied = vault.seal(text), shown(config.where)[:500], applied
+    server.save()
+    server.probes.all().delete()
+    audit(f"mcpserver.{verb}", server, actor=actor, where=server.where)
+    return True
+
+
+@transaction.atomic
+def import_servers(document: Any, *, actor: Actor) -> list[str]:
+    """From an `mcpServers` file that was pasted into a page, all or nothing."""
+    require(actor, Verb.CONFIGURE)
+    if not isinstance(servers := mcp.from_clients_file(document), dict) or not servers:
+        raise Invalid('There are no servers in it. It should begin like {"mcpServers": {"name": {"url": …')
+    names = []
+    for name, entry in servers.items():
+        config = checked(name, entry)
+        if not config.disabled:
+            save_server(name, config, actor=actor)
+            names.append(name)
+    return names
+
+
+def checked(name: str, entry: Any) -> ServerConfig:
+    try:
+        return ServerConfig.model_validate(entry)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, (name[:200], *first["loc"])))
+        raise Invalid(f"{where}: {first['msg'].removeprefix('Input ')}.") from error
+
+
+def config_of(server: McpServer) -> ServerConfig:
+    """Raises `vault.Unreadable`."""
+    return ServerConfig.model_validate_json(vault.reveal(server.connection))
+
+
+@transaction.atomic
+def record_probe(server: McpServer, worker: str, found: dict[str, Any] | str, connections: int) -> None:
+    """`found` is the server's listing, or why there is none."""
+    current = McpServer.objects.select_for_update(no_key=True).filter(
+        pk=server.pk, connection=server.connection
+    )
+    if not current.values("pk").first():
+        return
+    if isinstance(found, dict):
+        name = digest(found)
+        current.exclude(listing_digest=name).update(listing=found, listing_digest=name)
+    now, error = timezone.now(), shown(found) if isinstance(found, str) else ""
+    McpProbe.objects.filter(server=server, at__lt=now - timedelta(minutes=5)).delete()
+    facts = {"at": now, "error": error, "connections": connections}
+    McpProbe.objects.update_or_create(server=server, worker=worker, defaults=facts)
+
+
+def allow_trial(rule: ToolRule, args: Any, *, actor: Actor) -> McpServer:
+    """An administrator's own call of a tool, outside any task."""
+    require(actor, Verb.CONFIGURE)
+    server = McpServer.objects.filter(name=rule.schema.get(SOURCE, [""])[0]).first()
+    if server is None or rule.risk != Risk.READ:
+        raise Conflict("Only an MCP tool that is classed as read can be tried.")
+    audit("toolrule.tried", rule, actor=actor, args=plain(args))
+    return server
+
+
+def _stored(server: McpServer) -> str | None:
+    try:
+        return vault.reveal(server.connection)
+    except vault.Unreadable:
+        return None

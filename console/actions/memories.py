@@ -1,0 +1,89 @@
+"""What agents remember of users."""
+
+import json
+import math
+import operator
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.contrib.auth.models import AnonymousUser, User
+from django.db import DatabaseError, connection, transaction
+from django.db.models import FloatField, QuerySet
+from django.db.models.expressions import RawSQL
+
+from console.actions.access import Actor, can
+from console.actions.audit import audit
+from console.actions.errors import Invalid, NotFound
+from console.models import Memory
+from console.policy.roles import Verb
+from console.policy.values import shown
+
+MOST_PER_USER = 500  # For each agent. The oldest go first.
+_SAME_FACT = 0.97
+
+
+def memories_for(actor: Actor | AnonymousUser) -> QuerySet[Memory]:
+    if can(actor, Verb.CONFIGURE):
+        return Memory.objects.all()
+    if isinstance(actor, User) and can(actor, Verb.ENTER):
+        return Memory.objects.filter(user=actor)
+    return Memory.objects.none()
+
+
+@transaction.atomic
+def forget(memory_id: int, *, actor: Actor) -> None:
+    if (memory := memories_for(actor).filter(pk=memory_id).first()) is None:
+        raise NotFound("There is no such memory.")
+    audit("memory.deleted", memory, actor=actor)  # Without its text, which the log would keep for good.
+    memory.delete()
+
+
+def prepare_database() -> None:
+    if connection.vendor != "postgresql":
+        return
+    try:
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("CREATE EXTENSION IF NOT EXISTS vector")
+    except DatabaseError as error:
+        raise Invalid(
+            "Memory needs pgvector. Install it on the PostgreSQL server, and run CREATE EXTENSION vector as a "
+            f"superuser. PostgreSQL says: {str(error).splitlines()[0]}",
+            field="memory.enabled",
+        ) from error
+
+
+def nearest(
+    user_id: int, agent_id: int, embedder: str, vector: Sequence[float], *, threshold: float
+) -> list[Memory]:
+    """By cosine similarity, best first. One user's memories are few, so the search is exact."""
+    own = Memory.objects.filter(user=user_id, agent=agent_id, embedder=embedder)
+    if connection.vendor == "postgresql":
+        # CASE, since the distance may be worked out before the filter, and other models' vectors do not fit.
+        sql = "CASE WHEN embedder = %s THEN 1 - (console_memory.vector::vector <=> %s::vector) END"
+        scored = own.annotate(similarity=RawSQL(sql, [embedder, _as_text(vector)], FloatField()))
+        return list(scored.filter(similarity__gte=threshold).order_by("-similarity").defer("vector"))
+    # Not by sqlite-vec: the Python of pyenv, and of macOS, cannot load SQLite's extensions.
+    scores = {memory: _cosine(json.loads(memory.vector), vector) for memory in own}
+    return sorted((memory for memory in scores if scores[memory] >= threshold), key=lambda one: -scores[one])
+
+
+@transaction.atomic
+def remember(
+    user_id: int, agent_id: int, task_id: UUID, embedder: str, facts: dict[str, Sequence[float]]
+) -> None:
+    """A fact replaces one that says the same, so saving twice is harmless."""
+    own = Memory.objects.filter(user=user_id, agent=agent_id)
+    for text, vector in facts.items():
+        same = nearest(user_id, agent_id, embedder, vector, threshold=_SAME_FACT)
+        own.filter(pk__in=[memory.pk for memory in same]).delete()
+        owner = {"user_id": user_id, "agent_id": agent_id, "task_id": task_id}
+        own.create(**owner, text=shown(text), embedder=embedder, vector=_as_text(vector))
+    own.filter(pk__in=list(own.values_list("pk", flat=True)[MOST_PER_USER:])).delete()
+
+
+def _as_text(vector: Sequence[float]) -> str:
+    return json.dumps([round(float(part), 5) for part in vector], separators=(",", ":"))
+
+
+def _cosine(one: Sequence[float], other: Sequence[float]) -> float:
+    return sum(map(operator.mul, one, other)) / (math.hypot(*one) * math.hypot(*other) or 1)

@@ -1,0 +1,157 @@
+"""The form that defines an agent without code, and the library of prompts."""
+
+import json
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db import transaction
+from django.db.models import Model
+from django.forms import ModelForm
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from console.actions.access import require
+from console.actions.configuration import configure
+from console.actions.definitions import define_agent, remove_unused, save_prompt, users_of, written
+from console.actions.errors import Conflict, Invalid
+from console.admin.forms import LimitsAdmin
+from console.admin.views import Done, change, page, typed, user_of, whole_number
+from console.models import Agent, McpServer, Prompt, Provider
+from console.policy.definition import BUILT_IN_NAMES, PARTS, TEAMS, Definition
+from console.policy.roles import Verb
+from console.policy.values import storable
+
+_PARTS = {
+    "role": (_("Role and goal"), _("Who the agent is, and what it is for.")),
+    "boundaries": (_("Boundaries"), _("What it must not do, and when it should give up or hand over.")),
+    "input": (_("Input"), _("What its requests look like.")),
+    "output": (_("Output format"), _("What its answer should look like.")),
+    "self_check": (_("Self-check"), _("What it should make sure of before it answers.")),
+}
+_PATTERNS = {
+    "react": _("ReAct: call tools until it can answer"),
+    "plan": _("Plan and execute: write a plan, do each step, then answer"),
+    "reflect": _("Reflection: answer, review, and revise twice at most"),
+    "supervisor": _("Team with a supervisor, who gives work to the members"),
+    "pipeline": _("Team as a pipeline: each member takes over from the last"),
+    "debate": _("Team as a debate: two rounds, then this agent judges"),
+}
+_MODES = {
+    "function": _("Function calling"),
+    "native": _("Native structured output"),
+    "text": _("Plain text, for a server with neither"),
+}
+
+
+def form(request: HttpRequest, agent_id: int | None = None) -> HttpResponse:
+    require(request.user, Verb.CONFIGURE)
+    agents = Agent.objects.filter(source=Agent.Source.DEFINED)
+    agent = get_object_or_404(agents, pk=agent_id) if agent_id is not None else None
+    newest = agent.versions.first() if agent else None
+    definition = Definition.model_validate(written(newest))
+    schema = definition.output.json_schema
+    return page(
+        request,
+        "define",
+        str(_("Define %(name)s") % {"name": agent} if agent else _("Define an agent")),
+        agent=agent,
+        newest=newest,
+        definition=definition,
+        parts=[(name, *_PARTS[name], getattr(definition.prompt, name)) for name in PARTS],
+        schema=json.dumps(schema, indent=2, ensure_ascii=False) if schema else "",
+        patterns=_PATTERNS,
+        modes=_MODES,
+        built_in=BUILT_IN_NAMES,
+        prompts=Prompt.objects.values_list("name", flat=True),
+        providers=Provider.objects.exclude(name=Provider.DEFAULT).values_list("name", flat=True),
+        servers=McpServer.objects.values_list("name", flat=True),
+        candidates=agents.exclude(pk=agent_id or 0).exclude(version__definition__pattern__in=TEAMS),
+    )
+
+
+@change
+@transaction.atomic
+def save(request: HttpRequest) -> Done:
+    user, name = user_of(request), storable(typed(request, "name")).strip()
+    require(user, Verb.CONFIGURE)
+    agent = Agent.objects.select_for_update(no_key=True).filter(name=name).first()
+    newest = agent.versions.first() if agent else None
+    if agent and "based_on" not in request.POST:
+        raise Invalid(_("There is an agent of this name already."), field="name")
+    if newest and newest.number != whole_number(typed(request, "based_on")):
+        raise Conflict(
+            _(
+                "%(who)s has saved version %(number)d meanwhile. Open this page in a new tab, and change that one."
+            )
+            % {"who": newest.author, "number": newest.number}
+        )
+    draft = "draft" in request.POST
+    version = define_agent(
+        name, _entered(request), actor=user, note=typed(request, "note"), in_service=not draft
+    )
+    if version is None:
+        return Done(str(_("Nothing has changed.")))
+    if agent is None:
+        configure(version.agent, {"description": storable(typed(request, "description"))}, actor=user)
+    saved = _("Version %d is saved as a draft.") if draft else _("Version %d is in service.")
+    messages.success(request, saved % version.number)
+    return Done(go_to=reverse("admin:console_agent_change", args=[version.agent_id]))
+
+
+def _entered(request: HttpRequest) -> dict[str, Any]:
+    def given(*names: str) -> dict[str, str]:
+        """An empty field takes its default."""
+        return {name.rpartition(".")[2]: text for name in names if (text := typed(request, name).strip())}
+
+    def lines(name: str) -> list[str]:
+        return [line.strip() for line in typed(request, name).splitlines() if line.strip()]
+
+    return {
+        **given("provider", "model", "small_model", "pattern"),
+        "prompt": given("prompt.use", *(f"prompt.{part}" for part in PARTS)),
+        "members": lines("members") if typed(request, "pattern") in TEAMS else [],
+        "mcp_servers": request.POST.getlist("mcp_servers"),
+        "built_in_tools": request.POST.getlist("built_in_tools"),
+        "output": {
+            **given("output.json_schema", "output.mode"),
+            "sections": lines("output.sections"),
+            "sourced": request.POST.getlist("output.sourced"),
+        },
+        "context": given("context.summarize_after_tokens", "context.result_characters"),
+        "memory": {"enabled": "memory.enabled" in request.POST, **given("memory.top", "memory.threshold")},
+    }
+
+
+class PromptAdmin(LimitsAdmin):
+    can_add = True
+    list_title = _("Prompt library")
+    empty_text = _("No prompts yet. Add one to share it between agents.")
+    list_display = ["name", "beginning"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return ["name"] if obj else []
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return ["name", *PARTS]
+
+    @admin.display(description=_("Role and goal"))
+    def beginning(self, prompt: Prompt) -> str:
+        return prompt.role[:120]
+
+    def save_model(self, request: HttpRequest, obj: Any, form: ModelForm, change: bool) -> None:
+        values = self.entered(obj, form, change)
+        if drafts := save_prompt(obj, values, actor=user_of(request), in_service=False):
+            names = ", ".join(map(str, drafts))
+            messages.info(
+                request, _("These drafts have the new text, and are not yet in service: %s") % names
+            )
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        deleted, counts, needed, _protected = super().get_deleted_objects(objs, request)
+        return deleted, counts, needed, [str(agent) for prompt in objs for agent in users_of(prompt)]
+
+    def delete_model(self, request: HttpRequest, obj: Model) -> None:
+        assert isinstance(obj, Prompt)
+        remove_unused(obj, actor=user_of(request))

@@ -1,0 +1,115 @@
+"""MCP servers: their health, what they offer, and a trial of a `read` tool."""
+
+import asyncio
+from datetime import timedelta
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+from langchain_core.tools import ToolException
+
+from console.actions.access import require
+from console.actions.definitions import remove_unused, users_of
+from console.actions.errors import Invalid
+from console.actions.mcp_servers import SOURCE, allow_trial, checked, import_servers, save_server
+from console.admin.arguments import arguments, edited
+from console.admin.views import Done, change, page, read_json, typed, user_of
+from console.models import McpServer, ToolRule
+from console.policy.doubt import describe
+from console.policy.roles import Verb
+from console.policy.schemas import misfit
+from console.policy.values import shown
+from console.tools.mcp import calls
+from console.tools.mcp.connection import Connection, submit
+from console.tools.mcp.pool import PROBE_SECONDS
+
+
+def servers(request: HttpRequest) -> HttpResponse:
+    require(request.user, Verb.OBSERVE)
+    recent = timezone.now() - timedelta(seconds=3 * PROBE_SECONDS)
+    rows = [
+        {"server": server, "probes": [probe for probe in server.probes.all() if probe.at > recent]}
+        for server in McpServer.objects.prefetch_related("probes")
+    ]
+    return page(request, "mcp_servers", _("MCP servers"), rows=rows)
+
+
+def server(request: HttpRequest, server_id: int) -> HttpResponse:
+    require(request.user, Verb.OBSERVE)
+    found = get_object_or_404(McpServer, pk=server_id)
+    rules = ToolRule.objects.filter(schema__has_key=SOURCE).select_related("agent")
+    by_tool: dict[str, list[ToolRule]] = {}
+    for rule in rules:
+        if rule.schema[SOURCE][0] == found.name:
+            by_tool.setdefault(rule.schema[SOURCE][1], []).append(rule)
+    tools = [(tool, by_tool.get(tool["name"], [])) for tool in (found.listing or {}).get("tools", ())]
+    return page(request, "mcp_server", found.name, server=found, tools=tools, users=users_of(found))
+
+
+@change
+def add(request: HttpRequest) -> Done:
+    require(request.user, Verb.CONFIGURE)
+    name, key = typed(request, "name").strip(), typed(request, "key").strip()
+    headers = {"Authorization": f"Bearer {key.removeprefix('Bearer ')}"} if key else {}
+    save_server(
+        name,
+        checked(name, {"url": typed(request, "url").strip(), "headers": headers}),
+        actor=user_of(request),
+    )
+    return Done(_("Saved. Each worker now connects to it."))
+
+
+@change
+def paste(request: HttpRequest) -> Done:
+    require(request.user, Verb.CONFIGURE)
+    document = read_json(typed(request, "file"), label=_("The file"), field="file")
+    count = len(import_servers(document, actor=user_of(request)))
+    return Done(ngettext("%d server imported.", "%d servers imported.", count) % count)
+
+
+@change
+def remove(request: HttpRequest, server_id: int) -> Done:
+    require(request.user, Verb.CONFIGURE)
+    remove_unused(get_object_or_404(McpServer, pk=server_id), actor=user_of(request))
+    return Done(go_to=reverse("admin:mcp_servers"))
+
+
+def trial(request: HttpRequest, rule_id: int) -> HttpResponse:
+    require(request.user, Verb.CONFIGURE)
+    rule = get_object_or_404(ToolRule, pk=rule_id)
+    return page(
+        request, "mcp_trial", _("Try %s") % rule.name, rule=rule, arguments=arguments({}, rule.schema)
+    )
+
+
+@change
+def run_trial(request: HttpRequest, rule_id: int) -> Done:
+    require(request.user, Verb.CONFIGURE)
+    rule = get_object_or_404(ToolRule, pk=rule_id)
+    args = edited({}, rule.schema, request.POST)
+    if problem := misfit(args, rule.schema):
+        raise Invalid(_("The arguments do not fit: %s") % problem)
+    connection = Connection(allow_trial(rule, args, actor=user_of(request)))
+    classed = {
+        "name": rule.schema[SOURCE][1],
+        "description": rule.description,
+        "inputSchema": {key: value for key, value in rule.schema.items() if key != SOURCE},
+    }
+    try:
+        text = submit(_once(connection, classed, args, rule.timeout_in_force)).result()
+    except (ToolException, ConnectionError, TimeoutError, RuntimeError) as error:
+        raise Invalid(shown(describe(error))) from error
+    return Done(reveal=shown(text)[:20_000] or _("(Nothing.)"))
+
+
+async def _once(
+    connection: Connection, tool: dict[str, Any], args: dict[str, Any], seconds: float | None
+) -> str:
+    try:
+        return await asyncio.wait_for(calls.call(connection, tool, args), seconds)
+    finally:
+        await connection.retire()

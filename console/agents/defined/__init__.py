@@ -1,0 +1,5 @@
+"""Builds the graph of an agent that was defined in the admin or by `apply`."""
+
+from console.agents.defined.building import build, stamp
+
+__all__ = ["build", "stamp"]

@@ -1,0 +1,116 @@
+"""Holds an answer to its schema and its checks. The model is told each fault, and tries twice more at most."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, NotRequired
+
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
+from langchain.agents.middleware.types import PrivateStateAttr
+from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.types import interrupt
+
+from console.policy import answers
+from console.policy.definition import Output
+from console.tools.context import about_task
+from console.tools.own import as_text, tool_results
+
+TRIES = 3
+_FINAL = "final_answer"
+
+
+class _Checked(AgentState[Any]):
+    failed_checks: NotRequired[
+        Annotated[dict[str, int], PrivateStateAttr]
+    ]  # By task, since a thread goes on.
+
+
+class Checks(AgentMiddleware[_Checked, Any, Any]):
+    state_schema = _Checked
+
+    def __init__(self, output: Output) -> None:
+        self.output = output
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any]:
+        schema = self.output.json_schema
+        if not schema or self.output.mode == "text":
+            return await handler(request)
+        if self.output.mode == "native":
+            # In the body as it is: given `response_format`, the SDK would refuse tools that are not strict.
+            shape = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+            return await handler(request.override(model_settings={"extra_body": {"response_format": shape}}))
+        function = {"name": _FINAL, "description": "Give the final answer.", "parameters": schema}
+        tools = [*request.tools, {"type": "function", "function": function}]
+        response = await handler(request.override(tools=tools, tool_choice="required"))
+        return ModelResponse(
+            [_as_answer(one) if isinstance(one, AIMessage) else one for one in response.result]
+        )
+
+    @hook_config(can_jump_to=["model"])
+    async def aafter_model(self, state: _Checked, runtime: Any) -> dict[str, Any] | None:
+        reply = state["messages"][-1]
+        if not isinstance(reply, AIMessage) or reply.tool_calls:
+            return None
+        text, value, faults = str(reply.text), None, list[str]()
+        if self.output.json_schema:
+            value, faults = answers.read_json(text, self.output.json_schema)
+            text = text if faults else json.dumps(value, ensure_ascii=False)
+        faults = faults or await asyncio.to_thread(self._faults, "\n".join(_texts(value)) or text, state)
+        if not faults:
+            tidy = {"messages": [reply.model_copy(update={"content": text})], "structured_response": value}
+            return {"failed_checks": {}} | (tidy if self.output.json_schema else {})
+        task = str(about_task().task_id)
+        failed = state.get("failed_checks", {}).get(task, 0) + 1
+        if failed >= TRIES:
+            interrupt(
+                {
+                    "type": "give_up",
+                    "reason": f"Its answer failed the checks {TRIES} times. {' '.join(faults)}",
+                }
+            )
+        told = HumanMessage(
+            f"Your answer was not accepted. {' '.join(faults)} Give it again, whole.", name="checks"
+        )
+        return {"messages": [told], "failed_checks": {task: failed}, "jump_to": "model"}
+
+    def _faults(self, text: str, state: _Checked) -> list[str]:
+        faults = answers.missing_sections(text, self.output.sections)
+        if not self.output.sourced:
+            return faults
+        # A member's answer is a model's words, and no source. What the user said, and the date, are.
+        results = tool_results().exclude(container=True, name__startswith="ask_")
+        said = [
+            one.text
+            for one in state["messages"]
+            if one.type == "human" and not (one.name or one.additional_kwargs)
+        ]
+        found = [as_text(call.message if call.value is None else call.value) for call in results]
+        sources = "\n".join([*found, *said, f"{about_task().now:%Y-%m-%d}"])
+        if "figures" in self.output.sourced:
+            faults += answers.unsourced_figures(text, sources)
+        if "links" in self.output.sourced:
+            faults += answers.unsourced_links(text, sources)
+        return faults
+
+
+def _as_answer(reply: AIMessage) -> AIMessage:
+    """A call of `final_answer` becomes the reply's text. Beside other calls it is too early, and is dropped."""
+    final = [call for call in reply.tool_calls if call["name"] == _FINAL]
+    if not final:
+        return reply
+    others = [call for call in reply.tool_calls if call["name"] != _FINAL]
+    text = "" if others else json.dumps(final[-1]["args"], ensure_ascii=False)
+    extras = {key: value for key, value in reply.additional_kwargs.items() if key != "tool_calls"}
+    return reply.model_copy(update={"content": text, "tool_calls": others, "additional_kwargs": extras})
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        return [
+            text for item in (value.values() if isinstance(value, dict) else value) for text in _texts(item)
+        ]
+    return [] if value is None else [str(value)]

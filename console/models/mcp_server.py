@@ -1,0 +1,36 @@
+from django.db import models
+
+
+class McpServer(models.Model):
+    name = models.CharField(max_length=200, unique=True)
+    where = models.CharField(max_length=500, help_text="Its command or host, without what may be secret.")
+    connection = models.TextField(help_text="A `ServerConfig` as JSON, encrypted.")
+    applied = models.BooleanField(
+        default=False, help_text="Set by `apply`, so it may name code and variables."
+    )
+    listing = models.JSONField(null=True, help_text="{tools, resources, prompts}, as last seen.")
+    listing_digest = models.CharField(max_length=32, blank=True)
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name = "MCP server"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class McpProbe(models.Model):
+    """How one worker last found one server."""
+
+    server = models.ForeignKey(McpServer, models.CASCADE, related_name="probes", db_index=False)
+    worker = models.CharField(max_length=200)
+    at = models.DateTimeField()
+    error = models.TextField(blank=True)
+    connections = models.PositiveIntegerField(help_text="How many it has made. More than one were rebuilt.")
+
+    class Meta:
+        ordering = ["worker"]
+        constraints = [models.UniqueConstraint(fields=["server", "worker"], name="one_probe_per_worker")]
+
+    def __str__(self) -> str:
+        return f"{self.server} from {self.worker}"

@@ -1,0 +1,1 @@
+"""MCP servers' tools, resources and prompts, as LangChain tools."""

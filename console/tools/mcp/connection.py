@@ -1,0 +1,213 @@
+"""One long-lived connection to an MCP server, rebuilt when it dies. All of it runs on one loop of its own."""
+
+import asyncio
+import os
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import Future
+from contextlib import suppress
+from contextvars import Context
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from console.actions.mcp_servers import config_of
+from console.models import McpServer
+from console.policy.doubt import causes, describe
+from console.policy.secrets import remember, remember_named
+from console.policy.values import digest, scrub
+
+if TYPE_CHECKING:
+    from fastmcp import Client
+
+T = TypeVar("T")
+
+CONNECT_SECONDS = 60  # npx and uvx may first download the server.
+LIST_SECONDS = 10
+_VARIABLE = re.compile(r"\$\{(?:env:)?([^}]*?)(?::-([^}]*))?\}")
+
+
+class Unreachable(Exception):
+    """Nothing was sent."""
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="mcp", daemon=True).start()
+    return loop
+
+
+_starting = threading.Lock()
+
+
+def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
+    with _starting:
+        loop = _loop()
+    return asyncio.run_coroutine_threadsafe(work, loop)
+
+
+class Connection:
+    def __init__(self, server: McpServer) -> None:
+        self.server = server
+        self.listing: dict[str, Any] | None = None
+        self.listing_digest = ""  # Of its tools, and of whether it has resources and prompts.
+        self.made = 0
+        self.stale = True  # The server should be probed without waiting for its turn.
+        # The calls in flight. Each gets, or has the answers to, what an older server asks in the middle of it.
+        self.askers: list[Any] = []
+        self.one_at_a_time: asyncio.Lock | None = None
+        self._client: Client[Any] | None = None
+        self._lock = asyncio.Lock()
+        self._stderr = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+
+    async def client(self) -> "Client[Any]":
+        """A working client, or `Unreachable`."""
+        async with self._lock:
+            if self._client and not self._client.is_connected():
+                await self.drop(self._client)
+            if self._client is None:
+                # In a context of its own, so that the connection keeps no task alive.
+                connecting = asyncio.get_running_loop().create_task(self._connect(), context=Context())
+                if cause := await asyncio.shield(connecting):
+                    raise Unreachable(f"The MCP server “{self.server}” cannot be reached. {cause}")
+            assert self._client is not None
+            return self._client
+
+    async def drop(self, client: "Client[Any] | None" = None) -> None:
+        """End the connection, and its child process."""
+        client = client or self._client
+        if client is self._client:
+            self._client, self.stale = None, True
+        with suppress(Exception):
+            if client:
+                await asyncio.wait_for(client.close(), 10)
+
+    async def retire(self) -> None:
+        """End it once its calls have."""
+        while self.askers or self._lock.locked():
+            await asyncio.sleep(0.2)
+        await self.drop()
+        self._stderr.close()
+
+    async def probe(self) -> dict[str, Any] | str:
+        """The server's listing, or why there is none."""
+        cause = ""
+        for _ in range(2):  # The second try has a new connection.
+            made = self.made
+            try:
+                client = await self.client()
+                self.stale = False
+                if self.made == made:
+                    await self._look(client)
+                return self.listing or {}
+            except Unreachable as error:
+                self.stale = False
+                return str(error)
+            except Exception as error:
+                cause = self._explain(error)
+                if isinstance(error, TimeoutError) and self.askers:
+                    break  # It may only be busy, and ending it would put an action in doubt.
+                await self.drop()
+        return f"The MCP server “{self.server}” does not answer. {cause}"
+
+    async def _connect(self) -> str:
+        from fastmcp import Client
+
+        client = None
+        try:
+            client = Client(self._transport(), elicitation_handler=self._asked, message_handler=self._told)
+            async with asyncio.timeout(CONNECT_SECONDS):
+                await client.__aenter__()
+            await self._look(client)
+        except Exception as error:
+            if client:
+                await self.drop(client)
+            return self._explain(error)
+        self._client, self.made = client, self.made + 1
+        return ""
+
+    async def _look(self, client: "Client[Any]") -> None:
+        self.listing = found = await _list(client)
+        self.listing_digest = digest(found["tools"], bool(found["resources"]), bool(found["prompts"]))
+
+    def _transport(self) -> Any:
+        from fastmcp.client.transports import SSETransport, StdioTransport, StreamableHttpTransport
+
+        config = config_of(self.server)
+        fill = _filled_in if self.server.applied else str
+        if config.url:
+            url, headers = fill(config.url), {name: fill(text) for name, text in config.headers.items()}
+            secret = (
+                text for name, text in headers.items() if re.search("auth|key|token|secret", name, re.I)
+            )
+            remember(*(text.rpartition(" ")[2] for text in secret), url.partition("?")[2])
+            older = url.partition("?")[0].rstrip("/").endswith("/sse")
+            return (SSETransport if older else StreamableHttpTransport)(url, headers=headers)
+        # `python` means the console's own, as it would with its environment activated.
+        path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
+        env = {"PATH": path} | {name: fill(text) for name, text in config.env.items()}
+        remember_named(env)
+        command = os.path.expanduser(fill(config.command))
+        command, *args = [command] if config.args or shutil.which(command) else shlex.split(command)
+        cwd = os.path.expanduser(fill(config.cwd))
+        self._stderr.seek(0)
+        self._stderr.truncate()
+        # A file, since a worker's stderr may have no descriptor to hand down.
+        return StdioTransport(
+            command,
+            [*args, *map(fill, config.args)],
+            env=env,
+            cwd=cwd if os.path.isdir(cwd) else None,
+            keep_alive=False,
+            log_file=self._stderr,
+        )
+
+    def _explain(self, error: Exception) -> str:
+        descriptor = self._stderr.fileno()
+        said = os.pread(descriptor, 600, max(os.fstat(descriptor).st_size - 600, 0)).decode(errors="replace")
+        root = [each for each in causes(error) if isinstance(each, Exception) and str(each)][-1:] or [error]
+        return describe(root[0]) + (f"\nIts last output: {said.strip()}" if said.strip() else "")
+
+    async def _told(self, message: Any) -> None:
+        if str(getattr(message, "method", "")).endswith("list_changed"):
+            self.stale = True
+
+    async def _asked(self, message: str, response_type: Any, params: Any, context: Any) -> Any:
+        if len(self.askers) != 1:
+            self.one_at_a_time = self.one_at_a_time or asyncio.Lock()
+            raise RuntimeError("The question cannot be matched to one call. Make the call again.")
+        return await self.askers[0](params)
+
+
+async def _list(client: "Client[Any]") -> dict[str, Any]:
+    offers = client.server_capabilities
+    found: dict[str, list[Any]] = {"tools": [], "resources": [], "prompts": []}
+    async with asyncio.timeout(LIST_SECONDS):
+        if not offers or offers.tools:
+            found["tools"] = await client.list_tools(cache_mode="refresh")
+        # Many servers claim these, and have no such method.
+        for kind, fetch in (
+            ("resources", client.list_resources),
+            ("resources", client.list_resource_templates),
+            ("prompts", client.list_prompts),
+        ):
+            with suppress(Exception):
+                found[kind] += (await fetch())[:200] if getattr(offers, kind, None) else []
+    return {
+        kind: [scrub(item.model_dump(mode="json", by_alias=True, exclude_none=True)) for item in items]
+        for kind, items in found.items()
+    }
+
+
+def _filled_in(text: str) -> str:
+    def value(found: re.Match[str]) -> str:
+        if (known := os.environ.get(found[1], found[2])) is None:
+            raise LookupError(f"The variable {found[1]} is not set in this process.")
+        return known
+
+    return _VARIABLE.sub(value, text)

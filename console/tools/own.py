@@ -1,0 +1,51 @@
+"""The tools that every defined agent has."""
+
+import json
+from typing import Any
+
+from django.db.models import QuerySet
+from langchain_core.tools import ToolException, tool
+from langgraph.types import interrupt
+
+from console.models import Call
+from console.tools.context import FIRST_RULE, about_task
+
+PAGE_CHARACTERS = 6000
+
+
+@tool
+def give_up(reason: str) -> str:
+    """End the task without an answer, because it cannot be done. Say why."""
+    return interrupt({"type": "give_up", "reason": reason})
+
+
+@tool
+def hand_over(reason: str) -> str:
+    """Pass the task to a person, because it needs one. Say why."""
+    interrupt({"type": "hand_over", "reason": reason})
+    return "A person has handed the task back. Do what you can yourself."
+
+
+@tool
+def read_result(id: str, offset: int = 0) -> str:
+    """Read more of a tool result that was cut short, from the character at `offset`."""
+    if (call := tool_results().filter(tool_call_id=id[:200]).last()) is None:
+        raise ToolException(f"There is no result with the id {id}.")
+    text, start = as_text(call.value), max(offset, 0)
+    end = start + PAGE_CHARACTERS
+    return text[start:end] + (f"\n[More follows at offset {end} of {len(text)}.]" if end < len(text) else "")
+
+
+def tool_results() -> QuerySet[Call]:
+    """The ledger is where whole results are kept."""
+    calls = Call.objects.filter(task__thread__in=about_task().threads, kind=Call.Kind.TOOL)
+    return calls.filter(status__in=(Call.Status.DONE, Call.Status.ANSWERED)).only("value", "message")
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+OWN_TOOLS = [give_up, hand_over, read_result]
+for _tool in OWN_TOOLS:
+    _tool.metadata = {FIRST_RULE: {"risk": "read"}}

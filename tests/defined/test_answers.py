@@ -1,0 +1,75 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from console.policy import answers
+from tests.defined.conftest import TOTAL, offered, system
+from tests.harness.model import call
+
+
+def test_the_prompt_has_its_parts_the_librarys_and_the_date(scene):
+    scene.answer(scene.start("clerk", "Hello."))
+    prompt = system(scene.requests()[0])
+    assert "## Role and goal\nClerk.\n\n## Boundaries\nLibrary boundaries." in prompt
+    assert f"{datetime.now(UTC):%Y-%m-%d}" in prompt
+
+
+def test_an_agent_may_give_up_or_hand_over(scene):
+    ended = scene.api.until(scene.start("writer", call("give_up", reason="No data.")), "failed")
+    assert (ended["stop_reason"], ended["stop_detail"]) == ("gave_up", "The agent gave up. No data.")
+    task = scene.start("writer", call("hand_over", reason="Legal."), "Done after all.")
+    scene.api.until(task, "manual")
+    scene.api.post(f"tasks/{task['id']}/hand-back/")
+    assert scene.answer(task) == "Done after all."
+
+
+@pytest.mark.parametrize(
+    ("mode", "wrong", "right"),
+    [
+        ("function", call("final_answer", total=-1), call("final_answer", total=3)),
+        ("native", '{"total": -1}', '{"total": 3}'),
+        ("text", "It is three.", 'Here it is:\n```json\n{"total": 3}\n```'),
+    ],
+)
+def test_an_answer_that_misses_the_schema_is_sent_back(scene, mode, wrong, right):
+    ended = scene.api.until(scene.start(mode, wrong, right), "succeeded")
+    assert json.loads(ended["answer"]) == ended["output"]["structured_response"] == {"total": 3}
+    first, second = scene.requests()
+    assert "was not accepted" in second["messages"][-1]["content"]
+    assert ("final_answer" in offered(first)) == (mode == "function")
+    assert first.get("response_format", {}).get("json_schema", {}).get("schema") == (
+        TOTAL if mode == "native" else None
+    )
+
+
+def test_it_tries_twice_more_at_most(scene):
+    ended = scene.api.until(scene.start("text", "No."), "failed")
+    assert (ended["stop_reason"], len(scene.requests())) == ("gave_up", 3)
+    assert "not valid JSON" in ended["stop_detail"]
+
+
+def test_sections_figures_and_links_are_checked_against_the_tools_results(scene):
+    good = "## Summary\n1. It is 1,200.50, says [the page](https://example.org/a)."
+    reads = [call("structured", key="a"), call("page", key="a")]
+    task = scene.start("reporter", reads, "It is 98765.43, see https://example.org/b.", good)
+    assert scene.answer(task) == good
+    told = scene.requests()[-1]["messages"][-1]["content"]
+    assert all(fault in told for fault in ("“Summary”", "98765.43", "https://example.org/b"))
+    assert scene.answer(scene.api.replay(task)) == good
+
+
+@pytest.mark.parametrize(
+    ("answer", "sources", "sourced"),
+    [
+        ("See (https://a.example/x_(y)).", '"https://a.example/x_(y)\\n"', True),
+        ("见 https://a.example/x。", "https://a.example/x/", True),
+        ("https://a.example/x", "https://a.example/xy", False),
+        ("增长12%", "12 per cent", True),
+        ("12", "120 and 1.12", False),
+    ],
+)
+def test_a_link_or_figure_must_appear_whole(answer, sources, sourced):
+    assert (
+        not answers.unsourced_links(answer, sources) + answers.unsourced_figures(answer, sources)
+    ) == sourced

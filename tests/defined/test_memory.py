@@ -1,0 +1,60 @@
+"""With real embeddings, from the local model."""
+
+from tests.defined.conftest import system
+from tests.harness.servers import Postgres, pgvector_folder
+from tests.harness.stack import Stack
+from tests.runtime.scene import Scene
+
+FACTS = "- The user is allergic to peanuts.\n- The user drives a blue van.\n- The user eats no meat."
+
+
+def tell(scene, api, words, *replies, **body):
+    scene.prompt = scene.model.script(*replies)
+    task = api.submit("butler", f"{words} {scene.prompt}", **body)
+    return api.until(task, "succeeded", timeout=120)
+
+
+def recalled(scene, api, words):
+    def reply(request):
+        return "2" if "Which of these" in system(request) else "NONE"
+
+    tell(scene, api, words, reply)
+    return system(next(each for each in scene.requests() if each["model"] != "small"))
+
+
+def check_memory(scene: Scene):
+    mine, theirs = scene.stack.api("requester"), scene.stack.api("operator")
+    task = tell(scene, mine, "About me.", "Noted.", FACTS)
+    assert len(mine.all("memories/")) == 3
+
+    prompt = recalled(scene, mine, "What vehicle does the user drive?")
+    assert "peanuts" not in prompt or "blue van" not in prompt  # One is recalled, as set.
+    assert "## What you remember" not in recalled(scene, mine, "Explain quantum chromodynamics.")
+    assert "peanuts" in recalled(scene, mine, "Peanut allergy?")
+    assert "peanuts" not in recalled(scene, theirs, "Peanut allergy?")
+
+    assert theirs.all("memories/") == []
+    (allergy,) = [one for one in mine.all("memories/") if "peanuts" in one["text"]]
+    assert theirs.delete(f"memories/{allergy['id']}/").status_code == 404
+    assert mine.delete(f"memories/{allergy['id']}/").status_code == 204
+    assert "peanuts" not in recalled(scene, mine, "Peanut allergy?")
+
+    tell(scene, mine, "About me.", lambda request: FACTS, mode="shadow")
+    theirs.until(theirs.replay(task), "succeeded")
+    assert len(scene.stack.api("admin").all("memories/")) == 2
+
+
+def test_memories_are_recalled_by_meaning_for_their_user_alone_and_can_be_deleted(scene):
+    check_memory(scene)
+
+
+def test_the_same_holds_on_pgvector(tmp_path, model):
+    with Postgres(pgvector_folder()) as postgres:
+        stack = Stack(
+            tmp_path, "production", {**model.env, "AGENTOPS_EMBEDDINGS": "local"}, postgres=postgres
+        )
+        stack.apply(
+            {"agents": {"butler": {"prompt": "Butler.", "memory": {"top": 1}, "small_model": "small"}}}
+        )
+        with stack:
+            check_memory(Scene(stack, model))
