@@ -25,6 +25,7 @@ MOST_CHANGES = 50
 
 @dataclass(frozen=True)
 class Figures:
+    now: dict[str, Any]
     range: str
     since: datetime
     period_seconds: int
@@ -55,9 +56,12 @@ def figures_for(user: User, range_name: str) -> Figures:
     )
     stored = {tally.start: tally for tally in tallies.filter(facet=Facet.TOTAL)}
     periods, total = [stored.get(start) or Tally(start=start) for start in starts], Tally()
+    now = work_now(user)
+    periods[-1].add(Tally(queued=now["queued"], running=now["running"]))  # True even if no worker looks.
     for period in periods:
         total.add(period)
     return Figures(
+        now=now,
         range=range_name,
         since=starts[0],
         period_seconds=span,

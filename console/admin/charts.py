@@ -68,6 +68,9 @@ def charts(figures: Figures) -> list[Chart]:
 
     median, high = _("Median"), _("95th percentile")
     both = _("median / 95th percentile")
+    # What is unknown reaches above every known cost, since it could be any amount.
+    above_all = 1.25 * float(max(period.known_cost for period in periods)) or 1
+    unknown = (_("Unknown"), "unknown", lambda one: above_all if one.unpriced_calls else 0)
     cost = chart(
         "cost",
         _("Cost"),
@@ -75,14 +78,10 @@ def charts(figures: Figures) -> list[Chart]:
         if total.unpriced_calls
         else "",
         spent,
-        lambda amount: dollars(round(amount, 8)),
+        lambda amount: dollars(float(f"{amount:.3g}")) if total.known_cost else "",
         (_("Known"), "main", lambda one: one.known_cost),
+        *([unknown] if total.unpriced_calls else []),
     )
-    if total.unpriced_calls:  # Up to the top, since the rest could be any amount.
-        known = [float(period.known_cost) for period in periods]
-        top = max(known) or 1
-        ceilings = [top if period.unpriced_calls else 0 for period in periods]
-        cost.series.append(Series(_("Unknown"), "unknown", _bars(known, ceilings, top)))
     return [
         chart(
             "queue",
@@ -103,7 +102,7 @@ def charts(figures: Figures) -> list[Chart]:
         chart(
             "ended",
             _("Tasks ended"),
-            _("%(count)s failed") % {"count": whole(total.failed)},
+            _("of which %(count)s failed") % {"count": whole(total.failed)},
             lambda one: whole(_ended(one)),
             whole,
             (_("Failed"), "bad", lambda one: one.failed),

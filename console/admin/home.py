@@ -33,10 +33,9 @@ def home(request: HttpRequest) -> HttpResponse:
         manual=tasks.filter(status=Status.MANUAL).order_by("created_at")[:SHOWN],
         paused=tasks.filter(status=Status.HELD, stop_reason=Reason.PAUSED).order_by("created_at")[:SHOWN],
         to_mend=to_mend.order_by("name") if can(request.user, Verb.CONFIGURE) else [],
-        now=work_now(user_of(request)),
         tasks=tasks[:10],
         **start_form(request),
-        **({} if "X-Live" in request.headers else _figures(request)),
+        **({"now": work_now(user_of(request))} if "X-Live" in request.headers else _figures(request)),
     )
 
 
@@ -51,6 +50,7 @@ def _figures(request: HttpRequest) -> dict[str, Any]:
     drawn = charts(found)
     readings = zip(*(chart.readings for chart in drawn), strict=True)
     return {
+        "now": found.now,
         "figures": found,
         "ranges": {"1h": _("1 hour"), "24h": _("24 hours"), "7d": _("7 days"), "30d": _("30 days")},
         "charts": drawn,

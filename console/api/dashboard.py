@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.actions.dashboard import RANGES, USUAL_RANGE, figures_for, work_now
+from console.actions.dashboard import RANGES, USUAL_RANGE, figures_for
 from console.api.authentication import actor
 from console.api.inputs import Choice, Input
 from console.api.levels import LevelChangeSerializer
@@ -89,4 +89,4 @@ class Dashboard(APIView):
     )
     def get(self, request: Request) -> Response:
         figures = figures_for(actor(request), RangeFilter.read(request.query_params)["range"])
-        return Response(DashboardSerializer({"now": work_now(actor(request)), **vars(figures)}).data)
+        return Response(DashboardSerializer(figures).data)

@@ -166,7 +166,7 @@ def test_a_requester_sees_only_their_own_work(figures, make_task, requester, ope
     assert not [word for word in ("large", "judge", "A private matter", "By user") if word in page]
 
 
-def test_the_figures_read_no_task_and_cost_the_same_at_30_as_at_1(
+def test_the_figures_read_no_ended_task_and_cost_the_same_at_30_as_at_1(
     make_task, client, operator, django_assert_num_queries
 ):
     client.force_login(operator)
@@ -175,9 +175,10 @@ def test_the_figures_read_no_task_and_cost_the_same_at_30_as_at_1(
             end(ask_model(make_task(), f"model {number}"))
             set_level("L2", "A test", actor=operator, agent_name="clerk")
         roll_up()
-        with django_assert_num_queries(9) as made:
+        with django_assert_num_queries(10) as made:
             assert "model 0" in client.get("/admin/figures/").text
-        assert not [one for one in made.captured_queries if "console_task" in one["sql"]]
+        (of_tasks,) = [one["sql"] for one in made.captured_queries if "console_task" in one["sql"]]
+        assert "IN ('queued', 'running', 'waiting', 'held', 'manual')" in of_tasks
     assert "1h, 24h" in refusal(Caller(operator).get("dashboard/?range=1y"))
 
 
