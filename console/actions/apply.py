@@ -52,7 +52,7 @@ class Applied:
     ) -> None:
         """`columns` names the column of each key that is called otherwise."""
         names = {key: (columns or {}).get(key, key) for key in given}
-        before = {key: getattr(row, name, None) for key, name in names.items()}
+        before: dict[str, Any] = {key: getattr(row, name, None) for key, name in names.items()}
         # An empty value in the file is NULL in a number's column, and "" in a text's.
         after = {
             key: "" if new is None and isinstance(before[key], str) else new for key, new in given.items()

@@ -80,10 +80,10 @@ class ChannelAdmin(LimitsAdmin):
     def stored(self, channel: Channel) -> str:
         return " · ".join(filter(None, [channel.service, secret_in_words(channel.url)]))
 
-    @admin.display(description=_("Is told of"))
+    @admin.display(description=_("Topics"))
     def told_of(self, channel: Channel) -> str:
         topics = [self.opts.get_field(topic) for topic in Channel.TOPICS if getattr(channel, topic)]
-        return capfirst(", ".join(str(topic.verbose_name) for topic in topics) or _("nothing"))
+        return capfirst(", ".join(str(topic.verbose_name) for topic in topics) or str(_("none")))
 
     @admin.display(description=_("Last message"))
     def last_delivery(self, channel: Any) -> str:
@@ -158,9 +158,7 @@ class DeliveryAdmin(ReadOnlyAdmin):
         badge = _status_badge(delivery.status)
         if not (delivery.next_at and delivery.attempts):
             return badge
-        return format_html(
-            "<span>{} {} {}</span>", badge, _("Next try:"), moment(delivery.next_at, "seconds")
-        )
+        return format_html("<span>{} {} {}</span>", badge, _("Next try:"), moment(delivery.next_at))
 
     @admin.display(description=_("Last try"))
     def last_try(self, delivery: Delivery) -> str:

@@ -69,7 +69,7 @@ class ScheduleAdmin(LimitsAdmin):
         times = (
             (date_format(at.astimezone(zone), "D Y-m-d H:i T"), moment(at, "ago")) for at in saved.next_times
         )
-        lines = format_html_join("", '<p>{} <span class="subtle">{}</span></p>', times)
+        lines = format_html_join("", '<p>{} <span class="subtle">({})</span></p>', times)
         return format_html("<p><b>{}</b></p>{}", self.when(saved), lines or toned(_("Off"), "plain"))
 
     @admin.display(description=_("Last time"))

@@ -40,7 +40,7 @@ class WebAccessForm(forms.ModelForm):
 class WebAccessAdmin(ConfigurationAdmin):
     """A single form, without a list."""
 
-    form = WebAccessForm  # type: ignore[assignment]
+    form = WebAccessForm
     view_verb = Verb.CONFIGURE
     can_add = True
     fieldsets = [
@@ -65,6 +65,9 @@ class WebAccessAdmin(ConfigurationAdmin):
         if row := WebAccess.objects.first():
             return redirect("admin:console_webaccess_change", row.pk)
         return redirect("admin:console_webaccess_add")
+
+    def message_user(self, request: HttpRequest, message: Any, *args: Any, **kwargs: Any) -> None:
+        super().message_user(request, _("Saved. It holds from the next call on."), *args, **kwargs)
 
     def render_change_form(
         self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any

@@ -31,7 +31,8 @@ _REMOTE = re.compile(
 _NAMES_A_FILE = re.compile("templ|file|attach|pgp|pem|cert")
 _GATEWAY_GAVE_UP = re.compile(r"error=50[24]\b")
 
-_complaints: ContextVar[list[tuple[str, BaseException | None]]] = ContextVar("complaints")
+Complaint = tuple[str, BaseException | None]
+_complaints: ContextVar[list[Complaint]] = ContextVar("complaints")
 
 
 def _take_complaint(record: logging.LogRecord) -> bool:
@@ -99,7 +100,8 @@ def send(channel: Channel, title: str, text: str, *, path: str = "", tone: str =
         }
         body += links.get(form.value, f"\n{link}")
 
-    listening = _complaints.set(complaints := [])
+    complaints: list[Complaint] = []
+    listening = _complaints.set(complaints)
     try:
         with Apprise(service).notify(body, title, tone, body_format=form, timeout=SECONDS) as result:
             status = result.status
@@ -109,9 +111,9 @@ def send(channel: Channel, title: str, text: str, *, path: str = "", tone: str =
         return Outcome(True, f"{service.service_name} took the message.")
     if status == AppriseResultStatus.TIMEOUT:
         return Outcome(False, f"No answer within {SECONDS} s.", unknown=True)
-    words, error = complaints[0] if complaints else ("The service did not take the message.", None)
+    words, fault = complaints[0] if complaints else ("The service did not take the message.", None)
     unknown = any(_GATEWAY_GAVE_UP.search(said) or (why and leaves_doubt(why)) for said, why in complaints)
-    cause = f" ({type(error).__name__})" if error else ""
+    cause = f" ({type(fault).__name__})" if fault else ""
     return Outcome(False, _without_address(words, service)[:300] + cause, unknown=unknown)
 
 
