@@ -1,5 +1,6 @@
 """Finding cards, what led to them, and deciding many at once."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from console.actions import terms
 from console.actions.access import Actor, approvals_for, can, require
 from console.actions.approvals import decide
 from console.actions.errors import Invalid, Refused
+from console.actions.redaction import only_views
 from console.models import Approval, Call, Task
 from console.policy.levels import Risk
 from console.policy.questions import YES_OR_NO
@@ -24,7 +26,7 @@ BULK_KINDS = (Approval.Kind.ACTION, Approval.Kind.BUDGET)
 _LATEST = 4
 
 
-def matching(cards: QuerySet[Approval], **filters: str) -> QuerySet[Approval]:
+def matching(cards: QuerySet[Approval], reader: User, **filters: str) -> QuerySet[Approval]:
     """By `kind`, `tool`, `agent`, `requester` and the text `q`. An empty filter lets all through."""
 
     def of_task(**where: str) -> Exists:
@@ -36,15 +38,14 @@ def matching(cards: QuerySet[Approval], **filters: str) -> QuerySet[Approval]:
         if name in given:
             cards = cards.filter(of_task(**{column: given.pop(name)}))
     if text := given.pop("q", None):
-        # SQLite keeps JSON with its non-ASCII characters escaped.
-        escaped = "".join(one if one.isascii() else one.encode("unicode_escape").decode() for one in text)
-        cards = cards.alias(args_text=Cast("args", TextField())).filter(
-            Q(args_text__icontains=text)
-            | Q(args_text__icontains=escaped.replace("\\x", "\\u00"))
-            | Q(tool__icontains=text)
-            | of_task(title__icontains=text)
-            | of_task(requester__username__icontains=text)
-        )
+        found = Q(tool__icontains=text) | of_task(requester__username__icontains=text)
+        # Or a viewer could guess a redacted number, a digit at a time.
+        if not only_views(reader):
+            # SQLite keeps JSON with its non-ASCII characters escaped.
+            for spelling in {json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}:
+                found |= Q(args_text__icontains=spelling)
+            found |= of_task(title__icontains=text)
+        cards = cards.alias(args_text=Cast("args", TextField())).filter(found)
     return cards.filter(**given)
 
 

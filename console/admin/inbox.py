@@ -62,7 +62,7 @@ def _filters(request: HttpRequest) -> dict[str, str]:
 
 
 def _pending(request: HttpRequest) -> QuerySet[Approval]:
-    cards = matching(pending_cards(request), **_filters(request))
+    cards = matching(pending_cards(request), user_of(request), **_filters(request))
     return awaiting(cards, user_of(request)) if "mine" in request.GET else cards
 
 
@@ -75,7 +75,9 @@ def _decided(request: HttpRequest, after: int, filtered: bool) -> dict[str, Any]
     edge = None
     if filtered and (edge := older.values_list("decided_at", "pk")[SEARCHED - 1 : SEARCHED].first()):
         older = older.filter(decided_at__gte=edge[0]).exclude(decided_at=edge[0], pk__lt=edge[1])
-    ids = list(matching(older, **_filters(request)).values_list("pk", flat=True)[: ROWS + 1])
+    ids = list(
+        matching(older, user_of(request), **_filters(request)).values_list("pk", flat=True)[: ROWS + 1]
+    )
     return {
         "approvals": visible_cards(request).filter(pk__in=ids[:ROWS]).order_by("-decided_at", "-id"),
         "onward": ids[ROWS - 1] if ids[ROWS:] else edge and edge[1],

@@ -57,7 +57,7 @@ ROUTES: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("manual/", manual.queue, "manual"),
     ("manual/hand-back/", manual.hand_back, "hand_back"),
     ("rules/class/", rules.class_many, "class_rules"),
-    ("tools/<int:tool_id>/rules/", argument_rules.editor, "argument_rules"),
+    ("console/toolrule/<int:tool_id>/rules/", argument_rules.editor, "argument_rules"),
     ("providers/<int:provider_id>/test/", providers.test_connection, "test_provider"),
     ("databases/<int:database_id>/test/", tool_settings.test_database, "test_database"),
     ("channels/<int:channel_id>/test/", notifications.test_channel, "test_channel"),

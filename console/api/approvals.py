@@ -136,7 +136,7 @@ class Approvals(ListAPIView[Approval]):
         few = mine or "task" in filters or filters.get("status") == Approval.Status.PENDING
         if not few and (wide := filters.keys() - {"status", "kind"}):
             raise Invalid(f"`{min(wide)}`: {_NARROW}", field=min(wide))
-        cards = inbox.matching(cards, **filters)
+        cards = inbox.matching(cards, actor(self.request), **filters)
         return inbox.awaiting(cards, actor(self.request)) if mine else cards
 
 

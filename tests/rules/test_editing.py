@@ -110,7 +110,7 @@ def test_the_editor_saves_only_what_was_previewed_and_not_over_anothers_change(c
         return client.post(url, {"do": do, "count": 1, "when-0": when, "effect-0": "run", **hidden})
 
     client.force_login(admin)
-    url = f"/admin/tools/{desk.tool.pk}/rules/"
+    url = f"/admin/console/toolrule/{desk.tool.pk}/rules/"
     previewed = send("preview", client.get(url), "amount < 5")
     altered = send("save", previewed, "amount < 500")
     assert ("Not saved yet" in altered.text, rules_of(desk.tool)) == (True, [])

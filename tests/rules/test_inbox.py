@@ -86,6 +86,12 @@ def test_the_page_and_the_api_filter_alike(client, desk, operator):
     assert "status=pending" in refusal(api.get("approvals/?q=usd"))
 
 
+def test_a_viewer_cannot_search_for_what_is_redacted(desk, operator, viewer):
+    desk.card(amount=1, currency="13812345678")
+    found = [len(Caller(user).results("approvals/?status=pending&q=138123")) for user in (operator, viewer)]
+    assert found == [1, 0]
+
+
 def test_decisions_are_searched_a_stretch_at_a_time_and_none_is_missed(client, desk, operator, monkeypatch):
     monkeypatch.setattr("console.admin.inbox.ROWS", 2)
     monkeypatch.setattr("console.admin.inbox.SEARCHED", 4)
@@ -116,7 +122,7 @@ def test_a_card_tells_what_was_done_and_reads_cannot_hide_an_action(client, desk
     assert (so_far["earlier_actions"], so_far["earlier_reads"]) == (0, 2)
     client.force_login(operator)
     page = client.get("/admin/approvals/").text
-    assert all(text in page for text in ("<code>charge</code>", "Earlier reads: 2", ">Hello</a>"))
+    assert all(text in page for text in ("<code>charge</code>", "Earlier reads: 2", ">Hello</div>"))
 
 
 def test_a_card_and_its_trajectory_show_its_terms_as_they_change(client, desk, operator, admin):
