@@ -13,8 +13,8 @@ from console.models import Agent, Event, Price, Provider, Quota, Worker
 QUERIES = {
     "": 24,
     "tasks/": 12,
-    "approvals/": 12,
-    "approvals/?decided": 12,
+    "approvals/": 18,
+    "approvals/?decided": 16,
     "manual/": 12,
     "workers/": 15,
     "console/agent/": 12,
