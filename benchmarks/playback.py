@@ -53,6 +53,20 @@ def load(page, path, selector):
     return (time.monotonic() - began) * 1000
 
 
+def scrub(page):
+    """Processor time tells what a frame costs, even on a machine that has other work."""
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def spent():
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return next(each["value"] for each in metrics if each["name"] == "TaskDuration") * 1000
+
+    before, gaps = spent(), page.evaluate(SCRUB)
+    report("  Frames while scrubbing", gaps)
+    print(f"  Processor time of the page's thread: {(spent() - before) / len(gaps):.1f} ms a frame")
+
+
 def long_task(stack, model, events):
     """Each has its own request, so every prompt of one differs from the other's."""
     turns = (call("lookup", key=f"order-{turn}") for turn in range(events // EVENTS_A_TURN))
@@ -78,7 +92,7 @@ def main():
             print(f"{task['last_seq']} events, as {role}")
             page = Visitors(browser).sign_in(stack, role)
             report("  Opening the page", [load(page, f"{path}/play/", "#step .step") for _ in range(5)])
-            report("  Frames while scrubbing", page.evaluate(SCRUB))
+            scrub(page)
             report("  A step's panel, near the end", page.evaluate(STEP_BACK))
             compare = f"{path}/compare/{other['id']}/"
             report("  Opening a comparison", [load(page, compare, "#aligned") for _ in range(5)])

@@ -64,7 +64,7 @@ def _task(request: HttpRequest, task_id: UUID) -> Task:
 def _end_of_prompt(task: Task, step: Step) -> list[dict[str, Any]]:
     calls = task.calls.filter(kind=Call.Kind.MODEL).only("prompt", "task")
     call = calls.filter(pk=step.facts["call"]).first() if step.kind == "model" else None
-    return call.prompt_messages()[-MESSAGES_SHOWN:] if call else []
+    return call.prompt_messages(newest=MESSAGES_SHOWN) if call else []
 
 
 def _state(request: HttpRequest, task: Task, step: Step) -> dict[str, Any]:

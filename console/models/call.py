@@ -142,9 +142,9 @@ class Call(Personal):
         )
         return f"{self.name}({Truncator(', '.join(pairs)).chars(200)})"
 
-    def prompt_messages(self) -> list[dict[str, Any]]:
-        """What a model call sent, put together from the thread's messages."""
-        numbers = [number for first, last in self.prompt for number in range(first, last + 1)]
+    def prompt_messages(self, newest: int = 0) -> list[dict[str, Any]]:
+        """What a model call sent, put together from the thread's messages: all, or the `newest` few."""
+        numbers = [number for first, last in self.prompt for number in range(first, last + 1)][-newest:]
         span = (min(numbers, default=0), max(numbers, default=0))
         stored = Message.objects.filter(thread=self.task.thread_id, number__range=span)
         by_number = {message.number: message.data for message in stored}

@@ -22,7 +22,7 @@ class Change:
 
 
 def changes(before: Any, after: Any, path: Path = ()) -> Iterator[Change]:
-    if before is _ABSENT and after and isinstance(after, list):
+    if before is _ABSENT and after and isinstance(after, list) and isinstance(path[-1], str):
         yield from changes([], after, path)  # A list's first items then read like its later ones.
     elif before is _ABSENT:
         yield Change(path, "added", after=after)
@@ -32,17 +32,21 @@ def changes(before: Any, after: Any, path: Path = ()) -> Iterator[Change]:
         for key in {**before, **after}:
             yield from changes(before.get(key, _ABSENT), after.get(key, _ABSENT), (*path, key))
     elif isinstance(before, list) and isinstance(after, list):
-        old, new = ([json.dumps(item, sort_keys=True) for item in side] for side in (before, after))
-        for left, right in aligned(old, new):
-            if left is None:
-                assert right is not None
-                yield Change((*path, right), "added", after=after[right])
-            elif right is None:
-                yield Change((*path, left), "removed", before=before[left])
-            elif old[left] != new[right]:
-                yield from changes(before[left], after[right], (*path, right))
+        yield from _among_items(before, after, path)
     elif before != after or isinstance(before, bool) != isinstance(after, bool):
         yield Change(path, "changed", before, after)
+
+
+def _among_items(before: list[Any], after: list[Any], path: Path) -> Iterator[Change]:
+    # Long lists, such as messages, mostly differ in one place, and their equal ends are quick to pass over.
+    start = shared_start(before, after)
+    end = shared_start(before[start:][::-1], after[start:][::-1])
+    old, new = (side[start : len(side) - end] for side in (before, after))
+    for left, right in aligned(*([json.dumps(item, sort_keys=True) for item in side] for side in (old, new))):
+        if right is not None:
+            yield from changes(_ABSENT if left is None else old[left], new[right], (*path, start + right))
+        elif left is not None:
+            yield Change((*path, start + left), "removed", before=old[left])
 
 
 def aligned(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[tuple[int | None, int | None]]:
@@ -57,6 +61,6 @@ def aligned(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[tup
         yield from zip_longest(range(left_from, left_to), range(right_from, right_to))
 
 
-def shared_start(left: Sequence[Hashable], right: Sequence[Hashable]) -> int:
+def shared_start(left: Sequence[Any], right: Sequence[Any]) -> int:
     pairs = enumerate(zip(left, right, strict=False))
     return next((at for at, (one, other) in pairs if one != other), min(len(left), len(right)))

@@ -1,6 +1,8 @@
 """The graph's state around a step, read from its checkpoints as plain data. No graph's code is loaded."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import ormsgpack
@@ -29,12 +31,47 @@ class State:
 
     seq: int
     path: list[str]
-    before: dict[str, Any]
-    after: dict[str, Any] | None  # None until all of them have finished.
+    _before: dict[str, Any]
+    _after: dict[str, Any] | None  # None until all of them have finished.
+    _shown: Callable[[Any], Any]  # Redacting a long state is slow, so only what is asked for passes through.
 
     @property
+    def finished(self) -> bool:
+        return self._after is not None
+
+    @cached_property
+    def before(self) -> dict[str, Any]:
+        return self._shown(self._before)
+
+    @cached_property
+    def after(self) -> dict[str, Any] | None:
+        return self._shown(self._after)
+
+    @cached_property
     def changes(self) -> list[Change]:
-        return [] if self.after is None else list(changes(self.before, self.after))
+        found = list(changes(self._before, self._after)) if self.finished else []
+        return list(map(_unwrapped, found, self._shown([*map(_under_its_keys, found)])))
+
+
+def _under_its_keys(change: Change) -> Any:
+    """Redaction goes by the names of fields too."""
+    nested: Any = [change.before, change.after]
+    for part in reversed(change.path):
+        nested = {part: nested} if isinstance(part, str) else nested
+    return nested
+
+
+def _unwrapped(change: Change, nested: Any) -> Change:
+    path = []
+    for part in change.path:
+        if isinstance(nested, str):  # All from here on is hidden.
+            break
+        if isinstance(part, str):
+            ((part, nested),) = nested.items()
+        path.append(part)
+    if isinstance(nested, str):
+        nested = [None if change.kind == "added" else nested, None if change.kind == "removed" else nested]
+    return Change(tuple(path), change.kind, *nested)
 
 
 def state_around(task: Task, step: Step, reader: User | AnonymousUser) -> State:
@@ -45,8 +82,8 @@ def state_around(task: Task, step: Step, reader: User | AnonymousUser) -> State:
     while node is not None:
         checkpoint = node.facts.get("checkpoint", "")
         if (before := state_in(task, checkpoint)) is not None:
-            before, after = shown_to(reader, task, [before, _state_after(task, checkpoint)])
-            return State(node.seq, node.facts["path"], before, after)
+            after = _state_after(task, checkpoint)
+            return State(node.seq, node.facts["path"], before, after, partial(shown_to, reader, task))
         node = node_around(task, node)
     raise Conflict("This task's checkpoints have been deleted, so its state is no longer known.")
 
@@ -99,7 +136,7 @@ def _values(saved: CheckpointTuple) -> dict[str, Any]:
         # A `DeltaChannel` stores its updates, and only the graph's reducer can fold them.
         for key, past in _saver().get_delta_channel_history(config=saved.config, channels=unmerged).items():
             values[key] = {"snapshot": past.get("seed"), "updates": [value for *_, value in past["writes"]]}
-    return _tidied(plain({key: value for key, value in values.items() if not key.startswith(_PLUMBING)}))
+    return plain(_tidied({key: value for key, value in values.items() if not key.startswith(_PLUMBING)}))
 
 
 def _saver() -> Any:
@@ -127,6 +164,6 @@ def _tidied(value: Any) -> Any:
             return {"role": role, "content": content} | {key: item for key, item in extras.items() if item}
         case dict():
             return {key: _tidied(item) for key, item in value.items()}
-        case list():
+        case list() | tuple():
             return [_tidied(item) for item in value]
     return value

@@ -80,6 +80,20 @@ def test_the_player_follows_a_task_and_shows_its_prompts_as_text(scene, sign_in)
     expect(page.get_by_text(re.compile("Fork from here|Run again"))).to_have_count(0)
 
 
+def test_a_long_task_keeps_few_rows_in_the_page_and_reaches_them_all(scene, sign_in):
+    task = scene.api.until(scene.start("endless"))
+    page = sign_in(scene.stack, "operator")
+    page.goto(f"/admin/tasks/{task['id']}/play/")
+    rows = page.locator("#waterfall a")
+    rows.nth(2).click()
+    page.keyboard.press("End")
+    expect(page.locator("#position")).to_have_text("Step 102 of 102")
+    expect(page.locator("#waterfall [aria-current]")).to_be_in_viewport()
+    assert rows.count() < 50
+    page.locator("#waterfall").evaluate("list => list.scrollTop = 0")
+    expect(rows.first).to_contain_text("Queued")
+
+
 def test_a_replay_says_that_it_matches_or_where_it_first_differs(scene, sign_in):
     task = scene.start("changing")
     scene.answer(task)

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from console.admin.state_form import keys_of, update_from
 from console.models import Event
 from console.playback.differences import Change, aligned, changes
+from console.playback.state import State
 from console.playback.timeline import Timeline
+from console.policy.redaction import Redactor, Settings
 from tests.pages.conftest import agent, make_task
 
 __all__ = ["agent", "make_task"]
@@ -26,6 +28,16 @@ def test_changes_name_only_what_differs():
         Change(("log", 2), "added", after="d"),
         Change(("order", "paid"), "changed", 1, True),
         Change(("order", "note"), "removed"),
+    ]
+
+
+def test_a_change_is_redacted_by_the_fields_around_it():
+    before = {"address": {"lines": ["1 Elm St"]}, "seen": {}, "count": 1}
+    after = {"address": {"lines": ["2 Oak St"]}, "seen": {"li@example.com": "Call 13812345678"}, "count": 2}
+    assert State(1, ["node"], before, after, Redactor(Settings())).changes == [
+        Change(("address",), "changed", "[redacted]", "[redacted]"),
+        Change(("seen", "[e-mail]"), "added", after="Call [phone]"),
+        Change(("count",), "changed", 1, 2),
     ]
 
 

@@ -7,23 +7,44 @@ import { coalesced, fetchParts } from "./live.js";
 import { listen } from "./socket.js";
 
 const PLAY_MS = 900;
+const SCRUBBING_GAP_MS = 200; // Panels that nobody can read would take frames from the scrubber.
+const ROW_PX = 30; // As in playback.css.
+const SPARE_ROWS = 8;
 const byId = (id) => document.getElementById(id);
-const [player, scrubber, panel, playButton] = ["player", "scrubber", "step", "play"].map(byId);
-let steps, light, drawn, timer;
+const [player, scrubber, list, panel, playButton] = ["player", "scrubber", "waterfall", "step", "play"].map(byId);
+let steps, light, drawn, timer, firstRow;
 let at = 0;
 let heard = Number(player.dataset.seq);
 
-function read() {
-  steps = [...byId("waterfall").querySelectorAll("a")].map((link) => ({
+function read(page) {
+  steps = [...page.getElementById("rows").content.querySelectorAll("a")].map((link) => ({
     link,
     seqs: link.dataset.seqs.split(" ").map(Number),
     node: link.dataset.node,
     from: JSON.parse(link.dataset.from),
   }));
   scrubber.max = steps.length;
-  const drawing = byId("drawing").textContent;
+  list.firstElementChild.style.height = `${steps.length * ROW_PX}px`;
+  const drawing = page.getElementById("drawing").textContent;
   if (drawing !== drawn) light = draw(byId("graph"), JSON.parse((drawn = drawing)));
+  firstRow = null;
+  showRows();
 }
+
+// Only the rows in sight are in the page, so a long task costs no more than a short one.
+function showRows() {
+  const first = Math.max(0, Math.floor(list.scrollTop / ROW_PX) - SPARE_ROWS);
+  if (first === firstRow) return;
+  firstRow = first;
+  const inSight = steps.slice(first, first + Math.ceil(list.clientHeight / ROW_PX) + 2 * SPARE_ROWS);
+  list.firstElementChild.style.paddingTop = `${first * ROW_PX}px`;
+  list.firstElementChild.replaceChildren(...inSight.map((step) => step.link.parentElement));
+}
+list.addEventListener("scroll", showRows);
+addEventListener("resize", () => {
+  firstRow = null;
+  showRows();
+});
 
 // A link may name any event. One that is part of no step stands for the step before it.
 function positionOf(seq) {
@@ -37,7 +58,8 @@ const showPanel = coalesced(async () => {
   if (!parts) return;
   panel.replaceChildren(...parts.body.children);
   panel.ariaBusy = seq === steps[at].seqs[0] ? null : "true";
-}, 30);
+  if (panel.ariaBusy) await new Promise((resolve) => setTimeout(resolve, SCRUBBING_GAP_MS));
+}, 0);
 
 // Browsers refuse a page that rewrites its address many times a second.
 const showAddress = coalesced(async () => history.replaceState(null, "", `?step=${steps[at].seqs[0]}`), 350);
@@ -68,11 +90,9 @@ function goTo(position) {
   if (!steps.length) return;
   steps[at].link.ariaCurrent = null;
   at = Math.max(0, Math.min(steps.length - 1, position));
+  list.scrollTop = Math.max((at + 2) * ROW_PX - list.clientHeight, Math.min(list.scrollTop, (at - 1) * ROW_PX));
+  showRows();
   mark();
-  // Only the list scrolls. `scrollIntoView` would move the page too.
-  const [list, row] = [byId("waterfall"), steps[at].link.parentElement];
-  const lowest = row.offsetTop + 2 * row.offsetHeight - list.clientHeight;
-  list.scrollTop = Math.max(lowest, Math.min(list.scrollTop, row.offsetTop - row.offsetHeight));
   panel.ariaBusy = "true";
   showPanel();
   showAddress();
@@ -107,6 +127,7 @@ on("input", "#scrubber", () => jumpTo(scrubber.value - 1));
 on("click", "#waterfall a", (link, event) => {
   if (event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
+  list.focus({ preventScroll: true }); // The row may leave the page, and would take the focus along.
   jumpTo(steps.findIndex((step) => step.link === link));
 });
 
@@ -127,17 +148,14 @@ const catchUp = coalesced(async () => {
   const parts = await fetchParts(location.pathname);
   if (!parts) return;
   const { seqs } = steps[at];
-  const [{ scrollTop }, focused] = [byId("waterfall"), byId("waterfall").contains(document.activeElement)];
-  for (const id of ["about", "timeline"]) byId(id).replaceWith(parts.getElementById(id));
-  byId("waterfall").scrollTop = scrollTop;
-  if (focused) byId("waterfall").focus({ preventScroll: true });
-  read();
+  for (const id of ["about", "timeline-title"]) byId(id).replaceWith(parts.getElementById(id));
+  read(parts);
   at = positionOf(seqs[0]);
   mark();
   if (steps[at].seqs.length > seqs.length || steps[at].link.classList.contains("node")) showPanel();
 }, 1000);
 
-read();
+read(document);
 const linked = Number(new URLSearchParams(location.search).get("step"));
 goTo(linked ? positionOf(linked) : steps.findIndex((step) => step.node));
 
