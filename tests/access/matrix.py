@@ -1,11 +1,7 @@
 """Who may use each route. A route that has no line here fails the tests.
 
-    post("admin/databases/<int:database_id>/test/", ADMINS),
-    post("admin/channels/<int:channel_id>/test/", ADMINS),
-    post("admin/deliveries/<int:delivery_id>/resend/", OPERATORS),
     get("admin/workers/", OBSERVERS)
     post("api/v1/tasks/<uuid:id>/complete/", OPERATORS, answer="Done")
-    *model("console/prompt", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/provider", see=OBSERVERS, add=ADMINS, change=ADMINS)
 
 A route is written as in the URL configuration. Keywords are its body, which needs to be only good enough
@@ -135,6 +131,9 @@ MATRIX = [
     post("admin/mcp/trials/<int:rule_id>/run/", ADMINS),
     get("admin/memories/", ANY_ROLE),
     post("admin/memories/<int:memory_id>/delete/", ADMINS, own=ANY_ROLE),
+    post("admin/databases/<int:database_id>/test/", ADMINS),
+    post("admin/channels/<int:channel_id>/test/", ADMINS),
+    post("admin/deliveries/<int:delivery_id>/resend/", OPERATORS),
     get("admin/workers/", OBSERVERS),
     # Models' lists and forms
     *model("auth/user", see=ADMINS, add=ADMINS, change=ADMINS),
@@ -149,6 +148,7 @@ MATRIX = [
     *model("console/quota", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/degradationrule", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/redactionrule", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),
+    *model("console/prompt", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/schedule", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/webaccess", see=ADMINS, add=ADMINS, change=ADMINS),
     *model("console/database", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),

@@ -8,21 +8,22 @@ from console.actions.access import SYSTEM
 from console.actions.levels import set_level
 from console.actions.users import ensure_user
 from console.admin.trajectory import BATCH, steps_after
-from console.models import Agent, Event, Price, Provider, Quota, Worker
+from console.models import Agent, Channel, Database, Event, Price, Provider, Quota, WebhookHost, Worker
 
 QUERIES = {
-    "": 24,
-    "tasks/": 12,
-    "approvals/": 18,
-    "approvals/?decided": 16,
-    "manual/": 12,
-    "workers/": 15,
-    "console/agent/": 12,
-    "console/toolrule/": 12,
-    "console/levelchange/": 12,
-    "console/auditentry/": 12,
-    "auth/user/": 13,
-    **{f"console/{name}/": 12 for name in ("provider", "agentkey", "price", "quota", "degradationrule")},
+    "": 28,
+    "tasks/": 17,
+    "approvals/": 19,
+    "approvals/?decided": 17,
+    "manual/": 16,
+    "workers/": 19,
+    "console/agent/": 16,
+    "console/toolrule/": 16,
+    "console/levelchange/": 16,
+    "console/auditentry/": 17,
+    "auth/user/": 17,
+    **{f"console/{name}/": 16 for name in ("provider", "agentkey", "price", "quota", "degradationrule")},
+    **{f"console/{name}/": 16 for name in ("channel", "webhookhost", "delivery", "database", "schedule")},
 }
 
 
@@ -38,6 +39,10 @@ def test_lists_make_as_many_queries_at_30_rows_as_at_1(client, admin, make_task,
             agent.degradation_rules.create(metric="rejections", threshold=50)
             agent.keys.create(provider=Provider.objects.create(name=number), api_key="env:KEY")
             Price.objects.create(model=number, input=1, output=2)
+            Channel.objects.create(name=number, url="env:URL")
+            WebhookHost.objects.create(origin=f"https://{number}.test", secret="env:SECRET")
+            Database.objects.create(name=number, file="a.db", tables=["a"])
+            agent.schedules.create(name=number, user=admin, cron="@daily", last_task=make_task())
             set_level("L2", "A test", actor=SYSTEM, agent_name=f"agent {number}")
             Quota.objects.create(user=ensure_user(f"user{number}", "viewer", actor=SYSTEM))
 
