@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.models import User
@@ -29,9 +30,9 @@ _LATEST = 4
 def matching(cards: QuerySet[Approval], reader: User, **filters: str) -> QuerySet[Approval]:
     """By `kind`, `tool`, `agent`, `requester` and the text `q`. An empty filter lets all through."""
 
-    def of_task(**where: str) -> Exists:
+    def of_task(**where: str) -> Q:
         # Not a join, which SQLite would begin at the agent and follow through all its tasks.
-        return Exists(Task.objects.filter(pk=OuterRef("task"), **where))
+        return Q(Exists(Task.objects.filter(pk=OuterRef("task"), **where)))
 
     given = {name: value for name, value in filters.items() if value}
     for name, column in (("agent", "agent__name"), ("requester", "requester__username")):
@@ -78,7 +79,7 @@ class History:
 def histories(threads: Iterable[UUID]) -> dict[UUID, History]:
     """Actions are counted apart from reads, so that a run of look-ups cannot push a refund out of sight."""
     made = Call.objects.filter(task__thread__in=set(threads), kind__in=(Call.Kind.TOOL, Call.Kind.NODE))
-    alike = [F("task__thread"), Q(risk=Risk.READ)]
+    alike: list[Any] = [F("task__thread"), Q(risk=Risk.READ)]
     latest = (
         made.exclude(status__in=(Call.Status.NEW, Call.Status.ASKED, Call.Status.IN_DOUBT))
         .only("task", "kind", "name", "status", "risk", "args", "edited_args", "message", "value")

@@ -30,8 +30,10 @@ class Personal(models.Model):
         super().save(*args, **kwargs)
 
     @classmethod
-    def from_db(cls, db: str | None, field_names: Collection[str], values: Collection[Any]) -> Self:
-        row = super().from_db(db, field_names, values)
+    def from_db(
+        cls, db: str | None, field_names: Collection[str], values: Collection[Any], **more: Any
+    ) -> Self:
+        row = super().from_db(db, field_names, values, **more)
         if (redactor_for := veil.get()) is None:
             return row
         loaded = {name: vars(row)[name] for name in cls.personal if vars(row).get(name)}

@@ -1,6 +1,8 @@
 """Conditions on a call's arguments, such as `amount <= 50 and currency in ["USD", "EUR"]`."""
 
 import ast
+import re
+import unicodedata
 from collections.abc import Collection
 from typing import Any
 
@@ -29,7 +31,11 @@ def flaw(condition: str, arguments: Collection[str]) -> str | None:
     """What is wrong with a condition as it was typed. `arguments` is empty if the tool's are unknown."""
     try:
         parts = list(ast.walk(ast.parse(condition.strip(), mode="eval")))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        # A no-break space, a curly quote or a full-width sign looks right to whoever pasted it.
+        if odd := re.search(r"U\+([0-9A-F]{4,6})", str(error)):
+            name = unicodedata.name(chr(int(odd[1], 16)), odd[0]).lower()
+            return f"It holds a {name} outside quotes. Type the plain character in its place."
         return 'It cannot be read. Write it like: amount <= 50 and currency == "USD"'
     for part in parts:
         if isinstance(part, ast.Tuple) and all(type(getattr(e, "value", "")) is int for e in part.elts[1:]):

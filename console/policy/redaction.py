@@ -107,11 +107,11 @@ class Redactor:
 
     def spans(self, text: str) -> list[Span]:
         """What to hide, in order, with overlaps joined."""
-        found = [
-            (*match.span("hide" if match.groupdict().get("hide") else 0), kind.mask)
-            for kind, match in self._matches(text, unfinished=False)
-            if kind.confirms(match[0])
-        ]
+        found: list[Span] = []
+        for kind, match in self._matches(text, unfinished=False):
+            if kind.confirms(match[0]):
+                start, end = match.span("hide" if match.groupdict().get("hide") else 0)
+                found.append((start, end, kind.mask))
         joined: list[Span] = []
         for start, end, label in sorted(found, key=lambda span: (span[0], -span[1])):
             if joined and start < joined[-1][1]:

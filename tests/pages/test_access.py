@@ -23,6 +23,8 @@ PAGES = {
     "start/": {"requester", "operator", "admin"},
     "workers/": OBSERVERS,
     "auth/user/": {"admin"},
+    "auth/group/": OBSERVERS,
+    "console/redactionrule/": {"admin"},
     "console/provider/": {"admin"},
     "console/agentkey/": {"admin"},
     **{f"console/{name}/": OBSERVERS for name in ("quota", "price", "degradationrule")},

@@ -55,6 +55,7 @@ def test_a_file_sets_rules_and_groups_that_the_gate_then_uses(desk, admin):
     ("old", "new", "cause"),
     [
         ("amount <= 50", "amout <= 50", r"refund\.rules\.0\.when: There is no argument “amout”"),
+        ("amount <= 50", "amount\u00a0<= 50", r"rules\.0\.when: It holds a no-break space"),
         ("group: finance", "group: finanse", r"rules\.1\.group: There is no group “finanse”.*: finance"),
         ("expiry: 600", "escalate_after: 60", r"rules\.1\.escalate_to: An escalation needs both"),
         ("[operator, admin]", "[nobody]", r"groups\.finance: There is no user “nobody”"),

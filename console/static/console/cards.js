@@ -73,6 +73,7 @@ document.addEventListener("console:refreshed", () => {
   count();
 });
 
+on("click", "[data-settling] [name=decision]", (_, event) => event.preventDefault());
 on("pointerout", ":has(> [data-gap])", (list, event) => list.contains(event.relatedTarget) || refresh());
 
 function count() {

@@ -59,9 +59,10 @@ export function morph(old, fresh) {
 function isBeingEdited(element) {
   const fields = element.querySelectorAll("textarea, input:not([type])");
   const typed = [...fields].some((field) => field.value !== field.defaultValue);
+  const chosen = [...element.querySelectorAll("option[selected]")].some((option) => !option.selected);
   // A refusal must stay in sight too, or its sender would take the card's going for success.
   const unread = element.querySelector("[aria-busy], [data-error]:not([hidden])") !== null;
-  return !element.dataset.finished && (typed || unread);
+  return !element.dataset.finished && (typed || chosen || unread);
 }
 
 // Someone else has settled what this person is typing about. It stays, and says so.

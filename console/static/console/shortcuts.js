@@ -30,8 +30,8 @@ function obey(key, card, { repeat }) {
   if (key === "j" || key === "k") return step(card, key === "j");
   const control = card?.querySelector(`[data-key="${CSS.escape(key)}"]`);
   if (!control) return press(document.querySelector(`[data-page-key="${CSS.escape(key)}"]`));
-  // Nothing is approved by a key that is held down, or on a card that there has been no time or way to read.
-  if (repeat || !inSight(card) || (key === "a" && "settling" in card.dataset)) return true;
+  // Nothing is approved by a key that is held down, or on a card that is out of sight.
+  if (repeat || !inSight(card)) return true;
   return press(control);
 }
 
