@@ -32,7 +32,7 @@ lint: .venv/installed-dev
 # Keeps every pin that pyproject.toml still allows. To move one: make lock UPGRADE=django
 lock: .venv/installed-dev
 	$(COMPILE) $(UPGRADE:%=--upgrade-package %) --output-file requirements.txt
-	$(COMPILE) $(UPGRADE:%=--upgrade-package %) --extra dev --constraint requirements.txt \
+	$(COMPILE) $(UPGRADE:%=--upgrade-package %) --all-extras --constraint requirements.txt \
 		--no-annotate --output-file requirements-dev.txt
 
 $(BIN)/pip:

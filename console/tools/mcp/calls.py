@@ -42,8 +42,9 @@ async def call(connection: Connection, tool: dict[str, Any], args: dict[str, Any
 
 
 def _terms(tool: dict[str, Any]) -> list[Any]:
-    """What its class was given for."""
-    return [tool["name"], shown(description_of(tool)), plain({"properties": {}} | tool["inputSchema"])]
+    """What its class was given for. LangChain copies the description into a rule's schema."""
+    schema = {"properties": {}, **tool["inputSchema"], "description": ""}
+    return [tool["name"], shown(description_of(tool)), plain(schema)]
 
 
 def description_of(tool: dict[str, Any]) -> str:
