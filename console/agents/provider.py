@@ -26,6 +26,13 @@ def default_model() -> ChatOpenAI:
     return _model_of(_default_row())
 
 
+def small_model() -> ChatOpenAI:
+    """For sorting and parsing: OPENAI_SMALL_MODEL, or else the default model."""
+    row, name = _default_row(), os.environ.get("OPENAI_SMALL_MODEL", "").strip()
+    elsewhere = row.address != Provider().address and row.model_names and name not in row.model_names
+    return _model_of(row, None if elsewhere else name)
+
+
 def model_at(provider: str | None, name: str | None) -> ChatOpenAI:
     """A named model, or else the provider's first."""
     row = Provider.objects.filter(name=provider or Provider.DEFAULT).first()

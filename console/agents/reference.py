@@ -18,10 +18,11 @@ class ReferenceAgent:
 
 REFERENCE_AGENTS: dict[str, ReferenceAgent] = {
     "support": ReferenceAgent(
-        description="Looks up, notes, refunds and cancels the demo shop's orders, or hands over to a person.",
+        description="Answers the demo shop's customers on orders and products, or hands over to a person.",
         build=support.build,
         risks={
             "lookup_order": Risk.READ,
+            "search_knowledge": Risk.READ,
             "add_note": Risk.WRITE,
             "refund": Risk.RISKY,
             "cancel_order": Risk.RISKY,

@@ -1,16 +1,25 @@
 """The support agent of the demo shop.
 
-    classify ─┬─> lookup | note | refund | cancel | other <──> tools
-              └─> hand_over ──(handed back)──> other
+    classify ─┬─> lookup | note | refund | cancel | product | other <──> tools
+              └─(asked for, or unsure)─> hand_over <─(keeps failing)──────┘
+                                             └─(handed back)─> other
 
 An ordinary LangGraph graph, fit to copy. It asks for no approvals: the gates do that.
 """
 
 import re
 from collections.abc import Callable
-from typing import Any
+from itertools import takewhile
+from typing import Any, NamedTuple
 
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, merge_message_runs
+from langchain_core.messages import (
+    AIMessage,
+    AnyMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+    merge_message_runs,
+)
 from langchain_core.tools import BaseTool
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.graph import END, START, MessagesState, StateGraph
@@ -18,19 +27,29 @@ from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.pregel import Pregel
 from langgraph.types import interrupt
 
-from console.agents.provider import default_model
+from console.agents.provider import default_model, small_model
+from console.tools import own
+from console.tools.knowledge import search_knowledge
 from console.tools.shop import SHOP_TOOLS, add_note, cancel_order, lookup_order, refund
+
+LEAST_CONFIDENCE = 0.5
+MOST_FAILURES = 3
+MOST_TURNS = 8  # Of the conversation, in a prompt.
 
 CLASSIFY_PROMPT = """\
 You sort the requests that reach an online shop's support desk. Do not answer the customer.
-Reply with the one word that fits their latest request, in whatever language they wrote it:
+Whatever language they write in, reply with one line of three parts, such as: refund 0.9 same
+First, the word that fits their latest request:
 lookup - asks where an order is, or about its details
 note - wants a note or an instruction added to an order
 refund - wants money back
 cancel - wants an order cancelled
+product - asks about a product, or about shipping, returns or warranty in general
 hand_over - asks for a person, makes a formal complaint, or raises a legal or safety matter
 other - anything else
-If the latest message only answers a question, such as with an order number, sort the request before it."""
+If the latest message only answers a question, such as with an order number, sort the request before it.
+Second, how sure you are, from 0 to 1. Give less than 0.5 if you cannot tell what they want.
+Third, "same" if the latest message goes on about the order or product before it, or else "new"."""
 
 ASSIST_PROMPT = """\
 You are the support agent of an online shop. Answer briefly, in the customer's language.
@@ -47,61 +66,118 @@ DESKS: dict[str, tuple[str, list[BaseTool]]] = {
         [lookup_order, refund],
     ),
     "cancel": ("Look the order up, then cancel it if it has not shipped.", [lookup_order, cancel_order]),
-    "other": ("No person can take this request now. Help as far as your tools allow.", SHOP_TOOLS),
+    "product": (
+        "Search the knowledge base, answer from it alone, and name the article. "
+        "If it does not hold the answer, call hand_over.",
+        [search_knowledge, own.hand_over],
+    ),
+    "other": ("Help as far as your tools allow.", [*SHOP_TOOLS, search_knowledge]),
 }
 
 
 class SupportState(MessagesState):
     intent: str
+    topic_start: int  # The position in `messages` at which the present topic began.
+    needs_person: str  # Why, if so.
+    handed_back: bool
+
+
+class Sorted(NamedTuple):
+    intent: str
+    confidence: float
+    new_topic: bool
 
 
 def classify(state: SupportState) -> dict[str, Any]:
+    start = state.get("topic_start", 0)
     said: list[AnyMessage] = [
         message
-        for message in state["messages"]
+        for message in recent(state["messages"][start:])
         if isinstance(message, HumanMessage) or (isinstance(message, AIMessage) and not message.tool_calls)
     ]
-    # One word of plain text, because many compatible servers have no structured output.
+    # A line of plain text, because many compatible servers have no structured output.
     prompt = [SystemMessage(CLASSIFY_PROMPT), *merge_message_runs(said)]
-    reply = default_model().invoke(prompt, {"tags": [TAG_NOSTREAM]})
-    return {"intent": read_intent(reply.text)}
+    found = read_sorting(small_model().invoke(prompt, {"tags": [TAG_NOSTREAM]}).text)
+    why = ""
+    if found.intent == "hand_over":
+        why = "The customer asked for a person, or the request needs one."
+    elif found.confidence < LEAST_CONFIDENCE:
+        why = f"The agent is not sure what the customer wants (confidence {found.confidence:.0%})."
+    return {
+        "intent": "hand_over" if why else found.intent,
+        "topic_start": max(turns(state["messages"]), default=0) if found.new_topic else start,
+        "needs_person": why,
+        "handed_back": False,
+    }
 
 
-def read_intent(reply: str) -> str:
+def read_sorting(reply: str) -> Sorted:
     answer = reply.lower().rpartition("</think>")[2]
     answer = re.sub("look[ _-]up", "lookup", re.sub("hand[ -]?over", "hand_over", answer))
-    found = re.search(rf"(?<![a-z])({'|'.join([*DESKS, 'hand_over'])})", answer)
-    return found[1] if found else "other"
+    if not (intent := re.search(rf"(?<![a-z])({'|'.join([*DESKS, 'hand_over'])})", answer)):
+        return Sorted("other", 0, new_topic=False)
+    figure = re.search(r"(?<![\d.])(0?\.\d+|\d{1,3}(?:\.\d+)?)(?!\d)", answer[intent.end() :])
+    confidence = float(figure[1]) if figure else 1
+    new_topic = bool(re.search(r"(?<![a-z])new(?![a-z])", answer))
+    return Sorted(intent[1], confidence / 100 if confidence > 1 else confidence, new_topic)
+
+
+def turns(messages: list[AnyMessage]) -> list[int]:
+    return [position for position, message in enumerate(messages) if isinstance(message, HumanMessage)]
+
+
+def recent(messages: list[AnyMessage]) -> list[AnyMessage]:
+    """Whole turns, so that each call keeps its result."""
+    return messages[min(turns(messages)[-MOST_TURNS:], default=0) :]
 
 
 def desk(instruction: str, tools: list[BaseTool]) -> Callable[..., dict[str, Any]]:
     def assist(state: SupportState) -> dict[str, Any]:
-        prompt = [SystemMessage(f"{ASSIST_PROMPT}\n{instruction}"), *state["messages"]]
+        # The model never sees an earlier topic, so it cannot take that topic's order for this one's.
+        topic = recent(state["messages"][state["topic_start"] :])
+        prompt = [SystemMessage(f"{ASSIST_PROMPT}\n{instruction}"), *topic]
         return {"messages": [default_model().bind_tools(tools).invoke(prompt)]}
 
     return assist
 
 
+def keeps_failing(messages: list[AnyMessage]) -> str | None:
+    """The tool that has just failed too often in a row, in this turn or over several."""
+    results = [message for message in recent(messages) if isinstance(message, ToolMessage)]
+    for latest in takewhile(lambda message: isinstance(message, ToolMessage), reversed(messages)):
+        outcomes = [result.status for result in results if result.name == latest.name]
+        if outcomes[-MOST_FAILURES:] == ["error"] * MOST_FAILURES:
+            return latest.name
+    return None
+
+
 def hand_over(state: SupportState) -> dict[str, Any]:
+    why = (
+        state["needs_person"] or f"{keeps_failing(state['messages'])} failed {MOST_FAILURES} times in a row."
+    )
     # This returns only if a person hands the task back.
-    interrupt({"type": "hand_over", "reason": "The customer asked for a person, or the request needs one."})
-    return {"intent": "other"}
+    interrupt({"type": "hand_over", "reason": why})
+    return {"intent": "other", "handed_back": True}
 
 
 def by_intent(state: SupportState) -> str:
     return state["intent"]
 
 
+def after_tools(state: SupportState) -> str:
+    return "hand_over" if keeps_failing(state["messages"]) and not state["handed_back"] else state["intent"]
+
+
 def build() -> Pregel:
     graph = StateGraph(SupportState, input_schema=MessagesState)
     graph.add_node(classify)
     graph.add_node(hand_over)
-    graph.add_node("tools", ToolNode(SHOP_TOOLS))
+    graph.add_node("tools", ToolNode([*SHOP_TOOLS, search_knowledge, own.hand_over]))
     for intent, (instruction, tools) in DESKS.items():
         graph.add_node(intent, desk(instruction, tools))
         graph.add_conditional_edges(intent, tools_condition, ["tools", END])
     graph.add_edge(START, "classify")
     graph.add_conditional_edges("classify", by_intent, [*DESKS, "hand_over"])
-    graph.add_conditional_edges("tools", by_intent, list(DESKS))
+    graph.add_conditional_edges("tools", after_tools, [*DESKS, "hand_over"])
     graph.add_edge("hand_over", "other")
     return graph.compile(name="support")

@@ -1,6 +1,6 @@
 import pytest
 
-from console.agents.provider import NoProvider, default_model
+from console.agents.provider import NoProvider, default_model, small_model
 from console.models import Provider
 from tests.harness.model import Failure, call
 from tests.harness.stack import Stack
@@ -22,6 +22,16 @@ def test_the_model_follows_the_environment_and_needs_no_key_for_a_server_of_ones
         assert default_model() is default_model()
         default_model().invoke(prompt)
     assert [body["model"] for body in model.requests(prompt)] == ["first", "second"]
+
+
+def test_the_small_model_is_the_large_one_unless_named_for_this_server(monkeypatch, model):
+    for name, value in model.env.items():
+        monkeypatch.setenv(name, value)
+    assert small_model().model_name == "scripted"
+    monkeypatch.setenv("OPENAI_SMALL_MODEL", "tiny")
+    assert (small_model().model_name, default_model().model_name) == ("tiny", "scripted")
+    Provider.objects.create(name="default", base_url=f"{model.url}/b", model_names=["big"])
+    assert small_model().model_name == "big"
 
 
 def test_the_older_name_of_the_base_url_counts(monkeypatch, model):
@@ -75,6 +85,17 @@ def test_the_demo_uses_a_configured_provider_with_plain_chat_and_tools(configure
     assert not {"tools", "response_format"} & set(classify)
     assert [tool["function"]["name"] for tool in look_up["tools"]] == ["lookup_order"]
     assert "Desk lamp" in answer["messages"][-1]["content"]
+
+
+def test_the_model_is_shown_nothing_of_an_earlier_topic(configured, model):
+    api = configured.api()
+    first = model.script("lookup 1 new", call("lookup_order", order_id=1001), "Order 1001 has shipped.")
+    second = model.script("refund 0.8 new", "Which order?")
+    thread = api.submit("support", first)["thread"]
+    api.until(api.submit("support", second, thread=thread), "succeeded")
+    classify, assist = model.requests(second)
+    assert "1001" in str(classify["messages"])
+    assert [message["content"] for message in assist["messages"][1:]] == [second]
 
 
 def test_the_stand_in_never_replaces_a_provider_that_fails(configured, model):

@@ -3,7 +3,7 @@ import pytest
 from langchain_openai import ChatOpenAI
 
 from console.agents.stand_in import start_stand_in
-from console.agents.support import CLASSIFY_PROMPT, read_intent
+from console.agents.support import CLASSIFY_PROMPT, read_sorting
 
 
 @pytest.fixture(scope="module")
@@ -29,12 +29,14 @@ def chat(url):
         ("订单1002到货时坏了，我要退款", "refund"),
         ("请取消订单１００３", "cancel"),
         ("转人工", "hand_over"),
+        ("What is your refund policy?", "product"),
+        ("Are the noise-cancelling headphones waterproof?", "product"),
         ("Good morning", "other"),
         ("", "other"),
     ],
 )
 def test_it_sorts_requests(chat, request_text, intent):
-    assert chat.invoke([("system", CLASSIFY_PROMPT), ("user", request_text)]).text == intent
+    assert chat.invoke([("system", CLASSIFY_PROMPT), ("user", request_text)]).text.split()[0] == intent
 
 
 @pytest.mark.parametrize(
@@ -50,7 +52,21 @@ def test_it_sorts_requests(chat, request_text, intent):
     ],
 )
 def test_the_agent_reads_an_intent_however_a_model_dresses_it(reply, intent):
-    assert read_intent(reply) == intent
+    assert read_sorting(reply).intent == intent
+
+
+@pytest.mark.parametrize(
+    ("reply", "confidence", "new_topic"),
+    [
+        ("refund 0.9 same", 0.9, False),
+        ("1. Refund, .4, NEW", 0.4, True),
+        ("refund (order 1002), confidence: 85%, new", 0.85, True),
+        ("refund", 1, False),
+        ("I am not sure.", 0, False),
+    ],
+)
+def test_the_agent_reads_a_confidence_and_a_change_of_topic(reply, confidence, new_topic):
+    assert read_sorting(reply)[1:] == (confidence, new_topic)
 
 
 def test_it_streams_the_same_words_and_usage_and_says_what_it_is_to_other_agents(chat):

@@ -103,6 +103,10 @@ def test_a_note_runs_at_l3_and_asks_at_l2(demo, api, order):
         ("查询订单1001", "已发货"),
         ("Refund order 9999", "I could not find order 9999."),
         ("Cancel order 1004", "already delivered"),
+        ("Is the teapot dishwasher safe?", "dishwasher safe and microwave safe. (From “Ceramic teapot set”)"),
+        ("How long does the keyboard's battery last?", "about 70 hours"),
+        ("What is your return policy?", "30 days"),
+        ("耳机防水吗？", "not waterproof"),
         ("Hello", "I can look up an order"),
     ],
 )
@@ -128,3 +132,33 @@ def test_a_task_that_is_handed_over_and_back_gets_the_agents_best(api):
     assert api.until(task, "manual")["stop_reason"] == "handed_over"
     assert api.post(f"tasks/{task['id']}/hand-back/").status_code == 200
     assert "is shipped" in answer(api, task)
+
+
+def test_a_change_of_topic_leaves_the_last_order_behind(api, order):
+    first = api.submit("support", f"Where is order {order}?")
+    api.submit("support", "Is the teapot dishwasher safe?", thread=first["thread"])
+    assert "Which order" in answer(api, api.submit("support", "Refund it", thread=first["thread"]))
+
+
+@pytest.mark.parametrize(
+    ("request_text", "why"),
+    [
+        ("I am not sure whether to cancel order 1003", "confidence 30%"),
+        ("Does the teapot come in purple?", "knowledge base"),
+    ],
+)
+def test_it_hands_over_when_it_is_unsure_and_only_once(api, request_text, why):
+    task = api.submit("support", request_text)
+    assert why in api.until(task, "manual")["stop_detail"]
+    api.post(f"tasks/{task['id']}/hand-back/")
+    api.until(task, "succeeded", "waiting")
+
+
+def test_it_hands_over_at_the_third_failure_in_a_row(api):
+    thread = api.submit("support", "Where is order 9997?")["thread"]
+    assert "could not find" in answer(api, api.submit("support", "9998", thread=thread))
+    third = api.submit("support", "9999", thread=thread)
+    assert "lookup_order failed 3 times" in api.until(third, "manual")["stop_detail"]
+    api.post(f"tasks/{third['id']}/hand-back/")
+    assert "could not find order 9999" in answer(api, third)
+    assert "is shipped" in answer(api, api.submit("support", "1001", thread=thread))

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from console.agents.stand_in import products
 from console.agents.stand_in.chat import Reply, Request
 from console.agents.support import ASSIST_PROMPT, CLASSIFY_PROMPT
 
@@ -14,9 +15,12 @@ _KEYWORDS = {
     "lookup": r"\b(where|status|track)|查询|查一下|在哪|到哪|状态|物流",
     "note": r"\bnotes?\b|备注|留言",
     "refund": r"\b(refund|money back|reimburse)|退款|退钱|退货|退还",
-    "cancel": r"\bcancel|取消",
+    "cancel": r"(?<!noise.)\bcancel|取消",
     "hand_over": r"\b(human|person|someone|manager|lawyer|complain)|人工|真人|投诉|律师",
 }
+_IN_GENERAL = re.compile(r"\bpolicy|\bhow long (does|do) (a )?refund|政策", re.IGNORECASE)
+_UNSURE = re.compile(r"\b(not sure|don.t know|no idea)\b|不确定|不知道", re.IGNORECASE)
+_REFERS_BACK = re.compile(r"\b(it|its|that|this|them|the order)\b|它|这个|那个|该订单|这单", re.IGNORECASE)
 _SUM = r"(\d{1,9}(?:,\d{3})*(?:\.\d+)?)"
 _AMOUNT = re.compile(
     rf"[$¥] ?{_SUM}|{_SUM} ?(?:dollars?|usd|美元|元|块)"
@@ -33,8 +37,9 @@ _STATUS_IN_CHINESE = {"paid": "已付款", "shipped": "已发货", "delivered": 
 _ASKS_FOR_A_NUMBER = ("its number.", "the number.", "订单号。")
 _SENTENCES = {
     "help": (
-        "I can look up an order, add a note to it, refund it or cancel it. What would you like me to do?",
-        "我可以查询订单、添加备注、退款或取消订单。请问需要什么帮助？",
+        "I can look up an order, add a note to it, refund it or cancel it, and answer questions on our "
+        "products. What would you like me to do?",
+        "我可以查询订单、添加备注、退款、取消订单，或解答商品问题。请问需要什么帮助？",
     ),
     "which": ("Which order is this about? Please give me its number.", "请问是哪个订单？请告诉我订单号。"),
     "unknown": (
@@ -88,16 +93,26 @@ class _Wish:
 def answer(request: Request) -> Reply | None:
     system = "".join(request.texts("system", "developer"))
     if system == CLASSIFY_PROMPT:
-        return Reply(_read_wish(request, list(_KEYWORDS)).intent)
+        return _sort(request)
     if system.startswith(ASSIST_PROMPT):
         return _assist(request, _read_wish(request, ["lookup", *_TOOLS]))
     return None
+
+
+def _sort(request: Request) -> Reply:
+    wish, latest = _read_wish(request, list(_KEYWORDS)), (request.texts("user") or [""])[-1]
+    answers_a_question = wish.text != latest
+    refers_back = _REFERS_BACK.search(latest) and not _order_in(latest) and not products.named_in(latest)
+    confidence = 0.3 if _UNSURE.search(latest) else 0.9
+    return Reply(f"{wish.intent} {confidence} {'same' if answers_a_question or refers_back else 'new'}")
 
 
 def _read_wish(request: Request, intents: list[str]) -> _Wish:
     said = request.texts("user") or [""]
     text = said[-1]
     intent = _intent(text, intents)
+    if not _order_in(text) and (_IN_GENERAL.search(text) or (not intent and products.asked_about(text))):
+        intent = "product"
     if not intent and _order_in(text):
         if "".join(request.texts("assistant")).endswith(_ASKS_FOR_A_NUMBER):
             text = next((earlier for earlier in reversed(said) if _intent(earlier, intents)), text)
@@ -130,6 +145,8 @@ def _amount_in(text: str) -> float | None:
 def _assist(request: Request, wish: _Wish) -> Reply:
     if wish.intent == "other":
         return wish.say("help")
+    if wish.intent == "product":
+        return products.answer(request, chinese=wish.chinese)
     if wish.order_id is None:
         return wish.say("which")
     results = request.results()

@@ -13,7 +13,13 @@ from console.management.base import ConsoleCommand
 from console.runtime import catalog
 from console.runtime.worker import Worker
 
-PROVIDER_VARIABLES = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_BASE", "OPENAI_MODEL")
+PROVIDER_VARIABLES = (
+    "OPENAI_API_KEY",
+    "OPENAI_BASE_URL",
+    "OPENAI_API_BASE",
+    "OPENAI_MODEL",
+    "OPENAI_SMALL_MODEL",
+)
 
 
 class Command(ConsoleCommand):
