@@ -77,7 +77,9 @@ def figures_for(user: User, range_name: str) -> Figures:
 def _by_name(tallies: QuerySet[Tally]) -> list[Tally]:
     """Those that used the most tokens. Cost would put a model without a price last."""
     sums = tallies.values("name").annotate(**{f"all_{name}": Sum(name) for name in Tally.SUMS})
-    largest = sums.order_by((F("all_input_tokens") + F("all_output_tokens")).desc(), "-all_succeeded", "name")
+    largest = sums.order_by(
+        (F("all_input_tokens") + F("all_output_tokens")).desc(), F("all_succeeded").desc(), "name"
+    )
     return [
         Tally(**{column.removeprefix("all_"): figure for column, figure in row.items()})
         for row in largest[:MOST_NAMES]

@@ -71,7 +71,7 @@ def _advance(mark: TallyMark, now: datetime) -> dict[int, str]:
     ids = sorted(found)
     mark.gaps = [
         [*rest, noticed]
-        for first, last, noticed in [*open_gaps, [mark.event + 1, newest, now.timestamp()]]
+        for first, last, noticed in [*open_gaps, (mark.event + 1, newest, now.timestamp())]
         for rest in _without(ids, first, last)
     ][-MOST_GAPS:]
     mark.event = newest
@@ -89,7 +89,7 @@ def _without(ids: list[int], first: int, last: int) -> Iterator[tuple[int, int]]
 def _count_events(sheet: dict[Key, Tally], ids: list[int], now: datetime) -> None:
     of_task = ("requester", "mode", "background", "created_at", "answered_by")
     events = Event.objects.filter(pk__in=ids).order_by()
-    rows = list(
+    rows: list[Any] = list(
         events.values(
             "kind",
             "at",

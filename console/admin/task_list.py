@@ -29,7 +29,9 @@ def task_list(request: HttpRequest) -> HttpResponse:
     user, mine = user_of(request), bool(request.GET.get("mine"))
 
     def search(**asked: Any) -> Scan[Task]:
-        return search_tasks(user, unused=_UNUSED, **asked | ({"user": user.username} if mine else {}))
+        if mine:
+            asked["user"] = user.username
+        return search_tasks(user, unused=_UNUSED, **asked)
 
     return search_page(
         request,
