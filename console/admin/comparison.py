@@ -44,7 +44,7 @@ def choose(request: HttpRequest, task_id: UUID) -> HttpResponse:
     typed = request.GET.get("with", "").strip()
     if (named := _TASK_ID.search(typed)) and (other := tasks.filter(pk=named[0]).first()):
         return redirect("admin:compare", task.pk, other.pk)
-    related = [*tasks.filter(pk=task.origin_id), *tasks.filter(origin=task)[:OFFERED]]
+    related = [*tasks.filter(reruns=task), *tasks.filter(origin=task)[:OFFERED]]
     recent = tasks.filter(agent=task.agent).exclude(pk__in=[each.pk for each in (task, *related)])
     return page(
         request,

@@ -37,7 +37,7 @@ class Banner:
 def banner_of(task: Task, user: User | AnonymousUser) -> Banner | None:
     if task.live and task.origin_seq is None:
         return None
-    origin = tasks_for(user).only("last_seq").filter(pk=task.origin_id).first()
+    origin = tasks_for(user).only("last_seq").filter(reruns=task).first()
     if task.is_replay:
         if noted := task.events.filter(kind="replay.differs").first():
             return Banner(origin, noted.data["detail"], noted.seq)

@@ -85,7 +85,7 @@ class Timeline:
             elif step.kind == "note":
                 inside = ""
             else:
-                entry.holds, inside = calls.get(step.facts.get("call"), ("", step.place))
+                entry.holds, inside = calls.get(step.facts.get("call", 0), ("", step.place))
             entry.parent = holders.get(inside)
             self.inside[entry.parent].append(entry)
             if entry.holds:

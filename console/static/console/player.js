@@ -37,8 +37,11 @@ function showRows() {
   if (first === firstRow) return;
   firstRow = first;
   const inSight = steps.slice(first, first + Math.ceil(list.clientHeight / ROW_PX) + 2 * SPARE_ROWS);
-  list.firstElementChild.style.paddingTop = `${first * ROW_PX}px`;
-  list.firstElementChild.replaceChildren(...inSight.map((step) => step.link.parentElement));
+  const [holder, wanted] = [list.firstElementChild, inSight.map((step) => step.link.parentElement)];
+  holder.style.paddingTop = `${first * ROW_PX}px`;
+  // A row that stays keeps its layout.
+  for (const row of [...holder.children]) if (!wanted.includes(row)) row.remove();
+  wanted.forEach((row, place) => holder.children[place] === row || holder.insertBefore(row, holder.children[place] ?? null));
 }
 list.addEventListener("scroll", showRows);
 addEventListener("resize", () => {
