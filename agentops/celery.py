@@ -5,6 +5,12 @@ from django.conf import settings
 
 ADVANCE = "console.advance"
 
+
+def broker_queue(queue: str = "") -> str:
+    """What wakes the workers that are dedicated to `queue`, or else those that take any task."""
+    return f"agentops.{queue}" if queue else "agentops"
+
+
 # No Django fix-up: it would close the connection pool after every wake-up.
 app = Celery("agentops", fixups=[])
 app.add_defaults(
@@ -15,7 +21,7 @@ app.add_defaults(
         else {"polling_interval": 0.01},
         "broker_connection_max_retries": None,
         "broker_connection_retry_on_startup": True,
-        "task_default_queue": "agentops",
+        "task_default_queue": broker_queue(),
         "task_ignore_result": True,
         "task_publish_retry": False,
         "worker_enable_remote_control": False,

@@ -23,6 +23,13 @@ def number(name: str, default: float, *, least: float) -> float:
     raise ImproperlyConfigured(f"{name} must be a number of at least {least:g}, not {text(name)!r}.")
 
 
+def choice(name: str, *words: str) -> str:
+    """The first word is the default."""
+    if (word := text(name, words[0]).lower()) in words:
+        return word
+    raise ImproperlyConfigured(f"{name} must be one of {', '.join(words)}, not {text(name)!r}.")
+
+
 def url(name: str, *schemes: str) -> SplitResult | None:
     if not text(name):
         return None

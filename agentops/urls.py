@@ -3,7 +3,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from console.admin import failures
-from console.api import health
+from console.api import health, metrics
 
 handler400, handler404, handler500 = failures.bad_request, failures.not_found, failures.server_error
 
@@ -13,4 +13,5 @@ urlpatterns = [
     path("api/v1/", include("console.api.urls")),
     path("healthz", health.healthz),
     path("readyz", health.readyz),
+    path("metrics", metrics.Metrics.as_view()),
 ]

@@ -1,9 +1,13 @@
 """What reaches the log, and in what form."""
 
+import json
 import logging
 import re
 import threading
+from contextvars import ContextVar
+from datetime import UTC, datetime
 from typing import Any
+from uuid import UUID
 
 from redis import exceptions as redis
 
@@ -14,6 +18,14 @@ _MOST_REMEMBERED = 1000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 redaction = Settings()  # As this process last read them from the database.
+running_task: ContextVar[UUID | None] = ContextVar("agentops_running_task", default=None)
+_USUAL_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+
+
+def _task_of(record: logging.LogRecord) -> UUID | None:
+    """The task whose graph is running, or else the one that a line of ours names."""
+    ours = record.args if str(record.name).startswith("console.") and isinstance(record.args, tuple) else ()
+    return running_task.get() or next((each for each in ours if isinstance(each, UUID)), None)
 
 
 class SafeFormatter(logging.Formatter):
@@ -25,13 +37,36 @@ class SafeFormatter(logging.Formatter):
         return text.replace("\n", "\n    ")
 
     def formatMessage(self, record: logging.LogRecord) -> str:
-        repeats = getattr(record, "repeats", 0)
-        return super().formatMessage(record) + (f" [{repeats} repeats were left out]" if repeats else "")
+        text, task = super().formatMessage(record), running_task.get()
+        if task and str(task) not in text:
+            text += f" [task {task}]"
+        if repeats := getattr(record, "repeats", 0):
+            text += f" [{repeats} repeats were left out]"
+        return text
 
     def formatException(self, info: Any) -> str:
         if isinstance(info[1], redis.ConnectionError | redis.TimeoutError):
             return f"Redis does not answer: {info[1]}"  # Where it was noticed tells nothing.
         return super().formatException(info)
+
+
+class JsonFormatter(SafeFormatter):
+    """One object a line, with whatever the caller gave as `extra`."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        hide = Redactor(redaction)
+        extra = {key: value for key, value in vars(record).items() if key not in _USUAL_FIELDS}
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "message": hide.text(record.getMessage()),
+            "task_id": (task := _task_of(record)) and str(task),
+            "exception": record.exc_info and hide.text(self.formatException(record.exc_info)),
+            "repeats": extra.pop("repeats", 0),
+            "extra": hide(extra),
+        }
+        return json.dumps({key: value for key, value in line.items() if value or key == "message"})
 
 
 class Unrepeated(logging.Filter):
@@ -48,7 +83,8 @@ class Unrepeated(logging.Filter):
         if record.name == "django.request" and getattr(record, "status_code", None) == 503:
             return False  # It names only the path. The cause is logged where it is found.
         try:
-            key = hash((record.name, record.getMessage(), repr(record.exc_info and record.exc_info[1])))
+            cause = repr(record.exc_info and record.exc_info[1])
+            key = hash((record.name, record.getMessage(), cause, running_task.get()))
         except Exception:
             return True  # The handler reports a malformed call; raised here, it would break its caller.
         with self._lock:

@@ -1,5 +1,6 @@
 """The mode, the stores and the Django basics."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ EMBEDDINGS = env.text("AGENTOPS_EMBEDDINGS", "text-embedding-3-small")
 REDIS_URL = env.text("REDIS_URL")
 # Set by `up --demo` once it serves the rule-based stand-in, so that every page can say so.
 STAND_IN_MODEL = False
+QUEUES: list[str] = []  # Set by `worker --queue`.
 
 if not PRODUCTION:
     _stored_key = env.stored_secret_key(HOME)
@@ -108,16 +110,28 @@ STATIC_URL = "/static/"
 # Served from the installed packages, so there is no collectstatic step.
 WHITENOISE_USE_FINDERS = True
 
+_log_format = env.choice("AGENTOPS_LOG_FORMAT", "text", "json")
+_log_level = env.choice("AGENTOPS_LOG_LEVEL", "warning", "info", "debug", "error").upper()
+logging.captureWarnings(_log_format == "json")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "safe": {"()": "console.logs.SafeFormatter", "fmt": "%(asctime)s %(levelname)s %(name)s %(message)s"}
+        "text": {"()": "console.logs.SafeFormatter", "fmt": "%(asctime)s %(levelname)s %(name)s %(message)s"},
+        "json": {"()": "console.logs.JsonFormatter"},
     },
     "filters": {"unrepeated": {"()": "console.logs.Unrepeated"}},
     "handlers": {
-        "stderr": {"class": "logging.StreamHandler", "formatter": "safe", "filters": ["unrepeated"]}
+        "stderr": {"class": "logging.StreamHandler", "formatter": _log_format, "filters": ["unrepeated"]}
     },
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"console": {"level": "INFO"}, "django.request": {"level": "ERROR"}},
+    "root": {"handlers": ["stderr"], "level": _log_level},
+    "loggers": {
+        "console": {"level": "INFO"},
+        "django.request": {"level": "ERROR"},
+        # Below this they log each wake-up, or whole requests, whose addresses and bodies may be secret.
+        **{
+            name: {"level": "WARNING"}
+            for name in ("celery", "kombu", "httpx", "httpcore", "urllib3", "openai", "apprise", "uvicorn")
+        },
+    },
 }

@@ -45,7 +45,7 @@ def _expiry() -> Any:
 
 def claim_next(worker: str, *, suspects: bool = True, background: bool = True) -> Task | None:
     """Lease the task whose turn it is. A suspect is one that the next lost lease would end."""
-    due = Task.objects.due().order_by("background", "turn", "created_at")
+    due = Task.objects.due().in_queues(settings.QUEUES).order_by("background", "turn", "created_at")
     if not background:
         due = due.filter(background=False)
     if not suspects:

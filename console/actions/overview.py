@@ -5,16 +5,19 @@ from typing import Any
 from django.contrib.auth.models import AnonymousUser
 
 from console.actions.access import Actor, approvals_for, tasks_for
-from console.models import Approval, Worker
+from console.actions.queues import consumers, unserved
+from console.models import Approval
 from console.models.level import global_level
 from console.policy.lifecycle import Status
 
 
 def console_state(user: Actor | AnonymousUser) -> dict[str, Any]:
     """`pending` and `manual` count only what this user may see."""
+    workers = consumers()
     return {
         "level": global_level().value,
         "pending": approvals_for(user).filter(status=Approval.Status.PENDING).count(),
         "manual": tasks_for(user).filter(status=Status.MANUAL).count(),
-        "workers": Worker.objects.consuming().count(),
+        "workers": len(workers),
+        "unserved": unserved(workers),
     }

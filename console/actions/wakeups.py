@@ -17,6 +17,7 @@ from django.conf import settings
 from django.db import transaction
 
 from agentops.celery import ADVANCE, app
+from console.actions.queues import broker_queues_for
 
 CONSOLE_GROUP = "console"
 logger = logging.getLogger(__name__)
@@ -42,7 +43,8 @@ def wake_workers(task_id: UUID) -> None:
         try:
             with app.producer_or_acquire() as producer:
                 producer.connection.ensure_connection(max_retries=0)
-                app.send_task(ADVANCE, [str(task_id)], producer=producer)
+                for queue in broker_queues_for(task_id):
+                    app.send_task(ADVANCE, [str(task_id)], queue=queue, producer=producer)
         except Exception as error:
             _complain(error)
         finally:

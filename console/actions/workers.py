@@ -1,6 +1,7 @@
 import socket
 from datetime import timedelta
 
+from django.conf import settings
 from django.db.models.functions import Now
 
 from console.actions import wakeups
@@ -15,5 +16,5 @@ def beat(name: str, concurrency: int, *, draining: bool = False, stopped: bool =
     state = {"heartbeat_at": Now(), "draining": draining, "stopped": stopped}
     if not Worker.objects.filter(name=name).update(**state):
         Worker.objects.filter(heartbeat_at__lt=Now() - timedelta(days=1)).delete()
-        Worker.objects.create(name=name, concurrency=concurrency, **state)
+        Worker.objects.create(name=name, concurrency=concurrency, queues=settings.QUEUES, **state)
         wakeups.console_changed()

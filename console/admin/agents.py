@@ -42,6 +42,11 @@ _GROUPS = [
     ),
     (_("Model cache"), _("A reply from the cache costs nothing, and is marked."), ["model_cache_seconds"]),
     (_("Approvals"), _("A task that waits for a decision holds no worker."), ["approval_expiry"]),
+    (
+        _("Workers"),
+        _("Its tasks go to the workers that were started with this --queue, or with none."),
+        ["queue"],
+    ),
 ]
 
 

@@ -1,11 +1,13 @@
-from django.db.models import Count, Exists, Min, OuterRef
+from django.db.models import Count, Exists, OuterRef
 from django.db.models.functions import Now
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
 from console.actions.access import require
+from console.actions.queues import all_queues
 from console.admin.views import page
 from console.models import Task, Worker
+from console.policy.queues import DEFAULT_QUEUE
 from console.policy.roles import Verb
 
 
@@ -14,6 +16,7 @@ def workers(request: HttpRequest) -> HttpResponse:
     known = Worker.objects.annotate(alive=Exists(Worker.objects.alive().filter(pk=OuterRef("pk"))))
     leased = Task.objects.filter(lease_until__gt=Now()).order_by()
     held = dict(leased.values_list("worker").annotate(Count("pk")))
+    queues = all_queues()
     return page(
         request,
         "workers",
@@ -21,5 +24,7 @@ def workers(request: HttpRequest) -> HttpResponse:
         workers=[(one, held.get(one.name, 0)) for one in known.order_by("-alive", "-started_at")[:200]],
         held=sum(held.values()),
         stranded=Task.objects.filter(lease_until__lte=Now()).count(),
-        due=Task.objects.due().aggregate(count=Count("pk"), since=Min("not_before")),
+        due=sum(queue.due for queue in queues),
+        due_since=min((queue.since for queue in queues if queue.since), default=None),
+        queues=queues if any(queue.name != DEFAULT_QUEUE for queue in queues) else [],
     )

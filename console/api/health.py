@@ -17,6 +17,7 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
+from console.actions.queues import consumers, unserved
 from console.models import Task, Worker
 
 DEADLINE_SECONDS = 2
@@ -25,6 +26,7 @@ PROBLEMS = {
     "migrations": "The database has unapplied migrations: run the command `migrate`.",
     "redis": "Redis does not answer.",
     "worker": "No worker is taking tasks: run the command `worker`.",
+    "queue": "Some agent's queue has no worker: the Workers page names it.",
 }
 _FIGURES = ("workers", "last_heartbeat", "tasks_held", "tasks_stranded", "oldest_queued_seconds")
 logger = logging.getLogger(__name__)
@@ -63,13 +65,14 @@ def _check_database() -> dict[str, Any]:
     try:
         if has_unapplied_migrations():
             return {"database": True, "migrations": False}
-        workers = Worker.objects.consuming().count()
+        workers = consumers()
         oldest = Task.objects.due().aggregate(since=Min("not_before"))["since"]
         return {
             "database": True,
             "migrations": True,
-            "worker": workers > 0,
-            "workers": workers,
+            "worker": bool(workers),
+            "queue": not unserved(workers),
+            "workers": len(workers),
             "last_heartbeat": Worker.objects.aggregate(last=Max("heartbeat_at"))["last"],
             "tasks_held": Task.objects.filter(lease_until__gt=Now()).count(),
             "tasks_stranded": Task.objects.filter(lease_until__lte=Now()).count(),

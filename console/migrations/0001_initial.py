@@ -61,6 +61,19 @@ class Migration(migrations.Migration):
                         max_length=2,
                     ),
                 ),
+                (
+                    "queue",
+                    models.CharField(
+                        default="default",
+                        max_length=50,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "\\A[a-z0-9][a-z0-9_-]{0,49}\\Z",
+                                "A queue's name has up to 50 lower-case letters, digits, - and _.",
+                            )
+                        ],
+                    ),
+                ),
                 ("budget_model_calls", models.PositiveIntegerField(default=25, verbose_name="model calls")),
                 ("budget_tokens", models.PositiveIntegerField(default=100000, verbose_name="tokens")),
                 ("budget_steps", models.PositiveIntegerField(default=100, verbose_name="steps")),
@@ -520,6 +533,10 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.CharField(max_length=200, unique=True)),
                 ("concurrency", models.PositiveIntegerField()),
+                (
+                    "queues",
+                    models.JSONField(default=list, help_text="Those that it is dedicated to. Empty: all."),
+                ),
                 ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("heartbeat_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (

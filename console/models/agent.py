@@ -7,6 +7,7 @@ from django.db import models
 
 from console.models.provider import Provider
 from console.policy.levels import Level, Risk
+from console.policy.queues import DEFAULT_QUEUE, check_queue_name
 
 _SECONDS = [MinValueValidator(0.01), MaxValueValidator(86_400)]
 
@@ -53,6 +54,7 @@ class Agent(models.Model):
         help_text="The one in service.",
     )
     level = models.CharField(max_length=2, choices=Level, blank=True)
+    queue = models.CharField(max_length=50, default=DEFAULT_QUEUE, validators=[check_queue_name])
 
     budget_model_calls = models.PositiveIntegerField("model calls", default=25)
     budget_tokens = models.PositiveIntegerField("tokens", default=100_000)

@@ -33,6 +33,9 @@ class TaskQuerySet(models.QuerySet["Task"]):
     def live(self) -> Self:
         return self.filter(mode=Task.Mode.LIVE)
 
+    def in_queues(self, names: list[str]) -> Self:
+        return self.filter(agent__queue__in=names) if names else self
+
     def due(self) -> Self:
         """Queued tasks that a worker may take now."""
         ahead = Task.objects.filter(

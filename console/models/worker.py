@@ -20,6 +20,7 @@ class Worker(models.Model):
 
     name = models.CharField(max_length=200, unique=True)
     concurrency = models.PositiveIntegerField()
+    queues = models.JSONField(default=list, help_text="Those that it is dedicated to. Empty: all.")
     started_at = models.DateTimeField(default=timezone.now)
     heartbeat_at = models.DateTimeField(default=timezone.now)
     draining = models.BooleanField(default=False, help_text="Finishing its calls, and taking no tasks.")

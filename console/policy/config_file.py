@@ -125,6 +125,7 @@ class Quotas(Section):
 
 class AgentConfig(Definition):
     description: str | None = None
+    queue: Name = ""
     budget: Budget = Budget()
     over_budget: Annotated[Literal["stop", "ask"], ANY_CASE] = "stop"
     on_loop: Annotated[Literal["stop", "hand_over"], ANY_CASE] = "stop"

@@ -20,3 +20,8 @@ def percentile(counts: Mapping[str, int], share: float) -> float | None:
         if left <= 0:
             return float(f"{_GROWTH ** int(bucket):.4g}")
     return None
+
+
+def count_up_to(counts: Mapping[str, int], seconds: float) -> int:
+    last = int(bucket_of(seconds))
+    return sum(count for bucket, count in counts.items() if int(bucket) <= last)

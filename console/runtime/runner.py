@@ -16,6 +16,7 @@ from langgraph.pregel.main import _coerce_context
 
 from console.actions.changes import record
 from console.actions.leases import LeaseLost, holding, release
+from console.logs import running_task
 from console.models import Task
 from console.policy.doubt import causes, describe
 from console.policy.lifecycle import ENDED, HAND_ON, WAIT, Reason, Status, Stop, failure
@@ -63,6 +64,7 @@ class Runner:
     async def _run_graph(self) -> Stop:
         """Runs on the graph loop."""
         run, task = self.run, self.run.task
+        running_task.set(task.pk)
         await run.read(run.load)
         entry = (
             entry_for(run.version) if run.version.graph else await asyncio.to_thread(entry_for, run.version)

@@ -29,6 +29,7 @@ MATRIX = [
     get("", PUBLIC),
     get("healthz", PUBLIC),
     get("readyz", PUBLIC),
+    get("metrics", OBSERVERS),
     # The API
     get("api/v1/schema/", PUBLIC),
     get("api/v1/agents/", ANY_ROLE),

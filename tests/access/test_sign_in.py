@@ -8,10 +8,8 @@ from django.conf import settings
 from django.db.models import F
 from django.test import Client
 
-from tests.harness import PASSWORD, ROOT, free_port
-from tests.harness.processes import Process
-from tests.harness.servers import nginx_program
-from tests.harness.stack import answers
+from tests.harness import PASSWORD
+from tests.harness.proxy import behind_nginx
 
 LIMIT = settings.AXES_FAILURE_LIMIT
 
@@ -76,21 +74,10 @@ def test_the_address_to_go_on_to_stays_ours_and_stays_one_header(client, viewer,
 
 
 def test_behind_the_manuals_nginx_a_failure_counts_against_the_clients_own_address(production, tmp_path):
-    port = free_port()
-    url = f"http://127.0.0.1:{port}"
-    manual = (ROOT / "docs" / "deployment.md").read_text().split("```nginx")[1].split("```")[0]
-    site = manual.replace("443 ssl", f"127.0.0.1:{port}").replace("http://127.0.0.1:8000", production.url)
-    folders = " ".join(
-        f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    )
-    (tmp_path / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid nginx.pid; events {{}} http {{ access_log off; {folders} {site} }}"
-    )
-    command = [nginx_program(), "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]
     form = {"username": "proxied", "password": "wrong", "csrfmiddlewaretoken": "a" * 32}
     headers = {"Cookie": f"csrftoken={'a' * 32}", "X-Forwarded-For": "192.0.2.9"}
 
-    with Process(command, tmp_path / "nginx.log", ready=lambda _: answers(f"{url}/healthz")):
+    with behind_nginx(production, tmp_path) as url:
         for source, target in (("127.0.0.2", url), ("127.0.0.3", production.url)):
             with httpx.Client(transport=httpx.HTTPTransport(local_address=source), trust_env=False) as client:
                 assert client.post(f"{target}/admin/login/", data=form, headers=headers).status_code == 200

@@ -4,11 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import free_port, wait_for
+from tests.harness import wait_for
 from tests.harness.api import Api
-from tests.harness.processes import Process
-from tests.harness.servers import nginx_program
-from tests.harness.stack import answers
+from tests.harness.proxy import behind_nginx
 from tests.live.clients import (
     SlowAnswer,
     console_socket,
@@ -19,26 +17,6 @@ from tests.live.clients import (
     task_socket,
     until,
 )
-
-# Buffering is left on, as it is by default.
-NGINX = """
-daemon off; master_process off; pid nginx.pid; events {{}}
-http {{
-    access_log off;
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-    map $http_upgrade $connection_upgrade {{ default upgrade; "" close; }}
-    server {{
-        listen 127.0.0.1:{port};
-        location / {{
-            proxy_pass {upstream};
-            proxy_http_version 1.1;
-            proxy_set_header Host $http_host;
-            proxy_set_header Upgrade $http_upgrade;
-            proxy_set_header Connection $connection_upgrade;
-        }}
-    }}
-}}
-"""
 
 
 def test_a_socket_gives_each_event_with_the_models_text_as_it_comes(stack, model):
@@ -58,15 +36,11 @@ def test_a_socket_gives_each_event_with_the_models_text_as_it_comes(stack, model
     assert "".join(answer.WORDS).startswith(text)
 
 
-def test_streams_and_sockets_are_live_behind_nginx(production, model, tmp_path):
-    port = free_port()
-    url = f"http://127.0.0.1:{port}"
-    (tmp_path / "nginx.conf").write_text(NGINX.format(port=port, upstream=production.url))
-    command = [nginx_program(), "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]
+def test_streams_and_sockets_are_live_behind_the_manuals_nginx(production, model, tmp_path):
     answer = SlowAnswer(model)
 
     with (
-        Process(command, tmp_path / "nginx.log", ready=lambda _: answers(f"{url}/healthz")),
+        behind_nginx(production, tmp_path) as url,
         Api(url, production.tokens["operator"]) as api,
     ):
         task = api.submit("agent", answer.prompt)
@@ -132,7 +106,7 @@ def test_open_streams_hold_no_thread_and_no_connection(production):
 def test_the_console_socket_gives_the_figures_that_its_user_may_see(stack):
     with console_socket(stack) as viewer, console_socket(stack, "requester") as requester:
         first, own = next(frames(viewer))["data"], next(frames(requester))["data"]
-        assert set(first) == {"level", "pending", "manual", "workers", "changed"}
+        assert set(first) == {"level", "pending", "manual", "workers", "unserved", "changed"}
         assert (first["level"], first["workers"]) == ("L3", 1)
 
         task = quiet_task(stack)

@@ -1,12 +1,26 @@
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
+from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.core.management.base import CommandError
 
+from agentops.celery import app, broker_queue
 from console import models
 from console.actions.workers import host_prefix
 from console.management import process
 from console.management.base import ConsoleCommand, require_migrated
+from console.policy.queues import check_queue_name
+
+
+def _queue_names(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",")]
+    try:
+        for name in names:
+            check_queue_name(name)
+    except ValidationError as error:
+        raise ArgumentTypeError(f"{text!r}: {error.messages[0]}") from error
+    return names
 
 
 class Command(ConsoleCommand):
@@ -16,10 +30,16 @@ class Command(ConsoleCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         process.add_worker_arguments(parser)
         parser.add_argument(
+            "--queue",
+            type=_queue_names,
+            action="extend",
+            help="Take only the tasks of agents in these queues, separated by commas. Default: every queue.",
+        )
+        parser.add_argument(
             "--check", action="store_true", help="Only check that this host has a live worker."
         )
 
-    def handle(self, *, concurrency: int, check: bool, **options: Any) -> None:
+    def handle(self, *, concurrency: int, queue: list[str] | None, check: bool, **options: Any) -> None:
         if check:
             if not models.Worker.objects.alive().filter(name__startswith=host_prefix()).exists():
                 raise CommandError("No worker on this host has sent a heartbeat lately.")
@@ -30,7 +50,9 @@ class Command(ConsoleCommand):
 
         require_migrated()
         catalog.sync_agents()
-        worker = Worker(concurrency)
+        settings.QUEUES = sorted(set(queue or ()))
+        app.amqp.queues.select([broker_queue(name) for name in settings.QUEUES])
+        worker, source = Worker(concurrency), ", ".join(settings.QUEUES) or "every queue"
         process.run_until_stopped(
-            worker=worker, banner=f"Worker {worker.name} takes {concurrency} tasks at once."
+            worker=worker, banner=f"Worker {worker.name} takes {concurrency} tasks at once, from {source}."
         )

@@ -1,0 +1,76 @@
+"""Which workers take which agents' tasks. A worker that names no queue takes them all."""
+
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from uuid import UUID
+
+from django.conf import settings
+from django.db import connection
+from django.db.models import Count, Min
+
+from agentops.celery import broker_queue
+from console.models import Agent, Task, Worker
+
+_REMEMBERED_SECONDS = 5
+
+
+@dataclass
+class Queue:
+    name: str
+    agents: list[str]
+    workers: int
+    due: int = 0
+    since: datetime | None = None
+
+
+def consumers() -> list[list[str]]:
+    """The queues of each worker that takes tasks."""
+    return list(Worker.objects.consuming().values_list("queues", flat=True))
+
+
+def unserved(workers: list[list[str]]) -> list[str]:
+    """The queues that some agent has and none of `workers` takes. Having no worker at all is another problem."""
+    if not (workers and all(workers)):
+        return []
+    others = Agent.objects.exclude(queue__in={name for names in workers for name in names})
+    return list(others.order_by("queue").values_list("queue", flat=True).distinct())
+
+
+def all_queues() -> list[Queue]:
+    """Also those that only a worker names, which is how a misspelling shows."""
+    workers, agents = consumers(), list(Agent.objects.values_list("queue", "name"))
+    queues = {
+        name: Queue(
+            name,
+            agents=[agent for queue, agent in agents if queue == name],
+            workers=sum(not names or name in names for names in workers),
+        )
+        for name in sorted({queue for queue, _ in agents}.union(*workers))
+    }
+    due = Task.objects.due().order_by().values_list("agent__queue").annotate(Count("pk"), Min("not_before"))
+    for name, count, since in due:
+        if queue := queues.get(name):
+            queue.due, queue.since = count, since
+    return list(queues.values())
+
+
+def broker_queues_for(task_id: UUID) -> list[str]:
+    """Where a wake-up reaches a worker that may take the task. Call it outside a transaction."""
+    if not settings.PRODUCTION:
+        return [broker_queue()]
+    try:
+        workers = _recent_consumers(time.monotonic() // _REMEMBERED_SECONDS)
+        if not any(workers):
+            return [broker_queue()]
+        queue = Task.objects.filter(pk=task_id).values_list("agent__queue", flat=True).first() or ""
+    finally:
+        connection.close()
+    # Never to a queue that nobody reads, where messages would pile up.
+    return list({broker_queue(queue if names else "") for names in workers if not names or queue in names})
+
+
+@lru_cache(maxsize=1)
+def _recent_consumers(period: float) -> list[list[str]]:
+    return consumers()

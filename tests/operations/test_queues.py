@@ -1,0 +1,49 @@
+import pytest
+from django.core.management import CommandError, call_command
+
+from console.actions.access import SYSTEM
+from console.actions.apply import apply_config
+from console.actions.errors import Invalid
+from console.actions.leases import claim_next
+from console.actions.submissions import submit_task
+from console.models import Agent, Worker
+from console.policy.config_file import parse
+
+
+@pytest.fixture
+def painter(agent):
+    Agent.objects.create(name="painter")
+    apply_config(parse(b"agents: {painter: {queue: gpu}}"), actor=SYSTEM)
+
+
+@pytest.mark.parametrize(
+    ("queues", "taken"),
+    [([], ["clerk", "painter"]), (["gpu"], ["painter"]), (["default"], ["clerk"]), (["other"], [])],
+)
+def test_a_worker_takes_its_queues_or_else_all(painter, operator, settings, queues, taken):
+    for name in ("clerk", "painter"):
+        submit_task(name, "Hello", actor=operator)
+    settings.QUEUES = queues
+    assert [task.agent.name for task in iter(lambda: claim_next("worker"), None)] == taken
+
+
+@pytest.mark.parametrize("name", ["GPU", "a b", "gpu,", "a" * 51])
+def test_an_odd_name_is_refused(agent, name):
+    with pytest.raises(Invalid, match="queue"):
+        apply_config(parse(f"agents: {{clerk: {{queue: '{name}'}}}}".encode()), actor=SYSTEM)
+    with pytest.raises(CommandError, match="lower-case"):
+        call_command("worker", "--queue", name)
+
+
+def test_pages_name_the_queue_that_nobody_takes(painter, operator, client):
+    client.force_login(operator)
+    Worker.objects.create(name="a", concurrency=1, queues=["default", "gpus"])
+    assert "No worker takes the queue gpu." in client.get("/admin/tasks/").text
+    page = client.get("/admin/workers/")
+    assert "No agent has this queue" in page.text
+    assert {one.name: one.workers for one in page.context["queues"]} == {"default": 1, "gpu": 0, "gpus": 1}
+
+    Worker.objects.create(name="b", concurrency=1, draining=True)
+    assert "No worker takes" in client.get("/admin/tasks/").text
+    Worker.objects.create(name="c", concurrency=1)
+    assert "No worker takes" not in client.get("/admin/tasks/").text
