@@ -16,6 +16,8 @@ REDIS_URL = env.text("REDIS_URL")
 # Set by `up --demo` once it serves the rule-based stand-in, so that every page can say so.
 STAND_IN_MODEL = False
 QUEUES: list[str] = []  # Set by `worker --queue`.
+# Set by `up --demo` to the address of the sample web.
+SAMPLE_WEB = ""
 
 if not PRODUCTION:
     _stored_key = env.stored_secret_key(HOME)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext as _
@@ -18,10 +19,11 @@ class Link:
     icon: str
     route: str
     verb: Verb
+    elsewhere: str = ""  # An address outside the console, in place of a route.
 
     @property
     def url(self) -> str:
-        return reverse(f"admin:{self.route}")
+        return self.elsewhere or reverse(f"admin:{self.route}")
 
 
 def _sections() -> dict[str, list[Link]]:
@@ -74,6 +76,11 @@ def _sections() -> dict[str, list[Link]]:
             Link(_("Refunds"), "payments", "console_refund_changelist", Verb.OBSERVE),
             Link(_("Notes"), "sticky_note_2", "console_ordernote_changelist", Verb.OBSERVE),
         ]
+        if settings.SAMPLE_WEB:
+            sections[_("Sample web")] = [
+                Link(_("Sample sites"), "travel_explore", "", Verb.ENTER, f"{settings.SAMPLE_WEB}/"),
+                Link(_("Sample chat"), "chat", "", Verb.ENTER, f"{settings.SAMPLE_WEB}/chat"),
+            ]
     return sections
 
 

@@ -16,8 +16,10 @@ from console.actions.errors import TooMany
 from console.actions.submissions import find_agent, submit_task
 from console.admin.arguments import types_of
 from console.admin.views import Done, change, page, read_json, typed, user_of
+from console.agents.reference import REFERENCE_AGENTS
 from console.models import Agent, Task
 from console.policy.roles import Verb
+from console.tools.sample_web.defaults import sample_web
 
 _BLANKS = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}
 
@@ -37,13 +39,26 @@ class Startable:
         ]
 
     @property
+    def sample(self) -> str:
+        """A request to try a reference agent with."""
+        if self.agent.source != Agent.Source.REFERENCE or self.agent.name not in REFERENCE_AGENTS:
+            return ""
+        return REFERENCE_AGENTS[self.agent.name].sample.format(web=sample_web() or "https://example.com")
+
+    @property
     def example(self) -> dict[str, Any]:
         return {key["name"]: _BLANKS.get(next(iter(key["types"]), "")) for key in self.keys}
 
 
+def _rank(agent: Agent) -> tuple[bool, bool, int]:
+    """One's own agents come first, and then the reference agents, in the order to try them in."""
+    ours = [*REFERENCE_AGENTS].index(agent.name) if agent.name in REFERENCE_AGENTS else -1
+    return bool(agent.load_error), not agent.takes_messages, ours
+
+
 def start_form(request: HttpRequest) -> dict[str, Any]:
     """The context of console/parts/start_form.html. It opens on the agent that this user asked last."""
-    agents = sorted(Agent.objects.all(), key=lambda one: (bool(one.load_error), not one.takes_messages))
+    agents = sorted(Agent.objects.all(), key=_rank)
     last_asked = Task.objects.filter(requester=user_of(request)).values_list("agent__name", flat=True)
     chosen = request.GET.get("agent") or last_asked.first()
     return {"agents": [Startable(agent) for agent in agents], "chosen": chosen}

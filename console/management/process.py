@@ -38,9 +38,12 @@ def _whole_number(least: int, most: int) -> Callable[[str], int]:
     return read
 
 
+port_number = _whole_number(0, 65535)
+
+
 def add_web_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="Address to listen on. Default: 127.0.0.1.")
-    parser.add_argument("--port", type=_whole_number(0, 65535), default=8000, help="Default: 8000.")
+    parser.add_argument("--port", type=port_number, default=8000, help="Default: 8000.")
     parser.add_argument("--demo", action="store_true", help="Add the reference agents and the demo shop.")
 
 

@@ -32,6 +32,8 @@ class WebAccess(models.Model):
         _("largest page, in kB"), default=2000, validators=_up_to(10_000)
     )
 
+    sample_origin = ""  # The demo's sample web, which may be reached. It is never stored.
+
     class Meta:
         verbose_name = verbose_name_plural = _("web access")
 

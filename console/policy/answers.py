@@ -38,8 +38,8 @@ def missing_sections(text: str, sections: Iterable[str]) -> list[str]:
 
 
 def unsourced_links(text: str, sources: str) -> list[str]:
-    known = set(_links(sources))
-    return _named("links", [link for link in _links(text) if link not in known])
+    known = set(links_in(sources))
+    return _named("links", [link for link in links_in(text) if link not in known])
 
 
 def unsourced_figures(text: str, sources: str) -> list[str]:
@@ -49,7 +49,7 @@ def unsourced_figures(text: str, sources: str) -> list[str]:
     return _named("figures", [figure for figure in figures if Decimal(figure.replace(",", "")) not in known])
 
 
-def _links(text: str) -> list[str]:
+def links_in(text: str) -> list[str]:
     # In JSON, a backslash begins what follows the link.
     return [link.partition("\\")[0].partition("#")[0].rstrip(".,;:!?*`/") for link in _LINK.findall(text)]
 

@@ -4,9 +4,8 @@ from langchain_core.tools import ToolException, tool
 from pydantic import Field
 
 from console.actions.notifications import channels
-from console.models import Channel
 from console.policy.values import shown
-from console.tools.settings import pick
+from console.tools.settings import channel_named
 
 
 @tool
@@ -16,7 +15,7 @@ def send_message(
     channel: Annotated[str, Field(description="Its name, if there is more than one.")] = "",
 ) -> dict[str, Any]:
     """Send a message to people, through a mail or chat channel. It cannot be taken back."""
-    receiver = pick(Channel.objects.filter(agents_may_send=True), channel)
+    receiver = channel_named(channel)
     # Sent once and at once, not as a delivery, whose retries could send it twice.
     outcome = channels.send(receiver, " ".join(shown(title).split()), shown(text))
     if outcome.unknown:

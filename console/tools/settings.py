@@ -7,13 +7,23 @@ from django.db.models import QuerySet
 from langchain_core.tools import ToolException
 
 from console.models import Channel, Database, WebAccess
+from console.tools.sample_web.defaults import sample_access, sample_chat
 
 Row = TypeVar("Row", Channel, Database)
 
 
 def web_access() -> WebAccess:
     try:
-        return WebAccess.current()
+        return sample_access() or WebAccess.current()
+    finally:
+        connection.close()
+
+
+def channel_named(name: str) -> Channel:
+    try:
+        if (sample := sample_chat()) and name in ("", sample.name):
+            return sample
+        return pick(Channel.objects.filter(agents_may_send=True), name)
     finally:
         connection.close()
 

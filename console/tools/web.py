@@ -16,7 +16,7 @@ from console.actions.notifications.webhooks import tls_context
 from console.models import WebAccess
 from console.policy.chat_text import one_line
 from console.policy.networks import in_domains, may_reach
-from console.policy.origins import BadAddress, web_address
+from console.policy.origins import BadAddress, origin_of, web_address
 
 T = TypeVar("T")
 
@@ -77,6 +77,8 @@ async def _follow(address: str, access: WebAccess, trusted: bool) -> Download:
 
 
 async def _allowed_places(url: httpx.URL, access: WebAccess) -> list[str]:
+    if origin_of(str(url)) == access.sample_origin:
+        return [url.host]
     if not in_domains(host := url.raw_host.decode(), access.domains):
         allowed = ", ".join(access.domains[:30]) or "none yet; an admin can add some under Web access"
         raise BadAddress(f"{url.host} is not among the allowed domains: {allowed}.")

@@ -71,12 +71,6 @@ def test_without_a_provider_a_task_fails_until_one_is_set_and_it_is_retried(tmp_
     assert {body["model"] for body in model.requests(prompt)} == {"own"}
 
 
-@pytest.fixture(scope="module")
-def configured(tmp_path_factory, model_server):
-    with Stack(tmp_path_factory.mktemp("configured"), env=model_server.env, demo=True) as stack:
-        yield stack
-
-
 def test_the_demo_uses_a_configured_provider_with_plain_chat_and_tools(configured, model):
     api = configured.api()
     prompt = model.script("Intent: **lookup**", call("lookup_order", order_id=1001), "It has shipped.")

@@ -4,6 +4,7 @@ from langchain_openai import ChatOpenAI
 
 from console.agents.stand_in import start_stand_in
 from console.agents.support import CLASSIFY_PROMPT, read_sorting
+from console.tools.own import give_up
 
 
 @pytest.fixture(scope="module")
@@ -87,3 +88,10 @@ def test_a_bad_request_gets_an_error_in_the_provider_format(url, path, body, sta
     response = httpx.post(f"{url}/{path}", content=body, trust_env=False)
     assert response.status_code == status
     assert response.json()["error"]["message"]
+
+
+def test_it_gives_up_honestly_where_an_answer_would_be_checked(chat):
+    prompt = [("system", "## Sections of the answer\nSummary"), ("user", "Report")]
+    [called] = chat.bind_tools([give_up]).invoke(prompt).tool_calls
+    assert called["name"] == "give_up"
+    assert "stand-in, not a model" in called["args"]["reason"]

@@ -4,21 +4,9 @@ import itertools
 
 import pytest
 
-from tests.harness.stack import Stack
+from tests.agents.conftest import answer
 
 _numbers = itertools.count(2001)
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    with Stack(tmp_path_factory.mktemp("demo"), demo=True) as stack:
-        yield stack
-
-
-@pytest.fixture
-def api(demo):
-    yield demo.api()
-    demo.api().reset_levels()
 
 
 @pytest.fixture
@@ -34,10 +22,6 @@ def order(demo):
 
 def refunds(demo, order):
     return demo.query("SELECT amount, reason FROM console_refund WHERE order_id = %s", [order])
-
-
-def answer(api, task):
-    return api.until(task, "succeeded")["answer"]
 
 
 def test_an_edited_refund_pays_and_reports_the_edited_amount(demo, api):

@@ -10,7 +10,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage, ToolMessage, get_buffer_string
 from langchain_core.tools import BaseTool
 
-from console.agents.defined.briefing import untrusted
+from console.agents.steps import untrusted, without_thoughts
 from console.tools.own import read_result
 
 MOST_TOOLS = 20
@@ -25,7 +25,7 @@ _PICK = "Which groups of tools does the request need? Reply with their numbers a
 
 async def ask(model: BaseChatModel, instruction: str, text: str) -> str:
     reply = await model.ainvoke([SystemMessage(instruction), HumanMessage(text)])
-    return reply.text.rpartition("</think>")[2].strip()
+    return without_thoughts(reply.text)
 
 
 def chosen(reply: str, options: list[Any]) -> list[Any]:

@@ -11,10 +11,11 @@ from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.pregel import Pregel
 
-from console.agents.defined.briefing import marked, system_prompt, untrusted
+from console.agents.defined.briefing import marked, system_prompt
 from console.agents.defined.context import numbered
 from console.agents.defined.kit import Kit
 from console.agents.defined.memory import Remembering
+from console.agents.steps import untrusted
 from console.policy.definition import Resolved
 from console.policy.mcp import tool_names
 from console.tools.context import FIRST_RULE

@@ -6,6 +6,11 @@ from typing import Any
 from pydantic import BaseModel
 
 
+def data_in(text: str) -> str:
+    """What is marked as untrusted data, or else the whole text."""
+    return text.rpartition("<untrusted_data>\n")[2].partition("\n</untrusted_data>")[0]
+
+
 class Part(BaseModel):
     text: str = ""
 
@@ -45,6 +50,10 @@ class Request(BaseModel):
     def texts(self, *roles: str) -> list[str]:
         return [message.text for message in self.messages if message.role in roles]
 
+    @property
+    def system(self) -> str:
+        return "".join(self.texts("system", "developer"))
+
     def offers(self, tool: str) -> bool:
         return any(offered.function.name == tool for offered in self.tools or [])
 
@@ -58,7 +67,7 @@ class Request(BaseModel):
             elif message.tool_calls:
                 called = message.tool_calls[0].function.name
             elif message.role == "tool":
-                results[called] = message.text
+                results[called] = data_in(message.text)
         return results
 
 

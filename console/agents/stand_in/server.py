@@ -10,15 +10,11 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from console.agents.stand_in import support
+from console.agents.stand_in import defined, research, support
 from console.agents.stand_in.chat import Reply, Request
 
-# Each answers the requests of one reference agent, and gives None for any other.
-RULES: list[Callable[[Request], Reply | None]] = [support.answer]
-NO_RULE = Reply(
-    "I am the demo's rule-based stand-in, and have no rules for this agent. "
-    "Set OPENAI_API_KEY, OPENAI_BASE_URL and OPENAI_MODEL to use a real model."
-)
+# Each answers the requests of its own agents, and gives None for any other.
+RULES: list[Callable[[Request], Reply | None]] = [research.answer, support.answer]
 SECONDS_PER_WORD = 0.03  # So that people can see the text stream.
 _LARGEST_REQUEST = 16 * 2**20
 _WORD = re.compile(r"[\u3000-\u9fff]{1,2}|[^\s\u3000-\u9fff]+\s*|\s+")
@@ -57,7 +53,7 @@ class _Handler(BaseHTTPRequestHandler):
             request = Request.model_validate_json(body)
         except ValueError as error:
             return self._refuse(400, f"This is not a chat completion request: {error}")
-        reply = next(filter(None, (rule(request) for rule in RULES)), NO_RULE)
+        reply = next(filter(None, (rule(request) for rule in RULES)), None) or defined.answer(request)
         head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": "stand-in"}
         if not request.stream:
             return self._send(200, head | _completion(request, reply))

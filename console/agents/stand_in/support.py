@@ -91,11 +91,14 @@ class _Wish:
 
 
 def answer(request: Request) -> Reply | None:
-    system = "".join(request.texts("system", "developer"))
+    system = request.system
     if system == CLASSIFY_PROMPT:
         return _sort(request)
-    if system.startswith(ASSIST_PROMPT):
-        return _assist(request, _read_wish(request, ["lookup", *_TOOLS]))
+    wish = _read_wish(request, ["lookup", *_TOOLS])
+    # A defined agent may have the shop's tools too, from its MCP server.
+    has_shop = request.offers("lookup_order") and request.offers("search_knowledge")
+    if system.startswith(ASSIST_PROMPT) or (has_shop and wish.intent != "other"):
+        return _assist(request, wish)
     return None
 
 
@@ -153,7 +156,7 @@ def _assist(request: Request, wish: _Wish) -> Reply:
     if "lookup_order" not in results:
         return Reply(tool="lookup_order", args={"order_id": wish.order_id})
     if not (order := _result(results["lookup_order"], "item", "status", "total", "refundable")):
-        missing = results["lookup_order"].startswith("There is no order")
+        missing = "There is no order" in results["lookup_order"]
         return wish.say("unknown") if missing else wish.say("not_done", why=results["lookup_order"])
     tool = _TOOLS.get(wish.intent, "")
     if not request.offers(tool):

@@ -12,6 +12,7 @@ from console.management import process
 from console.management.base import ConsoleCommand
 from console.runtime import catalog
 from console.runtime.worker import Worker
+from console.tools.sample_web.server import start_sample_web
 
 PROVIDER_VARIABLES = (
     "OPENAI_API_KEY",
@@ -37,6 +38,8 @@ class Command(ConsoleCommand):
         lines = ["", f"AgentOps Console is running at {process.address(listener)}/"]
         if demo:
             seed_shop()
+            settings.SAMPLE_WEB = start_sample_web()
+            lines.append(f"The demo's sample web, with the chat that digests go to: {settings.SAMPLE_WEB}/")
         if demo and not any(os.environ.get(name) for name in PROVIDER_VARIABLES):
             os.environ.update(
                 OPENAI_BASE_URL=start_stand_in(), OPENAI_API_KEY="stand-in", OPENAI_MODEL="stand-in"

@@ -101,5 +101,12 @@ if (start) {
     json.checked = json.disabled = example !== "";
   };
   agent.addEventListener("change", adapt);
+  for (const sample of start.querySelectorAll("[data-sample]")) {
+    sample.addEventListener("click", () => {
+      input.value = offered = sample.textContent;
+      json.checked = false;
+      input.focus();
+    });
+  }
   adapt();
 }

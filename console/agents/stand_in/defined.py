@@ -1,0 +1,19 @@
+"""What the stand-in says to any other agent."""
+
+from console.agents.stand_in.chat import Reply, Request
+
+_ADVICE = (
+    "To use a real model, set OPENAI_API_KEY, or give the provider “default” an address and a key under "
+    "Providers."
+)
+
+
+def answer(request: Request) -> Reply:
+    said = "I am the demo's rule-based stand-in, not a model, so I cannot follow this agent's prompt."
+    # Words alone would fail the agent's checks three times, and the task's reason would blame the answer.
+    checked = any(f"## {part} of the answer" in request.system for part in ("Schema", "Sections"))
+    if checked and request.offers("give_up"):
+        return Reply(tool="give_up", args={"reason": f"{said} {_ADVICE}"})
+    tools = ", ".join(f"`{tool.function.name}`" for tool in request.tools or [])
+    offered = f" I was offered these tools, and used none: {tools}." if tools else ""
+    return Reply(f"{said}{offered}\n\n{_ADVICE}")

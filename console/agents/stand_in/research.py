@@ -1,0 +1,43 @@
+"""The stand-in's rules for the briefing and the watch. It cannot write, so it quotes."""
+
+import json
+import re
+
+from console.agents.competitor_watch import OVERVIEW_PROMPT
+from console.agents.industry_briefing import PARSE_PROMPT, WRITE_PROMPT
+from console.agents.stand_in.chat import Reply, Request, data_in
+from console.agents.steps import link
+
+_CHOOSES = re.compile(r"[,.;]?\s*(and )?let me (choose|pick|review).*|，?(让我|我来)选.*", re.IGNORECASE)
+_OPENING = re.compile(r"^.*?\bbrief\w*(?: me)? (?:on|about) ", re.IGNORECASE)
+
+
+def answer(request: Request) -> Reply | None:
+    system, asked = request.system, "".join(request.texts("user")[:1])
+    if system.startswith(PARSE_PROMPT):
+        plan = {"queries": [_topic(asked)], "choose_sources": bool(_CHOOSES.search(asked))}
+        return Reply(json.dumps(plan, ensure_ascii=False))
+    if system.startswith(WRITE_PROMPT):
+        return Reply(_briefing(asked))
+    if system == OVERVIEW_PROMPT:
+        return Reply(f"The first of the new items is “{data_in(asked).splitlines()[0]}”.")
+    return None
+
+
+def _topic(asked: str) -> str:
+    return _CHOOSES.sub("", _OPENING.sub("", asked.partition("\n")[0])).strip(" .") or asked
+
+
+def _briefing(asked: str) -> str:
+    findings = [
+        f"- {_first_sentence(page['text'])} {link(page['title'], page['url'])}"
+        for page in json.loads(data_in(asked))
+    ]
+    summary = "The demo's stand-in cannot write a summary. It quotes the first sentence of each source."
+    return "\n".join([f"# Briefing: {_topic(asked)}", "## Summary", summary, "## Findings", *findings])
+
+
+def _first_sentence(markdown: str) -> str:
+    prose = " ".join(line for line in markdown.splitlines() if not line.startswith("#"))
+    without_links = re.sub(r"\]\([^)]*\)|\[|https?://\S+", "", prose)
+    return re.split(r"(?<=[.!?])\s|(?<=。)", without_links.strip(), maxsplit=1)[0]

@@ -1,0 +1,55 @@
+import json
+import re
+
+import pytest
+
+from tests.harness import wait_for
+from tests.harness.stack import Stack
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """`up --demo`, with the stand-in as its model."""
+    with Stack(tmp_path_factory.mktemp("demo"), demo=True) as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def configured(tmp_path_factory, model_server):
+    """`up --demo`, with the scripted model."""
+    env = model_server.env | {"OPENAI_SMALL_MODEL": "small"}
+    with Stack(tmp_path_factory.mktemp("configured"), env=env, demo=True) as stack:
+        yield stack
+
+
+@pytest.fixture
+def api(demo):
+    yield demo.api()
+    demo.api().reset_levels()
+
+
+@pytest.fixture
+def own_web(demo, receiver):
+    """The receiver, as the only web and search server that an admin allows."""
+    demo.query(
+        "INSERT INTO console_webaccess (id, search_url, domains, private_networks, page_kilobytes) "
+        "VALUES (1, %s, %s, %s, 2000)",
+        [receiver.url, json.dumps(["127.0.0.1"]), json.dumps(["127.0.0.1/32"])],
+    )
+    yield receiver
+    demo.query("DELETE FROM console_webaccess")
+
+
+def sample_web(stack):
+    """Its address, from what `up` printed."""
+    return wait_for(lambda: re.search(r"sample web.*(http://\S+)/", stack.web.log_path.read_text()))[1]
+
+
+def answer(api, task):
+    return api.until(task, "succeeded")["answer"]
+
+
+def why_it_gave_up(api, task):
+    ended = api.until(task, "failed")
+    assert ended["stop_reason"] == "gave_up", ended["stop_detail"]
+    return ended["stop_detail"]
