@@ -187,17 +187,15 @@ def choose(state: BriefingState) -> dict[str, Any]:
     question = "Which sources shall the briefing use? Answer with their numbers, or approve to use all."
     while True:
         answer = interrupt({"question": question, "sources": listed})
-        if answer is None or answer is False:
-            return {"problem": "A person rejected the sources."}
         if answer is True or str(answer).strip().lower() in ("all", "全部"):
-            return {"asks": False}
+            return {}
         if chosen := numbers_in(answer, len(numbered)):
-            return {"asks": False, "sources": [numbered[str(number)] for number in chosen]}
+            return {"sources": [numbered[str(number)] for number in chosen]}
         question = f"That was not understood. Give only numbers from 1 to {len(numbered)}, such as: 1, 2"
 
 
 def numbers_in(answer: Any, most: int) -> list[int]:
-    """None unless the answer is a plain list: "not 2" and "1-3" must not pass for 2, or for 1 and 3."""
+    """Empty unless the answer is a plain list: "not 2" and "1-3" must not pass for 2, or for 1 and 3."""
     parts = re.sub(r"[\[\]'\",;.，、和]|\band\b", " ", str(answer)).split()
     if all(part.isdecimal() and len(part) < 3 and 1 <= int(part) <= most for part in parts):
         return sorted(set(map(int, parts)))
@@ -257,7 +255,7 @@ def build() -> Pregel:
     graph.add_conditional_edges("search", fetch_each, ["fetch", "give_up"])
     graph.add_edge("fetch", "drop_duplicates")
     graph.add_conditional_edges("drop_duplicates", after_reading, ["choose", "write", "give_up"])
-    graph.add_conditional_edges("choose", after_reading, ["write", "give_up"])
+    graph.add_edge("choose", "write")
     graph.add_edge("write", "check")
     graph.add_conditional_edges("check", after_check, ["write", "deliver", "give_up"])
     graph.add_edge("deliver", END)

@@ -2,8 +2,9 @@ import json
 import re
 
 import pytest
+import yaml
 
-from tests.harness import wait_for
+from tests.harness import ROOT, wait_for
 from tests.harness.stack import Stack
 
 
@@ -20,6 +21,15 @@ def configured(tmp_path_factory, model_server):
     env = model_server.env | {"OPENAI_SMALL_MODEL": "small"}
     with Stack(tmp_path_factory.mktemp("configured"), env=env, demo=True) as stack:
         yield stack
+
+
+@pytest.fixture(scope="session")
+def applied(demo):
+    """The example's clerk, and a schedule of the watch. One `apply` serves both, since each takes seconds."""
+    example = yaml.safe_load((ROOT / "examples/shop_clerk.yaml").read_text())
+    example["mcp_servers"]["shop"]["cwd"] = str(ROOT)
+    watch = {"agent": "competitor_watch", "input": "Watch", "cron": "0 0 1 1 *", "user": "operator"}
+    demo.apply(example | {"schedules": {"watch": watch}})
 
 
 @pytest.fixture

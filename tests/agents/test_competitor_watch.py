@@ -106,10 +106,9 @@ def test_an_overview_with_a_made_up_figure_is_left_out(configured, model):
     assert card["args"]["text"].startswith("Amperlark prices (sample)")
 
 
-def test_a_schedule_runs_it(demo, api, publish):
-    entry = {"agent": AGENT, "input": publish("Delta launch"), "cron": "@monthly", "user": "operator"}
-    demo.apply({"schedules": {"watch": entry}})
-    demo.query("UPDATE console_schedule SET next_at = datetime('now', '-40 days')")
+def test_a_schedule_runs_it(demo, applied, api, publish):
+    due = "UPDATE console_schedule SET input = %s, next_at = datetime('now', '-400 days')"
+    demo.query(due, [publish("Delta launch")])
 
     def digests():
         return [card for card in api.all("approvals/", status="pending") if "Delta" in str(card["args"])]

@@ -36,10 +36,10 @@ def test_a_person_chooses_the_sources_and_the_next_briefing_starts_afresh(api):
     assert (later.count("articles/market"), later.count("could not be fetched")) == (2, 1)
 
 
-def test_rejected_sources_end_it(api):
+def test_the_request_itself_may_ask_for_the_choice(api):
     task = api.submit(AGENT, "Brief me on home batteries, and let me choose the sources")
-    api.decide(api.pending(task)[0], "reject")
-    assert why_it_gave_up(api, task) == "A person rejected the sources."
+    api.decide(api.pending(task)[0], "approve")
+    assert answer(api, task).count("(sample)]") == 6
 
 
 def test_the_sample_web_admits_what_it_does_not_know(api):

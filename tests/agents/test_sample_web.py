@@ -12,7 +12,7 @@ from console.tools.send_message import send_message
 from console.tools.web_search import web_search
 from tests.harness.receiver import Reply
 
-pytestmark = pytest.mark.django_db(transaction=True)
+pytestmark = pytest.mark.django_db
 
 
 @pytest.fixture(scope="module")
@@ -49,9 +49,9 @@ def test_whatever_an_admin_has_set_up_wins(web):
 
 
 def test_the_chat_shows_a_message_as_text_and_refuses_what_is_none(web):
-    assert send_message.invoke({"text": "Tom & <b>Jerry"}) == {"sent_to": "sample-chat"}
+    assert send_message.invoke({"text": "Tom & Jerry >"}) == {"sent_to": "sample-chat"}
     with httpx.Client(base_url=web, trust_env=False, verify=False) as client:
-        assert "Tom &amp; &lt;b&gt;Jerry" in client.get("/chat").text
+        assert "Tom &amp; Jerry &gt;" in client.get("/chat").text
         assert client.post("/chat", json=[]).status_code == 400
         assert client.post("/chat", data={"message": "Hello"}).status_code == 404
 

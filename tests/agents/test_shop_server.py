@@ -1,20 +1,16 @@
 import asyncio
 
 import pytest
-import yaml
 from fastmcp import Client
 from fastmcp.exceptions import ToolError
 
 from tests.agents.conftest import answer
-from tests.harness import ROOT, free_port
+from tests.harness import free_port
 from tests.harness.processes import Process
 from tests.harness.stack import MANAGE
 
 
-def test_the_example_clerk_refunds_over_stdio_once_a_person_approves(demo, api):
-    example = yaml.safe_load((ROOT / "examples/shop_clerk.yaml").read_text())
-    example["mcp_servers"]["shop"]["cwd"] = str(ROOT)
-    demo.apply(example)
+def test_the_example_clerk_refunds_over_stdio_once_a_person_approves(demo, applied, api):
     task = api.submit("shop_clerk", "Refund $5 of order 1006, it is scratched")
     [card] = api.pending(task)
     refunds = "SELECT amount FROM console_refund WHERE order_id = 1006"
