@@ -7,7 +7,7 @@ BIN = .venv/bin
 COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--custom-compile-command 'make lock'
 
-.PHONY: install run test lint lock chaos
+.PHONY: install run test lint lock chaos bench
 
 install: .venv/installed
 
@@ -20,6 +20,10 @@ test: lint
 # Takes many minutes. For its options: make chaos ARGS=--help
 chaos: .venv/installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+# Takes many minutes, on a machine that does nothing else. For one measure: make bench ARGS=cpu
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 # Loading the settings makes the data folder, so these checks get a temporary one.
 lint: .venv/installed-dev

@@ -25,13 +25,11 @@ def define(config: ConfigFile, folder: Path, actor: Actor) -> Iterator[Change]:
                 yield path, before, server.where
     for name, parts in config.prompts.items():
         prompt = Prompt.objects.filter(name=name).first() or Prompt(name=name)
-        before = {part: getattr(prompt, part) for part in parts.given()}
+        was = {part: getattr(prompt, part) for part in parts.given()}
         if not parts.remove:
             with _at(f"prompts.{name}"):
                 versions = save_prompt(prompt, parts.given(), actor=actor, in_service=True)
-            yield from (
-                (f"prompts.{name}.{p}", before[p], t) for p, t in parts.given().items() if t != before[p]
-            )
+            yield from ((f"prompts.{name}.{p}", was[p], t) for p, t in parts.given().items() if t != was[p])
             yield from ((f"agents.{one.agent}.version", None, one.number) for one in versions)
     # Members before their teams.
     for name, agent in sorted(config.agents.items(), key=lambda item: bool(item[1].members)):

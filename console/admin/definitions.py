@@ -79,7 +79,7 @@ def save(request: HttpRequest) -> Done:
     agent = Agent.objects.select_for_update(no_key=True).filter(name=name).first()
     newest = agent.versions.first() if agent else None
     if agent and "based_on" not in request.POST:
-        raise Invalid(_("There is an agent of this name already."), field="name")
+        raise Invalid(str(_("There is an agent of this name already.")), field="name")
     if newest and newest.number != whole_number(typed(request, "based_on")):
         raise Conflict(
             _(

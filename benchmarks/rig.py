@@ -1,0 +1,95 @@
+"""The processes that `benchmarks.speed` measures, and how it measures them. Linux only: it reads /proc."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+from tests.harness import ROOT
+from tests.harness.processes import clean_env
+
+WORKLOAD = Path(__file__).with_name("workload")
+
+
+def cpu_seconds(*pids):
+    """Of these processes and their children, living or not."""
+    total = 0
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            fields = path.read_text().rpartition(") ")[2].split()
+            if int(path.parent.name) in pids or int(fields[1]) in pids:
+                total += sum(map(int, fields[11:15]))
+    return total / os.sysconf("SC_CLK_TCK")
+
+
+def status(pid, name):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(f"{name}:"))
+
+
+@contextmanager
+def piped(*command, **env):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with subprocess.Popen([sys.executable, *command], cwd=ROOT, env=clean_env(**env), **pipes) as process:
+        yield process
+
+
+class Baseline:
+    def __init__(self, process):
+        self.process = process
+
+    def run(self, tasks, at_once, **wish):
+        print(json.dumps([tasks, at_once, wish]), file=self.process.stdin)
+        return float(self.process.stdout.readline())
+
+
+class Console:
+    """Submits through the API, and learns of the ends from the database, so that waiting costs little."""
+
+    def __init__(self, stack):
+        self.stack = stack
+        headers = {"Authorization": f"Bearer {stack.tokens['operator']}"}
+        self.http = httpx.Client(
+            base_url=f"{stack.url}/api/v1/", headers=headers, timeout=120, trust_env=False
+        )
+        limits = {
+            "budget": {"model_calls": 1000, "tokens": 10**9, "steps": 1000},
+            "tools": {"lookup": "read"},
+        }
+        stack.apply({"agents": {"agent": limits}, "quotas": {"everyone": {"submissions_per_minute": 10**6}}})
+
+    def submit(self, tasks, **wish):
+        def one(_):
+            response = self.http.post("tasks/", json={"agent": "agent", "input": json.dumps(wish)})
+            return response.raise_for_status().json()["id"]
+
+        with ThreadPoolExecutor(4) as pool:
+            return list(pool.map(one, range(tasks)))
+
+    def settle(self, while_waiting=lambda: None):
+        while self.stack.query("SELECT 1 FROM console_task WHERE status IN ('queued', 'running') LIMIT 1"):
+            while_waiting()
+            time.sleep(0.25)
+        failed = self.stack.query("SELECT stop_detail FROM console_task WHERE status = 'failed' LIMIT 1")
+        assert not failed, failed
+
+    def run(self, tasks, while_waiting=lambda: None, **wish):
+        """Seconds from the first submission to the last end."""
+        began = time.time()
+        self.submit(tasks, **wish)
+        self.settle(while_waiting)
+        ((ended,),) = self.stack.query("SELECT max(ended_at) FROM console_task")
+        return ended.timestamp() - began if self.stack.mode == "production" else None
+
+    def approve(self, task):
+        """The time just before the decision was sent."""
+        (card,) = self.http.get("approvals/", params={"task": task}).json()["results"]
+        began = time.time()
+        self.http.post(f"approvals/{card['id']}/decide/", json={"decision": "approve"}).raise_for_status()
+        return began

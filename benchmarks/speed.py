@@ -1,0 +1,217 @@
+"""What governance costs, beside the bare graph. docs/performance.md explains each figure.
+
+Run it from the repository's root: python -m benchmarks.speed [MEASURE ...]
+"""
+
+import argparse
+import json
+import statistics
+import tempfile
+import threading
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
+
+from benchmarks.rig import WORKLOAD, Baseline, Console, cpu_seconds, piped, status
+from tests.harness.stack import Stack
+
+
+def cpu(bench):
+    stack, tasks = bench.console.stack, bench.options.tasks
+    postgres = stack.postgres.process.pid
+    parts = {"web": stack.web, "worker": stack.workers[0], "PostgreSQL": stack.postgres.process}
+    parts["Redis"] = stack.redis.process
+    ours, theirs = dict.fromkeys(parts, 0.0), 0.0
+    for _ in range(3):  # In turns, so that a change in the machine's speed touches both.
+        before = {name: cpu_seconds(part.pid) for name, part in parts.items()}
+        bench.console.run(tasks // 3)
+        ours = {name: ours[name] + cpu_seconds(part.pid) - before[name] for name, part in parts.items()}
+        with _frozen(stack):
+            began = cpu_seconds(bench.baseline.process.pid, postgres)
+            bench.baseline.run(tasks // 3, 32)
+            theirs += cpu_seconds(bench.baseline.process.pid, postgres) - began
+    each = ", ".join(f"{name} {seconds / tasks * 1000:.1f}" for name, seconds in ours.items())
+    total = sum(ours.values())
+    return (
+        f"{total / theirs:.2f}: {total / tasks * 1000:.0f} ms ({each}) against {theirs / tasks * 1000:.0f} ms"
+    )
+
+
+def decision(bench):
+    console, waits = bench.console, []
+    tasks = console.submit(40, refund=True)
+    console.settle()
+    for task in tasks:
+        console.approve(task)
+        console.settle()
+        ((accepted, started),) = console.stack.query(
+            "SELECT decided_at, answer FROM console_approval JOIN console_task t ON t.id = task_id WHERE t.id = %s",
+            [task],
+        )
+        waits.append(float(started) - accepted.timestamp())
+    ours, theirs = statistics.median(waits), statistics.median(bench.baseline.run(1, 1) for _ in range(40))
+    return f"{ours / theirs:.2f}: {ours * 1000:.0f} ms against {theirs * 1000:.0f} ms for one whole task"
+
+
+def events(bench):
+    console, delays = bench.console, []
+    tasks = console.submit(100, refund=True)
+    console.settle()
+
+    def heard(event):
+        # These are stamped inside the transaction that commits them. The others wait for company first.
+        if event["kind"] in ("approval.approved", "task.running", "tool.started", "task.succeeded"):
+            delays.append(time.time() - datetime.fromisoformat(event["at"]).timestamp())
+
+    with _sockets(console.stack, tasks, heard):
+        time.sleep(2)
+        delays.clear()
+        for task in tasks:
+            console.approve(task)
+            time.sleep(0.2)
+        console.settle()
+    return f"p95 {statistics.quantiles(delays, n=20)[-1] * 1000:.0f} ms, of {len(delays)} events"
+
+
+def many(bench):
+    stack = bench.console.stack
+    stack.workers[0].kill()
+    worker = stack.add_worker("--concurrency", 300)
+    bench.console.run(20)
+    idle, peaks = status(worker.pid, "VmRSS"), []
+
+    def look():
+        port = stack.postgres.port
+        peaks.append((status(worker.pid, "VmRSS"), _connections(worker.pid, port)))
+
+    ours = bench.console.run(300, look, latency=1)
+    with _frozen(stack):
+        theirs = bench.baseline.run(300, 300, latency=1)
+    memory, connections = map(max, zip(*peaks, strict=True))
+    stack.workers.pop().kill()
+    stack.start()
+    return (
+        f"{ours / theirs:.2f}: {ours:.1f} s against {theirs:.1f} s; "
+        f"{(memory - idle) / 300 / 1024:.2f} MB for each task; {connections} database connections"
+    )
+
+
+def waiting(bench):
+    console, count = bench.console, bench.options.waiting
+    worker, seen = console.stack.workers[0].pid, []
+    for tasks in (count // 10, count - count // 10):
+        console.submit(tasks, refund=True)
+        console.settle()
+        seen.append(f"{status(worker, 'Threads')} threads and {status(worker, 'VmRSS') / 1024:.0f} MB")
+    return f"the worker has {seen[0]} at {count // 10:,}, and {seen[1]} at {count:,}"
+
+
+def length(bench):
+    console, seen = bench.console, []
+    tables = ["console_event", "console_call", "console_message", "console_task"]
+    tables += ["checkpoints", "checkpoint_blobs", "checkpoint_writes"]
+
+    def stored():
+        sums = [f"(SELECT coalesce(sum(pg_column_size(t.*)), 0) FROM {table} t)" for table in tables]
+        return console.stack.query(f"SELECT {' + '.join(sums)}")[0][0]
+
+    for calls in (4, 40):
+        before = stored()
+        seconds = statistics.median(console.run(1, reads=calls - 1, size=1000) for _ in range(5))
+        seen.append(((stored() - before) / 5, seconds, bench.baseline.run(5, 1, reads=calls - 1, size=1000)))
+    storage, ours, theirs = (long / short for short, long in zip(*seen, strict=True))
+    sizes = " to ".join(f"{each[0] / 1000:.0f} kB" for each in seen)
+    return f"storage {storage:.1f} x ({sizes}), time {ours:.1f} x (the baseline's: {theirs:.1f} x)"
+
+
+def embedded(bench):
+    with tempfile.TemporaryDirectory() as folder:
+        stack = Stack(folder, env=bench.env)
+        stack.web.command += ["--concurrency", "100"]
+        console = Console(stack)
+        with stack, _sockets(stack, console.submit(100, latency=1)[-20:], lambda event: None):
+            console.settle()
+            ((done,),) = stack.query("SELECT count(*) FROM console_task WHERE status = 'succeeded'")
+        locked = stack.web.log_path.read_text().count("database is locked")
+    return f"{done} of 100 succeeded, with {locked} reports of a locked database"
+
+
+def workers(bench):
+    stack, seen = bench.console.stack, []
+    for count in (1, 2):
+        while len(stack.workers) < count:
+            stack.add_worker()
+        bench.console.run(60)
+        seen.append(f"{bench.options.tasks / bench.console.run(bench.options.tasks):.1f} with {count}")
+    stack.workers.pop().kill()
+    return f"tasks a second: {', '.join(seen)}"
+
+
+MEASURES = {one.__name__: one for one in (cpu, decision, events, many, length, embedded, workers, waiting)}
+
+
+@contextmanager
+def _frozen(stack):
+    """An idle console still asks the database for work, which must not count against the baseline."""
+    running = [process for process in stack.processes if process.running]
+    for process in running:
+        process.freeze()
+    try:
+        yield
+    finally:
+        for process in running:
+            process.thaw()
+
+
+@contextmanager
+def _sockets(stack, tasks, heard):
+    def listen(socket):
+        with suppress(ConnectionClosed):
+            for frame in socket:
+                heard(json.loads(frame))
+
+    headers = {"Authorization": f"Bearer {stack.tokens['operator']}"}
+    with ExitStack() as sockets:
+        for task in tasks:
+            url = f"ws://127.0.0.1:{stack.port}/ws/tasks/{task}/"
+            socket = sockets.enter_context(connect(url, additional_headers=headers, proxy=None))
+            threading.Thread(target=listen, args=[socket], daemon=True).start()
+        yield
+
+
+def _connections(pid, port):
+    own = set()
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(OSError):
+            own.add(str(link.readlink()))
+    rows = map(str.split, Path(f"/proc/{pid}/net/tcp").read_text().splitlines()[1:])
+    return sum(row[2].endswith(f":{port:04X}") and f"socket:[{row[9]}]" in own for row in rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measures", nargs="*", help=f"Of: {', '.join(MEASURES)}. Default: all.")
+    parser.add_argument("--tasks", type=int, default=600, help="For `cpu` and `workers`.")
+    parser.add_argument("--waiting", type=int, default=10_000)
+    bench = argparse.Namespace(options=parser.parse_args())
+    if unknown := set(bench.options.measures) - set(MEASURES):
+        parser.error(f"there is no measure {min(unknown)}")
+    with piped("-m", "benchmarks.workload.model") as model, tempfile.TemporaryDirectory() as folder:
+        bench.env = json.loads(model.stdout.readline()) | {"AGENTOPS_GRAPHS": str(WORKLOAD)}
+        stack = Stack(folder, "production", env=bench.env)
+        url = stack.postgres.url(stack.postgres.create_database())
+        with piped(WORKLOAD / "baseline.py", url, **bench.env) as baseline:
+            bench.console, bench.baseline = Console(stack), Baseline(baseline)
+            with stack:
+                bench.console.run(40)
+                bench.baseline.run(40, 32)
+                for name in bench.options.measures or MEASURES:
+                    print(f"{name}: {MEASURES[name](bench)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
