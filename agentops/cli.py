@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -12,4 +13,5 @@ def main() -> None:
         __import__(os.environ["DJANGO_SETTINGS_MODULE"])
     except ImproperlyConfigured as error:
         sys.exit(f"Error: {error}")
+    gc.set_threshold(100_000)  # Importing makes many objects, and next to no garbage.
     execute_from_command_line()

@@ -77,7 +77,7 @@ def postgres(lease_seconds: float) -> dict[str, Any]:
         "tcp_user_timeout": int(lease_seconds * 1000),
         **config.get("OPTIONS", {}),
         # A short reconnect_timeout keeps the pool's back-off from outlasting a database restart.
-        "pool": {"min_size": 1, "max_size": 16, "timeout": 5, "reconnect_timeout": 2},
+        "pool": {"min_size": 1, "max_size": 20, "timeout": 5, "reconnect_timeout": 2},
     }
     return config
 

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
-from django.contrib.auth.models import AnonymousUser, User
+from django.contrib.auth.models import AnonymousUser, Group, User
 from django.db.models import QuerySet
 
 from console.actions.errors import Forbidden
 from console.models import Approval, Delivery, Task
+from console.models.prepared import Prepared
 from console.policy.roles import MATRIX, Role, Verb, allows
 
 
@@ -22,13 +23,15 @@ COMMAND_LINE = System("(command line)")
 
 Actor = User | System
 
+_groups = Prepared(lambda *, user: Group.objects.filter(user=user).values_list("name"))
+
 
 def group_names(user: User | AnonymousUser) -> frozenset[str]:
     """Cached on the object, which lives for one request. A long connection must load its user again."""
     if not user.is_active:
         return frozenset()
     if "_roles" not in vars(user):
-        names = set(user.groups.values_list("name", flat=True))
+        names = {name for (name,) in _groups.rows(user=user.pk)}
         vars(user)["_roles"] = frozenset(names | {Role.ADMIN.value} if user.is_superuser else names)
     return vars(user)["_roles"]
 

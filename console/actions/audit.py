@@ -3,12 +3,12 @@ from typing import Any
 from django.db.models import Model
 
 from console.actions.access import Actor
-from console.models import AuditEntry
+from console.models import AuditEntry, prepared
 from console.policy.values import plain, shown
 
 
 def audit(action: str, subject: Model, /, *, actor: Actor, **data: Any) -> None:
-    AuditEntry.objects.create(
+    entry = AuditEntry(
         actor=actor.username,
         action=action,
         subject_type=str(subject._meta.model_name),
@@ -16,3 +16,4 @@ def audit(action: str, subject: Model, /, *, actor: Actor, **data: Any) -> None:
         subject=shown(str(subject))[:300],
         data=plain(data),
     )
+    prepared.insert(entry)

@@ -5,6 +5,7 @@ from typing import Any
 from console.actions import terms
 from console.actions.changes import record
 from console.models import Approval, Call, Task, ToolRule
+from console.models.prepared import Prepared
 from console.policy.lifecycle import Stop
 from console.policy.questions import ANY_DECISION, YES_OR_NO, Answer, Decision, Question, Shape, resume_value
 from console.policy.values import digest, plain, shown
@@ -19,10 +20,16 @@ _WHY = {
     Shape.PER_CALL: "The graph's own approval middleware asks about this tool.",
 }
 
+_started_actions = Prepared(
+    lambda *, task: Call.objects.actions().filter(task=task, status=Call.Status.STARTED)
+)
+
 
 def record_call(task: Task, kind: str, call: Call, /, **data: Any) -> None:
     subject = "model" if call.kind == Call.Kind.MODEL else "tool"
-    record(task, kind, call=call.pk, node=call.node, place=call.place, **{subject: call.name}, **data)
+    event = record(task, kind, call=call.pk, node=call.node, place=call.place, **{subject: call.name}, **data)
+    if kind.endswith(".finished") and call.finished_at:  # It may have waited for the next transaction.
+        event.at = call.finished_at
 
 
 def ask_about_action(task: Task, call: Call, rule: ToolRule, judged: terms.Judgement) -> None:
@@ -65,10 +72,10 @@ def doubt(task: Task, call: Call, cause: str) -> None:
 
 
 def doubt_unfinished_actions(task: Task, cause: str) -> None:
-    started = task.calls.actions().filter(status=Call.Status.STARTED)
     # An idempotent action is left for the next run to repeat, if there is to be one.
-    for call in started if task.ended else started.filter(repeatable=False):
-        doubt(task, call, cause)
+    for call in _started_actions.all(task=task.pk):
+        if task.ended or not call.repeatable:
+            doubt(task, call, cause)
 
 
 def ask_question(task: Task, question: Question, *, place: str, position: int, node: str) -> None:

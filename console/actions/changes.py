@@ -4,7 +4,7 @@ The task's row lock comes first, always. It orders the task's events, cards and 
 operators, or an operator and a worker, see each other's change.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
@@ -12,12 +12,14 @@ from typing import Any
 from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import QuerySet
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from console.actions import wakeups
 from console.actions.errors import NotFound
 from console.actions.notifications.causes import ANY_CHANNEL, tell_of_events
-from console.models import Approval, Event, Task
+from console.models import Approval, Event, Task, prepared
+from console.models.prepared import Given, Prepared
 from console.policy.lifecycle import Status, Stop
 from console.policy.values import plain, shown
 
@@ -31,34 +33,45 @@ def short_transaction() -> Iterator[None]:
         if connection.vendor == "postgresql":
             # Per transaction, not per session, so that it also holds behind PgBouncer.
             limit = int(max(settings.LEASE_SECONDS / 3, 2) * 1000)
-            with connection.cursor() as cursor:
-                cursor.execute(f"SET LOCAL idle_in_transaction_session_timeout = {limit}")
+            prepared.execute(f"SET LOCAL idle_in_transaction_session_timeout = {limit}")
         yield
 
 
+def locking(tasks: QuerySet[Task], *, skip_locked: bool = False) -> QuerySet[Task]:
+    """The first of `tasks`, as a change needs it."""
+    locked = tasks.select_for_update(of=["self"], no_key=True, skip_locked=skip_locked)
+    return locked.select_related("agent").defer(*_BULKY).annotate(any_channel=ANY_CHANNEL, now=Now())[:1]
+
+
 @contextmanager
-def changing(tasks: QuerySet[Task], *, skip_locked: bool = False) -> Iterator[Task]:
-    """Lock the first of `tasks`, and afterwards save it with the events that were recorded."""
+def changing(
+    tasks: QuerySet[Task] | Callable[[], Task | None], *, skip_locked: bool = False
+) -> Iterator[Task]:
+    """Lock the first of `tasks`, and afterwards save it with the events that were recorded.
+
+    A function in their place runs a prepared `locking` query.
+    """
     with short_transaction():
-        locked = tasks.select_for_update(of=["self"], no_key=True, skip_locked=skip_locked)
-        task = locked.select_related("agent").defer(*_BULKY).annotate(any_channel=ANY_CHANNEL).first()
+        task = tasks() if callable(tasks) else next(iter(locking(tasks, skip_locked=skip_locked)), None)
         if task is None:
             raise NotFound("There is no such task.")
-        before = dict(vars(task))
+        before = dict(now := vars(task))
         yield task
-        task.save(
-            update_fields=[
-                field.attname
-                for field in Task._meta.concrete_fields
-                if vars(task).get(field.attname, ...) is not before.get(field.attname, ...)
-            ]
+        fields = Task._meta.concrete_fields
+        prepared.update(
+            task, [f for f in fields if now.get(f.attname, ...) is not before.get(f.attname, ...)]
         )
         save_events(task)
 
 
+@Prepared
+def pending_cards(*, task: Given) -> QuerySet[Approval]:
+    return Approval.objects.pending().filter(task=task)
+
+
 def record(task: Task, kind: str, /, **data: Any) -> Event:
     task.last_seq += 1
-    event = Event(task=task, seq=task.last_seq, kind=kind, data=plain(data))
+    event = Event(task_id=task.pk, seq=task.last_seq, kind=kind, data=plain(data))
     task.unsaved_events.append(event)
     return event
 
@@ -70,7 +83,7 @@ def note_limit(task: Task, limit: str, detail: str) -> None:
 
 def save_events(task: Task) -> None:
     if events := task.unsaved_events:
-        Event.objects.bulk_create(events)
+        prepared.insert(*events)
         tell_of_events(task, events)
         wakeups.task_changed(task.pk)
         if any(event.kind.startswith(("task.", "approval.")) for event in events):
@@ -80,9 +93,9 @@ def save_events(task: Task) -> None:
 
 def move(task: Task, stop: Stop, /, **data: Any) -> None:
     """Give the task a new status. One that may go on waits if it has a pending card, or else is queued."""
-    status = stop.status
+    was, status = task.status, stop.status
     if status in (Status.QUEUED, Status.WAITING):
-        status = Status.WAITING if task.approvals.pending().exists() else Status.QUEUED
+        status = Status.WAITING if pending_cards.first(task=task.pk) else Status.QUEUED
     task.status, task.stop_reason, task.stop_detail = status, stop.reason or "", shown(stop.detail)
     if stop.reason:
         data |= {"stop_reason": stop.reason, "detail": stop.detail}
@@ -95,13 +108,13 @@ def move(task: Task, stop: Stop, /, **data: Any) -> None:
         if task.not_before > timezone.now():
             data["not_before"] = task.not_before
     record(task, f"task.{status}", **data)
-    # The end of a task lets the next one of its thread start.
-    if status == Status.QUEUED or (task.ended and task.lease_until is None):
+    # The end of a task lets the next one of its thread start. A worker that ends one looks by itself.
+    if status == Status.QUEUED or (task.ended and task.lease_until is None and was != Status.RUNNING):
         wakeups.wake_workers(task.pk)
 
 
 def _close_cards(task: Task) -> None:
-    for card in task.approvals.pending():
+    for card in pending_cards.all(task=task.pk):
         if card.kind == Approval.Kind.IN_DOUBT:
             # Whether it happened still matters, but nothing is left to run it again.
             card.decisions = [decision for decision in card.decisions if decision != "approve"]

@@ -8,20 +8,22 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from console.actions import quotas, wakeups
 from console.actions.cards import ask_for_budget, doubt_unfinished_actions
-from console.actions.changes import changing, move, record, short_transaction
+from console.actions.changes import changing, locking, move, record, short_transaction
 from console.actions.errors import NotFound
-from console.models import Agent, Task
+from console.models import Agent, Call, Task
 from console.models.level import level_in_force
+from console.models.prepared import Given, Prepared
 from console.policy.levels import Level
 from console.policy.lifecycle import ENDED, HAND_ON, LEVEL_OFF, WAIT, Reason, Status, Stop, failure
 
 MOST_LOST_LEASES = 3
+RENEWAL_SLACK = 0.25  # A share of the lease.
 
 
 class LeaseLost(Exception):
@@ -33,27 +35,39 @@ class Lease:
     task_id: UUID
     fence: int
 
-    @property
-    def held(self) -> Q:
-        return Q(pk=self.task_id, fence=self.fence, lease_until__isnull=False)
 
-
-def _expiry() -> Any:
+def _expiry(task: Task | None = None) -> Any:
     # The database's clock, so that workers need not agree on the time.
-    return Now() + timedelta(seconds=settings.LEASE_SECONDS)
+    return getattr(task, "now", Now()) + timedelta(seconds=settings.LEASE_SECONDS)
 
 
-def claim_next(worker: str, *, suspects: bool = True, background: bool = True) -> Task | None:
-    """Lease the task whose turn it is. A suspect is one that the next lost lease would end."""
-    due = Task.objects.due().in_queues(settings.QUEUES).order_by("background", "turn", "created_at")
+def _due(suspects: bool, background: bool, *queues: str, now: Given) -> QuerySet[Task]:
+    due = Task.objects.due(now).in_queues(list(queues)).order_by("background", "turn", "created_at")
     if not background:
         due = due.filter(background=False)
     if not suspects:
         due = due.filter(lost_leases__lt=MOST_LOST_LEASES - 1)
+    return due
+
+
+_any_due = Prepared(lambda *shape, now: _due(*shape, now=now).values_list("pk")[:1])
+_first_due = Prepared(lambda *shape, now: locking(_due(*shape, now=now), skip_locked=True))
+_still_due = Prepared(lambda *, task, now: Task.objects.due(now).filter(pk=task).values_list("pk").order_by())
+_held = Prepared(
+    lambda *, task, fence: locking(
+        Task.objects.filter(pk=task, fence=fence, lease_until__isnull=False).order_by()
+    )
+)
+_unmade = Prepared(lambda *, task: Call.objects.undecided_or_unmade().filter(task=task)[:1])
+
+
+def claim_next(worker: str, *, suspects: bool = True, background: bool = True) -> Task | None:
+    """Lease the task whose turn it is. A suspect is one that the next lost lease would end."""
+    shape = (suspects, background, *settings.QUEUES)
     with suppress(NotFound):
-        while due.exists():  # An idle worker takes no write lock.
-            with changing(due, skip_locked=True) as task:
-                if not due.filter(pk=task.pk).exists():
+        while _any_due.rows(*shape, now=timezone.now()):  # An idle worker takes no write lock.
+            with changing(lambda: _first_due.first(*shape, now=timezone.now())) as task:
+                if not _still_due.rows(task=task.pk, now=timezone.now()):
                     continue  # It, or another task of its thread, has changed since the query began.
                 if level_in_force(task.agent) == Level.L1 and not task.is_replay:
                     move(task, LEVEL_OFF)
@@ -61,7 +75,7 @@ def claim_next(worker: str, *, suspects: bool = True, background: bool = True) -
                 if cooling := quotas.cool_down(task, starting=True):
                     move(task, cooling)
                     continue
-                task.fence, task.worker, task.lease_until = task.fence + 1, worker, _expiry()
+                task.fence, task.worker, task.lease_until = task.fence + 1, worker, _expiry(task)
                 task.started_at = task.started_at or timezone.now()
                 move(task, Stop(Status.RUNNING), worker=worker)
             return task
@@ -70,11 +84,14 @@ def claim_next(worker: str, *, suspects: bool = True, background: bool = True) -
 
 @contextmanager
 def holding(lease: Lease) -> Iterator[Task]:
-    """The transaction of every write that a worker makes. It also renews the lease."""
+    """The transaction of every write that a worker makes. It also renews the lease, to within the slack."""
     entered = False
     try:
-        with changing(Task.objects.filter(lease.held)) as task:
-            entered, task.lease_until = True, _expiry()
+        with changing(lambda: _held.first(task=lease.task_id, fence=lease.fence)) as task:
+            entered = True
+            # Not every time: the column is indexed, so writing it costs PostgreSQL all of the row's index entries.
+            if (_expiry(task) - task.lease_until).total_seconds() > settings.LEASE_SECONDS * RENEWAL_SLACK:
+                task.lease_until = _expiry(task)
             yield task
     except NotFound:
         if entered:
@@ -96,7 +113,7 @@ def release(task: Task, stop: Stop, /, **data: Any) -> None:
     """Give the lease back. A status that a person set meanwhile stands, unless the run ended the task."""
     task.lease_until = None
     doubt_unfinished_actions(task, "Its worker stopped before it recorded a result.")
-    if stop.status == Status.SUCCEEDED and (left := task.calls.undecided_or_unmade().first()):
+    if stop.status == Status.SUCCEEDED and (left := _unmade.first(task=task.pk)):
         detail = f"The graph ended without waiting for its call of {left.name}, which was not carried out."
         stop, data = failure(Reason.ERROR, detail), {}
     if not task.ended:

@@ -2,16 +2,22 @@
 
 from copy import copy
 from datetime import timedelta
+from typing import Any
 
 from django.db.models import CharField
 from django.db.models.functions import Cast
 from django.utils import timezone
 
 from console.actions.levels import lock_policy
-from console.models import Agent, Call, Child, Task
+from console.models import Agent, Call, Child, Task, prepared
 from console.models.level import level_in_force
+from console.models.prepared import Prepared
 from console.policy.levels import Level, stricter
 from console.policy.lifecycle import HAND_ON, LEVEL_OFF, Reason, Status, Stop
+
+_by_key = Prepared(lambda *, task, key: Call.objects.filter(task=task, key=key).order_by())
+_COLUMNS = [field for field in Call._meta.concrete_fields if not field.primary_key]
+_OUTCOME = [field for field in _COLUMNS if field.name not in ("task", "key", "place", "args", "prompt")]
 
 
 def authority(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
@@ -34,9 +40,8 @@ def authority(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
 
 def find(task: Task, draft: Call) -> Call:
     """The ledger's row for the call, or else the draft, not yet saved."""
-    if call := task.calls.filter(key=draft.key).first():
-        return call
-    call = copy(draft)  # The transaction may be rolled back and tried again.
+    # A copy, since the transaction may be rolled back and tried again.
+    call = _by_key.first(task=task.pk, key=draft.key) or copy(draft)
     call.task = task
     return call
 
@@ -54,13 +59,13 @@ def answers(task: Task, call: Call) -> bool:
 def start(task: Task, call: Call) -> None:
     call.status, call.worker, call.tries = Call.Status.STARTED, task.worker, call.tries + 1
     call.started_at, call.finished_at = timezone.now(), None
-    call.save()
+    _save(call, _COLUMNS)
 
 
 def close(task: Task, call: Call, status: Call.Status) -> int:
-    """End a try of the call. Returns the milliseconds that it took."""
-    call.status, call.finished_at = status, timezone.now()
-    call.save()
+    """End a try of the call, now unless it says when. Returns the milliseconds that it took."""
+    call.status, call.finished_at = status, call.finished_at or timezone.now()
+    _save(call, _OUTCOME if call.tries else _COLUMNS)
     task.lost_leases = 0
     return round((call.finished_at - (call.started_at or call.finished_at)).total_seconds() * 1000)
 
@@ -85,3 +90,10 @@ def cached(call: Call, lifetime: int) -> Call | None:
         finished_at__gt=timezone.now() - timedelta(seconds=lifetime), status=Call.Status.DONE
     )
     return fresh.filter(cache_key__gt="", cache_key=call.cache_key).last()
+
+
+def _save(call: Call, fields: list[Any]) -> None:
+    if call.pk:
+        prepared.update(call, fields)
+    else:
+        prepared.insert(call)

@@ -9,7 +9,7 @@ from console.actions.changes import changing, move, short_transaction
 from console.actions.errors import Invalid, NotFound
 from console.actions.notifications.causes import tell_of_level
 from console.actions.submissions import find_agent
-from console.models import LevelChange, Task
+from console.models import LevelChange, Task, prepared
 from console.models.level import global_level
 from console.policy.levels import Level
 from console.policy.lifecycle import Reason, Status, Stop
@@ -24,8 +24,7 @@ def lock_policy(*, to_change: bool = False) -> None:
     once the change has returned. SQLite's one writer at a time does the same."""
     if connection.vendor == "postgresql":
         function = "pg_advisory_xact_lock" if to_change else "pg_advisory_xact_lock_shared"
-        with connection.cursor() as cursor:
-            cursor.execute(f"SELECT {function}({_POLICY_LOCK})")
+        prepared.execute(f"SELECT {function}({_POLICY_LOCK})")
 
 
 def set_level(level: str, reason: str, *, actor: Actor, agent_name: str | None = None) -> LevelChange:

@@ -14,9 +14,12 @@ from console.actions.prices import cost_of
 from console.actions.prompts import store_prompt
 from console.actions.providers import Route, route_for
 from console.models import Call, Task
+from console.models.prepared import Prepared
 from console.policy.lifecycle import Stop
 from console.policy.retries import Failure, Fault
 from console.policy.values import digest, shown
+
+_started = Prepared(lambda *, call: Call.objects.filter(pk=call, status=Call.Status.STARTED).order_by())
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,7 @@ def finish(
     if call := _unsettled(task, ruling):
         billed = _settle(task, call, wish, ruling, usage)
         call.result, call.value, call.position = result, reply, ruling.call.position
+        call.finished_at = ruling.call.finished_at
         duration = ledger.close(task, call, Call.Status.DONE)
         record_call(task, "model.finished", call, reply=reply, duration_ms=duration, **billed)
 
@@ -159,7 +163,7 @@ def _from_cache(task: Task, call: Call, hit: Call, wish: Wish) -> Call:
 
 def _unsettled(task: Task, ruling: Ruling) -> Call | None:
     """None if this repeats a write that had been committed."""
-    return task.calls.filter(pk=ruling.call.pk, status=Call.Status.STARTED).first()
+    return _started.first(call=ruling.call.pk)
 
 
 def _settle(task: Task, call: Call, wish: Wish, ruling: Ruling, usage: Usage | None) -> dict[str, Any]:

@@ -3,11 +3,14 @@
 import os
 from dataclasses import dataclass
 
+from django.db.models import OuterRef, QuerySet, Subquery
+
 from console.actions import vault
 from console.actions.access import Actor, require
 from console.actions.audit import audit
 from console.actions.errors import Invalid
-from console.models import Call, Provider, Task
+from console.models import AgentKey, Call, Provider, Task
+from console.models.prepared import Given, Prepared
 from console.models.provider import comparable
 from console.policy.roles import Verb
 from console.policy.values import shown
@@ -25,28 +28,31 @@ def ensure_default_provider() -> None:
     Provider.objects.get_or_create(name=Provider.DEFAULT)
 
 
+@Prepared
+def _providers(*, agent: Given) -> QuerySet[Provider]:
+    own_key = AgentKey.objects.filter(agent=agent, provider=OuterRef("pk")).values("api_key")
+    # One that names the address outranks the default, which takes it from the environment.
+    return Provider.objects.annotate(own_key=Subquery(own_key)).order_by("-base_url")
+
+
 def route_for(task: Task, call: Call, asked: Route) -> Route:
     """`asked` is what the graph's own model names."""
     if not asked.address:
         return asked
-    agent, model, provider = task.agent, asked.model, None
+    agent, model, address = task.agent, asked.model, comparable(asked.address)
     if call.first_model_tries:
-        model, provider = agent.fallback_model or model, agent.fallback_provider
+        model = agent.fallback_model or model
     elif task.economy:
         model = agent.cheaper_model or model
-    if provider is None:
-        # One that names the address outranks the default, which takes it from the environment.
-        matches = (
-            each
-            for each in Provider.objects.order_by("-base_url")
-            if each.address == comparable(asked.address)
-        )
-        provider = next(matches, None)
+    fallback = agent.fallback_provider_id if call.first_model_tries else None
+    known = _providers.all(agent=agent.pk)
+    provider = next(
+        (one for one in known if (one.pk == fallback if fallback else one.address == address)), None
+    )
     if provider is None:
         return Route(model, asked.address)
-    own_key = agent.keys.filter(provider=provider).values_list("api_key", flat=True).first()
-    address = asked.address if provider.address == comparable(asked.address) else provider.address
-    return Route(model, address, provider, own_key or provider.api_key)
+    address = asked.address if provider.address == address else provider.address
+    return Route(model, address, provider, vars(provider)["own_key"] or provider.api_key)
 
 
 def key_of(provider: Provider) -> str:

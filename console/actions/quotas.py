@@ -2,27 +2,39 @@
 
 import math
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.contrib.auth.models import User
-from django.db.models import Count, F, Q, Sum
+from django.db.models import Count, F, Q, QuerySet, Sum
 from django.utils import timezone
 
 from console.actions.changes import note_limit
 from console.actions.errors import TooMany
 from console.models import Agent, Quota, Task
+from console.models.prepared import Given, Prepared
 from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
 
 
+@Prepared
+def _quota(lock: bool, *, user: Given) -> QuerySet[Quota]:
+    quotas = Quota.objects.filter(Q(user=user) | Q(user=None)).order_by(F("user_id").asc(nulls_last=True))
+    return (quotas.select_for_update(no_key=True) if lock else quotas)[:1]
+
+
+@Prepared
+def _nth_newest(n: int, *, user: Given, since: Given) -> QuerySet[Task, Any]:
+    recent = Task.objects.filter(requester=user, created_at__gt=since, background=False)
+    return recent.order_by("-created_at").values_list("created_at")[n - 1 : n]
+
+
 def quota_of(user_id: int, *, lock: bool = False) -> Quota:
-    quotas = Quota.objects.filter(Q(user=user_id) | Q(user=None)).order_by(F("user").asc(nulls_last=True))
-    return (quotas.select_for_update(no_key=True) if lock else quotas).first() or Quota()
+    return _quota.first(lock, user=user_id) or Quota()
 
 
 def check_submission_rate(user: User) -> None:
     limit = quota_of(user.pk).submissions_per_minute
     minute_ago = timezone.now() - timedelta(minutes=1)
-    recent = user.tasks.filter(created_at__gt=minute_ago, background=False).order_by("-created_at")
-    for oldest in recent.values_list("created_at", flat=True)[limit - 1 : limit]:
+    for (oldest,) in _nth_newest.rows(limit, user=user.pk, since=minute_ago):
         wait = math.ceil((oldest - minute_ago).total_seconds())
         raise TooMany(f"You may start {limit} tasks a minute. Try again in {wait} s.", retry_after=wait)
 
@@ -55,16 +67,23 @@ def _midnight() -> datetime:
     return timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
 
 
+def _today() -> QuerySet[Task]:
+    return Task.objects.filter(started_at__gte=_midnight()).exclude(mode=Task.Mode.REPLAY)
+
+
 def _over(task: Task, starting: bool) -> tuple[str, int] | None:
     """What is used up, and in how many days there will be room. A task counts on the day that it starts."""
-    today = Task.objects.filter(started_at__gte=_midnight()).exclude(mode=Task.Mode.REPLAY)
     # Locked at the start, so that two workers cannot both take a user's last place.
     quota = quota_of(task.requester_id, lock=starting)
     if (quota.daily_tasks, quota.daily_tokens, quota.daily_cost) != (None, None, None):
-        used = today.filter(requester=task.requester_id, background=False).aggregate(
-            tasks=Count("pk"),
-            tokens=Sum(F("input_tokens") + F("output_tokens") + F("reserved_tokens"), default=0),
-            cost=Sum(F("known_cost") + F("reserved_cost"), default=0),
+        used = (
+            _today()
+            .filter(requester=task.requester_id, background=False)
+            .aggregate(
+                tasks=Count("pk"),
+                tokens=Sum(F("input_tokens") + F("output_tokens") + F("reserved_tokens"), default=0),
+                cost=Sum(F("known_cost") + F("reserved_cost"), default=0),
+            )
         )
         if quota.daily_tasks and (not starting or used["tasks"] >= quota.daily_tasks):
             ahead = Task.objects.filter(
@@ -81,8 +100,10 @@ def _over(task: Task, starting: bool) -> tuple[str, int] | None:
         if quota.daily_cost is not None and used["cost"] >= quota.daily_cost:
             return f"The daily quota of {quota.daily_cost.normalize():f} US dollars is used up.", 1
     if (cap := task.agent.daily_spend_cap) is not None:
-        spent = today.filter(agent=task.agent).aggregate(
-            cost=Sum(F("known_cost") + F("reserved_cost"), default=0)
+        spent = (
+            _today()
+            .filter(agent=task.agent)
+            .aggregate(cost=Sum(F("known_cost") + F("reserved_cost"), default=0))
         )
         if spent["cost"] >= cap:
             return f"The agent's daily spend cap of {cap.normalize():f} US dollars is reached.", 1

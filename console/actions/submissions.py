@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Max, Min, Q
+from django.db.models import Max
 from langchain_core.messages import convert_to_messages
 
 from console.actions import quotas
@@ -16,8 +16,9 @@ from console.actions.changes import move, save_events
 from console.actions.errors import Conflict, Invalid
 from console.actions.notifications.webhooks import host_for
 from console.actions.versions import version_for
-from console.models import Agent, Task, Thread
+from console.models import Agent, Task, Thread, prepared
 from console.models.level import level_in_force
+from console.models.prepared import Prepared
 from console.policy.levels import Level
 from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.roles import Verb
@@ -25,6 +26,14 @@ from console.policy.schemas import misfit
 from console.policy.values import digest, scrub, shown, storable
 
 _FOR_PEOPLE = Stop(Status.MANUAL, Reason.LEVEL_OFF, "The level was L1, so this task is for a person to do.")
+
+_lock_user = Prepared(
+    lambda *, user: User.objects.select_for_update(no_key=True).filter(pk=user).values_list("pk")
+)
+_named = Prepared(lambda *, name: Agent.objects.filter(name=name).select_related("version").order_by())
+_QUEUE = Task.objects.filter(status=Status.QUEUED, background=False).values_list("turn")
+_first_turn = Prepared(lambda: _QUEUE.order_by("turn")[:1])
+_last_turn = Prepared(lambda *, user: _QUEUE.filter(requester=user).order_by("-turn")[:1])
 
 
 @transaction.atomic
@@ -41,7 +50,7 @@ def submit_task(
     require(actor, Verb.SUBMIT)
     check_mode(mode)
     # One user's submissions take turns, which settles races on the key, the thread and the queue.
-    User.objects.select_for_update(no_key=True).get(pk=actor.pk)
+    _lock_user.rows(user=actor.pk)
     request_digest = digest(agent_name, input, thread_id, mode, webhook)
     if idempotency_key and (first := actor.tasks.filter(idempotency_key=idempotency_key).first()):
         if first.request_digest != request_digest:
@@ -60,7 +69,7 @@ def submit_task(
     task = Task(
         agent=agent,
         thread=thread,
-        number=(thread.tasks.aggregate(last=Max("number"))["last"] or 0) + 1,
+        number=thread.tasks.aggregate(last=Max("number", default=0))["last"] + 1 if thread_id else 1,
         requester=actor,
         mode=mode,
         version=version_for(agent, thread),
@@ -78,11 +87,10 @@ def submit_task(
 def accept(task: Task, *, by: str) -> None:
     """Store a new task, and queue it."""
     task.turn = _next_turn(task.requester)
-    task.save()
     for_people = task.live and task.origin_id is None and level_in_force(task.agent) == Level.L1
     stop = _FOR_PEOPLE if for_people else quotas.cool_down(task, starting=False)
     move(task, stop or Stop(Status.QUEUED), by=by)
-    task.save()
+    prepared.insert(task)
     save_events(task)
 
 
@@ -98,7 +106,7 @@ def check_runnable(agent: Agent) -> None:
 
 
 def find_agent(name: str) -> Agent:
-    if agent := Agent.objects.filter(name=storable(name)).first():
+    if agent := _named.first(name=storable(name)):
         return agent
     known = ", ".join(Agent.objects.values_list("name", flat=True)[:20]) or "none yet"
     raise Invalid(f"There is no agent “{storable(name)[:200]}”. The agents are: {known}.", field="agent")
@@ -106,7 +114,8 @@ def find_agent(name: str) -> Agent:
 
 def _thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str) -> Thread:
     if thread_id is None:
-        return Thread.objects.create(agent=agent, requester=actor)
+        prepared.insert(new := Thread(agent=agent, requester=actor))
+        return new
     thread = actor.threads.filter(pk=thread_id).first()
     if thread is None:
         raise Invalid(f"You have no thread {thread_id}. Leave it out to start a new one.", field="thread")
@@ -120,10 +129,9 @@ def _thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str) -> Thr
 
 def _next_turn(actor: User) -> int:
     """Round robin: each of a user's tasks takes a later turn, so that a burst starves nobody."""
-    turns = Task.objects.filter(status=Status.QUEUED, background=False).aggregate(
-        head=Min("turn"), mine=Max("turn", filter=Q(requester=actor))
-    )
-    return (turns["head"] or 0) if turns["mine"] is None else turns["mine"] + 1
+    if own := _last_turn.rows(user=actor.pk):
+        return own[0][0] + 1
+    return next((turn for (turn,) in _first_turn.rows()), 0)
 
 
 def graph_input_for(agent: Agent, value: Any) -> tuple[Any, str]:

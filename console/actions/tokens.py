@@ -13,6 +13,7 @@ from console.actions.access import Actor, can, require
 from console.actions.audit import audit
 from console.actions.errors import Invalid, NotFound
 from console.models import ApiToken
+from console.models.prepared import Given, Prepared
 from console.policy.roles import Verb
 from console.policy.values import storable
 
@@ -57,10 +58,16 @@ def revoke_token(token_id: int, *, actor: Actor) -> ApiToken:
     return token
 
 
+@Prepared
+def _working(*, digest: Given) -> QuerySet[ApiToken]:
+    return ApiToken.objects.filter(digest=digest, revoked_at=None, user__is_active=True).select_related(
+        "user"
+    )
+
+
 def use_token(text: str) -> ApiToken | None:
     """The working token with this text, if there is one."""
-    working = ApiToken.objects.filter(revoked_at=None, user__is_active=True)
-    token = working.select_related("user").filter(digest=_digest(text)).first()
+    token = _working.first(digest=_digest(text))
     now = timezone.now()
     if token and (token.last_used_at is None or now - token.last_used_at > _USE_NOTED_EVERY):
         token.last_used_at = now

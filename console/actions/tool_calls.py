@@ -3,12 +3,15 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from django.db.models import Exists, OuterRef, QuerySet
+
 from console.actions import budgets, ledger, replays, stand_ins, terms
 from console.actions.cards import ask_about_action, doubt, record_call
 from console.actions.catalog import Definition, has_changed, register_tool
 from console.actions.changes import note_limit
 from console.actions.mcp_servers import SOURCE
-from console.models import Agent, Call, Task, ToolRule
+from console.models import Agent, ArgumentRule, Call, Task, ToolRule
+from console.models.prepared import Given, Prepared
 from console.policy import loops
 from console.policy.levels import Level, Risk, Verdict, verdict
 from console.policy.lifecycle import WAIT, Reason, Stop, failure
@@ -27,6 +30,25 @@ class Ruling:
     call: Call
     stop: Stop | None = None
     timeout: float | None = None
+
+
+@Prepared
+def _own_rule(*, agent: Given, kind: Given, name: Given) -> QuerySet[ToolRule]:
+    rules = ToolRule.objects.filter(agent=agent, kind=kind, name=name).order_by()
+    return rules.annotate(conditional=Exists(ArgumentRule.objects.filter(tool=OuterRef("pk"))))
+
+
+@Prepared
+def _latest_calls(*, task: Given, floor: Given, agent: Given) -> QuerySet[Call, Any]:
+    calls = Call.objects.filter(task=task, kind=Call.Kind.TOOL, pk__gt=floor).order_by("-id")
+    calls = calls.exclude(name__in=ToolRule.objects.filter(agent=agent, polling=True).values("name"))
+    return calls.values_list("digest", "superstep", "place")[: loops.MEMORY * 4]
+
+
+@Prepared
+def _rejections(*, task: Given, digest: Given) -> QuerySet[Call, Any]:
+    refused = Call.objects.filter(task=task, digest=digest, status=Call.Status.REFUSED)
+    return refused.filter(approvals__status__in=("rejected", "expired")).values_list("message")[:1]
 
 
 def begin(task: Task, draft: Call, definition: Definition, *, inside_action: bool) -> Ruling:
@@ -58,7 +80,7 @@ def begin(task: Task, draft: Call, definition: Definition, *, inside_action: boo
 def _judge(task: Task, call: Call, rule: ToolRule, level: Level) -> Ruling:
     call.risk = rule.risk_in_force
     call.repeatable = rule.idempotent or call.risk == Risk.READ
-    judged = terms.judge(rule, call.args_in_force)
+    judged = terms.judge(rule, call.args_in_force, None if getattr(rule, "conditional", True) else ())
     ruled = verdict(level, judged.risk)
     if ruled == Verdict.REFUSE:
         return _refuse(task, call, "forbidden", f"{judged.why} It was not carried out.")
@@ -118,7 +140,10 @@ def _look_in_cache(task: Task, call: Call, rule: ToolRule) -> Call | None:
 
 
 def _rule(task: Task, call: Call, definition: Definition) -> ToolRule:
-    rule = ToolRule.objects.governing(task, call).first()
+    if call.member:
+        rule = ToolRule.objects.governing(task, call).first()
+    else:
+        rule = _own_rule.first(agent=task.agent_id, kind=str(call.kind), name=call.name)
     if rule is None or ((definition.remote or SOURCE in rule.schema) and has_changed(rule, definition)):
         agent = Agent.objects.get(name=call.member) if call.member else task.agent
         rule = register_tool(agent, call.name, definition, kind=call.kind)
@@ -140,11 +165,7 @@ def _changed_since_asked(call: Call, definition: Definition) -> bool:
 def _guard_against_loops(task: Task, call: Call, rule: ToolRule) -> Stop | None:
     if call.kind != Call.Kind.TOOL or rule.polling:
         return None
-    earlier = task.calls.filter(kind=Call.Kind.TOOL, pk__gt=task.loop_floor).order_by("-id")
-    earlier = earlier.exclude(
-        name__in=ToolRule.objects.filter(agent=rule.agent_id, polling=True).values("name")
-    )
-    rows = earlier.values_list("digest", "superstep", "place")[: loops.MEMORY * 4]
+    rows: list[Any] = _latest_calls.rows(task=task.pk, floor=task.loop_floor, agent=rule.agent_id)
     match loops.judge(loops.without_fan_out([(call.digest, call.superstep, call.place), *rows])[::-1]):
         case loops.Loop.STOP:
             return failure(Reason.LOOP_DETECTED, f"The agent kept repeating the same calls of {call.name}.")
@@ -161,10 +182,7 @@ def _spend_graphs_approval(task: Task, call: Call) -> bool:
 
 
 def _earlier_rejection(task: Task, call: Call) -> str | None:
-    rejected = task.calls.filter(
-        digest=call.digest, status=Call.Status.REFUSED, approvals__status__in=("rejected", "expired")
-    )
-    return rejected.values_list("message", flat=True).first()
+    return next((message for (message,) in _rejections.rows(task=task.pk, digest=call.digest)), None)
 
 
 def _refuse(task: Task, call: Call, why: str, message: str) -> Ruling:

@@ -12,9 +12,12 @@ from functools import cache
 from typing import Any
 from uuid import UUID
 
+import redis
 from channels.layers import get_channel_layer
 from django.conf import settings
 from django.db import transaction
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from agentops.celery import ADVANCE, app
 from console.actions.queues import broker_queues_for
@@ -67,6 +70,24 @@ def send_delta(task_id: UUID, *, call: int, attempt: int, offset: int, text: str
     """Text that a model is streaming, which is not stored. A new `attempt` starts the text again."""
     delta = {"call": call, "attempt": attempt, "offset": offset, "text": text}
     _send(task_group(task_id), {"type": "task.delta", "delta": delta})
+
+
+def followed_tasks() -> set[str] | None:
+    """The ids of the tasks that have a socket or a stream open, or None if Redis does not say."""
+    if not settings.PRODUCTION:
+        groups = list(get_channel_layer().groups)
+    else:
+        try:
+            groups = _redis().pubsub_channels(f"*{task_group('*')}")
+        except redis.RedisError:
+            return None
+    return {group.rpartition(".")[2] for group in groups}
+
+
+@cache
+def _redis() -> Any:
+    quick = {"socket_timeout": 0.2, "socket_connect_timeout": 0.2, "retry": Retry(NoBackoff(), 0)}
+    return redis.Redis.from_url(settings.REDIS_URL, decode_responses=True, **quick)
 
 
 def _send(group: str, message: dict[str, Any]) -> None:

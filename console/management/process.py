@@ -1,6 +1,7 @@
 """What `up`, `serve` and `worker` have in common: starting, serving and stopping cleanly."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -82,6 +83,9 @@ def run_until_stopped(
     if worker:
         worker.start()
     connection.close()
+    # The libraries' objects live for good, and each full collection would walk them all again.
+    gc.freeze()
+    gc.set_threshold(20_000)
     print(banner, flush=True)
     while not stopping.wait(0.2):
         if server and not server.thread.is_alive():

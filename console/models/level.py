@@ -1,7 +1,10 @@
+from typing import Any
+
 from django.db import models
 from django.utils import timezone
 
 from console.models.agent import Agent
+from console.models.prepared import Given, Prepared
 from console.policy.levels import Level, stricter
 
 
@@ -27,12 +30,22 @@ class LevelChange(models.Model):
         return cls.objects.filter(agent=None).first()
 
 
+@Prepared
+def _newest() -> models.QuerySet[LevelChange, Any]:
+    return LevelChange.objects.filter(agent=None).values_list("level")[:1]
+
+
+@Prepared
+def _both(*, agent: Given) -> models.QuerySet[Agent, Any]:
+    newest = LevelChange.objects.filter(agent=None).values("level")[:1]
+    return Agent.objects.filter(pk=agent).values_list(models.Subquery(newest), "level").order_by()
+
+
 def global_level() -> Level:
-    return Level(LevelChange.objects.filter(agent=None).values_list("level", flat=True).first() or Level.L3)
+    return next((Level(level) for (level,) in _newest.rows()), Level.L3)
 
 
 def level_in_force(agent: Agent) -> Level:
     """Read afresh, in one query: the `agent` in hand may be older than the last change."""
-    newest = LevelChange.objects.filter(agent=None).values("level")[:1]
-    overall, own = Agent.objects.values_list(models.Subquery(newest), "level").get(pk=agent.pk)
+    ((overall, own),) = _both.rows(agent=agent.pk)
     return stricter(overall or Level.L3, own)

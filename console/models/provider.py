@@ -1,6 +1,7 @@
 import os
 import re
 from decimal import Decimal
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
@@ -10,6 +11,7 @@ from django.db import models
 OPENAI_URL = "https://api.openai.com/v1"
 
 
+@lru_cache(maxsize=256)
 def comparable(url: str) -> str:
     """An address without the differences that do not matter: letter case, a default port, a last slash."""
     parts = urlsplit(url.strip())

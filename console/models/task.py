@@ -1,7 +1,7 @@
 import uuid
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from django.conf import settings
 from django.db import models
@@ -36,13 +36,13 @@ class TaskQuerySet(models.QuerySet["Task"]):
     def in_queues(self, names: list[str]) -> Self:
         return self.filter(agent__queue__in=names) if names else self
 
-    def due(self) -> Self:
+    def due(self, now: Any = None) -> Self:
         """Queued tasks that a worker may take now."""
         ahead = Task.objects.filter(
             Q(status__in=UNFINISHED, number__lt=OuterRef("number")) | Q(lease_until__isnull=False),
             thread=OuterRef("thread"),
         )
-        return self.filter(~Exists(ahead), status=Status.QUEUED, not_before__lte=timezone.now())
+        return self.filter(~Exists(ahead), status=Status.QUEUED, not_before__lte=now or timezone.now())
 
 
 class Task(Personal):

@@ -6,6 +6,7 @@ from contextvars import Context
 from dataclasses import dataclass
 from typing import Any
 
+from django.utils import timezone
 from langchain_core.tools import ToolException
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command
@@ -176,7 +177,11 @@ async def _record(inner: Frame, request: Request, call: Call, outcome: Outcome, 
             or getattr(outcome.value, "status", "") == "error"
         ):
             call.cache_key = ""
-        await run.write(lambda task: tool_calls.finish(task, call, result, shown))
+        call.finished_at = timezone.now()
+        if call.is_action or call.acted or call.cache_key:
+            await run.write(lambda task: tool_calls.finish(task, call, result, shown))
+        else:  # A read that a crash loses is made again, and nothing that follows from it is durable before it.
+            run.later(lambda task: tool_calls.finish(task, call, result, shown))
         return True
     if inner.latched or isinstance(error, GraphBubbleUp):
         if inner.container or call.repeatable:

@@ -15,6 +15,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from psycopg.rows import dict_row
 
 from console.models import Task
+from console.models.prepared import keep_plans
 from console.policy.values import storable
 from console.runtime.loops import Outcome, shielded
 from console.runtime.run import Run
@@ -26,6 +27,7 @@ def raw_cursor() -> Iterator[Any]:
     """A cursor of the kind that LangGraph's savers expect, in this thread's current transaction."""
     connection.ensure_connection()
     if connection.vendor == "postgresql":
+        keep_plans(connection.connection)
         cursor = psycopg.Cursor(connection.connection, row_factory=dict_row)
         cursor.format = psycopg.pq.Format.BINARY
     else:
@@ -36,23 +38,29 @@ def raw_cursor() -> Iterator[Any]:
         cursor.close()
 
 
-class _Statements(list[tuple[str, str, Any]]):
-    """Stands in for a cursor, and keeps the statements for later."""
+class _Statements(dict[str, list[Any]]):
+    """Stands in for a cursor, and keeps the rows of each statement for later."""
 
     def execute(self, sql: str, params: Any) -> None:
-        self.append(("execute", sql, params))
+        self.executemany(sql, [params])
 
     def executemany(self, sql: str, params: Any) -> None:
-        self.append(("executemany", sql, list(params)))
+        self.setdefault(sql, []).extend(params)
 
     @contextmanager
     def cursor(self) -> Iterator["_Statements"]:
         yield self
 
-    def run(self, task: Task) -> None:
-        with raw_cursor() as cursor:
-            for method, sql, params in self:
-                getattr(cursor, method)(sql, params)
+
+def _write(batches: list[_Statements]) -> None:
+    """Alike with alike: a round trip for each kind of row, not for each step."""
+    together: dict[str, list[Any]] = {}
+    for batch in batches:
+        for sql, rows in batch.items():
+            together.setdefault(sql, []).extend(rows)
+    with raw_cursor() as cursor:
+        for sql, rows in together.items():
+            cursor.executemany(sql, rows)
 
 
 def stock_saver(
@@ -96,7 +104,7 @@ class Checkpoints(BaseCheckpointSaver[str]):
             bare, {**checkpoint, "channel_values": values}, metadata, new_versions
         )
         self.written += 1
-        self.run.later(statements.run)
+        self.run.together(_write, statements)
 
         def progressed(task: Task) -> None:
             task.lost_leases, task.checkpoint = 0, task.checkpoint or checkpoint["id"]
@@ -111,7 +119,7 @@ class Checkpoints(BaseCheckpointSaver[str]):
         statements = _Statements()
         writes = [(key, type(value).__name__ if key == "__error__" else value) for key, value in writes]
         stock_saver(self.run.serializer, statements.cursor).put_writes(config, writes, task_id, task_path)
-        self.run.later(statements.run)
+        self.run.together(_write, statements)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self._read(lambda saver: saver.get_tuple(config)).result().unwrap()

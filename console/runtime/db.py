@@ -15,7 +15,7 @@ T = TypeVar("T")
 # InternalError is how PostgreSQL reports that it ended a transaction which stood idle.
 UNREACHABLE = (OperationalError, InterfaceError, InternalError)
 
-_threads = ThreadPoolExecutor(6 if settings.PRODUCTION else 1, "database")
+_threads = ThreadPoolExecutor(4 if settings.PRODUCTION else 1, "database")
 
 
 def reconnect() -> None:

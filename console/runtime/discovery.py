@@ -3,6 +3,7 @@
 import functools
 import inspect
 import sys
+import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import is_dataclass
@@ -28,7 +29,20 @@ from console.tools.context import FIRST_RULE, MEMBER, REMOTE
 _MOST_OBJECTS = 20_000
 
 
+_defined: dict[int, tuple[Any, Definition]] = {}
+
+
 def define(tool: BaseTool) -> Definition:
+    """Kept for as long as the tool lives and says the same, since writing a schema takes milliseconds."""
+    says = (tool.description, tool.args_schema, tool.metadata)
+    if (known := _defined.get(id(tool))) is None:
+        weakref.finalize(tool, _defined.pop, id(tool), None)
+    if known is None or known[0] != says or isinstance(tool.args_schema, dict):
+        known = _defined[id(tool)] = (says, _define(tool))
+    return known[1]
+
+
+def _define(tool: BaseTool) -> Definition:
     schema: Any = {"type": "object"}
     with suppress(Exception):  # An argument of a type that JSON cannot describe.
         declared = tool.tool_call_schema

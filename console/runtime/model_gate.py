@@ -5,6 +5,7 @@ import random
 import time
 from dataclasses import replace
 
+from django.utils import timezone
 from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
@@ -137,7 +138,11 @@ async def _finish(
     packed = frame.run.serializer.pack({"generations": generations, "llm_output": result.llm_output})
     message = result.generations[0].message
     reply = replies.readable(message) | {"finish_reason": message.response_metadata.get("finish_reason")}
-    await frame.run.write(lambda task: model_calls.finish(task, wish, ruling, packed, reply, usage))
+    ruling.call.finished_at = timezone.now()
+    frame.run.later(lambda task: model_calls.finish(task, wish, ruling, packed, reply, usage))
+    # The next gate commits it, unless other tasks are waiting for its place or its reply.
+    if ruling.call.cache_key or (ruling.route.provider and ruling.route.provider.is_limited):
+        await frame.run.flush()
     lines[ruling.route.address].call_ended()
     frame.run.remember(ruling.call)
     return result

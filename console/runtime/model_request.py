@@ -100,7 +100,7 @@ class _Tap(BaseCallbackHandler, _StreamingCallbackHandler[Any]):
 
 async def try_once(frame: Frame, request: ModelRequest, call: Call, route: Route) -> Try:
     agent, tap = frame.run.task.agent, _Tap()
-    manager = _manager(request, tap)
+    manager = _manager(request, tap, wanted=frame.run.watched)
     streams = request.model._should_stream(async_api=request.is_async, run_manager=manager, **request.options)
     limit = agent.silence_timeout if streams else agent.reply_timeout
     with ExitStack() as cleanup:
@@ -118,7 +118,9 @@ async def try_once(frame: Frame, request: ModelRequest, call: Call, route: Route
 async def _follow(run: Run, call: Call, work: asyncio.Future[Outcome], tap: _Tap, limit: float) -> Try:
     sent, tap.heard_at = 0, time.monotonic()
     while not (work.done() or run.aborted.done() or time.monotonic() - tap.heard_at > limit):
-        await asyncio.wait([work], timeout=_DELTA_SECONDS)
+        ends: list[asyncio.Future[Any]] = [work, run.aborted]
+        tick = _DELTA_SECONDS if run.watched else min(limit, 1)
+        await asyncio.wait(ends, timeout=tick, return_when=asyncio.FIRST_COMPLETED)
         if not work.done() and (text := settled_part(storable(tap.text))[sent:]):
             wakeups.send_delta(run.task.pk, call=call.pk, attempt=call.tries, offset=sent, text=text)
             sent += len(text)
@@ -149,10 +151,14 @@ async def _follow(run: Run, call: Call, work: asyncio.Future[Outcome], tap: _Tap
     return Try(result, usage)
 
 
-def _manager(request: ModelRequest, tap: _Tap) -> AsyncCallbackManagerForLLMRun | CallbackManagerForLLMRun:
+def _manager(
+    request: ModelRequest, tap: _Tap, *, wanted: bool
+) -> AsyncCallbackManagerForLLMRun | CallbackManagerForLLMRun:
     model = request.model
     # LangChain's fake models lose tool calls when they stream, and a stream has only one choice.
     whole = all(method.__module__.startswith("langchain_core.") for method in (model._stream, model._astream))
     whole = whole or (request.options.get("n") or getattr(model, "n", None) or 1) > 1
+    # A stream costs several times the CPU of a whole reply. A model that was built to stream still does.
+    whole = whole or not (wanted or getattr(model, "streaming", False) or request.options.get("stream"))
     manager_class = AsyncCallbackManagerForLLMRun if request.is_async else CallbackManagerForLLMRun
     return manager_class(run_id=uuid7(), handlers=[] if whole else [tap], inheritable_handlers=[])

@@ -16,8 +16,9 @@ from django.conf import settings
 from django.utils import timezone
 
 from console.actions.changes import record
-from console.actions.leases import Lease, LeaseLost, holding
-from console.models import Call, Child, Task, ToolRule, Version
+from console.actions.leases import RENEWAL_SLACK, Lease, LeaseLost, holding
+from console.models import Call, Child, Event, Task, ToolRule, Version
+from console.models.prepared import Prepared
 from console.policy.doubt import describe
 from console.policy.lifecycle import ENDED, HAND_ON, Reason, Status, Stop, failure
 from console.runtime import db
@@ -30,7 +31,18 @@ from console.tools.context import About
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
+# How long the outbox waits for a transaction that has to happen anyway. Longer if nobody is watching.
 FLUSH_SECONDS = 0.05
+UNWATCHED_FLUSH_SECONDS = 1.0
+
+_details = Prepared(
+    lambda *, task: Task.objects.filter(pk=task).select_related("version").only("input", "version")
+)
+_calls = Prepared(lambda *, task: Call.objects.filter(task=task).defer("args", "result", "prompt"))
+_children = Prepared(lambda *, task: Child.objects.filter(task=task))
+_steps = Prepared(lambda *, task: Event.objects.filter(task=task, kind="node.started").values_list("data"))
+_NODE_RULES = ToolRule.objects.filter(kind=ToolRule.Kind.NODE).exclude(risk__in=("", "read")).order_by()
+_classed_nodes = Prepared(lambda *, agent: _NODE_RULES.filter(agent=agent).values_list("name"))
 
 
 class Pause(BaseException):
@@ -51,6 +63,12 @@ class Recorded:
     is_action: bool  # Or else it holds one.
 
 
+@dataclass(frozen=True)
+class _Item:
+    write: Callable[[list[Any]], object]
+    value: Any
+
+
 class Run:
     """Writes that nothing waits for (events, checkpoints) gather in an outbox. Every transaction commits the
     outbox first, so whatever led to a call is durable by the time that the call starts."""
@@ -67,6 +85,7 @@ class Run:
         self._clock_zero = time.monotonic() - task.running_seconds
         self.stop: Stop | None = None  # Set once no further call may start.
         self.paused = False  # Some node was unwound, so the graph is not finished, whatever it returns.
+        self.watched = True  # False while the worker is busy and nobody follows this task.
         self.lost = False  # Nothing more may be written.
         self.aborted: asyncio.Future[None] = gate_loop().create_future()
         self.actions_in_flight: dict[str, asyncio.Event] = {}
@@ -78,7 +97,7 @@ class Run:
         self.find_tool: Callable[[str], Any] = lambda name: None
         self.classed_nodes: set[str] = set()
         self.original: Original | None = None  # Set for a replay.
-        self._outbox: list[Callable[[Task], object]] = []
+        self._outbox: list[Callable[[Task], object] | _Item] = []
         self._outbox_lock = threading.Lock()
         self._writing = asyncio.Lock()
         self._gates: set[Future[Outcome]] = set()
@@ -86,15 +105,15 @@ class Run:
     def load(self) -> None:
         """Read what earlier runs of the task left. Call it on a database thread."""
         task = self.task
-        task.refresh_from_db(fields=["input"])
+        loaded = _details.all(task=task.pk)[0]
+        task.input, task.version = loaded.input, loaded.version
         self.version = task.version or Version(graph=task.agent.name)
         timed_by = task.origin if task.is_replay and task.origin else task
         lineage = [task, *task.lineage()]
         threads = tuple(each.thread_id for each in lineage)
         now = timed_by.started_at or timed_by.created_at
         self.about = About(task.pk, threads, task.agent_id, lineage[-1].requester_id, task.live, now)
-        rules = self.task.agent.rules.filter(kind=ToolRule.Kind.NODE).exclude(risk__in=("", "read"))
-        self.classed_nodes = set(rules.values_list("name", flat=True))
+        self.classed_nodes = {name for (name,) in _classed_nodes.rows(agent=task.agent_id)}
         if self.task.is_replay and self.task.origin:
             self.original = Original(self.task, self.task.origin)
             calls = self.original.calls
@@ -102,15 +121,14 @@ class Run:
         elif self.task.fence == 1:
             return
         else:
-            calls = list(self.task.calls.defer("args", "result", "prompt"))
-        for child in (self.original.task if self.original else self.task).children.all():
+            calls = _calls.all(task=task.pk)
+        for child in _children.all(task=(self.original.task if self.original else task).pk):
             self.children[child.place].append(child)
         for call in calls:
             self.remember(call)
             if call.kind == Call.Kind.QUESTION and call.status == Call.Status.ANSWERED:
                 self.answers[call.place, call.position or 0] = call.value
-        started = self.task.events.filter(kind="node.started")
-        self.supersteps = {data["superstep"] for data in started.values_list("data", flat=True)}
+        self.supersteps = {data["superstep"] for (data,) in _steps.rows(task=task.pk)}
 
     def remember(self, call: Call) -> None:
         if call.pk:
@@ -157,12 +175,19 @@ class Run:
         elif status != Status.RUNNING:
             self.halt(HAND_ON)
 
-    def later(self, write: Callable[[Task], object]) -> None:
+    def later(self, write: Callable[[Task], object] | _Item) -> None:
         with self._outbox_lock:
             self._outbox.append(write)
             if len(self._outbox) == 1:
                 loop = gate_loop()
-                loop.call_soon_threadsafe(loop.call_later, FLUSH_SECONDS, self._flush_soon, context=Context())
+                wait = FLUSH_SECONDS if self.watched else UNWATCHED_FLUSH_SECONDS
+                loop.call_soon_threadsafe(
+                    loop.call_later, wait, self._flush_if_left, self._outbox, context=Context()
+                )
+
+    def together(self, write: Callable[[list[Any]], object], item: Any) -> None:
+        """Like `later`, but one call of `write` gets all the items of a transaction."""
+        self.later(_Item(write, item))
 
     def note(self, kind: str, /, **data: Any) -> None:
         at = timezone.now()
@@ -217,17 +242,23 @@ class Run:
         while gates := self._gates.copy():
             await asyncio.wait(map(asyncio.wrap_future, gates))
 
-    def _flush_soon(self) -> None:
-        if self._outbox and not self.lost:
+    def _flush_if_left(self, outbox: object) -> None:
+        if self._outbox is outbox and not self.lost:
             self.launch(self.flush())
 
-    def _commit(self, batch: list[Callable[[Task], object]], change: Callable[[Task], T]) -> T:
+    def _commit(self, batch: list[Callable[[Task], object] | _Item], change: Callable[[Task], T]) -> T:
         began = time.monotonic()
         with holding(self.lease) as task:
             self.heed(task.status)
             self.task.agent, task.running_seconds = task.agent, self.seconds  # New limits apply from here on.
+            items = defaultdict(list)
             for write in batch:
-                write(task)
+                if isinstance(write, _Item):
+                    items[write.write].append(write.value)
+                else:
+                    write(task)
+            for write_all, values in items.items():
+                write_all(values)
             result = change(task)
-        self.renewed_at = max(self.renewed_at, began)
+        self.renewed_at = max(self.renewed_at, began - settings.LEASE_SECONDS * RENEWAL_SLACK)
         return result

@@ -14,7 +14,7 @@ from functools import partial
 from django.conf import settings
 
 from agentops.celery import ADVANCE, app
-from console.actions import budgets, leases, workers
+from console.actions import budgets, leases, wakeups, workers
 from console.actions.leases import MOST_LOST_LEASES, Lease
 from console.models import Task
 from console.models.level import global_level
@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 1.0
 WATCH_SECONDS = 0.3
+BUSY_RUNS = 8  # With more, only tasks that someone follows are streamed.
 
 
 class Worker:
@@ -37,6 +38,7 @@ class Worker:
         self.concurrency = concurrency
         self.runs: dict[Lease, Run] = {}
         self.draining = False
+        self._followed: set[str] | None = set()  # The ids of tasks that someone follows; None if unknown.
         self._woken = threading.Event()
         self._claiming = threading.Lock()
         self._stopped = threading.Event()
@@ -145,6 +147,9 @@ class Worker:
             if error := future.exception():
                 logger.error("Task %s is left to the sweep", run.task.pk, exc_info=error)
 
+        run.watched = (
+            len(self.runs) < BUSY_RUNS or self._followed is None or str(run.task.pk) in self._followed
+        )
         self.runs[run.lease] = run
         Context().run(asyncio.run_coroutine_threadsafe, Runner(run).advance(), gate_loop()).add_done_callback(
             over
@@ -161,7 +166,7 @@ class Worker:
         """Gates check for themselves. This reaches a task that is between them, or deep in one long call."""
         if not (runs := self.runs.copy()):
             return
-        overall = global_level()
+        overall, busy = global_level(), len(runs) > BUSY_RUNS
         tasks = Task.objects.filter(pk__in=[lease.task_id for lease in runs])
         rows = {row[0]: row[1:] for row in tasks.values_list("pk", "fence", "status", "agent__level")}
         for lease, run in runs.items():
@@ -173,6 +178,9 @@ class Worker:
                 run.halt(LEVEL_OFF)
             if spent := budgets.while_running(run.task, run.seconds):
                 run.abort(spent)
+        followed = self._followed = wakeups.followed_tasks() if busy else self._followed
+        for run in runs.values():
+            run.watched = not busy or followed is None or str(run.task.pk) in followed
 
     def _sweep(self) -> None:
         leases.take_back_expired(sparing=[lease.task_id for lease in self.runs.copy()])
