@@ -22,6 +22,7 @@ UNFOLD = {
     "SHOW_HISTORY": False,
     "COLORS": {"primary": _INDIGO},
     "STYLES": [
-        f"/static/console/{name}.css" for name in ("base", "frame", "work", "inbox", "playback", "dashboard")
+        f"/static/console/{name}.css"
+        for name in ("base", "frame", "work", "inbox", "playback", "releases", "dashboard")
     ],
 }

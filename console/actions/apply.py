@@ -28,7 +28,6 @@ from console.policy.config_file import (
     Removable,
     Rule,
 )
-from console.policy.definition import Definition
 from console.policy.roles import Verb
 
 _BUDGET_COLUMNS = {key: f"budget_{key}" for key in ("model_calls", "tokens", "steps", "cost", "seconds")}
@@ -174,7 +173,7 @@ def _apply_agent(name: str, wanted: AgentConfig, applied: Applied) -> None:
         hint = "Agents come from the file that AGENTOPS_GRAPHS names, or are defined here with a prompt."
         raise Invalid(f"{path}: {error} {hint}") from error
     given = wanted.given(
-        without={"budget", "tools", "nodes", "api_keys", "degradation", *Definition.model_fields}
+        without={"budget", "tools", "nodes", "api_keys", "degradation", *apply_definitions.VERSION_KEYS}
     )
     if wanted.fallback_provider:
         given["fallback_provider"] = _find_provider(f"{path}.fallback_provider", wanted.fallback_provider)

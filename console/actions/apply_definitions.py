@@ -1,4 +1,4 @@
-"""The parts of `apply` that define agents: MCP servers, the prompt library, and definitions."""
+"""The parts of `apply` that define agents: MCP servers, the prompt library, and versions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,12 +8,14 @@ from console.actions.access import Actor
 from console.actions.definitions import define_agent, remove_unused, save_prompt, written
 from console.actions.errors import Invalid, Refused
 from console.actions.mcp_servers import save_server
+from console.actions.releases.drafts import configure_graph
 from console.models import Agent, McpServer, Prompt
 from console.policy.config_file import AgentConfig, ConfigFile
 from console.policy.definition import Definition
 from console.policy.mcp import ServerConfig
 
 Change = tuple[str, object, object]  # A path, with what it was and what it is.
+VERSION_KEYS = ("graph", "configurable", "note", "draft", *Definition.model_fields)
 
 
 def define(config: ConfigFile, folder: Path, actor: Actor) -> Iterator[Change]:
@@ -53,14 +55,22 @@ def remove(config: ConfigFile, actor: Actor) -> Iterator[Change]:
 def _define(name: str, wanted: AgentConfig, actor: Actor) -> Iterator[Change]:
     given = {key: value for key, value in wanted.given().items() if key in Definition.model_fields}
     agent = Agent.objects.filter(name=name).first()
-    if not given or (agent is None and "prompt" not in given):
-        return
-    current = agent.version if agent else None
-    merged = written(current)
-    for key, value in given.items():
-        merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
-    if version := define_agent(name, merged, actor=actor, note="Applied from a file."):
+    current, version = agent.version if agent else None, None
+    note, in_service = wanted.note or "Applied from a file.", not wanted.draft
+    if given and (agent or "prompt" in given):
+        merged = written(current)
+        for key, value in given.items():
+            merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
+        version = define_agent(name, merged, actor=actor, note=note, in_service=in_service)
+        agent = version.agent if version else agent
+    if agent and (wanted.graph or wanted.configurable is not None):
+        version = configure_graph(
+            agent, wanted.graph, wanted.configurable, actor=actor, note=note, in_service=in_service
+        )
+    if version and (in_service or current is None):
         yield f"agents.{name}.version", current and current.number, version.number
+    elif version:
+        yield f"agents.{name}.draft", None, version.number
 
 
 def _placed(server: ServerConfig, folder: Path) -> ServerConfig:

@@ -4,6 +4,7 @@ from typing import Any
 
 from console.actions import terms
 from console.actions.changes import record
+from console.actions.records import recorded_calls
 from console.models import Approval, Call, Task, ToolRule
 from console.models.prepared import Prepared
 from console.policy.lifecycle import Stop
@@ -139,12 +140,9 @@ def judge_card(task: Task, card: Approval) -> terms.Judgement | None:
 
 
 def _answer_in_shadow(task: Task, call: Call, question: Question) -> bool:
-    """Nothing will be performed, so a request for leave is granted. Other questions get the origin's answer."""
-    earlier = Call.objects.filter(
-        task=task.origin_id, key=call.key, name=call.name, status=Call.Status.ANSWERED
-    )
-    if answered := earlier.first():
-        call.value = answered.value
+    """Nothing will be performed, so a request for leave is granted. Other questions get the recorded answer."""
+    if answered := recorded_calls(task, key=call.key, name=call.name, status=Call.Status.ANSWERED):
+        call.value = answered[0].value
     elif question.shape != Shape.VALUE and all(Decision.APPROVE in card.decisions for card in question.cards):
         granted = [Answer(Decision.APPROVE, card.tool, plain(card.args)) for card in question.cards]
         call.value = resume_value(question.shape, granted)

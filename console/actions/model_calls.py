@@ -66,7 +66,8 @@ def begin(task: Task, wish: Wish, *, inside_action: bool, first_in_line: bool) -
         call.tries = call.errors = call.first_model_tries = 0
     route = route_for(task, call, wish.route)
     call.name, call.provider = shown(route.model)[:200], route.provider
-    if lifetime := task.agent.model_cache_seconds:
+    # A candidate that was answered from the cache would look free and instant.
+    if (lifetime := task.agent.model_cache_seconds) and not task.background:
         call.cache_key = digest(
             task.agent_id, task.requester_id, route.model, route.address, wish.settings, wish.prompt
         )

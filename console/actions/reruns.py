@@ -60,6 +60,7 @@ def from_start_of(origin: Task, requester: User, mode: str) -> Task:
         requester=requester,
         mode=mode,
         version=origin.version,
+        graph=origin.graph,
         input=origin.input,
         title=origin.title,
         origin=origin,

@@ -63,7 +63,8 @@ def search_tasks(
     ]
     conditions = [condition for condition in indexed if isinstance(condition, Q)]
     tasks = visible.filter(*conditions, Q(mode=mode) if mode == Task.Mode.LIVE else Q())
-    tasks = tasks.select_related("agent", "requester").defer("agent__input_schema", "agent__outline")
+    tasks = tasks.select_related("agent", "requester", "version")
+    tasks = tasks.defer("agent__input_schema", "agent__outline", "version__definition")
     if not (background or by_id or thread):
         tasks = tasks.filter(background=False)
     if tool:

@@ -1,14 +1,17 @@
 """Results for tool calls that are not made. Each function takes a task that is locked."""
 
+import json
+
 from console.actions import ledger
 from console.actions.cards import record_call
+from console.actions.records import recorded_calls
 from console.models import Call, Task
 
 PLACEHOLDER = "Done. (This is a trial run: the action was recorded, and not carried out.)"
 
 
 def in_shadow(task: Task, call: Call, *, may_run: bool) -> bool:
-    """Settle the call as the origin's same call was settled, or else with the placeholder, unless it may run."""
+    """Settle the call as the same call was on record, or else with the placeholder, unless it may run."""
     recorded = _same_call(task, call)
     if recorded and not (may_run and recorded.container):
         copy_outcome(task, call, recorded, "shadow")
@@ -38,10 +41,12 @@ def copy_outcome(task: Task, call: Call, recorded: Call, verdict: str) -> None:
 
 def _same_call(task: Task, call: Call) -> Call | None:
     """The one at the same place, or else the n-th alike for the n-th call, or the last if there are fewer."""
-    if task.origin_id is None:
-        return None
-    rows = Call.objects.filter(task=task.origin_id, kind=call.kind, digest=call.digest).exclude(place="")
-    if not (alike := [row for row in rows if row.settled]):
+    if not (alike := recorded_calls(task, kind=call.kind, digest=call.digest)):
         return None
     made = task.calls.filter(digest=call.digest).count()
-    return next((row for row in alike if row.key == call.key), alike[min(made, len(alike) - 1)])
+    same = next((row for row in alike if row.key == call.key), alike[min(made, len(alike) - 1)])
+    if same.status == Call.Status.DONE and bool(same.tool_call_id) != bool(call.tool_call_id):
+        # Another graph recorded it. A call with an id wants a message, and one without the bare value.
+        text = same.value if isinstance(same.value, str) else json.dumps(same.value, ensure_ascii=False)
+        return Call(status=Call.Status.ANSWERED, message=text)
+    return same

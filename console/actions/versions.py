@@ -4,10 +4,13 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import F
+from django.utils import timezone
 
+from console.actions import wakeups
 from console.actions.access import Actor, require
 from console.actions.audit import audit
-from console.models import Agent, Thread, Version
+from console.models import Agent, Rollout, Thread, Version
+from console.policy.canary import in_share
 from console.policy.roles import Verb
 from console.policy.values import scrub, shown
 
@@ -21,7 +24,7 @@ def add_version(
 
 
 def _add(agent: Agent, definition: dict[str, Any], graph: str, note: str, actor: Actor) -> Version:
-    Agent.objects.select_for_update(no_key=True).values("pk").get(pk=agent.pk)
+    lock_agent(agent.pk)
     last = agent.versions.values_list("number", flat=True).first() or 0
     version = agent.versions.create(
         number=last + 1, graph=graph, definition=scrub(definition), author=actor.username, note=shown(note)
@@ -30,18 +33,50 @@ def _add(agent: Agent, definition: dict[str, Any], graph: str, note: str, actor:
     return version
 
 
+def lock_agent(pk: int) -> Agent:
+    """Changes of an agent's versions and rollouts take turns."""
+    return Agent.objects.select_for_update(no_key=True).get(pk=pk)
+
+
 @transaction.atomic
-def put_in_service(version: Version, *, actor: Actor, **facts: Any) -> None:
+def put_in_service(version: Version, *, actor: Actor, evaluation: str = "bypassed") -> None:
     """New tasks run on it from now on. Those under way end on their own."""
-    require(actor, Verb.STEER)
-    agent = Agent.objects.select_for_update(no_key=True).get(pk=version.agent_id)
-    previous = agent.version.number if agent.version else None
+    if previous := _switch_to(version, "version.in_service", actor, evaluation=evaluation):
+        version.switches.create(previous=previous)
+
+
+@transaction.atomic
+def put_back(version: Version, *, actor: Actor) -> None:
+    _switch_to(version, "version.restored", actor)
+
+
+def _switch_to(version: Version, action: str, actor: Actor, **facts: Any) -> Version | None:
+    require(actor, Verb.RELEASE)
+    agent = lock_agent(version.agent_id)
+    previous = agent.version
     # A worker examines the version, and says again if it does not load.
     Agent.objects.filter(pk=agent.pk).update(version=version, load_error="")
     version.agent.version = version
-    audit("version.in_service", version, actor=actor, previous=previous, **facts)
+    audit(action, version, actor=actor, **({"previous": previous.number, **facts} if previous else {}))
+    for rollout in agent.rollouts.running():
+        status = Rollout.Status.PROMOTED if rollout.candidate_id == version.pk else Rollout.Status.SUPERSEDED
+        end_rollout(rollout, status, f"Version {version.number} went into service.", actor=actor)
     if not version.graph:
         _renew_teams(version, actor)
+    wakeups.console_changed()
+    return previous
+
+
+def end_rollout(rollout: Rollout, status: str, reason: str, *, actor: Actor) -> bool:
+    """False if it had ended already. Its agent is locked."""
+    running = Rollout.objects.running().filter(pk=rollout.pk)
+    if not running.update(status=status, reason=reason, ended_at=timezone.now()):
+        return False
+    rollout.refresh_from_db()
+    Agent.objects.filter(canary=rollout).update(canary=None)
+    audit(f"{rollout.kind}.{status}", rollout.candidate, actor=actor, reason=reason)
+    wakeups.console_changed()
+    return True
 
 
 def _renew_teams(member: Version, actor: Actor) -> None:
@@ -56,4 +91,14 @@ def _renew_teams(member: Version, actor: Actor) -> None:
 
 
 def version_for(agent: Agent, thread: Thread) -> Version | None:
-    return agent.version
+    """Without a canary one version is in service, so there is nothing to look up."""
+    if (canary := agent.canary) is None:
+        return agent.version
+    last = thread.tasks.order_by("-number").values_list("version", flat=True).first()
+    if last in (canary.candidate_id, agent.version_id):
+        chosen = last == canary.candidate_id
+    else:
+        # By the version, so that a later and larger canary of it keeps the users that it had.
+        unit = thread.requester_id if canary.per == Rollout.Per.USER else thread.pk
+        chosen = in_share(canary.percent, canary.candidate_id, unit)
+    return canary.candidate if chosen else agent.version

@@ -16,6 +16,7 @@ from console.actions.access import require
 from console.actions.configuration import configure
 from console.actions.definitions import define_agent, remove_unused, save_prompt, users_of, written
 from console.actions.errors import Conflict, Invalid
+from console.admin import releases
 from console.admin.forms import LimitsAdmin
 from console.admin.views import Done, change, page, typed, user_of, whole_number
 from console.models import Agent, McpServer, Prompt, Provider
@@ -97,6 +98,8 @@ def save(request: HttpRequest) -> Done:
         configure(version.agent, {"description": storable(typed(request, "description"))}, actor=user)
     saved = _("Version %d is saved as a draft.") if draft else _("Version %d is in service.")
     messages.success(request, saved % version.number)
+    if draft:
+        return Done(go_to=releases.address(version))
     return Done(go_to=reverse("admin:console_agent_change", args=[version.agent_id]))
 
 

@@ -37,6 +37,7 @@ def _sections() -> dict[str, list[Link]]:
         ],
         _("Setup"): [
             Link(_("Agents"), "smart_toy", "console_agent_changelist", Verb.OBSERVE),
+            Link(_("Releases"), "rocket_launch", "releases", Verb.OBSERVE),
             Link(_("Define an agent"), "edit_note", "define", Verb.CONFIGURE),
             Link(_("Prompt library"), "menu_book", "console_prompt_changelist", Verb.OBSERVE),
             Link(_("MCP servers"), "hub", "mcp_servers", Verb.OBSERVE),

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from console.actions.access import can, tasks_for
 from console.actions.errors import Invalid
+from console.actions.releases.recording import can_become_case
 from console.actions.tasks import cancel_task, pause_task, resume_task, retry_task
 from console.admin import wording
 from console.admin.approvals import drawn, pending_cards
@@ -25,7 +26,9 @@ _STEERING = {"pause": pause_task, "resume": resume_task, "cancel": cancel_task, 
 
 
 def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
-    task = get_object_or_404(tasks_for(request.user).select_related("agent", "requester"), pk=task_id)
+    task = get_object_or_404(
+        tasks_for(request.user).select_related("agent", "requester", "version"), pk=task_id
+    )
     own = task.requester == request.user and can(request.user, Verb.SUBMIT)
     thread = Task.objects.filter(thread=task.thread_id).defer("output")
     earlier = list(thread.filter(number__lt=task.number).order_by("-number")[:EARLIER_TURNS])[::-1]
@@ -43,6 +46,7 @@ def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
         earlier=earlier,
         later=thread.filter(number__gt=task.number).order_by("number").first(),
         own=own,
+        can_become_case=can_become_case(task),
         banner=banner_of(task, request.user),
         startable=Startable(task.agent),
     )

@@ -47,6 +47,7 @@ class UsageSerializer(serializers.Serializer[Task]):
 class TaskSerializer(serializers.ModelSerializer[Task]):
     agent = serializers.CharField(source="agent.name")
     requester = serializers.CharField(source="requester.username")
+    version = serializers.IntegerField(source="version.number", allow_null=True, help_text="Its agent's.")
     answer = TextOrNull(help_text="The last message's text, or a person's answer.")
     answered_by = TextOrNull(help_text="Set if a person did the task.")
     stop_reason = TextOrNull(help_text="Why it stopped short of success, such as `budget_exceeded`.")
@@ -60,7 +61,7 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
         model = Task
         fields = read_only_fields = (
             *("id", "agent", "thread", "mode", "requester", "status", "input", "output"),
-            *("origin", "origin_seq", "background"),
+            *("origin", "origin_seq", "background", "version"),
             *("answer", "answered_by", "stop_reason", "stop_detail", "usage", "last_seq"),
             *("created_at", "not_before", "started_at", "ended_at"),
         )
@@ -92,7 +93,11 @@ def find_task(tasks: QuerySet[Task], task_id: UUID) -> Task:
 
 
 def _readable(request: Request) -> QuerySet[Task]:
-    return tasks_for(request.user).select_related("agent", "requester").defer("agent__input_schema")
+    return (
+        tasks_for(request.user)
+        .select_related("agent", "requester", "version")
+        .defer("agent__input_schema", "version__definition")
+    )
 
 
 @extend_schema_view(get=extend_schema(summary="Search tasks, newest first", parameters=[TaskFilter]))

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 DEFAULT_CONCURRENCY = 32
 
 
-def _whole_number(least: int, most: int) -> Callable[[str], int]:
+def whole_number(least: int, most: int) -> Callable[[str], int]:
     def read(text: str) -> int:
         if not (text.isdecimal() and least <= int(text) <= most):
             raise ArgumentTypeError(f"{text!r} is not a number from {least} to {most}")
@@ -39,7 +39,7 @@ def _whole_number(least: int, most: int) -> Callable[[str], int]:
     return read
 
 
-port_number = _whole_number(0, 65535)
+port_number = whole_number(0, 65535)
 
 
 def add_web_arguments(parser: ArgumentParser) -> None:
@@ -50,7 +50,7 @@ def add_web_arguments(parser: ArgumentParser) -> None:
 
 def add_worker_arguments(parser: ArgumentParser) -> None:
     help = f"Tasks to run at once. Default: {DEFAULT_CONCURRENCY}."
-    parser.add_argument("--concurrency", type=_whole_number(1, 5000), default=DEFAULT_CONCURRENCY, help=help)
+    parser.add_argument("--concurrency", type=whole_number(1, 5000), default=DEFAULT_CONCURRENCY, help=help)
 
 
 def listen(host: str, port: int) -> socket.socket:

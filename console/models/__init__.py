@@ -6,6 +6,7 @@ from console.models.argument_rule import ArgumentRule
 from console.models.audit import AuditEntry
 from console.models.call import Call, Child, Message
 from console.models.degradation import DegradationRule
+from console.models.evaluation import Attempt, Case, CaseSet, Evaluation, Recording
 from console.models.event import Event
 from console.models.level import LevelChange
 from console.models.mcp_server import McpProbe, McpServer
@@ -15,13 +16,14 @@ from console.models.prompt import Prompt
 from console.models.provider import AgentKey, Price, Provider
 from console.models.quota import Quota
 from console.models.redaction import RedactionRule
+from console.models.rollout import Mirror, Rollout
 from console.models.schedule import Schedule
 from console.models.shop import Order, OrderNote, Refund
 from console.models.tally import Tally, TallyMark
 from console.models.task import Task, Thread
 from console.models.token import ApiToken
 from console.models.tool_settings import Database, WebAccess
-from console.models.version import Version
+from console.models.version import Switch, Version
 from console.models.worker import Worker
 
 __all__ = [
@@ -30,28 +32,36 @@ __all__ = [
     "ApiToken",
     "Approval",
     "ArgumentRule",
+    "Attempt",
     "AuditEntry",
     "Call",
+    "Case",
+    "CaseSet",
     "Channel",
     "Child",
     "Database",
     "DegradationRule",
     "Delivery",
+    "Evaluation",
     "Event",
     "LevelChange",
     "McpProbe",
     "McpServer",
     "Memory",
     "Message",
+    "Mirror",
     "Order",
     "OrderNote",
     "Price",
     "Prompt",
     "Provider",
     "Quota",
+    "Recording",
     "RedactionRule",
     "Refund",
+    "Rollout",
     "Schedule",
+    "Switch",
     "Tally",
     "TallyMark",
     "Task",

@@ -53,6 +53,14 @@ class Agent(models.Model):
         related_name="+",
         help_text="The one in service.",
     )
+    canary = models.ForeignKey(
+        "console.Rollout",
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="The one that is running. It is here so that a submission need not look for one.",
+    )
     level = models.CharField(max_length=2, choices=Level, blank=True)
     queue = models.CharField(max_length=50, default=DEFAULT_QUEUE, validators=[check_queue_name])
 

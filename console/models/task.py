@@ -51,6 +51,8 @@ class Task(Personal):
         SHADOW = "shadow"  # Models and reads are real. Actions are recorded, and not performed.
         REPLAY = "replay"  # Every call is answered from the origin's ledger.
 
+    JUDGE = "(judge)"  # A `graph`.
+
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="tasks", db_index=False)
     thread = models.ForeignKey(Thread, models.PROTECT, related_name="tasks", db_index=False)
@@ -60,6 +62,9 @@ class Task(Personal):
     )
     mode = models.CharField(max_length=10, choices=Mode, default=Mode.LIVE)
     version = models.ForeignKey(Version, models.PROTECT, null=True, blank=True, related_name="tasks")
+    graph = models.CharField(
+        max_length=20, blank=True, help_text="One of the console's own, which runs in place of the agent's."
+    )
     background = models.BooleanField(
         default=False, help_text="Nobody waits for it: it runs behind live traffic, and uses no quota."
     )

@@ -5,7 +5,7 @@ from console.models.agent import Agent
 
 
 class Version(models.Model):
-    """What an agent is, fixed for good. Levels, limits and tool rules are no part of it: today's apply."""
+    """What an agent is, fixed for good: a trigger refuses updates. Today's levels, limits and tool rules apply."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="versions", db_index=False)
     number = models.PositiveIntegerField()
@@ -25,3 +25,16 @@ class Version(models.Model):
 
     def __str__(self) -> str:
         return f"{self.agent} v{self.number}"
+
+
+class Switch(models.Model):
+    """A version went into service. A rollback leaves no row, so that the next one goes further back."""
+
+    version = models.ForeignKey(Version, models.CASCADE, related_name="switches")
+    previous = models.ForeignKey(Version, models.CASCADE, related_name="+", db_index=False)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"{self.previous} to v{self.version.number}"

@@ -126,6 +126,10 @@ class Quotas(Section):
 class AgentConfig(Definition):
     description: str | None = None
     queue: Name = ""
+    graph: Name | None = None
+    configurable: Annotated[dict[str, Any], BeforeValidator(yaml_tree.typed)] | None = None
+    note: str | None = None
+    draft: bool = False
     budget: Budget = Budget()
     over_budget: Annotated[Literal["stop", "ask"], ANY_CASE] = "stop"
     on_loop: Annotated[Literal["stop", "hand_over"], ANY_CASE] = "stop"

@@ -22,6 +22,7 @@ class Verb(StrEnum):
     STEER = "steer tasks"  # Pause, resume, cancel, retry; answer or hand back a manual task.
     DECIDE = "decide approvals"
     SET_LEVEL = "change the level"
+    RELEASE = "release versions"  # Cases, evaluations, shadow traffic, canaries, promotion and rollback.
     CONFIGURE = "change the configuration"  # Agents, tool rules, providers, users.
 
 
@@ -32,6 +33,7 @@ MATRIX: dict[Verb, tuple[Role, ...]] = {
     Verb.STEER: (Role.OPERATOR, Role.ADMIN),
     Verb.DECIDE: (Role.OPERATOR, Role.ADMIN),
     Verb.SET_LEVEL: (Role.OPERATOR, Role.ADMIN),
+    Verb.RELEASE: (Role.OPERATOR, Role.ADMIN),
     Verb.CONFIGURE: (Role.ADMIN,),
 }
 

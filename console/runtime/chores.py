@@ -9,6 +9,9 @@ from console.actions.levels import resume_held_tasks
 from console.actions.notifications.deliveries import forget_old_deliveries
 from console.actions.notifications.dispatch import send_due_deliveries
 from console.actions.redaction import current_settings
+from console.actions.releases.canaries import watch_canaries
+from console.actions.releases.evaluations import advance_evaluations
+from console.actions.releases.mirrors import mirror_traffic
 from console.actions.schedules import fire_due_schedules
 from console.actions.tallies import roll_up
 from console.runtime import db
@@ -28,6 +31,9 @@ GROUPS: dict[str, list[Callable[[], object]]] = {
         resume_held_tasks,
         degrade_if_due,
         fire_due_schedules,
+        watch_canaries,
+        advance_evaluations,
+        mirror_traffic,
         roll_up,
     ],
     "mcp": [probe_servers],

@@ -107,7 +107,7 @@ class Run:
         task = self.task
         loaded = _details.all(task=task.pk)[0]
         task.input, task.version = loaded.input, loaded.version
-        self.version = task.version or Version(graph=task.agent.name)
+        self.version = task.version or Version(graph=task.graph or task.agent.name)
         timed_by = task.origin if task.is_replay and task.origin else task
         lineage = [task, *task.lineage()]
         threads = tuple(each.thread_id for each in lineage)

@@ -12,6 +12,9 @@ from console.actions.access import SYSTEM
 from console.actions.definitions import define_agent
 from console.actions.demo import seed_shop
 from console.actions.levels import set_level
+from console.actions.releases import cases
+from console.actions.releases.evaluations import evaluate
+from console.actions.releases.rollouts import start_shadow
 from console.actions.submissions import submit_task
 from console.actions.tokens import issue_token, use_token
 from console.actions.users import ensure_user
@@ -41,6 +44,23 @@ def rows_of(user):
     }
 
 
+def release_rows():
+    agent = Agent.objects.create(name="released")
+    agent.version = agent.versions.create(number=1, graph="released")
+    agent.save()
+    draft = agent.versions.create(number=2, graph="released", definition={"tone": "warm"})
+    run, other = (cases.ensure_set(agent, name, actor=SYSTEM) for name in ("run", "not yet run"))
+    cases.add_case(run, {"input": "Hello"}, actor=SYSTEM)
+    return {
+        "evaluations": evaluate(draft, actor=SYSTEM)[0].pk,
+        "cases": cases.add_case(other, {"input": "Hello"}, actor=SYSTEM).pk,
+        "sets": other.pk,
+        "versions": draft.pk,
+        "rollouts": start_shadow(draft, actor=SYSTEM).pk,
+        "graphs": agent.pk,
+    }
+
+
 @pytest.fixture
 def rows(db, model_server):
     """Somebody else's, and those that belong to nobody."""
@@ -49,6 +69,7 @@ def rows(db, model_server):
     seed_shop()
     provider = Provider.objects.create(name="a-scripted", base_url=model_server.env["OPENAI_BASE_URL"])
     return rows_of(ensure_user("somebody", "requester", actor=SYSTEM)) | {
+        **release_rows(),
         "tools": tool.pk,
         "agents": define_agent("scribe", {"prompt": "Write."}, actor=SYSTEM).agent_id,
         "mcp": McpServer.objects.create(name="records").pk,

@@ -28,4 +28,4 @@ def test_real_answers_and_refusals_fit_the_schema(api, operator, task, card):
                     Draft202012Validator(document | schema).validate(response.json())
                 seen.add(response.status_code)
 
-    assert seen == {200, 202, 400, 404, 409}
+    assert seen == {200, 202, 400, 403, 404, 409}

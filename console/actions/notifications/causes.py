@@ -9,7 +9,7 @@ from django.db.models import BooleanField
 from django.db.models.expressions import RawSQL
 
 from console.actions.notifications import messages
-from console.models import Approval, Channel, Delivery, Event, LevelChange, Schedule, Task
+from console.models import Approval, Channel, Delivery, Event, LevelChange, Rollout, Schedule, Task
 from console.policy.origins import origin_of
 
 # Rides on the query that locks a task, so that without channels its events cost no query of their own.
@@ -51,6 +51,10 @@ def tell_of_level(change: LevelChange) -> None:
 
 def tell_of_schedule(schedule: Schedule, problem: str) -> None:
     _tell_channels("failures", "schedule.skipped", partial(messages.about_schedule, schedule, problem))
+
+
+def tell_of_rollback(canary: Rollout) -> None:
+    _tell_channels("failures", "canary.rolled_back", partial(messages.about_rollback, canary))
 
 
 def _tell_channels(topic: str, event: str, write: Callable[[], messages.Message], **about: Any) -> None:

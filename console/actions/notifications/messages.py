@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from console.actions.redaction import redact, redactor
-from console.models import Approval, Event, LevelChange, Schedule, Task
+from console.models import Approval, Event, LevelChange, Rollout, Schedule, Task
 from console.policy.chat_text import one_line
 from console.policy.levels import Level
 
@@ -74,6 +74,11 @@ def about_level(change: LevelChange) -> Message:
 def about_schedule(schedule: Schedule, problem: str) -> Message:
     path = f"/admin/console/schedule/{schedule.pk}/change/"
     return _message(f"The schedule “{schedule}” did not run", {"Why": problem}, path, "failure")
+
+
+def about_rollback(canary: Rollout) -> Message:
+    path = f"/admin/releases/agents/{canary.agent_id}/?version={canary.candidate.number}"
+    return _message(f"The {canary} was rolled back", {"Why": canary.reason}, path, "failure")
 
 
 def webhook_payload(task: Task, event: Event) -> dict[str, Any]:

@@ -20,7 +20,11 @@ export function toast(text) {
 
 async function send(form, button) {
   const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
-  const body = new URLSearchParams(new FormData(form, button));
+  const data = new FormData(form, button);
+  const upload = form.querySelector("[type=file]");
+  // The server would cut the connection short, and the browser then shows nothing of its answer.
+  if (upload?.files[0]?.size > upload?.dataset.mostBytes) return { error: upload.dataset.tooLarge };
+  const body = upload ? data : new URLSearchParams(data);
   try {
     return await (await fetch(url, { method: "POST", body, redirect: "manual" })).json();
   } catch {

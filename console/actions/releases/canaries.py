@@ -1,0 +1,91 @@
+"""Measures each canary, and rolls back one that is clearly worse. It only reads what tasks record anyway."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from console.actions import wakeups
+from console.actions.access import SYSTEM
+from console.actions.changes import short_transaction
+from console.actions.notifications.causes import tell_of_rollback
+from console.actions.versions import end_rollout, lock_agent
+from console.models import Approval, Rollout, Task
+from console.policy import canary
+
+MOST_TASKS = 10_000
+_TASKS_A_SECOND = 200  # A look at more is followed by a longer rest.
+_MEASURES = {"failed": "failed", "rejected": "had an action rejected"}
+
+
+def watch_canaries() -> None:
+    for rollout in Rollout.objects.running().filter(kind=Rollout.Kind.CANARY):
+        seen = sum(side["tasks"] for side in rollout.figures.values())
+        if timezone.now() >= rollout.looked_at + timedelta(seconds=seen / _TASKS_A_SECOND):
+            _look(rollout)
+
+
+def _look(rollout: Rollout) -> None:
+    figures = measure(rollout)
+    unchanged = Rollout.objects.running().filter(pk=rollout.pk)
+    unchanged.update(figures=figures, looked_at=timezone.now())
+    if figures != rollout.figures:
+        wakeups.console_changed()
+    if reason := _verdict(figures, rollout):
+        with short_transaction():
+            lock_agent(rollout.agent_id)
+            if end_rollout(rollout, Rollout.Status.ROLLED_BACK, reason, actor=SYSTEM):
+                tell_of_rollback(rollout)
+
+
+def measure(rollout: Rollout) -> dict[str, Any]:
+    # Only threads that began since count: an older one keeps its version, so chance did not place it.
+    tasks = Task.objects.live().filter(
+        agent=rollout.agent_id,
+        created_at__gte=rollout.started_at,
+        thread__created_at__gte=rollout.started_at,
+        origin=None,
+        started_at__isnull=False,
+        ended_at__isnull=False,
+    )
+    rejections = Approval.objects.filter(
+        task=OuterRef("pk"), kind=Approval.Kind.ACTION, status=Approval.Status.REJECTED
+    )
+    unit = "requester" if rollout.per == Rollout.Per.USER else "thread"
+    columns = ("version", unit, "status", "rejected", "cost", "running_seconds")
+    rows = [
+        row | {"unit": row[unit], "failed": row["status"] == "failed"}
+        for row in tasks.annotate(rejected=Exists(rejections)).values(*columns)[:MOST_TASKS]
+    ]
+    sides = {"baseline": rollout.baseline_id, "candidate": rollout.candidate_id}
+    return {name: _side([row for row in rows if row["version"] == pk]) for name, pk in sides.items()}
+
+
+def _side(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    def interval(found: canary.Interval | None) -> dict[str, float | None]:
+        return dict(zip(("value", "low", "high"), found or [None] * 3, strict=True))
+
+    side: dict[str, Any] = {"tasks": len(rows), "units": len({row["unit"] for row in rows})}
+    for name in _MEASURES:
+        bad = [row["unit"] for row in rows if row[name]]
+        counts = {"tasks": len(bad), "units": len(set(bad))}
+        side[name] = counts | interval(canary.share_interval(len(bad), len(rows)))
+    for name, column in (("cost", "cost"), ("seconds", "running_seconds")):
+        values = [float(row[column]) for row in rows if row[column] is not None]
+        side[name] = {"tasks": len(values)} | interval(canary.mean_interval(values))
+    return side
+
+
+def _verdict(figures: dict[str, Any], rollout: Rollout) -> str | None:
+    for name, words in _MEASURES.items():
+        new, old = (
+            canary.Count(side["tasks"], side[name]["tasks"], side[name]["units"])
+            for side in (figures["candidate"], figures["baseline"])
+        )
+        if canary.clearly_worse(new, old, rollout.percent):
+            return (
+                f"{new.bad_tasks} of its {new.tasks} tasks {words}, "
+                f"against {old.bad_tasks} of {old.tasks} on version {rollout.baseline.number}."
+            )
+    return None

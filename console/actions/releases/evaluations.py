@@ -1,0 +1,204 @@
+"""Runs a set on a candidate and on the version in service, as background tasks in shadow."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from console.actions import wakeups
+from console.actions.access import SYSTEM, Actor, require
+from console.actions.audit import audit
+from console.actions.changes import short_transaction
+from console.actions.errors import Conflict, Invalid
+from console.actions.releases import reports
+from console.actions.releases.cases import lock_set
+from console.actions.releases.conduct import after_history, conduct_of
+from console.actions.releases.mirrors import withdraw
+from console.actions.submissions import accept
+from console.models import Attempt, CaseSet, Evaluation, Task, Thread, Version
+from console.models.level import level_in_force
+from console.policy import grading
+from console.policy.cases import Checks
+from console.policy.levels import Level
+from console.policy.lifecycle import ENDED, Reason, Status
+from console.policy.roles import Verb
+from console.policy.values import plain, storable
+
+# Nobody's memories or quota bear on a result. No user name can hold the brackets, and it cannot sign in.
+REQUESTER = "(evaluations)"
+IN_FLIGHT = 40
+_MOST_JUDGED = 20_000  # Characters of each part that the judge is shown.
+_NOT_THE_AGENTS_DOING = (Reason.PROVIDER_ERROR, Reason.TIMEOUT, Reason.WORKER_LOST, Reason.AGENT_CHANGED)
+
+
+@transaction.atomic
+def evaluate(version: Version, *, actor: Actor, set_names: Sequence[str] = ()) -> list[Evaluation]:
+    """One run for each set named, or else for all. A run that is under way is joined, not doubled."""
+    require(actor, Verb.RELEASE)
+    sets = {each.name: each for each in version.agent.sets.filter(size__gt=0).order_by("pk")}
+    if not sets:
+        raise Conflict(f"“{version.agent}” has no cases. Add or import some first.")
+    if missing := [name for name in set_names if name not in sets]:
+        known = ", ".join(sets)
+        raise Invalid(f"No set “{storable(missing[0])[:200]}” has cases. These do: {known}.", field="sets")
+    wanted = [each for name, each in sets.items() if name in set_names or not set_names]
+    return [_start(version, lock_set(each), actor) for each in wanted]
+
+
+def _start(version: Version, cases: CaseSet, actor: Actor) -> Evaluation:
+    baseline = cases.agent.version if cases.agent.version_id != version.pk else None
+    same = {"candidate": version, "baseline": baseline, "revision": cases.revision}
+    if under_way := cases.evaluations.filter(status=Evaluation.Status.RUNNING, **same).first():
+        return under_way
+    sides = (False, True) if baseline else (True,)
+    run = cases.evaluations.create(total=cases.size * len(sides), started_by=actor.username, **same)
+    # A case's two attempts are neighbours, so that a provider's bad minute falls on both versions.
+    Attempt.objects.bulk_create(
+        Attempt(evaluation=run, number=number, is_candidate=side, case_id=pk, **case)
+        for number, case in enumerate(cases.cases.values("pk", "name", "checks", "model_labelled"), 1)
+        for pk in [case.pop("pk")]
+        for side in sides
+    )
+    audit("evaluation.started", version, actor=actor, set=cases.name, cases=cases.size, evaluation=run.pk)
+    wakeups.console_changed()
+    return run
+
+
+def cancel_evaluation(run: Evaluation, *, actor: Actor) -> None:
+    require(actor, Verb.RELEASE)
+    if not _while_running(run, lambda locked: _cancel(locked, actor)):
+        raise Conflict("This evaluation has ended already.")
+
+
+def waits_for_level(run: Evaluation) -> bool:
+    return run.running and level_in_force(run.set.agent) == Level.L1
+
+
+def advance_evaluations() -> None:
+    for run in Evaluation.objects.filter(status=Evaluation.Status.RUNNING).order_by("id"):
+        ungraded = run.attempts.filter(passed=None)
+        ready = ungraded.filter(Q(judge=None) | Q(judge__status__in=ENDED), task__status__in=ENDED)
+        _each(run, ready, _grade)
+        room = IN_FLIGHT - ungraded.exclude(task=None).count()
+        if room > 0 and not waits_for_level(run):
+            _each(run, ungraded.filter(task=None), _submit, room)
+        if not ungraded.exists():
+            _while_running(run, _finish)
+
+
+def _each(
+    run: Evaluation, attempts: Any, step: Callable[[Evaluation, Attempt], None], most: int | None = None
+) -> None:
+    """A transaction for each, since SQLite lets no live task write meanwhile."""
+    for pk in list(attempts.values_list("pk", flat=True)[:most]):
+
+        def if_still_due(locked: Evaluation, pk: int = pk) -> None:
+            if attempt := attempts.filter(pk=pk).first():
+                step(locked, attempt)
+
+        _while_running(run, if_still_due)
+
+
+def _while_running(run: Evaluation, step: Callable[[Evaluation], None]) -> bool:
+    with short_transaction():
+        rows = Evaluation.objects.select_for_update(of=["self"], no_key=True).select_related("set__agent")
+        if locked := rows.filter(pk=run.pk, status=Evaluation.Status.RUNNING).first():
+            step(locked)
+        return locked is not None
+
+
+def _submit(run: Evaluation, attempt: Attempt) -> None:
+    case = attempt.case
+    assert case is not None  # A case cannot be removed while its set is being run.
+    version = run.candidate_id if attempt.is_candidate else run.baseline_id
+    attempt.task = _queue(run, after_history(case.history, case.input), attempt.name, version_id=version)
+    attempt.save(update_fields=["task"])
+
+
+def _queue(run: Evaluation, graph_input: Any, title: str, **fields: Any) -> Task:
+    locked_out = {"is_active": False, "password": make_password(None)}
+    whose = {
+        "agent": run.set.agent,
+        "requester": User.objects.get_or_create(locked_out, username=REQUESTER)[0],
+    }
+    task = Task(
+        thread=Thread.objects.create(**whose),
+        number=1,
+        mode=Task.Mode.SHADOW,
+        background=True,
+        input=graph_input,
+        title=title[:200],
+        **whose | fields,
+    )
+    accept(task, by=run.started_by)
+    return task
+
+
+def _grade(run: Evaluation, attempt: Attempt) -> None:
+    task, judge, checks = attempt.task, attempt.judge, Checks.model_validate(attempt.checks)
+    assert task is not None
+    tasks = [task, judge] if judge else [task]
+    if any(each.stop_reason == Reason.CANCELLED for each in tasks):
+        # Or else cancelling the tasks of the version in service would let any candidate pass.
+        return _cancel(run, SYSTEM, reason=f"Its task {tasks[-1].short_id} was cancelled.")
+    did, judged = conduct_of(task), None
+    if judge:
+        failed = judge.status != Status.SUCCEEDED
+        judged = (
+            grading.Judgement(None, judge.stop_detail) if failed else grading.read_judgement(judge.answer)
+        )
+    elif checks.judge and did.outcome == checks.outcome:
+        prompt = {"messages": _for_the_judge(checks.judge, task, did)}
+        attempt.judge = _queue(run, prompt, f"Judge: {attempt.name}", graph=Task.JUDGE)
+        return attempt.save(update_fields=["judge"])
+    attempt.marks, faults = grading.grade(checks, did, judged)
+    attempt.passed, attempt.faults, attempt.score = (
+        not faults,
+        plain(faults),
+        judged.score if judged else None,
+    )
+    attempt.unanswered = any(each.stop_reason in _NOT_THE_AGENTS_DOING for each in tasks) or bool(
+        judged and judged.score is None
+    )
+    attempt.cost, attempt.seconds = did.used["max_cost"], task.running_seconds
+    attempt.save()
+    run.done += 1
+    run.save(update_fields=["done"])
+    wakeups.console_changed()
+
+
+def _for_the_judge(criterion: str, task: Task, did: grading.Conduct) -> list[dict[str, str]]:
+    def part(value: Any) -> Any:
+        text = json.dumps(value, ensure_ascii=False)
+        return value if len(text) <= _MOST_JUDGED else f"{text[:_MOST_JUDGED]}… [cut]"
+
+    parts = {"request": task.input, "tool_calls": [*map(str, did.calls)], "answer": did.answer or did.output}
+    material = {"criterion": criterion} | {name: part(value) for name, value in parts.items()}
+    return [
+        {"role": "system", "content": grading.JUDGE_PROMPT},
+        {"role": "user", "content": json.dumps(material, ensure_ascii=False)},
+    ]
+
+
+def _finish(run: Evaluation) -> None:
+    run.figures, run.faults = reports.sum_up(run)
+    verdict = "blocks promotion" if run.faults else "passed" if run.baseline_id else "nothing to compare with"
+    _end(run, Evaluation.Status.FINISHED, SYSTEM, verdict=verdict, reason=" ".join(run.faults))
+
+
+def _cancel(run: Evaluation, actor: Actor, **facts: str) -> None:
+    _end(run, Evaluation.Status.CANCELLED, actor, **facts)
+    pairs = run.attempts.filter(passed=None).exclude(task=None).values_list("task", "judge")
+    withdraw([pk for pair in pairs for pk in pair], "Its evaluation was cancelled.")
+
+
+def _end(run: Evaluation, status: str, actor: Actor, **facts: str) -> None:
+    run.status, run.ended_at = status, timezone.now()
+    run.save()
+    audit(f"evaluation.{status}", run.candidate, actor=actor, set=run.set.name, evaluation=run.pk, **facts)
+    wakeups.console_changed()

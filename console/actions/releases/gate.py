@@ -1,0 +1,54 @@
+"""What stands between a version and live traffic."""
+
+from dataclasses import dataclass
+
+from console.actions.access import Actor, can
+from console.actions.audit import audit
+from console.actions.errors import Conflict, Forbidden
+from console.models import Agent, CaseSet, Evaluation, Rollout, Version
+from console.policy.roles import Verb
+from console.policy.values import shown
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A version's, in one set."""
+
+    set: CaseSet
+    evaluation: Evaluation | None  # The last that finished against the version in service.
+
+    @property
+    def outdated(self) -> bool:
+        return self.evaluation is not None and self.evaluation.revision != self.set.revision
+
+    @property
+    def obstacles(self) -> list[str]:
+        if self.evaluation is None:
+            return [f"The set “{self.set.name}” has not been run against the version in service."]
+        stale = [f"The set “{self.set.name}” has changed since it was run."] if self.outdated else []
+        return [f"{self.set.name}: {fault}" for fault in self.evaluation.faults] + stale
+
+
+def standings(agent: Agent, version: Version) -> list[Standing]:
+    finished = version.evaluations.filter(status=Evaluation.Status.FINISHED, baseline=agent.version_id)
+    last = {run.set_id: run for run in reversed(finished[:500])}
+    return [Standing(each, last.get(each.pk)) for each in agent.sets.filter(size__gt=0)]
+
+
+def obstacles(agent: Agent, version: Version) -> list[str]:
+    found = [obstacle for each in standings(agent, version) for obstacle in each.obstacles]
+    if failed := version.rollouts.filter(status=Rollout.Status.ROLLED_BACK).first():
+        found.append(f"Its canary was rolled back. {failed.reason}")
+    return found
+
+
+def pass_gate(agent: Agent, version: Version, override: str, *, to: str, actor: Actor) -> str:
+    """Refuses, or says for the audit log how the version passed. `agent` is locked."""
+    if not (found := obstacles(agent, version)):
+        return "passed" if agent.sets.filter(size__gt=0).exists() else "none: the agent has no cases"
+    if not override.strip():
+        raise Conflict(f"{version} is blocked. {' '.join(found)} An admin may override this, with a reason.")
+    if not can(actor, Verb.CONFIGURE):
+        raise Forbidden("Only an admin may override what blocks a version.")
+    audit("version.overridden", version, actor=actor, to=to, reason=shown(override.strip()), despite=found)
+    return "overridden"

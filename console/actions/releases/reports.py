@@ -1,0 +1,65 @@
+"""What an evaluation found."""
+
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean, median
+from typing import Any
+
+from console.models import Attempt, Evaluation
+from console.policy import grading
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One case, on both versions."""
+
+    candidate: Attempt
+    baseline: Attempt | None
+
+    @property
+    def flip(self) -> str | None:
+        """`broke` or `fixed`. A case that fails on both sides has flipped if it did so in some rate."""
+        if self.baseline is None or None in (self.baseline.passed, self.candidate.passed):
+            return None
+        changed = [new for rate, new in self.candidate.marks.items() if new != self.baseline.marks[rate]]
+        return None if not changed else "fixed" if all(changed) else "broke"
+
+
+def pairs(run: Evaluation) -> list[Pair]:
+    attempts = list(run.attempts.defer("checks"))
+    baselines = {each.number: each for each in attempts if not each.is_candidate}
+    return [Pair(each, baselines.get(each.number)) for each in attempts if each.is_candidate]
+
+
+def sum_up(run: Evaluation) -> tuple[dict[str, Any], list[str]]:
+    """Each side's figures, and what blocks promotion."""
+    cases = pairs(run)
+    figures = {"candidate": _side([pair.candidate for pair in cases])}
+    if run.baseline_id is None:
+        return figures, []
+    figures["baseline"] = _side([pair.baseline for pair in cases if pair.baseline])
+    faults = [why for _, why in grading.drops(figures["candidate"]["rates"], figures["baseline"]["rates"])]
+    # Where both sides fail, no rate drops. That is no evidence for the candidate.
+    lost = sum(
+        pair.candidate.unanswered and bool(pair.baseline and pair.baseline.unanswered) for pair in cases
+    )
+    if 100 * lost > grading.MOST_DROP * len(cases):
+        faults.append(
+            f"In {lost} of {len(cases)} cases a provider, a worker or the judge failed both versions."
+        )
+    elif not faults and not any(pair.candidate.passed for pair in cases):
+        faults.append("It passed no case.")
+    return figures, faults
+
+
+def _side(attempts: list[Attempt]) -> dict[str, Any]:
+    counted = Counter(rate for each in attempts for rate in each.marks)
+    passed = Counter(rate for each in attempts for rate, good in each.marks.items() if good)
+    costs = [each.cost for each in attempts if each.cost is not None]
+    seconds = sorted(each.seconds for each in attempts)
+    return {
+        "rates": {rate: [passed[rate], count] for rate, count in counted.items()},
+        "cost": fmean(costs) if len(costs) == len(attempts) else None,
+        "seconds": median(seconds),
+        "seconds_p95": seconds[-(len(seconds) // 20) - 1],
+    }

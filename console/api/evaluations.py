@@ -1,0 +1,239 @@
+"""Sets of cases, and their runs."""
+
+from typing import IO, Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+from rest_framework.parsers import BaseParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from console.actions.access import require
+from console.actions.releases import cases, evaluations, reports
+from console.actions.releases.recording import case_from_task
+from console.actions.submissions import find_agent
+from console.api.authentication import actor
+from console.api.inputs import Body, FreeText
+from console.api.pagination import OldestFirst
+from console.api.schema import errors
+from console.api.versions import VERSIONS, OfAgent, observed, of_agent
+from console.models import Attempt, Case, CaseSet, Evaluation
+from console.policy.roles import Verb
+
+_SETS = CaseSet.objects.select_related("agent")
+_RUNS = Evaluation.objects.select_related("set__agent", "candidate", "baseline")
+
+
+class SetSerializer(serializers.ModelSerializer[CaseSet]):
+    agent = serializers.CharField(source="agent.name")
+
+    class Meta:
+        model = CaseSet
+        fields = read_only_fields = ("id", "agent", "name", "size", "revision")
+
+
+class NewSetSerializer(Body):
+    agent = FreeText()
+    name = FreeText()
+
+
+class CaseSerializer(serializers.ModelSerializer[Case]):
+    class Meta:
+        model = Case
+        fields = read_only_fields = (
+            *("id", "set", "name", "input", "history", "checks", "model_labelled", "source", "author"),
+        )
+
+
+class ImportedSerializer(serializers.Serializer[Any]):
+    added = serializers.IntegerField()
+    already_there = serializers.IntegerField()
+
+
+class IntoSetSerializer(Body):
+    set = FreeText(default="", help_text="Its name. It is made if it is missing.")
+
+
+class SetsToRunSerializer(Body):
+    sets = serializers.ListField(child=FreeText(), default=list, help_text="Their names. Left out: all.")
+
+
+class EvaluationSerializer(serializers.ModelSerializer[Evaluation]):
+    agent = serializers.CharField(source="set.agent.name")
+    set = serializers.CharField(source="set.name")
+    candidate = serializers.IntegerField(source="candidate.number")
+    baseline = serializers.IntegerField(source="baseline.number", allow_null=True)
+
+    class Meta:
+        model = Evaluation
+        fields = read_only_fields = (
+            *("id", "agent", "set", "candidate", "baseline", "status", "done", "total", "figures", "faults"),
+            *("started_by", "started_at", "ended_at"),
+        )
+
+
+class StartedSerializer(serializers.Serializer[Any]):
+    results = EvaluationSerializer(many=True)
+
+
+class GradedSerializer(serializers.ModelSerializer[Attempt]):
+    class Meta:
+        model = Attempt
+        fields = read_only_fields = ("task", "judge", "passed", "marks", "faults", "score", "cost", "seconds")
+
+
+class PairSerializer(serializers.Serializer[reports.Pair]):
+    name = serializers.CharField(source="candidate.name")
+    model_labelled = serializers.BooleanField(source="candidate.model_labelled")
+    flip = serializers.CharField(allow_null=True, help_text="`broke` or `fixed`.")
+    candidate = GradedSerializer()
+    baseline = GradedSerializer(allow_null=True)
+
+
+class ReportSerializer(EvaluationSerializer):
+    waits_for_level = serializers.SerializerMethodField(help_text="The level is L1, so nothing runs.")
+    cases = serializers.SerializerMethodField()
+
+    class Meta(EvaluationSerializer.Meta):
+        fields = read_only_fields = (*EvaluationSerializer.Meta.fields, "waits_for_level", "cases")  # type: ignore[assignment]
+
+    def get_waits_for_level(self, run: Evaluation) -> bool:
+        return evaluations.waits_for_level(run)
+
+    @extend_schema_field(PairSerializer(many=True))
+    def get_cases(self, run: Evaluation) -> Any:
+        return [PairSerializer(pair).data for pair in reports.pairs(run)]
+
+
+@extend_schema_view(get=extend_schema(summary="List sets of cases", parameters=[OfAgent]))
+class Sets(ListAPIView[CaseSet]):
+    serializer_class = SetSerializer
+
+    def get_queryset(self) -> QuerySet[CaseSet]:
+        return of_agent(self.request, _SETS.all())
+
+    @extend_schema(
+        summary="Add a set, unless it is there",
+        request=NewSetSerializer,
+        responses={200: SetSerializer, **errors(409)},
+    )
+    def post(self, request: Request) -> Response:
+        require(request.user, Verb.RELEASE)
+        body = NewSetSerializer.read(request.data)
+        made = cases.ensure_set(find_agent(body["agent"]), body["name"], actor=actor(request))
+        return Response(SetSerializer(made).data)
+
+
+class OneSet(APIView):
+    @extend_schema(summary="Remove a set, with its reports", responses={204: None, **errors(409)})
+    def delete(self, request: Request, id: int) -> Response:
+        cases.remove_set(observed(request, _SETS, id), actor=actor(request))
+        return Response(status=204)
+
+
+@extend_schema_view(get=extend_schema(summary="List a set's cases"))
+class Cases(ListAPIView[Case]):
+    serializer_class = CaseSerializer
+    pagination_class = OldestFirst
+    queryset = Case.objects.none()  # Tells the schema the model.
+
+    def get_queryset(self) -> QuerySet[Case]:
+        return observed(self.request, _SETS, self.kwargs["id"]).cases.all()
+
+    @extend_schema(
+        summary="Add a case, written as a line of JSON Lines",
+        request=OpenApiTypes.OBJECT,
+        responses={201: CaseSerializer, **errors(409)},
+    )
+    def post(self, request: Request, id: int) -> Response:
+        case = cases.add_case(observed(request, _SETS, id), request.data, actor=actor(request))
+        return Response(CaseSerializer(case).data, 201)
+
+
+class OneCase(APIView):
+    @extend_schema(
+        summary="Rewrite a case", request=OpenApiTypes.OBJECT, responses={200: CaseSerializer, **errors(409)}
+    )
+    def put(self, request: Request, id: int) -> Response:
+        case = cases.change_case(
+            observed(request, Case.objects.all(), id), request.data, actor=actor(request)
+        )
+        return Response(CaseSerializer(case).data)
+
+    @extend_schema(summary="Remove a case", responses={204: None, **errors(409)})
+    def delete(self, request: Request, id: int) -> Response:
+        cases.remove_case(observed(request, Case.objects.all(), id), actor=actor(request))
+        return Response(status=204)
+
+
+class _AnyFile(BaseParser):
+    media_type = "*/*"
+
+    def parse(self, stream: IO[bytes], media_type: str | None = None, parser_context: Any = None) -> Any:
+        return {"content": stream.read()}
+
+
+class Import(APIView):
+    parser_classes = [_AnyFile]
+
+    @extend_schema(
+        summary="Import a CSV or JSON Lines file, all or nothing",
+        request={"application/octet-stream": OpenApiTypes.BINARY},
+        responses={200: ImportedSerializer, **errors(409)},
+    )
+    def post(self, request: Request, id: int) -> Response:
+        content = request.data.get("content", b"")
+        imported = cases.import_cases(observed(request, _SETS, id), content, actor=actor(request))
+        return Response(ImportedSerializer(imported).data)
+
+
+class FromTask(APIView):
+    @extend_schema(
+        summary="Make a case of a task",
+        request=IntoSetSerializer,
+        responses={200: CaseSerializer, **errors(409)},
+    )
+    def post(self, request: Request, id: UUID) -> Response:
+        name = IntoSetSerializer.read(request.data)["set"]
+        return Response(CaseSerializer(case_from_task(id, set_name=name, actor=actor(request))).data)
+
+
+class Evaluate(APIView):
+    @extend_schema(
+        summary="Run sets on a version and on the one in service",
+        request=SetsToRunSerializer,
+        responses={202: StartedSerializer, **errors(409)},
+    )
+    def post(self, request: Request, id: int) -> Response:
+        names = SetsToRunSerializer.read(request.data)["sets"]
+        runs = evaluations.evaluate(observed(request, VERSIONS, id), set_names=names, actor=actor(request))
+        return Response(StartedSerializer({"results": runs}).data, 202)
+
+
+@extend_schema_view(get=extend_schema(summary="List evaluations, newest first", parameters=[OfAgent]))
+class Evaluations(ListAPIView[Evaluation]):
+    serializer_class = EvaluationSerializer
+
+    def get_queryset(self) -> QuerySet[Evaluation]:
+        return of_agent(self.request, _RUNS.all(), "set__agent")
+
+
+class OneEvaluation(APIView):
+    @extend_schema(summary="Read an evaluation's report", responses=ReportSerializer)
+    def get(self, request: Request, id: int) -> Response:
+        return Response(ReportSerializer(observed(request, _RUNS, id)).data)
+
+
+class Cancel(APIView):
+    @extend_schema(
+        summary="Cancel an evaluation", request=None, responses={200: EvaluationSerializer, **errors(409)}
+    )
+    def post(self, request: Request, id: int) -> Response:
+        Body.read(request.data)
+        evaluations.cancel_evaluation(observed(request, _RUNS, id), actor=actor(request))
+        return Response(EvaluationSerializer(observed(request, _RUNS, id)).data)

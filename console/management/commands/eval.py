@@ -1,0 +1,190 @@
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import CommandError, CommandParser
+from django.db import transaction
+
+from console import models
+from console.actions.access import COMMAND_LINE
+from console.actions.errors import Conflict, Invalid
+from console.actions.redaction import redactor
+from console.actions.releases import cases, evaluations, reports
+from console.actions.submissions import find_agent
+from console.management.base import ConsoleCommand, require_migrated
+from console.management.junit import as_junit
+from console.management.process import DEFAULT_CONCURRENCY, whole_number
+from console.models import Agent, Evaluation, Version
+from console.policy.grading import RATES
+from console.policy.limits import BODY_BYTES
+
+FAILED, NO_VERDICT = 1, 2
+
+
+class Command(ConsoleCommand):
+    help = "Evaluate a version of an agent. Exits with 0 if it passes, 1 if not, 2 if there is no verdict."
+    requires_system_checks: list[str] = []
+    worker: Any = None
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("agent")
+        number, percent = whole_number(1, 2**31 - 1), whole_number(0, 100)
+        parser.add_argument("--candidate", type=number, metavar="N", help="A version. Default: the newest.")
+        parser.add_argument(
+            "--set", action="append", default=[], dest="sets", metavar="NAME", help="Default: all."
+        )
+        parser.add_argument(
+            "--cases",
+            action="append",
+            default=[],
+            type=_path,
+            metavar="FILE",
+            help="Run this CSV or JSON Lines file, kept as the set of its name.",
+        )
+        parser.add_argument(
+            "--min-success",
+            type=percent,
+            metavar="PERCENT",
+            help="The least success rate. Default: 100 for the version in service, and none for another.",
+        )
+        parser.add_argument("--junit", type=_path, metavar="FILE", help="Write JUnit XML.")
+        parser.add_argument("--timeout", type=number, default=3600, metavar="SECONDS", help="Default: 3600.")
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        status = 0
+        try:
+            super().execute(*args, **options)
+        except CommandError as error:
+            if not isinstance(error, _Failed):
+                error.returncode = NO_VERDICT
+            if self.worker is None:
+                raise
+            self.stderr.write(f"CommandError: {error}")
+            status = error.returncode
+        if self.worker:
+            self.worker.drain(threading.Event())
+            logging.shutdown()
+            sys.stdout.flush()
+            os._exit(status)  # A graph's abandoned thread must not keep the process alive.
+
+    def handle(self, *, agent: str, junit: Path | None, timeout: int, **options: Any) -> None:
+        files = {path.name: _read(path) for path in options["cases"]}
+        require_migrated()
+        alone = not models.Worker.objects.consuming().exists()
+        if alone and settings.PRODUCTION:
+            raise CommandError("No worker is taking tasks. Start one with the command `worker`.")
+        if alone:
+            # Imported here, so that beside a running console the command loads no graph.
+            from console.runtime import catalog
+            from console.runtime.worker import Worker
+
+            catalog.sync_agents(named=[agent])
+        runs = _start(_version(find_agent(agent), options["candidate"]), files, options["sets"])
+        if alone:
+            self.worker = Worker(DEFAULT_CONCURRENCY)
+            self.worker.start()
+        self._wait(runs, timeout)
+        faults = {run: self._report(run, options["min_success"]) for run in runs}
+        if junit:
+            _write(junit, as_junit(faults))
+        if any(faults.values()):
+            raise _Failed(f"{runs[0].candidate} did not pass.", returncode=FAILED)
+        self.stdout.write(f"{runs[0].candidate} passed.")
+
+    def _wait(self, runs: list[Evaluation], timeout: int) -> None:
+        deadline, said, stopping = time.monotonic() + timeout, "", threading.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: stopping.set())
+        while running := [run for run in runs if run.running]:
+            news = f"{sum(run.done for run in runs)} of {sum(run.total for run in runs)} tasks are graded."
+            if evaluations.waits_for_level(Evaluation.objects.get(pk=running[0].pk)):
+                news += " The level is L1, so the evaluation waits until it is raised."
+            if news != said:
+                self.stderr.write(said := news, style_func=str)
+            if stopping.wait(0.25) or time.monotonic() > deadline:
+                _give_up(running)
+                cause = "It was interrupted" if stopping.is_set() else f"It did not end within {timeout} s"
+                raise CommandError(f"{cause}, so the evaluation is cancelled. {news}")
+            for run in running:
+                run.refresh_from_db(fields=["status", "done", "figures", "faults"])
+        if any(run.status == Evaluation.Status.CANCELLED for run in runs):
+            raise CommandError("The evaluation was cancelled.")
+
+    def _report(self, run: Evaluation, least: int | None) -> list[str]:
+        """Returns why the version fails in this set."""
+        versions = {"baseline": run.baseline, "candidate": run.candidate}
+        sides = {f"v{version.number}": run.figures[name] for name, version in versions.items() if version}
+        table = {f"{run.set}": list(sides)}
+        for rate, title in RATES.items():
+            if counts := [side["rates"][rate] for side in sides.values() if rate in side["rates"]]:
+                table[title] = [f"{passed / of:.1%} ({passed}/{of})" for passed, of in counts]
+        table["Mean cost"] = ["unknown" if s["cost"] is None else f"${s['cost']:.6f}" for s in sides.values()]
+        table["Median latency"] = [f"{side['seconds']:.2f} s" for side in sides.values()]
+        lines = [f"{title:<42}" + "".join(f"{cell:>20}" for cell in cells) for title, cells in table.items()]
+        pairs, hide = reports.pairs(run), redactor()
+        for pair in pairs:
+            if pair.flip or not pair.candidate.passed:
+                lines.append(hide(f"  {pair.flip or 'fails'}: {pair.candidate.name}"))
+                lines += [hide(f"    {fault}") for fault in pair.candidate.faults]
+        if labelled := sum(pair.candidate.model_labelled for pair in pairs):
+            lines.append(f"{labelled} of the {len(pairs)} cases are model-labelled.")
+        faults, (passed, of) = list(run.faults), run.figures["candidate"]["rates"]["success"]
+        least = least if least is not None else 0 if run.baseline else 100
+        if 100 * passed < least * of:
+            faults.append(f"The success rate is {passed / of:.1%}, and {least}% is needed.")
+        self.stdout.write("\n".join([*lines, *faults, ""]) + "\n")
+        return faults
+
+
+class _Failed(CommandError):
+    """The verdict, as opposed to the lack of one."""
+
+
+def _path(text: str) -> Path:
+    return Path(text).absolute()  # Loading the graphs goes to their folder.
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(BODY_BYTES + 1)
+    except OSError as error:
+        raise CommandError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise CommandError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def _version(agent: Agent, number: int | None) -> Version:
+    if version := (agent.versions.filter(number=number) if number else agent.versions).first():
+        return version
+    raise CommandError(f"“{agent}” has no version {number or 1}.")
+
+
+@transaction.atomic
+def _start(version: Version, files: dict[str, bytes], names: list[str]) -> list[Evaluation]:
+    for name, content in files.items():
+        try:
+            into = cases.ensure_set(version.agent, name, actor=COMMAND_LINE)
+            cases.import_cases(into, content, actor=COMMAND_LINE, replace=True)
+        except Invalid as error:
+            raise CommandError(f"{name}: {error}") from error
+    return evaluations.evaluate(version, set_names=[*names, *files], actor=COMMAND_LINE)
+
+
+def _give_up(runs: list[Evaluation]) -> None:
+    for run in runs:
+        with suppress(Conflict):
+            evaluations.cancel_evaluation(run, actor=COMMAND_LINE)

@@ -1,0 +1,38 @@
+"""Evaluations as JUnit XML."""
+
+import re
+from collections.abc import Iterable, Mapping
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from console.actions.redaction import redactor
+from console.actions.releases import reports
+from console.models import Evaluation
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def as_junit(faults_by_run: Mapping[Evaluation, list[str]]) -> bytes:
+    """A suite for each set: its cases, and then its verdict, which is what the exit status follows."""
+    hide, root = redactor(), Element("testsuites")
+
+    def clean(text: str) -> str:
+        return _NOT_IN_XML.sub("\ufffd", hide(text))
+
+    for run, faults in faults_by_run.items():
+        attempts = [pair.candidate for pair in reports.pairs(run)]
+        tests: Iterable[tuple[str, float, list[str]]] = [
+            *((f"{each.number}. {each.name}", each.seconds, each.faults) for each in attempts),
+            ("verdict", 0, faults),
+        ]
+        suite = SubElement(root, "testsuite", name=clean(f"{run.candidate}: {run.set.name}"))
+        for name, seconds, found in tests:
+            about = {"classname": clean(f"{run.set.agent}.{run.set.name}"), "name": clean(name)}
+            test = SubElement(suite, "testcase", about, time=f"{seconds:.3f}")
+            if found:
+                SubElement(test, "failure", message=clean(found[0])).text = clean("\n".join(found))
+        suite.set("time", f"{sum(each.seconds for each in attempts):.3f}")
+    for group in (root, *root):
+        counts = {"tests": ".//testcase", "failures": ".//failure", "errors": ".//error"}
+        group.attrib |= {name: str(len(group.findall(path))) for name, path in counts.items()}
+    indent(root)
+    return tostring(root, encoding="utf-8", xml_declaration=True)

@@ -1,0 +1,159 @@
+"""Versions, and what stands between one and live traffic."""
+
+import pytest
+from django.db import IntegrityError, connection, transaction
+from django.test.utils import CaptureQueriesContext
+
+from console.actions.access import COMMAND_LINE, SYSTEM
+from console.actions.apply import apply_config
+from console.actions.definitions import define_agent
+from console.actions.errors import Conflict, Forbidden, Invalid
+from console.actions.releases import cases, evaluations
+from console.actions.releases.drafts import configure_graph, diff
+from console.actions.releases.promotion import promote, roll_back
+from console.actions.releases.rollouts import start_canary
+from console.actions.submissions import submit_task
+from console.actions.tasks import cancel_task
+from console.models import Agent, AuditEntry, Evaluation, Task, Version
+from console.policy.config_file import parse
+
+
+def draft(agent, **configurable):
+    return configure_graph(agent, None, configurable, actor=SYSTEM)
+
+
+def with_cases(agent, name):
+    made = cases.ensure_set(agent, name, actor=SYSTEM)
+    cases.add_case(made, {"input": "Hello"}, actor=SYSTEM)
+    return made
+
+
+def run_well(version, *names):
+    evaluations.evaluate(version, actor=SYSTEM, set_names=names)
+    evaluations.advance_evaluations()
+    Task.objects.update(status="succeeded")
+    evaluations.advance_evaluations()
+
+
+def in_service(agent):
+    return Agent.objects.get(pk=agent.pk).version.number
+
+
+def test_a_version_cannot_be_changed(agent):
+    with pytest.raises(IntegrityError, match="never changed"), transaction.atomic():
+        Version.objects.update(note="Rewritten")
+
+
+def test_nor_on_postgresql(production):
+    with pytest.raises(Exception, match="never changed"):
+        production.query("UPDATE console_version SET note = 'Rewritten'")
+
+
+@pytest.mark.parametrize(
+    ("graph", "configurable", "cause"),
+    [
+        ("./evil.py:graph", {}, "No graph “./evil.py:graph” is loaded"),
+        (None, [], "is an object"),
+        (None, {"thread_id": "1"}, "set by the console"),
+        (None, {"llm": {"apiKey": "abc"}}, "“llm.apiKey” looks like a secret"),
+        (None, {"headers": ["Bearer " + "a" * 20]}, "looks like a secret"),
+        (None, {"db": "postgres://me:pw@host/db"}, "looks like a secret"),
+    ],
+)
+def test_a_version_names_only_loaded_code_and_holds_no_secret(agent, graph, configurable, cause):
+    with pytest.raises(Invalid, match=cause):
+        configure_graph(agent, graph, configurable, actor=SYSTEM)
+    assert draft(agent, max_tokens=5, sort_key="name").number == 2
+
+
+def test_the_diff_names_each_setting_that_changed(db):
+    old = define_agent("scribe", {"prompt": "Write.\nBe brief."}, actor=SYSTEM)
+    new = define_agent("scribe", {"prompt": "Write.\n--Be long.", "model": "large"}, actor=SYSTEM)
+    assert diff(old, new) == {"model": ["+large"], "prompt.role": [" Write.", "-Be brief.", "+--Be long."]}
+
+
+def test_every_set_must_have_been_run_as_it_is_now_against_the_version_now_in_service(agent, operator):
+    first, _ = with_cases(agent, "First"), with_cases(agent, "Second")
+    candidate, rival = draft(agent, tone="warm"), draft(agent, tone="cold")
+    run_well(candidate, "First")
+    for way_in in (promote, start_canary):
+        with pytest.raises(Conflict, match="“Second” has not been run"):
+            way_in(candidate, actor=operator)
+    run_well(candidate, "Second")
+    cases.add_case(first, {"input": "Goodbye"}, actor=operator)
+    with pytest.raises(Conflict, match="“First” has changed"):
+        promote(candidate, actor=operator)
+    run_well(candidate)
+    run_well(rival)
+    promote(rival, actor=operator)
+    with pytest.raises(Conflict, match="“First” has not been run"):
+        promote(candidate, actor=operator)
+    assert (in_service(agent), agent.rollouts.count()) == (3, 0)
+
+
+def test_only_an_admin_with_a_reason_gets_round_it(agent, operator, admin):
+    made, candidate = with_cases(agent, "Basics"), draft(agent, tone="warm")
+    (run,) = evaluations.evaluate(candidate, actor=operator)
+    evaluations.advance_evaluations()
+    cancel_task(run.attempts.get(is_candidate=False).task_id, actor=operator)
+    evaluations.advance_evaluations()
+    assert Evaluation.objects.get().status == "cancelled"
+    assert set(Task.objects.values_list("status", flat=True)) == {"cancelled"}
+
+    for way_round in (
+        lambda: promote(candidate, actor=operator, override="Trust me"),
+        lambda: cases.remove_case(made.cases.get(), actor=operator),
+        lambda: cases.change_case(made.cases.get(), {"input": "Easy"}, actor=operator),
+        lambda: cases.remove_set(made, actor=operator),
+    ):
+        with pytest.raises(Forbidden):
+            way_round()
+    with pytest.raises(Conflict):
+        promote(candidate, actor=admin, override="  ")
+    promote(candidate, actor=admin, override="An outage")
+    assert AuditEntry.objects.get(action="version.overridden").data["reason"] == "An outage"
+
+
+def test_each_rollback_goes_one_step_further_and_a_second_click_changes_nothing(agent, operator):
+    second, third = draft(agent, tone="warm"), draft(agent, tone="cold")
+    promote(second, actor=operator)
+    promote(third, actor=operator)
+    with_cases(agent, "No rollback waits for this")
+    assert roll_back(third, actor=operator) == second
+    with pytest.raises(Conflict, match="not in service"):
+        roll_back(third, actor=operator)
+    with pytest.raises(Conflict, match="No version was in service before"):
+        roll_back(roll_back(second, actor=operator), actor=operator)
+    assert in_service(agent) == 1
+
+
+def test_apply_makes_drafts_and_versions_says_that_it_bypassed_evaluation_and_ends_a_canary(agent):
+    def apply(text):
+        return [vars(change) for change in apply_config(parse(text.encode()), actor=COMMAND_LINE).changes]
+
+    wanted = "agents: {clerk: {configurable: {top: 3, zip: '010', strict: true}, note: Tuned, draft: %s}}"
+    assert apply(wanted % "true") == [{"path": "agents.clerk.draft", "before": None, "after": 2}]
+    assert (apply(wanted % "true"), in_service(agent)) == ([], 1)
+    canary = start_canary(agent.versions.first(), actor=SYSTEM)
+    assert (canary.candidate.definition, canary.candidate.note) == (
+        {"top": 3, "zip": "010", "strict": True},
+        "Tuned",
+    )
+
+    Agent.objects.create(name="other")
+    assert apply("agents: {clerk: {graph: other}}") == [
+        {"path": "agents.clerk.version", "before": 1, "after": 3}
+    ]
+    assert apply("agents: {clerk: {graph: other}}") == []
+    told = [(entry.action, entry.data.get("evaluation")) for entry in AuditEntry.objects.all()[:2]]
+    assert told == [("canary.superseded", None), ("version.in_service", "bypassed")]
+    assert Agent.objects.get(name="clerk").canary is None
+
+
+def test_without_a_canary_a_submission_reads_nothing_of_releases(agent, requester):
+    with_cases(agent, "Basics")
+    draft(agent, tone="warm")
+    with CaptureQueriesContext(connection) as queries:
+        submit_task("clerk", "Hello", actor=requester)
+    tables = ("console_rollout", "console_case", "console_evaluation", "console_switch")
+    assert [query["sql"] for query in queries if any(table in query["sql"] for table in tables)] == []
