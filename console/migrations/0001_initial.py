@@ -201,6 +201,163 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Call",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=64)),
+                ("place", models.CharField(max_length=32)),
+                (
+                    "position",
+                    models.PositiveIntegerField(
+                        help_text="Among the questions of its place, or the model calls that ran there alone.",
+                        null=True,
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("model", "Model"),
+                            ("tool", "Tool"),
+                            ("node", "Node"),
+                            ("question", "Question"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("name", models.CharField(max_length=200)),
+                ("node", models.CharField(blank=True, max_length=200)),
+                (
+                    "member",
+                    models.CharField(blank=True, help_text="The team's member that made it.", max_length=200),
+                ),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("new", "New"),
+                            ("asked", "Asked"),
+                            ("approved", "Approved"),
+                            ("started", "Started"),
+                            ("suspended", "Suspended"),
+                            ("in_doubt", "In Doubt"),
+                            ("done", "Done"),
+                            ("failed", "Failed"),
+                            ("refused", "Refused"),
+                            ("answered", "Answered"),
+                        ],
+                        default="new",
+                        max_length=10,
+                    ),
+                ),
+                ("args", models.JSONField(null=True)),
+                ("edited_args", models.JSONField(null=True)),
+                (
+                    "digest",
+                    models.CharField(
+                        blank=True, help_text="Of the name and original arguments.", max_length=32
+                    ),
+                ),
+                (
+                    "tool_call_id",
+                    models.CharField(blank=True, help_text="The model's id for a tool call.", max_length=200),
+                ),
+                (
+                    "prompt",
+                    models.JSONField(default=list, help_text="[first, last] ranges of message numbers."),
+                ),
+                (
+                    "risk",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("read", "Read"),
+                            ("write", "Write"),
+                            ("risky", "Risky"),
+                            ("forbidden", "Forbidden"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("repeatable", models.BooleanField(default=True, help_text="May be made again unasked.")),
+                ("approved", models.BooleanField(default=False)),
+                (
+                    "container",
+                    models.BooleanField(default=False, help_text="It ran a graph, or asked a question."),
+                ),
+                (
+                    "acted",
+                    models.BooleanField(default=False, help_text="An action was called from inside it."),
+                ),
+                (
+                    "inexact",
+                    models.BooleanField(
+                        default=False, help_text="Its result or error could not be kept whole."
+                    ),
+                ),
+                (
+                    "superstep",
+                    models.CharField(
+                        blank=True, help_text="Shared by branches that run together.", max_length=12
+                    ),
+                ),
+                (
+                    "result",
+                    models.BinaryField(
+                        help_text="The exact result, in the checkpoint serializer's form.", null=True
+                    ),
+                ),
+                ("error_type", models.CharField(blank=True, max_length=300)),
+                ("message", models.TextField(blank=True)),
+                (
+                    "value",
+                    models.JSONField(help_text="A person's answer, or a result as it is shown.", null=True),
+                ),
+                (
+                    "warning",
+                    models.TextField(blank=True, help_text="What the model is told after the result."),
+                ),
+                ("input_tokens", models.PositiveBigIntegerField(default=0)),
+                ("output_tokens", models.PositiveBigIntegerField(default=0)),
+                ("reserved_tokens", models.PositiveBigIntegerField(default=0)),
+                (
+                    "cost",
+                    models.DecimalField(
+                        decimal_places=8, help_text="US dollars, if known.", max_digits=16, null=True
+                    ),
+                ),
+                ("reserved_cost", models.DecimalField(decimal_places=8, default=0, max_digits=16)),
+                (
+                    "cache_key",
+                    models.CharField(
+                        blank=True, help_text="Set if later calls may reuse the result.", max_length=32
+                    ),
+                ),
+                ("tries", models.PositiveIntegerField(default=0)),
+                (
+                    "errors",
+                    models.PositiveIntegerField(default=0, help_text="Tries that the provider failed."),
+                ),
+                (
+                    "first_model_tries",
+                    models.PositiveIntegerField(
+                        default=0, help_text="Set once the fallback model takes over."
+                    ),
+                ),
+                ("worker", models.CharField(blank=True, max_length=200)),
+                ("started_at", models.DateTimeField(null=True)),
+                ("finished_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
             name="Channel",
             fields=[
                 (
@@ -605,6 +762,194 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Approval",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("action", "Action"),
+                            ("question", "Question"),
+                            ("in_doubt", "In doubt"),
+                            ("budget", "Budget"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "shape",
+                    models.CharField(
+                        choices=[
+                            ("gate", "Gate"),
+                            ("value", "Value"),
+                            ("breakpoint", "Breakpoint"),
+                            ("batched", "Batched"),
+                            ("per_call", "Per Call"),
+                            ("inbox", "Inbox"),
+                            ("elicit", "Elicitation"),
+                            ("budget", "Budget"),
+                            ("hand_over", "Hand Over"),
+                            ("give_up", "Give Up"),
+                        ],
+                        default="gate",
+                        max_length=10,
+                    ),
+                ),
+                ("tool", models.CharField(blank=True, max_length=200)),
+                (
+                    "args",
+                    models.JSONField(
+                        help_text="A call's arguments, or the value that the graph asks with.", null=True
+                    ),
+                ),
+                (
+                    "schema",
+                    models.JSONField(
+                        default=dict, help_text="What edited arguments, or an answer, must fit."
+                    ),
+                ),
+                (
+                    "description",
+                    models.TextField(blank=True, help_text="What the tool or the graph says about it."),
+                ),
+                ("reason", models.TextField(help_text="Why a person is asked.")),
+                (
+                    "decisions",
+                    models.JSONField(default=list, help_text="The decisions that this card takes."),
+                ),
+                (
+                    "needed",
+                    models.PositiveSmallIntegerField(default=1, help_text="How many people must approve."),
+                ),
+                (
+                    "groups",
+                    models.JSONField(
+                        default=list, help_text="Whose members may approve. Empty: any operator."
+                    ),
+                ),
+                (
+                    "barred",
+                    models.JSONField(default=list, help_text="The requesters, if they may not approve."),
+                ),
+                ("escalate_to", models.CharField(blank=True, max_length=150)),
+                ("escalates_at", models.DateTimeField(blank=True, help_text="Null once it has.", null=True)),
+                ("votes", models.JSONField(default=list, help_text="Who has approved these arguments.")),
+                (
+                    "revision",
+                    models.PositiveIntegerField(
+                        default=0, help_text="Rises with each edit that needs more votes."
+                    ),
+                ),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("approved", "Approved"),
+                            ("edited", "Edited"),
+                            ("rejected", "Rejected"),
+                            ("responded", "Responded"),
+                            ("expired", "Expired"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        default="pending",
+                        max_length=10,
+                    ),
+                ),
+                ("edited_args", models.JSONField(null=True)),
+                ("message", models.TextField(blank=True)),
+                ("value", models.JSONField(null=True)),
+                ("decided_by", models.CharField(blank=True, max_length=150)),
+                (
+                    "covers",
+                    models.CharField(
+                        blank=True,
+                        help_text="The graph asked about a call itself: its digest, until the call passes the gate.",
+                        max_length=32,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("expires_at", models.DateTimeField(blank=True, null=True)),
+                ("decided_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "call",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="approvals",
+                        to="console.call",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="CaseSet",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=200)),
+                ("size", models.PositiveIntegerField(default=0)),
+                (
+                    "revision",
+                    models.PositiveIntegerField(default=0, help_text="Rises with each change of its cases."),
+                ),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="sets",
+                        to="console.agent",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "evaluation set",
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Case",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=200)),
+                ("input", models.JSONField(help_text="As the graph takes it.")),
+                ("history", models.JSONField(default=list, help_text="The messages before the input's own.")),
+                ("checks", models.JSONField(default=dict)),
+                ("model_labelled", models.BooleanField(default=False, help_text="A model wrote its checks.")),
+                ("digest", models.CharField(max_length=32)),
+                ("author", models.CharField(max_length=150)),
+                (
+                    "set",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="cases",
+                        to="console.caseset",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
             name="DegradationRule",
             fields=[
                 (
@@ -675,6 +1020,121 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Evaluation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("revision", models.PositiveIntegerField(help_text="The set's, at the start.")),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("running", "Running"),
+                            ("finished", "Finished"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        default="running",
+                        max_length=10,
+                    ),
+                ),
+                ("total", models.PositiveIntegerField(help_text="Attempts: one for each case and version.")),
+                ("done", models.PositiveIntegerField(default=0)),
+                ("figures", models.JSONField(default=dict, help_text="Of each side, once it has finished.")),
+                ("faults", models.JSONField(default=list, help_text="What blocks promotion, as sentences.")),
+                ("started_by", models.CharField(max_length=150)),
+                ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("ended_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "set",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="evaluations",
+                        to="console.caseset",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="LevelChange",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "level",
+                    models.CharField(
+                        choices=[("L1", "L1 off"), ("L2", "L2 supervised"), ("L3", "L3 automatic")],
+                        max_length=2,
+                    ),
+                ),
+                (
+                    "previous",
+                    models.CharField(
+                        choices=[("L1", "L1 off"), ("L2", "L2 supervised"), ("L3", "L3 automatic")],
+                        max_length=2,
+                    ),
+                ),
+                ("reason", models.TextField()),
+                ("by", models.CharField(max_length=150)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="level_changes",
+                        to="console.agent",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="McpProbe",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("worker", models.CharField(max_length=200)),
+                ("at", models.DateTimeField()),
+                ("error", models.TextField(blank=True)),
+                (
+                    "connections",
+                    models.PositiveIntegerField(
+                        help_text="How many it has made. More than one were rebuilt."
+                    ),
+                ),
+                (
+                    "server",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="probes",
+                        to="console.mcpserver",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["worker"],
+            },
+        ),
+        migrations.CreateModel(
             name="OrderNote",
             fields=[
                 (
@@ -697,6 +1157,43 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.AddField(
+            model_name="call",
+            name="provider",
+            field=models.ForeignKey(
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to="console.provider",
+            ),
+        ),
+        migrations.CreateModel(
+            name="AgentKey",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("api_key", models.TextField(verbose_name="API key")),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="keys", to="console.agent"
+                    ),
+                ),
+                (
+                    "provider",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="agent_keys",
+                        to="console.provider",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
             model_name="agent",
             name="fallback_provider",
             field=models.ForeignKey(
@@ -707,6 +1204,95 @@ class Migration(migrations.Migration):
                 related_name="+",
                 to="console.provider",
             ),
+        ),
+        migrations.CreateModel(
+            name="Quota",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "daily_tasks",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(1)],
+                        verbose_name="tasks a day",
+                    ),
+                ),
+                (
+                    "daily_tokens",
+                    models.PositiveBigIntegerField(blank=True, null=True, verbose_name="tokens a day"),
+                ),
+                (
+                    "daily_cost",
+                    models.DecimalField(
+                        blank=True,
+                        decimal_places=6,
+                        max_digits=14,
+                        null=True,
+                        validators=[django.core.validators.MinValueValidator(Decimal("0"))],
+                        verbose_name="US dollars a day",
+                    ),
+                ),
+                (
+                    "submissions_per_minute",
+                    models.PositiveIntegerField(
+                        default=600, validators=[django.core.validators.MinValueValidator(1)]
+                    ),
+                ),
+                (
+                    "user",
+                    models.OneToOneField(
+                        blank=True,
+                        help_text="Left empty: everyone who has no quota of their own.",
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="quota",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["user__username"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Recording",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=64)),
+                ("kind", models.CharField(max_length=10)),
+                ("name", models.CharField(max_length=200)),
+                ("digest", models.CharField(blank=True, max_length=32)),
+                ("tool_call_id", models.CharField(blank=True, max_length=200)),
+                ("container", models.BooleanField(default=False)),
+                ("status", models.CharField(max_length=10)),
+                ("result", models.BinaryField(null=True)),
+                ("value", models.JSONField(null=True)),
+                ("message", models.TextField(blank=True)),
+                ("error_type", models.CharField(blank=True, max_length=300)),
+                ("edited_args", models.JSONField(null=True)),
+                (
+                    "case",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="recordings",
+                        to="console.case",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
         ),
         migrations.CreateModel(
             name="RedactionRule",
@@ -767,6 +1353,75 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["-id"],
             },
+        ),
+        migrations.CreateModel(
+            name="Rollout",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(choices=[("shadow", "Shadow"), ("canary", "Canary")], max_length=10),
+                ),
+                ("percent", models.PositiveSmallIntegerField()),
+                (
+                    "per",
+                    models.CharField(
+                        choices=[("thread", "Thread"), ("user", "User")],
+                        default="thread",
+                        help_text="What a canary keeps on one side.",
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("running", "Running"),
+                            ("finished", "Finished"),
+                            ("stopped", "Stopped"),
+                            ("rolled_back", "Rolled back automatically"),
+                            ("promoted", "Promoted"),
+                            ("superseded", "Superseded"),
+                        ],
+                        default="running",
+                        max_length=12,
+                    ),
+                ),
+                ("reason", models.TextField(blank=True, help_text="Why it ended.")),
+                ("figures", models.JSONField(default=dict, help_text="A canary's, as of the last look.")),
+                ("started_by", models.CharField(max_length=150)),
+                ("started_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("looked_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("ended_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="rollouts",
+                        to="console.agent",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.AddField(
+            model_name="agent",
+            name="canary",
+            field=models.ForeignKey(
+                blank=True,
+                help_text="The one that is running. It is here so that a submission need not look for one.",
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to="console.rollout",
+            ),
         ),
         migrations.CreateModel(
             name="Tally",
@@ -852,6 +1507,14 @@ class Migration(migrations.Migration):
                         choices=[("live", "Live"), ("shadow", "Shadow"), ("replay", "Replay")],
                         default="live",
                         max_length=10,
+                    ),
+                ),
+                (
+                    "graph",
+                    models.CharField(
+                        blank=True,
+                        help_text="One of the console's own, which runs in place of the agent's.",
+                        max_length=20,
                     ),
                 ),
                 (
@@ -1140,6 +1803,192 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Mirror",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("compared", models.BooleanField(default=False)),
+                ("outcome_differs", models.BooleanField(default=False)),
+                ("actions_differ", models.BooleanField(default=False)),
+                ("answer_differs", models.BooleanField(default=False)),
+                (
+                    "rollout",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="mirrors",
+                        to="console.rollout",
+                    ),
+                ),
+                (
+                    "live",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="console.task"
+                    ),
+                ),
+                (
+                    "shadow",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="console.task"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Memory",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("text", models.TextField()),
+                (
+                    "embedder",
+                    models.CharField(help_text="Only vectors of one model can be compared.", max_length=200),
+                ),
+                ("vector", models.TextField()),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="memories",
+                        to="console.agent",
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="memories",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="console.task",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Event",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("seq", models.PositiveIntegerField()),
+                ("kind", models.CharField(max_length=40)),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("data", models.JSONField(default=dict)),
+                (
+                    "task",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="events",
+                        to="console.task",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["seq"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Delivery",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("uid", models.UUIDField(default=uuid.uuid4, editable=False)),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[("channel", "Channel"), ("webhook", "Webhook")],
+                        max_length=10,
+                        verbose_name="kind",
+                    ),
+                ),
+                ("receiver", models.CharField(max_length=300, verbose_name="receiver")),
+                ("event", models.CharField(max_length=40, verbose_name="event")),
+                ("payload", models.JSONField()),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("delivered", "Delivered"),
+                            ("failed", "Failed"),
+                            ("dropped", "No longer needed"),
+                        ],
+                        default="pending",
+                        max_length=10,
+                        verbose_name="status",
+                    ),
+                ),
+                ("tries", models.PositiveSmallIntegerField(default=0, verbose_name="tries")),
+                ("attempts", models.JSONField(default=list)),
+                ("next_at", models.DateTimeField(default=django.utils.timezone.now, null=True)),
+                ("created_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                (
+                    "approval",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="console.approval",
+                    ),
+                ),
+                (
+                    "channel",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="deliveries",
+                        to="console.channel",
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="console.task",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "delivery",
+                "verbose_name_plural": "deliveries",
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.CreateModel(
             name="Child",
             fields=[
                 (
@@ -1165,8 +2014,29 @@ class Migration(migrations.Migration):
                 "ordering": ["id"],
             },
         ),
+        migrations.AddField(
+            model_name="case",
+            name="source",
+            field=models.ForeignKey(
+                blank=True,
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="cases",
+                to="console.task",
+            ),
+        ),
+        migrations.AddField(
+            model_name="call",
+            name="task",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="calls",
+                to="console.task",
+            ),
+        ),
         migrations.CreateModel(
-            name="Call",
+            name="Attempt",
             fields=[
                 (
                     "id",
@@ -1174,165 +2044,63 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("key", models.CharField(max_length=64)),
-                ("place", models.CharField(max_length=32)),
-                (
-                    "position",
-                    models.PositiveIntegerField(
-                        help_text="Among the questions of its place, or the model calls that ran there alone.",
-                        null=True,
-                    ),
-                ),
-                (
-                    "kind",
-                    models.CharField(
-                        choices=[
-                            ("model", "Model"),
-                            ("tool", "Tool"),
-                            ("node", "Node"),
-                            ("question", "Question"),
-                        ],
-                        max_length=10,
-                    ),
-                ),
+                ("number", models.PositiveIntegerField(help_text="Shared by a case's two attempts.")),
+                ("is_candidate", models.BooleanField()),
                 ("name", models.CharField(max_length=200)),
-                ("node", models.CharField(blank=True, max_length=200)),
+                ("checks", models.JSONField()),
+                ("model_labelled", models.BooleanField(default=False)),
+                ("passed", models.BooleanField(help_text="Null until it is graded.", null=True)),
                 (
-                    "member",
-                    models.CharField(blank=True, help_text="The team's member that made it.", max_length=200),
-                ),
-                (
-                    "status",
-                    models.CharField(
-                        choices=[
-                            ("new", "New"),
-                            ("asked", "Asked"),
-                            ("approved", "Approved"),
-                            ("started", "Started"),
-                            ("suspended", "Suspended"),
-                            ("in_doubt", "In Doubt"),
-                            ("done", "Done"),
-                            ("failed", "Failed"),
-                            ("refused", "Refused"),
-                            ("answered", "Answered"),
-                        ],
-                        default="new",
-                        max_length=10,
+                    "marks",
+                    models.JSONField(
+                        default=dict, help_text="For each rate that it counts in, whether it passed."
                     ),
                 ),
-                ("args", models.JSONField(null=True)),
-                ("edited_args", models.JSONField(null=True)),
+                ("faults", models.JSONField(default=list)),
                 (
-                    "digest",
-                    models.CharField(
-                        blank=True, help_text="Of the name and original arguments.", max_length=32
+                    "score",
+                    models.PositiveSmallIntegerField(
+                        help_text="The judge's, from 1 to 5. Model-labelled.", null=True
                     ),
                 ),
                 (
-                    "tool_call_id",
-                    models.CharField(blank=True, help_text="The model's id for a tool call.", max_length=200),
+                    "unanswered",
+                    models.BooleanField(default=False, help_text="A provider or a worker failed it."),
                 ),
+                ("cost", models.FloatField(null=True)),
+                ("seconds", models.FloatField(default=0)),
                 (
-                    "prompt",
-                    models.JSONField(default=list, help_text="[first, last] ranges of message numbers."),
-                ),
-                (
-                    "risk",
-                    models.CharField(
-                        blank=True,
-                        choices=[
-                            ("read", "Read"),
-                            ("write", "Write"),
-                            ("risky", "Risky"),
-                            ("forbidden", "Forbidden"),
-                        ],
-                        max_length=10,
-                    ),
-                ),
-                ("repeatable", models.BooleanField(default=True, help_text="May be made again unasked.")),
-                ("approved", models.BooleanField(default=False)),
-                (
-                    "container",
-                    models.BooleanField(default=False, help_text="It ran a graph, or asked a question."),
-                ),
-                (
-                    "acted",
-                    models.BooleanField(default=False, help_text="An action was called from inside it."),
-                ),
-                (
-                    "inexact",
-                    models.BooleanField(
-                        default=False, help_text="Its result or error could not be kept whole."
-                    ),
-                ),
-                (
-                    "superstep",
-                    models.CharField(
-                        blank=True, help_text="Shared by branches that run together.", max_length=12
-                    ),
-                ),
-                (
-                    "result",
-                    models.BinaryField(
-                        help_text="The exact result, in the checkpoint serializer's form.", null=True
-                    ),
-                ),
-                ("error_type", models.CharField(blank=True, max_length=300)),
-                ("message", models.TextField(blank=True)),
-                (
-                    "value",
-                    models.JSONField(help_text="A person's answer, or a result as it is shown.", null=True),
-                ),
-                (
-                    "warning",
-                    models.TextField(blank=True, help_text="What the model is told after the result."),
-                ),
-                ("input_tokens", models.PositiveBigIntegerField(default=0)),
-                ("output_tokens", models.PositiveBigIntegerField(default=0)),
-                ("reserved_tokens", models.PositiveBigIntegerField(default=0)),
-                (
-                    "cost",
-                    models.DecimalField(
-                        decimal_places=8, help_text="US dollars, if known.", max_digits=16, null=True
-                    ),
-                ),
-                ("reserved_cost", models.DecimalField(decimal_places=8, default=0, max_digits=16)),
-                (
-                    "cache_key",
-                    models.CharField(
-                        blank=True, help_text="Set if later calls may reuse the result.", max_length=32
-                    ),
-                ),
-                ("tries", models.PositiveIntegerField(default=0)),
-                (
-                    "errors",
-                    models.PositiveIntegerField(default=0, help_text="Tries that the provider failed."),
-                ),
-                (
-                    "first_model_tries",
-                    models.PositiveIntegerField(
-                        default=0, help_text="Set once the fallback model takes over."
-                    ),
-                ),
-                ("worker", models.CharField(blank=True, max_length=200)),
-                ("started_at", models.DateTimeField(null=True)),
-                ("finished_at", models.DateTimeField(null=True)),
-                (
-                    "provider",
+                    "case",
                     models.ForeignKey(
-                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="attempts",
+                        to="console.case",
+                    ),
+                ),
+                (
+                    "evaluation",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="attempts",
+                        to="console.evaluation",
+                    ),
+                ),
+                (
+                    "judge",
+                    models.OneToOneField(
                         null=True,
                         on_delete=django.db.models.deletion.SET_NULL,
                         related_name="+",
-                        to="console.provider",
+                        to="console.task",
                     ),
                 ),
                 (
                     "task",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="calls",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
                         to="console.task",
                     ),
                 ),
@@ -1341,142 +2109,12 @@ class Migration(migrations.Migration):
                 "ordering": ["id"],
             },
         ),
-        migrations.CreateModel(
-            name="Approval",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "kind",
-                    models.CharField(
-                        choices=[
-                            ("action", "Action"),
-                            ("question", "Question"),
-                            ("in_doubt", "In doubt"),
-                            ("budget", "Budget"),
-                        ],
-                        max_length=10,
-                    ),
-                ),
-                (
-                    "shape",
-                    models.CharField(
-                        choices=[
-                            ("gate", "Gate"),
-                            ("value", "Value"),
-                            ("breakpoint", "Breakpoint"),
-                            ("batched", "Batched"),
-                            ("per_call", "Per Call"),
-                            ("inbox", "Inbox"),
-                            ("elicit", "Elicitation"),
-                            ("budget", "Budget"),
-                            ("hand_over", "Hand Over"),
-                            ("give_up", "Give Up"),
-                        ],
-                        default="gate",
-                        max_length=10,
-                    ),
-                ),
-                ("tool", models.CharField(blank=True, max_length=200)),
-                (
-                    "args",
-                    models.JSONField(
-                        help_text="A call's arguments, or the value that the graph asks with.", null=True
-                    ),
-                ),
-                (
-                    "schema",
-                    models.JSONField(
-                        default=dict, help_text="What edited arguments, or an answer, must fit."
-                    ),
-                ),
-                (
-                    "description",
-                    models.TextField(blank=True, help_text="What the tool or the graph says about it."),
-                ),
-                ("reason", models.TextField(help_text="Why a person is asked.")),
-                (
-                    "decisions",
-                    models.JSONField(default=list, help_text="The decisions that this card takes."),
-                ),
-                (
-                    "needed",
-                    models.PositiveSmallIntegerField(default=1, help_text="How many people must approve."),
-                ),
-                (
-                    "groups",
-                    models.JSONField(
-                        default=list, help_text="Whose members may approve. Empty: any operator."
-                    ),
-                ),
-                (
-                    "barred",
-                    models.JSONField(default=list, help_text="The requesters, if they may not approve."),
-                ),
-                ("escalate_to", models.CharField(blank=True, max_length=150)),
-                ("escalates_at", models.DateTimeField(blank=True, help_text="Null once it has.", null=True)),
-                ("votes", models.JSONField(default=list, help_text="Who has approved these arguments.")),
-                (
-                    "revision",
-                    models.PositiveIntegerField(
-                        default=0, help_text="Rises with each edit that needs more votes."
-                    ),
-                ),
-                (
-                    "status",
-                    models.CharField(
-                        choices=[
-                            ("pending", "Pending"),
-                            ("approved", "Approved"),
-                            ("edited", "Edited"),
-                            ("rejected", "Rejected"),
-                            ("responded", "Responded"),
-                            ("expired", "Expired"),
-                            ("cancelled", "Cancelled"),
-                        ],
-                        default="pending",
-                        max_length=10,
-                    ),
-                ),
-                ("edited_args", models.JSONField(null=True)),
-                ("message", models.TextField(blank=True)),
-                ("value", models.JSONField(null=True)),
-                ("decided_by", models.CharField(blank=True, max_length=150)),
-                (
-                    "covers",
-                    models.CharField(
-                        blank=True,
-                        help_text="The graph asked about a call itself: its digest, until the call passes the gate.",
-                        max_length=32,
-                    ),
-                ),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("expires_at", models.DateTimeField(blank=True, null=True)),
-                ("decided_at", models.DateTimeField(blank=True, null=True)),
-                (
-                    "call",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="approvals",
-                        to="console.call",
-                    ),
-                ),
-                (
-                    "task",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="approvals",
-                        to="console.task",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["id"],
-            },
+        migrations.AddField(
+            model_name="approval",
+            name="task",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="approvals", to="console.task"
+            ),
         ),
         migrations.CreateModel(
             name="Thread",
@@ -1785,6 +2423,69 @@ class Migration(migrations.Migration):
                 to="console.version",
             ),
         ),
+        migrations.CreateModel(
+            name="Switch",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "previous",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="console.version",
+                    ),
+                ),
+                (
+                    "version",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="switches",
+                        to="console.version",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-id"],
+            },
+        ),
+        migrations.AddField(
+            model_name="rollout",
+            name="baseline",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="+", to="console.version"
+            ),
+        ),
+        migrations.AddField(
+            model_name="rollout",
+            name="candidate",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="rollouts", to="console.version"
+            ),
+        ),
+        migrations.AddField(
+            model_name="evaluation",
+            name="baseline",
+            field=models.ForeignKey(
+                help_text="Null if the candidate was in service.",
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="console.version",
+            ),
+        ),
+        migrations.AddField(
+            model_name="evaluation",
+            name="candidate",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="evaluations", to="console.version"
+            ),
+        ),
         migrations.AddField(
             model_name="agent",
             name="version",
@@ -1797,332 +2498,57 @@ class Migration(migrations.Migration):
                 to="console.version",
             ),
         ),
-        migrations.CreateModel(
-            name="LevelChange",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "level",
-                    models.CharField(
-                        choices=[("L1", "L1 off"), ("L2", "L2 supervised"), ("L3", "L3 automatic")],
-                        max_length=2,
-                    ),
-                ),
-                (
-                    "previous",
-                    models.CharField(
-                        choices=[("L1", "L1 off"), ("L2", "L2 supervised"), ("L3", "L3 automatic")],
-                        max_length=2,
-                    ),
-                ),
-                ("reason", models.TextField()),
-                ("by", models.CharField(max_length=150)),
-                ("at", models.DateTimeField(default=django.utils.timezone.now)),
-                (
-                    "agent",
-                    models.ForeignKey(
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="level_changes",
-                        to="console.agent",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["-id"],
-                "indexes": [models.Index(fields=["agent", "id"], name="console_lev_agent_i_004d7d_idx")],
-            },
+        migrations.AddConstraint(
+            model_name="caseset",
+            constraint=models.UniqueConstraint(fields=("agent", "name"), name="each_set_once"),
         ),
-        migrations.CreateModel(
-            name="McpProbe",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("worker", models.CharField(max_length=200)),
-                ("at", models.DateTimeField()),
-                ("error", models.TextField(blank=True)),
-                (
-                    "connections",
-                    models.PositiveIntegerField(
-                        help_text="How many it has made. More than one were rebuilt."
-                    ),
-                ),
-                (
-                    "server",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="probes",
-                        to="console.mcpserver",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["worker"],
-                "constraints": [
-                    models.UniqueConstraint(fields=("server", "worker"), name="one_probe_per_worker")
-                ],
-            },
+        migrations.AddIndex(
+            model_name="levelchange",
+            index=models.Index(fields=["agent", "id"], name="console_lev_agent_i_004d7d_idx"),
         ),
-        migrations.CreateModel(
-            name="AgentKey",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("api_key", models.TextField(verbose_name="API key")),
-                (
-                    "agent",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="keys", to="console.agent"
-                    ),
-                ),
-                (
-                    "provider",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="agent_keys",
-                        to="console.provider",
-                    ),
-                ),
-            ],
-            options={
-                "constraints": [
-                    models.UniqueConstraint(fields=("agent", "provider"), name="one_key_per_agent")
-                ],
-            },
+        migrations.AddConstraint(
+            model_name="mcpprobe",
+            constraint=models.UniqueConstraint(fields=("server", "worker"), name="one_probe_per_worker"),
         ),
-        migrations.CreateModel(
-            name="Quota",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "daily_tasks",
-                    models.PositiveIntegerField(
-                        blank=True,
-                        null=True,
-                        validators=[django.core.validators.MinValueValidator(1)],
-                        verbose_name="tasks a day",
-                    ),
-                ),
-                (
-                    "daily_tokens",
-                    models.PositiveBigIntegerField(blank=True, null=True, verbose_name="tokens a day"),
-                ),
-                (
-                    "daily_cost",
-                    models.DecimalField(
-                        blank=True,
-                        decimal_places=6,
-                        max_digits=14,
-                        null=True,
-                        validators=[django.core.validators.MinValueValidator(Decimal("0"))],
-                        verbose_name="US dollars a day",
-                    ),
-                ),
-                (
-                    "submissions_per_minute",
-                    models.PositiveIntegerField(
-                        default=600, validators=[django.core.validators.MinValueValidator(1)]
-                    ),
-                ),
-                (
-                    "user",
-                    models.OneToOneField(
-                        blank=True,
-                        help_text="Left empty: everyone who has no quota of their own.",
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="quota",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["user__username"],
-                "constraints": [
-                    models.UniqueConstraint(
-                        django.db.models.functions.comparison.Coalesce(
-                            "user", 0, output_field=models.IntegerField()
-                        ),
-                        name="one_quota_for_everyone",
-                        violation_error_message="There is such a quota already.",
-                    )
-                ],
-            },
+        migrations.AddConstraint(
+            model_name="agentkey",
+            constraint=models.UniqueConstraint(fields=("agent", "provider"), name="one_key_per_agent"),
         ),
-        migrations.CreateModel(
-            name="Memory",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("text", models.TextField()),
-                (
-                    "embedder",
-                    models.CharField(help_text="Only vectors of one model can be compared.", max_length=200),
-                ),
-                ("vector", models.TextField()),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                (
-                    "agent",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="memories",
-                        to="console.agent",
-                    ),
-                ),
-                (
-                    "user",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="memories",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "task",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to="console.task",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["-id"],
-                "indexes": [models.Index(fields=["user", "agent"], name="console_mem_user_id_5765d3_idx")],
-            },
+        migrations.AddConstraint(
+            model_name="quota",
+            constraint=models.UniqueConstraint(
+                django.db.models.functions.comparison.Coalesce("user", 0, output_field=models.IntegerField()),
+                name="one_quota_for_everyone",
+                violation_error_message="There is such a quota already.",
+            ),
         ),
-        migrations.CreateModel(
-            name="Event",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("seq", models.PositiveIntegerField()),
-                ("kind", models.CharField(max_length=40)),
-                ("at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("data", models.JSONField(default=dict)),
-                (
-                    "task",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="events",
-                        to="console.task",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["seq"],
-                "constraints": [models.UniqueConstraint(fields=("task", "seq"), name="events_in_order")],
-            },
+        migrations.AddIndex(
+            model_name="mirror",
+            index=models.Index(
+                condition=models.Q(("compared", False)), fields=["rollout"], name="open_mirrors"
+            ),
         ),
-        migrations.CreateModel(
-            name="Delivery",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("uid", models.UUIDField(default=uuid.uuid4, editable=False)),
-                (
-                    "kind",
-                    models.CharField(
-                        choices=[("channel", "Channel"), ("webhook", "Webhook")],
-                        max_length=10,
-                        verbose_name="kind",
-                    ),
-                ),
-                ("receiver", models.CharField(max_length=300, verbose_name="receiver")),
-                ("event", models.CharField(max_length=40, verbose_name="event")),
-                ("payload", models.JSONField()),
-                (
-                    "status",
-                    models.CharField(
-                        choices=[
-                            ("pending", "Pending"),
-                            ("delivered", "Delivered"),
-                            ("failed", "Failed"),
-                            ("dropped", "No longer needed"),
-                        ],
-                        default="pending",
-                        max_length=10,
-                        verbose_name="status",
-                    ),
-                ),
-                ("tries", models.PositiveSmallIntegerField(default=0, verbose_name="tries")),
-                ("attempts", models.JSONField(default=list)),
-                ("next_at", models.DateTimeField(default=django.utils.timezone.now, null=True)),
-                ("created_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
-                (
-                    "approval",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="deliveries",
-                        to="console.approval",
-                    ),
-                ),
-                (
-                    "channel",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="deliveries",
-                        to="console.channel",
-                    ),
-                ),
-                (
-                    "task",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="deliveries",
-                        to="console.task",
-                    ),
-                ),
-            ],
-            options={
-                "verbose_name": "delivery",
-                "verbose_name_plural": "deliveries",
-                "ordering": ["-id"],
-                "indexes": [
-                    models.Index(
-                        condition=models.Q(("status", "pending")), fields=["next_at"], name="deliveries_due"
-                    ),
-                    models.Index(fields=["status", "id"], name="console_del_status_864ae7_idx"),
-                ],
-            },
+        migrations.AddConstraint(
+            model_name="mirror",
+            constraint=models.UniqueConstraint(fields=("rollout", "live"), name="each_task_mirrored_once"),
+        ),
+        migrations.AddIndex(
+            model_name="memory",
+            index=models.Index(fields=["user", "agent"], name="console_mem_user_id_5765d3_idx"),
+        ),
+        migrations.AddConstraint(
+            model_name="event",
+            constraint=models.UniqueConstraint(fields=("task", "seq"), name="events_in_order"),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
+                condition=models.Q(("status", "pending")), fields=["next_at"], name="deliveries_due"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(fields=["status", "id"], name="console_del_status_864ae7_idx"),
         ),
         migrations.AddIndex(
             model_name="call",
@@ -2261,6 +2687,20 @@ class Migration(migrations.Migration):
                     _connector="OR",
                 ),
                 name="running_has_lease",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="rollout",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("status", "running")),
+                fields=("kind", "agent"),
+                name="one_rollout_of_a_kind",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="evaluation",
+            index=models.Index(
+                condition=models.Q(("status", "running")), fields=["id"], name="running_evaluations"
             ),
         ),
     ]
