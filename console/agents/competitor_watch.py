@@ -23,6 +23,7 @@ from console.agents.steps import (
     NoResult,
     NotRun,
     cut,
+    escaped,
     give_up,
     in_turns,
     link,
@@ -163,7 +164,11 @@ def new_entries(visit: Visit) -> Reading:
 
 def new_lines(visit: Visit, page: dict[str, Any]) -> Reading:
     site = visit["site"]
-    lines = {mark_of(words): words for line in page["text"].splitlines() if (words := " ".join(line.split()))}
+    lines = {
+        mark_of(words): words
+        for line in page["text"].splitlines()
+        if (words := " ".join(line.lstrip("#").split()))
+    }
     unseen = use(find_unseen, **visit, marks=list(lines))["unseen"]
     text = cut("\n".join(lines[mark] for mark in unseen), 1000)
     new = [Item(site=site, title=page["title"], url=site, text=text, marks=unseen)] if unseen else []
@@ -198,7 +203,7 @@ def after_gathering(state: WatchState) -> str:
 
 
 def say_nothing_new(state: WatchState) -> dict[str, Any]:
-    return say("Nothing is new, so no digest was posted.", *notes(state))
+    return say("Nothing is new, so no digest was posted.", *map(escaped, notes(state)))
 
 
 def write(state: WatchState) -> dict[str, Any]:
@@ -240,7 +245,9 @@ def mark_seen(state: WatchState) -> dict[str, Any]:
             get_store().put(*place_of(site, channel), {"marks": marks})
     listed = "\n".join(f"- {link(item['title'], item['url'])}" for item in state["items"])
     return say(
-        f"The digest was posted to {state['posted_to']}. New since the last one:", listed, *notes(state)
+        f"The digest was posted to {state['posted_to']}. New since the last one:",
+        listed,
+        *map(escaped, notes(state)),
     )
 
 

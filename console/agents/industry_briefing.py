@@ -23,6 +23,7 @@ from console.agents.steps import (
     ONLY_DATA,
     NoResult,
     cut,
+    escaped,
     give_up,
     in_turns,
     link,
@@ -183,10 +184,10 @@ def after_reading(state: BriefingState) -> str:
 
 def choose(state: BriefingState) -> dict[str, Any]:
     numbered = {str(number): page for number, page in enumerate(state["sources"], 1)}
-    listed = {number: f"{page['title']}\n{page['url']}" for number, page in numbered.items()}
+    listed = {f"source {number}": f"{page['title']}\n{page['url']}" for number, page in numbered.items()}
     question = "Which sources shall the briefing use? Answer with their numbers, or approve to use all."
     while True:
-        answer = interrupt({"question": question, "sources": listed})
+        answer = interrupt({"question": question, **listed})
         if answer is True or str(answer).strip().lower() in ("all", "全部"):
             return {}
         if chosen := numbers_in(answer, len(numbered)):
@@ -241,7 +242,7 @@ def deliver(state: BriefingState) -> dict[str, Any]:
     lines = [state["draft"], "", "## Sources", ""]
     lines += [f"- {link(page['title'], page['url'])}" for page in state["sources"]]
     if failed := failures(state):
-        lines += ["", "## Not read", "", *(f"- {why}" for why in failed)]
+        lines += ["", "## Not read", "", *(f"- {escaped(why)}" for why in failed)]
     return {"messages": [AIMessage("\n".join(lines))]}
 
 

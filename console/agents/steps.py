@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from itertools import chain, zip_longest
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from langchain_core.tools import BaseTool
 from langgraph.types import interrupt
@@ -56,8 +57,11 @@ def in_turns(lists: Iterable[list[T]]) -> list[T]:
     return [item for item in chain.from_iterable(zip_longest(*lists)) if item is not None]
 
 
+def escaped(text: str) -> str:
+    """For Markdown, in which a site's words must stay text."""
+    return re.sub(r"([\\`*_\[\]<>])", r"\\\1", " ".join(text.split()))
+
+
 def link(title: str, url: str) -> str:
-    """Markdown in which a page's title stays text."""
-    label = re.sub(r"([\\`*_\[\]<>])", r"\\\1", " ".join((title or url).split()))
-    address = re.sub(r"[\s()<>\\]", lambda found: f"%{ord(found[0]):02X}", url)
-    return f"[{label}]({address})"
+    address = re.sub(r"[\s()<>\\]", lambda found: quote(found[0]), url)
+    return f"[{escaped(title or url)}]({address})"

@@ -1,8 +1,11 @@
 import uuid
+from contextlib import contextmanager
 
 import httpx
 import pytest
 
+from agentops.environment import stored_secret_key
+from console.actions import vault
 from tests.agents.conftest import answer, sample_web, why_it_gave_up
 from tests.harness import wait_for
 from tests.harness.receiver import Reply
@@ -23,6 +26,26 @@ def publish(own_web):
         return own_web.answer(path, Reply(body=body, headers={"Content-Type": "application/rss+xml"}))
 
     return publish
+
+
+@pytest.fixture
+def channel_that(demo, receiver, settings):
+    """An admin's own channel, `team`, which answers as it is told."""
+    settings.SECRET_KEY = stored_secret_key(demo.home)
+
+    @contextmanager
+    def channel_that(reply):
+        demo.query(
+            "INSERT INTO console_channel (name, url, service, approvals, escalations, in_doubt, failures, "
+            "levels, agents_may_send) VALUES ('team', %s, '', 0, 0, 0, 0, 0, 1)",
+            [vault.seal(receiver.answer("/hook", reply).replace("http", "json"))],
+        )
+        try:
+            yield
+        finally:
+            demo.query("DELETE FROM console_channel")
+
+    return channel_that
 
 
 def run(api, request, decision="approve", **body):
@@ -54,19 +77,13 @@ def test_it_reports_only_what_is_new_and_otherwise_asks_nobody(demo, api, publis
     assert "Alpha" in api.pending(demo.api("requester").submit(AGENT, feed))[0]["args"]["text"]
 
 
-def test_a_digest_that_was_not_sent_leaves_its_items_new(demo, api, publish):
+def test_a_digest_that_was_not_sent_leaves_its_items_new(demo, api, publish, channel_that):
     feed = publish("Gamma launch")
     assert "not posted" in answer(api, api.submit(AGENT, feed, mode="shadow"))
     assert "Too early" in run(api, feed, "reject", message="Too early")[1]["answer"]
     assert "not posted" in run(api, feed, "respond", message="I will tell them")[1]["answer"]
-    demo.query(
-        "INSERT INTO console_channel (name, url, service, approvals, escalations, in_doubt, failures, levels, "
-        "agents_may_send) VALUES ('team', 'env:UNSET', '', 0, 0, 0, 0, 0, 1)"
-    )
-    try:
+    with channel_that(Reply(400)):
         assert "team did not take the message" in why_it_gave_up(api, run(api, feed)[1])
-    finally:
-        demo.query("DELETE FROM console_channel")
     assert "Gamma" not in chat(demo)
     assert "Gamma" in run(api, feed)[0]
 
@@ -115,3 +132,15 @@ def test_a_schedule_runs_it(demo, applied, api, publish):
 
     api.decide(wait_for(digests)[0], "approve")
     wait_for(lambda: "Delta launch" in chat(demo))
+
+
+def test_a_digest_in_doubt_is_marked_once_a_person_says_that_it_arrived(api, publish, channel_that):
+    request = {"messages": publish("Epsilon launch"), "channel": "team"}
+    with channel_that(Reply(hang_up=True)):
+        task = api.submit(AGENT, request)
+        api.decide(api.pending(task)[0], "approve")
+        [doubt] = api.pending(task)
+        assert doubt["kind"] == "in_doubt"
+        api.decide(doubt, "respond")
+        assert "posted to team" in answer(api, task)
+    assert "Nothing is new" in answer(api, api.submit(AGENT, request))

@@ -25,7 +25,7 @@ def test_a_failed_page_is_noted_and_a_reprint_is_dropped(demo, api):
 def test_a_person_chooses_the_sources_and_the_next_briefing_starts_afresh(api):
     task = api.submit(AGENT, {"messages": "Brief me on home batteries", "choose_sources": True})
     [card] = api.pending(task)
-    assert len(card["args"]["sources"]) == 3
+    assert list(card["args"]) == ["question", "source 1", "source 2", "source 3"]
     api.decide(card, "respond", message="not 2")
     [again] = api.pending(task)
     assert "from 1 to 3" in again["args"]["question"]
