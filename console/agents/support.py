@@ -5,6 +5,7 @@
                                              └─(handed back)─> other
 
 An ordinary LangGraph graph, fit to copy. It asks for no approvals: the gates do that.
+A version may configure `instructions` and `least_confidence`.
 """
 
 import re
@@ -21,6 +22,7 @@ from langchain_core.messages import (
     merge_message_runs,
 )
 from langchain_core.tools import BaseTool
+from langgraph.config import get_config
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
@@ -88,6 +90,10 @@ class Sorted(NamedTuple):
     new_topic: bool
 
 
+def setting(name: str, default: Any) -> Any:
+    return get_config()["configurable"].get(name, default)
+
+
 def classify(state: SupportState) -> dict[str, Any]:
     start = state.get("topic_start", 0)
     said: list[AnyMessage] = [
@@ -101,7 +107,7 @@ def classify(state: SupportState) -> dict[str, Any]:
     why = ""
     if found.intent == "hand_over":
         why = "The customer asked for a person, or the request needs one."
-    elif found.confidence < LEAST_CONFIDENCE:
+    elif found.confidence < setting("least_confidence", LEAST_CONFIDENCE):
         why = f"The agent is not sure what the customer wants (confidence {found.confidence:.0%})."
     return {
         "intent": "hand_over" if why else found.intent,
@@ -135,7 +141,8 @@ def desk(instruction: str, tools: list[BaseTool]) -> Callable[..., dict[str, Any
     def assist(state: SupportState) -> dict[str, Any]:
         # The model never sees an earlier topic, so it cannot take that topic's order for this one's.
         topic = recent(state["messages"][state["topic_start"] :])
-        prompt = [SystemMessage(f"{ASSIST_PROMPT}\n{instruction}"), *topic]
+        system = f"{ASSIST_PROMPT}\n{instruction}\n{setting('instructions', '')}".strip()
+        prompt = [SystemMessage(system), *topic]
         return {"messages": [default_model().bind_tools(tools).invoke(prompt)]}
 
     return assist

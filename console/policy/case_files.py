@@ -18,6 +18,7 @@ Row = tuple[str, dict[str, Any]]
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "gb18030", "cp1252"]
 _ROWS_ABOVE_HEADER = 20
 _BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]\ufeff]|(?:#|//).*)*")
+_CODE_FENCE = re.compile(r"\A```\w*$|^```\s*\Z", re.MULTILINE)  # Around what a chat model wrote.
 _INDEX_COLUMN = re.compile(r"|unnamed: \d+", re.IGNORECASE)
 
 
@@ -29,6 +30,7 @@ def read_rows(content: bytes) -> list[Row]:
     if (decoded := from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()) is None:
         raise BadCase("This is not text in a known encoding. Save the file as UTF-8.")
     text = io.StringIO(str(decoded), newline=None).read()
+    text = _CODE_FENCE.sub("", text)
     start = _skip(text, 0)
     rows = list(islice(_objects(text) if text.startswith("{", start) else _table(text), MOST_CASES + 1))
     if not rows:

@@ -28,7 +28,18 @@ _OTHER_NAMES = {
     "model_labelled": ("model_labeled",),
 }
 _NAME_FOR = {other: name for name, others in _OTHER_NAMES.items() for other in others}
-_REMARKS = ("id", "note", "notes", "comment", "comments", "language", "tags", "备注")
+_REMARKS = (
+    "id",
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "remarks",
+    "description",
+    "language",
+    "tags",
+    "备注",
+)
 _FIELD = re.compile(r"\s*fields?\s*[.:]\s*(\S.*?)\s*", re.IGNORECASE)
 
 
@@ -87,6 +98,11 @@ def _schema(value: Any) -> Any:
     return schema
 
 
+def _whole(value: Any) -> Any:
+    """A data frame writes 2000.0 in a column that has gaps."""
+    return whole_number(str(value).removesuffix(".0"))
+
+
 def _word(value: Any) -> Any:
     return re.sub(r"[\s-]+", "_", value.strip().lower()) if isinstance(value, str) else value
 
@@ -104,7 +120,7 @@ class ToolUse(_Closed):
 
 
 _Tools = Annotated[list[ToolUse], Field(max_length=50), BeforeValidator(_tools)]
-_Most = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(whole_number)]
+_Most = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_whole)]
 
 
 class Checks(_Closed):

@@ -35,6 +35,7 @@ SAVED = {
         + ",,\n\n"
     ).encode(),
     "JSON Lines": "\r\n\r\n".join(map(json.dumps, OBJECTS)).encode("utf-8-sig"),
+    "in a code fence": f"```csv\n{CSV}```\n".encode(),
     "an indented array": json.dumps(OBJECTS, indent=2, ensure_ascii=False).encode(),
 }
 
@@ -125,7 +126,7 @@ DID = Conduct(
         ("json_schema", '{"required": ["order"]}', '{"required": ["items"]}'),
         ("tools_called", 'refund {"amount": 10}', "refund; lookup"),
         ("tools_not_called", 'lookup, refund {"amount": 99}', "refund"),
-        ("max_tokens", "120", "119"),
+        ("max_tokens", "120.0", "119"),
         ("max_cost", "", "100"),
     ],
 )

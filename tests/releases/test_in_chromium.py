@@ -14,7 +14,7 @@ def test_a_worse_version_is_blocked_overridden_and_rolled_back_and_a_good_one_is
     page = sign_in(scene.stack, "admin")
 
     def press(name):
-        page.get_by_role("button", name=name).click()
+        page.locator("button", has_text=name).click()
 
     def draft_and_evaluate(configuration, note):
         page.get_by_role("link", name="New version").click()

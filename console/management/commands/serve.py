@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from console.actions.demo import seed_shop
+from console.agents.samples import add_sample_cases
 from console.management import process
 from console.management.base import ConsoleCommand, require_migrated
 from console.runtime import catalog
@@ -19,6 +20,8 @@ class Command(ConsoleCommand):
         if demo:
             seed_shop()
         catalog.sync_agents(demo=demo)
+        if demo:
+            add_sample_cases()
         process.run_until_stopped(
             listener=listener, banner=f"AgentOps Console is serving {process.address(listener)}/"
         )

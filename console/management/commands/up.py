@@ -7,6 +7,7 @@ from django.core.management import call_command
 
 from console.actions.demo import seed_shop
 from console.actions.first_start import create_first_administrator
+from console.agents.samples import add_sample_cases
 from console.agents.stand_in import start_stand_in
 from console.management import process
 from console.management.base import ConsoleCommand
@@ -47,6 +48,8 @@ class Command(ConsoleCommand):
             settings.STAND_IN_MODEL = True
             lines.append("No OPENAI_* variable is set, so a rule-based stand-in plays the model.")
         catalog.sync_agents(demo=demo)
+        if demo:
+            add_sample_cases()
         if first := create_first_administrator():
             lines.append(
                 f"Sign in as: {first[0]}\nPassword:   {first[1]}\nThe password is shown only this once."
