@@ -17,6 +17,7 @@ from psycopg.rows import dict_row
 from console.models import Task
 from console.models.prepared import keep_plans
 from console.policy.values import storable
+from console.runtime import message_shelf
 from console.runtime.loops import Outcome, shielded
 from console.runtime.run import Run
 from console.runtime.serializer import Serializer
@@ -63,16 +64,49 @@ def _write(batches: list[_Statements]) -> None:
             cursor.executemany(sql, rows)
 
 
+class _WholeHistories:
+    """Reads back what `message_shelf.shelved` took out."""
+
+    serde: Any
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        saved = super().get_tuple(config)  # type: ignore[misc]
+        return saved and self._whole(saved)
+
+    def list(self, config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
+        return map(self._whole, [*super().list(config, **options)])  # type: ignore[misc]
+
+    def get_delta_channel_history(self, *, config: RunnableConfig, **options: Any) -> Any:
+        found = super().get_delta_channel_history(config=config, **options)  # type: ignore[misc]
+        for history in found.values():  # Its seed may date from before the channel kept deltas.
+            message_shelf.restore(history, self.serde, config["configurable"]["thread_id"])
+        return found
+
+    def _whole(self, saved: CheckpointTuple) -> CheckpointTuple:
+        message_shelf.restore(
+            saved.checkpoint["channel_values"], self.serde, saved.config["configurable"]["thread_id"]
+        )
+        return saved
+
+
+class _Postgres(_WholeHistories, PostgresSaver):
+    pass
+
+
+class _Sqlite(_WholeHistories, SqliteSaver):
+    pass
+
+
 def stock_saver(
     serializer: Serializer, cursor: Callable[[], Any] = raw_cursor
 ) -> PostgresSaver | SqliteSaver:
     # Both savers reach the database through one method, which also commits. Ours does not.
     saver: Any
     if connection.vendor == "postgresql":
-        saver = PostgresSaver(connection.connection, serde=serializer)
+        saver = _Postgres(connection.connection, serde=serializer)
         saver._cursor = lambda **options: cursor()
     else:
-        saver = SqliteSaver(connection.connection, serde=serializer)
+        saver = _Sqlite(connection.connection, serde=serializer)
         saver.cursor = lambda transaction=True: cursor()
     return saver
 
@@ -84,6 +118,7 @@ class Checkpoints(BaseCheckpointSaver[str]):
         super().__init__(serde=run.serializer)
         self.run = run
         self.written = 0
+        self._shelved: set[str] = set()
         self._versions = stock_saver(run.serializer)
 
     def get_next_version(self, current: str | None, channel: None) -> str:
@@ -100,9 +135,9 @@ class Checkpoints(BaseCheckpointSaver[str]):
         # PostgreSQL keeps plain strings as JSON, which has no NUL.
         values = {k: storable(v) if type(v) is str else v for k, v in checkpoint["channel_values"].items()}
         statements = _Statements()
-        saved = stock_saver(self.run.serializer, statements.cursor).put(
-            bare, {**checkpoint, "channel_values": values}, metadata, new_versions
-        )
+        saver = stock_saver(self.run.serializer, statements.cursor)
+        values = message_shelf.shelved(values, saver, str(address["thread_id"]), self._shelved)
+        saved = saver.put(bare, {**checkpoint, "channel_values": values}, metadata, new_versions)
         self.written += 1
         self.run.together(_write, statements)
 

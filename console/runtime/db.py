@@ -15,7 +15,8 @@ T = TypeVar("T")
 # InternalError is how PostgreSQL reports that it ended a transaction which stood idle.
 UNREACHABLE = (OperationalError, InterfaceError, InternalError)
 
-_threads = ThreadPoolExecutor(4 if settings.PRODUCTION else 1, "database")
+# More would only pass the interpreter's lock around. Two, so that one task's locked row stalls no other.
+_threads = ThreadPoolExecutor(2 if settings.PRODUCTION else 1, "database")
 
 
 def reconnect() -> None:
