@@ -11,6 +11,7 @@ from console.actions.access import Actor, require
 from console.actions.audit import audit
 from console.models import Agent, Rollout, Thread, Version
 from console.policy.canary import in_share
+from console.policy.lifecycle import UNFINISHED
 from console.policy.roles import Verb
 from console.policy.values import scrub, shown
 
@@ -47,7 +48,14 @@ def put_in_service(version: Version, *, actor: Actor, evaluation: str = "bypasse
 
 @transaction.atomic
 def put_back(version: Version, *, actor: Actor) -> None:
-    _switch_to(version, "version.restored", actor)
+    if withdrawn := _switch_to(version, "version.restored", actor):
+        _move_backlog(withdrawn)
+
+
+def _move_backlog(withdrawn: Version) -> None:
+    """Tasks that have not started would otherwise go on being done by a version that was found wanting."""
+    backlog = withdrawn.tasks.live().filter(status__in=UNFINISHED, started_at=None, origin=None)
+    backlog.update(version=lock_agent(withdrawn.agent_id).version_id)
 
 
 def _switch_to(version: Version, action: str, actor: Actor, **facts: Any) -> Version | None:
@@ -73,7 +81,8 @@ def end_rollout(rollout: Rollout, status: str, reason: str, *, actor: Actor) -> 
     if not running.update(status=status, reason=reason, ended_at=timezone.now()):
         return False
     rollout.refresh_from_db()
-    Agent.objects.filter(canary=rollout).update(canary=None)
+    if Agent.objects.filter(canary=rollout).update(canary=None) and status != Rollout.Status.PROMOTED:
+        _move_backlog(rollout.candidate)
     audit(f"{rollout.kind}.{status}", rollout.candidate, actor=actor, reason=reason)
     wakeups.console_changed()
     return True

@@ -151,7 +151,7 @@ class Cases(ListAPIView[Case]):
         responses={201: CaseSerializer, **errors(409)},
     )
     def post(self, request: Request, id: int) -> Response:
-        case = cases.add_case(observed(request, _SETS, id), request.data, actor=actor(request))
+        case = cases.add_case(observed(request, _SETS, id), dict(request.data), actor=actor(request))
         return Response(CaseSerializer(case).data, 201)
 
 
@@ -161,7 +161,7 @@ class OneCase(APIView):
     )
     def put(self, request: Request, id: int) -> Response:
         case = cases.change_case(
-            observed(request, Case.objects.all(), id), request.data, actor=actor(request)
+            observed(request, Case.objects.all(), id), dict(request.data), actor=actor(request)
         )
         return Response(CaseSerializer(case).data)
 
@@ -187,7 +187,7 @@ class Import(APIView):
         responses={200: ImportedSerializer, **errors(409)},
     )
     def post(self, request: Request, id: int) -> Response:
-        content = request.data.get("content", b"")
+        content = dict(request.data).get("content", b"")
         imported = cases.import_cases(observed(request, _SETS, id), content, actor=actor(request))
         return Response(ImportedSerializer(imported).data)
 

@@ -2068,6 +2068,7 @@ class Migration(migrations.Migration):
                     models.BooleanField(default=False, help_text="A provider or a worker failed it."),
                 ),
                 ("cost", models.FloatField(null=True)),
+                ("tokens", models.PositiveBigIntegerField(default=0)),
                 ("seconds", models.FloatField(default=0)),
                 (
                     "case",

@@ -132,6 +132,7 @@ class Attempt(Personal):
     score = models.PositiveSmallIntegerField(null=True, help_text="The judge's, from 1 to 5. Model-labelled.")
     unanswered = models.BooleanField(default=False, help_text="A provider or a worker failed it.")
     cost = models.FloatField(null=True)
+    tokens = models.PositiveBigIntegerField(default=0)
     seconds = models.FloatField(default=0)
 
     personal = ("name", "checks", "faults")

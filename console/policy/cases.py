@@ -80,7 +80,8 @@ def _tools(value: Any) -> Any:
     while at < len(text):
         if not (name := _TOOL.match(text, at)):
             raise ValueError('should be names of tools, as in: lookup_order, refund {"amount": 10}')
-        args, at = {}, name.end()
+        args: Any = {}
+        at = name.end()
         if text.startswith("{", at):
             try:
                 args, at = _DECODER.raw_decode(text, at)
@@ -154,6 +155,17 @@ class WrittenCase(Checks):
     def checks(self) -> dict[str, Any]:
         return self.model_dump(include=set(Checks.model_fields), exclude_defaults=True)
 
+    @property
+    def readings(self) -> list[Any]:
+        """What the input may mean, the likeliest first. JSON in a cell may be a graph's input, or a message."""
+        if type(self.input) in (int, float):
+            return [str(self.input)]
+        if isinstance(self.input, str) and self.input.startswith(("{", "[")):
+            with suppress(ValueError, BadCase):
+                value = scrub(_shallow(_from_json(self.input)))
+                return [value] if isinstance(value, dict) and "messages" in value else [value, self.input]
+        return [self.input]
+
 
 def key_for(heading: str) -> str | None:
     """The key that a heading stands for, "" if it heads remarks, and None if it is unknown."""
@@ -192,9 +204,6 @@ def read_case(given: Mapping[str, Any]) -> WrittenCase:
         found = f" (found “{fault['input'][:60]}”)" if isinstance(fault["input"], str) else ""
         raise BadCase(f"{field}: {cause}{found}" if field else cause, field or None) from error
     case.fields = case.fields | _shallow(fields)
-    if isinstance(case.input, str) and case.input.startswith("{"):
-        with suppress(ValueError):
-            case.input = _from_json(case.input)
     # Again, now that the JSON inside texts has been read.
     return case.model_copy(update=scrub(_shallow(dict(case))))
 

@@ -83,7 +83,8 @@ def drops(candidate: dict[str, list[int]], baseline: dict[str, list[int]]) -> It
         if rate in candidate and rate in baseline:
             before, after = (100 * Fraction(*side[rate]) for side in (baseline, candidate))
             if before - after > MOST_DROP:
-                yield rate, f"{title} fell from {float(before):.4g}% to {float(after):.4g}%."
+                # Rounded down, as pages show a rate.
+                yield rate, f"{title} fell from {before * 10 // 1 / 10:g}% to {after * 10 // 1 / 10:g}%."
 
 
 def _general(checks: Checks, did: Conduct) -> Iterator[str]:

@@ -7,13 +7,14 @@ from django.utils import timezone
 
 from console.actions.access import SYSTEM
 from console.actions.errors import Conflict
-from console.actions.releases.canaries import watch_canaries
+from console.actions.releases.canaries import measure, watch_canaries
 from console.actions.releases.drafts import configure_graph
+from console.actions.releases.mirrors import mirror_traffic
 from console.actions.releases.promotion import promote
-from console.actions.releases.rollouts import start_canary, stop_rollout
+from console.actions.releases.rollouts import start_canary, start_shadow, stop_rollout
 from console.actions.submissions import submit_task
 from console.actions.versions import version_for
-from console.models import Agent, Approval, Call, Channel, Delivery, Rollout, Task, Thread
+from console.models import Agent, Approval, Call, Channel, Delivery, Quota, Rollout, Task, Thread
 from console.policy.canary import Count, clearly_worse, mean_interval, share_interval
 
 
@@ -82,6 +83,7 @@ def test_a_tenth_of_threads_get_the_candidate_and_a_thread_keeps_its_version(age
     assert [next_turn(chosen[0].pk) for _ in range(2)] == [2, 2]
     stop_rollout(canary, actor=SYSTEM)
     assert next_turn(chosen[0].pk) == 1
+    assert not candidate.tasks.exists()  # They had not started.
     start_canary(candidate, actor=SYSTEM, percent=90)
     assert {next_turn(thread) for thread in (chosen[0].pk, *(task.thread_id for task in older))} == {1}
 
@@ -94,11 +96,11 @@ def test_per_user_each_user_stays_on_one_side(agent, candidate):
     assert {*map(frozenset, sides)} == {frozenset({1}), frozenset({2})}
 
 
-def end_tasks(version, user, count, *, rejected=False):
+def end_tasks(version, user, count, *, rejected=False, **fields):
     for _ in range(count):
         whose, now = {"agent": version.agent, "requester": user}, timezone.now()
         thread = Thread.objects.create(**whose)
-        ended = {"status": "succeeded", "started_at": now, "ended_at": now}
+        ended = {"status": "succeeded", "started_at": now, "ended_at": now} | fields
         task = Task.objects.create(thread=thread, number=1, input={}, version=version, **whose, **ended)
         if rejected:
             call = Call.objects.create(task=task, kind="tool")
@@ -122,3 +124,31 @@ def test_rejections_roll_it_back_people_are_told_and_it_stays_blocked(agent, can
     assert Delivery.objects.get().payload["title"] == "The canary of clerk v2 was rolled back"
     with pytest.raises(Conflict, match="Its canary was rolled back"):
         promote(candidate, actor=operator)
+
+
+def test_a_candidate_that_hands_everything_to_people_is_seen_to(agent, candidate, requester):
+    canary = start_canary(candidate, actor=SYSTEM)
+    end_tasks(candidate, requester, 2, status="manual", ended_at=None)
+    end_tasks(candidate, requester, 1, answered_by="operator")
+    end_tasks(candidate, requester, 1)
+    end_tasks(candidate, requester, 1, status="waiting", ended_at=None)
+    side = measure(canary)["candidate"]
+    assert (side["tasks"], side["handed_over"]["value"], side["failed"]["value"]) == (4, 0.75, 0)
+
+
+def test_a_share_is_mirrored_once_past_the_quota_and_with_no_webhook_until_it_is_stopped(
+    agent, candidate, requester
+):
+    Quota.objects.create(user=requester, daily_tasks=1)
+    shadow = start_shadow(candidate, actor=SYSTEM, percent=50)
+    end_tasks(agent.version, requester, 60, steps=1, webhook="https://example.com/hook")
+    mirror_traffic()
+    mirror_traffic()
+    copies = candidate.tasks.all()
+    assert 10 < len(copies) == len({copy.origin_id for copy in copies}) < 50
+    assert candidate.tasks.due().count() == len(copies)
+
+    stop_rollout(shadow, actor=SYSTEM)
+    mirror_traffic()
+    assert set(copies.values_list("status", flat=True)) == {"cancelled"}
+    assert not Delivery.objects.exists()

@@ -149,5 +149,15 @@ def test_a_judge_that_gives_no_score_passes_nothing():
 def test_a_drop_of_exactly_five_points_is_allowed():
     assert list(drops({"format": [19, 20]}, {"format": [20, 20]})) == []
     assert dict(drops({"format": [18, 19]}, {"format": [19, 19]})) == {
-        "format": "Format validity fell from 100% to 94.74%."
+        "format": "Format validity fell from 100% to 94.7%."
     }
+
+
+def test_json_in_a_cell_is_the_graphs_input_if_it_fits_and_else_a_message(cases):
+    cases.agent.input_schema = {"type": "object", "properties": {"messages": {}, "topic": {}}}
+    cases.agent.save()
+    import_cases(cases, b'input\n"{""topic"": 1}"\n"{""order"": 1}"', actor=SYSTEM)
+    assert [case.input for case in cases.cases.all()] == [
+        {"topic": 1},
+        {"messages": [{"role": "user", "content": '{"order": 1}'}]},
+    ]

@@ -1,10 +1,6 @@
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-
-def accessible(page):
-    found = Axe().run(page)
-    assert not found.violations_count, found.generate_report()
+from tests.reruns.test_pages import assert_accessible
 
 
 def test_a_worse_version_is_blocked_overridden_and_rolled_back_and_a_good_one_is_promoted(
@@ -43,7 +39,7 @@ def test_a_worse_version_is_blocked_overridden_and_rolled_back_and_a_good_one_is
     expect(page.locator("#obstacles")).to_contain_text("Success rate fell from 100% to 0%", **slowly)
     page.get_by_role("link", name="Report").click()
     expect(page.locator("#flips tr", has_text="Broke")).to_have_count(2)
-    accessible(page)
+    assert_accessible(page)
     page.get_by_role("link", name="Compare").first.click()
     expect(page.locator("#totals")).to_contain_text("This version is broken")
     page.go_back()
@@ -58,7 +54,7 @@ def test_a_worse_version_is_blocked_overridden_and_rolled_back_and_a_good_one_is
         versions.append(scene.api.submit("counter", "look x")["version"])
     expect(page.locator("#canary")).to_contain_text("Rolled back automatically", **slowly)
     assert {scene.api.submit("counter", "look x")["version"] for _ in range(6)} == {1}
-    accessible(page)
+    assert_accessible(page)
 
     story = [
         entry for entry in counter.api.all("audit/", limit=1000) if entry["subject"] == f"counter v{worse}"

@@ -25,3 +25,13 @@ def test_the_demo_has_model_labelled_cases_in_two_languages_and_running_them_cha
         case["name"]: case["candidate"]["faults"] for case in report["cases"] if case["candidate"]["faults"]
     } == {}
     assert demo.query(shop) == before
+
+
+def test_a_case_of_a_task_that_was_handed_back_expects_only_what_came_before(demo):
+    api = demo.api("admin")
+    task = api.until(api.submit("support", "Get me a person. Where is order 1001?"), "manual")
+    api.post(f"tasks/{task['id']}/hand-back/")
+    api.until(task, "succeeded")
+    case = api.post(f"tasks/{task['id']}/case/").json()
+    api.delete(f"sets/{case['set']}/")
+    assert case["checks"] == {"outcome": "handed_over"}

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from console.actions import wakeups
@@ -13,6 +13,7 @@ from console.actions.notifications.causes import tell_of_rollback
 from console.actions.versions import end_rollout, lock_agent
 from console.models import Approval, Rollout, Task
 from console.policy import canary
+from console.policy.lifecycle import Status
 
 MOST_TASKS = 10_000
 _TASKS_A_SECOND = 200  # A look at more is followed by a longer rest.
@@ -47,15 +48,16 @@ def measure(rollout: Rollout) -> dict[str, Any]:
         thread__created_at__gte=rollout.started_at,
         origin=None,
         started_at__isnull=False,
-        ended_at__isnull=False,
     )
+    with_people = Q(status=Status.MANUAL) | Q(answered_by__gt="")
+    tasks = tasks.filter(Q(ended_at__isnull=False) | with_people).annotate(handed_over=with_people)
     rejections = Approval.objects.filter(
         task=OuterRef("pk"), kind=Approval.Kind.ACTION, status=Approval.Status.REJECTED
     )
     unit = "requester" if rollout.per == Rollout.Per.USER else "thread"
-    columns = ("version", unit, "status", "rejected", "cost", "running_seconds")
+    columns = ("version", unit, "status", "rejected", "handed_over", "cost", "running_seconds")
     rows = [
-        row | {"unit": row[unit], "failed": row["status"] == "failed"}
+        row | {"unit": row[unit], "failed": row["status"] == Status.FAILED}
         for row in tasks.annotate(rejected=Exists(rejections)).values(*columns)[:MOST_TASKS]
     ]
     sides = {"baseline": rollout.baseline_id, "candidate": rollout.candidate_id}
@@ -67,7 +69,7 @@ def _side(rows: list[dict[str, Any]]) -> dict[str, Any]:
         return dict(zip(("value", "low", "high"), found or [None] * 3, strict=True))
 
     side: dict[str, Any] = {"tasks": len(rows), "units": len({row["unit"] for row in rows})}
-    for name in _MEASURES:
+    for name in (*_MEASURES, "handed_over"):
         bad = [row["unit"] for row in rows if row[name]]
         counts = {"tasks": len(bad), "units": len(set(bad))}
         side[name] = counts | interval(canary.share_interval(len(bad), len(rows)))

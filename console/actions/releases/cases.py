@@ -119,8 +119,7 @@ def fill_in(case: Case, given: Mapping[str, Any]) -> Case:
         written = read_case(given)
     except BadCase as error:
         raise Invalid(str(error), field=error.field) from error
-    typed = str(written.input) if type(written.input) in (int, float) else written.input
-    case.input, title = graph_input_for(case.set.agent, typed)
+    case.input, title = _first_that_fits(case.set.agent, *written.readings)
     if written.history and not has_messages(case.input):
         raise Invalid("history: needs an input with messages", field="history")
     try:
@@ -133,6 +132,15 @@ def fill_in(case: Case, given: Mapping[str, Any]) -> Case:
     case.history, case.checks, case.model_labelled = written.history, written.checks, written.model_labelled
     case.digest = digest(case.input, case.history, case.checks)
     return case
+
+
+def _first_that_fits(agent: Agent, likeliest: Any, *others: Any) -> tuple[Any, str]:
+    try:
+        return graph_input_for(agent, likeliest)
+    except Invalid:
+        if not (others and agent.takes_messages):
+            raise
+        return _first_that_fits(agent, *others)
 
 
 def lock_set(cases: CaseSet) -> CaseSet:

@@ -8,13 +8,21 @@ from console.models import Call, Task
 from console.policy.cases import ToolUse
 from console.policy.grading import Conduct
 from console.policy.lifecycle import Reason
+from console.policy.questions import Shape
 
 _MOST_TURNS = 50
 _UNREADABLE = (ValueError, TypeError, KeyError, NotImplementedError)
 
 
+def handed_over_at(task: Task) -> int | None:
+    """The ledger's row for it. No shadow task gets further, since nobody hands one back."""
+    return (
+        task.calls.filter(kind=Call.Kind.QUESTION, name=Shape.HAND_OVER).values_list("pk", flat=True).first()
+    )
+
+
 def outcome_of(task: Task) -> str:
-    if task.answered_by:
+    if task.answered_by or handed_over_at(task):
         return Reason.HANDED_OVER.value
     return task.stop_reason if task.stop_reason in (Reason.HANDED_OVER, Reason.GAVE_UP) else task.status
 

@@ -59,9 +59,16 @@ def _start(version: Version, cases: CaseSet, actor: Actor) -> Evaluation:
     run = cases.evaluations.create(total=cases.size * len(sides), started_by=actor.username, **same)
     # A case's two attempts are neighbours, so that a provider's bad minute falls on both versions.
     Attempt.objects.bulk_create(
-        Attempt(evaluation=run, number=number, is_candidate=side, case_id=pk, **case)
-        for number, case in enumerate(cases.cases.values("pk", "name", "checks", "model_labelled"), 1)
-        for pk in [case.pop("pk")]
+        Attempt(
+            evaluation=run,
+            number=number,
+            is_candidate=side,
+            case=case,
+            name=case.name,
+            checks=case.checks,
+            model_labelled=case.model_labelled,
+        )
+        for number, case in enumerate(cases.cases.defer("input", "history"), 1)
         for side in sides
     )
     audit("evaluation.started", version, actor=actor, set=cases.name, cases=cases.size, evaluation=run.pk)
@@ -165,7 +172,7 @@ def _grade(run: Evaluation, attempt: Attempt) -> None:
     attempt.unanswered = any(each.stop_reason in _NOT_THE_AGENTS_DOING for each in tasks) or bool(
         judged and judged.score is None
     )
-    attempt.cost, attempt.seconds = did.used["max_cost"], task.running_seconds
+    attempt.cost, attempt.tokens, attempt.seconds = did.used["max_cost"], task.tokens, task.running_seconds
     attempt.save()
     run.done += 1
     run.save(update_fields=["done"])

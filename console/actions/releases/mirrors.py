@@ -14,7 +14,7 @@ from console.actions import wakeups
 from console.actions.access import SYSTEM
 from console.actions.changes import changing, move, short_transaction
 from console.actions.errors import NotFound
-from console.actions.releases.conduct import after_history, history_of, outcome_of, use_of
+from console.actions.releases.conduct import after_history, handed_over_at, history_of, outcome_of, use_of
 from console.actions.reruns import from_start_of
 from console.actions.submissions import accept
 from console.actions.versions import end_rollout, lock_agent
@@ -111,13 +111,15 @@ def _compare(mirror: Mirror) -> None:
     if shadow.stop_reason == Reason.CANCELLED and not mirror.rollout.running:
         this.delete()  # It shows nothing about the candidate.
         return
-    actions = actions_of([live.pk, shadow.pk])
+    actions, last = actions_of([live.pk, shadow.pk]), handed_over_at(live)
+    actions[live.pk] = [call for call in actions[live.pk] if last is None or call.pk < last]
     asked = [Counter(digest(use_of(call)) for call in actions[task.pk]) for task in (live, shadow)]
+    outcome = outcome_of(live)
     this.update(
         compared=True,
-        outcome_differs=outcome_of(live) != outcome_of(shadow),
+        outcome_differs=outcome != outcome_of(shadow),
         actions_differ=asked[0] != asked[1],
-        answer_differs=not live.answered_by and _said(live) != _said(shadow),
+        answer_differs=outcome != Reason.HANDED_OVER and _said(live) != _said(shadow),
     )
     wakeups.console_changed()
 

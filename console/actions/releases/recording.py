@@ -1,6 +1,6 @@
 """Makes a case of a real task, with what its tools answered and what people made of its actions."""
 
-from typing import Any
+from typing import Any, get_args
 from uuid import UUID
 
 from django.db import transaction
@@ -9,8 +9,9 @@ from django.db.models import Q
 from console.actions.access import Actor, require, tasks_for
 from console.actions.errors import Conflict, NotFound
 from console.actions.releases.cases import ensure_set, fill_in, lock_set, note_change
-from console.actions.releases.conduct import history_of, outcome_of
+from console.actions.releases.conduct import handed_over_at, history_of, outcome_of
 from console.models import Agent, Approval, Call, Case, Recording, Task
+from console.policy.cases import Outcome
 from console.policy.questions import Shape
 from console.policy.roles import Verb
 from console.policy.values import digest
@@ -45,7 +46,8 @@ def case_from_task(task_id: UUID, *, actor: Actor, set_name: str = "") -> Case:
     # A person's leave to act is left out: in shadow it is granted, to whatever the candidate asks.
     answered = Q(kind=Call.Kind.QUESTION, name__in=(Shape.VALUE, Shape.ELICITATION))
     rows = task.calls.filter(answered | Q(kind__in=(Call.Kind.TOOL, Call.Kind.NODE))).exclude(place="")
-    calls = [call for call in rows if call.settled]
+    last = handed_over_at(task)
+    calls = [call for call in (rows.filter(pk__lt=last) if last else rows) if call.settled]
     given = {"input": task.input, "name": task.title, "history": history, **_expected(task, calls)}
     case = fill_in(Case(set=cases, source=task, author=actor.username), given)
     case.save()
@@ -76,11 +78,13 @@ def _expected(task: Task, calls: list[Call]) -> dict[str, Any]:
         if card.status == Approval.Status.REJECTED
     ]
     called = [*edited, *({"name": name} for name in chosen if name not in {tool["name"] for tool in edited})]
-    intent = task.output.get("intent") if isinstance(task.output, dict) else None
-    went_well = outcome_of(task) in ("succeeded", "handed_over", "gave_up")
+    intent, outcome = task.output.get("intent") if isinstance(task.output, dict) else None, outcome_of(task)
+    went_well = outcome in get_args(Outcome)
     return {
-        "outcome": outcome_of(task) if went_well and task.steps else None,
-        "intent": intent[:200] if isinstance(intent, str) and went_well and not rejected else None,
+        "outcome": outcome if went_well and task.steps else None,
+        "intent": intent[:200]
+        if isinstance(intent, str) and outcome == "succeeded" and not rejected
+        else None,
         "tools_called": called[:_MOST_TOOLS] if went_well else edited[:_MOST_TOOLS],
         "tools_not_called": [tool for tool in rejected if tool not in edited][:_MOST_TOOLS],
     }

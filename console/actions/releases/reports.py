@@ -60,6 +60,7 @@ def _side(attempts: list[Attempt]) -> dict[str, Any]:
     return {
         "rates": {rate: [passed[rate], count] for rate, count in counted.items()},
         "cost": fmean(costs) if len(costs) == len(attempts) else None,
+        "tokens": fmean(each.tokens for each in attempts),
         "seconds": median(seconds),
         "seconds_p95": seconds[-(len(seconds) // 20) - 1],
     }

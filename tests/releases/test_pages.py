@@ -1,0 +1,57 @@
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from console.actions.access import SYSTEM
+from console.actions.definitions import define_agent
+from console.actions.releases import cases
+from console.actions.releases.drafts import configure_graph
+from console.actions.releases.mirrors import mirror_traffic
+from console.actions.releases.rollouts import start_shadow
+from console.models import Approval, Case, Evaluation, Task
+from tests.releases.test_canary import end_tasks
+from tests.releases.test_gate import run_well
+
+
+def test_a_draft_of_a_defined_agent_lands_on_its_releases_page(client, admin):
+    define_agent("scribe", {"prompt": "Write."}, actor=SYSTEM)
+    client.force_login(admin)
+    form = {"name": "scribe", "based_on": 1, "prompt.role": "Write <b>well</b>.", "draft": 1}
+    page = client.get(client.post("/admin/define/save/", form).json()["go_to"]).text
+    assert "Candidate: version 2" in page
+    assert "+ Write &lt;b&gt;well&lt;/b&gt;." in page
+
+
+def test_a_rejection_is_offered_as_a_case_until_it_is_one(client, agent, operator):
+    end_tasks(agent.version, operator, 1, rejected=True, steps=1)
+    Task.objects.update(input={"messages": [{"role": "user", "content": "Pay"}]})
+    Approval.objects.update(tool="pay", args={"amount": 5})
+    card = Approval.objects.get()
+    client.force_login(operator)
+    releases, button = f"/admin/releases/agents/{agent.pk}/", f"/admin/tasks/{card.task_id}/case/"
+    assert all(button in client.get(url).text for url in (releases, f"/admin/approvals/{card.pk}/"))
+    client.post(button)
+    assert Case.objects.get().checks == {"tools_not_called": [{"name": "pay"}]}
+    assert button not in client.get(releases).text
+
+
+def test_no_page_makes_a_query_for_each_row(client, agent, admin):
+    client.force_login(admin)
+    made, candidate = (
+        cases.ensure_set(agent, "Basics", actor=SYSTEM),
+        configure_graph(agent, None, {"a": 1}, actor=SYSTEM),
+    )
+    shadow = start_shadow(candidate, actor=SYSTEM, percent=100)
+
+    def queries_with(count):
+        cases.import_cases(made, "\n".join(["input", *map(str, range(count))]).encode(), actor=SYSTEM)
+        end_tasks(agent.version, admin, count, rejected=True, steps=1, answer="Done")
+        mirror_traffic()
+        run_well(candidate)
+        mirror_traffic()
+        report = f"evaluations/{Evaluation.objects.first().pk}/?all"
+        with CaptureQueriesContext(connection) as queries:
+            for path in (f"agents/{agent.pk}/", f"sets/{made.pk}/", f"rollouts/{shadow.pk}/", report):
+                assert client.get(f"/admin/releases/{path}").status_code == 200
+        return len(queries)
+
+    assert queries_with(1) == queries_with(15)
