@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
@@ -15,3 +16,5 @@ urlpatterns = [
     path("readyz", health.readyz),
     path("metrics", metrics.Metrics.as_view()),
 ]
+if settings.OIDC_NAME:
+    urlpatterns.append(path("sso/", include("console.admin.sso")))

@@ -13,6 +13,12 @@ LEASE_SECONDS = env.number("AGENTOPS_LEASE_SECONDS", 15, least=1)
 DRAIN_SECONDS = env.number("AGENTOPS_DRAIN_SECONDS", 60, least=0)
 EMBEDDINGS = env.text("AGENTOPS_EMBEDDINGS", "text-embedding-3-small")
 REDIS_URL = env.text("REDIS_URL")
+TRACES = (
+    bool(env.text("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or env.text("OTEL_EXPORTER_OTLP_ENDPOINT"))
+    and env.text("OTEL_TRACES_EXPORTER").lower() != "none"
+    and env.text("OTEL_SDK_DISABLED").lower() != "true"
+)
+TRACE_CONTENT = env.choice("AGENTOPS_TRACE_CONTENT", "false", "true") == "true"
 # Set by `up --demo` once it serves the rule-based stand-in, so that every page can say so.
 STAND_IN_MODEL = False
 QUEUES: list[str] = []  # Set by `worker --queue`.

@@ -18,7 +18,17 @@ from console.actions.errors import Conflict, Invalid
 from console.actions.notifications.apply import apply_notifications
 from console.actions.submissions import find_agent
 from console.actions.tool_settings import apply_tool_settings
-from console.models import Agent, AgentKey, DegradationRule, Price, Provider, Quota, RedactionRule, ToolRule
+from console.models import (
+    Agent,
+    AgentKey,
+    DegradationRule,
+    Price,
+    Provider,
+    Quota,
+    RedactionRule,
+    Retention,
+    ToolRule,
+)
 from console.policy.config_file import (
     AgentConfig,
     ConfigFile,
@@ -118,6 +128,8 @@ def apply_config(config: ConfigFile, *, actor: Actor, folder: Path | None = None
     apply_schedules(config, applied)
     _apply_degradation("degradation", None, config.degradation, applied)
     _apply_redaction(config.redaction.given(), applied)
+    if ages := config.retention.given():
+        applied.set("retention", _row(Retention, pk=1), ages)
     # Last, when the agents have let go of them.
     for name, group in config.groups.items():
         if group.remove:

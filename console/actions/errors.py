@@ -24,6 +24,12 @@ class Conflict(Refused):
     status = 409
 
 
+class Gone(Refused):
+    """Retention has deleted it."""
+
+    status = 410
+
+
 class TooMany(Refused):
     status = 429
 

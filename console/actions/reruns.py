@@ -10,6 +10,7 @@ from console.actions import quotas
 from console.actions.access import require, tasks_for
 from console.actions.audit import audit
 from console.actions.errors import Conflict, Invalid, NotFound
+from console.actions.operations.pruned import require_whole
 from console.actions.submissions import accept, check_mode, check_runnable
 from console.models import Task, Thread
 from console.policy.roles import Verb
@@ -21,7 +22,7 @@ def replay_task(task_id: UUID, *, actor: User) -> Task:
     """Run today's code on the task's recorded results. It spends nothing and performs nothing."""
     origin = _origin(task_id, actor)
     if origin.is_replay and origin.origin:
-        origin = origin.origin
+        require_whole(origin := origin.origin)
     task = from_start_of(origin, actor, Task.Mode.REPLAY)
     accept(task, by=actor.username)
     audit("task.replayed", task, actor=actor, origin=origin.pk)
@@ -77,6 +78,7 @@ def _origin(task_id: UUID, actor: User) -> Task:
     require(actor, Verb.STEER)
     quotas.check_submission_rate(actor)
     check_runnable(origin.agent)
+    require_whole(origin)
     if not origin.checkpoint or not origin.steps:
         raise Conflict("This task has no recorded steps to run again.")
     return origin

@@ -15,6 +15,7 @@ from console.actions.audit import audit
 from console.actions.changes import move, save_events
 from console.actions.errors import Conflict, Invalid
 from console.actions.notifications.webhooks import host_for
+from console.actions.operations.pruned import require_open
 from console.actions.versions import version_for
 from console.models import Agent, Task, Thread, prepared
 from console.models.level import level_in_force
@@ -116,11 +117,12 @@ def _thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str) -> Thr
     if thread_id is None:
         prepared.insert(new := Thread(agent=agent, requester=actor))
         return new
-    thread = actor.threads.filter(pk=thread_id).first()
+    thread = actor.threads.select_for_update(no_key=True).filter(pk=thread_id).first()
     if thread is None:
         raise Invalid(f"You have no thread {thread_id}. Leave it out to start a new one.", field="thread")
     if thread.agent_id != agent.pk:
         raise Invalid(f"That thread belongs to the agent “{thread.agent}”.", field="thread")
+    require_open(thread)
     # What a shadow task pretends to have done must never become part of a live conversation.
     if other := thread.tasks.exclude(mode=mode).values_list("mode", flat=True).first():
         raise Invalid(f"That thread holds {other} tasks, so it takes no {mode} one.", field="thread")

@@ -46,7 +46,7 @@ def roll_up() -> None:
         if unmoved.select_for_update(skip_locked=True).first() is None:
             return  # Another worker was quicker.
         new_minute = Span.MINUTE.start_of(now) != Span.MINUTE.start_of(mark.at)
-        kinds = _advance(mark, now)
+        kinds = advance_mark(mark, now)
         sheet: dict[Key, Tally] = defaultdict(Tally)
         _count_events(sheet, [pk for pk, kind in kinds.items() if kind in _COUNTED], now)
         _count_queue(sheet, now)
@@ -59,7 +59,7 @@ def roll_up() -> None:
                 Tally.objects.filter(span=span, start__lt=now - kept).delete()
 
 
-def _advance(mark: TallyMark, now: datetime) -> dict[int, str]:
+def advance_mark(mark: TallyMark, now: datetime) -> dict[int, str]:
     """Move the mark over the events that it has not seen, and return their kinds by id."""
     events = Event.objects.order_by("pk").values_list("pk", "kind")
     found = dict(events.filter(pk__gt=mark.event)[:BATCH])

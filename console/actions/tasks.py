@@ -9,6 +9,7 @@ from console.actions.audit import audit
 from console.actions.cards import IN_DOUBT_DECISIONS
 from console.actions.changes import changing, move
 from console.actions.errors import Conflict, Invalid
+from console.actions.operations.pruned import require_kept
 from console.models import Call, Task
 from console.models.level import level_in_force
 from console.policy.levels import Level
@@ -72,6 +73,7 @@ def hand_back_task(task_id: UUID, *, actor: Actor) -> Task:
 def retry_task(task_id: UUID, *, actor: Actor) -> Task:
     """Go on from where a failed task stopped. What it did is not done again, and its budget is not renewed."""
     with _steering(task_id, actor, "retried", (Status.FAILED,)) as task:
+        require_kept(task)
         later = Task.objects.filter(thread=task.thread_id, number__gt=task.number).select_for_update(
             no_key=True
         )

@@ -42,6 +42,8 @@ def save_user(user: User, values: dict[str, Any], *, roles: Iterable[str] | None
     require(actor, Verb.CONFIGURE)
     if actor == user and not values.get("is_active", True):
         raise Conflict("You cannot deactivate yourself. Ask another admin.")
+    if values.get("is_active") and hasattr(user, "erasure"):
+        raise Conflict("This user is being erased, which cannot be undone.")
     with _keeping_an_admin(actor):
         configure(user, values, actor=actor)
         if roles is not None:

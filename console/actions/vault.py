@@ -3,7 +3,7 @@
 import base64
 import os
 
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.utils.crypto import salted_hmac
 
@@ -16,14 +16,22 @@ class Unreadable(Exception):
     """The message says what to do."""
 
 
-def _cipher() -> Fernet:
-    key = salted_hmac("agentops.vault", "", settings.SECRET_KEY, algorithm="sha256").digest()
+def _cipher(secret_key: str = "") -> Fernet:
+    key = salted_hmac("agentops.vault", "", secret_key or settings.SECRET_KEY, algorithm="sha256").digest()
     return Fernet(base64.urlsafe_b64encode(key))
 
 
 def seal(secret: str) -> str:
     remember(secret)
     return _cipher().encrypt(secret.encode()).decode()
+
+
+def reseal(stored: str, old_key: str) -> str | None:
+    """Under today's SECRET_KEY. None if it was under neither."""
+    try:
+        return MultiFernet([_cipher(), _cipher(old_key)]).rotate(stored).decode()
+    except InvalidToken:
+        return None
 
 
 def refer_to(variable: str) -> str:

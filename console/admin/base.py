@@ -8,12 +8,13 @@ from django.core.exceptions import ValidationError
 from django.db.models import Field, Model
 from django.forms import ModelForm
 from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 from unfold.paginator import InfinitePaginator
 
-from console.actions.access import can
+from console.actions.access import can, require
 from console.actions.configuration import configure
 from console.actions.errors import Refused
 from console.admin.views import user_of
@@ -112,6 +113,36 @@ class ConfigurationAdmin(ReadOnlyAdmin):
             raise ValidationError(vars(request)["refusal"])
 
         return type(form.__name__, (form,), {"clean": clean})
+
+
+class SingleFormAdmin(ConfigurationAdmin):
+    """For a table of at most one row: a form, without a list."""
+
+    view_verb = Verb.CONFIGURE
+    can_add = True
+    saved_text: Any
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return super().has_add_permission(request) and not self.model.objects.exists()
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        require(request.user, self.view_verb)
+        if row := self.model.objects.first():
+            return redirect(f"admin:console_{self.opts.model_name}_change", row.pk)
+        return redirect(f"admin:console_{self.opts.model_name}_add")
+
+    def message_user(self, request: HttpRequest, message: Any, *args: Any, **kwargs: Any) -> None:
+        super().message_user(request, self.saved_text, *args, **kwargs)
+
+    def render_change_form(
+        self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        single = {
+            "subtitle": _("Settings"),
+            "show_save_and_add_another": False,
+            "show_save_and_continue": False,
+        }
+        return super().render_change_form(request, {**context, **single}, *args, **kwargs)
 
 
 def time_column(field: str, label: Any) -> Any:

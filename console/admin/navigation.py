@@ -48,6 +48,7 @@ def _sections() -> dict[str, list[Link]]:
             Link(_("Users"), "group", "auth_user_changelist", Verb.CONFIGURE),
             Link(_("Approver groups"), "groups", "auth_group_changelist", Verb.OBSERVE),
             Link(_("Redaction"), "visibility_off", "console_redactionrule_changelist", Verb.CONFIGURE),
+            Link(_("Retention"), "auto_delete", "console_retention_changelist", Verb.CONFIGURE),
             Link(_("API tokens"), "key", "tokens", Verb.ENTER),
         ],
         _("Limits"): [

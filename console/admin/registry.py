@@ -13,6 +13,7 @@ from console.admin import (
     providers,
     records,
     redaction,
+    retention,
     rules,
     schedules,
     shop,
@@ -32,6 +33,7 @@ def register(site: AdminSite) -> None:
     site.register(models.Quota, limits.QuotaAdmin)
     site.register(models.DegradationRule, limits.DegradationRuleAdmin)
     site.register(models.RedactionRule, redaction.RedactionRuleAdmin)
+    site.register(models.Retention, retention.RetentionAdmin)
     site.register(models.Schedule, schedules.ScheduleAdmin)
     site.register(models.WebAccess, tool_settings.WebAccessAdmin)
     site.register(models.Database, tool_settings.DatabaseAdmin)

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 
 from console.actions.access import require, tasks_for
 from console.actions.errors import Conflict
+from console.actions.operations.pruned import pruned_parts, require_kept
 from console.actions.redaction import only_views
 from console.actions.reruns import fork_point, fork_task, replay_task
 from console.admin import wording
@@ -43,7 +44,7 @@ def banner_of(task: Task, user: User | AnonymousUser) -> Banner | None:
             return Banner(origin, noted.data["detail"], noted.seq)
         if task.stop_reason == Reason.REPLAY_DIVERGED:
             return Banner(origin, task.stop_detail, task.last_seq)
-    elif origin and task.ended:
+    elif origin and task.ended and not (pruned_parts(origin) or pruned_parts(task)):
         # A viewer compares redacted values, so what one person was told may not hold for another.
         holds_for = (origin.last_seq, task.last_seq, only_views(user), user.pk)
         if first := _first(origin.pk, task.pk, holds_for):
@@ -98,6 +99,7 @@ def fork(request: HttpRequest, task_id: UUID) -> Done:
 def _to_fork(request: HttpRequest, task_id: UUID) -> Task:
     task = get_object_or_404(tasks_for(request.user).select_related("agent"), pk=task_id)
     require(request.user, Verb.STEER)
+    require_kept(task)
     return task
 
 

@@ -2,6 +2,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from django.conf import settings
 from django.contrib.admin.exceptions import DisallowedModelAdminLookup
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
@@ -30,6 +31,7 @@ class ConsoleSite(UnfoldAdminSite):
     """Roles decide who enters and what they see. `is_staff` and Django's permissions play no part."""
 
     login_form = SignInForm
+    login_template = "console/sign_in.html"
 
     def has_permission(self, request: HttpRequest) -> bool:
         return can(request.user, Verb.ENTER)
@@ -42,7 +44,7 @@ class ConsoleSite(UnfoldAdminSite):
 
     def extra_context(self, context: dict[str, Any], request: HttpRequest) -> dict[str, Any]:
         if not self.has_permission(request):
-            return context
+            return {**context, "sso": settings.OIDC_NAME}
         return {**context, **status_context(request), "navigation": navigation(request)}
 
     def admin_view(self, view: Callable[..., HttpResponse], cacheable: bool = False) -> Any:
@@ -84,8 +86,7 @@ def _tidy_query(request: HttpRequest) -> None:
 
 
 def _refusal(request: HttpRequest, status: int, message: str) -> HttpResponse:
-    response = page(
-        request, "refused", _("Not found") if status == 404 else _("Not allowed"), message=message
-    )
+    title = {404: _("Not found"), 410: _("No longer kept")}.get(status, _("Not allowed"))
+    response = page(request, "refused", title, message=message)
     response.status_code = status
     return response

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from console.actions.access import can, tasks_for
 from console.actions.errors import Invalid
+from console.actions.operations.pruned import in_words, pruned_parts
 from console.actions.releases.recording import can_become_case
 from console.actions.tasks import cancel_task, pause_task, resume_task, retry_task
 from console.admin import wording
@@ -34,6 +35,7 @@ def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
     earlier = list(thread.filter(number__lt=task.number).order_by("-number")[:EARLIER_TURNS])[::-1]
     behind = task.status == Status.QUEUED and any(turn.status in UNFINISHED for turn in earlier)
     sentence = _("Waiting for the thread's earlier task to end.") if behind else task.stop_detail
+    pruned = pruned_parts(task) if task.ended else []
     return page(
         request,
         "task",
@@ -47,6 +49,8 @@ def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
         later=thread.filter(number__gt=task.number).order_by("number").first(),
         own=own,
         can_become_case=can_become_case(task),
+        pruned=pruned,
+        why_empty=pruned and in_words(pruned),
         banner=banner_of(task, request.user),
         startable=Startable(task.agent),
     )

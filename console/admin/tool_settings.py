@@ -4,8 +4,8 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext_lazy as _
 from langchain_core.tools import ToolException
 
@@ -13,11 +13,11 @@ from console.actions import vault
 from console.actions.access import require
 from console.actions.errors import Invalid
 from console.actions.tool_settings import check_typed_address
-from console.admin.base import ConfigurationAdmin
+from console.admin.base import SingleFormAdmin
 from console.admin.forms import LimitsAdmin, SecretField, secret_in_words
 from console.admin.providers import NamesField
 from console.admin.views import Done, change
-from console.models import Database, WebAccess
+from console.models import Database
 from console.policy.roles import Verb
 from console.tools.describe_tables import described
 
@@ -37,12 +37,9 @@ class WebAccessForm(forms.ModelForm):
     )
 
 
-class WebAccessAdmin(ConfigurationAdmin):
-    """A single form, without a list."""
-
+class WebAccessAdmin(SingleFormAdmin):
     form = WebAccessForm
-    view_verb = Verb.CONFIGURE
-    can_add = True
+    saved_text = _("Saved. It holds from the next call on.")
     fieldsets = [
         (_("Search"), {"fields": ["search_url"], "description": _("For the tool web_search.")}),
         (
@@ -56,28 +53,6 @@ class WebAccessAdmin(ConfigurationAdmin):
             },
         ),
     ]
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return super().has_add_permission(request) and not WebAccess.objects.exists()
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        require(request.user, self.view_verb)
-        if row := WebAccess.objects.first():
-            return redirect("admin:console_webaccess_change", row.pk)
-        return redirect("admin:console_webaccess_add")
-
-    def message_user(self, request: HttpRequest, message: Any, *args: Any, **kwargs: Any) -> None:
-        super().message_user(request, _("Saved. It holds from the next call on."), *args, **kwargs)
-
-    def render_change_form(
-        self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any
-    ) -> HttpResponse:
-        single = {
-            "subtitle": _("Settings"),
-            "show_save_and_add_another": False,
-            "show_save_and_continue": False,
-        }
-        return super().render_change_form(request, {**context, **single}, *args, **kwargs)
 
 
 class DatabaseForm(forms.ModelForm):

@@ -34,6 +34,10 @@ class RolesForm(forms.ModelForm):
         super().__init__(*args, **kwargs)
         if self.instance.pk:
             self.initial["roles"] = _held_roles(self.instance)
+        if hasattr(self.instance, "identity"):
+            self.fields["roles"].help_text = _(
+                "Single sign-on sets these anew, from the user's groups, at each sign-in."
+            )
 
 
 class NewUserForm(RolesForm, UserCreationForm):
@@ -47,7 +51,7 @@ def _held_roles(user: User) -> list[str]:
 
 
 class UserAdmin(ConfigurationAdmin, DjangoUserAdmin):
-    """Users are deactivated, never deleted: their tasks and decisions name them."""
+    """Users are deactivated, or else erased with all their data. Their tasks name them, so none is just deleted."""
 
     view_verb = Verb.CONFIGURE
     can_add = True
@@ -58,23 +62,32 @@ class UserAdmin(ConfigurationAdmin, DjangoUserAdmin):
     list_display = ["username", "role_names", "email", "is_active", "signed_in"]
     list_filter = []
     filter_horizontal = []
-    readonly_fields = ["password_link"]
-    fieldsets = [(None, {"fields": ["username", "email", "roles", "is_active", "password_link"]})]
+    readonly_fields = ["password_link", "erase_link"]
+    fieldsets = [
+        (None, {"fields": ["username", "email", "roles", "is_active", "password_link", "erase_link"]})
+    ]
     add_fieldsets = [(None, {"fields": ["username", "email", "roles", "password1", "password2"]})]
 
     signed_in = time_column("last_login", _("Last signed in"))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
-        return super().get_queryset(request).prefetch_related("groups")
+        return super().get_queryset(request).select_related("erasure").prefetch_related("groups")
 
     @admin.display(description=_("Roles"))
     def role_names(self, user: User) -> str:
-        return ", ".join(_held_roles(user))
+        return self.erase_link(user) if hasattr(user, "erasure") else ", ".join(_held_roles(user))
 
     @admin.display(description=_("Password"))
     def password_link(self, user: User) -> str:
         url = reverse("admin:auth_user_password_change", args=[user.pk])
         return format_html('<a class="link" href="{}">{}</a>', url, _("Set a new password"))
+
+    @admin.display(description=_("Personal data"))
+    def erase_link(self, user: User) -> str:
+        text = _("Being erased") if hasattr(user, "erasure") else _("Erase this user…")
+        return format_html(
+            '<a class="link" href="{}">{}</a>', reverse("admin:confirm_erasure", args=[user.pk]), text
+        )
 
     def save_model(self, request: HttpRequest, obj: Any, form: forms.ModelForm, change: bool) -> None:
         roles = form.cleaned_data["roles"] if "roles" in form.changed_data else None

@@ -13,12 +13,14 @@ from rest_framework.views import APIView
 
 from console.actions.access import tasks_for
 from console.actions.errors import NotFound
+from console.actions.operations.pruned import require_kept
 from console.api.authentication import actor
 from console.api.inputs import After
 from console.api.outputs import TextOrNull
 from console.api.pagination import BySeq
 from console.api.tasks import find_task
 from console.models import Call, Event
+from console.models.retention import Part
 
 
 class EventSerializer(serializers.ModelSerializer[Event]):
@@ -51,7 +53,10 @@ class Events(ListAPIView[Event]):
     pagination_class = BySeq
 
     def get_queryset(self) -> QuerySet[Event]:
-        return find_task(tasks_for(actor(self.request)).only("id"), self.kwargs["id"]).events.all()
+        task = find_task(tasks_for(actor(self.request)).only("status"), self.kwargs["id"])
+        if task.ended:
+            require_kept(task, Part.EVENTS)
+        return task.events.all()
 
 
 class OneCall(APIView):

@@ -12,6 +12,7 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from console.actions.access import tasks_for
+from console.actions.operations.pruned import pruned_parts
 from console.actions.redaction import redactor
 from console.api.approvals import ApprovalSerializer
 from console.api.downloads import download
@@ -25,6 +26,7 @@ BATCH = 200
 
 class TrajectorySerializer(serializers.Serializer[Any]):
     task = TaskSerializer()
+    pruned = serializers.ListField(child=serializers.CharField(), help_text="What retention has deleted.")
     events = EventSerializer(many=True)
     calls = CallSerializer(many=True)
     approvals = ApprovalSerializer(many=True)
@@ -44,6 +46,7 @@ class Export(APIView):
 def _pieces(task_id: UUID) -> Iterator[bytes]:
     task = Task.objects.select_related("agent", "requester").get(pk=task_id)
     yield b'{"task": ' + Renderer().render(TaskSerializer(task).data)
+    yield b', "pruned": ' + Renderer().render([part.value for part in pruned_parts(task)])
     events = _batches(task.events.filter(seq__lte=task.last_seq), "seq")
     yield from _list("events", (EventSerializer(batch, many=True).data for batch in events))
     yield from _list("calls", _calls(task))

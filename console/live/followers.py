@@ -16,6 +16,7 @@ from channels.db import database_sync_to_async
 from django.contrib.auth.models import User
 
 from console.actions.access import tasks_for
+from console.actions.operations.pruned import require_kept
 from console.actions.overview import console_state
 from console.actions.redaction import current_settings
 from console.actions.wakeups import CONSOLE_GROUP, task_group
@@ -24,6 +25,7 @@ from console.api.tasks import find_task
 from console.api.trajectory import EventSerializer
 from console.live.credentials import Credentials
 from console.live.subscription import Subscription
+from console.models.retention import Part
 from console.policy.redaction import GrowingText, Redactor, Settings
 from console.policy.values import plain
 
@@ -94,6 +96,8 @@ def read_progress(user: User, task_id: UUID, after: int, most: int = BATCH) -> P
     # The task first: whatever its status says has happened is then among the events.
     task = find_task(tasks_for(user).only("status", "lease_until", "last_seq", "requester"), task_id)
     rows = list(task.events.filter(seq__gt=after)[:most]) if task.last_seq > after else []
+    if task.last_seq > after and not rows:
+        require_kept(task, Part.EVENTS)
     events = plain(EventSerializer(rows, many=True).data)
     redaction = None if task.requester_id == user.pk else current_settings()
     if redaction:

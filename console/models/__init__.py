@@ -8,6 +8,7 @@ from console.models.call import Call, Child, Message
 from console.models.degradation import DegradationRule
 from console.models.evaluation import Attempt, Case, CaseSet, Evaluation, Recording
 from console.models.event import Event
+from console.models.identity import Identity
 from console.models.level import LevelChange
 from console.models.mcp_server import McpProbe, McpServer
 from console.models.memory import Memory
@@ -16,6 +17,7 @@ from console.models.prompt import Prompt
 from console.models.provider import AgentKey, Price, Provider
 from console.models.quota import Quota
 from console.models.redaction import RedactionRule
+from console.models.retention import Erasure, Pruning, Retention, StoreWriter
 from console.models.rollout import Mirror, Rollout
 from console.models.schedule import Schedule
 from console.models.shop import Order, OrderNote, Refund
@@ -42,8 +44,10 @@ __all__ = [
     "Database",
     "DegradationRule",
     "Delivery",
+    "Erasure",
     "Evaluation",
     "Event",
+    "Identity",
     "LevelChange",
     "McpProbe",
     "McpServer",
@@ -55,12 +59,15 @@ __all__ = [
     "Price",
     "Prompt",
     "Provider",
+    "Pruning",
     "Quota",
     "Recording",
     "RedactionRule",
     "Refund",
+    "Retention",
     "Rollout",
     "Schedule",
+    "StoreWriter",
     "Switch",
     "Tally",
     "TallyMark",

@@ -2,6 +2,8 @@ from django.db import models
 
 
 class McpServer(models.Model):
+    SECRETS = ("connection",)
+
     name = models.CharField(max_length=200, unique=True)
     where = models.CharField(max_length=500, help_text="Its command or host, without what may be secret.")
     connection = models.TextField(help_text="A `ServerConfig` as JSON, encrypted.")

@@ -126,7 +126,7 @@ class Tally(models.Model):
 
 
 class TallyMark(models.Model):
-    """The one row that says how far the events are counted. Workers take turns by its lock."""
+    """How far the events are read: row 1 for the tallies, row 2 for the export of traces."""
 
     event = models.BigIntegerField(default=0, help_text="The highest id that was read.")
     gaps = models.JSONField(default=list, help_text="[first, last, when noticed] of lower ids not yet seen.")

@@ -12,8 +12,10 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.serde import jsonplus
 
 from console.actions.errors import Conflict
+from console.actions.operations.pruned import in_words, pruned_parts
 from console.actions.redaction import shown_to
 from console.models import Task
+from console.models.retention import Part
 from console.playback.differences import Change, changes
 from console.playback.steps import Step, node_around, step_at
 from console.policy.values import plain
@@ -76,6 +78,8 @@ def _unwrapped(change: Change, nested: Any) -> Change:
 
 def state_around(task: Task, step: Step, reader: User | AnonymousUser) -> State:
     """Around the step's node. A subgraph that keeps no checkpoints is seen from the node that holds it."""
+    if Part.PAYLOADS in (lost := pruned_parts(task)) or Part.CHECKPOINTS in lost:
+        raise Conflict(in_words(lost))
     node = step if step.kind == "node" else node_around(task, step) or _nearest_node(task, step.seq)
     if node is None:
         raise Conflict("This task has not run a step, so it has no state.")

@@ -6,7 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from console.actions.errors import Invalid
+from console.actions.operations.pruned import require_kept
 from console.models import Event, Task
+from console.models.retention import Part
 
 # The task's status and the steps themselves already tell these.
 _UNSAID = ("task.running", "task.waiting")
@@ -76,6 +78,7 @@ def step_at(task: Task, seq: int) -> Step:
     """The whole step that the event belongs to."""
     event = task.events.filter(seq=seq).first() if 1 <= seq <= task.last_seq else None
     if event is None:
+        require_kept(task, Part.EVENTS)
         raise Invalid(f"The task's events are numbered from 1 to {task.last_seq}.", field="seq")
     key = _key(event)
     if key.startswith("node-"):

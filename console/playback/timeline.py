@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from console.actions.operations.pruned import require_kept
 from console.models import Event, Task
+from console.models.retention import Part
 from console.playback.steps import Step, fold
 from console.policy.lifecycle import Status
 
@@ -45,6 +47,7 @@ class Entry:
 
 class Timeline:
     def __init__(self, task: Task) -> None:
+        require_kept(task, Part.PAYLOADS, Part.EVENTS)
         self.task = task
         self.complete = task.last_seq <= MOST_EVENTS
         events = list(task.events.filter(seq__lte=min(task.last_seq, MOST_EVENTS)))

@@ -156,6 +156,13 @@ class Redaction(Section):
     patterns: list[str] | None = None
 
 
+class RetentionConfig(Section):
+    payloads_days: Count | None = None
+    events_days: Count | None = None
+    checkpoints_days: Count | None = None
+    tasks_days: Count | None = None
+
+
 class ConfigFile(Section):
     agents: Annotated[dict[Name, AgentConfig], BeforeValidator(or_empty)] = {}
     providers: Annotated[dict[Name, ProviderConfig], BeforeValidator(or_empty)] = {}
@@ -170,6 +177,7 @@ class ConfigFile(Section):
     channels: Annotated[dict[Name, ChannelConfig], BeforeValidator(or_empty)] = {}
     webhook_hosts: Annotated[dict[Name, WebhookHostConfig], BeforeValidator(or_empty)] = {}
     redaction: Redaction = Redaction()
+    retention: RetentionConfig = RetentionConfig()
     degradation: list[Degradation] | None = None
 
 

@@ -3,11 +3,16 @@
 import logging
 from collections.abc import Callable
 
+from django.conf import settings
+
 from console.actions.approvals import escalate_approvals, expire_approvals
 from console.actions.degradation import degrade_if_due
 from console.actions.levels import resume_held_tasks
 from console.actions.notifications.deliveries import forget_old_deliveries
 from console.actions.notifications.dispatch import send_due_deliveries
+from console.actions.operations.erasure import advance_erasures
+from console.actions.operations.retention import prune
+from console.actions.operations.traces import export_traces
 from console.actions.redaction import current_settings
 from console.actions.releases.canaries import watch_canaries
 from console.actions.releases.evaluations import advance_evaluations
@@ -37,6 +42,8 @@ GROUPS: dict[str, list[Callable[[], object]]] = {
         roll_up,
     ],
     "mcp": [probe_servers],
+    "upkeep": [prune, advance_erasures],
+    **({"traces": [export_traces]} if settings.TRACES else {}),
 }
 
 _failing: set[Callable[[], object]] = set()

@@ -9,6 +9,8 @@ from langgraph.store.base import BaseStore, Op, PutOp, Result
 from langgraph.store.postgres import PostgresStore
 from langgraph.store.sqlite import SqliteStore
 
+from console.actions.operations.erasure import note_store_writes
+from console.models import Task
 from console.runtime.checkpoints import raw_cursor
 from console.runtime.loops import Outcome, shielded
 from console.runtime.run import Run
@@ -32,7 +34,12 @@ class Store(BaseStore):
         return await shielded(self._launch(list(ops)))
 
     def _launch(self, ops: list[Op]) -> Future[Outcome]:
-        return self.run.launch(self.run.write(lambda task: stock_store().batch(ops)))
+        def batch(task: Task) -> list[Result]:
+            puts = [op for op in ops if isinstance(op, PutOp) and op.value is not None]
+            note_store_writes(task, [(op.namespace, op.key) for op in puts])
+            return stock_store().batch(ops)
+
+        return self.run.launch(self.run.write(batch))
 
 
 class Unwritten(BaseStore):

@@ -71,6 +71,7 @@ def rows(db, model_server):
     return rows_of(ensure_user("somebody", "requester", actor=SYSTEM)) | {
         **release_rows(),
         "tools": tool.pk,
+        "users": User.objects.get(username="somebody").pk,
         "agents": define_agent("scribe", {"prompt": "Write."}, actor=SYSTEM).agent_id,
         "mcp": McpServer.objects.create(name="records").pk,
         "trials": ToolRule.objects.first().pk,

@@ -177,6 +177,8 @@ MATRIX = [
     post("admin/databases/<int:database_id>/test/", ADMINS),
     post("admin/channels/<int:channel_id>/test/", ADMINS),
     post("admin/deliveries/<int:delivery_id>/resend/", OPERATORS),
+    get("admin/users/<int:user_id>/erase/", ADMINS),
+    post("admin/users/<int:user_id>/erase/submit/", ADMINS, name="somebody"),
     get("admin/workers/", OBSERVERS),
     # Models' lists and forms
     *model("auth/user", see=ADMINS, add=ADMINS, change=ADMINS),
@@ -191,6 +193,7 @@ MATRIX = [
     *model("console/quota", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/degradationrule", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/redactionrule", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),
+    *model("console/retention", see=ADMINS, add=ADMINS, change=ADMINS),
     *model("console/prompt", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/schedule", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/webaccess", see=ADMINS, add=ADMINS, change=ADMINS),

@@ -1,4 +1,5 @@
 import pytest
+import redis
 from django.core.management import CommandError, call_command
 
 from console.actions.access import SYSTEM
@@ -8,6 +9,8 @@ from console.actions.leases import claim_next
 from console.actions.submissions import submit_task
 from console.models import Agent, Worker
 from console.policy.config_file import parse
+from tests.harness import wait_for
+from tests.harness.stack import Stack
 
 
 @pytest.fixture
@@ -47,3 +50,28 @@ def test_pages_name_the_queue_that_nobody_takes(painter, operator, client):
     assert "No worker takes" in client.get("/admin/tasks/").text
     Worker.objects.create(name="c", concurrency=1)
     assert "No worker takes" not in client.get("/admin/tasks/").text
+
+
+def test_a_dedicated_worker_is_woken_for_its_tasks_and_takes_no_others(tmp_path, ledger_env, model):
+    with Stack(tmp_path, "production", env=ledger_env, workers=0) as stack:
+        stack.add_worker("--queue", "gpu,spare")
+        api = stack.api()
+        task = api.submit("ledger", {"prompt": model.script("Read.")})
+        assert api.get(f"{stack.url}/readyz").json()["problems"] == ["queue"]
+        assert api.task(task)["status"] == "queued"
+
+        stack.query("UPDATE console_agent SET queue = 'gpu'")
+        api.pending(task)
+
+        assert api.get(f"{stack.url}/readyz").json()["problems"] == []
+        with redis.Redis.from_url(stack.env["REDIS_URL"]) as broker, broker.monitor() as monitor:
+            api.decide(api.pending(task)[0], "approve")
+            commands = (
+                each["command"]
+                for each in monitor.listen()
+                if each["db"] == broker.get_connection_kwargs()["db"]
+            )
+            assert next(each for each in commands if each.startswith("LPUSH")).startswith(
+                "LPUSH agentops.gpu "
+            )
+            wait_for(lambda: not broker.llen("agentops.gpu"), what="the wake-up to be taken")

@@ -8,6 +8,7 @@ from django.db.models import Q
 
 from console.actions.access import Actor, require, tasks_for
 from console.actions.errors import Conflict, NotFound
+from console.actions.operations.pruned import require_whole
 from console.actions.releases.cases import ensure_set, fill_in, lock_set, note_change
 from console.actions.releases.conduct import handed_over_at, history_of, outcome_of
 from console.models import Agent, Approval, Call, Case, Recording, Task
@@ -36,6 +37,7 @@ def case_from_task(task_id: UUID, *, actor: Actor, set_name: str = "") -> Case:
         raise Conflict(
             "A case is made from a task that has ended, and is no replay, fork or background task."
         )
+    require_whole(task)
     if (history := history_of(task)) is None:
         raise Conflict(
             "This is a later turn of a thread that keeps no messages, so a case cannot hold its past."
@@ -106,5 +108,6 @@ def offered(agent: Agent, most: int = 10) -> list[Approval]:
         task__origin=None,
         task__ended_at__isnull=False,
         task__cases=None,
+        task__thread__prunings=None,
     )
     return list(cards.select_related("task").defer("task__input", "task__output").order_by("-id")[:most])

@@ -1,0 +1,65 @@
+"""Single sign-on (docs/security.md#single-sign-on). Unless it is set up, django-allauth is never imported."""
+
+from importlib.util import find_spec as _find_spec
+from typing import Any
+
+import yaml as _yaml
+from django.core.exceptions import ImproperlyConfigured
+
+from agentops import environment as env
+from agentops.settings.base import INSTALLED_APPS, MIDDLEWARE
+
+_ROLES = ("viewer", "requester", "operator", "admin")
+
+
+def _groups_by_role() -> dict[str, list[str]]:
+    try:
+        given: Any = _yaml.load(env.text("AGENTOPS_OIDC_ROLES"), _yaml.BaseLoader)
+        groups = {role: [names] if isinstance(names, str) else [*names] for role, names in given.items()}
+        named = [name for names in groups.values() for name in names]
+        if named and groups.keys() <= {*_ROLES} and all(name and isinstance(name, str) for name in named):
+            return groups
+    except (_yaml.YAMLError, AttributeError):
+        pass
+    raise ImproperlyConfigured(
+        f"AGENTOPS_OIDC_ROLES must give groups for any of {', '.join(_ROLES)}, "
+        "as in {admin: platform, operator: [support, on-call]}."
+    )
+
+
+OIDC_NAME = ""  # Empty while it is off.
+
+if _issuer := env.url("AGENTOPS_OIDC_ISSUER", "https", "http"):
+    # It is TLS that vouches for the provider's answers.
+    if _issuer.scheme != "https" and _issuer.hostname not in ("127.0.0.1", "localhost", "::1"):
+        raise ImproperlyConfigured("AGENTOPS_OIDC_ISSUER must be an https address.")
+    if not env.text("AGENTOPS_OIDC_CLIENT_ID"):
+        raise ImproperlyConfigured("Single sign-on also needs AGENTOPS_OIDC_CLIENT_ID.")
+    OIDC_ROLES = _groups_by_role()
+    if not _find_spec("allauth"):
+        raise ImproperlyConfigured("Single sign-on needs an extra: pip install 'agentops-console[oidc]'.")
+
+    OIDC_NAME = env.text("AGENTOPS_OIDC_NAME", _issuer.hostname or "")
+    OIDC_GROUPS_CLAIM = env.text("AGENTOPS_OIDC_GROUPS_CLAIM", "groups")
+
+    INSTALLED_APPS += ["allauth", "allauth.account", "allauth.socialaccount"]
+    INSTALLED_APPS += ["allauth.socialaccount.providers.openid_connect"]
+    MIDDLEWARE += ["allauth.account.middleware.AccountMiddleware"]
+    SOCIALACCOUNT_ADAPTER = "console.admin.sso.Adapter"
+    SOCIALACCOUNT_PROVIDERS = {
+        "openid_connect": {
+            "APP": {
+                "provider_id": "sso",
+                "client_id": env.text("AGENTOPS_OIDC_CLIENT_ID"),
+                "secret": env.text("AGENTOPS_OIDC_CLIENT_SECRET"),
+                "settings": {
+                    "server_url": _issuer.geturl().rstrip("/"),
+                    "oauth_pkce_enabled": True,
+                    "scope": [
+                        "openid",
+                        *env.text("AGENTOPS_OIDC_SCOPES", "profile email").replace(",", " ").split(),
+                    ],
+                },
+            }
+        }
+    }

@@ -1,0 +1,1 @@
+"""Keeping a console for years: retention, erasure, traces and restores."""

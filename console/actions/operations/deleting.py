@@ -1,0 +1,92 @@
+"""Deleting parts of threads, for retention and erasure. Each function takes threads that `lock` has given."""
+
+from collections.abc import Collection
+from typing import Any
+from uuid import UUID
+
+from django.db import connection
+from django.db.models import Q
+
+from console.models import Approval, Call, Delivery, Event, Message, Task, Thread
+from console.policy.lifecycle import UNFINISHED
+
+_CHECKPOINT_TABLES = {
+    "postgresql": ("checkpoints", "checkpoint_blobs", "checkpoint_writes"),
+    "sqlite": ("checkpoints", "writes"),
+}
+# Named one by one, so that a new key of text is deleted and not kept by mistake. Numbers and flags stay.
+_STRUCTURE = {
+    *("node", "path", "place", "inside", "superstep", "checkpoint", "next", "changed", "worker"),
+    *("model", "tool", "risk", "level", "verdict", "kind", "limit", "stop_reason", "not_before"),
+    *("by", "votes", "group"),
+}
+_ANSWERS = ("args", "result", "value")  # Content, even as a number.
+DELETED = "(deleted)"
+
+AT_WORK = Q(status__in=UNFINISHED) | Q(lease_until__isnull=False)
+
+
+def lock(threads: Collection[UUID]) -> set[UUID]:
+    """Those that nobody else is changing. It waits for no lock, so it cannot deadlock with whoever is."""
+    rows = Thread.objects.filter(pk__in=threads).select_for_update(skip_locked=True)
+    held = set(rows.values_list("pk", flat=True))
+    tasks = Task.objects.filter(thread__in=held).order_by().values_list("pk", "thread")
+    locked = set(tasks.select_for_update(skip_locked=True))
+    return held - {thread for _, thread in set(tasks) - locked}
+
+
+def delete_events(threads: Collection[UUID]) -> None:
+    Event.objects.filter(task__in=_tasks(threads)).delete()
+
+
+def delete_checkpoints(threads: Collection[UUID]) -> None:
+    marks = ", ".join(["%s"] * len(threads))
+    with connection.cursor() as cursor:
+        for table in _CHECKPOINT_TABLES[connection.vendor]:
+            cursor.execute(f"DELETE FROM {table} WHERE thread_id IN ({marks})", [*map(str, threads)])
+
+
+def delete_payloads(threads: Collection[UUID]) -> None:
+    tasks = _tasks(threads)
+    said = {"args": {}, "edited_args": None, "message": "", "value": None}
+    Call.objects.filter(task__in=tasks).update(**said, prompt=[], result=None, warning="", cache_key="")
+    Approval.objects.filter(task__in=tasks).update(**said, description="", reason=DELETED)
+    Delivery.objects.filter(task__in=tasks).delete()
+    Message.objects.filter(thread__in=threads).delete()
+    Task.objects.filter(pk__in=tasks).update(
+        input={}, title="", output=None, answer="", stop_detail="", state_edit=None, webhook=""
+    )
+    events = Event.objects.filter(task__in=tasks).order_by().values_list("pk", "data")
+    field = Event._meta.get_field("data")
+    changed = [
+        (field.get_db_prep_save(bare, connection), pk)
+        for pk, data in events.iterator()
+        if (bare := _bare(data)) != data
+    ]
+    with connection.cursor() as cursor:  # `bulk_update` takes ten times as long to build its statement.
+        cursor.executemany(f"UPDATE {Event._meta.db_table} SET data = %s WHERE id = %s", changed)
+
+
+def delete_threads(threads: Collection[UUID]) -> int:
+    """Returns the number of their tasks."""
+    delete_checkpoints(threads)
+    tasks = Task.objects.filter(thread__in=threads).only("pk").delete()[1].get(Task._meta.label, 0)
+    Thread.objects.filter(pk__in=threads).delete()
+    return tasks
+
+
+def _tasks(threads: Collection[UUID]) -> Any:
+    return Task.objects.filter(thread__in=threads).values("pk")
+
+
+def _bare(data: dict[str, Any]) -> dict[str, Any]:
+    def left_of(key: str, value: Any) -> Any:
+        if (
+            key in _STRUCTURE
+            or value in (None, "")
+            or (isinstance(value, int | float) and key not in _ANSWERS)
+        ):
+            return value
+        return {"content": DELETED} if key == "reply" else DELETED
+
+    return {key: left_of(key, value) for key, value in data.items()}

@@ -1,0 +1,131 @@
+"""Erases one user's data. The request closes the account at once; the rest is done a batch at a time."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from uuid import UUID
+
+from axes.utils import reset
+from django.contrib.auth.models import User
+from django.db import connection, transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from console.actions.access import SYSTEM, Actor, require
+from console.actions.audit import audit
+from console.actions.changes import short_transaction
+from console.actions.configuration import remove
+from console.actions.errors import Conflict, NotFound
+from console.actions.operations import deleting
+from console.actions.releases.cases import lock_set, note_change
+from console.actions.tasks import cancel_task
+from console.actions.users import save_user
+from console.models import Approval, Attempt, Case, CaseSet, Erasure, Evaluation, StoreWriter, Tally, Task
+from console.policy.lifecycle import UNFINISHED
+from console.policy.roles import Verb
+
+BATCH = 50
+
+
+def note_store_writes(task: Task, items: Iterable[tuple[tuple[str, ...], str]]) -> None:
+    """`items` are namespaces and keys."""
+    writers = (
+        StoreWriter(prefix=".".join(names), key=key, user_id=task.requester_id) for names, key in items
+    )
+    StoreWriter.objects.bulk_create(writers, ignore_conflicts=True)
+
+
+def holdings(user: User) -> dict[str, int]:
+    """What an erasure would take, for whoever must confirm it."""
+    written, own = StoreWriter.objects.filter(user=user).count(), _own_items(user).count()
+    return {
+        "tasks": user.tasks.count(),
+        "unfinished": user.tasks.filter(status__in=UNFINISHED).count(),
+        "memories": user.memories.count(),
+        "store items": own,
+        "schedules": user.schedules.count(),
+        "tokens": user.api_tokens.count(),
+        "shared store items": written - own,
+    }
+
+
+@transaction.atomic
+def request_erasure(user: User, *, actor: Actor) -> None:
+    require(actor, Verb.CONFIGURE)
+    if actor == user:
+        raise Conflict("You cannot erase yourself. Ask another admin.")
+    save_user(user, {"is_active": False}, roles=[], actor=actor)
+    for schedule in user.schedules.all():
+        remove(schedule, actor=actor)
+    if Erasure.objects.get_or_create(user=user, defaults={"asked_by": actor.username})[1]:
+        audit("user.erasure_asked", user, actor=actor)
+
+
+def advance_erasures() -> None:
+    for erasure in Erasure.objects.select_related("user"):
+        advance(erasure.user)
+
+
+def advance(user: User) -> None:
+    threads = _with_copies(set(user.threads.values_list("pk", flat=True)[:BATCH]))
+    for tasks in (user.tasks.all(), Task.objects.filter(thread__in=threads)):
+        # Background tasks end by themselves, and cancelling an evaluation's would falsify it.
+        for task_id in tasks.filter(status__in=UNFINISHED, background=False).values_list("pk", flat=True):
+            with suppress(Conflict, NotFound):
+                cancel_task(task_id, actor=SYSTEM)
+    with short_transaction():
+        erasure = Erasure.objects.select_for_update(skip_locked=True).filter(user=user).first()
+        if erasure is None or deleting.lock(threads) != threads:
+            return  # Somebody else is busy with them.
+        cases = Case.objects.filter(source__thread__in=threads)
+        sets = [lock_set(each) for each in CaseSet.objects.filter(pk__in=cases.values("set")).order_by("pk")]
+        if _with_copies(threads) != threads:
+            return
+        if cause := _obstacle(user, threads, sets):
+            Erasure.objects.filter(pk=erasure.pk).exclude(waits_for=cause).update(waits_for=cause)
+        elif threads:
+            Attempt.objects.filter(case__in=cases).update(name=deleting.DELETED, checks={}, faults=[])
+            cases.delete()
+            for each in sets:
+                note_change(each, "case.erased", SYSTEM)
+            erasure.tasks, erasure.waits_for = erasure.tasks + deleting.delete_threads(threads), ""
+            erasure.save()
+        else:
+            _finish(user, erasure)
+
+
+def _with_copies(threads: set[UUID]) -> set[UUID]:
+    """Replays, forks, shadows and the runs of a case hold the original's data, whoever started them."""
+    found, newest = set(threads), threads
+    while newest:
+        reruns = Task.objects.filter(origin__thread__in=newest).values_list("thread", flat=True)
+        runs = Attempt.objects.filter(case__source__thread__in=newest).values_list(
+            "task__thread", "judge__thread"
+        )
+        newest = {*reruns, *(thread for pair in runs for thread in pair if thread)} - found
+        found |= newest
+    return found
+
+
+def _obstacle(user: User, threads: set[UUID], sets: list[CaseSet]) -> str:
+    running = Evaluation.objects.filter(status=Evaluation.Status.RUNNING)
+    if run := running.filter(Q(set__in=sets) | Q(started_by=user.username)).first():
+        return f"The {run} is running, and uses this user's cases or tasks."
+    if task := Task.objects.filter(deleting.AT_WORK, thread__in=threads).only("pk").first():
+        return f"The task {task.pk} has not stopped yet."
+    if card := Approval.objects.pending().filter(task__thread__in=threads).first():
+        return f"The action {card} is in doubt. Say under Approvals whether it happened."
+    return ""
+
+
+def _own_items(user: User) -> QuerySet[StoreWriter]:
+    others = StoreWriter.objects.filter(prefix=OuterRef("prefix"), key=OuterRef("key")).exclude(user=user)
+    return StoreWriter.objects.filter(~Exists(others), user=user)
+
+
+def _finish(user: User, erasure: Erasure) -> None:
+    if items := list(_own_items(user).values_list("prefix", "key")):
+        with connection.cursor() as cursor:
+            cursor.executemany("DELETE FROM store WHERE prefix = %s AND key = %s", items)
+    Tally.objects.filter(span__in=Tally.Span.values, audience=user.pk).delete()
+    reset(username=user.username)
+    audit("user.erased", user, actor=SYSTEM, asked_by=erasure.asked_by, tasks=erasure.tasks)
+    User.objects.filter(pk=user.pk).delete()  # With its memories, tokens, quota and groups.

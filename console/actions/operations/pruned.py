@@ -1,0 +1,36 @@
+"""Telling a reader what retention has taken."""
+
+from django.db.models import F
+from django.utils.translation import gettext as _
+
+from console.actions.errors import Gone
+from console.models import Pruning, Task, Thread
+from console.models.retention import Part
+
+
+def pruned_parts(task: Task) -> list[Part]:
+    taken = Pruning.objects.filter(thread__tasks=task.pk, through__gte=F("thread__tasks__number"))
+    return [Part(part) for part in taken.order_by("-part").values_list("part", flat=True)]
+
+
+def in_words(parts: list[Part]) -> str:
+    names = ", ".join(str(part.label) for part in parts)
+    return _("Because of its age, retention has deleted this task's %(parts)s.") % {"parts": names}
+
+
+def require_kept(task: Task, *needed: Part) -> None:
+    """With no part named, all are needed."""
+    if lost := [part for part in pruned_parts(task) if part in (needed or Part)]:
+        raise Gone(in_words(lost))
+
+
+def require_whole(task: Task) -> None:
+    """For a transaction that builds on the task. The lock keeps retention off until it has committed."""
+    list(Thread.objects.select_for_update(no_key=True).filter(pk=task.thread_id).values("pk"))
+    require_kept(task)
+
+
+def require_open(thread: Thread) -> None:
+    """Or else the agent would go on as if nothing had been said. The thread must be locked."""
+    if thread.prunings.exclude(part=Part.EVENTS).exists():
+        raise Gone(_("Because of its age, retention has deleted this thread's history. Start a new thread."))

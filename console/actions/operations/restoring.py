@@ -1,0 +1,62 @@
+"""Makes a restored database safe to start. It knows nothing of what was done after its backup."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+
+from django.apps import apps
+from django.db import transaction
+from django.db.models import Model, Value
+from django.db.models.functions import Concat, Now
+
+from console.actions import vault
+from console.actions.access import COMMAND_LINE
+from console.actions.changes import changing, move
+from console.actions.errors import NotFound
+from console.actions.levels import set_level
+from console.models import Approval, Event, Task, Worker
+from console.policy.levels import Level
+from console.policy.lifecycle import Reason, Status, Stop
+
+
+@transaction.atomic
+def hold_restored_work() -> tuple[str, int, int]:
+    """Returns the level's reason, and how many tasks were paused and how many cards marked."""
+    last: datetime | None = Event.objects.order_by("pk").values_list("at", flat=True).last()
+    restored = "Restored from a backup" + (f" that ends at {last:%Y-%m-%d %H:%M:%S} UTC." if last else ".")
+    reason = f"{restored} Actions done since are forgotten: check waiting and paused tasks before they go on."
+    set_level(Level.L1, reason, actor=COMMAND_LINE)
+    Worker.objects.update(stopped=True)
+    Task.objects.filter(lease_until__isnull=False).update(lease_until=Now())
+    warning = f"{restored} This may have been carried out since: check before you decide. "
+    cards = Approval.objects.pending().update(reason=Concat(Value(warning), "reason"))
+    # Paused one by one, or raising the level would let them all act again unasked.
+    stop = Stop(
+        Status.HELD, Reason.PAUSED, f"{restored} It may have acted since: check before you resume it."
+    )
+    going = Task.objects.live().filter(status__in=(Status.QUEUED, Status.RUNNING, Status.HELD))
+    ids = list(going.values_list("pk", flat=True))
+    for task_id in ids:
+        with suppress(NotFound), changing(going.filter(pk=task_id)) as task:
+            move(task, stop, by=COMMAND_LINE.username)
+    return reason, len(ids), cards
+
+
+@transaction.atomic
+def reseal_secrets(old_key: str) -> list[str]:
+    """Encrypt under today's SECRET_KEY what was under `old_key`. Returns what neither key opens."""
+    unreadable = []
+    for row, column in _sealed():
+        if (resealed := vault.reseal(getattr(row, column), old_key)) is None:
+            unreadable.append(f"{row._meta.verbose_name} “{row}”")
+        else:
+            type(row)._default_manager.filter(pk=row.pk).update(**{column: resealed})
+    return unreadable
+
+
+def _sealed() -> Iterator[tuple[Model, str]]:
+    for table in apps.get_app_config("console").get_models():
+        for column in {field.name for field in table._meta.fields}.intersection(vault.columns(table)):
+            for row in table._default_manager.exclude(**{column: ""}):
+                if not vault.is_reference(getattr(row, column)):
+                    yield row, column

@@ -1,0 +1,84 @@
+"""Backup files: a copy of the SQLite database, or pg_dump's archive."""
+
+import os
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from django.core.management.base import CommandError
+from django.db import connection
+from django.db.migrations.loader import MigrationLoader
+from psycopg.conninfo import make_conninfo
+
+_BEGINNINGS = {"sqlite": b"SQLite format 3\0", "postgresql": b"PGDMP"}
+
+
+def write(path: Path) -> None:
+    """One moment of a running console, readable only by its owner, and never half written."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".backup-") as folder:
+        draft = Path(folder, "draft")
+        if connection.vendor == "postgresql":
+            _run("pg_dump", "--format=custom", f"--file={draft}")
+        else:
+            with connection.cursor() as cursor:
+                cursor.execute("VACUUM INTO %s", [str(draft)])
+        draft.chmod(0o600)
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.rename(path)
+
+
+def vendor_of(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(16)
+    for vendor, beginning in _BEGINNINGS.items():
+        if start.startswith(beginning):
+            return vendor
+    raise CommandError(
+        f"{path} is not a file that the command `backup` wrote. If it is compressed, unpack it."
+    )
+
+
+def copy_sqlite(path: Path, target: sqlite3.Connection) -> None:
+    """Only if it is whole, and of this version or an earlier one."""
+    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as source:
+        try:
+            (verdict,) = source.execute("PRAGMA quick_check(1)").fetchone()
+            applied = set(source.execute("SELECT app, name FROM django_migrations WHERE app = 'console'"))
+        except sqlite3.Error as error:
+            verdict, applied = str(error), set()
+        if verdict != "ok" or not applied:
+            cause = "it has none of our tables" if verdict == "ok" else verdict
+            raise CommandError(f"{path} is damaged, or not the console's: {cause}. Nothing was changed.")
+        if applied - set(MigrationLoader(None).disk_migrations):
+            raise CommandError(f"{path} is from a later version. Upgrade first. Nothing was changed.")
+        source.backup(target)
+
+
+def load(path: Path) -> None:
+    """Into a database of the same kind, all or nothing."""
+    if connection.vendor == "postgresql":
+        replacing = ("--clean", "--if-exists", "--single-transaction")
+        _run("pg_restore", *replacing, "--no-owner", "--no-privileges", "--no-comments", str(path.resolve()))
+    else:
+        connection.ensure_connection()
+        copy_sqlite(path, connection.connection)
+    connection.close()
+
+
+def _run(program: str, *arguments: str) -> None:
+    given = connection.get_connection_params()
+    address = {key: value for key, value in given.items() if type(value) in (str, int) and value}
+    # Not among the arguments, which every user of the host can read.
+    password = {"PGPASSWORD": str(address.pop("password"))} if "password" in address else {}
+    command = [program, "--no-password", f"--dbname={make_conninfo(**address)}", *arguments]
+    try:
+        done = subprocess.run(command, env=os.environ | password, capture_output=True, text=True)
+    except FileNotFoundError:
+        raise CommandError(
+            f"{program} is missing. Install PostgreSQL's client, of the server's version."
+        ) from None
+    if done.returncode:
+        raise CommandError(f"{done.stderr.strip()[-2000:]}\nNothing was changed.")

@@ -1,0 +1,43 @@
+import time
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.management.base import CommandError, CommandParser
+
+from console.actions.access import COMMAND_LINE
+from console.actions.operations import erasure
+from console.management.base import ConsoleCommand, require_migrated
+from console.models import Erasure
+from console.policy.values import storable
+
+PATIENCE_SECONDS = 10
+
+
+class Command(ConsoleCommand):
+    help = "Erase a user and their data, for good (docs/operations.md)."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("user")
+        parser.add_argument("--yes", action="store_true", help="Erase. Without it, only say what would go.")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        require_migrated()
+        name = User.normalize_username(storable(options["user"]))
+        if (user := User.objects.filter(username=name).first()) is None:
+            raise CommandError(f"There is no user “{name}”.")
+        self.stdout.write(", ".join(f"{what}: {count}" for what, count in erasure.holdings(user).items()))
+        if not options["yes"]:
+            raise CommandError("Nothing was changed. To erase the user for good, add --yes.")
+        erasure.request_erasure(user, actor=COMMAND_LINE)
+        deleted, deadline = 0, time.monotonic() + PATIENCE_SECONDS
+        while under_way := Erasure.objects.filter(user=user).first():
+            if under_way.tasks > deleted:
+                deleted, deadline = under_way.tasks, time.monotonic() + PATIENCE_SECONDS
+            elif time.monotonic() > deadline:
+                raise CommandError(f"Not finished; a worker goes on with it. {under_way.waits_for}")
+            erasure.advance(user)
+            time.sleep(0.2 if under_way.waits_for else 0.01)
+        self.stdout.write(
+            f"Erased {user}. Shared store items stay. The audit log keeps the name, and what was approved."
+        )

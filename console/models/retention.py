@@ -1,0 +1,92 @@
+"""What is deleted with age or on request, and what has been."""
+
+from typing import Any
+
+from django.conf import settings
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from console.models.task import Thread
+
+
+class Part(models.TextChoices):
+    PAYLOADS = "payloads", _("payloads")
+    EVENTS = "events", _("events")
+    CHECKPOINTS = "checkpoints", _("checkpoints")
+    TASKS = "tasks", _("whole tasks")
+
+
+def _days(part: Part, help_text: Any) -> "models.PositiveIntegerField[int | None, int | None]":
+    limits = [MinValueValidator(1), MaxValueValidator(36_500)]
+    return models.PositiveIntegerField(
+        part.label, null=True, blank=True, validators=limits, help_text=help_text
+    )
+
+
+class Retention(models.Model):
+    """There is at most one."""
+
+    id = models.PositiveSmallIntegerField(primary_key=True, default=1, editable=False)
+    payloads_days = _days(
+        Part.PAYLOADS, _("Requests, prompts, arguments, results and answers. Steps, times and costs stay.")
+    )
+    events_days = _days(Part.EVENTS, _("A task's steps. Its request, answer and calls stay."))
+    checkpoints_days = _days(
+        Part.CHECKPOINTS, _("The graph's state, which holds the conversation too. The thread is then closed.")
+    )
+    tasks_days = _days(Part.TASKS, _("All of the above, and the task itself. The dashboard's figures stay."))
+
+    progress = models.JSONField(default=dict, blank=True, editable=False)  # By part.
+    due_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    class Meta:
+        verbose_name = verbose_name_plural = _("retention")
+
+    def __str__(self) -> str:
+        return "Retention"
+
+    @property
+    def ages(self) -> dict[Part, int]:
+        return {part: days for part in Part if (days := getattr(self, f"{part}_days"))}
+
+
+class Pruning(models.Model):
+    """A part that retention has taken from a thread. A table of its own, so that a live task pays nothing."""
+
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="prunings", db_index=False)
+    part = models.CharField(max_length=12, choices=Part)
+    through = models.PositiveIntegerField(help_text="The number of the last task that lost it.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["thread", "part"], name="each_part_pruned_once")]
+
+    def __str__(self) -> str:
+        return f"{self.part} of {self.thread_id}"
+
+
+class StoreWriter(models.Model):
+    """Whose task wrote an item of LangGraph's store, which itself knows no owners."""
+
+    prefix = models.TextField()
+    key = models.TextField()
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["prefix", "key", "user"], name="each_writer_once")]
+
+    def __str__(self) -> str:
+        return f"{self.prefix}: {self.key}"
+
+
+class Erasure(models.Model):
+    """An erasure under way. It goes with its user, at the end."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="erasure")
+    asked_by = models.CharField(max_length=150)
+    tasks = models.PositiveIntegerField(default=0, help_text="Deleted so far.")
+    waits_for = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"Erasure of {self.user}"

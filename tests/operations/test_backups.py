@@ -1,0 +1,153 @@
+import gzip
+import shutil
+import sqlite3
+from contextlib import closing
+from datetime import timedelta
+from types import SimpleNamespace
+
+import psycopg
+import pytest
+from django.core.management import CommandError, call_command
+from django.utils import timezone
+
+from console.actions import vault
+from console.actions.access import SYSTEM
+from console.actions.leases import claim_next, take_back_expired
+from console.actions.levels import set_level
+from console.actions.mcp_servers import save_server
+from console.actions.operations.restoring import hold_restored_work, reseal_secrets
+from console.management import backups
+from console.models import Channel, McpServer, Provider, Task
+from console.policy.mcp import ServerConfig
+from tests.harness.stack import SECRET_KEY, Stack
+
+SUMMARY = (
+    "['paid: for ana@example.com', Bill(amount=Decimal('1.50')), {1: b'\\x00', (2, 3): Decimal('0.1')}, inf, "
+    "['read', 'check', 'file'], {'from': '水电'}]"
+)
+
+
+def manage(stack, *args):
+    done = stack.manage(*args)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.fixture(scope="module")
+def saved(equipped, model_server, tmp_path_factory):
+    """The backup of a running console in which a task waits for approval."""
+    api, file = equipped.api(), tmp_path_factory.mktemp("backups") / "embedded 1?.backup"
+    api.pending(task := api.submit("ledger", {"prompt": model_server.script("Read.")}))
+    key = (equipped.home / "secret_key").read_text()
+    secret = vault._cipher(key).encrypt(b"a secret").decode()
+    equipped.query(
+        "INSERT INTO console_webhookhost (origin, secret) VALUES ('https://a.example', %s)", [secret]
+    )
+    manage(equipped, "backup", file)
+    assert file.stat().st_mode & 0o777 == 0o600
+    return SimpleNamespace(
+        file=file, task=task, events=api.events(task), key_file=equipped.home / "secret_key"
+    )
+
+
+def restored(folder, mode, env, tokens, *args):
+    stack = Stack(folder, mode, env=env)
+    if mode == "production":
+        stack.database = stack.postgres.create_database()
+        stack.env["DATABASE_URL"] = stack.postgres.url(stack.database)
+        for process in stack.processes:
+            process._options["env"]["DATABASE_URL"] = stack.env["DATABASE_URL"]
+    else:
+        shutil.rmtree(stack.home)
+    stack.tokens = tokens
+    manage(stack, "restore", *args)
+    return stack
+
+
+def finish(stack, saved):
+    api = stack.api()
+    level, (card,) = api.get("level/").json(), api.pending(saved.task)
+    assert (level["level"], "Restored from a backup" in level["reason"]) == ("L1", True)
+    assert "may have been carried out since" in card["reason"]
+    assert api.events(saved.task) == saved.events
+    api.set_level("L3")
+    api.decide(card, "approve")
+    assert api.until(saved.task, "succeeded")["output"]["summary"] == SUMMARY
+    api.until(api.replay(saved.task), "succeeded")
+    assert stack.effects() == [{"name": "pay", "amount": "1.50"}]
+
+
+def test_an_embedded_backup_is_restored(saved, equipped, ledger_env, tmp_path):
+    with restored(
+        tmp_path, "embedded", ledger_env, equipped.tokens, saved.file, "--key-file", saved.key_file
+    ) as stack:
+        finish(stack, saved)
+
+
+def test_it_moves_to_postgresql_where_it_is_backed_up_and_restored(saved, equipped, ledger_env, tmp_path):
+    """The task waits through both, so that one start of the processes tests the two."""
+    common = ("production", ledger_env, equipped.tokens)
+    moved = restored(tmp_path / "moved", *common, saved.file, "--key-file", saved.key_file)
+    ((secret,),) = moved.query("SELECT secret FROM console_webhookhost")
+    assert vault._cipher(SECRET_KEY).decrypt(secret) == b"a secret"
+    manage(moved, "backup", archive := tmp_path / "postgresql.backup")
+
+    with restored(tmp_path / "again", *common, archive) as stack:
+        finish(stack, saved)
+        with pytest.raises(psycopg.IntegrityError, match="append-only"):
+            stack.query("DELETE FROM console_auditentry")
+
+
+def test_work_that_was_under_way_waits_for_a_person_even_at_l3(make_task):
+    queued, running = (
+        make_task(),
+        make_task(status="running", lease_until=timezone.now() + timedelta(hours=1)),
+    )
+    running.calls.create(
+        key="k", kind="tool", risk="write", repeatable=False, status="started", started_at=timezone.now()
+    )
+    hold_restored_work()
+    set_level("L3", "Checked", actor=SYSTEM)
+    take_back_expired()
+    assert claim_next("worker") is None
+    assert "check before you resume" in Task.objects.get(pk=queued.pk).stop_detail
+    assert running.approvals.get().kind == "in_doubt"
+
+
+def test_secrets_are_carried_to_a_new_key_or_named(db, settings):
+    old = settings.SECRET_KEY
+    Provider.objects.create(name="a", api_key=vault.seal("one"))
+    Channel.objects.create(name="b", url=vault.refer_to("NAME"))
+    save_server("c", ServerConfig(url="https://c.example/mcp"), actor=SYSTEM)
+    settings.SECRET_KEY = "another"
+    assert sorted(reseal_secrets("wrong")) == ["MCP server “c”", "provider “a”"]
+    assert reseal_secrets(old) == reseal_secrets("") == []
+    assert "c.example" in vault.reveal(McpServer.objects.get().connection)
+
+
+def test_nothing_is_overwritten_and_a_wrong_file_is_named(saved, admin, tmp_path):
+    whole = saved.file.read_bytes()
+    for content, cause in (
+        (b"", "not a file"),
+        (gzip.compress(whole), "unpack"),
+        (b"PGDMP", "production"),
+        (whole, "has users"),
+    ):
+        (tmp_path / "file").write_bytes(content)
+        with pytest.raises(CommandError, match=cause):
+            call_command("restore", tmp_path / "file")
+    for args, cause in (
+        (("backup", saved.file), "exists"),
+        (("backup", tmp_path / "a/b"), "cannot be written"),
+        (("restore", tmp_path / "a"), "cannot be read"),
+    ):
+        with pytest.raises(CommandError, match=cause):
+            call_command(*args)
+
+    with closing(sqlite3.connect(tmp_path / "file", isolation_level=None)) as later:
+        later.execute(
+            "INSERT INTO django_migrations (app, name, applied) VALUES ('console', '9999_later', '')"
+        )
+    (tmp_path / "cut").write_bytes(whole[: len(whole) // 2])
+    for name, cause in (("file", "later version"), ("cut", "damaged")):
+        with pytest.raises(CommandError, match=cause):
+            backups.copy_sqlite(tmp_path / name, None)

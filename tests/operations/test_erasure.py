@@ -1,0 +1,82 @@
+import io
+
+import pytest
+from django.contrib.auth.models import User
+from django.core.management import CommandError, call_command
+
+from console.actions.access import SYSTEM
+from console.actions.errors import Conflict
+from console.actions.operations import erasure
+from console.actions.releases.recording import case_from_task
+from console.actions.users import save_user
+from console.models import Approval, AuditEntry, CaseSet, Erasure, Schedule, Task
+
+
+def finish():
+    for _ in range(4):
+        erasure.advance_erasures()
+
+
+def test_an_admin_confirms_by_name_and_copies_go_too(
+    client, admin, requester, operator, make_task, monkeypatch
+):
+    monkeypatch.setattr(erasure, "BATCH", 1)
+    own, other = make_task(), make_task(by=operator)
+    make_task(status="succeeded")
+    make_task(by=admin, origin=make_task(by=operator, origin=own))
+    requester.memories.create(agent=own.agent, text="Likes tea.")
+    Schedule.objects.create(name="daily", agent=own.agent, user=requester)
+    client.force_login(admin)
+    url = f"/admin/users/{requester.pk}/erase/"
+    assert "1 unfinished task is cancelled first" in client.get(url).text
+
+    assert client.post(f"{url}submit/", {"name": "operator"}).status_code == 400
+    assert client.post(f"/admin/users/{admin.pk}/erase/submit/", {"name": "admin"}).status_code == 409
+    assert not Erasure.objects.exists()
+    assert client.post(f"{url}submit/", {"name": "requester "}).status_code == 200
+    assert not User.objects.get(pk=requester.pk).is_active
+    finish()
+
+    assert list(Task.objects.values_list("pk", "status")) == [(other.pk, "queued")]
+    assert not User.objects.filter(pk=requester.pk).exists()
+    assert AuditEntry.objects.get(action="user.erased").data == {"asked_by": "admin", "tasks": 4}
+
+
+def test_it_waits_for_an_action_in_doubt(client, admin, requester, make_card):
+    make_card(kind="in_doubt")
+    erasure.request_erasure(requester, actor=admin)
+    finish()
+    client.force_login(admin)
+    assert "is in doubt" in client.get(f"/admin/users/{requester.pk}/erase/").text
+    with pytest.raises(Conflict, match="being erased"):
+        save_user(User.objects.get(pk=requester.pk), {"is_active": True}, roles=None, actor=SYSTEM)
+
+    Approval.objects.update(status="responded")
+    finish()
+    assert not Task.objects.exists()
+
+
+def test_the_command_only_counts_until_told(requester, make_task):
+    make_task()
+    for args, cause in ((["requester"], "add --yes"), (["nobody", "--yes"], "no user")):
+        with pytest.raises(CommandError, match=cause):
+            call_command("erase", *args, stdout=io.StringIO())
+    assert Task.objects.get().status == "queued"
+
+
+def test_cases_made_from_a_task_go_once_no_evaluation_needs_them(admin, requester, make_task):
+    source = make_task(status="succeeded", title="My secret")
+    case = case_from_task(source.pk, actor=admin)
+    version = source.agent.versions.create(number=1)
+    run = case.set.evaluations.create(revision=1, candidate=version, total=1)
+    tried = make_task(by=admin, background=True)
+    run.attempts.create(number=1, is_candidate=True, case=case, name=case.name, checks={}, task=tried)
+    erasure.request_erasure(requester, actor=admin)
+    finish()
+    assert "evaluation" in Erasure.objects.get().waits_for
+    assert Task.objects.get(pk=tried.pk).status == "queued"
+
+    Task.objects.update(status="succeeded")
+    case.set.evaluations.update(status="finished")
+    finish()
+    assert (Task.objects.count(), CaseSet.objects.get().size, run.attempts.get().name) == (0, 0, "(deleted)")

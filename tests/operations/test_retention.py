@@ -1,0 +1,135 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from console.actions.access import SYSTEM
+from console.actions.apply import apply_config
+from console.actions.errors import Invalid
+from console.actions.operations import retention
+from console.models import Approval, Event, Retention, Schedule, Task
+from console.policy.config_file import parse
+from console.policy.yaml_tree import BadFile
+from tests.api.conftest import Caller, refusal
+from tests.overview.conftest import ask_model, end, roll_up
+
+
+def keep(**days):
+    apply_config(parse(f"retention: {days}".encode()), actor=SYSTEM)
+
+
+def prune():
+    roll_up()
+    Retention.objects.update(due_at=timezone.now())
+    retention.prune()
+
+
+@pytest.fixture
+def make_old(make_task):
+    def make(days=40, **fields):
+        task = end(ask_model(make_task(**fields)))
+        Task.objects.filter(pk=task.pk).update(ended_at=timezone.now() - timedelta(days=days))
+        return task
+
+    return make
+
+
+def test_nothing_is_deleted_by_default(make_old, django_assert_num_queries):
+    task = make_old(days=9000)
+    with django_assert_num_queries(1):
+        retention.prune()
+    assert task.events.exists()
+
+
+def test_each_part_has_its_own_age(make_old):
+    tasks = [make_old(days) for days in (29, 31, 61, 91)]
+    keep(payloads_days=30, events_days=60, tasks_days=90)
+    prune()
+    left = [Task.objects.filter(pk=task.pk).first() for task in tasks]
+    assert [task and (bool(task.input), task.events.exists()) for task in left] == [
+        (True, True),
+        (False, True),
+        (False, False),
+        None,
+    ]
+
+
+def test_a_backlog_goes_in_batches_even_if_its_tasks_ended_together(make_old, monkeypatch):
+    monkeypatch.setattr(retention, "BATCH", 2)
+    for _ in range(5):
+        make_old()
+    Task.objects.update(ended_at=timezone.now() - timedelta(days=40))
+    keep(events_days=30)
+    roll_up()
+    left = []
+    for _ in range(3):
+        retention.prune()
+        left.append(Event.objects.values("task").distinct().order_by().count())
+    assert left == [3, 1, 0]
+
+
+def test_what_is_in_use_is_spared_until_it_no_longer_is(make_old, make_task, make_card, requester):
+    doubted, rerun, scheduled, talking, recent, graded, idle = spared = [make_old() for _ in range(7)]
+    cases, version = idle.agent.sets.create(name="a"), idle.agent.versions.create(number=1)
+    run = cases.evaluations.create(revision=1, candidate=version, total=2)
+    run.attempts.create(number=1, is_candidate=True, checks={}, task=graded)
+    make_card(doubted, kind="in_doubt")
+    make_task(status="waiting", origin=make_old(days=1, origin=rerun))
+    Schedule.objects.create(agent=idle.agent, user=requester, same_thread=True, last_task=scheduled)
+    for earlier, later in ((talking, make_task(status="held")), (recent, make_old(days=1))):
+        Task.objects.filter(pk=later.pk).update(thread=earlier.thread, number=2)
+    keep(events_days=30)
+    prune()
+    assert [task for task in spared if not task.events.exists()] == [idle]
+
+    Approval.objects.update(status="rejected")
+    Schedule.objects.all().delete()
+    cases.evaluations.update(status="finished")
+    Task.objects.exclude(ended_at__lt=timezone.now() - timedelta(days=30)).update(
+        status="cancelled", ended_at=timezone.now() - timedelta(days=35)
+    )
+    prune()
+    assert not Event.objects.exists()
+
+
+def test_events_are_counted_before_they_are_deleted(make_old):
+    task = make_old()
+    keep(events_days=30)
+    retention.prune()
+    assert task.events.exists()
+
+
+@pytest.mark.parametrize("part", ["payloads", "events", "checkpoints"])
+def test_whatever_needs_a_deleted_part_says_so(make_old, operator, client, part):
+    task = make_old(by=operator, steps=1, checkpoint="c")
+    Task.objects.update(status="failed")
+    keep(**{f"{part}_days": 30})
+    prune()
+    api, why = Caller(operator), f"retention has deleted this task's {part}"
+    client.force_login(operator)
+
+    for route, body in (("replay", None), ("fork", {"seq": 1}), ("retry", None)):
+        assert why in refusal(api.post(f"tasks/{task.pk}/{route}/", body), 410)
+    for route in ("", "fork/", *(["play/"] if part != "checkpoints" else [])):
+        assert why in client.get(f"/admin/tasks/{task.pk}/{route}").text.replace("&#x27;", "'")
+    goes_on = api.post("tasks/", {"agent": "clerk", "input": "And?", "thread": str(task.thread_id)})
+    if part == "events":
+        assert why in refusal(api.get(f"tasks/{task.pk}/events/"), 410)
+        assert why in refusal(api.get(f"tasks/{task.pk}/stream/"), 410)
+        assert api.results(f"tasks/{goes_on.json()['id']}/events/")
+        assert "retention" not in client.get(f"/admin/tasks/{end(Task.objects.first()).pk}/").text
+    else:
+        assert "Start a new thread" in refusal(goes_on, 410)
+
+
+@pytest.mark.parametrize("days", ["0", "-1", "1.5", "30d", "99999"])
+def test_an_odd_age_is_refused(db, days):
+    with pytest.raises((BadFile, Invalid), match=r"retention\.events_days"):
+        keep(events_days=days)
+
+
+def test_an_admin_sets_it_in_a_form(admin, client):
+    client.force_login(admin)
+    form = client.get("/admin/console/retention/")["Location"]
+    client.post(form, {"events_days": 90})
+    assert Retention.objects.get().ages == {"events": 90}
