@@ -121,6 +121,9 @@ WHITENOISE_USE_FINDERS = True
 _log_format = env.choice("AGENTOPS_LOG_FORMAT", "text", "json")
 _log_level = env.choice("AGENTOPS_LOG_LEVEL", "warning", "info", "debug", "error").upper()
 logging.captureWarnings(_log_format == "json")
+# Below WARNING they log each wake-up, or whole requests, whose addresses and bodies may be secret.
+_CHATTY = ("celery", "kombu", "uvicorn", "urllib3", "httpx", "httpx2", "httpcore", "httpcore2")
+_CHATTY_CLIENTS = ("openai", "apprise", "mcp")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -136,10 +139,6 @@ LOGGING = {
     "loggers": {
         "console": {"level": "INFO"},
         "django.request": {"level": "ERROR"},
-        # Below this they log each wake-up, or whole requests, whose addresses and bodies may be secret.
-        **{
-            name: {"level": "WARNING"}
-            for name in ("celery", "kombu", "httpx", "httpcore", "urllib3", "openai", "apprise", "uvicorn")
-        },
+        **{name: {"level": "WARNING"} for name in _CHATTY + _CHATTY_CLIENTS},
     },
 }

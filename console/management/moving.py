@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
-from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from agentops.environment import sqlite
 from console.management import backups
 from console.runtime.checkpoints import stock_saver
+from console.runtime.serializer import Boxed, boxed_if_needed
 
 BATCH = 500
 _SOURCE = "embedded"
@@ -83,16 +83,9 @@ class _Unopened:
     """Packs values whose objects were left as bytes, so the move needs no graph's code and changes no value."""
 
     def dumps_typed(self, value: Any) -> tuple[str, bytes]:
-        if isinstance(value, _DeltaSnapshot | _Boxed):
+        if isinstance(value, _DeltaSnapshot | Boxed):
             value = value.value
         return "msgpack", msgpack.packb(value)
-
-
-class _Boxed:
-    """The saver would put a bare float in JSON, which has no NaN or infinity."""
-
-    def __init__(self, value: float) -> None:
-        self.value = value
 
 
 def _copy_checkpoints(source: sqlite3.Connection) -> None:
@@ -104,10 +97,8 @@ def _copy_checkpoints(source: sqlite3.Connection) -> None:
         checkpoint = msgpack.unpackb(packed, strict_map_key=False, use_list=False)
         values = checkpoint["channel_values"]
         for name, value in values.items():
-            if isinstance(value, msgpack.ExtType) and value.code == EXT_DELTA_SNAPSHOT:
-                values[name] = _DeltaSnapshot(value)
-            elif isinstance(value, float) and not isfinite(value):
-                values[name] = _Boxed(value)
+            is_snapshot = isinstance(value, msgpack.ExtType) and value.code == EXT_DELTA_SNAPSHOT
+            values[name] = _DeltaSnapshot(value) if is_snapshot else boxed_if_needed(value)
         address = {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": parent}
         saver.put({"configurable": address}, checkpoint, json.loads(metadata), checkpoint["channel_versions"])
     columns = "thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type"

@@ -20,7 +20,7 @@ from console.policy.values import storable
 from console.runtime import message_shelf
 from console.runtime.loops import Outcome, shielded
 from console.runtime.run import Run
-from console.runtime.serializer import Serializer
+from console.runtime.serializer import Serializer, boxed_if_needed
 
 
 @contextmanager
@@ -133,7 +133,10 @@ class Checkpoints(BaseCheckpointSaver[str]):
         }
         bare: RunnableConfig = {"configurable": address, "metadata": {"task": str(self.run.task.pk)}}
         # PostgreSQL keeps plain strings as JSON, which has no NUL.
-        values = {k: storable(v) if type(v) is str else v for k, v in checkpoint["channel_values"].items()}
+        values = {
+            k: storable(v) if type(v) is str else boxed_if_needed(v)
+            for k, v in checkpoint["channel_values"].items()
+        }
         statements = _Statements()
         saver = stock_saver(self.run.serializer, statements.cursor)
         values = message_shelf.shelved(values, saver, str(address["thread_id"]), self._shelved)

@@ -3,12 +3,26 @@
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
+from math import isfinite
 from typing import Any
 
+from django.db import connection
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from console.models import Call
 from console.policy.values import plain, scrub
+
+
+@dataclass(frozen=True)
+class Boxed:
+    value: float
+
+
+def boxed_if_needed(value: Any) -> Any:
+    """PostgreSQL's saver keeps a bare float as JSON, which has no NaN or infinity, and an object as bytes."""
+    odd = isinstance(value, float) and not isfinite(value)
+    return Boxed(value) if odd and connection.vendor == "postgresql" else value
 
 
 class Serializer(JsonPlusSerializer):
@@ -19,7 +33,7 @@ class Serializer(JsonPlusSerializer):
 
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
         try:
-            return super().dumps_typed(obj)
+            return super().dumps_typed(obj.value if isinstance(obj, Boxed) else obj)
         except TypeError:
             return super().dumps_typed(scrub(obj))  # MessagePack has no lone surrogates.
 

@@ -124,8 +124,10 @@ def test_secrets_are_carried_to_a_new_key_or_named(db, settings):
     assert "c.example" in vault.reveal(McpServer.objects.get().connection)
 
 
-def test_nothing_is_overwritten_and_a_wrong_file_is_named(saved, admin, tmp_path):
-    whole = saved.file.read_bytes()
+def test_nothing_is_overwritten_and_a_wrong_file_is_named(admin, tmp_path):
+    with closing(sqlite3.connect(file := tmp_path / "file")) as later:
+        later.execute("CREATE TABLE django_migrations AS SELECT 'console' AS app, '9999_later' AS name")
+    whole = file.read_bytes()
     for content, cause in (
         (b"", "not a file"),
         (gzip.compress(whole), "unpack"),
@@ -136,17 +138,13 @@ def test_nothing_is_overwritten_and_a_wrong_file_is_named(saved, admin, tmp_path
         with pytest.raises(CommandError, match=cause):
             call_command("restore", tmp_path / "file")
     for args, cause in (
-        (("backup", saved.file), "exists"),
+        (("backup", file), "exists"),
         (("backup", tmp_path / "a/b"), "cannot be written"),
         (("restore", tmp_path / "a"), "cannot be read"),
     ):
         with pytest.raises(CommandError, match=cause):
             call_command(*args)
 
-    with closing(sqlite3.connect(tmp_path / "file", isolation_level=None)) as later:
-        later.execute(
-            "INSERT INTO django_migrations (app, name, applied) VALUES ('console', '9999_later', '')"
-        )
     (tmp_path / "cut").write_bytes(whole[: len(whole) // 2])
     for name, cause in (("file", "later version"), ("cut", "damaged")):
         with pytest.raises(CommandError, match=cause):
