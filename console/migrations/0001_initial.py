@@ -603,6 +603,75 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Retention",
+            fields=[
+                (
+                    "id",
+                    models.PositiveSmallIntegerField(
+                        default=1, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                (
+                    "payloads_days",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Requests, prompts, arguments, results and answers. Steps, times and costs stay.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(36500),
+                        ],
+                        verbose_name="payloads",
+                    ),
+                ),
+                (
+                    "events_days",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="A task's steps. Its request, answer and calls stay.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(36500),
+                        ],
+                        verbose_name="events",
+                    ),
+                ),
+                (
+                    "checkpoints_days",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="The graph's state, which holds the conversation too. The thread is then closed.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(36500),
+                        ],
+                        verbose_name="checkpoints",
+                    ),
+                ),
+                (
+                    "tasks_days",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="All of the above, and the task itself. The dashboard's figures stay.",
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(1),
+                            django.core.validators.MaxValueValidator(36500),
+                        ],
+                        verbose_name="whole tasks",
+                    ),
+                ),
+                ("progress", models.JSONField(blank=True, default=dict, editable=False)),
+                ("due_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+            ],
+            options={
+                "verbose_name": "retention",
+                "verbose_name_plural": "retention",
+            },
+        ),
+        migrations.CreateModel(
             name="TallyMark",
             fields=[
                 (
@@ -1020,6 +1089,28 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Erasure",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("asked_by", models.CharField(max_length=150)),
+                ("tasks", models.PositiveIntegerField(default=0, help_text="Deleted so far.")),
+                ("waits_for", models.TextField(blank=True)),
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="erasure",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Evaluation",
             fields=[
                 (
@@ -1060,6 +1151,27 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["-id"],
             },
+        ),
+        migrations.CreateModel(
+            name="Identity",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("issuer", models.TextField()),
+                ("subject", models.TextField()),
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="identity",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="LevelChange",
@@ -1422,6 +1534,27 @@ class Migration(migrations.Migration):
                 related_name="+",
                 to="console.rollout",
             ),
+        ),
+        migrations.CreateModel(
+            name="StoreWriter",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("prefix", models.TextField()),
+                ("key", models.TextField()),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Tally",
@@ -2154,6 +2287,42 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Pruning",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "part",
+                    models.CharField(
+                        choices=[
+                            ("payloads", "payloads"),
+                            ("events", "events"),
+                            ("checkpoints", "checkpoints"),
+                            ("tasks", "whole tasks"),
+                        ],
+                        max_length=12,
+                    ),
+                ),
+                (
+                    "through",
+                    models.PositiveIntegerField(help_text="The number of the last task that lost it."),
+                ),
+                (
+                    "thread",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="prunings",
+                        to="console.thread",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Message",
             fields=[
                 (
@@ -2503,6 +2672,10 @@ class Migration(migrations.Migration):
             model_name="caseset",
             constraint=models.UniqueConstraint(fields=("agent", "name"), name="each_set_once"),
         ),
+        migrations.AddConstraint(
+            model_name="identity",
+            constraint=models.UniqueConstraint(fields=("issuer", "subject"), name="each_identity_once"),
+        ),
         migrations.AddIndex(
             model_name="levelchange",
             index=models.Index(fields=["agent", "id"], name="console_lev_agent_i_004d7d_idx"),
@@ -2522,6 +2695,10 @@ class Migration(migrations.Migration):
                 name="one_quota_for_everyone",
                 violation_error_message="There is such a quota already.",
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="storewriter",
+            constraint=models.UniqueConstraint(fields=("prefix", "key", "user"), name="each_writer_once"),
         ),
         migrations.AddIndex(
             model_name="mirror",
@@ -2590,6 +2767,10 @@ class Migration(migrations.Migration):
                 fields=("call",),
                 name="one_card_per_call",
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="pruning",
+            constraint=models.UniqueConstraint(fields=("thread", "part"), name="each_part_pruned_once"),
         ),
         migrations.AddConstraint(
             model_name="message",
