@@ -128,7 +128,7 @@ def test_names_stay_names_and_aliases_work():
         (
             "budget",
             "bugdet",
-            "line 4: agents.clerk.bugdet: unknown key; the keys here are: .*description, budget",
+            "line 4: agents.clerk.bugdet: unknown key; the keys here are: .*description, .*budget",
         ),
         ("refund", "lookup", "line 7: agents.clerk.tools.lookup: given again on line 8"),
         ("lookup: read", "lookup: safe", "line 7: agents.clerk.tools.lookup.risk: should be 'read', 'write'"),

@@ -22,6 +22,7 @@ PAGES = {
     "tokens/": set(ROLES),
     "start/": {"requester", "operator", "admin"},
     "workers/": OBSERVERS,
+    "releases/": OBSERVERS,
     "auth/user/": {"admin"},
     "auth/group/": OBSERVERS,
     "console/redactionrule/": {"admin"},
