@@ -1,11 +1,7 @@
-"""The agents that come with the console."""
+"""The agents that come with the console. Each one's graph is `build` in the module of its name."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from langgraph.pregel import Pregel
-
-from console.agents import competitor_watch, industry_briefing, support
 from console.policy.levels import Risk
 
 
@@ -13,7 +9,6 @@ from console.policy.levels import Risk
 class ReferenceAgent:
     description: str
     sample: str  # A request to try. {web} is the address of the sample web.
-    build: Callable[[], Pregel]
     risks: dict[str, Risk]  # The classes that its tools get when they are first registered.
 
 
@@ -21,7 +16,6 @@ REFERENCE_AGENTS: dict[str, ReferenceAgent] = {
     "support": ReferenceAgent(
         description="Answers the demo shop's customers on orders and products, or hands over to a person.",
         sample="Refund order 1002, it arrived broken",
-        build=support.build,
         risks={
             "lookup_order": Risk.READ,
             "search_knowledge": Risk.READ,
@@ -33,13 +27,11 @@ REFERENCE_AGENTS: dict[str, ReferenceAgent] = {
     "industry_briefing": ReferenceAgent(
         description="Searches the web on a topic, and writes a checked briefing with links to its sources.",
         sample="Brief me on home batteries, and let me choose the sources",
-        build=industry_briefing.build,
         risks={"web_search": Risk.READ, "fetch_page": Risk.READ},
     ),
     "competitor_watch": ReferenceAgent(
         description="Reads the feeds and pages that you name, and posts a digest of what is new.",
         sample="Watch {web}/voltquill/feed.xml and {web}/amperlark/prices",
-        build=competitor_watch.build,
         risks={
             "fetch_page": Risk.READ,
             "read_feed": Risk.READ,

@@ -1,6 +1,7 @@
 """The graphs that this process can run: the user's, and the reference agents."""
 
 import asyncio
+import importlib
 import inspect
 import logging
 import os
@@ -116,6 +117,10 @@ def _factory_arguments(factory: Callable[..., Any], config: RunnableConfig) -> d
     return arguments
 
 
+def _reference_graph(name: str) -> Pregel:
+    return importlib.import_module(f"console.agents.{name}").build()
+
+
 @cache
 def project() -> Project | None:
     remember_named(os.environ)
@@ -132,7 +137,9 @@ def entries() -> dict[str, Entry]:
     seams.install()
     ours = discovery.UserCode(packages=("console",))
     found = {
-        name: Entry(Agent.Source.REFERENCE, agent.description, agent.build, ours, agent.risks)
+        name: Entry(
+            Agent.Source.REFERENCE, agent.description, partial(_reference_graph, name), ours, agent.risks
+        )
         for name, agent in REFERENCE_AGENTS.items()
     }
     if users := project():
