@@ -27,7 +27,7 @@ class Given(Expression):
         super().__init__(models.Field())
         self.name = name
 
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+    def as_sql(self, compiler: Any, connection: Any) -> Any:
         return "%s", [self]
 
 
@@ -118,7 +118,7 @@ def _compile(queryset: QuerySet[Any, Any], database: Any) -> tuple[Any, str, lis
     quote = database.schema_editor().quote_value
     parts = tuple("%s" if isinstance(one, Given) else quote(one).replace("%", "%%") for one in params)
     if compiler.klass_info:
-        compiler.related = get_related_populators(compiler.klass_info, compiler.select, "default")
+        compiler.related = get_related_populators(compiler.klass_info, compiler.select, "default")  # type: ignore[call-arg]
     converters = compiler.get_converters([column[0] for column in compiler.select[: compiler.col_count]])
     names = [one.name for one in params if isinstance(one, Given)]
     return compiler, sql.replace("%%", "%%%%") % parts, names, converters
@@ -136,7 +136,8 @@ def _cursor(database: Any) -> Iterator[Any]:
     database.ensure_connection()
     with database.wrap_database_errors:
         keep_plans(database.connection)
-        with database._prepare_cursor(ServerBindingCursor(database.connection)) as cursor:
+        raw = ServerBindingCursor(database.connection)  # type: ignore[call-arg]
+        with database._prepare_cursor(raw) as cursor:
             yield cursor
 
 
