@@ -139,10 +139,12 @@ class Checkpoints(BaseCheckpointSaver[str]):
         }
         statements = _Statements()
         saver = stock_saver(self.run.serializer, statements.cursor)
-        values = message_shelf.shelved(values, saver, str(address["thread_id"]), self._shelved)
+        known = self._shelved.copy()
+        values = message_shelf.shelved(values, saver, str(address["thread_id"]), known)
         saved = saver.put(bare, {**checkpoint, "channel_values": values}, metadata, new_versions)
         self.written += 1
         self.run.together(_write, statements)
+        self._shelved |= known  # Only now: LangGraph goes on to the next checkpoint even if this one fails.
 
         def progressed(task: Task) -> None:
             task.lost_leases, task.checkpoint = 0, task.checkpoint or checkpoint["id"]
