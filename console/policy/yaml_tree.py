@@ -52,7 +52,7 @@ class Tree:
 def read(content: bytes) -> Tree:
     if len(content) > limits.YAML_BYTES:
         raise BadFile(f"the file is larger than the limit of {limits.YAML_BYTES:,} bytes")
-    if re.match(rb"(\xef\xbb\xbf)?\s*[{]", content):
+    if re.match(rb"(\xef\xbb\xbf)?(?:\s|//.*)*+[{]", content):
         # JSON is YAML, except that it may be indented with tabs, and editors allow it comments.
         content = re.sub(rb"(?m)^[ \t]*(//.*)?|(?<=\":)\t", b" ", content.removeprefix(b"\xef\xbb\xbf"))
     try:
@@ -74,6 +74,11 @@ def read(content: bytes) -> Tree:
 
 def _line(node: yaml.Node | yaml.Event) -> int:
     return node.start_mark.line + 1 if node.start_mark else 1
+
+
+def _text(node: yaml.Node) -> str:
+    """JSON escapes an emoji as two surrogates, which PyYAML leaves apart."""
+    return storable(node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass"))
 
 
 def _syntax(error: yaml.MarkedYAMLError) -> str:
@@ -124,14 +129,14 @@ class _Builder:
             return [self.build(item, (*path, index)) for index, item in enumerate(node.value)]
         if node.tag == f"{_TAG}null":
             return None
-        return storable(node.value) if getattr(node, "style", None) else _Bare(storable(node.value))
+        return _text(node) if getattr(node, "style", None) else _Bare(_text(node))
 
     def _mapping(self, node: yaml.MappingNode, path: Path) -> dict[str, Any]:
         own: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise BadFile(f"line {_line(key)}: a key must be a name, not a list or a mapping")
-            name = storable(key.value)
+            name = _text(key)
             if name in own:
                 raise BadFile(f"{self.tree.place((*path, name))}: given again on line {_line(key)}")
             self.tree.lines[(*path, name)] = _line(key)

@@ -26,7 +26,7 @@ CLIENTS_FILE = {
     "mcpServers": {
         "files": {
             "command": "npx",
-            "args": ["-y", "files", 8080],
+            "args": ["-y", "files 📁", 8080],
             "env": {"KEY": "hunter2hunter2"},
             "autoApprove": [],
         },
@@ -87,6 +87,7 @@ def test_a_bad_definition_names_the_cause_and_changes_nothing(text, cause):
     "text",
     [
         json.dumps(CLIENTS_FILE),
+        f"// My servers\n{json.dumps(CLIENTS_FILE, indent=2)}",
         "\ufeff" + json.dumps(CLIENTS_FILE, indent="\t").replace("\n", "\r\n"),
         json.dumps(CLIENTS_FILE, indent=2).replace('"mcpServers": {', '"servers": {\n  // Mine\n')[:-2]
         + ",\n}",
@@ -95,7 +96,7 @@ def test_a_bad_definition_names_the_cause_and_changes_nothing(text, cause):
 def test_another_programs_file_of_servers_is_applied_as_it_is_and_its_secrets_are_encrypted(text):
     apply(text)
     files, remote = McpServer.objects.all()
-    assert config_of(files).args == ["-y", "files", "8080"]
+    assert config_of(files).args == ["-y", "files 📁", "8080"]
     assert (config_of(remote).url, remote.where) == (
         "https://mcp.example/v1?key=hunter2hunter2",
         "https://mcp.example",
