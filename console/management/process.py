@@ -23,6 +23,7 @@ from django.db import Error, connection
 from console.actions import wakeups
 from console.actions.redaction import current_settings
 from console.policy.limits import SOCKET_FRAME_BYTES
+from console.tools.mcp import pool
 
 if TYPE_CHECKING:
     from console.runtime.worker import Worker
@@ -96,6 +97,7 @@ def run_until_stopped(
     crashed = server is not None and not server.thread.is_alive()
     if server:
         server.stop()
+    pool.close_all()
     logging.shutdown()
     sys.stdout.flush()
     os._exit(int(crashed))  # A graph's abandoned thread must not keep the process alive.

@@ -1,8 +1,9 @@
 """Hides known secrets in what is shown, traced or logged."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from urllib.parse import unquote, urlsplit
 
 MASK = "[secret]"
@@ -27,6 +28,14 @@ def remember_named(values: Mapping[str, object]) -> None:
             with suppress(ValueError):
                 password = urlsplit(value).password or ""
                 remember(password, unquote(password))
+
+
+def remember_arguments(arguments: Sequence[str]) -> None:
+    """The same for a program's arguments: `--token X`, `--token=X`, `TOKEN=X` and `Bearer X`."""
+    for before, argument in pairwise(["", *arguments]):
+        name, _, value = argument.partition("=")
+        remember_named({name: value, before if before.startswith("-") else "": argument})
+        remember(*re.findall(r"Bearer (\S+)", argument))
 
 
 def mask(text: str) -> str:

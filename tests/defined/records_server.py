@@ -5,6 +5,7 @@ Arguments: its name, and a port if it is to serve streamable HTTP.
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -43,6 +44,7 @@ async def list_tools(context, params):
             name=name,
             description=f"{name} a record{', differently' if changed and name == 'find' else ''}.",
             input_schema=KEY,
+            output_schema={"type": "object"} if name == "files.read" else None,  # Which it fails to keep to.
             annotations=types.ToolAnnotations(read_only_hint=True),
         )
         for name in NAMES[start : start + 4]
@@ -111,10 +113,34 @@ async def over_stdio():
         await server.run(*streams, server.create_initialization_options())
 
 
+def behind_a_proxy(app):
+    """A key that ends in "-http504" gets a proxy's page with that status, in place of the server's answer."""
+
+    async def proxy(scope, receive, send):
+        status = []
+
+        async def read():
+            message = await receive()
+            status.extend(re.findall(rb"-http(\d{3})", message.get("body", b"")))
+            return message
+
+        async def write(message):
+            if not status:
+                await send(message)
+
+        await app(scope, read, write)
+        if status:
+            await HTMLResponse("<h1>Sorry</h1>", int(status[0]))(scope, receive, send)
+
+    return proxy
+
+
 if sys.argv[2:]:
     import uvicorn
+    from starlette.responses import HTMLResponse
 
-    uvicorn.run(server.streamable_http_app(), host="127.0.0.1", port=int(sys.argv[2]), log_level="warning")
+    served = behind_a_proxy(server.streamable_http_app())
+    uvicorn.run(served, host="127.0.0.1", port=int(sys.argv[2]), log_level="warning")
 else:
     print(f"{NAME} is starting", file=sys.stderr)
     anyio.run(over_stdio)

@@ -2,6 +2,8 @@ import os
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.defined.conftest import offered
 from tests.harness import wait_for
 from tests.harness.model import call
@@ -59,6 +61,24 @@ def test_a_server_that_exits_in_a_call_leaves_it_in_doubt_and_the_next_call_work
     wait_for(lambda: not Path(f"/proc/{crashed['pid']}").exists(), what="the dead child to be reaped")
     scene.answer(scene.start("clerk", call("find", key=scene.key), "Done."))
     assert scene.effects()[-1]["pid"] == found["pid"]  # The connection is kept from task to task.
+
+
+@pytest.mark.parametrize(
+    ("tool", "ending"), [("write", "-http504"), ("write", "-http200"), ("files_read", "")]
+)
+def test_an_action_whose_answer_is_lost_or_unreadable_is_in_doubt(scene, tool, ending):
+    task = scene.start("archivist", call(tool, key=scene.key + ending), "Done.")
+    scene.decide(task)
+    assert scene.decide(task, "respond", message="It happened.")["kind"] == "in_doubt"
+    scene.answer(task)
+    assert len(scene.done()) == 1
+
+
+def test_an_action_that_is_turned_away_over_http_has_simply_failed(scene):
+    task = scene.start("archivist", call("write", key=f"{scene.key}-http429"), "Done.")
+    scene.decide(task)
+    scene.answer(task)
+    assert "Error" in scene.told()[0]
 
 
 def test_an_http_server_that_is_down_gives_a_readable_error_and_is_used_again_once_back(scene):

@@ -18,6 +18,9 @@ from console.tools.mcp.connection import Connection, Unreachable
 warnings.filterwarnings("ignore", "`langchain.mcp` is in beta")  # pyproject.toml bounds its version.
 
 RESOURCES, PROMPTS = "resources/read", "prompts/get"
+# The SDK makes these errors up, with the codes that a server's own would have.
+_UNREADABLE = ("Failed to parse ", "Unexpected content type", "server answered a request with 202")
+_BAD_STATUS = "Server returned an error response"
 
 
 async def call(connection: Connection, tool: dict[str, Any], args: dict[str, Any]) -> str:
@@ -52,22 +55,31 @@ def description_of(tool: dict[str, Any]) -> str:
 
 
 async def _guarded(connection: Connection, client: Any, request: Callable[[], Awaitable[Any]]) -> Any:
+    server_errors = connection.server_errors
     try:
         async with connection.one_at_a_time or nullcontext():
             return await request()
     except (GraphInterrupt, ToolException):
         raise
     except Exception as error:
+        cause = describe(error)
         if "Session terminated" in str(error):  # A restarted server turned the request away.
             await connection.drop(client)
         elif leaves_doubt(error) or not client.is_connected():
             await connection.drop(client)
             lost = f"The connection to the MCP server “{connection.server}” was lost during the call."
             raise ConnectionError(lost) from error
-        elif type(error).__name__ != "MCPError":
-            await connection.drop(client)
-        cause = describe(error)
+        elif _unanswered(error, server_error=connection.server_errors > server_errors):
+            unread = f"The MCP server “{connection.server}” gave no answer that can be read. {cause}"
+            raise ConnectionError(unread) from error
     raise ToolException(cause)
+
+
+def _unanswered(error: Exception, *, server_error: bool) -> bool:
+    """Whether the error is the SDK's own, in place of an answer that may have been a success."""
+    if type(error).__name__ != "MCPError":
+        return not isinstance(error, NotImplementedError)  # The server asked for what we do not offer.
+    return str(error).startswith(_UNREADABLE) or (server_error and str(error) == _BAD_STATUS)
 
 
 async def _ask_and_call(connection: Connection, client: Any, name: str, args: dict[str, Any]) -> Any:

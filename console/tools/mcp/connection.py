@@ -14,11 +14,12 @@ from contextlib import suppress
 from contextvars import Context
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urlsplit
 
 from console.actions.mcp_servers import config_of
 from console.models import McpServer
 from console.policy.doubt import causes, describe
-from console.policy.secrets import remember, remember_named
+from console.policy.secrets import remember, remember_arguments, remember_named
 from console.policy.values import digest, scrub
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ T = TypeVar("T")
 
 CONNECT_SECONDS = 60  # npx and uvx may first download the server.
 LIST_SECONDS = 10
+_CLOSED = "Its connection has been closed."
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^}]*?)(?::-([^}]*))?\}")
 
 
@@ -57,26 +59,29 @@ class Connection:
         self.listing: dict[str, Any] | None = None
         self.listing_digest = ""  # Of its tools, and of whether it has resources and prompts.
         self.made = 0
+        self.server_errors = 0  # Answers with an HTTP status of 5xx, which the SDK does not tell from 4xx.
         self.stale = True  # The server should be probed without waiting for its turn.
         # The calls in flight. Each gets, or has the answers to, what an older server asks in the middle of it.
         self.askers: list[Any] = []
         self.one_at_a_time: asyncio.Lock | None = None
         self._client: Client[Any] | None = None
-        self._lock = asyncio.Lock()
+        self._connecting: asyncio.Task[str] | None = None
+        self._closed = False
         self._stderr = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
 
     async def client(self) -> "Client[Any]":
         """A working client, or `Unreachable`."""
-        async with self._lock:
-            if self._client and not self._client.is_connected():
-                await self.drop(self._client)
-            if self._client is None:
+        if self._client and not self._client.is_connected():
+            await self.drop(self._client)
+        while self._client is None:
+            # Callers share one attempt, which outlives any that gives up, so that no program starts twice.
+            if self._connecting is None or self._connecting.done():
                 # In a context of its own, so that the connection keeps no task alive.
-                connecting = asyncio.get_running_loop().create_task(self._connect(), context=Context())
-                if cause := await asyncio.shield(connecting):
-                    raise Unreachable(f"The MCP server “{self.server}” cannot be reached. {cause}")
-            assert self._client is not None
-            return self._client
+                self._connecting = asyncio.get_running_loop().create_task(self._connect(), context=Context())
+            await asyncio.wait([attempt := self._connecting])
+            if cause := _CLOSED if attempt.cancelled() else attempt.result():
+                raise Unreachable(f"The MCP server “{self.server}” cannot be reached. {cause}")
+        return self._client
 
     async def drop(self, client: "Client[Any] | None" = None) -> None:
         """End the connection, and its child process."""
@@ -89,10 +94,16 @@ class Connection:
 
     async def retire(self) -> None:
         """End it once its calls have."""
-        while self.askers or self._lock.locked():
+        while self.askers:
             await asyncio.sleep(0.2)
+        await self.close()
+
+    async def close(self) -> None:
+        """End it now, and for good."""
+        self._closed = True
+        if self._connecting and self._connecting.cancel():
+            await asyncio.wait([self._connecting])
         await self.drop()
-        self._stderr.close()
 
     async def probe(self) -> dict[str, Any] | str:
         """The server's listing, or why there is none."""
@@ -118,16 +129,18 @@ class Connection:
     async def _connect(self) -> str:
         from fastmcp import Client
 
+        if self._closed:
+            return _CLOSED
         client = None
         try:
             client = Client(self._transport(), elicitation_handler=self._asked, message_handler=self._told)
             async with asyncio.timeout(CONNECT_SECONDS):
                 await client.__aenter__()
             await self._look(client)
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             if client:
                 await self.drop(client)
-            return self._explain(error)
+            return self._explain(error) if isinstance(error, Exception) else _CLOSED
         self._client, self.made = client, self.made + 1
         return ""
 
@@ -145,27 +158,43 @@ class Connection:
             secret = (
                 text for name, text in headers.items() if re.search("auth|key|token|secret", name, re.I)
             )
-            remember(*(text.rpartition(" ")[2] for text in secret), url.partition("?")[2])
-            older = url.partition("?")[0].rstrip("/").endswith("/sse")
-            return (SSETransport if older else StreamableHttpTransport)(url, headers=headers)
+            address = urlsplit(url)
+            remember(*(text.rpartition(" ")[2] for text in secret), address.path, address.query)
+            remember_named({"url": url})
+            if address.path.rstrip("/").endswith("/sse"):
+                return SSETransport(url, headers=headers)
+            return StreamableHttpTransport(url, headers=headers, httpx_client_factory=self._http_client)
         # `python` means the console's own, as it would with its environment activated.
         path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
         env = {"PATH": path} | {name: fill(text) for name, text in config.env.items()}
         remember_named(env)
         command = os.path.expanduser(fill(config.command))
         command, *args = [command] if config.args or shutil.which(command) else shlex.split(command)
+        args += map(fill, config.args)
+        remember_arguments(args)
         cwd = os.path.expanduser(fill(config.cwd))
         self._stderr.seek(0)
         self._stderr.truncate()
         # A file, since a worker's stderr may have no descriptor to hand down.
         return StdioTransport(
             command,
-            [*args, *map(fill, config.args)],
+            args,
             env=env,
             cwd=cwd if os.path.isdir(cwd) else None,
             keep_alive=False,
             log_file=self._stderr,
         )
+
+    def _http_client(self, headers: Any = None, timeout: Any = None, auth: Any = None, **_: Any) -> Any:
+        from mcp.shared._httpx_utils import create_mcp_http_client
+
+        async def count(response: Any) -> None:
+            self.server_errors += response.status_code >= 500
+
+        client = create_mcp_http_client(headers, timeout, auth)
+        client.timeout.read = None  # A call has its tool's time limit.
+        client.event_hooks["response"].append(count)
+        return client
 
     def _explain(self, error: Exception) -> str:
         descriptor = self._stderr.fileno()

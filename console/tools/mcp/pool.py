@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any
 
 from console.actions.mcp_servers import record_probe
@@ -32,6 +32,13 @@ def connection_to(server: McpServer) -> Connection:
 
 def current(name: str) -> Connection | None:
     return _connections.get(name)
+
+
+def close_all() -> None:
+    """Before the process exits. A program has a session of its own, and not every one ends with its input."""
+    with _lock:
+        closing = [submit(each.close()) for each in _connections.values()]
+    wait(closing, timeout=8)
 
 
 def probe_servers() -> None:
