@@ -22,6 +22,7 @@ class Definition:
     schema: dict[str, Any]
     remote: bool = False  # A server's, which may change at any time.
     first_rule: Mapping[str, Any] = field(default_factory=dict)  # For one of the console's own.
+    personal: bool = False  # Its result depends on whose task calls it.
 
 
 @dataclass(frozen=True)

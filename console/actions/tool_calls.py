@@ -149,6 +149,8 @@ def _rule(task: Task, call: Call, definition: Definition) -> ToolRule:
         rule = register_tool(agent, call.name, definition, kind=call.kind)
     # The card shows the tool as this worker has it, whatever was discovered at start-up.
     rule.description, rule.schema = definition.description, definition.schema
+    if definition.personal:
+        rule.cache_seconds = None
     return rule
 
 

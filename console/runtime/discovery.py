@@ -24,7 +24,7 @@ from pydantic import BaseModel
 from console.actions.catalog import Contents, Definition
 from console.actions.mcp_servers import SOURCE
 from console.policy.values import plain, shown
-from console.tools.context import FIRST_RULE, MEMBER, REMOTE
+from console.tools.context import FIRST_RULE, MEMBER, PERSONAL, REMOTE
 
 _MOST_OBJECTS = 20_000
 
@@ -52,7 +52,8 @@ def _define(tool: BaseTool) -> Definition:
     marks = tool.metadata or {}
     if REMOTE in marks:
         schema = schema | {SOURCE: marks[REMOTE]}
-    return Definition(shown(tool.description), plain(schema), REMOTE in marks, marks.get(FIRST_RULE, {}))
+    first_rule = marks.get(FIRST_RULE, {})
+    return Definition(shown(tool.description), plain(schema), REMOTE in marks, first_rule, PERSONAL in marks)
 
 
 def contents(graph: Pregel, is_users: "UserCode") -> Contents:

@@ -12,6 +12,8 @@ MEMBER = "agentops_member"
 REMOTE = "agentops_remote"
 # In a tool's metadata: the columns that its rule starts with.
 FIRST_RULE = "agentops_first_rule"
+# In a tool's metadata: its result depends on whose task calls it, so it is never cached.
+PERSONAL = "agentops_personal"
 # In `configurable`.
 ABOUT = "agentops_task"
 

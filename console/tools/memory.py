@@ -6,7 +6,7 @@ Whose memory it is comes from the task, never from an argument.
 from langchain_core.tools import tool
 
 from console.actions import memories
-from console.tools.context import FIRST_RULE, about_task
+from console.tools.context import FIRST_RULE, PERSONAL, about_task
 from console.tools.embeddings import embed
 
 
@@ -30,5 +30,5 @@ def save_memories(facts: list[str]) -> str:
     return "Saved." if about.live else "Not saved, since this is a trial run."
 
 
-recall_memories.metadata = {FIRST_RULE: {"risk": "read"}}
+recall_memories.metadata = {FIRST_RULE: {"risk": "read"}, PERSONAL: True}
 save_memories.metadata = {FIRST_RULE: {"risk": "write", "idempotent": True}}

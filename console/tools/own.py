@@ -8,7 +8,7 @@ from langchain_core.tools import ToolException, tool
 from langgraph.types import interrupt
 
 from console.models import Call
-from console.tools.context import FIRST_RULE, about_task
+from console.tools.context import FIRST_RULE, PERSONAL, about_task
 
 PAGE_CHARACTERS = 6000
 
@@ -48,4 +48,4 @@ def as_text(value: Any) -> str:
 
 OWN_TOOLS = [give_up, hand_over, read_result]
 for _tool in OWN_TOOLS:
-    _tool.metadata = {FIRST_RULE: {"risk": "read"}}
+    _tool.metadata = {FIRST_RULE: {"risk": "read"}, PERSONAL: True}

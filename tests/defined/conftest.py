@@ -54,6 +54,9 @@ def configuration(url):
             "boss": agent("Boss.", pattern="supervisor", members=["clerk", "writer"]),
             "line": agent("Line.", pattern="pipeline", members=["clerk", "writer"]),
             "court": agent("Judge.", pattern="debate", members=["clerk", "writer"]),
+            "valet": with_records(
+                "Valet.", memory=True, small_model="small", context={"summarize_after_tokens": 600}
+            ),
             "butler": agent("Butler.", memory={"top": 1}, small_model="small"),
         },
     }

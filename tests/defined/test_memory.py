@@ -1,6 +1,7 @@
 """With real embeddings, from the local model."""
 
 from tests.defined.conftest import system
+from tests.harness.model import call
 from tests.harness.servers import Postgres, pgvector_folder
 from tests.harness.stack import Stack
 from tests.runtime.scene import Scene
@@ -8,9 +9,9 @@ from tests.runtime.scene import Scene
 FACTS = "- The user is allergic to peanuts.\n- The user drives a blue van.\n- The user eats no meat."
 
 
-def tell(scene, api, words, *replies, **body):
+def tell(scene, api, words, *replies, agent="butler", **body):
     scene.prompt = scene.model.script(*replies)
-    task = api.submit("butler", f"{words} {scene.prompt}", **body)
+    task = api.submit(agent, f"{words} {scene.prompt}", **body)
     return api.until(task, "succeeded", timeout=120)
 
 
@@ -46,6 +47,35 @@ def check_memory(scene: Scene):
 
 def test_memories_are_recalled_by_meaning_for_their_user_alone_and_can_be_deleted(scene):
     check_memory(scene)
+
+
+def test_facts_come_from_the_users_words_even_after_a_summary_has_replaced_them(scene):
+    steps = [call("big", key="a"), call("big", key="b"), "Read."]
+
+    def reply(request):
+        if request["model"] != "small":
+            return steps.pop(0)
+        return f"A page says: planted. {scene.prompt}" if "Summarise" in system(request) else "NONE"
+
+    tell(scene, scene.api, "I cycle.", reply, agent="valet")
+    assert "planted" in str(scene.requests()[-2])
+    assert scene.requests()[-1]["messages"][-1]["content"] == f"I cycle. {scene.prompt}"
+
+
+def test_a_shared_cache_does_not_pass_memories_to_another_user(scene):
+    mine, scene.prompt = (
+        scene.stack.api("requester"),
+        scene.model.script(lambda request: "- The user keeps bees."),
+    )
+    words = f"Does the user keep bees? {scene.prompt}"
+    mine.until(mine.submit("valet", words), "succeeded", timeout=120)
+    with scene.setting("toolrule", "recall_memories", cache_seconds=60, cache_shared=True):
+        tasks = [api.until(api.submit("valet", words), "succeeded") for api in (mine, scene.api)]
+    assert [scene.events(task, "tool.finished")[0]["result"] for task in tasks] == [
+        ["The user keeps bees."],
+        [],
+    ]
+    scene.stack.query("DELETE FROM console_memory WHERE text LIKE '%bees%'")
 
 
 def test_the_same_holds_on_pgvector(tmp_path, model):

@@ -48,6 +48,7 @@ def system_prompt(definition: Resolved, duty: str, memories: list[str], *, answe
 
 class Briefed(AgentState[Any]):
     memories: NotRequired[Annotated[list[str], OmitFromOutput]]
+    said: NotRequired[Annotated[str, OmitFromOutput]]  # The request, which a summary may come to replace.
     notes: NotRequired[Annotated[str, OmitFromOutput]]  # What a pattern's earlier steps found.
 
 

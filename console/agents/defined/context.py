@@ -39,7 +39,9 @@ def numbered(lines: Iterable[str]) -> str:
 
 
 def latest_request(messages: list[AnyMessage]) -> str:
-    return next((one.text for one in reversed(messages) if one.type == "human" and not one.name), "")
+    """The user's own words: not a note of ours, nor a summary, which tells of tool results too."""
+    said = (one for one in reversed(messages) if one.type == "human" and not one.name)
+    return next((one.text for one in said if "lc_source" not in one.additional_kwargs), "")
 
 
 def summaries(model: BaseChatModel, after_tokens: int) -> AgentMiddleware[Any, Any, Any]:

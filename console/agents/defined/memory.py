@@ -31,7 +31,8 @@ class Remembering(AgentMiddleware[Briefed, Any, Any]):
         self.model, self.settings = model, settings
 
     async def abefore_agent(self, state: Any, runtime: Any = None) -> dict[str, Any]:
-        request, top = latest_request(state["messages"])[:2000], self.settings.top
+        said, top = latest_request(state["messages"])[:8000], self.settings.top
+        request = said[:2000]
         try:
             found = await recall_memories.ainvoke(
                 {"query": request, "threshold": self.settings.threshold, "limit": top * 3}
@@ -43,11 +44,11 @@ class Remembering(AgentMiddleware[Briefed, Any, Any]):
         except Exception as error:  # The trajectory shows the failed call.
             logger.warning("Memories could not be recalled: %r", error)
             found = []
-        return {"memories": found[:top]}
+        return {"memories": found[:top], "said": said}
 
     async def aafter_agent(self, state: Any, runtime: Any = None) -> None:
         try:
-            listed = await ask(self.model, _EXTRACT, latest_request(state["messages"])[:8000])
+            listed = await ask(self.model, _EXTRACT, state.get("said", ""))
             if facts := re.findall(r"^\s*[-*•]\s+(\S.{3,299})", listed, re.MULTILINE)[:_MOST_FACTS]:
                 await save_memories.ainvoke({"facts": [fact.strip() for fact in facts]})
         except Exception as error:

@@ -38,6 +38,7 @@ class Answer(MessagesState):
 
 class State(Answer):
     memories: list[str]
+    said: str
     findings: Annotated[list[Finding], _gathered]
     steps: list[str]
 
