@@ -21,7 +21,7 @@ from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from agentops.environment import sqlite
 from console.management import backups
 from console.runtime.checkpoints import stock_saver
-from console.runtime.serializer import Boxed, boxed_if_needed
+from console.runtime.serializer import Boxed, Serializer, boxed_if_needed
 
 BATCH = 500
 _SOURCE = "embedded"
@@ -79,7 +79,7 @@ def _copy_tables(source: sqlite3.Connection) -> None:
                 cursor.execute("SELECT setval(pg_get_serial_sequence(%s, 'id'), %s)", [name, last])
 
 
-class _Unopened:
+class _Unopened(Serializer):
     """Packs values whose objects were left as bytes, so the move needs no graph's code and changes no value."""
 
     def dumps_typed(self, value: Any) -> tuple[str, bytes]:
@@ -90,8 +90,7 @@ class _Unopened:
 
 def _copy_checkpoints(source: sqlite3.Connection) -> None:
     """SQLite's saver packs a checkpoint whole. PostgreSQL's keeps it as JSON, with each version of a value apart."""
-    serializer: Any = _Unopened()
-    saver = stock_saver(serializer)
+    saver = stock_saver(_Unopened())
     columns = "thread_id, checkpoint_ns, parent_checkpoint_id, checkpoint, metadata"
     for thread, namespace, parent, packed, metadata in source.execute(f"SELECT {columns} FROM checkpoints"):
         checkpoint = msgpack.unpackb(packed, strict_map_key=False, use_list=False)

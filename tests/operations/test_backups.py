@@ -23,13 +23,13 @@ from tests.harness.stack import SECRET_KEY, Stack
 
 SUMMARY = (
     "['paid: for ana@example.com', Bill(amount=Decimal('1.50')), {1: b'\\x00', (2, 3): Decimal('0.1')}, inf, "
-    "['read', 'check', 'file'], {'from': '水电'}]"
+    "['read', 'check', 'file'], {'from': '水电'}, '11']"
 )
 
 
 def manage(stack, *args):
     done = stack.manage(*args)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +83,7 @@ def test_an_embedded_backup_is_restored(saved, equipped, ledger_env, tmp_path):
         finish(stack, saved)
 
 
+@pytest.mark.timeout(400)
 def test_it_moves_to_postgresql_where_it_is_backed_up_and_restored(saved, equipped, ledger_env, tmp_path):
     """The task waits through both, so that one start of the processes tests the two."""
     common = ("production", ledger_env, equipped.tokens)

@@ -6,6 +6,7 @@ import os
 from decimal import Decimal
 from typing import Annotated, Any, TypedDict
 
+from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.channels import DeltaChannel
@@ -24,6 +25,7 @@ class State(TypedDict, total=False):
     prompt: str
     bill: Bill
     odd: Any
+    history: list
     limit: float
     trail: Annotated[list, DeltaChannel(lambda items, updates: sum(updates, items), snapshot_frequency=2)]
     summary: str
@@ -41,8 +43,15 @@ def pay(amount: str, note: str) -> str:
 def read(state):
     ChatOpenAI(model=os.environ["OPENAI_MODEL"]).invoke(state["prompt"])
     get_store().put(("bills", "open"), "newest", {"from": "水电"})
+    history = [AIMessage(str(number)) for number in range(12)]
     odd = {1: b"\0", (2, 3): Decimal("0.1")}
-    return {"bill": Bill(amount=Decimal("1.50")), "odd": odd, "limit": float("inf"), "trail": ["read"]}
+    return {
+        "bill": Bill(amount=Decimal("1.50")),
+        "odd": odd,
+        "history": history,
+        "limit": float("inf"),
+        "trail": ["read"],
+    }
 
 
 def settle(state):
@@ -51,7 +60,12 @@ def settle(state):
 
 def report(state):
     stored = get_store().get(("bills", "open"), "newest").value
-    return {"summary": repr([state[key] for key in ("summary", "bill", "odd", "limit", "trail")] + [stored])}
+    return {
+        "summary": repr(
+            [state[key] for key in ("summary", "bill", "odd", "limit", "trail")]
+            + [stored, state["history"][-1].text]
+        )
+    }
 
 
 class Payment(TypedDict):
