@@ -15,7 +15,7 @@ run: .venv/installed
 	$(BIN)/python manage.py up --demo --port $(PORT)
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --no-loadscope-reorder
 
 # Takes many minutes. For its options: make chaos ARGS=--help
 chaos: .venv/installed-dev

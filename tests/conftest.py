@@ -1,6 +1,7 @@
 from contextlib import nullcontext
 
 import pytest
+from xdist.scheduler import LoadScopeScheduling
 
 from tests.harness import GRAPHS, PASSWORD, processes
 from tests.harness.browser import Visitors, chromium, playwright_loop
@@ -8,6 +9,25 @@ from tests.harness.model import ScriptedModel
 from tests.harness.receiver import Receiver
 from tests.harness.servers import Postgres, Redis, shared
 from tests.harness.stack import Stack
+
+
+class _ByFolder(LoadScopeScheduling):
+    """A folder's tests share their servers, so they go to one worker."""
+
+    def _split_scope(self, nodeid):
+        return nodeid.split("/")[1]
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return _ByFolder(config, log)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    # The folders that mostly wait go first, while there is other work to fill the time.
+    first = ["faults", "chaos", "live", "install", "pages", "defined", "runtime"]
+    folders = [*first, *sorted({item.path.parent.name for item in items})]
+    items.sort(key=lambda item: folders.index(item.path.parent.name))
 
 
 @pytest.hookimpl(wrapper=True)

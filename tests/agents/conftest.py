@@ -8,14 +8,14 @@ from tests.harness import ROOT, wait_for
 from tests.harness.stack import Stack
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def demo(tmp_path_factory):
     """`up --demo`, with the stand-in as its model."""
     with Stack(tmp_path_factory.mktemp("demo"), demo=True) as stack:
         yield stack
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def configured(tmp_path_factory, model_server):
     """`up --demo`, with the scripted model."""
     env = model_server.env | {"OPENAI_SMALL_MODEL": "small"}
@@ -23,7 +23,7 @@ def configured(tmp_path_factory, model_server):
         yield stack
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def applied(demo):
     """The example's clerk, and a schedule of the watch. One `apply` serves both, since each takes seconds."""
     example = yaml.safe_load((ROOT / "examples/shop_clerk.yaml").read_text())

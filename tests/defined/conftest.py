@@ -67,7 +67,7 @@ def listening(port):
         return True
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def office(tmp_path_factory, model_server):
     """A console with no graphs in code, and two MCP servers: one over stdio, and one over HTTP."""
     env = {**model_server.env, "AGENTOPS_EMBEDDINGS": "local"}

@@ -9,12 +9,12 @@ from tests.runtime.scene import Scene, class_tools
 LEASE_SECONDS = 3
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def fragile_env(stack_env):
     return stack_env | {"AGENTOPS_LEASE_SECONDS": LEASE_SECONDS}
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def fragile_cluster(tmp_path_factory, fragile_env):
     folder = tmp_path_factory.mktemp("cluster")
     with (

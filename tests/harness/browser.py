@@ -12,6 +12,8 @@ from tests.harness import PASSWORD, program
 # and Django's ORM in every later test, so the mark is set only while a browser test runs.
 _loop = None
 
+_left = {}
+
 
 @contextmanager
 def playwright_loop():
@@ -47,6 +49,7 @@ class Visitors:
         self.browser = browser
         self.contexts = []
         self.faults = []
+        self._sessions = {}
 
     def sign_in(self, stack, role, **context_options):
         context = self.browser.new_context(**{"base_url": stack.url} | context_options)
@@ -55,11 +58,15 @@ class Visitors:
         context.on("request", lambda request: self._check_origin(request.url, stack.url))
         context.on("console", self._check_console)
         page = context.new_page()
-        page.goto(f"{stack.url}/admin/login/?next=/admin/")
-        page.fill("[name=username]", role)
-        page.fill("[name=password]", PASSWORD)
-        page.press("[name=password]", "Enter")
-        page.wait_for_url(lambda url: "/login/" not in url)
+        # Checking a password takes half a second, so a session that an earlier test left is used again.
+        context.add_cookies(_left.pop((stack.url, role), []))
+        page.goto(f"{stack.url}/admin/")
+        if "/login/" in page.url:
+            page.fill("[name=username]", role)
+            page.fill("[name=password]", PASSWORD)
+            page.press("[name=password]", "Enter")
+            page.wait_for_url(lambda url: "/login/" not in url)
+        self._sessions[stack.url, role] = [one for one in context.cookies() if one["name"] == "sessionid"]
         return page
 
     def _check_origin(self, url, own):
@@ -72,5 +79,6 @@ class Visitors:
             self.faults.append(message.text)
 
     def close(self):
+        _left.update(self._sessions)
         for context in self.contexts:
             context.close()

@@ -1,4 +1,4 @@
-"""Installs of the project in new virtual environments, outside the checkout."""
+"""Installs of the project in a new virtual environment, outside the checkout."""
 
 import subprocess
 import sys
@@ -15,25 +15,32 @@ def run(*command, cwd):
     assert done.returncode == 0, done.stderr
 
 
-def install(source, folder):
-    """Returns the new environment's folder of programs."""
+@pytest.fixture(scope="package")
+def install(tmp_path_factory):
+    """Replaces the project in one environment, so that its dependencies are fetched and compiled once."""
+    folder = tmp_path_factory.mktemp("install")
     uv, venv = find_uv_bin(), folder / "venv"
     run(uv, "venv", "--python", sys.executable, venv, cwd=folder)
     (folder / "pins.txt").write_text((ROOT / "requirements.txt").read_text())
-    run(uv, "pip", "install", "--python", venv, "--constraint", "pins.txt", source, cwd=folder)
-    return venv / "bin"
+
+    def install(source):
+        run(uv, "pip", "uninstall", "--python", venv, "agentops-console", cwd=folder)
+        run(uv, "pip", "install", "--python", venv, "--constraint", "pins.txt", source, cwd=folder)
+        return venv / "bin"
+
+    return install
 
 
-@pytest.fixture(scope="session")
-def from_wheel(tmp_path_factory):
+@pytest.fixture
+def from_wheel(install, tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     run(find_uv_bin(), "build", "--wheel", "--out-dir", folder, ROOT, cwd=folder)
     [wheel] = folder.glob("agentops_console-*.whl")
-    return install(wheel, folder)
+    return install(wheel)
 
 
-@pytest.fixture(scope="session")
-def from_git(tmp_path_factory):
+@pytest.fixture
+def from_git(install, tmp_path_factory):
     git, folder = program("git", install="git"), tmp_path_factory.mktemp("git")
     # A repository of its own, so that changes that are not yet committed are tested too.
     repository = folder / "agentops-console.git"
@@ -42,4 +49,4 @@ def from_git(tmp_path_factory):
     snapshot = [git, *author, "--git-dir", repository, "--work-tree", ROOT]
     run(*snapshot, "add", ".", cwd=ROOT)
     run(*snapshot, "commit", "--no-verify", "--message", "Snapshot", cwd=ROOT)
-    return install(f"git+{repository.as_uri()}", folder)
+    return install(f"git+{repository.as_uri()}")
