@@ -37,6 +37,7 @@ class ServerConfig(Removable):
     cwd: Text = ""
     url: Text = ""
     headers: Texts = {}
+    sse: bool = False  # The older transport.
     disabled: bool = False
 
     @model_validator(mode="after")
@@ -67,7 +68,10 @@ def from_clients_file(document: Any) -> dict[str, Any] | None:
 
 def _ours(entry: dict[str, Any]) -> dict[str, Any]:
     url = next((entry[key] for key in _URL_KEYS if entry.get(key)), "")
-    return {key: value for key, value in entry.items() if key in _KEYS} | {"url": url}
+    return {key: value for key, value in entry.items() if key in _KEYS} | {
+        "url": url,
+        "sse": "sse" in (entry.get("type"), entry.get("transport")),
+    }
 
 
 def tool_names(tools: Collection[tuple[str, str]], taken: Collection[str]) -> dict[tuple[str, str], str]:

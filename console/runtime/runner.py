@@ -66,9 +66,11 @@ class Runner:
         run, task = self.run, self.run.task
         running_task.set(task.pk)
         await run.read(run.load)
-        entry = (
-            entry_for(run.version) if run.version.graph else await asyncio.to_thread(entry_for, run.version)
-        )
+        try:
+            version = run.version
+            entry = entry_for(version) if version.graph else await asyncio.to_thread(entry_for, version)
+        except db.UNREACHABLE:
+            return HAND_ON
         if entry is None or isinstance(entry.found, str):
             cause = (
                 entry.found.splitlines()[-1]

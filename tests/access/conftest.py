@@ -1,12 +1,14 @@
 import json
 import re
 from contextlib import contextmanager
+from datetime import timedelta
 
 import pytest
 from django.apps import apps
 from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.test import Client
+from django.utils import timezone
 
 from console.actions.access import SYSTEM
 from console.actions.definitions import define_agent
@@ -16,7 +18,7 @@ from console.actions.releases import cases
 from console.actions.releases.evaluations import evaluate
 from console.actions.releases.rollouts import start_shadow
 from console.actions.submissions import submit_task
-from console.actions.tokens import issue_token, use_token
+from console.actions.tokens import issue_token
 from console.actions.users import ensure_user
 from console.models import Agent, Call, Channel, Database, McpServer, Provider, Task, Thread, ToolRule
 from tests.api.conftest import ask_about_refund
@@ -105,7 +107,8 @@ class Caller:
             browser.force_login(user)
             self.cookies = {"sessionid": browser.session.session_key}
             self.token = issue_token(user, actor=SYSTEM)[1]
-            use_token(self.token)  # Its first use in a minute is written down, on a GET too.
+            # Its first use in a minute is written down, on a GET too.
+            user.api_tokens.update(last_used_at=timezone.now() + timedelta(hours=1))
         self.client = Client(**options)
 
     def send(self, method, url, data=None, *, session=None, **headers):

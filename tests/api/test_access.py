@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import pytest
 from django.contrib.auth.models import User
 from django.test import Client
@@ -16,7 +18,9 @@ def test_every_route_needs_credentials(client, task):
     assert len(paths) > 15
     for path, methods in paths.items():
         for method in methods:
-            url = path.format(id=task.pk if "/tasks/" in path else 1, call=1)
+            url = path.format_map(
+                defaultdict(lambda: 1, id=task.pk if "/tasks/" in path else 1, other=task.pk)
+            )
             response = client.generic(method.upper(), url)
             assert "Bearer TOKEN" in refusal(response, 401)
             assert response["WWW-Authenticate"] == "Bearer"

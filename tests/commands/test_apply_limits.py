@@ -145,7 +145,11 @@ def test_a_key_written_in_the_file_is_refused_and_not_repeated(reference):
 
 def test_the_manuals_example_of_limits_applies(clerk):
     Agent.objects.update(name="support")
-    example = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "apply.md").read_text(), re.DOTALL)[1]
+    example = next(
+        block
+        for block in re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "apply.md").read_text(), re.DOTALL)
+        if "prices:" in block
+    )
     assert {change.path.partition(".")[0] for change in apply(example).changes} == {
         *("agents", "providers", "prices", "quotas", "degradation")
     }

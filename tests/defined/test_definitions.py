@@ -30,7 +30,7 @@ CLIENTS_FILE = {
             "env": {"KEY": "hunter2hunter2"},
             "autoApprove": [],
         },
-        "remote": {"type": "http", "serverUrl": "https://mcp.example/v1?key=hunter2hunter2"},
+        "remote": {"type": "sse", "serverUrl": "https://mcp.example/v1?key=hunter2hunter2"},
         "old": {"command": "old", "disabled": True},
     },
 }
@@ -96,6 +96,7 @@ def test_a_bad_definition_names_the_cause_and_changes_nothing(text, cause):
 def test_another_programs_file_of_servers_is_applied_as_it_is_and_its_secrets_are_encrypted(text):
     apply(text)
     files, remote = McpServer.objects.all()
+    assert config_of(remote).sse
     assert config_of(files).args == ["-y", "files 📁", "8080"]
     assert (config_of(remote).url, remote.where) == (
         "https://mcp.example/v1?key=hunter2hunter2",

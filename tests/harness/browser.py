@@ -12,7 +12,9 @@ from tests.harness import PASSWORD, program
 # and Django's ORM in every later test, so the mark is set only while a browser test runs.
 _loop = None
 
-_left = {}
+_left = {}  # Session cookies, by address and role.
+# The first is Chromium without its windows and menus, which starts a page in a fraction of the time.
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 
 @contextmanager
@@ -30,7 +32,7 @@ def chromium():
     from playwright.sync_api import sync_playwright
 
     global _loop
-    path = program("chromium", "chromium-browser", "google-chrome", install="chromium")
+    path = program(*_PROGRAMS, install="chromium")
     with sync_playwright() as playwright:
         _loop = asyncio.get_running_loop()
         try:

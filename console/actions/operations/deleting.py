@@ -48,7 +48,7 @@ def delete_checkpoints(threads: Collection[UUID]) -> None:
 
 def delete_payloads(threads: Collection[UUID]) -> None:
     tasks = _tasks(threads)
-    said = {"args": {}, "edited_args": None, "message": "", "value": None}
+    said: dict[str, object] = {"args": {}, "edited_args": None, "message": "", "value": None}
     Call.objects.filter(task__in=tasks).update(**said, prompt=[], result=None, warning="", cache_key="")
     Approval.objects.filter(task__in=tasks).update(**said, description="", reason=DELETED)
     Delivery.objects.filter(task__in=tasks).delete()

@@ -161,7 +161,7 @@ class Connection:
             address = urlsplit(url)
             remember(*(text.rpartition(" ")[2] for text in secret), address.path, address.query)
             remember_named({"url": url})
-            if address.path.rstrip("/").endswith("/sse"):
+            if config.sse or address.path.rstrip("/").endswith("/sse"):
                 return SSETransport(url, headers=headers)
             return StreamableHttpTransport(url, headers=headers, httpx_client_factory=self._http_client)
         # `python` means the console's own, as it would with its environment activated.
