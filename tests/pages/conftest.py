@@ -28,7 +28,6 @@ def office(office_stack):
         for task in api.all("tasks/", status=status):
             api.post(f"tasks/{task['id']}/cancel/")
     api.reset_levels()
-    office_stack.query("UPDATE console_toolrule SET risk = '' WHERE name = 'send_mail'")
 
 
 @pytest.fixture
