@@ -4,10 +4,11 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 	$$python $(NEW_ENOUGH) 2>/dev/null && echo $$python && exit; done; echo python3)
 PORT ?= 8000
 BIN = .venv/bin
+CATALOGUE = console/locale/zh_Hans/LC_MESSAGES/django
 COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--custom-compile-command 'make lock'
 
-.PHONY: install run test lint lock chaos bench
+.PHONY: install run test lint lock messages chaos bench
 
 install: .venv/installed
 
@@ -32,6 +33,12 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 	unset DATABASE_URL REDIS_URL; export AGENTOPS_HOME="$$(mktemp -d)"; trap 'rm -rf "$$AGENTOPS_HOME"' EXIT; \
 	$(BIN)/mypy && $(BIN)/python manage.py makemigrations --check --dry-run
+
+# Needs GNU gettext. Collects the marked texts into the catalogue, and compiles those that are translated.
+messages: .venv/installed
+	unset DATABASE_URL REDIS_URL; export AGENTOPS_HOME="$$(mktemp -d)"; trap 'rm -rf "$$AGENTOPS_HOME"' EXIT; \
+	cd console && ../$(BIN)/python ../manage.py makemessages --all --no-location --no-obsolete --no-wrap
+	msgfmt --check --statistics --output-file $(CATALOGUE).mo $(CATALOGUE).po
 
 # Keeps every pin that pyproject.toml still allows. To move one: make lock UPGRADE=django
 lock: .venv/installed-dev

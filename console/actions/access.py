@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from django.contrib.auth.models import AnonymousUser, Group, User
 from django.db.models import QuerySet
+from django.utils.translation import gettext as _
 
 from console.actions.errors import Forbidden
 from console.models import Approval, Delivery, Task
@@ -46,7 +47,10 @@ def can(actor: Actor | AnonymousUser, verb: Verb) -> bool:
 
 def require(actor: Actor | AnonymousUser, verb: Verb) -> None:
     if not can(actor, verb):
-        raise Forbidden(f"You may not {verb}: that needs the role {' or '.join(MATRIX[verb])}.")
+        roles = _(" or ").join(str(role.label) for role in MATRIX[verb])
+        raise Forbidden(
+            _("You may not %(verb)s: that needs the role %(roles)s.") % {"verb": verb.label, "roles": roles}
+        )
 
 
 def tasks_for(actor: Actor | AnonymousUser) -> QuerySet[Task]:

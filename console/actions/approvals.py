@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from console.actions import terms
 from console.actions.access import SYSTEM, Actor, approvals_for, require
@@ -38,15 +39,14 @@ def decide(
     """The card stays pending if it needs more votes. `revision` is that of the card which the person saw."""
     task_id = approvals_for(actor).filter(pk=approval_id).values_list("task", flat=True).first()
     if task_id is None:
-        raise NotFound("There is no such approval.")
+        raise NotFound(_("There is no such approval."))
     require(actor, Verb.DECIDE)
     expire_approvals(Approval.objects.filter(pk=approval_id))
     # Two operators can click together; the lock makes the slower one see the first decision.
     with changing(Task.objects.filter(pk=task_id)) as task:
         card = task.approvals.select_related("call").get(pk=approval_id)
         if card.status != Approval.Status.PENDING:
-            by = f" by {card.decided_by}" if card.decided_by else ""
-            raise Conflict(f"This approval is no longer pending: it was {card.status}{by}.")
+            raise Conflict(_too_late(card))
         _check_seen(card, decision, args, revision)
         _fill_in(card, decision, scrub(args), storable(message).strip(), scrub(value))
         if decision in (Decision.APPROVE, Decision.EDIT):
@@ -84,12 +84,20 @@ def escalate_approvals() -> None:
             audit("approval.escalated", card, actor=SYSTEM, task=task.pk, group=card.escalate_to)
 
 
+def _too_late(card: Approval) -> str:
+    names = {"status": card.get_status_display().lower(), "by": card.decided_by}
+    if card.decided_by:
+        return _("This approval is no longer pending: it was %(status)s by %(by)s.") % names
+    return _("This approval is no longer pending: it was %(status)s.") % names
+
+
 def _check_seen(card: Approval, decision: str, args: Any, revision: int | None) -> None:
     """An approval covers the arguments that the person saw, which someone else may have edited since."""
     current = card.revision == (revision or 0) or (decision == Decision.APPROVE and args == card.args)
     if decision in (Decision.APPROVE, Decision.EDIT) and not current:
         raise Conflict(
-            f"Someone has edited the arguments. Read the card again: it is at revision {card.revision}."
+            _("Someone has edited the arguments. Read the card again: it is at revision %(revision)s.")
+            % {"revision": card.revision}
         )
 
 
@@ -99,10 +107,12 @@ def _vote(task: Task, card: Approval, actor: Actor, *, edited: bool) -> None:
     if edited:
         judged = judge_card(task, card)
         if judged and judged.risk == Risk.FORBIDDEN:
-            raise Invalid(f"With these arguments it would be refused. {judged.why}", field="args")
+            raise Invalid(
+                _("With these arguments it would be refused. %(why)s") % {"why": judged.why}, field="args"
+            )
         terms.impose(card, task, judged.rule if judged else None)
     elif actor.username in card.votes:
-        raise Conflict(terms.VOTED)
+        raise Conflict(str(terms.VOTED))
     if not terms.why_not(card, actor):
         card.votes = [*card.votes, actor.username]
     if len(card.votes) >= card.needed:
@@ -120,26 +130,36 @@ def _vote(task: Task, card: Approval, actor: Actor, *, edited: bool) -> None:
 
 def _fill_in(card: Approval, decision: str, args: Any, message: str, value: Any) -> None:
     if decision not in card.decisions:
-        raise Invalid(f"This approval takes: {', '.join(card.decisions)}.", field="decision")
+        raise Invalid(
+            _("This approval takes: %(decisions)s.") % {"decisions": ", ".join(card.decisions)},
+            field="decision",
+        )
     if decision == Decision.EDIT:
         if not isinstance(args, dict):
             raise Invalid("An edit needs `args`: all of the call's arguments, as an object.", field="args")
         if problem := misfit(args, card.schema, closed=True):
-            raise Invalid(f"The arguments do not fit {card.tool}: {problem}", field="args")
+            raise Invalid(
+                _("The arguments do not fit %(tool)s: %(problem)s") % {"tool": card.tool, "problem": problem},
+                field="args",
+            )
         card.edited_args = args
     elif decision == Decision.APPROVE and args not in (None, card.args):
         raise Invalid("An approval covers the arguments shown. To change them, use `edit`.", field="args")
 
     if card.shape == Shape.ELICITATION and decision == Decision.RESPOND:
         if problem := misfit(None if value is NO_VALUE else value, {"type": "object"} | card.schema):
-            raise Invalid(f"The answer does not fit the question: {problem}", field="value")
+            raise Invalid(
+                _("The answer does not fit the question: %(problem)s") % {"problem": problem}, field="value"
+            )
     elif card.shape == Shape.VALUE and decision != Decision.REJECT:
         if value is NO_VALUE and decision == Decision.RESPOND and not message:
             raise Invalid("An answer needs `value` or `message`.", field="value")
         if value is NO_VALUE:
             value = message if decision == Decision.RESPOND else True
         if problem := misfit(value, card.schema):
-            raise Invalid(f"The answer does not fit the question: {problem}", field="value")
+            raise Invalid(
+                _("The answer does not fit the question: %(problem)s") % {"problem": problem}, field="value"
+            )
     elif decision == Decision.RESPOND and card.call.kind == Call.Kind.NODE:
         if value is not NO_VALUE and not isinstance(value, dict):
             raise Invalid("For a node, `value` is its update to the state, as an object.", field="value")

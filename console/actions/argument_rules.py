@@ -11,6 +11,7 @@ from django.contrib.auth.models import Group, User
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q
+from django.utils.translation import gettext as _
 
 from console.actions import terms
 from console.actions.access import Actor, require
@@ -69,7 +70,7 @@ def find_tool(tool_id: int, *, actor: Actor) -> ToolRule:
     require(actor, Verb.OBSERVE)
     if tool := ToolRule.objects.select_related("agent").filter(pk=tool_id).first():
         return tool
-    raise NotFound("There is no such tool.")
+    raise NotFound(_("There is no such tool."))
 
 
 def rules_of(tool: ToolRule) -> list[dict[str, Any]]:
@@ -85,7 +86,7 @@ def set_rules(tool: ToolRule, wanted: Wanted, *, actor: Actor, seen: str | None 
     if (after := [_as_mapping(rule) for rule in drafts]) == before:
         return False
     if seen is not None and seen != digest(before):
-        raise Conflict("Someone has changed these rules since you opened them. Read theirs first.")
+        raise Conflict(_("Someone has changed these rules since you opened them. Read theirs first."))
     tool.argument_rules.all().delete()
     ArgumentRule.objects.bulk_create(drafts)
     audit("toolrule.changed", tool, actor=actor, rules={"from": before, "to": after})
@@ -148,7 +149,7 @@ def _as_mapping(rule: ArgumentRule) -> dict[str, Any]:
 
 def _drafts(tool: ToolRule, wanted: Wanted) -> list[ArgumentRule]:
     if len(wanted) > MOST_RULES:
-        raise Invalid(f"A tool has at most {MOST_RULES} rules.", field="rules")
+        raise Invalid(_("A tool has at most %(most)s rules.") % {"most": MOST_RULES}, field="rules")
     groups, drafts = {group.name: group for group in approver_groups()}, []
     for index, given in enumerate(wanted):
         values = {key: scrub(given[key]) for key in KEYS if given.get(key) not in (None, "")}
@@ -165,7 +166,7 @@ def _drafts(tool: ToolRule, wanted: Wanted) -> list[ArgumentRule]:
             rule.clean_fields()
             rule.clean()
         except ValidationError as error:
-            key, (cause, *_) = next(iter(error.message_dict.items()))
+            key, (cause, *_more) = next(iter(error.message_dict.items()))
             raise BadRule(index, key, cause) from error
         drafts.append(rule)
     return drafts

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.db.models import Model
+from django.utils import translation
 
 from console.actions.access import Actor
 from console.models import AuditEntry, prepared
@@ -8,12 +9,14 @@ from console.policy.values import plain, shown
 
 
 def audit(action: str, subject: Model, /, *, actor: Actor, **data: Any) -> None:
+    with translation.override(None):  # The record is in English, whatever the language of the page.
+        name = str(subject)
     entry = AuditEntry(
         actor=actor.username,
         action=action,
         subject_type=str(subject._meta.model_name),
         subject_id=str(subject.pk),
-        subject=shown(str(subject))[:300],
+        subject=shown(name)[:300],
         data=plain(data),
     )
     prepared.insert(entry)

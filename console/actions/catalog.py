@@ -9,6 +9,7 @@ from django.db import transaction
 from console.actions.access import SYSTEM
 from console.actions.audit import audit
 from console.actions.mcp_servers import SOURCE
+from console.actions.wakeups import console_changed
 from console.models import Agent, ToolRule
 from console.policy.levels import Risk
 from console.policy.values import shown
@@ -65,6 +66,7 @@ def register_contents(
         ToolRule.objects.bulk_create(nodes, ignore_conflicts=True)
     if in_service:
         Agent.objects.filter(pk=agent.pk, version=agent.version_id).update(**facts)
+    console_changed()
 
 
 def has_changed(rule: ToolRule, definition: Definition) -> bool:

@@ -14,6 +14,7 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from console.actions import wakeups
 from console.actions.errors import NotFound
@@ -54,7 +55,7 @@ def changing(
     with short_transaction():
         task = tasks() if callable(tasks) else next(iter(locking(tasks, skip_locked=skip_locked)), None)
         if task is None:
-            raise NotFound("There is no such task.")
+            raise NotFound(_("There is no such task."))
         before = dict(now := vars(task))
         yield task
         fields = Task._meta.concrete_fields

@@ -5,12 +5,13 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Model, ProtectedError
+from django.utils.translation import gettext as _
 
 from console.actions import quotas, schedules, vault
 from console.actions.access import Actor, require
 from console.actions.audit import audit
 from console.actions.errors import Conflict, Invalid
-from console.models import Agent, Provider, Quota, Schedule
+from console.models import Agent, Provider, Quota, RedactionRule, Schedule
 from console.policy.roles import Verb
 
 
@@ -31,7 +32,7 @@ def configure(row: Model, values: dict[str, Any], *, actor: Actor) -> bool:
     try:
         row.full_clean()
     except ValidationError as error:
-        field, (message, *_) = next(iter(error.message_dict.items()))
+        field, (message, *_more) = next(iter(error.message_dict.items()))
         raise BadValue(row, field, message) from error
     if isinstance(row, Provider) and isinstance(stored, Provider) and not adding and "base_url" in values:
         _keep_keys_from_moving(stored, row, key_given="api_key" in values)
@@ -45,6 +46,8 @@ def configure(row: Model, values: dict[str, Any], *, actor: Actor) -> bool:
         row.save(update_fields=None if adding else list(changes))
         for name in changes.keys() & vault.columns(row):
             changes[name] = {side: vault.describe(key or "") for side, key in changes[name].items()}
+        if isinstance(row, RedactionRule) and "text" in changes:
+            changes["text"] = {"to": "(not recorded)"}  # Viewers read the log, and it is never erased.
         named = {
             name: {side: str(one) if isinstance(one, Model) else one for side, one in change.items()}
             for name, change in changes.items()
@@ -63,7 +66,10 @@ def remove(row: Model, *, actor: Actor) -> None:
     try:
         row.delete()
     except ProtectedError as error:
-        raise Conflict(f"“{row}” is still used by “{next(iter(error.protected_objects))}”.") from error
+        raise Conflict(
+            _("“%(row)s” is still used by “%(other)s”.")
+            % {"row": row, "other": next(iter(error.protected_objects))}
+        ) from error
     _take_effect(row)
 
 

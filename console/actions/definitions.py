@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import F, Model
+from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from console.actions import memories
@@ -26,12 +27,14 @@ def define_agent(
     """None if that is what the agent is already. Its first version always goes into service."""
     require(actor, Verb.CONFIGURE)
     if not 0 < len(name := storable(name).strip()) <= 200:
-        raise Invalid("An agent needs a name of at most 200 characters.", field="name")
+        raise Invalid(_("An agent needs a name of at most 200 characters."), field="name")
     agents = Agent.objects.select_for_update(no_key=True)
     agent, added = agents.get_or_create(name=name, defaults={"source": Agent.Source.DEFINED})
     if agent.source != Agent.Source.DEFINED:
         raise Invalid(
-            f"“{name}” is a graph in code, so it takes no definition. Choose another name.", field="name"
+            _("“%(name)s” is a graph in code, so it takes no definition. Choose another name.")
+            % {"name": name},
+            field="name",
         )
     if added:
         audit("agent.added", agent, actor=actor)
@@ -68,7 +71,7 @@ def save_prompt(prompt: Prompt, values: dict[str, Any], *, actor: Actor, in_serv
 @transaction.atomic
 def remove_unused(row: Prompt | McpServer, *, actor: Actor) -> None:
     if users := users_of(row):
-        raise Conflict(f"“{row}” is still used by “{users[0]}”.")
+        raise Conflict(_("“%(row)s” is still used by “%(other)s”.") % {"row": row, "other": users[0]})
     remove(row, actor=actor)
 
 
@@ -107,7 +110,9 @@ def _resolve(name: str, definition: dict[str, Any]) -> Resolved:
         raise Invalid(f"{field}: {cause}" if field else cause, field=field or None) from error
     if resolved.team and (teams := [each for each in _in_service() if name in each.definition["members"]]):
         raise Invalid(
-            f"“{name}” is a member of “{teams[0].agent}”, and a team cannot join a team.", field="pattern"
+            _("“%(name)s” is a member of “%(agent)s”, and a team cannot join a team.")
+            % {"name": name, "agent": teams[0].agent},
+            field="pattern",
         )
     if resolved.memory.enabled:
         memories.prepare_database()
@@ -116,9 +121,14 @@ def _resolve(name: str, definition: dict[str, Any]) -> Resolved:
 
 def _member(team: str, member: Agent) -> dict[str, Any]:
     if member.name == team or not member.version or member.version.graph:
-        raise Invalid(f"“{member}” cannot be a member: only another defined agent can.", field="members")
+        raise Invalid(
+            _("“%(member)s” cannot be a member: only another defined agent can.") % {"member": member},
+            field="members",
+        )
     if member.version.definition["pattern"] in TEAMS:
-        raise Invalid(f"“{member}” is a team, and a team cannot join a team.", field="members")
+        raise Invalid(
+            _("“%(member)s” is a team, and a team cannot join a team.") % {"member": member}, field="members"
+        )
     return member.version.definition
 
 
@@ -128,6 +138,8 @@ def _existing(table: type[Model], names: Collection[str], field: str) -> list[An
         if name not in rows:
             known = ", ".join(table._default_manager.values_list("name", flat=True)[:30]) or "none"
             raise Invalid(
-                f"There is no {table._meta.verbose_name} “{name}”. There are: {known}.", field=field
+                _("There is no %(kind)s “%(name)s”. There are: %(known)s.")
+                % {"kind": table._meta.verbose_name, "name": name, "known": known},
+                field=field,
             )
     return [rows[name] for name in names]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from django.contrib.auth.models import Group, User
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils.translation import gettext as _
 
 from console.actions.access import Actor, require
 from console.actions.audit import audit
@@ -29,10 +30,10 @@ def save_group(name: str, members: Iterable[str], *, actor: Actor) -> Group:
     require(actor, Verb.CONFIGURE)
     name, wanted = storable(name).strip(), sorted({storable(member) for member in members})
     if name.lower() in Role.values:
-        raise Invalid(f"“{name}” is a role. Give the group another name.", field="name")
+        raise Invalid(_("“%(name)s” is a role. Give the group another name.") % {"name": name}, field="name")
     users = list(User.objects.filter(username__in=wanted))
     if unknown := set(wanted) - {user.username for user in users}:
-        raise Invalid(f"There is no user “{min(unknown)[:200]}”.", field="members")
+        raise Invalid(_("There is no user “%(unknown)s”.") % {"unknown": min(unknown)[:200]}, field="members")
     group = Group.objects.select_for_update(no_key=True).filter(name=name).first()
     if group is None:
         configure(group := Group(), {"name": name}, actor=actor)
@@ -47,5 +48,8 @@ def remove_group(group: Group, *, actor: Actor) -> None:
     require(actor, Verb.CONFIGURE)
     for card, groups, later in Approval.objects.pending().values_list("pk", "groups", "escalate_to"):
         if group.name in (*groups, later):
-            raise Conflict(f"Approval #{card} waits for “{group}”. Have it decided first.")
+            raise Conflict(
+                _("Approval #%(card)s waits for “%(group)s”. Have it decided first.")
+                % {"card": card, "group": group}
+            )
     remove(group, actor=actor)

@@ -10,6 +10,7 @@ from uuid import UUID
 from django.contrib.auth.models import User
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, TextField, Window
 from django.db.models.functions import Cast, RowNumber
+from django.utils.translation import gettext as _
 
 from console.actions import terms
 from console.actions.access import Actor, approvals_for, can, require
@@ -64,7 +65,7 @@ def awaiting(cards: QuerySet[Approval], user: User) -> QuerySet[Approval]:
 
 def obstacle(card: Approval, actor: Actor) -> str | None:
     """Why this operator's approval would be refused."""
-    return terms.why_not(card, actor) or (terms.VOTED if actor.username in card.votes else None)
+    return terms.why_not(card, actor) or (str(terms.VOTED) if actor.username in card.votes else None)
 
 
 @dataclass
@@ -116,17 +117,17 @@ def decide_many(
     """
     require(actor, Verb.DECIDE)
     if decision not in YES_OR_NO:
-        raise Invalid("Several approvals can only be approved or rejected.", field="decision")
+        raise Invalid(_("Several approvals can only be approved or rejected."), field="decision")
     if not 0 < len(seen) <= MOST_AT_ONCE:
-        raise Invalid(f"Name from 1 to {MOST_AT_ONCE} approvals.", field="approvals")
+        raise Invalid(_("Name from 1 to %(most)s approvals.") % {"most": MOST_AT_ONCE}, field="approvals")
     if len(revisions := dict(seen)) < len(seen):
-        raise Invalid("An approval is named twice.", field="approvals")
+        raise Invalid(_("An approval is named twice."), field="approvals")
     apart = set(approvals_for(actor).filter(pk__in=revisions).exclude(kind__in=BULK_KINDS).values_list("pk"))
     results = []
     for card_id, revision in seen:
         try:
             if (card_id,) in apart:
-                raise Invalid("A question, or an action in doubt, is decided by itself.")
+                raise Invalid(_("A question, or an action in doubt, is decided by itself."))
             card = decide(card_id, decision, actor=actor, message=message, revision=revision)
             results.append(Result(card_id, card.status))
         except Refused as refusal:

@@ -1,6 +1,7 @@
 from contextlib import suppress
 
 from django.db import connection
+from django.utils.translation import gettext as _
 
 from console.actions import wakeups
 from console.actions.access import SYSTEM, Actor, require
@@ -31,9 +32,9 @@ def set_level(level: str, reason: str, *, actor: Actor, agent_name: str | None =
     """Set the global level, or one agent's. An agent at L3 follows the global level."""
     require(actor, Verb.SET_LEVEL)
     if level not in Level.values:
-        raise Invalid("The level must be L1, L2 or L3.", field="level")
+        raise Invalid(_("The level must be L1, L2 or L3."), field="level")
     if not reason.strip():
-        raise Invalid("Give a reason: whoever comes after you will need it.", field="reason")
+        raise Invalid(_("Give a reason: whoever comes after you will need it."), field="reason")
     with short_transaction():
         lock_policy(to_change=True)
         agent = find_agent(agent_name) if agent_name else None

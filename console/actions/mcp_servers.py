@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
 from console.actions import vault
@@ -27,7 +28,7 @@ def save_server(name: str, config: ServerConfig, *, actor: Actor, applied: bool 
     """Returns whether anything changed. Only `apply` may name code or a variable."""
     require(actor, Verb.CONFIGURE)
     if not 0 < len(name := storable(name).strip()) <= 200:
-        raise Invalid("A server needs a name of at most 200 characters.", field="name")
+        raise Invalid(_("A server needs a name of at most 200 characters."), field="name")
     text = config.model_dump_json(exclude_defaults=True)
     if not applied and (config.command or "${" in text):
         what = "starts a program" if config.command else "names a variable"
@@ -48,7 +49,7 @@ def import_servers(document: Any, *, actor: Actor) -> list[str]:
     """From an `mcpServers` file that was pasted into a page, all or nothing."""
     require(actor, Verb.CONFIGURE)
     if not isinstance(servers := mcp.from_clients_file(document), dict) or not servers:
-        raise Invalid('There are no servers in it. It should begin like {"mcpServers": {"name": {"url": …')
+        raise Invalid(_('There are no servers in it. It should begin like {"mcpServers": {"name": {"url": …'))
     names = []
     for name, entry in servers.items():
         config = checked(name, entry)
@@ -94,7 +95,7 @@ def allow_trial(rule: ToolRule, args: Any, *, actor: Actor) -> McpServer:
     require(actor, Verb.CONFIGURE)
     server = McpServer.objects.filter(name=rule.schema.get(SOURCE, [""])[0]).first()
     if server is None or rule.risk != Risk.READ:
-        raise Conflict("Only an MCP tool that is classed as read can be tried.")
+        raise Conflict(_("Only an MCP tool that is classed as read can be tried."))
     audit("toolrule.tried", rule, actor=actor, args=plain(args))
     return server
 

@@ -10,6 +10,7 @@ from django.contrib.auth.models import AnonymousUser, User
 from django.db import DatabaseError, connection, transaction
 from django.db.models import FloatField, QuerySet
 from django.db.models.expressions import RawSQL
+from django.utils.translation import gettext as _
 
 from console.actions.access import Actor, can
 from console.actions.audit import audit
@@ -33,7 +34,7 @@ def memories_for(actor: Actor | AnonymousUser) -> QuerySet[Memory]:
 @transaction.atomic
 def forget(memory_id: int, *, actor: Actor) -> None:
     if (memory := memories_for(actor).filter(pk=memory_id).first()) is None:
-        raise NotFound("There is no such memory.")
+        raise NotFound(_("There is no such memory."))
     audit("memory.deleted", memory, actor=actor)  # Without its text, which the log would keep for good.
     memory.delete()
 
@@ -46,8 +47,11 @@ def prepare_database() -> None:
             cursor.execute("CREATE EXTENSION IF NOT EXISTS vector")
     except DatabaseError as error:
         raise Invalid(
-            "Memory needs pgvector. Install it on the PostgreSQL server, and run CREATE EXTENSION vector as a "
-            f"superuser. PostgreSQL says: {str(error).splitlines()[0]}",
+            _(
+                "Memory needs pgvector. Install it on the PostgreSQL server, and run CREATE EXTENSION "
+                "vector as a superuser. PostgreSQL says: %(cause)s"
+            )
+            % {"cause": str(error).splitlines()[0]},
             field="memory.enabled",
         ) from error
 

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 
 from django.db.models import OuterRef, QuerySet, Subquery
+from django.utils.translation import gettext as _
 
 from console.actions import vault
 from console.actions.access import Actor, require
@@ -73,12 +74,17 @@ def check_connection(provider: Provider, *, actor: Actor) -> list[str]:
         ) as client:
             return sorted(shown(str(model.id)) for model in client.models.list().data)
     except openai.AuthenticationError as error:
-        raise Invalid(f"{provider.address} refused the API key.") from error
+        raise Invalid(_("%(address)s refused the API key.") % {"address": provider.address}) from error
     except openai.APIStatusError as error:
-        raise Invalid(f"{provider.address}/models answered with status {error.status_code}.") from error
+        raise Invalid(
+            _("%(address)s/models answered with status %(status_code)s.")
+            % {"address": provider.address, "status_code": error.status_code}
+        ) from error
     except openai.APIConnectionError as error:
         raise Invalid(shown(f"{provider.address} cannot be reached: {error.__cause__ or error}")) from error
     except vault.Unreadable as error:
         raise Invalid(str(error)) from error
     except (openai.APIError, AttributeError, TypeError, ValueError) as error:
-        raise Invalid(f"{provider.address}/models did not answer with a list of models.") from error
+        raise Invalid(
+            _("%(address)s/models did not answer with a list of models.") % {"address": provider.address}
+        ) from error

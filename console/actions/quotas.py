@@ -7,6 +7,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db.models import Count, F, Q, QuerySet, Sum
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from console.actions.changes import note_limit
 from console.actions.errors import TooMany
@@ -36,7 +37,11 @@ def check_submission_rate(user: User) -> None:
     minute_ago = timezone.now() - timedelta(minutes=1)
     for (oldest,) in _nth_newest.rows(limit, user=user.pk, since=minute_ago):
         wait = math.ceil((oldest - minute_ago).total_seconds())
-        raise TooMany(f"You may start {limit} tasks a minute. Try again in {wait} s.", retry_after=wait)
+        raise TooMany(
+            _("You may start %(limit)s tasks a minute. Try again in %(wait)s s.")
+            % {"limit": limit, "wait": wait},
+            retry_after=wait,
+        )
 
 
 def cool_down(task: Task, *, starting: bool) -> Stop | None:

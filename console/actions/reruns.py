@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from console.actions import quotas
 from console.actions.access import require, tasks_for
@@ -37,7 +38,10 @@ def fork_task(
     origin = _origin(task_id, actor)
     check_mode(mode)
     if mode == Task.Mode.LIVE and not origin.live:
-        raise Invalid(f"A {origin.mode} task can be forked only in shadow. Fork the live one.", field="mode")
+        raise Invalid(
+            _("A %(mode)s task can be forked only in shadow. Fork the live one.") % {"mode": origin.mode},
+            field="mode",
+        )
     task = from_start_of(origin, actor, mode)
     checkpoint, before = fork_point(origin, seq)
     task.origin_seq, task.state_edit, task.edit_as_node = seq, _checked(origin, scrub(state)), ""
@@ -74,20 +78,23 @@ def from_start_of(origin: Task, requester: User, mode: str) -> Task:
 def _origin(task_id: UUID, actor: User) -> Task:
     origin = tasks_for(actor).select_related("agent").filter(pk=task_id).first()
     if origin is None:
-        raise NotFound("There is no such task.")
+        raise NotFound(_("There is no such task."))
     require(actor, Verb.STEER)
     quotas.check_submission_rate(actor)
     check_runnable(origin.agent)
     require_whole(origin)
     if not origin.checkpoint or not origin.steps:
-        raise Conflict("This task has no recorded steps to run again.")
+        raise Conflict(_("This task has no recorded steps to run again."))
     return origin
 
 
 def fork_point(origin: Task, seq: int) -> tuple[str, set[str]]:
     """The step's checkpoint, and the nodes of the step before it."""
     if not 1 <= seq <= origin.last_seq:
-        raise Invalid(f"The task's events are numbered from 1 to {origin.last_seq}.", field="seq")
+        raise Invalid(
+            _("The task's events are numbered from 1 to %(last_seq)s.") % {"last_seq": origin.last_seq},
+            field="seq",
+        )
     nodes: dict[str, set[str]] = {}  # By checkpoint, in order.
     for at, data in origin.events.filter(kind="node.started").values_list("seq", "data").iterator():
         if at > seq and nodes:
@@ -95,7 +102,7 @@ def fork_point(origin: Task, seq: int) -> tuple[str, set[str]]:
         if len(data["path"]) == 1:
             nodes.setdefault(data["checkpoint"], set()).add(data["node"])
     if not nodes:
-        raise Conflict("This task has no recorded steps to run again.")
+        raise Conflict(_("This task has no recorded steps to run again."))
     first = {"__start__"} if origin.origin_seq is None else set()
     return [*nodes][-1], [first, *nodes.values()][-2]
 
@@ -105,9 +112,17 @@ def _checked(origin: Task, state: Any) -> dict[str, Any] | None:
         return None
     keys = origin.agent.outline.get("state")
     if not keys:
-        raise Invalid(f"“{origin.agent}” keeps no state that can be edited.", field="state")
+        raise Invalid(
+            _("“%(agent)s” keeps no state that can be edited.") % {"agent": origin.agent}, field="state"
+        )
     if not isinstance(state, dict):
-        raise Invalid(f"The state is an object with some of: {', '.join(keys)}.", field="state")
+        raise Invalid(
+            _("The state is an object with some of: %(keys)s.") % {"keys": ", ".join(keys)}, field="state"
+        )
     if unknown := [key for key in state if key not in keys]:
-        raise Invalid(f"The state has no “{unknown[0][:200]}”. It has: {', '.join(keys)}.", field="state")
+        raise Invalid(
+            _("The state has no “%(unknown)s”. It has: %(keys)s.")
+            % {"unknown": unknown[0][:200], "keys": ", ".join(keys)},
+            field="state",
+        )
     return state

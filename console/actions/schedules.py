@@ -4,6 +4,7 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from console.actions.access import SYSTEM, can
 from console.actions.audit import audit
@@ -20,12 +21,18 @@ def plan(schedule_id: int, changed: Collection[str]) -> None:
     """Follows a change of the settings, and refuses one that could never start a task."""
     schedule = Schedule.objects.get(pk=schedule_id)
     if "user" in changed and not can(schedule.user, Verb.SUBMIT):
-        raise Invalid(f"“{schedule.user}” may not start tasks, so cannot be the requester of “{schedule}”.")
+        raise Invalid(
+            _("“%(user)s” may not start tasks, so cannot be the requester of “%(schedule)s”.")
+            % {"user": schedule.user, "schedule": schedule}
+        )
     if {"agent", "input"} & set(changed):
         try:
             graph_input_for(schedule.agent, schedule.request)
         except Invalid as error:
-            raise Invalid(f"The schedule “{schedule}” could start no task. {error}") from error
+            raise Invalid(
+                _("The schedule “%(schedule)s” could start no task. %(error)s")
+                % {"schedule": schedule, "error": error}
+            ) from error
     if {"cron", "time_zone", "enabled"} & set(changed):
         schedule.next_at = schedule.due_after(timezone.now())[0] if schedule.enabled else None
         schedule.save(update_fields=["next_at"])

@@ -11,6 +11,7 @@ from django.contrib.auth.models import User
 from django.db import connection
 from django.db.models import OuterRef, Q, QuerySet, Subquery, TextField, Value
 from django.db.models.functions import Cast, Replace
+from django.utils.translation import gettext as _
 
 from console.actions.access import can, require, tasks_for
 from console.actions.errors import Invalid
@@ -103,7 +104,7 @@ def search_audit_log(
 
 def _between(column: str, since: datetime | None, until: datetime | None) -> Q:
     if since and until and until <= since:
-        raise Invalid("The end of the range must be later than its start.", field="until")
+        raise Invalid(_("The end of the range must be later than its start."), field="until")
     return Q.create([(f"{column}__{how}", at) for how, at in (("gte", since), ("lt", until)) if at])
 
 
@@ -115,7 +116,10 @@ def _among(column: str, value: str, *, above: str) -> Q:
 def _words(text: str) -> list[str]:
     words = [phrase or word for phrase, word in _WORD.findall(text)]
     if len(words) > MOST_WORDS:
-        raise Invalid(f"A search has at most {MOST_WORDS} words. Put a phrase in quotes.", field="q")
+        raise Invalid(
+            _("A search has at most %(most)s words. Put a phrase in quotes.") % {"most": MOST_WORDS},
+            field="q",
+        )
     return words
 
 

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Max
+from django.utils.translation import gettext as _
 from langchain_core.messages import convert_to_messages
 
 from console.actions import quotas
@@ -62,7 +63,7 @@ def submit_task(
     agent = find_agent(agent_name)
     check_runnable(agent)
     if webhook and mode != Task.Mode.LIVE:
-        raise Invalid("A shadow task sends nothing, so it takes no webhook.", field="webhook")
+        raise Invalid(_("A shadow task sends nothing, so it takes no webhook."), field="webhook")
     if webhook:
         host_for(webhook)
     graph_input, title = graph_input_for(agent, scrub(input))
@@ -97,20 +98,26 @@ def accept(task: Task, *, by: str) -> None:
 
 def check_mode(mode: str) -> None:
     if mode not in (Task.Mode.LIVE, Task.Mode.SHADOW):
-        raise Invalid("The mode must be live or shadow.", field="mode")
+        raise Invalid(_("The mode must be live or shadow."), field="mode")
 
 
 def check_runnable(agent: Agent) -> None:
     if agent.load_error:
         cause = agent.load_error.strip().splitlines()[-1]
-        raise Invalid(f"The agent “{agent}” cannot run: {cause}", field="agent")
+        raise Invalid(
+            _("The agent “%(agent)s” cannot run: %(cause)s") % {"agent": agent, "cause": cause}, field="agent"
+        )
 
 
 def find_agent(name: str) -> Agent:
     if agent := _named.first(name=storable(name)):
         return agent
     known = ", ".join(Agent.objects.values_list("name", flat=True)[:20]) or "none yet"
-    raise Invalid(f"There is no agent “{storable(name)[:200]}”. The agents are: {known}.", field="agent")
+    raise Invalid(
+        _("There is no agent “%(name)s”. The agents are: %(known)s.")
+        % {"name": storable(name)[:200], "known": known},
+        field="agent",
+    )
 
 
 def _thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str) -> Thread:
@@ -119,13 +126,23 @@ def _thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str) -> Thr
         return new
     thread = actor.threads.select_for_update(no_key=True).filter(pk=thread_id).first()
     if thread is None:
-        raise Invalid(f"You have no thread {thread_id}. Leave it out to start a new one.", field="thread")
+        raise Invalid(
+            _("You have no thread %(thread_id)s. Leave it out to start a new one.")
+            % {"thread_id": thread_id},
+            field="thread",
+        )
     if thread.agent_id != agent.pk:
-        raise Invalid(f"That thread belongs to the agent “{thread.agent}”.", field="thread")
+        raise Invalid(
+            _("That thread belongs to the agent “%(agent)s”.") % {"agent": thread.agent}, field="thread"
+        )
     require_open(thread)
     # What a shadow task pretends to have done must never become part of a live conversation.
     if other := thread.tasks.exclude(mode=mode).values_list("mode", flat=True).first():
-        raise Invalid(f"That thread holds {other} tasks, so it takes no {mode} one.", field="thread")
+        raise Invalid(
+            _("That thread holds %(other)s tasks, so it takes no %(mode)s one.")
+            % {"other": other, "mode": mode},
+            field="thread",
+        )
     return thread
 
 
@@ -140,15 +157,22 @@ def graph_input_for(agent: Agent, value: Any) -> tuple[Any, str]:
     """The input as the graph takes it, and the text that stands for it in lists."""
     schema = agent.input_schema
     if value is None or (isinstance(value, str) and not value.strip()):
-        raise Invalid("The input is empty.", field="input")
+        raise Invalid(_("The input is empty."), field="input")
     if isinstance(value, str) and schema.get("type") != "string":
         if not agent.takes_messages:
             keys = ", ".join(schema["properties"])
-            raise Invalid(f"“{agent}” takes no messages. Give it an object with: {keys}.", field="input")
+            raise Invalid(
+                _("“%(agent)s” takes no messages. Give it an object with: %(keys)s.")
+                % {"agent": agent, "keys": keys},
+                field="input",
+            )
         message = {"role": "user", "content": value}
         value = [message] if schema.get("type") == "array" else {"messages": [message]}
     if problem := misfit(value, schema, closed=True):
-        raise Invalid(f"The input does not fit “{agent}”: {problem}", field="input")
+        raise Invalid(
+            _("The input does not fit “%(agent)s”: %(problem)s") % {"agent": agent, "problem": problem},
+            field="input",
+        )
     if isinstance(value, dict) and schema.get("properties", {}).get("messages") == {} and "messages" in value:
         return value, _last_text(value["messages"])
     match value:
@@ -163,4 +187,6 @@ def _last_text(messages: Any) -> str:
         return convert_to_messages(messages if isinstance(messages, list) else [messages])[-1].text
     except Exception as error:
         cause = str(error).splitlines()[0][:300] if messages else "there are none"
-        raise Invalid(f"The input's messages cannot be read: {cause}", field="input") from error
+        raise Invalid(
+            _("The input's messages cannot be read: %(cause)s") % {"cause": cause}, field="input"
+        ) from error

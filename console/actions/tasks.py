@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
+from django.utils.translation import gettext as _
+from django.utils.translation import pgettext_lazy
+
 from console.actions.access import Actor, can, require, tasks_for
 from console.actions.audit import audit
 from console.actions.cards import IN_DOUBT_DECISIONS
@@ -17,6 +20,15 @@ from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
 from console.policy.questions import Shape
 from console.policy.roles import Verb
 from console.policy.values import storable
+
+_DONE = {
+    "cancelled": pgettext_lazy("cannot be", "cancelled"),
+    "paused": pgettext_lazy("cannot be", "paused"),
+    "resumed": pgettext_lazy("cannot be", "resumed"),
+    "completed": pgettext_lazy("cannot be", "completed"),
+    "handed_back": pgettext_lazy("cannot be", "handed back"),
+    "retried": pgettext_lazy("cannot be", "retried"),
+}
 
 
 def cancel_task(task_id: UUID, *, actor: Actor) -> Task:
@@ -53,7 +65,7 @@ def complete_task(task_id: UUID, answer: str, *, actor: Actor) -> Task:
     """End a manual task with a person's answer."""
     with _steering(task_id, actor, "completed", (Status.MANUAL,)) as task:
         if not answer.strip():
-            raise Invalid("The answer is empty.", field="answer")
+            raise Invalid(_("The answer is empty."), field="answer")
         task.answer, task.answered_by = storable(answer), actor.username
         move(task, Stop(Status.SUCCEEDED), by=actor.username, answer=answer)
     return task
@@ -78,7 +90,7 @@ def retry_task(task_id: UUID, *, actor: Actor) -> Task:
             no_key=True
         )
         if any(later.values_list("started_at", flat=True)):
-            raise Conflict("This task cannot be retried, because a later task of its thread has run.")
+            raise Conflict(_("This task cannot be retried, because a later task of its thread has run."))
         # Its end withdrew its cards, so whatever they asked is asked anew.
         for call in task.calls.filter(status=Call.Status.ASKED):
             if call.kind == Call.Kind.QUESTION:
@@ -104,11 +116,15 @@ def _steering(
     with changing(tasks_for(actor).filter(pk=task_id)) as task:
         require(actor, verb)
         if task.status not in statuses:
-            raise Conflict(f"This task cannot be {done.replace('_', ' ')}: its status is {task.status}.")
+            names = {"done": _DONE[done], "status": Status(task.status).label.lower()}
+            raise Conflict(_("This task cannot be %(done)s: its status is %(status)s.") % names)
         yield task
         audit(f"task.{done}", task, actor=actor)
 
 
 def _require_agent_on(task: Task) -> None:
     if level_in_force(task.agent) == Level.L1 and not task.is_replay:
-        raise Conflict(f"The level of “{task.agent}” is L1, so it takes no work. Raise the level first.")
+        raise Conflict(
+            _("The level of “%(agent)s” is L1, so it takes no work. Raise the level first.")
+            % {"agent": task.agent}
+        )

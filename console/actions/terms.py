@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.utils import timezone
+from django.utils.translation import gettext, gettext_lazy
 
 from console.actions.access import Actor, System, group_names
 from console.models import Approval, ArgumentRule, Task, ToolRule
@@ -14,7 +15,7 @@ from console.policy.levels import Risk, why_it_asks
 from console.policy.schemas import misfit
 
 Effect = ArgumentRule.Effect
-VOTED = "You have approved this already. It needs someone else too."
+VOTED = gettext_lazy("You have approved this already. It needs someone else too.")
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,10 @@ def impose(card: Approval, task: Task, rule: ArgumentRule | None) -> None:
 def why_not(card: Approval, actor: Actor) -> str | None:
     """Why this operator may not approve or edit the card. Any operator may reject it, or respond."""
     if actor.username in card.barred:
-        return "You started this task, so someone else must approve it."
+        return gettext("You started this task, so someone else must approve it.")
     if card.groups and not isinstance(actor, System) and group_names(actor).isdisjoint(card.groups):
-        return f"Only members of {' or '.join(card.groups)} may approve this."
+        groups = gettext(" or ").join(card.groups)
+        return gettext("Only members of %(groups)s may approve this.") % {"groups": groups}
     return None
 
 

@@ -8,6 +8,7 @@ from django.contrib.auth.models import AnonymousUser, User
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from console.actions.access import Actor, can, require
 from console.actions.audit import audit
@@ -35,10 +36,14 @@ def issue_token(user: User, *, actor: Actor, name: str = "") -> tuple[ApiToken, 
     """The new row and the token's text. A token can do what its user can do at the time of use."""
     require(actor, Verb.ENTER if actor == user else Verb.CONFIGURE)
     if not user.is_active:
-        raise Invalid(f"The user “{user}” is deactivated, so a token would not work.", field="user")
+        raise Invalid(
+            _("The user “%(user)s” is deactivated, so a token would not work.") % {"user": user}, field="user"
+        )
     name = storable(name).strip()
     if len(name) > _LONGEST_NAME:
-        raise Invalid(f"A token's name has at most {_LONGEST_NAME} characters.", field="name")
+        raise Invalid(
+            _("A token's name has at most %(most)s characters.") % {"most": _LONGEST_NAME}, field="name"
+        )
     text = f"aoc_{secrets.token_urlsafe(32)}"
     token = ApiToken.objects.create(user=user, name=name, prefix=text[:10], digest=_digest(text))
     audit("token.issued", token, actor=actor, name=name)
@@ -50,7 +55,7 @@ def revoke_token(token_id: int, *, actor: Actor) -> ApiToken:
     """Revoking a token again changes nothing."""
     token = tokens_for(actor).select_for_update().filter(pk=token_id).first()
     if token is None:
-        raise NotFound("There is no such token.")
+        raise NotFound(_("There is no such token."))
     if token.revoked_at is None:
         token.revoked_at = timezone.now()
         token.save(update_fields=["revoked_at"])

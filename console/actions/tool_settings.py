@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import psycopg
 from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
 from psycopg.conninfo import conninfo_to_dict
 
 from console.actions import vault
@@ -25,18 +26,18 @@ def postgres_options(url: str) -> dict[str, Any]:
     if url.startswith(("postgresql://", "postgres://")):
         with suppress(psycopg.ProgrammingError, UnicodeError):
             return conninfo_to_dict(url)
-    raise Invalid("Give an address such as postgresql://user:password@host/database.")
+    raise Invalid(_("Give an address such as postgresql://user:password@host/database."))
 
 
 def check_typed_address(url: str) -> None:
     if url.startswith(("sqlite", "file:", "/")):
-        raise Invalid("Only the command “apply” can name a file.")
+        raise Invalid(_("Only the command “apply” can name a file."))
     options = postgres_options(url)
     if other := sorted(options.keys() - _FROM_BROWSER):
-        raise Invalid(f"Only the command “apply” can set the option “{other[0]}”.")
+        raise Invalid(_("Only the command “apply” can set the option “%(other)s”.") % {"other": other[0]})
     hosts = options.get("host", "").split(",")
     if not options.get("password") or not all(host and host[0] not in "/@" for host in hosts):
-        raise Invalid("The address needs a host's name and a password.")
+        raise Invalid(_("The address needs a host's name and a password."))
 
 
 def apply_tool_settings(config: ConfigFile, applied: "Applied") -> None:

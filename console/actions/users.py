@@ -9,6 +9,7 @@ from django.contrib.auth.models import Group, User
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q
+from django.utils.translation import gettext as _
 
 from console.actions.access import Actor, require
 from console.actions.audit import audit
@@ -41,9 +42,9 @@ def save_user(user: User, values: dict[str, Any], *, roles: Iterable[str] | None
     """Add or change a user. With `roles=None`, its roles stay as they are."""
     require(actor, Verb.CONFIGURE)
     if actor == user and not values.get("is_active", True):
-        raise Conflict("You cannot deactivate yourself. Ask another admin.")
+        raise Conflict(_("You cannot deactivate yourself. Ask another admin."))
     if values.get("is_active") and hasattr(user, "erasure"):
-        raise Conflict("This user is being erased, which cannot be undone.")
+        raise Conflict(_("This user is being erased, which cannot be undone."))
     with _keeping_an_admin(actor):
         configure(user, values, actor=actor)
         if roles is not None:
@@ -69,9 +70,13 @@ def set_roles(user: User, roles: Iterable[str], *, actor: Actor) -> None:
     wanted = {str(role) for role in roles}
     if unknown := wanted - set(Role.values):
         known = ", ".join(Role.values)
-        raise Invalid(f"There is no role “{storable(min(unknown))}”. The roles are: {known}.", field="role")
+        raise Invalid(
+            _("There is no role “%(unknown)s”. The roles are: %(known)s.")
+            % {"unknown": storable(min(unknown)), "known": known},
+            field="role",
+        )
     if actor == user and Role.ADMIN not in wanted:
-        raise Conflict("You cannot give up your own admin role. Ask another administrator.")
+        raise Conflict(_("You cannot give up your own admin role. Ask another administrator."))
 
     with _keeping_an_admin(actor):
         stored = User.objects.select_for_update(no_key=True).get(pk=user.pk)
@@ -96,4 +101,4 @@ def _keeping_an_admin(actor: Actor) -> Iterator[None]:
     admins = User.objects.filter(Q(groups__name=Role.ADMIN) | Q(is_superuser=True), is_active=True)
     # The command line is exempt, because it can always make another.
     if isinstance(actor, User) and not admins.exists():
-        raise Conflict("This would leave the console without an admin.")
+        raise Conflict(_("This would leave the console without an admin."))

@@ -62,7 +62,7 @@ def task_changed(task_id: UUID) -> None:
 
 
 def console_changed() -> None:
-    """The level, the pending approvals or some task's status changed."""
+    """The level, the pending approvals, some task's status or an agent's tools changed."""
     transaction.on_commit(lambda: _send(CONSOLE_GROUP, {"type": "console.changed"}))
 
 

@@ -1,4 +1,4 @@
-"""The sidebar."""
+"""The sidebar. The links without a heading are always in sight, and the other sections are folded."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -34,52 +34,50 @@ def _sections() -> dict[str, list[Link]]:
             Link(_("Manual queue"), "support_agent", "manual", Verb.ENTER),
             Link(_("Tasks"), "list_alt", "tasks", Verb.ENTER),
             Link(_("Start a task"), "add_circle", "start", Verb.SUBMIT),
-        ],
-        _("Setup"): [
             Link(_("Agents"), "smart_toy", "console_agent_changelist", Verb.OBSERVE),
             Link(_("Releases"), "rocket_launch", "releases", Verb.OBSERVE),
+            Link(_("Workers"), "dns", "workers", Verb.OBSERVE),
+            Link(_("Audit log"), "receipt_long", "console_auditentry_changelist", Verb.OBSERVE),
+        ],
+        _("Agent setup"): [
             Link(_("Define an agent"), "edit_note", "define", Verb.CONFIGURE),
             Link(_("Prompt library"), "menu_book", "console_prompt_changelist", Verb.OBSERVE),
-            Link(_("MCP servers"), "hub", "mcp_servers", Verb.OBSERVE),
             Link(_("Tool rules"), "rule", "console_toolrule_changelist", Verb.OBSERVE),
+            Link(_("MCP servers"), "hub", "mcp_servers", Verb.OBSERVE),
             Link(_("Schedules"), "schedule", "console_schedule_changelist", Verb.OBSERVE),
-            Link(_("Providers"), "cloud", "console_provider_changelist", Verb.CONFIGURE),
-            Link(_("Agent keys"), "badge", "console_agentkey_changelist", Verb.CONFIGURE),
-            Link(_("Users"), "group", "auth_user_changelist", Verb.CONFIGURE),
-            Link(_("Approver groups"), "groups", "auth_group_changelist", Verb.OBSERVE),
-            Link(_("Redaction"), "visibility_off", "console_redactionrule_changelist", Verb.CONFIGURE),
-            Link(_("Retention"), "auto_delete", "console_retention_changelist", Verb.CONFIGURE),
-            Link(_("API tokens"), "key", "tokens", Verb.ENTER),
-        ],
-        _("Limits"): [
-            Link(_("Quotas"), "speed", "console_quota_changelist", Verb.OBSERVE),
-            Link(_("Prices"), "sell", "console_price_changelist", Verb.OBSERVE),
-            Link(_("Degradation rules"), "trending_down", "console_degradationrule_changelist", Verb.OBSERVE),
-        ],
-        _("Built-in tools"): [
             Link(_("Web access"), "public", "console_webaccess_changelist", Verb.CONFIGURE),
             Link(_("Databases"), "database", "console_database_changelist", Verb.CONFIGURE),
+        ],
+        _("Models and limits"): [
+            Link(_("Providers"), "cloud", "console_provider_changelist", Verb.CONFIGURE),
+            Link(_("Agent keys"), "badge", "console_agentkey_changelist", Verb.CONFIGURE),
+            Link(_("Prices"), "sell", "console_price_changelist", Verb.OBSERVE),
+            Link(_("Quotas"), "speed", "console_quota_changelist", Verb.OBSERVE),
+            Link(_("Degradation rules"), "trending_down", "console_degradationrule_changelist", Verb.OBSERVE),
+            Link(_("Level history"), "history", "console_levelchange_changelist", Verb.OBSERVE),
         ],
         _("Notifications"): [
             Link(_("Channels"), "forum", "console_channel_changelist", Verb.CONFIGURE),
             Link(_("Webhook hosts"), "webhook", "console_webhookhost_changelist", Verb.CONFIGURE),
             Link(_("Deliveries"), "outbox", "console_delivery_changelist", Verb.OBSERVE),
         ],
-        _("Records"): [
+        _("People and data"): [
+            Link(_("Users"), "group", "auth_user_changelist", Verb.CONFIGURE),
+            Link(_("Approver groups"), "groups", "auth_group_changelist", Verb.OBSERVE),
+            Link(_("API tokens"), "key", "tokens", Verb.ENTER),
             Link(_("Memories"), "psychology", "memories", Verb.ENTER),
-            Link(_("Workers"), "dns", "workers", Verb.OBSERVE),
-            Link(_("Level history"), "history", "console_levelchange_changelist", Verb.OBSERVE),
-            Link(_("Audit log"), "receipt_long", "console_auditentry_changelist", Verb.OBSERVE),
+            Link(_("Redaction"), "visibility_off", "console_redactionrule_changelist", Verb.CONFIGURE),
+            Link(_("Retention"), "auto_delete", "console_retention_changelist", Verb.CONFIGURE),
         ],
     }
     if Order.objects.exists():
-        sections[_("Demo shop")] = [
+        sections[_("Demo")] = [
             Link(_("Orders"), "package_2", "console_order_changelist", Verb.OBSERVE),
             Link(_("Refunds"), "payments", "console_refund_changelist", Verb.OBSERVE),
             Link(_("Notes"), "sticky_note_2", "console_ordernote_changelist", Verb.OBSERVE),
         ]
         if settings.SAMPLE_WEB:
-            sections[_("Sample web")] = [
+            sections[_("Demo")] += [
                 Link(_("Sample sites"), "travel_explore", "", Verb.ENTER, f"{settings.SAMPLE_WEB}/"),
                 Link(_("Sample chat"), "chat", "", Verb.ENTER, f"{settings.SAMPLE_WEB}/chat"),
             ]

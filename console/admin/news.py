@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from console.actions.access import can
+from console.admin.wording import STOP_REASONS
 from console.models import Approval, AuditEntry, Task
 from console.policy.lifecycle import Reason, Status
 from console.policy.roles import Verb
@@ -56,7 +57,7 @@ def _failures(since: datetime) -> Iterator[Item]:
     failed = Task.objects.live().filter(status=Status.FAILED, ended_at__gte=since, background=False)
     rows = failed.order_by("-ended_at").values_list("pk", "ended_at", "agent__name", "stop_reason")
     for task_id, at, agent, reason in rows[:_MOST]:
-        names = {"agent": agent, "reason": Reason(reason or Reason.ERROR).label}
+        names = {"agent": agent, "reason": STOP_REASONS[reason or Reason.ERROR]}
         title = _("A task of %(agent)s failed (%(reason)s)") % names
         yield Item(f"task-{task_id}", at or since, title, reverse("admin:task", args=[task_id]), "bad")
 

@@ -19,6 +19,7 @@ from console.admin import wording
 from console.admin.base import ConfigurationAdmin, time_column
 from console.admin.views import user_of
 from console.policy.roles import Role, Verb
+from console.templatetags.console import role_name
 
 
 class RolesForm(forms.ModelForm):
@@ -75,7 +76,9 @@ class UserAdmin(ConfigurationAdmin, DjangoUserAdmin):
 
     @admin.display(description=_("Roles"))
     def role_names(self, user: User) -> str:
-        return self.erase_link(user) if hasattr(user, "erasure") else ", ".join(_held_roles(user))
+        if hasattr(user, "erasure"):
+            return self.erase_link(user)
+        return ", ".join(map(role_name, _held_roles(user)))
 
     @admin.display(description=_("Password"))
     def password_link(self, user: User) -> str:

@@ -28,7 +28,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("name", models.CharField(max_length=200, unique=True)),
+                ("name", models.CharField(max_length=200, unique=True, verbose_name="name")),
                 ("description", models.TextField(blank=True)),
                 (
                     "source",
@@ -72,6 +72,7 @@ class Migration(migrations.Migration):
                                 "A queue's name has up to 50 lower-case letters, digits, - and _.",
                             )
                         ],
+                        verbose_name="queue",
                     ),
                 ),
                 ("budget_model_calls", models.PositiveIntegerField(default=25, verbose_name="model calls")),
@@ -149,12 +150,20 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "cheaper_model",
-                    models.CharField(blank=True, help_text="At the same provider.", max_length=200),
+                    models.CharField(
+                        blank=True,
+                        help_text="At the same provider.",
+                        max_length=200,
+                        verbose_name="cheaper model",
+                    ),
                 ),
                 (
                     "fallback_model",
                     models.CharField(
-                        blank=True, help_text="Asked when the first has failed for good.", max_length=200
+                        blank=True,
+                        help_text="Asked when the first has failed for good.",
+                        max_length=200,
+                        verbose_name="fallback model",
                     ),
                 ),
                 (
@@ -166,6 +175,7 @@ class Migration(migrations.Migration):
                             django.core.validators.MinValueValidator(0.01),
                             django.core.validators.MaxValueValidator(86400),
                         ],
+                        verbose_name="silence timeout",
                     ),
                 ),
                 (
@@ -177,6 +187,7 @@ class Migration(migrations.Migration):
                             django.core.validators.MinValueValidator(0.01),
                             django.core.validators.MaxValueValidator(86400),
                         ],
+                        verbose_name="reply timeout",
                     ),
                 ),
                 (
@@ -185,6 +196,7 @@ class Migration(migrations.Migration):
                         blank=True,
                         help_text="Reuse the reply to the same user's exact same prompt. Left empty: never.",
                         null=True,
+                        verbose_name="model cache seconds",
                     ),
                 ),
                 (
@@ -193,10 +205,13 @@ class Migration(migrations.Migration):
                         blank=True,
                         help_text="Seconds until an undecided approval is rejected. Left empty: never.",
                         null=True,
+                        verbose_name="approval expiry",
                     ),
                 ),
             ],
             options={
+                "verbose_name": "agent",
+                "verbose_name_plural": "agents",
                 "ordering": ["name"],
             },
         ),
@@ -471,9 +486,12 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Order",
             fields=[
-                ("number", models.PositiveIntegerField(primary_key=True, serialize=False)),
-                ("item", models.CharField(max_length=200)),
-                ("total", models.DecimalField(decimal_places=2, max_digits=10)),
+                (
+                    "number",
+                    models.PositiveIntegerField(primary_key=True, serialize=False, verbose_name="number"),
+                ),
+                ("item", models.CharField(max_length=200, verbose_name="item")),
+                ("total", models.DecimalField(decimal_places=2, max_digits=10, verbose_name="total")),
                 (
                     "status",
                     models.CharField(
@@ -484,11 +502,14 @@ class Migration(migrations.Migration):
                             ("cancelled", "Cancelled"),
                         ],
                         max_length=10,
+                        verbose_name="status",
                     ),
                 ),
                 ("placed_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
             options={
+                "verbose_name": "order",
+                "verbose_name_plural": "orders",
                 "ordering": ["number"],
             },
         ),
@@ -501,7 +522,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("model", models.CharField(max_length=200, unique=True)),
+                ("model", models.CharField(max_length=200, unique=True, verbose_name="model")),
                 (
                     "input",
                     models.DecimalField(
@@ -524,6 +545,8 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "verbose_name": "price",
+                "verbose_name_plural": "prices",
                 "ordering": ["model"],
             },
         ),
@@ -536,14 +559,16 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("name", models.CharField(max_length=200, unique=True)),
+                ("name", models.CharField(max_length=200, unique=True, verbose_name="name")),
                 ("role", models.TextField(blank=True, verbose_name="role and goal")),
-                ("boundaries", models.TextField(blank=True)),
-                ("input", models.TextField(blank=True)),
+                ("boundaries", models.TextField(blank=True, verbose_name="boundaries")),
+                ("input", models.TextField(blank=True, verbose_name="input")),
                 ("output", models.TextField(blank=True, verbose_name="output format")),
                 ("self_check", models.TextField(blank=True, verbose_name="self-check")),
             ],
             options={
+                "verbose_name": "prompt",
+                "verbose_name_plural": "prompts",
                 "ordering": ["name"],
             },
         ),
@@ -556,7 +581,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("name", models.CharField(max_length=100, unique=True)),
+                ("name", models.CharField(max_length=100, unique=True, verbose_name="name")),
                 (
                     "base_url",
                     models.CharField(
@@ -575,6 +600,7 @@ class Migration(migrations.Migration):
                         help_text="Across all workers. Left empty: no limit.",
                         null=True,
                         validators=[django.core.validators.MinValueValidator(1)],
+                        verbose_name="requests per minute",
                     ),
                 ),
                 (
@@ -584,6 +610,7 @@ class Migration(migrations.Migration):
                         help_text="Across all workers. Left empty: no limit.",
                         null=True,
                         validators=[django.core.validators.MinValueValidator(1)],
+                        verbose_name="tokens per minute",
                     ),
                 ),
                 (
@@ -593,12 +620,15 @@ class Migration(migrations.Migration):
                         help_text="Across all workers. Left empty: no limit.",
                         null=True,
                         validators=[django.core.validators.MinValueValidator(1)],
+                        verbose_name="concurrent calls",
                     ),
                 ),
                 ("requests_until", models.FloatField(default=0, editable=False)),
                 ("tokens_until", models.FloatField(default=0, editable=False)),
             ],
             options={
+                "verbose_name": "provider",
+                "verbose_name_plural": "providers",
                 "ordering": ["name"],
             },
         ),
@@ -817,14 +847,15 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
-                ("actor", models.CharField(max_length=150)),
-                ("action", models.CharField(max_length=40)),
+                ("actor", models.CharField(max_length=150, verbose_name="actor")),
+                ("action", models.CharField(max_length=40, verbose_name="action")),
                 ("subject_type", models.CharField(max_length=40)),
                 ("subject_id", models.CharField(max_length=40)),
                 ("subject", models.CharField(max_length=300)),
                 ("data", models.JSONField(default=dict)),
             ],
             options={
+                "verbose_name": "audit entry",
                 "verbose_name_plural": "audit log",
                 "ordering": ["-id"],
                 "indexes": [models.Index(fields=["action", "at"], name="console_aud_action_4f624f_idx")],
@@ -1037,6 +1068,7 @@ class Migration(migrations.Migration):
                             ("hourly_spend", "Spend in the last hour (US dollars)"),
                         ],
                         max_length=20,
+                        verbose_name="metric",
                     ),
                 ),
                 (
@@ -1044,6 +1076,7 @@ class Migration(migrations.Migration):
                     models.FloatField(
                         help_text="The level drops above this.",
                         validators=[django.core.validators.MinValueValidator(0)],
+                        verbose_name="threshold",
                     ),
                 ),
                 (
@@ -1055,6 +1088,7 @@ class Migration(migrations.Migration):
                             django.core.validators.MinValueValidator(1),
                             django.core.validators.MaxValueValidator(1440),
                         ],
+                        verbose_name="window minutes",
                     ),
                 ),
                 (
@@ -1069,7 +1103,10 @@ class Migration(migrations.Migration):
                 (
                     "drop_to",
                     models.CharField(
-                        choices=[("L1", "L1 off"), ("L2", "L2 supervised")], default="L2", max_length=2
+                        choices=[("L1", "L1 off"), ("L2", "L2 supervised")],
+                        default="L2",
+                        max_length=2,
+                        verbose_name="drop to",
                     ),
                 ),
                 (
@@ -1081,10 +1118,13 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="degradation_rules",
                         to="console.agent",
+                        verbose_name="agent",
                     ),
                 ),
             ],
             options={
+                "verbose_name": "degradation rule",
+                "verbose_name_plural": "degradation rules",
                 "ordering": ["agent", "metric", "threshold"],
             },
         ),
@@ -1196,8 +1236,8 @@ class Migration(migrations.Migration):
                         max_length=2,
                     ),
                 ),
-                ("reason", models.TextField()),
-                ("by", models.CharField(max_length=150)),
+                ("reason", models.TextField(verbose_name="reason")),
+                ("by", models.CharField(max_length=150, verbose_name="by")),
                 ("at", models.DateTimeField(default=django.utils.timezone.now)),
                 (
                     "agent",
@@ -1211,6 +1251,8 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "verbose_name": "level change",
+                "verbose_name_plural": "level changes",
                 "ordering": ["-id"],
             },
         ),
@@ -1255,16 +1297,21 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("text", models.TextField()),
+                ("text", models.TextField(verbose_name="text")),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (
                     "order",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="notes", to="console.order"
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="notes",
+                        to="console.order",
+                        verbose_name="order",
                     ),
                 ),
             ],
             options={
+                "verbose_name": "order note",
+                "verbose_name_plural": "order notes",
                 "ordering": ["-id"],
             },
         ),
@@ -1292,7 +1339,10 @@ class Migration(migrations.Migration):
                 (
                     "agent",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="keys", to="console.agent"
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="keys",
+                        to="console.agent",
+                        verbose_name="agent",
                     ),
                 ),
                 (
@@ -1301,9 +1351,14 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="agent_keys",
                         to="console.provider",
+                        verbose_name="provider",
                     ),
                 ),
             ],
+            options={
+                "verbose_name": "agent key",
+                "verbose_name_plural": "agent keys",
+            },
         ),
         migrations.AddField(
             model_name="agent",
@@ -1315,6 +1370,7 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.PROTECT,
                 related_name="+",
                 to="console.provider",
+                verbose_name="fallback provider",
             ),
         ),
         migrations.CreateModel(
@@ -1353,7 +1409,9 @@ class Migration(migrations.Migration):
                 (
                     "submissions_per_minute",
                     models.PositiveIntegerField(
-                        default=600, validators=[django.core.validators.MinValueValidator(1)]
+                        default=600,
+                        validators=[django.core.validators.MinValueValidator(1)],
+                        verbose_name="submissions per minute",
                     ),
                 ),
                 (
@@ -1365,10 +1423,13 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="quota",
                         to=settings.AUTH_USER_MODEL,
+                        verbose_name="user",
                     ),
                 ),
             ],
             options={
+                "verbose_name": "quota",
+                "verbose_name_plural": "quotas",
                 "ordering": ["user__username"],
             },
         ),
@@ -1437,6 +1498,8 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "verbose_name": "redaction rule",
+                "verbose_name_plural": "redaction rules",
                 "ordering": ["kind", "text"],
                 "constraints": [models.UniqueConstraint(fields=("kind", "text"), name="each_redaction_once")],
             },
@@ -1450,8 +1513,8 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("amount", models.DecimalField(decimal_places=2, max_digits=10)),
-                ("reason", models.TextField()),
+                ("amount", models.DecimalField(decimal_places=2, max_digits=10, verbose_name="amount")),
+                ("reason", models.TextField(verbose_name="reason")),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (
                     "order",
@@ -1459,10 +1522,13 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="refunds",
                         to="console.order",
+                        verbose_name="order",
                     ),
                 ),
             ],
             options={
+                "verbose_name": "refund",
+                "verbose_name_plural": "refunds",
                 "ordering": ["-id"],
             },
         ),
@@ -2361,7 +2427,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", models.CharField(max_length=200)),
-                ("description", models.TextField(blank=True)),
+                ("description", models.TextField(blank=True, verbose_name="description")),
                 ("schema", models.JSONField(blank=True, default=dict)),
                 (
                     "risk",
@@ -2375,6 +2441,7 @@ class Migration(migrations.Migration):
                         ],
                         help_text="Left unclassed, a tool counts as risky, and a node runs freely.",
                         max_length=10,
+                        verbose_name="risk",
                     ),
                 ),
                 (
@@ -2387,6 +2454,7 @@ class Migration(migrations.Migration):
                             django.core.validators.MinValueValidator(0.01),
                             django.core.validators.MaxValueValidator(86400),
                         ],
+                        verbose_name="timeout",
                     ),
                 ),
                 (
@@ -2394,6 +2462,7 @@ class Migration(migrations.Migration):
                     models.BooleanField(
                         default=False,
                         help_text="Doing it twice is harmless, so after a crash it is repeated unasked.",
+                        verbose_name="idempotent",
                     ),
                 ),
                 (
@@ -2408,7 +2477,9 @@ class Migration(migrations.Migration):
                 (
                     "polling",
                     models.BooleanField(
-                        default=False, help_text="Repeating it is normal, so the loop guard passes over it."
+                        default=False,
+                        help_text="Repeating it is normal, so the loop guard passes over it.",
+                        verbose_name="polling",
                     ),
                 ),
                 (
@@ -2417,6 +2488,7 @@ class Migration(migrations.Migration):
                         blank=True,
                         help_text="For a read: a tool to call with the same arguments if this one fails.",
                         max_length=200,
+                        verbose_name="fallback",
                     ),
                 ),
                 (
@@ -2425,12 +2497,15 @@ class Migration(migrations.Migration):
                         blank=True,
                         help_text="For a read: reuse the result of the same arguments. Left empty: never.",
                         null=True,
+                        verbose_name="cache seconds",
                     ),
                 ),
                 (
                     "cache_shared",
                     models.BooleanField(
-                        default=False, help_text="Cached results are the same for every user."
+                        default=False,
+                        help_text="Cached results are the same for every user.",
+                        verbose_name="cache shared",
                     ),
                 ),
                 (
@@ -2441,6 +2516,8 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "verbose_name": "tool rule",
+                "verbose_name_plural": "tool rules",
                 "ordering": ["agent", "-kind", "name"],
             },
         ),

@@ -4,6 +4,7 @@ from typing import Any, Self
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from console.models.provider import Provider
 from console.policy.levels import Level, Risk
@@ -12,7 +13,7 @@ from console.policy.queues import DEFAULT_QUEUE, check_queue_name
 _SECONDS = [MinValueValidator(0.01), MaxValueValidator(86_400)]
 
 
-def _dollars(name: str, help_text: str) -> "models.DecimalField[Decimal | None, Decimal | None]":
+def _dollars(name: Any, help_text: Any) -> "models.DecimalField[Decimal | None, Decimal | None]":
     least = [MinValueValidator(Decimal(0))]
     return models.DecimalField(
         name, max_digits=14, decimal_places=6, null=True, blank=True, validators=least, help_text=help_text
@@ -24,22 +25,22 @@ class Agent(models.Model):
 
     class Source(models.TextChoices):
         GRAPHS = "graphs", "langgraph.json"
-        REFERENCE = "reference", "Reference agent"
-        DEFINED = "defined", "Defined here"
+        REFERENCE = "reference", _("Reference agent")
+        DEFINED = "defined", _("Defined here")
 
     class OverBudget(models.TextChoices):
-        STOP = "stop", "Stop the task"
-        ASK = "ask", "Ask an operator for more"
+        STOP = "stop", _("Stop the task")
+        ASK = "ask", _("Ask an operator for more")
 
     class OverQuota(models.TextChoices):
-        WAIT = "wait", "Wait for the next day"
-        CHEAPER = "cheaper", "Use the cheaper model"
+        WAIT = "wait", _("Wait for the next day")
+        CHEAPER = "cheaper", _("Use the cheaper model")
 
     class OnLoop(models.TextChoices):
-        STOP = "stop", "Stop the task"
-        HAND_OVER = "hand_over", "Hand it to a person"
+        STOP = "stop", _("Stop the task")
+        HAND_OVER = "hand_over", _("Hand it to a person")
 
-    name = models.CharField(max_length=200, unique=True)
+    name = models.CharField(_("name"), max_length=200, unique=True)
     description = models.TextField(blank=True)
     source = models.CharField(max_length=20, choices=Source, default=Source.GRAPHS)
     load_error = models.TextField(blank=True, help_text="Why the graph cannot run, if it cannot.")
@@ -62,66 +63,86 @@ class Agent(models.Model):
         help_text="The one that is running. It is here so that a submission need not look for one.",
     )
     level = models.CharField(max_length=2, choices=Level, blank=True)
-    queue = models.CharField(max_length=50, default=DEFAULT_QUEUE, validators=[check_queue_name])
+    queue = models.CharField(_("queue"), max_length=50, default=DEFAULT_QUEUE, validators=[check_queue_name])
 
-    budget_model_calls = models.PositiveIntegerField("model calls", default=25)
-    budget_tokens = models.PositiveIntegerField("tokens", default=100_000)
-    budget_steps = models.PositiveIntegerField("steps", default=100)
-    budget_cost = _dollars("US dollars", "Left empty: no limit. Models of unknown price are not counted.")
+    budget_model_calls = models.PositiveIntegerField(_("model calls"), default=25)
+    budget_tokens = models.PositiveIntegerField(_("tokens"), default=100_000)
+    budget_steps = models.PositiveIntegerField(_("steps"), default=100)
+    budget_cost = _dollars(
+        _("US dollars"), _("Left empty: no limit. Models of unknown price are not counted.")
+    )
     budget_seconds = models.PositiveIntegerField(
-        "running time", default=3600, help_text="Seconds on a worker. Waiting for people is not counted."
+        _("running time"),
+        default=3600,
+        help_text=_("Seconds on a worker. Waiting for people is not counted."),
     )
     over_budget = models.CharField(
-        "when it is spent", max_length=10, choices=OverBudget, default=OverBudget.STOP
+        _("when it is spent"), max_length=10, choices=OverBudget, default=OverBudget.STOP
     )
-    on_loop = models.CharField("in a loop", max_length=10, choices=OnLoop, default=OnLoop.STOP)
+    on_loop = models.CharField(_("in a loop"), max_length=10, choices=OnLoop, default=OnLoop.STOP)
     max_branches = models.PositiveSmallIntegerField(
-        "parallel branches", default=5, validators=[MinValueValidator(1), MaxValueValidator(1000)]
+        _("parallel branches"), default=5, validators=[MinValueValidator(1), MaxValueValidator(1000)]
     )
 
-    daily_spend_cap = _dollars("daily spend cap", "US dollars a day (UTC), for all users together.")
+    daily_spend_cap = _dollars(_("daily spend cap"), _("US dollars a day (UTC), for all users together."))
     over_quota = models.CharField(
-        "over a quota or the cap", max_length=10, choices=OverQuota, default=OverQuota.WAIT
+        _("over a quota or the cap"), max_length=10, choices=OverQuota, default=OverQuota.WAIT
     )
-    cheaper_model = models.CharField(max_length=200, blank=True, help_text="At the same provider.")
+    cheaper_model = models.CharField(
+        _("cheaper model"), max_length=200, blank=True, help_text=_("At the same provider.")
+    )
     fallback_model = models.CharField(
-        max_length=200, blank=True, help_text="Asked when the first has failed for good."
+        _("fallback model"),
+        max_length=200,
+        blank=True,
+        help_text=_("Asked when the first has failed for good."),
     )
     fallback_provider = models.ForeignKey(
         Provider,
         models.PROTECT,
+        verbose_name=_("fallback provider"),
         null=True,
         blank=True,
         related_name="+",
-        help_text="Left empty: the same one.",
+        help_text=_("Left empty: the same one."),
     )
     silence_timeout = models.FloatField(
-        default=15, validators=_SECONDS, help_text="Seconds without a word from a model that streams."
+        _("silence timeout"),
+        default=15,
+        validators=_SECONDS,
+        help_text=_("Seconds without a word from a model that streams."),
     )
     reply_timeout = models.FloatField(
+        _("reply timeout"),
         default=120,
         validators=_SECONDS,
-        help_text="Seconds for the whole reply of a model that does not stream.",
+        help_text=_("Seconds for the whole reply of a model that does not stream."),
     )
     model_cache_seconds = models.PositiveIntegerField(
+        _("model cache seconds"),
         null=True,
         blank=True,
-        help_text="Reuse the reply to the same user's exact same prompt. Left empty: never.",
+        help_text=_("Reuse the reply to the same user's exact same prompt. Left empty: never."),
     )
 
     approval_expiry = models.PositiveIntegerField(
-        null=True, blank=True, help_text="Seconds until an undecided approval is rejected. Left empty: never."
+        _("approval expiry"),
+        null=True,
+        blank=True,
+        help_text=_("Seconds until an undecided approval is rejected. Left empty: never."),
     )
 
     class Meta:
         ordering = ["name"]
+        verbose_name = _("agent")
+        verbose_name_plural = _("agents")
 
     def __str__(self) -> str:
         return self.name
 
     def clean(self) -> None:
         if self.over_quota == self.OverQuota.CHEAPER and not self.cheaper_model:
-            raise ValidationError({"cheaper_model": "Name the model to use when over a quota."})
+            raise ValidationError({"cheaper_model": _("Name the model to use when over a quota.")})
 
     @property
     def takes_messages(self) -> bool:
@@ -148,47 +169,57 @@ class ToolRule(models.Model):
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="rules")
     kind = models.CharField(max_length=4, choices=Kind, default=Kind.TOOL)
     name = models.CharField(max_length=200)
-    description = models.TextField(blank=True)
+    description = models.TextField(_("description"), blank=True)
     schema = models.JSONField(default=dict, blank=True)
     risk = models.CharField(
+        _("risk"),
         max_length=10,
         choices=Risk,
         blank=True,
-        help_text="Left unclassed, a tool counts as risky, and a node runs freely.",
+        help_text=_("Left unclassed, a tool counts as risky, and a node runs freely."),
     )
     timeout = models.FloatField(
+        _("timeout"),
         null=True,
         blank=True,
         validators=_SECONDS,
-        help_text="Seconds. Left empty: 30 for a tool, and no limit for a node.",
+        help_text=_("Seconds. Left empty: 30 for a tool, and no limit for a node."),
     )
     idempotent = models.BooleanField(
-        default=False, help_text="Doing it twice is harmless, so after a crash it is repeated unasked."
+        _("idempotent"),
+        default=False,
+        help_text=_("Doing it twice is harmless, so after a crash it is repeated unasked."),
     )
 
     max_calls = models.PositiveIntegerField(
-        "calls per task", null=True, blank=True, help_text="Left empty: no limit."
+        _("calls per task"), null=True, blank=True, help_text=_("Left empty: no limit.")
     )
     polling = models.BooleanField(
-        default=False, help_text="Repeating it is normal, so the loop guard passes over it."
+        _("polling"), default=False, help_text=_("Repeating it is normal, so the loop guard passes over it.")
     )
     fallback = models.CharField(
+        _("fallback"),
         max_length=200,
         blank=True,
-        help_text="For a read: a tool to call with the same arguments if this one fails.",
+        help_text=_("For a read: a tool to call with the same arguments if this one fails."),
     )
     cache_seconds = models.PositiveIntegerField(
+        _("cache seconds"),
         null=True,
         blank=True,
-        help_text="For a read: reuse the result of the same arguments. Left empty: never.",
+        help_text=_("For a read: reuse the result of the same arguments. Left empty: never."),
     )
-    cache_shared = models.BooleanField(default=False, help_text="Cached results are the same for every user.")
+    cache_shared = models.BooleanField(
+        _("cache shared"), default=False, help_text=_("Cached results are the same for every user.")
+    )
 
     objects = ToolRuleQuerySet.as_manager()
 
     class Meta:
         ordering = ["agent", "-kind", "name"]
         constraints = [models.UniqueConstraint(fields=["agent", "kind", "name"], name="one_rule_per_tool")]
+        verbose_name = _("tool rule")
+        verbose_name_plural = _("tool rules")
 
     def __str__(self) -> str:
         return f"{self.agent}: {self.name}"
@@ -197,9 +228,9 @@ class ToolRule(models.Model):
         # Only these two classes, so that a tool can always be made stricter in a hurry. The gate checks too.
         for name in ("fallback", "cache_seconds"):
             if getattr(self, name) and (self.kind == self.Kind.NODE or self.risk in ("", Risk.WRITE)):
-                raise ValidationError({name: "This is only for a tool that is classed as read."})
+                raise ValidationError({name: _("This is only for a tool that is classed as read.")})
         if self.fallback == self.name:
-            raise ValidationError({"fallback": "A tool cannot be its own fallback."})
+            raise ValidationError({"fallback": _("A tool cannot be its own fallback.")})
 
     @property
     def risk_in_force(self) -> Risk:

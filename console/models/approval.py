@@ -3,6 +3,7 @@ from typing import Any, Self
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from console.models.call import Call
 from console.models.redaction import Personal
@@ -25,13 +26,13 @@ class Approval(Personal):
         BUDGET = "budget"
 
     class Status(models.TextChoices):
-        PENDING = "pending"
-        APPROVED = "approved"
-        EDITED = "edited"
-        REJECTED = "rejected"
-        RESPONDED = "responded"
-        EXPIRED = "expired"
-        CANCELLED = "cancelled"
+        PENDING = "pending", _("Pending")
+        APPROVED = "approved", _("Approved")
+        EDITED = "edited", _("Edited")
+        REJECTED = "rejected", _("Rejected")
+        RESPONDED = "responded", _("Responded")
+        EXPIRED = "expired", _("Expired")
+        CANCELLED = "cancelled", _("Cancelled")
 
     STATUS_AFTER = {
         Decision.APPROVE: Status.APPROVED,

@@ -2,6 +2,7 @@ from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from console.models.agent import ToolRule
 from console.policy import conditions
@@ -58,6 +59,6 @@ class ArgumentRule(models.Model):
             raise ValidationError({"when": flaw})
         if (self.escalate_after is None) != (self.escalate_to_id is None):
             missing = "escalate_to" if self.escalate_to_id is None else "escalate_after"
-            raise ValidationError({missing: "An escalation needs both a time and a group."})
+            raise ValidationError({missing: _("An escalation needs both a time and a group.")})
         if self.expiry and self.escalate_after and self.escalate_after >= self.expiry:
-            raise ValidationError({"escalate_after": "The approval would expire first."})
+            raise ValidationError({"escalate_after": _("The approval would expire first.")})

@@ -3,6 +3,7 @@ from typing import Any
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from console.models.redaction import Personal
 
@@ -12,8 +13,8 @@ class AuditEntry(Personal):
 
     at = models.DateTimeField(default=timezone.now, db_index=True)
     # Names, not foreign keys: an entry outlives the user and the thing that it is about.
-    actor = models.CharField(max_length=150)
-    action = models.CharField(max_length=40)
+    actor = models.CharField(_("actor"), max_length=150)
+    action = models.CharField(_("action"), max_length=40)
     subject_type = models.CharField(max_length=40)
     subject_id = models.CharField(max_length=40)
     subject = models.CharField(max_length=300)
@@ -23,7 +24,8 @@ class AuditEntry(Personal):
 
     class Meta:
         ordering = ["-id"]
-        verbose_name_plural = "audit log"
+        verbose_name = _("audit entry")
+        verbose_name_plural = _("audit log")
         indexes = [models.Index(fields=["action", "at"])]
 
     def __str__(self) -> str:

@@ -2,6 +2,7 @@ from typing import Any
 
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from console.models.agent import Agent
 from console.models.prepared import Given, Prepared
@@ -14,16 +15,19 @@ class LevelChange(models.Model):
     agent = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="level_changes", db_index=False)
     level = models.CharField(max_length=2, choices=Level)
     previous = models.CharField(max_length=2, choices=Level)
-    reason = models.TextField()
-    by = models.CharField(max_length=150)
+    reason = models.TextField(_("reason"))
+    by = models.CharField(_("by"), max_length=150)
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         ordering = ["-id"]
         indexes = [models.Index(fields=["agent", "id"])]
+        verbose_name = _("level change")
+        verbose_name_plural = _("level changes")
 
     def __str__(self) -> str:
-        return f"{self.agent or 'All agents'}: {self.previous} → {self.level}"
+        scope = self.agent or _("All agents")
+        return f"{scope}: {self.previous} → {self.level}"
 
     @classmethod
     def latest_global(cls) -> "LevelChange | None":

@@ -2,11 +2,13 @@ import os
 import re
 from decimal import Decimal
 from functools import lru_cache
+from typing import Any
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 OPENAI_URL = "https://api.openai.com/v1"
 
@@ -19,9 +21,13 @@ def comparable(url: str) -> str:
     return f"{parts.scheme}://{host}{parts.path.rstrip('/')}"
 
 
-def _limit(help_text: str) -> "models.PositiveIntegerField[int | None, int | None]":
+def _limit(name: Any) -> "models.PositiveIntegerField[int | None, int | None]":
     return models.PositiveIntegerField(
-        null=True, blank=True, validators=[MinValueValidator(1)], help_text=help_text
+        name,
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1)],
+        help_text=_("Across all workers. Left empty: no limit."),
     )
 
 
@@ -30,19 +36,19 @@ class Provider(models.Model):
 
     DEFAULT = "default"
 
-    name = models.CharField(max_length=100, unique=True)
+    name = models.CharField(_("name"), max_length=100, unique=True)
     base_url = models.CharField(
-        "base URL",
+        _("base URL"),
         max_length=500,
         blank=True,
-        help_text="The provider “default” may leave it to OPENAI_BASE_URL.",
+        help_text=_("The provider “default” may leave it to OPENAI_BASE_URL."),
     )
     # See console.actions.vault. Left empty, each graph's model uses the key that it was built with.
-    api_key = models.TextField("API key", blank=True)
-    model_names = models.JSONField("models", default=list, blank=True)
-    requests_per_minute = _limit("Across all workers. Left empty: no limit.")
-    tokens_per_minute = _limit("Across all workers. Left empty: no limit.")
-    concurrent_calls = _limit("Across all workers. Left empty: no limit.")
+    api_key = models.TextField(_("API key"), blank=True)
+    model_names = models.JSONField(_("models"), default=list, blank=True)
+    requests_per_minute = _limit(_("requests per minute"))
+    tokens_per_minute = _limit(_("tokens per minute"))
+    concurrent_calls = _limit(_("concurrent calls"))
 
     # How far the calls so far have used up each rate, in seconds since 1970 by the database's clock.
     requests_until = models.FloatField(default=0, editable=False)
@@ -50,6 +56,8 @@ class Provider(models.Model):
 
     class Meta:
         ordering = ["name"]
+        verbose_name = _("provider")
+        verbose_name_plural = _("providers")
 
     def __str__(self) -> str:
         return self.name
@@ -71,46 +79,54 @@ class Provider(models.Model):
             r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[^\s?#]*)?", self.base_url, re.I | re.A
         ):
             raise ValidationError(
-                {"base_url": "Give an address such as https://host/v1, without a password."}
+                {"base_url": _("Give an address such as https://host/v1, without a password.")}
             )
         for other in Provider.objects.exclude(pk=self.pk).exclude(base_url=""):
             if other.address == self.address:
-                raise ValidationError({"base_url": f"The provider “{other}” has this address already."})
+                raise ValidationError(
+                    {"base_url": _("The provider “%(other)s” has this address already.") % {"other": other}}
+                )
 
 
 class AgentKey(models.Model):
     """A key that one agent uses in place of its provider's, to keep their bills apart."""
 
-    agent = models.ForeignKey("console.Agent", models.CASCADE, related_name="keys")
-    provider = models.ForeignKey(Provider, models.CASCADE, related_name="agent_keys")
-    api_key = models.TextField("API key")
+    agent = models.ForeignKey("console.Agent", models.CASCADE, verbose_name=_("agent"), related_name="keys")
+    provider = models.ForeignKey(
+        Provider, models.CASCADE, verbose_name=_("provider"), related_name="agent_keys"
+    )
+    api_key = models.TextField(_("API key"))
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["agent", "provider"], name="one_key_per_agent")]
+        verbose_name = _("agent key")
+        verbose_name_plural = _("agent keys")
 
     def __str__(self) -> str:
-        return f"Key of {self.agent} for {self.provider}"
+        return _("Key of %(agent)s for %(provider)s") % {"agent": self.agent, "provider": self.provider}
 
 
-def _per_million(name: str) -> models.DecimalField:
+def _per_million(name: Any) -> models.DecimalField:
     return models.DecimalField(
         name,
         max_digits=12,
         decimal_places=6,
         validators=[MinValueValidator(Decimal(0))],
-        help_text="US dollars per million tokens.",
+        help_text=_("US dollars per million tokens."),
     )
 
 
 class Price(models.Model):
     """Overrides what genai-prices says of a model, or fills in what it lacks."""
 
-    model = models.CharField(max_length=200, unique=True)
-    input = _per_million("input")
-    output = _per_million("output")
+    model = models.CharField(_("model"), max_length=200, unique=True)
+    input = _per_million(_("input"))
+    output = _per_million(_("output"))
 
     class Meta:
         ordering = ["model"]
+        verbose_name = _("price")
+        verbose_name_plural = _("prices")
 
     def __str__(self) -> str:
         return self.model

@@ -4,6 +4,7 @@ from django.conf import settings
 from django.core.validators import MinValueValidator
 from django.db import models
 from django.db.models.functions import Coalesce
+from django.utils.translation import gettext_lazy as _
 
 
 class Quota(models.Model):
@@ -12,24 +13,27 @@ class Quota(models.Model):
     user = models.OneToOneField(
         settings.AUTH_USER_MODEL,
         models.CASCADE,
+        verbose_name=_("user"),
         null=True,
         blank=True,
         related_name="quota",
-        help_text="Left empty: everyone who has no quota of their own.",
+        help_text=_("Left empty: everyone who has no quota of their own."),
     )
     daily_tasks = models.PositiveIntegerField(
-        "tasks a day", null=True, blank=True, validators=[MinValueValidator(1)]
+        _("tasks a day"), null=True, blank=True, validators=[MinValueValidator(1)]
     )
-    daily_tokens = models.PositiveBigIntegerField("tokens a day", null=True, blank=True)
+    daily_tokens = models.PositiveBigIntegerField(_("tokens a day"), null=True, blank=True)
     daily_cost = models.DecimalField(
-        "US dollars a day",
+        _("US dollars a day"),
         max_digits=14,
         decimal_places=6,
         null=True,
         blank=True,
         validators=[MinValueValidator(Decimal(0))],
     )
-    submissions_per_minute = models.PositiveIntegerField(default=600, validators=[MinValueValidator(1)])
+    submissions_per_minute = models.PositiveIntegerField(
+        _("submissions per minute"), default=600, validators=[MinValueValidator(1)]
+    )
 
     class Meta:
         ordering = ["user__username"]
@@ -37,9 +41,11 @@ class Quota(models.Model):
             models.UniqueConstraint(
                 Coalesce("user", 0, output_field=models.IntegerField()),
                 name="one_quota_for_everyone",
-                violation_error_message="There is such a quota already.",
+                violation_error_message=_("There is such a quota already."),
             )
         ]
+        verbose_name = _("quota")
+        verbose_name_plural = _("quotas")
 
     def __str__(self) -> str:
-        return f"Quota of {self.user or 'everyone'}"
+        return _("Quota of %(user)s") % {"user": self.user or _("everyone")}

@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Self
 
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from console.policy import personal_data, redaction
 
@@ -48,26 +49,31 @@ class RedactionRule(models.Model):
     """Something to hide, besides what is built in."""
 
     class Kind(models.TextChoices):
-        FIELD = "field", "The value of a named field"
-        PATTERN = "pattern", "Text that matches a pattern"
+        FIELD = "field", _("The value of a named field")
+        PATTERN = "pattern", _("Text that matches a pattern")
 
-    kind = models.CharField("hide", max_length=10, choices=Kind, default=Kind.FIELD)
+    kind = models.CharField(_("hide"), max_length=10, choices=Kind, default=Kind.FIELD)
     text = models.CharField(
-        "name or pattern",
+        _("name or pattern"),
         max_length=300,
-        help_text=r"A name such as date_of_birth, or a regular expression such as EMP-\d{6}.",
+        help_text=_(r"A name such as date_of_birth, or a regular expression such as EMP-\d{6}."),
     )
 
     class Meta:
         ordering = ["kind", "text"]
         constraints = [models.UniqueConstraint(fields=["kind", "text"], name="each_redaction_once")]
+        verbose_name = _("redaction rule")
+        verbose_name_plural = _("redaction rules")
 
     def __str__(self) -> str:
-        return self.text
+        """Without its text, which may spell out the very thing that it hides."""
+        return (
+            _("Redaction rule %(number)s") % {"number": self.pk} if self.pk else str(_("New redaction rule"))
+        )
 
     def clean(self) -> None:
         if self.kind == self.Kind.FIELD and self.text and not personal_data.words(self.text):
-            raise ValidationError({"text": "A field's name needs a letter or a digit."})
+            raise ValidationError({"text": _("A field's name needs a letter or a digit.")})
         if (
             self.kind == self.Kind.PATTERN
             and 0 < len(self.text) <= 300

@@ -38,7 +38,7 @@ class WebAccess(models.Model):
         verbose_name = verbose_name_plural = _("web access")
 
     def __str__(self) -> str:
-        return "Web access"
+        return str(_("Web access"))
 
     @classmethod
     def current(cls) -> "WebAccess":

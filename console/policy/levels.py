@@ -3,19 +3,20 @@
 from enum import StrEnum
 
 from django.db.models import TextChoices
+from django.utils.translation import gettext_lazy as _
 
 
 class Level(TextChoices):
-    L1 = "L1", "L1 off"
-    L2 = "L2", "L2 supervised"
-    L3 = "L3", "L3 automatic"
+    L1 = "L1", _("L1 off")
+    L2 = "L2", _("L2 supervised")
+    L3 = "L3", _("L3 automatic")
 
 
 class Risk(TextChoices):
-    READ = "read"
-    WRITE = "write"
-    RISKY = "risky"
-    FORBIDDEN = "forbidden"
+    READ = "read", _("Read")
+    WRITE = "write", _("Write")
+    RISKY = "risky", _("Risky")
+    FORBIDDEN = "forbidden", _("Forbidden")
 
 
 class Verdict(StrEnum):

@@ -1,29 +1,35 @@
 """The permission matrix. Pages, the API and sockets all ask it, through `console.actions.access`."""
 
 from collections.abc import Iterable
-from enum import StrEnum
 
 from django.db.models import TextChoices
+from django.utils.translation import gettext_lazy as _
 
 
 class Role(TextChoices):
-    VIEWER = "viewer"
-    REQUESTER = "requester"
-    OPERATOR = "operator"
-    ADMIN = "admin"
+    VIEWER = "viewer", _("viewer")
+    REQUESTER = "requester", _("requester")
+    OPERATOR = "operator", _("operator")
+    ADMIN = "admin", _("admin")
 
 
-class Verb(StrEnum):
-    """Each value completes the sentence "You may not …"."""
+class Verb(TextChoices):
+    """Each label completes the sentence "You may not …"."""
 
-    ENTER = "use the console"  # The level, the list of agents, and one's own tasks and tokens.
-    OBSERVE = "see other people's work"  # Every task and approval, tool rules, workers, the audit log.
-    SUBMIT = "start tasks"  # Includes cancelling one's own.
-    STEER = "steer tasks"  # Pause, resume, cancel, retry; answer or hand back a manual task.
-    DECIDE = "decide approvals"
-    SET_LEVEL = "change the level"
-    RELEASE = "release versions"  # Cases, evaluations, shadow traffic, canaries, promotion and rollback.
-    CONFIGURE = "change the configuration"  # Agents, tool rules, providers, users.
+    # The level, the list of agents, and one's own tasks and tokens.
+    ENTER = "enter", _("use the console")
+    # Every task and approval, tool rules, workers, the audit log.
+    OBSERVE = "observe", _("see other people's work")
+    # Includes cancelling one's own.
+    SUBMIT = "submit", _("start tasks")
+    # Pause, resume, cancel, retry; answer or hand back a manual task.
+    STEER = "steer", _("steer tasks")
+    DECIDE = "decide", _("decide approvals")
+    SET_LEVEL = "set_level", _("change the level")
+    # Cases, evaluations, shadow traffic, canaries, promotion and rollback.
+    RELEASE = "release", _("release versions")
+    # Agents, tool rules, providers, users.
+    CONFIGURE = "configure", _("change the configuration")
 
 
 MATRIX: dict[Verb, tuple[Role, ...]] = {

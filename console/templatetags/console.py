@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 from markdown_it import MarkdownIt
 
 from console.admin import wording
+from console.policy.roles import Role
 from console.policy.values import plain
 
 register = template.Library()
@@ -46,6 +47,11 @@ def label(name: str) -> str:
 @register.filter
 def tone(name: str) -> str:
     return wording.BADGES[name][1] if name in wording.BADGES else "plain"
+
+
+@register.filter
+def role_name(role: str) -> str:
+    return str(Role(role).label)
 
 
 @register.filter

@@ -104,6 +104,7 @@ MATRIX = [
     get("admin/login/", PUBLIC),
     post("admin/login/", PUBLIC),
     post("admin/logout/", PUBLIC),
+    post("admin/language/", PUBLIC, language="en", next="/admin/"),
     get("admin/password_change/", ANY_ROLE),
     post("admin/password_change/", ANY_ROLE),
     get("admin/password_change/done/", ANY_ROLE),

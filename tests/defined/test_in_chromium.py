@@ -3,19 +3,20 @@ import re
 from playwright.sync_api import expect
 
 from tests.harness import wait_for
+from tests.harness.browser import go_to
 from tests.harness.model import call
 
 
 def test_an_admin_defines_an_agent_gives_it_mcp_tools_and_approves_its_action(scene, sign_in):
     page = sign_in(scene.stack, "admin")
     page.set_default_timeout(30_000)
-    page.get_by_role("link", name="MCP servers").click()
+    go_to(page, "MCP servers")
     page.get_by_label("Name", exact=True).fill("ledger")
     page.get_by_label("Address", exact=True).fill(scene.stack.archive_url)
     page.get_by_role("button", name="Add the server").click()
     expect(page.locator("tr", has_text="ledger")).to_contain_text("Connected", timeout=30_000)
 
-    page.get_by_role("link", name="Define an agent").click()
+    go_to(page, "Define an agent")
     page.get_by_label("Name", exact=True).fill("bookkeeper")
     page.get_by_label("ledger").check()
     page.get_by_role("button", name="Create the agent").click()
@@ -25,7 +26,6 @@ def test_an_admin_defines_an_agent_gives_it_mcp_tools_and_approves_its_action(sc
     page.wait_for_url("**/change/")
     find = "FROM console_toolrule r JOIN console_agent a ON a.id = agent_id WHERE a.name = 'bookkeeper'"
     ((rule,),) = wait_for(lambda: scene.stack.query(f"SELECT r.id {find} AND r.name = 'find'"))
-    page.reload()
     page.locator(f"[name=risk-{rule}][value=read]").check(force=True)
     page.locator("[name=_continue]").click()
     expect(page.locator(f"[name=was-risk-{rule}]")).to_have_value("read")
@@ -40,7 +40,7 @@ def test_an_admin_defines_an_agent_gives_it_mcp_tools_and_approves_its_action(sc
     expect(page.locator("#answer")).to_contain_text("It is booked.", timeout=30_000)
     assert scene.done() == ["find", "confirm"]
 
-    page.get_by_role("link", name="MCP servers").click()
+    go_to(page, "MCP servers")
     page.get_by_role("link", name="ledger").click()
     page.get_by_role("link", name="Try it").click()
     page.get_by_label("key").fill("seven")

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from contextlib import contextmanager
 from unittest import mock
 from urllib.parse import urlsplit
@@ -42,6 +43,15 @@ def chromium():
             browser.close()
         finally:
             _loop = None
+
+
+def go_to(page, title):
+    """Follow a link of the sidebar, unfolding its section first."""
+    link = page.locator("#sidebar li a").filter(has_text=re.compile(f"{title}$"))
+    link.wait_for(state="attached")
+    for folded in link.locator("xpath=ancestor::details[not(@open)]/summary").all():
+        folded.click()
+    link.click()
 
 
 class Visitors:

@@ -1,63 +1,43 @@
 """Who may open and do what. No user here is staff, or has a Django permission."""
 
+import re
+
 import pytest
-from django.contrib import admin as django_admin
 from django.contrib.auth.models import User
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
-from django.urls import reverse
 
 from console.actions.demo import seed_shop
-from console.actions.tokens import issue_token
-from console.admin.routes import ROUTES
-from console.models import AuditEntry, Provider
+from console.models import AuditEntry
+from tests.access.matrix import MATRIX
 from tests.harness import PASSWORD, ROLES
 
-OBSERVERS = {"viewer", "operator", "admin"}
-PAGES = {
-    "": set(ROLES),
-    "approvals/": set(ROLES),
-    "manual/": set(ROLES),
-    "tasks/": set(ROLES),
-    "tokens/": set(ROLES),
-    "start/": {"requester", "operator", "admin"},
-    "workers/": OBSERVERS,
-    "releases/": OBSERVERS,
-    "auth/user/": {"admin"},
-    "auth/group/": OBSERVERS,
-    "console/redactionrule/": {"admin"},
-    "console/provider/": {"admin"},
-    "console/agentkey/": {"admin"},
-    **{f"console/{name}/": OBSERVERS for name in ("quota", "price", "degradationrule")},
-    **{
-        f"console/{name}/": OBSERVERS
-        for name in ("agent", "toolrule", "levelchange", "auditentry", "order", "refund", "ordernote")
-    },
-}
+PAGES = {f"/{rule.route}": rule.who for rule in MATRIX if rule.method == "GET"}
+
+
+def sidebar(client):
+    sections = client.get("/admin/").context["navigation"]["sections"]
+    return {link.url for links in sections.values() for link in links}
 
 
 @pytest.mark.parametrize("role", ROLES)
-def test_a_role_opens_just_the_pages_in_its_sidebar(client, request, role):
-    client.force_login(request.getfixturevalue(role))
+def test_a_roles_sidebar_has_just_the_pages_that_it_may_open(client, request, admin, role):
     seed_shop()
-    allowed = {f"/admin/{path}" for path, roles in PAGES.items() if role in roles}
-    sections = client.get("/admin/").context["navigation"]["sections"]
-    assert {link.url for links in sections.values() for link in links} == allowed
-    for url in (f"/admin/{path}" for path in PAGES):
-        assert client.get(url).status_code == (200 if url in allowed else 403), url
+    client.force_login(admin)
+    everything = sidebar(client)
+    assert everything >= {url for url in PAGES if re.fullmatch(r"/admin/(auth|console)/\w+/", url)}
+    client.force_login(request.getfixturevalue(role))
+    assert sidebar(client) == {url for url in everything if role in PAGES[url]}
 
 
 def test_the_shop_is_listed_only_if_it_has_orders(client, admin):
     client.force_login(admin)
-    assert "Demo shop" not in client.get("/admin/").text
+    assert "/admin/console/order/" not in sidebar(client)
 
 
 def test_staff_without_a_role_cannot_enter(client, db):
     user = User.objects.create_user("staff", password=PASSWORD, is_staff=True)
     assert "no role yet" in client.post("/admin/login/", {"username": "staff", "password": PASSWORD}).text
     client.force_login(user)
-    for path in [*PAGES, "status/"]:
-        assert client.get(f"/admin/{path}").url.startswith("/admin/login/")
+    assert client.get("/admin/").url.startswith("/admin/login/")
 
 
 def test_a_requester_sees_nothing_of_other_peoples_work(client, requester, operator, make_task, make_card):
@@ -91,27 +71,3 @@ def test_only_operators_decide_steer_and_switch(client, request, role, make_task
         assert (response.status_code, "needs the role" in response.json()["error"]) == (403, True), path
     assert AuditEntry.objects.count() == entries
     assert 'name="decision"' not in client.get("/admin/approvals/").text
-
-
-def test_no_get_changes_anything(client, admin, agent, make_card):
-    card, (token, _) = make_card(), issue_token(admin, actor=admin)
-    tool = agent.rules.create(name="pay")
-    seed_shop()
-    ids = {"task_id": card.task_id, "approval_id": card.pk, "call_id": card.call_id, "token_id": token.pk}
-    ids["tool_id"] = tool.pk
-    ids["provider_id"] = Provider.objects.create(name="default").pk
-    urls = [
-        reverse(f"admin:{name}", kwargs={key: value for key, value in ids.items() if key in route})
-        for route, _, name in ROUTES
-    ]
-    for model in django_admin.site._registry:
-        base = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
-        urls += [base, f"{base}add/"]
-        for row in model.objects.all()[:1]:
-            urls += [f"{base}{row.pk}/{view}/" for view in ("change", "delete", "history")]
-    client.force_login(admin)
-    with CaptureQueriesContext(connection) as queries:
-        for url in urls:
-            assert client.get(url).status_code < 500
-            client.get(url, {"decision": "approve", "do": "cancel", "level": "L1", "reason": "x"})
-    assert {query["sql"].split()[0] for query in queries} <= {"SELECT", "SAVEPOINT", "RELEASE", "ROLLBACK"}

@@ -8,6 +8,7 @@ from console.actions.access import roles_of
 from console.models import Agent, AuditEntry
 from tests.harness import PASSWORD
 from tests.harness.api import Api
+from tests.harness.browser import go_to
 
 NEW_PASSWORD = "a-new-long-password"
 
@@ -98,7 +99,7 @@ def test_an_admin_finds_a_load_error_and_classes_the_remaining_tools(office, sig
     page = sign_in(office, "admin")
     page.get_by_role("link", name="broken cannot run").click()
     expect(page.locator(".error .raw")).to_contain_text("missing")
-    page.get_by_role("link", name="Tool rules").click()
+    go_to(page, "Tool rules")
     expect(page.locator(".unclassed")).to_contain_text("send_mail")
     page.get_by_role("button", name="Risky").click()
     page.get_by_role("button", name="Save").click()
@@ -109,7 +110,7 @@ def test_an_admin_finds_a_load_error_and_classes_the_remaining_tools(office, sig
 
 def test_a_token_is_shown_once_and_works_until_it_is_revoked(office, sign_in):
     page = sign_in(office, "viewer")
-    page.get_by_role("link", name="API tokens").click()
+    go_to(page, "API tokens")
     page.get_by_label("Name").fill("nightly report")
     page.get_by_role("button", name="Create a token").click()
     expect(page.locator("[data-reveal]")).to_be_visible()

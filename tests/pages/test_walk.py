@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from console.agents.stand_in import start_stand_in
+from tests.harness.browser import go_to
 from tests.harness.stack import Stack
 
 
@@ -37,7 +38,7 @@ def set_level(page, level, reason):
 
 def test_a_new_user_approves_a_changed_refund_and_tries_each_level(demo, sign_in):
     page, elsewhere = sign_in(demo, "admin"), sign_in(demo, "operator")
-    elsewhere.get_by_role("link", name="Orders").click()
+    go_to(elsewhere, "Orders")
     expect(page.locator("#stand-in")).to_have_count(1 if demo.mode == "embedded" else 0)
 
     start_task(page, "Refund order 1002, it arrived broken")
@@ -56,7 +57,7 @@ def test_a_new_user_approves_a_changed_refund_and_tries_each_level(demo, sign_in
     expect(page.locator("#answer")).to_contain_text("40")
     expect(card).to_have_count(0)
     expect(elsewhere.locator(".prompt:visible")).to_have_count(0)
-    page.get_by_role("link", name="Refunds").click()
+    go_to(page, "Refunds")
     expect(page.locator("#result_list tbody tr")).to_have_count(1)
     expect(page.locator("#result_list tbody tr")).to_contain_text("Order 1002")
     expect(page.locator("#result_list tbody tr")).to_contain_text("40.00")

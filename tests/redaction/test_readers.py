@@ -12,7 +12,7 @@ from console.actions.audit import audit
 from console.actions.changes import changing, record
 from console.actions.errors import Invalid
 from console.actions.redaction import redact, redactor
-from console.models import Approval, Call, Message, Task
+from console.models import Approval, Call, Message, RedactionRule, Task
 from console.models.redaction import veil
 from console.policy import config_file
 from console.policy.redaction import Settings
@@ -126,3 +126,16 @@ def test_a_stream_hides_a_number_that_is_split_between_deltas_from_all_but_the_r
     assert viewed[-1]["data"]["answer"] == "Call [phone] now."
     assert "34 5678" not in str(viewed)
     assert owned[-1]["data"]["answer"] == embedded.api().until(task)["answer"] == "Call 138 1234 5678 now."
+
+
+def test_the_audit_log_does_not_spell_out_what_a_rule_hides(client, admin, viewer):
+    client.force_login(admin)
+    client.post("/admin/console/redactionrule/add/", {"kind": "pattern", "text": "Falcon"})
+    row = f"/admin/console/redactionrule/{RedactionRule.objects.get().pk}"
+    client.post(f"{row}/change/", {"kind": "pattern", "text": "Falcon|Osprey"})
+    client.post(f"{row}/delete/", {"post": "yes"})
+
+    client.force_login(viewer)
+    log = client.get("/api/v1/audit/").text
+    assert all(f"redactionrule.{step}" in log for step in ("added", "changed", "removed"))
+    assert "Falcon" not in log

@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from html import escape
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from console.actions import vault
 from console.actions.access import Actor, require
 from console.actions.audit import audit
@@ -62,7 +64,7 @@ def service_at(url: str, *, from_browser: bool) -> Any:
     finally:
         _complaints.reset(quiet)
     if service is None:
-        raise Invalid("Apprise cannot use this address. Check it against the form that its service takes.")
+        raise Invalid(_("Apprise cannot use this address. Check it against the form that its service takes."))
     service.retry, service.optional = 0, False  # Retries are ours, and a failure must be known.
     return service
 
@@ -73,9 +75,15 @@ def service_name(url: str, *, from_browser: bool = False) -> str:
 
 def _check_remote(plugin: Any, parts: dict[str, Any]) -> None:
     if not _REMOTE.fullmatch(plugin.__module__.split(".")[2]):
-        raise Invalid(f"A channel for {plugin.service_name} can be set only by the command “apply”.")
+        raise Invalid(
+            _("A channel for %(service_name)s can be set only by the command “apply”.")
+            % {"service_name": plugin.service_name}
+        )
     if option := next(filter(_NAMES_A_FILE.search, parts.get("qsd", ())), None):
-        raise Invalid(f"The option “{option}” can name a file, so only the command “apply” can set it.")
+        raise Invalid(
+            _("The option “%(option)s” can name a file, so only the command “apply” can set it.")
+            % {"option": option}
+        )
 
 
 def send(channel: Channel, title: str, text: str, *, path: str = "", tone: str = "info") -> Outcome:

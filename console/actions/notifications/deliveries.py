@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from console.actions.access import Actor, require
 from console.actions.audit import audit
@@ -61,7 +62,7 @@ def _still_claimed(delivery: Delivery) -> QuerySet[Delivery]:
 def send_again(delivery_id: int, *, actor: Actor) -> Delivery:
     require(actor, Verb.STEER)
     if (delivery := Delivery.objects.select_for_update().filter(pk=delivery_id).first()) is None:
-        raise NotFound("There is no such delivery.")
+        raise NotFound(_("There is no such delivery."))
     delivery.status, delivery.tries, delivery.next_at = Status.PENDING, 0, timezone.now()
     delivery.save()
     audit("delivery.repeated", delivery, actor=actor)

@@ -10,6 +10,7 @@ from typing import Any
 
 import httpx
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from console.actions import vault
 from console.actions.errors import Invalid
@@ -30,7 +31,7 @@ def new_secret() -> str:
 
 def check_secret(secret: str) -> None:
     if not _SECRET.fullmatch(secret):
-        raise Invalid("A signing secret is whsec_ followed by 24 to 64 random bytes in base64.")
+        raise Invalid(_("A signing secret is whsec_ followed by 24 to 64 random bytes in base64."))
 
 
 def host_for(url: str) -> WebhookHost:
@@ -40,7 +41,10 @@ def host_for(url: str) -> WebhookHost:
         raise Invalid(str(error), field="webhook") from error
     if host := WebhookHost.objects.filter(origin=origin).first():
         return host
-    raise Invalid(f"{origin} is not allowed. An admin can add it under Webhook hosts.", field="webhook")
+    raise Invalid(
+        _("%(origin)s is not allowed. An admin can add it under Webhook hosts.") % {"origin": origin},
+        field="webhook",
+    )
 
 
 def send(host: WebhookHost, url: str, message_id: str, payload: Any) -> Outcome:

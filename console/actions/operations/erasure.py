@@ -8,6 +8,7 @@ from axes.utils import reset
 from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils.translation import gettext as _
 
 from console.actions.access import SYSTEM, Actor, require
 from console.actions.audit import audit
@@ -51,7 +52,7 @@ def holdings(user: User) -> dict[str, int]:
 def request_erasure(user: User, *, actor: Actor) -> None:
     require(actor, Verb.CONFIGURE)
     if actor == user:
-        raise Conflict("You cannot erase yourself. Ask another admin.")
+        raise Conflict(_("You cannot erase yourself. Ask another admin."))
     save_user(user, {"is_active": False}, roles=[], actor=actor)
     for schedule in user.schedules.all():
         remove(schedule, actor=actor)

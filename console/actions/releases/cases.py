@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 from langchain_core.messages import convert_to_messages
 
 from console.actions.access import Actor, can, require
@@ -33,12 +34,12 @@ class Imported:
 def ensure_set(agent: Agent, name: str, *, actor: Actor) -> CaseSet:
     require(actor, Verb.RELEASE)
     if not 0 < len(name := storable(name).strip()) <= 200:
-        raise Invalid("A set needs a name of at most 200 characters.", field="name")
+        raise Invalid(_("A set needs a name of at most 200 characters."), field="name")
     lock_agent(agent.pk)
     found, added = agent.sets.get_or_create(name=name)
     if added:
         if agent.sets.count() > MOST_SETS:
-            raise Conflict(f"An agent has at most {MOST_SETS} sets.")
+            raise Conflict(_("An agent has at most %(most)s sets.") % {"most": MOST_SETS})
         audit("set.added", found, actor=actor)
     return found
 
@@ -57,7 +58,7 @@ def add_case(cases: CaseSet, given: Mapping[str, Any], *, actor: Actor) -> Case:
     require(actor, Verb.RELEASE)
     case = fill_in(Case(set=(cases := lock_set(cases)), author=actor.username), given)
     if cases.cases.filter(digest=case.digest).exists():
-        raise Conflict("The set has this very case already.")
+        raise Conflict(_("The set has this very case already."))
     case.save()
     note_change(cases, "case.added", actor, case=case.pk)
     return case
@@ -88,7 +89,7 @@ def import_cases(cases: CaseSet, content: bytes, *, actor: Actor, replace: bool 
     try:
         read = _read_all(cases, read_rows(content), actor)
     except BadCase as error:
-        raise Invalid(f"{error}\nNothing was imported.", field="file") from error
+        raise Invalid(_("%(error)s\nNothing was imported.") % {"error": error}, field="file") from error
     wanted = {case.digest: case for case in read}
     stored = dict(cases.cases.values_list("pk", "digest"))
     if gone := [pk for pk, name in stored.items() if replace and name not in wanted]:
@@ -146,14 +147,14 @@ def _first_that_fits(agent: Agent, likeliest: Any, *others: Any) -> tuple[Any, s
 def lock_set(cases: CaseSet) -> CaseSet:
     rows = CaseSet.objects.select_for_update(of=["self"], no_key=True).select_related("agent")
     if (locked := rows.filter(pk=cases.pk).first()) is None:
-        raise NotFound("There is no such set.")
+        raise NotFound(_("There is no such set."))
     return locked
 
 
 def note_change(cases: CaseSet, action: str, actor: Actor, /, **facts: Any) -> None:
     cases.size, cases.revision = cases.cases.count(), cases.revision + 1
     if cases.size > MOST_CASES:
-        raise Conflict(f"A set holds at most {MOST_CASES:,} cases. Start another.")
+        raise Conflict(_("A set holds at most %(most)s cases. Start another.") % {"most": f"{MOST_CASES:,}"})
     cases.save()
     audit(action, cases, actor=actor, **facts)
 
@@ -169,9 +170,9 @@ def _changeable(case: Case, actor: Actor) -> Case:
     require(actor, Verb.RELEASE)
     cases = lock_set(case.set)
     if (stored := cases.cases.filter(pk=case.pk).first()) is None:
-        raise NotFound("There is no such case.")
+        raise NotFound(_("There is no such case."))
     if not may_change(actor, stored):
-        raise Forbidden("This case has been run, so only an admin may change or remove it.")
+        raise Forbidden(_("This case has been run, so only an admin may change or remove it."))
     if stored.attempts.exists():
         _require_at_rest(cases)
     return stored
@@ -179,4 +180,4 @@ def _changeable(case: Case, actor: Actor) -> Case:
 
 def _require_at_rest(cases: CaseSet) -> None:
     if cases.evaluations.filter(status=Evaluation.Status.RUNNING).exists():
-        raise Conflict("This set is being run. Wait for the evaluation, or cancel it.")
+        raise Conflict(_("This set is being run. Wait for the evaluation, or cancel it."))

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import F
+from django.utils.translation import gettext as _
 
 from console.actions.access import Actor, require
 from console.actions.errors import Invalid
@@ -36,13 +37,20 @@ def configure_graph(
     require(actor, Verb.CONFIGURE)
     agent = lock_agent(agent.pk)
     if agent.source == Agent.Source.DEFINED:
-        raise Invalid(f"“{agent}” is defined here, so it has no graph. Change its definition.", field="graph")
+        raise Invalid(
+            _("“%(agent)s” is defined here, so it has no graph. Change its definition.") % {"agent": agent},
+            field="graph",
+        )
     now = agent.version or Version(graph=agent.name)
     graph = storable(graph or now.graph)
     configurable = now.definition if configurable is None else scrub(configurable)
     if graph != now.graph and graph not in (graphs := loaded_graphs()):
         known = ", ".join(graphs[:30]) or "none"
-        raise Invalid(f"No graph “{graph[:200]}” is loaded. The graphs are: {known}.", field="graph")
+        raise Invalid(
+            _("No graph “%(graph)s” is loaded. The graphs are: %(known)s.")
+            % {"graph": graph[:200], "known": known},
+            field="graph",
+        )
     if problem := flaw(configurable):
         raise Invalid(problem, field="configurable")
     for other in (now, None if in_service else agent.versions.first()):

@@ -9,6 +9,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from console.actions import wakeups
 from console.actions.access import SYSTEM, Actor, require
@@ -42,10 +43,14 @@ def evaluate(version: Version, *, actor: Actor, set_names: Sequence[str] = ()) -
     require(actor, Verb.RELEASE)
     sets = {each.name: each for each in version.agent.sets.filter(size__gt=0).order_by("pk")}
     if not sets:
-        raise Conflict(f"“{version.agent}” has no cases. Add or import some first.")
+        raise Conflict(_("“%(agent)s” has no cases. Add or import some first.") % {"agent": version.agent})
     if missing := [name for name in set_names if name not in sets]:
         known = ", ".join(sets)
-        raise Invalid(f"No set “{storable(missing[0])[:200]}” has cases. These do: {known}.", field="sets")
+        raise Invalid(
+            _("No set “%(missing)s” has cases. These do: %(known)s.")
+            % {"missing": storable(missing[0])[:200], "known": known},
+            field="sets",
+        )
     wanted = [each for name, each in sets.items() if name in set_names or not set_names]
     return [_start(version, lock_set(each), actor) for each in wanted]
 
@@ -79,7 +84,7 @@ def _start(version: Version, cases: CaseSet, actor: Actor) -> Evaluation:
 def cancel_evaluation(run: Evaluation, *, actor: Actor) -> None:
     require(actor, Verb.RELEASE)
     if not _while_running(run, lambda locked: _cancel(locked, actor)):
-        raise Conflict("This evaluation has ended already.")
+        raise Conflict(_("This evaluation has ended already."))
 
 
 def waits_for_level(run: Evaluation) -> bool:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from django.utils.translation import gettext as _
+
 from console.actions.access import Actor, can
 from console.actions.audit import audit
 from console.actions.errors import Conflict, Forbidden
@@ -47,8 +49,11 @@ def pass_gate(agent: Agent, version: Version, override: str, *, to: str, actor: 
     if not (found := obstacles(agent, version)):
         return "passed" if agent.sets.filter(size__gt=0).exists() else "none: the agent has no cases"
     if not override.strip():
-        raise Conflict(f"{version} is blocked. {' '.join(found)} An admin may override this, with a reason.")
+        raise Conflict(
+            _("%(version)s is blocked. %(found)s An admin may override this, with a reason.")
+            % {"version": version, "found": " ".join(found)}
+        )
     if not can(actor, Verb.CONFIGURE):
-        raise Forbidden("Only an admin may override what blocks a version.")
+        raise Forbidden(_("Only an admin may override what blocks a version."))
     audit("version.overridden", version, actor=actor, to=to, reason=shown(override.strip()), despite=found)
     return "overridden"

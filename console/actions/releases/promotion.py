@@ -1,6 +1,7 @@
 """Giving a version all traffic, and taking it back."""
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from console.actions.access import Actor, require
 from console.actions.errors import Conflict
@@ -14,7 +15,7 @@ def lock_for_candidate(version: Version, actor: Actor) -> Agent:
     require(actor, Verb.RELEASE)
     agent = lock_agent(version.agent_id)
     if agent.version_id == version.pk:
-        raise Conflict(f"{version} is in service already.")
+        raise Conflict(_("%(version)s is in service already.") % {"version": version})
     return agent
 
 
@@ -36,8 +37,8 @@ def roll_back(version: Version, *, actor: Actor) -> Version:
     """Names the version to withdraw, so that two people who click together do not go back two steps."""
     require(actor, Verb.RELEASE)
     if lock_agent(version.agent_id).version_id != version.pk:
-        raise Conflict(f"{version} is not in service.")
+        raise Conflict(_("%(version)s is not in service.") % {"version": version})
     if (before := version_before(version)) is None:
-        raise Conflict(f"No version was in service before {version}.")
+        raise Conflict(_("No version was in service before %(version)s.") % {"version": version})
     put_back(before, actor=actor)
     return before

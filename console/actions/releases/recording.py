@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Q
+from django.utils.translation import gettext as _
 
 from console.actions.access import Actor, require, tasks_for
 from console.actions.errors import Conflict, NotFound
@@ -31,16 +32,16 @@ def can_become_case(task: Task) -> bool:
 def case_from_task(task_id: UUID, *, actor: Actor, set_name: str = "") -> Case:
     task = tasks_for(actor).select_related("agent").filter(pk=task_id).first()
     if task is None:
-        raise NotFound("There is no such task.")
+        raise NotFound(_("There is no such task."))
     require(actor, Verb.RELEASE)
     if not can_become_case(task):
         raise Conflict(
-            "A case is made from a task that has ended, and is no replay, fork or background task."
+            _("A case is made from a task that has ended, and is no replay, fork or background task.")
         )
     require_whole(task)
     if (history := history_of(task)) is None:
         raise Conflict(
-            "This is a later turn of a thread that keeps no messages, so a case cannot hold its past."
+            _("This is a later turn of a thread that keeps no messages, so a case cannot hold its past.")
         )
     cases = lock_set(ensure_set(task.agent, set_name or USUAL_SET, actor=actor))
     if made := cases.cases.filter(source=task).first():
