@@ -54,6 +54,7 @@ class AgentAdmin(LimitsAdmin):
     empty_text = _("No agents yet. Define one, or set AGENTOPS_GRAPHS to the path of your langgraph.json.")
     list_display = ["name", "state", "in_force", "tools", "budget"]
     ordering = ["name"]
+    change_list_template = "console/agents.html"
     change_form_before_template = "console/parts/agent.html"
     none_means = {"fallback_provider": _("The same one")}
 

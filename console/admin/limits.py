@@ -83,7 +83,7 @@ class DegradationRuleAdmin(LimitsAdmin):
     def scope(self, rule: DegradationRule) -> str:
         return str(rule.agent or _("All agents"))
 
-    @admin.display(description=_("When"))
+    @admin.display(description=_("Condition"))
     def condition(self, rule: DegradationRule) -> str:
         if rule.metric == DegradationRule.Metric.HOURLY_SPEND:
             return _("Over %(amount)s") % {"amount": dollars(rule.threshold)}

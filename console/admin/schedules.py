@@ -58,7 +58,7 @@ class ScheduleAdmin(LimitsAdmin):
     def when(self, schedule: Schedule) -> str:
         return f"{cron.in_words(cron.read_cron(schedule.cron))} ({schedule.time_zone})"
 
-    @admin.display(description=_("Next"))
+    @admin.display(description=_("Next time"))
     def next_time(self, schedule: Schedule) -> str:
         return moment(schedule.next_at) if schedule.next_at else toned(_("Off"), "plain")
 

@@ -1062,9 +1062,9 @@ class Migration(migrations.Migration):
                     "metric",
                     models.CharField(
                         choices=[
-                            ("provider_errors", "Provider errors (% of model requests)"),
-                            ("task_failures", "Task failures (% of ended tasks)"),
-                            ("rejections", "Rejections (% of decided actions)"),
+                            ("provider_errors", "Provider errors (percent of model requests)"),
+                            ("task_failures", "Task failures (percent of ended tasks)"),
+                            ("rejections", "Rejections (percent of decided actions)"),
                             ("hourly_spend", "Spend in the last hour (US dollars)"),
                         ],
                         max_length=20,

@@ -11,9 +11,9 @@ class DegradationRule(models.Model):
     """Lowers a level by itself. Nothing raises it again but a person."""
 
     class Metric(models.TextChoices):
-        PROVIDER_ERRORS = "provider_errors", _("Provider errors (% of model requests)")
-        TASK_FAILURES = "task_failures", _("Task failures (% of ended tasks)")
-        REJECTIONS = "rejections", _("Rejections (% of decided actions)")
+        PROVIDER_ERRORS = "provider_errors", _("Provider errors (percent of model requests)")
+        TASK_FAILURES = "task_failures", _("Task failures (percent of ended tasks)")
+        REJECTIONS = "rejections", _("Rejections (percent of decided actions)")
         HOURLY_SPEND = "hourly_spend", _("Spend in the last hour (US dollars)")
 
     agent = models.ForeignKey(

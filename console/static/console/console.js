@@ -50,3 +50,8 @@ on("click", "[data-theme]", () => {
   const root = document.documentElement;
   Alpine.$data(root).switchTheme(root.classList.contains("dark") ? "light" : "dark");
 });
+
+// An unfolded section may lie below the foot of a short window.
+const links = document.querySelector("#sidebar .links");
+const unfolded = links.querySelector("[open]");
+if (unfolded) links.scrollTop = unfolded.getBoundingClientRect().bottom - links.getBoundingClientRect().bottom;
