@@ -12,7 +12,7 @@ from django.conf import settings
 from django.contrib import auth, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import path
+from django.urls import path, reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
@@ -64,7 +64,9 @@ class Adapter(DefaultSocialAccountAdapter):
         try:
             user = admit(details | token)
         except Refused as refusal:
-            raise ImmediateHttpResponse(_back(request, str(refusal))) from refusal
+            raise ImmediateHttpResponse(
+                _back(request, str(refusal), sociallogin.state.get("next"))
+            ) from refusal
         auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
         request.session.set_expiry(SESSION)
         raise ImmediateHttpResponse(redirect(sociallogin.state.get("next") or "admin:index"))
@@ -83,9 +85,9 @@ def _failed(request: HttpRequest, cause: object) -> HttpResponse:
     return _back(request, text % {"name": settings.OIDC_NAME})
 
 
-def _back(request: HttpRequest, text: str) -> HttpResponse:
+def _back(request: HttpRequest, text: str, wanted: str | None = None) -> HttpResponse:
     messages.error(request, text)
-    return redirect("admin:login")
+    return redirect(reverse("admin:login", query={"next": wanted} if wanted else None))
 
 
 urlpatterns = [

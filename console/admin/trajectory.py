@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from console.actions.access import can, tasks_for
+from console.actions.operations.pruned import pruned_parts
 from console.admin.views import whole_number
 from console.models import Call, Task
 from console.playback.steps import Step, fold
@@ -30,9 +31,10 @@ def steps_after(task: Task, after: int) -> tuple[list[Step], int]:
 
 
 def steps(request: HttpRequest, task_id: UUID) -> HttpResponse:
-    task = get_object_or_404(tasks_for(request.user).only("last_seq"), pk=task_id)
+    task = get_object_or_404(tasks_for(request.user).only("last_seq", "status"), pk=task_id)
     found, seq = steps_after(task, whole_number(request.GET.get("after")))
-    context = {"task": task, "steps": found, "seq": seq, "may_fork": can(request.user, Verb.STEER)}
+    may_fork = can(request.user, Verb.STEER) and not (task.ended and pruned_parts(task))
+    context = {"task": task, "steps": found, "seq": seq, "may_fork": may_fork}
     return render(request, "console/steps/batch.html", context)
 
 

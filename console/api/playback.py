@@ -71,7 +71,7 @@ class StateAtStep(APIView):
     @extend_schema(
         summary="Read the state before and after a step",
         parameters=[AtEvent],
-        responses={200: StateSerializer, **errors(400, 409)},
+        responses={200: StateSerializer, **errors(400, 409, 410)},
     )
     def get(self, request: Request, id: UUID) -> Response:
         task = find_task(tasks_for(request.user).select_related("agent"), id)
@@ -80,7 +80,9 @@ class StateAtStep(APIView):
 
 
 class Compare(APIView):
-    @extend_schema(summary="Compare two tasks, step against step", responses=ComparisonSerializer)
+    @extend_schema(
+        summary="Compare two tasks, step against step", responses={200: ComparisonSerializer, **errors(410)}
+    )
     def get(self, request: Request, id: UUID, other: UUID) -> Response:
         tasks = tasks_for(request.user).select_related("agent", "requester")
         return Response(ComparisonSerializer(Comparison(find_task(tasks, id), find_task(tasks, other))).data)

@@ -28,7 +28,7 @@ class Replay(APIView):
     @extend_schema(
         summary="Run a task again from its ledger",
         request=None,
-        responses={202: TaskSerializer, **errors(409)},
+        responses={202: TaskSerializer, **errors(409, 410)},
     )
     def post(self, request: Request, id: UUID) -> Response:
         Body.read(request.data)
@@ -39,7 +39,7 @@ class Fork(APIView):
     @extend_schema(
         summary="Fork a task from a step",
         request=ForkSerializer,
-        responses={202: TaskSerializer, **errors(409)},
+        responses={202: TaskSerializer, **errors(409, 410)},
     )
     def post(self, request: Request, id: UUID) -> Response:
         body = ForkSerializer.read(request.data)

@@ -21,6 +21,7 @@ MEANINGS = {
     403: "The user's role does not allow this, or a session's CSRF token is missing.",
     404: "It does not exist, or the user may not see it.",
     409: "Its present state does not allow this.",
+    410: "Retention has deleted what this needs.",
     413: f"The body is larger than {limits.BODY_BYTES:,} bytes.",
     415: "The body is not application/json.",
     429: "The user has started too many tasks this minute. `Retry-After` says how long to wait.",

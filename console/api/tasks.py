@@ -112,7 +112,7 @@ class Tasks(ListAPIView[Task]):
     @extend_schema(
         summary="Start a task",
         request=SubmissionSerializer,
-        responses={202: TaskSerializer, **errors(409, 429)},
+        responses={202: TaskSerializer, **errors(409, 410, 429)},
         parameters=[
             OpenApiParameter(
                 "Idempotency-Key",
@@ -150,7 +150,7 @@ def _steering(action: Callable[..., Task], summary: str, body: type[Body] = Body
         @extend_schema(
             summary=summary,
             request=None if body is Body else body,
-            responses={200: TaskSerializer, **errors(409)},
+            responses={200: TaskSerializer, **errors(409, 410)},
         )
         def post(self, request: Request, id: UUID) -> Response:
             task = action(id, **body.read(request.data), actor=actor(request))

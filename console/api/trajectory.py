@@ -18,6 +18,7 @@ from console.api.authentication import actor
 from console.api.inputs import After
 from console.api.outputs import TextOrNull
 from console.api.pagination import BySeq
+from console.api.schema import errors
 from console.api.tasks import find_task
 from console.models import Call, Event
 from console.models.retention import Part
@@ -46,7 +47,13 @@ class CallSerializer(serializers.ModelSerializer[Call]):
         )
 
 
-@extend_schema_view(get=extend_schema(summary="List a task's events, in order", parameters=[After]))
+@extend_schema_view(
+    get=extend_schema(
+        summary="List a task's events, in order",
+        parameters=[After],
+        responses={200: EventSerializer(many=True), **errors(410)},
+    )
+)
 class Events(ListAPIView[Event]):
     queryset = Event.objects.none()  # Tells the schema the model.
     serializer_class = EventSerializer

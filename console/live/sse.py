@@ -18,6 +18,7 @@ from rest_framework.views import APIView
 from console.actions.errors import Invalid, Refused
 from console.api.authentication import actor
 from console.api.inputs import After
+from console.api.schema import errors
 from console.live.credentials import Credentials
 from console.live.followers import PING, Frame, Viewer, follow_task, read_progress
 
@@ -36,6 +37,7 @@ class Stream(APIView):
             (200, "text/event-stream"): OpenApiResponse(
                 str, "`id` is an event's seq, `event` its kind and `data` the event. A `delta` has no id."
             ),
+            **errors(410),
             204: OpenApiResponse(None, "The task has ended, and Last-Event-ID names its last event."),
         },
     )

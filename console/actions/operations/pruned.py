@@ -1,6 +1,7 @@
 """Telling a reader what retention has taken."""
 
 from django.db.models import F
+from django.utils.text import get_text_list
 from django.utils.translation import gettext as _
 
 from console.actions.errors import Gone
@@ -14,7 +15,7 @@ def pruned_parts(task: Task) -> list[Part]:
 
 
 def in_words(parts: list[Part]) -> str:
-    names = ", ".join(str(part.label) for part in parts)
+    names = get_text_list([str(part.label) for part in parts], _("and"))
     return _("Because of its age, retention has deleted this task's %(parts)s.") % {"parts": names}
 
 

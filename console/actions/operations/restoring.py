@@ -29,7 +29,11 @@ def hold_restored_work() -> tuple[str, int, int]:
     Worker.objects.update(stopped=True)
     Task.objects.filter(lease_until__isnull=False).update(lease_until=Now())
     warning = f"{restored} This may have been carried out since: check before you decide. "
-    cards = Approval.objects.pending().update(reason=Concat(Value(warning), "reason"))
+    cards = (
+        Approval.objects.pending()
+        .exclude(reason__startswith=warning)
+        .update(reason=Concat(Value(warning), "reason"))
+    )
     # Paused one by one, or raising the level would let them all act again unasked.
     stop = Stop(
         Status.HELD, Reason.PAUSED, f"{restored} It may have acted since: check before you resume it."

@@ -1,7 +1,7 @@
+import json
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_path
 from django.contrib.auth.models import User
 from django.core.management import CommandError, CommandParser, call_command
 from django.db import connection
@@ -28,7 +28,7 @@ class Command(ConsoleCommand):
 
     def handle(self, *, file: Path | None, key_file: Path | None, **options: Any) -> None:
         try:
-            old_key = str(from_path(key_file).best()).strip() if key_file else ""
+            old_key = _read_key(key_file) if key_file else ""
             if file:
                 _load(file)
         except OSError as error:
@@ -41,6 +41,11 @@ class Command(ConsoleCommand):
                 f"The secrets of these were stored under another SECRET_KEY: {', '.join(unreadable)}. "
                 "Enter them again, or run `restore --hold-only --key-file FILE` with that key in FILE."
             )
+
+
+def _read_key(file: Path) -> str:
+    content = file.read_bytes()
+    return content.decode(json.detect_encoding(content), "replace").strip()
 
 
 def _load(file: Path) -> None:
