@@ -122,6 +122,9 @@ class SingleFormAdmin(ConfigurationAdmin):
     can_add = True
     saved_text: Any
 
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return False  # Django's list of apps, which no page shows, would look for the row on every page.
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return super().has_add_permission(request) and not self.model.objects.exists()
 

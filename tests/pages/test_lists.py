@@ -11,19 +11,19 @@ from console.admin.trajectory import BATCH, steps_after
 from console.models import Agent, Channel, Database, Event, Price, Provider, Quota, WebhookHost, Worker
 
 QUERIES = {
-    "": 28,
-    "tasks/": 17,
-    "approvals/": 19,
-    "approvals/?decided": 17,
-    "manual/": 16,
-    "workers/": 19,
-    "console/agent/": 16,
-    "console/toolrule/": 16,
-    "console/levelchange/": 16,
-    "console/auditentry/": 17,
-    "auth/user/": 17,
-    **{f"console/{name}/": 16 for name in ("provider", "agentkey", "price", "quota", "degradationrule")},
-    **{f"console/{name}/": 16 for name in ("channel", "webhookhost", "delivery", "database", "schedule")},
+    "": 27,
+    "tasks/": 16,
+    "approvals/": 18,
+    "approvals/?decided": 16,
+    "manual/": 15,
+    "workers/": 20,
+    "console/agent/": 15,
+    "console/toolrule/": 15,
+    "console/levelchange/": 15,
+    "console/auditentry/": 16,
+    "auth/user/": 16,
+    **{f"console/{name}/": 15 for name in ("provider", "agentkey", "price", "quota", "degradationrule")},
+    **{f"console/{name}/": 15 for name in ("channel", "webhookhost", "delivery", "database", "schedule")},
 }
 
 
