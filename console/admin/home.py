@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Count, Q
+from django.db.models import Case, Count, Q, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
@@ -14,7 +14,7 @@ from console.admin.charts import charts, level_marks
 from console.admin.start import start_form
 from console.admin.task_list import listed_tasks
 from console.admin.views import page, user_of
-from console.models import Agent, ToolRule
+from console.models import Agent, Approval, ToolRule
 from console.policy.lifecycle import Reason, Status
 from console.policy.roles import Verb
 
@@ -25,11 +25,12 @@ def home(request: HttpRequest) -> HttpResponse:
     tasks = listed_tasks(request).filter(background=False)
     unclassed = Count("rules", filter=Q(rules__risk="", rules__kind=ToolRule.Kind.TOOL))
     to_mend = Agent.objects.annotate(unclassed=unclassed).filter(Q(unclassed__gt=0) | ~Q(load_error=""))
+    doubt_first = Case(When(kind=Approval.Kind.IN_DOUBT, then=0), default=1)
     return page(
         request,
         "home",
         _("Home"),
-        cards=pending_cards(request)[:SHOWN],
+        cards=pending_cards(request).order_by(doubt_first, "pk")[:SHOWN],
         manual=tasks.filter(status=Status.MANUAL).order_by("created_at")[:SHOWN],
         paused=tasks.filter(status=Status.HELD, stop_reason=Reason.PAUSED).order_by("created_at")[:SHOWN],
         to_mend=to_mend.order_by("name") if can(request.user, Verb.CONFIGURE) else [],

@@ -1,5 +1,6 @@
 import re
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.harness import wait_for
@@ -19,6 +20,7 @@ def test_an_admin_defines_an_agent_gives_it_mcp_tools_and_approves_its_action(sc
     go_to(page, "Define an agent")
     page.get_by_label("Name", exact=True).fill("bookkeeper")
     page.get_by_label("ledger").check()
+    assert Axe().run(page).violations_count == 0
     page.get_by_role("button", name="Create the agent").click()
     expect(page.locator("form [data-error]:visible")).to_contain_text("needs a role")
     page.get_by_label("Role and goal").fill("You keep the books.")
@@ -27,6 +29,8 @@ def test_an_admin_defines_an_agent_gives_it_mcp_tools_and_approves_its_action(sc
     find = "FROM console_toolrule r JOIN console_agent a ON a.id = agent_id WHERE a.name = 'bookkeeper'"
     ((rule,),) = wait_for(lambda: scene.stack.query(f"SELECT r.id {find} AND r.name = 'find'"))
     page.locator(f"[name=risk-{rule}][value=read]").check(force=True)
+    scene.stack.api().set_level("L2")  # The page is redrawn, and must keep the choice.
+    expect(page.locator("#agent-level")).to_contain_text("L2")
     page.locator("[name=_continue]").click()
     expect(page.locator(f"[name=was-risk-{rule}]")).to_have_value("read")
 
@@ -36,6 +40,7 @@ def test_an_admin_defines_an_agent_gives_it_mcp_tools_and_approves_its_action(sc
     page.locator("textarea[name=input]").press("Control+Enter")
     page.get_by_role("button", name=re.compile("Approve$")).click()
     page.get_by_label("colour").fill("green")
+    assert Axe().run(page).violations_count == 0
     page.get_by_role("button", name="Send the answer").click()
     expect(page.locator("#answer")).to_contain_text("It is booked.", timeout=30_000)
     assert scene.done() == ["find", "confirm"]

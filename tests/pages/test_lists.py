@@ -79,3 +79,10 @@ def test_a_step_that_spans_two_batches_comes_whole_in_the_second(make_task):
     [whole], last = steps_after(task, seq)
     assert (begun.id, begun.state, seq) == (whole.id, "started", BATCH)
     assert ([event.kind for event in whole.events], last) == (["node.started", "node.finished"], len(kinds))
+
+
+def test_the_home_page_puts_an_action_in_doubt_before_older_cards(client, operator, make_card):
+    older = [make_card() for _ in range(5)]
+    doubtful = make_card(kind="in_doubt")
+    client.force_login(operator)
+    assert list(client.get("/admin/").context["cards"]) == [doubtful, *older[:4]]
