@@ -33,9 +33,25 @@ def short_transaction() -> Iterator[None]:
     with transaction.atomic():
         if connection.vendor == "postgresql":
             # Per transaction, not per session, so that it also holds behind PgBouncer.
-            limit = int(max(settings.LEASE_SECONDS / 3, 2) * 1000)
-            prepared.execute(f"SET LOCAL idle_in_transaction_session_timeout = {limit}")
+            prepared.execute(f"SET LOCAL idle_in_transaction_session_timeout = {_idle_milliseconds()}")
         yield
+
+
+def end_frozen_transactions() -> None:
+    """Those that the idle time-out misses: PostgreSQL counts a client that froze halfway through a batch as active."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(
+                """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                WHERE datname = current_database() AND usename = current_user AND backend_xid IS NOT NULL
+                AND state = 'active' AND wait_event_type = 'Client' AND state_change < now() - %s
+                AND pid IN (SELECT pid FROM pg_locks WHERE relation = %s::regclass AND mode = 'RowShareLock')""",
+                [timedelta(milliseconds=_idle_milliseconds()), Task._meta.db_table],
+            )
+
+
+def _idle_milliseconds() -> int:
+    return int(max(settings.LEASE_SECONDS / 3, 2) * 1000)
 
 
 def locking(tasks: QuerySet[Task], *, skip_locked: bool = False) -> QuerySet[Task]:

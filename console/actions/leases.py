@@ -14,7 +14,14 @@ from django.utils import timezone
 
 from console.actions import quotas, wakeups
 from console.actions.cards import ask_for_budget, doubt_unfinished_actions
-from console.actions.changes import changing, locking, move, record, short_transaction
+from console.actions.changes import (
+    changing,
+    end_frozen_transactions,
+    locking,
+    move,
+    record,
+    short_transaction,
+)
 from console.actions.errors import NotFound
 from console.models import Agent, Call, Task
 from console.models.level import level_in_force
@@ -145,7 +152,9 @@ def _unless_a_person_is_wanted(task: Task, stop: Stop) -> Stop:
 
 def take_back_expired(*, sparing: Collection[UUID] = ()) -> None:
     expired = Task.objects.filter(lease_until__lt=Now()).exclude(pk__in=sparing)
-    for task_id in expired.order_by().values_list("pk", flat=True):
+    if task_ids := list(expired.order_by().values_list("pk", flat=True)):
+        end_frozen_transactions()
+    for task_id in task_ids:
         with suppress(NotFound), changing(expired.filter(pk=task_id), skip_locked=True) as task:
             task.fence += 1
             task.lost_leases += 1

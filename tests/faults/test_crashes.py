@@ -1,6 +1,9 @@
 """kill -9, with several tasks caught at different points, since each restart takes seconds."""
 
 import threading
+from contextlib import suppress
+
+import psycopg
 
 from tests.harness import wait_for
 from tests.harness.model import Reply, call
@@ -110,3 +113,23 @@ def test_a_call_longer_than_the_lease_runs_once(cluster):
     cluster.answer(task)
     assert (cluster.done(), cluster.events(task, "lease.lost")) == (["slow_note"], [])
     assert len(cluster.events(task, "tool.slow")) == 1
+
+
+def test_a_worker_frozen_halfway_through_a_batch_does_not_block_the_takeover(cluster):
+    """Between a pipeline's statements PostgreSQL counts a session as active, so its idle time-out never fires."""
+    task, stack = cluster.start("agent", call("refund", key=cluster.key, amount=1), "Done."), cluster.stack
+    cluster.api.pending(task)
+    with suppress(psycopg.OperationalError), psycopg.connect(stack.env["DATABASE_URL"]) as frozen:
+        stack.query(
+            "UPDATE console_task SET status = 'running', lease_until = now() + '2 s' WHERE id = %s",
+            [task["id"]],
+        )
+        frozen.execute("SET LOCAL idle_in_transaction_session_timeout = 500")
+        with frozen.pipeline():
+            frozen.execute(
+                "SELECT 1 FROM console_task WHERE id = %s FOR NO KEY UPDATE", [task["id"]]
+            ).fetchall()
+            wait_for(lambda: cluster.events(task, "lease.lost"), 15, "the takeover")
+    assert cluster.events(task, "lease.lost")
+    cluster.decide(task)
+    assert cluster.answer(task) == "Done."
