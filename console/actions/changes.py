@@ -44,9 +44,9 @@ def end_frozen_transactions() -> None:
             cursor.execute(
                 """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
                 WHERE datname = current_database() AND usename = current_user AND backend_xid IS NOT NULL
-                AND state = 'active' AND wait_event_type = 'Client' AND state_change < now() - %s
+                AND state = 'active' AND wait_event_type = 'Client' AND state_change < now() - %s::interval
                 AND pid IN (SELECT pid FROM pg_locks WHERE relation = %s::regclass AND mode = 'RowShareLock')""",
-                [timedelta(milliseconds=_idle_milliseconds()), Task._meta.db_table],
+                [f"{_idle_milliseconds()} ms", Task._meta.db_table],
             )
 
 
