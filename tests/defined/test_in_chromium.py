@@ -20,7 +20,7 @@ def test_an_admin_defines_an_agent_gives_it_mcp_tools_and_approves_its_action(sc
     go_to(page, "Define an agent")
     page.get_by_label("Name", exact=True).fill("bookkeeper")
     page.get_by_label("ledger").check()
-    assert Axe().run(page).violations_count == 0
+    assert not (found := Axe().run(page)).violations_count, found.generate_report()
     page.get_by_role("button", name="Create the agent").click()
     expect(page.locator("form [data-error]:visible")).to_contain_text("needs a role")
     page.get_by_label("Role and goal").fill("You keep the books.")
@@ -40,7 +40,8 @@ def test_an_admin_defines_an_agent_gives_it_mcp_tools_and_approves_its_action(sc
     page.locator("textarea[name=input]").press("Control+Enter")
     page.get_by_role("button", name=re.compile("Approve$")).click()
     page.get_by_label("colour").fill("green")
-    assert Axe().run(page).violations_count == 0
+    expect(page.locator("[data-settling]")).to_have_count(0)  # A new card's buttons are dimmed at first.
+    assert not (found := Axe().run(page)).violations_count, found.generate_report()
     page.get_by_role("button", name="Send the answer").click()
     expect(page.locator("#answer")).to_contain_text("It is booked.", timeout=30_000)
     assert scene.done() == ["find", "confirm"]
