@@ -15,8 +15,9 @@ install: .venv/installed
 run: .venv/installed
 	$(BIN)/python manage.py up --demo --port $(PORT)
 
+# With the slow tests too, as in CI: make test ALL=1
 test: lint
-	$(BIN)/pytest -n 3 --no-loadscope-reorder
+	$(BIN)/pytest --no-loadscope-reorder $(if $(ALL),-n 2,-n 3 -m "not slow")
 
 # Takes many minutes. For its options: make chaos ARGS=--help
 chaos: .venv/installed-dev

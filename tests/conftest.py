@@ -10,6 +10,19 @@ from tests.harness.receiver import Receiver
 from tests.harness.servers import Postgres, Redis, shared
 from tests.harness.stack import Stack
 
+# Folders and files that start, kill or wait for processes of their own, or walk every route.
+SLOW = (
+    *("agents/", "chaos/", "faults/", "install/", "live/", "operations/", "test_on_a_server"),
+    *("access/test_matrix", "access/test_generated_requests", "commands/test_processes"),
+    *("defined/test_context", "defined/test_memory", "pages/test_task_page", "pages/test_two_operators"),
+    *("releases/test_command", "releases/test_in_chromium", "reruns/test_pages", "runtime/test_own_project"),
+)
+
+
+def pytest_itemcollected(item):
+    if any(part in item.nodeid.partition("::")[0] for part in SLOW):
+        item.add_marker("slow")
+
 
 class _ByFolder(LoadScopeScheduling):
     """A folder's tests share their servers, so they go to one worker."""

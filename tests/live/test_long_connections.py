@@ -1,6 +1,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import httpx
 import pytest
@@ -103,6 +103,18 @@ for _ in range(50):
 """
 
 
+def read_late(stack, task, socket):
+    """A client that has answered no ping for 40 s is dropped, and then asks for the rest as a page does."""
+    seen = []
+    with suppress(ConnectionClosed):
+        for frame in frames(socket):
+            seen.append(frame)
+            if frame["kind"] == "task.cancelled":
+                return seen
+    with task_socket(stack, task, after=len(events(seen))) as again:
+        return seen + until(frames(again), "task.cancelled")
+
+
 def test_every_event_comes_once_and_in_order_whatever_happens_to_redis(tmp_path, stack_env):
     with (
         Redis() as redis,
@@ -134,7 +146,7 @@ def test_every_event_comes_once_and_in_order_whatever_happens_to_redis(tmp_path,
                 for socket in (console, late_console):
                     until(frames_while_changing(api, socket), woken_at_l2)
 
-            received = [before_drop + after_drop, until(frames(slow), "task.cancelled"), list(slow_stream)]
+            received = [before_drop + after_drop, read_late(stack, task, slow), list(slow_stream)]
 
     log = stack.web.log_path.read_text()
     assert "Redis does not answer" in log
