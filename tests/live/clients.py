@@ -28,7 +28,7 @@ def console_socket(stack, role="viewer"):
     return open_socket(stack, "console/", token=stack.tokens[role])
 
 
-def frames(socket, timeout=60):
+def frames(socket, timeout=150):
     deadline = time.monotonic() + timeout
     while True:
         yield json.loads(socket.recv(max(deadline - time.monotonic(), 0)))

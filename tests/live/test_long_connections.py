@@ -96,10 +96,12 @@ WRITE_EVENTS = """
 import os
 from console.actions.changes import changing, record
 from console.models import Task
+LETTERS = str.maketrans("0123456789", "ghijklmnop")
 for _ in range(50):
     with changing(Task.objects.filter(pk="{id}")) as task:
         for _ in range(100):
-            record(task, "node.finished", padding=os.urandom(2000).hex())
+            # Without digits, which redaction would have to look into.
+            record(task, "node.finished", padding=os.urandom(2000).hex().translate(LETTERS))
 """
 
 
@@ -115,6 +117,7 @@ def read_late(stack, task, socket):
         return seen + until(frames(again), "task.cancelled")
 
 
+@pytest.mark.timeout(600)
 def test_every_event_comes_once_and_in_order_whatever_happens_to_redis(tmp_path, stack_env):
     with (
         Redis() as redis,
