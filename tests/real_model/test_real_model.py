@@ -82,13 +82,23 @@ def test_the_models_own_refund_call_waits_for_a_person_and_runs_once(desk):
     assert task["stop_reason"] in (None, "loop_detected", "budget_exceeded")
 
 
+def in_a_rut(request):
+    """A conversation whose calls have repeated, which a small model carries on by itself."""
+    messages = [{"role": "user", "content": request}]
+    for number in range(4):
+        asked = {"id": f"rut{number}", "name": "refund", "args": {"order_id": 1002}}
+        messages.append({"role": "assistant", "content": "", "tool_calls": [asked]})
+        messages.append({"role": "tool", "tool_call_id": asked["id"], "content": "Order 1002 is refunded."})
+    return {"messages": messages}
+
+
 def test_a_model_that_loops_is_stopped(desk):
     scene, before = Scene(desk, None), len(desk.effects())
     with (
         scene.setting("toolrule", "refund", risk="write"),
         scene.setting("agent", "refund_desk", budget_model_calls=8, silence_timeout=120),
     ):
-        task = scene.api.submit("refund_desk", after_examples("Where is my order?"))
+        task = scene.api.submit("refund_desk", in_a_rut("Refund order 1002"))
         task = scene.api.until(task, timeout=500)
     refunds = desk.effects()[before:]
     print(refunds, scene.events(task, "limit.applied"), task["stop_detail"] or task["answer"], task["usage"])
