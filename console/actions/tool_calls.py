@@ -13,6 +13,7 @@ from console.actions.mcp_servers import SOURCE
 from console.models import Agent, ArgumentRule, Call, Task, ToolRule
 from console.models.prepared import Given, Prepared
 from console.policy import loops
+from console.policy.doubt import error_name
 from console.policy.levels import Level, Risk, Verdict, verdict
 from console.policy.lifecycle import WAIT, Reason, Stop, failure
 from console.policy.values import digest, plain, shown
@@ -114,7 +115,7 @@ def finish(task: Task, call: Call, result: bytes, to_show: Any, **marks: bool) -
 
 
 def fail(task: Task, call: Call, error: BaseException, described: str, *, again: bool = False) -> None:
-    call.error_type, call.message = f"{type(error).__module__}:{type(error).__qualname__}", shown(str(error))
+    call.error_type, call.message = error_name(error), shown(str(error))
     duration = ledger.close(task, call, Call.Status.NEW if again else Call.Status.FAILED)
     record_call(task, "tool.failed", call, error=described, duration_ms=duration)
 

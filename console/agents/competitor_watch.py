@@ -29,9 +29,8 @@ from console.agents.steps import (
     link,
     untrusted,
     use,
-    without_thoughts,
 )
-from console.policy.answers import unsourced_figures, unsourced_links
+from console.policy.answers import unsourced_figures, unsourced_links, without_thoughts
 from console.policy.values import digest
 from console.tools.context import about_task
 from console.tools.fetch_page import fetch_page

@@ -29,9 +29,8 @@ from console.agents.steps import (
     link,
     untrusted,
     use,
-    without_thoughts,
 )
-from console.policy.answers import links_in, read_json, unsourced_figures, unsourced_links
+from console.policy.answers import links_in, read_json, unsourced_figures, unsourced_links, without_thoughts
 from console.tools.context import about_task
 from console.tools.fetch_page import fetch_page
 from console.tools.web_search import web_search

@@ -48,10 +48,6 @@ def cut(text: str, most_bytes: int) -> str:
     return text if len(encoded) <= most_bytes else encoded[:most_bytes].decode(errors="ignore") + "…"
 
 
-def without_thoughts(reply: str) -> str:
-    return reply.rpartition("</think>")[2].strip()
-
-
 def in_turns(lists: Iterable[list[T]]) -> list[T]:
     """The first of each, then the second of each, so that no list crowds out the others."""
     return [item for item in chain.from_iterable(zip_longest(*lists)) if item is not None]

@@ -30,6 +30,7 @@ from langgraph.pregel import Pregel
 from langgraph.types import interrupt
 
 from console.agents.provider import default_model, small_model
+from console.policy.answers import without_thoughts
 from console.tools import own
 from console.tools.knowledge import search_knowledge
 from console.tools.shop import SHOP_TOOLS, add_note, cancel_order, lookup_order, refund
@@ -118,7 +119,7 @@ def classify(state: SupportState) -> dict[str, Any]:
 
 
 def read_sorting(reply: str) -> Sorted:
-    answer = reply.lower().rpartition("</think>")[2]
+    answer = without_thoughts(reply.lower())
     answer = re.sub("look[ _-]up", "lookup", re.sub("hand[ -]?over", "hand_over", answer))
     if not (intent := re.search(rf"(?<![a-z])({'|'.join([*DESKS, 'hand_over'])})", answer)):
         return Sorted("other", 0, new_topic=False)

@@ -15,9 +15,13 @@ _FENCED = re.compile(r"```(?:json)?\s*(.*?)```", re.DOTALL | re.IGNORECASE)
 _MOST_NAMED = 10
 
 
+def without_thoughts(reply: str) -> str:
+    return reply.rpartition("</think>")[2].strip()
+
+
 def read_json(text: str, schema: dict[str, Any]) -> tuple[Any, list[str]]:
     """The JSON in a reply, which may stand in a code fence or among sentences, and its faults."""
-    text = text.rpartition("</think>")[2].strip()
+    text = without_thoughts(text)
     fenced = None if text.startswith("{") else _FENCED.search(text)
     text = fenced[1] if fenced else text
     try:

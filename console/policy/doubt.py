@@ -41,3 +41,7 @@ def describe(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
         return describe(error.exceptions[0])
     return f"{type(error).__name__}: {str(error)[:2000]}".removesuffix(": ")
+
+
+def error_name(error: BaseException) -> str:
+    return f"{type(error).__module__}:{type(error).__qualname__}"

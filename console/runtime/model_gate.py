@@ -14,6 +14,7 @@ from console.actions.changes import note_limit
 from console.actions.model_calls import Ruling, Wish
 from console.models import Call
 from console.policy import retries
+from console.policy.doubt import error_name
 from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.retries import Failure, Fault
 from console.policy.values import digest
@@ -22,7 +23,7 @@ from console.runtime.attempts import handlers
 from console.runtime.frames import Frame
 from console.runtime.lines import lines
 from console.runtime.model_request import ModelRequest, Try, try_once
-from console.runtime.serializer import error_name, rebuilt_error
+from console.runtime.serializer import rebuilt_error
 
 _FAILURE = "_agentops_failure"
 _CORRECTION = "Your last tool call's arguments were not complete JSON ({}). Nothing was run. Try again."

@@ -51,10 +51,6 @@ class Serializer(JsonPlusSerializer):
         return self.loads_typed(("msgpack", bytes(data or b"")))[0]
 
 
-def error_name(error: BaseException) -> str:
-    return f"{type(error).__module__}:{type(error).__qualname__}"
-
-
 def rebuilt_error(call: Call) -> Exception | None:
     """The same class where possible, so that the graph's `except` clauses take the same path again."""
     module, _, name = call.error_type.partition(":")

@@ -10,7 +10,8 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage, ToolMessage, get_buffer_string
 from langchain_core.tools import BaseTool
 
-from console.agents.steps import untrusted, without_thoughts
+from console.agents.steps import untrusted
+from console.policy.answers import without_thoughts
 from console.tools.own import read_result
 
 MOST_TOOLS = 20

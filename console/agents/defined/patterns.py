@@ -16,6 +16,7 @@ from console.agents.defined.context import numbered
 from console.agents.defined.kit import Kit
 from console.agents.defined.memory import Remembering
 from console.agents.steps import untrusted
+from console.policy.answers import without_thoughts
 from console.policy.definition import Resolved
 from console.policy.mcp import tool_names
 from console.tools.context import FIRST_RULE
@@ -202,7 +203,7 @@ async def _reply(agent: Pregel, messages: list[AnyMessage], state: Any = None, n
 async def _think(kit: Kit, state: State, duty: str, *after: AnyMessage) -> str:
     system = system_prompt(kit.definition, duty, state.get("memories", []), answers=bool(after))
     reply = await kit.large.ainvoke([system, *marked(state["messages"]), *after])
-    return reply.text.rpartition("</think>")[2].strip()
+    return without_thoughts(reply.text)
 
 
 def _notes(findings: list[Finding]) -> str:
