@@ -10,10 +10,10 @@ COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-vers
 
 .PHONY: install run test lint lock messages chaos bench
 
-install: .venv/installed
+install: $(BIN)/agentops
 
-run: .venv/installed
-	$(BIN)/python manage.py up --demo --port $(PORT)
+run: install
+	$(BIN)/agentops up --demo --port $(PORT)
 
 # With the slow tests too, as in CI: make test ALL=1
 test: lint
@@ -57,6 +57,10 @@ $(BIN)/pip:
 	@echo "Installing into .venv. The first time takes a minute or two."
 	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.txt
 	@touch $@
+
+# Editable, so that the command runs this clone's code as it is now.
+$(BIN)/agentops: | .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
 
 .venv/installed-dev: requirements-dev.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements-dev.txt
