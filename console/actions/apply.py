@@ -212,7 +212,9 @@ def _apply_key(agent: Agent, provider: str, variable: str | None, applied: Appli
 def _apply_rule(agent: Agent, kind: ToolRule.Kind, name: str, wanted: Rule, applied: Applied) -> None:
     path = f"agents.{agent}.{kind}s.{name}"
     rules = agent.rules.filter(kind=kind)
-    known = ", ".join(rules.values_list("name", flat=True)[:30]) or "none"
+    # A tool's rule that has no schema is itself still waiting for its tool.
+    discovered = rules.exclude(schema={}) if kind == ToolRule.Kind.TOOL else rules
+    known = ", ".join(discovered.values_list("name", flat=True)[:30]) or "none"
     rule = rules.filter(name=name).first()
     if rule is None:
         if kind == ToolRule.Kind.NODE:
@@ -223,7 +225,7 @@ def _apply_rule(agent: Agent, kind: ToolRule.Kind, name: str, wanted: Rule, appl
             f"{path}: no tool of this name has been discovered yet; the rule waits for it. Known: {known}."
         )
         rule = ToolRule(agent=agent, kind=kind, name=name)
-    if wanted.fallback and not rules.filter(name=wanted.fallback).exists():
+    if wanted.fallback and not discovered.filter(name=wanted.fallback).exists():
         applied.notes.append(
             f"{path}.fallback: no tool of this name has been discovered yet. Known: {known}."
         )

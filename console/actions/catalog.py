@@ -9,6 +9,7 @@ from django.db import transaction
 from console.actions.access import SYSTEM
 from console.actions.audit import audit
 from console.actions.mcp_servers import SOURCE
+from console.actions.renamed_tools import inherit_restrictions
 from console.actions.wakeups import console_changed
 from console.models import Agent, ToolRule
 from console.policy.levels import Risk
@@ -79,9 +80,10 @@ def register_tool(
     """Call it in a transaction."""
     said = {"description": definition.description, "schema": definition.schema}
     rules = ToolRule.objects.select_for_update(no_key=True)
-    rule, _ = rules.get_or_create(
+    rule, added = rules.get_or_create(
         agent=agent, kind=kind, name=name, defaults={"risk": first_risk, **definition.first_rule, **said}
     )
+    newly_named = added or rule.schema.get(SOURCE) != definition.schema.get(SOURCE)
     if has_changed(rule, definition):
         # A rule without a schema was written before its tool was first seen.
         if (
@@ -93,6 +95,8 @@ def register_tool(
             rule.risk, rule.idempotent, rule.cache_seconds, rule.fallback = "", False, None, ""
         rule.description, rule.schema = definition.description, definition.schema
         rule.save()
+    if newly_named:
+        inherit_restrictions(rule)
     return rule
 
 

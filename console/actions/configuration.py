@@ -11,7 +11,9 @@ from console.actions import quotas, schedules, vault
 from console.actions.access import Actor, require
 from console.actions.audit import audit
 from console.actions.errors import Conflict, Invalid
-from console.models import Agent, Provider, Quota, RedactionRule, Schedule
+from console.actions.renamed_tools import forbid_other_names
+from console.models import Agent, Provider, Quota, RedactionRule, Schedule, ToolRule
+from console.policy.levels import Risk
 from console.policy.roles import Verb
 
 
@@ -55,6 +57,8 @@ def configure(row: Model, values: dict[str, Any], *, actor: Actor) -> bool:
         audit(f"{row._meta.model_name}.{'added' if adding else 'changed'}", row, actor=actor, **named)
         if isinstance(row, Schedule):
             schedules.plan(row.pk, changes)
+        if isinstance(row, ToolRule) and "risk" in changes and row.risk == Risk.FORBIDDEN:
+            forbid_other_names(row)
         _take_effect(row)
     return adding or bool(changes)
 

@@ -1,3 +1,8 @@
+from django.db import InterfaceError, OperationalError
+
+DATABASE_LOST = (OperationalError, InterfaceError)
+
+
 class Refused(Exception):
     """An action changed nothing. The message names the cause, for the person who asked."""
 

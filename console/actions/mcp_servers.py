@@ -12,7 +12,7 @@ from console.actions import vault
 from console.actions.access import Actor, require
 from console.actions.audit import audit
 from console.actions.errors import Conflict, Invalid
-from console.models import McpProbe, McpServer, ToolRule
+from console.models import McpProbe, McpServer, ToolRule, Worker
 from console.policy import mcp
 from console.policy.levels import Risk
 from console.policy.mcp import ServerConfig
@@ -88,6 +88,14 @@ def record_probe(server: McpServer, worker: str, found: dict[str, Any] | str, co
     McpProbe.objects.filter(server=server, at__lt=now - timedelta(minutes=5)).delete()
     facts = {"at": now, "error": error, "connections": connections}
     McpProbe.objects.update_or_create(server=server, worker=worker, defaults=facts)
+
+
+def current_probes(within: timedelta) -> list[McpProbe]:
+    """Those of the workers that are running. In a container, a new one has the host and process id of the last."""
+    alive = Worker.objects.alive().order_by("started_at").values_list("name", "started_at")
+    started = {name.rpartition(":")[0]: at for name, at in alive}
+    recent = McpProbe.objects.filter(worker__in=started, at__gt=timezone.now() - within)
+    return [probe for probe in recent if probe.at >= started[probe.worker]]
 
 
 def allow_trial(rule: ToolRule, args: Any, *, actor: Actor) -> McpServer:

@@ -7,7 +7,6 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from langchain_core.tools import ToolException
@@ -15,7 +14,14 @@ from langchain_core.tools import ToolException
 from console.actions.access import require
 from console.actions.definitions import remove_unused, users_of
 from console.actions.errors import Invalid
-from console.actions.mcp_servers import SOURCE, allow_trial, checked, import_servers, save_server
+from console.actions.mcp_servers import (
+    SOURCE,
+    allow_trial,
+    checked,
+    current_probes,
+    import_servers,
+    save_server,
+)
 from console.admin.arguments import arguments, edited
 from console.admin.views import Done, change, page, read_json, typed, user_of
 from console.models import McpServer, ToolRule
@@ -30,10 +36,10 @@ from console.tools.mcp.pool import PROBE_SECONDS
 
 def servers(request: HttpRequest) -> HttpResponse:
     require(request.user, Verb.OBSERVE)
-    recent = timezone.now() - timedelta(seconds=3 * PROBE_SECONDS)
+    probes = current_probes(timedelta(seconds=3 * PROBE_SECONDS))
     rows = [
-        {"server": server, "probes": [probe for probe in server.probes.all() if probe.at > recent]}
-        for server in McpServer.objects.prefetch_related("probes")
+        {"server": server, "probes": [probe for probe in probes if probe.server_id == server.pk]}
+        for server in McpServer.objects.all()
     ]
     return page(request, "mcp_servers", _("MCP servers"), rows=rows)
 

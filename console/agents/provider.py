@@ -5,10 +5,11 @@ from contextlib import suppress
 from functools import lru_cache
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
+from console.actions.errors import DATABASE_LOST
 from console.models import Provider
 from console.models.provider import OPENAI_URL
 
@@ -60,7 +61,7 @@ def _model_of(row: Provider, named: str | None = None, *, chat_only: bool = Fals
 def _default_row() -> Provider:
     global _last_read
     # An outage must not fail the node: the model gate, which comes next, waits for the database.
-    with suppress(OperationalError, InterfaceError):
+    with suppress(*DATABASE_LOST):
         _last_read = Provider.objects.filter(name=Provider.DEFAULT).first() or Provider()
     if not connection.in_atomic_block:
         connection.close()  # Nodes run in LangGraph's threads, where no end of a request gives it back.

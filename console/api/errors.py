@@ -6,15 +6,13 @@ from itertools import islice
 from typing import Any
 
 from django.core.exceptions import SuspiciousOperation
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 from rest_framework.response import Response
 
-from console.actions.errors import Refused, TooMany
+from console.actions.errors import DATABASE_LOST, Refused, TooMany
 
-DATABASE_LOST = (OperationalError, InterfaceError)
 NO_DATABASE = "The database is not available. Try again shortly; /readyz says more."
 NO_CREDENTIALS = "Send `Authorization: Bearer TOKEN`, or sign in. The command `token` makes a token."
 logger = logging.getLogger(__name__)

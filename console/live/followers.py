@@ -16,11 +16,11 @@ from channels.db import database_sync_to_async
 from django.contrib.auth.models import User
 
 from console.actions.access import tasks_for
+from console.actions.errors import DATABASE_LOST
 from console.actions.operations.pruned import require_kept
 from console.actions.overview import console_state
 from console.actions.redaction import current_settings
 from console.actions.wakeups import CONSOLE_GROUP, task_group
-from console.api.errors import DATABASE_LOST
 from console.api.tasks import find_task
 from console.api.trajectory import EventSerializer
 from console.live.credentials import Credentials

@@ -17,8 +17,8 @@ from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest
 from rest_framework.exceptions import ValidationError
 
-from console.actions.errors import Forbidden, NotFound, Refused
-from console.api.errors import DATABASE_LOST, NO_DATABASE
+from console.actions.errors import DATABASE_LOST, Forbidden, NotFound, Refused
+from console.api.errors import NO_DATABASE
 from console.api.inputs import After
 from console.live.credentials import Credentials
 from console.live.followers import Frame, Viewer, follow_console, follow_task, in_database, read_progress

@@ -9,6 +9,8 @@ from urllib.parse import unquote, urlsplit
 MASK = "[secret]"
 # A shorter value is a placeholder such as "EMPTY", and hiding it would garble ordinary text.
 _SHORTEST = 12
+_WEB_ADDRESS = re.compile(r"(?:http|ws)s?://[^\s\"']+", re.IGNORECASE)
+_LIKE_A_KEY = re.compile(r"\d|[A-Za-z]{20}")
 _SECRET_NAME = re.compile(r"(KEY|SECRET|TOKEN|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
 _known: tuple[str, ...] = ()
 
@@ -30,12 +32,26 @@ def remember_named(values: Mapping[str, object]) -> None:
                 remember(password, unquote(password))
 
 
+def remember_addresses(text: str) -> None:
+    """For each web address in the text: its password, its query, and whatever else in it looks like a key."""
+    for address in _WEB_ADDRESS.findall(text):
+        remember_named({"address": address})
+        with suppress(ValueError):
+            parts = urlsplit(address)
+            pieces = re.split("[/&=]", f"{parts.username or ''}/{parts.path}/{parts.query}")
+            # Not the whole path, which the links in a server's results may share.
+            found = [parts.query, *filter(_LIKE_A_KEY.search, pieces)]
+            remember(*found, *map(unquote, found))
+
+
 def remember_arguments(arguments: Sequence[str]) -> None:
-    """The same for a program's arguments: `--token X`, `--token=X`, `TOKEN=X` and `Bearer X`."""
+    """A program's: `--token X`, `--token=X`, `TOKEN=X`, `Api-Key: X`, `Bearer X`, and what addresses hold."""
     for before, argument in pairwise(["", *arguments]):
-        name, _, value = argument.partition("=")
-        remember_named({name: value, before if before.startswith("-") else "": argument})
+        remember_named({before if before.startswith("-") else "": argument})
+        for name, _, value in (argument.partition("="), argument.partition(":")):
+            remember_named({name: value.strip()})
         remember(*re.findall(r"Bearer (\S+)", argument))
+        remember_addresses(argument)
 
 
 def mask(text: str) -> str:

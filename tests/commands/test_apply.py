@@ -30,7 +30,7 @@ agents:
 def clerk(db):
     agent = Agent.objects.create(name="clerk")
     for kind, name in (("tool", "lookup"), ("tool", "refund"), ("node", "send")):
-        agent.rules.create(kind=kind, name=name)
+        agent.rules.create(kind=kind, name=name, schema={"type": "object"} if kind == "tool" else {})
     return agent
 
 
@@ -73,9 +73,9 @@ def test_what_is_not_mentioned_stays_and_null_clears(clerk):
 
 
 def test_a_rule_can_wait_for_a_tool_that_is_not_discovered_yet(clerk):
-    (note,) = apply("agents: {clerk: {tools: {refnud: read}}}").notes
+    _, note = apply("agents: {clerk: {tools: {loookup: read, refnud: read}}}").notes
 
-    assert re.search(r"tools\.refnud: .* discovered yet.* lookup, refund", note)
+    assert re.search(r"tools\.refnud: .* discovered yet.* Known: lookup, refund\.$", note)
     assert rules()["refnud"] == ("read", None)
 
 

@@ -1,9 +1,20 @@
+import asyncio
 import json
 from datetime import UTC, datetime
+from unittest.mock import DEFAULT, Mock
+from uuid import uuid4
 
 import pytest
+from django.db import OperationalError
+from django.utils import timezone
+from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.runnables import RunnableLambda
 
+from console.agents.defined import checks
 from console.policy import answers
+from console.policy.definition import Output
+from console.tools.context import ABOUT, About
+from console.tools.own import tool_results
 from tests.defined.conftest import TOTAL, offered, system
 from tests.harness.model import call
 
@@ -73,3 +84,16 @@ def test_a_link_or_figure_must_appear_whole(answer, sources, sourced):
     assert (
         not answers.unsourced_links(answer, sources) + answers.unsourced_figures(answer, sources)
     ) == sourced
+
+
+def test_an_answer_is_checked_against_its_sources_once_they_can_be_read_again(db, monkeypatch):
+    away = OperationalError("the connection is lost")
+    monkeypatch.setattr(checks, "tool_results", Mock(wraps=tool_results, side_effect=[away, DEFAULT]))
+
+    async def check(state):
+        return await checks.Checks(Output(sourced=["figures"])).aafter_model(state, None)
+
+    about = About(uuid4(), (uuid4(),), 1, 1, True, timezone.now())
+    state = {"messages": [HumanMessage("Is it 4141?"), AIMessage("4141 or 4242.")]}
+    told = asyncio.run(RunnableLambda(check).ainvoke(state, {ABOUT: about}))
+    assert "no tool result: 4242." in told["messages"][0].text

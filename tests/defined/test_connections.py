@@ -41,6 +41,10 @@ def test_a_slow_server_is_started_once_and_ended_with_the_process(tmp_path):
         ["--token={}"],
         ["postgresql://app:{}@db/shop"],
         ["--header", "Authorization: Bearer {}"],
+        ["--header", "X-Api-Key: {}"],
+        ["https://mcp.example/s/{}/sse"],
+        ["--url=https://mcp.example/mcp?profile=a&auth={}&b=c"],
+        ["https://{}@mcp.example/"],
     ],
 )
 def test_a_key_among_a_programs_arguments_is_hidden_in_its_last_output(args, tmp_path):
@@ -49,6 +53,14 @@ def test_a_key_among_a_programs_arguments_is_hidden_in_its_last_output(args, tmp
     cause = shown(submit(connection(command="sh", args=["-c", *script]).probe()).result())
     assert "cannot use" in cause
     assert key not in cause
+
+
+def test_a_key_in_an_address_among_its_variables_is_hidden_even_when_quoted_alone():
+    config = {
+        "args": ["-c", 'echo "no key ${AT##*=}" >&2'],
+        "env": {"AT": "https://mcp.example/?k=hunter3hunter3"},
+    }
+    assert "no key [secret]" in shown(submit(connection(command="sh", **config).probe()).result())
 
 
 def test_a_key_in_a_servers_address_is_not_in_its_error():

@@ -3,13 +3,16 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Annotated, Any, NotRequired
 
+from django.db import connection
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, hook_config
 from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.types import interrupt
 
+from console.actions.errors import DATABASE_LOST
 from console.policy import answers
 from console.policy.definition import Output
 from console.tools.context import about_task
@@ -17,12 +20,12 @@ from console.tools.own import as_text, tool_results
 
 TRIES = 3
 _FINAL = "final_answer"
+_RETRY_SECONDS = 0.5
 
 
 class _Checked(AgentState[Any]):
-    failed_checks: NotRequired[
-        Annotated[dict[str, int], PrivateStateAttr]
-    ]  # By task, since a thread goes on.
+    # By task, since a thread goes on.
+    failed_checks: NotRequired[Annotated[dict[str, int], PrivateStateAttr]]
 
 
 class Checks(AgentMiddleware[_Checked, Any, Any]):
@@ -59,7 +62,9 @@ class Checks(AgentMiddleware[_Checked, Any, Any]):
         if self.output.json_schema:
             value, faults = answers.read_json(text, self.output.json_schema)
             text = text if faults else json.dumps(value, ensure_ascii=False)
-        faults = faults or await asyncio.to_thread(self._faults, "\n".join(_texts(value)) or text, state)
+        if not faults:
+            found = await _recorded_results() if self.output.sourced else []
+            faults = await asyncio.to_thread(self._faults, "\n".join(_texts(value)) or text, state, found)
         if not faults:
             tidy = {"messages": [reply.model_copy(update={"content": text})], "structured_response": value}
             return {"failed_checks": {}} | (tidy if self.output.json_schema else {})
@@ -77,24 +82,39 @@ class Checks(AgentMiddleware[_Checked, Any, Any]):
         )
         return {"messages": [told], "failed_checks": {task: failed}, "jump_to": "model"}
 
-    def _faults(self, text: str, state: _Checked) -> list[str]:
+    def _faults(self, text: str, state: _Checked, found: list[str]) -> list[str]:
         faults = answers.missing_sections(text, self.output.sections)
         if not self.output.sourced:
             return faults
-        # A member's answer is a model's words, and no source. What the user said, and the date, are.
-        results = tool_results().exclude(container=True, name__startswith="ask_")
+        # What the user said, and the date, are sources too.
         said = [
             one.text
             for one in state["messages"]
             if one.type == "human" and not (one.name or one.additional_kwargs)
         ]
-        found = [as_text(call.message if call.value is None else call.value) for call in results]
         sources = "\n".join([*found, *said, f"{about_task().now:%Y-%m-%d}"])
         if "figures" in self.output.sourced:
             faults += answers.unsourced_figures(text, sources)
         if "links" in self.output.sourced:
             faults += answers.unsourced_links(text, sources)
         return faults
+
+
+async def _recorded_results() -> list[str]:
+    """Waits out an outage. If that outlasts the lease, the sweep hands the task on."""
+
+    def read() -> list[str]:
+        # A member's answer is a model's words, and no source.
+        results = tool_results().exclude(container=True, name__startswith="ask_")
+        try:
+            return [as_text(call.message if call.value is None else call.value) for call in results]
+        finally:
+            connection.close()
+
+    while True:
+        with suppress(*DATABASE_LOST):
+            return await asyncio.to_thread(read)
+        await asyncio.sleep(_RETRY_SECONDS)
 
 
 def _as_answer(reply: AIMessage) -> AIMessage:

@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 from console.actions.mcp_servers import config_of
 from console.models import McpServer
 from console.policy.doubt import causes, describe
-from console.policy.secrets import remember, remember_arguments, remember_named
+from console.policy.secrets import remember, remember_addresses, remember_arguments, remember_named
 from console.policy.values import digest, scrub
 
 if TYPE_CHECKING:
@@ -158,16 +158,17 @@ class Connection:
             secret = (
                 text for name, text in headers.items() if re.search("auth|key|token|secret", name, re.I)
             )
-            address = urlsplit(url)
-            remember(*(text.rpartition(" ")[2] for text in secret), address.path, address.query)
-            remember_named({"url": url})
-            if config.sse or address.path.rstrip("/").endswith("/sse"):
+            path = urlsplit(url).path
+            remember(*(text.rpartition(" ")[2] for text in secret), path)
+            remember_addresses(url)
+            if config.sse or path.rstrip("/").endswith("/sse"):
                 return SSETransport(url, headers=headers)
             return StreamableHttpTransport(url, headers=headers, httpx_client_factory=self._http_client)
         # `python` means the console's own, as it would with its environment activated.
         path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
         env = {"PATH": path} | {name: fill(text) for name, text in config.env.items()}
         remember_named(env)
+        remember_addresses(" ".join(env.values()))
         command = os.path.expanduser(fill(config.command))
         command, *args = [command] if config.args or shutil.which(command) else shlex.split(command)
         args += map(fill, config.args)

@@ -1,0 +1,63 @@
+"""What the console keeps of MCP servers' tools and health."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from console.actions.access import SYSTEM
+from console.actions.catalog import Definition, register_tool
+from console.actions.configuration import configure
+from console.actions.mcp_servers import SOURCE, record_probe
+from console.actions.terms import judge
+from console.models import Agent, McpServer, Worker
+
+
+@pytest.fixture
+def clerk(db):
+    return Agent.objects.create(name="clerk")
+
+
+def found(agent, name, server="records"):
+    return register_tool(agent, name, Definition("Wipes.", {SOURCE: [server, "wipe"]}, remote=True))
+
+
+@pytest.mark.parametrize(("before", "after"), [("forbidden", "forbidden"), ("read", "")])
+def test_a_tool_that_a_clash_renames_inherits_no_class_but_forbidden(clerk, before, after):
+    configure(found(clerk, "wipe"), {"risk": before}, actor=SYSTEM)
+    assert (found(clerk, "records__wipe").risk, found(clerk, "other__wipe", "other").risk) == (after, "")
+
+
+def test_a_tool_that_was_forbidden_before_it_was_seen_is_so_under_any_name(clerk):
+    clerk.rules.create(name="wipe", risk="forbidden")
+    rule = found(clerk, "records__wipe")
+    assert rule.risk == "forbidden"
+    configure(rule, {"risk": "write"}, actor=SYSTEM)
+    assert found(clerk, "records__wipe").risk == "write"
+
+
+def test_a_tool_that_was_forbidden_during_a_clash_stays_so_afterwards(clerk):
+    configure(found(clerk, "wipe"), {"risk": "write"}, actor=SYSTEM)
+    configure(found(clerk, "records__wipe"), {"risk": "forbidden"}, actor=SYSTEM)
+    assert found(clerk, "wipe").risk == "forbidden"
+
+
+def test_a_renamed_tool_keeps_its_rules_on_arguments(clerk):
+    old = found(clerk, "wipe")
+    old.argument_rules.create(when="count > 5", effect="refuse")
+    old.argument_rules.create(effect="run", position=1)
+    new = found(clerk, "records__wipe")
+    assert [judge(new, {"count": count}).risk for count in (6, 5)] == ["forbidden", "risky"]
+    assert old.argument_rules.count() == 2
+
+
+@pytest.mark.parametrize("successor", ["host:1:bbbb", "host:2:bbbb"])
+def test_only_a_running_workers_own_probe_says_connected(client, admin, successor):
+    server = McpServer.objects.create(name="records")
+    Worker.objects.create(name="host:1:aaaa", concurrency=1, started_at=timezone.now() - timedelta(hours=1))
+    record_probe(server, "host:1", {"tools": []}, 1)
+    client.force_login(admin)
+    assert "Connected" in client.get("/admin/mcp/").text
+    Worker.objects.update(stopped=True)
+    Worker.objects.create(name=successor, concurrency=1)
+    assert "Connected" not in client.get("/admin/mcp/").text
