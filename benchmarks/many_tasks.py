@@ -1,5 +1,8 @@
 """Fills PostgreSQL by SQL with a month of tasks, as copies of ones that really ran."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from psycopg import sql
 
 from tests.harness.stack import Stack
@@ -21,7 +24,12 @@ def fill(stack: Stack, task: str, tasks: int) -> None:
         )
         values = {name: f'old."{name}"' for (name,) in stack.query(known, [table])} | columns
         names = ", ".join(f'"{name}"' for name in values)
-        stack.query(f"INSERT INTO {table} ({names}) SELECT {', '.join(values.values())} FROM {source}")
+        with _indexed_afterwards(stack, table):
+            # As a replica, the session skips the check of each row's foreign keys.
+            stack.query(f"""
+                SET session_replication_role = replica; SET work_mem = '256MB';
+                INSERT INTO {table} ({names}) SELECT {", ".join(values.values())} FROM {source}
+            """)
 
     real = sql.quote(task)
     copy(
@@ -29,6 +37,10 @@ def fill(stack: Stack, task: str, tasks: int) -> None:
         f"auth_user old, generate_series(0, {USERS - 1}) n WHERE username = 'requester'",
         username="'user' || n",
     )
+    stack.query("""
+        INSERT INTO auth_user_groups (user_id, group_id) SELECT u.id, g.id FROM auth_user u, auth_group g
+        WHERE username LIKE 'user%' AND name = 'requester'
+    """)
     copy(
         "console_agent",
         f"console_agent old, generate_series(0, {AGENTS - 1}) n WHERE name = 'agent'",
@@ -88,6 +100,7 @@ def fill(stack: Stack, task: str, tasks: int) -> None:
         f"{of_real} AND (plan.status = 'waiting' OR n % 5 = 0) ORDER BY plan.at",
         task_id="plan.id",
         call_id="call.id",
+        requester_id="user_id",
         status="CASE WHEN plan.status = 'waiting' THEN 'pending' ELSE old.status END",
         created_at="plan.at",
         decided_at="CASE WHEN plan.status <> 'waiting' THEN plan.at END",
@@ -103,6 +116,40 @@ def fill(stack: Stack, task: str, tasks: int) -> None:
         copy("console_tally", **_tallies(span, unit, kept))
     stack.query("DROP TABLE plan")
     stack.query("VACUUM ANALYZE")
+
+
+def advance_tallies(stack: Stack) -> None:
+    """Or the charts of a database that was kept would be empty, and so quicker than real ones."""
+    stack.query("""
+        CREATE TEMPORARY TABLE moved AS SELECT * FROM console_tally WHERE span > 0;
+        UPDATE moved SET start = start + (date_bin(span * interval '1 s', now(), 'epoch') - newest)
+        FROM (SELECT span, max(start) FROM moved GROUP BY span) spans (length, newest) WHERE span = length;
+        DELETE FROM console_tally WHERE span > 0;
+        INSERT INTO console_tally SELECT * FROM moved ORDER BY id
+    """)
+    stack.query("VACUUM FULL console_tally")
+    stack.query("VACUUM ANALYZE console_tally")
+
+
+@contextmanager
+def _indexed_afterwards(stack: Stack, table: str) -> Iterator[None]:
+    """An index is built many times faster at once than row by row. Foreign keys need the primary one to stay."""
+    indexes = stack.query(
+        """
+        SELECT indexrelid::regclass::text, pg_get_indexdef(indexrelid), conname IS NOT NULL
+        FROM pg_index LEFT JOIN pg_constraint ON conindid = indexrelid AND contype = 'u'
+        WHERE indrelid = %s::regclass AND NOT indisprimary
+        """,
+        [table],
+    )
+    for name, _, constraint in indexes:
+        stack.query(f"ALTER TABLE {table} DROP CONSTRAINT {name}" if constraint else f"DROP INDEX {name}")
+    yield
+    for name, definition, constraint in indexes:
+        stack.query(f"SET maintenance_work_mem = '512MB'; {definition}")
+        if constraint:
+            stack.query(f"ALTER TABLE {table} ADD UNIQUE USING INDEX {name}")
+    stack.query(f"ANALYZE {table}")
 
 
 def _tallies(span: int, unit: str, kept: str) -> dict[str, str]:

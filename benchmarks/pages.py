@@ -10,30 +10,48 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from statistics import median
 
 import httpx
 
-from benchmarks.many_tasks import CHINESE, COMMON, EVENTS_PER_TASK, RARE, fill
+from benchmarks.many_tasks import CHINESE, COMMON, EVENTS_PER_TASK, RARE, advance_tallies, fill
 from tests.harness import GRAPHS, PASSWORD, wait_for
 from tests.harness.model import ScriptedModel, call
+from tests.harness.servers import Postgres
 from tests.harness.stack import Stack
 
 MOST_GROWTH, MOST_MILLISECONDS = 1.5, 300
 
 _LAST_WEEK = f"{datetime.now(UTC) - timedelta(days=7):%Y-%m-%d}"
-# A name, a role and an address.
+# One has 1 task in 23, and the other 1 in 200.
+_REQUESTERS = {"busy requester": "requester", "usual requester": "user7"}
+# A name, who asks, and an address.
 PAGES = [
     ("Dashboard", "operator", "/admin/"),
     *((f"Dashboard, {length}", "operator", f"/admin/?range={length}") for length in ("1h", "30d")),
-    ("Dashboard, requester", "requester", "/admin/"),
     ("Dashboard, API", "operator", "/api/v1/dashboard/"),
     ("Inbox", "operator", "/admin/approvals/"),
-    ("Inbox, requester", "requester", "/admin/approvals/"),
-    ("Inbox, decided", "operator", "/admin/approvals/?decided"),
+    ("Inbox, filtered", "operator", "/admin/approvals/?q=bench&agent=agent3&mine=on"),
+    ("Inbox, API", "operator", "/api/v1/approvals/?status=pending"),
+    ("Decided", "operator", "/admin/approvals/?decided"),
+    ("Decided, agent", "operator", "/admin/approvals/?decided&agent=agent3"),
+    ("Decided, absent word", "operator", "/admin/approvals/?decided&q=xylophone"),
     ("Task list", "operator", "/admin/tasks/"),
-    ("Task list, requester", "requester", "/admin/tasks/"),
     ("Task list, API", "operator", "/api/v1/tasks/"),
+    *(
+        (f"{name}, {who}", user, url)
+        for name, url in {
+            "Dashboard": "/admin/",
+            "Inbox": "/admin/approvals/",
+            "Decided": "/admin/approvals/?decided",
+            "Decided, API": "/api/v1/approvals/?status=approved",
+            "Task list": "/admin/tasks/",
+            "Search, status": "/admin/tasks/?status=failed",
+            "Search, absent word": "/admin/tasks/?q=xylophone",
+        }.items()
+        for who, user in _REQUESTERS.items()
+    ),
     *(
         (f"Search, {name}", "operator", f"/admin/tasks/?{query}")
         for name, query in {
@@ -55,6 +73,10 @@ PAGES = [
             "absent mode": "mode=replay",
             "background": "background=true",
             "time": f"until={_LAST_WEEK}",
+            "status and user": "status=failed&user=user7",
+            "status and absent word": "status=failed&q=xylophone",
+            "user and absent word": "user=user7&q=xylophone",
+            "word and tool": "q=order&tool=wipe",
             "three filters": "agent=agent3&status=succeeded&tool=wipe",
         }.items()
     ),
@@ -68,27 +90,67 @@ PAGES = [
 ]
 
 
-@contextmanager
-def filled(model: ScriptedModel, tasks: int) -> Iterator[tuple[Stack, str]]:
-    """A console without a worker, so that its queue stays; and the id of the one task that really ran."""
-    env = {"AGENTOPS_GRAPHS": GRAPHS, **model.env}
-    with tempfile.TemporaryDirectory() as folder, Stack(folder, "production", env=env) as stack:
+class Databases(Postgres):
+    """Only the filled databases stay from one run to the next."""
+
+    def start(self) -> "Databases":
+        if not self.process.running:
+            super().start()
+            for name in self.names():
+                if name.startswith("agentops_"):
+                    self.execute(f"DROP DATABASE {name}")
+        return self
+
+    def names(self) -> list[str]:
+        return [name for (name,) in self.execute("SELECT datname FROM pg_database")]
+
+
+def make(postgres: Databases, name: str, tasks: int) -> None:
+    with (
+        ScriptedModel() as model,
+        tempfile.TemporaryDirectory() as folder,
+        Stack(folder, "production", env={"AGENTOPS_GRAPHS": GRAPHS, **model.env}, postgres=postgres) as stack,
+    ):
         api = stack.api()
         task = api.submit("agent", model.script(call("refund", key="bench", amount=5), "Refunded."))
         api.decide(api.pending(task)[0], "approve")
         api.until(task, "succeeded")
         wait_for(lambda: stack.query("SELECT 1 FROM console_tally WHERE succeeded > 0 AND facet = 'total'"))
-        stack.workers[0].kill()
+        stack.stop()
         print(f"Adding {tasks:,} tasks and {EVENTS_PER_TASK * tasks:,} events", file=sys.stderr)
         fill(stack, task["id"], tasks)
-        yield stack, task["id"]
+    # It gets the name last, so a fill that was cut short is never reused.
+    postgres.execute(f"ALTER DATABASE {stack.database} RENAME TO {name}")
+
+
+@contextmanager
+def filled(postgres: Databases, tasks: int) -> Iterator[tuple[Stack, str]]:
+    """A console without a worker, so that its queue stays; and the id of the one task that really ran."""
+    name = f"tasks_{tasks}"
+    if name not in postgres.names():
+        make(postgres, name, tasks)
+    env = {"AGENTOPS_GRAPHS": GRAPHS, "DATABASE_URL": postgres.url(name)}
+    with tempfile.TemporaryDirectory() as folder:
+        stack = Stack(folder, "production", env=env, workers=0, postgres=postgres)
+        stack.database = name
+        migrated = stack.manage("migrate")
+        assert migrated.returncode == 0, migrated.stderr
+        advance_tallies(stack)
+        with stack:
+            [(task,)] = stack.query("SELECT id::text FROM console_task WHERE id <> thread_id")
+            yield stack, task
 
 
 @contextmanager
 def signed_in(stack: Stack, role: str) -> Iterator[httpx.Client]:
+    """Each request has a new connection, so that none waits for TCP to acknowledge the last."""
     token = "a" * 32
     with httpx.Client(
-        base_url=stack.url, trust_env=False, cookies={"csrftoken": token}, timeout=120
+        base_url=stack.url,
+        trust_env=False,
+        cookies={"csrftoken": token},
+        timeout=120,
+        limits=httpx.Limits(max_keepalive_connections=0),
     ) as client:
         client.post(
             "/admin/login/", data={"username": role, "password": PASSWORD, "csrfmiddlewaretoken": token}
@@ -105,7 +167,7 @@ def milliseconds(client: httpx.Client, url: str) -> float:
 def report(consoles: list[tuple[Stack, str]], rounds: int) -> int:
     """Returns how many pages missed a bound."""
     missed = 0
-    print(f"{'Median ms':<28}{'tenth':>8}{'all':>8}{'ratio':>8}")
+    print(f"{'Median ms':<38}{'tenth':>8}{'all':>8}{'ratio':>8}")
     with ExitStack() as opened:
         clients = {
             role: [(opened.enter_context(signed_in(stack, role)), task) for stack, task in consoles]
@@ -121,7 +183,7 @@ def report(consoles: list[tuple[Stack, str]], rounds: int) -> int:
             miss = large > MOST_GROWTH * small or large >= MOST_MILLISECONDS
             missed += miss
             print(
-                f"{name:<28}{small:8.1f}{large:8.1f}{large / small:8.2f}{'  missed' if miss else ''}",
+                f"{name:<38}{small:8.1f}{large:8.1f}{large / small:8.2f}{'  missed' if miss else ''}",
                 flush=True,
             )
     return missed
@@ -131,11 +193,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", type=int, default=1_000_000, help=f"Each has {EVENTS_PER_TASK} events.")
     parser.add_argument("--rounds", type=int, default=15, help="Requests for each page at each size.")
+    parser.add_argument(
+        "--keep", type=Path, metavar="FOLDER", help="Keep the databases there, and reuse them."
+    )
     options = parser.parse_args()
     with (
-        ScriptedModel() as model,
-        filled(model, options.tasks // 10) as small,
-        filled(model, options.tasks) as large,
+        Databases(data=options.keep and options.keep.resolve() / "postgres") as postgres,
+        filled(postgres, options.tasks // 10) as small,
+        filled(postgres, options.tasks) as large,
     ):
         return int(report([small, large], options.rounds) > 0)
 

@@ -91,16 +91,20 @@ class Server:
 class Postgres(Server):
     stop_signal = signal.SIGINT  # SIGTERM would wait for the clients to leave.
 
-    def __init__(self, programs=None):
+    def __init__(self, programs=None, data=None):
+        """`data` is a folder for databases that outlive the server."""
         programs = programs or _postgres_folder()
         super().__init__()
         options = {"cwd": self.folder, "env": os.environ | {"LC_ALL": "C"}, **_unprivileged()}
+        data = data or self.folder / "data"
+        data.mkdir(parents=True, exist_ok=True)
         if "user" in options:
-            os.chown(self.folder, options["user"], options["group"])
-        data = self.folder / "data"
+            for folder in (self.folder, data):
+                os.chown(folder, options["user"], options["group"])
         initdb = [programs / "initdb", "-D", data, "-U", "agentops", "-A", "trust", "-E", "UTF8", "--no-sync"]
-        made = subprocess.run(initdb, capture_output=True, text=True, **options)
-        assert made.returncode == 0, made.stderr
+        if not (data / "PG_VERSION").exists():
+            made = subprocess.run(initdb, capture_output=True, text=True, **options)
+            assert made.returncode == 0, made.stderr
         config = {
             "port": self.port,
             "listen_addresses": "127.0.0.1",
