@@ -8,12 +8,13 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.models import User
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, TextField, Window
+from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, TextField, Window
 from django.db.models.functions import Cast, RowNumber
+from django.db.models.lookups import IsNull
 from django.utils.translation import gettext as _
 
 from console.actions import terms
-from console.actions.access import Actor, approvals_for, can, require
+from console.actions.access import Actor, approvals_for, can, require, tasks_for
 from console.actions.approvals import decide
 from console.actions.errors import Invalid, Refused
 from console.actions.redaction import only_views
@@ -28,27 +29,34 @@ BULK_KINDS = (Approval.Kind.ACTION, Approval.Kind.BUDGET)
 _LATEST = 4
 
 
+def archive(reader: User) -> QuerySet[Approval]:
+    """The cards of `approvals_for`, for a list that has decided ones: a requester's come from an index."""
+    if can(reader, Verb.OBSERVE):
+        return approvals_for(reader)
+    return Approval.objects.filter(_of(tasks_for(reader)), requester=reader)
+
+
 def matching(cards: QuerySet[Approval], reader: User, **filters: str) -> QuerySet[Approval]:
     """By `kind`, `tool`, `agent`, `requester` and the text `q`. An empty filter lets all through."""
-
-    def of_task(**where: str) -> Q:
-        # Not a join, which SQLite would begin at the agent and follow through all its tasks.
-        return Q(Exists(Task.objects.filter(pk=OuterRef("task"), **where)))
-
     given = {name: value for name, value in filters.items() if value}
     for name, column in (("agent", "agent__name"), ("requester", "requester__username")):
         if name in given:
-            cards = cards.filter(of_task(**{column: given.pop(name)}))
+            cards = cards.filter(_of(Task.objects.filter(**{column: given.pop(name)})))
     if text := given.pop("q", None):
-        found = Q(tool__icontains=text) | of_task(requester__username__icontains=text)
+        found = Q(tool__icontains=text) | Q(requester__in=User.objects.filter(username__icontains=text))
         # Or a viewer could guess a redacted number, a digit at a time.
         if not only_views(reader):
             # SQLite keeps JSON with its non-ASCII characters escaped.
             for spelling in {json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}:
                 found |= Q(args_text__icontains=spelling)
-            found |= of_task(title__icontains=text)
+            found |= _of(Task.objects.filter(title__icontains=text))
         cards = cards.alias(args_text=Cast("args", TextField())).filter(found)
     return cards.filter(**given)
+
+
+def _of(tasks: QuerySet[Task]) -> Q:
+    """Not a join or EXISTS, which either database may begin at the tasks and follow through them all."""
+    return Q(IsNull(Subquery(tasks.filter(pk=OuterRef("task")).order_by().values("pk")), False))
 
 
 def awaiting(cards: QuerySet[Approval], user: User) -> QuerySet[Approval]:

@@ -10,7 +10,7 @@ from uuid import UUID
 from django.contrib.auth.models import User
 from django.db import connection
 from django.db.models import OuterRef, Q, QuerySet, Subquery, TextField, Value
-from django.db.models.functions import Cast, Replace
+from django.db.models.functions import Cast, Concat, Replace
 from django.utils.translation import gettext as _
 
 from console.actions.access import can, require, tasks_for
@@ -47,7 +47,8 @@ def search_tasks(
     until: datetime | None = None,
 ) -> Scan[Task]:
     """`unused` names columns that the caller does not show."""
-    visible = tasks_for(viewer).filter(_between("created_at", since, until))
+    period = _between("created_at", since, until)
+    visible = tasks_for(viewer).filter(period)
     by_id = _with_id(visible, q.strip())
     # Each has an index, and the one that is likely to leave the fewest tasks comes first. Names become ids
     # beforehand, since PostgreSQL plans for the average user or agent when it has to join.
@@ -69,11 +70,14 @@ def search_tasks(
     if not (background or by_id or thread):
         tasks = tasks.filter(background=False)
     if tool:
-        # Not EXISTS, which PostgreSQL may answer by reading every call.
-        calls = Call.objects.filter(task=OuterRef("pk"), name=tool).exclude(kind=Call.Kind.MODEL).order_by()
+        # Not EXISTS, which PostgreSQL may answer by reading every call. Nor the bare name, whose index it
+        # may read once for each task.
+        calls = Call.objects.alias(named=Concat("name", Value(""))).exclude(kind=Call.Kind.MODEL)
+        calls = calls.filter(task=OuterRef("pk"), named=tool).order_by()
         tasks = tasks.alias(called=Subquery(calls.values("pk")[:1])).filter(called__isnull=False)
     # A requester's own tasks are a condition with an index already.
-    leading = visible.filter(*conditions[:1]) if can(viewer, Verb.OBSERVE) or by_id else visible
+    first = conditions[:1] if can(viewer, Verb.OBSERVE) or by_id else [Q(requester=viewer)]
+    leading = Task.objects.filter(period, *first)
     if by_id or not (words := _words(q)):
         return Scan(leading, tasks.defer(*unused), "created_at")
     tasks = tasks.alias(

@@ -7,9 +7,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 
-from console.actions.access import can
+from console.actions.access import approvals_for, can
 from console.actions.dashboard import MOST_NAMES, RANGES, USUAL_RANGE, figures_for, work_now
-from console.admin.approvals import pending_cards
+from console.admin.approvals import visible_cards
 from console.admin.charts import charts, level_marks
 from console.admin.start import start_form
 from console.admin.task_list import listed_tasks
@@ -26,11 +26,13 @@ def home(request: HttpRequest) -> HttpResponse:
     unclassed = Count("rules", filter=Q(rules__risk="", rules__kind=ToolRule.Kind.TOOL))
     to_mend = Agent.objects.annotate(unclassed=unclassed).filter(Q(unclassed__gt=0) | ~Q(load_error=""))
     doubt_first = Case(When(kind=Approval.Kind.IN_DOUBT, then=0), default=1)
+    # Chosen before the joins. Over them, PostgreSQL would read every card to have the first few sooner.
+    urgent = approvals_for(request.user).filter(status=Approval.Status.PENDING).order_by(doubt_first, "pk")
     return page(
         request,
         "home",
         _("Home"),
-        cards=pending_cards(request).order_by(doubt_first, "pk")[:SHOWN],
+        cards=visible_cards(request).filter(pk__in=urgent.values("pk")[:SHOWN]).order_by(doubt_first, "pk"),
         manual=tasks.filter(status=Status.MANUAL).order_by("created_at")[:SHOWN],
         paused=tasks.filter(status=Status.HELD, stop_reason=Reason.PAUSED).order_by("created_at")[:SHOWN],
         to_mend=to_mend.order_by("name") if can(request.user, Verb.CONFIGURE) else [],

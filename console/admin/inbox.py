@@ -12,7 +12,7 @@ from django.utils.translation import ngettext
 
 from console.actions.access import approvals_for, require
 from console.actions.errors import Invalid
-from console.actions.inbox import BULK_KINDS, MOST_AT_ONCE, awaiting, decide_many, matching
+from console.actions.inbox import BULK_KINDS, MOST_AT_ONCE, archive, awaiting, decide_many, matching
 from console.admin import wording
 from console.admin.approvals import Card, drawn, pending_cards, visible_cards
 from console.admin.views import Done, change, page, typed, user_of, whole_number
@@ -21,7 +21,7 @@ from console.policy.roles import Verb
 from console.policy.values import storable
 
 CARDS, ROWS, SORTS = 25, 50, 20
-SEARCHED = 20_000  # How many decisions one page of a filtered list looks through.
+SEARCHED = 5000  # How many decisions one page of a filtered list looks through.
 _FILTERS = ("q", "agent", "kind", "tool", "requester")
 
 
@@ -68,9 +68,8 @@ def _pending(request: HttpRequest) -> QuerySet[Approval]:
 
 def _decided(request: HttpRequest, after: int, filtered: bool) -> dict[str, Any]:
     """The latest decisions first."""
-    visible = approvals_for(request.user)
-    older = visible.filter(decided_at__isnull=False).order_by("-decided_at", "-id")
-    if last := visible.filter(pk=after).values_list("decided_at", flat=True).first():
+    older = archive(user_of(request)).filter(decided_at__isnull=False).order_by("-decided_at", "-id")
+    if last := older.filter(pk=after).values_list("decided_at", flat=True).first():
         older = older.filter(decided_at__lte=last).exclude(decided_at=last, pk__gte=after)
     edge = None
     if filtered and (edge := older.values_list("decided_at", "pk")[SEARCHED - 1 : SEARCHED].first()):

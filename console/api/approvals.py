@@ -120,8 +120,8 @@ class ApprovalFilter(Input):
     mine = serializers.BooleanField(default=False, help_text="Only pending ones that you may approve.")
 
 
-def _readable(request: Request) -> QuerySet[Approval]:
-    cards = approvals_for(request.user).select_related("task__agent", "task__requester")
+def _readable(cards: QuerySet[Approval]) -> QuerySet[Approval]:
+    cards = cards.select_related("task__agent", "task__requester")
     return cards.defer("task__input", "task__output", "task__agent__input_schema", "task__agent__outline")
 
 
@@ -131,19 +131,20 @@ class Approvals(ListAPIView[Approval]):
     pagination_class = OldestFirst
 
     def get_queryset(self) -> QuerySet[Approval]:
-        filters, cards = ApprovalFilter.read(self.request.query_params), _readable(self.request)
+        filters, reader = ApprovalFilter.read(self.request.query_params), actor(self.request)
         mine = filters.pop("mine")
         few = mine or "task" in filters or filters.get("status") == Approval.Status.PENDING
         if not few and (wide := filters.keys() - {"status", "kind"}):
             raise Invalid(f"`{min(wide)}`: {_NARROW}", field=min(wide))
-        cards = inbox.matching(cards, actor(self.request), **filters)
-        return inbox.awaiting(cards, actor(self.request)) if mine else cards
+        cards = _readable(approvals_for(reader) if few else inbox.archive(reader))
+        cards = inbox.matching(cards, reader, **filters)
+        return inbox.awaiting(cards, reader) if mine else cards
 
 
 class OneApproval(APIView):
     @extend_schema(summary="Read an approval", responses=ApprovalWithHistorySerializer)
     def get(self, request: Request, id: int) -> Response:
-        if card := _readable(request).filter(pk=id).first():
+        if card := _readable(approvals_for(request.user)).filter(pk=id).first():
             vars(card)["so_far"] = inbox.histories([card.task.thread_id])[card.task.thread_id]
             return Response(ApprovalWithHistorySerializer(card).data)
         raise NotFound("There is no such approval.")

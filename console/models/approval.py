@@ -1,5 +1,6 @@
 from typing import Any, Self
 
+from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -43,6 +44,10 @@ class Approval(Personal):
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="approvals")
     call = models.ForeignKey(Call, models.CASCADE, related_name="approvals")
+    # A copy of the task's, so that an index holds one person's cards. The task's own key guards it.
+    requester = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False
+    )
     kind = models.CharField(max_length=10, choices=Kind)
     shape = models.CharField(max_length=10, choices=Shape, default=Shape.GATE)
     tool = models.CharField(max_length=200, blank=True)
@@ -87,10 +92,20 @@ class Approval(Personal):
                 fields=["call"], condition=Q(status="pending", shape=Shape.GATE), name="one_card_per_call"
             )
         ]
-        indexes = [models.Index(fields=["status", "id"]), models.Index(fields=["decided_at"])]
+        indexes = [
+            models.Index(fields=["status", "id"]),
+            models.Index(fields=["decided_at"]),
+            models.Index(fields=["requester", "id"], name="own_cards"),
+            models.Index(fields=["requester", "decided_at"], name="own_decided_cards"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.tool or self.get_kind_display()} #{self.pk}"
+
+    def save(self, **options: Any) -> None:
+        if self._state.adding:
+            self.requester_id = self.task.requester_id
+        super().save(**options)
 
     @property
     def args_in_force(self) -> Any:

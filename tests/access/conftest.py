@@ -31,6 +31,7 @@ def rows_of(user):
     task = submit_task("clerk", "Refund it", actor=ensure_user("author", "requester", actor=SYSTEM))
     Task.objects.filter(pk=task.pk).update(requester=user)
     Thread.objects.filter(pk=task.thread_id).update(requester=user)
+    task.refresh_from_db()
     return {
         "tasks": task.pk,
         "compare": task.pk,

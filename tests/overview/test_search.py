@@ -104,6 +104,19 @@ def test_a_requester_finds_only_their_own(tasks, search, requester):
         assert search(requester, **query) == []
 
 
+def test_a_requester_s_decided_cards_are_those_of_the_tasks_that_they_may_see(
+    client, make_task, make_card, requester, operator
+):
+    made = [make_task(), make_task(by=operator), make_task(background=True), make_task()]
+    first, others, hidden, last = (make_card(task, status="approved", decided_at=NOON).pk for task in made)
+
+    for user, expected in ((requester, [first, last]), (operator, [first, others, hidden, last])):
+        client.force_login(user)
+        listed = client.get("/admin/approvals/?decided").context["approvals"]
+        assert [card.pk for card in listed] == expected[::-1]
+        assert [card["id"] for card in Caller(user).results("approvals/")] == expected
+
+
 def test_a_viewer_cannot_confirm_what_is_redacted(agent, search, viewer, operator):
     RedactionRule.objects.create(kind="pattern", text=r"EMP-\d+")
     task = submit_task("clerk", "Phone 13812345678 for EMP-4471", actor=operator)
