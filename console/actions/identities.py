@@ -52,6 +52,7 @@ def _groups(claims: dict[str, Any], claim: str) -> list[Any]:
 
 def _new_user(claims: dict[str, Any], role: str) -> User:
     given = claims.get("preferred_username") or claims.get("email") or claims["sub"]
+    given = given[0] if isinstance(given, list) else given  # A directory's attribute may have several values.
     name = re.sub(r"[^\w.@+-]", "_", User.normalize_username(storable(str(given))))[:150]
     if User.objects.filter(username__iexact=name).exists():
         taken = _("The name “%(name)s” belongs to another account here. Ask an admin to rename that one.")

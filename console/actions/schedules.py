@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from console.actions.access import SYSTEM, can
 from console.actions.audit import audit
 from console.actions.changes import short_transaction
+from console.actions.chores import each_apart
 from console.actions.errors import Invalid, Refused
 from console.actions.notifications.causes import tell_of_schedule
 from console.actions.submissions import graph_input_for, submit_task
@@ -39,18 +40,16 @@ def plan(schedule_id: int, changed: Collection[str]) -> None:
 
 
 def fire_due_schedules() -> None:
-    now, fault = timezone.now(), None
+    now = timezone.now()
     due = Schedule.objects.filter(next_at__lte=now)
-    for schedule_id in due.order_by("next_at").values_list("pk", flat=True):
+
+    def fire(schedule_id: int) -> None:
         # The task and the next time are committed together, so another worker finds both or neither.
-        try:
-            with short_transaction():
-                if schedule := due.select_for_update(skip_locked=True).filter(pk=schedule_id).first():
-                    _fire(schedule, now)
-        except Exception as error:  # It stays due, and must not stand in the way of the others.
-            fault = error
-    if fault:
-        raise fault
+        with short_transaction():
+            if schedule := due.select_for_update(skip_locked=True).filter(pk=schedule_id).first():
+                _fire(schedule, now)
+
+    each_apart(due.order_by("next_at").values_list("pk", flat=True), fire)
 
 
 def _fire(schedule: Schedule, now: datetime) -> None:

@@ -23,6 +23,8 @@ from console.actions.identities import admit
 
 SESSION = timedelta(hours=12)  # The provider is asked about groups only at sign-in.
 _PROVIDER = "sso"
+# It is down, or sent something of another shape, which django-allauth takes on trust.
+_PROVIDERS_FAULTS = (requests.RequestException, KeyError, AttributeError, TypeError, ValueError)
 logger = logging.getLogger(__name__)
 
 
@@ -38,7 +40,7 @@ def begin(request: HttpRequest) -> HttpResponse:
             .get_provider(request, _PROVIDER)
             .redirect(request, "login", wanted if ours else None)
         )
-    except (requests.RequestException, KeyError, AttributeError) as error:
+    except _PROVIDERS_FAULTS as error:
         return _failed(request, error)
 
 
@@ -47,14 +49,14 @@ def begin(request: HttpRequest) -> HttpResponse:
 def finish(request: HttpRequest, provider_id: str) -> HttpResponse:
     try:
         return callback(request, provider_id)
-    except (
-        requests.RequestException,
-        KeyError,
-    ) as error:  # It is down, or left out something that is required.
+    except _PROVIDERS_FAULTS as error:
         return _failed(request, error)
 
 
 class Adapter(DefaultSocialAccountAdapter):
+    def populate_user(self, request: HttpRequest, sociallogin: Any, data: Any) -> Any:
+        return sociallogin.user  # It is never stored, so no claim needs to fit it.
+
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> NoReturn:
         token, details = (sociallogin.account.extra_data.get(part, {}) for part in ("id_token", "userinfo"))
         if not token.get("sub") or details.get("sub") != token["sub"]:

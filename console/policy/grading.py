@@ -1,7 +1,6 @@
 """Holds what a task did against a case's checks, and one version's rates against another's."""
 
 import json
-import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
@@ -128,10 +127,7 @@ def _bad_format(schema: dict[str, Any], did: Conduct) -> list[str]:
     value = _answer_as_json(did.answer) if did.answer else did.output
     if value is _MISSING:
         return ["The answer is not JSON."]
-    try:
-        problem = misfit(value, schema)
-    except (RecursionError, re.error):
-        problem = "the schema itself cannot be used"
+    problem = misfit(value, schema)
     return [f"The answer does not fit the schema: {problem}"] if problem else []
 
 

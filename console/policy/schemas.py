@@ -4,6 +4,7 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
+from jsonschema.validators import validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
@@ -12,12 +13,14 @@ def misfit(value: Any, schema: dict[str, Any], *, closed: bool = False) -> str |
     """Why the value does not fit, or None. `closed` also refuses keys that the schema does not name."""
     if closed and "properties" in schema:
         schema = {"additionalProperties": False, **schema}
-    # With an empty registry, a `$ref` in a tool's schema cannot make us fetch an address.
-    validator = Draft202012Validator(schema, registry=Registry())
     try:
+        # With an empty registry, a `$ref` in a tool's schema cannot make us fetch an address.
+        validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
         error = best_match(validator.iter_errors(value))
     except Unresolvable as missing:
         return f"the schema refers to {missing.ref}, which is not part of it"
+    except Exception:  # jsonschema takes a schema on trust, and fails in any way on one that is not sound.
+        return "the schema itself cannot be used"
     if error is None:
         return None
     where = ".".join(map(str, error.absolute_path))

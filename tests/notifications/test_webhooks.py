@@ -1,3 +1,5 @@
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -74,6 +76,14 @@ def test_each_answer_is_logged(reply, status, detail, failed, receiver, monkeypa
     delivery = Delivery.objects.get()
     assert (delivery.status, [each.path for each in receiver.wait()]) == (status, ["/hook"])
     assert detail in delivery.attempts[0]["detail"]
+
+
+def test_a_connection_that_is_reset_is_named_in_the_log(host):
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as threads:
+        sending = threads.submit(webhooks.send, host, f"http://127.0.0.1:{server.getsockname()[1]}/", "m", {})
+        with server.accept()[0] as accepted:
+            accepted.recv(1)  # Closing with the rest unread resets it.
+    assert sending.result().detail in ("No answer: ReadError", "No answer: WriteError")
 
 
 def test_a_host_that_is_no_longer_allowed_gets_nothing(failed, receiver):

@@ -12,8 +12,9 @@ from django.utils import timezone
 
 from console.actions import vault
 from console.actions.access import SYSTEM
+from console.actions.approvals import expire_approvals
 from console.actions.leases import claim_next, take_back_expired
-from console.actions.levels import set_level
+from console.actions.levels import resume_held_tasks, set_level
 from console.actions.mcp_servers import save_server
 from console.actions.operations.restoring import hold_restored_work, reseal_secrets
 from console.management import backups
@@ -112,6 +113,15 @@ def test_work_that_was_under_way_waits_for_a_person_even_at_l3(make_task):
     assert claim_next("worker") is None
     assert "check before you resume" in Task.objects.get(pk=queued.pk).stop_detail
     assert running.approvals.get().kind == "in_doubt"
+
+
+def test_a_card_that_expires_after_a_restore_lets_nothing_go_on_unseen(make_card):
+    card = make_card(expires_at=timezone.now())
+    hold_restored_work()
+    expire_approvals()
+    set_level("L3", "Checked", actor=SYSTEM)
+    resume_held_tasks()
+    assert Task.objects.get(pk=card.task_id).status == "held"
 
 
 def test_secrets_are_carried_to_a_new_key_or_named(db, settings):

@@ -56,6 +56,13 @@ def test_a_token_that_does_not_fit_is_refused(visit, fault):
     assert browser.get("/api/v1/tasks/").status_code == 401
 
 
+def test_a_claim_with_several_values_signs_in_and_one_of_another_type_fails_in_words(visit):
+    name = uuid.uuid4().hex
+    page, _ = visit(["support"], name=["A", "B"], email=["a@example.com"], preferred_username=[name, "other"])
+    assert (page.url.path, f"{name}_" in page.text, name in page.text) == ("/admin/tasks/", False, True)
+    assert "did not work" in visit(["support"], email=5)[0].text
+
+
 def test_a_sign_in_stays_on_the_site_and_fails_in_words(visit, equipped, identity_provider):
     page, browser = visit(["cn=leads,dc=example"], next=identity_provider.url)
     assert str(page.url) == f"{equipped.url}/admin/"

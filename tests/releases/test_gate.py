@@ -31,7 +31,7 @@ def with_cases(agent, name):
 def run_well(version, *names):
     evaluations.evaluate(version, actor=SYSTEM, set_names=names)
     evaluations.advance_evaluations()
-    Task.objects.update(status="succeeded")
+    Task.objects.update(status="succeeded", answer="{}")
     evaluations.advance_evaluations()
 
 
@@ -157,3 +157,23 @@ def test_without_a_canary_a_submission_reads_nothing_of_releases(agent, requeste
         submit_task("clerk", "Hello", actor=requester)
     tables = ("console_rollout", "console_case", "console_evaluation", "console_switch")
     assert [query["sql"] for query in queries if any(table in query["sql"] for table in tables)] == []
+
+
+@pytest.mark.parametrize("schema", [{"$ref": "#/title", "title": "a"}, {"$ref": "#"}, {"$ref": "#/nothing"}])
+def test_a_schema_that_cannot_be_used_fails_its_case_and_the_evaluation_ends(agent, schema):
+    cases.add_case(with_cases(agent, "Odd"), {"input": "Hi", "json_schema": schema}, actor=SYSTEM)
+    run_well(agent.version)
+    run = Evaluation.objects.get()
+    assert (run.status, [each.passed for each in run.attempts.all()]) == ("finished", [True, False])
+
+
+def test_an_evaluation_that_cannot_go_on_does_not_stop_the_others(agent):
+    for name in ("First", "Second"):
+        with_cases(agent, name)
+    first, _ = evaluations.evaluate(agent.version, actor=SYSTEM)
+    evaluations.advance_evaluations()
+    first.attempts.update(checks={"from_a_later_version": 1})
+    Task.objects.update(status="succeeded")
+    with pytest.raises(ValueError, match="from_a_later_version"):
+        evaluations.advance_evaluations()
+    assert [run.status for run in Evaluation.objects.order_by("pk")] == ["running", "finished"]

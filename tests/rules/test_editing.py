@@ -12,6 +12,7 @@ from console.actions.errors import Invalid
 from console.actions.groups import member_names, save_group
 from console.models import AuditEntry
 from console.policy import config_file
+from console.policy.schemas import misfit
 from tests.api.conftest import Caller, refusal
 from tests.rules.test_argument_rules import Desk
 
@@ -147,3 +148,18 @@ def test_a_roles_group_is_out_of_the_forms_reach(client, admin):
     with pytest.raises(Invalid, match="is a role"):
         save_group(" admin ", [], actor=admin)
     assert member_names(role) == ["admin"]
+
+
+@pytest.mark.parametrize(
+    ("schema", "problem"),
+    [
+        (
+            {"$schema": "http://json-schema.org/draft-07/schema#", "items": [{"type": "integer"}]},
+            "0: 'a' is not",
+        ),
+        ({"items": [{"type": "integer"}]}, "cannot be used"),
+        ({"items": {"pattern": r"\p{L}"}}, "cannot be used"),
+    ],
+)
+def test_a_servers_schema_in_another_dialect_gives_a_sentence(schema, problem):
+    assert problem in misfit(["a"], schema)

@@ -67,7 +67,7 @@ def send(host: WebhookHost, url: str, message_id: str, payload: Any) -> Outcome:
     except TimeoutError:
         return Outcome(False, f"No answer within {SECONDS} s.")
     except httpx.HTTPError as error:
-        return Outcome(False, f"No answer: {error or type(error).__name__}")
+        return Outcome(False, f"No answer: {str(error) or type(error).__name__}")
 
 
 async def _post(url: str, body: str, headers: dict[str, str]) -> httpx.Response:

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from console.actions.access import SYSTEM, Actor, require
 from console.actions.audit import audit
 from console.actions.changes import short_transaction
+from console.actions.chores import each_apart
 from console.actions.configuration import remove
 from console.actions.errors import Conflict, NotFound
 from console.actions.operations import deleting
@@ -61,8 +62,7 @@ def request_erasure(user: User, *, actor: Actor) -> None:
 
 
 def advance_erasures() -> None:
-    for erasure in Erasure.objects.select_related("user"):
-        advance(erasure.user)
+    each_apart((erasure.user for erasure in Erasure.objects.select_related("user")), advance)
 
 
 def advance(user: User) -> None:

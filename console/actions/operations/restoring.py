@@ -6,7 +6,7 @@ from datetime import datetime
 
 from django.apps import apps
 from django.db import transaction
-from django.db.models import Model, Value
+from django.db.models import Model, Q, Value
 from django.db.models.functions import Concat, Now
 
 from console.actions import vault
@@ -38,7 +38,11 @@ def hold_restored_work() -> tuple[str, int, int]:
     stop = Stop(
         Status.HELD, Reason.PAUSED, f"{restored} It may have acted since: check before you resume it."
     )
-    going = Task.objects.live().filter(status__in=(Status.QUEUED, Status.RUNNING, Status.HELD))
+    expiring = Approval.objects.pending().exclude(expires_at=None)  # Their tasks go on with nobody looking.
+    going = Task.objects.live().filter(
+        Q(status__in=(Status.QUEUED, Status.RUNNING, Status.HELD))
+        | Q(status=Status.WAITING, pk__in=expiring.values("task"))
+    )
     ids = list(going.values_list("pk", flat=True))
     for task_id in ids:
         with suppress(NotFound), changing(going.filter(pk=task_id)) as task:

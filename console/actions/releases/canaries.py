@@ -9,6 +9,7 @@ from django.utils import timezone
 from console.actions import wakeups
 from console.actions.access import SYSTEM
 from console.actions.changes import short_transaction
+from console.actions.chores import each_apart
 from console.actions.notifications.causes import tell_of_rollback
 from console.actions.versions import end_rollout, lock_agent
 from console.models import Approval, Rollout, Task
@@ -21,10 +22,12 @@ _MEASURES = {"failed": "failed", "rejected": "had an action rejected"}
 
 
 def watch_canaries() -> None:
-    for rollout in Rollout.objects.running().filter(kind=Rollout.Kind.CANARY):
-        seen = sum(side["tasks"] for side in rollout.figures.values())
-        if timezone.now() >= rollout.looked_at + timedelta(seconds=seen / _TASKS_A_SECOND):
-            _look(rollout)
+    each_apart(filter(_is_due, Rollout.objects.running().filter(kind=Rollout.Kind.CANARY)), _look)
+
+
+def _is_due(rollout: Rollout) -> bool:
+    seen = sum(side["tasks"] for side in rollout.figures.values())
+    return timezone.now() >= rollout.looked_at + timedelta(seconds=seen / _TASKS_A_SECOND)
 
 
 def _look(rollout: Rollout) -> None:

@@ -15,6 +15,7 @@ from console.actions import wakeups
 from console.actions.access import SYSTEM, Actor, require
 from console.actions.audit import audit
 from console.actions.changes import short_transaction
+from console.actions.chores import each_apart
 from console.actions.errors import Conflict, Invalid
 from console.actions.releases import reports
 from console.actions.releases.cases import lock_set
@@ -92,15 +93,18 @@ def waits_for_level(run: Evaluation) -> bool:
 
 
 def advance_evaluations() -> None:
-    for run in Evaluation.objects.filter(status=Evaluation.Status.RUNNING).order_by("id"):
-        ungraded = run.attempts.filter(passed=None)
-        ready = ungraded.filter(Q(judge=None) | Q(judge__status__in=ENDED), task__status__in=ENDED)
-        _each(run, ready, _grade)
-        room = IN_FLIGHT - ungraded.exclude(task=None).count()
-        if room > 0 and not waits_for_level(run):
-            _each(run, ungraded.filter(task=None), _submit, room)
-        if not ungraded.exists():
-            _while_running(run, _finish)
+    each_apart(Evaluation.objects.filter(status=Evaluation.Status.RUNNING).order_by("id"), _advance)
+
+
+def _advance(run: Evaluation) -> None:
+    ungraded = run.attempts.filter(passed=None)
+    ready = ungraded.filter(Q(judge=None) | Q(judge__status__in=ENDED), task__status__in=ENDED)
+    _each(run, ready, _grade)
+    room = IN_FLIGHT - ungraded.exclude(task=None).count()
+    if room > 0 and not waits_for_level(run):
+        _each(run, ungraded.filter(task=None), _submit, room)
+    if not ungraded.exists():
+        _while_running(run, _finish)
 
 
 def _each(

@@ -13,6 +13,7 @@ from django.utils import timezone
 from console.actions import wakeups
 from console.actions.access import SYSTEM
 from console.actions.changes import changing, move, short_transaction
+from console.actions.chores import each_apart
 from console.actions.errors import NotFound
 from console.actions.releases.conduct import after_history, handed_over_at, history_of, outcome_of, use_of
 from console.actions.reruns import from_start_of
@@ -31,13 +32,15 @@ _MOST_READ = 5000
 
 
 def mirror_traffic() -> None:
-    for rollout in Rollout.objects.running().filter(kind=Rollout.Kind.SHADOW).select_related("candidate"):
-        _take_share(rollout)
     waiting = Mirror.objects.filter(compared=False)
-    for mirror in waiting.filter(shadow__status__in=ENDED).select_related("live", "shadow")[:MOST_WAITING]:
-        _compare(mirror)
     unwanted = waiting.exclude(rollout__status__in=(Rollout.Status.RUNNING, Rollout.Status.FINISHED))
     withdraw(unwanted.values_list("shadow", flat=True), "Its shadow traffic was stopped.")
+    running = Rollout.objects.running().filter(kind=Rollout.Kind.SHADOW).select_related("candidate")
+    ended = waiting.filter(shadow__status__in=ENDED).select_related("live", "shadow")[:MOST_WAITING]
+    try:
+        each_apart(running, _take_share)
+    finally:
+        each_apart(ended, _compare)
 
 
 def withdraw(task_ids: Collection[UUID | None], why: str) -> None:
