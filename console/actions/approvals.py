@@ -1,6 +1,5 @@
 """Deciding a card. The decision is written to the ledger, where the gate finds it."""
 
-import json
 from contextlib import suppress
 from typing import Any
 
@@ -21,7 +20,7 @@ from console.policy.lifecycle import Reason, Status, Stop, failure
 from console.policy.questions import Decision, Shape
 from console.policy.roles import Verb
 from console.policy.schemas import misfit
-from console.policy.values import digest, scrub, storable
+from console.policy.values import as_text, digest, scrub, storable
 
 NO_VALUE: Any = object()
 
@@ -165,7 +164,7 @@ def _fill_in(card: Approval, decision: str, args: Any, message: str, value: Any)
             raise Invalid("For a node, `value` is its update to the state, as an object.", field="value")
     elif decision == Decision.RESPOND and not message:
         if value is not NO_VALUE:
-            message = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            message = as_text(value)
         if not message and card.kind != Approval.Kind.IN_DOUBT:
             raise Invalid("A response needs `message`: what the agent is told.", field="message")
     card.message, card.value = message, None if value is NO_VALUE else value

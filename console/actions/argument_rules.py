@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.contrib.auth.models import Group, User
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q
@@ -16,11 +15,12 @@ from django.utils.translation import gettext as _
 from console.actions import terms
 from console.actions.access import Actor, require
 from console.actions.audit import audit
-from console.actions.errors import Conflict, Invalid, NotFound
+from console.actions.errors import Conflict, Invalid, NotFound, some_of
 from console.actions.groups import approver_groups
+from console.actions.users import users_who_may
 from console.models import ArgumentRule, Call, ToolRule
 from console.policy.levels import Risk
-from console.policy.roles import MATRIX, Verb
+from console.policy.roles import Verb
 from console.policy.values import digest, scrub
 
 KEYS = ("when", "effect", "approvals", "group", "not_requester", "expiry", "escalate_after", "escalate_to")
@@ -118,16 +118,14 @@ def warnings(tool: ToolRule, rules: list[ArgumentRule]) -> list[str]:
             found.append(f"Rule {number} fits every call, so those after it never apply.")
         if rule.effect == ArgumentRule.Effect.RUN and not tool.risk:
             found.append(f"Rule {number} lets nothing through until {tool.name} is classed.")
-        if rule.group and (able := _deciders(rule.group)) < rule.approvals:
+        if (
+            rule.group
+            and (able := users_who_may(Verb.DECIDE).filter(groups=rule.group).count()) < rule.approvals
+        ):
             found.append(
                 f"Rule {number} needs {rule.approvals} of “{rule.group}”, but {able} of them may decide."
             )
     return found
-
-
-def _deciders(group: Group) -> int:
-    roles = Q(groups__name__in=MATRIX[Verb.DECIDE]) | Q(is_superuser=True)
-    return User.objects.filter(groups=group).filter(roles, is_active=True).distinct().count()
 
 
 def _outcome(tool: ToolRule, call: Call, rules: list[ArgumentRule]) -> Outcome:
@@ -155,7 +153,7 @@ def _drafts(tool: ToolRule, wanted: Wanted) -> list[ArgumentRule]:
         values = {key: scrub(given[key]) for key in KEYS if given.get(key) not in (None, "")}
         for key in values.keys() & _GROUP_KEYS:
             if values[key] not in groups:
-                known = ", ".join(list(groups)[:30]) or "none"
+                known = some_of(list(groups))
                 raise BadRule(
                     index, key, f"There is no group “{values[key][:200]}”. The groups are: {known}."
                 )

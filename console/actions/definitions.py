@@ -12,7 +12,7 @@ from console.actions import memories
 from console.actions.access import Actor, require
 from console.actions.audit import audit
 from console.actions.configuration import configure, remove
-from console.actions.errors import Conflict, Invalid
+from console.actions.errors import Conflict, Invalid, some_of
 from console.actions.versions import add_version, put_in_service
 from console.models import Agent, McpServer, Prompt, Provider, Version
 from console.policy.definition import PARTS, TEAMS, Definition, Resolved
@@ -136,7 +136,7 @@ def _existing(table: type[Model], names: Collection[str], field: str) -> list[An
     rows = table._default_manager.in_bulk(names, field_name="name")
     for name in names:
         if name not in rows:
-            known = ", ".join(table._default_manager.values_list("name", flat=True)[:30]) or "none"
+            known = some_of(table._default_manager.values_list("name", flat=True))
             raise Invalid(
                 _("There is no %(kind)s “%(name)s”. There are: %(known)s.")
                 % {"kind": table._meta.verbose_name, "name": name, "known": known},

@@ -1,6 +1,13 @@
+from typing import Any
+
 from django.db import InterfaceError, OperationalError
 
 DATABASE_LOST = (OperationalError, InterfaceError)
+
+
+def some_of(names: Any) -> str:
+    """For a refusal that says what there is. `names` is a list or a queryset."""
+    return ", ".join(names[:30]) or "none"
 
 
 class Refused(Exception):

@@ -2,18 +2,17 @@ import secrets
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Q
 
 from console.actions.access import COMMAND_LINE
 from console.actions.audit import audit
-from console.actions.users import ensure_user
-from console.policy.roles import Role
+from console.actions.users import ensure_user, users_who_may
+from console.policy.roles import Role, Verb
 
 
 @transaction.atomic
 def create_first_administrator() -> tuple[str, str] | None:
     """The name and generated password, unless some administrator can sign in already."""
-    administrators = User.objects.filter(Q(groups__name=Role.ADMIN) | Q(is_superuser=True), is_active=True)
+    administrators = users_who_may(Verb.CONFIGURE)
     taken = User.objects.filter(username="admin").first()
     if any(user.has_usable_password() for user in administrators) or (taken and taken not in administrators):
         return None

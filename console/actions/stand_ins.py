@@ -1,11 +1,10 @@
 """Results for tool calls that are not made. Each function takes a task that is locked."""
 
-import json
-
 from console.actions import ledger
 from console.actions.cards import record_call
 from console.actions.records import recorded_calls
 from console.models import Call, Task
+from console.policy.values import as_text
 
 PLACEHOLDER = "Done. (This is a trial run: the action was recorded, and not carried out.)"
 
@@ -47,6 +46,5 @@ def _same_call(task: Task, call: Call) -> Call | None:
     same = next((row for row in alike if row.key == call.key), alike[min(made, len(alike) - 1)])
     if same.status == Call.Status.DONE and bool(same.tool_call_id) != bool(call.tool_call_id):
         # Another graph recorded it. A call with an id wants a message, and one without the bare value.
-        text = same.value if isinstance(same.value, str) else json.dumps(same.value, ensure_ascii=False)
-        return Call(status=Call.Status.ANSWERED, message=text)
+        return Call(status=Call.Status.ANSWERED, message=as_text(same.value))
     return same

@@ -8,15 +8,21 @@ from axes.utils import reset
 from django.contrib.auth.models import Group, User
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from console.actions.access import Actor, require
 from console.actions.audit import audit
 from console.actions.configuration import configure
 from console.actions.errors import Conflict, Invalid
-from console.policy.roles import Role, Verb
+from console.policy.roles import MATRIX, Role, Verb
 from console.policy.values import storable
+
+
+def users_who_may(verb: Verb) -> QuerySet[User]:
+    """The active ones. A superuser counts as an admin."""
+    by_role = Q(groups__name__in=MATRIX[verb]) | Q(is_superuser=True)
+    return User.objects.filter(by_role, is_active=True).distinct()
 
 
 @transaction.atomic
@@ -98,7 +104,6 @@ def _keeping_an_admin(actor: Actor) -> Iterator[None]:
     # Two admins could each remove the other at once; the lock makes the slower one see the first.
     list(Group.objects.select_for_update(no_key=True).filter(name=Role.ADMIN))
     yield
-    admins = User.objects.filter(Q(groups__name=Role.ADMIN) | Q(is_superuser=True), is_active=True)
     # The command line is exempt, because it can always make another.
-    if isinstance(actor, User) and not admins.exists():
+    if isinstance(actor, User) and not users_who_may(Verb.CONFIGURE).exists():
         raise Conflict(_("This would leave the console without an admin."))

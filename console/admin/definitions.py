@@ -1,12 +1,10 @@
-"""The form that defines an agent without code, and the library of prompts."""
+"""The form that defines an agent without code."""
 
 import json
 from typing import Any
 
-from django.contrib import admin, messages
+from django.contrib import messages
 from django.db import transaction
-from django.db.models import Model
-from django.forms import ModelForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
@@ -14,10 +12,9 @@ from django.utils.translation import gettext_lazy as _
 
 from console.actions.access import require
 from console.actions.configuration import configure
-from console.actions.definitions import define_agent, remove_unused, save_prompt, users_of, written
+from console.actions.definitions import define_agent, written
 from console.actions.errors import Conflict, Invalid
 from console.admin import releases
-from console.admin.forms import LimitsAdmin
 from console.admin.views import Done, change, page, typed, user_of, whole_number
 from console.models import Agent, McpServer, Prompt, Provider
 from console.policy.definition import BUILT_IN_NAMES, PARTS, TEAMS, Definition
@@ -125,36 +122,3 @@ def _entered(request: HttpRequest) -> dict[str, Any]:
         "context": given("context.summarize_after_tokens", "context.result_characters"),
         "memory": {"enabled": "memory.enabled" in request.POST, **given("memory.top", "memory.threshold")},
     }
-
-
-class PromptAdmin(LimitsAdmin):
-    can_add = True
-    list_title = _("Prompt library")
-    empty_text = _("No prompts yet. Add one to share it between agents.")
-    list_display = ["name", "beginning"]
-
-    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return ["name"] if obj else []
-
-    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return ["name", *PARTS]
-
-    @admin.display(description=_("Role and goal"))
-    def beginning(self, prompt: Prompt) -> str:
-        return prompt.role[:120]
-
-    def save_model(self, request: HttpRequest, obj: Any, form: ModelForm, change: bool) -> None:
-        values = self.entered(obj, form, change)
-        if drafts := save_prompt(obj, values, actor=user_of(request), in_service=False):
-            names = ", ".join(map(str, drafts))
-            messages.info(
-                request, _("These drafts have the new text, and are not yet in service: %s") % names
-            )
-
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        deleted, counts, needed, _protected = super().get_deleted_objects(objs, request)
-        return deleted, counts, needed, [str(agent) for prompt in objs for agent in users_of(prompt)]
-
-    def delete_model(self, request: HttpRequest, obj: Model) -> None:
-        assert isinstance(obj, Prompt)
-        remove_unused(obj, actor=user_of(request))

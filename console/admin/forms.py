@@ -1,47 +1,18 @@
-"""What the forms for limits build on."""
+"""What the forms of settings build on."""
 
-from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.db.models import Field, Model
-from django.forms import CharField, ModelChoiceField, ModelForm
+from django.forms import ModelChoiceField, ModelForm
 from django.http import HttpRequest
-from django.utils.translation import gettext as _
-from unfold.widgets import UnfoldAdminPasswordWidget
 
 from console.actions import vault
 from console.actions.configuration import remove
-from console.actions.errors import Invalid
 from console.admin.base import ConfigurationAdmin
+from console.admin.fields import SecretField
 from console.admin.views import user_of
-
-
-class SecretField(CharField):
-    widget = UnfoldAdminPasswordWidget({"autocomplete": "new-password"})
-
-    def __init__(self, *, check: Callable[[str], object], **options: Any) -> None:
-        super().__init__(**options)
-        self.check = check
-
-    def validate(self, value: str) -> None:
-        super().validate(value)
-        if value.lower().startswith("env:"):
-            raise ValidationError(_("Type the value itself. Only the command “apply” can name a variable."))
-        if len(value) > 4096 or not value.isprintable():
-            raise ValidationError(_("This is too long, or has hidden characters. Copy it again."))
-        try:
-            if value:
-                self.check(value)
-        except Invalid as refusal:
-            raise ValidationError(str(refusal)) from refusal
-
-
-def secret_in_words(stored: str) -> str:
-    if variable := vault.describe(stored).partition(":")[2]:
-        return _("From the variable %(name)s") % {"name": variable}
-    return _("Stored, encrypted")
+from console.policy.roles import Verb
 
 
 class PlainNumbers(ModelForm):
@@ -59,7 +30,7 @@ class PlainNumbers(ModelForm):
 class LimitsAdmin(ConfigurationAdmin):
     """If its rows can be added, they can be removed."""
 
-    form = PlainNumbers
+    form: Any = PlainNumbers
     none_means: dict[str, Any] = {}  # For a relation that may be left empty.
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
@@ -78,3 +49,31 @@ class LimitsAdmin(ConfigurationAdmin):
 
     def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
         """Django's own log would repeat the audit log."""
+
+
+class SecretForm(ModelForm):
+    """On a stored row, a secret that is left empty stays as it is."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for field in self.fields.values():
+            if isinstance(field, SecretField) and self.instance.pk:
+                field.required, field.label = False, field.label_to_replace
+
+
+class SecretAdmin(LimitsAdmin):
+    """For rows that hold a secret, and so are for admins alone."""
+
+    view_verb = Verb.CONFIGURE
+    can_add = True
+
+    def entered(self, obj: Model, form: ModelForm, change: bool) -> dict[str, Any]:
+        values = super().entered(obj, form, change)
+        for name, field in form.fields.items():
+            if isinstance(field, SecretField) and (typed := form.cleaned_data[name]):
+                values |= {field.column: vault.seal(typed), **self.following_from(typed)}
+        return values
+
+    def following_from(self, secret: str) -> dict[str, Any]:
+        """The other columns that a new secret sets."""
+        return {}

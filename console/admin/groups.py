@@ -4,16 +4,17 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.contrib.auth.models import Group, User
-from django.db.models import Q, QuerySet
+from django.contrib.auth.models import Group
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
 from console.actions.groups import approver_groups, member_names, remove_group, save_group
+from console.actions.users import users_who_may
 from console.admin.forms import LimitsAdmin
 from console.admin.views import user_of
-from console.policy.roles import MATRIX, Verb
+from console.policy.roles import Verb
 
 
 class GroupForm(forms.ModelForm):
@@ -27,14 +28,13 @@ class GroupForm(forms.ModelForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.initial["members"] = present = member_names(self.instance) if self.instance.pk else []
-        deciders = User.objects.filter(Q(groups__name__in=MATRIX[Verb.DECIDE]) | Q(is_superuser=True))
-        names = {*deciders.filter(is_active=True).values_list("username", flat=True), *present}
+        names = {*users_who_may(Verb.DECIDE).values_list("username", flat=True), *present}
         self.fields["members"].choices = [(name, name) for name in sorted(names)]  # type: ignore[attr-defined]
 
 
 class GroupAdmin(LimitsAdmin):
     can_add = True
-    form = GroupForm  # type: ignore[assignment]
+    form = GroupForm
     list_title = _("Approver groups")
     empty_text = _("No groups yet. A rule on a tool's arguments can ask that a group's members approve.")
     list_display = fields = ["name", "members"]

@@ -1,24 +1,23 @@
 """Providers, and the keys that agents have of their own. A key can be written here, and never read."""
 
-import re
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.contrib.humanize.templatetags.humanize import intcomma
-from django.core.exceptions import ValidationError
 from django.db.models import Model
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
-from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextInputWidget, UnfoldBooleanWidget
+from unfold.widgets import UnfoldBooleanWidget
 
 from console.actions import vault
 from console.actions.access import require
 from console.actions.configuration import configure
 from console.actions.providers import check_connection
-from console.admin.forms import LimitsAdmin, secret_in_words
+from console.admin.fields import KeyField, NamesField, secret_in_words
+from console.admin.forms import LimitsAdmin
 from console.admin.views import Done, change, user_of
 from console.models import AgentKey, Provider
 from console.policy.roles import Verb
@@ -28,27 +27,6 @@ _RATES = {
     "tokens_per_minute": _("%s tokens a minute"),
     "concurrent_calls": _("%s calls at once"),
 }
-
-
-class KeyField(forms.CharField):
-    widget = UnfoldAdminPasswordWidget({"autocomplete": "new-password"})
-
-    def validate(self, value: str) -> None:
-        super().validate(value)
-        if value.lower().startswith("env:"):
-            raise ValidationError(_("Type the key itself. Only the command “apply” can name a variable."))
-        if not re.fullmatch("[!-~]{0,4096}", value):
-            raise ValidationError(_("A key has no spaces, accents or hidden characters. Copy it again."))
-
-
-class NamesField(forms.CharField):
-    widget = UnfoldAdminTextInputWidget
-
-    def prepare_value(self, value: Any) -> Any:
-        return ", ".join(value) if isinstance(value, list) else value
-
-    def to_python(self, value: Any) -> Any:
-        return re.findall(r"[^\s,;，、]+", value or "")
 
 
 class ProviderForm(forms.ModelForm):
@@ -89,7 +67,7 @@ class _KeyHolderAdmin(LimitsAdmin):
 
 
 class ProviderAdmin(_KeyHolderAdmin):
-    form = ProviderForm  # type: ignore[assignment]
+    form = ProviderForm
     empty_text = _("No providers yet. Add one to give it a key or rate limits.")
     list_display = ["name", "where", "key", "limits"]
     change_form_outer_before_template = "console/parts/provider.html"
@@ -124,7 +102,7 @@ class AgentKeyForm(forms.ModelForm):
 
 
 class AgentKeyAdmin(_KeyHolderAdmin):
-    form = AgentKeyForm  # type: ignore[assignment]
+    form = AgentKeyForm
     empty_text = _("No agent has a key of its own. Give it one to keep its bill apart from the others'.")
     list_display = ["agent", "provider", "key"]
     list_select_related = ["agent", "provider"]

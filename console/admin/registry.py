@@ -6,10 +6,11 @@ from django.contrib.auth.models import Group, User
 from console import models
 from console.admin import (
     agents,
-    definitions,
+    deliveries,
     groups,
     limits,
     notifications,
+    prompts,
     providers,
     records,
     redaction,
@@ -26,7 +27,7 @@ def register(site: AdminSite) -> None:
     site.unregister([User, Group])  # Importing Django's user admin, to build on it, registers these.
     site.register(models.Agent, agents.AgentAdmin)
     site.register(models.ToolRule, rules.ToolRuleAdmin)
-    site.register(models.Prompt, definitions.PromptAdmin)
+    site.register(models.Prompt, prompts.PromptAdmin)
     site.register(models.Provider, providers.ProviderAdmin)
     site.register(models.AgentKey, providers.AgentKeyAdmin)
     site.register(models.Price, limits.PriceAdmin)
@@ -39,7 +40,7 @@ def register(site: AdminSite) -> None:
     site.register(models.Database, tool_settings.DatabaseAdmin)
     site.register(models.Channel, notifications.ChannelAdmin)
     site.register(models.WebhookHost, notifications.WebhookHostAdmin)
-    site.register(models.Delivery, notifications.DeliveryAdmin)
+    site.register(models.Delivery, deliveries.DeliveryAdmin)
     site.register(Group, groups.GroupAdmin)
     site.register(User, users.UserAdmin)
     site.register(models.LevelChange, records.LevelChangeAdmin)

@@ -1,20 +1,9 @@
-"""Deleting data: by age, and all of one user's."""
+"""Deleting data by age."""
 
-from django.contrib import messages
-from django.contrib.auth.models import User
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404
-from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from console.actions.access import require
-from console.actions.errors import Invalid
-from console.actions.operations.erasure import holdings, request_erasure
 from console.admin.base import SingleFormAdmin
-from console.admin.views import Done, change, page, typed, user_of
-from console.models import Erasure
 from console.models.retention import Part
-from console.policy.roles import Verb
 
 
 class RetentionAdmin(SingleFormAdmin):
@@ -31,29 +20,3 @@ class RetentionAdmin(SingleFormAdmin):
             },
         )
     ]
-
-
-def confirm_erasure(request: HttpRequest, user_id: int) -> HttpResponse:
-    require(request.user, Verb.CONFIGURE)
-    person = get_object_or_404(User, pk=user_id)
-    return page(
-        request,
-        "erase",
-        _("Erase %(name)s") % {"name": person},
-        person=person,
-        has={what.replace(" ", "_"): count for what, count in holdings(person).items()},
-        erasure=Erasure.objects.filter(user=person).first(),
-    )
-
-
-@change
-def erase(request: HttpRequest, user_id: int) -> Done:
-    require(request.user, Verb.CONFIGURE)
-    person = get_object_or_404(User, pk=user_id)
-    if User.normalize_username(typed(request, "name").strip()) != person.username:
-        raise Invalid(_("To confirm, type “%(name)s”.") % {"name": person}, field="name")
-    request_erasure(person, actor=user_of(request))
-    messages.success(
-        request, _("%(name)s is being erased, and will then leave this list.") % {"name": person}
-    )
-    return Done(go_to=reverse("admin:auth_user_changelist"))

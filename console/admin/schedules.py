@@ -25,7 +25,7 @@ class ScheduleForm(forms.ModelForm):
 
 
 class ScheduleAdmin(LimitsAdmin):
-    form = ScheduleForm  # type: ignore[assignment]
+    form = ScheduleForm
     can_add = True
     empty_text = _("No schedules yet. Add one to start an agent's task at set times.")
     list_display = ["name", "agent", "when", "next_time", "last_time"]

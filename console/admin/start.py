@@ -1,8 +1,6 @@
 """Starting a task, in a new thread or as a thread's next message."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
 from typing import Any
 from uuid import UUID
 
@@ -12,7 +10,6 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from console.actions.access import require, tasks_for
-from console.actions.errors import TooMany
 from console.actions.submissions import find_agent, submit_task
 from console.admin.arguments import types_of
 from console.admin.views import Done, change, page, read_json, typed, user_of
@@ -69,25 +66,12 @@ def start(request: HttpRequest) -> HttpResponse:
     return page(request, "start", _("Start a task"), **start_form(request))
 
 
-def _with_retry_after(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    @wraps(view)
-    def answer(request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        response = view(request, **kwargs)
-        if response.status_code == TooMany.status:
-            response["Retry-After"] = vars(request)["retry_after"]
-        return response
-
-    return answer
-
-
-@_with_retry_after
 @change
 def submit(request: HttpRequest) -> Done:
     require(request.user, Verb.SUBMIT)
     return _submit(request, find_agent(typed(request, "agent")), typed(request, "mode") or Task.Mode.LIVE)
 
 
-@_with_retry_after
 @change
 def continue_thread(request: HttpRequest, task_id: UUID) -> Done:
     task = get_object_or_404(tasks_for(request.user), pk=task_id)
@@ -98,9 +82,5 @@ def _submit(request: HttpRequest, agent: Agent, mode: str, thread_id: UUID | Non
     value: Any = typed(request, "input")
     if value.strip() and ("json" in request.POST or not agent.takes_messages):
         value = read_json(value, label=_("The input"), field="input")
-    try:
-        task = submit_task(agent.name, value, actor=user_of(request), thread_id=thread_id, mode=mode)
-    except TooMany as refusal:
-        vars(request)["retry_after"] = refusal.retry_after
-        raise
+    task = submit_task(agent.name, value, actor=user_of(request), thread_id=thread_id, mode=mode)
     return Done(go_to=reverse("admin:task", args=[task.pk]))

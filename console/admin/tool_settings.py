@@ -9,13 +9,12 @@ from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext_lazy as _
 from langchain_core.tools import ToolException
 
-from console.actions import vault
 from console.actions.access import require
 from console.actions.errors import Invalid
 from console.actions.tool_settings import check_typed_address
 from console.admin.base import SingleFormAdmin
-from console.admin.forms import LimitsAdmin, SecretField, secret_in_words
-from console.admin.providers import NamesField
+from console.admin.fields import AddressField, NamesField, secret_in_words
+from console.admin.forms import SecretAdmin, SecretForm
 from console.admin.views import Done, change
 from console.models import Database
 from console.policy.roles import Verb
@@ -55,9 +54,8 @@ class WebAccessAdmin(SingleFormAdmin):
     ]
 
 
-class DatabaseForm(forms.ModelForm):
-    address = SecretField(
-        label=_("Address"),
+class DatabaseForm(SecretForm):
+    address = AddressField(
         check=check_typed_address,
         help_text=_(
             "postgresql://user:password@host/database, best with a user that can read nothing else. Stored "
@@ -70,16 +68,9 @@ class DatabaseForm(forms.ModelForm):
         help_text=_("Tables or views, separated by commas, such as orders, sales.regions."),
     )
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        if self.instance.pk:
-            self.fields["address"].required, self.fields["address"].label = False, _("New address")
 
-
-class DatabaseAdmin(LimitsAdmin):
-    form = DatabaseForm  # type: ignore[assignment]
-    view_verb = Verb.CONFIGURE
-    can_add = True
+class DatabaseAdmin(SecretAdmin):
+    form = DatabaseForm
     empty_text = _("No databases yet. Add one for the tools describe_tables and run_sql to read.")
     list_display = ["name", "stored", "allowed", "max_rows"]
     readonly_fields = ["stored"]
@@ -88,9 +79,8 @@ class DatabaseAdmin(LimitsAdmin):
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["name", *(["stored"] if obj else []), "address", "tables", "max_rows", "seconds"]
 
-    def entered(self, obj: Any, form: forms.ModelForm, change: bool) -> dict[str, Any]:
-        typed = form.cleaned_data["address"]
-        return super().entered(obj, form, change) | ({"url": vault.seal(typed), "file": ""} if typed else {})
+    def following_from(self, secret: str) -> dict[str, Any]:
+        return {"file": ""}
 
     @admin.display(description=_("Address"))
     def stored(self, database: Database) -> str:

@@ -14,7 +14,7 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from console.actions.errors import Invalid, Refused
+from console.actions.errors import Invalid, Refused, TooMany
 from console.admin.status import status_context
 
 
@@ -51,7 +51,8 @@ def change(view: Callable[..., Done]) -> Callable[..., HttpResponse]:
             return JsonResponse(vars(view(request, **kwargs)))
         except Refused as refusal:
             field = getattr(refusal, "field", None)
-            return JsonResponse({"error": str(refusal), "field": field}, status=refusal.status)
+            wait = {"Retry-After": str(refusal.retry_after)} if isinstance(refusal, TooMany) else {}
+            return JsonResponse({"error": str(refusal), "field": field}, status=refusal.status, headers=wait)
 
     return answer
 

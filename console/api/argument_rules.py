@@ -1,8 +1,7 @@
-"""Tools' rules on arguments, and the groups that they name."""
+"""Tools' rules on arguments."""
 
 from typing import Any
 
-from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
@@ -13,11 +12,10 @@ from rest_framework.views import APIView
 
 from console.actions import argument_rules as actions
 from console.actions.access import require
-from console.actions.groups import approver_groups, member_names, save_group
 from console.api.authentication import actor
 from console.api.inputs import Body, Choice, FreeText, Input
 from console.api.outputs import TextOrNull
-from console.api.pagination import ByName, OldestFirst
+from console.api.pagination import OldestFirst
 from console.models import ArgumentRule, ToolRule
 from console.policy.roles import Verb
 
@@ -72,14 +70,6 @@ class PreviewSerializer(serializers.Serializer[Any]):
     warnings = serializers.ListField(child=serializers.CharField())
 
 
-class GroupSerializer(Body):
-    name = FreeText()
-    members = serializers.ListField(child=FreeText(), max_length=1000, help_text="User names.")
-
-    def to_representation(self, group: Group) -> dict[str, Any]:
-        return {"name": group.name, "members": member_names(group)}
-
-
 @extend_schema_view(get=extend_schema(summary="List agents' tools and nodes", parameters=[ToolFilter]))
 class Tools(ListAPIView[ToolRule]):
     queryset = ToolRule.objects.none()  # Tells the schema the model.
@@ -117,19 +107,3 @@ class Preview(APIView):
             tool, ArgumentRulesSerializer.read(request.data)["rules"], actor=actor(request)
         )
         return Response(PreviewSerializer(found).data)
-
-
-@extend_schema_view(get=extend_schema(summary="List approver groups"))
-class Groups(ListAPIView[Group]):
-    queryset = Group.objects.none()
-    serializer_class = GroupSerializer
-    pagination_class = ByName
-
-    def get_queryset(self) -> QuerySet[Group]:
-        require(self.request.user, Verb.OBSERVE)
-        return approver_groups().prefetch_related("user_set")
-
-    @extend_schema(summary="Add an approver group, or replace its members")
-    def put(self, request: Request) -> Response:
-        group = save_group(**GroupSerializer.read(request.data), actor=actor(request))
-        return Response(GroupSerializer(group).data)

@@ -1,8 +1,6 @@
-"""Versions, their promotion and rollback, shadow traffic and canaries."""
+"""Versions, and their promotion and rollback."""
 
-from typing import Any, TypeVar
-
-from django.db.models import Model, QuerySet
+from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView
@@ -12,38 +10,18 @@ from rest_framework.views import APIView
 
 from console.actions.access import require
 from console.actions.definitions import define_agent
-from console.actions.errors import Conflict, Invalid, NotFound
-from console.actions.releases import drafts, gate, mirrors, promotion, rollouts
+from console.actions.errors import Conflict, Invalid
+from console.actions.releases import drafts, gate, promotion
 from console.actions.submissions import find_agent
 from console.api.authentication import actor
-from console.api.inputs import Body, Choice, FreeText, Input
+from console.api.inputs import Body, FreeText
+from console.api.observing import OfAgent, observed, of_agent
 from console.api.outputs import TextOrNull
 from console.api.schema import errors
-from console.models import Mirror, Rollout, Version
+from console.models import Version
 from console.policy.roles import Verb
 
-M = TypeVar("M", bound=Model)
-
-
-class OfAgent(Input):
-    agent = FreeText(required=False, help_text="Only this agent's.")
-
-
-def observed(request: Request, rows: QuerySet[M], id: int) -> M:
-    require(request.user, Verb.OBSERVE)
-    if (row := rows.filter(pk=id).first()) is None:
-        raise NotFound(f"There is no such {rows.model._meta.verbose_name}.")
-    return row
-
-
-def of_agent(request: Request, rows: QuerySet[M], path: str = "agent") -> QuerySet[M]:
-    require(request.user, Verb.OBSERVE)
-    name = OfAgent.read(request.query_params).get("agent")
-    return rows.filter(**{path: find_agent(name)}) if name else rows
-
-
 VERSIONS = Version.objects.select_related("agent")
-_ROLLOUTS = Rollout.objects.select_related("agent", "candidate", "baseline")
 
 
 class VersionSerializer(serializers.ModelSerializer[Version]):
@@ -89,46 +67,6 @@ class PromotionSerializer(Body):
     override = FreeText(
         default="", allow_blank=True, help_text="An admin's reason to go on although blocked."
     )
-
-
-class ShareSerializer(Body):
-    percent = serializers.IntegerField(default=rollouts.USUAL_PERCENT)
-
-
-class NewCanarySerializer(ShareSerializer, PromotionSerializer):
-    per = Choice(Rollout.Per.choices, default=Rollout.Per.THREAD.value, help_text="What stays on one side.")
-
-
-class RolloutSerializer(serializers.ModelSerializer[Rollout]):
-    agent = serializers.CharField(source="agent.name")
-    candidate = serializers.IntegerField(source="candidate.number")
-    baseline = serializers.IntegerField(source="baseline.number")
-    reason = TextOrNull(help_text="Why it ended.")
-
-    class Meta:
-        model = Rollout
-        fields = read_only_fields = (
-            *("id", "agent", "kind", "candidate", "baseline", "percent", "per", "status", "reason"),
-            *("started_by", "started_at", "ended_at"),
-        )
-
-
-class RolloutDetailSerializer(RolloutSerializer):
-    figures = serializers.SerializerMethodField()
-
-    class Meta(RolloutSerializer.Meta):
-        fields = read_only_fields = (*RolloutSerializer.Meta.fields, "figures")  # type: ignore[assignment]
-
-    def get_figures(self, rollout: Rollout) -> dict[str, Any]:
-        return mirrors.summary(rollout) if rollout.kind == Rollout.Kind.SHADOW else rollout.figures
-
-
-class MirrorSerializer(serializers.ModelSerializer[Mirror]):
-    class Meta:
-        model = Mirror
-        fields = read_only_fields = (
-            *("live", "shadow", "compared", "outcome_differs", "actions_differ", "answer_differs"),
-        )
 
 
 def _answer(request: Request, id: int, status: int = 200) -> Response:
@@ -192,58 +130,3 @@ class RollBack(APIView):
     def post(self, request: Request, id: int) -> Response:
         Body.read(request.data)
         return _answer(request, promotion.roll_back(observed(request, VERSIONS, id), actor=actor(request)).pk)
-
-
-class Shadow(APIView):
-    @extend_schema(
-        summary="Mirror a share of live tasks to a version",
-        request=ShareSerializer,
-        responses={201: RolloutSerializer, **errors(409)},
-    )
-    def post(self, request: Request, id: int) -> Response:
-        body = ShareSerializer.read(request.data)
-        started = rollouts.start_shadow(observed(request, VERSIONS, id), actor=actor(request), **body)
-        return Response(RolloutSerializer(started).data, 201)
-
-
-class Canary(APIView):
-    @extend_schema(
-        summary="Send a share of live tasks to a version",
-        request=NewCanarySerializer,
-        responses={201: RolloutSerializer, **errors(409)},
-    )
-    def post(self, request: Request, id: int) -> Response:
-        body = NewCanarySerializer.read(request.data)
-        started = rollouts.start_canary(observed(request, VERSIONS, id), actor=actor(request), **body)
-        return Response(RolloutSerializer(started).data, 201)
-
-
-@extend_schema_view(get=extend_schema(summary="List canaries and shadow traffic", parameters=[OfAgent]))
-class Rollouts(ListAPIView[Rollout]):
-    serializer_class = RolloutSerializer
-
-    def get_queryset(self) -> QuerySet[Rollout]:
-        return of_agent(self.request, _ROLLOUTS.all())
-
-
-class OneRollout(APIView):
-    @extend_schema(summary="Read a rollout's figures", responses=RolloutDetailSerializer)
-    def get(self, request: Request, id: int) -> Response:
-        return Response(RolloutDetailSerializer(observed(request, _ROLLOUTS, id)).data)
-
-
-class Stop(APIView):
-    @extend_schema(summary="Stop a rollout", request=None, responses={200: RolloutSerializer, **errors(409)})
-    def post(self, request: Request, id: int) -> Response:
-        Body.read(request.data)
-        rollouts.stop_rollout(rollout := observed(request, _ROLLOUTS, id), actor=actor(request))
-        return Response(RolloutSerializer(rollout).data)
-
-
-@extend_schema_view(get=extend_schema(summary="List the tasks that were mirrored, newest first"))
-class Mirrors(ListAPIView[Mirror]):
-    serializer_class = MirrorSerializer
-    queryset = Mirror.objects.none()  # Tells the schema the model.
-
-    def get_queryset(self) -> QuerySet[Mirror]:
-        return observed(self.request, _ROLLOUTS, self.kwargs["id"]).mirrors.all()

@@ -12,6 +12,7 @@ from typing import Any
 from console.policy.answers import read_json
 from console.policy.cases import Checks, ToolUse
 from console.policy.schemas import misfit
+from console.policy.values import as_text
 
 MOST_DROP = 5  # Percentage points.
 PASSING_SCORE = 4
@@ -181,4 +182,4 @@ def _folded(text: str) -> str:
 
 
 def _quoted(value: Any) -> str:
-    return f"“{(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))[:200]}”"
+    return f"“{as_text(value)[:200]}”"

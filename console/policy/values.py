@@ -52,6 +52,11 @@ def plain(value: Any) -> Any:
     return _as_json(value, shown, _DEEPEST)
 
 
+def as_text(value: Any) -> str:
+    """Text as it is, and other JSON data as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 def digest(*values: Any) -> str:
     """A name for the values that is the same in every process."""
     text = json.dumps(_as_json(values, storable, _DEEPEST), sort_keys=True)

@@ -15,7 +15,7 @@ from markdown_it import MarkdownIt
 
 from console.admin import wording
 from console.policy.roles import Role
-from console.policy.values import plain
+from console.policy.values import as_text, plain
 
 register = template.Library()
 
@@ -138,9 +138,7 @@ def _leaf(data: Any, limit: int | None) -> SafeString:
 def brief(data: Any) -> str:
     """One line, for a list."""
     pairs = data.items() if isinstance(data, dict) else [("", data)]
-    texts = (
-        (key, item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)) for key, item in pairs
-    )
+    texts = ((key, as_text(item)) for key, item in pairs)
     line = ", ".join(f"{key}: {text[:200]}" if key else text[:200] for key, text in texts)
     return line if len(line) <= 140 else f"{line[:139]}…"
 

@@ -1,13 +1,11 @@
 """The tools that every defined agent has."""
 
-import json
-from typing import Any
-
 from django.db.models import QuerySet
 from langchain_core.tools import ToolException, tool
 from langgraph.types import interrupt
 
 from console.models import Call
+from console.policy.values import as_text
 from console.tools.context import FIRST_RULE, PERSONAL, about_task
 
 PAGE_CHARACTERS = 6000
@@ -40,10 +38,6 @@ def tool_results() -> QuerySet[Call]:
     """The ledger is where whole results are kept."""
     calls = Call.objects.filter(task__thread__in=about_task().threads, kind=Call.Kind.TOOL)
     return calls.filter(status__in=(Call.Status.DONE, Call.Status.ANSWERED)).only("value", "message")
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 OWN_TOOLS = [give_up, hand_over, read_result]

@@ -1,11 +1,10 @@
-import json
 from typing import Annotated, Any
 
 from langchain_core.tools import ToolException, tool
 from pydantic import Field
 
 from console.models import Database
-from console.policy.values import plain
+from console.policy.values import as_text, plain
 from console.tools.databases import connected
 from console.tools.settings import pick
 
@@ -39,5 +38,5 @@ def run_sql(
 
 def _cell(value: Any) -> Any:
     value = f"[{len(value)} bytes]" if isinstance(value, bytes) else plain(value)
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = as_text(value)
     return value if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"

@@ -1,6 +1,5 @@
 """What a notification says. Its readers may have no role at all, so everything in it is redacted."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ from console.actions.redaction import redact, redactor
 from console.models import Approval, Event, LevelChange, Rollout, Schedule, Task
 from console.policy.chat_text import one_line
 from console.policy.levels import Level
+from console.policy.values import as_text
 
 _MOST_ARGUMENTS = 6
 
@@ -29,7 +29,7 @@ def _message(title: str, facts: dict[str, Any], path: str, tone: str) -> Message
 
 def _arguments(args: Any) -> str:
     def text(value: Any) -> str:
-        return one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 100)
+        return one_line(as_text(value), 100)
 
     args = redact(args)
     if not isinstance(args, dict):

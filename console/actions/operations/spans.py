@@ -15,7 +15,7 @@ from console.models import Call, Event, Task
 from console.models.tally import EPOCH
 from console.policy.lifecycle import ENDED
 from console.policy.redaction import Redactor
-from console.policy.values import digest
+from console.policy.values import as_text, digest
 
 ENDINGS = [f"task.{status}" for status in ENDED]
 NEWEST_MESSAGES = 20
@@ -156,8 +156,7 @@ def _message(message: dict[str, Any], hide: Redactor) -> dict[str, Any]:
 
 def _text(value: Any, hide: Redactor) -> str:
     """Redacted before it is cut, since half a card number would pass."""
-    hidden = hide(value)
-    return (hidden if isinstance(hidden, str) else json.dumps(hidden, ensure_ascii=False))[:LONGEST_TEXT]
+    return as_text(hide(value))[:LONGEST_TEXT]
 
 
 def _nanoseconds(at: datetime) -> int:

@@ -9,7 +9,7 @@ from django.db.models import F
 from django.utils.translation import gettext as _
 
 from console.actions.access import Actor, require
-from console.actions.errors import Invalid
+from console.actions.errors import Invalid, some_of
 from console.actions.versions import add_version, lock_agent, put_in_service
 from console.models import Agent, Version
 from console.policy.configurable import flaw
@@ -45,7 +45,7 @@ def configure_graph(
     graph = storable(graph or now.graph)
     configurable = now.definition if configurable is None else scrub(configurable)
     if graph != now.graph and graph not in (graphs := loaded_graphs()):
-        known = ", ".join(graphs[:30]) or "none"
+        known = some_of(graphs)
         raise Invalid(
             _("No graph “%(graph)s” is loaded. The graphs are: %(known)s.")
             % {"graph": graph[:200], "known": known},

@@ -15,8 +15,9 @@ from langgraph.types import interrupt
 from console.actions.errors import DATABASE_LOST
 from console.policy import answers
 from console.policy.definition import Output
+from console.policy.values import as_text
 from console.tools.context import about_task
-from console.tools.own import as_text, tool_results
+from console.tools.own import tool_results
 
 TRIES = 3
 _FINAL = "final_answer"

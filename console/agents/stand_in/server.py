@@ -2,16 +2,14 @@
 
 import json
 import re
-import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from console.agents.stand_in import defined, research, support
 from console.agents.stand_in.chat import Reply, Request
+from console.tools.loopback import LoopbackServer, QuietHandler
 
 # Each answers the requests of its own agents, and gives None for any other.
 RULES: list[Callable[[Request], Reply | None]] = [research.answer, support.answer]
@@ -23,25 +21,10 @@ _MOST_PACED_WORDS = 100
 
 def start_stand_in() -> str:
     """Serve until the process ends. Returns the base URL."""
-    server = _Server(("127.0.0.1", 0), _Handler)
-    threading.Thread(target=server.serve_forever, name="stand-in", daemon=True).start()
-    return f"http://127.0.0.1:{server.server_port}/v1"
+    return LoopbackServer(_Handler).start("stand-in") + "/v1"
 
 
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 256
-
-
-class _Handler(BaseHTTPRequestHandler):
-    disable_nagle_algorithm = True
-
-    def handle(self) -> None:
-        with suppress(ConnectionError):  # A cancelled task hangs up.
-            super().handle()
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
-
+class _Handler(QuietHandler):
     def do_POST(self) -> None:
         try:
             length = int(self.headers.get("Content-Length", 0))

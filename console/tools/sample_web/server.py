@@ -1,17 +1,14 @@
 """Serves the sample web: SearXNG's JSON, a feed, pages, and a chat that takes Apprise's JSON."""
 
 import json
-import threading
 import time
 from collections import deque
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from django.utils.feedgenerator import Rss201rev2Feed
 from django.utils.html import format_html, format_html_join
 
+from console.tools.loopback import LoopbackServer, QuietHandler
 from console.tools.sample_web import content
 
 USUAL_PORT = 8731  # So that links and schedules still work after a restart.
@@ -30,28 +27,17 @@ def start_sample_web(port: int = USUAL_PORT) -> str:
         server = _Server(port)
     except OSError:
         server = _Server(0)
-    threading.Thread(target=server.serve_forever, name="sample-web", daemon=True).start()
-    return server.url
+    return server.start("sample-web")
 
 
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 256
-
+class _Server(LoopbackServer):
     def __init__(self, port: int) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler, port)
         self.messages: deque[tuple[str, str]] = deque(maxlen=50)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     server: _Server
-
-    def handle(self) -> None:
-        with suppress(ConnectionError):
-            super().handle()
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
 
     def do_GET(self) -> None:
         url, now = urlsplit(self.path), time.time()

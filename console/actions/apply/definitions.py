@@ -1,12 +1,11 @@
 """The parts of `apply` that define agents: MCP servers, the prompt library, and versions."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from console.actions.access import Actor
+from console.actions.apply.applied import Change, at, stored_or_new
 from console.actions.definitions import define_agent, remove_unused, save_prompt, written
-from console.actions.errors import Invalid, Refused
 from console.actions.mcp_servers import save_server
 from console.actions.releases.drafts import configure_graph
 from console.models import Agent, McpServer, Prompt
@@ -14,28 +13,29 @@ from console.policy.config_file import AgentConfig, ConfigFile
 from console.policy.definition import Definition
 from console.policy.mcp import ServerConfig
 
-Change = tuple[str, object, object]  # A path, with what it was and what it is.
 VERSION_KEYS = ("graph", "configurable", "note", "draft", *Definition.model_fields)
 
 
 def define(config: ConfigFile, folder: Path, actor: Actor) -> Iterator[Change]:
     for name, server in config.mcp_servers.items():
-        with _at(path := f"mcp_servers.{name}"):
+        with at(path := f"mcp_servers.{name}"):
             before = McpServer.objects.filter(name=name).values_list("where", flat=True).first()
             wanted = not (server.remove or server.disabled)
             if wanted and save_server(name, _placed(server, folder), actor=actor, applied=True):
-                yield path, before, server.where
+                yield Change(path, before, server.where)
     for name, parts in config.prompts.items():
-        prompt = Prompt.objects.filter(name=name).first() or Prompt(name=name)
+        prompt = stored_or_new(Prompt, name=name)
         was = {part: getattr(prompt, part) for part in parts.given()}
         if not parts.remove:
-            with _at(f"prompts.{name}"):
+            with at(f"prompts.{name}"):
                 versions = save_prompt(prompt, parts.given(), actor=actor, in_service=True)
-            yield from ((f"prompts.{name}.{p}", was[p], t) for p, t in parts.given().items() if t != was[p])
-            yield from ((f"agents.{one.agent}.version", None, one.number) for one in versions)
+            yield from (
+                Change(f"prompts.{name}.{p}", was[p], t) for p, t in parts.given().items() if t != was[p]
+            )
+            yield from (Change(f"agents.{one.agent}.version", None, one.number) for one in versions)
     # Members before their teams.
     for name, agent in sorted(config.agents.items(), key=lambda item: bool(item[1].members)):
-        with _at(f"agents.{name}"):
+        with at(f"agents.{name}"):
             yield from _define(name, agent, actor)
 
 
@@ -47,9 +47,9 @@ def remove(config: ConfigFile, actor: Actor) -> Iterator[Change]:
     prompts = [name for name, one in config.prompts.items() if one.remove]
     unwanted += [(f"prompts.{row}", row) for row in Prompt.objects.filter(name__in=prompts)]
     for path, row in unwanted:
-        with _at(path):
+        with at(path):
             remove_unused(row, actor=actor)
-        yield path, row.name, None
+        yield Change(path, row.name, None)
 
 
 def _define(name: str, wanted: AgentConfig, actor: Actor) -> Iterator[Change]:
@@ -68,9 +68,9 @@ def _define(name: str, wanted: AgentConfig, actor: Actor) -> Iterator[Change]:
             agent, wanted.graph, wanted.configurable, actor=actor, note=note, in_service=in_service
         )
     if version and (in_service or current is None):
-        yield f"agents.{name}.version", current and current.number, version.number
+        yield Change(f"agents.{name}.version", current and current.number, version.number)
     elif version:
-        yield f"agents.{name}.draft", None, version.number
+        yield Change(f"agents.{name}.draft", None, version.number)
 
 
 def _placed(server: ServerConfig, folder: Path) -> ServerConfig:
@@ -88,11 +88,3 @@ def _placed(server: ServerConfig, folder: Path) -> ServerConfig:
         if server.cwd[:1] not in ("$", "~")
         else server
     )
-
-
-@contextmanager
-def _at(path: str) -> Iterator[None]:
-    try:
-        yield
-    except Refused as error:
-        raise Invalid(f"{path}: {error}") from error

@@ -1,22 +1,18 @@
 """Channels and webhook hosts in the file that `apply` reads."""
 
-from typing import TYPE_CHECKING
-
 from console.actions import vault
+from console.actions.apply.applied import Applied, stored_or_new
 from console.actions.errors import Invalid
 from console.actions.notifications import channels, webhooks
 from console.models import Channel, WebhookHost
 from console.policy.config_file import ConfigFile
 from console.policy.origins import BadAddress, allowed_origin
 
-if TYPE_CHECKING:
-    from console.actions.apply import Applied
 
-
-def apply_notifications(config: ConfigFile, applied: "Applied") -> None:
+def apply_notifications(config: ConfigFile, applied: Applied) -> None:
     for name, wanted in config.channels.items():
         path, given = f"channels.{name}", wanted.given()
-        channel = Channel.objects.filter(name=name).first() or Channel(name=name)
+        channel = stored_or_new(Channel, name=name)
         if wanted.url:
             given["url"] = vault.refer_to(wanted.url)
             found = applied.check_variable(f"{path}.url", wanted.url, channels.service_name)
@@ -32,5 +28,5 @@ def apply_notifications(config: ConfigFile, applied: "Applied") -> None:
         if its.secret:
             given["secret"] = vault.refer_to(its.secret)
             applied.check_variable(f"{path}.secret", its.secret, webhooks.check_secret)
-        host = WebhookHost.objects.filter(origin=origin).first() or WebhookHost(origin=origin)
+        host = stored_or_new(WebhookHost, origin=origin)
         applied.set_or_remove(path, host, its, given)

@@ -1,0 +1,5 @@
+"""Makes the configuration match a file (docs/apply.md): a module for each part of the file."""
+
+from console.actions.apply.whole_file import apply_config
+
+__all__ = ["apply_config"]

@@ -1,0 +1,94 @@
+"""What applying a file has changed, and the means by which each part changes it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db.models import Model
+
+from console.actions import vault
+from console.actions.access import Actor
+from console.actions.configuration import BadValue, configure, remove
+from console.actions.errors import Invalid, Refused
+from console.policy.config_file import (
+    Removable,
+)
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    before: Any
+    after: Any
+
+
+@dataclass
+class Applied:
+    actor: Actor
+    changes: list[Change] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def set(
+        self, path: str, row: Model, given: dict[str, Any], columns: Mapping[str, str] | None = None
+    ) -> None:
+        """`columns` names the column of each key that is called otherwise."""
+        names = {key: (columns or {}).get(key, key) for key in given}
+        before: dict[str, Any] = {key: getattr(row, name, None) for key, name in names.items()}
+        # An empty value in the file is NULL in a number's column, and "" in a text's.
+        after = {
+            key: "" if new is None and isinstance(before[key], str) else new for key, new in given.items()
+        }
+        try:
+            configure(row, {names[key]: value for key, value in after.items()}, actor=self.actor)
+        except BadValue as error:
+            key = next((key for key, name in names.items() if name == error.field), error.field)
+            missing = row._state.adding and key not in given
+            raise Invalid(f"{path}.{key}: {'is needed' if missing else error.cause}") from error
+        for key in given:
+            if before[key] != after[key]:
+                hide = vault.describe if key in vault.columns(row) else lambda value: value
+                self.changes.append(Change(f"{path}.{key}", hide(before[key]), hide(after[key])))
+
+    def set_or_remove(self, path: str, row: Model, wanted: Removable, given: dict[str, Any]) -> None:
+        if wanted.remove:
+            self.remove(path, row)
+        else:
+            self.set(path, row, given)
+
+    def check_variable(self, path: str, variable: str, check: Callable[[str], Any]) -> Any:
+        """What `check` makes of a secret. The workers may have a variable that this process lacks."""
+        try:
+            return check(vault.reveal(vault.refer_to(variable)))
+        except vault.Unreadable:
+            self.notes.append(f"{path}: {variable} is not set here, so it was not checked. Workers need it.")
+            return None
+        except Invalid as error:
+            raise Invalid(f"{path}: {variable}: {error}") from error
+
+    def remove(self, path: str, row: Model) -> None:
+        if row._state.adding:
+            return
+        self.changes.append(Change(path, str(row), None))
+        with at(path):
+            remove(row, actor=self.actor)
+
+
+def stored_or_new(table: type[Model], **identity: Any) -> Any:
+    return table._default_manager.filter(**identity).first() or table(**identity)
+
+
+@contextmanager
+def at(path: str) -> Iterator[None]:
+    """Says where in the file a refusal's cause is."""
+    try:
+        yield
+    except Refused as error:
+        raise Invalid(f"{path}: {error}") from error
+
+
+def find_user(path: str, name: str) -> User:
+    if user := User.objects.filter(username=name).first():
+        return user
+    raise Invalid(f"{path}: There is no such user. The command `token` adds one.")

@@ -1,0 +1,64 @@
+"""The log of what was sent to channels and webhooks."""
+
+from django.contrib import admin
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
+from django.utils.translation import gettext_lazy as _
+
+from console.actions.notifications.deliveries import send_again
+from console.admin.base import ReadOnlyAdmin, time_column
+from console.admin.views import Done, change, user_of
+from console.models import Delivery
+from console.templatetags.console import moment, raw, toned
+
+_TONES = {"pending": "warn", "delivered": "good", "failed": "bad", "dropped": "plain"}
+
+
+def status_badge(status: str) -> str:
+    return toned(Delivery.Status(status).label, _TONES[status])
+
+
+class DeliveryAdmin(ReadOnlyAdmin):
+    empty_text = _("Every message to a channel or a webhook will be listed here, with how it went.")
+    list_display = ["when", "receiver", "about", "state", "last_try"]
+    list_filter = ["status", "kind"]
+    fields = readonly_fields = ["when", "kind", "receiver", "about", "state", "history", "content"]
+    change_form_outer_before_template = "console/parts/delivery.html"
+
+    when = time_column("created_at", _("When"))
+
+    @admin.display(description=_("About"))
+    def about(self, delivery: Delivery) -> str:
+        path = delivery.payload.get("path") or reverse("admin:task", args=[delivery.task_id])
+        return format_html(
+            '<a class="link" href="{}">{}</a>', path, delivery.payload.get("title", delivery.event)
+        )
+
+    @admin.display(description=_("Status"))
+    def state(self, delivery: Delivery) -> str:
+        badge = status_badge(delivery.status)
+        if not (delivery.next_at and delivery.attempts):
+            return badge
+        return format_html("<span>{} {} {}</span>", badge, _("Next try:"), moment(delivery.next_at))
+
+    @admin.display(description=_("Last try"))
+    def last_try(self, delivery: Delivery) -> str:
+        return delivery.attempts[-1]["detail"] if delivery.attempts else "–"
+
+    @admin.display(description=_("Tries"))
+    def history(self, delivery: Delivery) -> str:
+        tries = ((moment(attempt["at"]), attempt["detail"]) for attempt in delivery.attempts)
+        return format_html_join("", "<p>{} · {}</p>", tries) or "–"
+
+    @admin.display(description=_("Message"))
+    def content(self, delivery: Delivery) -> str:
+        if delivery.kind == Delivery.Kind.WEBHOOK:
+            return raw(delivery.payload)
+        return format_html('<div class="verbatim">{}</div>', delivery.payload["text"])
+
+
+@change
+def resend(request: HttpRequest, delivery_id: int) -> Done:
+    send_again(delivery_id, actor=user_of(request))
+    return Done(go_to=reverse("admin:console_delivery_changelist"))
