@@ -7,6 +7,8 @@ x-agentops: &agentops
     args:
       GRAPH_PACKAGES: ${GRAPH_PACKAGES:-}
   init: true
+  # So that any variable there, such as one that `apply` names with `env:`, reaches the console.
+  env_file: [{path: .env, required: false}]
   environment:
     DATABASE_URL: postgresql://agentops@postgres:5432/agentops
     # Apart from the URL, so that any character may be in it.
@@ -15,7 +17,7 @@ x-agentops: &agentops
     SECRET_KEY: ${SECRET_KEY:?Set SECRET_KEY in .env; see docs/deployment.md}
     AGENTOPS_DRAIN_SECONDS: "60" # Keep this below the workers' stop_grace_period.
     AGENTOPS_GRAPHS: ${GRAPHS_DIR:+/graphs/langgraph.json}
-    # Passed on only if they are set.
+    # These are taken from the shell too, if they are set.
     AGENTOPS_URL:
     AGENTOPS_LEASE_SECONDS:
     AGENTOPS_LOG_FORMAT:

@@ -1,12 +1,45 @@
 import gc
 import os
 import sys
+from importlib.metadata import PackageNotFoundError, version
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
+# Django's own help would bury these among forty commands for developers.
+USAGE = """\
+usage: agentops COMMAND [OPTIONS]
+
+  up               migrate, then run the web server and a worker in one process
+  migrate          create or update all tables
+  serve            run the web server alone
+  worker           run a worker alone
+  apply            make the configuration match a YAML file
+  token            print a new API token for a user
+  createsuperuser  add an administrator
+  changepassword   set a user's password
+  eval             evaluate a version of an agent
+  backup           write the whole database to a file
+  restore          fill an unused database from a backup
+  erase            erase a user and their data
+  shop_mcp         serve the demo shop as an MCP server
+
+`agentops help COMMAND` gives a command's options, and `agentops help --commands` lists Django's too."""
+
+
+def _version() -> str:
+    try:
+        return version("agentops-console")
+    except PackageNotFoundError:
+        return "(not installed)"
+
 
 def main() -> None:
+    match sys.argv[1:]:
+        case [] | ["help" | "--help" | "-h"]:
+            return print(USAGE)
+        case ["version" | "--version"]:
+            return print(f"AgentOps Console {_version()}")
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentops.settings")
     try:
         # Django would report a bad environment as an unknown command.

@@ -8,6 +8,7 @@ mcp_servers:
     env:
       AGENTOPS_HOME: ${AGENTOPS_HOME:-.agentops}
       DATABASE_URL: ${DATABASE_URL:-}
+      PGPASSWORD: ${PGPASSWORD:-}
       REDIS_URL: ${REDIS_URL:-}
       SECRET_KEY: ${SECRET_KEY:-}
 agents:

@@ -1,4 +1,4 @@
-"""An ordinary LangGraph agent. It imports nothing from the console."""
+"""An ordinary LangGraph agent. It imports nothing from the console, and needs OPENAI_API_KEY."""
 
 import os
 
@@ -15,5 +15,5 @@ def refund(order_id: int) -> str:
     return f"Order {order_id} is refunded."
 
 
-model = ChatOpenAI(model=os.environ["OPENAI_MODEL"], temperature=0, max_tokens=120)
+model = ChatOpenAI(model=os.environ.get("OPENAI_MODEL", "gpt-4.1-mini"), temperature=0, max_tokens=120)
 graph = create_agent(model, [refund], system_prompt="You handle refunds for a shop.")

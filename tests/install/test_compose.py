@@ -1,7 +1,6 @@
 """docker-compose.yml without a Docker engine: its own commands, run as processes."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -32,13 +31,13 @@ def services(**dotenv):
 
 
 @pytest.fixture
-def compose_config():
+def compose_config(tmp_path):
     for command in (["docker-compose"], ["docker", "compose"]):
         if (
             shutil.which(command[0])
             and not subprocess.run([*command, "version"], capture_output=True).returncode
         ):
-            command += ["--file", FILE, "--env-file", os.devnull, "config", "--format", "json"]
+            command += ["--file", shutil.copy(FILE, tmp_path), "config", "--format", "json"]
             return lambda c=command, **env: subprocess.run(
                 c, env=clean_env(**env), capture_output=True, text=True
             )
@@ -52,6 +51,13 @@ def test_compose_accepts_the_file_and_insists_on_each_secret(compose_config):
         refused = compose_config(**SECRETS | {name: None})
         assert refused.returncode
         assert f"Set {name}" in refused.stderr
+
+
+def test_any_variable_of_the_dotenv_file_reaches_a_worker(compose_config, tmp_path):
+    (tmp_path / ".env").write_text("ON_CALL_URL=json://pager\nOPENAI_MODEL=small\nREDIS_URL=redis://other")
+    given = json.loads(compose_config(**SECRETS).stdout)["services"]["worker"]["environment"]
+    assert (given["ON_CALL_URL"], given["OPENAI_MODEL"]) == ("json://pager", "small")
+    assert given["REDIS_URL"] == "redis://redis:6379/0"
 
 
 def test_a_worker_has_time_to_drain():
