@@ -33,7 +33,11 @@ class Step:
 
     @property
     def state(self) -> str:
-        return self.events[-1].kind.partition(".")[2]
+        last = self.events[-1]
+        # The card that asks whether an action happened does not lift the doubt.
+        if last.kind == "approval.requested" and last.data.get("kind") == "in_doubt":
+            return "in_doubt"
+        return last.kind.partition(".")[2]
 
     @cached_property
     def facts(self) -> dict[str, Any]:

@@ -110,6 +110,7 @@ def test_a_person_says_that_an_action_in_doubt_happened(office, model, inbox):
     expect(card.get_by_role("button")).to_have_text(
         ["It happened", "Run it again", "It did not happen; do not run it"]
     )
+    assert 'data-state="in_doubt"' in inbox.request.get(f"/admin/tasks/{task['id']}/steps/").text()
     card.get_by_role("button", name="It happened").click()
     card.get_by_role("button", name="Confirm that it happened").click()
     office.api().until(task, "succeeded")

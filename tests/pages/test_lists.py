@@ -63,6 +63,7 @@ def test_every_page_warns_until_a_worker_is_consuming(client, viewer):
     Worker.objects.create(name="lost", concurrency=1, heartbeat_at=timezone.now() - timedelta(hours=1))
     page = client.get("/admin/workers/").text
     assert "No worker is taking tasks." in page
+    assert "<code>agentops worker</code>" in page  # An installed package has no manage.py.
     assert "Not answering" in page
     Worker.objects.create(name="fresh", concurrency=1)
     assert "No worker is taking tasks." not in client.get("/admin/status/").text

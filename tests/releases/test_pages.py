@@ -1,5 +1,6 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from console.actions.access import SYSTEM
 from console.actions.definitions import define_agent
@@ -32,6 +33,20 @@ def test_a_rejection_is_offered_as_a_case_until_it_is_one(client, agent, operato
     client.post(button)
     assert Case.objects.get().checks == {"tools_not_called": [{"name": "pay"}]}
     assert button not in client.get(releases).text
+
+
+def test_a_copy_that_hands_over_is_not_shown_as_cancelled(client, agent, admin):
+    shadow = start_shadow(configure_graph(agent, None, {"a": 1}, actor=SYSTEM), actor=SYSTEM, percent=100)
+    end_tasks(agent.version, admin, 1, steps=1, answer="Done")
+    mirror_traffic()
+    copies = Task.objects.filter(mode="shadow")
+    copies.update(status="cancelled", stop_reason="handed_over", ended_at=timezone.now())
+    mirror_traffic()
+    client.force_login(admin)
+    comparison = f"tasks/{Task.objects.get(mode='live').pk}/compare/{copies.get().pk}/"
+    for path in (f"releases/rollouts/{shadow.pk}/", comparison):
+        page = client.get(f"/admin/{path}").text
+        assert ("Handed over" in page, "Cancelled" in page) == (True, False)
 
 
 def test_no_page_makes_a_query_for_each_row(client, agent, admin):
