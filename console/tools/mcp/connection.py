@@ -2,10 +2,6 @@
 
 import asyncio
 import os
-import re
-import shlex
-import shutil
-import sys
 import tempfile
 import threading
 from collections.abc import Coroutine
@@ -14,13 +10,11 @@ from contextlib import suppress
 from contextvars import Context
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
-from urllib.parse import urlsplit
 
-from console.actions.mcp_servers import config_of
 from console.models import McpServer
 from console.policy.doubt import causes, describe
-from console.policy.secrets import remember, remember_addresses, remember_arguments, remember_named
 from console.policy.values import digest, scrub
+from console.tools.mcp.transports import transport_to
 
 if TYPE_CHECKING:
     from fastmcp import Client
@@ -30,7 +24,6 @@ T = TypeVar("T")
 CONNECT_SECONDS = 60  # npx and uvx may first download the server.
 LIST_SECONDS = 10
 _CLOSED = "Its connection has been closed."
-_VARIABLE = re.compile(r"\$\{(?:env:)?([^}]*?)(?::-([^}]*))?\}")
 
 
 class Unreachable(Exception):
@@ -133,7 +126,10 @@ class Connection:
             return _CLOSED
         client = None
         try:
-            client = Client(self._transport(), elicitation_handler=self._asked, message_handler=self._told)
+            self._stderr.seek(0)
+            self._stderr.truncate()
+            transport = transport_to(self.server, self._http_client, self._stderr)
+            client = Client(transport, elicitation_handler=self._asked, message_handler=self._told)
             async with asyncio.timeout(CONNECT_SECONDS):
                 await client.__aenter__()
             await self._look(client)
@@ -147,44 +143,6 @@ class Connection:
     async def _look(self, client: "Client[Any]") -> None:
         self.listing = found = await _list(client)
         self.listing_digest = digest(found["tools"], bool(found["resources"]), bool(found["prompts"]))
-
-    def _transport(self) -> Any:
-        from fastmcp.client.transports import SSETransport, StdioTransport, StreamableHttpTransport
-
-        config = config_of(self.server)
-        fill = _filled_in if self.server.applied else str
-        if config.url:
-            url, headers = fill(config.url), {name: fill(text) for name, text in config.headers.items()}
-            secret = (
-                text for name, text in headers.items() if re.search("auth|key|token|secret", name, re.I)
-            )
-            path = urlsplit(url).path
-            remember(*(text.rpartition(" ")[2] for text in secret), path)
-            remember_addresses(url)
-            if config.sse or path.rstrip("/").endswith("/sse"):
-                return SSETransport(url, headers=headers)
-            return StreamableHttpTransport(url, headers=headers, httpx_client_factory=self._http_client)
-        # `python` means the console's own, as it would with its environment activated.
-        path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
-        env = {"PATH": path} | {name: fill(text) for name, text in config.env.items()}
-        remember_named(env)
-        remember_addresses(" ".join(env.values()))
-        command = os.path.expanduser(fill(config.command))
-        command, *args = [command] if config.args or shutil.which(command) else shlex.split(command)
-        args += map(fill, config.args)
-        remember_arguments(args)
-        cwd = os.path.expanduser(fill(config.cwd))
-        self._stderr.seek(0)
-        self._stderr.truncate()
-        # A file, since a worker's stderr may have no descriptor to hand down.
-        return StdioTransport(
-            command,
-            args,
-            env=env,
-            cwd=cwd if os.path.isdir(cwd) else None,
-            keep_alive=False,
-            log_file=self._stderr,
-        )
 
     def _http_client(self, headers: Any = None, timeout: Any = None, auth: Any = None, **_: Any) -> Any:
         from mcp.shared._httpx_utils import create_mcp_http_client
@@ -232,12 +190,3 @@ async def _list(client: "Client[Any]") -> dict[str, Any]:
         kind: [scrub(item.model_dump(mode="json", by_alias=True, exclude_none=True)) for item in items]
         for kind, items in found.items()
     }
-
-
-def _filled_in(text: str) -> str:
-    def value(found: re.Match[str]) -> str:
-        if (known := os.environ.get(found[1], found[2])) is None:
-            raise LookupError(f"The variable {found[1]} is not set in this process.")
-        return known
-
-    return _VARIABLE.sub(value, text)

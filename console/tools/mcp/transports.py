@@ -1,0 +1,60 @@
+"""How a server's settings become an address or a program. Each secret in them is hidden from then on."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Callable
+from typing import Any, TextIO
+from urllib.parse import urlsplit
+
+from console.actions.mcp_servers import config_of
+from console.models import McpServer
+from console.policy.secrets import remember, remember_addresses, remember_arguments, remember_named
+
+_VARIABLE = re.compile(r"\$\{(?:env:)?([^}]*?)(?::-([^}]*))?\}")
+
+
+def transport_to(server: McpServer, http_client: Callable[..., Any], stderr: TextIO) -> Any:
+    from fastmcp.client.transports import SSETransport, StdioTransport, StreamableHttpTransport
+
+    config = config_of(server)
+    fill = _filled_in if server.applied else str
+    if config.url:
+        url, headers = fill(config.url), {name: fill(text) for name, text in config.headers.items()}
+        secret = (text for name, text in headers.items() if re.search("auth|key|token|secret", name, re.I))
+        path = urlsplit(url).path
+        remember(*(text.rpartition(" ")[2] for text in secret), path)
+        remember_addresses(url)
+        if config.sse or path.rstrip("/").endswith("/sse"):
+            return SSETransport(url, headers=headers)
+        return StreamableHttpTransport(url, headers=headers, httpx_client_factory=http_client)
+    # `python` means the console's own, as it would with its environment activated.
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
+    env = {"PATH": path} | {name: fill(text) for name, text in config.env.items()}
+    remember_named(env)
+    remember_addresses(" ".join(env.values()))
+    command = os.path.expanduser(fill(config.command))
+    command, *args = [command] if config.args or shutil.which(command) else shlex.split(command)
+    args += map(fill, config.args)
+    remember_arguments(args)
+    cwd = os.path.expanduser(fill(config.cwd))
+    # A file, since a worker's stderr may have no descriptor to hand down.
+    return StdioTransport(
+        command,
+        args,
+        env=env,
+        cwd=cwd if os.path.isdir(cwd) else None,
+        keep_alive=False,
+        log_file=stderr,
+    )
+
+
+def _filled_in(text: str) -> str:
+    def value(found: re.Match[str]) -> str:
+        if (known := os.environ.get(found[1], found[2])) is None:
+            raise LookupError(f"The variable {found[1]} is not set in this process.")
+        return known
+
+    return _VARIABLE.sub(value, text)
