@@ -4,7 +4,7 @@ from django.db.models import Model
 from django.utils import translation
 
 from console.actions.access import Actor
-from console.models import AuditEntry, prepared
+from console.models import AuditEntry, batch
 from console.policy.values import plain, shown
 
 
@@ -19,4 +19,4 @@ def audit(action: str, subject: Model, /, *, actor: Actor, **data: Any) -> None:
         subject=shown(name)[:300],
         data=plain(data),
     )
-    prepared.insert(entry)
+    batch.insert(entry)

@@ -4,6 +4,7 @@ from typing import Any
 
 from console.actions import terms
 from console.actions.changes import record
+from console.actions.known import known
 from console.actions.records import recorded_calls
 from console.models import Approval, Call, Task, ToolRule
 from console.models.prepared import Prepared
@@ -167,6 +168,7 @@ def _already_performed(task: Task, card: Approval) -> str:
 
 
 def _open(task: Task, call: Call, *, description: str = "", reason: str, **fields: Any) -> None:
+    known(task).only_reads = False
     card = Approval(task=task, call=call, description=shown(description), reason=shown(reason), **fields)
     judged = judge_card(task, card)
     terms.impose(card, task, judged.rule if judged else None)

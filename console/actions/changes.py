@@ -4,7 +4,7 @@ The task's row lock comes first, always. It orders the task's events, cards and 
 operators, or an operator and a worker, see each other's change.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
@@ -12,19 +12,20 @@ from typing import Any
 from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import QuerySet
-from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from console.actions import wakeups
 from console.actions.errors import NotFound
+from console.actions.known import known
 from console.actions.notifications.causes import ANY_CHANNEL, tell_of_events
-from console.models import Approval, Event, Task, prepared
-from console.models.prepared import Given, Prepared
+from console.models import Approval, Event, Task, batch, prepared
+from console.models.prepared import Prepared
 from console.policy.lifecycle import Status, Stop
 from console.policy.values import plain, shown
 
 _BULKY = ("input", "output", "agent__input_schema", "agent__outline")
+_pending = Prepared(lambda *, task: Approval.objects.pending().filter(task=task))
 
 
 @contextmanager
@@ -38,7 +39,7 @@ def short_transaction() -> Iterator[None]:
 
 
 def end_frozen_transactions() -> None:
-    """Those that the idle time-out misses: PostgreSQL counts a client that froze halfway through a batch as active."""
+    """Those that the idle time-out misses: PostgreSQL counts a client that froze halfway through a large statement as active."""
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute(
@@ -54,36 +55,27 @@ def _idle_milliseconds() -> int:
     return int(max(settings.LEASE_SECONDS / 3, 2) * 1000)
 
 
-def locking(tasks: QuerySet[Task], *, skip_locked: bool = False) -> QuerySet[Task]:
-    """The first of `tasks`, as a change needs it."""
+@contextmanager
+def changing(tasks: QuerySet[Task], *, skip_locked: bool = False) -> Iterator[Task]:
+    """Lock the first of `tasks`, and afterwards save it with the events that were recorded."""
     locked = tasks.select_for_update(of=["self"], no_key=True, skip_locked=skip_locked)
-    return locked.select_related("agent").defer(*_BULKY).annotate(any_channel=ANY_CHANNEL, now=Now())[:1]
+    with short_transaction(), batch.gathering():
+        first = locked.select_related("agent").defer(*_BULKY).annotate(any_channel=ANY_CHANNEL)[:1]
+        if (task := next(iter(first), None)) is None:
+            raise NotFound(_("There is no such task."))
+        with saving([task]):
+            yield task
 
 
 @contextmanager
-def changing(
-    tasks: QuerySet[Task] | Callable[[], Task | None], *, skip_locked: bool = False
-) -> Iterator[Task]:
-    """Lock the first of `tasks`, and afterwards save it with the events that were recorded.
-
-    A function in their place runs a prepared `locking` query.
-    """
-    with short_transaction():
-        task = tasks() if callable(tasks) else next(iter(locking(tasks, skip_locked=skip_locked)), None)
-        if task is None:
-            raise NotFound(_("There is no such task."))
-        before = dict(now := vars(task))
-        yield task
-        fields = Task._meta.concrete_fields
-        prepared.update(
-            task, [f for f in fields if now.get(f.attname, ...) is not before.get(f.attname, ...)]
-        )
+def saving(tasks: Collection[Task]) -> Iterator[None]:
+    """Afterwards, save what has changed of these locked tasks, with the events that were recorded."""
+    names, before = batch.columns(Task._meta), [vars(task).copy() for task in tasks]
+    yield
+    for task, was in zip(tasks, before, strict=True):
+        changed = [name for name, value in vars(task).items() if value is not was.get(name, ...)]
+        batch.update(task, [name for name in changed if name in names])
         save_events(task)
-
-
-@Prepared
-def pending_cards(*, task: Given) -> QuerySet[Approval]:
-    return Approval.objects.pending().filter(task=task)
 
 
 def record(task: Task, kind: str, /, **data: Any) -> Event:
@@ -100,7 +92,8 @@ def note_limit(task: Task, limit: str, detail: str) -> None:
 
 def save_events(task: Task) -> None:
     if events := task.unsaved_events:
-        prepared.insert(*events)
+        for event in events:
+            batch.insert(event)
         tell_of_events(task, events)
         wakeups.task_changed(task.pk)
         if any(event.kind.startswith(("task.", "approval.")) for event in events):
@@ -112,7 +105,7 @@ def move(task: Task, stop: Stop, /, **data: Any) -> None:
     """Give the task a new status. One that may go on waits if it has a pending card, or else is queued."""
     was, status = task.status, stop.status
     if status in (Status.QUEUED, Status.WAITING):
-        status = Status.WAITING if pending_cards.first(task=task.pk) else Status.QUEUED
+        status = Status.WAITING if pending_cards(task) else Status.QUEUED
     task.status, task.stop_reason, task.stop_detail = status, stop.reason or "", shown(stop.detail)
     if stop.reason:
         data |= {"stop_reason": stop.reason, "detail": stop.detail}
@@ -130,8 +123,12 @@ def move(task: Task, stop: Stop, /, **data: Any) -> None:
         wakeups.wake_workers(task.pk)
 
 
+def pending_cards(task: Task) -> list[Approval]:
+    return [] if known(task).only_reads or task._state.adding else _pending.all(task=task.pk)
+
+
 def _close_cards(task: Task) -> None:
-    for card in pending_cards.all(task=task.pk):
+    for card in pending_cards(task):
         if card.kind == Approval.Kind.IN_DOUBT:
             # Whether it happened still matters, but nothing is left to run it again.
             card.decisions = [decision for decision in card.decisions if decision != "approve"]

@@ -7,7 +7,8 @@ from django.utils import timezone
 
 from console.actions.access import SYSTEM
 from console.actions.changes import short_transaction
-from console.actions.levels import lock_policy, set_level
+from console.actions.levels import set_level
+from console.actions.locks import lock_policy
 from console.models import Approval, Call, DegradationRule, LevelChange, Task
 from console.policy.levels import Level
 from console.policy.lifecycle import Status

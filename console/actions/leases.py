@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from datetime import timedelta
+from copy import copy
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Case, QuerySet, When
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -17,112 +18,208 @@ from console.actions.cards import ask_for_budget, doubt_unfinished_actions
 from console.actions.changes import (
     changing,
     end_frozen_transactions,
-    locking,
+    saving,
     move,
     record,
     short_transaction,
 )
 from console.actions.errors import NotFound
-from console.models import Agent, Call, Task
-from console.models.level import level_in_force
-from console.models.prepared import Given, Prepared
-from console.policy.levels import Level
+from console.actions.known import Known, known
+from console.actions.locks import lock_policy
+from console.actions.notifications.causes import ANY_CHANNEL
+from console.models import Agent, Call, Task, ToolRule, Version, batch
+from console.models.level import overall_level
+from console.models.prepared import Among, Given, Prepared
+from console.policy.levels import Level, stricter
 from console.policy.lifecycle import ENDED, HAND_ON, LEVEL_OFF, WAIT, Reason, Status, Stop, failure
 
 MOST_LOST_LEASES = 3
 RENEWAL_SLACK = 0.25  # A share of the lease.
-
-
-class LeaseLost(Exception):
-    """The fence has moved: the task is no longer this worker's, and nothing was written."""
+_CLAIMS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
 class Lease:
     task_id: UUID
     fence: int
+    known: Known = field(default_factory=Known, compare=False, repr=False)
 
 
-def _expiry(task: Task | None = None) -> Any:
-    # The database's clock, so that workers need not agree on the time.
-    return getattr(task, "now", Now()) + timedelta(seconds=settings.LEASE_SECONDS)
+def _term() -> timedelta:
+    return timedelta(seconds=settings.LEASE_SECONDS)
 
 
-def _due(suspects: bool, background: bool, *queues: str, now: Given) -> QuerySet[Task]:
+def _locked(tasks: QuerySet[Task]) -> QuerySet[Task]:
+    return tasks.select_for_update(of=["self"], no_key=True, skip_locked=True)
+
+
+@Prepared
+def _first_due(most: int, suspects: bool, background: bool, *queues: str, now: Given) -> QuerySet[Task, Any]:
+    """With `most` at 0 it only looks, and takes no lock."""
     due = Task.objects.due(now).in_queues(list(queues)).order_by("background", "turn", "created_at")
     if not background:
         due = due.filter(background=False)
     if not suspects:
         due = due.filter(lost_leases__lt=MOST_LOST_LEASES - 1)
-    return due
+    return _locked(due).defer("output")[:most] if most else due.values_list("pk")[:1]
 
 
-_any_due = Prepared(lambda *shape, now: _due(*shape, now=now).values_list("pk")[:1])
-_first_due = Prepared(lambda *shape, now: locking(_due(*shape, now=now), skip_locked=True))
-_still_due = Prepared(lambda *, task, now: Task.objects.due(now).filter(pk=task).values_list("pk").order_by())
-_held = Prepared(
-    lambda *, task, fence: locking(
-        Task.objects.filter(pk=task, fence=fence, lease_until__isnull=False).order_by()
-    )
-)
+@Prepared
+def _still_due(*, tasks: Given, now: Given) -> QuerySet[Task, Any]:
+    # The database's clock, so that workers need not agree on the time.
+    return Task.objects.due(now).filter(pk__in=Among(tasks)).values_list("pk", Now()).order_by()
+
+
+@Prepared
+def _held(*, tasks: Given) -> QuerySet[Task, Any]:
+    # Not renewed every time: the column is indexed, so writing it costs all of the row's index entries.
+    renewed = Case(When(lease_until__lt=Now() + _term() * (1 - RENEWAL_SLACK), then=Now() + _term()))
+    leased = Task.objects.filter(pk__in=Among(tasks), lease_until__isnull=False).order_by()
+    return _locked(leased).values_list("pk", "fence", "last_seq", "status", renewed)
+
+
+@Prepared
+def _agent(*, agent: Given) -> QuerySet[Agent]:
+    agents = Agent.objects.filter(pk=agent).defer("input_schema", "outline").order_by()
+    return agents.annotate(overall_level=overall_level(), any_channel=ANY_CHANNEL)
+
+
+_task = Prepared(lambda *, task: Task.objects.filter(pk=task).defer("input", "output").order_by())
+_version = Prepared(lambda *, version: Version.objects.filter(pk=version).order_by())
+_NODE_RULES = ToolRule.objects.filter(kind=ToolRule.Kind.NODE).exclude(risk__in=("", "read")).order_by()
+_classed_nodes = Prepared(lambda *, agent: _NODE_RULES.filter(agent=agent).values_list("name"))
 _unmade = Prepared(lambda *, task: Call.objects.undecided_or_unmade().filter(task=task)[:1])
 
 
-def claim_next(worker: str, *, suspects: bool = True, background: bool = True) -> Task | None:
-    """Lease the task whose turn it is. A suspect is one that the next lost lease would end."""
-    shape = (suspects, background, *settings.QUEUES)
-    with suppress(NotFound):
-        while _any_due.rows(*shape, now=timezone.now()):  # An idle worker takes no write lock.
-            with changing(lambda: _first_due.first(*shape, now=timezone.now())) as task:
-                if not _still_due.rows(task=task.pk, now=timezone.now()):
-                    continue  # It, or another task of its thread, has changed since the query began.
-                if level_in_force(task.agent) == Level.L1 and not task.is_replay:
-                    move(task, LEVEL_OFF)
-                    continue
-                if cooling := quotas.cool_down(task, starting=True):
-                    move(task, cooling)
-                    continue
-                task.fence, task.worker, task.lease_until = task.fence + 1, worker, _expiry(task)
-                task.started_at = task.started_at or timezone.now()
-                move(task, Stop(Status.RUNNING), worker=worker)
-            return task
-    return None
+@batch.once
+def _present_agent(pk: int) -> Agent:
+    """With the level in force, which its tasks' gates go by."""
+    (agent,) = _agent.all(agent=pk)
+    agent.level = stricter(vars(agent)["overall_level"] or Level.L3, agent.level)
+    return agent
+
+
+@batch.once
+def _version_of(pk: int | None) -> Version | None:
+    return _version.first(version=pk)
+
+
+@batch.once
+def _classed_nodes_of(agent: int) -> list[str]:
+    return [name for (name,) in _classed_nodes.rows(agent=agent)]
+
+
+def _attach_agent(task: Task) -> None:
+    task.agent = agent = _present_agent(task.agent_id)
+    vars(task)["any_channel"] = vars(agent)["any_channel"]
+
+
+def is_suspect(task: Task) -> bool:
+    """The next lost lease would end it."""
+    return task.lost_leases >= MOST_LOST_LEASES - 1
+
+
+def claim(worker: str, room: int, *, suspects: int, background: int) -> list[Task]:
+    """Lease the tasks whose turn it is: at most `room`, and of them only so many of these two kinds."""
+    shape = (suspects > 0, background > 0, *settings.QUEUES)
+    claimed: list[Task] = []
+    while not claimed and _first_due.rows(0, *shape, now=timezone.now()):  # An idle worker takes no write lock.
+        with short_transaction(), batch.gathering():
+            if not (tasks := _first_due.all(min(room, _CLAIMS_AT_ONCE), *shape, now=timezone.now())):
+                break
+            # A task, or another of its thread, may have changed since that query began.
+            due = {pk: now for pk, now in _still_due.rows(tasks=[task.pk for task in tasks], now=timezone.now())}  # noqa: C416
+            for task in tasks:
+                if task.pk in due and suspects >= is_suspect(task) and background >= task.background:
+                    with saving([task]):
+                        if _start(task, worker, due[task.pk]):
+                            claimed.append(task)
+                            suspects, background = suspects - is_suspect(task), background - task.background
+    return claimed
+
+
+def _start(task: Task, worker: str, now: datetime) -> bool:
+    _attach_agent(task)
+    off = task.agent.level == Level.L1 and not task.is_replay
+    if stop := LEVEL_OFF if off else quotas.cool_down(task, starting=True):
+        move(task, stop)
+        return False
+    task.fence, task.worker, task.lease_until = task.fence + 1, worker, now + _term()
+    task.started_at = task.started_at or timezone.now()
+    move(task, Stop(Status.RUNNING), worker=worker)
+    task.version = _version_of(task.version_id)
+    vars(task)["classed_nodes"] = _classed_nodes_of(task.agent_id)
+    return True
+
+
+def lease_of(claimed: Task) -> Lease:
+    return Lease(claimed.pk, claimed.fence, Known.at_claim(copy(claimed)))
 
 
 @contextmanager
-def holding(lease: Lease) -> Iterator[Task]:
-    """The transaction of every write that a worker makes. It also renews the lease, to within the slack."""
-    entered = False
+def holding(leases: Collection[Lease]) -> Iterator[dict[Lease, Task]]:
+    """The transaction of every write that a worker makes. It also renews the leases, to within the slack.
+
+    It leaves out a lease whose fence has moved, and one whose task another transaction has locked for now.
+    """
     try:
-        with changing(lambda: _held.first(task=lease.task_id, fence=lease.fence)) as task:
-            entered = True
-            # Not every time: the column is indexed, so writing it costs PostgreSQL all of the row's index entries.
-            if (_expiry(task) - task.lease_until).total_seconds() > settings.LEASE_SECONDS * RENEWAL_SLACK:
-                task.lease_until = _expiry(task)
-            yield task
-    except NotFound:
-        if entered:
-            raise
-        raise LeaseLost from None
+        with short_transaction(), batch.gathering() as gathered:
+            lock_policy()
+            rows = {row[0]: row for row in _held.rows(tasks=[lease.task_id for lease in leases])}
+            held = {
+                lease: _present_task(lease, *row[2:4])
+                for lease in leases
+                if (row := rows.get(lease.task_id)) and _fence_stands(lease, row[1])
+            }
+            gathered.size = len(held)
+            with saving(held.values()):
+                for task in held.values():
+                    task.lease_until = rows[task.pk][4] or task.lease_until
+                yield held
+    except BaseException:
+        for lease in leases:
+            lease.known.forget()
+        raise
+
+
+def _fence_stands(lease: Lease, fence: int) -> bool:
+    return lease.fence == fence
+
+
+def _present_task(lease: Lease, last_seq: int, status: str) -> Task:
+    task = lease.known.task
+    if task is None or (task.last_seq, task.status) != (last_seq, status):  # Every change records an event.
+        (task,) = _task.all(task=lease.task_id)
+    lease.known.task, vars(task)["known"] = task, lease.known
+    _attach_agent(task)
+    return task
+
+
+def lost(leases: Collection[Lease]) -> list[Lease]:
+    """Those whose task is no longer their holder's."""
+    tasks = Task.objects.filter(pk__in=[lease.task_id for lease in leases], lease_until__isnull=False)
+    fences = dict(tasks.values_list("pk", "fence"))
+    return [lease for lease in leases if fences.get(lease.task_id) != lease.fence]
 
 
 def renew(leases: Collection[Lease]) -> list[Lease]:
     """Returns those that were renewed. A locked task is passed over: its holder's write renews it too."""
     with short_transaction():
         tasks = Task.objects.filter(pk__in=[lease.task_id for lease in leases], lease_until__isnull=False)
-        rows = tasks.select_for_update(no_key=True, skip_locked=True).values_list("pk", "fence")
+        rows = _locked(tasks).values_list("pk", "fence")
         held = [lease for row in rows if (lease := Lease(*row)) in leases]
-        Task.objects.filter(pk__in=[lease.task_id for lease in held]).update(lease_until=_expiry())
+        Task.objects.filter(pk__in=[lease.task_id for lease in held]).update(lease_until=Now() + _term())
     return held
 
 
 def release(task: Task, stop: Stop, /, **data: Any) -> None:
     """Give the lease back. A status that a person set meanwhile stands, unless the run ended the task."""
     task.lease_until = None
-    doubt_unfinished_actions(task, "Its worker stopped before it recorded a result.")
-    if stop.status == Status.SUCCEEDED and (left := _unmade.first(task=task.pk)):
-        detail = f"The graph ended without waiting for its call of {left.name}, which was not carried out."
-        stop, data = failure(Reason.ERROR, detail), {}
+    if not known(task).only_reads:
+        doubt_unfinished_actions(task, "Its worker stopped before it recorded a result.")
+        if stop.status == Status.SUCCEEDED and (left := _unmade.first(task=task.pk)):
+            detail = f"The graph ended without waiting for its call of {left.name}, which was not carried out."
+            stop, data = failure(Reason.ERROR, detail), {}
     if not task.ended:
         stop = _unless_a_person_is_wanted(task, stop)
     if not task.ended and (

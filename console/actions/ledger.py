@@ -1,23 +1,21 @@
-"""What the tool gate and the model gate have in common. Each function takes a task that is locked."""
+"""What the tool gate and the model gate have in common. Each function takes a task from `leases.holding`."""
 
 from copy import copy
 from datetime import timedelta
-from typing import Any
 
 from django.db.models import CharField
 from django.db.models.functions import Cast
 from django.utils import timezone
 
-from console.actions.levels import lock_policy
-from console.models import Agent, Call, Child, Task, prepared
-from console.models.level import level_in_force
+from console.actions.known import known, may_hold
+from console.models import Agent, Call, Child, Task, batch
 from console.models.prepared import Prepared
 from console.policy.levels import Level, stricter
 from console.policy.lifecycle import HAND_ON, LEVEL_OFF, Reason, Status, Stop
 
 _by_key = Prepared(lambda *, task, key: Call.objects.filter(task=task, key=key).order_by())
-_COLUMNS = [field for field in Call._meta.concrete_fields if not field.primary_key]
-_OUTCOME = [field for field in _COLUMNS if field.name not in ("task", "key", "place", "args", "prompt")]
+_COLUMNS = [name for name in batch.columns(Call._meta) if name != "id"]
+_OUTCOME = [name for name in _COLUMNS if name not in ("task_id", "key", "place", "args", "prompt")]
 
 
 def authority(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
@@ -27,8 +25,7 @@ def authority(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
     """
     if task.ended or not (task.status == Status.RUNNING or inside_action):
         return HAND_ON
-    lock_policy()
-    level = level_in_force(task.agent)
+    level = Level(task.agent.level)
     if level == Level.L1:
         return LEVEL_OFF
     if call.member:
@@ -41,7 +38,7 @@ def authority(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
 def find(task: Task, draft: Call) -> Call:
     """The ledger's row for the call, or else the draft, not yet saved."""
     # A copy, since the transaction may be rolled back and tried again.
-    call = _by_key.first(task=task.pk, key=draft.key) or copy(draft)
+    call = (may_hold(task, draft.key) and _by_key.first(task=task.pk, key=draft.key)) or copy(draft)
     call.task = task
     return call
 
@@ -59,6 +56,7 @@ def answers(task: Task, call: Call) -> bool:
 def start(task: Task, call: Call) -> None:
     call.status, call.worker, call.tries = Call.Status.STARTED, task.worker, call.tries + 1
     call.started_at, call.finished_at = timezone.now(), None
+    known(task).only_reads &= not call.is_action
     _save(call, _COLUMNS)
 
 
@@ -92,8 +90,8 @@ def cached(call: Call, lifetime: int) -> Call | None:
     return fresh.filter(cache_key__gt="", cache_key=call.cache_key).last()
 
 
-def _save(call: Call, fields: list[Any]) -> None:
+def _save(call: Call, columns: list[str]) -> None:
     if call.pk:
-        prepared.update(call, fields)
+        batch.update(call, columns)
     else:
-        prepared.insert(call)
+        batch.insert(call, needs_id=True)

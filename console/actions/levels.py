@@ -1,6 +1,5 @@
 from contextlib import suppress
 
-from django.db import connection
 from django.utils.translation import gettext as _
 
 from console.actions import wakeups
@@ -8,24 +7,15 @@ from console.actions.access import SYSTEM, Actor, require
 from console.actions.audit import audit
 from console.actions.changes import changing, move, short_transaction
 from console.actions.errors import Invalid, NotFound
+from console.actions.locks import lock_policy
 from console.actions.notifications.causes import tell_of_level
 from console.actions.submissions import find_agent
-from console.models import LevelChange, Task, prepared
+from console.models import LevelChange, Task
 from console.models.level import global_level
 from console.policy.levels import Level
 from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.roles import Verb
 from console.policy.values import shown
-
-_POLICY_LOCK = 0x41674F70
-
-
-def lock_policy(*, to_change: bool = False) -> None:
-    """Gates share this lock and a change of level excludes them, so no call starts under the old level
-    once the change has returned. SQLite's one writer at a time does the same."""
-    if connection.vendor == "postgresql":
-        function = "pg_advisory_xact_lock" if to_change else "pg_advisory_xact_lock_shared"
-        prepared.execute(f"SELECT {function}({_POLICY_LOCK})")
 
 
 def set_level(level: str, reason: str, *, actor: Actor, agent_name: str | None = None) -> LevelChange:
@@ -48,7 +38,7 @@ def set_level(level: str, reason: str, *, actor: Actor, agent_name: str | None =
         audit("level.changed", change, actor=actor, level=level, agent=agent_name, reason=change.reason)
         tell_of_level(change)
         wakeups.console_changed()
-    # Outside the lock, which gates take after their task's. The sweep finishes the job after a crash.
+    # Outside the lock, which holds every worker up. The sweep finishes the job after a crash.
     resume_held_tasks()
     return change
 

@@ -1,5 +1,6 @@
 """The model gate's transactions. Each function takes a task that is locked."""
 
+from copy import copy
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
@@ -10,6 +11,7 @@ from django.utils import timezone
 from console.actions import budgets, ledger, pacing, replays
 from console.actions.cards import record_call
 from console.actions.changes import note_limit
+from console.actions.known import known
 from console.actions.prices import cost_of
 from console.actions.prompts import store_prompt
 from console.actions.providers import Route, route_for
@@ -88,6 +90,7 @@ def begin(task: Task, wish: Wish, *, inside_action: bool, first_in_line: bool) -
     if cost is None:
         task.cost = None
     _start(task, call, wish)
+    known(task).model_calls[call.pk] = copy(call)
     return Ruling(call, route)
 
 
@@ -164,7 +167,7 @@ def _from_cache(task: Task, call: Call, hit: Call, wish: Wish) -> Call:
 
 def _unsettled(task: Task, ruling: Ruling) -> Call | None:
     """None if this repeats a write that had been committed."""
-    return _started.first(call=ruling.call.pk)
+    return known(task).model_calls.pop(ruling.call.pk, None) or _started.first(call=ruling.call.pk)
 
 
 def _settle(task: Task, call: Call, wish: Wish, ruling: Ruling, usage: Usage | None) -> dict[str, Any]:

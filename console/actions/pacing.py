@@ -8,6 +8,7 @@ from django.db.models import Exists, F, OuterRef
 from django.db.models.functions import Least, Now
 from django.utils import timezone
 
+from console.actions.locks import lock_pacing
 from console.models import Call, Event, Provider, Task
 from console.policy import pacing
 
@@ -20,9 +21,9 @@ def admit(provider: Provider, tokens: int, *, first_in_line: bool) -> float:
         return 0
     if not first_in_line:
         return _POLL_SECONDS
-    row = Provider.objects.select_for_update(no_key=True).get(pk=provider.pk)
-    # Read once the lock is ours, from the one clock that all workers share.
-    now = Provider.objects.annotate(now=Now()).values_list("now", flat=True).get(pk=row.pk).timestamp()
+    lock_pacing()
+    row = Provider.objects.annotate(now=Now()).get(pk=provider.pk)  # The one clock that all workers share.
+    now = row.now.timestamp()
     clocks = ((row.requests_until, row.requests_per_minute), (row.tokens_until, row.tokens_per_minute))
     if (wait := max(clock - now if limit else 0 for clock, limit in clocks)) > 0:
         return wait
@@ -37,6 +38,7 @@ def admit(provider: Provider, tokens: int, *, first_in_line: bool) -> float:
 def correct(provider: Provider, extra_tokens: int) -> None:
     """Charge, or give back, the difference between a call's real tokens and its estimate."""
     if seconds := pacing.seconds_for(extra_tokens, provider.tokens_per_minute):
+        lock_pacing()
         until = Least(F("tokens_until") + seconds, time.time() + pacing.LONGEST_WAIT)
         Provider.objects.filter(pk=provider.pk).update(tokens_until=until)
 

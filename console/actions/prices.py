@@ -2,17 +2,22 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 
-from console.models import Price
+from console.models import Price, batch
 from console.models.prepared import Prepared
 
-_override = Prepared(lambda *, model: Price.objects.filter(model=model).order_by())
+_price = Prepared(lambda *, model: Price.objects.filter(model=model).order_by())
+
+
+@batch.once
+def _override(model: str) -> Price | None:
+    return _price.first(model=model)
 
 
 def cost_of(
     model: str, address: str, input_tokens: int, output_tokens: int = 0, cached_tokens: int = 0
 ) -> Decimal | None:
     """US dollars, or None if the price is unknown."""
-    if price := _override.first(model=model):
+    if price := _override(model):
         return (price.input * input_tokens + price.output * output_tokens) / 1_000_000
     if (seller := _seller(model, address)) is None:
         return None

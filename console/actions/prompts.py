@@ -1,6 +1,7 @@
 from typing import Any
 
-from console.models import Message, Task, prepared
+from console.actions.known import known
+from console.models import Message, Task, batch
 from console.models.prepared import Prepared
 from console.policy.values import digest
 
@@ -15,19 +16,12 @@ _recent = Prepared(
 def store_prompt(task: Task, prompt: list[dict[str, Any]]) -> list[list[int]]:
     """Store the messages that are new to the thread, and return the prompt as ranges of their numbers."""
     digests = [digest(message) for message in prompt]
-    recent = _recent.rows(thread=task.thread_id)
-    numbers = {name: number for name, number in recent}  # noqa: C416
-    if len(recent) == _RECENT:
-        older = Message.objects.filter(thread=task.thread_id, digest__in=set(digests) - set(numbers))
-        numbers |= older.values_list("digest", "number")
-    if new := {name: data for name, data in zip(digests, prompt, strict=True) if name not in numbers}:
-        last = recent[0][1] if recent else 0
-        numbers |= {name: number for number, name in enumerate(new, last + 1)}
-        rows = (
-            Message(thread_id=task.thread_id, number=numbers[name], digest=name, data=new[name])
-            for name in new
-        )
-        prepared.insert(*rows)
+    numbers = _numbers(task, set(digests))
+    last = max(numbers.values(), default=0)
+    for name, data in zip(digests, prompt, strict=True):
+        if name not in numbers:
+            numbers[name] = last = last + 1
+            batch.insert(Message(thread_id=task.thread_id, number=last, digest=name, data=data))
     ranges: list[list[int]] = []
     for number in map(numbers.__getitem__, digests):
         if ranges and ranges[-1][1] == number - 1:
@@ -35,3 +29,14 @@ def store_prompt(task: Task, prompt: list[dict[str, Any]]) -> list[list[int]]:
         else:
             ranges.append([number, number])
     return ranges
+
+
+def _numbers(task: Task, wanted: set[str]) -> dict[str, int]:
+    """Of the thread's newest messages, and of any older ones that are `wanted`."""
+    facts = known(task)
+    if facts.messages is None:
+        facts.messages = {name: number for name, number in _recent.rows(thread=task.thread_id)}  # noqa: C416
+    numbers = facts.messages
+    if len(numbers) < max(numbers.values(), default=0) and (unknown := wanted - numbers.keys()):
+        numbers |= Message.objects.filter(thread=task.thread_id, digest__in=unknown).values_list("digest", "number")
+    return numbers

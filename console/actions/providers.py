@@ -10,7 +10,7 @@ from console.actions import vault
 from console.actions.access import Actor, require
 from console.actions.audit import audit
 from console.actions.errors import Invalid
-from console.models import AgentKey, Call, Provider, Task
+from console.models import AgentKey, Call, Provider, Task, batch
 from console.models.prepared import Given, Prepared
 from console.models.provider import comparable
 from console.policy.roles import Verb
@@ -36,6 +36,11 @@ def _providers(*, agent: Given) -> QuerySet[Provider]:
     return Provider.objects.annotate(own_key=Subquery(own_key)).order_by("-base_url")
 
 
+@batch.once
+def _providers_of(agent: int) -> list[tuple[str, Provider]]:
+    return [(provider.address, provider) for provider in _providers.all(agent=agent)]
+
+
 def route_for(task: Task, call: Call, asked: Route) -> Route:
     """`asked` is what the graph's own model names."""
     if not asked.address:
@@ -46,14 +51,11 @@ def route_for(task: Task, call: Call, asked: Route) -> Route:
     elif task.economy:
         model = agent.cheaper_model or model
     fallback = agent.fallback_provider_id if call.first_model_tries else None
-    known = _providers.all(agent=agent.pk)
-    provider = next(
-        (one for one in known if (one.pk == fallback if fallback else one.address == address)), None
-    )
-    if provider is None:
-        return Route(model, asked.address)
-    address = asked.address if provider.address == address else provider.address
-    return Route(model, address, provider, vars(provider)["own_key"] or provider.api_key)
+    for its_address, provider in _providers_of(agent.pk):
+        if provider.pk == fallback if fallback else its_address == address:
+            key = vars(provider)["own_key"] or provider.api_key
+            return Route(model, asked.address if its_address == address else its_address, provider, key)
+    return Route(model, asked.address)
 
 
 def key_of(provider: Provider) -> str:

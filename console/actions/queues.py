@@ -1,6 +1,8 @@
 """Which workers take which agents' tasks. A worker that names no queue takes them all."""
 
 import time
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -56,19 +58,20 @@ def all_queues() -> list[Queue]:
     return list(queues.values())
 
 
-def broker_queues_for(task_id: UUID) -> list[str]:
-    """Where a wake-up reaches a worker that may take the task. Call it outside a transaction."""
+def broker_queues_for(task_ids: Collection[UUID]) -> list[str]:
+    """Where wake-ups reach the workers that may take these tasks: a queue for each worker that could be busy
+    with one. Call it outside a transaction."""
     if not settings.PRODUCTION:
         return [broker_queue()]
     try:
-        workers = _recent_consumers(time.monotonic() // _REMEMBERED_SECONDS)
-        if not any(workers):
-            return [broker_queue()]
-        queue = Task.objects.filter(pk=task_id).values_list("agent__queue", flat=True).first() or ""
+        workers = _recent_consumers(time.monotonic() // _REMEMBERED_SECONDS) or [[]]
+        tasks = Task.objects.filter(pk__in=task_ids).order_by()
+        wanted = set(tasks.values_list("agent__queue", flat=True).distinct()) if any(workers) else set()
     finally:
         connection.close()
     # Never to a queue that nobody reads, where messages would pile up.
-    return list({broker_queue(queue if names else "") for names in workers if not names or queue in names})
+    readers = Counter(broker_queue(queue) for names in workers for queue in (wanted & {*names} if names else [""]))
+    return [queue for queue, count in readers.items() for _ in range(min(count, len(task_ids)))]
 
 
 @lru_cache(maxsize=1)

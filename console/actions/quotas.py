@@ -11,15 +11,16 @@ from django.utils.translation import gettext as _
 
 from console.actions.changes import note_limit
 from console.actions.errors import TooMany
-from console.models import Agent, Quota, Task
+from console.actions.locks import lock_quotas
+from console.models import Agent, Quota, Task, batch
 from console.models.prepared import Given, Prepared
 from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
 
 
 @Prepared
-def _quota(lock: bool, *, user: Given) -> QuerySet[Quota]:
+def _quota(*, user: Given) -> QuerySet[Quota]:
     quotas = Quota.objects.filter(Q(user=user) | Q(user=None)).order_by(F("user_id").asc(nulls_last=True))
-    return (quotas.select_for_update(no_key=True) if lock else quotas)[:1]
+    return quotas[:1]
 
 
 @Prepared
@@ -28,8 +29,9 @@ def _nth_newest(n: int, *, user: Given, since: Given) -> QuerySet[Task, Any]:
     return recent.order_by("-created_at").values_list("created_at")[n - 1 : n]
 
 
-def quota_of(user_id: int, *, lock: bool = False) -> Quota:
-    return _quota.first(lock, user=user_id) or Quota()
+@batch.once
+def quota_of(user_id: int) -> Quota:
+    return _quota.first(user=user_id) or Quota()
 
 
 def check_submission_rate(user: User) -> None:
@@ -78,9 +80,10 @@ def _today() -> QuerySet[Task]:
 
 def _over(task: Task, starting: bool) -> tuple[str, int] | None:
     """What is used up, and in how many days there will be room. A task counts on the day that it starts."""
-    # Locked at the start, so that two workers cannot both take a user's last place.
-    quota = quota_of(task.requester_id, lock=starting)
+    quota = quota_of(task.requester_id)
     if (quota.daily_tasks, quota.daily_tokens, quota.daily_cost) != (None, None, None):
+        if starting:
+            lock_quotas()  # So that two workers cannot both take a user's last place.
         used = (
             _today()
             .filter(requester=task.requester_id, background=False)

@@ -18,7 +18,7 @@ from console.actions.errors import Conflict, Invalid
 from console.actions.notifications.webhooks import host_for
 from console.actions.operations.pruned import require_open
 from console.actions.versions import version_for
-from console.models import Agent, Task, Thread, prepared
+from console.models import Agent, Task, Thread, batch
 from console.models.level import level_in_force
 from console.models.prepared import Prepared
 from console.policy.levels import Level
@@ -39,6 +39,7 @@ _last_turn = Prepared(lambda *, user: _QUEUE.filter(requester=user).order_by("-t
 
 
 @transaction.atomic
+@batch.gathering()
 def submit_task(
     agent_name: str,
     input: Any,
@@ -92,7 +93,7 @@ def accept(task: Task, *, by: str) -> None:
     for_people = task.live and task.origin_id is None and level_in_force(task.agent) == Level.L1
     stop = _FOR_PEOPLE if for_people else quotas.cool_down(task, starting=False)
     move(task, stop or Stop(Status.QUEUED), by=by)
-    prepared.insert(task)
+    batch.insert(task)
     save_events(task)
 
 
@@ -122,7 +123,7 @@ def find_agent(name: str) -> Agent:
 
 def _thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str) -> Thread:
     if thread_id is None:
-        prepared.insert(new := Thread(agent=agent, requester=actor))
+        batch.insert(new := Thread(agent=agent, requester=actor))
         return new
     thread = actor.threads.select_for_update(no_key=True).filter(pk=thread_id).first()
     if thread is None:

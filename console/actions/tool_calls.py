@@ -1,5 +1,6 @@
 """The tool gate's transactions, which classed nodes use too. Each function takes a task that is locked."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,8 +10,9 @@ from console.actions import budgets, ledger, replays, stand_ins, terms
 from console.actions.cards import ask_about_action, doubt, record_call
 from console.actions.catalog import Definition, has_changed, register_tool
 from console.actions.changes import note_limit
+from console.actions.known import may_hold
 from console.actions.mcp_servers import SOURCE
-from console.models import Agent, ArgumentRule, Call, Task, ToolRule
+from console.models import Agent, ArgumentRule, Call, Task, ToolRule, batch
 from console.models.prepared import Given, Prepared
 from console.policy import loops
 from console.policy.doubt import error_name
@@ -37,6 +39,11 @@ class Ruling:
 def _own_rule(*, agent: Given, kind: Given, name: Given) -> QuerySet[ToolRule]:
     rules = ToolRule.objects.filter(agent=agent, kind=kind, name=name).order_by()
     return rules.annotate(conditional=Exists(ArgumentRule.objects.filter(tool=OuterRef("pk"))))
+
+
+@batch.once
+def _stored_rule(agent: int, kind: str, name: str) -> ToolRule | None:
+    return _own_rule.first(agent=agent, kind=kind, name=name)
 
 
 @Prepared
@@ -68,17 +75,19 @@ def begin(task: Task, draft: Call, definition: Definition, *, inside_action: boo
         return Ruling(call, level)
 
     rule = _rule(task, call, definition)
+    repeats = call.pk is None and may_hold(task, call.digest)
     if call.pk is None:
-        if stop := budgets.before_tool_call(task, rule) or _guard_against_loops(task, call, rule):
+        stop = budgets.before_tool_call(task, rule)
+        if stop := stop or (_guard_against_loops(task, call, rule) if repeats else None):
             return Ruling(call, stop)
         task.tool_calls += 1
     elif call.status == Call.Status.APPROVED and _changed_since_asked(call, definition):
         detail = f"The arguments that {call.name} takes changed after it was approved, so it did not run."
         return Ruling(call, failure(Reason.AGENT_CHANGED, detail))
-    return _judge(task, call, rule, level)
+    return _judge(task, call, rule, level, repeats=repeats)
 
 
-def _judge(task: Task, call: Call, rule: ToolRule, level: Level) -> Ruling:
+def _judge(task: Task, call: Call, rule: ToolRule, level: Level, *, repeats: bool) -> Ruling:
     call.risk = rule.risk_in_force
     call.repeatable = rule.idempotent or call.risk == Risk.READ
     judged = terms.judge(rule, call.args_in_force, None if getattr(rule, "conditional", True) else ())
@@ -92,7 +101,7 @@ def _judge(task: Task, call: Call, rule: ToolRule, level: Level) -> Ruling:
         ruled, judged = Verdict.ASK, replace(judged, why="This task is a live fork, so every action asks.")
     if (call.is_action or ruled == Verdict.ASK) and not call.approved:
         call.approved = _spend_graphs_approval(task, call)
-    if call.pk is None and not call.approved and (rejection := _earlier_rejection(task, call)):
+    if repeats and not call.approved and (rejection := _earlier_rejection(task, call)):
         return _refuse(task, call, "rejected", rejection)
     if ruled == Verdict.ASK and not call.approved:
         ask_about_action(task, call, rule, judged)
@@ -144,7 +153,7 @@ def _rule(task: Task, call: Call, definition: Definition) -> ToolRule:
     if call.member:
         rule = ToolRule.objects.governing(task, call).first()
     else:
-        rule = _own_rule.first(agent=task.agent_id, kind=str(call.kind), name=call.name)
+        rule = copy(_stored_rule(task.agent_id, str(call.kind), call.name))
     if rule is None or ((definition.remote or SOURCE in rule.schema) and has_changed(rule, definition)):
         agent = Agent.objects.get(name=call.member) if call.member else task.agent
         rule = register_tool(agent, call.name, definition, kind=call.kind)

@@ -7,7 +7,7 @@ import asyncio
 import logging
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 from uuid import UUID
@@ -25,10 +25,43 @@ from console.actions.queues import broker_queues_for
 CONSOLE_GROUP = "console"
 logger = logging.getLogger(__name__)
 
-_publisher = ThreadPoolExecutor(1, "wake-workers")
-_unsent = threading.Semaphore(8)  # While the broker is down, wake-ups are dropped, not piled up.
+# After a wake-up, those that follow it this closely go out as one.
+_WORKERS_GAP_SECONDS = 0.1
+_PAGES_GAP_SECONDS = 0.01
+_CONSOLE_GAP_SECONDS = 0.2
 _server_loop: asyncio.AbstractEventLoop | None = None
 _last_complaint = float("-inf")
+
+
+class _Sender:
+    """A thread that sends whatever has gathered since it last did. A burst, or an outage, piles nothing up."""
+
+    def __init__(self, name: str, send: Callable[[set[Any]], None], gap: float) -> None:
+        self._send, self._gap = send, gap
+        self._unsent: set[Any] = set()
+        self._arrived = threading.Condition()
+        self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
+
+    def after_commit(self, item: Any) -> None:
+        transaction.on_commit(lambda: self._add(item))
+
+    def _add(self, item: Any) -> None:
+        with self._arrived:
+            self._unsent.add(item)
+            self._arrived.notify()
+            if self._thread.ident is None:
+                self._thread.start()
+
+    def _serve(self) -> None:
+        while True:
+            with self._arrived:
+                self._arrived.wait_for(lambda: self._unsent)
+                items, self._unsent = self._unsent, set()
+            try:
+                self._send(items)
+            except Exception as error:
+                _complain(error)
+            time.sleep(self._gap)
 
 
 def task_group(task_id: UUID | str) -> str:
@@ -42,28 +75,36 @@ def use_loop(loop: asyncio.AbstractEventLoop | None) -> None:
 
 
 def wake_workers(task_id: UUID) -> None:
-    def publish() -> None:
-        try:
-            with app.producer_or_acquire() as producer:
-                producer.connection.ensure_connection(max_retries=0)
-                for queue in broker_queues_for(task_id):
-                    app.send_task(ADVANCE, [str(task_id)], queue=queue, producer=producer)
-        except Exception as error:
-            _complain(error)
-        finally:
-            _unsent.release()
-
-    transaction.on_commit(lambda: _unsent.acquire(blocking=False) and _publisher.submit(publish))
+    _workers.after_commit(task_id)
 
 
 def task_changed(task_id: UUID) -> None:
     """The task has new events."""
-    transaction.on_commit(lambda: _send(task_group(task_id), {"type": "task.changed"}))
+    _pages.after_commit(str(task_id))
 
 
 def console_changed() -> None:
     """The level, the pending approvals, some task's status or an agent's tools changed."""
-    transaction.on_commit(lambda: _send(CONSOLE_GROUP, {"type": "console.changed"}))
+    _console.after_commit(None)
+
+
+def _wake(task_ids: set[UUID]) -> None:
+    with app.producer_or_acquire() as producer:
+        producer.connection.ensure_connection(max_retries=0)
+        for queue in broker_queues_for(task_ids):
+            app.send_task(ADVANCE, [str(next(iter(task_ids)))], queue=queue, producer=producer)
+
+
+def _tell_followers(task_ids: set[str]) -> None:
+    # A follower subscribes before it reads, so one that is not listed yet will see these events anyway.
+    followed = followed_tasks()
+    for task_id in task_ids if followed is None else task_ids & followed:
+        _send(task_group(task_id), {"type": "task.changed"})
+
+
+_workers = _Sender("wake-workers", _wake, _WORKERS_GAP_SECONDS)
+_pages = _Sender("wake-pages", _tell_followers, _PAGES_GAP_SECONDS)
+_console = _Sender("wake-console", lambda _: _send(CONSOLE_GROUP, {"type": "console.changed"}), _CONSOLE_GAP_SECONDS)
 
 
 def send_delta(task_id: UUID, *, call: int, attempt: int, offset: int, text: str) -> None:
@@ -107,7 +148,7 @@ def _send(group: str, message: dict[str, Any]) -> None:
 def _own_loop() -> asyncio.AbstractEventLoop:
     loop, running = asyncio.new_event_loop(), threading.Event()
     loop.call_soon(running.set)
-    threading.Thread(target=loop.run_forever, name="wake-pages", daemon=True).start()
+    threading.Thread(target=loop.run_forever, name="channels", daemon=True).start()
     running.wait()
     return loop
 

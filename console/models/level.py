@@ -34,6 +34,11 @@ class LevelChange(models.Model):
         return cls.objects.filter(agent=None).first()
 
 
+def overall_level() -> models.Subquery:
+    """The global level, or null if it was never set."""
+    return models.Subquery(LevelChange.objects.filter(agent=None).values("level")[:1])
+
+
 @Prepared
 def _newest() -> models.QuerySet[LevelChange, Any]:
     return LevelChange.objects.filter(agent=None).values_list("level")[:1]
@@ -41,8 +46,7 @@ def _newest() -> models.QuerySet[LevelChange, Any]:
 
 @Prepared
 def _both(*, agent: Given) -> models.QuerySet[Agent, Any]:
-    newest = LevelChange.objects.filter(agent=None).values("level")[:1]
-    return Agent.objects.filter(pk=agent).values_list(models.Subquery(newest), "level").order_by()
+    return Agent.objects.filter(pk=agent).values_list(overall_level(), "level").order_by()
 
 
 def global_level() -> Level:

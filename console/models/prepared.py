@@ -1,13 +1,13 @@
 """Queries that are compiled once, for the few that every call of every task makes.
 
 The ORM takes several times longer to write a query than the database takes to run it, and PostgreSQL longer to
-plan it. Use these where a profile says so, and the ORM everywhere else. They send no signals.
+plan it. Use these where a profile says so, and the ORM everywhere else.
 """
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from functools import lru_cache
 from typing import Any, Generic, TypeVar
 from uuid import UUID
 
@@ -17,7 +17,6 @@ from django.db.models.query import get_related_populators
 
 M = TypeVar("M", bound=Model)
 
-_ROWS_AT_ONCE = 16
 
 
 class Given(Expression):
@@ -29,6 +28,21 @@ class Given(Expression):
 
     def as_sql(self, compiler: Any, connection: Any) -> Any:
         return "%s", [self]
+
+
+class Among(Expression):
+    """Stands for a list of UUIDs that is given when the query runs: `pk__in=Among(ids)`."""
+
+    def __init__(self, given: Given) -> None:
+        super().__init__(models.UUIDField())
+        self.given = given
+
+    def as_sqlite(self, compiler: Any, connection: Any) -> Any:
+        return "(SELECT value FROM json_each(%s))", [self.given]
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        # The test is always true. It makes the planner expect one row, and so use the index.
+        return "(SELECT value::uuid FROM json_array_elements_text(%s::json) WHERE length(value) = 32)", [self.given]
 
 
 class Prepared(Generic[M]):
@@ -70,36 +84,10 @@ class Prepared(Generic[M]):
         return compiler, list(compiler.apply_converters(rows, converters)) if converters else rows
 
 
-def insert(*rows: Model) -> None:
-    """Rows of one model. A single row learns its id."""
-    database, meta = connections["default"], rows[0]._meta
-    fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        batch = rows[start : start + _ROWS_AT_ONCE]
-        with _cursor(database) as cursor:
-            values = [value for row in batch for value in _values(row, fields, database)]
-            cursor.execute(_insert_sql(meta, len(batch)), values)
-            made = cursor.fetchall()
-    if len(rows) == 1 and meta.auto_field:
-        rows[0].pk = made[0][0]
-    for row in rows:
-        row._state.adding, row._state.db = False, "default"
-
-
-def update(row: Model, fields: Sequence[Any]) -> None:
-    if getattr(row, "redacted", False):
-        raise RuntimeError(f"A redacted {row._meta.model_name} must not be saved over the true one.")
-    if fields:
-        database, meta = connections["default"], row._meta
-        columns = ", ".join(f'"{field.column}" = %s' for field in fields)
-        with _cursor(database) as cursor:
-            sql = f'UPDATE "{meta.db_table}" SET {columns} WHERE "id" = %s'
-            cursor.execute(sql, _values(row, [*fields, meta.pk], database))
-
-
-def execute(sql: str) -> None:
+def execute(sql: str, *values: Any) -> list[Sequence[Any]]:
     with _cursor(connections["default"]) as cursor:
-        cursor.execute(sql, [])
+        cursor.execute(sql, values)
+        return cursor.fetchall() if "SELECT " in sql[:7] or "RETURNING" in sql else []
 
 
 def keep_plans(raw: Any) -> None:
@@ -142,17 +130,10 @@ def _cursor(database: Any) -> Iterator[Any]:
 
 
 def _adapted(value: Any, database: Any) -> Any:
+    if isinstance(value, list):
+        return json.dumps([one.hex for one in value])
     if isinstance(value, UUID) and database.vendor != "postgresql":
         return value.hex
     return database.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else value
 
 
-def _values(row: Model, fields: Sequence[Any], database: Any) -> list[Any]:
-    return [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]
-
-
-@lru_cache(maxsize=256)
-def _insert_sql(meta: Any, count: int) -> str:
-    columns = [f'"{field.column}"' for field in meta.concrete_fields if field is not meta.auto_field]
-    rows = ", ".join([f"({', '.join(['%s'] * len(columns))})"] * count)
-    return f'INSERT INTO "{meta.db_table}" ({", ".join(columns)}) VALUES {rows} RETURNING "id"'

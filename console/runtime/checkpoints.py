@@ -1,9 +1,12 @@
 """LangGraph's stock savers, run on Django's connection inside our fenced transactions."""
 
 import asyncio
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import cache, partial
+from operator import itemgetter
 from typing import Any
 
 import psycopg
@@ -14,7 +17,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from psycopg.rows import dict_row
 
-from console.models import Task
+from console.models import Task, batch
 from console.models.prepared import keep_plans
 from console.policy.values import storable
 from console.runtime import message_shelf
@@ -39,29 +42,42 @@ def raw_cursor() -> Iterator[Any]:
         cursor.close()
 
 
-class _Statements(dict[str, list[Any]]):
-    """Stands in for a cursor, and keeps the rows of each statement for later."""
+class _Outbox:
+    """Stands in for a cursor, and leaves each statement to the run's next transaction."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
 
     def execute(self, sql: str, params: Any) -> None:
         self.executemany(sql, [params])
 
     def executemany(self, sql: str, params: Any) -> None:
-        self.setdefault(sql, []).extend(params)
-
-    @contextmanager
-    def cursor(self) -> Iterator["_Statements"]:
-        yield self
+        self.run.later(partial(_write, sql, list(params)))
 
 
-def _write(batches: list[_Statements]) -> None:
-    """Alike with alike: a round trip for each kind of row, not for each step."""
-    together: dict[str, list[Any]] = {}
-    for batch in batches:
-        for sql, rows in batch.items():
-            together.setdefault(sql, []).extend(rows)
-    with raw_cursor() as cursor:
-        for sql, rows in together.items():
+def _write(sql: str, rows: list[Any], task: Task) -> None:
+    if not (gathered := batch.current()).holds_back:
+        with raw_cursor() as cursor:
             cursor.executemany(sql, rows)
+        return
+    table, names, statement, key_of = _for_json(sql)
+    for values in rows:
+        row = dict(zip(names, values, strict=True))
+        if "blob" in row:
+            row["blob"] = batch.bytea(row["blob"])
+        else:
+            row["checkpoint"], row["metadata"] = row["checkpoint"].obj, row["metadata"].obj
+        gathered.add(table, statement, key_of(row), row)
+
+
+@cache
+def _for_json(sql: str) -> tuple[str, list[str], str, Callable[[Any], Any]]:
+    """One of the PostgreSQL saver's inserts, made to take all its rows as JSON."""
+    parts = re.fullmatch(r"\s*(INSERT INTO (\w+) \((.+?)\))\s+VALUES .+?(ON CONFLICT \((.+?)\).+?)[;\s]*", sql, re.DOTALL)
+    assert parts, sql
+    head, table, names, tail, key = parts.groups()
+    statement = f"{head} SELECT {names} FROM jsonb_populate_recordset(NULL::{table}, %s::jsonb) {tail}"
+    return table, names.split(", "), statement, itemgetter(*key.split(", "))
 
 
 class _WholeHistories:
@@ -119,10 +135,13 @@ class Checkpoints(BaseCheckpointSaver[str]):
         self.run = run
         self.written = 0
         self._shelved: set[str] = set()
-        self._versions = stock_saver(run.serializer)
+        outbox = nullcontext(_Outbox(run))
+        self._saver = stock_saver(run.serializer, lambda: outbox)
+        # On a new thread, a namespace is empty until this run writes to it.
+        self._begun: set[str] | None = set() if run.task.number == 1 and not run.has_past else None
 
     def get_next_version(self, current: str | None, channel: None) -> str:
-        return self._versions.get_next_version(current, channel)
+        return self._saver.get_next_version(current, channel)
 
     def put(
         self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, new_versions: Any
@@ -137,14 +156,11 @@ class Checkpoints(BaseCheckpointSaver[str]):
             k: storable(v) if type(v) is str else boxed_if_needed(v)
             for k, v in checkpoint["channel_values"].items()
         }
-        statements = _Statements()
-        saver = stock_saver(self.run.serializer, statements.cursor)
-        known = self._shelved.copy()
-        values = message_shelf.shelved(values, saver, str(address["thread_id"]), known)
-        saved = saver.put(bare, {**checkpoint, "channel_values": values}, metadata, new_versions)
+        values = message_shelf.shelved(values, self._saver, str(address["thread_id"]), self._shelved)
+        saved = self._saver.put(bare, {**checkpoint, "channel_values": values}, metadata, new_versions)
         self.written += 1
-        self.run.together(_write, statements)
-        self._shelved |= known  # Only now: LangGraph goes on to the next checkpoint even if this one fails.
+        if self._begun is not None:
+            self._begun.add(address["checkpoint_ns"] or "")
 
         def progressed(task: Task) -> None:
             task.lost_leases, task.checkpoint = 0, task.checkpoint or checkpoint["id"]
@@ -156,12 +172,12 @@ class Checkpoints(BaseCheckpointSaver[str]):
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
         # A failed node is run again, never read back, and its exception could hold a secret.
-        statements = _Statements()
         writes = [(key, type(value).__name__ if key == "__error__" else value) for key, value in writes]
-        stock_saver(self.run.serializer, statements.cursor).put_writes(config, writes, task_id, task_path)
-        self.run.together(_write, statements)
+        self._saver.put_writes(config, writes, task_id, task_path)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        if self._is_empty(config):
+            return None
         return self._read(lambda saver: saver.get_tuple(config)).result().unwrap()
 
     def list(self, config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
@@ -177,6 +193,8 @@ class Checkpoints(BaseCheckpointSaver[str]):
         self.put_writes(*args, **kwargs)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        if self._is_empty(config):
+            return None
         return await shielded(self._read(lambda saver: saver.get_tuple(config)))
 
     async def alist(self, config: RunnableConfig | None, **options: Any) -> Any:
@@ -185,6 +203,11 @@ class Checkpoints(BaseCheckpointSaver[str]):
 
     async def aget_delta_channel_history(self, **options: Any) -> Mapping[str, Any]:
         return await shielded(self._read(lambda saver: saver.get_delta_channel_history(**options)))
+
+    def _is_empty(self, config: RunnableConfig) -> bool:
+        address = config["configurable"]
+        own = str(address["thread_id"]) == str(self.run.task.thread_id)
+        return own and self._begun is not None and address.get("checkpoint_ns", "") not in self._begun
 
     def _read(self, query: Callable[[Any], Any]) -> Future[Outcome]:
         def connected() -> Any:

@@ -1,4 +1,4 @@
-"""The few threads that do a worker's database work, so that connections stay bounded however many tasks run."""
+"""The threads that read for a worker's runs, so that its connections stay bounded however many tasks run."""
 
 import asyncio
 import time
@@ -15,7 +15,7 @@ T = TypeVar("T")
 # InternalError is how PostgreSQL reports that it ended a transaction which stood idle.
 UNREACHABLE = (OperationalError, InterfaceError, InternalError)
 
-# More would only pass the interpreter's lock around. Two, so that one task's locked row stalls no other.
+# More would only pass the interpreter's lock around. Two, so that one slow read stalls no other.
 _threads = ThreadPoolExecutor(2 if settings.PRODUCTION else 1, "database")
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextvars import Context
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -16,13 +17,14 @@ from django.conf import settings
 from django.utils import timezone
 
 from console.actions.changes import record
-from console.actions.leases import RENEWAL_SLACK, Lease, LeaseLost, holding
-from console.models import Call, Child, Event, Task, ToolRule, Version
+from console.actions.leases import RENEWAL_SLACK, lease_of
+from console.models import Call, Child, Event, Task, Version
 from console.models.prepared import Prepared
 from console.policy.doubt import describe
 from console.policy.lifecycle import ENDED, HAND_ON, Reason, Status, Stop, failure
 from console.runtime import db
 from console.runtime.branches import Branches
+from console.runtime.commits import LeaseLost, commits
 from console.runtime.loops import Outcome, gate_loop
 from console.runtime.original import Original
 from console.runtime.serializer import Serializer
@@ -35,14 +37,9 @@ logger = logging.getLogger(__name__)
 FLUSH_SECONDS = 0.05
 UNWATCHED_FLUSH_SECONDS = 1.0
 
-_details = Prepared(
-    lambda *, task: Task.objects.filter(pk=task).select_related("version").only("input", "version")
-)
 _calls = Prepared(lambda *, task: Call.objects.filter(task=task).defer("args", "result", "prompt"))
 _children = Prepared(lambda *, task: Child.objects.filter(task=task))
 _steps = Prepared(lambda *, task: Event.objects.filter(task=task, kind="node.started").values_list("data"))
-_NODE_RULES = ToolRule.objects.filter(kind=ToolRule.Kind.NODE).exclude(risk__in=("", "read")).order_by()
-_classed_nodes = Prepared(lambda *, agent: _NODE_RULES.filter(agent=agent).values_list("name"))
 
 
 class Pause(BaseException):
@@ -63,23 +60,16 @@ class Recorded:
     is_action: bool  # Or else it holds one.
 
 
-@dataclass(frozen=True)
-class _Item:
-    write: Callable[[list[Any]], object]
-    value: Any
-
-
 class Run:
     """Writes that nothing waits for (events, checkpoints) gather in an outbox. Every transaction commits the
     outbox first, so whatever led to a call is durable by the time that the call starts."""
 
     serializer: Serializer
-    version: Version
     about: About
 
     def __init__(self, task: Task) -> None:
         self.task = task  # As it was at the claim.
-        self.lease = Lease(task.pk, task.fence)
+        self.lease = lease_of(task)
         self.renewed_at = time.monotonic()
         self.branches = Branches(task.agent.max_branches)
         self._clock_zero = time.monotonic() - task.running_seconds
@@ -95,25 +85,27 @@ class Run:
         self.children: dict[str, list[Child]] = defaultdict(list)  # By place.
         self.frames: WeakValueDictionary[str, Any] = WeakValueDictionary()  # By LangGraph's id for a node.
         self.find_tool: Callable[[str], Any] = lambda name: None
-        self.classed_nodes: set[str] = set()
+        self.version = task.version or Version(graph=task.graph or task.agent.name)
+        self.classed_nodes = set(vars(task)["classed_nodes"])
         self.original: Original | None = None  # Set for a replay.
-        self._outbox: list[Callable[[Task], object] | _Item] = []
+        self._outbox: list[Callable[[Task], object]] = []
         self._outbox_lock = threading.Lock()
         self._writing = asyncio.Lock()
         self._gates: set[Future[Outcome]] = set()
 
+    @property
+    def has_past(self) -> bool:
+        """Whether `load` has anything to read."""
+        return self.task.fence > 1 or self.task.origin_id is not None
+
     def load(self) -> None:
-        """Read what earlier runs of the task left. Call it on a database thread."""
+        """Read what earlier runs of the task left, on a database thread."""
         task = self.task
-        loaded = _details.all(task=task.pk)[0]
-        task.input, task.version = loaded.input, loaded.version
-        self.version = task.version or Version(graph=task.graph or task.agent.name)
         timed_by = task.origin if task.is_replay and task.origin else task
         lineage = [task, *task.lineage()]
         threads = tuple(each.thread_id for each in lineage)
         now = timed_by.started_at or timed_by.created_at
         self.about = About(task.pk, threads, task.agent_id, lineage[-1].requester_id, task.live, now)
-        self.classed_nodes = {name for (name,) in _classed_nodes.rows(agent=task.agent_id)}
         if self.task.is_replay and self.task.origin:
             self.original = Original(self.task, self.task.origin)
             calls = self.original.calls
@@ -175,7 +167,7 @@ class Run:
         elif status != Status.RUNNING:
             self.halt(HAND_ON)
 
-    def later(self, write: Callable[[Task], object] | _Item) -> None:
+    def later(self, write: Callable[[Task], object]) -> None:
         with self._outbox_lock:
             self._outbox.append(write)
             if len(self._outbox) == 1:
@@ -185,10 +177,6 @@ class Run:
                     loop.call_later, wait, self._flush_if_left, self._outbox, context=Context()
                 )
 
-    def together(self, write: Callable[[list[Any]], object], item: Any) -> None:
-        """Like `later`, but one call of `write` gets all the items of a transaction."""
-        self.later(_Item(write, item))
-
     def note(self, kind: str, /, **data: Any) -> None:
         at = timezone.now()
         self.later(lambda task: setattr(record(task, kind, **data), "at", at))
@@ -197,11 +185,14 @@ class Run:
         """Commit the outbox and `change` behind the fence. If that fails, the run is over: raises `Pause`."""
         async with self._writing:
             with self._outbox_lock:
-                batch, self._outbox = self._outbox, []
+                outbox, self._outbox = self._outbox, []
             if self.lost:
                 raise Pause
             try:
-                return await db.call(lambda: self._commit(batch, change))
+                began = time.monotonic()
+                result: T = await commits().commit(self.lease, partial(self._change, outbox, change))
+                self.renewed_at = max(self.renewed_at, began - settings.LEASE_SECONDS * RENEWAL_SLACK)
+                return result
             except (LeaseLost, *db.UNREACHABLE) as error:
                 logger.warning("Task %s is left to the sweep: %r", self.task.pk, error)
                 self.abort()
@@ -246,19 +237,9 @@ class Run:
         if self._outbox is outbox and not self.lost:
             self.launch(self.flush())
 
-    def _commit(self, batch: list[Callable[[Task], object] | _Item], change: Callable[[Task], T]) -> T:
-        began = time.monotonic()
-        with holding(self.lease) as task:
-            self.heed(task.status)
-            self.task.agent, task.running_seconds = task.agent, self.seconds  # New limits apply from here on.
-            items = defaultdict(list)
-            for write in batch:
-                if isinstance(write, _Item):
-                    items[write.write].append(write.value)
-                else:
-                    write(task)
-            for write_all, values in items.items():
-                write_all(values)
-            result = change(task)
-        self.renewed_at = max(self.renewed_at, began - settings.LEASE_SECONDS * RENEWAL_SLACK)
-        return result
+    def _change(self, outbox: list[Callable[[Task], object]], change: Callable[[Task], T], task: Task) -> T:
+        self.heed(task.status)
+        self.task.agent, task.running_seconds = task.agent, self.seconds  # New limits apply from here on.
+        for write in outbox:
+            write(task)
+        return change(task)

@@ -15,7 +15,7 @@ from langgraph.pregel import Pregel
 from langgraph.pregel.main import _coerce_context
 
 from console.actions.changes import record
-from console.actions.leases import LeaseLost, holding, release
+from console.actions.leases import release
 from console.logs import running_task
 from console.models import Task
 from console.policy.doubt import causes, describe
@@ -25,6 +25,7 @@ from console.policy.values import plain, shown
 from console.runtime import db, discovery
 from console.runtime.branching_off import first_input
 from console.runtime.checkpoints import Checkpoints
+from console.runtime.commits import LeaseLost, commits
 from console.runtime.frames import Frame, current
 from console.runtime.history import with_history
 from console.runtime.loops import Outcome, graph_loop, on_loop
@@ -65,7 +66,10 @@ class Runner:
         """Runs on the graph loop."""
         run, task = self.run, self.run.task
         running_task.set(task.pk)
-        await run.read(run.load)
+        if run.has_past:
+            await run.read(run.load)
+        else:
+            run.load()
         try:
             version = run.version
             entry = entry_for(version) if version.graph else await asyncio.to_thread(entry_for, version)
@@ -173,17 +177,13 @@ class Runner:
                     record(task, "replay.differs", detail="The path is the same, but the answer differs.")
             release(task, stop, **({"answer": answer} if stop.status == Status.SUCCEEDED else {}))
 
-        def fail_unrecorded() -> None:
-            with holding(run.lease) as task:
-                release(task, run.stop or HAND_ON)
-
         with suppress(Pause):
             await run.write(let_go)
             run.lost = True
             return
         run.lost = True
         with suppress(LeaseLost, *db.UNREACHABLE):
-            await db.call(fail_unrecorded)
+            await commits().commit(run.lease, lambda task: release(task, run.stop or HAND_ON))
 
 
 def _context(graph: Pregel, settings: dict[str, Any]) -> Any:

@@ -15,12 +15,13 @@ from django.conf import settings
 
 from agentops.celery import ADVANCE, app
 from console.actions import budgets, leases, wakeups, workers
-from console.actions.leases import MOST_LOST_LEASES, Lease
+from console.actions.leases import Lease
 from console.models import Task
 from console.models.level import global_level
 from console.policy.levels import Level, stricter
 from console.policy.lifecycle import HAND_ON, LEVEL_OFF
 from console.runtime import chores, db
+from console.runtime.commits import commits
 from console.runtime.loops import gate_loop, graph_loop
 from console.runtime.run import Run
 from console.runtime.runner import Runner
@@ -49,7 +50,7 @@ class Worker:
             self._woken.set()
 
         app.task(name=ADVANCE, lazy=False)(advance)
-        gate_loop(), graph_loop()
+        gate_loop(), graph_loop(), commits()
         workers.beat(self.name, self.concurrency)
         db.reconnect()
         # Each has a thread and a connection of its own, so that a busy worker still renews its leases.
@@ -123,22 +124,23 @@ class Worker:
 
     def _claim(self) -> None:
         self._woken.clear()
-        while len(self.runs) < self.concurrency:
+        while room := self.concurrency - len(self.runs):
             with self._claiming:
-                # One suspect at a time, so that a task which kills workers does not take another with it.
-                suspects = [
-                    run for run in self.runs.copy().values() if run.task.lost_leases >= MOST_LOST_LEASES - 1
-                ]
-                # Background tasks leave half of the room free, so that live ones need not wait for them.
-                spare = 2 * sum(run.task.background for run in self.runs.copy().values()) < self.concurrency
-                task = (
-                    None
-                    if self.draining
-                    else leases.claim_next(self.name, suspects=not suspects, background=spare)
-                )
-                if task is None:
+                if self.draining:
                     return
-                self._begin(Run(task))
+                tasks = [run.task for run in self.runs.copy().values()]
+                claimed = leases.claim(
+                    self.name,
+                    room,
+                    # One at a time, so that a task which kills workers does not take another with it.
+                    suspects=int(not any(map(leases.is_suspect, tasks))),
+                    # They leave half of the room free, so that live ones need not wait for them.
+                    background=max(0, (self.concurrency + 1) // 2 - sum(task.background for task in tasks)),
+                )
+                if not claimed:
+                    return
+                for task in claimed:
+                    self._begin(Run(task))
 
     def _begin(self, run: Run) -> None:
         def over(future: Future[None]) -> None:

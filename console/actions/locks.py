@@ -1,0 +1,30 @@
+"""Locks that last until the transaction ends. SQLite's one writer at a time does the same."""
+
+from django.db import connection
+
+from console.models import batch, prepared
+
+_POLICY, _PACING, _QUOTAS = 0x41674F70, 0x41674F71, 0x41674F72
+
+
+def lock_policy(*, to_change: bool = False) -> None:
+    """Workers' writes share this lock and a change of level excludes them, so no call starts under the old level
+    once the change has returned."""
+    _lock("pg_advisory_xact_lock" if to_change else "pg_advisory_xact_lock_shared", _POLICY)
+
+
+# One for all providers and one for all quotas: a transaction serves many tasks, and would lock rows in any order.
+
+
+def lock_pacing() -> None:
+    _lock("pg_advisory_xact_lock", _PACING)
+
+
+def lock_quotas() -> None:
+    _lock("pg_advisory_xact_lock", _QUOTAS)
+
+
+@batch.once
+def _lock(function: str, key: int) -> None:
+    if connection.vendor == "postgresql":
+        prepared.execute(f"SELECT {function}({key})")

@@ -1,0 +1,121 @@
+"""Commits the writes of a worker's runs, as many in one transaction as are waiting."""
+
+import asyncio
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from django.conf import settings
+from django.db import connection
+
+from console.actions import leases
+from console.actions.leases import Lease
+from console.models import Task
+from console.runtime import db
+from console.runtime.loops import Outcome, gate_loop
+
+COMPANY_SECONDS = 0.08
+_MOST_AT_ONCE = 64
+_LOCKED_SECONDS = 0.005
+_OUTAGE_SECONDS = 0.1
+
+
+class LeaseLost(Exception):
+    """The fence has moved: the task is no longer this worker's, and nothing was written."""
+
+
+@dataclass(eq=False)
+class _Write:
+    lease: Lease
+    change: Callable[[Task], Any]
+    done: asyncio.Future[Outcome]
+    deadline: float = field(default_factory=lambda: time.monotonic() + settings.LEASE_SECONDS)
+    alone: bool = False  # It was in a transaction that failed, and may be why.
+    not_before: float = 0
+
+
+class Commits:
+    def __init__(self) -> None:
+        self.company = 1  # How many writes are worth waiting a moment for.
+        self._waiting: deque[_Write] = deque()
+        self._arrived = threading.Condition()
+        threading.Thread(target=self._serve, name="commits", daemon=True).start()
+
+    async def commit(self, lease: Lease, change: Callable[[Task], Any]) -> Any:
+        """Call it on the gate loop, for one write of a lease at a time. `change` must bear repeating: it is
+        made again if the connection breaks, for as long as a lease lasts, or if another task's write fails."""
+        write = _Write(lease, change, gate_loop().create_future())
+        with self._arrived:
+            self._waiting.append(write)
+            if len(self._waiting) == 1 or len(self._waiting) >= self.company:
+                self._arrived.notify()
+        return (await write.done).unwrap()
+
+    def _serve(self) -> None:
+        while True:
+            group = self._next_group()
+            outcomes = self._try(group)
+            with self._arrived:
+                self._waiting.extend(write for write in group if write not in outcomes)
+            if outcomes:
+                gate_loop().call_soon_threadsafe(_announce, outcomes)
+
+    def _next_group(self) -> list[_Write]:
+        with self._arrived:
+            self._arrived.wait_for(lambda: self._waiting)
+            self._arrived.wait_for(lambda: len(self._waiting) >= self.company, COMPANY_SECONDS)
+            while not (due := [write for write in self._waiting if write.not_before <= time.monotonic()]):
+                self._arrived.wait(_LOCKED_SECONDS)
+            group = due[:1] if due[0].alone else [write for write in due if not write.alone][:_MOST_AT_ONCE]
+            self._waiting = deque(write for write in self._waiting if write not in group)
+            return group
+
+    def _try(self, group: list[_Write]) -> dict[_Write, Outcome]:
+        """A write that gets no outcome is tried again."""
+        try:
+            connection.ensure_connection()
+        except Exception as error:
+            with self._arrived:  # No write is to blame, and none should wait for its own turn to learn of it.
+                group += self._waiting
+                self._waiting.clear()
+            return self._unreachable(group, error)
+        try:
+            with connection.wrap_database_errors:
+                return self._commit(group)
+        except BaseException as error:
+            for write in group:
+                write.alone = True
+            if isinstance(error, db.UNREACHABLE):
+                return self._unreachable(group, error)
+            return {group[0]: Outcome(error=error)} if len(group) == 1 else {}
+
+    def _commit(self, group: list[_Write]) -> dict[_Write, Outcome]:
+        with leases.holding([write.lease for write in group]) as held:
+            outcomes = {each: Outcome(each.change(held[each.lease])) for each in group if each.lease in held}
+            passed_over = [write for write in group if write not in outcomes]
+            lost = leases.lost([write.lease for write in passed_over]) if passed_over else []
+        for write in passed_over:
+            write.not_before = time.monotonic() + _LOCKED_SECONDS
+        return outcomes | {write: Outcome(error=LeaseLost()) for write in passed_over if write.lease in lost}
+
+    def _unreachable(self, group: list[_Write], error: Exception) -> dict[_Write, Outcome]:
+        db.reconnect()
+        now = time.monotonic()
+        for write in group:
+            write.not_before = now + _OUTAGE_SECONDS
+        return {write: Outcome(error=error) for write in group if now > write.deadline}
+
+
+def _announce(outcomes: dict[_Write, Outcome]) -> None:
+    for write, outcome in outcomes.items():
+        if not write.done.cancelled():
+            write.done.set_result(outcome)
+
+
+@cache
+def commits() -> Commits:
+    return Commits()
