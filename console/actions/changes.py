@@ -39,7 +39,7 @@ def short_transaction() -> Iterator[None]:
 
 
 def end_frozen_transactions() -> None:
-    """Those that the idle time-out misses: PostgreSQL counts a client that froze halfway through a large statement as active."""
+    """Those that the idle time-out misses: a client that froze while sending a statement counts as active."""
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute(

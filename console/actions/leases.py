@@ -18,9 +18,9 @@ from console.actions.cards import ask_for_budget, doubt_unfinished_actions
 from console.actions.changes import (
     changing,
     end_frozen_transactions,
-    saving,
     move,
     record,
+    saving,
     short_transaction,
 )
 from console.actions.errors import NotFound
@@ -88,6 +88,8 @@ _task = Prepared(lambda *, task: Task.objects.filter(pk=task).defer("input", "ou
 _version = Prepared(lambda *, version: Version.objects.filter(pk=version).order_by())
 _NODE_RULES = ToolRule.objects.filter(kind=ToolRule.Kind.NODE).exclude(risk__in=("", "read")).order_by()
 _classed_nodes = Prepared(lambda *, agent: _NODE_RULES.filter(agent=agent).values_list("name"))
+_EXPIRED = Task.objects.filter(lease_until__lt=Now())
+_expired = Prepared(lambda: _EXPIRED.values_list("pk").order_by())
 _unmade = Prepared(lambda *, task: Call.objects.undecided_or_unmade().filter(task=task)[:1])
 
 
@@ -123,12 +125,16 @@ def claim(worker: str, room: int, *, suspects: int, background: int) -> list[Tas
     """Lease the tasks whose turn it is: at most `room`, and of them only so many of these two kinds."""
     shape = (suspects > 0, background > 0, *settings.QUEUES)
     claimed: list[Task] = []
-    while not claimed and _first_due.rows(0, *shape, now=timezone.now()):  # An idle worker takes no write lock.
+    while not claimed and _first_due.rows(
+        0, *shape, now=timezone.now()
+    ):  # An idle worker takes no write lock.
         with short_transaction(), batch.gathering():
             if not (tasks := _first_due.all(min(room, _CLAIMS_AT_ONCE), *shape, now=timezone.now())):
                 break
             # A task, or another of its thread, may have changed since that query began.
-            due = {pk: now for pk, now in _still_due.rows(tasks=[task.pk for task in tasks], now=timezone.now())}  # noqa: C416
+            due = {
+                pk: now for pk, now in _still_due.rows(tasks=[task.pk for task in tasks], now=timezone.now())
+            }
             for task in tasks:
                 if task.pk in due and suspects >= is_suspect(task) and background >= task.background:
                     with saving([task]):
@@ -218,7 +224,9 @@ def release(task: Task, stop: Stop, /, **data: Any) -> None:
     if not known(task).only_reads:
         doubt_unfinished_actions(task, "Its worker stopped before it recorded a result.")
         if stop.status == Status.SUCCEEDED and (left := _unmade.first(task=task.pk)):
-            detail = f"The graph ended without waiting for its call of {left.name}, which was not carried out."
+            detail = (
+                f"The graph ended without waiting for its call of {left.name}, which was not carried out."
+            )
             stop, data = failure(Reason.ERROR, detail), {}
     if not task.ended:
         stop = _unless_a_person_is_wanted(task, stop)
@@ -248,11 +256,10 @@ def _unless_a_person_is_wanted(task: Task, stop: Stop) -> Stop:
 
 
 def take_back_expired(*, sparing: Collection[UUID] = ()) -> None:
-    expired = Task.objects.filter(lease_until__lt=Now()).exclude(pk__in=sparing)
-    if task_ids := list(expired.order_by().values_list("pk", flat=True)):
+    if task_ids := [task_id for (task_id,) in _expired.rows() if task_id not in sparing]:
         end_frozen_transactions()
     for task_id in task_ids:
-        with suppress(NotFound), changing(expired.filter(pk=task_id), skip_locked=True) as task:
+        with suppress(NotFound), changing(_EXPIRED.filter(pk=task_id), skip_locked=True) as task:
             task.fence += 1
             task.lost_leases += 1
             record(task, "lease.lost", worker=task.worker)

@@ -38,5 +38,7 @@ def _numbers(task: Task, wanted: set[str]) -> dict[str, int]:
         facts.messages = {name: number for name, number in _recent.rows(thread=task.thread_id)}  # noqa: C416
     numbers = facts.messages
     if len(numbers) < max(numbers.values(), default=0) and (unknown := wanted - numbers.keys()):
-        numbers |= Message.objects.filter(thread=task.thread_id, digest__in=unknown).values_list("digest", "number")
+        numbers |= Message.objects.filter(thread=task.thread_id, digest__in=unknown).values_list(
+            "digest", "number"
+        )
     return numbers

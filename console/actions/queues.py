@@ -70,7 +70,9 @@ def broker_queues_for(task_ids: Collection[UUID]) -> list[str]:
     finally:
         connection.close()
     # Never to a queue that nobody reads, where messages would pile up.
-    readers = Counter(broker_queue(queue) for names in workers for queue in (wanted & {*names} if names else [""]))
+    readers = Counter(
+        broker_queue(queue) for names in workers for queue in (wanted & {*names} if names else [""])
+    )
     return [queue for queue, count in readers.items() for _ in range(min(count, len(task_ids)))]
 
 

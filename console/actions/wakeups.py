@@ -104,7 +104,9 @@ def _tell_followers(task_ids: set[str]) -> None:
 
 _workers = _Sender("wake-workers", _wake, _WORKERS_GAP_SECONDS)
 _pages = _Sender("wake-pages", _tell_followers, _PAGES_GAP_SECONDS)
-_console = _Sender("wake-console", lambda _: _send(CONSOLE_GROUP, {"type": "console.changed"}), _CONSOLE_GAP_SECONDS)
+_console = _Sender(
+    "wake-console", lambda _: _send(CONSOLE_GROUP, {"type": "console.changed"}), _CONSOLE_GAP_SECONDS
+)
 
 
 def send_delta(task_id: UUID, *, call: int, attempt: int, offset: int, text: str) -> None:

@@ -70,6 +70,10 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
         return task.not_before if task.status == Status.QUEUED and task.not_before > timezone.now() else None
 
 
+# Making a serializer's fields takes longer than accepting a task does, so one is kept.
+_written = TaskSerializer().to_representation
+
+
 class SubmissionSerializer(Body):
     agent = FreeText()
     input = serializers.JSONField(help_text="The graph's input. A string means one user message.")
@@ -136,13 +140,13 @@ class Tasks(ListAPIView[Task]):
             mode=body["mode"] or Task.Mode.LIVE,
             webhook=body["webhook"] or "",
         )
-        return Response(TaskSerializer(task).data, 202, headers={"Location": f"{request.path}{task.pk}/"})
+        return Response(_written(task), 202, headers={"Location": f"{request.path}{task.pk}/"})
 
 
 class OneTask(APIView):
     @extend_schema(summary="Read a task", responses=TaskSerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        return Response(TaskSerializer(find_task(_readable(request), id)).data)
+        return Response(_written(find_task(_readable(request), id)))
 
 
 def _steering(action: Callable[..., Task], summary: str, body: type[Body] = Body) -> Callable[..., Any]:
@@ -154,7 +158,7 @@ def _steering(action: Callable[..., Task], summary: str, body: type[Body] = Body
         )
         def post(self, request: Request, id: UUID) -> Response:
             task = action(id, **body.read(request.data), actor=actor(request))
-            return Response(TaskSerializer(task).data)
+            return Response(_written(task))
 
     return Steer.as_view()
 

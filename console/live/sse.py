@@ -6,9 +6,6 @@ from contextlib import aclosing
 from typing import Any
 from uuid import UUID
 
-from asgiref.sync import ThreadSensitiveContext, sync_to_async
-from django.core.handlers.asgi import ASGIHandler
-from django.db import connections
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 from rest_framework.exceptions import ValidationError
@@ -75,18 +72,3 @@ async def _encode(frames: AsyncGenerator[Frame, None]) -> AsyncIterator[str]:
 def _message(kind: str, data: Any) -> str:
     # ASCII only: some clients also split lines at U+2028 and U+0085.
     return f"event: {kind}\ndata: {json.dumps(data)}\n\n"
-
-
-class StreamHandler(ASGIHandler):
-    """Django keeps a thread and a connection for a request until its last byte. This handler gives both
-    back as soon as the view has returned, so an open stream holds neither."""
-
-    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        await self.handle(scope, receive, send)
-
-    async def run_get_response(self, request: Any) -> HttpResponseBase:
-        async with ThreadSensitiveContext():
-            try:
-                return await super().run_get_response(request)
-            finally:
-                await sync_to_async(connections.close_all)()

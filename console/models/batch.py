@@ -53,7 +53,9 @@ class Batch:
     def before_query(self, execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
         if sql.startswith("ROLLBACK"):
             self._rows, self._keys = {}, {}
-        elif sql.startswith("SAVEPOINT") or any(f'"{table}"' in sql or f" {table} " in sql for table in self._keys):
+        elif sql.startswith("SAVEPOINT") or any(
+            f'"{table}"' in sql or f" {table} " in sql for table in self._keys
+        ):
             self.send()
         if sql.startswith("INSERT"):
             self._ids.clear()  # So that ids rise in the order in which rows were made.
@@ -125,7 +127,9 @@ def update(row: Model, names: Iterable[str]) -> None:
         batch.add(meta.db_table, _update_from_json(meta), row.pk, _as_json(row, names))
     else:
         columns = ", ".join(f'"{name}" = %s' for name in names[:-1])
-        prepared.execute(f'UPDATE "{meta.db_table}" SET {columns} WHERE "id" = %s', *_as_parameters(row, names))
+        prepared.execute(
+            f'UPDATE "{meta.db_table}" SET {columns} WHERE "id" = %s', *_as_parameters(row, names)
+        )
 
 
 def bytea(data: bytes | memoryview | None) -> str | None:

@@ -18,7 +18,6 @@ from django.db.models.query import get_related_populators
 M = TypeVar("M", bound=Model)
 
 
-
 class Given(Expression):
     """Stands for a value that is given when the query runs."""
 
@@ -42,7 +41,9 @@ class Among(Expression):
 
     def as_postgresql(self, compiler: Any, connection: Any) -> Any:
         # The test is always true. It makes the planner expect one row, and so use the index.
-        return "(SELECT value::uuid FROM json_array_elements_text(%s::json) WHERE length(value) = 32)", [self.given]
+        return "(SELECT value::uuid FROM json_array_elements_text(%s::json) WHERE length(value) = 32)", [
+            self.given
+        ]
 
 
 class Prepared(Generic[M]):
@@ -135,5 +136,3 @@ def _adapted(value: Any, database: Any) -> Any:
     if isinstance(value, UUID) and database.vendor != "postgresql":
         return value.hex
     return database.ops.adapt_datetimefield_value(value) if isinstance(value, datetime) else value
-
-

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import date, time
 from enum import Enum
+from operator import is_
 from typing import Any
 
 from pydantic import BaseModel
@@ -17,11 +18,14 @@ from console.policy.secrets import mask
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _DEEPEST = 100
+_ATOMS = {type(None), bool, int}
+_in_order = json.JSONEncoder(sort_keys=True).encode
+_unescaped = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def storable(text: str) -> str:
     """PostgreSQL refuses NUL, and UTF-8 has no lone surrogates: both become the replacement character."""
-    return _UNSTORABLE.sub("\ufffd", text)
+    return text if text.isascii() and "\x00" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
 def shown(text: str) -> str:
@@ -30,14 +34,18 @@ def shown(text: str) -> str:
 
 def scrub(value: Any) -> Any:
     """The value with its types kept and its text `storable`. The same object, if it was so already."""
+    if (kind := type(value)) in _ATOMS:
+        return value
     if isinstance(value, str):
-        return storable(value) if _UNSTORABLE.search(value) else value
-    if type(value) in (list, tuple):
-        items = [scrub(item) for item in value]
-        return value if all(a is b for a, b in zip(items, value, strict=True)) else type(value)(items)
-    if type(value) is dict:
-        pairs = list(value.items())
-        return value if (cleaned := scrub(pairs)) is pairs else dict(cleaned)
+        return value if (text := storable(value)) == value else text
+    if kind is list or kind is tuple:
+        items = list(map(scrub, value))
+        return value if all(map(is_, items, value)) else kind(items)
+    if kind is dict:
+        parts = [*value, *value.values()]
+        cleaned = list(map(scrub, parts))
+        same = all(map(is_, cleaned, parts))
+        return value if same else dict(zip(cleaned[: len(value)], cleaned[len(value) :], strict=True))
     if (fields := _fields(value)) is not None:
         changed = {name: new for name, old in fields.items() if (new := scrub(old)) is not old}
         if changed and isinstance(value, BaseModel):
@@ -54,34 +62,44 @@ def plain(value: Any) -> Any:
 
 def as_text(value: Any) -> str:
     """Text as it is, and other JSON data as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else _unescaped(value)
 
 
 def digest(*values: Any) -> str:
     """A name for the values that is the same in every process."""
-    text = json.dumps(_as_json(values, storable, _DEEPEST), sort_keys=True)
+    text = _in_order(_as_json(values, storable, _DEEPEST))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def size(value: Any) -> int:
     """The bytes that the value takes as JSON."""
-    return len(json.dumps(plain(value), ensure_ascii=False).encode())
+    return len(_unescaped(plain(value)).encode())
 
 
 def _fields(value: Any) -> dict[str, Any] | None:
     if isinstance(value, BaseModel):
-        return dict(value)
+        declared = {name: item for name, item in vars(value).items() if name[0] != "_"}
+        return declared | (value.__pydantic_extra__ or {})
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
     return None
 
 
 def _as_json(value: Any, text: Callable[[str], str], depth: int) -> Any:
+    # The commonest types first, since every event and prompt passes through here.
+    if (kind := type(value)) is str:
+        return text(value)
+    if kind in _ATOMS:
+        return value
+    if depth and kind is dict:
+        return {text(str(key)): _as_json(item, text, depth - 1) for key, item in value.items()}
+    if depth and (kind is list or kind is tuple):
+        return [_as_json(item, text, depth - 1) for item in value]
     if isinstance(value, Enum):
         return _as_json(value.value, text, depth)
     if isinstance(value, str):
         return text(value)
-    if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+    if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     if depth == 0:
         return "[nested too deeply]"

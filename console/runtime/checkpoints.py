@@ -25,6 +25,10 @@ from console.runtime.loops import Outcome, shielded
 from console.runtime.run import Run
 from console.runtime.serializer import Serializer, boxed_if_needed
 
+_INSERT = re.compile(
+    r"\s*(INSERT INTO (\w+) \((.+?)\))\s+VALUES .+?(ON CONFLICT \((.+?)\).+?)[;\s]*", re.DOTALL
+)
+
 
 @contextmanager
 def raw_cursor() -> Iterator[Any]:
@@ -73,7 +77,7 @@ def _write(sql: str, rows: list[Any], task: Task) -> None:
 @cache
 def _for_json(sql: str) -> tuple[str, list[str], str, Callable[[Any], Any]]:
     """One of the PostgreSQL saver's inserts, made to take all its rows as JSON."""
-    parts = re.fullmatch(r"\s*(INSERT INTO (\w+) \((.+?)\))\s+VALUES .+?(ON CONFLICT \((.+?)\).+?)[;\s]*", sql, re.DOTALL)
+    parts = _INSERT.fullmatch(sql)
     assert parts, sql
     head, table, names, tail, key = parts.groups()
     statement = f"{head} SELECT {names} FROM jsonb_populate_recordset(NULL::{table}, %s::jsonb) {tail}"

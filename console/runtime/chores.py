@@ -2,13 +2,17 @@
 
 import logging
 from collections.abc import Callable
+from itertools import compress, repeat
+from typing import Any
 
 from django.conf import settings
+from django.db.models import Exists, Q, QuerySet, Value
+from django.db.models.functions import Now
 
 from console.actions.approvals import escalate_approvals, expire_approvals
 from console.actions.degradation import degrade_if_due
 from console.actions.levels import resume_held_tasks
-from console.actions.notifications.deliveries import forget_old_deliveries
+from console.actions.notifications.deliveries import KEPT, forget_old_deliveries
 from console.actions.notifications.dispatch import send_due_deliveries
 from console.actions.operations.erasure import advance_erasures
 from console.actions.operations.retention import prune
@@ -19,6 +23,21 @@ from console.actions.releases.evaluations import advance_evaluations
 from console.actions.releases.mirrors import mirror_traffic
 from console.actions.schedules import fire_due_schedules
 from console.actions.tallies import roll_up
+from console.models import (
+    Approval,
+    DegradationRule,
+    Delivery,
+    Erasure,
+    Evaluation,
+    Retention,
+    Rollout,
+    Schedule,
+    Task,
+    Version,
+    Worker,
+)
+from console.models.prepared import Prepared
+from console.policy.lifecycle import Status
 from console.runtime import db
 from console.runtime.versions import register_versions
 from console.tools.mcp.pool import probe_servers
@@ -46,11 +65,37 @@ GROUPS: dict[str, list[Callable[[], object]]] = {
     **({"traces": [export_traces]} if settings.TRACES else {}),
 }
 
+_PENDING = Approval.objects.pending()
+
+# A chore that is listed here runs only while it has such a row. One query asks for all of a group's.
+_NEEDS: dict[Callable[[], object], QuerySet[Any]] = {
+    send_due_deliveries: Delivery.objects.filter(status=Delivery.Status.PENDING),
+    forget_old_deliveries: Delivery.objects.filter(created_at__lt=Now() - KEPT),
+    register_versions: Version.objects.filter(Q(graph="") | Q(number=2)),
+    expire_approvals: _PENDING.filter(expires_at__lte=Now()),
+    escalate_approvals: _PENDING.filter(escalates_at__lte=Now()),
+    resume_held_tasks: Task.objects.filter(status=Status.HELD),
+    degrade_if_due: DegradationRule.objects.all(),
+    fire_due_schedules: Schedule.objects.filter(next_at__lte=Now()),
+    watch_canaries: Rollout.objects.running(),
+    advance_evaluations: Evaluation.objects.filter(status=Evaluation.Status.RUNNING),
+    mirror_traffic: Rollout.objects.filter(kind=Rollout.Kind.SHADOW),
+    prune: Retention.objects.all(),
+    advance_erasures: Erasure.objects.all(),
+}
+
+
+@Prepared
+def _needed(group: str) -> QuerySet[Worker, Any]:
+    asked = (Exists(_NEEDS[chore]) if chore in _NEEDS else Value(True) for chore in GROUPS[group])
+    return Worker.objects.values_list(*asked).order_by()[:1]  # Any one row will do to hang them on.
+
+
 _failing: set[Callable[[], object]] = set()
 
 
 def run_group(name: str) -> None:
-    for chore in GROUPS[name]:
+    for chore in compress(GROUPS[name], next(iter(_needed.rows(name)), repeat(True))):
         try:
             chore()
             _failing.discard(chore)

@@ -18,8 +18,8 @@ from console.models import Task
 from console.runtime import db
 from console.runtime.loops import Outcome, gate_loop
 
-COMPANY_SECONDS = 0.08
-_MOST_AT_ONCE = 64
+_COMPANY_SECONDS = 0.08
+MOST_AT_ONCE = 64
 _LOCKED_SECONDS = 0.005
 _OUTAGE_SECONDS = 0.1
 
@@ -67,10 +67,10 @@ class Commits:
     def _next_group(self) -> list[_Write]:
         with self._arrived:
             self._arrived.wait_for(lambda: self._waiting)
-            self._arrived.wait_for(lambda: len(self._waiting) >= self.company, COMPANY_SECONDS)
+            self._arrived.wait_for(lambda: len(self._waiting) >= self.company, _COMPANY_SECONDS)
             while not (due := [write for write in self._waiting if write.not_before <= time.monotonic()]):
                 self._arrived.wait(_LOCKED_SECONDS)
-            group = due[:1] if due[0].alone else [write for write in due if not write.alone][:_MOST_AT_ONCE]
+            group = due[:1] if due[0].alone else [write for write in due if not write.alone][:MOST_AT_ONCE]
             self._waiting = deque(write for write in self._waiting if write not in group)
             return group
 

@@ -49,8 +49,7 @@ async def call_model(frame: Frame, request: ModelRequest) -> ChatResult:
         handler.made.append((frame, wish.draft.key))
     alone = frame.calls_in_flight == 0
     async with frame.calling():
-        result = await _settle(frame, request, wish, position if alone else None)
-    return replies.tidied(result, request.messages, wish.draft.key)  # A cached reply has another task's ids.
+        return await _settle(frame, request, wish, position if alone else None)
 
 
 def _key(frame: Frame, call_digest: str, position: int) -> str:
@@ -71,7 +70,8 @@ async def _settle(frame: Frame, first: ModelRequest, wish: Wish, position: int |
         call = ruling.call
         frame.run.remember(call)
         if call.status == Call.Status.DONE:
-            return _unpack(frame, call)
+            # A cached reply has another task's ids.
+            return replies.tidied(_unpack(frame, call), first.messages, wish.draft.key)
         if call.status == Call.Status.FAILED:
             raise _marked(
                 rebuilt_error(call) or ModelCallFailed(call.message), Failure(Fault.OTHER, call.message)

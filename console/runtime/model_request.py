@@ -105,7 +105,7 @@ async def try_once(frame: Frame, request: ModelRequest, call: Call, route: Route
     limit = agent.silence_timeout if streams else agent.reply_timeout
     with ExitStack() as cleanup:
         try:
-            model = providers.routed(request.model, route, limit, cleanup)
+            model = providers.routed(request.model, route, limit, None if request.is_async else cleanup)
         except Unreadable as error:
             return Try(failure=Failure(Fault.OTHER, str(error)))
         options = request.options | ({"model": route.model} if "model" in request.options else {})

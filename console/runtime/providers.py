@@ -4,7 +4,7 @@ import email.utils
 import re
 import time
 from contextlib import ExitStack, suppress
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any
 
 from langchain_core.exceptions import ContextOverflowError
@@ -28,8 +28,10 @@ def address_of(model: BaseChatModel) -> str:
     return str(model.root_async_client.base_url) if isinstance(model, BaseChatOpenAI) else ""
 
 
-def routed(model: BaseChatModel, route: Route, timeout: float, cleanup: ExitStack) -> BaseChatModel:
-    """A copy for one request. The gate owns retries, which only new SDK clients switch off."""
+def routed(model: BaseChatModel, route: Route, timeout: float, cleanup: ExitStack | None) -> BaseChatModel:
+    """A copy for one request. The gate owns retries, which only new SDK clients switch off.
+
+    A synchronous request needs `cleanup`, and gets a client of its own for it."""
     if not isinstance(model, BaseChatOpenAI):
         return model
     options: dict[str, Any] = {"max_retries": 0}
@@ -40,25 +42,37 @@ def routed(model: BaseChatModel, route: Route, timeout: float, cleanup: ExitStac
         options["api_key"] = vault.reveal(route.stored_key)
     elif elsewhere and route.provider:
         options["api_key"] = key_of(route.provider)
-    if elsewhere:  # Nothing that was meant for the first provider goes to the second.
-        options |= {"base_url": route.address, "set_default_headers": {}, "set_default_query": {}}
+    if elsewhere:
+        options["base_url"] = route.address
     update: dict[str, Any] = {"model_name": route.model}
     if "stream_chunk_timeout" not in model.model_fields_set:  # Its default would cap the agent's setting.
         update["stream_chunk_timeout"] = None
     for root_name, name in (("root_client", "client"), ("root_async_client", "async_client")):
         if (root := getattr(model, root_name)) is not None:
             remember(root.api_key)
-            update[root_name] = root.with_options(**options)
-            if elsewhere:  # `with_options` takes None for "as before".
-                update[root_name].organization = update[root_name].project = None
+            derive = _derived if cleanup and name == "client" else _kept
+            update[root_name] = derive(root, root.api_key, elsewhere, **options)
             update[name] = update[root_name].chat.completions
-    if "client" in update:
+    if cleanup and "client" in update:
         _close_streams(update["client"], cleanup)
     if model.stream_usage is None:  # LangChain asks for usage only from OpenAI's own address.
         update["stream_usage"] = True
     copy = model.model_copy(update=update)
     reasoning.carry(copy, send_back=not elsewhere)
     return copy
+
+
+def _derived(root: Any, own_key: str, elsewhere: bool, **options: Any) -> Any:
+    """`own_key` only tells the cache when the graph has changed its key."""
+    if not elsewhere:
+        return root.with_options(**options)
+    # Nothing that was meant for the first provider goes to the second.
+    client = root.with_options(**options, set_default_headers={}, set_default_query={})
+    client.organization = client.project = None  # `with_options` takes None for "as before".
+    return client
+
+
+_kept = lru_cache(maxsize=64)(_derived)  # A new client's first request costs a millisecond more.
 
 
 def _close_streams(completions: Any, cleanup: ExitStack) -> None:

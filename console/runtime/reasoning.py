@@ -25,9 +25,10 @@ def carry(model: Any, *, send_back: bool) -> None:
 
     def result_with_extras(response: Any, *args: Any) -> Any:
         result = create_result(response, *args)
-        wire = response if isinstance(response, dict) else response.model_dump(warnings=False)
-        for choice, generation in zip(wire["choices"], result.generations, strict=False):
-            _keep(choice["message"], generation.message, [])
+        if isinstance(response, dict) or any(map(_has_extras, response.choices or ())):
+            wire = response if isinstance(response, dict) else response.model_dump(warnings=False)
+            for choice, generation in zip(wire["choices"], result.generations, strict=False):
+                _keep(choice["message"], generation.message, [])
         return result
 
     def payload_with_extras(messages: Any, **options: Any) -> Any:
@@ -42,6 +43,11 @@ def carry(model: Any, *, send_back: bool) -> None:
         _create_chat_result=result_with_extras,
         _get_request_payload=payload_with_extras,
     )
+
+
+def _has_extras(choice: Any) -> bool:
+    parts = (choice.message, *(getattr(choice.message, "tool_calls", None) or ()))
+    return any(getattr(part, "model_extra", True) for part in parts)
 
 
 def _keep(wire: dict[str, Any], message: BaseMessage, calls: list[Any]) -> None:

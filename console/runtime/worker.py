@@ -10,18 +10,21 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import Context
 from functools import partial
+from typing import Any
 
 from django.conf import settings
+from django.db.models import QuerySet
 
 from agentops.celery import ADVANCE, app
 from console.actions import budgets, leases, wakeups, workers
 from console.actions.leases import Lease
 from console.models import Task
-from console.models.level import global_level
-from console.policy.levels import Level, stricter
+from console.models.level import overall_level
+from console.models.prepared import Among, Given, Prepared
+from console.policy.levels import Level
 from console.policy.lifecycle import HAND_ON, LEVEL_OFF
 from console.runtime import chores, db
-from console.runtime.commits import commits
+from console.runtime.commits import MOST_AT_ONCE, commits
 from console.runtime.loops import gate_loop, graph_loop
 from console.runtime.run import Run
 from console.runtime.runner import Runner
@@ -31,6 +34,14 @@ logger = logging.getLogger(__name__)
 SWEEP_SECONDS = 1.0
 WATCH_SECONDS = 0.3
 BUSY_RUNS = 8  # With more, only tasks that someone follows are streamed.
+_PRESSED_SHARE = 0.5  # Of a core.
+_PRESSED_CLAIM_SECONDS = 0.25
+
+
+@Prepared
+def _standing(*, tasks: Given) -> QuerySet[Task, Any]:
+    held = Task.objects.filter(pk__in=Among(tasks)).order_by()
+    return held.values_list("pk", "fence", "status", "agent__level", overall_level())
 
 
 class Worker:
@@ -40,6 +51,8 @@ class Worker:
         self.runs: dict[Lease, Run] = {}
         self.draining = False
         self._followed: set[str] | None = set()  # The ids of tasks that someone follows; None if unknown.
+        self._clocks = (time.monotonic(), time.process_time())
+        self._pressed = False
         self._woken = threading.Event()
         self._claiming = threading.Lock()
         self._stopped = threading.Event()
@@ -123,6 +136,8 @@ class Worker:
         threading.Thread(target=loop, name=name, daemon=True).start()
 
     def _claim(self) -> None:
+        if self._pressed and self.concurrency - len(self.runs) < self.concurrency / 4:
+            time.sleep(_PRESSED_CLAIM_SECONDS)
         self._woken.clear()
         while room := self.concurrency - len(self.runs):
             with self._claiming:
@@ -141,6 +156,8 @@ class Worker:
                     return
                 for task in claimed:
                     self._begin(Run(task))
+                if self._pressed and len(claimed) == room:
+                    return
 
     def _begin(self, run: Run) -> None:
         def over(future: Future[None]) -> None:
@@ -166,23 +183,32 @@ class Worker:
 
     def _watch(self) -> None:
         """Gates check for themselves. This reaches a task that is between them, or deep in one long call."""
-        if not (runs := self.runs.copy()):
+        runs = self.runs.copy()
+        self._gauge(len(runs))
+        if not runs:
             return
-        overall, busy = global_level(), len(runs) > BUSY_RUNS
-        tasks = Task.objects.filter(pk__in=[lease.task_id for lease in runs])
-        rows = {row[0]: row[1:] for row in tasks.values_list("pk", "fence", "status", "agent__level")}
+        rows = {row[0]: row[1:] for row in _standing.rows(tasks=[lease.task_id for lease in runs])}
         for lease, run in runs.items():
-            fence, status, own_level = rows[lease.task_id]
+            fence, status, own_level, overall = rows[lease.task_id]
             if fence != lease.fence:
                 run.abort()
             run.heed(status)
-            if stricter(overall, own_level) == Level.L1 and not run.task.is_replay:
+            if Level.L1 in (overall, own_level) and not run.task.is_replay:
                 run.halt(LEVEL_OFF)
             if spent := budgets.while_running(run.task, run.seconds):
                 run.abort(spent)
+        busy = len(runs) > BUSY_RUNS
         followed = self._followed = wakeups.followed_tasks() if busy else self._followed
         for run in runs.values():
             run.watched = not busy or followed is None or str(run.task.pk) in followed
+
+    def _gauge(self, runs: int) -> None:
+        """A worker that is short of CPU gets more done in fewer and larger transactions. Any other does not wait."""
+        (then, used), self._clocks = self._clocks, (time.monotonic(), time.process_time())
+        self._pressed = runs > BUSY_RUNS and self._clocks[1] - used > _PRESSED_SHARE * (
+            self._clocks[0] - then
+        )
+        commits().company = min(runs // 2, MOST_AT_ONCE) if self._pressed else 1
 
     def _sweep(self) -> None:
         leases.take_back_expired(sparing=[lease.task_id for lease in self.runs.copy()])

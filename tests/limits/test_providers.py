@@ -9,12 +9,12 @@ import pytest
 from console.actions import pacing, vault
 from console.actions.configuration import configure
 from console.actions.errors import Invalid
-from console.actions.leases import claim_next
 from console.actions.providers import check_connection
 from console.actions.submissions import submit_task
 from console.models import Provider, Task
 from console.runtime.lines import Line
 from tests.harness import wait_for
+from tests.harness.leases import claim_next
 from tests.harness.model import Failure, Reply, ScriptedModel
 from tests.limits.conftest import applied, id_of
 

@@ -5,11 +5,11 @@ from django.db.models import F
 from django.utils import timezone
 
 from console.actions.configuration import configure
-from console.actions.leases import claim_next
 from console.actions.submissions import submit_task
 from console.actions.tasks import pause_task, resume_task
 from console.models import Quota, Task
 from tests.api.conftest import Caller
+from tests.harness.leases import claim_next
 from tests.limits.conftest import applied
 
 pytestmark = pytest.mark.usefixtures("clerk")

@@ -13,13 +13,14 @@ from django.utils import timezone
 from console.actions import vault
 from console.actions.access import SYSTEM
 from console.actions.approvals import expire_approvals
-from console.actions.leases import claim_next, take_back_expired
+from console.actions.leases import take_back_expired
 from console.actions.levels import resume_held_tasks, set_level
 from console.actions.mcp_servers import save_server
 from console.actions.operations.restoring import hold_restored_work, reseal_secrets
 from console.management import backups
 from console.models import Channel, McpServer, Provider, Task
 from console.policy.mcp import ServerConfig
+from tests.harness.leases import claim_next
 from tests.harness.stack import SECRET_KEY, Stack
 
 SUMMARY = (

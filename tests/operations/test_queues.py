@@ -5,11 +5,11 @@ from django.core.management import CommandError, call_command
 from console.actions.access import SYSTEM
 from console.actions.apply import apply_config
 from console.actions.errors import Invalid
-from console.actions.leases import claim_next
 from console.actions.submissions import submit_task
 from console.models import Agent, Worker
 from console.policy.config_file import parse
 from tests.harness import wait_for
+from tests.harness.leases import claim_next
 from tests.harness.stack import Stack
 
 

@@ -27,6 +27,7 @@ from console.actions.submissions import submit_task
 from console.models import Agent, Approval, Call, Task
 from console.policy.lifecycle import ENDED, Status, Stop
 from console.policy.values import digest
+from tests.harness.leases import claim_next, holding
 from tests.properties.seeded import SEEDED
 
 RISKS = {"lookup": "read", "note": "write", "keyed_note": "write", "refund": "risky", "wipe": "forbidden"}
@@ -103,11 +104,11 @@ class Console(RuleBasedStateMachine):
 
     @rule(pick=picks, steps=st.integers(1, 5), claim=st.booleans())
     def work(self, pick, steps, claim):
-        if (claim or not self.runs) and (task := leases.claim_next("worker")):
+        if (claim or not self.runs) and (task := claim_next("worker")):
             assert self.level != "L1"
             assert not task.approvals.pending().exists()
             assert not task.thread.tasks.filter(number__lt=task.number).exclude(status__in=ENDED).exists()
-            self.runs.insert(pick := 0, Run(leases.Lease(task.pk, task.fence)))
+            self.runs.insert(pick := 0, Run(leases.lease_of(task)))
         run = among(self.runs, pick) if self.runs else None
         for _ in range(steps):
             if run in self.runs:
@@ -115,7 +116,7 @@ class Console(RuleBasedStateMachine):
 
     def _step(self, run):
         expected = self.tasks[run.lease.task_id]
-        with leases.holding(run.lease) as task:
+        with holding(run.lease) as task:
             if run.position == len(expected.plan):
                 expected.end = expected.end or "succeeded"
                 return self._release(run, task, Stop(Status.SUCCEEDED))
@@ -243,8 +244,9 @@ class Console(RuleBasedStateMachine):
     @invariant()
     def a_worker_that_lost_its_lease_can_write_nothing(self):
         for zombie in self.zombies[-2:]:
-            with pytest.raises(leases.LeaseLost), leases.holding(zombie.lease):
-                pass
+            with holding(zombie.lease) as task:
+                assert task is None
+            assert leases.lost([zombie.lease]) == [zombie.lease]
             assert leases.renew([zombie.lease]) == []
 
     @invariant()

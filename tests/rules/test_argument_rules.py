@@ -18,6 +18,7 @@ from console.actions.users import ensure_user
 from console.models import Agent, Approval, ArgumentRule, Call
 from console.policy import questions
 from console.policy.values import digest
+from tests.harness.leases import claim_next, holding
 
 SCHEMA = {
     "type": "object",
@@ -29,15 +30,15 @@ class Desk:
     def __init__(self, requester):
         self.tool = Agent.objects.create(name="desk").rules.create(name="refund", risk="risky", schema=SCHEMA)
         submit_task("desk", "Hello", actor=requester)
-        task = leases.claim_next("a worker")
-        self.lease = leases.Lease(task.pk, task.fence)
+        task = claim_next("a worker")
+        self.lease = leases.lease_of(task)
 
     def rule(self, when, effect="ask", **terms):
         configure(ArgumentRule(tool=self.tool), {"when": when, "effect": effect, **terms}, actor=SYSTEM)
 
     def call(self, **args):
         draft = Call(kind="tool", name="refund", args=args, digest=digest("refund", args), key=digest(args))
-        with leases.holding(self.lease) as task:
+        with holding(self.lease) as task:
             return tool_calls.begin(task, draft, tool_calls.Definition("", SCHEMA), inside_action=False).call
 
     def card(self, **args):
@@ -170,7 +171,7 @@ def test_the_terms_hold_for_the_graphs_own_card_and_for_running_again(desk):
     call = desk.call(amount=2000)
     desk.rule("amount > 1000", approvals=2)
     asked = questions.read({"type": "tool_approval", "name": "refund", "args": {"amount": 5000}})
-    with leases.holding(desk.lease) as task:
+    with holding(desk.lease) as task:
         ask_question(task, asked, place="here", position=0, node="tools")
         doubt(task, call, "Its worker died.")
     assert [card.needed for card in Approval.objects.pending()] == [2, 2]

@@ -5,13 +5,19 @@ from django.db import connection
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.base import empty_checkpoint
 
+from console.models import batch
 from console.runtime.checkpoints import Checkpoints, stock_saver
 from console.runtime.serializer import Serializer
 
 
 def test_a_checkpoint_that_cannot_be_stored_takes_no_message_from_the_next(db):
     connection.ensure_connection()
-    run = Mock(serializer=Serializer(), together=lambda write, rows: write([rows]))
+
+    def at_once(write):
+        with batch.gathering():
+            write(Mock())
+
+    run = Mock(serializer=Serializer(), later=at_once)
     saver, config = Checkpoints(run), {"configurable": {"thread_id": "t", "checkpoint_ns": ""}}
     messages = [HumanMessage(str(n)) for n in range(10)]
 

@@ -15,13 +15,6 @@ def ledger():
 
 def fence():
     """A worker never finds out that its task was taken over."""
-    from console.actions.changes import locking
-    from console.models import Task
-    from console.models.prepared import Prepared
-
-    any_lease = Prepared(
-        lambda *, task, fence: locking(Task.objects.filter(pk=task, lease_until__isnull=False))
-    )
-    patch("console.actions.leases._held", any_lease).start()
+    patch("console.actions.leases._fence_stands", lambda lease, fence: True).start()
     patch("console.runtime.run.Run.surely_held", True).start()
     patch("console.runtime.worker.Worker._watch", lambda worker: None).start()

@@ -1,0 +1,69 @@
+"""Django's ASGI handler, for a project whose middleware and views are all synchronous."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import Context
+from typing import IO, Any
+
+from asgiref.sync import ThreadSensitiveContext, sync_to_async
+from django.core import signals
+from django.core.exceptions import RequestAborted
+from django.core.handlers.asgi import ASGIHandler, get_script_prefix  # type: ignore[attr-defined]
+from django.db import connections
+from django.http import HttpResponseBase
+from django.urls import set_script_prefix
+
+# Threads start on demand. Requests that wait for the database must leave one for /healthz.
+_threads = ThreadPoolExecutor(1000, "request")
+
+
+class Handler(ASGIHandler):
+    """Answers a request in one visit to a thread, where Django's own starts a thread and goes to and fro.
+
+    The thread and its connection are given back when the view returns, so an open stream holds neither.
+    """
+
+    def __init__(self) -> None:
+        self.load_middleware(is_async=False)
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        try:
+            body = await self.read_body(receive)
+        except RequestAborted:
+            return
+        with body:
+            response = await asyncio.wrap_future(_threads.submit(Context().run, self._respond, scope, body))
+        if response.streaming:
+            await self._stream(response, receive, send)
+        else:
+            await self.send_response(response, send)
+
+    def _respond(self, scope: Any, body: IO[bytes]) -> HttpResponseBase:
+        set_script_prefix(get_script_prefix(scope))
+        signals.request_started.send(sender=type(self), scope=scope)
+        request, refusal = self.create_request(scope, body)
+        response: Any = self.get_response(request) if request else refusal
+        if response.streaming:
+            response.block_size = self.chunk_size
+            connections.close_all()
+        else:
+            response.close()
+        return response
+
+    async def _stream(self, response: HttpResponseBase, receive: Any, send: Any) -> None:
+        async with ThreadSensitiveContext():
+            sending, leaving = (
+                asyncio.create_task(self.send_response(response, send)),
+                asyncio.create_task(receive()),
+            )
+            try:
+                await asyncio.wait([sending, leaving], return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                leaving.cancel()
+                sending.cancel()
+                try:
+                    with suppress(asyncio.CancelledError):
+                        await sending
+                finally:
+                    await sync_to_async(response.close)()

@@ -1,0 +1,16 @@
+"""A worker's transactions, for one task at a time."""
+
+from contextlib import contextmanager
+
+from console.actions import leases
+
+
+def claim_next(worker):
+    return next(iter(leases.claim(worker, 1, suspects=1, background=1)), None)
+
+
+@contextmanager
+def holding(lease):
+    """Gives None if the fence has moved."""
+    with leases.holding([lease]) as held:
+        yield held.get(lease)
