@@ -7,9 +7,11 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 import httpx
+import psycopg
 
 from tests.harness import ROOT
 from tests.harness.processes import clean_env
@@ -64,6 +66,14 @@ class Console:
         }
         stack.apply({"agents": {"agent": limits}, "quotas": {"everyone": {"submissions_per_minute": 10**6}}})
 
+    @cached_property
+    def _database(self):
+        return psycopg.connect(self.stack.postgres.url(self.stack.database), autocommit=True)
+
+    def query(self, sql):
+        """On one connection: a new one for each look would count as PostgreSQL's work for the tasks."""
+        return self._database.execute(sql).fetchall() if self.stack.mode == "production" else self.stack.query(sql)
+
     def submit(self, tasks, **wish):
         def one(_):
             response = self.http.post("tasks/", json={"agent": "agent", "input": json.dumps(wish)})
@@ -73,10 +83,10 @@ class Console:
             return list(pool.map(one, range(tasks)))
 
     def settle(self, while_waiting=lambda: None):
-        while self.stack.query("SELECT 1 FROM console_task WHERE status IN ('queued', 'running') LIMIT 1"):
+        while self.query("SELECT 1 FROM console_task WHERE status IN ('queued', 'running') LIMIT 1"):
             while_waiting()
             time.sleep(0.25)
-        failed = self.stack.query("SELECT stop_detail FROM console_task WHERE status = 'failed' LIMIT 1")
+        failed = self.query("SELECT stop_detail FROM console_task WHERE status = 'failed' LIMIT 1")
         assert not failed, failed
 
     def run(self, tasks, while_waiting=lambda: None, **wish):
@@ -84,7 +94,7 @@ class Console:
         began = time.time()
         self.submit(tasks, **wish)
         self.settle(while_waiting)
-        ((ended,),) = self.stack.query("SELECT max(ended_at) FROM console_task")
+        ((ended,),) = self.query("SELECT max(ended_at) FROM console_task")
         return ended.timestamp() - began if self.stack.mode == "production" else None
 
     def approve(self, task):

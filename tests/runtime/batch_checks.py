@@ -1,0 +1,131 @@
+"""Checks of `console.models.batch` that need a stack's own database. Each runs in a transaction that is undone."""
+
+import traceback
+from contextlib import suppress
+from decimal import Decimal
+
+from django.contrib.auth.models import User
+from django.db import connection, transaction
+from django.forms import model_to_dict
+from django.test.utils import CaptureQueriesContext, override_settings
+from django.utils import timezone
+
+from console.actions import leases, model_calls, tool_calls
+from console.actions.providers import Route
+from console.actions.submissions import submit_task
+from console.models import Agent, Call, Event, Task, batch
+from console.policy.lifecycle import Status, Stop
+
+ODD_TEXT = "100% %s \\x00 \\ \"' 木琴 🙂 \u2028\n"
+ODD_JSON = [None, "", "null", ODD_TEXT, 2**70, -0.5, 1e-9, True, [], {}, {ODD_TEXT: [None, {"a": "1"}]}]
+
+
+def _task():
+    agent = Agent.objects.get_or_create(name="gathered", queue="gathered")[0]
+    agent.rules.update_or_create(name="lookup", defaults={"risk": "read"})
+    return submit_task(agent.name, "Go.", actor=User.objects.get(username="operator"))
+
+
+def _stored(call):
+    row = model_to_dict(Call.objects.get(pk=call.pk), exclude=["id", "key"])
+    return row | {"result": bytes(Call.objects.get(pk=call.pk).result)}
+
+
+def rows_are_stored_as_the_orm_stores_them():
+    task = _task()
+    for number, value in enumerate(ODD_JSON):
+        fields = {"args": value, "value": value, "message": ODD_TEXT, "result": bytes(range(256))[: number * 26]}
+        fields |= {"cost": Decimal("1E-8") * number, "started_at": timezone.now(), "status": Call.Status.DONE}
+        saved, inserted = task.calls.create(key=f"a{number}", **fields), Call(task=task, key=f"b{number}", **fields)
+        updated = task.calls.create(key=f"c{number}", args="old", value="old")
+        vars(updated).update(fields)
+        with batch.gathering():
+            batch.insert(inserted, needs_id=True)
+            batch.update(updated, fields)
+        assert _stored(saved) == _stored(inserted) == _stored(updated), value
+
+
+def an_update_leaves_other_columns_alone():
+    first, second = _task(), _task()
+    first.node = second.node = "here"
+    first.answer = second.answer = "said"
+    with batch.gathering():
+        batch.update(first, ["node"])
+        batch.update(second, ["answer"])
+    stored = Task.objects.filter(agent=first.agent).order_by("created_at").values_list("node", "answer", "input")
+    assert list(stored) == [("here", "", first.input), ("", "said", second.input)]
+
+
+def a_transaction_reads_what_it_wrote_and_ids_rise():
+    task = _task()
+    with batch.gathering() as gathered:
+        gathered.size = 5
+        batch.insert(call := Call(task=task, key="first"), needs_id=True)
+        for status in ("started", "done"):
+            call.status = status
+            batch.update(call, ["status"])
+        assert task.calls.get().status == "done"
+        task.calls.create(key="second")
+        batch.insert(Call(task=task, key="third"), needs_id=True)
+    assert [call.key for call in task.calls.order_by("id")] == ["first", "second", "third"]
+
+
+def a_savepoint_undoes_only_its_own_rows():
+    task = _task()
+    with batch.gathering():
+        batch.insert(Event(task=task, seq=10))
+        with suppress(KeyError), transaction.atomic():
+            batch.insert(Event(task=task, seq=11))
+            raise KeyError
+        batch.insert(Event(task=task, seq=12))
+    assert [event.seq for event in task.events.all()] == [1, 10, 12]
+
+
+def thirty_tasks_take_as_many_statements_as_one():
+    def statements(count):
+        for _ in range(count):
+            _task()
+        with CaptureQueriesContext(connection) as made:
+            held = [leases.lease_of(task) for task in leases.claim("w", count, suspects=0, background=0)]
+            assert len(held) == count
+            wish = model_calls.Wish(Call(kind="model", key="m"), Route("m", "http://m"), [{"content": "a"}], 1, 0, "")
+            with leases.holding(held) as tasks:
+                ask = {"inside_action": False, "first_in_line": True}
+                rulings = {lease: model_calls.begin(task, wish, **ask) for lease, task in tasks.items()}
+            with leases.holding(held) as tasks:
+                for lease, task in tasks.items():
+                    model_calls.finish(task, wish, rulings[lease], b"", {}, model_calls.Usage(1, 1))
+                    draft = Call(kind="tool", name="lookup", key="t", digest="d", args={})
+                    ruling = tool_calls.begin(task, draft, tool_calls.Definition("", {}), inside_action=False)
+                    assert ruling.call.status == "started"
+            with leases.holding(held) as tasks:
+                for task in tasks.values():
+                    leases.release(task, Stop(Status.SUCCEEDED))
+        return len(made)
+
+    statements(1)
+    if connection.vendor == "postgresql":
+        assert statements(1) == statements(30)
+    else:
+        assert statements(30) < 30 * statements(1)
+
+
+CHECKS = [
+    rows_are_stored_as_the_orm_stores_them,
+    an_update_leaves_other_columns_alone,
+    a_transaction_reads_what_it_wrote_and_ids_rise,
+    a_savepoint_undoes_only_its_own_rows,
+    thirty_tasks_take_as_many_statements_as_one,
+]
+
+
+@override_settings(QUEUES=["gathered"])
+def main():
+    for check in CHECKS:
+        with transaction.atomic():
+            try:
+                check()
+                print(check.__name__, "passed")
+            except Exception:
+                traceback.print_exc()
+            transaction.set_rollback(True)
