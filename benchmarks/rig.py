@@ -72,7 +72,11 @@ class Console:
 
     def query(self, sql):
         """On one connection: a new one for each look would count as PostgreSQL's work for the tasks."""
-        return self._database.execute(sql).fetchall() if self.stack.mode == "production" else self.stack.query(sql)
+        return (
+            self._database.execute(sql).fetchall()
+            if self.stack.mode == "production"
+            else self.stack.query(sql)
+        )
 
     def submit(self, tasks, **wish):
         def one(_):

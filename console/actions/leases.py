@@ -95,9 +95,8 @@ _unmade = Prepared(lambda *, task: Call.objects.undecided_or_unmade().filter(tas
 
 @batch.once
 def _present_agent(pk: int) -> Agent:
-    """With the level in force, which its tasks' gates go by."""
     (agent,) = _agent.all(agent=pk)
-    agent.level = stricter(vars(agent)["overall_level"] or Level.L3, agent.level)
+    agent.level_in_force = stricter(vars(agent)["overall_level"] or Level.L3, agent.level)
     return agent
 
 
@@ -113,7 +112,7 @@ def _classed_nodes_of(agent: int) -> list[str]:
 
 def _attach_agent(task: Task) -> None:
     task.agent = agent = _present_agent(task.agent_id)
-    vars(task)["any_channel"] = vars(agent)["any_channel"]
+    task.any_channel = vars(agent)["any_channel"]
 
 
 def is_suspect(task: Task) -> bool:
@@ -132,9 +131,7 @@ def claim(worker: str, room: int, *, suspects: int, background: int) -> list[Tas
             if not (tasks := _first_due.all(min(room, _CLAIMS_AT_ONCE), *shape, now=timezone.now())):
                 break
             # A task, or another of its thread, may have changed since that query began.
-            due = {
-                pk: now for pk, now in _still_due.rows(tasks=[task.pk for task in tasks], now=timezone.now())
-            }
+            due = dict(_still_due.rows(tasks=[task.pk for task in tasks], now=timezone.now()))
             for task in tasks:
                 if task.pk in due and suspects >= is_suspect(task) and background >= task.background:
                     with saving([task]):
@@ -146,7 +143,7 @@ def claim(worker: str, room: int, *, suspects: int, background: int) -> list[Tas
 
 def _start(task: Task, worker: str, now: datetime) -> bool:
     _attach_agent(task)
-    off = task.agent.level == Level.L1 and not task.is_replay
+    off = task.agent.level_in_force == Level.L1 and not task.is_replay
     if stop := LEVEL_OFF if off else quotas.cool_down(task, starting=True):
         move(task, stop)
         return False
@@ -154,7 +151,7 @@ def _start(task: Task, worker: str, now: datetime) -> bool:
     task.started_at = task.started_at or timezone.now()
     move(task, Stop(Status.RUNNING), worker=worker)
     task.version = _version_of(task.version_id)
-    vars(task)["classed_nodes"] = _classed_nodes_of(task.agent_id)
+    task.agent.classed_nodes = _classed_nodes_of(task.agent_id)
     return True
 
 

@@ -25,7 +25,7 @@ def authority(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
     """
     if task.ended or not (task.status == Status.RUNNING or inside_action):
         return HAND_ON
-    level = Level(task.agent.level)
+    level = task.agent.level_in_force
     if level == Level.L1:
         return LEVEL_OFF
     if call.member:

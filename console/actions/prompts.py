@@ -35,7 +35,7 @@ def _numbers(task: Task, wanted: set[str]) -> dict[str, int]:
     """Of the thread's newest messages, and of any older ones that are `wanted`."""
     facts = known(task)
     if facts.messages is None:
-        facts.messages = {name: number for name, number in _recent.rows(thread=task.thread_id)}  # noqa: C416
+        facts.messages = dict(_recent.rows(thread=task.thread_id))
     numbers = facts.messages
     if len(numbers) < max(numbers.values(), default=0) and (unknown := wanted - numbers.keys()):
         numbers |= Message.objects.filter(thread=task.thread_id, digest__in=unknown).values_list(

@@ -177,7 +177,7 @@ def _changed_since_asked(call: Call, definition: Definition) -> bool:
 def _guard_against_loops(task: Task, call: Call, rule: ToolRule) -> Stop | None:
     if call.kind != Call.Kind.TOOL or rule.polling:
         return None
-    rows: list[Any] = _latest_calls.rows(task=task.pk, floor=task.loop_floor, agent=rule.agent_id)
+    rows = _latest_calls.rows(task=task.pk, floor=task.loop_floor, agent=rule.agent_id)
     match loops.judge(loops.without_fan_out([(call.digest, call.superstep, call.place), *rows])[::-1]):
         case loops.Loop.STOP:
             return failure(Reason.LOOP_DETECTED, f"The agent kept repeating the same calls of {call.name}.")

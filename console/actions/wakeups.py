@@ -26,7 +26,7 @@ CONSOLE_GROUP = "console"
 logger = logging.getLogger(__name__)
 
 # After a wake-up, those that follow it this closely go out as one.
-_WORKERS_GAP_SECONDS = 0.1
+_WORKERS_GAP_SECONDS = 0.05
 _PAGES_GAP_SECONDS = 0.01
 _CONSOLE_GAP_SECONDS = 0.2
 _server_loop: asyncio.AbstractEventLoop | None = None

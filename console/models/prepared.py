@@ -53,7 +53,7 @@ class Prepared(Generic[M]):
         self._build = build
         self._compiled: dict[Any, tuple[Any, str, list[str], Any]] = {}
 
-    def rows(self, *shape: Any, **values: Any) -> list[Sequence[Any]]:
+    def rows(self, *shape: Any, **values: Any) -> list[Any]:
         """The columns in the order of the SQL, as `values_list` names them."""
         return self._run(shape, values)[1]
 

@@ -129,6 +129,7 @@ class Task(Personal):
     objects = TaskQuerySet.as_manager()
 
     personal = ("input", "title", "stop_detail", "output", "answer", "state_edit")
+    any_channel = True  # A query that locks the task may find that there is none to notify.
 
     class Meta:
         ordering = ["-created_at"]

@@ -20,8 +20,8 @@ from console.runtime.loops import Outcome, gate_loop
 
 _COMPANY_SECONDS = 0.08
 MOST_AT_ONCE = 64
-_LOCKED_SECONDS = 0.005
-_OUTAGE_SECONDS = 0.1
+# Between the tries of a write whose task is locked, or whose database is away.
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.003, 0.1
 
 
 class LeaseLost(Exception):
@@ -36,6 +36,13 @@ class _Write:
     deadline: float = field(default_factory=lambda: time.monotonic() + settings.LEASE_SECONDS)
     alone: bool = False  # It was in a transaction that failed, and may be why.
     not_before: float = 0
+    pause: float = _FIRST_PAUSE_SECONDS
+
+    def put_off(self) -> None:
+        self.not_before, self.pause = (
+            time.monotonic() + self.pause,
+            min(2 * self.pause, _LONGEST_PAUSE_SECONDS),
+        )
 
 
 class Commits:
@@ -69,7 +76,7 @@ class Commits:
             self._arrived.wait_for(lambda: self._waiting)
             self._arrived.wait_for(lambda: len(self._waiting) >= self.company, _COMPANY_SECONDS)
             while not (due := [write for write in self._waiting if write.not_before <= time.monotonic()]):
-                self._arrived.wait(_LOCKED_SECONDS)
+                self._arrived.wait(min(write.not_before for write in self._waiting) - time.monotonic())
             group = due[:1] if due[0].alone else [write for write in due if not write.alone][:MOST_AT_ONCE]
             self._waiting = deque(write for write in self._waiting if write not in group)
             return group
@@ -99,15 +106,14 @@ class Commits:
             passed_over = [write for write in group if write not in outcomes]
             lost = leases.lost([write.lease for write in passed_over]) if passed_over else []
         for write in passed_over:
-            write.not_before = time.monotonic() + _LOCKED_SECONDS
+            write.put_off()
         return outcomes | {write: Outcome(error=LeaseLost()) for write in passed_over if write.lease in lost}
 
     def _unreachable(self, group: list[_Write], error: Exception) -> dict[_Write, Outcome]:
         db.reconnect()
-        now = time.monotonic()
         for write in group:
-            write.not_before = now + _OUTAGE_SECONDS
-        return {write: Outcome(error=error) for write in group if now > write.deadline}
+            write.put_off()
+        return {write: Outcome(error=error) for write in group if time.monotonic() > write.deadline}
 
 
 def _announce(outcomes: dict[_Write, Outcome]) -> None:

@@ -15,6 +15,7 @@ from functools import cache
 from typing import Any
 
 from django.db import connections
+from uvicorn.loops.auto import auto_loop_factory
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class _NodeThreads(ThreadPoolExecutor):
 
 
 def _running_loop(name: str) -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
+    loop = auto_loop_factory()()  # uvloop, as under LangGraph's own server, wherever it runs.
 
     def run() -> None:
         while True:

@@ -86,7 +86,7 @@ class Run:
         self.frames: WeakValueDictionary[str, Any] = WeakValueDictionary()  # By LangGraph's id for a node.
         self.find_tool: Callable[[str], Any] = lambda name: None
         self.version = task.version or Version(graph=task.graph or task.agent.name)
-        self.classed_nodes = set(vars(task)["classed_nodes"])
+        self.classed_nodes = set(task.agent.classed_nodes)
         self.original: Original | None = None  # Set for a replay.
         self._outbox: list[Callable[[Task], object]] = []
         self._outbox_lock = threading.Lock()

@@ -95,7 +95,9 @@ def test_a_task_that_keeps_killing_its_worker_is_ended(cluster):
     task = cluster.start("kills_its_worker")
 
     def ended():
-        cluster.stack.start() if not any(worker.running for worker in cluster.stack.workers) else None
+        if not any(worker.running for worker in cluster.stack.workers):
+            for worker in cluster.stack.workers:
+                worker.start(wait=False)  # It may be dead again before it is seen to be ready.
         return (now := cluster.api.task(task))["status"] == "failed" and now
 
     assert wait_for(ended, timeout=120)["stop_reason"] == "worker_lost"

@@ -34,9 +34,17 @@ def _stored(call):
 def rows_are_stored_as_the_orm_stores_them():
     task = _task()
     for number, value in enumerate(ODD_JSON):
-        fields = {"args": value, "value": value, "message": ODD_TEXT, "result": bytes(range(256))[: number * 26]}
+        fields = {
+            "args": value,
+            "value": value,
+            "message": ODD_TEXT,
+            "result": bytes(range(256))[: number * 26],
+        }
         fields |= {"cost": Decimal("1E-8") * number, "started_at": timezone.now(), "status": Call.Status.DONE}
-        saved, inserted = task.calls.create(key=f"a{number}", **fields), Call(task=task, key=f"b{number}", **fields)
+        saved, inserted = (
+            task.calls.create(key=f"a{number}", **fields),
+            Call(task=task, key=f"b{number}", **fields),
+        )
         updated = task.calls.create(key=f"c{number}", args="old", value="old")
         vars(updated).update(fields)
         with batch.gathering():
@@ -52,7 +60,9 @@ def an_update_leaves_other_columns_alone():
     with batch.gathering():
         batch.update(first, ["node"])
         batch.update(second, ["answer"])
-    stored = Task.objects.filter(agent=first.agent).order_by("created_at").values_list("node", "answer", "input")
+    stored = (
+        Task.objects.filter(agent=first.agent).order_by("created_at").values_list("node", "answer", "input")
+    )
     assert list(stored) == [("here", "", first.input), ("", "said", second.input)]
 
 
@@ -88,7 +98,9 @@ def thirty_tasks_take_as_many_statements_as_one():
         with CaptureQueriesContext(connection) as made:
             held = [leases.lease_of(task) for task in leases.claim("w", count, suspects=0, background=0)]
             assert len(held) == count
-            wish = model_calls.Wish(Call(kind="model", key="m"), Route("m", "http://m"), [{"content": "a"}], 1, 0, "")
+            wish = model_calls.Wish(
+                Call(kind="model", key="m"), Route("m", "http://m"), [{"content": "a"}], 1, 0, ""
+            )
             with leases.holding(held) as tasks:
                 ask = {"inside_action": False, "first_in_line": True}
                 rulings = {lease: model_calls.begin(task, wish, **ask) for lease, task in tasks.items()}

@@ -55,7 +55,11 @@ def test_a_write_that_the_database_refuses_fails_only_its_own_task(production, h
             wait_for(lambda: production.query(blocked), what="the worker to wait")
             hold.set()
             since = "AND query_start < now() - interval '1 s'"
-            wait_for(lambda: production.query(f"SELECT 1 FROM pg_stat_activity WHERE wait_event = 'advisory' {since}"))
+            wait_for(
+                lambda: production.query(
+                    f"SELECT 1 FROM pg_stat_activity WHERE wait_event = 'advisory' {since}"
+                )
+            )
         failed = refused.api.until(refused.task, "failed")
     finally:
         production.query("ALTER TABLE console_call DROP CONSTRAINT odd")

@@ -30,7 +30,7 @@ def tell_of_events(task: Task, events: list[Event]) -> None:
                 event=event.kind,
                 payload=messages.webhook_payload(task, event),
             )
-        if getattr(task, "any_channel", True):
+        if task.any_channel:
             _tell_of_event(task, event)
 
 
