@@ -4,8 +4,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandError, call_command
 
-from console.actions.errors import Refused
-from console.api.errors import DATABASE_LOST
+from console.actions.errors import DATABASE_LOST, Refused
 from console.api.health import has_unapplied_migrations
 
 

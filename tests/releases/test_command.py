@@ -36,3 +36,12 @@ def test_what_gives_no_verdict_has_a_status_of_its_own(db):
     with pytest.raises(CommandError, match="cannot be read") as refusal:
         call_command("eval", "clerk", "--cases", "missing.csv", stdout=StringIO())
     assert refusal.value.returncode == 2
+
+
+def test_of_two_files_with_one_name_neither_is_dropped_in_silence(db, tmp_path):
+    files = [tmp_path / folder / "cases.csv" for folder in ("en", "zh")]
+    for file in files:
+        file.parent.mkdir()
+        file.write_text("input\nHello\n")
+    with pytest.raises(CommandError, match="Two files are named"):
+        call_command("eval", "clerk", *(f"--cases={file}" for file in files), stdout=StringIO())

@@ -75,7 +75,7 @@ class Command(ConsoleCommand):
             os._exit(status)  # A graph's abandoned thread must not keep the process alive.
 
     def handle(self, *, agent: str, junit: Path | None, timeout: int, **options: Any) -> None:
-        files = {path.name: _read(path) for path in options["cases"]}
+        files = _by_name(options["cases"])
         require_migrated()
         alone = not models.Worker.objects.consuming().exists()
         if alone and settings.PRODUCTION:
@@ -149,6 +149,14 @@ class _Failed(CommandError):
 
 def _path(text: str) -> Path:
     return Path(text).absolute()  # Loading the graphs goes to their folder.
+
+
+def _by_name(paths: list[Path]) -> dict[str, bytes]:
+    named: dict[str, Path] = {}
+    for path in paths:
+        if named.setdefault(path.name, path) != path:
+            raise CommandError(f"Two files are named {path.name}, and would be one set. Rename one of them.")
+    return {name: _read(path) for name, path in named.items()}
 
 
 def _read(path: Path) -> bytes:
