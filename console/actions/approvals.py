@@ -11,9 +11,9 @@ from console.actions import terms
 from console.actions.access import SYSTEM, Actor, approvals_for, require
 from console.actions.audit import audit
 from console.actions.cards import judge_card
-from console.actions.changes import changing, move, record
+from console.actions.changes import changing, move, pending_cards, record
 from console.actions.errors import Conflict, Forbidden, Invalid, NotFound
-from console.models import Approval, Call, Task
+from console.models import Approval, Call, Task, batch
 from console.policy import questions
 from console.policy.levels import Risk
 from console.policy.lifecycle import Reason, Status, Stop, failure
@@ -174,7 +174,7 @@ def _settle(task: Task, card: Approval, status: Approval.Status, actor: Actor) -
     card.status, card.decided_by, card.decided_at = status, actor.username, timezone.now()
     if card.shape != Shape.GATE and card.tool and card.decision in (Decision.APPROVE, Decision.EDIT):
         card.covers = digest(card.tool, card.args_in_force)
-    card.save()
+    batch.save(card)
     facts = {"tool": card.tool, "args": card.edited_args, "message": card.message, "value": card.value}
     if card.needed > 1:
         facts["votes"] = card.votes
@@ -185,7 +185,7 @@ def _settle(task: Task, card: Approval, status: Approval.Status, actor: Actor) -
         _rule_on_call(card, card.call)
     else:
         _answer_question(card.call)
-    card.call.save()
+    batch.save(card.call)
     if task.ended:
         return
     if card.kind == Approval.Kind.BUDGET and card.decision == Decision.APPROVE:
@@ -195,7 +195,7 @@ def _settle(task: Task, card: Approval, status: Approval.Status, actor: Actor) -
     elif card.decision == Decision.REJECT and card.rejection_ends_task:
         detail = f"Rejected by {actor.username}. {card.message}".strip()
         move(task, Stop(Status.CANCELLED, Reason.REJECTED, detail), by=actor.username)
-    elif task.status == Status.WAITING and not task.approvals.pending().exists():
+    elif task.status == Status.WAITING and not pending_cards(task):
         move(task, Stop(Status.QUEUED))
 
 

@@ -95,7 +95,8 @@ def save_events(task: Task) -> None:
         for event in events:
             batch.insert(event)
         tell_of_events(task, events)
-        wakeups.task_changed(task.pk)
+        if events[0].seq > 1:  # Nobody can be following a task that is new.
+            wakeups.task_changed(task.pk)
         if any(event.kind.startswith(("task.", "approval.")) for event in events):
             wakeups.console_changed()
         events.clear()

@@ -9,6 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.db import connection
 from django.db.models import Case, QuerySet, When
 from django.db.models.functions import Now
 from django.utils import timezone
@@ -120,16 +121,17 @@ def is_suspect(task: Task) -> bool:
     return task.lost_leases >= MOST_LOST_LEASES - 1
 
 
-def claim(worker: str, room: int, *, suspects: int, background: int) -> list[Task]:
+def claim(worker: str, room: int, *, suspects: int, background: int) -> Iterator[Task]:
     """Lease the tasks whose turn it is: at most `room`, and of them only so many of these two kinds."""
-    shape = (suspects > 0, background > 0, *settings.QUEUES)
-    claimed: list[Task] = []
-    while not claimed and _first_due.rows(
-        0, *shape, now=timezone.now()
-    ):  # An idle worker takes no write lock.
+    while room:
+        shape, most = (suspects > 0, background > 0, *settings.QUEUES), min(room, _CLAIMS_AT_ONCE)
+        # On SQLite a transaction takes the one write lock, which an idle worker should leave alone.
+        if connection.vendor == "sqlite" and not _first_due.rows(0, *shape, now=timezone.now()):
+            return
+        claimed = []
         with short_transaction(), batch.gathering():
-            if not (tasks := _first_due.all(min(room, _CLAIMS_AT_ONCE), *shape, now=timezone.now())):
-                break
+            if not (tasks := _first_due.all(most, *shape, now=timezone.now())):
+                return
             # A task, or another of its thread, may have changed since that query began.
             due = dict(_still_due.rows(tasks=[task.pk for task in tasks], now=timezone.now()))
             for task in tasks:
@@ -138,7 +140,8 @@ def claim(worker: str, room: int, *, suspects: int, background: int) -> list[Tas
                         if _start(task, worker, due[task.pk]):
                             claimed.append(task)
                             suspects, background = suspects - is_suspect(task), background - task.background
-    return claimed
+        yield from claimed
+        room = room - len(claimed) if len(tasks) == most else 0
 
 
 def _start(task: Task, worker: str, now: datetime) -> bool:

@@ -12,7 +12,7 @@ from console.actions.catalog import Definition, has_changed, register_tool
 from console.actions.changes import note_limit
 from console.actions.known import may_hold
 from console.actions.mcp_servers import SOURCE
-from console.models import Agent, ArgumentRule, Call, Task, ToolRule, batch
+from console.models import Agent, Approval, ArgumentRule, Call, Task, ToolRule, batch
 from console.models.prepared import Given, Prepared
 from console.policy import loops
 from console.policy.doubt import error_name
@@ -57,6 +57,11 @@ def _latest_calls(*, task: Given, floor: Given, agent: Given) -> QuerySet[Call, 
 def _rejections(*, task: Given, digest: Given) -> QuerySet[Call, Any]:
     refused = Call.objects.filter(task=task, digest=digest, status=Call.Status.REFUSED)
     return refused.filter(approvals__status__in=("rejected", "expired")).values_list("message")[:1]
+
+
+@Prepared
+def _last_schema(*, call: Given) -> QuerySet[Approval, Any]:
+    return Approval.objects.filter(call=call, kind="action").order_by("-id").values_list("schema")[:1]
 
 
 def begin(task: Task, draft: Call, definition: Definition, *, inside_action: bool) -> Ruling:
@@ -170,8 +175,7 @@ def _changed_since_asked(call: Call, definition: Definition) -> bool:
             name: isinstance(of, dict) and of.get("type") for name, of in schema.get("properties", {}).items()
         }
 
-    asked = call.approvals.filter(kind="action").values_list("schema", flat=True).last()
-    return asked is not None and takes(asked) != takes(definition.schema)
+    return any(takes(asked) != takes(definition.schema) for (asked,) in _last_schema.rows(call=call.pk))
 
 
 def _guard_against_loops(task: Task, call: Call, rule: ToolRule) -> Stop | None:

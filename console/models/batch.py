@@ -132,6 +132,11 @@ def update(row: Model, names: Iterable[str]) -> None:
         )
 
 
+def save(row: Model) -> None:
+    """Update every column."""
+    update(row, _names(row._meta, with_id=False))
+
+
 def bytea(data: bytes | memoryview | None) -> str | None:
     return None if data is None else f"\\x{data.hex()}"
 

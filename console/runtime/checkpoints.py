@@ -138,6 +138,7 @@ class Checkpoints(BaseCheckpointSaver[str]):
         super().__init__(serde=run.serializer)
         self.run = run
         self.written = 0
+        self.newest: CheckpointTuple | None = None  # Just read, so that the graph's own first read is free.
         self._shelved: set[str] = set()
         outbox = nullcontext(_Outbox(run))
         self._saver = stock_saver(run.serializer, lambda: outbox)
@@ -197,6 +198,9 @@ class Checkpoints(BaseCheckpointSaver[str]):
         self.put_writes(*args, **kwargs)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        newest, self.newest = self.newest, None
+        if newest and not config["configurable"].get("checkpoint_id"):
+            return newest
         if self._is_empty(config):
             return None
         return await shielded(self._read(lambda saver: saver.get_tuple(config)))

@@ -139,6 +139,7 @@ class Runner:
         saved = await graph.checkpointer.aget_tuple(config)
         last_run: Any = saved.metadata.get("task") if saved else None
         if last_run == str(task.pk):
+            graph.checkpointer.newest = saved
             return None
         if task.checkpoint:
             return await first_input(self.run, graph, config, saved)

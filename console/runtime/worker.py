@@ -139,25 +139,17 @@ class Worker:
         if self._pressed and self.concurrency - len(self.runs) < self.concurrency / 4:
             time.sleep(_PRESSED_CLAIM_SECONDS)
         self._woken.clear()
-        while room := self.concurrency - len(self.runs):
-            with self._claiming:
-                if self.draining:
-                    return
-                tasks = [run.task for run in self.runs.copy().values()]
-                claimed = leases.claim(
-                    self.name,
-                    room,
-                    # One at a time, so that a task which kills workers does not take another with it.
-                    suspects=int(not any(map(leases.is_suspect, tasks))),
-                    # They leave half of the room free, so that live ones need not wait for them.
-                    background=max(0, (self.concurrency + 1) // 2 - sum(task.background for task in tasks)),
-                )
-                if not claimed:
-                    return
-                for task in claimed:
-                    self._begin(Run(task))
-                if self._pressed and len(claimed) == room:
-                    return
+        with self._claiming:
+            held = [run.task for run in self.runs.copy().values()]
+            for task in leases.claim(
+                self.name,
+                0 if self.draining else self.concurrency - len(held),
+                # One at a time, so that a task which kills workers does not take another with it.
+                suspects=int(not any(map(leases.is_suspect, held))),
+                # They leave half of the room free, so that live ones need not wait for them.
+                background=max(0, (self.concurrency + 1) // 2 - sum(task.background for task in held)),
+            ):
+                self._begin(Run(task))
 
     def _begin(self, run: Run) -> None:
         def over(future: Future[None]) -> None:

@@ -6,7 +6,7 @@ from console.actions import leases
 
 
 def claim_next(worker):
-    return next(iter(leases.claim(worker, 1, suspects=1, background=1)), None)
+    return next(leases.claim(worker, 1, suspects=1, background=1), None)
 
 
 @contextmanager
