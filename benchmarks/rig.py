@@ -86,8 +86,11 @@ class Console:
         with ThreadPoolExecutor(4) as pool:
             return list(pool.map(one, range(tasks)))
 
+    def unfinished(self):
+        return self.query("SELECT count(*) FROM console_task WHERE status IN ('queued', 'running')")[0][0]
+
     def settle(self, while_waiting=lambda: None):
-        while self.query("SELECT 1 FROM console_task WHERE status IN ('queued', 'running') LIMIT 1"):
+        while self.unfinished():
             while_waiting()
             time.sleep(0.25)
         failed = self.query("SELECT stop_detail FROM console_task WHERE status = 'failed' LIMIT 1")

@@ -9,6 +9,7 @@ import statistics
 import tempfile
 import threading
 import time
+from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -21,24 +22,34 @@ from tests.harness.stack import Stack
 
 
 def cpu(bench):
-    stack, tasks = bench.console.stack, bench.options.tasks
-    postgres = stack.postgres.process.pid
-    parts = {"web": stack.web, "worker": stack.workers[0], "PostgreSQL": stack.postgres.process}
-    parts["Redis"] = stack.redis.process
-    ours, theirs = dict.fromkeys(parts, 0.0), 0.0
-    for _ in range(3):  # In turns, so that a change in the machine's speed touches both.
-        before = {name: cpu_seconds(part.pid) for name, part in parts.items()}
-        bench.console.run(tasks // 3)
-        ours = {name: ours[name] + cpu_seconds(part.pid) - before[name] for name, part in parts.items()}
+    tasks = bench.options.tasks // 3
+    return _cpu_in_turns(bench, tasks, lambda: bench.console.run(tasks), at_once=32)
+
+
+def quiet(bench):
+    return _cpu_in_turns(bench, 20, lambda: [bench.console.run(1) for _ in range(20)], at_once=1)
+
+
+def _cpu_in_turns(bench, tasks, run, at_once):
+    """In turns, so that a change in the machine's speed touches both."""
+    stack, ours, theirs = bench.console.stack, Counter(), 0.0
+    for _ in range(3):
+        before = _cpu_by_part(stack)
+        run()
+        ours += _cpu_by_part(stack) - before
         with _frozen(stack):
-            began = cpu_seconds(bench.baseline.process.pid, postgres)
-            bench.baseline.run(tasks // 3, 32)
-            theirs += cpu_seconds(bench.baseline.process.pid, postgres) - began
-    each = ", ".join(f"{name} {seconds / tasks * 1000:.1f}" for name, seconds in ours.items())
-    total = sum(ours.values())
-    return (
-        f"{total / theirs:.2f}: {total / tasks * 1000:.0f} ms ({each}) against {theirs / tasks * 1000:.0f} ms"
-    )
+            began = cpu_seconds(bench.baseline.process.pid, stack.postgres.process.pid)
+            bench.baseline.run(tasks, at_once)
+            theirs += cpu_seconds(bench.baseline.process.pid, stack.postgres.process.pid) - began
+    total, scale = ours.total(), 1000 / (3 * tasks)
+    each = ", ".join(f"{name} {seconds * scale:.1f}" for name, seconds in ours.items())
+    return f"{total / theirs:.2f}: {total * scale:.0f} ms ({each}) against {theirs * scale:.0f} ms"
+
+
+def _cpu_by_part(stack):
+    parts = {"web": [stack.web], "workers": stack.workers}
+    parts |= {"PostgreSQL": [stack.postgres.process], "Redis": [stack.redis.process]}
+    return Counter({name: cpu_seconds(*(one.pid for one in part)) for name, part in parts.items()})
 
 
 def decision(bench):
@@ -141,17 +152,30 @@ def embedded(bench):
 
 
 def workers(bench):
-    stack, seen = bench.console.stack, []
-    for count in (1, 2):
+    """The queue is filled first, so that the web process and the client leave the cores to the workers."""
+    console, stack, tasks, seen = bench.console, bench.console.stack, bench.options.tasks, []
+    for count in (1, 2, 3):
         while len(stack.workers) < count:
             stack.add_worker()
-        bench.console.run(60)
-        seen.append(f"{bench.options.tasks / bench.console.run(bench.options.tasks):.1f} with {count}")
-    stack.workers.pop().kill()
-    return f"tasks a second: {', '.join(seen)}"
+        console.run(60 * count)
+        for worker in stack.workers:
+            worker.terminate()
+            worker.wait()
+        console.submit(tasks + 100)
+        stack.start()
+        before, began, left = _cpu_by_part(stack), time.monotonic(), console.unfinished()
+        console.settle()
+        seconds, used = time.monotonic() - began, _cpu_by_part(stack) - before
+        cores = ", ".join(f"{name} {used[name] / seconds:.2f}" for name in ("workers", "PostgreSQL", "Redis"))
+        seen.append(f"{count}: {left / seconds:.1f} tasks a second (cores: {cores})")
+    while len(stack.workers) > 1:
+        stack.workers.pop().kill()
+    return "; ".join(seen)
 
 
-MEASURES = {one.__name__: one for one in (cpu, decision, events, many, length, embedded, workers, waiting)}
+MEASURES = {
+    one.__name__: one for one in (cpu, quiet, decision, events, many, length, embedded, workers, waiting)
+}
 
 
 @contextmanager

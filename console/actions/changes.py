@@ -60,9 +60,10 @@ def changing(tasks: QuerySet[Task], *, skip_locked: bool = False) -> Iterator[Ta
     """Lock the first of `tasks`, and afterwards save it with the events that were recorded."""
     locked = tasks.select_for_update(of=["self"], no_key=True, skip_locked=skip_locked)
     with short_transaction(), batch.gathering():
-        first = locked.select_related("agent").defer(*_BULKY).annotate(any_channel=ANY_CHANNEL)[:1]
+        first = locked.select_related("agent").defer(*_BULKY).annotate(channels=ANY_CHANNEL)[:1]
         if (task := next(iter(first), None)) is None:
             raise NotFound(_("There is no such task."))
+        task.any_channel = task.channels
         with saving([task]):
             yield task
 

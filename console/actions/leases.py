@@ -26,7 +26,7 @@ from console.actions.changes import (
 )
 from console.actions.errors import NotFound
 from console.actions.known import Known, known
-from console.actions.locks import lock_policy
+from console.actions.locks import lock_policy, wait_at_most
 from console.actions.notifications.causes import ANY_CHANNEL
 from console.models import Agent, Call, Task, ToolRule, Version, batch
 from console.models.level import overall_level
@@ -163,14 +163,16 @@ def lease_of(claimed: Task) -> Lease:
 
 
 @contextmanager
-def holding(leases: Collection[Lease]) -> Iterator[dict[Lease, Task]]:
+def holding(leases: Collection[Lease], *, patience: float) -> Iterator[dict[Lease, Task]]:
     """The transaction of every write that a worker makes. It also renews the leases, to within the slack.
 
     It leaves out a lease whose fence has moved, and one whose task another transaction has locked for now.
+    It waits `patience` seconds for any other row, since all these tasks stand still meanwhile.
     """
     try:
         with short_transaction(), batch.gathering() as gathered:
             lock_policy()
+            wait_at_most(patience)
             rows = {row[0]: row for row in _held.rows(tasks=[lease.task_id for lease in leases])}
             held = {
                 lease: _present_task(lease, *row[2:4])

@@ -15,7 +15,10 @@ from console.policy.lifecycle import HAND_ON, LEVEL_OFF, Reason, Status, Stop
 
 _by_key = Prepared(lambda *, task, key: Call.objects.filter(task=task, key=key).order_by())
 _COLUMNS = [name for name in batch.columns(Call._meta) if name != "id"]
-_OUTCOME = [name for name in _COLUMNS if name not in ("task_id", "key", "place", "args", "prompt")]
+# Not the provider, which may have been removed since the call began.
+_OUTCOME = [
+    name for name in _COLUMNS if name not in ("task_id", "provider_id", "key", "place", "args", "prompt")
+]
 
 
 def authority(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:

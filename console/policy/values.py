@@ -78,6 +78,8 @@ def size(value: Any) -> int:
 
 def _fields(value: Any) -> dict[str, Any] | None:
     if isinstance(value, BaseModel):
+        if type(value).__iter__ is not BaseModel.__iter__ or hasattr(type(value), "keys"):
+            return dict(value)  # Several times slower.
         declared = {name: item for name, item in vars(value).items() if name[0] != "_"}
         return declared | (value.__pydantic_extra__ or {})
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

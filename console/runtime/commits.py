@@ -7,19 +7,22 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from django.conf import settings
 from django.db import connection
 
-from console.actions import leases
+from console.actions import leases, locks
 from console.actions.leases import Lease
 from console.models import Task
 from console.runtime import db
 from console.runtime.loops import Outcome, gate_loop
 
+T = TypeVar("T")
+
 _COMPANY_SECONDS = 0.08
 MOST_AT_ONCE = 64
+_PATIENCE, _ALONE_PATIENCE = 0.25, 0.05  # Seconds to wait for a lock.
 # Between the tries of a write whose task is locked, or whose database is away.
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.003, 0.1
 
@@ -50,11 +53,16 @@ class Commits:
         self.company = 1  # How many writes are worth waiting a moment for.
         self._waiting: deque[_Write] = deque()
         self._arrived = threading.Condition()
+        self._served_alone = False
         threading.Thread(target=self._serve, name="commits", daemon=True).start()
 
-    async def commit(self, lease: Lease, change: Callable[[Task], Any]) -> Any:
-        """Call it on the gate loop, for one write of a lease at a time. `change` must bear repeating: it is
-        made again if the connection breaks, for as long as a lease lasts, or if another task's write fails."""
+    async def commit(self, lease: Lease, change: Callable[[Task], T]) -> tuple[T, float]:
+        """What `change` returned, and when its transaction began. Call it on the gate loop, for one write of a
+        lease at a time.
+
+        `change` must bear repeating. It is made again if the transaction fails, and while the database is away
+        for as long as a lease lasts.
+        """
         write = _Write(lease, change, gate_loop().create_future())
         with self._arrived:
             self._waiting.append(write)
@@ -77,7 +85,11 @@ class Commits:
             self._arrived.wait_for(lambda: len(self._waiting) >= self.company, _COMPANY_SECONDS)
             while not (due := [write for write in self._waiting if write.not_before <= time.monotonic()]):
                 self._arrived.wait(min(write.not_before for write in self._waiting) - time.monotonic())
-            group = due[:1] if due[0].alone else [write for write in due if not write.alone][:MOST_AT_ONCE]
+            # They take turns, so that writes which keep failing hold the others up only a little.
+            together = [write for write in due if not write.alone][:MOST_AT_ONCE]
+            alone = [write for write in due if write.alone][:1]
+            group = (together or alone) if self._served_alone else (alone or together)
+            self._served_alone = group[0].alone
             self._waiting = deque(write for write in self._waiting if write not in group)
             return group
 
@@ -94,15 +106,22 @@ class Commits:
             with connection.wrap_database_errors:
                 return self._commit(group)
         except BaseException as error:
+            # Even a write that had no company gets a second try, which forgets what it knew.
+            second_try = group[0].alone
             for write in group:
                 write.alone = True
+            if locks.timed_out(error):
+                group[0].put_off()
+                return {}
             if isinstance(error, db.UNREACHABLE):
                 return self._unreachable(group, error)
-            return {group[0]: Outcome(error=error)} if len(group) == 1 else {}
+            return {group[0]: Outcome(error=error)} if second_try else {}
 
     def _commit(self, group: list[_Write]) -> dict[_Write, Outcome]:
-        with leases.holding([write.lease for write in group]) as held:
-            outcomes = {each: Outcome(each.change(held[each.lease])) for each in group if each.lease in held}
+        began, patience = time.monotonic(), _ALONE_PATIENCE if group[0].alone else _PATIENCE
+        with leases.holding([write.lease for write in group], patience=patience) as held:
+            served = [write for write in group if write.lease in held]
+            outcomes = {write: Outcome((write.change(held[write.lease]), began)) for write in served}
             passed_over = [write for write in group if write not in outcomes]
             lost = leases.lost([write.lease for write in passed_over]) if passed_over else []
         for write in passed_over:

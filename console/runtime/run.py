@@ -189,16 +189,18 @@ class Run:
             if self.lost:
                 raise Pause
             try:
-                began = time.monotonic()
-                result: T = await commits().commit(self.lease, partial(self._change, outbox, change))
+                result, began = await commits().commit(self.lease, partial(self._change, outbox, change))
                 self.renewed_at = max(self.renewed_at, began - settings.LEASE_SECONDS * RENEWAL_SLACK)
                 return result
             except (LeaseLost, *db.UNREACHABLE) as error:
                 logger.warning("Task %s is left to the sweep: %r", self.task.pk, error)
-                self.abort()
+                stop = HAND_ON
             except Exception as error:
                 logger.exception("Task %s could not be recorded", self.task.pk)
-                self.abort(failure(Reason.ERROR, f"A step could not be recorded. {describe(error)}"))
+                stop = failure(Reason.ERROR, f"A step could not be recorded. {describe(error)}")
+            if self.stop and self.stop.status == Status.SUCCEEDED:  # Not without its result.
+                self.stop = None
+            self.abort(stop)
             # The outbox is gone, so a later checkpoint or call would stand on nothing.
             self.lost = self.paused = True
             raise Pause

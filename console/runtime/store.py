@@ -39,7 +39,10 @@ class Store(BaseStore):
             note_store_writes(task, [(op.namespace, op.key) for op in puts])
             return stock_store().batch(ops)
 
-        return self.run.launch(self.run.write(batch))
+        if any(isinstance(op, PutOp) for op in ops):
+            return self.run.launch(self.run.write(batch))
+        # A search may be slow, and every task's writes would wait behind it.
+        return self.run.launch(self.run.read(lambda: stock_store().batch(ops)))
 
 
 class Unwritten(BaseStore):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
-from console.actions.locks import _POLICY
+from console.actions.locks import _PACING, _POLICY
 from tests.harness import wait_for
 from tests.harness.model import Reply, call
 from tests.runtime.batch_checks import CHECKS
@@ -77,3 +77,46 @@ def test_a_task_whose_row_is_locked_waits_alone(production, held_at_the_model):
             assert_whole(scene)
         assert locked.done() == []
     assert_whole(locked)
+
+
+def test_a_write_that_waits_for_another_row_holds_up_neither_other_tasks_nor_a_change_of_level(
+    production, held_at_the_model, model
+):
+    scenes, hold = held_at_the_model
+    paced = Scene(production, model)
+    with (
+        paced.setting("provider", "default", requests_per_minute=60_000),
+        locking(production, "SELECT pg_advisory_xact_lock(%s::bigint)", _PACING),
+    ):
+        paced.task = paced.start("agent", call("note", key=paced.key), "Done.")
+        wait_for(lambda: production.query("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'advisory'"))
+        hold.set()
+        for scene in scenes:
+            scene.wait_for_effect("note")
+        paced.api.set_level("L3")
+        assert paced.requests() == []
+    for scene in (paced, *scenes):
+        assert_whole(scene)
+
+
+def test_a_task_whose_result_cannot_be_stored_does_not_succeed_without_it(production, model):
+    scene = Scene(production, model)
+    production.query(f"ALTER TABLE console_task ADD CONSTRAINT odd CHECK (answer != '{scene.key}')")
+    try:
+        ended = scene.api.until(scene.start("agent", scene.key), "failed")
+    finally:
+        production.query("ALTER TABLE console_task DROP CONSTRAINT odd")
+    assert "could not be recorded" in ended["stop_detail"]
+
+
+def test_a_call_outlives_its_provider(either):
+    hold = threading.Event()
+    task = either.start("agent", Reply("Done.", hold=hold))
+    wait_for(either.requests, what="the model call")
+    made = [either.events(task, "model.started")[0]["call"]]
+    either.stack.query(
+        "UPDATE console_call SET provider_id = NULL WHERE id = %s", made
+    )  # As a deletion does.
+    hold.set()
+    assert either.answer(task) == "Done."
+    assert either.stack.query("SELECT provider_id FROM console_call WHERE id = %s", made) == [(None,)]
