@@ -14,9 +14,12 @@ from django.http import HttpRequest, HttpResponse
 from console import logs
 from console.actions.access import can
 from console.models import RedactionRule, Task
+from console.models.prepared import Prepared
 from console.models.redaction import Personal, veil
 from console.policy.redaction import Redactor, Settings
 from console.policy.roles import Verb
+
+_rules = Prepared(lambda: RedactionRule.objects.values_list("kind", "text"))
 
 
 def redact(value: Any) -> Any:
@@ -31,7 +34,7 @@ def redactor() -> Redactor:
 
 def current_settings() -> Settings:
     """Also tells the log, which must work without the database."""
-    rules = list(RedactionRule.objects.values_list("kind", "text"))
+    rules = _rules.rows()
     logs.redaction = settings = Settings(
         fields=tuple(text for kind, text in rules if kind == RedactionRule.Kind.FIELD),
         patterns=tuple(text for kind, text in rules if kind == RedactionRule.Kind.PATTERN),

@@ -27,7 +27,6 @@ logger = logging.getLogger(__name__)
 
 # After a wake-up, those that follow it this closely go out as one.
 _WORKERS_GAP_SECONDS = 0.05
-_PAGES_GAP_SECONDS = 0.01
 _CONSOLE_GAP_SECONDS = 0.2
 _server_loop: asyncio.AbstractEventLoop | None = None
 _last_complaint = float("-inf")
@@ -103,7 +102,7 @@ def _tell_followers(task_ids: set[str]) -> None:
 
 
 _workers = _Sender("wake-workers", _wake, _WORKERS_GAP_SECONDS)
-_pages = _Sender("wake-pages", _tell_followers, _PAGES_GAP_SECONDS)
+_pages = _Sender("wake-pages", _tell_followers, 0)
 _console = _Sender(
     "wake-console", lambda _: _send(CONSOLE_GROUP, {"type": "console.changed"}), _CONSOLE_GAP_SECONDS
 )

@@ -14,17 +14,19 @@ from uuid import UUID
 
 from channels.db import database_sync_to_async
 from django.contrib.auth.models import User
+from django.db.models import QuerySet
 
-from console.actions.access import tasks_for
-from console.actions.errors import DATABASE_LOST
+from console.actions.access import roles_of, tasks_for
+from console.actions.errors import DATABASE_LOST, NotFound
 from console.actions.operations.pruned import require_kept
 from console.actions.overview import console_state
 from console.actions.redaction import current_settings
 from console.actions.wakeups import CONSOLE_GROUP, task_group
-from console.api.tasks import find_task
 from console.api.trajectory import EventSerializer
 from console.live.credentials import Credentials
 from console.live.subscription import Subscription
+from console.models import Event, Task
+from console.models.prepared import Given, Prepared
 from console.models.retention import Part
 from console.policy.redaction import GrowingText, Redactor, Settings
 from console.policy.values import plain
@@ -92,13 +94,24 @@ class Progress:
     redaction: Settings | None = None  # None for the task's own requester.
 
 
+@Prepared
+def _task(user: User, roles: frozenset[str], *, task: Given) -> QuerySet[Task]:
+    """`roles` are named so that the query is written anew when they change."""
+    return tasks_for(user).filter(pk=task).only("status", "lease_until", "last_seq", "requester").order_by()
+
+
+_events = Prepared(lambda most, *, task, after: Event.objects.filter(task=task, seq__gt=after)[:most])
+_written = EventSerializer().to_representation
+
+
 def read_progress(user: User, task_id: UUID, after: int, most: int = BATCH) -> Progress:
     # The task first: whatever its status says has happened is then among the events.
-    task = find_task(tasks_for(user).only("status", "lease_until", "last_seq", "requester"), task_id)
-    rows = list(task.events.filter(seq__gt=after)[:most]) if task.last_seq > after else []
+    if (task := _task.first(user, roles_of(user), task=task_id)) is None:
+        raise NotFound("There is no such task.")
+    rows = _events.all(most, task=task_id, after=after) if most and task.last_seq > after else []
     if task.last_seq > after and not rows:
         require_kept(task, Part.EVENTS)
-    events = plain(EventSerializer(rows, many=True).data)
+    events = plain(list(map(_written, rows)))
     redaction = None if task.requester_id == user.pk else current_settings()
     if redaction:
         hide = Redactor(redaction)
