@@ -1,20 +1,18 @@
-"""Taking, keeping and giving back the right to run a task."""
+"""Keeping, using and giving back the right to run a task."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db import connection
 from django.db.models import Case, QuerySet, When
 from django.db.models.functions import Now
-from django.utils import timezone
 
-from console.actions import quotas, wakeups
+from console.actions import wakeups
 from console.actions.cards import ask_for_budget, doubt_unfinished_actions
 from console.actions.changes import (
     changing,
@@ -28,15 +26,14 @@ from console.actions.errors import NotFound
 from console.actions.known import Known, known
 from console.actions.locks import lock_policy, wait_at_most
 from console.actions.notifications.causes import ANY_CHANNEL
-from console.models import Agent, Call, Task, ToolRule, Version, batch
+from console.models import Agent, Call, Task, batch
 from console.models.level import overall_level
 from console.models.prepared import Among, Given, Prepared
 from console.policy.levels import Level, stricter
-from console.policy.lifecycle import ENDED, HAND_ON, LEVEL_OFF, WAIT, Reason, Status, Stop, failure
+from console.policy.lifecycle import ENDED, HAND_ON, WAIT, Reason, Status, Stop, failure
 
 MOST_LOST_LEASES = 3
 RENEWAL_SLACK = 0.25  # A share of the lease.
-_CLAIMS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -46,37 +43,21 @@ class Lease:
     known: Known = field(default_factory=Known, compare=False, repr=False)
 
 
-def _term() -> timedelta:
+def term() -> timedelta:
     return timedelta(seconds=settings.LEASE_SECONDS)
 
 
-def _locked(tasks: QuerySet[Task]) -> QuerySet[Task]:
+def unless_locked(tasks: QuerySet[Task]) -> QuerySet[Task]:
+    """Locks them, but leaves out any that another transaction has."""
     return tasks.select_for_update(of=["self"], no_key=True, skip_locked=True)
-
-
-@Prepared
-def _first_due(most: int, suspects: bool, background: bool, *queues: str, now: Given) -> QuerySet[Task, Any]:
-    """With `most` at 0 it only looks, and takes no lock."""
-    due = Task.objects.due(now).in_queues(list(queues)).order_by("background", "turn", "created_at")
-    if not background:
-        due = due.filter(background=False)
-    if not suspects:
-        due = due.filter(lost_leases__lt=MOST_LOST_LEASES - 1)
-    return _locked(due).defer("output")[:most] if most else due.values_list("pk")[:1]
-
-
-@Prepared
-def _still_due(*, tasks: Given, now: Given) -> QuerySet[Task, Any]:
-    # The database's clock, so that workers need not agree on the time.
-    return Task.objects.due(now).filter(pk__in=Among(tasks)).values_list("pk", Now()).order_by()
 
 
 @Prepared
 def _held(*, tasks: Given) -> QuerySet[Task, Any]:
     # Not renewed every time: the column is indexed, so writing it costs all of the row's index entries.
-    renewed = Case(When(lease_until__lt=Now() + _term() * (1 - RENEWAL_SLACK), then=Now() + _term()))
+    renewed = Case(When(lease_until__lt=Now() + term() * (1 - RENEWAL_SLACK), then=Now() + term()))
     leased = Task.objects.filter(pk__in=Among(tasks), lease_until__isnull=False).order_by()
-    return _locked(leased).values_list("pk", "fence", "last_seq", "status", renewed)
+    return unless_locked(leased).values_list("pk", "fence", "last_seq", "status", renewed)
 
 
 @Prepared
@@ -86,9 +67,6 @@ def _agent(*, agent: Given) -> QuerySet[Agent]:
 
 
 _task = Prepared(lambda *, task: Task.objects.filter(pk=task).defer("input", "output").order_by())
-_version = Prepared(lambda *, version: Version.objects.filter(pk=version).order_by())
-_NODE_RULES = ToolRule.objects.filter(kind=ToolRule.Kind.NODE).exclude(risk__in=("", "read")).order_by()
-_classed_nodes = Prepared(lambda *, agent: _NODE_RULES.filter(agent=agent).values_list("name"))
 _EXPIRED = Task.objects.filter(lease_until__lt=Now())
 _expired = Prepared(lambda: _EXPIRED.values_list("pk").order_by())
 _unmade = Prepared(lambda *, task: Call.objects.undecided_or_unmade().filter(task=task)[:1])
@@ -101,61 +79,9 @@ def _present_agent(pk: int) -> Agent:
     return agent
 
 
-@batch.once
-def _version_of(pk: int | None) -> Version | None:
-    return _version.first(version=pk)
-
-
-@batch.once
-def _classed_nodes_of(agent: int) -> list[str]:
-    return [name for (name,) in _classed_nodes.rows(agent=agent)]
-
-
-def _attach_agent(task: Task) -> None:
+def attach_agent(task: Task) -> None:
     task.agent = agent = _present_agent(task.agent_id)
     task.any_channel = vars(agent)["any_channel"]
-
-
-def is_suspect(task: Task) -> bool:
-    """The next lost lease would end it."""
-    return task.lost_leases >= MOST_LOST_LEASES - 1
-
-
-def claim(worker: str, room: int, *, suspects: int, background: int) -> Iterator[Task]:
-    """Lease the tasks whose turn it is: at most `room`, and of them only so many of these two kinds."""
-    while room:
-        shape, most = (suspects > 0, background > 0, *settings.QUEUES), min(room, _CLAIMS_AT_ONCE)
-        # On SQLite a transaction takes the one write lock, which an idle worker should leave alone.
-        if connection.vendor == "sqlite" and not _first_due.rows(0, *shape, now=timezone.now()):
-            return
-        claimed = []
-        with short_transaction(), batch.gathering():
-            if not (tasks := _first_due.all(most, *shape, now=timezone.now())):
-                return
-            # A task, or another of its thread, may have changed since that query began.
-            due = dict(_still_due.rows(tasks=[task.pk for task in tasks], now=timezone.now()))
-            for task in tasks:
-                if task.pk in due and suspects >= is_suspect(task) and background >= task.background:
-                    with saving([task]):
-                        if _start(task, worker, due[task.pk]):
-                            claimed.append(task)
-                            suspects, background = suspects - is_suspect(task), background - task.background
-        yield from claimed
-        room = room - len(claimed) if len(tasks) == most else 0
-
-
-def _start(task: Task, worker: str, now: datetime) -> bool:
-    _attach_agent(task)
-    off = task.agent.level_in_force == Level.L1 and not task.is_replay
-    if stop := LEVEL_OFF if off else quotas.cool_down(task, starting=True):
-        move(task, stop)
-        return False
-    task.fence, task.worker, task.lease_until = task.fence + 1, worker, now + _term()
-    task.started_at = task.started_at or timezone.now()
-    move(task, Stop(Status.RUNNING), worker=worker)
-    task.version = _version_of(task.version_id)
-    task.agent.classed_nodes = _classed_nodes_of(task.agent_id)
-    return True
 
 
 def lease_of(claimed: Task) -> Lease:
@@ -199,7 +125,7 @@ def _present_task(lease: Lease, last_seq: int, status: str) -> Task:
     if task is None or (task.last_seq, task.status) != (last_seq, status):  # Every change records an event.
         (task,) = _task.all(task=lease.task_id)
     lease.known.task, vars(task)["known"] = task, lease.known
-    _attach_agent(task)
+    attach_agent(task)
     return task
 
 
@@ -214,9 +140,9 @@ def renew(leases: Collection[Lease]) -> list[Lease]:
     """Returns those that were renewed. A locked task is passed over: its holder's write renews it too."""
     with short_transaction():
         tasks = Task.objects.filter(pk__in=[lease.task_id for lease in leases], lease_until__isnull=False)
-        rows = _locked(tasks).values_list("pk", "fence")
+        rows = unless_locked(tasks).values_list("pk", "fence")
         held = [lease for row in rows if (lease := Lease(*row)) in leases]
-        Task.objects.filter(pk__in=[lease.task_id for lease in held]).update(lease_until=Now() + _term())
+        Task.objects.filter(pk__in=[lease.task_id for lease in held]).update(lease_until=Now() + term())
     return held
 
 

@@ -132,7 +132,7 @@ class Agent(models.Model):
         help_text=_("Seconds until an undecided approval is rejected. Left empty: never."),
     )
 
-    # Only on the agent of a task from `leases`, and as of that transaction.
+    # Only on the agent of a task that a worker holds, and as of that transaction.
     level_in_force: Level
     classed_nodes: list[str]
 

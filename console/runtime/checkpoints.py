@@ -1,87 +1,24 @@
 """LangGraph's stock savers, run on Django's connection inside our fenced transactions."""
 
 import asyncio
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext
-from functools import cache, partial
-from operator import itemgetter
+from contextlib import nullcontext
 from typing import Any
 
-import psycopg
 from django.db import connection
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, CheckpointMetadata, CheckpointTuple
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
-from psycopg.rows import dict_row
 
-from console.models import Task, batch
-from console.models.prepared import keep_plans
+from console.models import Task
 from console.policy.values import storable
 from console.runtime import message_shelf
 from console.runtime.loops import Outcome, shielded
 from console.runtime.run import Run
 from console.runtime.serializer import Serializer, boxed_if_needed
-
-_INSERT = re.compile(
-    r"\s*(INSERT INTO (\w+) \((.+?)\))\s+VALUES .+?(ON CONFLICT \((.+?)\).+?)[;\s]*", re.DOTALL
-)
-
-
-@contextmanager
-def raw_cursor() -> Iterator[Any]:
-    """A cursor of the kind that LangGraph's savers expect, in this thread's current transaction."""
-    connection.ensure_connection()
-    if connection.vendor == "postgresql":
-        keep_plans(connection.connection)
-        cursor = psycopg.Cursor(connection.connection, row_factory=dict_row)
-        cursor.format = psycopg.pq.Format.BINARY
-    else:
-        cursor = connection.connection.cursor()
-    try:
-        yield cursor
-    finally:
-        cursor.close()
-
-
-class _Outbox:
-    """Stands in for a cursor, and leaves each statement to the run's next transaction."""
-
-    def __init__(self, run: Run) -> None:
-        self.run = run
-
-    def execute(self, sql: str, params: Any) -> None:
-        self.executemany(sql, [params])
-
-    def executemany(self, sql: str, params: Any) -> None:
-        self.run.later(partial(_write, sql, list(params)))
-
-
-def _write(sql: str, rows: list[Any], task: Task) -> None:
-    if not (gathered := batch.current()).holds_back:
-        with raw_cursor() as cursor:
-            cursor.executemany(sql, rows)
-        return
-    table, names, statement, key_of = _for_json(sql)
-    for values in rows:
-        row = dict(zip(names, values, strict=True))
-        if "blob" in row:
-            row["blob"] = batch.bytea(row["blob"])
-        else:
-            row["checkpoint"], row["metadata"] = row["checkpoint"].obj, row["metadata"].obj
-        gathered.add(table, statement, key_of(row), row)
-
-
-@cache
-def _for_json(sql: str) -> tuple[str, list[str], str, Callable[[Any], Any]]:
-    """One of the PostgreSQL saver's inserts, made to take all its rows as JSON."""
-    parts = _INSERT.fullmatch(sql)
-    assert parts, sql
-    head, table, names, tail, key = parts.groups()
-    statement = f"{head} SELECT {names} FROM jsonb_populate_recordset(NULL::{table}, %s::jsonb) {tail}"
-    return table, names.split(", "), statement, itemgetter(*key.split(", "))
+from console.runtime.stock_cursors import Outbox, raw_cursor
 
 
 class _WholeHistories:
@@ -140,7 +77,7 @@ class Checkpoints(BaseCheckpointSaver[str]):
         self.written = 0
         self.newest: CheckpointTuple | None = None  # Just read, so that the graph's own first read is free.
         self._shelved: set[str] = set()
-        outbox = nullcontext(_Outbox(run))
+        outbox = nullcontext(Outbox(run))
         self._saver = stock_saver(run.serializer, lambda: outbox)
         # On a new thread, a namespace is empty until this run writes to it.
         self._begun: set[str] | None = set() if run.task.number == 1 and not run.has_past else None

@@ -42,10 +42,8 @@ class _Write:
     pause: float = _FIRST_PAUSE_SECONDS
 
     def put_off(self) -> None:
-        self.not_before, self.pause = (
-            time.monotonic() + self.pause,
-            min(2 * self.pause, _LONGEST_PAUSE_SECONDS),
-        )
+        self.not_before = time.monotonic() + self.pause
+        self.pause = min(2 * self.pause, _LONGEST_PAUSE_SECONDS)
 
 
 class Commits:

@@ -11,9 +11,9 @@ from langgraph.store.sqlite import SqliteStore
 
 from console.actions.operations.erasure import note_store_writes
 from console.models import Task
-from console.runtime.checkpoints import raw_cursor
 from console.runtime.loops import Outcome, shielded
 from console.runtime.run import Run
+from console.runtime.stock_cursors import raw_cursor
 
 
 def stock_store() -> PostgresStore | SqliteStore:

@@ -16,7 +16,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from agentops.celery import ADVANCE, app
-from console.actions import budgets, leases, wakeups, workers
+from console.actions import budgets, claims, leases, wakeups, workers
 from console.actions.leases import Lease
 from console.models import Task
 from console.models.level import overall_level
@@ -141,11 +141,11 @@ class Worker:
         self._woken.clear()
         with self._claiming:
             held = [run.task for run in self.runs.copy().values()]
-            for task in leases.claim(
+            for task in claims.claim(
                 self.name,
                 0 if self.draining else self.concurrency - len(held),
                 # One at a time, so that a task which kills workers does not take another with it.
-                suspects=int(not any(map(leases.is_suspect, held))),
+                suspects=int(not any(map(claims.is_suspect, held))),
                 # They leave half of the room free, so that live ones need not wait for them.
                 background=max(0, (self.concurrency + 1) // 2 - sum(task.background for task in held)),
             ):

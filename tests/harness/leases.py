@@ -2,11 +2,11 @@
 
 from contextlib import contextmanager
 
-from console.actions import leases
+from console.actions import claims, leases
 
 
 def claim_next(worker):
-    return next(leases.claim(worker, 1, suspects=1, background=1), None)
+    return next(claims.claim(worker, 1, suspects=1, background=1), None)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from django.forms import model_to_dict
 from django.test.utils import CaptureQueriesContext, override_settings
 from django.utils import timezone
 
-from console.actions import leases, model_calls, tool_calls
+from console.actions import claims, leases, model_calls, tool_calls
 from console.actions.providers import Route
 from console.actions.submissions import submit_task
 from console.models import Agent, Call, Event, Task, batch
@@ -96,7 +96,7 @@ def thirty_tasks_take_as_many_statements_as_one():
         for _ in range(count):
             _task()
         with CaptureQueriesContext(connection) as made:
-            held = [leases.lease_of(task) for task in leases.claim("w", count, suspects=0, background=0)]
+            held = [leases.lease_of(task) for task in claims.claim("w", count, suspects=0, background=0)]
             assert len(held) == count
             wish = model_calls.Wish(
                 Call(kind="model", key="m"), Route("m", "http://m"), [{"content": "a"}], 1, 0, ""
