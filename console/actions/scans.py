@@ -19,7 +19,7 @@ from console.models.tally import EPOCH
 Row = TypeVar("Row", bound=Model)
 Place = tuple[datetime, Any]  # A time, and the key that orders rows of the same time. No key: past them all.
 
-WINDOW = 5000
+WINDOW = 3000
 _MICROSECOND = timedelta(microseconds=1)
 
 
