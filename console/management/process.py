@@ -57,7 +57,7 @@ def add_worker_arguments(parser: ArgumentParser) -> None:
 def listen(host: str, port: int) -> socket.socket:
     """Bound before anything else is done, so that a port in use changes nothing."""
     try:
-        return socket.create_server(
+        listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
     except OSError as error:
@@ -65,6 +65,9 @@ def listen(host: str, port: int) -> socket.socket:
         raise CommandError(
             f"Cannot listen on {host}, port {port}: {cause}. Choose another with --port."
         ) from error
+    # Connections inherit it. Without it, a body that follows its headers waits 40 ms for their acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def address(listener: socket.socket) -> str:
