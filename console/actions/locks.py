@@ -5,7 +5,8 @@ from psycopg.errors import LockNotAvailable
 
 from console.models import batch, prepared
 
-_POLICY, _PACING, _QUOTAS = 0x41674F70, 0x41674F71, 0x41674F72
+# The keys of all our advisory locks, so that none is used twice.
+_POLICY, MIGRATION, _PACING, _QUOTAS = range(0x41674F70, 0x41674F74)
 
 
 def lock_policy(*, to_change: bool = False) -> None:

@@ -8,12 +8,11 @@ from django.core.files import locks
 from django.core.management.commands import migrate
 from django.db import connection
 
+from console.actions.locks import MIGRATION
 from console.management.base import ConsoleCommand
 from console.runtime.checkpoints import stock_saver
 from console.runtime.serializer import Serializer
 from console.runtime.store import stock_store
-
-_LOCK = 0x41674F71
 
 
 class Command(ConsoleCommand, migrate.Command):
@@ -37,9 +36,9 @@ def _alone() -> Iterator[None]:
         return
     with connection.cursor() as cursor:
         # Polled, because a statement that waited for the lock would deadlock with CREATE INDEX CONCURRENTLY.
-        while not cursor.execute("SELECT pg_try_advisory_lock(%s)", [_LOCK]).fetchone()[0]:
+        while not cursor.execute("SELECT pg_try_advisory_lock(%s)", [MIGRATION]).fetchone()[0]:
             time.sleep(0.2)
         try:
             yield
         finally:
-            cursor.execute("SELECT pg_advisory_unlock(%s)", [_LOCK])
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION])
