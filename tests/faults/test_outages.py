@@ -61,7 +61,9 @@ def test_without_the_database_no_action_starts(cluster):
 
 def test_graphs_that_use_the_orm_give_their_connections_back(cluster):
     # Three times what the two workers' pools hold: a leak would exhaust them, and the tasks would fail.
-    tasks = [cluster.api.submit("uses_the_orm", "go") for _ in range(48)]
-    assert {cluster.answer(task) for task in tasks} == {"counted"}
+    # A few at a time, since each node keeps its connection while its tool takes another.
+    for _ in range(8):
+        tasks = [cluster.api.submit("uses_the_orm", "go") for _ in range(6)]
+        assert {cluster.answer(task) for task in tasks} == {"counted"}
     assert cluster.stack.query(f"SELECT count(*) {OTHERS}")[0][0] <= 3 * 16
     assert cluster.stack.query(f"SELECT count(*) {OTHERS} AND xact_start < now() - interval '2 s'") == [(0,)]
