@@ -29,7 +29,7 @@ from console.actions.notifications.causes import ANY_CHANNEL
 from console.models import Agent, Call, Task, batch
 from console.models.level import overall_level
 from console.models.prepared import Among, Given, Prepared
-from console.policy.levels import Level, stricter
+from console.policy.levels import stricter
 from console.policy.lifecycle import ENDED, HAND_ON, WAIT, Reason, Status, Stop, failure
 
 MOST_LOST_LEASES = 3
@@ -75,7 +75,7 @@ _unmade = Prepared(lambda *, task: Call.objects.undecided_or_unmade().filter(tas
 @batch.once
 def _present_agent(pk: int) -> Agent:
     (agent,) = _agent.all(agent=pk)
-    agent.level_in_force = stricter(vars(agent)["overall_level"] or Level.L3, agent.level)
+    agent.level_in_force = stricter(vars(agent)["overall_level"], agent.level)
     return agent
 
 

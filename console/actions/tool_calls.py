@@ -82,8 +82,9 @@ def begin(task: Task, draft: Call, definition: Definition, *, inside_action: boo
     rule = _rule(task, call, definition)
     repeats = call.pk is None and may_hold(task, call.digest)
     if call.pk is None:
-        stop = budgets.before_tool_call(task, rule)
-        if stop := stop or (_guard_against_loops(task, call, rule) if repeats else None):
+        if stop := budgets.before_tool_call(task, rule):
+            return Ruling(call, stop)
+        if repeats and (stop := _guard_against_loops(task, call, rule)):
             return Ruling(call, stop)
         task.tool_calls += 1
     elif call.status == Call.Status.APPROVED and _changed_since_asked(call, definition):

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -34,9 +35,10 @@ class LevelChange(models.Model):
         return cls.objects.filter(agent=None).first()
 
 
-def overall_level() -> models.Subquery:
-    """The global level, or null if it was never set."""
-    return models.Subquery(LevelChange.objects.filter(agent=None).values("level")[:1])
+def overall_level() -> Coalesce:
+    """The global level, as a column of another query."""
+    newest = LevelChange.objects.filter(agent=None).values("level")[:1]
+    return Coalesce(models.Subquery(newest), models.Value(Level.L3.value))
 
 
 @Prepared
@@ -56,4 +58,4 @@ def global_level() -> Level:
 def level_in_force(agent: Agent) -> Level:
     """Read afresh, in one query: the `agent` in hand may be older than the last change."""
     ((overall, own),) = _both.rows(agent=agent.pk)
-    return stricter(overall or Level.L3, own)
+    return stricter(overall, own)

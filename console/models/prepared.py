@@ -88,7 +88,7 @@ class Prepared(Generic[M]):
 def execute(sql: str, *values: Any) -> list[Sequence[Any]]:
     with _cursor(connections["default"]) as cursor:
         cursor.execute(sql, values)
-        return cursor.fetchall() if "SELECT " in sql[:7] or "RETURNING" in sql else []
+        return cursor.fetchall() if cursor.description else []
 
 
 def keep_plans(raw: Any) -> None:

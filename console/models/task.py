@@ -186,6 +186,11 @@ class Task(Personal):
     def is_replay(self) -> bool:
         return self.mode == self.Mode.REPLAY
 
+    @property
+    def has_past(self) -> bool:
+        """Of a task that is claimed: whether an earlier run, or the task that it runs again, left anything."""
+        return self.fence > 1 or self.origin_id is not None
+
     def lineage(self) -> Iterator["Task"]:
         """The task that this one runs again, the one that that one ran again, and so on."""
         task = self

@@ -80,7 +80,7 @@ class Checkpoints(BaseCheckpointSaver[str]):
         outbox = nullcontext(Outbox(run))
         self._saver = stock_saver(run.serializer, lambda: outbox)
         # On a new thread, a namespace is empty until this run writes to it.
-        self._begun: set[str] | None = set() if run.task.number == 1 and not run.has_past else None
+        self._begun: set[str] | None = set() if run.task.number == 1 and not run.task.has_past else None
 
     def get_next_version(self, current: str | None, channel: None) -> str:
         return self._saver.get_next_version(current, channel)

@@ -93,13 +93,8 @@ class Run:
         self._writing = asyncio.Lock()
         self._gates: set[Future[Outcome]] = set()
 
-    @property
-    def has_past(self) -> bool:
-        """Whether `load` has anything to read."""
-        return self.task.fence > 1 or self.task.origin_id is not None
-
     def load(self) -> None:
-        """Read what earlier runs of the task left, on a database thread."""
+        """Read what earlier runs of the task left. If it has a past, call this on a database thread."""
         task = self.task
         timed_by = task.origin if task.is_replay and task.origin else task
         lineage = [task, *task.lineage()]

@@ -66,7 +66,7 @@ class Runner:
         """Runs on the graph loop."""
         run, task = self.run, self.run.task
         running_task.set(task.pk)
-        if run.has_past:
+        if task.has_past:
             await run.read(run.load)
         else:
             run.load()

@@ -21,7 +21,7 @@ from console.actions.leases import Lease
 from console.models import Task
 from console.models.level import overall_level
 from console.models.prepared import Among, Given, Prepared
-from console.policy.levels import Level
+from console.policy.levels import Level, stricter
 from console.policy.lifecycle import HAND_ON, LEVEL_OFF
 from console.runtime import chores, db
 from console.runtime.commits import MOST_AT_ONCE, commits
@@ -185,7 +185,7 @@ class Worker:
             if fence != lease.fence:
                 run.abort()
             run.heed(status)
-            if Level.L1 in (overall, own_level) and not run.task.is_replay:
+            if stricter(overall, own_level) == Level.L1 and not run.task.is_replay:
                 run.halt(LEVEL_OFF)
             if spent := budgets.while_running(run.task, run.seconds):
                 run.abort(spent)
@@ -196,10 +196,9 @@ class Worker:
 
     def _gauge(self, runs: int) -> None:
         """A worker that is short of CPU gets more done in fewer and larger transactions. Any other does not wait."""
-        (then, used), self._clocks = self._clocks, (time.monotonic(), time.process_time())
-        self._pressed = runs > BUSY_RUNS and self._clocks[1] - used > _PRESSED_SHARE * (
-            self._clocks[0] - then
-        )
+        (wall_before, cpu_before), (wall, cpu) = self._clocks, (time.monotonic(), time.process_time())
+        self._clocks = (wall, cpu)
+        self._pressed = runs > BUSY_RUNS and cpu - cpu_before > _PRESSED_SHARE * (wall - wall_before)
         commits().company = min(runs // 2, MOST_AT_ONCE) if self._pressed else 1
 
     def _sweep(self) -> None:
