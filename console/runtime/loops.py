@@ -103,5 +103,13 @@ def on_loop(loop: asyncio.AbstractEventLoop) -> Start:
     return start
 
 
+def waited(future: Future[Outcome]) -> Any:
+    """Block a thread of users' code. What it waits for may need a pooled connection, so it gives its own back."""
+    for connection in connections.all(initialized_only=True):
+        if connection.vendor == "postgresql" and connection.connection and connection.get_autocommit():
+            connection.close()
+    return future.result().unwrap()
+
+
 async def shielded(future: Future[Outcome]) -> Any:
     return (await asyncio.shield(asyncio.wrap_future(future))).unwrap()

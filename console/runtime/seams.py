@@ -30,7 +30,7 @@ from console.runtime import counters
 from console.runtime.attempts import Handler, handled_in, handlers
 from console.runtime.frames import current, governing
 from console.runtime.history import paired
-from console.runtime.loops import Start, in_thread, on_loop, shielded
+from console.runtime.loops import Start, in_thread, on_loop, shielded, waited
 from console.runtime.model_gate import call_model
 from console.runtime.model_request import ModelRequest
 from console.runtime.nodes import GovernedNode
@@ -69,7 +69,7 @@ def _tool(original: Function, tool: BaseTool, start: Start, args: Any, kwargs: A
 def _run(original: Function, tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
     if governing().target is tool:  # `_arun` calling `run`, or an override calling `super()`.
         return original(tool, *args, **kwargs)
-    return _tool(original, tool, in_thread, args, kwargs).result().unwrap()
+    return waited(_tool(original, tool, in_thread, args, kwargs))
 
 
 async def _arun(original: Function, tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
@@ -128,7 +128,7 @@ def _model(model: BaseChatModel, messages: Any, options: dict[str, Any], start: 
 def _generate(original: Function, model: BaseChatModel, /, messages: Any, **options: Any) -> Any:
     if _inside_model():
         return original(model, messages, **options)
-    return _model(model, messages, options, in_thread).result().unwrap()
+    return waited(_model(model, messages, options, in_thread))
 
 
 async def _agenerate(original: Function, model: BaseChatModel, /, messages: Any, **options: Any) -> Any:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from uuid import uuid4
 
+from django.db import connection
 from kit import (
     TOOLS,
     effect,
@@ -254,18 +255,18 @@ typed = one_node(lambda state: {"total": state.a + state.b}, Sum)
 own_key = one_node(lambda state: say(llm(api_key="sk-own-key-0123456789").invoke(request(state)).text))
 
 
-def _query():
-    from django.db import connection
-
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT 1")
-    return "counted"
-
-
 @tool("lookup")
 def query_tool(key: str) -> str:
-    """Read through Django's ORM."""
-    return _query()
+    """Read through Django's ORM, once released."""
+    effect("lookup", key)
+    wait_for_release(key)
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 'counted'")
+        return cursor.fetchone()[0]
 
 
-uses_the_orm = one_node(lambda state: say(query_tool.invoke({"key": _query()})))
+@one_node
+def uses_the_orm(state):
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1 UNION ALL SELECT 2")
+        return say(", ".join(f"{row[0]} {query_tool.invoke({'key': request(state)})}" for row in cursor))
