@@ -95,7 +95,7 @@ def test_groups_may_be_nested_or_have_an_address_for_a_name(db, settings, claim,
     ("change", "said"),
     [
         ({"AGENTOPS_OIDC_ISSUER": None}, "no issues"),
-        ({}, "agentops-console[oidc]"),
+        ({}, ".[oidc]"),
         ({"AGENTOPS_OIDC_ISSUER": "http://id.example"}, "https"),
         ({"AGENTOPS_OIDC_ROLES": "admin=platform"}, "must give groups"),
     ],
