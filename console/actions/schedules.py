@@ -12,6 +12,7 @@ from console.actions.changes import short_transaction
 from console.actions.chores import each_apart
 from console.actions.errors import Invalid, Refused
 from console.actions.notifications.causes import tell_of_schedule
+from console.actions.operations.pruned import is_open
 from console.actions.submissions import graph_input_for, submit_task
 from console.models import Schedule
 from console.policy.roles import Verb
@@ -52,8 +53,16 @@ def fire_due_schedules() -> None:
     each_apart(due.order_by("next_at").values_list("pk", flat=True), fire)
 
 
-def _fire(schedule: Schedule, now: datetime) -> None:
-    due, problem = schedule.next_at, _reason_to_skip(schedule, now)
+def skip_due_schedules(why: str) -> int:
+    now = timezone.now()
+    due = list(Schedule.objects.filter(next_at__lte=now).select_for_update())
+    for schedule in due:
+        _fire(schedule, now, f"Skipped: {why}")
+    return len(due)
+
+
+def _fire(schedule: Schedule, now: datetime, problem: str = "") -> None:
+    due, problem = schedule.next_at, problem or _reason_to_skip(schedule, now)
     if not problem and (cause := _start(schedule)):
         problem = shown(f"It could not start a task. {cause}")
         tell_of_schedule(schedule, problem)
@@ -85,7 +94,7 @@ def _start(schedule: Schedule) -> str:
             schedule.agent.name,
             schedule.request,
             actor=schedule.user,
-            thread_id=last.thread_id if last and same else None,
+            thread_id=last.thread_id if last and same and is_open(last.thread) else None,
         )
     except Refused as refusal:
         return str(refusal)

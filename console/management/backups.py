@@ -60,15 +60,24 @@ def copy_sqlite(path: Path, target: sqlite3.Connection) -> None:
 def load(path: Path) -> None:
     """Into a database of the same kind, all or nothing."""
     if connection.vendor == "postgresql":
-        replacing = ("--clean", "--if-exists", "--single-transaction")
-        _run("pg_restore", *replacing, "--no-owner", "--no-privileges", "--no-comments", str(path.resolve()))
+        _load_archive(str(path.resolve()))
     else:
         connection.ensure_connection()
         copy_sqlite(path, connection.connection)
     connection.close()
 
 
-def _run(program: str, *arguments: str) -> None:
+def _load_archive(path: str) -> None:
+    """Without its extensions: no table needs one, and only a superuser may drop or create them."""
+    with tempfile.NamedTemporaryFile("w") as wanted:
+        entries = _run("pg_restore", "--list", path).splitlines(keepends=True)
+        wanted.writelines(entry for entry in entries if " EXTENSION " not in entry)
+        wanted.flush()
+        replacing = ("--clean", "--if-exists", "--single-transaction", f"--use-list={wanted.name}")
+        _run("pg_restore", *replacing, "--no-owner", "--no-privileges", "--no-comments", path)
+
+
+def _run(program: str, *arguments: str) -> str:
     given = connection.get_connection_params()
     address = {key: value for key, value in given.items() if type(value) in (str, int) and value}
     # Not among the arguments, which every user of the host can read.
@@ -82,3 +91,4 @@ def _run(program: str, *arguments: str) -> None:
         ) from None
     if done.returncode:
         raise CommandError(f"{done.stderr.strip()[-2000:]}\nNothing was changed.")
+    return done.stdout

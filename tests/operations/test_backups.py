@@ -1,8 +1,9 @@
 import gzip
+import os
 import shutil
 import sqlite3
 from contextlib import closing
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import psycopg
@@ -17,11 +18,14 @@ from console.actions.leases import take_back_expired
 from console.actions.levels import resume_held_tasks, set_level
 from console.actions.mcp_servers import save_server
 from console.actions.operations.restoring import hold_restored_work, reseal_secrets
+from console.actions.schedules import fire_due_schedules
 from console.management import backups
-from console.models import Channel, McpServer, Provider, Task
+from console.models import Approval, Channel, Event, McpServer, Provider, Schedule, Task
 from console.policy.mcp import ServerConfig
 from tests.harness.leases import claim_next
+from tests.harness.servers import Postgres, pgvector_folder
 from tests.harness.stack import SECRET_KEY, Stack
+from tests.overview.conftest import ask_model
 
 SUMMARY = (
     "['paid: for ana@example.com', Bill(amount=Decimal('1.50')), {1: b'\\x00', (2, 3): Decimal('0.1')}, inf, "
@@ -51,15 +55,20 @@ def saved(equipped, model_server, tmp_path_factory):
     )
 
 
-def restored(folder, mode, env, tokens, *args):
-    stack = Stack(folder, mode, env=env)
-    if mode == "production":
+def emptied(stack, role="agentops"):
+    if stack.mode == "production":
         stack.database = stack.postgres.create_database()
-        stack.env["DATABASE_URL"] = stack.postgres.url(stack.database)
+        stack.postgres.execute(f"ALTER DATABASE {stack.database} OWNER TO {role}")
+        stack.env["DATABASE_URL"] = stack.postgres.url(stack.database).replace("//agentops@", f"//{role}@")
         for process in stack.processes:
             process._options["env"]["DATABASE_URL"] = stack.env["DATABASE_URL"]
     else:
         shutil.rmtree(stack.home)
+    return stack
+
+
+def restored(folder, mode, env, tokens, *args):
+    stack = emptied(Stack(folder, mode, env=env))
     stack.tokens = tokens
     manage(stack, "restore", *args)
     return stack
@@ -98,6 +107,44 @@ def test_it_moves_to_postgresql_where_it_is_backed_up_and_restored(saved, equipp
         finish(stack, saved)
         with pytest.raises(psycopg.IntegrityError, match="append-only"):
             stack.query("DELETE FROM console_auditentry")
+
+
+@pytest.mark.timeout(400)
+def test_memory_gets_its_extension_or_a_role_that_may_not_create_it_is_told(tmp_path, model):
+    old = Stack(tmp_path / "old", env=model.env)
+    old.apply({"agents": {"butler": {"prompt": "Butler.", "memory": {"top": 1}}}})
+    manage(old, "backup", file := tmp_path / "embedded.backup")
+    with Postgres(pgvector_folder()) as postgres:
+        own_tools = {"PATH": f"{pgvector_folder()}:{os.environ['PATH']}"}
+        moved = emptied(Stack(tmp_path / "moved", "production", model.env | own_tools, postgres=postgres))
+        manage(moved, "restore", file, "--key-file", old.home / "secret_key")
+        assert moved.query("SELECT '[1]'::vector <=> '[1]'") == [(0,)]
+        manage(moved, "backup", archive := tmp_path / "postgresql.backup")
+
+        postgres.execute("CREATE ROLE ordinary LOGIN")
+        done = emptied(moved, "ordinary").manage("restore", archive)
+        assert (done.returncode, "Memory needs pgvector" in done.stderr) == (0, True), done.stderr
+        assert moved.query("SELECT 1 FROM console_agent WHERE name = 'butler'")
+
+
+def test_manual_tasks_and_cards_are_marked_once_and_missed_schedules_do_not_run(
+    make_task, make_card, requester
+):
+    manual, card = make_task(status="manual", stop_detail="Handed over."), make_card()
+    ask_model(make_task())
+    Event.objects.update(at=datetime(2020, 1, 2, tzinfo=UTC))
+    Schedule.objects.create(
+        agent=manual.agent, user=requester, input="Pay", cron="0 9 * * *", next_at=timezone.now()
+    )
+    first, again = hold_restored_work()[0], hold_restored_work()[0]
+    assert first == again
+    assert "2020-01-02" in first
+    assert Task.objects.get(pk=manual.pk).stop_detail.count("may have been done since") == 1
+    assert Approval.objects.get(pk=card.pk).reason.count("cancel the task") == 1
+    set_level("L3", "Checked", actor=SYSTEM)
+    fire_due_schedules()
+    schedule = Schedule.objects.get()
+    assert (schedule.last_task, "restored" in schedule.last_problem) == (None, True)
 
 
 def test_work_that_was_under_way_waits_for_a_person_even_at_l3(make_task):

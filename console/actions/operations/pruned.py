@@ -31,7 +31,11 @@ def require_whole(task: Task) -> None:
     require_kept(task)
 
 
+def is_open(thread: Thread) -> bool:
+    return not thread.prunings.exclude(part=Part.EVENTS).exists()
+
+
 def require_open(thread: Thread) -> None:
     """Or else the agent would go on as if nothing had been said. The thread must be locked."""
-    if thread.prunings.exclude(part=Part.EVENTS).exists():
+    if not is_open(thread):
         raise Gone(_("Because of its age, retention has deleted this thread's history. Start a new thread."))

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 from django.apps import apps
 from django.db import transaction
-from django.db.models import Model, Q, Value
+from django.db.models import Model, Q, QuerySet, Value
 from django.db.models.functions import Concat, Now
 
 from console.actions import vault
@@ -14,27 +15,41 @@ from console.actions.access import COMMAND_LINE
 from console.actions.changes import changing, move
 from console.actions.errors import NotFound
 from console.actions.levels import set_level
+from console.actions.schedules import skip_due_schedules
 from console.models import Approval, Event, Task, Worker
 from console.policy.levels import Level
 from console.policy.lifecycle import Reason, Status, Stop
 
+_RESTORED = "Restored from a backup"
+
 
 @transaction.atomic
-def hold_restored_work() -> tuple[str, int, int]:
-    """Returns the level's reason, and how many tasks were paused and how many cards marked."""
-    last: datetime | None = Event.objects.order_by("pk").values_list("at", flat=True).last()
-    restored = "Restored from a backup" + (f" that ends at {last:%Y-%m-%d %H:%M:%S} UTC." if last else ".")
-    reason = f"{restored} Actions done since are forgotten: check waiting and paused tasks before they go on."
+def hold_restored_work() -> tuple[str, dict[str, int]]:
+    """Returns the level's reason, and the numbers of what was held back."""
+    own = Event.objects.exclude(kind="task.held", data__has_key="detail", data__detail__startswith=_RESTORED)
+    last: datetime | None = own.order_by("pk").values_list("at", flat=True).last()
+    restored = _RESTORED + (f" that ends at {last:%Y-%m-%d %H:%M:%S} UTC." if last else ".")
+    reason = f"{restored} Actions done since are forgotten: check unfinished tasks before they go on."
     set_level(Level.L1, reason, actor=COMMAND_LINE)
     Worker.objects.update(stopped=True)
     Task.objects.filter(lease_until__isnull=False).update(lease_until=Now())
-    warning = f"{restored} This may have been carried out since: check before you decide. "
-    cards = (
-        Approval.objects.pending()
-        .exclude(reason__startswith=warning)
-        .update(reason=Concat(Value(warning), "reason"))
-    )
-    # Paused one by one, or raising the level would let them all act again unasked.
+    on_card = "This may have been carried out since. If so, cancel the task: even a rejection lets it go on."
+    manual = Task.objects.filter(status=Status.MANUAL)
+    return reason, {
+        "Tasks paused": _pause(restored),
+        "Cards marked": _mark(Approval.objects.pending(), "reason", f"{restored} {on_card} "),
+        "Manual tasks marked": _mark(manual, "stop_detail", f"{restored} It may have been done since. "),
+        "Schedules skipped": skip_due_schedules("the console was restored, and this may have run before."),
+    }
+
+
+def _mark(rows: QuerySet[Any], column: str, warning: str) -> int:
+    rows.exclude(**{f"{column}__startswith": warning}).update(**{column: Concat(Value(warning), column)})
+    return rows.count()
+
+
+def _pause(restored: str) -> int:
+    """One by one, or raising the level would let them all act again unasked."""
     stop = Stop(
         Status.HELD, Reason.PAUSED, f"{restored} It may have acted since: check before you resume it."
     )
@@ -47,7 +62,7 @@ def hold_restored_work() -> tuple[str, int, int]:
     for task_id in ids:
         with suppress(NotFound), changing(going.filter(pk=task_id)) as task:
             move(task, stop, by=COMMAND_LINE.username)
-    return reason, len(ids), cards
+    return len(ids)
 
 
 @transaction.atomic

@@ -6,10 +6,12 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError, CommandParser, call_command
 from django.db import connection
 
+from console.actions import memories
+from console.actions.errors import Invalid
 from console.actions.operations.restoring import hold_restored_work, reseal_secrets
 from console.management import backups, moving
 from console.management.base import ConsoleCommand
-from console.models import Worker
+from console.models import Version, Worker
 
 
 class Command(ConsoleCommand):
@@ -34,8 +36,14 @@ class Command(ConsoleCommand):
         except OSError as error:
             raise CommandError(f"{error.filename} cannot be read: {error.strerror}.") from error
         call_command("migrate", verbosity=0)
-        reason, tasks, cards = hold_restored_work()
-        self.stdout.write(f"The level is L1. {reason}\nTasks paused: {tasks}. Cards marked: {cards}.")
+        reason, held = hold_restored_work()
+        self.stdout.write(f"The level is L1. {reason}")
+        self.stdout.write(" ".join(f"{what}: {count}." for what, count in held.items()))
+        if Version.objects.filter(definition__memory__enabled=True).exists():
+            try:
+                memories.prepare_database()
+            except Invalid as error:
+                self.stderr.write(str(error))
         if unreadable := reseal_secrets(old_key):
             self.stderr.write(
                 f"The secrets of these were stored under another SECRET_KEY: {', '.join(unreadable)}. "
