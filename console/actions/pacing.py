@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable
 from datetime import timedelta
 
+from django.conf import settings
 from django.db.models import Exists, F, OuterRef
 from django.db.models.functions import Least, Now
 from django.utils import timezone
@@ -44,8 +45,9 @@ def correct(provider: Provider, extra_tokens: int) -> None:
 
 
 def others_are_kept_waiting(users_and_agents: Iterable[tuple[int, int]]) -> bool:
-    """Whether a task of some other user or agent is due, and no worker has had room for it."""
-    others = Task.objects.due().filter(not_before__lt=timezone.now() - timedelta(seconds=1))
+    """Whether a task of some other user or agent, which this worker may take, is due and has found no room."""
+    due = Task.objects.due().in_queues(settings.QUEUES)
+    others = due.filter(not_before__lt=timezone.now() - timedelta(seconds=1))
     for user, agent in users_and_agents:
         others = others.exclude(requester=user, agent=agent)
     return others.exists()

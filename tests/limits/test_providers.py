@@ -129,7 +129,7 @@ def test_users_take_turns_in_the_line_for_a_provider():
         assert thread.submit(asyncio.run, order_of("aaaabbc")).result() == "abcabaa"
 
 
-def test_room_on_a_worker_is_wanted_only_by_other_users_or_agents(clerk, operator, requester):
+def test_room_on_a_worker_is_wanted_only_by_other_users_or_agents(clerk, operator, requester, settings):
     def wanted():
         return pacing.others_are_kept_waiting([(operator.pk, clerk.pk)])
 
@@ -139,6 +139,8 @@ def test_room_on_a_worker_is_wanted_only_by_other_users_or_agents(clerk, operato
     submit_task("clerk", "Hello", actor=requester)
     Task.objects.update(not_before=datetime(2020, 1, 1, tzinfo=UTC))
     assert wanted()
+    settings.QUEUES = ["gpu"]
+    assert not wanted()
 
 
 def test_a_burst_makes_room_one_task_at_a_time_and_a_users_only_task_stays():
