@@ -17,7 +17,7 @@ from console.models.prompt import Prompt
 from console.models.provider import AgentKey, Price, Provider
 from console.models.quota import Quota
 from console.models.redaction import RedactionRule
-from console.models.retention import Erasure, Pruning, Retention, StoreWriter
+from console.models.retention import Erasure, Pruning, Retention, SideThread, StoreWriter
 from console.models.rollout import Mirror, Rollout
 from console.models.schedule import Schedule
 from console.models.shop import Order, OrderNote, Refund
@@ -67,6 +67,7 @@ __all__ = [
     "Retention",
     "Rollout",
     "Schedule",
+    "SideThread",
     "StoreWriter",
     "Switch",
     "Tally",

@@ -66,6 +66,19 @@ class Pruning(models.Model):
         return f"{self.part} of {self.thread_id}"
 
 
+class SideThread(models.Model):
+    """A `thread_id` of its own choice under which a thread's graph has kept checkpoints."""
+
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="+")
+    name = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "thread"], name="each_side_thread_once")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class StoreWriter(models.Model):
     """Whose task wrote an item of LangGraph's store, which itself knows no owners."""
 

@@ -12,6 +12,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, Checkpoin
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
+from console.actions.operations.owners import note_side_thread
 from console.models import Task
 from console.policy.values import storable
 from console.runtime import message_shelf
@@ -76,7 +77,7 @@ class Checkpoints(BaseCheckpointSaver[str]):
         self.run = run
         self.written = 0
         self.newest: CheckpointTuple | None = None  # Just read, so that the graph's own first read is free.
-        self._shelved: set[str] = set()
+        self._shelved: dict[str, set[str]] = {str(run.task.thread_id): set()}  # By `thread_id`.
         outbox = nullcontext(Outbox(run))
         self._saver = stock_saver(run.serializer, lambda: outbox)
         # On a new thread, a namespace is empty until this run writes to it.
@@ -98,7 +99,10 @@ class Checkpoints(BaseCheckpointSaver[str]):
             k: storable(v) if type(v) is str else boxed_if_needed(v)
             for k, v in checkpoint["channel_values"].items()
         }
-        values = message_shelf.shelved(values, self._saver, str(address["thread_id"]), self._shelved)
+        if (thread := str(address["thread_id"])) not in self._shelved:
+            self._shelved[thread] = set()
+            self.run.later(lambda task: note_side_thread(task, thread))
+        values = message_shelf.shelved(values, self._saver, thread, self._shelved[thread])
         saved = self._saver.put(bare, {**checkpoint, "channel_values": values}, metadata, new_versions)
         self.written += 1
         if self._begun is not None:

@@ -22,6 +22,7 @@ from console.actions.releases.canaries import watch_canaries
 from console.actions.releases.evaluations import advance_evaluations
 from console.actions.releases.mirrors import mirror_traffic
 from console.actions.schedules import fire_due_schedules
+from console.actions.sessions import EXPIRED, forget_expired_sessions
 from console.actions.tallies import roll_up
 from console.models import (
     Approval,
@@ -61,7 +62,7 @@ GROUPS: dict[str, list[Callable[[], object]]] = {
         roll_up,
     ],
     "mcp": [probe_servers],
-    "upkeep": [prune, advance_erasures],
+    "upkeep": [prune, advance_erasures, forget_expired_sessions],
     **({"traces": [export_traces]} if settings.TRACES else {}),
 }
 
@@ -82,6 +83,7 @@ _NEEDS: dict[Callable[[], object], QuerySet[Any]] = {
     mirror_traffic: Rollout.objects.filter(kind=Rollout.Kind.SHADOW),
     prune: Retention.objects.all(),
     advance_erasures: Erasure.objects.all(),
+    forget_expired_sessions: EXPIRED,
 }
 
 

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Annotated, TypedDict
 
 from kit import effect, llm, lookup, note, one_node, refund, released, request, say
+from langchain_core.messages import HumanMessage
 from langgraph.channels import DeltaChannel
 from langgraph.config import get_store
 from langgraph.graph import END, START, MessagesState, StateGraph
@@ -92,3 +93,19 @@ def counts_visits(state):
     get_store().put(("visits",), request(state), {"count": visits})
     effect("visit", request(state))
     return say(visits)
+
+
+@one_node
+def _researcher(state):
+    return say("Found.")
+
+
+@one_node
+def delegates(state, config):
+    """Runs a long conversation under its own thread, and then under one that it names."""
+    talk = {"messages": [HumanMessage(f"{request(state)} {number}", id=str(number)) for number in range(12)]}
+    _researcher.invoke(talk)
+    side = {"configurable": {"thread_id": f"{config['configurable']['thread_id']}-research"}}
+    remembering = _researcher.builder.compile(config["configurable"]["__pregel_checkpointer"])
+    remembering.invoke(talk, side)
+    return say(len(remembering.get_state(side).values["messages"]))

@@ -9,7 +9,7 @@ from console.actions.errors import Conflict
 from console.actions.operations import erasure
 from console.actions.releases.recording import case_from_task
 from console.actions.users import save_user
-from console.models import Approval, AuditEntry, CaseSet, Erasure, Schedule, Task
+from console.models import Approval, AuditEntry, CaseSet, Erasure, Rollout, Schedule, Task
 
 
 def finish():
@@ -80,3 +80,16 @@ def test_cases_made_from_a_task_go_once_no_evaluation_needs_them(admin, requeste
     case.set.evaluations.update(status="finished")
     finish()
     assert (Task.objects.count(), CaseSet.objects.get().size, run.attempts.get().name) == (0, 0, "(deleted)")
+
+
+def test_a_mirror_that_waits_for_the_level_does_not_hold_it_up(admin, requester, make_task):
+    live = make_task(status="succeeded")
+    shadow = make_task(origin=live, mode="shadow", background=True, status="held")
+    versions = [live.agent.versions.create(number=number) for number in (1, 2)]
+    rollout = Rollout.objects.create(
+        agent=live.agent, kind="shadow", percent=5, baseline=versions[0], candidate=versions[1]
+    )
+    rollout.mirrors.create(live=live, shadow=shadow)
+    erasure.request_erasure(requester, actor=admin)
+    finish()
+    assert not Task.objects.exists()

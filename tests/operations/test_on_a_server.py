@@ -57,6 +57,10 @@ def test_erasure_leaves_nothing_of_a_user_outside_the_audit_log(either):
         operator.until(operator.replay(refunded(either)), "succeeded")
         for api, key in ((either.api, either.key), (either.api, shared), (operator, shared)):
             api.until(api.submit("counts_visits", key), "succeeded")
+        visit = either.api.until(either.api.submit("counts_visits", either.key), "succeeded")
+        started = next(event["seq"] for event in operator.events(visit) if event["kind"] == "node.started")
+        operator.until(operator.fork(visit, started, mode="live"), "succeeded")
+        assert either.answer(either.api.submit("delegates", either.key)) == "13"
         either.api.pending(either.start("agent", call("refund", key=either.key, amount=6)))
         assert "store" in tables_holding(stack, either.key)
 

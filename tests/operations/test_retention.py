@@ -1,15 +1,20 @@
 from datetime import timedelta
 
 import pytest
+from django.contrib.sessions.models import Session
+from django.db import connection
 from django.utils import timezone
 
 from console.actions.access import SYSTEM
 from console.actions.apply import apply_config
 from console.actions.errors import Invalid
-from console.actions.operations import retention
+from console.actions.operations import deleting, retention
+from console.actions.operations.owners import note_side_thread
+from console.actions.schedules import fire_due_schedules
 from console.models import Approval, Event, Retention, Schedule, Task
 from console.policy.config_file import parse
 from console.policy.yaml_tree import BadFile
+from console.runtime.chores import run_group
 from tests.api.conftest import Caller, refusal
 from tests.overview.conftest import ask_model, end, roll_up
 
@@ -66,6 +71,55 @@ def test_a_backlog_goes_in_batches_even_if_its_tasks_ended_together(make_old, mo
         retention.prune()
         left.append(Event.objects.values("task").distinct().order_by().count())
     assert left == [3, 1, 0]
+
+
+@pytest.mark.parametrize("part", ["payloads", "tasks"])
+def test_long_threads_go_one_at_a_time_in_short_statements(make_old, monkeypatch, part):
+    monkeypatch.setattr(retention, "MOST_EVENTS", 1)
+    monkeypatch.setattr(deleting, "CHUNK", 1)
+    for _ in range(3):
+        first, second = make_old(), make_old()
+        Task.objects.filter(pk=second.pk).update(thread=first.thread, number=2)
+    Event.objects.update(data={"text": "private"})
+    keep(**{f"{part}_days": 30})
+    roll_up()
+    left = []
+    for _ in range(3):
+        retention.prune()
+        left.append(Event.objects.filter(data__text="private").values("task").distinct().order_by().count())
+    assert left == [4, 2, 0]
+
+
+def test_checkpoints_under_a_shared_name_go_with_the_last_thread_that_wrote_them(make_old):
+    tasks, kept = [make_old(40), make_old(20)], make_old(1)
+    names = ["team", str(kept.thread_id)]
+    with connection.cursor() as cursor:
+        for name in names:
+            cursor.execute("INSERT INTO checkpoints (thread_id, checkpoint_id) VALUES (%s, '1')", [name])
+            for task in tasks:
+                note_side_thread(task, name)
+        for days, left in ((30, names), (10, names[1:])):
+            keep(checkpoints_days=days)
+            prune()
+            cursor.execute("SELECT thread_id FROM checkpoints")
+            assert {name for (name,) in cursor.fetchall()} == set(left)
+
+
+def test_a_schedule_whose_thread_is_closed_starts_a_new_one(make_old, requester):
+    last = make_old()
+    Schedule.objects.create(agent=last.agent, user=requester, input="Go", cron="0 9 1 * *", last_task=last)
+    keep(checkpoints_days=30)
+    prune()
+    Schedule.objects.update(same_thread=True, next_at=timezone.now())
+    fire_due_schedules()
+    assert Schedule.objects.get().last_task.thread != last.thread
+
+
+def test_only_expired_sessions_are_forgotten(db):
+    for key, days in (("expired", -1), ("open", 1)):
+        Session.objects.create(session_key=key, expire_date=timezone.now() + timedelta(days=days))
+    run_group("upkeep")
+    assert Session.objects.get().pk == "open"
 
 
 def test_what_is_in_use_is_spared_until_it_no_longer_is(make_old, make_task, make_card, requester):

@@ -1,13 +1,13 @@
 """Deleting parts of threads, for retention and erasure. Each function takes threads that `lock` has given."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 from uuid import UUID
 
 from django.db import connection
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
-from console.models import Approval, Call, Delivery, Event, Message, Task, Thread
+from console.models import Approval, Call, Delivery, Event, Message, SideThread, Task, Thread
 from console.policy.lifecycle import UNFINISHED
 
 _CHECKPOINT_TABLES = {
@@ -22,6 +22,7 @@ _STRUCTURE = {
 }
 _ANSWERS = ("args", "result", "value")  # Content, even as a number.
 DELETED = "(deleted)"
+CHUNK = 500
 
 AT_WORK = Q(status__in=UNFINISHED) | Q(lease_until__isnull=False)
 
@@ -40,10 +41,19 @@ def delete_events(threads: Collection[UUID]) -> None:
 
 
 def delete_checkpoints(threads: Collection[UUID]) -> None:
-    marks = ", ".join(["%s"] * len(threads))
+    _delete_checkpoints_of([*map(str, threads)])
+    for sides in _in_chunks(SideThread.objects.filter(thread__in=threads)):
+        names = set(sides.values_list("name", flat=True))
+        sides.delete()
+        if unshared := names - set(SideThread.objects.filter(name__in=names).values_list("name", flat=True)):
+            _delete_checkpoints_of(list(unshared))
+
+
+def _delete_checkpoints_of(names: list[str]) -> None:
+    marks = ", ".join(["%s"] * len(names))
     with connection.cursor() as cursor:
         for table in _CHECKPOINT_TABLES[connection.vendor]:
-            cursor.execute(f"DELETE FROM {table} WHERE thread_id IN ({marks})", [*map(str, threads)])
+            cursor.execute(f"DELETE FROM {table} WHERE thread_id IN ({marks})", names)
 
 
 def delete_payloads(threads: Collection[UUID]) -> None:
@@ -56,23 +66,31 @@ def delete_payloads(threads: Collection[UUID]) -> None:
     Task.objects.filter(pk__in=tasks).update(
         input={}, title="", output=None, answer="", stop_detail="", state_edit=None, webhook=""
     )
-    events = Event.objects.filter(task__in=tasks).order_by().values_list("pk", "data")
     field = Event._meta.get_field("data")
-    changed = [
-        (field.get_db_prep_save(bare, connection), pk)
-        for pk, data in events.iterator()
-        if (bare := _bare(data)) != data
-    ]
-    with connection.cursor() as cursor:  # `bulk_update` takes ten times as long to build its statement.
-        cursor.executemany(f"UPDATE {Event._meta.db_table} SET data = %s WHERE id = %s", changed)
+    for events in _in_chunks(Event.objects.filter(task__in=tasks)):
+        changed = [
+            (field.get_db_prep_save(bare, connection), pk)
+            for pk, data in events.values_list("pk", "data")
+            if (bare := _bare(data)) != data
+        ]
+        with connection.cursor() as cursor:  # `bulk_update` takes ten times as long to build its statement.
+            cursor.executemany(f"UPDATE {Event._meta.db_table} SET data = %s WHERE id = %s", changed)
 
 
 def delete_threads(threads: Collection[UUID]) -> int:
     """Returns the number of their tasks."""
     delete_checkpoints(threads)
-    tasks = Task.objects.filter(thread__in=threads).only("pk").delete()[1].get(Task._meta.label, 0)
+    chunks = _in_chunks(Task.objects.filter(thread__in=threads))
+    count = sum(tasks.only("pk").delete()[1].get(Task._meta.label, 0) for tasks in chunks)
     Thread.objects.filter(pk__in=threads).delete()
-    return tasks
+    return count
+
+
+def _in_chunks(rows: QuerySet[Any]) -> Iterator[QuerySet[Any]]:
+    """A transaction that works for long between two statements is taken for frozen, and ended."""
+    keys = list(rows.order_by().values_list("pk", flat=True))
+    for start in range(0, len(keys), CHUNK):
+        yield rows.model._default_manager.filter(pk__in=keys[start : start + CHUNK]).order_by()
 
 
 def _tasks(threads: Collection[UUID]) -> Any:

@@ -1,6 +1,5 @@
 """Erases one user's data. The request closes the account at once; the rest is done a batch at a time."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from uuid import UUID
 
@@ -20,19 +19,22 @@ from console.actions.operations import deleting
 from console.actions.releases.cases import lock_set, note_change
 from console.actions.tasks import cancel_task
 from console.actions.users import save_user
-from console.models import Approval, Attempt, Case, CaseSet, Erasure, Evaluation, StoreWriter, Tally, Task
+from console.models import (
+    Approval,
+    Attempt,
+    Case,
+    CaseSet,
+    Erasure,
+    Evaluation,
+    Mirror,
+    StoreWriter,
+    Tally,
+    Task,
+)
 from console.policy.lifecycle import UNFINISHED
 from console.policy.roles import Verb
 
 BATCH = 50
-
-
-def note_store_writes(task: Task, items: Iterable[tuple[tuple[str, ...], str]]) -> None:
-    """`items` are namespaces and keys."""
-    writers = (
-        StoreWriter(prefix=".".join(names), key=key, user_id=task.requester_id) for names, key in items
-    )
-    StoreWriter.objects.bulk_create(writers, ignore_conflicts=True)
 
 
 def holdings(user: User) -> dict[str, int]:
@@ -68,8 +70,9 @@ def advance_erasures() -> None:
 def advance(user: User) -> None:
     threads = _with_copies(set(user.threads.values_list("pk", flat=True)[:BATCH]))
     for tasks in (user.tasks.all(), Task.objects.filter(thread__in=threads)):
-        # Background tasks end by themselves, and cancelling an evaluation's would falsify it.
-        for task_id in tasks.filter(status__in=UNFINISHED, background=False).values_list("pk", flat=True):
+        # Not an evaluation's, which that would falsify.
+        stoppable = tasks.filter(Q(background=False) | Exists(Mirror.objects.filter(shadow=OuterRef("pk"))))
+        for task_id in stoppable.filter(status__in=UNFINISHED).values_list("pk", flat=True):
             with suppress(Conflict, NotFound):
                 cancel_task(task_id, actor=SYSTEM)
     with short_transaction():

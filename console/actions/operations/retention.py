@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Max, QuerySet
+from django.db.models import Max, QuerySet, Sum
 from django.utils import timezone
 
 from console.actions.changes import short_transaction
@@ -34,6 +34,7 @@ from console.models.tally import EPOCH
 from console.policy.lifecycle import UNFINISHED
 
 BATCH = 50
+MOST_EVENTS = 20_000  # A batch takes no further thread once it has so many.
 PAUSE = timedelta(minutes=1)
 
 _DELETE: dict[Part, Callable[[Collection[UUID]], object]] = {
@@ -83,10 +84,22 @@ def _advance(part: Part, cursor: dict[str, Any], limit: datetime) -> bool:
     tasks = Task.objects.filter(thread__in=held)
     old = held - _threads(tasks.filter(ended_at__gte=limit) | tasks.filter(status__in=UNFINISHED))
     in_use = old & _in_use(part, old)
-    cursor["spared"] = list(dict.fromkeys([*cursor["spared"][BATCH:], *map(str, busy | in_use)]))
-    if done := old - in_use:
+    if done := _first_of(old - in_use):
         _prune(part, done)
-    return len(rows) == BATCH
+    left = old - in_use - done
+    spared = [*map(str, left), *cursor["spared"][BATCH:], *map(str, busy | in_use)]
+    cursor["spared"] = list(dict.fromkeys(spared))
+    return len(rows) == BATCH or bool(left)
+
+
+def _first_of(threads: set[UUID]) -> set[UUID]:
+    sizes = Task.objects.filter(thread__in=threads).order_by().values_list("thread").annotate(Sum("last_seq"))
+    taken, total = set(), 0
+    for thread, events in sizes:
+        if total < MOST_EVENTS:
+            taken.add(thread)
+            total += events
+    return taken
 
 
 def _prune(part: Part, threads: set[UUID]) -> None:

@@ -1,0 +1,10 @@
+"""Django keeps a browser's session after it has expired."""
+
+from django.contrib.sessions.models import Session
+from django.db.models.functions import Now
+
+EXPIRED = Session.objects.filter(expire_date__lt=Now())
+
+
+def forget_expired_sessions() -> None:
+    Session.objects.filter(pk__in=EXPIRED.values("pk")[:1000]).delete()
