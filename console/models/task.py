@@ -121,6 +121,12 @@ class Task(Personal):
     lease_until = models.DateTimeField(null=True, blank=True)
     worker = models.CharField(max_length=200, blank=True)
     lost_leases = models.PositiveSmallIntegerField(default=0, help_text="In a row, without progress.")
+    last_write = models.BigIntegerField(
+        null=True, blank=True, help_text="Its worker's mark of the last commit."
+    )
+    restored_from = models.DateTimeField(
+        null=True, blank=True, help_text="A restore has forgotten whatever it did after this."
+    )
 
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True, blank=True)

@@ -105,7 +105,7 @@ async def _settle(frame: Frame, request: Request, slot: Slot) -> tuple[Call, Out
 
     for tries_left in reversed(range(IDEMPOTENT_TRIES)):
         frame.check_open()
-        ruling = await run.write(begin)
+        ruling = await run.write(begin, anew=True)
         call = ruling.call
         for outer in enclosing if call.is_action else ():
             outer.acted = True

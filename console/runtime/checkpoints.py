@@ -90,9 +90,8 @@ class Checkpoints(BaseCheckpointSaver[str]):
         self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, new_versions: Any
     ) -> RunnableConfig:
         # The savers copy `configurable` into the metadata, API keys and all. They get only the address.
-        address = {
-            key: config["configurable"].get(key) for key in ("thread_id", "checkpoint_ns", "checkpoint_id")
-        }
+        given = self._kept_apart(config)["configurable"]
+        address = {key: given.get(key) for key in ("thread_id", "checkpoint_ns", "checkpoint_id")}
         bare: RunnableConfig = {"configurable": address, "metadata": {"task": str(self.run.task.pk)}}
         # PostgreSQL keeps plain strings as JSON, which has no NUL.
         values = {
@@ -119,18 +118,19 @@ class Checkpoints(BaseCheckpointSaver[str]):
     ) -> None:
         # A failed node is run again, never read back, and its exception could hold a secret.
         writes = [(key, type(value).__name__ if key == "__error__" else value) for key, value in writes]
-        self._saver.put_writes(config, writes, task_id, task_path)
+        self._saver.put_writes(self._kept_apart(config), writes, task_id, task_path)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         if self._is_empty(config):
             return None
-        return self._read(lambda saver: saver.get_tuple(config)).result().unwrap()
+        return self._read(lambda saver: saver.get_tuple(self._kept_apart(config))).result().unwrap()
 
     def list(self, config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
+        config = config and self._kept_apart(config)
         return iter(self._read(lambda saver: [*saver.list(config, **options)]).result().unwrap())
 
     def get_delta_channel_history(self, **options: Any) -> Mapping[str, Any]:
-        return self._read(lambda saver: saver.get_delta_channel_history(**options)).result().unwrap()
+        return self._read_deltas(**options).result().unwrap()
 
     async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
         return self.put(*args, **kwargs)
@@ -144,14 +144,25 @@ class Checkpoints(BaseCheckpointSaver[str]):
             return newest
         if self._is_empty(config):
             return None
-        return await shielded(self._read(lambda saver: saver.get_tuple(config)))
+        return await shielded(self._read(lambda saver: saver.get_tuple(self._kept_apart(config))))
 
     async def alist(self, config: RunnableConfig | None, **options: Any) -> Any:
         for saved in await asyncio.to_thread(self.list, config, **options):
             yield saved
 
     async def aget_delta_channel_history(self, **options: Any) -> Mapping[str, Any]:
-        return await shielded(self._read(lambda saver: saver.get_delta_channel_history(**options)))
+        return await shielded(self._read_deltas(**options))
+
+    def _kept_apart(self, config: RunnableConfig) -> RunnableConfig:
+        """A graph may name a thread of its own, which live tasks share. Any other task gets a private one."""
+        own, address = str(self.run.task.thread_id), config["configurable"]
+        if self.run.task.live or str(address["thread_id"]).startswith(own):
+            return config
+        return {**config, "configurable": {**address, "thread_id": f"{own}:{address['thread_id']}"}}
+
+    def _read_deltas(self, *, config: RunnableConfig, **options: Any) -> Future[Outcome]:
+        config = self._kept_apart(config)
+        return self._read(lambda saver: saver.get_delta_channel_history(config=config, **options))
 
     def _is_empty(self, config: RunnableConfig) -> bool:
         address = config["configurable"]

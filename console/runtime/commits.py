@@ -101,7 +101,7 @@ class Commits:
                 self._waiting.clear()
             return self._unreachable(group, error)
         try:
-            with connection.wrap_database_errors:
+            with db.sorting_errors():
                 return self._commit(group)
         except BaseException as error:
             # Even a write that had no company gets a second try, which forgets what it knew.

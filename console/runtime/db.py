@@ -1,14 +1,15 @@
 """The threads that read for a worker's runs, so that its connections stay bounded however many tasks run."""
 
 import asyncio
+import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from django.conf import settings
-from django.db import Error, InterfaceError, InternalError, OperationalError, connection
+from django.db import DataError, Error, InterfaceError, InternalError, OperationalError, connection
 
 T = TypeVar("T")
 
@@ -17,6 +18,20 @@ UNREACHABLE = (OperationalError, InterfaceError, InternalError)
 
 # More would only pass the interpreter's lock around. Two, so that one slow read stalls no other.
 _threads = ThreadPoolExecutor(2 if settings.PRODUCTION else 1, "database")
+
+
+@contextmanager
+def sorting_errors() -> Iterator[None]:
+    """The drivers report a statement that is past the database's limits as they do an outage. No retry mends it."""
+    try:
+        with connection.wrap_database_errors:
+            yield
+    except OperationalError as error:
+        cause = error.__cause__
+        past_limits = (getattr(cause, "sqlstate", None) or "").startswith("54")
+        if past_limits or getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR:
+            raise DataError(*error.args) from cause
+        raise
 
 
 def reconnect() -> None:
@@ -31,7 +46,7 @@ def submit(work: Callable[[], T]) -> Future[T]:
     def persist() -> T:
         while True:
             try:
-                with connection.wrap_database_errors:
+                with sorting_errors():
                     return work()
             except UNREACHABLE:
                 reconnect()

@@ -9,7 +9,6 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextvars import Context
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -88,6 +87,7 @@ class Run:
         self.version = task.version or Version(graph=task.graph or task.agent.name)
         self.classed_nodes = set(task.agent.classed_nodes)
         self.original: Original | None = None  # Set for a replay.
+        self.left_to_the_sweep = False  # Which counts the lease as lost, so that this cannot go on for ever.
         self._outbox: list[Callable[[Task], object]] = []
         self._outbox_lock = threading.Lock()
         self._writing = asyncio.Lock()
@@ -176,20 +176,24 @@ class Run:
         at = timezone.now()
         self.later(lambda task: setattr(record(task, kind, **data), "at", at))
 
-    async def write(self, change: Callable[[Task], T]) -> T:
-        """Commit the outbox and `change` behind the fence. If that fails, the run is over: raises `Pause`."""
+    async def write(self, change: Callable[[Task], T], *, anew: bool = False) -> T:
+        """Commit the outbox and `change` behind the fence. If that fails, the run is over: raises `Pause`.
+
+        If the answer to a commit is lost, nothing is written twice. With `anew`, `change` is then made again,
+        on top of itself, because what it returned may no longer hold.
+        """
         async with self._writing:
             with self._outbox_lock:
                 outbox, self._outbox = self._outbox, []
             if self.lost:
                 raise Pause
             try:
-                result, began = await commits().commit(self.lease, partial(self._change, outbox, change))
+                result, began = await commits().commit(self.lease, self._once(outbox, change, anew))
                 self.renewed_at = max(self.renewed_at, began - settings.LEASE_SECONDS * RENEWAL_SLACK)
                 return result
             except (LeaseLost, *db.UNREACHABLE) as error:
                 logger.warning("Task %s is left to the sweep: %r", self.task.pk, error)
-                stop = HAND_ON
+                stop, self.left_to_the_sweep = HAND_ON, True
             except Exception as error:
                 logger.exception("Task %s could not be recorded", self.task.pk)
                 stop = failure(Reason.ERROR, f"A step could not be recorded. {describe(error)}")
@@ -234,9 +238,20 @@ class Run:
         if self._outbox is outbox and not self.lost:
             self.launch(self.flush())
 
-    def _change(self, outbox: list[Callable[[Task], object]], change: Callable[[Task], T], task: Task) -> T:
-        self.heed(task.status)
-        self.task.agent, task.running_seconds = task.agent, self.seconds  # New limits apply from here on.
-        for write in outbox:
-            write(task)
-        return change(task)
+    def _once(
+        self, outbox: list[Callable[[Task], object]], change: Callable[[Task], T], anew: bool
+    ) -> Callable[[Task], T]:
+        stamp, results = time.time_ns(), list[T]()
+
+        def apply(task: Task) -> T:
+            self.heed(task.status)
+            self.task.agent, task.running_seconds = task.agent, self.seconds  # New limits apply from here on.
+            if task.last_write == stamp:
+                return change(task) if anew else results[-1]
+            for write in outbox:
+                write(task)
+            results.append(change(task))
+            task.last_write = stamp
+            return results[-1]
+
+        return apply

@@ -183,8 +183,9 @@ class Runner:
             run.lost = True
             return
         run.lost = True
-        with suppress(LeaseLost, *db.UNREACHABLE):
-            await commits().commit(run.lease, lambda task: release(task, run.stop or HAND_ON))
+        if not run.left_to_the_sweep:
+            with suppress(LeaseLost, *db.UNREACHABLE):
+                await commits().commit(run.lease, lambda task: release(task, run.stop or HAND_ON))
 
 
 def _context(graph: Pregel, settings: dict[str, Any]) -> Any:

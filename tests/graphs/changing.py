@@ -101,6 +101,12 @@ def _researcher(state):
 
 
 @one_node
+def shares_a_thread(state, config):
+    remembering = _researcher.builder.compile(config["configurable"]["__pregel_checkpointer"])
+    return say(len(remembering.invoke(state, {"configurable": {"thread_id": request(state)}})["messages"]))
+
+
+@one_node
 def delegates(state, config):
     """Runs a long conversation under its own thread, and then under one that it names."""
     talk = {"messages": [HumanMessage(f"{request(state)} {number}", id=str(number)) for number in range(12)]}

@@ -73,6 +73,14 @@ def test_erasure_leaves_nothing_of_a_user_outside_the_audit_log(either):
     assert either.amounts() == [5]
 
 
+def test_a_replay_adds_nothing_to_a_thread_that_its_graph_names(either):
+    api = either.api
+    first = api.until(api.submit("shares_a_thread", either.key), "succeeded")
+    replay = api.until(api.replay(first), "succeeded")
+    second = api.until(api.submit("shares_a_thread", either.key), "succeeded")
+    assert [task["answer"] for task in (first, replay, second)] == ["2", "2", "4"]
+
+
 def add_user(stack, name, token):
     """A superuser. The command `token` would take a second."""
     stack.query(

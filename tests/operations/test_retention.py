@@ -92,13 +92,13 @@ def test_long_threads_go_one_at_a_time_in_short_statements(make_old, monkeypatch
 
 def test_checkpoints_under_a_shared_name_go_with_the_last_thread_that_wrote_them(make_old):
     tasks, kept = [make_old(40), make_old(20)], make_old(1)
-    names = ["team", str(kept.thread_id)]
+    names = ["team", tasks[0].thread_id.hex, str(kept.thread_id)]
     with connection.cursor() as cursor:
         for name in names:
             cursor.execute("INSERT INTO checkpoints (thread_id, checkpoint_id) VALUES (%s, '1')", [name])
             for task in tasks:
                 note_side_thread(task, name)
-        for days, left in ((30, names), (10, names[1:])):
+        for days, left in ((30, names), (10, names[2:])):
             keep(checkpoints_days=days)
             prune()
             cursor.execute("SELECT thread_id FROM checkpoints")

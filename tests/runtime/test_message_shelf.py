@@ -18,6 +18,7 @@ def test_a_checkpoint_that_cannot_be_stored_takes_no_message_from_the_next(db):
             write(Mock())
 
     run = Mock(serializer=Serializer(), later=at_once)
+    run.task.thread_id = "t"
     saver, config = Checkpoints(run), {"configurable": {"thread_id": "t", "checkpoint_ns": ""}}
     messages = [HumanMessage(str(n)) for n in range(10)]
 

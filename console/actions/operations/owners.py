@@ -15,6 +15,6 @@ def note_store_writes(user_id: int, items: Iterable[tuple[tuple[str, ...], str]]
 
 def note_side_thread(task: Task, name: str) -> None:
     with suppress(ValueError):
-        if Thread.objects.filter(pk=UUID(name)).exists():
+        if str(UUID(name)) == name and Thread.objects.filter(pk=name).exists():
             return  # Its checkpoints go when it does.
     SideThread.objects.bulk_create([SideThread(thread_id=task.thread_id, name=name)], ignore_conflicts=True)
