@@ -28,11 +28,21 @@ def _task_of(record: logging.LogRecord) -> UUID | None:
     return running_task.get() or next((each for each in ours if isinstance(each, UUID)), None)
 
 
+def _well_formed(record: logging.LogRecord) -> logging.LogRecord:
+    """Logging's own report of a malformed call would print its arguments as they are."""
+    try:
+        record.getMessage()
+    except Exception:
+        said = f"A malformed log call: {record.msg!r} with {record.args!r}"
+        return logging.makeLogRecord(vars(record) | {"msg": said, "args": None})
+    return record
+
+
 class SafeFormatter(logging.Formatter):
     """Hides secrets and personal data, and keeps outside text from posing as a log line or steering a terminal."""
 
     def format(self, record: logging.LogRecord) -> str:
-        text = Redactor(redaction).text(super().format(record))
+        text = Redactor(redaction).text(super().format(_well_formed(record)))
         text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
         return text.replace("\n", "\n    ")
 
@@ -60,7 +70,7 @@ class JsonFormatter(SafeFormatter):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname,
             "logger": record.name,
-            "message": hide.text(record.getMessage()),
+            "message": hide.text(_well_formed(record).getMessage()),
             "task_id": (task := _task_of(record)) and str(task),
             "exception": record.exc_info and hide.text(self.formatException(record.exc_info)),
             "repeats": extra.pop("repeats", 0),
@@ -86,7 +96,7 @@ class Unrepeated(logging.Filter):
             cause = repr(record.exc_info and record.exc_info[1])
             key = hash((record.name, record.getMessage(), cause, running_task.get()))
         except Exception:
-            return True  # The handler reports a malformed call; raised here, it would break its caller.
+            return True  # The formatter reports a malformed call; raised here, it would break its caller.
         with self._lock:
             at, repeats = self._passed.pop(key, (float("-inf"), 0))
             passes = not 0 <= record.created - at < QUIET_SECONDS

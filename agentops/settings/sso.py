@@ -37,7 +37,9 @@ if _issuer := env.url("AGENTOPS_OIDC_ISSUER", "https", "http"):
         raise ImproperlyConfigured("Single sign-on also needs AGENTOPS_OIDC_CLIENT_ID.")
     OIDC_ROLES = _groups_by_role()
     if not _find_spec("allauth"):
-        raise ImproperlyConfigured("Single sign-on needs an extra. In the clone: pip install -e '.[oidc]'")
+        raise ImproperlyConfigured(
+            "Single sign-on needs an extra. In the clone: pip install -c requirements.txt -e '.[oidc]'"
+        )
 
     OIDC_NAME = env.text("AGENTOPS_OIDC_NAME", _issuer.hostname or "")
     OIDC_GROUPS_CLAIM = env.text("AGENTOPS_OIDC_GROUPS_CLAIM", "groups")
@@ -63,3 +65,5 @@ if _issuer := env.url("AGENTOPS_OIDC_ISSUER", "https", "http"):
             }
         }
     }
+elif env.text("AGENTOPS_OIDC_CLIENT_ID"):
+    raise ImproperlyConfigured("Single sign-on also needs AGENTOPS_OIDC_ISSUER.")

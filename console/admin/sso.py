@@ -82,7 +82,11 @@ class Adapter(DefaultSocialAccountAdapter):
 
 
 def _failed(request: HttpRequest, cause: object) -> HttpResponse:
-    logger.warning("Single sign-on failed: %.500r", cause)
+    # After allauth's "access token:", redaction would take the provider's reason for the token.
+    said = repr(cause).replace(
+        "access token:", "access token; check AGENTOPS_OIDC_CLIENT_SECRET. The provider says"
+    )
+    logger.warning("Single sign-on failed: %.500s", said)
     text = _("Signing in with %(name)s did not work. Try again; the server's log has the cause.")
     return _back(request, text % {"name": settings.OIDC_NAME})
 

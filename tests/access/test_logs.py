@@ -4,7 +4,7 @@ import logging
 import pytest
 import redis
 
-from console.logs import QUIET_SECONDS, SafeFormatter, Unrepeated
+from console.logs import QUIET_SECONDS, JsonFormatter, SafeFormatter, Unrepeated
 
 
 @pytest.fixture
@@ -47,3 +47,9 @@ def test_a_lost_redis_takes_two_lines(log):
         "LINE failed",
         "    Redis does not answer: refused",
     ]
+
+
+@pytest.mark.parametrize("formatter", [SafeFormatter(), JsonFormatter()])
+def test_a_malformed_call_is_logged_and_redacted_like_any_other(formatter):
+    line = formatter.format(logging.makeLogRecord({"msg": "%d", "args": ("ana@example.com",)}))
+    assert ("malformed" in line, "ana@example.com" in line) == (True, False)

@@ -78,6 +78,12 @@ def test_a_sign_in_stays_on_the_site_and_fails_in_words(visit, equipped, identit
     ) * 3
 
 
+def test_the_log_says_why_the_provider_refused(visit, equipped, monkeypatch):
+    monkeypatch.setattr("tests.harness.identity_provider.SECRET", "another")
+    assert "did not work" in visit(["support"])[0].text
+    assert "invalid_grant" in equipped.processes[0].log()
+
+
 @pytest.mark.parametrize(
     ("claim", "claims"),
     [
@@ -94,7 +100,8 @@ def test_groups_may_be_nested_or_have_an_address_for_a_name(db, settings, claim,
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        ({"AGENTOPS_OIDC_ISSUER": None}, "no issues"),
+        ({"AGENTOPS_OIDC_ISSUER": None, "AGENTOPS_OIDC_CLIENT_ID": None}, "no issues"),
+        ({"AGENTOPS_OIDC_ISSUER": None}, "needs AGENTOPS_OIDC_ISSUER"),
         ({}, ".[oidc]"),
         ({"AGENTOPS_OIDC_ISSUER": "http://id.example"}, "https"),
         ({"AGENTOPS_OIDC_ROLES": "admin=platform"}, "must give groups"),
