@@ -53,12 +53,12 @@ def fire_due_schedules() -> None:
     each_apart(due.order_by("next_at").values_list("pk", flat=True), fire)
 
 
-def skip_due_schedules(why: str) -> int:
+def skip_due_schedules(why: str) -> list[str]:
     now = timezone.now()
     due = list(Schedule.objects.filter(next_at__lte=now).select_for_update())
     for schedule in due:
         _fire(schedule, now, f"Skipped: {why}")
-    return len(due)
+    return [schedule.name for schedule in due]
 
 
 def _fire(schedule: Schedule, now: datetime, problem: str = "") -> None:

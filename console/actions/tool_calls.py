@@ -105,6 +105,8 @@ def _judge(task: Task, call: Call, rule: ToolRule, level: Level, *, repeats: boo
             return Ruling(call)
     elif call.is_action and task.origin_seq is not None and ruled == Verdict.RUN:
         ruled, judged = Verdict.ASK, replace(judged, why="This task is a live fork, so every action asks.")
+    elif call.is_action and task.restored_from and ruled == Verdict.RUN:
+        ruled, judged = Verdict.ASK, replace(judged, why="This task was restored, so every action asks.")
     if (call.is_action or ruled == Verdict.ASK) and not call.approved:
         call.approved = _spend_graphs_approval(task, call)
     if repeats and not call.approved and (rejection := _earlier_rejection(task, call)):

@@ -28,6 +28,11 @@ class ApprovalSerializer(serializers.ModelSerializer[Approval]):
     agent = serializers.CharField(source="task.agent.name")
     requester = serializers.CharField(source="task.requester.username")
     request = serializers.CharField(source="task.title", help_text="The start of what the user asked for.")
+    restored_from = serializers.DateTimeField(
+        source="task.restored_from",
+        allow_null=True,
+        help_text="Set if a restore may have forgotten it being done.",
+    )
     tool = TextOrNull()
     escalate_to = TextOrNull()
     decisions = serializers.ListField(
@@ -42,7 +47,7 @@ class ApprovalSerializer(serializers.ModelSerializer[Approval]):
             *("id", "task", "call", "kind", "tool", "args", "status", "reason", "description", "schema"),
             *("decisions", "edited_args", "message", "value", "decided_by"),
             *("needed", "votes", "groups", "barred", "revision", "escalate_to", "escalates_at"),
-            *("agent", "requester", "request"),
+            *("agent", "requester", "request", "restored_from"),
             *("created_at", "expires_at", "decided_at"),
         )
 

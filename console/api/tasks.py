@@ -63,7 +63,7 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
             *("id", "agent", "thread", "mode", "requester", "status", "input", "output"),
             *("origin", "origin_seq", "background", "version"),
             *("answer", "answered_by", "stop_reason", "stop_detail", "usage", "last_seq"),
-            *("created_at", "not_before", "started_at", "ended_at"),
+            *("created_at", "not_before", "started_at", "ended_at", "restored_from"),
         )
 
     def get_not_before(self, task: Task) -> datetime | None:

@@ -71,10 +71,21 @@ def _load_archive(path: str) -> None:
     """Without its extensions: no table needs one, and only a superuser may drop or create them."""
     with tempfile.NamedTemporaryFile("w") as wanted:
         entries = _run("pg_restore", "--list", path).splitlines(keepends=True)
+        _refuse_later_tables(entries)
         wanted.writelines(entry for entry in entries if " EXTENSION " not in entry)
         wanted.flush()
         replacing = ("--clean", "--if-exists", "--single-transaction", f"--use-list={wanted.name}")
         _run("pg_restore", *replacing, "--no-owner", "--no-privileges", "--no-comments", path)
+
+
+def _refuse_later_tables(entries: list[str]) -> None:
+    """The restore would not drop them, and their keys would block it."""
+    archived = {word for entry in entries if " TABLE " in entry for word in entry.split()}
+    if any(name.startswith("console_") for name in set(connection.introspection.table_names()) - archived):
+        raise CommandError(
+            "This database has tables that the backup lacks, such as a later version's. "
+            "Point DATABASE_URL at a new database, and do not migrate it first."
+        )
 
 
 def _run(program: str, *arguments: str) -> str:

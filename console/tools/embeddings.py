@@ -33,7 +33,9 @@ def _local_model() -> Any:
         from fastembed import TextEmbedding
         from fastembed.common.model_description import ModelSource, PoolingType
     except ImportError as error:
-        raise ToolException("Local embeddings need, in the clone: pip install -e '.[embeddings]'") from error
+        raise ToolException(
+            "Local embeddings need, in the clone: pip install -c requirements.txt -e '.[embeddings]'"
+        ) from error
     if LOCAL_MODEL not in [model["model"] for model in TextEmbedding.list_supported_models()]:
         TextEmbedding.add_custom_model(
             LOCAL_MODEL, PoolingType.MEAN, normalization=True, sources=ModelSource(hf=LOCAL_MODEL), dim=384

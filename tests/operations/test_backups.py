@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 from django.core.management import CommandError, call_command
+from django.urls import reverse
 from django.utils import timezone
 
 from console.actions import vault
@@ -20,9 +21,11 @@ from console.actions.mcp_servers import save_server
 from console.actions.operations.restoring import hold_restored_work, reseal_secrets
 from console.actions.schedules import fire_due_schedules
 from console.management import backups
-from console.models import Approval, Channel, Event, McpServer, Provider, Schedule, Task
+from console.models import Channel, Event, McpServer, Provider, Schedule, Task
 from console.policy.mcp import ServerConfig
+from tests.harness import wait_for
 from tests.harness.leases import claim_next
+from tests.harness.model import call
 from tests.harness.servers import Postgres, pgvector_folder
 from tests.harness.stack import SECRET_KEY, Stack
 from tests.overview.conftest import ask_model
@@ -78,7 +81,7 @@ def finish(stack, saved):
     api = stack.api()
     level, (card,) = api.get("level/").json(), api.pending(saved.task)
     assert (level["level"], "Restored from a backup" in level["reason"]) == ("L1", True)
-    assert "may have been carried out since" in card["reason"]
+    assert card["restored_from"] is not None
     assert api.events(saved.task) == saved.events
     api.set_level("L3")
     api.decide(card, "approve")
@@ -127,24 +130,51 @@ def test_memory_gets_its_extension_or_a_role_that_may_not_create_it_is_told(tmp_
         assert moved.query("SELECT 1 FROM console_agent WHERE name = 'butler'")
 
 
-def test_manual_tasks_and_cards_are_marked_once_and_missed_schedules_do_not_run(
-    make_task, make_card, requester
-):
-    manual, card = make_task(status="manual", stop_detail="Handed over."), make_card()
+def test_an_older_archive_is_refused_by_a_migrated_database_and_fits_a_new_one(tmp_path, model):
+    stack = Stack(tmp_path, "production", model.env)
+    manage(stack, "migrate", "console", "0003")
+    manage(stack, "backup", archive := tmp_path / "old.backup")
+    manage(emptied(stack), "migrate")
+    assert "do not migrate it first" in stack.manage("restore", archive).stderr
+    manage(emptied(stack), "restore", archive)
+
+
+def test_every_page_of_a_task_that_may_go_on_warns_once(make_task, make_card, operator, client):
+    manual, failed, done = (make_task(status=status) for status in ("manual", "failed", "succeeded"))
+    card = make_card(expires_at=timezone.now() + timedelta(days=1))
     ask_model(make_task())
     Event.objects.update(at=datetime(2020, 1, 2, tzinfo=UTC))
-    Schedule.objects.create(
-        agent=manual.agent, user=requester, input="Pay", cron="0 9 * * *", next_at=timezone.now()
-    )
     first, again = hold_restored_work()[0], hold_restored_work()[0]
     assert first == again
     assert "2020-01-02" in first
-    assert Task.objects.get(pk=manual.pk).stop_detail.count("may have been done since") == 1
-    assert Approval.objects.get(pk=card.pk).reason.count("cancel the task") == 1
+
+    client.force_login(operator)
+    tasks = [f"tasks/{pk}/" for pk in (manual.pk, failed.pk, card.task_id, done.pk)]
+    pages = [client.get(f"/admin/{path}").text for path in ("approvals/", "manual/", *tasks, "")]
+    assert [page.count("may be done already") for page in pages] == [1, 1, 1, 1, 1, 0, 2]
+    assert "The task is paused" in pages[0]
+    assert f'value="{card.pk}:0">' in client.get(reverse("admin:review")).text  # And not ticked.
+
+
+def test_a_restored_task_asks_for_what_would_run_unasked(either):
+    task = either.start(
+        "agent", call("refund", key=either.key, amount=5), call("note", key=either.key), "Done."
+    )
+    either.api.pending(task)
+    either.stack.query("UPDATE console_task SET restored_from = created_at WHERE status = 'waiting'")
+    either.decide(task)
+    wait_for(either.done)
+    (card,) = either.api.pending(task)
+    assert (card["tool"], "was restored" in card["reason"], either.done()) == ("note", True, ["refund"])
+
+
+def test_schedules_that_fell_due_since_the_backup_do_not_run(agent, requester):
+    fields = {"name": "payroll", "input": "Pay", "cron": "0 9 * * *", "next_at": timezone.now()}
+    Schedule.objects.create(agent=agent, user=requester, **fields)
+    assert hold_restored_work()[1]["Schedules skipped"] == "payroll"
     set_level("L3", "Checked", actor=SYSTEM)
     fire_due_schedules()
-    schedule = Schedule.objects.get()
-    assert (schedule.last_task, "restored" in schedule.last_problem) == (None, True)
+    assert not Task.objects.exists()
 
 
 def test_work_that_was_under_way_waits_for_a_person_even_at_l3(make_task):
@@ -159,7 +189,7 @@ def test_work_that_was_under_way_waits_for_a_person_even_at_l3(make_task):
     set_level("L3", "Checked", actor=SYSTEM)
     take_back_expired()
     assert claim_next("worker") is None
-    assert "check before you resume" in Task.objects.get(pk=queued.pk).stop_detail
+    assert "Restored from a backup" in Task.objects.get(pk=queued.pk).stop_detail
     assert running.approvals.get().kind == "in_doubt"
 
 

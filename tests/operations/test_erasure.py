@@ -93,3 +93,9 @@ def test_a_mirror_that_waits_for_the_level_does_not_hold_it_up(admin, requester,
     erasure.request_erasure(requester, actor=admin)
     finish()
     assert not Task.objects.exists()
+
+
+def test_the_last_admin_stays(admin):
+    with pytest.raises(CommandError, match="without an admin"):
+        call_command("erase", "admin", "--yes")
+    assert User.objects.get(pk=admin.pk).is_active

@@ -53,6 +53,8 @@ def about_card(task: Task, card: Approval, *, escalated: bool) -> Message:
     facts = {
         "Arguments" if card.tool else "Question": _arguments(card.args),
         "Why": card.reason,
+        "Beware": task.restored_from
+        and "The task was restored from a backup, and may have done this already.",
         **_request(task),
         "Expires": card.expires_at and f"{card.expires_at:%Y-%m-%d %H:%M} UTC",
     }

@@ -18,7 +18,7 @@ from console.actions.errors import Conflict, NotFound
 from console.actions.operations import deleting
 from console.actions.releases.cases import lock_set, note_change
 from console.actions.tasks import cancel_task
-from console.actions.users import save_user
+from console.actions.users import save_user, users_who_may
 from console.models import (
     Approval,
     Attempt,
@@ -56,6 +56,8 @@ def request_erasure(user: User, *, actor: Actor) -> None:
     require(actor, Verb.CONFIGURE)
     if actor == user:
         raise Conflict(_("You cannot erase yourself. Ask another admin."))
+    if list(users_who_may(Verb.CONFIGURE)[:2]) == [user]:
+        raise Conflict(_("This would leave the console without an admin."))
     save_user(user, {"is_active": False}, roles=[], actor=actor)
     for schedule in user.schedules.all():
         remove(schedule, actor=actor)

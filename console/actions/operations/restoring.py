@@ -2,58 +2,52 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
-from typing import Any
 
 from django.apps import apps
 from django.db import transaction
-from django.db.models import Model, Q, QuerySet, Value
-from django.db.models.functions import Concat, Now
+from django.db.models import Model, Q, Value
+from django.db.models.functions import Coalesce, Now
+from django.utils import timezone
 
 from console.actions import vault
 from console.actions.access import COMMAND_LINE
 from console.actions.changes import changing, move
-from console.actions.errors import NotFound
+from console.actions.errors import NotFound, some_of
 from console.actions.levels import set_level
 from console.actions.schedules import skip_due_schedules
 from console.models import Approval, Event, Task, Worker
 from console.policy.levels import Level
-from console.policy.lifecycle import Reason, Status, Stop
+from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
 
 _RESTORED = "Restored from a backup"
 
 
 @transaction.atomic
-def hold_restored_work() -> tuple[str, dict[str, int]]:
-    """Returns the level's reason, and the numbers of what was held back."""
+def hold_restored_work() -> tuple[str, dict[str, object]]:
+    """Returns the level's reason, and what was held back."""
     own = Event.objects.exclude(kind="task.held", data__has_key="detail", data__detail__startswith=_RESTORED)
-    last: datetime | None = own.order_by("pk").values_list("at", flat=True).last()
-    restored = _RESTORED + (f" that ends at {last:%Y-%m-%d %H:%M:%S} UTC." if last else ".")
-    reason = f"{restored} Actions done since are forgotten: check unfinished tasks before they go on."
+    last = own.order_by("pk").values_list("at", flat=True).last() or timezone.now()
+    reason = f"{_RESTORED}. What tasks did after {last:%Y-%m-%d %H:%M:%S} UTC is forgotten."
     set_level(Level.L1, reason, actor=COMMAND_LINE)
     Worker.objects.update(stopped=True)
     Task.objects.filter(lease_until__isnull=False).update(lease_until=Now())
-    on_card = "This may have been carried out since. If so, cancel the task: even a rejection lets it go on."
-    manual = Task.objects.filter(status=Status.MANUAL)
+    unsure = Task.objects.live().filter(
+        status__in=(*UNFINISHED, Status.FAILED)
+    )  # One that failed can be retried.
+    skipped = skip_due_schedules("the console was restored, and this may have run before.")
     return reason, {
-        "Tasks paused": _pause(restored),
-        "Cards marked": _mark(Approval.objects.pending(), "reason", f"{restored} {on_card} "),
-        "Manual tasks marked": _mark(manual, "stop_detail", f"{restored} It may have been done since. "),
-        "Schedules skipped": skip_due_schedules("the console was restored, and this may have run before."),
+        "Tasks whose every action now asks": unsure.update(
+            restored_from=Coalesce("restored_from", Value(last))
+        ),
+        "Of those, paused": _pause(),
+        "Schedules skipped": some_of(skipped),
     }
 
 
-def _mark(rows: QuerySet[Any], column: str, warning: str) -> int:
-    rows.exclude(**{f"{column}__startswith": warning}).update(**{column: Concat(Value(warning), column)})
-    return rows.count()
-
-
-def _pause(restored: str) -> int:
-    """One by one, or raising the level would let them all act again unasked."""
-    stop = Stop(
-        Status.HELD, Reason.PAUSED, f"{restored} It may have acted since: check before you resume it."
-    )
-    expiring = Approval.objects.pending().exclude(expires_at=None)  # Their tasks go on with nobody looking.
+def _pause() -> int:
+    """Those that raising the level would start with nobody looking, perhaps on an approval given before."""
+    stop = Stop(Status.HELD, Reason.PAUSED, f"{_RESTORED}, and paused until a person resumes it.")
+    expiring = Approval.objects.pending().exclude(expires_at=None)
     going = Task.objects.live().filter(
         Q(status__in=(Status.QUEUED, Status.RUNNING, Status.HELD))
         | Q(status=Status.WAITING, pk__in=expiring.values("task"))

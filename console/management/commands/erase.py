@@ -39,5 +39,5 @@ class Command(ConsoleCommand):
             erasure.advance(user)
             time.sleep(0.2 if under_way.waits_for else 0.01)
         self.stdout.write(
-            f"Erased {user}. Shared store items stay. The audit log keeps the name, and what was approved."
+            f"Erased {user}. Data shared with other users stays. The audit log keeps the name, and what was approved."
         )

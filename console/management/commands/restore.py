@@ -38,7 +38,7 @@ class Command(ConsoleCommand):
         call_command("migrate", verbosity=0)
         reason, held = hold_restored_work()
         self.stdout.write(f"The level is L1. {reason}")
-        self.stdout.write(" ".join(f"{what}: {count}." for what, count in held.items()))
+        self.stdout.write("\n".join(f"{what}: {which}." for what, which in held.items()))
         if Version.objects.filter(definition__memory__enabled=True).exists():
             try:
                 memories.prepare_database()

@@ -51,6 +51,8 @@ class Command(ConsoleCommand):
         require_migrated()
         catalog.sync_agents()
         settings.QUEUES = sorted(set(queue or ()))
+        if unused := set(settings.QUEUES) - set(models.Agent.objects.values_list("queue", flat=True)):
+            self.stderr.write(f"No agent uses the queue {', '.join(sorted(unused))} yet.")
         app.amqp.queues.select([broker_queue(name) for name in settings.QUEUES])
         worker, source = Worker(concurrency), ", ".join(settings.QUEUES) or "every queue"
         process.run_until_stopped(
