@@ -75,9 +75,13 @@ def _apply_rule(agent: Agent, kind: ToolRule.Kind, name: str, wanted: Rule, appl
             why = "Its graph does not load." if agent.load_error else f"Its nodes are: {known}."
             raise Invalid(f"{path}: “{agent}” has no node “{name}”. {why}")
         # A tool that a node calls by hand is discovered only when it is first called.
-        applied.notes.append(
-            f"{path}: no tool of this name has been discovered yet; the rule waits for it. Known: {known}."
-        )
+        note = f"{path}: no tool of this name has been discovered yet; the rule waits for it. Known: {known}."
+        if not discovered.exists():
+            note = (
+                f"agents.{agent}: its rules are saved, and hold for its tools once a worker has found them."
+            )
+        if note not in applied.notes:
+            applied.notes.append(note)
         rule = ToolRule(agent=agent, kind=kind, name=name)
     if wanted.fallback and not discovered.filter(name=wanted.fallback).exists():
         applied.notes.append(
