@@ -143,7 +143,10 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(200, {"object": "list", "data": [{"id": "scripted", "object": "model"}]}, {})
 
     def do_POST(self):
-        body = Request(json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self)
+        length = int(self.headers["Content-Length"])
+        if len(sent := self.rfile.read(length)) < length:
+            raise ConnectionAbortedError
+        body = Request(json.loads(sent), self)
         reply = _as_reply(self.server.next_reply(body), body)
         if isinstance(reply, Failure):
             error = {"message": reply.message, "type": reply.code or "error", "code": reply.code}
