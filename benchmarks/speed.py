@@ -12,6 +12,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 
 from websockets.exceptions import ConnectionClosed
@@ -112,13 +113,15 @@ def many(bench):
 
 
 def waiting(bench):
+    """The worker's pools fill up at first, so the second half shows what a waiting task adds."""
     console, count = bench.console, bench.options.waiting
     worker, seen = console.stack.workers[0].pid, []
-    for tasks in (count // 10, count - count // 10):
-        console.submit(tasks, refund=True)
+    for before, tasks in pairwise((0, count // 10, count // 2, count)):
+        console.submit(tasks - before, refund=True)
         console.settle()
-        seen.append(f"{status(worker, 'Threads')} threads and {status(worker, 'VmRSS') / 1024:.0f} MB")
-    return f"the worker has {seen[0]} at {count // 10:,}, and {seen[1]} at {count:,}"
+        threads, memory = status(worker, "Threads"), status(worker, "VmRSS")
+        seen.append(f"{threads} threads and {memory / 1024:.0f} MB at {tasks:,}")
+    return f"the worker has {'; '.join(seen)}"
 
 
 def length(bench):
