@@ -54,7 +54,8 @@ def _cpu_by_part(stack):
 
 
 def decision(bench):
-    console, waits = bench.console, []
+    """In turns too. Of the baseline's tasks only the third in a row counts, when its caches are warm."""
+    console, waits, wholes = bench.console, [], []
     tasks = console.submit(40, refund=True)
     console.settle()
     for task in tasks:
@@ -65,7 +66,8 @@ def decision(bench):
             [task],
         )
         waits.append(float(started) - accepted.timestamp())
-    ours, theirs = statistics.median(waits), statistics.median(bench.baseline.run(1, 1) for _ in range(40))
+        wholes.append([bench.baseline.run(1, 1) for _ in range(3)][-1])
+    ours, theirs = statistics.median(waits), statistics.median(wholes)
     return f"{ours / theirs:.2f}: {ours * 1000:.0f} ms against {theirs * 1000:.0f} ms for one whole task"
 
 
