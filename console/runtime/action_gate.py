@@ -21,7 +21,7 @@ from console.policy.lifecycle import HAND_ON, WAIT, Reason, failure
 from console.policy.values import as_list, digest, scrub
 from console.runtime.attempts import handlers
 from console.runtime.branches import Slot
-from console.runtime.frames import LINGER_SECONDS, Frame
+from console.runtime.frames import PAUSE_DELAY_SECONDS, Frame
 from console.runtime.loops import Outcome, Start
 from console.runtime.run import Pause, Recorded
 from console.runtime.serializer import rebuilt_error
@@ -38,13 +38,13 @@ class Request:
     definition: Definition
     target: Any
     perform: Callable[[Call], Any]  # Runs the user's code, with the call's arguments in force.
-    to_show: Callable[[Any], Any]
+    display_value: Callable[[Any], Any]
     start: Start
     context: Context
 
 
 async def pass_gate(frame: Frame, request: Request) -> tuple[Call, Outcome]:
-    """The settled call, with its result or error unless it was refused or answered. Or raises `Pause`."""
+    """Return the settled call, with its result or error unless it was refused or answered. May raise `Pause`."""
     run, draft = frame.run, request.draft
     draft.place, draft.node, draft.superstep, draft.member = (
         frame.place,
@@ -55,19 +55,19 @@ async def pass_gate(frame: Frame, request: Request) -> tuple[Call, Outcome]:
     draft.key, draft.code = frame.key_for(draft.digest, draft.tool_call_id), run.code
     run.earlier.enter(draft.key)
     for handler in request.context.get(handlers, ()):
-        handler.made.append((frame, draft.key))
-    # A node's time-out and retry can come back to a call that is still going.
+        handler.calls.append((frame, draft.key))
+    # A node that timed out and is retried can reach a call that is still running.
     while earlier := run.actions_in_flight.get(draft.key):
         await earlier.wait()
-    over = run.actions_in_flight[draft.key] = asyncio.Event()
+    finished = run.actions_in_flight[draft.key] = asyncio.Event()
     try:
         await _refuse_divergence(frame, draft)
-        may_be_repeated = await _earlier_actions(frame, draft)
+        may_be_repeated = await _possible_repeats(frame, draft)
         async with frame.calling() as slot:
             call, outcome = await _settle(frame, request, slot, may_be_repeated)
     finally:
         del run.actions_in_flight[draft.key]
-        over.set()
+        finished.set()
     if call.status == Call.Status.FAILED:
         frame.failed[draft.digest, draft.tool_call_id] = draft.key
     return call, outcome
@@ -77,13 +77,13 @@ async def _refuse_divergence(frame: Frame, draft: Call) -> None:
     """A node that runs again must make the actions that it made before, or it might make one twice."""
 
     def unmatched_actions() -> list[Recorded]:
-        return [row for each in frame.outwards() for row in each.unmatched_actions()]
+        return [row for each in frame.ancestors() for row in each.unmatched_actions()]
 
     if draft.key in frame.run.recorded.get(frame.place, ()) or not (
         frame.run.task.live and unmatched_actions()
     ):
         return
-    if await _is_read(frame, draft) or not (unmatched := await _still(frame, unmatched_actions)):
+    if await _is_read(frame, draft) or not (unmatched := await _wait_for_matches(frame, unmatched_actions)):
         return
     detail = (
         f"When the step “{frame.node}” ran again, it called {draft.name} in a new way, and not "
@@ -92,15 +92,15 @@ async def _refuse_divergence(frame: Frame, draft: Call) -> None:
     frame.unwind(failure(Reason.REPLAY_DIVERGED, detail))
 
 
-async def _earlier_actions(frame: Frame, draft: Call) -> set[int]:
-    """The ids of the actions from earlier runs that this call might repeat."""
-    run, places = frame.run, [each.place for each in frame.outwards()]
-    if frame.inside_action:  # The action around it was judged, and cannot stop halfway.
+async def _possible_repeats(frame: Frame, draft: Call) -> set[int]:
+    """Return the ids of the actions from earlier runs that this call might repeat."""
+    run, places = frame.run, [each.place for each in frame.ancestors()]
+    if frame.inside_action:  # The enclosing action has passed the gate, and cannot pause halfway.
         return set()
     unmatched = run.earlier.unmatched(draft, places)
     if unmatched and not any(call.unmatched for call in unmatched) and not await _is_read(frame, draft):
-        unmatched = await _still(frame, lambda: run.earlier.unmatched(draft, places))
-    top = next((each for each in frame.outwards() if len(each.path) == 1 and not each.call), frame)
+        unmatched = await _wait_for_matches(frame, lambda: run.earlier.unmatched(draft, places))
+    top = next((each for each in frame.ancestors() if len(each.path) == 1 and not each.call), frame)
     if top.node not in run.task.nodes:  # A new node may be a finished one, renamed and moved.
         unmatched += run.earlier.of_other_code(draft)
     elif top.node not in run.looping_nodes:  # It can be running a second time only because it was moved.
@@ -112,19 +112,19 @@ async def _is_read(frame: Frame, draft: Call) -> bool:
     return await frame.run.read(ToolRule.objects.governing(frame.run.task, draft).filter(risk="read").exists)
 
 
-async def _still(frame: Frame, unmatched: Callable[[], list[T]]) -> list[T]:
-    """What is unmatched after a short wait, since calls made side by side arrive in any order."""
+async def _wait_for_matches(frame: Frame, unmatched: Callable[[], list[T]]) -> list[T]:
+    """Return what is still unmatched after a short wait, since parallel calls arrive in any order."""
     for _ in range(20):
         if not unmatched():
             break
-        await asyncio.sleep(LINGER_SECONDS)
+        await asyncio.sleep(PAUSE_DELAY_SECONDS)
         frame.check_open()
     return unmatched()
 
 
 async def _settle(frame: Frame, request: Request, slot: Slot, earlier: set[int]) -> tuple[Call, Outcome]:
     run = frame.run
-    enclosing = [each.call for each in frame.outwards() if each.call and not each.call.acted]
+    enclosing = [each.call for each in frame.ancestors() if each.call and not each.call.acted]
 
     def begin(task: Task) -> tool_calls.Ruling:
         ruling = tool_calls.begin(
@@ -136,7 +136,7 @@ async def _settle(frame: Frame, request: Request, slot: Slot, earlier: set[int])
 
     for tries_left in reversed(range(IDEMPOTENT_TRIES)):
         frame.check_open()
-        ruling = await run.write(begin, anew=True)
+        ruling = await run.write(begin, rerun_on_lost_commit=True)
         call = ruling.call
         for outer in enclosing if call.is_action else ():
             outer.acted = True
@@ -164,7 +164,7 @@ async def _perform(inner: Frame, request: Request, call: Call, timeout: float | 
     context.run(current_key.set, digest(run.task.pk, call.key))
 
     def perform() -> Any:
-        # The last look, as close to the effect as it can be: a freeze may have outlasted the lease.
+        # Check the lease right before the effect: the process may have been frozen until it expired.
         if not run.surely_held:
             run.abort()
             raise Pause
@@ -179,7 +179,7 @@ async def _perform(inner: Frame, request: Request, call: Call, timeout: float | 
             return Outcome(error=TimeoutError(f"{call.name} gave no result within {timeout:g} s."))
         if waited >= SLOW_SECONDS and not slow:
             slow = True
-            run.later(lambda task: cards.record_call(task, "tool.slow", call))
+            run.enqueue(lambda task: cards.record_call(task, "tool.slow", call))
         tick = min(0.5, timeout - waited) if timeout else 0.5
         await asyncio.wait(awaited, timeout=tick, return_when=asyncio.FIRST_COMPLETED)
         # The time of a sub-agent or a wrapper goes into its own calls, which have their own limits.
@@ -198,7 +198,7 @@ async def _record(inner: Frame, request: Request, call: Call, outcome: Outcome, 
     if not inner.latched and (error is None or isinstance(error, ParentCommand)):
         kept = {"to_parent": error.args[0]} if error else {"value": outcome.value}
         result, call.inexact = run.serializer.pack_or_describe(kept)
-        shown = error.args[0] if error else request.to_show(outcome.value)
+        shown = error.args[0] if error else request.display_value(outcome.value)
         failed = inner.handled_error or _is_error(error.args[0] if error else outcome.value, call)
         marks = {"error": True} if failed else {}
         # Only a plain answer means the same to another task: not a change of state, nor a handled error.
@@ -215,7 +215,7 @@ async def _record(inner: Frame, request: Request, call: Call, outcome: Outcome, 
         if call.is_action or call.acted or call.cache_key:
             await run.write(lambda task: tool_calls.finish(task, call, result, shown, **marks))
         else:  # A read that a crash loses is made again, and nothing that follows from it is durable before it.
-            run.later(lambda task: tool_calls.finish(task, call, result, shown, **marks))
+            run.enqueue(lambda task: tool_calls.finish(task, call, result, shown, **marks))
         return True
     if inner.latched or isinstance(error, GraphBubbleUp):
         if inner.container or call.repeatable:

@@ -9,15 +9,15 @@ from console.runtime.frames import Frame
 @dataclass
 class Handler:
     frame: Frame
-    made: list[tuple[Frame, str]] = field(default_factory=list)  # The keys of this attempt's calls.
+    calls: list[tuple[Frame, str]] = field(default_factory=list)  # The keys of this attempt's calls.
 
-    def try_again(self) -> None:
-        """An attempt that acted is held to its recorded calls, so that the next does not act again."""
-        made, self.made = self.made, []
-        rows = [frame.run.recorded.get(frame.place, {}).get(key) for frame, key in made]
+    def start_attempt(self) -> None:
+        """If the last attempt performed an action, the next reuses its call keys, so the ledger answers it."""
+        calls, self.calls = self.calls, []
+        rows = [frame.run.recorded.get(frame.place, {}).get(key) for frame, key in calls]
         if any(row and row.is_action for row in rows):
-            for frame, key in made:
-                frame.give_back(key)
+            for frame, key in calls:
+                frame.release_key(key)
 
 
 handlers: ContextVar[tuple[Handler, ...]] = ContextVar("agentops_handlers", default=())

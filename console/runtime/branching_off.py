@@ -12,7 +12,7 @@ from langgraph.types import Command
 from console.models import Task
 from console.runtime.run import Run
 
-# Checkpoint ids rise with time. Earlier ones come along, for subgraphs that remember and for delta channels.
+# Checkpoint ids rise with time. Earlier ones are copied too, for stateful subgraphs and for delta channels.
 _UP_TO = "checkpoint_id <= %(checkpoint)s"
 _BEFORE = "checkpoint_id < %(checkpoint)s"
 _REFERRED_TO = """(checkpoint_ns, channel, version) IN (
@@ -24,18 +24,18 @@ _ROWS = {
 }
 
 
-class NothingToStartFrom(Exception):
+class CheckpointMissing(Exception):
     pass
 
 
 async def first_input(run: Run, graph: Pregel, config: RunnableConfig, saved: CheckpointTuple | None) -> Any:
-    """For a task that has written no checkpoint of its own yet."""
+    """Return the graph's input for a replay or fork that has written no checkpoint of its own yet."""
     task = run.task
     if saved is None:
-        run.later(_copy_checkpoints)
+        run.enqueue(_copy_checkpoints)
         saved = await graph.checkpointer.aget_tuple(config)  # type: ignore[union-attr]
     if saved is None or saved.checkpoint["id"] != task.checkpoint:
-        raise NothingToStartFrom("The original's checkpoints have been deleted.")
+        raise CheckpointMissing("The original's checkpoints have been deleted.")
     if not task.state_edit or any(writer == NULL_TASK_ID for writer, *_ in saved.pending_writes or ()):
         return None
     if not task.edit_as_node:

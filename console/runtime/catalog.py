@@ -38,7 +38,7 @@ from console.runtime.serializer import Serializer
 
 logger = logging.getLogger(__name__)
 
-_BUILD_SECONDS = 60
+_BUILD_TIMEOUT_SECONDS = 60
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Entry:
     _loaded: Any = None
 
     def examine(self) -> None:
-        async def look() -> None:
+        async def inspect_graph() -> None:
             async with self.graph({"configurable": {}}) as graph:
                 self.found = discovery.contents(graph, self.user_code)
                 self.serializer = Serializer(discovery.state_types(graph, self.user_code))
@@ -68,10 +68,10 @@ class Entry:
         try:
             # Not on the main thread, where a module could take over our signal handlers.
             self._loaded = in_thread(Context(), self.load).result().unwrap()
-            on_loop(graph_loop())(Context(), look).result(_BUILD_SECONDS).unwrap()
+            on_loop(graph_loop())(Context(), inspect_graph).result(_BUILD_TIMEOUT_SECONDS).unwrap()
         except (Exception, SystemExit) as error:
             frames = [
-                frame for frame in traceback.extract_tb(error.__traceback__) if _is_theirs(frame.filename)
+                frame for frame in traceback.extract_tb(error.__traceback__) if _is_user_file(frame.filename)
             ]
             self.found = "".join(
                 [*traceback.format_list(frames), *traceback.format_exception_only(error)]
@@ -104,7 +104,7 @@ class Entry:
             yield made
 
 
-def _is_theirs(filename: str) -> bool:
+def _is_user_file(filename: str) -> bool:
     return not any(
         part in filename for part in ("<frozen", "importlib", "contextlib", os.path.dirname(__file__))
     )

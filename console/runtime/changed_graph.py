@@ -1,6 +1,6 @@
 """Fits a checkpoint to a graph whose nodes have changed since it was written.
 
-LangGraph passes over whatever is addressed to a node that it does not know, so the task would end early as a
+LangGraph skips whatever is addressed to a node that it does not know, so the task would end early as a
 success. Here such a node gets a placeholder. If it had finished, the placeholder takes its recorded writes
 and the graph goes on. If it had not, the placeholder fails the task.
 """
@@ -23,17 +23,17 @@ from console.policy.lifecycle import Reason, Stop, failure
 from console.runtime.frames import Frame
 
 BRANCH, JOIN = "branch:to:", "join:"
-GONE = "agentops_gone"  # In a placeholder's metadata.
+PLACEHOLDER = "agentops_gone"  # In a placeholder's metadata.
 
 
-def gone(node: str) -> Stop:
+def node_removed(node: str) -> Stop:
     return _changed(f"its step “{node}” is gone")
 
 
 def fit(frame: Frame, loop: Any) -> bool:
-    """Call it before the loop's first step. Returns whether it changed anything."""
-    goes_on = loop.input is None or isinstance(loop.input, Command)
-    if not loop.config[keys.CONF].get(keys.CONFIG_KEY_RESUMING, goes_on):
+    """Adapt the loop's checkpoint to its graph, before the first step. Return whether anything changed."""
+    resuming = loop.input is None or isinstance(loop.input, Command)
+    if not loop.config[keys.CONF].get(keys.CONFIG_KEY_RESUMING, resuming):
         return False
     values, writes = loop.checkpoint["channel_values"], loop.checkpoint_pending_writes
     unknown = {*values, *(channel for _, channel, _ in writes)} - loop.channels.keys()
@@ -49,13 +49,13 @@ def fit(frame: Frame, loop: Any) -> bool:
         deferred = isinstance(values.get(name), list | tuple)
         _restore(loop, name, LastValueAfterFinish(Any) if deferred else EphemeralValue(Any, guard=False))
     for name in joins:
-        members, target = _parts(name)
+        members, target = _parse_join(name)
         seen = values.get(name, set())
         barrier = NamedBarrierValue if isinstance(seen, set) else NamedBarrierValueAfterFinish
         if target not in loop.nodes and (seen if isinstance(seen, set) else seen[0]) == set(members):
             missing.add(target)
             _restore(loop, name, barrier(str, set(members)))
-        elif not _carry_over(loop, name):
+        elif not _migrate_join(loop, name):
             frame.unwind(_changed(f"the steps that lead to “{target}” are no longer the same"))
     _add_placeholders(loop, missing)
     return True
@@ -65,7 +65,7 @@ def _changed(how: str) -> Stop:
     return failure(Reason.AGENT_CHANGED, f"The agent's code changed while the task waited: {how}.")
 
 
-def _parts(join: str) -> tuple[list[str], str]:
+def _parse_join(join: str) -> tuple[list[str], str]:
     members, _, target = join.removeprefix(JOIN).rpartition(":")
     return members.split("+"), target
 
@@ -75,7 +75,7 @@ def _restore(loop: Any, name: str, channel: Any) -> None:
     loop.channels[name] = channel.from_checkpoint(values[name]) if name in values else channel
 
 
-def _carry_over(loop: Any, old: str) -> bool:
+def _migrate_join(loop: Any, old: str) -> bool:
     """A join is named after its nodes, so renaming one makes a new join. Tell it which nodes have finished."""
     values, versions = loop.checkpoint["channel_values"], loop.checkpoint["channel_versions"]
     stored = values.pop(old, set())
@@ -100,11 +100,11 @@ def _carry_over(loop: Any, old: str) -> bool:
 
 
 def _successor(loop: Any, old: str) -> tuple[str, dict[str, str]] | None:
-    """The join that took this one's place, and the new name of each node that it still waits for."""
-    members, target = _parts(old)
+    """Return the join that replaced this one, and the new name of each node that it still waits for."""
+    members, target = _parse_join(old)
     for new in loop.channels:
         if new.startswith(JOIN) and new not in loop.checkpoint["channel_versions"]:
-            new_members, new_target = _parts(new)
+            new_members, new_target = _parse_join(new)
             kept = {name: name for name in members if name in new_members}
             dropped = [name for name in members if name not in kept]
             added = [name for name in new_members if name not in kept]
@@ -123,12 +123,12 @@ def _add_placeholders(loop: Any, names: set[str]) -> None:
         joins = [
             join
             for join in loop.checkpoint["channel_versions"]
-            if join.startswith(JOIN) and _parts(join)[1] == name
+            if join.startswith(JOIN) and _parse_join(join)[1] == name
         ]
         triggers = [BRANCH + name, *joins]
         for trigger in triggers:
             loop.channels.setdefault(trigger, EphemeralValue(Any, guard=False))
             loop.trigger_to_nodes[trigger] = [name]
         loop.nodes[name] = PregelNode(
-            channels=[], triggers=triggers, metadata={GONE: True}, bound=RunnablePassthrough()
+            channels=[], triggers=triggers, metadata={PLACEHOLDER: True}, bound=RunnablePassthrough()
         )

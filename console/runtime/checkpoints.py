@@ -16,24 +16,24 @@ from console.actions.operations.owners import note_side_thread
 from console.models import Task
 from console.policy.values import storable
 from console.runtime import message_shelf
-from console.runtime.history import withdrawn
+from console.runtime.history import withdrawn_checkpoint
 from console.runtime.loops import Outcome, shielded
 from console.runtime.run import Run
 from console.runtime.serializer import Serializer, boxed_if_needed
 from console.runtime.stock_cursors import Outbox, raw_cursor
 
 
-class _WholeHistories:
-    """Reads back what `message_shelf.shelved` took out."""
+class _RestoresMessages:
+    """A saver mixin that puts back the messages that `message_shelf.replace_with_digests` took out."""
 
     serde: Any
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         saved = super().get_tuple(config)  # type: ignore[misc]
-        return saved and self._whole(saved)
+        return saved and self._restore_messages(saved)
 
     def list(self, config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
-        return map(self._whole, [*super().list(config, **options)])  # type: ignore[misc]
+        return map(self._restore_messages, [*super().list(config, **options)])  # type: ignore[misc]
 
     def get_delta_channel_history(self, *, config: RunnableConfig, **options: Any) -> Any:
         found = super().get_delta_channel_history(config=config, **options)  # type: ignore[misc]
@@ -41,18 +41,18 @@ class _WholeHistories:
             message_shelf.restore(history, self.serde, config["configurable"]["thread_id"])
         return found
 
-    def _whole(self, saved: CheckpointTuple) -> CheckpointTuple:
+    def _restore_messages(self, saved: CheckpointTuple) -> CheckpointTuple:
         message_shelf.restore(
             saved.checkpoint["channel_values"], self.serde, saved.config["configurable"]["thread_id"]
         )
         return saved
 
 
-class _Postgres(_WholeHistories, PostgresSaver):
+class _Postgres(_RestoresMessages, PostgresSaver):
     pass
 
 
-class _Sqlite(_WholeHistories, SqliteSaver):
+class _Sqlite(_RestoresMessages, SqliteSaver):
     pass
 
 
@@ -70,13 +70,15 @@ def stock_saver(
     return saver
 
 
-def _newest(saver: BaseCheckpointSaver[str], config: RunnableConfig, task: Task) -> CheckpointTuple | None:
-    """A thread goes on from before a request that was withdrawn, as if it had never been made."""
+def _latest_checkpoint(
+    saver: BaseCheckpointSaver[str], config: RunnableConfig, task: Task
+) -> CheckpointTuple | None:
+    """Return the latest checkpoint, skipping those of withdrawn requests as if they had never been made."""
     saved = saver.get_tuple(config)
     if config["configurable"].get("checkpoint_id") or task.number == 1:
         return saved
     while saved and (writer := saved.metadata.get("task")) and writer != str(task.pk):
-        if not (began := withdrawn(str(writer), task)):
+        if not (began := withdrawn_checkpoint(str(writer), task)):
             break
         here: RunnableConfig = {"configurable": {"checkpoint_ns": "", **config["configurable"]}}
         saved = next(saver.list(here, before={"configurable": {"checkpoint_id": began}}, limit=1), None)
@@ -91,11 +93,13 @@ class Checkpoints(BaseCheckpointSaver[str]):
         self.run = run
         self.written = 0
         self.newest: CheckpointTuple | None = None  # Just read, so that the graph's own first read is free.
-        self._shelved: dict[str, set[str]] = {str(run.task.thread_id): set()}  # By `thread_id`.
+        self._stored_messages: dict[str, set[str]] = {str(run.task.thread_id): set()}  # By `thread_id`.
         outbox = nullcontext(Outbox(run))
         self._saver = stock_saver(run.serializer, lambda: outbox)
         # On a new thread, a namespace is empty until this run writes to it.
-        self._begun: set[str] | None = set() if run.task.number == 1 and not run.task.has_past else None
+        self._written_namespaces: set[str] | None = (
+            set() if run.task.number == 1 and not run.task.has_past else None
+        )
 
     def get_next_version(self, current: str | None, channel: None) -> str:
         return self._saver.get_next_version(current, channel)
@@ -104,7 +108,7 @@ class Checkpoints(BaseCheckpointSaver[str]):
         self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, new_versions: Any
     ) -> RunnableConfig:
         # The savers copy `configurable` into the metadata, API keys and all. They get only the address.
-        given = self._kept_apart(config)["configurable"]
+        given = self._isolate_thread(config)["configurable"]
         address = {key: given.get(key) for key in ("thread_id", "checkpoint_ns", "checkpoint_id")}
         bare: RunnableConfig = {"configurable": address, "metadata": {"task": str(self.run.task.pk)}}
         # PostgreSQL keeps plain strings as JSON, which has no NUL.
@@ -112,19 +116,21 @@ class Checkpoints(BaseCheckpointSaver[str]):
             k: storable(v) if type(v) is str else boxed_if_needed(v)
             for k, v in checkpoint["channel_values"].items()
         }
-        if (thread := str(address["thread_id"])) not in self._shelved:
-            self._shelved[thread] = set()
-            self.run.later(lambda task: note_side_thread(task, thread))
-        values = message_shelf.shelved(values, self._saver, thread, self._shelved[thread])
+        if (thread := str(address["thread_id"])) not in self._stored_messages:
+            self._stored_messages[thread] = set()
+            self.run.enqueue(lambda task: note_side_thread(task, thread))
+        values = message_shelf.replace_with_digests(
+            values, self._saver, thread, self._stored_messages[thread]
+        )
         saved = self._saver.put(bare, {**checkpoint, "channel_values": values}, metadata, new_versions)
         self.written += 1
-        if self._begun is not None:
-            self._begun.add(address["checkpoint_ns"] or "")
+        if self._written_namespaces is not None:
+            self._written_namespaces.add(address["checkpoint_ns"] or "")
 
         def progressed(task: Task) -> None:
             task.lost_leases, task.checkpoint = 0, task.checkpoint or checkpoint["id"]
 
-        self.run.later(progressed)
+        self.run.enqueue(progressed)
         return saved
 
     def put_writes(
@@ -132,7 +138,7 @@ class Checkpoints(BaseCheckpointSaver[str]):
     ) -> None:
         # A failed node is run again, never read back, and its exception could hold a secret.
         writes = [(key, type(value).__name__ if key == "__error__" else value) for key, value in writes]
-        self._saver.put_writes(self._kept_apart(config), writes, task_id, task_path)
+        self._saver.put_writes(self._isolate_thread(config), writes, task_id, task_path)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         if self._is_empty(config):
@@ -140,7 +146,7 @@ class Checkpoints(BaseCheckpointSaver[str]):
         return self._read_newest(config).result().unwrap()
 
     def list(self, config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
-        config = config and self._kept_apart(config)
+        config = config and self._isolate_thread(config)
         return iter(self._read(lambda saver: [*saver.list(config, **options)]).result().unwrap())
 
     def get_delta_channel_history(self, **options: Any) -> Mapping[str, Any]:
@@ -167,7 +173,7 @@ class Checkpoints(BaseCheckpointSaver[str]):
     async def aget_delta_channel_history(self, **options: Any) -> Mapping[str, Any]:
         return await shielded(self._read_deltas(**options))
 
-    def _kept_apart(self, config: RunnableConfig) -> RunnableConfig:
+    def _isolate_thread(self, config: RunnableConfig) -> RunnableConfig:
         """A graph may name a thread of its own, which live tasks share. Any other task gets a private one."""
         own, address = str(self.run.task.thread_id), config["configurable"]
         if self.run.task.live or str(address["thread_id"]).startswith(own):
@@ -175,16 +181,22 @@ class Checkpoints(BaseCheckpointSaver[str]):
         return {**config, "configurable": {**address, "thread_id": f"{own}:{address['thread_id']}"}}
 
     def _read_deltas(self, *, config: RunnableConfig, **options: Any) -> Future[Outcome]:
-        config = self._kept_apart(config)
+        config = self._isolate_thread(config)
         return self._read(lambda saver: saver.get_delta_channel_history(config=config, **options))
 
     def _is_empty(self, config: RunnableConfig) -> bool:
         address = config["configurable"]
         own = str(address["thread_id"]) == str(self.run.task.thread_id)
-        return own and self._begun is not None and address.get("checkpoint_ns", "") not in self._begun
+        return (
+            own
+            and self._written_namespaces is not None
+            and address.get("checkpoint_ns", "") not in self._written_namespaces
+        )
 
     def _read_newest(self, config: RunnableConfig) -> Future[Outcome]:
-        return self._read(lambda saver: _newest(saver, self._kept_apart(config), self.run.task))
+        return self._read(
+            lambda saver: _latest_checkpoint(saver, self._isolate_thread(config), self.run.task)
+        )
 
     def _read(self, query: Callable[[Any], Any]) -> Future[Outcome]:
         def connected() -> Any:

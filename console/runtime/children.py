@@ -12,12 +12,12 @@ from console.models import Child
 from console.policy.values import digest, plain
 
 
-class Confused(Exception):
-    """A child's number has gone to another, and nothing tells which of them did what."""
+class AmbiguousSubgraph(Exception):
+    """Subgraph indexes changed on resume, and the inputs do not tell which subgraph is which."""
 
 
 class Children:
-    """For one attempt of a place. `known` outlives the attempt, and gains the children that are new."""
+    """Assigns the indexes in one attempt of a place. New children are appended to `known`, which outlives it."""
 
     def __init__(self, place: str, known: list[Child]) -> None:
         self._place, self._known = place, known
@@ -25,14 +25,17 @@ class Children:
         self._lock = threading.Lock()
 
     def number(self, name: Any, given: Any) -> tuple[int, Child | None]:
-        """The same input is the same child. So is another input (it may hold the time), if it is next in line."""
+        """Return the child's index, and its row if it is new.
+
+        A child is matched by its input or, since that may hold the time, by its order of arrival.
+        """
         name, given = digest(name), digest(_without_ids(plain(given)))
         with self._lock:
             alike = [child for child in self._known if child.name == name]
             same = [child for child in alike if child.digest == given]
             free = [child for child in (*same, *alike) if child.number not in self._taken]
             if not (free and free[0] in same) and any(self._taken[each.number] != given for each in same):
-                raise Confused
+                raise AmbiguousSubgraph
             new = None
             if not free:
                 used = {child.number for child in self._known}

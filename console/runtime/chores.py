@@ -1,4 +1,4 @@
-"""What every worker does besides running tasks. Each chore is safe when several workers do it at once."""
+"""The periodic jobs that every worker runs. Each is safe when several workers run it at once."""
 
 import logging
 from collections.abc import Callable
@@ -69,8 +69,8 @@ GROUPS: dict[str, list[Callable[[], object]]] = {
 
 _PENDING = Approval.objects.pending()
 
-# A chore that is listed here runs only while it has such a row. One query asks for all of a group's.
-_NEEDS: dict[Callable[[], object], QuerySet[Any]] = {
+# A job that is listed here runs only while it has such a row. One query asks for all of a group's.
+_PRECONDITIONS: dict[Callable[[], object], QuerySet[Any]] = {
     send_due_deliveries: Delivery.objects.filter(status=Delivery.Status.PENDING),
     forget_old_deliveries: Delivery.objects.filter(created_at__lt=Now() - KEPT),
     register_versions: Version.objects.filter(Q(graph="") | Q(number=2)),
@@ -91,7 +91,7 @@ _NEEDS: dict[Callable[[], object], QuerySet[Any]] = {
 
 @Prepared
 def _needed(group: str) -> QuerySet[Worker, Any]:
-    asked = (Exists(_NEEDS[chore]) if chore in _NEEDS else Value(True) for chore in GROUPS[group])
+    asked = (Exists(_PRECONDITIONS[job]) if job in _PRECONDITIONS else Value(True) for job in GROUPS[group])
     return Worker.objects.values_list(*asked).order_by()[:1]  # Any one row will do to hang them on.
 
 
@@ -99,13 +99,13 @@ _failing: set[Callable[[], object]] = set()
 
 
 def run_group(name: str) -> None:
-    for chore in compress(GROUPS[name], next(iter(_needed.rows(name)), repeat(True))):
+    for job in compress(GROUPS[name], next(iter(_needed.rows(name)), repeat(True))):
         try:
-            chore()
-            _failing.discard(chore)
+            job()
+            _failing.discard(job)
         except db.UNREACHABLE:
             raise
         except Exception:
-            if chore not in _failing:
-                logger.exception("%s failed, and will be tried again", chore.__name__)
-            _failing.add(chore)
+            if job not in _failing:
+                logger.exception("%s failed, and will be tried again", job.__name__)
+            _failing.add(job)

@@ -1,4 +1,4 @@
-"""Commits the writes of a worker's runs, as many in one transaction as are waiting."""
+"""Group commit: commits the writes of a worker's runs, as many in one transaction as are waiting."""
 
 import asyncio
 import threading
@@ -20,9 +20,9 @@ from console.runtime.loops import Outcome, gate_loop
 
 T = TypeVar("T")
 
-_COMPANY_SECONDS = 0.08
-MOST_AT_ONCE = 64
-_PATIENCE, _ALONE_PATIENCE = 0.25, 0.05  # Seconds to wait for a lock.
+_BATCH_WAIT_SECONDS = 0.08
+MAX_BATCH_SIZE = 64
+_LOCK_TIMEOUT, _RETRY_LOCK_TIMEOUT = 0.25, 0.05  # Seconds to wait for a lock.
 # Between the tries of a write whose task is locked, or whose database is away.
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.003, 0.1
 
@@ -41,30 +41,30 @@ class _Write:
     not_before: float = 0
     pause: float = _FIRST_PAUSE_SECONDS
 
-    def put_off(self) -> None:
+    def back_off(self) -> None:
         self.not_before = time.monotonic() + self.pause
         self.pause = min(2 * self.pause, _LONGEST_PAUSE_SECONDS)
 
 
 class Commits:
     def __init__(self) -> None:
-        self.company = 1  # How many writes are worth waiting a moment for.
+        self.min_batch_size = 1  # How many writes are worth waiting a moment for.
         self._waiting: deque[_Write] = deque()
         self._arrived = threading.Condition()
         self._served_alone = False
         threading.Thread(target=self._serve, name="commits", daemon=True).start()
 
     async def commit(self, lease: Lease, change: Callable[[Task], T]) -> tuple[T, float]:
-        """What `change` returned, and when its transaction began. Call it on the gate loop, for one write of a
+        """Return the result of `change`, and when its transaction began. Call it on the gate loop, for one write of a
         lease at a time.
 
-        `change` must bear repeating. It is made again if the transaction fails, and while the database is away
+        `change` must be safe to retry. It runs again if the transaction fails, and while the database is away
         for as long as a lease lasts.
         """
         write = _Write(lease, change, gate_loop().create_future())
         with self._arrived:
             self._waiting.append(write)
-            if len(self._waiting) == 1 or len(self._waiting) >= self.company:
+            if len(self._waiting) == 1 or len(self._waiting) >= self.min_batch_size:
                 self._arrived.notify()
         return (await write.done).unwrap()
 
@@ -80,11 +80,11 @@ class Commits:
     def _next_group(self) -> list[_Write]:
         with self._arrived:
             self._arrived.wait_for(lambda: self._waiting)
-            self._arrived.wait_for(lambda: len(self._waiting) >= self.company, _COMPANY_SECONDS)
+            self._arrived.wait_for(lambda: len(self._waiting) >= self.min_batch_size, _BATCH_WAIT_SECONDS)
             while not (due := [write for write in self._waiting if write.not_before <= time.monotonic()]):
                 self._arrived.wait(min(write.not_before for write in self._waiting) - time.monotonic())
             # They take turns, so that writes which keep failing hold the others up only a little.
-            together = [write for write in due if not write.alone][:MOST_AT_ONCE]
+            together = [write for write in due if not write.alone][:MAX_BATCH_SIZE]
             alone = [write for write in due if write.alone][:1]
             group = (together or alone) if self._served_alone else (alone or together)
             self._served_alone = group[0].alone
@@ -101,35 +101,35 @@ class Commits:
                 self._waiting.clear()
             return self._unreachable(group, error)
         try:
-            with db.sorting_errors():
+            with db.classify_errors():
                 return self._commit(group)
         except BaseException as error:
-            # Even a write that had no company gets a second try, which forgets what it knew.
+            # A write that ran by itself is retried too, since its lease's cache may have been stale.
             second_try = group[0].alone
             for write in group:
                 write.alone = True
             if locks.timed_out(error):
-                group[0].put_off()
+                group[0].back_off()
                 return {}
             if isinstance(error, db.UNREACHABLE):
                 return self._unreachable(group, error)
             return {group[0]: Outcome(error=error)} if second_try else {}
 
     def _commit(self, group: list[_Write]) -> dict[_Write, Outcome]:
-        began, patience = time.monotonic(), _ALONE_PATIENCE if group[0].alone else _PATIENCE
+        began, patience = time.monotonic(), _RETRY_LOCK_TIMEOUT if group[0].alone else _LOCK_TIMEOUT
         with leases.holding([write.lease for write in group], patience=patience) as held:
             served = [write for write in group if write.lease in held]
             outcomes = {write: Outcome((write.change(held[write.lease]), began)) for write in served}
-            passed_over = [write for write in group if write not in outcomes]
-            lost = leases.lost([write.lease for write in passed_over]) if passed_over else []
-        for write in passed_over:
-            write.put_off()
-        return outcomes | {write: Outcome(error=LeaseLost()) for write in passed_over if write.lease in lost}
+            skipped = [write for write in group if write not in outcomes]
+            lost = leases.lost([write.lease for write in skipped]) if skipped else []
+        for write in skipped:
+            write.back_off()
+        return outcomes | {write: Outcome(error=LeaseLost()) for write in skipped if write.lease in lost}
 
     def _unreachable(self, group: list[_Write], error: Exception) -> dict[_Write, Outcome]:
         db.reconnect()
         for write in group:
-            write.put_off()
+            write.back_off()
         return {write: Outcome(error=error) for write in group if time.monotonic() > write.deadline}
 
 

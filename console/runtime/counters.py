@@ -19,7 +19,7 @@ def remember(run: Run, loop: Any) -> None:
     }
     if counts and counts != run.task.counters.get(_name(loop)):
         run.task.counters = counters = run.task.counters | {_name(loop): counts}
-        run.later(lambda task: setattr(task, "counters", counters))
+        run.enqueue(lambda task: setattr(task, "counters", counters))
 
 
 def restore(run: Run, loop: Any) -> None:

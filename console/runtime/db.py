@@ -21,8 +21,8 @@ _threads = ThreadPoolExecutor(2 if settings.PRODUCTION else 1, "database")
 
 
 @contextmanager
-def sorting_errors() -> Iterator[None]:
-    """The drivers report a statement that is past the database's limits as they do an outage. No retry mends it."""
+def classify_errors() -> Iterator[None]:
+    """Raise DataError for a statement past the database's limits, which the drivers report like an outage."""
     try:
         with connection.wrap_database_errors:
             yield
@@ -40,13 +40,13 @@ def reconnect() -> None:
 
 
 def submit(work: Callable[[], T]) -> Future[T]:
-    """Do `work`, again if the connection breaks, for as long as a lease lasts. It must bear repeating."""
+    """Run `work`, and retry for as long as a lease lasts if the connection breaks. It must be safe to retry."""
     deadline = time.monotonic() + settings.LEASE_SECONDS
 
-    def persist() -> T:
+    def retrying() -> T:
         while True:
             try:
-                with sorting_errors():
+                with classify_errors():
                     return work()
             except UNREACHABLE:
                 reconnect()
@@ -54,7 +54,7 @@ def submit(work: Callable[[], T]) -> Future[T]:
                     raise
                 time.sleep(0.1)
 
-    return _threads.submit(persist)
+    return _threads.submit(retrying)
 
 
 async def call(work: Callable[[], T]) -> T:

@@ -25,28 +25,33 @@ from pydantic import BaseModel
 from console.actions.catalog import Contents, Definition
 from console.actions.mcp_servers import SOURCE
 from console.policy.values import plain, shown
-from console.runtime.tool_schemas import Made, schema_of, still_hold
+from console.runtime.tool_schemas import FactoryValues, factory_values_unchanged, schema_of
 from console.tools.context import FIRST_RULE, MEMBER, PERSONAL, REMOTE
 
-_MOST_OBJECTS = 20_000
+_MAX_OBJECTS = 20_000
 _OWN_AGENTS = Path(__file__).parents[1] / "agents"
 
 
-_defined: dict[int, tuple[Any, Definition, Made]] = {}
+_defined: dict[int, tuple[Any, Definition, FactoryValues]] = {}
 
 
 def define(tool: BaseTool) -> Definition:
-    """Kept for as long as the tool lives and says the same, since writing a schema takes milliseconds."""
-    says = (tool.description, tool.args_schema, tool.metadata)
+    """Describe a tool. Cached while the tool lives unchanged, since building a schema takes milliseconds."""
+    signature = (tool.description, tool.args_schema, tool.metadata)
     if (known := _defined.get(id(tool))) is None:
         weakref.finalize(tool, _defined.pop, id(tool), None)
-    if known is None or known[0] != says or isinstance(tool.args_schema, dict) or not still_hold(known[2]):
-        made: Made = []
-        known = _defined[id(tool)] = (says, _define(tool, made), made)
+    if (
+        known is None
+        or known[0] != signature
+        or isinstance(tool.args_schema, dict)
+        or not factory_values_unchanged(known[2])
+    ):
+        made: FactoryValues = []
+        known = _defined[id(tool)] = (signature, _define(tool, made), made)
     return known[1]
 
 
-def _define(tool: BaseTool, made: Made) -> Definition:
+def _define(tool: BaseTool, made: FactoryValues) -> Definition:
     schema: Any = {"type": "object"}
     with suppress(Exception):  # An argument of a type that JSON cannot describe.
         declared = tool.tool_call_schema
@@ -60,8 +65,8 @@ def _define(tool: BaseTool, made: Made) -> Definition:
     return Definition(shown(tool.description), plain(schema), REMOTE in marks, first_rule, PERSONAL in marks)
 
 
-def contents(graph: Pregel, is_users: "UserCode") -> Contents:
-    parts = list(_reachable(graph, is_users))
+def contents(graph: Pregel, is_user_code: "UserCode") -> Contents:
+    parts = list(_reachable(graph, is_user_code))
     tools = {shown(part.name)[:200]: define(part) for part in parts if isinstance(part, BaseTool)}
     nodes = {name for part in parts if isinstance(part, Pregel) for name in part.nodes}
     # The functional API's @task functions are nodes too.
@@ -94,7 +99,7 @@ def outline(graph: Pregel) -> dict[str, Any]:
 
 
 def looping_nodes(edges: list[Any]) -> set[str]:
-    """Those from which an outline's edges lead back to the same node."""
+    """Return the nodes that lie on a cycle of an outline's edges."""
     following = defaultdict(set)
     for source, target, _ in edges:
         following[source].add(target)
@@ -109,8 +114,8 @@ def looping_nodes(edges: list[Any]) -> set[str]:
     return {node for node in list(following) if node in reached_from(node)}
 
 
-def find_tool(graph: Pregel, is_users: "UserCode", name: str) -> BaseTool | None:
-    tools = (part for part in _reachable(graph, is_users) if isinstance(part, BaseTool))
+def find_tool(graph: Pregel, is_user_code: "UserCode", name: str) -> BaseTool | None:
+    tools = (part for part in _reachable(graph, is_user_code) if isinstance(part, BaseTool))
     return next((tool for tool in tools if tool.name == name), None)
 
 
@@ -135,18 +140,18 @@ def input_schema(graph: Pregel) -> dict[str, Any]:
     return schema
 
 
-def state_types(graph: Pregel, is_users: "UserCode") -> set[tuple[str, ...]]:
+def state_types(graph: Pregel, is_user_code: "UserCode") -> set[tuple[str, ...]]:
     """The classes that a checkpoint may rebuild: those that the graph declares, and the user's data classes."""
     types: set[tuple[str, ...]] = set()
-    for part in _reachable(graph, is_users):
+    for part in _reachable(graph, is_user_code):
         if isinstance(part, Pregel):
             schemas = list(getattr(getattr(part, "builder", None), "schemas", ()))
             types |= build_serde_allowlist(schemas=schemas, channels=part.channels)
-        elif inspect.isfunction(part) and is_users(part.__module__):
+        elif inspect.isfunction(part) and is_user_code(part.__module__):
             with suppress(Exception):
                 types |= build_serde_allowlist(schemas=[get_type_hints(part)["return"]])
     for name, module in list(sys.modules.items()):
-        for value in list(vars(module).values()) if is_users(name) else ():
+        for value in list(vars(module).values()) if is_user_code(name) else ():
             if isinstance(value, type) and (
                 is_dataclass(value) or issubclass(value, BaseModel | Enum | tuple)
             ):
@@ -166,30 +171,30 @@ class UserCode:
         return in_folder or (module_name or "").partition(".")[0] in self.packages
 
     def digest(self) -> str:
-        """Of the Python files beside the project's loaded modules, since some are imported only when needed."""
+        """Hash the Python files beside the project's loaded modules, since some are imported only when needed."""
         loaded = (vars(module).get("__file__") for name, module in list(sys.modules.items()) if self(name))
         folders = {Path(file).parent for file in loaded if file} if self.folders else {_OWN_AGENTS}
         files = sorted(file for folder in folders for file in folder.glob("*.py") if file.is_file())
         return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def _reachable(graph: Pregel, is_users: UserCode) -> Iterator[Any]:
-    """What the graph's nodes refer to. A tool that this misses is registered when it is first called."""
+def _reachable(graph: Pregel, is_user_code: UserCode) -> Iterator[Any]:
+    """Yield what the graph's nodes refer to. A tool that this misses is registered when it is first called."""
     queue: list[Any] = [graph]
     seen = {id(graph)}
     for part in queue:
         yield part
-        for child in _referred_to(part, is_users):
+        for child in _referred_to(part, is_user_code):
             if (
                 id(child) not in seen
-                and len(queue) < _MOST_OBJECTS
+                and len(queue) < _MAX_OBJECTS
                 and not isinstance(child, str | int | float)
             ):
                 seen.add(id(child))
                 queue.append(child)
 
 
-def _referred_to(part: Any, is_users: UserCode) -> list[Any]:
+def _referred_to(part: Any, is_user_code: UserCode) -> list[Any]:
     if isinstance(part, Pregel) and MEMBER in (part.config or {}).get("metadata", {}):
         return []  # A team's member has rules of its own.
     if isinstance(part, dict):
@@ -202,17 +207,17 @@ def _referred_to(part: Any, is_users: UserCode) -> list[Any]:
         return [part.__self__, part.__func__]
     if inspect.isfunction(part):
         found = [getattr(part, "__wrapped__", None)]
-        if is_users(part.__module__):
+        if is_user_code(part.__module__):
             for cell in part.__closure__ or ():
                 with suppress(ValueError):
                     found.append(cell.cell_contents)
             names = _names_in(part.__code__)
             found += [part.__globals__.get(name) for name in names]
-            modules = [each for each in found if isinstance(each, ModuleType) and is_users(each.__name__)]
+            modules = [each for each in found if isinstance(each, ModuleType) and is_user_code(each.__name__)]
             found += [vars(module).get(name) for module in modules for name in names]
         return found
     looked_into = isinstance(part, Runnable | PregelNode) or type(part).__name__ == "_TaskFunction"
-    if looked_into or is_users(type(part).__module__):
+    if looked_into or is_user_code(type(part).__module__):
         return list(getattr(part, "__dict__", {}).values())
     return []
 

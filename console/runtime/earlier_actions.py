@@ -43,7 +43,7 @@ class EarlierActions:
                     self._within[name].append(action)
 
     def __bool__(self) -> bool:
-        """Whether any is not matched yet."""
+        """Whether any action is still unmatched."""
         return bool(self._open)
 
     def enter(self, name: str) -> None:
@@ -70,7 +70,7 @@ class EarlierActions:
         return missed
 
     def unmatched(self, draft: Call, places: Collection[str]) -> list[Call]:
-        """Those that a call inside `places` might repeat.
+        """Return the unmatched actions that a call inside `places` might repeat.
 
         Code that has not changed is trusted to match an action in a branch that runs beside the call.
         """
@@ -79,17 +79,19 @@ class EarlierActions:
         return [
             action.call
             for action in list(self._open.values())
-            if action.call.unmatched or action.call.code != draft.code or not self._beside(action, places)
+            if action.call.unmatched
+            or action.call.code != draft.code
+            or not self._in_parallel_branch(action, places)
         ]
 
     def of_other_code(self, draft: Call) -> list[Call]:
-        """Those of the call's tool that other code made."""
+        """Return the finished calls of the same tool that another version of the code made."""
         if draft.key in self._begun:
             return []
         return [call for call in self._finished if call.name == draft.name and call.code != draft.code]
 
     def from_another_run_of(self, node: str, superstep: str, draft: Call) -> list[Call]:
-        """Those of `of_other_code` that the top-level node made in another superstep."""
+        """Return the calls from `of_other_code` that the top-level node made in another superstep."""
         if not (alike := self.of_other_code(draft)):
             return []
         places = [
@@ -105,16 +107,16 @@ class EarlierActions:
         }
         return [call for call in alike if call.key in made]
 
-    def _beside(self, action: _Action, places: Collection[str]) -> bool:
+    def _in_parallel_branch(self, action: _Action, places: Collection[str]) -> bool:
         branch = next((place for place in action.chain if place not in places), "")
         return branch in self._entered or self._supersteps.get(branch) in self._entered
 
 
 def _is_finished(call: Call) -> bool:
-    """Also one that failed, since it may have done part of its work, and one whose refusal must stand."""
+    """Include a failed action, which may have done part of its work, and a refused one, which must stay refused."""
     return call.is_action and call.risk != Risk.FORBIDDEN and _is_begun(call)
 
 
 def _is_begun(call: Call) -> bool:
-    """One that a person found had not happened, and that is to run again, is as good as new."""
+    """An action that a person found had not happened, and chose to run again, counts as not begun."""
     return call.settled or (call.tries > 0 and call.status not in (Call.Status.ASKED, Call.Status.APPROVED))

@@ -9,11 +9,11 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from console.models import Call
 from console.policy.lifecycle import Reason, Status, Stop, failure
 from console.policy.values import plain, shown
-from console.runtime.replies import cut_short
+from console.runtime.replies import truncation_reason
 from console.runtime.tool_gate import notes_on
 
-_NO_CHANCE = 30  # Characters.
-_CUT = {
+_MIN_QUOTE_LENGTH = 30  # Characters.
+_TRUNCATION_MESSAGES = {
     Reason.LENGTH: "The model's reply was cut off at its limit of tokens.",
     Reason.CONTENT_FILTER: "The provider's content filter stopped the model's reply.",
 }
@@ -33,37 +33,43 @@ def ending(stop: Stop, output: Any, last_reply: BaseMessage | None, noted: Seque
     from_tool = last is not None and last.type == "tool"
     end = Ending(stop, plain(output), text)
     if stop.status != Status.SUCCEEDED:
-        return replace(end, answer=_for_the_requester(text, noted) if isinstance(last, AIMessage) else "")
+        return replace(end, answer=_strip_model_notes(text, noted) if isinstance(last, AIMessage) else "")
     refused = [call for call in noted if call.status == Call.Status.REFUSED and call.message in text]
     if from_tool and refused:
         detail = _refusal(refused[-1])
-        return Ending(Stop(Status.CANCELLED, Reason.REJECTED, detail), _for_the_requester(end.output, noted))
+        return Ending(Stop(Status.CANCELLED, Reason.REJECTED, detail), _strip_model_notes(end.output, noted))
     if getattr(last, "status", "") == "error":
         detail = f"The task ended on an error of {getattr(last, 'name', None) or 'a tool'}."
         return Ending(failure(Reason.ERROR, detail), end.output)
-    end = replace(end, answer=_for_the_requester(text, noted))
-    last_cut = cut_short(last_reply) if last_reply else None
+    end = replace(end, answer=_strip_model_notes(text, noted))
+    last_cut = truncation_reason(last_reply) if last_reply else None
     if last is None or last.type == "human":
         # Nothing tells whether the reply is the result, or a label that was meant to be short.
-        return replace(end, stop=Stop(Status.SUCCEEDED, last_cut, _CUT[last_cut])) if last_cut else end
-    cut = cut_short(last) or (last_cut if last_reply and _quotes(text, last_reply.text.strip()) else None)
-    return replace(end, stop=failure(cut, _CUT[cut])) if cut else end
+        return (
+            replace(end, stop=Stop(Status.SUCCEEDED, last_cut, _TRUNCATION_MESSAGES[last_cut]))
+            if last_cut
+            else end
+        )
+    cut = truncation_reason(last) or (
+        last_cut if last_reply and _quotes(text, last_reply.text.strip()) else None
+    )
+    return replace(end, stop=failure(cut, _TRUNCATION_MESSAGES[cut])) if cut else end
 
 
 def _quotes(answer: str, reply: str) -> bool:
     """Whether the graph put the reply in a message of its own. A word or two may be there by chance."""
-    return reply in answer and len(reply) >= min(_NO_CHANCE, len(answer) / 3)
+    return reply in answer and len(reply) >= min(_MIN_QUOTE_LENGTH, len(answer) / 3)
 
 
 def _refusal(call: Call) -> str:
     return f"The call of {call.name} was refused, and was not carried out."
 
 
-def _for_the_requester(value: Any, noted: Sequence[Call]) -> Any:
+def _strip_model_notes(value: Any, noted: Sequence[Call]) -> Any:
     if isinstance(value, dict):
-        return {key: _for_the_requester(item, noted) for key, item in value.items()}
+        return {key: _strip_model_notes(item, noted) for key, item in value.items()}
     if isinstance(value, list):
-        return [_for_the_requester(item, noted) for item in value]
+        return [_strip_model_notes(item, noted) for item in value]
     for call in noted if isinstance(value, str) else ():
         if call.status == Call.Status.REFUSED and call.message:
             value = value.replace(call.message, _refusal(call))

@@ -18,13 +18,13 @@ from console.policy import questions
 from console.policy.lifecycle import HAND_ON, WAIT, Reason, Status, Stop, failure
 from console.policy.values import digest
 from console.runtime.branches import Slot
-from console.runtime.children import Children, Confused
+from console.runtime.children import AmbiguousSubgraph, Children
 from console.runtime.run import Pause, Recorded, Run
 
 current: ContextVar["Frame | None"] = ContextVar("agentops_frame", default=None)
 
-# How long a gate holds its pause back, so that calls made side by side all reach the inbox together.
-LINGER_SECONDS = 0.05
+# How long a gate delays its pause, so that parallel calls all reach the inbox together.
+PAUSE_DELAY_SECONDS = 0.05
 
 
 @dataclass(eq=False)
@@ -59,7 +59,7 @@ class Frame:
     def __post_init__(self) -> None:
         self.expected: list[Recorded] = list(self.run.recorded.get(self.place, {}).values())
 
-    def outwards(self) -> Iterator["Frame"]:
+    def ancestors(self) -> Iterator["Frame"]:
         frame: Frame | None = self
         while frame:
             yield frame
@@ -109,26 +109,26 @@ class Frame:
         self.taken.add(key)
         return key
 
-    def give_back(self, key: str) -> None:
-        """The call is about to be made again, as the same call."""
+    def release_key(self, key: str) -> None:
+        """Free the key of a call that is about to be retried, so that the retry is the same call."""
         self.taken.discard(key)
         self.failed = {call: failed for call, failed in self.failed.items() if failed != key}
 
     def number_child(self, kind: str, name: Any, given: Any) -> int:
-        """`kind` keeps apart children whose numbers never meet."""
+        """Return a stable index for a subgraph or `@task` call. Each `kind` is numbered separately."""
         place = digest(self.place, kind)
         children = self.children.setdefault(kind, Children(place, self.run.children[place]))
         try:
             number, new = children.number(name, given)
-        except Confused:
+        except AmbiguousSubgraph:
             detail = f"When the step “{self.node}” ran again, its branches could not be told apart."
             self.unwind(failure(Reason.REPLAY_DIVERGED, detail))
         if new:
-            self.run.later(lambda task: ledger.remember_child(task, new))
+            self.run.enqueue(lambda task: ledger.remember_child(task, new))
         return number
 
     def unmatched_actions(self) -> list[Recorded]:
-        """Those that this same code made here before, and so must make again."""
+        """Return the actions that the same code made here in an earlier run, and has not made again yet."""
         own = (row for row in self.expected if row.code == self.run.code)
         return [row for row in own if row.is_action and row.key not in self.taken]
 
@@ -154,7 +154,7 @@ class Frame:
         raise Pause
 
     def pause(self, stop: Stop) -> NoReturn:
-        """Like `unwind`, from inside `calling`, which latches a wait once the calls beside it have arrived."""
+        """Like `unwind`, for use inside `calling`, which latches the frame once parallel calls have arrived."""
         if stop != WAIT:
             self.unwind(stop)
         self.run.paused = True
@@ -162,21 +162,21 @@ class Frame:
 
     @asynccontextmanager
     async def calling(self) -> AsyncIterator[Slot]:
-        """Around a call at its gate."""
-        wanted = self.run.branches.take(self.slot)
+        """Hold a slot while a call passes its gate. On a pause, first wait for parallel calls to arrive."""
+        request = self.run.branches.acquire(self.slot)
         self.calls_in_flight += 1
         try:
             try:
                 self._calls_queued += 1
-                slot = wanted.result() if wanted.done() else await asyncio.wrap_future(wanted)
+                slot = request.result() if request.done() else await asyncio.wrap_future(request)
                 self._calls_queued -= 1
                 yield slot
             finally:
-                self.run.branches.give_back(wanted)
+                self.run.branches.release(request)
                 self.calls_in_flight -= 1
         except Pause:
             for _ in range(0 if self.latched else 20):
-                await asyncio.sleep(LINGER_SECONDS)
+                await asyncio.sleep(PAUSE_DELAY_SECONDS)
                 if not self._calls_queued:
                     break
             self.latch()
@@ -190,7 +190,7 @@ class Frame:
             return self.run.halt(
                 failure(Reason.GAVE_UP, f"The agent gave up. {question.cards[0].description}")
             )
-        self.run.later(
+        self.run.enqueue(
             lambda task: ask_question(task, question, place=self.place, position=position, node=self.node)
         )
         if question.shape == questions.Shape.HAND_OVER:
@@ -198,7 +198,7 @@ class Frame:
             self.run.halt(Stop(Status.MANUAL, Reason.HANDED_OVER, detail))
 
     def answers(self) -> list[Any]:
-        """What people answered to this frame's `interrupt()` calls, in order."""
+        """Return what people answered to this frame's `interrupt()` calls, in order."""
         keys = ((self.place, position) for position in itertools.count())
         return [self.run.answers[key] for key in itertools.takewhile(self.run.answers.__contains__, keys)]
 
@@ -229,7 +229,7 @@ class Frame:
             self.run.leave(self.place)
 
 
-def governing() -> Frame:
+def require_frame() -> Frame:
     if frame := current.get():
         return frame
     raise RuntimeError(

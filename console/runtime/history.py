@@ -1,4 +1,4 @@
-"""Makes a thread's history whole before its next task starts."""
+"""Fills the gaps in a thread's message history before its next task starts."""
 
 from typing import Any
 
@@ -15,8 +15,8 @@ _CUT_SHORT = "This call has no result: its task ended first. It may or may not h
 _UNKNOWN = "This call started, but its result was lost. It may or may not have taken effect."
 
 
-def withdrawn(task_id: str, asking: Task) -> str | None:
-    """The first checkpoint of an earlier turn that was cancelled before it came to any action."""
+def withdrawn_checkpoint(task_id: str, asking: Task) -> str | None:
+    """Return the first checkpoint of an earlier turn, if that was cancelled before any action."""
     cancelled = Task.objects.filter(
         pk=task_id, thread=asking.thread_id, stop_reason=Reason.CANCELLED, origin=None
     )
@@ -25,7 +25,7 @@ def withdrawn(task_id: str, asking: Task) -> str | None:
 
 
 def with_history(task: Task, messages: Any, last_run: Any, serializer: Serializer) -> Any:
-    """The task's input, after what the thread's stored `messages` lack. Call it on a database thread.
+    """Return the task's input, preceded by what the thread's `messages` lack. Call it on a database thread.
 
     A provider refuses a tool call without a result, and an agent should know what people answered for it.
     """
@@ -47,8 +47,8 @@ def with_history(task: Task, messages: Any, last_run: Any, serializer: Serialize
     return {**task.input, "messages": missing + as_list(task.input["messages"])} if missing else task.input
 
 
-def paired(messages: list[BaseMessage]) -> list[BaseMessage]:
-    """The prompt with a result for each call. A sub-agent that remembers may hold one that was cut short."""
+def pair_tool_calls(messages: list[BaseMessage]) -> list[BaseMessage]:
+    """Add a result for each tool call that has none. A stateful sub-agent may hold a call that was cut short."""
     whole: list[BaseMessage] = []
     open_calls: dict[str, str] = {}
     for message in messages:

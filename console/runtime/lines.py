@@ -1,4 +1,4 @@
-"""This worker's calls that wait for one provider's limits. Only the first in line asks the database."""
+"""Queues this worker's calls that wait for a provider's rate limits. Only the first asks the database."""
 
 import asyncio
 import itertools
@@ -19,17 +19,17 @@ class Line:
         self._served: dict[int, int] = {}
         self._count = itertools.count(1)
         self._room = asyncio.Event()
-        self._looked_at = 0.0
+        self._checked_at = 0.0
 
     @property
     def empty(self) -> bool:
         return not self._waiting
 
     def join(self, run: Run) -> asyncio.Future[None]:
-        """The ticket is done while it is first in line. Pass it to `leave` in the end."""
+        """Return a future that is done once this call is first in the queue. Always pass it to `leave`."""
         ticket: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._waiting[ticket] = run
-        self._call_next()
+        self._promote_next()
         return ticket
 
     def leave(self, ticket: asyncio.Future[None], *, served: bool) -> None:
@@ -38,20 +38,20 @@ class Line:
             self._served[run.task.requester_id] = next(self._count)
         if ticket is self._first:
             self._first = None
-        self._call_next()
+        self._promote_next()
 
     async def should_make_room(self, ticket: asyncio.Future[None]) -> bool:
         """Whether this task should give its place on the worker to another user's or agent's.
 
-        Giving it to one more of the same would only cost both a claim and a second run of their node.
+        Yielding to a task of the same user and agent would only cost both a claim and a second run of their node.
         """
-        if ticket.done() or time.monotonic() - self._looked_at < 1:
+        if ticket.done() or time.monotonic() - self._checked_at < 1:
             return False
         run = self._waiting[ticket]
         kinds = Counter((each.task.requester_id, each.task.agent_id) for each in set(self._waiting.values()))
         if kinds[run.task.requester_id, run.task.agent_id] == 1:
             return False
-        self._looked_at = time.monotonic()
+        self._checked_at = time.monotonic()
         return await run.read(lambda: pacing.others_are_kept_waiting(kinds))
 
     def call_ended(self) -> None:
@@ -62,7 +62,7 @@ class Line:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._room.wait(), seconds)
 
-    def _call_next(self) -> None:
+    def _promote_next(self) -> None:
         def rank(ticket: asyncio.Future[None]) -> tuple[int, float]:
             task = self._waiting[ticket].task
             return self._served.get(task.requester_id, 0), task.created_at.timestamp()

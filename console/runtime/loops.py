@@ -37,13 +37,13 @@ Start = Callable[[Context, Callable[[], Any]], Future[Outcome]]
 
 class _NodeThreads(ThreadPoolExecutor):
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        def tidily() -> Any:
+        def run_and_close() -> Any:
             try:
                 return fn(*args, **kwargs)
             finally:
                 connections.close_all()  # Graphs may use the ORM, which keeps a connection per thread.
 
-        return super().submit(tidily)
+        return super().submit(run_and_close)
 
 
 def _running_loop(name: str) -> asyncio.AbstractEventLoop:
@@ -103,7 +103,7 @@ def on_loop(loop: asyncio.AbstractEventLoop) -> Start:
     return start
 
 
-def waited(future: Future[Outcome]) -> Any:
+def wait_in_thread(future: Future[Outcome]) -> Any:
     """Block a thread of users' code. What it waits for may need a pooled connection, so it gives its own back."""
     for connection in connections.all(initialized_only=True):
         if connection.vendor == "postgresql" and connection.connection and connection.get_autocommit():

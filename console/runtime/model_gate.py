@@ -22,7 +22,7 @@ from console.runtime import replies
 from console.runtime.attempts import handlers
 from console.runtime.frames import Frame
 from console.runtime.lines import lines
-from console.runtime.model_request import ModelRequest, Try, try_once
+from console.runtime.model_request import Attempt, ModelRequest, attempt_call
 from console.runtime.serializer import rebuilt_error
 
 _FAILURE = "_agentops_failure"
@@ -33,7 +33,7 @@ class ModelCallFailed(Exception):
     """Raised into the graph where the provider's client raised nothing of its own."""
 
 
-def failure_behind(error: BaseException) -> Failure | None:
+def provider_failure(error: BaseException) -> Failure | None:
     return getattr(error, _FAILURE, None)
 
 
@@ -46,7 +46,7 @@ async def call_model(frame: Frame, request: ModelRequest) -> ChatResult:
     position = next(frame.model_calls)
     wish.draft.key = _key(frame, wish.draft.digest, position)
     for handler in request.context.get(handlers, ()):
-        handler.made.append((frame, wish.draft.key))
+        handler.calls.append((frame, wish.draft.key))
     alone = frame.calls_in_flight == 0
     async with frame.calling():
         result = await _settle(frame, request, wish, position if alone else None)
@@ -56,7 +56,7 @@ async def call_model(frame: Frame, request: ModelRequest) -> ChatResult:
 
 
 def _key(frame: Frame, call_digest: str, position: int) -> str:
-    """The same prompt is the same call. So is another prompt (it may hold the time) at the same position."""
+    """Match a recorded call by its prompt or, since a prompt may hold the time, by its position."""
     free = [row for row in frame.expected if row.kind == Call.Kind.MODEL and row.key not in frame.taken]
     if not any(row.digest == call_digest for row in free):
         for row in free:
@@ -74,19 +74,19 @@ async def _settle(frame: Frame, first: ModelRequest, wish: Wish, position: int |
         frame.run.remember(call)
         if call.status == Call.Status.DONE:
             # A cached reply has another task's ids.
-            return replies.tidied(_unpack(frame, call), first.messages, wish.draft.key)
+            return replies.normalize_result(_unpack(frame, call), first.messages, wish.draft.key)
         if call.status == Call.Status.FAILED:
-            raise _marked(
+            raise _attach_failure(
                 rebuilt_error(call) or ModelCallFailed(call.message), Failure(Fault.OTHER, call.message)
             )
-        tried = await try_once(frame, request, call, ruling.route)
+        attempt = await attempt_call(frame, request, call, ruling.route)
         # Calls that overlap reach the gate in no fixed order, so only their prompts can tell them apart.
         call.position = position if frame.calls_in_flight == 1 else None
-        if tried.failure is None:
-            return await _finish(frame, wish, ruling, tried, first.messages)
-        await _wait_or_raise(frame, wish, ruling, tried, tried.failure)
-        if tried.failure.fault == Fault.MALFORMED:
-            correction = HumanMessage(_CORRECTION.format(tried.failure.detail))
+        if attempt.failure is None:
+            return await _finish(frame, wish, ruling, attempt, first.messages)
+        await _wait_or_raise(frame, wish, ruling, attempt, attempt.failure)
+        if attempt.failure.fault == Fault.MALFORMED:
+            correction = HumanMessage(_CORRECTION.format(attempt.failure.detail))
             request = replace(first, messages=[*first.messages, correction])
             wish = request.wish(wish.draft, frame.run.task.agent)
 
@@ -106,7 +106,7 @@ async def _begin(frame: Frame, wish: Wish) -> Ruling:
     ruling = await ask(lines[wish.route.address].empty)
     if not ruling.wait:
         return ruling
-    line, began, told = lines[ruling.route.address], time.monotonic(), False
+    line, began, noted = lines[ruling.route.address], time.monotonic(), False
     waits_for = f"The call waits for room under the limits of the provider “{ruling.route.provider}”."
     ticket = line.join(frame.run)
     try:
@@ -116,9 +116,9 @@ async def _begin(frame: Frame, wish: Wish) -> Ruling:
             if ticket.done() and not (ruling := await ask(True)).wait:
                 return ruling
             waited = time.monotonic() - began + ruling.wait
-            if waited > 1 and not told:
-                told = True
-                frame.run.later(lambda task: note_limit(task, "provider", waits_for))
+            if waited > 1 and not noted:
+                noted = True
+                frame.run.enqueue(lambda task: note_limit(task, "provider", waits_for))
             if (
                 waited > retries.LONGEST_WAIT_IN_PLACE
                 and not frame.inside_action
@@ -133,18 +133,18 @@ async def _begin(frame: Frame, wish: Wish) -> Ruling:
 
 
 async def _finish(
-    frame: Frame, wish: Wish, ruling: Ruling, tried: Try, prompt: list[BaseMessage]
+    frame: Frame, wish: Wish, ruling: Ruling, attempt: Attempt, prompt: list[BaseMessage]
 ) -> ChatResult:
-    assert tried.result is not None
-    assert tried.usage is not None
-    result, usage = replies.tidied(tried.result, prompt, ruling.call.key), tried.usage
+    assert attempt.result is not None
+    assert attempt.usage is not None
+    result, usage = replies.normalize_result(attempt.result, prompt, ruling.call.key), attempt.usage
     generations = [(each.message, each.generation_info) for each in result.generations]
     packed = frame.run.serializer.pack({"generations": generations, "llm_output": result.llm_output})
     message = result.generations[0].message
     reply = replies.readable(message) | {"finish_reason": message.response_metadata.get("finish_reason")}
     ruling.call.finished_at = timezone.now()
-    frame.run.later(lambda task: model_calls.finish(task, wish, ruling, packed, reply, usage))
-    # The next gate commits it, unless other tasks are waiting for its place or its reply.
+    frame.run.enqueue(lambda task: model_calls.finish(task, wish, ruling, packed, reply, usage))
+    # The next gate commits it, unless other tasks wait for its share of the rate limit or its cached reply.
     if ruling.call.cache_key or (ruling.route.provider and ruling.route.provider.is_limited):
         await frame.run.flush()
     lines[ruling.route.address].call_ended()
@@ -152,21 +152,23 @@ async def _finish(
     return result
 
 
-async def _wait_or_raise(frame: Frame, wish: Wish, ruling: Ruling, tried: Try, failure: Failure) -> None:
+async def _wait_or_raise(
+    frame: Frame, wish: Wish, ruling: Ruling, attempt: Attempt, failure: Failure
+) -> None:
     run, call = frame.run, ruling.call
-    call.error_type = error_name(tried.error) if tried.error else ""
+    call.error_type = error_name(attempt.error) if attempt.error else ""
     delay = retries.delay(failure, call.tries - call.first_model_tries, random.random())
-    again = await run.write(lambda task: model_calls.fail(task, wish, ruling, failure, tried.usage, delay))
+    again = await run.write(lambda task: model_calls.fail(task, wish, ruling, failure, attempt.usage, delay))
     lines[ruling.route.address].call_ended()
     if not again:
         frame.failed[wish.draft.digest, ""] = call.key
-        raise _marked(tried.error or ModelCallFailed(str(failure)), failure)
+        raise _attach_failure(attempt.error or ModelCallFailed(str(failure)), failure)
     if delay and delay > retries.LONGEST_WAIT_IN_PLACE and not frame.inside_action:
         frame.unwind(Stop(Status.QUEUED, Reason.RATE_LIMITED, f"{failure} The task will try again.", delay))
     await asyncio.wait([run.aborted], timeout=delay or 0)
 
 
-def _marked(error: BaseException, failure: Failure) -> BaseException:
+def _attach_failure(error: BaseException, failure: Failure) -> BaseException:
     if type(error) is TimeoutError:  # asyncio makes a new one of these whenever it leaves a thread.
         error = ModelCallFailed(str(failure))
     setattr(error, _FAILURE, failure)

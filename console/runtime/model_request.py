@@ -1,4 +1,4 @@
-"""One try of a model call: stream it to the panel, time it, and check what came back."""
+"""One attempt at a model call: stream it to the panel, time it, and check what came back."""
 
 import asyncio
 import time
@@ -57,26 +57,31 @@ class ModelRequest:
             provider_name=(model.metadata or {}).get(PROVIDER, ""),
         )
         prompt = [replies.readable(message) for message in self.messages]
-        most = (
+        max_tokens = (
             options.get("max_tokens")
             or options.get("max_completion_tokens")
             or getattr(model, "max_tokens", 0)
         )
         settings = digest(model._get_invocation_params(**options)) if agent.model_cache_seconds else ""
         return Wish(
-            draft, route, prompt, replies.estimate_tokens(prompt, options.get("tools")), most or 0, settings
+            draft,
+            route,
+            prompt,
+            replies.estimate_tokens(prompt, options.get("tools")),
+            max_tokens or 0,
+            settings,
         )
 
 
 @dataclass(frozen=True)
-class Try:
+class Attempt:
     result: ChatResult | None = None
     usage: Usage | None = None  # None if the provider turned the request away.
     failure: Failure | None = None
     error: BaseException | None = None
 
 
-class _Tap(BaseCallbackHandler, _StreamingCallbackHandler[Any]):
+class _ChunkCollector(BaseCallbackHandler, _StreamingCallbackHandler[Any]):
     """Makes LangChain stream the reply, and keeps the raw chunks that it would merge and drop."""
 
     run_inline = raise_error = True
@@ -84,7 +89,7 @@ class _Tap(BaseCallbackHandler, _StreamingCallbackHandler[Any]):
     def __init__(self) -> None:
         self.chunks: list[AIMessageChunk] = []
         self.text = ""
-        self.heard_at = time.monotonic()
+        self.last_chunk_at = time.monotonic()
         self.abandoned = False
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
@@ -94,7 +99,7 @@ class _Tap(BaseCallbackHandler, _StreamingCallbackHandler[Any]):
             self.chunks.append(message)
             self.text += message.text
             if message.content or message.tool_call_chunks or any(message.additional_kwargs.values()):
-                self.heard_at = time.monotonic()
+                self.last_chunk_at = time.monotonic()
 
     def tap_output_aiter(self, run_id: UUID, output: Any) -> Any:
         return output
@@ -103,42 +108,50 @@ class _Tap(BaseCallbackHandler, _StreamingCallbackHandler[Any]):
         return output
 
 
-async def try_once(frame: Frame, request: ModelRequest, call: Call, route: Route) -> Try:
-    agent, tap = frame.run.task.agent, _Tap()
-    manager = _manager(request, tap, wanted=frame.run.watched)
+async def attempt_call(frame: Frame, request: ModelRequest, call: Call, route: Route) -> Attempt:
+    agent, collector = frame.run.task.agent, _ChunkCollector()
+    manager = _manager(request, collector, wanted=frame.run.watched)
     streams = request.model._should_stream(async_api=request.is_async, run_manager=manager, **request.options)
     limit = agent.silence_timeout if streams else agent.reply_timeout
     with ExitStack() as cleanup:
         try:
-            model = providers.routed(request.model, route, limit, None if request.is_async else cleanup)
+            model = providers.configure_for_route(
+                request.model, route, limit, None if request.is_async else cleanup
+            )
         except Unreadable as error:
-            return Try(failure=Failure(Fault.OTHER, str(error)))
+            return Attempt(failure=Failure(Fault.OTHER, str(error)))
         options = request.options | ({"model": route.model} if "model" in request.options else {})
         generate: Any = model._agenerate_with_cache if request.is_async else model._generate_with_cache
         context = frame.inner(call, model).entered(request.context)
         work = request.start(context, lambda: generate(request.messages, run_manager=manager, **options))
-        return await _follow(frame.run, call, asyncio.wrap_future(work), tap, limit)
+        return await _await_reply(frame.run, call, asyncio.wrap_future(work), collector, limit)
 
 
-async def _follow(run: Run, call: Call, work: asyncio.Future[Outcome], tap: _Tap, limit: float) -> Try:
-    sent, tap.heard_at = 0, time.monotonic()
-    while not (work.done() or run.aborted.done() or time.monotonic() - tap.heard_at > limit):
+async def _await_reply(
+    run: Run, call: Call, work: asyncio.Future[Outcome], collector: _ChunkCollector, limit: float
+) -> Attempt:
+    sent, collector.last_chunk_at = 0, time.monotonic()
+    while not (work.done() or run.aborted.done() or time.monotonic() - collector.last_chunk_at > limit):
         ends: list[asyncio.Future[Any]] = [work, run.aborted]
         tick = _DELTA_SECONDS if run.watched else min(limit, 1)
         await asyncio.wait(ends, timeout=tick, return_when=asyncio.FIRST_COMPLETED)
-        if not work.done() and (text := settled_part(storable(tap.text))[sent:]):
+        if not work.done() and (text := settled_part(storable(collector.text))[sent:]):
             wakeups.send_delta(run.task.pk, call=call.pk, attempt=call.tries, offset=sent, text=text)
             sent += len(text)
 
-    def failed(failure: Failure, error: Exception | None = None) -> Try:
-        if tap.chunks:
-            return Try(None, replies.usage_of(tap.chunks, None, call.reserved_tokens), failure, error)
+    def failed(failure: Failure, error: Exception | None = None) -> Attempt:
+        if collector.chunks:
+            return Attempt(
+                None, replies.usage_of(collector.chunks, None, call.reserved_tokens), failure, error
+            )
         # A reply that came too late, or could not be parsed, is billed all the same.
         billed = failure.fault in (Fault.TIMEOUT, Fault.OTHER)
-        return Try(None, Usage(call.reserved_tokens, 0, estimated=True) if billed else None, failure, error)
+        return Attempt(
+            None, Usage(call.reserved_tokens, 0, estimated=True) if billed else None, failure, error
+        )
 
     if not work.done() or work.cancelled():
-        tap.abandoned = True
+        collector.abandoned = True
         work.cancel()
         if run.aborted.done():
             raise Pause
@@ -148,16 +161,16 @@ async def _follow(run: Run, call: Call, work: asyncio.Future[Outcome], tap: _Tap
         return failed(providers.classify(outcome.error), outcome.error)
     result: ChatResult = outcome.unwrap()
     reply = result.generations[0].message
-    usage = replies.usage_of(tap.chunks, reply, call.reserved_tokens)
-    if flaw := replies.malformed_call(reply, tap.chunks):
-        return Try(usage=usage, failure=Failure(Fault.MALFORMED, flaw))
-    if replies.broke_off(reply, tap.chunks):
+    usage = replies.usage_of(collector.chunks, reply, call.reserved_tokens)
+    if flaw := replies.malformed_call(reply, collector.chunks):
+        return Attempt(usage=usage, failure=Failure(Fault.MALFORMED, flaw))
+    if replies.stream_ended_early(reply, collector.chunks):
         return failed(Failure(Fault.CONNECTION, "the stream ended before the reply did."))
-    return Try(result, usage)
+    return Attempt(result, usage)
 
 
 def _manager(
-    request: ModelRequest, tap: _Tap, *, wanted: bool
+    request: ModelRequest, collector: _ChunkCollector, *, wanted: bool
 ) -> AsyncCallbackManagerForLLMRun | CallbackManagerForLLMRun:
     model = request.model
     # LangChain's fake models lose tool calls when they stream, and a stream has only one choice.
@@ -166,4 +179,4 @@ def _manager(
     # A stream costs several times the CPU of a whole reply. A model that was built to stream still does.
     whole = whole or not (wanted or getattr(model, "streaming", False) or request.options.get("stream"))
     manager_class = AsyncCallbackManagerForLLMRun if request.is_async else CallbackManagerForLLMRun
-    return manager_class(run_id=uuid7(), handlers=[] if whole else [tap], inheritable_handlers=[])
+    return manager_class(run_id=uuid7(), handlers=[] if whole else [collector], inheritable_handlers=[])

@@ -1,4 +1,4 @@
-"""The node boundary: gives each attempt of a node its frame, records it, and makes its pause stick."""
+"""The node boundary: gives each attempt of a node its frame, records it, and enforces its pause."""
 
 import asyncio
 import time
@@ -24,7 +24,7 @@ from console.policy.values import digest, plain, shown, size
 from console.runtime import places
 from console.runtime.action_gate import Request, pass_gate
 from console.runtime.branches import Slot
-from console.runtime.changed_graph import BRANCH, GONE, JOIN, gone
+from console.runtime.changed_graph import BRANCH, JOIN, PLACEHOLDER, node_removed
 from console.runtime.frames import Frame, current
 from console.runtime.loops import Outcome, Start, in_thread, on_loop, shielded
 from console.runtime.scratchpad import with_scratchpad
@@ -35,7 +35,7 @@ _BREAKPOINTS = {"before": 1_000_000, "after": 1_000_001}
 
 
 class GovernedNode:
-    """Stands in for a node's runnable, inside LangGraph's retry loop."""
+    """Replaces a node's runnable, inside LangGraph's retry loop."""
 
     def __init__(self, parent: Frame, task: PregelExecutableTask, loop: Any) -> None:
         self.parent, self.run, self.task, self.loop = parent, parent.run, task, loop
@@ -48,49 +48,49 @@ class GovernedNode:
         if parent.parent is None and not self.run.version.graph and self.name in remembering.AFTER_THE_ANSWER:
             self.run.answered = True
         self.attempts = 0
-        # Nodes that were started together all reach their gates, so that their cards come together.
-        self.too_late = parent.latched
+        # Nodes that were started together all reach their gates, so that their approvals open together.
+        self.parent_paused = parent.latched
         if loop is not parent.loop:
             parent.container = True
 
     def invoke(self, input: Any, config: RunnableConfig) -> Any:
         if self._checkpoint is not None:
             self._checkpoint.result()
-        wanted = self.run.branches.take(self.parent.slot)
+        slot_request = self.run.branches.acquire(self.parent.slot)
         try:
-            with self._attempt(config, wanted.result()) as (frame, config):
+            with self._attempt(config, slot_request.result()) as (frame, config):
                 if not self._is_action:
                     return self.task.proc.invoke(input, config)
                 return self._as_action(frame, config, self.task.proc.invoke, in_thread).result().unwrap()
         finally:
-            self.run.branches.give_back(wanted)
+            self.run.branches.release(slot_request)
             connections.close_all()
 
     async def ainvoke(self, input: Any, config: RunnableConfig) -> Any:
         if self._checkpoint is not None:
             await asyncio.shield(self._checkpoint)
-        wanted = self.run.branches.take(self.parent.slot)
+        slot_request = self.run.branches.acquire(self.parent.slot)
         try:
-            slot = wanted.result() if wanted.done() else await asyncio.wrap_future(wanted)
+            slot = slot_request.result() if slot_request.done() else await asyncio.wrap_future(slot_request)
             with self._attempt(config, slot) as (frame, config):
                 if not self._is_action:
                     return await self.task.proc.ainvoke(input, config)
                 start = on_loop(asyncio.get_running_loop())
                 return await shielded(self._as_action(frame, config, self.task.proc.ainvoke, start))
         finally:
-            self.run.branches.give_back(wanted)
+            self.run.branches.release(slot_request)
 
     async def astream(self, input: Any, config: RunnableConfig) -> AsyncIterator[Any]:
         yield await self.ainvoke(input, config)
 
     @property
     def _checkpoint(self) -> Any:
-        """Done once the checkpoint that this node follows from is in the outbox, ahead of the node's calls."""
+        """A future that is done once the preceding checkpoint is in the outbox, ahead of this node's calls."""
         return getattr(self.loop, "_put_checkpoint_fut", None)
 
     @property
     def _is_action(self) -> bool:
-        """One that has met the gate stays behind it, whatever its class is now."""
+        """A node with a ledger row from an earlier run stays gated, whatever its class is now."""
         rows = self.run.recorded.get(self.place, {}).values()
         return self.name in self.run.classed_nodes or any(row.kind == Call.Kind.NODE for row in list(rows))
 
@@ -109,10 +109,10 @@ class GovernedNode:
         facts = {"node": self.name, "path": path, "place": self.place}
         began, error, token = None, None, current.set(frame)
         try:
-            if self.too_late or self.parent.halted:
+            if self.parent_paused or self.parent.halted:
                 frame.unwind()
-            if GONE in self.task.config["metadata"]:
-                frame.unwind(gone(self.name))
+            if PLACEHOLDER in self.task.config["metadata"]:
+                frame.unwind(node_removed(self.name))
             self._breakpoint(frame, "before", self.loop.interrupt_before)
             if frame.latched:
                 frame.unwind()
@@ -120,7 +120,7 @@ class GovernedNode:
                 self._count_step(frame)
                 began = time.monotonic()
                 checkpoint = self.loop.checkpoint["id"]
-                self.run.note(
+                self.run.record_event(
                     "node.started",
                     **facts,
                     inside=self.parent.place,
@@ -170,14 +170,14 @@ class GovernedNode:
         def advance(task: Task) -> None:
             task.node, task.steps = self.name, max(task.steps, steps)
 
-        run.later(advance)
+        run.enqueue(advance)
 
     def _forget_failed_attempt(self) -> None:
-        """A retry exists to get a better answer. Only a node that has acted is held to its recorded ones."""
+        """Let a retry get fresh answers, unless the failed attempt performed an action or asked a question."""
         rows = self.run.recorded.get(self.place, {}).values()
         if rows and not any(row.is_action or row.kind == Call.Kind.QUESTION for row in rows):
             del self.run.recorded[self.place]
-            self.run.later(lambda task: ledger.forget_place(task, self.place))
+            self.run.enqueue(lambda task: ledger.forget_place(task, self.place))
 
     def _record_end(self, frame: Frame, error: BaseException | None, facts: dict[str, Any]) -> None:
         if not frame.latched and (error is None or isinstance(error, ParentCommand)):
@@ -185,13 +185,13 @@ class GovernedNode:
             branches = [key.removeprefix(BRANCH) for key, _ in writes if key.startswith(BRANCH)]
             sends = [value.node for _, value in writes if isinstance(value, Send)]
             changed = {key: size(value) for key, value in writes if not key.startswith((BRANCH, "__", JOIN))}
-            self.run.note(
+            self.run.record_event(
                 "node.finished", **facts, next=list(dict.fromkeys(branches + sends)), changed=changed
             )
         elif frame.latched or isinstance(error, GraphBubbleUp | asyncio.CancelledError):
-            self.run.note("node.paused", **facts)
+            self.run.record_event("node.paused", **facts)
         elif error is not None:
-            self.run.note("node.failed", **facts, error=describe(error))
+            self.run.record_event("node.failed", **facts, error=describe(error))
 
     def _as_action(self, frame: Frame, config: RunnableConfig, invoke: Any, start: Start) -> Future[Outcome]:
         """Gate the whole node, for effects that it makes without a tool. Its result is its writes."""

@@ -5,7 +5,7 @@ from console.models import Call, Task
 from console.policy.lifecycle import Stop
 
 
-class Original:
+class ReplayPath:
     def __init__(self, replay: Task, origin: Task) -> None:
         """Call it on a database thread."""
         self.task = origin

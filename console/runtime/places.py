@@ -10,7 +10,7 @@ from console.runtime.frames import Frame
 
 
 def of_node(parent: Frame, task: PregelExecutableTask, loop: Any) -> tuple[str, str]:
-    """The node's superstep, and its place."""
+    """Return the names of the node's superstep and of its place."""
     superstep = of_superstep(parent, loop, task.config["metadata"]["langgraph_step"])
     return superstep, digest(superstep, task.name, task.path)
 

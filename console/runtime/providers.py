@@ -21,15 +21,17 @@ from console.runtime import reasoning
 
 _BILLING = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
 _TOO_LONG = re.compile(r"context[ _](length|window|size|limit)", re.IGNORECASE)
-_LONGEST_RETRY_AFTER = 24 * 3600
+_MAX_RETRY_AFTER_SECONDS = 24 * 3600
 
 
 def address_of(model: BaseChatModel) -> str:
     return str(model.root_async_client.base_url) if isinstance(model, BaseChatOpenAI) else ""
 
 
-def routed(model: BaseChatModel, route: Route, timeout: float, cleanup: ExitStack | None) -> BaseChatModel:
-    """A copy for one request. The gate owns retries, which only new SDK clients switch off.
+def configure_for_route(
+    model: BaseChatModel, route: Route, timeout: float, cleanup: ExitStack | None
+) -> BaseChatModel:
+    """Copy the model for one request. The gate owns retries, which only new SDK clients switch off.
 
     A synchronous request needs `cleanup`, and gets a client of its own for it."""
     if not isinstance(model, BaseChatOpenAI):
@@ -50,7 +52,7 @@ def routed(model: BaseChatModel, route: Route, timeout: float, cleanup: ExitStac
     for root_name, name in (("root_client", "client"), ("root_async_client", "async_client")):
         if (root := getattr(model, root_name)) is not None:
             remember(root.api_key)
-            derive = _derived if cleanup and name == "client" else _kept
+            derive = _derive_client if cleanup and name == "client" else _cached_client
             update[root_name] = derive(root, root.api_key, elsewhere, **options)
             update[name] = update[root_name].chat.completions
     if cleanup and "client" in update:
@@ -58,11 +60,11 @@ def routed(model: BaseChatModel, route: Route, timeout: float, cleanup: ExitStac
     if model.stream_usage is None:  # LangChain asks for usage only from OpenAI's own address.
         update["stream_usage"] = True
     copy = model.model_copy(update=update)
-    reasoning.carry(copy, send_back=not elsewhere)
+    reasoning.patch_model(copy, send_back=not elsewhere)
     return copy
 
 
-def _derived(root: Any, own_key: str, elsewhere: bool, **options: Any) -> Any:
+def _derive_client(root: Any, own_key: str, elsewhere: bool, **options: Any) -> Any:
     """`own_key` only tells the cache when the graph has changed its key."""
     if not elsewhere:
         return root.with_options(**options)
@@ -72,7 +74,9 @@ def _derived(root: Any, own_key: str, elsewhere: bool, **options: Any) -> Any:
     return client
 
 
-_kept = lru_cache(maxsize=64)(_derived)  # A new client's first request costs a millisecond more.
+_cached_client = lru_cache(maxsize=64)(
+    _derive_client
+)  # A new client's first request costs a millisecond more.
 
 
 def _close_streams(completions: Any, cleanup: ExitStack) -> None:
@@ -128,5 +132,5 @@ def _retry_after(headers: Any) -> float:
     for read in readings:
         with suppress(KeyError, ValueError):
             if (seconds := read()) > 0:
-                return min(_LONGEST_RETRY_AFTER, seconds)
+                return min(_MAX_RETRY_AFTER_SECONDS, seconds)
     return 0

@@ -11,7 +11,7 @@ _SIGNATURES = (
 )
 
 
-def carry(model: Any, *, send_back: bool) -> None:
+def patch_model(model: Any, *, send_back: bool) -> None:
     """Patch one copy of a ChatOpenAI, made for one request."""
     convert_chunk, create_result = model._convert_chunk_to_generation_chunk, model._create_chat_result
     get_payload = model._get_request_payload

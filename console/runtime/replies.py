@@ -17,7 +17,7 @@ _MEDIA = ("image", "image_url", "audio", "input_audio", "file", "video")
 _MEDIA_TOKENS = 500
 # In the words of OpenAI, Anthropic, Gemini, Bedrock, Mistral and Ollama.
 _END_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
-_CUT_SHORT = dict.fromkeys(
+_TRUNCATION_REASONS = dict.fromkeys(
     ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"),
     Reason.LENGTH,
 ) | dict.fromkeys(
@@ -45,7 +45,7 @@ def readable(message: BaseMessage) -> dict[str, Any]:
 
 
 def estimate_tokens(messages: list[dict[str, Any]], tools: Any = None) -> int:
-    """Four bytes a token. A real tokenizer would have to be downloaded, and fits only some models."""
+    """Estimate four bytes a token. A real tokenizer would have to be downloaded, and fits only some models."""
     media, text = 0, [tools] if tools else []
     for message in messages:
         blocks = as_list(message["content"])
@@ -87,18 +87,25 @@ def malformed_call(reply: BaseMessage, chunks: Sequence[AIMessageChunk]) -> str 
     return None
 
 
-def cut_short(reply: BaseMessage) -> Reason | None:
-    """Why the provider ended the reply before the model did, if so."""
+def truncation_reason(reply: BaseMessage) -> Reason | None:
+    """Return why the provider ended the reply before the model did, if so."""
     facts = reply.response_metadata
     details = facts.get("incomplete_details")
     said = [
         *(facts.get(key) for key in _END_KEYS),
         details.get("reason") if isinstance(details, dict) else None,
     ]
-    return next((_CUT_SHORT[end] for end in (str(each).lower() for each in said) if end in _CUT_SHORT), None)
+    return next(
+        (
+            _TRUNCATION_REASONS[end]
+            for end in (str(each).lower() for each in said)
+            if end in _TRUNCATION_REASONS
+        ),
+        None,
+    )
 
 
-def broke_off(reply: BaseMessage, chunks: Sequence[AIMessageChunk]) -> bool:
+def stream_ended_early(reply: BaseMessage, chunks: Sequence[AIMessageChunk]) -> bool:
     """A proxy may close a stream cleanly halfway. OpenAI's format marks the end by a reason, status or usage."""
     facts = reply.response_metadata
     ended = (
@@ -107,8 +114,8 @@ def broke_off(reply: BaseMessage, chunks: Sequence[AIMessageChunk]) -> bool:
     return bool(chunks) and facts.get("model_provider") == "openai" and not ended
 
 
-def tidied(result: ChatResult, prompt: Sequence[BaseMessage], call_key: str) -> ChatResult:
-    """The result with storable text, and with ids that no other message or tool call of the prompt has."""
+def normalize_result(result: ChatResult, prompt: Sequence[BaseMessage], call_key: str) -> ChatResult:
+    """Return the result with storable text, and with ids that no other message or tool call of the prompt has."""
     result = scrub(result)
     message_ids = {message.id for message in prompt}
     used = {call["id"] for message in prompt for call in getattr(message, "tool_calls", ())}

@@ -1,4 +1,4 @@
-"""One worker's hold on one task, from claim to release."""
+"""The state of one task on one worker, from claim to release."""
 
 import asyncio
 import logging
@@ -23,11 +23,11 @@ from console.models.prepared import Prepared
 from console.policy.doubt import describe
 from console.policy.lifecycle import ENDED, HAND_ON, Reason, Status, Stop, failure
 from console.runtime import db
-from console.runtime.branches import Branches
+from console.runtime.branches import BranchLimiter
 from console.runtime.commits import LeaseLost, commits
 from console.runtime.earlier_actions import EarlierActions
 from console.runtime.loops import Outcome, gate_loop
-from console.runtime.original import Original
+from console.runtime.original import ReplayPath
 from console.runtime.serializer import Serializer
 from console.tools.context import About
 
@@ -58,7 +58,7 @@ class Recorded:
     digest: str
     tool_call_id: str
     position: int | None
-    is_action: bool  # Or else it holds one.
+    is_action: bool  # Also true if it contains one.
     code: str
 
 
@@ -73,7 +73,7 @@ class Run:
         self.task = task  # As it was at the claim.
         self.lease = lease_of(task)
         self.renewed_at = time.monotonic()
-        self.branches = Branches(task.agent.max_branches)
+        self.branches = BranchLimiter(task.agent.max_branches)
         self._clock_zero = time.monotonic() - task.running_seconds
         self.stop: Stop | None = None  # Set once no further call may start.
         self.paused = False  # Some node was unwound, so the graph is not finished, whatever it returns.
@@ -93,10 +93,12 @@ class Run:
         self.version = (not task.graph and task.version) or Version(graph=task.graph or task.agent.name)
         self.answered = False  # All that is left is to save memories.
         self.last_reply: Any = None  # From a model.
-        self.noted = False  # Some result was refused or annotated, in words that are for the model alone.
+        self.has_model_notes = (
+            False  # Some result was refused or annotated, in words that are for the model alone.
+        )
         self.classed_nodes = set(task.agent.classed_nodes)
-        self.original: Original | None = None  # Set for a replay.
-        self.left_to_the_sweep = False  # Which counts the lease as lost, so that this cannot go on for ever.
+        self.original: ReplayPath | None = None  # Set for a replay.
+        self.lease_abandoned = False  # The sweep counts it as lost, which limits the retries.
         self._outbox: list[Callable[[Task], object]] = []
         self._outbox_lock = threading.Lock()
         self._writing = asyncio.Lock()
@@ -111,7 +113,7 @@ class Run:
         now = timed_by.started_at or timed_by.created_at
         self.about = About(task.pk, threads, task.agent_id, lineage[-1].requester_id, task.live, now)
         if self.task.is_replay and self.task.origin:
-            self.original = Original(self.task, self.task.origin)
+            self.original = ReplayPath(self.task, self.task.origin)
             calls = self.original.calls
             self.classed_nodes |= {call.name for call in calls if call.kind == Call.Kind.NODE}
         elif self.task.fence == 1:
@@ -130,12 +132,14 @@ class Run:
             self.earlier = EarlierActions(calls, nodes_started)
 
     def leave(self, name: str) -> None:
-        """A call, node or superstep is over. Its result will not hold the earlier actions that it missed."""
+        """Record the earlier actions that a finished call, node or superstep did not make again."""
         if missed := self.earlier.leave(name):
-            self.later(lambda task: repeats.mark_unmatched(task, missed))
+            self.enqueue(lambda task: repeats.mark_unmatched(task, missed))
 
     def remember(self, call: Call) -> None:
-        self.noted |= call.status == Call.Status.REFUSED or bool(call.warning) or call.edited_args is not None
+        self.has_model_notes |= (
+            call.status == Call.Status.REFUSED or bool(call.warning) or call.edited_args is not None
+        )
         if call.pk:
             self.recorded[call.place][call.key] = Recorded(
                 call.key,
@@ -160,7 +164,7 @@ class Run:
         return time.monotonic() - self._clock_zero
 
     def halt(self, stop: Stop) -> None:
-        """Close the gates. The first reason stands, except that an end outranks a pause."""
+        """Let no further call start. The first reason is kept, except that an end outranks a pause."""
         if self.stop is None or (stop.status in ENDED and self.stop.status not in ENDED):
             self.stop = stop
 
@@ -174,32 +178,32 @@ class Run:
         self.halt(stop)
         gate_loop().call_soon_threadsafe(announce)
 
-    def heed(self, status: str) -> None:
-        """Follow a status that a person has set."""
+    def apply_status(self, status: str) -> None:
+        """Stop the run if a person has changed the task's status."""
         if status == Status.CANCELLED:
             self.abort()
         elif status != Status.RUNNING:
             self.halt(HAND_ON)
 
-    def later(self, write: Callable[[Task], object]) -> None:
+    def enqueue(self, write: Callable[[Task], object]) -> None:
         with self._outbox_lock:
             self._outbox.append(write)
             if len(self._outbox) == 1:
                 loop = gate_loop()
                 wait = FLUSH_SECONDS if self.watched else UNWATCHED_FLUSH_SECONDS
                 loop.call_soon_threadsafe(
-                    loop.call_later, wait, self._flush_if_left, self._outbox, context=Context()
+                    loop.call_later, wait, self._flush_if_pending, self._outbox, context=Context()
                 )
 
-    def note(self, kind: str, /, **data: Any) -> None:
+    def record_event(self, kind: str, /, **data: Any) -> None:
         at = timezone.now()
-        self.later(lambda task: setattr(record(task, kind, **data), "at", at))
+        self.enqueue(lambda task: setattr(record(task, kind, **data), "at", at))
 
-    async def write(self, change: Callable[[Task], T], *, anew: bool = False) -> T:
+    async def write(self, change: Callable[[Task], T], *, rerun_on_lost_commit: bool = False) -> T:
         """Commit the outbox and `change` behind the fence. If that fails, the run is over: raises `Pause`.
 
-        If the answer to a commit is lost, nothing is written twice. With `anew`, `change` is then made again,
-        on top of itself, because what it returned may no longer hold.
+        If a commit's acknowledgement is lost, nothing is written twice. With `rerun_on_lost_commit`,
+        `change` runs again on top of its own writes, because what it returned may no longer hold.
         """
         async with self._writing:
             with self._outbox_lock:
@@ -207,24 +211,28 @@ class Run:
             if self.lost:
                 raise Pause
             try:
-                result, began = await commits().commit(self.lease, self._once(outbox, change, anew))
+                result, began = await commits().commit(
+                    self.lease, self._apply_once(outbox, change, rerun_on_lost_commit)
+                )
                 self.renewed_at = max(self.renewed_at, began - settings.LEASE_SECONDS * RENEWAL_SLACK)
                 return result
             except (LeaseLost, *db.UNREACHABLE) as error:
                 logger.warning("Task %s is left to the sweep: %r", self.task.pk, error)
-                stop, self.left_to_the_sweep = HAND_ON, True
+                stop, self.lease_abandoned = HAND_ON, True
             except Exception as error:
                 logger.exception("Task %s could not be recorded", self.task.pk)
                 stop = failure(Reason.ERROR, f"A step could not be recorded. {describe(error)}")
-            if self.stop and self.stop.status == Status.SUCCEEDED:  # Not without its result.
+            if (
+                self.stop and self.stop.status == Status.SUCCEEDED
+            ):  # A task cannot succeed unless its result is stored.
                 self.stop = None
             self.abort(stop)
-            # The outbox is gone, so a later checkpoint or call would stand on nothing.
+            # The outbox is lost, so a later checkpoint or call would refer to rows that do not exist.
             self.lost = self.paused = True
             raise Pause
 
     async def read(self, query: Callable[[], T]) -> T:
-        """Works on any loop. An outage is no fault of the task's, so it is handed on: raises `Pause`."""
+        """Run a query, from any loop. In an outage, requeue the task and raise `Pause`."""
         try:
             return await db.call(query)
         except db.UNREACHABLE as error:
@@ -253,20 +261,20 @@ class Run:
         while gates := self._gates.copy():
             await asyncio.wait(map(asyncio.wrap_future, gates))
 
-    def _flush_if_left(self, outbox: object) -> None:
+    def _flush_if_pending(self, outbox: object) -> None:
         if self._outbox is outbox and not self.lost:
             self.launch(self.flush())
 
-    def _once(
-        self, outbox: list[Callable[[Task], object]], change: Callable[[Task], T], anew: bool
+    def _apply_once(
+        self, outbox: list[Callable[[Task], object]], change: Callable[[Task], T], rerun_on_lost_commit: bool
     ) -> Callable[[Task], T]:
         stamp, results = time.time_ns(), list[T]()
 
         def apply(task: Task) -> T:
-            self.heed(task.status)
+            self.apply_status(task.status)
             self.task.agent, task.running_seconds = task.agent, self.seconds  # New limits apply from here on.
             if task.last_write == stamp:
-                return change(task) if anew else results[-1]
+                return change(task) if rerun_on_lost_commit else results[-1]
             for write in outbox:
                 write(task)
             results.append(change(task))

@@ -1,4 +1,4 @@
-"""Runs a claimed task until it ends or must stand still, then gives the lease back."""
+"""Runs a claimed task until it ends or pauses, then releases its lease."""
 
 import asyncio
 import inspect
@@ -30,9 +30,9 @@ from console.runtime.endings import ending
 from console.runtime.frames import Frame, current
 from console.runtime.history import with_history
 from console.runtime.loops import Outcome, graph_loop, on_loop
-from console.runtime.model_gate import failure_behind
+from console.runtime.model_gate import provider_failure
 from console.runtime.run import Pause, Run
-from console.runtime.store import Store, Unwritten
+from console.runtime.store import DiscardWritesStore, Store
 from console.runtime.versions import entry_for
 from console.tools.context import ABOUT
 
@@ -93,7 +93,7 @@ class Runner:
             run.code = digest(entry.code, list(graph.nodes))[:12]  # A factory may build another graph.
             run.find_tool = partial(discovery.find_tool, graph, entry.user_code)
             if not task.nodes:
-                run.later(lambda stored: setattr(stored, "nodes", list(graph.nodes)))
+                run.enqueue(lambda stored: setattr(stored, "nodes", list(graph.nodes)))
             return await self._stream(graph, config)
 
     @property
@@ -104,8 +104,8 @@ class Runner:
     async def _stream(self, graph: Pregel, config: RunnableConfig) -> Stop:
         run = self.run
         checkpoints, store = Checkpoints(run), graph.store or Store(run)
-        kept_apart = {} if run.task.live else {"store": Unwritten(store), "cache": None}
-        graph = graph.copy({"checkpointer": checkpoints, "store": store, **kept_apart})
+        isolated = {} if run.task.live else {"store": DiscardWritesStore(store), "cache": None}
+        graph = graph.copy({"checkpointer": checkpoints, "store": store, **isolated})
         current.set(Frame(run))
         graph_input = await self._input(graph, config)
         at_breakpoint = False
@@ -130,7 +130,7 @@ class Runner:
         return HAND_ON  # The next run reaches the node, whose own guard asks.
 
     async def _input(self, graph: Pregel, config: RunnableConfig) -> Any:
-        """None, to go on, if the thread's newest checkpoint is already this task's."""
+        """Return the graph's input: None, which resumes, if the thread's newest checkpoint is this task's."""
         task = self.run.task
         if task.number == 1 and task.fence == 1 and not task.checkpoint:
             return task.input
@@ -156,7 +156,7 @@ class Runner:
             return outcome.value
         if isinstance(error, Pause) or self.run.aborted.done():
             return self.run.stop or HAND_ON
-        if provider := next(filter(None, map(failure_behind, causes(error))), None):
+        if provider := next(filter(None, map(provider_failure, causes(error))), None):
             return failure(
                 Reason.TIMEOUT if provider.fault == Fault.TIMEOUT else Reason.PROVIDER_ERROR, str(provider)
             )
@@ -172,10 +172,10 @@ class Runner:
         stop, cause = (remembering.ANSWERED, stop) if gives_up else (stop, None)
         ends = stop.status in ENDED or (stop.status == Status.MANUAL and not run.task.live)
 
-        def let_go(task: Task) -> None:
+        def finish(task: Task) -> None:
             if not ends or task.ended:
                 return release(task, stop)
-            noted = list(task.calls.noted()) if run.noted else []
+            noted = list(task.calls.noted()) if run.has_model_notes else []
             end = ending(stop, self.output, run.last_reply, noted)
             task.output, task.answer = end.output, end.answer
             succeeded = end.stop.status == Status.SUCCEEDED
@@ -186,17 +186,17 @@ class Runner:
             release(task, end.stop, **({"answer": end.answer} if succeeded else {}))
 
         with suppress(Pause):
-            await run.write(let_go)
+            await run.write(finish)
             run.lost = True
             return
         run.lost = True
-        if not run.left_to_the_sweep:
+        if not run.lease_abandoned:
             with suppress(LeaseLost, *db.UNREACHABLE):
                 await commits().commit(run.lease, lambda task: release(task, run.stop or HAND_ON))
 
 
 def _context(graph: Pregel, settings: dict[str, Any]) -> Any:
-    """Built from the settings and its own defaults, as LangGraph's server does. None if they do not suffice."""
+    """Build the context from the settings and its defaults, as LangGraph's server does. None if they do not suffice."""
     if graph.context_schema is None:
         return None
     fields = {name for cls in graph.context_schema.__mro__ for name in inspect.get_annotations(cls)}

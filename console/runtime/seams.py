@@ -28,9 +28,9 @@ from langgraph.pregel import Pregel, _loop, _runner
 from console.policy.doubt import leaves_doubt
 from console.runtime import changed_graph, counters, resuming
 from console.runtime.attempts import Handler, handled_in, handlers
-from console.runtime.frames import current, governing
-from console.runtime.history import paired
-from console.runtime.loops import Start, in_thread, on_loop, shielded, waited
+from console.runtime.frames import current, require_frame
+from console.runtime.history import pair_tool_calls
+from console.runtime.loops import Start, in_thread, on_loop, shielded, wait_in_thread
 from console.runtime.model_gate import call_model
 from console.runtime.model_request import ModelRequest
 from console.runtime.nodes import GovernedNode
@@ -44,7 +44,7 @@ Function = Callable[..., Any]
 _tool_node_frame: ContextVar[object] = ContextVar("agentops_tool_node_frame", default=None)
 
 
-def _here() -> Start:
+def _on_running_loop() -> Start:
     return on_loop(asyncio.get_running_loop())
 
 
@@ -52,7 +52,7 @@ def _here() -> Start:
 
 
 def _tool(original: Function, tool: BaseTool, start: Start, args: Any, kwargs: Any) -> Any:
-    frame = governing()
+    frame = require_frame()
     tool_input, *rest = args or [kwargs.pop("tool_input")]
 
     def invoke(target: BaseTool, value: Any) -> Any:
@@ -67,15 +67,15 @@ def _tool(original: Function, tool: BaseTool, start: Start, args: Any, kwargs: A
 
 
 def _run(original: Function, tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
-    if governing().target is tool:  # `_arun` calling `run`, or an override calling `super()`.
+    if require_frame().target is tool:  # `_arun` calling `run`, or an override calling `super()`.
         return original(tool, *args, **kwargs)
-    return waited(_tool(original, tool, in_thread, args, kwargs))
+    return wait_in_thread(_tool(original, tool, in_thread, args, kwargs))
 
 
 async def _arun(original: Function, tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
-    if governing().target is tool:
+    if require_frame().target is tool:
         return await original(tool, *args, **kwargs)
-    return await shielded(_tool(original, tool, _here(), args, kwargs))
+    return await shielded(_tool(original, tool, _on_running_loop(), args, kwargs))
 
 
 def _tool_error(original: Function, error: Exception, /, **options: Any) -> Any:
@@ -89,9 +89,9 @@ def _tool_error(original: Function, error: Exception, /, **options: Any) -> Any:
 
 
 def _observed(node: tool_node.ToolNode, call: Any, error: Exception) -> Any:
-    if node._handle_tool_errors is not tool_node._default_handle_tool_errors or handled_in(governing()):
+    if node._handle_tool_errors is not tool_node._default_handle_tool_errors or handled_in(require_frame()):
         raise error  # The graph's author chose what errors do.
-    return observation(governing(), error, call["name"], call["id"])
+    return observation(require_frame(), error, call["name"], call["id"])
 
 
 def _run_one(original: Function, node: tool_node.ToolNode, call: Any, *args: Any) -> Any:
@@ -116,27 +116,27 @@ async def _arun_one(original: Function, node: tool_node.ToolNode, call: Any, *ar
 
 
 def _inside_model() -> bool:
-    return isinstance(governing().target, BaseChatModel)
+    return isinstance(require_frame().target, BaseChatModel)
 
 
 def _model(model: BaseChatModel, messages: Any, options: dict[str, Any], start: Start) -> Any:
-    frame = governing()
+    frame = require_frame()
     options.pop("run_manager", None)
     return frame.run.launch(
-        call_model(frame, ModelRequest(model, paired(messages), options, start, copy_context()))
+        call_model(frame, ModelRequest(model, pair_tool_calls(messages), options, start, copy_context()))
     )
 
 
 def _generate(original: Function, model: BaseChatModel, /, messages: Any, **options: Any) -> Any:
     if _inside_model():
         return original(model, messages, **options)
-    return waited(_model(model, messages, options, in_thread))
+    return wait_in_thread(_model(model, messages, options, in_thread))
 
 
 async def _agenerate(original: Function, model: BaseChatModel, /, messages: Any, **options: Any) -> Any:
     if _inside_model():
         return await original(model, messages, **options)
-    return await shielded(_model(model, messages, options, _here()))
+    return await shielded(_model(model, messages, options, _on_running_loop()))
 
 
 def _stream(original: Function, model: BaseChatModel, /, *args: Any, **kwargs: Any) -> Iterator[Any]:
@@ -260,7 +260,7 @@ async def _ahandler(original: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 def _attempt(original: Function, retry: Any, /, config: Any, run_manager: Any, retry_state: Any) -> Any:
     if handlers.get():
-        handlers.get()[-1].try_again()
+        handlers.get()[-1].start_attempt()
     return original(config, run_manager, retry_state)
 
 

@@ -21,8 +21,8 @@ class Boxed:
 
 def boxed_if_needed(value: Any) -> Any:
     """PostgreSQL's saver keeps a bare float as JSON, which has no NaN or infinity, and an object as bytes."""
-    odd = isinstance(value, float) and not isfinite(value)
-    return Boxed(value) if odd and connection.vendor == "postgresql" else value
+    not_finite = isinstance(value, float) and not isfinite(value)
+    return Boxed(value) if not_finite and connection.vendor == "postgresql" else value
 
 
 class Serializer(JsonPlusSerializer):
@@ -41,7 +41,7 @@ class Serializer(JsonPlusSerializer):
         return self.pack_or_describe(value)[0]
 
     def pack_or_describe(self, value: Any) -> tuple[bytes, bool]:
-        """For the ledger. What cannot be serialized is kept as text, and said to be: the call has happened."""
+        """Serialize a result. The call has happened, so what cannot be serialized is kept as text, and flagged."""
         try:
             return self.dumps_typed([value])[1], False
         except TypeError:
@@ -52,12 +52,12 @@ class Serializer(JsonPlusSerializer):
 
 
 def rebuilt_error(call: Call) -> Exception | None:
-    """The same class where possible, so that the graph's `except` clauses take the same path again."""
+    """Rebuild a recorded error with its own class, so that the graph's `except` clauses take the same path again."""
     module, _, name = call.error_type.partition(":")
     cls = getattr(sys.modules.get(module), name, None)
     if isinstance(cls, type) and issubclass(cls, Exception):
         with suppress(TypeError):
             # Neither its constructor nor its own __str__ is run: both want what was not recorded.
-            stand_in = type(name, (cls,), {"__init__": Exception.__init__, "__str__": Exception.__str__})
-            return stand_in(call.message)
+            subclass = type(name, (cls,), {"__init__": Exception.__init__, "__str__": Exception.__str__})
+            return subclass(call.message)
     return None

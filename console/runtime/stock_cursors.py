@@ -46,7 +46,7 @@ class Outbox:
         self.executemany(sql, [params])
 
     def executemany(self, sql: str, params: Any) -> None:
-        self.run.later(partial(_write, sql, list(params)))
+        self.run.enqueue(partial(_write, sql, list(params)))
 
 
 def _write(sql: str, rows: list[Any], task: Task) -> None:

@@ -45,7 +45,7 @@ class Store(BaseStore):
         return self.run.launch(self.run.read(lambda: stock_store().batch(ops)))
 
 
-class Unwritten(BaseStore):
+class DiscardWritesStore(BaseStore):
     """What a shadow or replayed task gets: it reads the store, and its writes are dropped."""
 
     def __init__(self, store: BaseStore) -> None:

@@ -46,7 +46,7 @@ def call_tool(
         given = {next(iter(definition.schema.get("properties") or ["input"])): tool_input}
     injected = _injected_keys(tool)
     # Only a ToolNode strips injected arguments that the model made up. Elsewhere, a person must see them.
-    suspect = {} if in_tool_node else {key: given[key] for key in _plainly_injected(tool) & given.keys()}
+    suspect = {} if in_tool_node else {key: given[key] for key in _caller_injected_keys(tool) & given.keys()}
     if suspect := {key: value for key, value in suspect.items() if isinstance(value, _JSON)}:
         properties = definition.schema.get("properties", {}) | {key: {} for key in suspect}
         definition = replace(definition, schema=definition.schema | {"properties": properties})
@@ -105,7 +105,7 @@ def call_tool(
             return outcome.unwrap()  # Code reads this result, and a note would corrupt it.
         return _annotated(outcome.unwrap(), call, call_id)
 
-    request = Request(draft, definition, tool, perform, _to_show, start, copy_context())
+    request = Request(draft, definition, tool, perform, _display_value, start, copy_context())
     if refusal := _check_arguments(tool, tool_input, call_id, in_tool_node):
         return refusal
     return frame.run.launch(gate())
@@ -119,7 +119,7 @@ async def _fallback(frame: Frame, call: Call) -> BaseTool | None:
     outcome = (
         f"so {name} is called in its place" if tool else f"and its fallback, {name}, is not in the graph"
     )
-    run.later(lambda task: note_limit(task, "fallback", f"{call.name} failed, {outcome}."))
+    run.enqueue(lambda task: note_limit(task, "fallback", f"{call.name} failed, {outcome}."))
     return tool
 
 
@@ -135,8 +135,8 @@ def _injected_keys(tool: BaseTool) -> set[str]:
     return {*tool._injected_args_keys, *_get_all_injected_args(tool).all_injected_keys}
 
 
-def _plainly_injected(tool: BaseTool) -> set[str]:
-    """Those that the graph's own code is meant to fill in."""
+def _caller_injected_keys(tool: BaseTool) -> set[str]:
+    """Return the injected arguments that the graph's own code is meant to fill in."""
     found = _get_all_injected_args(tool)
     ids = {key for key in tool._injected_args_keys if "tool_call_id" in key}
     return _injected_keys(tool) - {*found.state, found.store, found.runtime, *ids}
@@ -211,5 +211,5 @@ def _annotated(result: Any, call: Call, call_id: str | None) -> Any:
     return result
 
 
-def _to_show(result: Any) -> Any:
+def _display_value(result: Any) -> Any:
     return plain(result.content if isinstance(result, ToolMessage) else result)

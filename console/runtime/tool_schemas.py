@@ -16,10 +16,10 @@ from console.policy.values import plain
 _BUILT_IN = (list, dict, set, frozenset, tuple, str, int, float, bool, OrderedDict)
 
 # Each factory whose value is in a schema, with that value.
-Made = list[tuple[Callable[[], Any], Any]]
+FactoryValues = list[tuple[Callable[[], Any], Any]]
 
 
-def schema_of(model: Any, made: Made) -> dict[str, Any]:
+def schema_of(model: Any, made: FactoryValues) -> dict[str, Any]:
     """Adds to `made` the factories that it calls."""
     if not issubclass(model, BaseModel):
         return model_json_schema(model)
@@ -37,7 +37,7 @@ def schema_of(model: Any, made: Made) -> dict[str, Any]:
     return model.model_json_schema(schema_generator=WithFactories)
 
 
-def still_hold(made: Made) -> bool:
+def factory_values_unchanged(made: FactoryValues) -> bool:
     """A factory may copy a module's setting, which the module can change."""
     return all(plain(factory()) == value for factory, value in made)
 

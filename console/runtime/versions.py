@@ -17,7 +17,7 @@ from console.runtime.discovery import UserCode
 _RETRY_SECONDS = 5
 _building = threading.Lock()
 _registered: dict[int, tuple[bool, Contents | str]] = {}
-_OWN = {
+_INTERNAL_GRAPHS = {
     name: Entry(Agent.Source.REFERENCE, "", build, UserCode(), found=Contents(), _loaded=build)
     for name, build in ((Task.JUDGE, judge.build), (Task.REMEMBER, remember.build))
 }
@@ -25,15 +25,15 @@ _OWN = {
 
 def entry_for(version: Version) -> Entry | None:
     """For a defined agent this reads the database and may build its graph, so keep it off the loops."""
-    if version.graph in _OWN:
-        return _OWN[version.graph]
+    if version.graph in _INTERNAL_GRAPHS:
+        return _INTERNAL_GRAPHS[version.graph]
     if version.graph:
         return catalog.entries().get(version.graph)
     from console.agents import defined  # Only a console that has such agents pays for their libraries.
 
     text, stamp = json.dumps(version.definition), defined.stamp(version.definition)
     with _building:
-        entry, examining = _slot(text, stamp)
+        entry, examining = _cached_entry(text, stamp)
     with examining:  # Its own, so that a server which is slow to start holds up no other agent.
         # What kept it from loading, such as a server that was down, may have passed.
         if isinstance(entry.found, str) and time.monotonic() - entry.examined_at > _RETRY_SECONDS:
@@ -58,7 +58,7 @@ def register_versions() -> None:
 
 
 @lru_cache(maxsize=256)
-def _slot(definition: str, stamp: str) -> tuple[Entry, threading.Lock]:
+def _cached_entry(definition: str, stamp: str) -> tuple[Entry, threading.Lock]:
     from console.agents import defined
 
     load = partial(defined.build, json.loads(definition))

@@ -24,7 +24,7 @@ from console.models.prepared import Among, Given, Prepared
 from console.policy.levels import Level, stricter
 from console.policy.lifecycle import HAND_ON, LEVEL_OFF
 from console.runtime import chores, db
-from console.runtime.commits import MOST_AT_ONCE, commits
+from console.runtime.commits import MAX_BATCH_SIZE, commits
 from console.runtime.loops import gate_loop, graph_loop
 from console.runtime.run import Run
 from console.runtime.runner import Runner
@@ -34,12 +34,12 @@ logger = logging.getLogger(__name__)
 SWEEP_SECONDS = 1.0
 WATCH_SECONDS = 0.3
 BUSY_RUNS = 8  # With more, only tasks that someone follows are streamed.
-_PRESSED_SHARE = 0.5  # Of a core.
-_PRESSED_CLAIM_SECONDS = 0.25
+_CPU_BOUND_SHARE = 0.5  # Of a core.
+_CPU_BOUND_CLAIM_DELAY = 0.25
 
 
 @Prepared
-def _standing(*, tasks: Given) -> QuerySet[Task, Any]:
+def _task_states(*, tasks: Given) -> QuerySet[Task, Any]:
     held = Task.objects.filter(pk__in=Among(tasks)).order_by()
     return held.values_list("pk", "fence", "status", "agent__level", overall_level())
 
@@ -52,7 +52,7 @@ class Worker:
         self.draining = False
         self._followed: set[str] | None = set()  # The ids of tasks that someone follows; None if unknown.
         self._clocks = (time.monotonic(), time.process_time())
-        self._pressed = False
+        self._cpu_bound = False
         self._woken = threading.Event()
         self._claiming = threading.Lock()
         self._stopped = threading.Event()
@@ -76,7 +76,7 @@ class Worker:
         threading.Thread(target=self._consume, name="celery", daemon=True).start()
 
     def drain(self, hurry: threading.Event) -> None:
-        """Let the calls in flight finish, and hand every task on. What outlasts the limit is left to the sweep."""
+        """Let the calls in flight finish, and requeue every task. What outlasts the limit is left to the sweep."""
         with self._claiming:
             self.draining = True
         for run in self.runs.copy().values():
@@ -119,25 +119,25 @@ class Worker:
 
     def _repeat(self, name: str, job: Callable[[], None], seconds: float, early: threading.Event) -> None:
         def loop() -> None:
-            complained = False
+            logged = False
             while not self._stopped.is_set():
                 wait = seconds
                 try:
                     job()
-                    complained = False
+                    logged = False
                 except Exception as error:
-                    if not complained:
+                    if not logged:
                         expected = isinstance(error, db.UNREACHABLE)
                         logger.warning("The %s job failed: %r", name, error, exc_info=not expected)
-                    complained, wait = True, min(seconds, 0.2)
+                    logged, wait = True, min(seconds, 0.2)
                     db.reconnect()
                 early.wait(wait)
 
         threading.Thread(target=loop, name=name, daemon=True).start()
 
     def _claim(self) -> None:
-        if self._pressed and self.concurrency - len(self.runs) < self.concurrency / 4:
-            time.sleep(_PRESSED_CLAIM_SECONDS)
+        if self._cpu_bound and self.concurrency - len(self.runs) < self.concurrency / 4:
+            time.sleep(_CPU_BOUND_CLAIM_DELAY)
         self._woken.clear()
         with self._claiming:
             held = [run.task for run in self.runs.copy().values()]
@@ -152,7 +152,7 @@ class Worker:
                 self._begin(Run(task))
 
     def _begin(self, run: Run) -> None:
-        def over(future: Future[None]) -> None:
+        def finished(future: Future[None]) -> None:
             del self.runs[run.lease]
             self._woken.set()
             if error := future.exception():
@@ -163,7 +163,7 @@ class Worker:
         )
         self.runs[run.lease] = run
         Context().run(asyncio.run_coroutine_threadsafe, Runner(run).advance(), gate_loop()).add_done_callback(
-            over
+            finished
         )
 
     def _renew(self) -> None:
@@ -174,17 +174,17 @@ class Worker:
             workers.beat(self.name, self.concurrency, draining=self.draining)
 
     def _watch(self) -> None:
-        """Gates check for themselves. This reaches a task that is between them, or deep in one long call."""
+        """Apply cancellations, levels and time limits to tasks that are between gates, or inside one long call."""
         runs = self.runs.copy()
-        self._gauge(len(runs))
+        self._adjust_batch_size(len(runs))
         if not runs:
             return
-        rows = {row[0]: row[1:] for row in _standing.rows(tasks=[lease.task_id for lease in runs])}
+        rows = {row[0]: row[1:] for row in _task_states.rows(tasks=[lease.task_id for lease in runs])}
         for lease, run in runs.items():
             fence, status, own_level, overall = rows[lease.task_id]
             if fence != lease.fence:
                 run.abort()
-            run.heed(status)
+            run.apply_status(status)
             if stricter(overall, own_level) == Level.L1 and not run.task.is_replay:
                 run.halt(LEVEL_OFF)
             if spent := budgets.while_running(run.task, run.seconds):
@@ -194,12 +194,12 @@ class Worker:
         for run in runs.values():
             run.watched = not busy or followed is None or str(run.task.pk) in followed
 
-    def _gauge(self, runs: int) -> None:
-        """A worker that is short of CPU gets more done in fewer and larger transactions. Any other does not wait."""
+    def _adjust_batch_size(self, runs: int) -> None:
+        """Have a CPU-bound worker wait for larger batches, which cost less. Any other commits at once."""
         (wall_before, cpu_before), (wall, cpu) = self._clocks, (time.monotonic(), time.process_time())
         self._clocks = (wall, cpu)
-        self._pressed = runs > BUSY_RUNS and cpu - cpu_before > _PRESSED_SHARE * (wall - wall_before)
-        commits().company = min(runs // 2, MOST_AT_ONCE) if self._pressed else 1
+        self._cpu_bound = runs > BUSY_RUNS and cpu - cpu_before > _CPU_BOUND_SHARE * (wall - wall_before)
+        commits().min_batch_size = min(runs // 2, MAX_BATCH_SIZE) if self._cpu_bound else 1
 
     def _sweep(self) -> None:
         leases.take_back_expired(sparing=[lease.task_id for lease in self.runs.copy()])
