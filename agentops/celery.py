@@ -1,4 +1,4 @@
-"""The Celery application. Its messages are wake-ups: losing or doubling one costs time, nothing else."""
+"""The Celery application. Its messages are wake-ups: a lost or duplicate one only costs time."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ ADVANCE = "console.advance"
 
 
 def broker_queue(queue: str = "") -> str:
-    """What wakes the workers that are dedicated to `queue`, or else those that take any task."""
+    """Return the broker queue that wakes the workers of `queue`, or by default those that take any task."""
     return f"agentops.{queue}" if queue else "agentops"
 
 
@@ -18,7 +18,7 @@ def _broker_url() -> str:
 
 
 class _Celery(Celery):
-    """Ignores CELERY_BROKER_URL and its kin, which a graph's project may set for a Celery of its own."""
+    """Ignores CELERY_BROKER_URL and the like, which a graph's project may set for its own Celery app."""
 
     def connection_for_read(self, url: str | None = None, **options: Any) -> Any:
         return super().connection_for_read(_broker_url(), **options)

@@ -46,5 +46,5 @@ def main() -> None:
         __import__(os.environ["DJANGO_SETTINGS_MODULE"])
     except ImproperlyConfigured as error:
         sys.exit(f"Error: {error}")
-    gc.set_threshold(100_000)  # Importing makes many objects, and next to no garbage.
+    gc.set_threshold(100_000)  # Importing makes many objects, and almost no garbage.
     execute_from_command_line()

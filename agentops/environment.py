@@ -16,18 +16,18 @@ def text(name: str, default: str = "") -> str:
     return os.environ.get(name, "").strip() or default
 
 
-def number(name: str, default: float, *, least: float) -> float:
+def number(name: str, default: float, *, minimum: float) -> float:
     with suppress(ValueError):
-        if least <= (value := float(text(name, str(default)))) < 1e9:
+        if minimum <= (value := float(text(name, str(default)))) < 1e9:
             return value
-    raise ImproperlyConfigured(f"{name} must be a number of at least {least:g}, not {text(name)!r}.")
+    raise ImproperlyConfigured(f"{name} must be a number of at least {minimum:g}, not {text(name)!r}.")
 
 
-def choice(name: str, *words: str) -> str:
-    """The first word is the default."""
-    if (word := text(name, words[0]).lower()) in words:
-        return word
-    raise ImproperlyConfigured(f"{name} must be one of {', '.join(words)}, not {text(name)!r}.")
+def choice(name: str, *options: str) -> str:
+    """Return the variable's value, which must be one of `options`. The first is the default."""
+    if (value := text(name, options[0]).lower()) in options:
+        return value
+    raise ImproperlyConfigured(f"{name} must be one of {', '.join(options)}, not {text(name)!r}.")
 
 
 def url(name: str, *schemes: str) -> SplitResult | None:
@@ -54,7 +54,10 @@ def is_production() -> bool:
 
 
 def redis_url() -> str:
-    """With its TLS options spelled so that Celery and redis-py read them alike. Alone, Celery checks nothing."""
+    """Return REDIS_URL with explicit TLS options that Celery and redis-py read the same way.
+
+    By default, Celery verifies no certificate.
+    """
     if (parts := url("REDIS_URL", "redis", "rediss")) is None:
         return ""
     options = dict(parse_qsl(parts.query))
@@ -62,13 +65,13 @@ def redis_url() -> str:
         if any(name.startswith("ssl_") for name in options):
             raise ImproperlyConfigured("REDIS_URL has TLS options, so it must begin with rediss://.")
         return text("REDIS_URL")
-    check = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
-    if check not in ("required", "optional", "none"):  # To a client, optional is the same as required.
+    cert_reqs = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+    if cert_reqs not in ("required", "optional", "none"):  # To a client, optional is the same as required.
         raise ImproperlyConfigured("In REDIS_URL, ssl_cert_reqs must be required or none.")
     for name in ("ssl_ca_certs", "ssl_ca_path", "ssl_certfile", "ssl_keyfile"):
         if name in options and not os.access(options[name], os.R_OK):
             raise ImproperlyConfigured(f"In REDIS_URL, {name} names {options[name]}, which cannot be read.")
-    return parts._replace(query=urlencode({**options, "ssl_cert_reqs": check})).geturl()
+    return parts._replace(query=urlencode({**options, "ssl_cert_reqs": cert_reqs})).geturl()
 
 
 def stored_secret_key(home: Path) -> str:
@@ -76,17 +79,17 @@ def stored_secret_key(home: Path) -> str:
     try:
         if not path.exists():
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Linked into place, so that two first starts agree on one whole key.
-            with tempfile.NamedTemporaryFile("w", dir=home) as draft, suppress(FileExistsError):
-                draft.write(secrets.token_urlsafe(50))
-                draft.flush()
-                os.link(draft.name, path)
+            # Hard-linked into place, so that two concurrent first starts read the same complete key.
+            with tempfile.NamedTemporaryFile("w", dir=home) as temp_file, suppress(FileExistsError):
+                temp_file.write(secrets.token_urlsafe(50))
+                temp_file.flush()
+                os.link(temp_file.name, path)
         return path.read_text().strip()
     except OSError as error:
         raise ImproperlyConfigured(f"AGENTOPS_HOME ({home}) is not usable: {error.strerror}.") from error
 
 
-def postgres(lease_seconds: float) -> dict[str, Any]:
+def postgres_config(lease_seconds: float) -> dict[str, Any]:
     config = environ.Env.db_url_config(text("DATABASE_URL"))
     config["CONN_HEALTH_CHECKS"] = True
     config["DISABLE_SERVER_SIDE_CURSORS"] = True  # They do not survive PgBouncer's transaction mode.
@@ -100,14 +103,14 @@ def postgres(lease_seconds: float) -> dict[str, Any]:
     return config
 
 
-def sqlite(home: Path) -> dict[str, Any]:
+def sqlite_config(home: Path) -> dict[str, Any]:
     return {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": home / "db.sqlite3",
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
-            # FULL: an action's start must outlive a power cut, not only a crash.
+            # FULL: an action's start must survive a power cut, not only a crash.
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
         },
     }

@@ -4,8 +4,8 @@ current_key: ContextVar[str | None] = ContextVar("agentops_idempotency_key", def
 
 
 def idempotency_key() -> str | None:
-    """A key for the running tool call: the same on each repeat of it, and different for any other call.
+    """A key for the running tool call: the same on each retry of it, and different for any other call.
 
-    Pass it to a service that drops repeats, then mark the tool `idempotent`. Outside a task it is None.
+    Pass it to a service that drops duplicates, then mark the tool `idempotent`. Outside a task it is None.
     """
     return current_key.get()

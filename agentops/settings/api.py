@@ -13,7 +13,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PAGINATION_CLASS": "console.api.pagination.NewestFirst",
     "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_SCHEMA_CLASS": "console.api.schema.Schema",
-    "EXCEPTION_HANDLER": "console.api.errors.answer",
+    "EXCEPTION_HANDLER": "console.api.errors.handle_exception",
 }
 
 SPECTACULAR_SETTINGS = {

@@ -1,4 +1,4 @@
-"""The mode, the stores and the Django basics."""
+"""The mode, the database, Redis and Django's basic settings."""
 
 import logging
 from pathlib import Path
@@ -9,8 +9,8 @@ from agentops import environment as env
 PRODUCTION = env.is_production()
 HOME = Path(env.text("AGENTOPS_HOME", ".agentops")).expanduser().resolve()
 GRAPHS = env.text("AGENTOPS_GRAPHS")
-LEASE_SECONDS = env.number("AGENTOPS_LEASE_SECONDS", 15, least=1)
-DRAIN_SECONDS = env.number("AGENTOPS_DRAIN_SECONDS", 60, least=0)
+LEASE_SECONDS = env.number("AGENTOPS_LEASE_SECONDS", 15, minimum=1)
+DRAIN_SECONDS = env.number("AGENTOPS_DRAIN_SECONDS", 60, minimum=0)
 EMBEDDINGS = env.text("AGENTOPS_EMBEDDINGS", "text-embedding-3-small")
 REDIS_URL = env.redis_url()
 TRACES = (
@@ -32,7 +32,7 @@ DEBUG = False
 
 _public = env.url("AGENTOPS_URL", "https", "http")
 PUBLIC_URL = f"{_public.scheme}://{_public.netloc}" if _public else ""
-LOCAL_URL = "http://127.0.0.1:8000"  # For links, without a public address. `up` corrects it.
+LOCAL_URL = "http://127.0.0.1:8000"  # For links if there is no public URL. `up` sets the real one.
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *([_public.hostname or ""] if _public else [])]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if _public else []
 if _public and _public.scheme == "https":
@@ -93,7 +93,7 @@ TEMPLATES = [
     }
 ]
 
-DATABASES = {"default": env.postgres(LEASE_SECONDS) if PRODUCTION else env.sqlite(HOME)}
+DATABASES = {"default": env.postgres_config(LEASE_SECONDS) if PRODUCTION else env.sqlite_config(HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 CHANNEL_LAYERS: dict[str, dict[str, Any]] = {
@@ -124,9 +124,9 @@ WHITENOISE_USE_FINDERS = True
 _log_format = env.choice("AGENTOPS_LOG_FORMAT", "text", "json")
 _log_level = env.choice("AGENTOPS_LOG_LEVEL", "warning", "info", "debug", "error").upper()
 logging.captureWarnings(_log_format == "json")
-# Below WARNING they log each wake-up, or whole requests, whose addresses and bodies may be secret.
-_CHATTY = ("celery", "kombu", "uvicorn", "urllib3", "httpx", "httpx2", "httpcore", "httpcore2")
-_CHATTY_CLIENTS = ("openai", "apprise", "mcp")
+# Below WARNING they log each wake-up, or whole requests, whose URLs and bodies may be secret.
+_NOISY_LOGGERS = ("celery", "kombu", "uvicorn", "urllib3", "httpx", "httpx2", "httpcore", "httpcore2")
+_NOISY_CLIENT_LOGGERS = ("openai", "apprise", "mcp")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -142,6 +142,6 @@ LOGGING = {
     "loggers": {
         "console": {"level": "INFO"},
         "django.request": {"level": "ERROR"},
-        **{name: {"level": "WARNING"} for name in _CHATTY + _CHATTY_CLIENTS},
+        **{name: {"level": "WARNING"} for name in _NOISY_LOGGERS + _NOISY_CLIENT_LOGGERS},
     },
 }

@@ -6,8 +6,8 @@ from csp.constants import NONE, SELF, UNSAFE_EVAL, UNSAFE_INLINE
 
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
 
-# By the pair. By name alone, a stranger could lock out whoever is on call; by address alone, one
-# person's typing could lock out an office.
+# Lock out by name and address together. By name alone, a stranger could lock out whoever is on call;
+# by address alone, one person's typos could lock out an office.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)

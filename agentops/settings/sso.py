@@ -14,10 +14,14 @@ _ROLES = ("viewer", "requester", "operator", "admin")
 
 def _groups_by_role() -> dict[str, list[str]]:
     try:
-        given: Any = _yaml.load(env.text("AGENTOPS_OIDC_ROLES"), _yaml.BaseLoader)
-        groups = {role: [names] if isinstance(names, str) else [*names] for role, names in given.items()}
-        named = [name for names in groups.values() for name in names]
-        if named and groups.keys() <= {*_ROLES} and all(name and isinstance(name, str) for name in named):
+        parsed: Any = _yaml.load(env.text("AGENTOPS_OIDC_ROLES"), _yaml.BaseLoader)
+        groups = {role: [names] if isinstance(names, str) else [*names] for role, names in parsed.items()}
+        all_names = [name for names in groups.values() for name in names]
+        if (
+            all_names
+            and groups.keys() <= {*_ROLES}
+            and all(name and isinstance(name, str) for name in all_names)
+        ):
             return groups
     except (_yaml.YAMLError, AttributeError):
         pass
@@ -27,11 +31,11 @@ def _groups_by_role() -> dict[str, list[str]]:
     )
 
 
-OIDC_TOKEN_HOURS = env.number("AGENTOPS_OIDC_TOKEN_HOURS", 12, least=1)
-OIDC_NAME = ""  # Empty while it is off.
+OIDC_TOKEN_HOURS = env.number("AGENTOPS_OIDC_TOKEN_HOURS", 12, minimum=1)
+OIDC_NAME = ""  # Empty if single sign-on is off.
 
 if _issuer := env.url("AGENTOPS_OIDC_ISSUER", "https", "http"):
-    # It is TLS that vouches for the provider's answers.
+    # Only TLS authenticates the provider's responses.
     if _issuer.scheme != "https" and _issuer.hostname not in ("127.0.0.1", "localhost", "::1"):
         raise ImproperlyConfigured("AGENTOPS_OIDC_ISSUER must be an https address.")
     if not env.text("AGENTOPS_OIDC_CLIENT_ID"):

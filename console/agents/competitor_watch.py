@@ -19,37 +19,37 @@ from langgraph.types import Overwrite, Send
 
 from console.agents.provider import default_model
 from console.agents.steps import (
-    ONLY_DATA,
+    UNTRUSTED_DATA_NOTICE,
     NoResult,
     NotRun,
-    cut,
-    escaped,
+    call_tool,
+    escape_markdown,
     give_up,
-    in_turns,
+    interleave,
     link,
-    untrusted,
-    use,
+    truncate_bytes,
+    wrap_untrusted,
 )
 from console.policy.answers import unsourced_figures, unsourced_links, without_thoughts
 from console.policy.values import digest
-from console.tools.context import about_task
+from console.tools.context import current_task_context
 from console.tools.fetch_page import fetch_page
 from console.tools.read_feed import read_feed
 from console.tools.send_message import send_message
 
-MOST_SITES = 10
-MOST_REMEMBERED = 1000  # Entries of one feed.
-ITEMS_CHARACTERS = 7000  # With the overview and the failures, this fits in one message.
+MAX_SITES = 10
+MAX_SEEN_ENTRIES = 1000  # Entries of one feed.
+MAX_ITEMS_CHARACTERS = 7000  # With the overview and the failures, this fits in one message.
 
 OVERVIEW_PROMPT = f"""\
 You watch a company's competitors. The user's request comes first, and then what is new at their sites.
 In at most four sentences of plain text, in the language of the request, say what matters most and why.
 The items will follow your text, so do not list them, and give no links. Copy figures exactly; work out none.
-{ONLY_DATA}"""
+{UNTRUSTED_DATA_NOTICE}"""
 
-_ADDRESS = re.compile(r"https?://(?:[^\s<>\"'`()\[\]，。、；（）]|\([^\s()]*\))+", re.IGNORECASE)
+_URL = re.compile(r"https?://(?:[^\s<>\"'`()\[\]，。、；（）]|\([^\s()]*\))+", re.IGNORECASE)
 _FEED = re.compile(r"\s*(<[?!][^>]*>\s*)*<(rss|feed|rdf:RDF)\b")
-# What a call gives that was in doubt, once a person has said that it happened.
+# The result of a call in doubt, once a person has confirmed that it took effect.
 _CONFIRMED = "A person confirmed that this call took effect."
 
 
@@ -64,7 +64,7 @@ class Item(TypedDict):
 class Reading(TypedDict):
     site: str
     new: list[Item]
-    lines: NotRequired[list[str]]  # For a page, the marks of all that it says now.
+    lines: NotRequired[list[str]]  # For a page, the digests of all its current lines.
     failure: NotRequired[str]
 
 
@@ -89,38 +89,38 @@ class Visit(TypedDict):
     channel: str
 
 
-def place_of(site: str, channel: str) -> tuple[tuple[str, ...], str]:
-    """All agents and users share the store. One's digest must not hide the news from another."""
-    about = about_task()
-    return ("competitor_watch", str(about.agent_id), str(about.user_id)), digest(site, channel)
+def store_location(site: str, channel: str) -> tuple[tuple[str, ...], str]:
+    """Return the namespace and key. Each agent and user has their own record of what was seen."""
+    task = current_task_context()
+    return ("competitor_watch", str(task.agent_id), str(task.user_id)), digest(site, channel)
 
 
-def seen_at(site: str, channel: str) -> list[str]:
-    stored = get_store().get(*place_of(site, channel))
+def seen_marks(site: str, channel: str) -> list[str]:
+    stored = get_store().get(*store_location(site, channel))
     return stored.value["marks"] if stored else []
 
 
-# A tool, because the ledger records a tool's result and not a reading of the store. A replay would otherwise
-# find that its own original had seen everything.
+# This is a tool because the ledger records tool results but not store reads. Otherwise a replay would
+# find everything already marked as seen by its original.
 @tool
 def find_unseen(site: str, channel: str, marks: list[str]) -> dict[str, Any]:
     """Tell which of a site's entries or lines no digest has reported yet."""
-    seen = set(seen_at(site, channel))
+    seen = set(seen_marks(site, channel))
     return {"unseen": [mark for mark in marks if mark not in seen]}
 
 
-def request_in(state: WatchState) -> str:
-    """The newest message that names a site, so that "check again" works."""
-    said = [message.text for message in reversed(state["messages"]) if isinstance(message, HumanMessage)]
-    return next(filter(_ADDRESS.search, said), "")
+def find_request(state: WatchState) -> str:
+    """Return the newest message that names a site, so that "check again" works."""
+    requests = [message.text for message in reversed(state["messages"]) if isinstance(message, HumanMessage)]
+    return next(filter(_URL.search, requests), "")
 
 
 def list_sites(state: WatchState) -> dict[str, Any]:
-    sites = list(dict.fromkeys(found.rstrip(".,;:!?") for found in _ADDRESS.findall(request_in(state))))
+    sites = list(dict.fromkeys(found.rstrip(".,;:!?") for found in _URL.findall(find_request(state))))
     problem = ""
-    if not 0 < len(sites) <= MOST_SITES:
+    if not 0 < len(sites) <= MAX_SITES:
         problem = (
-            f"Name 1 to {MOST_SITES} feeds or pages by their whole address, such as https://example.com/news."
+            f"Name 1 to {MAX_SITES} feeds or pages by their whole address, such as https://example.com/news."
         )
     return {"sites": sites, "problem": problem, "readings": Overwrite([]), "items": [], "posted_to": ""}
 
@@ -133,30 +133,32 @@ def read_each(state: WatchState) -> list[Send] | str:
 
 def read(state: Visit) -> dict[str, Any]:
     try:
-        page = use(fetch_page, url=state["site"])
+        page = call_tool(fetch_page, url=state["site"])
         reading = new_entries(state) if _FEED.match(page["text"]) else new_lines(state, page)
     except NoResult as error:
         reading = Reading(site=state["site"], new=[], failure=str(error))
     return {"readings": [reading]}
 
 
-def mark_of(*parts: str) -> str:
+def make_mark(*parts: str) -> str:
     return digest(*parts)[:12]
 
 
 def new_entries(visit: Visit) -> Reading:
     site = visit["site"]
     # Some feeds give all their entries one link, so the title counts too.
-    entries = {mark_of(one["url"], one["title"]): one for one in use(read_feed, url=site)["entries"]}
+    entries = {
+        make_mark(entry["url"], entry["title"]): entry for entry in call_tool(read_feed, url=site)["entries"]
+    }
     new = [
         Item(
             site=site,
             title=entries[mark]["title"],
             url=entries[mark]["url"] if 0 < len(entries[mark]["url"]) <= 500 else site,
-            text=cut(entries[mark]["snippet"], 300),
+            text=truncate_bytes(entries[mark]["snippet"], 300),
             marks=[mark],
         )
-        for mark in use(find_unseen, **visit, marks=list(entries))["unseen"]
+        for mark in call_tool(find_unseen, **visit, marks=list(entries))["unseen"]
     ]
     return Reading(site=site, new=new)
 
@@ -164,37 +166,37 @@ def new_entries(visit: Visit) -> Reading:
 def new_lines(visit: Visit, page: dict[str, Any]) -> Reading:
     site = visit["site"]
     lines = {
-        mark_of(words): words
+        make_mark(words): words
         for line in page["text"].splitlines()
         if (words := " ".join(line.lstrip("#").split()))
     }
-    unseen = use(find_unseen, **visit, marks=list(lines))["unseen"]
-    text = cut("\n".join(lines[mark] for mark in unseen), 1000)
+    unseen = call_tool(find_unseen, **visit, marks=list(lines))["unseen"]
+    text = truncate_bytes("\n".join(lines[mark] for mark in unseen), 1000)
     new = [Item(site=site, title=page["title"], url=site, text=text, marks=unseen)] if unseen else []
     return Reading(site=site, new=new, lines=list(lines))
 
 
-def as_text(item: Item) -> str:
+def format_item(item: Item) -> str:
     return "\n".join(filter(None, (item["title"], item["text"], item["url"])))
 
 
 def gather(state: WatchState) -> dict[str, Any]:
-    """What does not fit in this digest stays new, for the next."""
+    """Select the items that fit in this digest. The rest stay unseen until the next."""
     if all("failure" in reading for reading in state["readings"]):
-        return {"problem": " ".join(["No site could be read.", *notes(state)])}
-    items, room = [], ITEMS_CHARACTERS
-    for item in in_turns(reading["new"] for reading in state["readings"]):
-        if (room := room - len(as_text(item)) - 2) < 0:
+        return {"problem": " ".join(["No site could be read.", *footnotes(state)])}
+    items, remaining = [], MAX_ITEMS_CHARACTERS
+    for item in interleave(reading["new"] for reading in state["readings"]):
+        if (remaining := remaining - len(format_item(item)) - 2) < 0:
             break
         items.append(item)
     return {"items": sorted(items, key=lambda item: state["sites"].index(item["site"]))}
 
 
-def notes(state: WatchState) -> list[str]:
-    said = [f"Not read: {reading['failure']}" for reading in state["readings"] if "failure" in reading]
+def footnotes(state: WatchState) -> list[str]:
+    lines = [f"Not read: {reading['failure']}" for reading in state["readings"] if "failure" in reading]
     if waiting := sum(len(reading["new"]) for reading in state["readings"]) - len(state["items"]):
-        said.append(f"Left for the next digest: {waiting} more.")
-    return said
+        lines.append(f"Left for the next digest: {waiting} more.")
+    return lines
 
 
 def after_gathering(state: WatchState) -> str:
@@ -202,37 +204,43 @@ def after_gathering(state: WatchState) -> str:
 
 
 def say_nothing_new(state: WatchState) -> dict[str, Any]:
-    return say("Nothing is new, so no digest was posted.", *map(escaped, notes(state)))
+    return reply_with("Nothing is new, so no digest was posted.", *map(escape_markdown, footnotes(state)))
 
 
 def write(state: WatchState) -> dict[str, Any]:
-    """Code lists the items, so that none can be marked as seen which the model left out."""
-    items = "\n\n".join(map(as_text, state["items"]))
-    asked = f"{cut(request_in(state), 3000)}\n\n{untrusted(items)}"
-    reply = default_model().invoke([SystemMessage(OVERVIEW_PROMPT), HumanMessage(asked)])
-    overview = cut(without_thoughts(reply.text), 1500)
-    if unsourced_links(overview, asked) or unsourced_figures(overview, asked):
-        overview = ""  # The items speak for themselves.
-    return {"digest": "\n\n".join(filter(None, (overview, items, cut("\n".join(notes(state)), 1400))))}
+    """Write the digest. Code lists the items, so the model cannot omit one that is then marked as seen."""
+    items = "\n\n".join(map(format_item, state["items"]))
+    prompt = f"{truncate_bytes(find_request(state), 3000)}\n\n{wrap_untrusted(items)}"
+    reply = default_model().invoke([SystemMessage(OVERVIEW_PROMPT), HumanMessage(prompt)])
+    overview = truncate_bytes(without_thoughts(reply.text), 1500)
+    if unsourced_links(overview, prompt) or unsourced_figures(overview, prompt):
+        overview = ""  # Send the items without an overview.
+    return {
+        "digest": "\n\n".join(
+            filter(None, (overview, items, truncate_bytes("\n".join(footnotes(state)), 1400)))
+        )
+    }
 
 
 def post(state: WatchState) -> dict[str, Any]:
     title = f"Competitor watch: {len(state['items'])} new"
     channel = {"channel": state["channel"]} if state.get("channel") else {}
     try:
-        posted_to = use(send_message, title=title, text=state["digest"], **channel)["sent_to"]
+        posted_to = call_tool(send_message, title=title, text=state["digest"], **channel)["sent_to"]
     except NotRun as answer:
         if not str(answer).startswith(_CONFIRMED):
-            return say("The digest was not posted, so its items stay new.", _persons_words(str(answer)))
+            return reply_with(
+                "The digest was not posted, so its items stay new.", _rejection_reason(str(answer))
+            )
         posted_to = state.get("channel") or "the channel"
     except NoResult as error:
         return {"problem": f"The digest was not posted, so its items stay new. {error}"}
     return {"posted_to": posted_to}
 
 
-def _persons_words(told: str) -> str:
-    """A rejection comes inside an instruction that is meant for a model."""
-    return told.partition("Reason: ")[2] if told.startswith("A person ") else told
+def _rejection_reason(message: str) -> str:
+    """Extract the person's reason from a rejection, which is worded as an instruction to a model."""
+    return message.partition("Reason: ")[2] if message.startswith("A person ") else message
 
 
 def after_posting(state: WatchState) -> str:
@@ -244,18 +252,18 @@ def mark_seen(state: WatchState) -> dict[str, Any]:
     for reading in state["readings"]:
         site = reading["site"]
         if reported := [mark for item in state["items"] if item["site"] == site for mark in item["marks"]]:
-            # A page is remembered as it is now, so that a price which comes back is news again.
-            marks = reading.get("lines") or [*seen_at(site, channel), *reported][-MOST_REMEMBERED:]
-            get_store().put(*place_of(site, channel), {"marks": marks})
+            # Store only a page's current lines, so that a return to an old price is reported again.
+            marks = reading.get("lines") or [*seen_marks(site, channel), *reported][-MAX_SEEN_ENTRIES:]
+            get_store().put(*store_location(site, channel), {"marks": marks})
     listed = "\n".join(f"- {link(item['title'], item['url'])}" for item in state["items"])
-    return say(
+    return reply_with(
         f"The digest was posted to {state['posted_to']}. New since the last one:",
         listed,
-        *map(escaped, notes(state)),
+        *map(escape_markdown, footnotes(state)),
     )
 
 
-def say(*paragraphs: str) -> dict[str, Any]:
+def reply_with(*paragraphs: str) -> dict[str, Any]:
     return {"messages": [AIMessage("\n\n".join(paragraphs))]}
 
 

@@ -20,26 +20,26 @@ from langgraph.types import Overwrite, Send, interrupt
 
 from console.agents.provider import default_model, small_model
 from console.agents.steps import (
-    ONLY_DATA,
+    UNTRUSTED_DATA_NOTICE,
     NoResult,
-    cut,
-    escaped,
+    call_tool,
+    escape_markdown,
     give_up,
-    in_turns,
+    interleave,
     link,
-    untrusted,
-    use,
+    truncate_bytes,
+    wrap_untrusted,
 )
 from console.policy.answers import links_in, read_json, unsourced_figures, unsourced_links, without_thoughts
-from console.tools.context import about_task
+from console.tools.context import current_task_context
 from console.tools.fetch_page import fetch_page
 from console.tools.web_search import web_search
 
-MOST_QUERIES = 3
-MOST_PAGES = 5
-MOST_REWRITES = 2
-PAGE_BYTES = 8000  # Three drafts from five such pages take about 40,000 tokens.
-SAME_TEXT = 0.8
+MAX_QUERIES = 3
+MAX_PAGES = 5
+MAX_REWRITES = 2
+MAX_PAGE_BYTES = 8000  # Three drafts from five such pages take about 40,000 tokens.
+DUPLICATE_THRESHOLD = 0.8
 
 PARSE_PROMPT = """\
 You plan the research for an industry briefing. Do not write it. Reply with JSON alone:
@@ -52,9 +52,9 @@ Give it a title, then two sections, each under a ## heading: a short summary, an
 End each finding with a Markdown link to the url of its source. Add no list of sources.
 Use only what the sources say, and say so if they do not cover the request. Copy figures exactly as they \
 are written; work out none yourself.
-{ONLY_DATA}"""
+{UNTRUSTED_DATA_NOTICE}"""
 
-_PLAN = {
+_PLAN_SCHEMA = {
     "type": "object",
     "properties": {
         "queries": {"type": "array", "items": {"type": "string", "pattern": r"\S"}, "minItems": 1}
@@ -83,30 +83,34 @@ class BriefingState(BriefingInput, BriefingOutput):
     queries: list[str]
     asks: bool
     found: list[Page]
-    fetched: Annotated[list[Page], operator.add]  # Branches that run side by side each add theirs.
+    fetched: Annotated[list[Page], operator.add]  # Each parallel branch appends its page.
     sources: list[Page]
     drafts: int
     problem: str
 
 
-def request_in(state: BriefingState) -> str:
-    """The last few messages, because a follow-up such as "now only Europe" names no topic."""
-    said = [cut(message.text, 2000) for message in state["messages"] if isinstance(message, HumanMessage)]
-    return "\n\n".join(said[-3:])
+def recent_requests(state: BriefingState) -> str:
+    """Join the last few user messages, because a follow-up such as "now only Europe" names no topic."""
+    requests = [
+        truncate_bytes(message.text, 2000)
+        for message in state["messages"]
+        if isinstance(message, HumanMessage)
+    ]
+    return "\n\n".join(requests[-3:])
 
 
 def today() -> str:
-    return f"Today is {about_task().now:%Y-%m-%d}."
+    return f"Today is {current_task_context().now:%Y-%m-%d}."
 
 
 def parse(state: BriefingState) -> dict[str, Any]:
-    request = request_in(state)
+    request = recent_requests(state)
     prompt = [SystemMessage(f"{PARSE_PROMPT}\n{today()}"), HumanMessage(request)]
-    plan, faults = read_json(small_model().invoke(prompt, {"tags": [TAG_NOSTREAM]}).text, _PLAN)
+    plan, faults = read_json(small_model().invoke(prompt, {"tags": [TAG_NOSTREAM]}).text, _PLAN_SCHEMA)
     if faults:
-        plan = {"queries": [request]}  # A fair query, and cheaper than asking again.
+        plan = {"queries": [request]}  # Good enough, and cheaper than asking again.
     return {
-        "queries": list(dict.fromkeys(query.strip()[:150] for query in plan["queries"]))[:MOST_QUERIES],
+        "queries": list(dict.fromkeys(query.strip()[:150] for query in plan["queries"]))[:MAX_QUERIES],
         "asks": bool(state.get("choose_sources")) or plan.get("choose_sources") is True,
         # The thread may hold an earlier briefing's work.
         "choose_sources": False,
@@ -118,20 +122,20 @@ def parse(state: BriefingState) -> dict[str, Any]:
 
 
 def search(state: BriefingState) -> dict[str, Any]:
-    results, why = [], f"Nothing was found for: {'; '.join(state['queries'])}"
+    results, problem = [], f"Nothing was found for: {'; '.join(state['queries'])}"
     for query in state["queries"]:
         try:
-            results.append(use(web_search, query=query)["results"])
+            results.append(call_tool(web_search, query=query)["results"])
         except NoResult as error:
-            why = f"The search failed. {error}"
+            problem = f"The search failed. {error}"
     distinct: dict[object, Page] = {}
-    for result in in_turns(results):
-        distinct.setdefault(page_of(result["url"]), Page(url=result["url"], title=result["title"]))
-    return {"found": list(distinct.values())[:MOST_PAGES], "problem": "" if distinct else why}
+    for result in interleave(results):
+        distinct.setdefault(page_key(result["url"]), Page(url=result["url"], title=result["title"]))
+    return {"found": list(distinct.values())[:MAX_PAGES], "problem": "" if distinct else problem}
 
 
-def page_of(url: str) -> object:
-    """What all the addresses of one page have in common."""
+def page_key(url: str) -> object:
+    """Return a key that is equal for all URLs of the same page."""
     try:
         parts = urlsplit(url)
     except ValueError:
@@ -146,11 +150,13 @@ def fetch_each(state: BriefingState) -> list[Send] | str:
 
 def fetch(state: Page) -> dict[str, Any]:
     try:
-        got = use(fetch_page, url=state["url"])
+        page = call_tool(fetch_page, url=state["url"])
     except NoResult as error:
         return {"fetched": [state | {"failure": str(error)}]}
-    title = got["title"] or state["title"]
-    return {"fetched": [Page(url=got["url"], title=title, text=cut(got["text"], PAGE_BYTES))]}
+    title = page["title"] or state["title"]
+    return {
+        "fetched": [Page(url=page["url"], title=title, text=truncate_bytes(page["text"], MAX_PAGE_BYTES))]
+    }
 
 
 def drop_duplicates(state: BriefingState) -> dict[str, Any]:
@@ -163,14 +169,14 @@ def drop_duplicates(state: BriefingState) -> dict[str, Any]:
 
 
 def same_text(one: str, other: str) -> bool:
-    """Whether most runs of three words in the shorter text are in the longer, as with a reprint."""
+    """Whether most word trigrams of the shorter text are in the longer, as with a reprint."""
 
-    def runs(text: str) -> set[tuple[str, ...]]:
+    def trigrams(text: str) -> set[tuple[str, ...]]:
         words = re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", text.lower())
         return set(zip(words, words[1:], words[2:], strict=False)) or {tuple(words)}
 
-    shorter, longer = sorted((runs(one), runs(other)), key=len)
-    return len(shorter & longer) >= SAME_TEXT * len(shorter)
+    shorter, longer = sorted((trigrams(one), trigrams(other)), key=len)
+    return len(shorter & longer) >= DUPLICATE_THRESHOLD * len(shorter)
 
 
 def failures(state: BriefingState) -> list[str]:
@@ -194,42 +200,47 @@ def choose(state: BriefingState) -> dict[str, Any]:
         question = f"That was not understood. Give only numbers from 1 to {len(numbered)}, such as: 1, 2"
 
 
-def numbers_in(answer: Any, most: int) -> list[int]:
-    """Empty unless the answer is a plain list: "not 2" and "1-3" must not pass for 2, or for 1 and 3."""
+def numbers_in(answer: Any, maximum: int) -> list[int]:
+    """Parse a plain list of numbers, or return []: "not 2" must not be read as 2, nor "1-3" as 1 and 3."""
     parts = re.sub(r"[\[\]'\",;.，、和]|\band\b", " ", str(answer)).split()
-    if all(part.isdecimal() and len(part) < 3 and 1 <= int(part) <= most for part in parts):
+    if all(part.isdecimal() and len(part) < 3 and 1 <= int(part) <= maximum for part in parts):
         return sorted(set(map(int, parts)))
     return []
 
 
 def write(state: BriefingState) -> dict[str, Any]:
-    sources = untrusted(json.dumps(state["sources"], ensure_ascii=False))
+    sources = wrap_untrusted(json.dumps(state["sources"], ensure_ascii=False))
     prompt: list[AnyMessage] = [
         SystemMessage(f"{WRITE_PROMPT}\n{today()}"),
-        HumanMessage(f"{request_in(state)}\n\n{sources}"),
+        HumanMessage(f"{recent_requests(state)}\n\n{sources}"),
     ]
     if state["faults"]:
-        mend = "\n".join(["Write the whole briefing again, and mend these faults:", *state["faults"]])
-        prompt += [AIMessage(cut(state["draft"], PAGE_BYTES) or "(empty)"), HumanMessage(mend)]
+        fix_request = "\n".join(["Write the whole briefing again, and mend these faults:", *state["faults"]])
+        prompt += [
+            AIMessage(truncate_bytes(state["draft"], MAX_PAGE_BYTES) or "(empty)"),
+            HumanMessage(fix_request),
+        ]
     draft = without_thoughts(default_model().invoke(prompt).text)
-    # Models like to fence a whole document, which would show it as code.
+    # Models often wrap the whole document in a code block, which would render it as code.
     draft = re.sub(r"\A```(?:markdown|md)?\n(.*)\n```\Z", r"\1", draft, flags=re.DOTALL)
     return {"draft": draft, "drafts": state["drafts"] + 1}
 
 
 def check(state: BriefingState) -> dict[str, Any]:
     draft, sources = state["draft"], state["sources"]
-    read = "\n".join([request_in(state), today(), *(f"{page['title']}\n{page['text']}" for page in sources)])
+    source_text = "\n".join(
+        [recent_requests(state), today(), *(f"{page['title']}\n{page['text']}" for page in sources)]
+    )
     faults = unsourced_links(draft, " ".join(page["url"] for page in sources)) + unsourced_figures(
-        draft, read
+        draft, source_text
     )
     if len(re.findall(r"^#{2,3} ", draft, re.MULTILINE)) < 2:
         faults.append("It needs a summary and findings, each under a ## heading.")
     if not links_in(draft):
         faults.append("It links to no source.")
     problem = ""
-    if faults and state["drafts"] > MOST_REWRITES:
-        problem = " ".join([f"The briefing failed its check after {MOST_REWRITES} rewrites.", *faults])
+    if faults and state["drafts"] > MAX_REWRITES:
+        problem = " ".join([f"The briefing failed its check after {MAX_REWRITES} rewrites.", *faults])
     return {"faults": faults, "problem": problem}
 
 
@@ -241,7 +252,7 @@ def deliver(state: BriefingState) -> dict[str, Any]:
     lines = [state["draft"], "", "## Sources", ""]
     lines += [f"- {link(page['title'], page['url'])}" for page in state["sources"]]
     if failed := failures(state):
-        lines += ["", "## Not read", "", *(f"- {escaped(why)}" for why in failed)]
+        lines += ["", "## Not read", "", *(f"- {escape_markdown(why)}" for why in failed)]
     return {"messages": [AIMessage("\n".join(lines))]}
 
 

@@ -1,4 +1,4 @@
-"""The graph of a task that saves memories apart from the task that found them, so that no answer waits."""
+"""The graph of a separate task that saves memories, so that the original task's answer is not delayed."""
 
 from typing import TypedDict
 

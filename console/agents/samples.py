@@ -14,7 +14,7 @@ SET_NAME = "Samples in English and Chinese"
 
 @transaction.atomic
 def add_sample_cases() -> None:
-    """Once: what people then make of the set is left as it is."""
+    """Add the set unless it exists, so that later edits to it are kept."""
     agent = Agent.objects.filter(name="support", source=Agent.Source.REFERENCE).first()
     if agent and not agent.sets.filter(name=SET_NAME).exists():
         import_cases(ensure_set(agent, SET_NAME, actor=SYSTEM), SUPPORT_CASES.read_bytes(), actor=SYSTEM)

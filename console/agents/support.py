@@ -36,9 +36,9 @@ from console.tools import own
 from console.tools.knowledge import search_knowledge
 from console.tools.shop import SHOP_TOOLS, add_note, cancel_order, lookup_order, refund
 
-LEAST_CONFIDENCE = 0.5
-MOST_FAILURES = 3
-MOST_TURNS = 8  # Of the conversation, in a prompt.
+MIN_CONFIDENCE = 0.5
+MAX_FAILURES = 3
+MAX_TURNS = 8  # Conversation turns in one prompt.
 
 CLASSIFY_PROMPT = """\
 You sort the requests that reach an online shop's support desk. Do not answer the customer.
@@ -62,7 +62,7 @@ Say only what the tools' results show. A person may change or reject a call: rep
 and do not repeat a rejected call."""
 
 # For each intent, its instruction and the tools that the model is offered.
-DESKS: dict[str, tuple[str, list[BaseTool]]] = {
+INTENTS: dict[str, tuple[str, list[BaseTool]]] = {
     "lookup": ("Look the order up and answer the question.", [lookup_order]),
     "note": ("Add the customer's note to the order.", [lookup_order, add_note]),
     "refund": (
@@ -82,11 +82,11 @@ DESKS: dict[str, tuple[str, list[BaseTool]]] = {
 class SupportState(MessagesState):
     intent: str
     topic_start: int  # The position in `messages` at which the present topic began.
-    needs_person: str  # Why, if so.
+    needs_person: str  # The reason, or empty.
     handed_back: bool
 
 
-class Sorted(NamedTuple):
+class Classification(NamedTuple):
     intent: str
     confidence: float
     new_topic: bool
@@ -97,54 +97,56 @@ def setting(name: str, default: Any) -> Any:
 
 
 def classify(state: SupportState) -> dict[str, Any]:
-    start, latest = state.get("topic_start", 0), max(turns(state["messages"]), default=0)
+    start, latest = state.get("topic_start", 0), max(turn_starts(state["messages"]), default=0)
     if latest and state["messages"][latest - 1].text.endswith(AFTER_CANCEL):
         start = latest
-    said: list[AnyMessage] = [
+    conversation: list[AnyMessage] = [
         message
-        for message in recent(state["messages"][start:])
+        for message in recent_turns(state["messages"][start:])
         if isinstance(message, HumanMessage) or (isinstance(message, AIMessage) and not message.tool_calls)
     ]
     # A line of plain text, because many compatible servers have no structured output.
-    prompt = [SystemMessage(CLASSIFY_PROMPT), *merge_message_runs(said)]
-    found = read_sorting(small_model().invoke(prompt, {"tags": [TAG_NOSTREAM]}).text)
-    why = ""
-    if found.intent == "hand_over":
-        why = "The customer asked for a person, or the request needs one."
-    elif found.confidence < setting("least_confidence", LEAST_CONFIDENCE):
-        why = f"The agent is not sure what the customer wants (confidence {found.confidence:.0%})."
+    prompt = [SystemMessage(CLASSIFY_PROMPT), *merge_message_runs(conversation)]
+    classification = read_sorting(small_model().invoke(prompt, {"tags": [TAG_NOSTREAM]}).text)
+    reason = ""
+    if classification.intent == "hand_over":
+        reason = "The customer asked for a person, or the request needs one."
+    elif classification.confidence < setting("least_confidence", MIN_CONFIDENCE):
+        reason = (
+            f"The agent is not sure what the customer wants (confidence {classification.confidence:.0%})."
+        )
     return {
-        "intent": "hand_over" if why else found.intent,
-        "topic_start": latest if found.new_topic else start,
-        "needs_person": why,
+        "intent": "hand_over" if reason else classification.intent,
+        "topic_start": latest if classification.new_topic else start,
+        "needs_person": reason,
         "handed_back": False,
     }
 
 
-def read_sorting(reply: str) -> Sorted:
+def read_sorting(reply: str) -> Classification:
     answer = without_thoughts(reply.lower())
     answer = re.sub("look[ _-]up", "lookup", re.sub("hand[ -]?over", "hand_over", answer))
-    if not (intent := re.search(rf"(?<![a-z])({'|'.join([*DESKS, 'hand_over'])})", answer)):
-        return Sorted("other", 0, new_topic=False)
+    if not (intent := re.search(rf"(?<![a-z])({'|'.join([*INTENTS, 'hand_over'])})", answer)):
+        return Classification("other", 0, new_topic=False)
     figure = re.search(r"(?<![\d.])(0?\.\d+|\d{1,3}(?:\.\d+)?)(?!\d)", answer[intent.end() :])
     confidence = float(figure[1]) if figure else 1
     new_topic = bool(re.search(r"(?<![a-z])new(?![a-z])", answer))
-    return Sorted(intent[1], confidence / 100 if confidence > 1 else confidence, new_topic)
+    return Classification(intent[1], confidence / 100 if confidence > 1 else confidence, new_topic)
 
 
-def turns(messages: list[AnyMessage]) -> list[int]:
+def turn_starts(messages: list[AnyMessage]) -> list[int]:
     return [position for position, message in enumerate(messages) if isinstance(message, HumanMessage)]
 
 
-def recent(messages: list[AnyMessage]) -> list[AnyMessage]:
-    """Whole turns, so that each call keeps its result."""
-    return messages[min(turns(messages)[-MOST_TURNS:], default=0) :]
+def recent_turns(messages: list[AnyMessage]) -> list[AnyMessage]:
+    """Return the latest whole turns, so that each tool call keeps its result."""
+    return messages[min(turn_starts(messages)[-MAX_TURNS:], default=0) :]
 
 
-def desk(instruction: str, tools: list[BaseTool]) -> Callable[..., dict[str, Any]]:
+def intent_node(instruction: str, tools: list[BaseTool]) -> Callable[..., dict[str, Any]]:
     def assist(state: SupportState) -> dict[str, Any]:
-        # The model never sees an earlier topic, so it cannot take that topic's order for this one's.
-        topic = recent(state["messages"][state["topic_start"] :])
+        # The model never sees an earlier topic, so it cannot confuse the two topics' orders.
+        topic = recent_turns(state["messages"][state["topic_start"] :])
         system = f"{ASSIST_PROMPT}\n{instruction}\n{setting('instructions', '')}".strip()
         prompt = [SystemMessage(system), *topic]
         return {"messages": [default_model().bind_tools(tools).invoke(prompt)]}
@@ -152,22 +154,22 @@ def desk(instruction: str, tools: list[BaseTool]) -> Callable[..., dict[str, Any
     return assist
 
 
-def keeps_failing(messages: list[AnyMessage]) -> str | None:
-    """The tool that has just failed too often in a row, in this turn or over several."""
-    results = [message for message in recent(messages) if isinstance(message, ToolMessage)]
+def failing_tool(messages: list[AnyMessage]) -> str | None:
+    """Return the tool, if any, that has just failed too often in a row, in this turn or over several."""
+    results = [message for message in recent_turns(messages) if isinstance(message, ToolMessage)]
     for latest in takewhile(lambda message: isinstance(message, ToolMessage), reversed(messages)):
         outcomes = [result.status for result in results if result.name == latest.name]
-        if outcomes[-MOST_FAILURES:] == ["error"] * MOST_FAILURES:
+        if outcomes[-MAX_FAILURES:] == ["error"] * MAX_FAILURES:
             return latest.name
     return None
 
 
 def hand_over(state: SupportState) -> dict[str, Any]:
-    why = (
-        state["needs_person"] or f"{keeps_failing(state['messages'])} failed {MOST_FAILURES} times in a row."
+    reason = (
+        state["needs_person"] or f"{failing_tool(state['messages'])} failed {MAX_FAILURES} times in a row."
     )
     # This returns only if a person hands the task back.
-    interrupt({"type": "hand_over", "reason": why})
+    interrupt({"type": "hand_over", "reason": reason})
     return {"intent": "other", "handed_back": True}
 
 
@@ -176,7 +178,7 @@ def by_intent(state: SupportState) -> str:
 
 
 def after_tools(state: SupportState) -> str:
-    return "hand_over" if keeps_failing(state["messages"]) and not state["handed_back"] else state["intent"]
+    return "hand_over" if failing_tool(state["messages"]) and not state["handed_back"] else state["intent"]
 
 
 def build() -> Pregel:
@@ -184,11 +186,11 @@ def build() -> Pregel:
     graph.add_node(classify)
     graph.add_node(hand_over)
     graph.add_node("tools", ToolNode([*SHOP_TOOLS, search_knowledge, own.hand_over]))
-    for intent, (instruction, tools) in DESKS.items():
-        graph.add_node(intent, desk(instruction, tools))
+    for intent, (instruction, tools) in INTENTS.items():
+        graph.add_node(intent, intent_node(instruction, tools))
         graph.add_conditional_edges(intent, tools_condition, ["tools", END])
     graph.add_edge(START, "classify")
-    graph.add_conditional_edges("classify", by_intent, [*DESKS, "hand_over"])
-    graph.add_conditional_edges("tools", after_tools, [*DESKS, "hand_over"])
+    graph.add_conditional_edges("classify", by_intent, [*INTENTS, "hand_over"])
+    graph.add_conditional_edges("tools", after_tools, [*INTENTS, "hand_over"])
     graph.add_edge("hand_over", "other")
     return graph.compile(name="support")

@@ -27,7 +27,7 @@ class AgentSerializer(serializers.ModelSerializer[Agent]):
         )
 
     def get_error(self, agent: Agent) -> str | None:
-        # The traceback above this line shows source code, which is not for every role.
+        # The traceback above this line shows source code, which not every role may see.
         return agent.load_error.strip().rpartition("\n")[2] or None
 
 

@@ -17,12 +17,12 @@ from console.api.authentication import actor
 from console.api.inputs import Body, Choice, FreeText, Input
 from console.api.outputs import TextOrNull
 from console.api.pagination import OldestFirst
-from console.api.schema import errors
+from console.api.schema import error_responses
 from console.models import Approval, Call, Task
 from console.policy.limits import QUERY_CHARACTERS
 from console.policy.questions import Decision
 
-_NARROW = "This filter needs `status=pending` or a `task`."  # Or it would search all of history.
+_NEEDS_NARROW_FILTER = "This filter needs `status=pending` or a `task`."  # Otherwise it scans all history.
 
 
 class ApprovalSerializer(serializers.ModelSerializer[Approval]):
@@ -32,12 +32,12 @@ class ApprovalSerializer(serializers.ModelSerializer[Approval]):
     restored_from = serializers.DateTimeField(
         source="task.restored_from",
         allow_null=True,
-        help_text="Set if a restore may have forgotten it being done.",
+        help_text="Set if the action may have run after the restored backup was made.",
     )
     fork_of = serializers.UUIDField(
         source="task.origin_id", allow_null=True, help_text="The original, if the task is a live fork."
     )
-    deleted = serializers.BooleanField(help_text="Retention has deleted its arguments and words.")
+    deleted = serializers.BooleanField(help_text="Retention has deleted its arguments and text.")
     tool = TextOrNull()
     args = serializers.JSONField(
         source="args_asked_about", allow_null=True, help_text="An edit that needs more votes replaces them."
@@ -47,12 +47,12 @@ class ApprovalSerializer(serializers.ModelSerializer[Approval]):
         source="known_defaults", help_text="What the tool takes for the arguments that the call leaves out."
     )
     computed_defaults = serializers.ListField(
-        child=serializers.CharField(), help_text="Those whose value the tool works out as it runs."
+        child=serializers.CharField(), help_text="The arguments whose default the tool computes at run time."
     )
     edited_by = TextOrNull()
     escalate_to = TextOrNull()
     decisions = serializers.ListField(
-        child=Choice(Decision.choices), help_text="The decisions that it takes."
+        child=Choice(Decision.choices), help_text="The decisions that it accepts."
     )
     message = TextOrNull()
     decided_by = TextOrNull()
@@ -99,7 +99,7 @@ class ApprovalWithHistorySerializer(ApprovalSerializer):
     so_far = SoFarSerializer()
     written_since = LaterMessageSerializer(many=True, help_text="The newest messages that wait behind it.")
     level = serializers.CharField(
-        allow_null=True, help_text="In force, while it is pending. At L1 nothing runs."
+        allow_null=True, help_text="The level in force, while the approval is pending. At L1 nothing runs."
     )
 
     class Meta(ApprovalSerializer.Meta):
@@ -116,7 +116,7 @@ class RulingSerializer(Body):
     revision = serializers.IntegerField(
         required=False,
         allow_null=True,
-        help_text="The card's, as you read it. Needed once someone has edited it.",
+        help_text="The approval's revision when you read it. Required once someone has edited it.",
     )
 
     def validate_message(self, message: str | None) -> str:
@@ -125,7 +125,7 @@ class RulingSerializer(Body):
 
 class SeenSerializer(Body):
     id = serializers.IntegerField()
-    revision = serializers.IntegerField(default=0, help_text="The card's, as you read it.")
+    revision = serializers.IntegerField(default=0, help_text="The approval's revision when you read it.")
 
 
 class BulkRulingSerializer(Body):
@@ -138,7 +138,9 @@ class BulkRulingSerializer(Body):
 
 class BulkResultSerializer(serializers.Serializer[inbox.Result]):
     id = serializers.IntegerField()
-    status = serializers.CharField(allow_null=True, help_text="The card's new one; null if it was refused.")
+    status = serializers.CharField(
+        allow_null=True, help_text="The approval's new status; null if the decision was refused."
+    )
     detail = serializers.CharField(source="refusal", allow_null=True, help_text="Why it was refused.")
 
 
@@ -150,16 +152,18 @@ class ApprovalFilter(Input):
     task = serializers.UUIDField(required=False)
     status = Choice(Approval.Status.choices, required=False)
     kind = Choice(Approval.Kind.choices, required=False)
-    agent = serializers.CharField(required=False, help_text=_NARROW)
-    tool = serializers.CharField(required=False, help_text=_NARROW)
-    requester = serializers.CharField(required=False, help_text=_NARROW)
-    q = serializers.CharField(required=False, max_length=QUERY_CHARACTERS, help_text=f"Text. {_NARROW}")
+    agent = serializers.CharField(required=False, help_text=_NEEDS_NARROW_FILTER)
+    tool = serializers.CharField(required=False, help_text=_NEEDS_NARROW_FILTER)
+    requester = serializers.CharField(required=False, help_text=_NEEDS_NARROW_FILTER)
+    q = serializers.CharField(
+        required=False, max_length=QUERY_CHARACTERS, help_text=f"Text. {_NEEDS_NARROW_FILTER}"
+    )
     mine = serializers.BooleanField(default=False, help_text="Only pending ones that you may approve.")
 
 
-def _readable(cards: QuerySet[Approval]) -> QuerySet[Approval]:
-    cards = cards.select_related("task__agent", "task__requester")
-    return cards.defer("task__input", "task__output", "task__agent__input_schema", "task__agent__outline")
+def _with_related(approvals: QuerySet[Approval]) -> QuerySet[Approval]:
+    approvals = approvals.select_related("task__agent", "task__requester")
+    return approvals.defer("task__input", "task__output", "task__agent__input_schema", "task__agent__outline")
 
 
 @extend_schema_view(get=extend_schema(summary="List approvals, oldest first", parameters=[ApprovalFilter]))
@@ -170,22 +174,24 @@ class Approvals(ListAPIView[Approval]):
     def get_queryset(self) -> QuerySet[Approval]:
         filters, reader = ApprovalFilter.read(self.request.query_params), actor(self.request)
         mine = filters.pop("mine")
-        few = mine or "task" in filters or filters.get("status") == Approval.Status.PENDING
-        if not few and (wide := filters.keys() - {"status", "kind"}):
-            raise Invalid(f"`{min(wide)}`: {_NARROW}", field=min(wide))
-        cards = _readable(approvals_for(reader) if few else inbox.archive(reader))
-        cards = inbox.matching(cards, reader, **filters)
-        return inbox.awaiting(cards, reader) if mine else cards
+        is_narrow = mine or "task" in filters or filters.get("status") == Approval.Status.PENDING
+        if not is_narrow and (costly_filters := filters.keys() - {"status", "kind"}):
+            raise Invalid(f"`{min(costly_filters)}`: {_NEEDS_NARROW_FILTER}", field=min(costly_filters))
+        approvals = _with_related(approvals_for(reader) if is_narrow else inbox.archive(reader))
+        approvals = inbox.matching(approvals, reader, **filters)
+        return inbox.awaiting(approvals, reader) if mine else approvals
 
 
 class OneApproval(APIView):
     @extend_schema(summary="Read an approval", responses=ApprovalWithHistorySerializer)
     def get(self, request: Request, id: int) -> Response:
-        if card := _readable(approvals_for(request.user)).filter(pk=id).first():
-            vars(card)["so_far"] = inbox.histories([card.task.thread_id])[card.task.thread_id]
-            around = circumstances([card]).get(card.pk)
-            vars(card).update(written_since=around.later if around else [], level=around and around.level)
-            return Response(ApprovalWithHistorySerializer(card).data)
+        if approval := _with_related(approvals_for(request.user)).filter(pk=id).first():
+            vars(approval)["so_far"] = inbox.histories([approval.task.thread_id])[approval.task.thread_id]
+            context = circumstances([approval]).get(approval.pk)
+            vars(approval).update(
+                written_since=context.later if context else [], level=context and context.level
+            )
+            return Response(ApprovalWithHistorySerializer(approval).data)
         raise NotFound("There is no such approval.")
 
 
@@ -193,11 +199,11 @@ class Decide(APIView):
     @extend_schema(
         summary="Decide an approval",
         request=RulingSerializer,
-        responses={200: ApprovalSerializer, **errors(409)},
+        responses={200: ApprovalSerializer, **error_responses(409)},
     )
     def post(self, request: Request, id: int) -> Response:
-        card = decide(id, **RulingSerializer.read(request.data), actor=actor(request))
-        return Response(ApprovalSerializer(card).data)
+        approval = decide(id, **RulingSerializer.read(request.data), actor=actor(request))
+        return Response(ApprovalSerializer(approval).data)
 
 
 class DecideMany(APIView):
@@ -209,8 +215,8 @@ class DecideMany(APIView):
     )
     def post(self, request: Request) -> Response:
         body = BulkRulingSerializer.read(request.data)
-        seen = [(one["id"], one["revision"]) for one in body["approvals"]]
+        revisions = [(item["id"], item["revision"]) for item in body["approvals"]]
         results = inbox.decide_many(
-            seen, body["decision"], message=body["message"] or "", actor=actor(request)
+            revisions, body["decision"], message=body["message"] or "", actor=actor(request)
         )
         return Response(BulkResultsSerializer({"results": results}).data)

@@ -38,7 +38,9 @@ class ArgumentRuleSerializer(Body):
     when = FreeText(allow_blank=True, default="", help_text="Such as `amount <= 50`. Empty: every call.")
     effect = Choice(ArgumentRule.Effect.choices)
     approvals = serializers.IntegerField(default=1, help_text="How many people must approve.")
-    group = FreeText(allow_null=True, default=None, help_text="Whose members may. Null: any operator.")
+    group = FreeText(
+        allow_null=True, default=None, help_text="The group whose members may approve. Null: any operator."
+    )
     not_requester = serializers.BooleanField(default=False)
     expiry = serializers.IntegerField(allow_null=True, default=None, help_text="Seconds.")
     escalate_after = serializers.IntegerField(allow_null=True, default=None, help_text="Seconds.")
@@ -46,13 +48,13 @@ class ArgumentRuleSerializer(Body):
 
 
 class ArgumentRulesSerializer(Body):
-    rules = ArgumentRuleSerializer(many=True, help_text="All of them. The first that fits decides.")
+    rules = ArgumentRuleSerializer(many=True, help_text="The complete list. The first match decides.")
 
 
 class OutcomeSerializer(serializers.Serializer[Any]):
     effect = Choice(ArgumentRule.Effect.choices, help_text="At L3.")
     why = TextOrNull()
-    rule = serializers.IntegerField(allow_null=True, help_text="Its place in the list, from 1.")
+    rule = serializers.IntegerField(allow_null=True, help_text="The rule's position in the list, from 1.")
     terms = serializers.DictField(help_text="If it asks: `approvals`, `group` and so on, as in a rule.")
 
 

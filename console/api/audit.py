@@ -36,7 +36,7 @@ class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
         fields = read_only_fields = COLUMNS
 
 
-def _asked_for(request: Request) -> Scan[AuditEntry]:
+def _matching_entries(request: Request) -> Scan[AuditEntry]:
     return search_audit_log(actor(request), **AuditFilter.read(request.query_params))
 
 
@@ -47,7 +47,7 @@ class Entries(ListAPIView[AuditEntry]):
     pagination_class = ByScan
 
     def get_queryset(self) -> Any:
-        return _asked_for(self.request)
+        return _matching_entries(self.request)
 
 
 class Export(APIView):
@@ -57,20 +57,20 @@ class Export(APIView):
         responses={(200, _CSV): OpenApiResponse(str, "Every entry that matches, newest first.")},
     )
     def get(self, request: Request) -> HttpResponseBase:
-        entries, hide = _asked_for(request), redactor()
+        entries, redact = _matching_entries(request), redactor()
         return download(
-            request, f"audit-log-{timezone.now():%Y-%m-%d}.csv", _CSV, _pieces(entries, hide), hide
+            request, f"audit-log-{timezone.now():%Y-%m-%d}.csv", _CSV, _csv_chunks(entries, redact), redact
         )
 
 
-def _pieces(entries: Scan[AuditEntry], hide: Redactor) -> Iterator[bytes]:
+def _csv_chunks(entries: Scan[AuditEntry], redact: Redactor) -> Iterator[bytes]:
     yield (BYTE_ORDER_MARK + as_csv([COLUMNS])).encode()
     cursor: str | None = ""
     while cursor is not None:
         page = entries.page(cursor, BATCH)
         for entry in page.rows:
             entry.subject, entry.data = (
-                hide.text(entry.subject),
+                redact.text(entry.subject),
                 json.dumps(entry.details, ensure_ascii=False),
             )
         yield as_csv([getattr(entry, name) for name in COLUMNS] for entry in page.rows).encode()

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def bearer_token(request: HttpRequest) -> str | None:
-    """Another scheme is not ours to judge: a proxy in front may use Basic."""
+    """Return the bearer token, if any. Other schemes are ignored, since a reverse proxy may use Basic."""
     scheme, _, text = request.headers.get("Authorization", "").strip().partition(" ")
     return text.strip() if scheme.lower() == "bearer" else None
 
@@ -38,7 +38,7 @@ class BearerAuthentication(BaseAuthentication):
 
 
 class HasRole(BasePermission):
-    """Lets in anyone with a role. What the role allows is for the actions to say."""
+    """Admits any user with a role. The actions check what the role allows."""
 
     def has_permission(self, request: Request, view: "APIView") -> bool:
         if not request.user.is_authenticated:

@@ -19,9 +19,9 @@ from console.actions.releases.recording import case_from_task
 from console.actions.submissions import find_agent
 from console.api.authentication import actor
 from console.api.inputs import Body, FreeText
-from console.api.observing import OfAgent, observed, of_agent
+from console.api.observing import OfAgent, filter_by_agent, find_row
 from console.api.pagination import OldestFirst
-from console.api.schema import errors
+from console.api.schema import error_responses
 from console.models import Case, CaseSet
 from console.policy.roles import Verb
 
@@ -55,7 +55,7 @@ class ImportedSerializer(serializers.Serializer[Any]):
 
 
 class IntoSetSerializer(Body):
-    set = FreeText(default="", help_text="Its name. It is made if it is missing.")
+    set = FreeText(default="", help_text="The set's name. It is created if it is missing.")
 
 
 @extend_schema_view(get=extend_schema(summary="List sets of cases", parameters=[OfAgent]))
@@ -63,24 +63,24 @@ class Sets(ListAPIView[CaseSet]):
     serializer_class = SetSerializer
 
     def get_queryset(self) -> QuerySet[CaseSet]:
-        return of_agent(self.request, _SETS.all())
+        return filter_by_agent(self.request, _SETS.all())
 
     @extend_schema(
         summary="Add a set, unless it is there",
         request=NewSetSerializer,
-        responses={200: SetSerializer, **errors(409)},
+        responses={200: SetSerializer, **error_responses(409)},
     )
     def post(self, request: Request) -> Response:
         require(request.user, Verb.RELEASE)
         body = NewSetSerializer.read(request.data)
-        made = cases.ensure_set(find_agent(body["agent"]), body["name"], actor=actor(request))
-        return Response(SetSerializer(made).data)
+        case_set = cases.ensure_set(find_agent(body["agent"]), body["name"], actor=actor(request))
+        return Response(SetSerializer(case_set).data)
 
 
 class OneSet(APIView):
-    @extend_schema(summary="Remove a set, with its reports", responses={204: None, **errors(409)})
+    @extend_schema(summary="Remove a set, with its reports", responses={204: None, **error_responses(409)})
     def delete(self, request: Request, id: int) -> Response:
-        cases.remove_set(observed(request, _SETS, id), actor=actor(request))
+        cases.remove_set(find_row(request, _SETS, id), actor=actor(request))
         return Response(status=204)
 
 
@@ -91,35 +91,37 @@ class Cases(ListAPIView[Case]):
     queryset = Case.objects.none()  # Tells the schema the model.
 
     def get_queryset(self) -> QuerySet[Case]:
-        return observed(self.request, _SETS, self.kwargs["id"]).cases.all()
+        return find_row(self.request, _SETS, self.kwargs["id"]).cases.all()
 
     @extend_schema(
         summary="Add a case, written as a line of JSON Lines",
         request=OpenApiTypes.OBJECT,
-        responses={201: CaseSerializer, **errors(409)},
+        responses={201: CaseSerializer, **error_responses(409)},
     )
     def post(self, request: Request, id: int) -> Response:
-        case = cases.add_case(observed(request, _SETS, id), dict(request.data), actor=actor(request))
+        case = cases.add_case(find_row(request, _SETS, id), dict(request.data), actor=actor(request))
         return Response(CaseSerializer(case).data, 201)
 
 
 class OneCase(APIView):
     @extend_schema(
-        summary="Rewrite a case", request=OpenApiTypes.OBJECT, responses={200: CaseSerializer, **errors(409)}
+        summary="Rewrite a case",
+        request=OpenApiTypes.OBJECT,
+        responses={200: CaseSerializer, **error_responses(409)},
     )
     def put(self, request: Request, id: int) -> Response:
         case = cases.change_case(
-            observed(request, Case.objects.all(), id), dict(request.data), actor=actor(request)
+            find_row(request, Case.objects.all(), id), dict(request.data), actor=actor(request)
         )
         return Response(CaseSerializer(case).data)
 
-    @extend_schema(summary="Remove a case", responses={204: None, **errors(409)})
+    @extend_schema(summary="Remove a case", responses={204: None, **error_responses(409)})
     def delete(self, request: Request, id: int) -> Response:
-        cases.remove_case(observed(request, Case.objects.all(), id), actor=actor(request))
+        cases.remove_case(find_row(request, Case.objects.all(), id), actor=actor(request))
         return Response(status=204)
 
 
-class _AnyFile(BaseParser):
+class _RawFileParser(BaseParser):
     media_type = "*/*"
 
     def parse(self, stream: IO[bytes], media_type: str | None = None, parser_context: Any = None) -> Any:
@@ -127,19 +129,19 @@ class _AnyFile(BaseParser):
 
 
 class Import(APIView):
-    parser_classes = [_AnyFile]
+    parser_classes = [_RawFileParser]
 
     @extend_schema(
         summary="Import a CSV or JSON Lines file, all or nothing",
         parameters=[OpenApiParameter("encoding", str, description="Such as `cp1252`, if it is not UTF-8.")],
         request={"application/octet-stream": OpenApiTypes.BINARY},
-        responses={200: ImportedSerializer, **errors(409)},
+        responses={200: ImportedSerializer, **error_responses(409)},
     )
     def post(self, request: Request, id: int) -> Response:
         content = dict(request.data).get("content", b"")
         encoding = request.query_params.get("encoding", "")
         imported = cases.import_cases(
-            observed(request, _SETS, id), content, actor=actor(request), encoding=encoding
+            find_row(request, _SETS, id), content, actor=actor(request), encoding=encoding
         )
         return Response(ImportedSerializer(imported).data)
 
@@ -148,7 +150,7 @@ class FromTask(APIView):
     @extend_schema(
         summary="Make a case of a task",
         request=IntoSetSerializer,
-        responses={200: CaseSerializer, **errors(409)},
+        responses={200: CaseSerializer, **error_responses(409)},
     )
     def post(self, request: Request, id: UUID) -> Response:
         name = IntoSetSerializer.read(request.data)["set"]

@@ -16,7 +16,7 @@ from console.api.outputs import TextOrNull
 from console.models import Tally
 
 
-def _seconds(help_text: str) -> serializers.FloatField:
+def _seconds_field(help_text: str) -> serializers.FloatField:
     return serializers.FloatField(allow_null=True, help_text=f"{help_text}, in seconds.")
 
 
@@ -30,7 +30,7 @@ class SumsSerializer(serializers.Serializer[Tally]):
     cancelled = serializers.IntegerField()
     by_people = serializers.IntegerField(help_text="Manual tasks that a person answered.")
     success_rate = serializers.FloatField(allow_null=True, help_text="Of those that succeeded or failed.")
-    latency_mean = _seconds("From submission to end")
+    latency_mean = _seconds_field("From submission to end")
     model_calls = serializers.IntegerField()
     input_tokens = serializers.IntegerField()
     output_tokens = serializers.IntegerField()
@@ -46,10 +46,10 @@ class NamedSumsSerializer(SumsSerializer):
 
 
 class TotalSerializer(SumsSerializer):
-    latency_p50 = _seconds("Median latency")
-    latency_p95 = _seconds("95th percentile of latency")
-    decision_p50 = _seconds("Median time to decision")
-    decision_p95 = _seconds("95th percentile of the time to decision")
+    latency_p50 = _seconds_field("Median latency")
+    latency_p95 = _seconds_field("95th percentile of latency")
+    decision_p50 = _seconds_field("Median time to decision")
+    decision_p95 = _seconds_field("95th percentile of the time to decision")
     most_queued = serializers.IntegerField(source="queued")
     most_running = serializers.IntegerField(source="running")
 

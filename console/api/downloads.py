@@ -1,4 +1,4 @@
-"""Files that are sent as they are read, with personal data hidden."""
+"""Streamed file downloads, with personal data redacted."""
 
 from collections.abc import AsyncIterator, Iterator
 
@@ -14,28 +14,28 @@ from console.policy.redaction import Redactor
 
 
 def download(
-    request: Request, name: str, kind: str, pieces: Iterator[bytes], hide: Redactor
+    request: Request, name: str, content_type: str, chunks: Iterator[bytes], redact: Redactor
 ) -> StreamingHttpResponse:
-    """Each row that `pieces` loads is redacted, whoever asks."""
+    """Stream `chunks` as an attachment. Every row that it loads is redacted, whoever the user is."""
 
-    def piece() -> bytes | None:
-        token = veil.set(lambda row: hide)
+    def next_chunk() -> bytes | None:
+        token = veil.set(lambda row: redact)
         try:
-            return next(pieces, None)
+            return next(chunks, None)
         finally:
             veil.reset(token)
 
-    def piece_then_release() -> bytes | None:
+    def next_chunk_and_release() -> bytes | None:
         try:
-            return piece()
+            return next_chunk()
         finally:
             connection.close()  # A slow reader must not keep one of the pool's few connections.
 
-    async def one_by_one() -> AsyncIterator[bytes]:
-        while (found := await sync_to_async(piece_then_release)()) is not None:
-            yield found
+    async def async_chunks() -> AsyncIterator[bytes]:
+        while (chunk := await sync_to_async(next_chunk_and_release)()) is not None:
+            yield chunk
 
-    # Given the other kind of iterator, Django would read it all before it sent any.
-    content = one_by_one() if isinstance(request._request, ASGIRequest) else iter(piece, None)
+    # Django buffers the whole of a sync iterator under ASGI, and of an async one under WSGI.
+    content = async_chunks() if isinstance(request._request, ASGIRequest) else iter(next_chunk, None)
     headers = {"Content-Disposition": content_disposition_header(True, name), "Cache-Control": "no-store"}
-    return StreamingHttpResponse(content, content_type=kind, headers=headers)
+    return StreamingHttpResponse(content, content_type=content_type, headers=headers)

@@ -1,4 +1,4 @@
-"""Every refusal is `{"detail": SENTENCE}`, with `field` when one input is the cause."""
+"""Every error response is `{"detail": SENTENCE}`, with `field` when one input is the cause."""
 
 import logging
 from collections.abc import Iterator
@@ -18,45 +18,49 @@ NO_CREDENTIALS = "Send `Authorization: Bearer TOKEN`, or sign in. The command `t
 logger = logging.getLogger(__name__)
 
 
-def answer(error: Exception, context: dict[str, Any]) -> Response:
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response:
     match error:
         case TooMany():
             return Response({"detail": str(error)}, 429, headers={"Retry-After": str(error.retry_after)})
         case Refused():
-            return _refusal(error.status, str(error), getattr(error, "field", None))
+            return _error_response(error.status, str(error), getattr(error, "field", None))
         case exceptions.ValidationError(detail=dict(faults)):
-            return _misfit(faults)
+            return _validation_response(faults)
         case exceptions.NotAuthenticated() | exceptions.AuthenticationFailed():
             detail = NO_CREDENTIALS if isinstance(error, exceptions.NotAuthenticated) else str(error.detail)
             return Response({"detail": detail}, 401, headers={"WWW-Authenticate": "Bearer"})
         case exceptions.UnsupportedMediaType():
-            return _refusal(415, "Send the body as JSON, with `Content-Type: application/json`.")
+            return _error_response(415, "Send the body as JSON, with `Content-Type: application/json`.")
         case exceptions.APIException():
-            return _refusal(error.status_code, str(error.detail))
+            return _error_response(error.status_code, str(error.detail))
         case SuspiciousOperation():
-            return _refusal(400, str(error))
+            return _error_response(400, str(error))
     if isinstance(error, DATABASE_LOST):
         logger.warning("The API cannot use the database: %s", error)
         return Response({"detail": NO_DATABASE}, 503, headers={"Retry-After": "5"})
     logger.error("The API failed on %s", context["request"].path, exc_info=error)
-    return _refusal(500, "The server failed. Its log has the cause.")
+    return _error_response(500, "The server failed. Its log has the cause.")
 
 
-def _misfit(faults: dict[Any, Any]) -> Response:
-    found = dict(islice(_flattened(faults), 20))
-    return _refusal(400, " ".join(f"`{name}`: {cause}" for name, cause in found.items()), next(iter(found)))
+def _validation_response(faults: dict[Any, Any]) -> Response:
+    found = dict(islice(_flatten_errors(faults), 20))
+    return _error_response(
+        400, " ".join(f"`{name}`: {cause}" for name, cause in found.items()), next(iter(found))
+    )
 
 
-def _flattened(faults: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
-    """A fault inside a list is named like `rules.0.effect`."""
+def _flatten_errors(faults: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+    """Yield (path, message) for each error. One inside a list has a path like `rules.0.effect`."""
     for key, inner in faults.items() if isinstance(faults, dict) else enumerate(faults):
         if isinstance(inner, str):
             yield ".".join(path), inner
             return
-        yield from _flattened(inner, path if key == "non_field_errors" and path else (*path, str(key)[:100]))
+        yield from _flatten_errors(
+            inner, path if key == "non_field_errors" and path else (*path, str(key)[:100])
+        )
 
 
-def _refusal(status: int, detail: str, field: str | None = None) -> Response:
+def _error_response(status: int, detail: str, field: str | None = None) -> Response:
     return Response({"detail": detail} | ({"field": field} if field else {}), status)
 
 

@@ -13,16 +13,16 @@ from rest_framework.views import APIView
 from console.actions.releases import evaluations, reports
 from console.api.authentication import actor
 from console.api.inputs import Body, FreeText
-from console.api.observing import OfAgent, observed, of_agent
-from console.api.schema import errors
+from console.api.observing import OfAgent, filter_by_agent, find_row
+from console.api.schema import error_responses
 from console.api.versions import VERSIONS
 from console.models import Attempt, Evaluation
 
-_RUNS = Evaluation.objects.select_related("set__agent", "candidate", "baseline")
+_EVALUATIONS = Evaluation.objects.select_related("set__agent", "candidate", "baseline")
 
 
 class SetsToRunSerializer(Body):
-    sets = serializers.ListField(child=FreeText(), default=list, help_text="Their names. Left out: all.")
+    sets = serializers.ListField(child=FreeText(), default=list, help_text="The sets' names. Default: all.")
 
 
 class EvaluationSerializer(serializers.ModelSerializer[Evaluation]):
@@ -76,11 +76,11 @@ class Evaluate(APIView):
     @extend_schema(
         summary="Run sets on a version and on the one in service",
         request=SetsToRunSerializer,
-        responses={202: StartedSerializer, **errors(409)},
+        responses={202: StartedSerializer, **error_responses(409)},
     )
     def post(self, request: Request, id: int) -> Response:
         names = SetsToRunSerializer.read(request.data)["sets"]
-        runs = evaluations.evaluate(observed(request, VERSIONS, id), set_names=names, actor=actor(request))
+        runs = evaluations.evaluate(find_row(request, VERSIONS, id), set_names=names, actor=actor(request))
         return Response(StartedSerializer({"results": runs}).data, 202)
 
 
@@ -89,20 +89,22 @@ class Evaluations(ListAPIView[Evaluation]):
     serializer_class = EvaluationSerializer
 
     def get_queryset(self) -> QuerySet[Evaluation]:
-        return of_agent(self.request, _RUNS.all(), "set__agent")
+        return filter_by_agent(self.request, _EVALUATIONS.all(), "set__agent")
 
 
 class OneEvaluation(APIView):
     @extend_schema(summary="Read an evaluation's report", responses=ReportSerializer)
     def get(self, request: Request, id: int) -> Response:
-        return Response(ReportSerializer(observed(request, _RUNS, id)).data)
+        return Response(ReportSerializer(find_row(request, _EVALUATIONS, id)).data)
 
 
 class Cancel(APIView):
     @extend_schema(
-        summary="Cancel an evaluation", request=None, responses={200: EvaluationSerializer, **errors(409)}
+        summary="Cancel an evaluation",
+        request=None,
+        responses={200: EvaluationSerializer, **error_responses(409)},
     )
     def post(self, request: Request, id: int) -> Response:
         Body.read(request.data)
-        evaluations.cancel_evaluation(observed(request, _RUNS, id), actor=actor(request))
-        return Response(EvaluationSerializer(observed(request, _RUNS, id)).data)
+        evaluations.cancel_evaluation(find_row(request, _EVALUATIONS, id), actor=actor(request))
+        return Response(EvaluationSerializer(find_row(request, _EVALUATIONS, id)).data)

@@ -38,7 +38,7 @@ def has_unapplied_migrations() -> bool:
 
 
 class _Probe:
-    """A check on a thread of its own. Requests share a run, so a frozen store costs one thread."""
+    """Runs a check in its own thread. Requests share the run, so a hung backend ties up only one thread."""
 
     def __init__(self, name: str, check: Callable[[], dict[str, Any]]) -> None:
         self._name, self._check = name, check
@@ -50,10 +50,10 @@ class _Probe:
             if self._run is None or self._run.done():
                 self._run = Future()
                 # A daemon, unlike a pool's thread, does not keep the process from exiting.
-                threading.Thread(target=self._finish, args=[self._run], daemon=True).start()
+                threading.Thread(target=self._run_check, args=[self._run], daemon=True).start()
             return self._run
 
-    def _finish(self, run: Future[dict[str, Any]]) -> None:
+    def _run_check(self, run: Future[dict[str, Any]]) -> None:
         try:
             run.set_result(self._check())
         except Exception as error:
@@ -83,8 +83,8 @@ def _check_database() -> dict[str, Any]:
 
 
 def _check_redis() -> dict[str, Any]:
-    waits = {"socket_timeout": DEADLINE_SECONDS, "socket_connect_timeout": DEADLINE_SECONDS}
-    with redis.Redis.from_url(settings.REDIS_URL, **waits) as client:
+    timeouts = {"socket_timeout": DEADLINE_SECONDS, "socket_connect_timeout": DEADLINE_SECONDS}
+    with redis.Redis.from_url(settings.REDIS_URL, **timeouts) as client:
         return {"redis": bool(client.ping())}
 
 

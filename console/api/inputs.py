@@ -1,4 +1,4 @@
-"""Checks the bodies and query strings of requests."""
+"""Validates the bodies and query strings of requests."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,7 @@ from rest_framework.validators import ProhibitSurrogateCharactersValidator
 
 
 class FreeText(serializers.CharField):
-    """Text as it was sent. The actions replace NUL and lone surrogates visibly."""
+    """Accepts text unchanged. The actions replace NUL and lone surrogates with a visible character."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(trim_whitespace=False, **options)
@@ -26,15 +26,15 @@ class Input(serializers.Serializer[Any]):
 
 
 class Body(Input):
-    """Ignoring an unknown key would let its sender believe that it took effect."""
+    """Unknown keys are rejected, so that a sender never assumes that one took effect."""
 
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, Mapping):
             return super().to_internal_value(data)  # An item of a list. DRF says what is wrong with it.
-        takes = ", ".join(self.fields) or "no keys"
+        known_keys = ", ".join(self.fields) or "no keys"
         for key in data:
             if key not in self.fields:
-                raise serializers.ValidationError({key: [f"Unknown key. This route takes {takes}."]})
+                raise serializers.ValidationError({key: [f"Unknown key. This route takes {known_keys}."]})
         return super().to_internal_value(data)
 
 

@@ -1,4 +1,4 @@
-"""/metrics. Every figure is read from the database, so any web process gives the same."""
+"""/metrics. Every figure is read from the database, so all web processes report the same."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -22,7 +22,7 @@ from console.policy.levels import stricter
 from console.policy.lifecycle import UNFINISHED
 from console.policy.roles import Verb
 
-_BOUNDS = (1, 2.5, 5, 10, 30, 60, 300, 1800, 3600, 86_400)
+_BUCKET_SECONDS = (1, 2.5, 5, 10, 30, 60, 300, 1800, 3600, 86_400)
 _OUTCOMES = ("succeeded", "failed", "cancelled", "by_people")
 
 Samples = dict[tuple[str, ...], float]
@@ -38,24 +38,26 @@ class Metrics(APIView):
 class _Collector:
     def collect(self) -> Iterator[Metric]:
         levels = dict(Agent.objects.values_list("name", "level"))
-        yield from _levels(levels)
-        yield from _work()
-        yield from _approvals()
-        ever = Tally.objects.filter(span=Tally.Span.EVER, audience=Tally.EVERYONE)
-        # From zero, or `increase()` would miss an agent's first failure.
+        yield from _level_metrics(levels)
+        yield from _task_metrics()
+        yield from _approval_metrics()
+        all_time = Tally.objects.filter(span=Tally.Span.EVER, audience=Tally.EVERYONE)
+        # Start each agent at zero, or `increase()` would miss an agent's first failure.
         agents = {name: Tally() for name in levels}
-        yield from _agents(agents | {tally.name: tally for tally in ever.filter(facet=Tally.Facet.AGENT)})
-        yield from _models({tally.name: tally for tally in ever.filter(facet=Tally.Facet.MODEL)})
+        yield from _agent_metrics(
+            agents | {tally.name: tally for tally in all_time.filter(facet=Tally.Facet.AGENT)}
+        )
+        yield from _model_metrics({tally.name: tally for tally in all_time.filter(facet=Tally.Facet.MODEL)})
 
 
-def _levels(own: dict[str, str]) -> Iterator[Metric]:
+def _level_metrics(agent_levels: dict[str, str]) -> Iterator[Metric]:
     overall = global_level()
     yield _family("level", "The global level: 1, 2 or 3.", "", {(): int(overall[1])})
-    in_force: Samples = {(name,): int(stricter(overall, level)[1]) for name, level in own.items()}
+    in_force: Samples = {(name,): int(stricter(overall, level)[1]) for name, level in agent_levels.items()}
     yield _family("agent_level", "The level in force for an agent.", "agent", in_force)
 
 
-def _work() -> Iterator[Metric]:
+def _task_metrics() -> Iterator[Metric]:
     unfinished = Task.objects.filter(status__in=UNFINISHED, background=False).order_by()
     counts = dict(unfinished.values_list("status").annotate(Count("pk")))
     yield _family(
@@ -68,67 +70,69 @@ def _work() -> Iterator[Metric]:
     yield _family("tasks_stranded", "Tasks of a lost worker, not yet taken back.", "", {(): stranded})
     yield _family("workers", "Workers that take tasks.", "", {(): len(consumers())})
     queues = {(queue.name,): queue for queue in all_queues()}
-    for name, about, read in (
+    for name, description, read in (
         ("queue_workers", "Workers that take a queue's tasks.", lambda queue: queue.workers),
         ("queue_tasks", "Queued tasks that are due.", lambda queue: queue.due),
-        ("queue_age_seconds", "How long the oldest has been due.", lambda queue: _age(queue.since)),
+        ("queue_age_seconds", "How long the oldest has been due.", lambda queue: _age_seconds(queue.since)),
     ):
-        yield _family(name, about, "queue", {key: read(queue) for key, queue in queues.items()})
+        yield _family(name, description, "queue", {key: read(queue) for key, queue in queues.items()})
 
 
-def _approvals() -> Iterator[Metric]:
+def _approval_metrics() -> Iterator[Metric]:
     counts: Samples = {(kind,): 0 for kind in Approval.Kind.values}
     ages = dict(counts)
     pending = Approval.objects.pending().order_by().values_list("kind")
     for kind, count, since in pending.annotate(Count("pk"), Min("created_at")):
-        counts[kind,], ages[kind,] = count, _age(since)
+        counts[kind,], ages[kind,] = count, _age_seconds(since)
     yield _family("approvals_pending", "Cards that wait for a person.", "kind", counts)
     yield _family("approval_age_seconds", "How long the oldest has waited.", "kind", ages)
 
 
-def _agents(tallies: dict[str, Tally]) -> Iterator[Metric]:
-    ended: Samples = {(name, how): getattr(one, how) for name, one in tallies.items() for how in _OUTCOMES}
+def _agent_metrics(tallies: dict[str, Tally]) -> Iterator[Metric]:
+    ended: Samples = {
+        (name, outcome): getattr(tally, outcome) for name, tally in tallies.items() for outcome in _OUTCOMES
+    }
     yield _family("tasks_ended_total", "Live tasks that ended.", "agent outcome", ended)
-    decided: Samples = {(name,): one.decisions for name, one in tallies.items()}
+    decided: Samples = {(name,): tally.decisions for name, tally in tallies.items()}
     yield _family("decisions_total", "Cards that people decided.", "agent", decided)
-    yield from _usage("agent", tallies)
-    took = HistogramMetricFamily(
+    yield from _usage_metrics("agent", tallies)
+    durations = HistogramMetricFamily(
         "agentops_task_duration_seconds", "From submission to success or failure.", labels=["agent"]
     )
-    for name, one in tallies.items():
-        buckets = [(str(float(bound)), count_up_to(one.latencies, bound)) for bound in _BOUNDS]
-        took.add_metric([name], [*buckets, ("+Inf", one.judged)], one.seconds)
-    yield took
+    for name, tally in tallies.items():
+        buckets = [(str(float(bound)), count_up_to(tally.latencies, bound)) for bound in _BUCKET_SECONDS]
+        durations.add_metric([name], [*buckets, ("+Inf", tally.judged)], tally.seconds)
+    yield durations
 
 
-def _models(tallies: dict[str, Tally]) -> Iterator[Metric]:
-    sent: Samples = {(name,): one.judged for name, one in tallies.items()}
+def _model_metrics(tallies: dict[str, Tally]) -> Iterator[Metric]:
+    sent: Samples = {(name,): tally.judged for name, tally in tallies.items()}
     yield _family("provider_requests_total", "Live tasks' requests, retries included.", "model", sent)
-    failed: Samples = {(name,): one.failed for name, one in tallies.items()}
+    failed: Samples = {(name,): tally.failed for name, tally in tallies.items()}
     yield _family("provider_errors_total", "Those of them that failed.", "model", failed)
-    yield from _usage("model", tallies)
+    yield from _usage_metrics("model", tallies)
 
 
-def _usage(label: str, tallies: dict[str, Tally]) -> Iterator[Metric]:
+def _usage_metrics(label: str, tallies: dict[str, Tally]) -> Iterator[Metric]:
     tokens: Samples = {
-        (name, way): getattr(one, f"{way}_tokens")
-        for name, one in tallies.items()
-        for way in ("input", "output")
+        (name, direction): getattr(tally, f"{direction}_tokens")
+        for name, tally in tallies.items()
+        for direction in ("input", "output")
     }
     yield _family(f"{label}_tokens_total", "Tokens used.", f"{label} type", tokens)
-    cost: Samples = {(name,): float(one.known_cost) for name, one in tallies.items()}
+    cost: Samples = {(name,): float(tally.known_cost) for name, tally in tallies.items()}
     yield _family(f"{label}_cost_dollars_total", "What the calls with a known price cost.", label, cost)
-    unpriced: Samples = {(name,): one.unpriced_calls for name, one in tallies.items()}
+    unpriced: Samples = {(name,): tally.unpriced_calls for name, tally in tallies.items()}
     yield _family(f"{label}_unpriced_calls_total", "Calls that the cost leaves out.", label, unpriced)
 
 
-def _family(name: str, about: str, labels: str, samples: Samples) -> Metric:
+def _family(name: str, description: str, labels: str, samples: Samples) -> Metric:
     kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-    family = kind(f"agentops_{name}", about, labels=labels.split())
+    family = kind(f"agentops_{name}", description, labels=labels.split())
     for values, figure in samples.items():
         family.add_metric(values, figure)
     return family
 
 
-def _age(since: datetime | None) -> float:
+def _age_seconds(since: datetime | None) -> float:
     return max((timezone.now() - since).total_seconds(), 0) if since else 0

@@ -1,4 +1,4 @@
-"""Finding the rows that the routes of releases are about."""
+"""Row lookups for the release routes. Each requires the OBSERVE permission."""
 
 from typing import TypeVar
 
@@ -18,14 +18,14 @@ class OfAgent(Input):
     agent = FreeText(required=False, help_text="Only this agent's.")
 
 
-def observed(request: Request, rows: QuerySet[M], id: int) -> M:
+def find_row(request: Request, rows: QuerySet[M], id: int) -> M:
     require(request.user, Verb.OBSERVE)
     if (row := rows.filter(pk=id).first()) is None:
         raise NotFound(f"There is no such {rows.model._meta.verbose_name}.")
     return row
 
 
-def of_agent(request: Request, rows: QuerySet[M], path: str = "agent") -> QuerySet[M]:
+def filter_by_agent(request: Request, rows: QuerySet[M], path: str = "agent") -> QuerySet[M]:
     require(request.user, Verb.OBSERVE)
     name = OfAgent.read(request.query_params).get("agent")
     return rows.filter(**{path: find_agent(name)}) if name else rows

@@ -1,4 +1,4 @@
-"""Fields that several answers share."""
+"""Fields that several responses share."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from rest_framework import serializers
 
 
 class TextOrNull(serializers.CharField):
-    """The database keeps absent text as ""; the API says null."""
+    """The database stores absent text as ""; the API returns null."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_null=True, read_only=True, **options)

@@ -30,7 +30,7 @@ class NewestFirst(CursorPagination):
         try:
             return super().paginate_queryset(queryset, request, view)
         except (NotFound, ValidationError, ValueError, OverflowError, DataError) as error:
-            # DRF decodes a cursor but hands the position in it to the database unchecked.
+            # DRF decodes a cursor but passes its position to the database unchecked.
             raise Invalid("This cursor is not from a `next` link of this list.", field="cursor") from error
 
     def get_paginated_response(self, data: Any) -> Response:
@@ -46,29 +46,35 @@ class OldestFirst(NewestFirst):
 
 
 class ByScan(NewestFirst):
-    """Takes a `Scan` in place of a queryset."""
+    """Paginates a `Scan` instead of a queryset."""
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
-        self.found = queryset.page(request.query_params.get("cursor", ""), self.get_page_size(request))
-        self.address = request.build_absolute_uri()
-        return self.found.rows
+        self.scan_page = queryset.page(request.query_params.get("cursor", ""), self.get_page_size(request))
+        self.url = request.build_absolute_uri()
+        return self.scan_page.rows
 
     def get_next_link(self) -> str | None:
-        return self.found.next and replace_query_param(self.address, "cursor", self.found.next)
+        return self.scan_page.next and replace_query_param(self.url, "cursor", self.scan_page.next)
 
     def get_paginated_response(self, data: Any) -> Response:
         response = super().get_paginated_response(data)
-        if self.found.searched_to:
+        if self.scan_page.searched_to:
             response.data["searched_to"] = serializers.DateTimeField().to_representation(
-                self.found.searched_to
+                self.scan_page.searched_to
             )
         return response
 
     def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
-        whole = super().get_paginated_response_schema(schema)
-        meaning = "If present, the search stopped at this time with room on the page. `next` goes on from it."
-        whole["properties"]["searched_to"] = {"type": "string", "format": "date-time", "description": meaning}
-        return whole
+        page_schema = super().get_paginated_response_schema(schema)
+        description = (
+            "If present, the search stopped at this time before filling the page. `next` continues it."
+        )
+        page_schema["properties"]["searched_to"] = {
+            "type": "string",
+            "format": "date-time",
+            "description": description,
+        }
+        return page_schema
 
 
 class ByName(NewestFirst):

@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 
 from console.actions.access import tasks_for
 from console.api.inputs import Input
-from console.api.schema import errors
+from console.api.schema import error_responses
 from console.api.tasks import TaskSerializer, find_task
 from console.playback.comparison import Comparison
 from console.playback.state import state_around
@@ -31,7 +31,9 @@ class ChangeSerializer(serializers.Serializer[Any]):
 
 class StateSerializer(serializers.Serializer[Any]):
     seq = serializers.IntegerField(help_text="The event with which the node started.")
-    path = serializers.ListField(child=serializers.CharField(), help_text="The node's, as in its events.")
+    path = serializers.ListField(
+        child=serializers.CharField(), help_text="The node's path, as in its events."
+    )
     before = serializers.DictField()
     after = serializers.DictField(allow_null=True, help_text="Null if the step has not finished.")
     changes = ChangeSerializer(many=True)
@@ -71,7 +73,7 @@ class StateAtStep(APIView):
     @extend_schema(
         summary="Read the state before and after a step",
         parameters=[AtEvent],
-        responses={200: StateSerializer, **errors(400, 409, 410)},
+        responses={200: StateSerializer, **error_responses(400, 409, 410)},
     )
     def get(self, request: Request, id: UUID) -> Response:
         task = find_task(tasks_for(request.user).select_related("agent"), id)
@@ -81,7 +83,8 @@ class StateAtStep(APIView):
 
 class Compare(APIView):
     @extend_schema(
-        summary="Compare two tasks, step against step", responses={200: ComparisonSerializer, **errors(410)}
+        summary="Compare two tasks, step against step",
+        responses={200: ComparisonSerializer, **error_responses(410)},
     )
     def get(self, request: Request, id: UUID, other: UUID) -> Response:
         tasks = tasks_for(request.user).select_related("agent", "requester")

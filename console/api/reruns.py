@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 from console.actions.reruns import fork_task, replay_task
 from console.api.authentication import actor
 from console.api.inputs import Body, Choice
-from console.api.schema import errors
+from console.api.schema import error_responses
 from console.api.tasks import MODES, TaskSerializer
 from console.models import Task
 from console.playback.state import state_in
@@ -29,7 +29,7 @@ class Replay(APIView):
     @extend_schema(
         summary="Run a task again from its ledger",
         request=None,
-        responses={202: TaskSerializer, **errors(409, 410)},
+        responses={202: TaskSerializer, **error_responses(409, 410)},
     )
     def post(self, request: Request, id: UUID) -> Response:
         Body.read(request.data)
@@ -40,7 +40,7 @@ class Fork(APIView):
     @extend_schema(
         summary="Fork a task from a step",
         request=ForkSerializer,
-        responses={202: TaskSerializer, **errors(409, 410)},
+        responses={202: TaskSerializer, **error_responses(409, 410)},
     )
     def post(self, request: Request, id: UUID) -> Response:
         body = ForkSerializer.read(request.data)

@@ -13,9 +13,9 @@ from rest_framework.views import APIView
 from console.actions.releases import mirrors, rollouts
 from console.api.authentication import actor
 from console.api.inputs import Body, Choice
-from console.api.observing import OfAgent, observed, of_agent
+from console.api.observing import OfAgent, filter_by_agent, find_row
 from console.api.outputs import TextOrNull
-from console.api.schema import errors
+from console.api.schema import error_responses
 from console.api.versions import VERSIONS, PromotionSerializer
 from console.models import Mirror, Rollout
 
@@ -27,7 +27,9 @@ class ShareSerializer(Body):
 
 
 class NewCanarySerializer(ShareSerializer, PromotionSerializer):
-    per = Choice(Rollout.Per.choices, default=Rollout.Per.THREAD.value, help_text="What stays on one side.")
+    per = Choice(
+        Rollout.Per.choices, default=Rollout.Per.THREAD.value, help_text="The unit that stays on one version."
+    )
 
 
 class RolloutSerializer(serializers.ModelSerializer[Rollout]):
@@ -66,11 +68,11 @@ class Shadow(APIView):
     @extend_schema(
         summary="Mirror a share of live tasks to a version",
         request=ShareSerializer,
-        responses={201: RolloutSerializer, **errors(409)},
+        responses={201: RolloutSerializer, **error_responses(409)},
     )
     def post(self, request: Request, id: int) -> Response:
         body = ShareSerializer.read(request.data)
-        started = rollouts.start_shadow(observed(request, VERSIONS, id), actor=actor(request), **body)
+        started = rollouts.start_shadow(find_row(request, VERSIONS, id), actor=actor(request), **body)
         return Response(RolloutSerializer(started).data, 201)
 
 
@@ -78,11 +80,11 @@ class Canary(APIView):
     @extend_schema(
         summary="Send a share of live tasks to a version",
         request=NewCanarySerializer,
-        responses={201: RolloutSerializer, **errors(409)},
+        responses={201: RolloutSerializer, **error_responses(409)},
     )
     def post(self, request: Request, id: int) -> Response:
         body = NewCanarySerializer.read(request.data)
-        started = rollouts.start_canary(observed(request, VERSIONS, id), actor=actor(request), **body)
+        started = rollouts.start_canary(find_row(request, VERSIONS, id), actor=actor(request), **body)
         return Response(RolloutSerializer(started).data, 201)
 
 
@@ -91,20 +93,22 @@ class Rollouts(ListAPIView[Rollout]):
     serializer_class = RolloutSerializer
 
     def get_queryset(self) -> QuerySet[Rollout]:
-        return of_agent(self.request, _ROLLOUTS.all())
+        return filter_by_agent(self.request, _ROLLOUTS.all())
 
 
 class OneRollout(APIView):
     @extend_schema(summary="Read a rollout's figures", responses=RolloutDetailSerializer)
     def get(self, request: Request, id: int) -> Response:
-        return Response(RolloutDetailSerializer(observed(request, _ROLLOUTS, id)).data)
+        return Response(RolloutDetailSerializer(find_row(request, _ROLLOUTS, id)).data)
 
 
 class Stop(APIView):
-    @extend_schema(summary="Stop a rollout", request=None, responses={200: RolloutSerializer, **errors(409)})
+    @extend_schema(
+        summary="Stop a rollout", request=None, responses={200: RolloutSerializer, **error_responses(409)}
+    )
     def post(self, request: Request, id: int) -> Response:
         Body.read(request.data)
-        rollouts.stop_rollout(rollout := observed(request, _ROLLOUTS, id), actor=actor(request))
+        rollouts.stop_rollout(rollout := find_row(request, _ROLLOUTS, id), actor=actor(request))
         return Response(RolloutSerializer(rollout).data)
 
 
@@ -114,4 +118,4 @@ class Mirrors(ListAPIView[Mirror]):
     queryset = Mirror.objects.none()  # Tells the schema the model.
 
     def get_queryset(self) -> QuerySet[Mirror]:
-        return observed(self.request, _ROLLOUTS, self.kwargs["id"]).mirrors.all()
+        return find_row(self.request, _ROLLOUTS, self.kwargs["id"]).mirrors.all()

@@ -14,7 +14,7 @@ class ScheduleSerializer(serializers.ModelSerializer[Schedule]):
     agent = serializers.CharField(source="agent.name")
     user = serializers.CharField(source="user.username")
     next_times = serializers.ListField(
-        child=serializers.DateTimeField(), help_text="Five, or none if it is off."
+        child=serializers.DateTimeField(), help_text="The next five start times, or none if it is disabled."
     )
     last_problem = TextOrNull(help_text="Why no task started at `last_at`.")
 

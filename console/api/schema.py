@@ -1,4 +1,4 @@
-"""What drf-spectacular cannot work out from the views: the token scheme and the error answers."""
+"""What drf-spectacular cannot work out from the views: the token scheme and the error responses."""
 
 from functools import cache
 from typing import Any
@@ -15,7 +15,7 @@ from console.api.inputs import Body
 from console.api.pagination import Limit
 from console.policy import limits
 
-MEANINGS = {
+ERROR_DESCRIPTIONS = {
     400: "The input is not valid. Nothing changed.",
     401: "There are no credentials, or the token does not work.",
     403: "The user's role does not allow this, or a session's CSRF token is missing.",
@@ -34,8 +34,8 @@ class ErrorSerializer(serializers.Serializer[Any]):
     field = serializers.CharField(required=False, help_text="The input at fault, if there is one.")
 
 
-def errors(*statuses: int) -> dict[Any, OpenApiResponse]:
-    return {status: OpenApiResponse(ErrorSerializer, MEANINGS[status]) for status in statuses}
+def error_responses(*statuses: int) -> dict[Any, OpenApiResponse]:
+    return {status: OpenApiResponse(ErrorSerializer, ERROR_DESCRIPTIONS[status]) for status in statuses}
 
 
 class BearerScheme(OpenApiAuthenticationExtension):
@@ -56,7 +56,7 @@ class Schema(AutoSchema):
         statuses += [413, 415] if self.method != "GET" else []
         common = {
             str(status): self._get_response_for_code(response, str(status), direction=direction)
-            for status, response in errors(*statuses).items()
+            for status, response in error_responses(*statuses).items()
         }
         return dict(sorted((common | super()._get_response_bodies(direction)).items()))
 

@@ -1,4 +1,4 @@
-"""Starting, reading and steering tasks."""
+"""Starting, reading and controlling tasks."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -24,12 +24,12 @@ from console.api.filters import TaskFilter
 from console.api.inputs import Body, Choice, FreeText
 from console.api.outputs import TextOrNull
 from console.api.pagination import ByScan
-from console.api.schema import errors
+from console.api.schema import error_responses
 from console.models import Task
 from console.policy.lifecycle import Status
 from console.policy.values import storable
 
-_LONGEST_KEY = 255
+_MAX_KEY_LENGTH = 255
 MODES = [(mode.value, mode.label) for mode in (Task.Mode.LIVE, Task.Mode.SHADOW)]
 
 
@@ -47,14 +47,16 @@ class UsageSerializer(serializers.Serializer[Task]):
 class TaskSerializer(serializers.ModelSerializer[Task]):
     agent = serializers.CharField(source="agent.name")
     requester = serializers.CharField(source="requester.username")
-    version = serializers.IntegerField(source="version.number", allow_null=True, help_text="Its agent's.")
+    version = serializers.IntegerField(
+        source="version.number", allow_null=True, help_text="The agent's version."
+    )
     answer = TextOrNull(help_text="The last message's text, or a person's answer.")
     answered_by = TextOrNull(help_text="Set if a person did the task.")
     stop_reason = TextOrNull(help_text="Why it stopped short of success, such as `budget_exceeded`.")
     stop_detail = TextOrNull(help_text="The stop reason as a sentence for people.")
     usage = UsageSerializer(source="*")
     not_before = serializers.SerializerMethodField(
-        help_text="When a task that is held back by a limit goes on."
+        help_text="When a task that is delayed by a limit will continue."
     )
 
     class Meta:
@@ -70,14 +72,14 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
         return task.not_before if task.status == Status.QUEUED and task.not_before > timezone.now() else None
 
 
-# Making a serializer's fields takes longer than accepting a task does, so one is kept.
-_written = TaskSerializer().to_representation
+# Building a serializer's fields takes longer than accepting a task, so one instance is reused.
+_serialize_task = TaskSerializer().to_representation
 
 
 class SubmissionSerializer(Body):
     agent = FreeText()
     input = serializers.JSONField(help_text="The graph's input. A string means one user message.")
-    thread = serializers.UUIDField(allow_null=True, default=None, help_text="Goes on with a conversation.")
+    thread = serializers.UUIDField(allow_null=True, default=None, help_text="The thread to continue.")
     mode = Choice(MODES, allow_null=True, default=None, help_text="In shadow, no action is performed.")
     webhook = serializers.CharField(
         allow_null=True,
@@ -96,7 +98,7 @@ def find_task(tasks: QuerySet[Task], task_id: UUID) -> Task:
     raise NotFound("There is no such task.")
 
 
-def _readable(request: Request) -> QuerySet[Task]:
+def _visible_tasks(request: Request) -> QuerySet[Task]:
     return (
         tasks_for(request.user)
         .select_related("agent", "requester", "version")
@@ -116,11 +118,11 @@ class Tasks(ListAPIView[Task]):
     @extend_schema(
         summary="Start a task",
         request=SubmissionSerializer,
-        responses={202: TaskSerializer, **errors(409, 410, 429)},
+        responses={202: TaskSerializer, **error_responses(409, 410, 429)},
         parameters=[
             OpenApiParameter(
                 "Idempotency-Key",
-                {"type": "string", "maxLength": _LONGEST_KEY},
+                {"type": "string", "maxLength": _MAX_KEY_LENGTH},
                 OpenApiParameter.HEADER,
                 description="Repeated by the same user, it gives the first task, or 409 with another body.",
             )
@@ -129,8 +131,8 @@ class Tasks(ListAPIView[Task]):
     def post(self, request: Request) -> Response:
         body = SubmissionSerializer.read(request.data)
         key = storable(request.headers.get("Idempotency-Key", ""))
-        if len(key) > _LONGEST_KEY:
-            raise Invalid(f"An Idempotency-Key has at most {_LONGEST_KEY} characters.")
+        if len(key) > _MAX_KEY_LENGTH:
+            raise Invalid(f"An Idempotency-Key has at most {_MAX_KEY_LENGTH} characters.")
         task = submit_task(
             body["agent"],
             body["input"],
@@ -140,32 +142,32 @@ class Tasks(ListAPIView[Task]):
             mode=body["mode"] or Task.Mode.LIVE,
             webhook=body["webhook"] or "",
         )
-        return Response(_written(task), 202, headers={"Location": f"{request.path}{task.pk}/"})
+        return Response(_serialize_task(task), 202, headers={"Location": f"{request.path}{task.pk}/"})
 
 
 class OneTask(APIView):
     @extend_schema(summary="Read a task", responses=TaskSerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        return Response(_written(find_task(_readable(request), id)))
+        return Response(_serialize_task(find_task(_visible_tasks(request), id)))
 
 
-def _steering(action: Callable[..., Task], summary: str, body: type[Body] = Body) -> Callable[..., Any]:
-    class Steer(APIView):
+def _action_view(action: Callable[..., Task], summary: str, body: type[Body] = Body) -> Callable[..., Any]:
+    class ActionView(APIView):
         @extend_schema(
             summary=summary,
             request=None if body is Body else body,
-            responses={200: TaskSerializer, **errors(409, 410)},
+            responses={200: TaskSerializer, **error_responses(409, 410)},
         )
         def post(self, request: Request, id: UUID) -> Response:
             task = action(id, **body.read(request.data), actor=actor(request))
-            return Response(_written(task))
+            return Response(_serialize_task(task))
 
-    return Steer.as_view()
+    return ActionView.as_view()
 
 
-cancel = _steering(actions.cancel_task, "Cancel a task")
-pause = _steering(actions.pause_task, "Hold a task at its next gate")
-resume = _steering(actions.resume_task, "Resume a held task")
-retry = _steering(actions.retry_task, "Go on from where a failed task stopped")
-complete = _steering(actions.complete_task, "End a manual task with an answer", CompletionSerializer)
-hand_back = _steering(actions.hand_back_task, "Queue a manual task for its agent")
+cancel = _action_view(actions.cancel_task, "Cancel a task")
+pause = _action_view(actions.pause_task, "Hold a task at its next gate")
+resume = _action_view(actions.resume_task, "Resume a held task")
+retry = _action_view(actions.retry_task, "Retry a failed task from where it stopped")
+complete = _action_view(actions.complete_task, "End a manual task with an answer", CompletionSerializer)
+hand_back = _action_view(actions.hand_back_task, "Queue a manual task for its agent")

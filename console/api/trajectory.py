@@ -18,7 +18,7 @@ from console.api.authentication import actor
 from console.api.inputs import After
 from console.api.outputs import TextOrNull
 from console.api.pagination import BySeq
-from console.api.schema import errors
+from console.api.schema import error_responses
 from console.api.tasks import find_task
 from console.models import Call, Event
 from console.models.retention import Part
@@ -51,7 +51,7 @@ class CallSerializer(serializers.ModelSerializer[Call]):
     get=extend_schema(
         summary="List a task's events, in order",
         parameters=[After],
-        responses={200: EventSerializer(many=True), **errors(410)},
+        responses={200: EventSerializer(many=True), **error_responses(410)},
     )
 )
 class Events(ListAPIView[Event]):

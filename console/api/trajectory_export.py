@@ -21,7 +21,7 @@ from console.api.trajectory import CallSerializer, EventSerializer
 from console.api.wire import Renderer
 from console.models import Call, Message, Task
 
-BATCH = 200
+BATCH_SIZE = 200
 
 
 class TrajectorySerializer(serializers.Serializer[Any]):
@@ -40,45 +40,45 @@ class Export(APIView):
     @extend_schema(summary="Download a task's trajectory, redacted", responses=TrajectorySerializer)
     def get(self, request: Request, id: UUID) -> HttpResponseBase:
         find_task(tasks_for(request.user).only("id"), id)
-        return download(request, f"task-{id}.json", "application/json", _pieces(id), redactor())
+        return download(request, f"task-{id}.json", "application/json", _json_chunks(id), redactor())
 
 
-def _pieces(task_id: UUID) -> Iterator[bytes]:
+def _json_chunks(task_id: UUID) -> Iterator[bytes]:
     task = Task.objects.select_related("agent", "requester").get(pk=task_id)
     yield b'{"task": ' + Renderer().render(TaskSerializer(task).data)
     yield b', "pruned": ' + Renderer().render([part.value for part in pruned_parts(task)])
     events = _batches(task.events.filter(seq__lte=task.last_seq), "seq")
-    yield from _list("events", (EventSerializer(batch, many=True).data for batch in events))
-    yield from _list("calls", _calls(task))
-    cards = _batches(task.approvals.all(), "pk")
-    yield from _list("approvals", (ApprovalSerializer(batch, many=True).data for batch in cards))
+    yield from _json_list("events", (EventSerializer(batch, many=True).data for batch in events))
+    yield from _json_list("calls", _calls_with_prompts(task))
+    approvals = _batches(task.approvals.all(), "pk")
+    yield from _json_list("approvals", (ApprovalSerializer(batch, many=True).data for batch in approvals))
     yield b"}\n"
 
 
-def _calls(task: Task) -> Iterator[list[Any]]:
-    """One at a time, since each prompt repeats the conversation. A message is read and redacted once."""
+def _calls_with_prompts(task: Task) -> Iterator[list[Any]]:
+    """Yield calls singly, since each prompt repeats the conversation. Read and redact each message once."""
     messages: dict[int, Any] = {}
     for batch in _batches(task.calls.defer("result"), "pk"):
-        if unread := {number for call in batch for number in _numbers(call)} - messages.keys():
+        if unread := {number for call in batch for number in _message_numbers(call)} - messages.keys():
             stored = Message.objects.filter(thread=task.thread_id, number__range=(min(unread), max(unread)))
             messages |= {message.number: message.data for message in stored}
         for call, data in zip(batch, _CallWithoutPrompt(batch, many=True).data, strict=True):
-            yield [{**data, "prompt": [messages.get(number) for number in _numbers(call)]}]
+            yield [{**data, "prompt": [messages.get(number) for number in _message_numbers(call)]}]
 
 
-def _numbers(call: Call) -> list[int]:
+def _message_numbers(call: Call) -> list[int]:
     return [number for first, last in call.prompt for number in range(first, last + 1)]
 
 
 def _batches(rows: QuerySet[Any], column: str) -> Iterator[list[Any]]:
     last = 0
-    while batch := list(rows.filter(**{f"{column}__gt": last}).order_by(column)[:BATCH]):
+    while batch := list(rows.filter(**{f"{column}__gt": last}).order_by(column)[:BATCH_SIZE]):
         yield batch
         last = getattr(batch[-1], column)
 
 
-def _list(name: str, batches: Iterable[Iterable[Any]]) -> Iterator[bytes]:
-    """With a line for each item, so that the file can be read and compared as text."""
+def _json_list(name: str, batches: Iterable[Iterable[Any]]) -> Iterator[bytes]:
+    """Yield a JSON list with one item per line, so that the file can be read and diffed as text."""
     yield f',\n"{name}": ['.encode()
     for position, batch in enumerate(batches):
         yield (b",\n" if position else b"\n") + b",\n".join(map(Renderer().render, batch))

@@ -15,9 +15,9 @@ from console.actions.releases import drafts, gate, promotion
 from console.actions.submissions import find_agent
 from console.api.authentication import actor
 from console.api.inputs import Body, FreeText
-from console.api.observing import OfAgent, observed, of_agent
+from console.api.observing import OfAgent, filter_by_agent, find_row
 from console.api.outputs import TextOrNull
-from console.api.schema import errors
+from console.api.schema import error_responses
 from console.models import Version
 from console.policy.roles import Verb
 
@@ -55,9 +55,9 @@ class VersionDetailSerializer(VersionSerializer):
 
 class DraftSerializer(Body):
     agent = FreeText()
-    graph = FreeText(required=False, help_text="A loaded graph. Left out: the one in service.")
+    graph = FreeText(required=False, help_text="A loaded graph. Default: the one in service.")
     configurable = serializers.DictField(
-        required=False, help_text="The whole of it. Left out: as in service."
+        required=False, help_text="The complete configuration. Default: the one in service."
     )
     definition = serializers.DictField(required=False, help_text="For a defined agent: its keys in `apply`.")
     note = FreeText(default="", allow_blank=True)
@@ -65,12 +65,12 @@ class DraftSerializer(Body):
 
 class PromotionSerializer(Body):
     override = FreeText(
-        default="", allow_blank=True, help_text="An admin's reason to go on although blocked."
+        default="", allow_blank=True, help_text="An admin's reason to proceed despite the obstacles."
     )
 
 
-def _answer(request: Request, id: int, status: int = 200) -> Response:
-    return Response(VersionDetailSerializer(observed(request, VERSIONS, id)).data, status)
+def _version_response(request: Request, id: int, status: int = 200) -> Response:
+    return Response(VersionDetailSerializer(find_row(request, VERSIONS, id)).data, status)
 
 
 @extend_schema_view(get=extend_schema(summary="List versions, newest first", parameters=[OfAgent]))
@@ -78,12 +78,12 @@ class Versions(ListAPIView[Version]):
     serializer_class = VersionSerializer
 
     def get_queryset(self) -> QuerySet[Version]:
-        return of_agent(self.request, VERSIONS.all())
+        return filter_by_agent(self.request, VERSIONS.all())
 
     @extend_schema(
         summary="Save a draft",
         request=DraftSerializer,
-        responses={201: VersionDetailSerializer, **errors(409)},
+        responses={201: VersionDetailSerializer, **error_responses(409)},
     )
     def post(self, request: Request) -> Response:
         require(user := actor(request), Verb.CONFIGURE)
@@ -100,33 +100,35 @@ class Versions(ListAPIView[Version]):
             version = define_agent(agent.name, body["definition"], actor=user, note=note, in_service=False)
         if version is None:
             raise Conflict("Nothing has changed: there is such a version already.")
-        return _answer(request, version.pk, 201)
+        return _version_response(request, version.pk, 201)
 
 
 class OneVersion(APIView):
     @extend_schema(summary="Read a version, and what blocks it", responses=VersionDetailSerializer)
     def get(self, request: Request, id: int) -> Response:
-        return _answer(request, id)
+        return _version_response(request, id)
 
 
 class Promote(APIView):
     @extend_schema(
         summary="Put a version in service",
         request=PromotionSerializer,
-        responses={200: VersionDetailSerializer, **errors(409)},
+        responses={200: VersionDetailSerializer, **error_responses(409)},
     )
     def post(self, request: Request, id: int) -> Response:
         body = PromotionSerializer.read(request.data)
-        promotion.promote(observed(request, VERSIONS, id), actor=actor(request), **body)
-        return _answer(request, id)
+        promotion.promote(find_row(request, VERSIONS, id), actor=actor(request), **body)
+        return _version_response(request, id)
 
 
 class RollBack(APIView):
     @extend_schema(
-        summary="Take a version out of service, and answer with the one that is back",
+        summary="Take a version out of service, and return the one that replaces it",
         request=None,
-        responses={200: VersionDetailSerializer, **errors(409)},
+        responses={200: VersionDetailSerializer, **error_responses(409)},
     )
     def post(self, request: Request, id: int) -> Response:
         Body.read(request.data)
-        return _answer(request, promotion.roll_back(observed(request, VERSIONS, id), actor=actor(request)).pk)
+        return _version_response(
+            request, promotion.roll_back(find_row(request, VERSIONS, id), actor=actor(request)).pk
+        )

@@ -1,4 +1,4 @@
-"""JSON in and out."""
+"""The API's JSON parser and renderer."""
 
 import json
 import math
@@ -22,7 +22,12 @@ class Parser(JSONParser):
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
         try:
-            body = json.loads(stream.read(), parse_int=_integer, parse_float=_finite, parse_constant=_finite)
+            body = json.loads(
+                stream.read(),
+                parse_int=_parse_integer,
+                parse_float=_parse_finite_float,
+                parse_constant=_parse_finite_float,
+            )
         except RecursionError as error:
             raise ParseError(_TOO_DEEP) from error
         except ValueError as error:
@@ -33,13 +38,13 @@ class Parser(JSONParser):
         return body
 
 
-def _integer(text: str) -> int:
+def _parse_integer(text: str) -> int:
     if len(text) > 20 or int(text) not in limits.JSON_INTEGERS:
         raise ParseError(f"The integer {text[:40]} does not fit in 64 bits. Send it as a string.")
     return int(text)
 
 
-def _finite(text: str) -> float:
+def _parse_finite_float(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ParseError(f"The body holds {text[:40]}, which is not a finite number.")
     return number
@@ -55,7 +60,7 @@ def _check_depth(body: dict[str, Any]) -> None:
 
 
 class Renderer(JSONRenderer):
-    """The ledger keeps exact payloads, so known secrets are hidden here, on the way out."""
+    """Masks known secrets in responses, since the ledger keeps exact payloads."""
 
     def render(
         self,

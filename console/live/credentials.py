@@ -1,4 +1,4 @@
-"""Who is at the other end of a long connection."""
+"""Identifies the user of a long-lived connection."""
 
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -22,11 +22,11 @@ class Credentials:
     session_key: str | None = field(repr=False)
 
     @classmethod
-    def of(cls, request: HttpRequest) -> Self:
+    def from_request(cls, request: HttpRequest) -> Self:
         return cls(bearer_token(request), request.COOKIES.get(settings.SESSION_COOKIE_NAME))
 
     def user(self) -> User:
-        """Read afresh each time, so that a sign-out, a revoked token or a removed role is seen."""
+        """Look the user up each time, so that a sign-out, a revoked token or a removed role takes effect."""
         if self.token is not None:
             user: User | None = use_token(self.token).user
         else:

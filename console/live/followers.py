@@ -34,8 +34,8 @@ from console.policy.values import plain
 POLL_SECONDS = 2
 PING_SECONDS = 10
 RECHECK_SECONDS = 10
-CONSOLE_GAP_SECONDS = 0.25
-BATCH = 200
+CONSOLE_THROTTLE_SECONDS = 0.25
+BATCH_SIZE = 200
 PING = {"kind": "ping"}
 
 Frame = dict[str, Any]
@@ -45,11 +45,11 @@ T = TypeVar("T")
 _readers = ThreadPoolExecutor(4, "follow")
 
 
-async def in_database(read: Callable[..., T], *args: Any) -> T:
+async def run_in_db_thread(read: Callable[..., T], *args: Any) -> T:
     return await database_sync_to_async(read, thread_sensitive=False, executor=_readers)(*args)
 
 
-class _Every:
+class _Interval:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self.restart()
@@ -58,30 +58,30 @@ class _Every:
         self._next = time.monotonic() + self._seconds
 
     @property
-    def left(self) -> float:
+    def seconds_left(self) -> float:
         return self._next - time.monotonic()
 
     def due(self) -> bool:
-        """True once per period."""
-        if due := self.left <= 0:
+        """Return True once per period."""
+        if due := self.seconds_left <= 0:
             self.restart()
         return due
 
 
 class Viewer:
-    """The user of a connection, as of a few seconds ago at most."""
+    """The user of a connection, whose access is rechecked every few seconds."""
 
     def __init__(self, credentials: Credentials, user: User) -> None:
         self._credentials, self._user = credentials, user
-        self._recheck = _Every(RECHECK_SECONDS)
+        self._recheck = _Interval(RECHECK_SECONDS)
 
     async def read(self, read: Callable[..., T], *args: Any) -> T | None:
-        """`read(user, *args)`, or None while the database is away. Raises `Refused` if access has ended."""
+        """Return `read(user, *args)`, or None if the database is down. Raise `Refused` if access is lost."""
         try:
-            if self._recheck.left <= 0:
-                self._user = await in_database(self._credentials.user)
+            if self._recheck.seconds_left <= 0:
+                self._user = await run_in_db_thread(self._credentials.user)
                 self._recheck.restart()
-            return await in_database(read, self._user, *args)
+            return await run_in_db_thread(read, self._user, *args)
         except DATABASE_LOST:
             return None
 
@@ -89,53 +89,55 @@ class Viewer:
 @dataclass(frozen=True)
 class Progress:
     events: list[Frame]
-    more: bool
-    over: bool  # It has ended, and no call in flight is left to record.
+    has_more: bool
+    ended: bool  # The task has ended, and no call in flight is left to record.
     redaction: Settings | None = None  # None for the task's own requester.
 
 
 @Prepared
-def _task(user: User, roles: frozenset[str], *, task: Given) -> QuerySet[Task]:
-    """`roles` are named so that the query is written anew when they change."""
+def _task_query(user: User, roles: frozenset[str], *, task: Given) -> QuerySet[Task]:
+    """`roles` is a parameter so that the query is compiled again when they change."""
     return tasks_for(user).filter(pk=task).only("status", "lease_until", "last_seq", "requester").order_by()
 
 
-_events = Prepared(lambda most, *, task, after: Event.objects.filter(task=task, seq__gt=after)[:most])
-_written = EventSerializer().to_representation
+_events_query = Prepared(lambda limit, *, task, after: Event.objects.filter(task=task, seq__gt=after)[:limit])
+_serialize_event = EventSerializer().to_representation
 
 
-def read_progress(user: User, task_id: UUID, after: int, most: int = BATCH) -> Progress:
-    # The task first: whatever its status says has happened is then among the events.
-    if (task := _task.first(user, roles_of(user), task=task_id)) is None:
+def read_progress(user: User, task_id: UUID, after: int, limit: int = BATCH_SIZE) -> Progress:
+    # Read the task first, so that the events include everything that its status reflects.
+    if (task := _task_query.first(user, roles_of(user), task=task_id)) is None:
         raise NotFound("There is no such task.")
-    rows = _events.all(most, task=task_id, after=after) if most and task.last_seq > after else []
+    rows = _events_query.all(limit, task=task_id, after=after) if limit and task.last_seq > after else []
     if task.last_seq > after and not rows:
         require_kept(task, Part.EVENTS)
-    events = plain(list(map(_written, rows)))
+    events = plain(list(map(_serialize_event, rows)))
     redaction = None if task.requester_id == user.pk else current_settings()
     if redaction:
-        hide = Redactor(redaction)
-        events = [event | {"data": hide.record(event["data"])} for event in events]
-    more = task.last_seq > (events[-1]["seq"] if events else after)
-    return Progress(events, more, task.ended and task.lease_until is None and not more, redaction)
+        redact = Redactor(redaction)
+        events = [event | {"data": redact.record(event["data"])} for event in events]
+    has_more = task.last_seq > (events[-1]["seq"] if events else after)
+    return Progress(events, has_more, task.ended and task.lease_until is None and not has_more, redaction)
 
 
 async def follow_task(
     viewer: Viewer, task_id: UUID, after: int, *, to_end: bool
 ) -> AsyncGenerator[Frame, None]:
-    """Each event after `after`, once and in order, with deltas and pings between."""
-    poll, ping = _Every(POLL_SECONDS), _Every(PING_SECONDS)
+    """Yield each event after `after`, once and in order, with deltas and pings between."""
+    poll, ping = _Interval(POLL_SECONDS), _Interval(PING_SECONDS)
     finished: set[int] = set()  # Calls whose whole reply is sent, so that a late delta would repeat it.
-    progress: Progress | None = Progress([], more=True, over=False)
-    deltas = _Deltas()
-    with Subscription(task_group(task_id)) as news:
-        await news.joined()
+    progress: Progress | None = Progress([], has_more=True, ended=False)
+    deltas = _DeltaFrames()
+    with Subscription(task_group(task_id)) as subscription:
+        await subscription.wait_until_joined()
         while True:
-            if news.take_change() or poll.due() or (progress and progress.more):
+            if subscription.take_change() or poll.due() or (progress and progress.has_more):
                 progress = await viewer.read(read_progress, task_id, after)
                 for event in progress.events if progress else []:
                     if event["kind"] == "model.finished":
-                        for frame in await deltas.frames(news.take_deltas(event["data"]["call"]), progress):
+                        for frame in await deltas.frames(
+                            subscription.take_deltas(event["data"]["call"]), progress
+                        ):
                             yield frame
                         finished.add(event["data"]["call"])
                     elif event["kind"] == "model.started":
@@ -143,20 +145,20 @@ async def follow_task(
                     yield event
                     after = event["seq"]
                     await asyncio.sleep(0)  # Sending rarely yields, and the loop must notice a disconnect.
-                if to_end and progress and progress.over:
+                if to_end and progress and progress.ended:
                     return
             if ping.due():
                 yield PING
-            if progress and (progress.more or news.changed):
+            if progress and (progress.has_more or subscription.changed):
                 continue  # A delta must not overtake the start of its call.
-            unfinished = [delta for delta in news.take_deltas() if delta["call"] not in finished]
+            unfinished = [delta for delta in subscription.take_deltas() if delta["call"] not in finished]
             for frame in await deltas.frames(unfinished, progress):
                 yield frame
-            await news.wait(min(poll.left, ping.left))
+            await subscription.wait(min(poll.seconds_left, ping.seconds_left))
 
 
-class _Deltas:
-    """The replies that models are writing, as one follower may see them."""
+class _DeltaFrames:
+    """Turns models' streaming deltas into frames, redacted for one follower if necessary."""
 
     def __init__(self) -> None:
         self._replies: dict[tuple[int, int], GrowingText] = {}
@@ -166,34 +168,34 @@ class _Deltas:
             return []
         if progress.redaction:
             # In a thread, because a custom pattern may be slow.
-            deltas = await asyncio.to_thread(self._redacted, deltas, progress.redaction)
+            deltas = await asyncio.to_thread(self._redact, deltas, progress.redaction)
         return [{"kind": "delta", "data": plain(delta)} for delta in deltas if delta["text"]]
 
-    def _redacted(self, deltas: list[dict[str, Any]], settings: Settings) -> list[dict[str, Any]]:
-        shown = []
+    def _redact(self, deltas: list[dict[str, Any]], settings: Settings) -> list[dict[str, Any]]:
+        redacted = []
         for delta in deltas:
             reply = self._replies.setdefault(
                 (delta["call"], delta["attempt"]), GrowingText(Redactor(settings))
             )
             offset, text = reply.add(delta["offset"], delta["text"])
-            shown.append(delta | {"offset": offset, "text": text})
-        return shown
+            redacted.append(delta | {"offset": offset, "text": text})
+        return redacted
 
 
 async def follow_console(viewer: Viewer) -> AsyncGenerator[Frame, None]:
-    """The console's figures: at once, on each wake-up, and whenever they differ."""
-    poll, ping = _Every(POLL_SECONDS), _Every(PING_SECONDS)
+    """Yield the console's figures at the start, on each wake-up, and whenever they change."""
+    poll, ping = _Interval(POLL_SECONDS), _Interval(PING_SECONDS)
     sent = None
-    with Subscription(CONSOLE_GROUP) as news:
-        await news.joined()
+    with Subscription(CONSOLE_GROUP) as subscription:
+        await subscription.wait_until_joined()
         while True:
-            changed = news.take_change()
+            changed = subscription.take_change()
             if changed or poll.due() or sent is None:
                 state = await viewer.read(console_state)
                 if state and (changed or state != sent):
                     yield {"kind": "console", "data": state | {"changed": changed}}
                     sent = state
-                await asyncio.sleep(CONSOLE_GAP_SECONDS)
+                await asyncio.sleep(CONSOLE_THROTTLE_SECONDS)
             if ping.due():
                 yield PING
-            await news.wait(min(poll.left, ping.left))
+            await subscription.wait(min(poll.seconds_left, ping.seconds_left))

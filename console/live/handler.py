@@ -19,9 +19,9 @@ _threads = ThreadPoolExecutor(1000, "request")
 
 
 class Handler(ASGIHandler):
-    """Answers a request in one visit to a thread, where Django's own starts a thread and goes to and fro.
+    """Runs a whole request in one pool thread. Django's own starts a thread and switches to it repeatedly.
 
-    The thread and its connection are given back when the view returns, so an open stream holds neither.
+    The thread and its connection are released when the view returns, so an open stream holds neither.
     """
 
     def __init__(self) -> None:
@@ -42,8 +42,8 @@ class Handler(ASGIHandler):
     def _respond(self, scope: Any, body: IO[bytes]) -> HttpResponseBase:
         set_script_prefix(get_script_prefix(scope))
         signals.request_started.send(sender=type(self), scope=scope)
-        request, refusal = self.create_request(scope, body)
-        response: Any = self.get_response(request) if request else refusal
+        request, error_response = self.create_request(scope, body)
+        response: Any = self.get_response(request) if request else error_response
         if response.streaming:
             response.block_size = self.chunk_size
             connections.close_all()
@@ -53,14 +53,14 @@ class Handler(ASGIHandler):
 
     async def _stream(self, response: HttpResponseBase, receive: Any, send: Any) -> None:
         async with ThreadSensitiveContext():
-            sending, leaving = (
+            sending, disconnect = (
                 asyncio.create_task(self.send_response(response, send)),
                 asyncio.create_task(receive()),
             )
             try:
-                await asyncio.wait([sending, leaving], return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait([sending, disconnect], return_when=asyncio.FIRST_COMPLETED)
             finally:
-                leaving.cancel()
+                disconnect.cancel()
                 sending.cancel()
                 try:
                     with suppress(asyncio.CancelledError):

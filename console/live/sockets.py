@@ -21,7 +21,7 @@ from console.actions.errors import DATABASE_LOST, Forbidden, NotFound, Refused
 from console.api.errors import NO_DATABASE
 from console.api.inputs import After
 from console.live.credentials import Credentials
-from console.live.followers import Frame, Viewer, follow_console, follow_task, in_database, read_progress
+from console.live.followers import Frame, Viewer, follow_console, follow_task, read_progress, run_in_db_thread
 from console.policy.limits import SOCKET_FRAMES_PER_SECOND
 
 ACCESS_ENDED = 4403
@@ -33,10 +33,10 @@ logger = logging.getLogger(__name__)
 class Socket(AsyncWebsocketConsumer):
     # With a layer, a consumer could neither open nor stay open while Redis is down.
     channel_layer_alias = "none"
-    _pump: asyncio.Task[None] | None = None
+    _sender: asyncio.Task[None] | None = None
 
     async def frames(self, request: HttpRequest) -> AsyncGenerator[Frame, None]:
-        """What to send. Raises `Refused` to refuse the handshake."""
+        """Return the frames to send. Raise `Refused` to reject the handshake."""
         raise NotFound("There is no such socket. They are /ws/tasks/ID/ and /ws/console/.")
 
     async def connect(self) -> None:
@@ -53,17 +53,19 @@ class Socket(AsyncWebsocketConsumer):
             await self._deny(503, NO_DATABASE)
         else:
             await self.accept()
-            self._pump = asyncio.create_task(self._send_all(frames))
+            self._sender = asyncio.create_task(self._send_all(frames))
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         now = time.monotonic()
         if len(self._arrivals) == SOCKET_FRAMES_PER_SECOND and now - self._arrivals[0] < 1:
-            await self._end(TOO_MANY_FRAMES, f"The limit is {SOCKET_FRAMES_PER_SECOND} frames a second.")
+            await self._close_with(
+                TOO_MANY_FRAMES, f"The limit is {SOCKET_FRAMES_PER_SECOND} frames a second."
+            )
         self._arrivals.append(now)
 
     async def disconnect(self, code: int) -> None:
-        if self._pump:
-            self._pump.cancel()
+        if self._sender:
+            self._sender.cancel()
 
     async def _send_all(self, frames: AsyncGenerator[Frame, None]) -> None:
         try:
@@ -71,19 +73,19 @@ class Socket(AsyncWebsocketConsumer):
                 async for frame in frames:
                     await self.send(json.dumps(frame))
         except Refused as refusal:
-            await self._end(ACCESS_ENDED, str(refusal))
+            await self._close_with(ACCESS_ENDED, str(refusal))
         except OSError:
             pass  # The client has gone, and `disconnect` is on its way.
         except Exception:
             logger.exception("A socket failed")
-            await self._end(SERVER_ERROR, "The server failed. Its log has the cause.")
+            await self._close_with(SERVER_ERROR, "The server failed. Its log has the cause.")
 
-    async def _end(self, code: int, reason: str) -> None:
-        pump, self._pump = self._pump, None
-        if pump is None:
+    async def _close_with(self, code: int, reason: str) -> None:
+        sender, self._sender = self._sender, None
+        if sender is None:
             return
-        if pump is not asyncio.current_task():
-            pump.cancel()
+        if sender is not asyncio.current_task():
+            sender.cancel()
         with suppress(OSError):
             await self.close(code, reason)
 
@@ -96,24 +98,24 @@ class Socket(AsyncWebsocketConsumer):
 
 class TaskSocket(Socket):
     async def frames(self, request: HttpRequest) -> AsyncGenerator[Frame, None]:
-        credentials, task_id = Credentials.of(request), self.scope["url_route"]["kwargs"]["id"]
-        user = await in_database(credentials.user)
+        credentials, task_id = Credentials.from_request(request), self.scope["url_route"]["kwargs"]["id"]
+        user = await run_in_db_thread(credentials.user)
         after = After.read(request.GET)["after"]
-        await in_database(read_progress, user, task_id, after, 0)
+        await run_in_db_thread(read_progress, user, task_id, after, 0)
         # It stays open past the end: a call in doubt can still be decided then.
         return follow_task(Viewer(credentials, user), task_id, after, to_end=False)
 
 
 class ConsoleSocket(Socket):
     async def frames(self, request: HttpRequest) -> AsyncGenerator[Frame, None]:
-        credentials = Credentials.of(request)
-        return follow_console(Viewer(credentials, await in_database(credentials.user)))
+        credentials = Credentials.from_request(request)
+        return follow_console(Viewer(credentials, await run_in_db_thread(credentials.user)))
 
 
 def _require_own_origin(request: HttpRequest) -> None:
-    """A browser sends our cookie with any page's socket, but also that page's origin. Programs send none.
+    """Reject cross-origin sockets, to which a browser would attach our cookie. Other clients send no Origin.
 
-    The port counts too, which it does not in Channels' validator: another local server is another site.
+    Unlike Channels' validator, this compares the port too: another local server is another site.
     """
     origin = request.headers.get("Origin")
     with suppress(DisallowedHost, ValueError):

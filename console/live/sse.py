@@ -15,7 +15,7 @@ from rest_framework.views import APIView
 from console.actions.errors import Invalid, Refused
 from console.api.authentication import actor
 from console.api.inputs import After
-from console.api.schema import errors
+from console.api.schema import error_responses
 from console.live.credentials import Credentials
 from console.live.followers import PING, Frame, Viewer, follow_task, read_progress
 
@@ -34,20 +34,22 @@ class Stream(APIView):
             (200, "text/event-stream"): OpenApiResponse(
                 str, "`id` is an event's seq, `event` its kind and `data` the event. A `delta` has no id."
             ),
-            **errors(410),
+            **error_responses(410),
             204: OpenApiResponse(None, "The task has ended, and Last-Event-ID names its last event."),
         },
     )
     def get(self, request: Request, id: UUID) -> HttpResponseBase:
         last_seen = request.headers.get("Last-Event-ID")
-        after = _seq(last_seen) if last_seen else After.read(request.query_params)["after"]
-        if read_progress(actor(request), id, after, most=0).over and last_seen:
-            return HttpResponse(status=204)  # The one answer that stops a browser from reconnecting.
-        frames = follow_task(Viewer(Credentials.of(request), actor(request)), id, after, to_end=True)
+        after = _parse_last_event_id(last_seen) if last_seen else After.read(request.query_params)["after"]
+        if read_progress(actor(request), id, after, limit=0).ended and last_seen:
+            return HttpResponse(status=204)  # The only response that stops a browser from reconnecting.
+        frames = follow_task(
+            Viewer(Credentials.from_request(request), actor(request)), id, after, to_end=True
+        )
         return StreamingHttpResponse(_encode(frames), content_type="text/event-stream", headers=_HEADERS)
 
 
-def _seq(last_seen: str) -> int:
+def _parse_last_event_id(last_seen: str) -> int:
     try:
         return After.read({"after": last_seen})["after"]
     except ValidationError as error:
@@ -62,13 +64,13 @@ async def _encode(frames: AsyncGenerator[Frame, None]) -> AsyncIterator[str]:
                 if frame is PING:
                     yield ": ping\n\n"
                 elif "seq" in frame:
-                    yield f"id: {frame['seq']}\n{_message(frame['kind'], frame)}"
+                    yield f"id: {frame['seq']}\n{_format_event(frame['kind'], frame)}"
                 else:
-                    yield _message(frame["kind"], frame["data"])
+                    yield _format_event(frame["kind"], frame["data"])
     except Refused as refusal:
-        yield _message("refused", {"detail": str(refusal)})
+        yield _format_event("refused", {"detail": str(refusal)})
 
 
-def _message(kind: str, data: Any) -> str:
+def _format_event(kind: str, data: Any) -> str:
     # ASCII only: some clients also split lines at U+2028 and U+0085.
     return f"event: {kind}\ndata: {json.dumps(data)}\n\n"

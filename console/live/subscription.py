@@ -1,4 +1,4 @@
-"""Listens for one group's wake-ups. Nothing depends on them: while the layer is down, it only stays quiet."""
+"""Listens for one group's wake-ups. Nothing depends on them: while the layer is down, none arrive."""
 
 import asyncio
 from collections import deque
@@ -10,17 +10,17 @@ from channels.layers import get_channel_layer
 
 _RETRY_SECONDS = 2
 # A client that falls further behind loses its oldest deltas. `model.finished` brings it the whole text.
-_MOST_DELTAS = 5000
-_leaving: set[asyncio.Task[None]] = set()
+_MAX_DELTAS = 5000
+_cleanup_tasks: set[asyncio.Task[None]] = set()
 
 
 class Subscription:
     def __init__(self, group: str) -> None:
         self.changed = False
-        self.deltas: deque[dict[str, Any]] = deque(maxlen=_MOST_DELTAS)
+        self.deltas: deque[dict[str, Any]] = deque(maxlen=_MAX_DELTAS)
         self._group, self._channel = group, f"follower.{uuid4().hex}"
         self._layer = get_channel_layer()
-        self._stirred = asyncio.Event()
+        self._activity = asyncio.Event()
 
     def __enter__(self) -> Self:
         # In this order: on Redis, a channel can join a group only once it is receiving.
@@ -30,28 +30,28 @@ class Subscription:
     def __exit__(self, *error: object) -> None:
         # In the background, so that an unreachable Redis cannot delay the end of a stream.
         task = asyncio.create_task(self._leave())
-        _leaving.add(task)
-        task.add_done_callback(_leaving.discard)
+        _cleanup_tasks.add(task)
+        task.add_done_callback(_cleanup_tasks.discard)
 
-    async def joined(self) -> None:
-        """Wait, though not for long, until wake-ups will arrive."""
+    async def wait_until_joined(self) -> None:
+        """Wait briefly for the group to be joined."""
         await self.wait(0.25)
 
     async def wait(self, seconds: float) -> None:
         """Return when something has arrived since the last wait, or after `seconds`."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                await self._stirred.wait()
-        self._stirred.clear()
+                await self._activity.wait()
+        self._activity.clear()
 
     def take_change(self) -> bool:
         changed, self.changed = self.changed, False
         return changed
 
     def take_deltas(self, call: int | None = None) -> list[dict[str, Any]]:
-        """Those of one call, or all."""
+        """Remove and return the deltas of one call, or all of them."""
         taken = [delta for delta in self.deltas if call in (None, delta["call"])]
-        self.deltas = deque((d for d in self.deltas if call not in (None, d["call"])), _MOST_DELTAS)
+        self.deltas = deque((d for d in self.deltas if call not in (None, d["call"])), _MAX_DELTAS)
         return taken
 
     async def _receive(self) -> None:
@@ -65,14 +65,14 @@ class Subscription:
                 self.deltas.append(message["delta"])
             else:
                 self.changed = True
-            self._stirred.set()
+            self._activity.set()
 
     async def _stay_joined(self) -> None:
-        # Joining again is free, and mends both a join that failed and a membership that expired.
+        # Rejoining is harmless, and repairs both a failed join and an expired membership.
         while True:
             with suppress(Exception):
                 await self._layer.group_add(self._group, self._channel)
-            self._stirred.set()
+            self._activity.set()
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _leave(self) -> None:

@@ -12,29 +12,29 @@ from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from psycopg.conninfo import make_conninfo
 
-_BEGINNINGS = {"sqlite": b"SQLite format 3\0", "postgresql": b"PGDMP"}
+_MAGIC_BYTES = {"sqlite": b"SQLite format 3\0", "postgresql": b"PGDMP"}
 
 
 def write(path: Path) -> None:
-    """One moment of a running console, readable only by its owner, and never half written."""
+    """Atomically write a consistent snapshot of a running console, readable only by its owner."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".backup-") as folder:
-        draft = Path(folder, "draft")
+        temp_path = Path(folder, "draft")
         if connection.vendor == "postgresql":
-            _run("pg_dump", "--format=custom", f"--file={draft}")
+            _run_pg_tool("pg_dump", "--format=custom", f"--file={temp_path}")
         else:
             with connection.cursor() as cursor:
-                cursor.execute("VACUUM INTO %s", [str(draft)])
-        draft.chmod(0o600)
-        with draft.open("rb+") as file:
+                cursor.execute("VACUUM INTO %s", [str(temp_path)])
+        temp_path.chmod(0o600)
+        with temp_path.open("rb+") as file:
             os.fsync(file.fileno())
-        draft.rename(path)
+        temp_path.rename(path)
 
 
 def vendor_of(path: Path) -> str:
     with path.open("rb") as file:
         start = file.read(16)
-    for vendor, beginning in _BEGINNINGS.items():
-        if start.startswith(beginning):
+    for vendor, magic in _MAGIC_BYTES.items():
+        if start.startswith(magic):
             return vendor
     raise CommandError(
         f"{path} is not a file that the command `backup` wrote. If it is compressed, unpack it."
@@ -42,15 +42,15 @@ def vendor_of(path: Path) -> str:
 
 
 def copy_sqlite(path: Path, target: sqlite3.Connection) -> None:
-    """Only if it is whole, and of this version or an earlier one."""
+    """Copy the backup into `target`, unless it is damaged or from a later version."""
     with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as source:
         try:
-            (verdict,) = source.execute("PRAGMA quick_check(1)").fetchone()
+            (check_result,) = source.execute("PRAGMA quick_check(1)").fetchone()
             applied = set(source.execute("SELECT app, name FROM django_migrations WHERE app = 'console'"))
         except sqlite3.Error as error:
-            verdict, applied = str(error), set()
-        if verdict != "ok" or not applied:
-            cause = "it has none of our tables" if verdict == "ok" else verdict
+            check_result, applied = str(error), set()
+        if check_result != "ok" or not applied:
+            cause = "it has none of our tables" if check_result == "ok" else check_result
             raise CommandError(f"{path} is damaged, or not the console's: {cause}. Nothing was changed.")
         if applied - set(MigrationLoader(None).disk_migrations):
             raise CommandError(f"{path} is from a later version. Upgrade first. Nothing was changed.")
@@ -58,7 +58,7 @@ def copy_sqlite(path: Path, target: sqlite3.Connection) -> None:
 
 
 def load(path: Path) -> None:
-    """Into a database of the same kind, all or nothing."""
+    """Load a backup into a database of the same vendor, all or nothing."""
     if connection.vendor == "postgresql":
         _load_archive(str(path.resolve()))
     else:
@@ -68,18 +68,18 @@ def load(path: Path) -> None:
 
 
 def _load_archive(path: str) -> None:
-    """Without its extensions: no table needs one, and only a superuser may drop or create them."""
+    """Restore an archive without its extensions: no table needs one, and only a superuser may manage them."""
     with tempfile.NamedTemporaryFile("w") as wanted:
-        entries = _run("pg_restore", "--list", path).splitlines(keepends=True)
-        _refuse_later_tables(entries)
+        entries = _run_pg_tool("pg_restore", "--list", path).splitlines(keepends=True)
+        _require_no_extra_tables(entries)
         wanted.writelines(entry for entry in entries if " EXTENSION " not in entry)
         wanted.flush()
         replacing = ("--clean", "--if-exists", "--single-transaction", f"--use-list={wanted.name}")
-        _run("pg_restore", *replacing, "--no-owner", "--no-privileges", "--no-comments", path)
+        _run_pg_tool("pg_restore", *replacing, "--no-owner", "--no-privileges", "--no-comments", path)
 
 
-def _refuse_later_tables(entries: list[str]) -> None:
-    """The restore would not drop them, and their keys would block it."""
+def _require_no_extra_tables(entries: list[str]) -> None:
+    """Raise if the backup lacks some tables: the restore would keep them, and their keys would block it."""
     archived = {word for entry in entries if " TABLE " in entry for word in entry.split()}
     if any(name.startswith("console_") for name in set(connection.introspection.table_names()) - archived):
         raise CommandError(
@@ -88,18 +88,18 @@ def _refuse_later_tables(entries: list[str]) -> None:
         )
 
 
-def _run(program: str, *arguments: str) -> str:
-    given = connection.get_connection_params()
-    address = {key: value for key, value in given.items() if type(value) in (str, int) and value}
-    # Not among the arguments, which every user of the host can read.
+def _run_pg_tool(program: str, *arguments: str) -> str:
+    params = connection.get_connection_params()
+    address = {key: value for key, value in params.items() if type(value) in (str, int) and value}
+    # Passed in the environment, not in the arguments, which every user of the host can read.
     password = {"PGPASSWORD": str(address.pop("password"))} if "password" in address else {}
     command = [program, "--no-password", f"--dbname={make_conninfo(**address)}", *arguments]
     try:
-        done = subprocess.run(command, env=os.environ | password, capture_output=True, text=True)
+        process = subprocess.run(command, env=os.environ | password, capture_output=True, text=True)
     except FileNotFoundError:
         raise CommandError(
             f"{program} is missing. Install PostgreSQL's client, of the server's version."
         ) from None
-    if done.returncode:
-        raise CommandError(f"{done.stderr.strip()[-2000:]}\nNothing was changed.")
-    return done.stdout
+    if process.returncode:
+        raise CommandError(f"{process.stderr.strip()[-2000:]}\nNothing was changed.")
+    return process.stdout

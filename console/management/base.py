@@ -9,7 +9,7 @@ from console.api.health import has_unapplied_migrations
 
 
 class ConsoleCommand(BaseCommand):
-    """Turns what a user can mend into a message, not a traceback."""
+    """Reports errors that a user can fix as a message, not a traceback."""
 
     def execute(self, *args: Any, **options: Any) -> Any:
         try:

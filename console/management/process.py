@@ -31,16 +31,16 @@ if TYPE_CHECKING:
 DEFAULT_CONCURRENCY = 32
 
 
-def whole_number(least: int, most: int) -> Callable[[str], int]:
+def integer_in_range(minimum: int, maximum: int) -> Callable[[str], int]:
     def read(text: str) -> int:
-        if not (text.isdecimal() and least <= int(text) <= most):
-            raise ArgumentTypeError(f"{text!r} is not a number from {least} to {most}")
+        if not (text.isdecimal() and minimum <= int(text) <= maximum):
+            raise ArgumentTypeError(f"{text!r} is not a number from {minimum} to {maximum}")
         return int(text)
 
     return read
 
 
-port_number = whole_number(0, 65535)
+port_number = integer_in_range(0, 65535)
 
 
 def add_web_arguments(parser: ArgumentParser) -> None:
@@ -51,11 +51,13 @@ def add_web_arguments(parser: ArgumentParser) -> None:
 
 def add_worker_arguments(parser: ArgumentParser) -> None:
     help = f"Tasks to run at once. Default: {DEFAULT_CONCURRENCY}."
-    parser.add_argument("--concurrency", type=whole_number(1, 5000), default=DEFAULT_CONCURRENCY, help=help)
+    parser.add_argument(
+        "--concurrency", type=integer_in_range(1, 5000), default=DEFAULT_CONCURRENCY, help=help
+    )
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Bound before anything else is done, so that a port in use changes nothing."""
+    """Bind the port. Call this first, so that a port in use fails the command before it changes anything."""
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
@@ -70,7 +72,7 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def address(listener: socket.socket) -> str:
+def server_url(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "[::1]", "::1": "[::1]"}.get(host, host)
     return settings.PUBLIC_URL or f"http://{host}:{port}"
@@ -80,14 +82,14 @@ def run_until_stopped(
     *, listener: socket.socket | None = None, worker: "Worker | None" = None, banner: str
 ) -> NoReturn:
     """The first SIGTERM or Ctrl-C drains. A second one cuts the drain short."""
-    stopping, hurry = threading.Event(), threading.Event()
+    stopping, force_stop = threading.Event(), threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: (hurry if stopping.is_set() else stopping).set())
+        signal.signal(number, lambda *_: (force_stop if stopping.is_set() else stopping).set())
     server = _Server(listener) if listener else None
     if worker:
         worker.start()
     connection.close()
-    # The libraries' objects live for good, and each full collection would walk them all again.
+    # The libraries' objects are never freed, and each full collection would walk them all again.
     gc.freeze()
     gc.set_threshold(20_000)
     print(banner, flush=True)
@@ -96,7 +98,7 @@ def run_until_stopped(
             stopping.set()
     if worker:
         print("Stopping: calls in flight are finishing. Interrupt again to stop at once.", flush=True)
-        worker.drain(hurry)
+        worker.drain(force_stop)
     crashed = server is not None and not server.thread.is_alive()
     if server:
         server.stop()
@@ -106,8 +108,8 @@ def run_until_stopped(
     os._exit(int(crashed))  # A graph's abandoned thread must not keep the process alive.
 
 
-async def _keep_the_log_redacted() -> None:
-    """A worker has a chore for this."""
+async def _refresh_redaction_settings() -> None:
+    """Keep the log's redaction settings current. A worker does this in a periodic job."""
     while True:
         with suppress(Error):
             await database_sync_to_async(current_settings, thread_sensitive=False)()
@@ -118,7 +120,7 @@ class _Server:
     def __init__(self, listener: socket.socket) -> None:
         from agentops.asgi import application
 
-        # WhiteNoise reads files synchronously, which Django remarks on for every one.
+        # WhiteNoise reads files synchronously, and Django warns about it for every file.
         warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
         config = uvicorn.Config(
             application,
@@ -137,9 +139,9 @@ class _Server:
 
     async def _serve(self, listener: socket.socket) -> None:
         wakeups.use_loop(asyncio.get_running_loop())
-        watching = asyncio.create_task(_keep_the_log_redacted())
+        refresher = asyncio.create_task(_refresh_redaction_settings())
         await self.server.serve([listener])
-        watching.cancel()
+        refresher.cancel()
 
     def stop(self) -> None:
         self.server.should_exit = True

@@ -1,4 +1,4 @@
-"""What the runtime tells the console's own graphs and tools, and what they tell it."""
+"""Config and metadata keys shared by the runtime and the console's own graphs and tools."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,19 +16,19 @@ FIRST_RULE = "agentops_first_rule"
 PERSONAL = "agentops_personal"
 # In the metadata of the console's own chat models: the name of their provider.
 PROVIDER = "agentops_provider"
-# In `configurable`.
+# In `configurable`: the running task's `TaskContext`.
 ABOUT = "agentops_task"
 
 
 @dataclass(frozen=True)
 class About:
     task_id: UUID
-    threads: tuple[UUID, ...]  # Its own, then those of the tasks that it runs again.
+    threads: tuple[UUID, ...]  # Its own, then those of the tasks that it replays or forks.
     agent_id: int
     user_id: int  # For a replay or a fork, the original's requester.
     live: bool
-    now: datetime  # When the task started, or a replay's original did, so that a resume builds the same prompt.
+    now: datetime  # The start of the task, or of a replay's original, so a resume builds the same prompt.
 
 
-def about_task() -> About:
+def current_task_context() -> About:
     return get_config()["configurable"][ABOUT]

@@ -15,13 +15,15 @@ from console.actions.errors import Invalid
 from console.actions.tool_settings import postgres_options
 from console.models import Database
 
-_LARGEST_VALUE = 10_000_000
+_MAX_VALUE_BYTES = 10_000_000
 
 
 @contextmanager
 def connected(database: Database) -> Iterator[Any]:
     try:
-        with closing(_sqlite(database) if database.file else _postgres(database)) as connection:
+        with closing(
+            _connect_sqlite(database) if database.file else _connect_postgres(database)
+        ) as connection:
             yield connection
     except (sqlite3.Error, psycopg.Error, vault.Unreadable, Invalid) as error:
         if isinstance(error, psycopg.errors.QueryCanceled) or str(error) == "interrupted":
@@ -29,16 +31,16 @@ def connected(database: Database) -> Iterator[Any]:
         raise ToolException(f"{database}: {str(error).strip().partition(chr(10))[0][:500]}") from error
 
 
-def _sqlite(database: Database) -> sqlite3.Connection:
+def _connect_sqlite(database: Database) -> sqlite3.Connection:
     deadline = time.monotonic() + database.seconds
     connection = sqlite3.connect(f"{Path(database.file).as_uri()}?mode=ro", database.seconds, uri=True)
     connection.text_factory = lambda data: data.decode(errors="replace")
-    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LARGEST_VALUE)
+    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
     connection.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
     return connection
 
 
-def _postgres(database: Database) -> psycopg.Connection[Any]:
+def _connect_postgres(database: Database) -> psycopg.Connection[Any]:
     options = {"connect_timeout": 5, **postgres_options(vault.reveal(database.url))}
     connection = psycopg.connect(**options)
     connection.read_only = True

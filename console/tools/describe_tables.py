@@ -5,9 +5,9 @@ from pydantic import Field
 
 from console.models import Database
 from console.tools.databases import connected
-from console.tools.settings import all_of, pick
+from console.tools.settings import load_rows, pick_by_name
 
-_COLUMNS = {
+_COLUMNS_SQL = {
     "sqlite": "SELECT name, type FROM pragma_table_xinfo(:table, :schema)",
     "postgres": """
         SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute
@@ -23,12 +23,12 @@ def describe_tables(
 ) -> dict[str, Any]:
     """List the databases and tables that run_sql can read, with their columns. Call it before writing SQL."""
     if database:
-        return {database: described(pick(Database.objects.all(), database))}
+        return {database: described(pick_by_name(Database.objects.all(), database))}
     found = {}
-    for each in all_of(Database.objects.all()):
+    for each in load_rows(Database.objects.all()):
         try:
             found[each.name] = described(each)
-        except ToolException as error:  # One that is down does not hide the others.
+        except ToolException as error:  # Still describe the others if one is down.
             found[each.name] = {"error": str(error)}
     return found
 
@@ -38,7 +38,9 @@ def described(database: Database) -> dict[str, Any]:
     with connected(database) as connection:
         for name in database.tables:
             schema, _, table = name.rpartition(".")
-            found = connection.execute(_COLUMNS[database.dialect], {"schema": schema or None, "table": table})
+            found = connection.execute(
+                _COLUMNS_SQL[database.dialect], {"schema": schema or None, "table": table}
+            )
             tables[name] = dict(found.fetchall())
     return {
         "dialect": database.dialect,

@@ -16,16 +16,16 @@ LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 STAND_IN = "stand-in"
 
 
-def embed(texts: list[str], about: About) -> tuple[str, list[Sequence[float]]]:
-    """The model's name, and a vector for each text."""
-    version = Version.objects.filter(tasks=about.task_id, graph="").first()
+def embed(texts: list[str], context: About) -> tuple[str, list[Sequence[float]]]:
+    """Return the model's name, and a vector for each text."""
+    version = Version.objects.filter(tasks=context.task_id, graph="").first()
     definition = version.definition if version else {}
     memory = Memory.model_validate(definition.get("memory", {}))
     if (model := memory.model or settings.EMBEDDINGS) == "local":
         return LOCAL_MODEL, [vector.tolist() for vector in _local_model().embed(texts)]
     import openai
 
-    provider, key = provider_for(about.agent_id, memory.provider or definition.get("provider"))
+    provider, key = provider_for(context.agent_id, memory.provider or definition.get("provider"))
     if not provider.is_configured:
         raise ToolException(NOT_CONFIGURED)
     with openai.OpenAI(base_url=provider.address, api_key=key, timeout=10, max_retries=1) as client:

@@ -1,4 +1,4 @@
-"""What the demo's two servers, the sample web and the stand-in model, are built on."""
+"""Base classes of the demo's two servers: the sample web and the stand-in model."""
 
 import threading
 from contextlib import suppress

@@ -6,7 +6,7 @@ from langgraph.types import interrupt
 
 from console.models import Call
 from console.policy.values import as_text
-from console.tools.context import FIRST_RULE, PERSONAL, about_task
+from console.tools.context import FIRST_RULE, PERSONAL, current_task_context
 
 PAGE_CHARACTERS = 6000
 
@@ -35,11 +35,11 @@ def read_result(id: str, offset: int = 0) -> str:
 
 
 def tool_results() -> QuerySet[Call]:
-    """The ledger is where whole results are kept."""
-    calls = Call.objects.filter(task__thread__in=about_task().threads, kind=Call.Kind.TOOL)
+    """Return the thread's tool calls from the ledger, which keeps their full results."""
+    calls = Call.objects.filter(task__thread__in=current_task_context().threads, kind=Call.Kind.TOOL)
     return calls.filter(status__in=(Call.Status.DONE, Call.Status.ANSWERED)).only("value", "message")
 
 
-OWN_TOOLS = [give_up, hand_over, read_result]
-for _tool in OWN_TOOLS:
+CORE_TOOLS = [give_up, hand_over, read_result]
+for _tool in CORE_TOOLS:
     _tool.metadata = {FIRST_RULE: {"risk": "read"}, PERSONAL: True}

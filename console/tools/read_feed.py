@@ -17,13 +17,13 @@ def read_feed(
     """Read the newest entries of an RSS or Atom feed."""
     import feedparser
 
-    def read(got: Download) -> dict[str, Any]:
-        charset = f"; charset={got.charset}" if got.charset else ""
-        headers = {"content-location": got.url, "content-type": f"application/xml{charset}"}
+    def read(response: Download) -> dict[str, Any]:
+        charset = f"; charset={response.charset}" if response.charset else ""
+        headers = {"content-location": response.url, "content-type": f"application/xml{charset}"}
         # As a stream, because feedparser would take bytes for the name of a file.
-        feed = feedparser.parse(io.BytesIO(got.body), response_headers=headers)
+        feed = feedparser.parse(io.BytesIO(response.body), response_headers=headers)
         if not feed.get("version"):
-            raise ToolException(f"{got.url} is not an RSS or Atom feed.")
+            raise ToolException(f"{response.url} is not an RSS or Atom feed.")
         newest = sorted(feed.entries, key=_published, reverse=True)[:limit]
         return {"title": plain_text(feed.feed.get("title"), 200), "entries": list(map(_entry, newest))}
 

@@ -6,9 +6,9 @@ from pydantic import Field
 from console.models import Database
 from console.policy.values import as_text, plain
 from console.tools.databases import connected
-from console.tools.settings import pick
+from console.tools.settings import pick_by_name
 
-_LONGEST_CELL = 1000
+_MAX_CELL_CHARACTERS = 1000
 
 
 @tool
@@ -19,7 +19,7 @@ def run_sql(
     """Run one read-only SQL query on the tables that describe_tables lists. Rows past a limit are left out."""
     from console.policy.sql import BadQuery, checked
 
-    source = pick(Database.objects.all(), database)
+    source = pick_by_name(Database.objects.all(), database)
     try:
         query = checked(sql, source.dialect, source.tables)
     except BadQuery as error:
@@ -32,11 +32,11 @@ def run_sql(
             columns = [column[0] for column in cursor.description]
         finally:
             cursor.close()
-    kept = [list(map(_cell, row)) for row in rows[: source.max_rows]]
+    kept = [list(map(_format_cell, row)) for row in rows[: source.max_rows]]
     return {"columns": columns, "rows": kept, "truncated": len(rows) > len(kept)}
 
 
-def _cell(value: Any) -> Any:
+def _format_cell(value: Any) -> Any:
     value = f"[{len(value)} bytes]" if isinstance(value, bytes) else plain(value)
     text = as_text(value)
-    return value if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
+    return value if len(text) <= _MAX_CELL_CHARACTERS else f"{text[:_MAX_CELL_CHARACTERS]}…"

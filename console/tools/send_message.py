@@ -16,7 +16,7 @@ def send_message(
 ) -> dict[str, Any]:
     """Send a message to people, through a mail or chat channel. It cannot be taken back."""
     receiver = channel_named(channel)
-    # Sent once and at once, not as a delivery, whose retries could send it twice.
+    # Sent directly, not as a delivery, whose retries could send it twice.
     outcome = channels.send(receiver, " ".join(shown(title).split()), shown(text))
     if outcome.unknown:
         raise ConnectionError(f"{receiver} may or may not have got the message. {outcome.detail}")

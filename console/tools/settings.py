@@ -1,4 +1,7 @@
-"""Reads a built-in tool's settings. Tools run in LangGraph's threads, where nothing else gives a connection back."""
+"""Reads a built-in tool's settings.
+
+Each read closes the database connection: tools run in LangGraph's threads, where nothing else releases it.
+"""
 
 from typing import TypeVar
 
@@ -23,12 +26,12 @@ def channel_named(name: str) -> Channel:
     try:
         if (sample := sample_chat()) and name in ("", sample.name):
             return sample
-        return pick(Channel.objects.filter(agents_may_send=True), name)
+        return pick_by_name(Channel.objects.filter(agents_may_send=True), name)
     finally:
         connection.close()
 
 
-def all_of(rows: QuerySet[Row]) -> list[Row]:
+def load_rows(rows: QuerySet[Row]) -> list[Row]:
     try:
         found = list(rows)
     finally:
@@ -38,9 +41,9 @@ def all_of(rows: QuerySet[Row]) -> list[Row]:
     return found
 
 
-def pick(rows: QuerySet[Row], name: str) -> Row:
-    """The one of that name or, without a name, the only one."""
-    found = all_of(rows)
+def pick_by_name(rows: QuerySet[Row], name: str) -> Row:
+    """Return the row of that name or, without a name, the only row."""
+    found = load_rows(rows)
     if len(named := [row for row in found if name in ("", row.name)]) != 1:
         raise ToolException(
             f"The {rows.model._meta.model_name} must be one of: {', '.join(map(str, found))}."

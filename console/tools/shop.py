@@ -17,20 +17,20 @@ Why = Annotated[str, Field(description="The customer's reason, in a few words.")
 
 
 @contextmanager
-def _in_shop() -> Iterator[None]:
+def _shop_call() -> Iterator[None]:
     try:
         yield
     except Refused as refusal:
         raise ToolException(str(refusal)) from refusal
     finally:
-        # Tools run in LangGraph's threads, where no end of a request gives the connection back.
+        # Tools run in LangGraph's threads, where no request cycle releases the connection.
         connection.close()
 
 
 @tool
 def lookup_order(order_id: OrderId) -> dict[str, Any]:
     """Look up an order: its item, status, total, notes, and how much can still be refunded."""
-    with _in_shop():
+    with _shop_call():
         order = shop.find_order(order_id)
         return {
             "order_id": order.number,
@@ -46,7 +46,7 @@ def lookup_order(order_id: OrderId) -> dict[str, Any]:
 @tool
 def add_note(order_id: OrderId, text: Annotated[str, Field(description="The note.")]) -> dict[str, Any]:
     """Add a note to an order, for the shop's staff."""
-    with _in_shop():
+    with _shop_call():
         return {"order_id": order_id, "noted": shop.add_note(order_id, text).text}
 
 
@@ -57,15 +57,15 @@ def refund(
     reason: Why,
 ) -> dict[str, Any]:
     """Pay money back to the customer of an order."""
-    with _in_shop():
-        made = shop.refund(order_id, Decimal(str(amount)), reason)
-        return {"order_id": order_id, "refunded": float(made.amount)}
+    with _shop_call():
+        payment = shop.refund(order_id, Decimal(str(amount)), reason)
+        return {"order_id": order_id, "refunded": float(payment.amount)}
 
 
 @tool
 def cancel_order(order_id: OrderId, reason: Why) -> dict[str, Any]:
     """Cancel an order that has not shipped. This also refunds it."""
-    with _in_shop():
+    with _shop_call():
         refunded = shop.cancel_order(order_id, reason)
         return {"order_id": order_id, "status": "cancelled", "refunded": float(refunded)}
 

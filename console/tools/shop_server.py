@@ -17,12 +17,12 @@ def shop_server() -> FastMCP:
     for tool in (*SHOP_TOOLS, search_knowledge):
         assert isinstance(tool, StructuredTool)
         assert tool.func
-        reads = tool.name in (lookup_order.name, search_knowledge.name)
-        server.tool(_with_refusals(tool.func), annotations={"readOnlyHint": reads})
+        read_only = tool.name in (lookup_order.name, search_knowledge.name)
+        server.tool(_with_tool_errors(tool.func), annotations={"readOnlyHint": read_only})
     return server
 
 
-def _with_refusals(function: Callable[..., Any]) -> Callable[..., Any]:
+def _with_tool_errors(function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def call(**args: Any) -> Any:
         try:

@@ -21,21 +21,21 @@ def web_search(
     server = httpx.URL(access.search_url)
     path = server.path.rstrip("/").removesuffix("/search") + "/search"
     url = server.copy_with(path=path).copy_merge_params({"q": query, "format": "json"})
-    return {"results": download(str(url), access, _results, trusted=True)[:limit]}
+    return {"results": download(str(url), access, _parse_results, trusted=True)[:limit]}
 
 
-def _results(answer: Download) -> list[dict[str, str]]:
+def _parse_results(response: Download) -> list[dict[str, str]]:
     try:
-        found = json.loads(answer.body)
+        found = json.loads(response.body)
         results = [
             {
-                "title": plain_text(each.get("title"), 200),
-                "url": str(each["url"]),
-                "snippet": plain_text(each.get("content"), 500),
-                "published": plain_text(each.get("publishedDate"), 40),
+                "title": plain_text(result.get("title"), 200),
+                "url": str(result["url"]),
+                "snippet": plain_text(result.get("content"), 500),
+                "published": plain_text(result.get("publishedDate"), 40),
             }
-            for each in found["results"]
-            if each.get("url")
+            for result in found["results"]
+            if result.get("url")
         ]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ToolException("The search server did not answer with SearXNG's JSON.") from error

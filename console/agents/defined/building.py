@@ -4,7 +4,7 @@ from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
 
 from console.agents.defined import patterns
-from console.agents.defined.kit import Kit
+from console.agents.defined.kit import GraphParts
 from console.agents.provider import model_at
 from console.models import McpServer, Provider
 from console.policy.definition import Resolved
@@ -12,42 +12,48 @@ from console.policy.values import digest
 from console.tools.built_in import BUILT_IN, BUILT_IN_RISKS
 from console.tools.context import FIRST_RULE, MEMBER
 from console.tools.mcp import pool
-from console.tools.mcp.tools import tools_of
+from console.tools.mcp.tools import tools_by_server
 from console.tools.memory import recall_memories, save_memories
-from console.tools.own import OWN_TOOLS
+from console.tools.own import CORE_TOOLS
 
 
 def stamp(definition: dict[str, Any]) -> str:
-    """Changes when something outside the definition, such as a server's tools, calls for a new graph."""
+    """Digest what the graph depends on outside its definition, such as a server's tools.
+
+    The graph must be rebuilt when this changes.
+    """
     names = {name for each in (definition, *definition["team"].values()) for name in each["mcp_servers"]}
     servers = McpServer.objects.filter(name__in=names).defer("listing")
-    listings = [(one.server.connection, one.listing_digest) for one in map(pool.connection_to, servers)]
+    listings = [
+        (connection.server.connection, connection.listing_digest)
+        for connection in map(pool.connection_to, servers)
+    ]
     providers = Provider.objects.values_list("name", "base_url", "api_key", "model_names")
     return digest(listings, list(providers))
 
 
 def build(definition: dict[str, Any]) -> Pregel:
-    return _graph(Resolved.model_validate(definition), alone=True)
+    return _build_graph(Resolved.model_validate(definition), top_level=True)
 
 
-def _graph(definition: Resolved, *, alone: bool) -> Pregel:
+def _build_graph(definition: Resolved, *, top_level: bool) -> Pregel:
     members = {
-        name: _graph(definition.team[name], alone=False).with_config(metadata={MEMBER: name})
+        name: _build_graph(definition.team[name], top_level=False).with_config(metadata={MEMBER: name})
         for name in definition.members
     }
-    asks = patterns.member_tools(definition, members) if definition.pattern == "supervisor" else []
-    kit = Kit(
+    member_tools = patterns.member_tools(definition, members) if definition.pattern == "supervisor" else []
+    parts = GraphParts(
         definition,
         large=model_at(definition.provider, definition.model),
         small=model_at(definition.provider, definition.small_model or definition.model),
-        groups=_tool_groups(definition, asks),
+        groups=_tool_groups(definition, member_tools),
         members=members,
-        remembers=alone and definition.memory.enabled,
+        remembers=top_level and definition.memory.enabled,
     )
-    return patterns.BY_NAME[definition.pattern](kit)
+    return patterns.BY_NAME[definition.pattern](parts)
 
 
-def _tool_groups(definition: Resolved, asks: list[BaseTool]) -> dict[str, list[BaseTool]]:
+def _tool_groups(definition: Resolved, member_tools: list[BaseTool]) -> dict[str, list[BaseTool]]:
     built_in = [
         BUILT_IN[name].model_copy(update={"metadata": {FIRST_RULE: {"risk": BUILT_IN_RISKS[name]}}})
         for name in dict.fromkeys(definition.built_in_tools)
@@ -55,11 +61,12 @@ def _tool_groups(definition: Resolved, asks: list[BaseTool]) -> dict[str, list[B
     servers = McpServer.objects.in_bulk(definition.mcp_servers, field_name="name")
     if missing := [name for name in definition.mcp_servers if name not in servers]:
         raise LookupError(f"The MCP server “{missing[0]}” has been removed.")
-    ours = (*OWN_TOOLS, recall_memories, save_memories, *built_in, *asks)
-    remote = tools_of(
-        [servers[name] for name in definition.mcp_servers], {"final_answer", *(tool.name for tool in ours)}
+    local_tools = (*CORE_TOOLS, recall_memories, save_memories, *built_in, *member_tools)
+    remote = tools_by_server(
+        [servers[name] for name in definition.mcp_servers],
+        {"final_answer", *(tool.name for tool in local_tools)},
     )
-    groups = {"Team": asks, "Built in": built_in} | {
+    groups = {"Team": member_tools, "Built in": built_in} | {
         f"Server {name}": tools for name, tools in remote.items()
     }
     return {name: tools for name, tools in groups.items() if tools}

@@ -1,4 +1,4 @@
-"""Holds an answer to its schema and its checks. The model is told each fault, and tries twice more at most."""
+"""Validates an answer against its schema and checks. The model is told each fault and has two retries."""
 
 import asyncio
 import json
@@ -16,16 +16,16 @@ from console.actions.errors import DATABASE_LOST
 from console.policy import answers
 from console.policy.definition import Output
 from console.policy.values import as_text
-from console.tools.context import about_task
+from console.tools.context import current_task_context
 from console.tools.own import tool_results
 
-TRIES = 3
-_FINAL = "final_answer"
+MAX_ATTEMPTS = 3
+_FINAL_ANSWER_TOOL = "final_answer"
 _RETRY_SECONDS = 0.5
 
 
 class _Checked(AgentState[Any]):
-    # By task, since a thread goes on.
+    # Keyed by task, since the state lasts for the whole thread.
     failed_checks: NotRequired[Annotated[dict[str, int], PrivateStateAttr]]
 
 
@@ -44,14 +44,19 @@ class Checks(AgentMiddleware[_Checked, Any, Any]):
         if not schema or self.output.mode == "text":
             return await handler(request)
         if self.output.mode == "native":
-            # In the body as it is: given `response_format`, the SDK would refuse tools that are not strict.
-            shape = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
-            return await handler(request.override(model_settings={"extra_body": {"response_format": shape}}))
-        function = {"name": _FINAL, "description": "Give the final answer.", "parameters": schema}
+            # Sent in the raw body: given `response_format`, the SDK would reject tools that are not strict.
+            response_format = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+            return await handler(
+                request.override(model_settings={"extra_body": {"response_format": response_format}})
+            )
+        function = {"name": _FINAL_ANSWER_TOOL, "description": "Give the final answer.", "parameters": schema}
         tools = [*request.tools, {"type": "function", "function": function}]
         response = await handler(request.override(tools=tools, tool_choice="required"))
         return ModelResponse(
-            [_as_answer(one) if isinstance(one, AIMessage) else one for one in response.result]
+            [
+                _unwrap_final_answer(message) if isinstance(message, AIMessage) else message
+                for message in response.result
+            ]
         )
 
     @hook_config(can_jump_to=["model"])
@@ -64,36 +69,38 @@ class Checks(AgentMiddleware[_Checked, Any, Any]):
             value, faults = answers.read_json(text, self.output.json_schema)
             text = text if faults else json.dumps(value, ensure_ascii=False)
         if not faults:
-            found = await _recorded_results() if self.output.sourced else []
-            faults = await asyncio.to_thread(self._faults, "\n".join(_texts(value)) or text, state, found)
+            results = await _recorded_results() if self.output.sourced else []
+            faults = await asyncio.to_thread(
+                self._find_faults, "\n".join(_leaf_texts(value)) or text, state, results
+            )
         if not faults:
-            tidy = {"messages": [reply.model_copy(update={"content": text})], "structured_response": value}
-            return {"failed_checks": {}} | (tidy if self.output.json_schema else {})
-        task = str(about_task().task_id)
+            update = {"messages": [reply.model_copy(update={"content": text})], "structured_response": value}
+            return {"failed_checks": {}} | (update if self.output.json_schema else {})
+        task = str(current_task_context().task_id)
         failed = state.get("failed_checks", {}).get(task, 0) + 1
-        if failed >= TRIES:
+        if failed >= MAX_ATTEMPTS:
             interrupt(
                 {
                     "type": "give_up",
-                    "reason": f"Its answer failed the checks {TRIES} times. {' '.join(faults)}",
+                    "reason": f"Its answer failed the checks {MAX_ATTEMPTS} times. {' '.join(faults)}",
                 }
             )
-        told = HumanMessage(
+        feedback = HumanMessage(
             f"Your answer was not accepted. {' '.join(faults)} Give it again, whole.", name="checks"
         )
-        return {"messages": [told], "failed_checks": {task: failed}, "jump_to": "model"}
+        return {"messages": [feedback], "failed_checks": {task: failed}, "jump_to": "model"}
 
-    def _faults(self, text: str, state: _Checked, found: list[str]) -> list[str]:
+    def _find_faults(self, text: str, state: _Checked, results: list[str]) -> list[str]:
         faults = answers.missing_sections(text, self.output.sections)
         if not self.output.sourced:
             return faults
         # What the user said, and the date, are sources too.
-        said = [
-            one.text
-            for one in state["messages"]
-            if one.type == "human" and not (one.name or one.additional_kwargs)
+        user_texts = [
+            message.text
+            for message in state["messages"]
+            if message.type == "human" and not (message.name or message.additional_kwargs)
         ]
-        sources = "\n".join([*found, *said, f"{about_task().now:%Y-%m-%d}"])
+        sources = "\n".join([*results, *user_texts, f"{current_task_context().now:%Y-%m-%d}"])
         if "figures" in self.output.sourced:
             faults += answers.unsourced_figures(text, sources)
         if "links" in self.output.sourced:
@@ -102,10 +109,10 @@ class Checks(AgentMiddleware[_Checked, Any, Any]):
 
 
 async def _recorded_results() -> list[str]:
-    """Waits out an outage. If that outlasts the lease, the sweep hands the task on."""
+    """Read tool results, retrying through an outage. If the lease expires, the sweep requeues the task."""
 
     def read() -> list[str]:
-        # A member's answer is a model's words, and no source.
+        # A member's answer is model output, so it does not count as a source.
         results = tool_results().exclude(container=True, name__startswith="ask_")
         try:
             return [as_text(call.message if call.value is None else call.value) for call in results]
@@ -118,20 +125,22 @@ async def _recorded_results() -> list[str]:
         await asyncio.sleep(_RETRY_SECONDS)
 
 
-def _as_answer(reply: AIMessage) -> AIMessage:
-    """A call of `final_answer` becomes the reply's text. Beside other calls it is too early, and is dropped."""
-    final = [call for call in reply.tool_calls if call["name"] == _FINAL]
+def _unwrap_final_answer(reply: AIMessage) -> AIMessage:
+    """Turn a `final_answer` call into the reply's text. Alongside other calls it is premature, so drop it."""
+    final = [call for call in reply.tool_calls if call["name"] == _FINAL_ANSWER_TOOL]
     if not final:
         return reply
-    others = [call for call in reply.tool_calls if call["name"] != _FINAL]
+    others = [call for call in reply.tool_calls if call["name"] != _FINAL_ANSWER_TOOL]
     text = "" if others else json.dumps(final[-1]["args"], ensure_ascii=False)
     extras = {key: value for key, value in reply.additional_kwargs.items() if key != "tool_calls"}
     return reply.model_copy(update={"content": text, "tool_calls": others, "additional_kwargs": extras})
 
 
-def _texts(value: Any) -> list[str]:
+def _leaf_texts(value: Any) -> list[str]:
     if isinstance(value, dict | list):
         return [
-            text for item in (value.values() if isinstance(value, dict) else value) for text in _texts(item)
+            text
+            for item in (value.values() if isinstance(value, dict) else value)
+            for text in _leaf_texts(item)
         ]
     return [] if value is None else [str(value)]

@@ -1,4 +1,4 @@
-"""What the patterns are put together from."""
+"""The models, tools and members that the patterns build a graph from."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,15 +9,15 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
 
-from console.agents.defined.briefing import Briefing
+from console.agents.defined.briefing import PromptMiddleware
 from console.agents.defined.checks import Checks
-from console.agents.defined.context import MOST_TOOLS, Previews, ToolGroups, summaries
+from console.agents.defined.context import MAX_TOOLS, ResultPreviews, ToolGroups, summarization_middleware
 from console.policy.definition import Resolved
-from console.tools.own import OWN_TOOLS
+from console.tools.own import CORE_TOOLS
 
 
 @dataclass(frozen=True)
-class Kit:
+class GraphParts:
     definition: Resolved
     large: BaseChatModel
     small: BaseChatModel
@@ -25,16 +25,16 @@ class Kit:
     members: dict[str, Pregel]
     remembers: bool
 
-    def agent(self, duty: str = "", *, answers: bool = True, outermost: Any = None) -> Pregel:
-        """A ReAct loop. One that `answers` the user is held to the output format."""
+    def agent(self, instruction: str = "", *, is_final: bool = True, outermost: Any = None) -> Pregel:
+        """Build a ReAct loop. If it `is_final`, it answers the user and must follow the output format."""
         definition = self.definition
         tools = [tool for group in self.groups.values() for tool in group]
         middleware: list[AgentMiddleware[Any, Any, Any]] = [
             *([outermost] if outermost else []),
-            *([ToolGroups(self.small, self.groups)] if len(tools) > MOST_TOOLS else []),
-            summaries(self.small, definition.context.summarize_after_tokens),
-            Previews(definition.context.result_characters),
-            Briefing(definition, duty, answers=answers),
-            *([Checks(definition.output)] if answers and definition.output.checked else []),
+            *([ToolGroups(self.small, self.groups)] if len(tools) > MAX_TOOLS else []),
+            summarization_middleware(self.small, definition.context.summarize_after_tokens),
+            ResultPreviews(definition.context.result_characters),
+            PromptMiddleware(definition, instruction, is_final=is_final),
+            *([Checks(definition.output)] if is_final and definition.output.checked else []),
         ]
-        return create_agent(self.large, [*tools, *OWN_TOOLS], middleware=middleware)
+        return create_agent(self.large, [*tools, *CORE_TOOLS], middleware=middleware)

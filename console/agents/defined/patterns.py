@@ -11,25 +11,25 @@ from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.pregel import Pregel
 
-from console.agents.defined.briefing import marked, system_prompt
-from console.agents.defined.context import numbered
-from console.agents.defined.kit import Kit
+from console.agents.defined.briefing import system_prompt, wrap_tool_results
+from console.agents.defined.context import numbered_list
+from console.agents.defined.kit import GraphParts
 from console.agents.defined.memory import Remembering
-from console.agents.steps import untrusted
+from console.agents.steps import wrap_untrusted
 from console.policy.answers import without_thoughts
 from console.policy.definition import Resolved
 from console.policy.mcp import tool_names
 from console.tools.context import FIRST_RULE
 
-MOST_STEPS = 6
-MOST_REVISIONS = 2
+MAX_STEPS = 6
+MAX_REVISIONS = 2
 DEBATE_ROUNDS = 2
 
 Finding = dict[str, str]  # {by, text}
 
 
 def _gathered(old: list[Finding], new: list[Finding] | None) -> list[Finding]:
-    """Branches that run side by side each add theirs. None starts a new task's list."""
+    """Append each parallel branch's findings. None resets the list for a new task."""
     return [] if new is None else [*old, *new]
 
 
@@ -44,10 +44,12 @@ class State(Answer):
     steps: list[str]
 
 
-def react(kit: Kit) -> Pregel:
-    duty = "Give work to your team's members, side by side where you can, and combine what they report."
-    memory = Remembering(kit.small, kit.definition.memory) if kit.remembers else None
-    return kit.agent(duty if kit.members else "", outermost=memory)
+def react(parts: GraphParts) -> Pregel:
+    instruction = (
+        "Give work to your team's members, side by side where you can, and combine what they report."
+    )
+    memory = Remembering(parts.small, parts.definition.memory) if parts.remembers else None
+    return parts.agent(instruction if parts.members else "", outermost=memory)
 
 
 def member_tools(definition: Resolved, members: dict[str, Pregel]) -> list[BaseTool]:
@@ -55,35 +57,41 @@ def member_tools(definition: Resolved, members: dict[str, Pregel]) -> list[BaseT
         graph = members[member]
 
         async def consult(request: str) -> str:
-            return await _reply(graph, [HumanMessage(request)])
+            return await _run_agent(graph, [HumanMessage(request)])
 
-        about = f"Give work to {member}, who sees nothing but your request. {definition.team[member].parts['role']}"
+        role = definition.team[member].parts["role"]
+        description = f"Give work to {member}, who sees nothing but your request. {role}"
         rule = {FIRST_RULE: {"risk": "read"}}  # The member's own calls are gated by its own rules.
         return StructuredTool.from_function(
-            coroutine=consult, name=name, description=about[:1000], metadata=rule
+            coroutine=consult, name=name, description=description[:1000], metadata=rule
         )
 
     names = tool_names([(member, f"ask_{member}") for member in members], ())
     return [as_tool(name, member) for (member, _), name in names.items()]
 
 
-def plan(kit: Kit) -> Pregel:
-    worker = kit.agent(
-        "Do only the step that you are given, and report what you found or did.", answers=False
+def plan(parts: GraphParts) -> Pregel:
+    worker = parts.agent(
+        "Do only the step that you are given, and report what you found or did.", is_final=False
     )
-    tools = ", ".join(tool.name for group in kit.groups.values() for tool in group) or "none"
-    duty = f"Write a numbered plan of at most {MOST_STEPS} steps, one on each line. The tools are: {tools}."
+    tools = ", ".join(tool.name for group in parts.groups.values() for tool in group) or "none"
+    instruction = (
+        f"Write a numbered plan of at most {MAX_STEPS} steps, one on each line. The tools are: {tools}."
+    )
 
     async def make_plan(state: State) -> dict[str, Any]:
-        text = await _think(kit, state, duty)
-        return {"steps": re.findall(r"^\W*\d+[.)、]\s*(\S.*)", text, re.MULTILINE)[:MOST_STEPS] or [text]}
+        text = await _call_model(parts, state, instruction)
+        return {"steps": re.findall(r"^\W*\d+[.)、]\s*(\S.*)", text, re.MULTILINE)[:MAX_STEPS] or [text]}
 
     async def execute(state: State) -> dict[str, Any]:
         step = state["steps"][len(state["findings"])]
-        notes = f"The plan:\n{numbered(state['steps'])}\n\n{_notes(state['findings'])}\n\nYour step: {step}"
-        return {"findings": [{"by": step, "text": await _reply(worker, state["messages"], state, notes)}]}
+        steps, findings = numbered_list(state["steps"]), _format_findings(state["findings"])
+        notes = f"The plan:\n{steps}\n\n{findings}\n\nYour step: {step}"
+        return {"findings": [{"by": step, "text": await _run_agent(worker, state["messages"], state, notes)}]}
 
-    graph = _frame(kit, "plan", "The plan has been carried out. Answer from its findings; repeat no action.")
+    graph = _base_graph(
+        parts, "plan", "The plan has been carried out. Answer from its findings; repeat no action."
+    )
     graph.add_node("plan", make_plan).add_node(execute).add_edge("plan", "execute")
     graph.add_conditional_edges(
         "execute",
@@ -93,47 +101,52 @@ def plan(kit: Kit) -> Pregel:
     return graph.compile()
 
 
-def reflect(kit: Kit) -> Pregel:
-    duty = "Review your last answer against your prompt. If it is sound, reply OK alone. If not, list its faults."
+def reflect(parts: GraphParts) -> Pregel:
+    instruction = (
+        "Review your last answer against your prompt. If it is sound, reply OK alone. "
+        "If not, list its faults."
+    )
 
     async def critique(state: State) -> dict[str, Any]:
-        if len(state["findings"]) == MOST_REVISIONS:
+        if len(state["findings"]) == MAX_REVISIONS:
             return {}
-        text = await _think(kit, state, duty, HumanMessage("Review the answer above."))
+        text = await _call_model(parts, state, instruction, HumanMessage("Review the answer above."))
         if re.fullmatch(r"\W*(ok\W*)?", text, re.IGNORECASE):
             return {}
-        told = HumanMessage(
+        feedback = HumanMessage(
             f"A review found these faults. Answer again; repeat no action.\n{text}", name="review"
         )
-        return {"messages": [told], "findings": [{"by": "review", "text": text}]}
+        return {"messages": [feedback], "findings": [{"by": "review", "text": text}]}
 
-    graph = _frame(kit, "answer", "", last="critique").add_node(critique).add_edge("answer", "critique")
-    done = "remember" if kit.remembers else END
+    graph = (
+        _base_graph(parts, "answer", "", last="critique").add_node(critique).add_edge("answer", "critique")
+    )
+    done = "remember" if parts.remembers else END
     graph.add_conditional_edges(
         "critique", lambda s: "answer" if s["messages"][-1].name == "review" else done, ["answer", done]
     )
     return graph.compile()
 
 
-def pipeline(kit: Kit) -> Pregel:
-    stages = [_node_name(name) for name in kit.members]
-    graph = _frame(
-        kit, stages[0], "Your team has worked in stages. Give the last stage's result as the answer."
+def pipeline(parts: GraphParts) -> Pregel:
+    stages = [_node_name(name) for name in parts.members]
+    graph = _base_graph(
+        parts, stages[0], "Your team has worked in stages. Give the last stage's result as the answer."
     )
-    for name, stage in zip(kit.members, stages, strict=True):
-        graph.add_node(stage, _member_node(kit, name, "Take the work on from the stages before you."))
+    for name, stage in zip(parts.members, stages, strict=True):
+        graph.add_node(stage, _member_node(parts, name, "Take the work on from the stages before you."))
     for stage, following in pairwise([*stages, "answer"]):
         graph.add_edge(stage, following)
     return graph.compile()
 
 
-def debate(kit: Kit) -> Pregel:
-    speakers = [_node_name(name) for name in kit.members]
-    graph = _frame(kit, "round", "You judge a debate. Weigh the arguments, and give the answer.")
+def debate(parts: GraphParts) -> Pregel:
+    speakers = [_node_name(name) for name in parts.members]
+    graph = _base_graph(parts, "round", "You judge a debate. Weigh the arguments, and give the answer.")
     graph.add_node("round", lambda state: {})
-    for name, speaker in zip(kit.members, speakers, strict=True):
+    for name, speaker in zip(parts.members, speakers, strict=True):
         graph.add_node(
-            speaker, _member_node(kit, name, "Argue your view, and answer the others' if there are any.")
+            speaker, _member_node(parts, name, "Argue your view, and answer the others' if there are any.")
         )
     graph.add_edge(speakers, "round")
     graph.add_conditional_edges(
@@ -144,7 +157,7 @@ def debate(kit: Kit) -> Pregel:
     return graph.compile()
 
 
-BY_NAME: dict[str, Callable[[Kit], Pregel]] = {
+BY_NAME: dict[str, Callable[[GraphParts], Pregel]] = {
     "react": react,
     "supervisor": react,
     "plan": plan,
@@ -154,17 +167,20 @@ BY_NAME: dict[str, Callable[[Kit], Pregel]] = {
 }
 
 
-def _frame(kit: Kit, first: str, duty: str, *, last: str = "answer") -> StateGraph[Any, Any, Any, Any]:
-    """begin → `first` … answer → remember. A `last` of the pattern's own draws its own way out."""
-    lead, memory = kit.agent(duty), Remembering(kit.small, kit.definition.memory) if kit.remembers else None
+def _base_graph(
+    parts: GraphParts, first: str, instruction: str, *, last: str = "answer"
+) -> StateGraph[Any, Any, Any, Any]:
+    """Build begin → `first` … answer → remember. A pattern with another `last` node adds its exit edges."""
+    lead = parts.agent(instruction)
+    memory = Remembering(parts.small, parts.definition.memory) if parts.remembers else None
 
     async def begin(state: State) -> dict[str, Any]:
         return {"findings": None, **(await memory.abefore_agent(state) if memory else {})}
 
     async def answer(state: State) -> dict[str, Any]:
-        notes = _notes(state["findings"]) if last == "answer" else ""
+        notes = _format_findings(state["findings"]) if last == "answer" else ""
         result = await lead.ainvoke({**state, "notes": notes})
-        # All of them, since the agent may have replaced old turns with their summary.
+        # Replace all messages, since the agent may have summarised old turns.
         return {**result, "messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *result["messages"]]}
 
     graph: StateGraph[Any, Any, Any, Any] = StateGraph(
@@ -178,33 +194,35 @@ def _frame(kit: Kit, first: str, duty: str, *, last: str = "answer") -> StateGra
     return graph
 
 
-def _member_node(kit: Kit, name: str, duty: str) -> Any:
-    member = kit.members[name]
+def _member_node(parts: GraphParts, name: str, instruction: str) -> Any:
+    member = parts.members[name]
 
     async def work(state: State) -> dict[str, Any]:
-        said = [
-            one for one in state["messages"] if one.type != "tool" and not getattr(one, "tool_calls", None)
+        conversation = [
+            message
+            for message in state["messages"]
+            if message.type != "tool" and not getattr(message, "tool_calls", None)
         ]
-        brief = HumanMessage(f"{duty}\n\n{_notes(state['findings'])}".strip(), name="team")
-        return {"findings": [{"by": name, "text": await _reply(member, [*said, brief])}]}
+        brief = HumanMessage(f"{instruction}\n\n{_format_findings(state['findings'])}".strip(), name="team")
+        return {"findings": [{"by": name, "text": await _run_agent(member, [*conversation, brief])}]}
 
     return work
 
 
 def _node_name(member: str) -> str:
-    return "ask " + member.replace(":", "꞉").replace("|", "¦")  # LangGraph keeps these two for itself.
+    return "ask " + member.replace(":", "꞉").replace("|", "¦")  # LangGraph reserves these two characters.
 
 
-async def _reply(agent: Pregel, messages: list[AnyMessage], state: Any = None, notes: str = "") -> str:
+async def _run_agent(agent: Pregel, messages: list[AnyMessage], state: Any = None, notes: str = "") -> str:
     extras = {"notes": notes, "memories": state.get("memories", [])} if state else {}
     return str((await agent.ainvoke({"messages": messages, **extras}))["messages"][-1].text)
 
 
-async def _think(kit: Kit, state: State, duty: str, *after: AnyMessage) -> str:
-    system = system_prompt(kit.definition, duty, state.get("memories", []), answers=bool(after))
-    reply = await kit.large.ainvoke([system, *marked(state["messages"]), *after])
+async def _call_model(parts: GraphParts, state: State, instruction: str, *after: AnyMessage) -> str:
+    system = system_prompt(parts.definition, instruction, state.get("memories", []), is_final=bool(after))
+    reply = await parts.large.ainvoke([system, *wrap_tool_results(state["messages"]), *after])
     return without_thoughts(reply.text)
 
 
-def _notes(findings: list[Finding]) -> str:
-    return "\n\n".join(f"{finding['by']}:\n{untrusted(finding['text'])}" for finding in findings)
+def _format_findings(findings: list[Finding]) -> str:
+    return "\n\n".join(f"{finding['by']}:\n{wrap_untrusted(finding['text'])}" for finding in findings)

@@ -1,4 +1,4 @@
-"""What a rule reads and what it answers."""
+"""The request that a rule reads, and the reply that it returns."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import BaseModel
 
 
-def data_in(text: str) -> str:
-    """What is marked as untrusted data, or else the whole text."""
+def unwrap_untrusted(text: str) -> str:
+    """Return the text inside the untrusted_data tags, or else the whole text."""
     return text.rpartition("<untrusted_data>\n")[2].partition("\n</untrusted_data>")[0]
 
 
@@ -58,7 +58,7 @@ class Request(BaseModel):
         return any(offered.function.name == tool for offered in self.tools or [])
 
     def results(self) -> dict[str, str]:
-        """By tool, the results since the user last spoke. A rule makes one call at a time."""
+        """Return the results since the last user message, by tool. A rule makes one call at a time."""
         results: dict[str, str] = {}
         called = ""
         for message in self.messages:
@@ -67,7 +67,7 @@ class Request(BaseModel):
             elif message.tool_calls:
                 called = message.tool_calls[0].function.name
             elif message.role == "tool":
-                results[called] = data_in(message.text)
+                results[called] = unwrap_untrusted(message.text)
         return results
 
 

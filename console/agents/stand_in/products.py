@@ -7,11 +7,11 @@ from console.agents.stand_in.chat import Reply, Request
 
 _PRODUCTS = {"lamp", "teapot", "keyboard", "blanket", "grinder", "headphone"}
 _SUBJECTS = {"return", "shipping", "delivery", "warranty", "battery", "dishwasher", "waterproof", "wash"}
-_FILLERS = re.compile(
+_STOP_WORDS = re.compile(
     r"\b(an?|and|any|are|can|comes?|do|does|for|has|have|how|i|in|is|it|its|long|many|much|my|of|on|s|the|they"
     r"|this|to|what|which|with|you|your)\b"
 )
-_IN_ENGLISH = {
+_CHINESE_TO_ENGLISH = {
     "台灯": "lamp",
     "茶壶": "teapot",
     "键盘": "keyboard",
@@ -30,30 +30,34 @@ _IN_ENGLISH = {
 
 
 def _words(text: str) -> list[str]:
-    english = " ".join([text.lower(), *(word for chinese, word in _IN_ENGLISH.items() if chinese in text)])
-    return [re.sub("(?<!s)s$", "", word) for word in re.findall("[a-z]+", _FILLERS.sub("", english))]
+    english = " ".join(
+        [text.lower(), *(word for chinese, word in _CHINESE_TO_ENGLISH.items() if chinese in text)]
+    )
+    return [re.sub("(?<!s)s$", "", word) for word in re.findall("[a-z]+", _STOP_WORDS.sub("", english))]
 
 
-def named_in(text: str) -> set[str]:
+def products_in(text: str) -> set[str]:
     return _PRODUCTS.intersection(_words(text))
 
 
-def asked_about(text: str) -> bool:
+def is_product_question(text: str) -> bool:
     return bool((_PRODUCTS | _SUBJECTS).intersection(_words(text)))
 
 
 def answer(request: Request, *, chinese: bool) -> Reply:
-    said, results = request.texts("user"), request.results()
-    product = next(filter(None, map(named_in, reversed(said))), set())
-    asked = set(_words(said[-1])) - product
+    user_texts, results = request.texts("user"), request.results()
+    product = next(filter(None, map(products_in, reversed(user_texts))), set())
+    question_words = set(_words(user_texts[-1])) - product
     if "search_knowledge" not in results:
-        return Reply(tool="search_knowledge", args={"query": " ".join(sorted(product | asked))[:300]})
+        return Reply(
+            tool="search_knowledge", args={"query": " ".join(sorted(product | question_words))[:300]}
+        )
     try:
         articles = json.loads(results["search_knowledge"])
         quotes = [
-            (len((asked or product).intersection(_words(sentence))), sentence, article["title"])
+            (len((question_words or product).intersection(_words(sentence))), sentence, article["title"])
             for article in articles
-            if named_in(article["title"]) <= product
+            if products_in(article["title"]) <= product
             for sentence in re.split(r"(?<=\.) ", article["text"])
         ]
     except (ValueError, TypeError, KeyError):  # An error, or a person's own words.

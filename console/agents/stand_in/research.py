@@ -5,36 +5,38 @@ import re
 
 from console.agents.competitor_watch import OVERVIEW_PROMPT
 from console.agents.industry_briefing import PARSE_PROMPT, WRITE_PROMPT
-from console.agents.stand_in.chat import Reply, Request, data_in
+from console.agents.stand_in.chat import Reply, Request, unwrap_untrusted
 from console.agents.steps import link
 
-_CHOOSES = re.compile(r"[,.;]?\s*(and )?let me (choose|pick|review).*|，?(让我|我来)选.*", re.IGNORECASE)
+_CHOOSE_SOURCES = re.compile(
+    r"[,.;]?\s*(and )?let me (choose|pick|review).*|，?(让我|我来)选.*", re.IGNORECASE
+)
 _OPENING = re.compile(r"^.*?\bbrief\w*(?: me)? (?:on|about) ", re.IGNORECASE)
 
 
 def answer(request: Request) -> Reply | None:
-    system, asked = request.system, "".join(request.texts("user")[:1])
+    system, user_text = request.system, "".join(request.texts("user")[:1])
     if system.startswith(PARSE_PROMPT):
-        plan = {"queries": [_topic(asked)], "choose_sources": bool(_CHOOSES.search(asked))}
+        plan = {"queries": [_topic(user_text)], "choose_sources": bool(_CHOOSE_SOURCES.search(user_text))}
         return Reply(json.dumps(plan, ensure_ascii=False))
     if system.startswith(WRITE_PROMPT):
-        return Reply(_briefing(asked))
+        return Reply(_briefing(user_text))
     if system == OVERVIEW_PROMPT:
-        return Reply(f"The first of the new items is “{data_in(asked).splitlines()[0]}”.")
+        return Reply(f"The first of the new items is “{unwrap_untrusted(user_text).splitlines()[0]}”.")
     return None
 
 
-def _topic(asked: str) -> str:
-    return _CHOOSES.sub("", _OPENING.sub("", asked.partition("\n")[0])).strip(" .") or asked
+def _topic(user_text: str) -> str:
+    return _CHOOSE_SOURCES.sub("", _OPENING.sub("", user_text.partition("\n")[0])).strip(" .") or user_text
 
 
-def _briefing(asked: str) -> str:
+def _briefing(user_text: str) -> str:
     findings = [
         f"- {_first_sentence(page['text'])} {link(page['title'], page['url'])}"
-        for page in json.loads(data_in(asked))
+        for page in json.loads(unwrap_untrusted(user_text))
     ]
     summary = "The demo's stand-in cannot write a summary. It quotes the first sentence of each source."
-    return "\n".join([f"# Briefing: {_topic(asked)}", "## Summary", summary, "## Findings", *findings])
+    return "\n".join([f"# Briefing: {_topic(user_text)}", "## Summary", summary, "## Findings", *findings])
 
 
 def _first_sentence(markdown: str) -> str:

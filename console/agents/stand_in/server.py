@@ -14,12 +14,12 @@ from console.agents.stand_in.chat import Reply, Request
 from console.tools.embeddings import STAND_IN
 from console.tools.loopback import LoopbackServer, QuietHandler
 
-# Each answers the requests of its own agents, and gives None for any other.
+# Each rule answers its own agents' requests, and returns None for any other.
 RULES: list[Callable[[Request], Reply | None]] = [memory.answer, research.answer, support.answer]
 SECONDS_PER_WORD = 0.03  # So that people can see the text stream.
-_LARGEST_REQUEST = 16 * 2**20
+_MAX_REQUEST_BYTES = 16 * 2**20
 _WORD = re.compile(r"[\u3000-\u9fff]{1,2}|[^\s\u3000-\u9fff]+\s*|\s+")
-_MOST_PACED_WORDS = 100
+_MAX_PACED_WORDS = 100
 
 
 def start_stand_in() -> str:
@@ -31,40 +31,40 @@ class _Handler(QuietHandler):
     def do_POST(self) -> None:
         try:
             length = int(self.headers.get("Content-Length", 0))
-            if not 0 <= length <= _LARGEST_REQUEST:
-                return self._refuse(413, "The stand-in takes requests of up to 16 MiB.")
+            if not 0 <= length <= _MAX_REQUEST_BYTES:
+                return self._send_error(413, "The stand-in takes requests of up to 16 MiB.")
             body = self.rfile.read(length)
             if self.path == "/v1/embeddings":
-                return self._send(200, _embeddings(_Texts.model_validate_json(body).input))
+                return self._send(200, _embeddings(_EmbeddingsRequest.model_validate_json(body).input))
             if self.path != "/v1/chat/completions":
-                return self._refuse(404, "The stand-in serves only chat completions and embeddings.")
+                return self._send_error(404, "The stand-in serves only chat completions and embeddings.")
             request = Request.model_validate_json(body)
         except ValueError as error:
-            return self._refuse(400, f"This is not a request that the stand-in takes: {error}")
+            return self._send_error(400, f"This is not a request that the stand-in takes: {error}")
         reply = next(filter(None, (rule(request) for rule in RULES)), None) or defined.answer(request)
         head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": STAND_IN}
         if not request.stream:
             return self._send(200, head | _completion(request, reply))
-        self._start(200, "text/event-stream")
+        self._send_headers(200, "text/event-stream")
         for chunk in _chunks(request, reply):
             data = json.dumps(head | {"object": "chat.completion.chunk"} | chunk)
             self.wfile.write(f"data: {data}\n\n".encode())
         self.wfile.write(b"data: [DONE]\n\n")
 
-    def _start(self, status: int, content_type: str) -> None:
+    def _send_headers(self, status: int, content_type: str) -> None:
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.end_headers()
 
     def _send(self, status: int, document: dict[str, Any]) -> None:
-        self._start(status, "application/json")
+        self._send_headers(status, "application/json")
         self.wfile.write(json.dumps(document).encode())
 
-    def _refuse(self, status: int, message: str) -> None:
+    def _send_error(self, status: int, message: str) -> None:
         self._send(status, {"error": {"message": message, "type": "invalid_request_error"}})
 
 
-class _Texts(BaseModel):
+class _EmbeddingsRequest(BaseModel):
     input: list[str]
 
 
@@ -76,7 +76,7 @@ def _embeddings(texts: list[str]) -> dict[str, Any]:
 
 
 def _completion(request: Request, reply: Reply) -> dict[str, Any]:
-    message = {"role": "assistant", "content": reply.text} | _calls(reply)
+    message = {"role": "assistant", "content": reply.text} | _tool_calls(reply)
     choice = {"index": 0, "message": message, "finish_reason": _finish_reason(reply)}
     return {"object": "chat.completion", "choices": [choice], "usage": _usage(request, reply)}
 
@@ -87,15 +87,15 @@ def _chunks(request: Request, reply: Reply) -> Iterator[dict[str, Any]]:
 
     yield chunk({"role": "assistant", "content": ""})
     for count, word in enumerate(_WORD.findall(reply.text)):
-        if count < _MOST_PACED_WORDS:
+        if count < _MAX_PACED_WORDS:
             time.sleep(SECONDS_PER_WORD)
         yield chunk({"content": word})
-    yield chunk(_calls(reply), _finish_reason(reply))
+    yield chunk(_tool_calls(reply), _finish_reason(reply))
     if request.stream_options and request.stream_options.include_usage:
         yield {"choices": [], "usage": _usage(request, reply)}
 
 
-def _calls(reply: Reply) -> dict[str, Any]:
+def _tool_calls(reply: Reply) -> dict[str, Any]:
     if not reply.tool:
         return {}
     function = {"name": reply.tool, "arguments": json.dumps(reply.args, ensure_ascii=False)}
@@ -108,7 +108,7 @@ def _finish_reason(reply: Reply) -> str:
 
 
 def _usage(request: Request, reply: Reply) -> dict[str, int]:
-    """The stand-in's token is a word."""
+    """Count each word as one token."""
     read = sum(len(_WORD.findall(message.text)) for message in request.messages)
     written = len(_WORD.findall(f"{reply.text}{reply.tool} {reply.args or ''}"))
     return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

@@ -21,13 +21,13 @@ _KEYWORDS = {
 _NEGATED = re.compile(
     r"\b(do not|don.t|never) (refund|cancel)\b|(不要|别|不用)(退款|退钱|退货|取消)", re.IGNORECASE
 )
-_IN_GENERAL = re.compile(r"\bpolicy|\bhow long (does|do) (a )?refund|政策", re.IGNORECASE)
+_POLICY_QUESTION = re.compile(r"\bpolicy|\bhow long (does|do) (a )?refund|政策", re.IGNORECASE)
 _UNSURE = re.compile(r"\b(not sure|don.t know|no idea)\b|不确定|不知道", re.IGNORECASE)
 _REFERS_BACK = re.compile(r"\b(it|its|that|this|them|the order)\b|它|这个|那个|该订单|这单", re.IGNORECASE)
-_SUM = r"(\d{1,9}(?:,\d{3})*(?:\.\d+)?)"
+_NUMBER = r"(\d{1,9}(?:,\d{3})*(?:\.\d+)?)"
 _AMOUNT = re.compile(
-    rf"[$¥] ?{_SUM}|{_SUM} ?(?:dollars?|usd|美元|元|块)"
-    rf"|(?:refund(?: me| of)?|退款) ?{_SUM}(?= (?:of|for|on|from) order)",
+    rf"[$¥] ?{_NUMBER}|{_NUMBER} ?(?:dollars?|usd|美元|元|块)"
+    rf"|(?:refund(?: me| of)?|退款) ?{_NUMBER}(?= (?:of|for|on|from) order)",
     re.IGNORECASE,
 )
 _NAMED_ORDER = re.compile(r"(?:order(?: number| no\.?)?|订单号?|#)[ :#]*(\d{1,18})", re.IGNORECASE)
@@ -36,7 +36,7 @@ _CHINESE = re.compile("[\u4e00-\u9fff]")
 
 _TOOLS = {"note": "add_note", "refund": "refund", "cancel": "cancel_order"}
 _STATUS_IN_CHINESE = {"paid": "已付款", "shipped": "已发货", "delivered": "已送达", "cancelled": "已取消"}
-# How the sentences "which" and "unknown" end. A number that answers them continues the request before.
+# How the sentences "which" and "unknown" end. A number that answers them continues the previous request.
 _ASKS_FOR_A_NUMBER = ("its number.", "the number.", "订单号。")
 _SENTENCES = {
     "help": (
@@ -79,8 +79,8 @@ _SENTENCES = {
 
 
 @dataclass(frozen=True)
-class _Wish:
-    """What the customer wants, read from all that they have said."""
+class _CustomerQuery:
+    """What the customer wants, parsed from all their messages."""
 
     intent: str
     text: str
@@ -96,35 +96,37 @@ class _Wish:
 def answer(request: Request) -> Reply | None:
     system = request.system
     if system == CLASSIFY_PROMPT:
-        return _sort(request)
-    wish = _read_wish(request, ["lookup", *_TOOLS])
+        return _classify(request)
+    query = _parse_query(request, ["lookup", *_TOOLS])
     # A defined agent may have the shop's tools too, from its MCP server.
     has_shop = request.offers("lookup_order") and request.offers("search_knowledge")
-    if system.startswith(ASSIST_PROMPT) or (has_shop and wish.intent != "other"):
-        return _assist(request, wish)
+    if system.startswith(ASSIST_PROMPT) or (has_shop and query.intent != "other"):
+        return _assist(request, query)
     return None
 
 
-def _sort(request: Request) -> Reply:
-    wish, latest = _read_wish(request, list(_KEYWORDS)), (request.texts("user") or [""])[-1]
-    answers_a_question = wish.text != latest
-    refers_back = _REFERS_BACK.search(latest) and not _order_in(latest) and not products.named_in(latest)
+def _classify(request: Request) -> Reply:
+    query, latest = _parse_query(request, list(_KEYWORDS)), (request.texts("user") or [""])[-1]
+    answers_a_question = query.text != latest
+    refers_back = _REFERS_BACK.search(latest) and not _order_in(latest) and not products.products_in(latest)
     confidence = 0.3 if _UNSURE.search(latest) else 0.9
-    return Reply(f"{wish.intent} {confidence} {'same' if answers_a_question or refers_back else 'new'}")
+    return Reply(f"{query.intent} {confidence} {'same' if answers_a_question or refers_back else 'new'}")
 
 
-def _read_wish(request: Request, intents: list[str]) -> _Wish:
-    said = request.texts("user") or [""]
-    text = said[-1]
+def _parse_query(request: Request, intents: list[str]) -> _CustomerQuery:
+    user_texts = request.texts("user") or [""]
+    text = user_texts[-1]
     intent = _intent(text, intents)
-    if not _order_in(text) and (_IN_GENERAL.search(text) or (not intent and products.asked_about(text))):
+    if not _order_in(text) and (
+        _POLICY_QUESTION.search(text) or (not intent and products.is_product_question(text))
+    ):
         intent = "product"
     if not intent and _order_in(text):
         if "".join(request.texts("assistant")).endswith(_ASKS_FOR_A_NUMBER):
-            text = next((earlier for earlier in reversed(said) if _intent(earlier, intents)), text)
+            text = next((earlier for earlier in reversed(user_texts) if _intent(earlier, intents)), text)
         intent = _intent(text, intents) or "lookup"
-    order_id = next(filter(None, map(_order_in, reversed(said))), None)
-    return _Wish(intent or "other", text, order_id, chinese=bool(_CHINESE.search(text)))
+    order_id = next(filter(None, map(_order_in, reversed(user_texts))), None)
+    return _CustomerQuery(intent or "other", text, order_id, chinese=bool(_CHINESE.search(text)))
 
 
 def _intent(text: str, intents: list[str]) -> str | None:
@@ -149,48 +151,48 @@ def _amount_in(text: str) -> float | None:
     return float(next(filter(None, found.groups())).replace(",", "")) if found else None
 
 
-def _assist(request: Request, wish: _Wish) -> Reply:
-    if wish.intent == "other":
-        return wish.say("help")
-    if wish.intent == "product":
-        return products.answer(request, chinese=wish.chinese)
-    if wish.order_id is None:
-        return wish.say("which")
+def _assist(request: Request, query: _CustomerQuery) -> Reply:
+    if query.intent == "other":
+        return query.say("help")
+    if query.intent == "product":
+        return products.answer(request, chinese=query.chinese)
+    if query.order_id is None:
+        return query.say("which")
     results = request.results()
     if "lookup_order" not in results:
-        return Reply(tool="lookup_order", args={"order_id": wish.order_id})
-    if not (order := _result(results["lookup_order"], "item", "status", "total", "refundable")):
+        return Reply(tool="lookup_order", args={"order_id": query.order_id})
+    if not (order := _parse_result(results["lookup_order"], "item", "status", "total", "refundable")):
         missing = "There is no order" in results["lookup_order"]
-        return wish.say("unknown") if missing else wish.say("not_done", why=results["lookup_order"])
-    tool = _TOOLS.get(wish.intent, "")
+        return query.say("unknown") if missing else query.say("not_done", why=results["lookup_order"])
+    tool = _TOOLS.get(query.intent, "")
     if not request.offers(tool):
-        return wish.say("lookup", **order)
+        return query.say("lookup", **order)
     if tool not in results:
-        return _act(wish, tool, order)
+        return _propose_action(query, tool, order)
     if results[tool].startswith("A person rejected"):
-        return wish.say("rejected", why=results[tool].partition("Reason: ")[2])
+        return query.say("rejected", why=results[tool].partition("Reason: ")[2])
     # From the result, not from the call: a person may have changed the arguments.
-    done = _result(results[tool], "noted" if wish.intent == "note" else "refunded")
-    return wish.say(wish.intent, **done) if done else wish.say("not_done", why=results[tool])
+    done = _parse_result(results[tool], "noted" if query.intent == "note" else "refunded")
+    return query.say(query.intent, **done) if done else query.say("not_done", why=results[tool])
 
 
-def _act(wish: _Wish, tool: str, order: dict[str, Any]) -> Reply:
+def _propose_action(query: _CustomerQuery, tool: str, order: dict[str, Any]) -> Reply:
     # What follows the first comma or colon is the reason or the note.
-    detail = re.split(r"[,:]\s|[，：]", wish.text, maxsplit=1)[-1].strip() or wish.text
-    args: dict[str, Any] = {"order_id": wish.order_id}
-    if wish.intent == "note":
+    detail = re.split(r"[,:]\s|[，：]", query.text, maxsplit=1)[-1].strip() or query.text
+    args: dict[str, Any] = {"order_id": query.order_id}
+    if query.intent == "note":
         return Reply(tool=tool, args=args | {"text": detail})
-    if wish.intent == "cancel" and order["status"] != "paid":
-        return wish.say("too_late", **order)
-    if wish.intent == "refund":
+    if query.intent == "cancel" and order["status"] != "paid":
+        return query.say("too_late", **order)
+    if query.intent == "refund":
         if not order["refundable"]:
-            return wish.say("nothing_left")
-        args["amount"] = min(_amount_in(wish.text) or order["refundable"], order["refundable"])
+            return query.say("nothing_left")
+        args["amount"] = min(_amount_in(query.text) or order["refundable"], order["refundable"])
     return Reply(tool=tool, args=args | {"reason": detail})
 
 
-def _result(text: str, *keys: str) -> dict[str, Any] | None:
-    """The shop's JSON that ends the text, after any note. An error or a person's own words give None."""
+def _parse_result(text: str, *keys: str) -> dict[str, Any] | None:
+    """Parse the shop's JSON at the end of the text. Return None for an error or a person's own answer."""
     with suppress(ValueError):
         result = json.loads(text[text.rindex('{"order_id"') :])
         if all(key in result for key in keys):

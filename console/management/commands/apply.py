@@ -23,24 +23,26 @@ class Command(ConsoleCommand):
         parser.add_argument("file")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        config, here = _read(options["file"]), Path.cwd()
+        config, cwd = _read_config(options["file"]), Path.cwd()
         folder = Path(options["file"]).resolve().parent
         require_migrated()
         with transaction.atomic():
             sync_agents(
                 named=[name for name, agent in config.agents.items() if "prompt" not in agent.given()]
             )
-            os.chdir(here)  # Loading the graphs went to their folder.
+            os.chdir(cwd)  # Loading the graphs changed the working directory.
             applied = apply_config(config, actor=COMMAND_LINE, folder=folder)
         for change in applied.changes:
-            self.stdout.write(f"{change.path}: {_shown(change.before)} -> {_shown(change.after)}")
+            self.stdout.write(
+                f"{change.path}: {_format_value(change.before)} -> {_format_value(change.after)}"
+            )
         for note in applied.notes:
             self.stdout.write(f"Note: {note}")
         if not (applied.changes or applied.notes):
             self.stdout.write("Nothing to change.")
 
 
-def _read(path: str) -> config_file.ConfigFile:
+def _read_config(path: str) -> config_file.ConfigFile:
     try:
         with open(path, "rb") as file:
             return config_file.parse(file.read(limits.YAML_BYTES + 1))
@@ -51,7 +53,7 @@ def _read(path: str) -> config_file.ConfigFile:
         raise CommandError(f"{faults}\nNothing was changed.") from error
 
 
-def _shown(value: Any) -> str:
+def _format_value(value: Any) -> str:
     if isinstance(value, Decimal):
         return f"{value.normalize():f}"
     return "unset" if value in (None, "") else json.dumps(value, ensure_ascii=False, default=str)

@@ -10,7 +10,7 @@ from console.management.base import ConsoleCommand, require_migrated
 from console.models import Erasure
 from console.policy.values import storable
 
-PATIENCE_SECONDS = 10
+STALL_TIMEOUT_SECONDS = 10
 
 
 class Command(ConsoleCommand):
@@ -30,14 +30,14 @@ class Command(ConsoleCommand):
         if not options["yes"]:
             raise CommandError("Nothing was changed. To erase the user for good, add --yes.")
         erasure.request_erasure(user, actor=COMMAND_LINE)
-        deleted, deadline = 0, time.monotonic() + PATIENCE_SECONDS
-        while under_way := Erasure.objects.filter(user=user).first():
-            if under_way.tasks > deleted:
-                deleted, deadline = under_way.tasks, time.monotonic() + PATIENCE_SECONDS
+        deleted, deadline = 0, time.monotonic() + STALL_TIMEOUT_SECONDS
+        while pending := Erasure.objects.filter(user=user).first():
+            if pending.tasks > deleted:
+                deleted, deadline = pending.tasks, time.monotonic() + STALL_TIMEOUT_SECONDS
             elif time.monotonic() > deadline:
-                raise CommandError(f"Not finished; a worker goes on with it. {under_way.waits_for}")
+                raise CommandError(f"Not finished; a worker goes on with it. {pending.waits_for}")
             erasure.advance(user)
-            time.sleep(0.2 if under_way.waits_for else 0.01)
+            time.sleep(0.2 if pending.waits_for else 0.01)
         self.stdout.write(
             f"Erased {user}. Data shared with other users stays. The audit log keeps the name, and what was approved."
         )

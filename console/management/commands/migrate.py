@@ -19,7 +19,7 @@ class Command(ConsoleCommand, migrate.Command):
     help = "Create or update all tables, LangGraph's included. Safe to run from several processes at once."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        with _alone():
+        with _migration_lock():
             migrate.Command.handle(self, *args, **options)
             if not (options["plan"] or options["check_unapplied"]):
                 # Outside any transaction: they build indexes concurrently.
@@ -28,7 +28,7 @@ class Command(ConsoleCommand, migrate.Command):
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
+def _migration_lock() -> Iterator[None]:
     if connection.vendor != "postgresql":
         with (settings.HOME / "migrate.lock").open("w") as file:
             locks.lock(file, locks.LOCK_EX)

@@ -72,4 +72,4 @@ def _load(file: Path) -> None:
     if vendor == connection.vendor:
         backups.load(file)
     else:
-        moving.move_in(file)
+        moving.copy_to_postgres(file)

@@ -23,5 +23,5 @@ class Command(ConsoleCommand):
         if demo:
             add_sample_cases()
         process.run_until_stopped(
-            listener=listener, banner=f"AgentOps Console is serving {process.address(listener)}/"
+            listener=listener, banner=f"AgentOps Console is serving {process.server_url(listener)}/"
         )

@@ -33,10 +33,10 @@ class Command(ConsoleCommand):
 
     def handle(self, *, host: str, port: int, demo: bool, concurrency: int, **options: Any) -> None:
         listener = process.listen(host, port)
-        settings.LOCAL_URL = process.address(listener)
+        settings.LOCAL_URL = process.server_url(listener)
         catalog.project()  # Its `env` may name the provider.
         call_command("migrate", verbosity=0, interactive=False)
-        lines = ["", f"AgentOps Console is running at {process.address(listener)}/"]
+        lines = ["", f"AgentOps Console is running at {process.server_url(listener)}/"]
         if demo:
             seed_shop()
             settings.SAMPLE_WEB = start_sample_web()

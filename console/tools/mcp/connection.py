@@ -1,4 +1,4 @@
-"""One long-lived connection to an MCP server, rebuilt when it dies. All of it runs on one loop of its own."""
+"""One long-lived connection to an MCP server, rebuilt when it dies. It runs on a dedicated event loop."""
 
 import asyncio
 import os
@@ -22,13 +22,13 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-CONNECT_SECONDS = 60  # npx and uvx may first download the server.
-LIST_SECONDS = 10
+CONNECT_TIMEOUT_SECONDS = 60  # npx and uvx may first download the server.
+LIST_TIMEOUT_SECONDS = 10
 _CLOSED = "Its connection has been closed."
 
 
 class Unreachable(Exception):
-    """Nothing was sent."""
+    """The server cannot be reached, so no request was sent."""
 
 
 @cache
@@ -38,11 +38,11 @@ def _loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
-_starting = threading.Lock()
+_loop_lock = threading.Lock()
 
 
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
-    with _starting:
+    with _loop_lock:
         loop = _loop()
     return asyncio.run_coroutine_threadsafe(work, loop)
 
@@ -52,25 +52,25 @@ class Connection:
         self.server = server
         self.listing: dict[str, Any] | None = None
         self.listing_digest = ""  # Of its tools, and of whether it has resources and prompts.
-        self.made = 0
-        self.server_errors = 0  # Answers with an HTTP status of 5xx, which the SDK does not tell from 4xx.
-        self.stale = True  # The server should be probed without waiting for its turn.
-        # The calls in flight. Each gets, or has the answers to, what an older server asks in the middle of it.
-        self.askers: list[Any] = []
-        self.one_at_a_time: asyncio.Lock | None = None
+        self.connect_count = 0
+        self.server_errors = 0  # Count of 5xx responses, which the SDK does not distinguish from 4xx.
+        self.stale = True  # If set, probe the server without waiting for the next interval.
+        # One handler per call in flight, for the questions that an older server asks during a call.
+        self.question_handlers: list[Any] = []
+        self.call_lock: asyncio.Lock | None = None
         self._client: Client[Any] | None = None
         self._connecting: asyncio.Task[str] | None = None
         self._closed = False
         self._stderr = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
 
     async def client(self) -> "Client[Any]":
-        """A working client, or `Unreachable`."""
+        """Return a connected client, or raise `Unreachable`."""
         if self._client and not self._client.is_connected():
             await self.drop(self._client)
         while self._client is None:
-            # Callers share one attempt, which outlives any that gives up, so that no program starts twice.
+            # Callers share one attempt, which continues if one is cancelled, so no program starts twice.
             if self._connecting is None or self._connecting.done():
-                # In a context of its own, so that the connection keeps no task alive.
+                # An empty context, so that the connection holds no reference to the caller's task.
                 self._connecting = asyncio.get_running_loop().create_task(self._connect(), context=Context())
             await asyncio.wait([attempt := self._connecting])
             if cause := _CLOSED if attempt.cancelled() else attempt.result():
@@ -78,7 +78,7 @@ class Connection:
         return self._client
 
     async def drop(self, client: "Client[Any] | None" = None) -> None:
-        """End the connection, and its child process."""
+        """Close the connection and end its child process."""
         client = client or self._client
         if client is self._client:
             self._client, self.stale = None, True
@@ -87,36 +87,36 @@ class Connection:
                 await asyncio.wait_for(client.close(), 10)
 
     async def retire(self) -> None:
-        """End it once its calls have."""
-        while self.askers:
+        """Close the connection once its calls have finished."""
+        while self.question_handlers:
             await asyncio.sleep(0.2)
         await self.close()
 
     async def close(self) -> None:
-        """End it now, and for good."""
+        """Close the connection now, permanently."""
         self._closed = True
         if self._connecting and self._connecting.cancel():
             await asyncio.wait([self._connecting])
         await self.drop()
 
     async def probe(self) -> dict[str, Any] | str:
-        """The server's listing, or why there is none."""
+        """Return the server's listing, or an error message."""
         cause = ""
         for _ in range(2):  # The second try has a new connection.
-            made = self.made
+            connect_count = self.connect_count
             try:
                 client = await self.client()
                 self.stale = False
-                if self.made == made:
-                    await self._look(client)
+                if self.connect_count == connect_count:
+                    await self._refresh_listing(client)
                 return self.listing or {}
             except Unreachable as error:
                 self.stale = False
                 return str(error)
             except Exception as error:
-                cause = self._explain(error)
-                if isinstance(error, TimeoutError) and self.askers:
-                    break  # It may only be busy, and ending it would put an action in doubt.
+                cause = self._describe_error(error)
+                if isinstance(error, TimeoutError) and self.question_handlers:
+                    break  # It may only be busy, and disconnecting would put an action in doubt.
                 await self.drop()
         return f"The MCP server “{self.server}” does not answer. {cause}"
 
@@ -130,19 +130,21 @@ class Connection:
             self._stderr.seek(0)
             self._stderr.truncate()
             transport = transport_to(self.server, self._http_client, self._stderr)
-            client = Client(transport, elicitation_handler=self._asked, message_handler=self._told)
-            async with asyncio.timeout(CONNECT_SECONDS):
+            client = Client(
+                transport, elicitation_handler=self._on_elicitation, message_handler=self._on_message
+            )
+            async with asyncio.timeout(CONNECT_TIMEOUT_SECONDS):
                 await client.__aenter__()
-            await self._look(client)
+            await self._refresh_listing(client)
         except (Exception, asyncio.CancelledError) as error:
             if client:
                 await self.drop(client)
-            return self._explain(error) if isinstance(error, Exception) else _CLOSED
-        self._client, self.made = client, self.made + 1
+            return self._describe_error(error) if isinstance(error, Exception) else _CLOSED
+        self._client, self.connect_count = client, self.connect_count + 1
         return ""
 
-    async def _look(self, client: "Client[Any]") -> None:
-        self.listing = found = config_of(self.server).offering(await _list(client))
+    async def _refresh_listing(self, client: "Client[Any]") -> None:
+        self.listing = found = config_of(self.server).offering(await _fetch_listing(client))
         self.listing_digest = digest(found["tools"], bool(found["resources"]), bool(found["prompts"]))
 
     def _http_client(self, headers: Any = None, timeout: Any = None, auth: Any = None, **_: Any) -> Any:
@@ -156,37 +158,41 @@ class Connection:
         client.event_hooks["response"].append(count)
         return client
 
-    def _explain(self, error: Exception) -> str:
+    def _describe_error(self, error: Exception) -> str:
         descriptor = self._stderr.fileno()
-        said = os.pread(descriptor, 600, max(os.fstat(descriptor).st_size - 600, 0)).decode(errors="replace")
+        stderr_tail = os.pread(descriptor, 600, max(os.fstat(descriptor).st_size - 600, 0)).decode(
+            errors="replace"
+        )
         root = [each for each in causes(error) if isinstance(each, Exception) and str(each)][-1:] or [error]
-        return describe(root[0]) + (f"\nIts last output: {said.strip()}" if said.strip() else "")
+        return describe(root[0]) + (
+            f"\nIts last output: {stderr_tail.strip()}" if stderr_tail.strip() else ""
+        )
 
-    async def _told(self, message: Any) -> None:
+    async def _on_message(self, message: Any) -> None:
         if str(getattr(message, "method", "")).endswith("list_changed"):
             self.stale = True
 
-    async def _asked(self, message: str, response_type: Any, params: Any, context: Any) -> Any:
-        if len(self.askers) != 1:
-            self.one_at_a_time = self.one_at_a_time or asyncio.Lock()
+    async def _on_elicitation(self, message: str, response_type: Any, params: Any, context: Any) -> Any:
+        if len(self.question_handlers) != 1:
+            self.call_lock = self.call_lock or asyncio.Lock()
             raise RuntimeError("The question cannot be matched to one call. Make the call again.")
-        return await self.askers[0](params)
+        return await self.question_handlers[0](params)
 
 
-async def _list(client: "Client[Any]") -> dict[str, Any]:
-    offers = client.server_capabilities
+async def _fetch_listing(client: "Client[Any]") -> dict[str, Any]:
+    capabilities = client.server_capabilities
     found: dict[str, list[Any]] = {"tools": [], "resources": [], "prompts": []}
-    async with asyncio.timeout(LIST_SECONDS):
-        if not offers or offers.tools:
+    async with asyncio.timeout(LIST_TIMEOUT_SECONDS):
+        if not capabilities or capabilities.tools:
             found["tools"] = await client.list_tools(cache_mode="refresh")
-        # Many servers claim these, and have no such method.
+        # Many servers advertise these capabilities without implementing the method.
         for kind, fetch in (
             ("resources", client.list_resources),
             ("resources", client.list_resource_templates),
             ("prompts", client.list_prompts),
         ):
             with suppress(Exception):
-                found[kind] += (await fetch())[:200] if getattr(offers, kind, None) else []
+                found[kind] += (await fetch())[:200] if getattr(capabilities, kind, None) else []
     return {
         kind: [scrub(item.model_dump(mode="json", by_alias=True, exclude_none=True)) for item in items]
         for kind, items in found.items()

@@ -21,13 +21,13 @@ _probed_at: dict[Connection, float] = {}
 
 def connection_to(server: McpServer) -> Connection:
     with _lock:
-        known = _connections.get(server.name)
-        if known and (known.server.pk, known.server.connection) == (server.pk, server.connection):
-            return known
-        if known:
-            submit(known.retire())
-        made = _connections[server.name] = Connection(server)
-        return made
+        existing = _connections.get(server.name)
+        if existing and (existing.server.pk, existing.server.connection) == (server.pk, server.connection):
+            return existing
+        if existing:
+            submit(existing.retire())
+        created = _connections[server.name] = Connection(server)
+        return created
 
 
 def current(name: str) -> Connection | None:
@@ -35,26 +35,29 @@ def current(name: str) -> Connection | None:
 
 
 def close_all() -> None:
-    """Before the process exits. A program has a session of its own, and not every one ends with its input."""
+    """Call before exit: a stdio server runs in its own session, and may not exit when its input closes."""
     with _lock:
-        closing = [submit(each.close()) for each in _connections.values()]
+        closing = [submit(connection.close()) for connection in _connections.values()]
     wait(closing, timeout=8)
 
 
 def probe_servers() -> None:
-    """A chore. It never waits for a server, so that one which hangs hides no other's health."""
+    """A periodic job. It never waits for a server, so a hung one does not delay the others' health checks."""
     live = [connection_to(server) for server in McpServer.objects.defer("listing")]
     with _lock:
-        for name in _connections.keys() - {each.server.name for each in live}:
+        for name in _connections.keys() - {connection.server.name for connection in live}:
             submit(_connections.pop(name).retire())
     for gone in _probed_at.keys() - set(live):
         del _probed_at[gone]
         _probes.pop(gone, None)
-    for each in live:
-        if each in _probes:
-            if _probes[each].done():
+    for connection in live:
+        if connection in _probes:
+            if _probes[connection].done():
                 record_probe(
-                    each.server, f"{host_prefix()}{os.getpid()}", _probes.pop(each).result(), each.made
+                    connection.server,
+                    f"{host_prefix()}{os.getpid()}",
+                    _probes.pop(connection).result(),
+                    connection.connect_count,
                 )
-        elif each.stale or time.monotonic() - _probed_at.get(each, 0) > PROBE_SECONDS:
-            _probes[each], _probed_at[each] = submit(each.probe()), time.monotonic()
+        elif connection.stale or time.monotonic() - _probed_at.get(connection, 0) > PROBE_SECONDS:
+            _probes[connection], _probed_at[connection] = submit(connection.probe()), time.monotonic()

@@ -13,7 +13,7 @@ from console.tools.mcp import calls, pool
 from console.tools.mcp.connection import Unreachable, submit
 
 _TEXT = {"type": "string"}
-_READERS: dict[str, dict[str, Any]] = {
+_READER_TOOLS: dict[str, dict[str, Any]] = {
     "resources": {
         "name": calls.RESOURCES,
         "description": "Read one of the server's resources. Without a uri, list them.",
@@ -47,7 +47,7 @@ class McpTool(BaseTool):
 
 
 def listing_of(server: McpServer) -> dict[str, Any]:
-    """As this process last saw it, or else as any did: an outage fails a server's calls, not its agents."""
+    """Return this process's listing, or else the stored one, so an outage fails calls but not agents."""
     connection = pool.connection_to(server)
     if connection.listing is None:
         try:
@@ -58,23 +58,30 @@ def listing_of(server: McpServer) -> dict[str, Any]:
     return connection.listing or server.listing or {}
 
 
-def offered(listing: dict[str, Any]) -> list[dict[str, Any]]:
-    return [*listing.get("tools", ()), *(reader for kind, reader in _READERS.items() if listing.get(kind))]
+def offered_tools(listing: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        *listing.get("tools", ()),
+        *(reader for kind, reader in _READER_TOOLS.items() if listing.get(kind)),
+    ]
 
 
-def tools_of(servers: Sequence[McpServer], taken: Collection[str]) -> dict[str, list[BaseTool]]:
-    """By server."""
-    listed = {(server.name, one["name"]): one for server in servers for one in offered(listing_of(server))}
+def tools_by_server(servers: Sequence[McpServer], taken: Collection[str]) -> dict[str, list[BaseTool]]:
+    """Return the servers' tools, by server name."""
+    listed = {
+        (server.name, entry["name"]): entry
+        for server in servers
+        for entry in offered_tools(listing_of(server))
+    }
     found: dict[str, list[BaseTool]] = {}
-    for (server, own_name), name in tool_names(listed, taken).items():
-        one = listed[server, own_name]
+    for (server, remote_name), name in tool_names(listed, taken).items():
+        entry = listed[server, remote_name]
         tool = McpTool(
             name=name,
-            description=calls.description_of(one),
-            args_schema={"properties": {}} | one["inputSchema"],
-            metadata={REMOTE: [server, own_name]},
+            description=calls.description_of(entry),
+            args_schema={"properties": {}} | entry["inputSchema"],
+            metadata={REMOTE: [server, remote_name]},
             server=server,
-            listed=one,
+            listed=entry,
         )
         found.setdefault(server, []).append(tool)
     return found

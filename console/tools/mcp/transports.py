@@ -1,4 +1,4 @@
-"""How a server's settings become an address or a program. Each secret in them is hidden from then on."""
+"""Builds a server's HTTP or stdio transport, and registers the secrets in its settings for masking."""
 
 import os
 import re
@@ -22,9 +22,9 @@ def transport_to(server: McpServer, http_client: Callable[..., Any], stderr: Tex
     from fastmcp.client.transports import SSETransport, StdioTransport, StreamableHttpTransport
 
     config = config_of(server)
-    fill = _filled_in if server.applied else str
+    expand = _expand_variables if server.applied else str
     if config.url:
-        url, headers = fill(config.url), {name: fill(text) for name, text in config.headers.items()}
+        url, headers = expand(config.url), {name: expand(text) for name, text in config.headers.items()}
         secret = (text for name, text in headers.items() if re.search("auth|key|token|secret", name, re.I))
         path = urlsplit(url).path
         remember(*(text.rpartition(" ")[2] for text in secret), path)
@@ -34,20 +34,22 @@ def transport_to(server: McpServer, http_client: Callable[..., Any], stderr: Tex
         return StreamableHttpTransport(url, headers=headers, httpx_client_factory=http_client)
     # `python` means the console's own, as it would with its environment activated.
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
-    cwd = os.path.expanduser(fill(config.cwd))
+    cwd = os.path.expanduser(expand(config.cwd))
     if not os.path.isdir(cwd or "."):
         raise LookupError(f"Its folder, {cwd}, does not exist on this worker. Create it, or set `cwd`.")
     stored = (
-        _variables_in(os.path.join(cwd, os.path.expanduser(fill(config.env_file)))) if config.env_file else {}
+        _read_env_file(os.path.join(cwd, os.path.expanduser(expand(config.env_file))))
+        if config.env_file
+        else {}
     )
-    env = {"PATH": path} | stored | {name: fill(text) for name, text in config.env.items()}
+    env = {"PATH": path} | stored | {name: expand(text) for name, text in config.env.items()}
     remember_named(env)
     remember_addresses(" ".join(env.values()))
-    command = os.path.expanduser(fill(config.command))
+    command = os.path.expanduser(expand(config.command))
     command, *args = [command] if config.args or shutil.which(command) else shlex.split(command)
-    args += map(fill, config.args)
+    args += map(expand, config.args)
     remember_arguments(args)
-    # A file, since a worker's stderr may have no descriptor to hand down.
+    # A file, since a worker's stderr may have no descriptor for the child to inherit.
     return StdioTransport(
         command,
         args,
@@ -58,14 +60,14 @@ def transport_to(server: McpServer, http_client: Callable[..., Any], stderr: Tex
     )
 
 
-def _variables_in(path: str) -> dict[str, str]:
+def _read_env_file(path: str) -> dict[str, str]:
     if not os.path.isfile(path):
         raise LookupError(f"Its env_file, {path}, does not exist on this worker.")
     values = dotenv_values(path, encoding="utf-8-sig", interpolate=False)
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _filled_in(text: str) -> str:
+def _expand_variables(text: str) -> str:
     def value(found: re.Match[str]) -> str:
         if (known := os.environ.get(found[1], found[2])) is None:
             raise LookupError(f"The variable {found[1]} is not set in this process.")

@@ -1,11 +1,11 @@
-"""What the sample web says. Every company, product and figure is made up."""
+"""The sample web's content. Every company, product and figure is made up."""
 
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 SECONDS_PER_POST = 120
-BROKEN = "/articles/outlook"
+BROKEN_PATH = "/articles/outlook"
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ ARTICLES = {
         "lithium pack of the same size, but keeps its charge in a frost.\nThe first deliveries go to installers "
         "in the north.",
     ),
-    BROKEN: Article("Home battery outlook", "This page always fails, as some pages on the real web do."),
+    BROKEN_PATH: Article("Home battery outlook", "This page always fails, as some pages on the real web do."),
     "/articles/reprint": Article("Reprint: home battery sales", f"{_MARKET}\nReprinted with permission."),
     "/articles/rules": Article(
         "New fire rules for home batteries",
@@ -60,7 +60,7 @@ def post(number: int) -> Article:
 
 
 def newest_posts(now: float) -> dict[str, Article]:
-    """Numbered by the clock, so that a restart of the demo does not bring old news back."""
+    """Return the latest posts, numbered by the clock so that a restart does not bring old news back."""
     newest = int(now // SECONDS_PER_POST)
     return {f"/voltquill/posts/{number}": post(number) for number in range(newest, newest - 3, -1)}
 

@@ -1,6 +1,6 @@
-"""Where the built-in tools go in the demo, until an admin sets anything up.
+"""The built-in tools' default settings in the demo, until an admin configures any.
 
-None of it is stored, so it ends with the process, and it opens the sample web's one port, not loopback.
+They are not stored, so they end with the process. They allow only the sample web's port, not all of loopback.
 """
 
 from django.conf import settings
@@ -10,7 +10,7 @@ from console.models import Channel, WebAccess
 
 
 def sample_web() -> str:
-    """Its address, if the web tools are using it."""
+    """Return the sample web's URL if the web tools are using it, or else an empty string."""
     return settings.SAMPLE_WEB if settings.SAMPLE_WEB and not WebAccess.objects.exists() else ""
 
 

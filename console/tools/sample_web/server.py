@@ -11,8 +11,8 @@ from django.utils.html import format_html, format_html_join
 from console.tools.loopback import LoopbackServer, QuietHandler
 from console.tools.sample_web import content
 
-USUAL_PORT = 8731  # So that links and schedules still work after a restart.
-_LARGEST_MESSAGE = 200_000
+DEFAULT_PORT = 8731  # So that links and schedules still work after a restart.
+_MAX_MESSAGE_BYTES = 200_000
 _PAGE = """<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{0} (sample)</title>
 <meta name="viewport" content="width=device-width"><style>:root {{ color-scheme: light dark }}
 body {{ font: 1rem/1.5 system-ui; max-width: 42rem; margin: 2rem auto; padding: 0 1rem }}
@@ -21,7 +21,7 @@ p {{ white-space: pre-wrap; overflow-wrap: anywhere }}</style></head><body>
 <main><article><h1>{0}</h1>{1}</article></main></body></html>"""
 
 
-def start_sample_web(port: int = USUAL_PORT) -> str:
+def start_sample_web(port: int = DEFAULT_PORT) -> str:
     """Serve until the process ends. Returns the address."""
     try:
         server = _Server(port)
@@ -52,7 +52,7 @@ class _Handler(QuietHandler):
             self._search(parse_qs(url.query).get("q", [""])[0])
         elif url.path == "/voltquill/feed.xml":
             self._feed(now)
-        elif url.path == content.BROKEN:
+        elif url.path == content.BROKEN_PATH:
             self.send_error(503, explain=content.ARTICLES[url.path].text)
         elif page := content.page_at(url.path, now):
             self._page(page.title, format_html_join("", "<p>{}</p>", zip(page.text.splitlines())))
@@ -60,11 +60,11 @@ class _Handler(QuietHandler):
             self.send_error(404)
 
     def do_POST(self) -> None:
-        # A page in the user's browser cannot send JSON to another origin unasked.
+        # A page in the user's browser cannot send JSON to another origin without a CORS preflight.
         if self.path != "/chat" or self.headers.get_content_type() != "application/json":
             return self.send_error(404, explain="Only /chat takes a POST, as JSON.")
         try:
-            if not 0 <= (length := int(self.headers.get("Content-Length", 0))) <= _LARGEST_MESSAGE:
+            if not 0 <= (length := int(self.headers.get("Content-Length", 0))) <= _MAX_MESSAGE_BYTES:
                 return self.send_error(413)
             posted = json.loads(self.rfile.read(length))
             self.server.messages.appendleft((str(posted.get("title") or "Message"), str(posted["message"])))
