@@ -1,4 +1,4 @@
-"""What applying a file has changed, and the means by which each part changes it."""
+"""Helpers that write rows for each section of a file, and collect the changes made."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ class Change:
 
 
 @dataclass
-class Applied:
+class ApplyResult:
     actor: Actor
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -33,10 +33,10 @@ class Applied:
     def set(
         self, path: str, row: Model, given: dict[str, Any], columns: Mapping[str, str] | None = None
     ) -> None:
-        """`columns` names the column of each key that is called otherwise."""
+        """Save the values and record the changes. `columns` maps keys to differently named columns."""
         names = {key: (columns or {}).get(key, key) for key in given}
         before: dict[str, Any] = {key: getattr(row, name, None) for key, name in names.items()}
-        # An empty value in the file is NULL in a number's column, and "" in a text's.
+        # An empty value in the file is stored as NULL in a numeric column, and as "" in a text column.
         after = {
             key: "" if new is None and isinstance(before[key], str) else new for key, new in given.items()
         }
@@ -48,8 +48,8 @@ class Applied:
             raise Invalid(f"{path}.{key}: {'is needed' if missing else error.cause}") from error
         for key in given:
             if before[key] != after[key]:
-                hide = vault.describe if key in vault.columns(row) else lambda value: value
-                self.changes.append(Change(f"{path}.{key}", hide(before[key]), hide(after[key])))
+                display = vault.describe if key in vault.columns(row) else lambda value: value
+                self.changes.append(Change(f"{path}.{key}", display(before[key]), display(after[key])))
 
     def set_or_remove(self, path: str, row: Model, wanted: Removable, given: dict[str, Any]) -> None:
         if wanted.remove:
@@ -58,7 +58,7 @@ class Applied:
             self.set(path, row, given)
 
     def check_variable(self, path: str, variable: str, check: Callable[[str], Any]) -> Any:
-        """What `check` makes of a secret. The workers may have a variable that this process lacks."""
+        """Return `check(secret)`, or None if the variable is not set here: the workers may still have it."""
         try:
             return check(vault.reveal(vault.refer_to(variable)))
         except vault.Unreadable:
@@ -71,17 +71,17 @@ class Applied:
         if row._state.adding:
             return
         self.changes.append(Change(path, str(row), None))
-        with at(path):
+        with errors_at(path):
             remove(row, actor=self.actor)
 
 
-def stored_or_new(table: type[Model], **identity: Any) -> Any:
-    return table._default_manager.filter(**identity).first() or table(**identity)
+def get_or_build(model_class: type[Model], **lookup: Any) -> Any:
+    return model_class._default_manager.filter(**lookup).first() or model_class(**lookup)
 
 
 @contextmanager
-def at(path: str) -> Iterator[None]:
-    """Says where in the file a refusal's cause is."""
+def errors_at(path: str) -> Iterator[None]:
+    """Re-raise a `Refused` error as `Invalid`, prefixed with its path in the file."""
     try:
         yield
     except Refused as error:

@@ -1,7 +1,7 @@
-"""Channels and webhook hosts in the file that `apply` reads."""
+"""Applies a file's channels and webhook hosts."""
 
 from console.actions import vault
-from console.actions.apply.applied import Applied, stored_or_new
+from console.actions.apply.applied import ApplyResult, get_or_build
 from console.actions.errors import Invalid
 from console.actions.notifications import channels, webhooks
 from console.models import Channel, WebhookHost
@@ -9,24 +9,24 @@ from console.policy.config_file import ConfigFile
 from console.policy.origins import BadAddress, allowed_origin
 
 
-def apply_notifications(config: ConfigFile, applied: Applied) -> None:
+def apply_notifications(config: ConfigFile, result: ApplyResult) -> None:
     for name, wanted in config.channels.items():
         path, given = f"channels.{name}", wanted.given()
-        channel = stored_or_new(Channel, name=name)
+        channel = get_or_build(Channel, name=name)
         if wanted.url:
             given["url"] = vault.refer_to(wanted.url)
-            found = applied.check_variable(f"{path}.url", wanted.url, channels.service_name)
-            given["service"] = found or (channel.service if given["url"] == channel.url else "")
-        applied.set_or_remove(path, channel, wanted, given)
+            service = result.check_variable(f"{path}.url", wanted.url, channels.service_name)
+            given["service"] = service or (channel.service if given["url"] == channel.url else "")
+        result.set_or_remove(path, channel, wanted, given)
 
-    for name, its in config.webhook_hosts.items():
+    for name, host_config in config.webhook_hosts.items():
         path, given = f"webhook_hosts.{name}", {}
         try:
             origin = allowed_origin(name)
         except BadAddress as error:
             raise Invalid(f"{path}: {error}") from error
-        if its.secret:
-            given["secret"] = vault.refer_to(its.secret)
-            applied.check_variable(f"{path}.secret", its.secret, webhooks.check_secret)
-        host = stored_or_new(WebhookHost, origin=origin)
-        applied.set_or_remove(path, host, its, given)
+        if host_config.secret:
+            given["secret"] = vault.refer_to(host_config.secret)
+            result.check_variable(f"{path}.secret", host_config.secret, webhooks.check_secret)
+        host = get_or_build(WebhookHost, origin=origin)
+        result.set_or_remove(path, host, host_config, given)

@@ -1,4 +1,4 @@
-"""Applies the parts of a file in order, all or nothing."""
+"""Applies the sections of a file in order, in one transaction."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +10,7 @@ from console.actions import groups, vault
 from console.actions.access import Actor, require
 from console.actions.apply import definitions
 from console.actions.apply.agents import apply_agent, apply_degradation
-from console.actions.apply.applied import Applied, Change, at, find_user, stored_or_new
+from console.actions.apply.applied import ApplyResult, Change, errors_at, find_user, get_or_build
 from console.actions.apply.notifications import apply_notifications
 from console.actions.apply.schedules import apply_schedules
 from console.actions.apply.tool_settings import apply_tool_settings
@@ -33,88 +33,90 @@ from console.policy.roles import Verb
 
 
 @transaction.atomic
-def apply_config(config: ConfigFile, *, actor: Actor, folder: Path | None = None) -> Applied:
-    """`folder` is where the file lies."""
+def apply_config(config: ConfigFile, *, actor: Actor, folder: Path | None = None) -> ApplyResult:
+    """`folder` is the directory that contains the file."""
     require(actor, Verb.CONFIGURE)
-    # Two files applied at once take turns, whatever order they name things in.
+    # Lock up front, so that concurrent applies are serialised whatever order their files list things in.
     list(Agent.objects.select_for_update(no_key=True).filter(name__in=config.agents).values("pk"))
     list(Provider.objects.select_for_update(no_key=True).filter(name__in=config.providers).values("pk"))
-    applied = Applied(actor)
-    # The default first, since another may be taking over its address.
+    result = ApplyResult(actor)
+    # The default provider goes first, since another may be taking over its URL.
     for name, provider in sorted(config.providers.items(), key=lambda item: item[0] != Provider.DEFAULT):
         if not provider.remove:
-            _apply_provider(name, provider, config, applied)
+            _apply_provider(name, provider, config, result)
     for name, group in config.groups.items():
         if not group.remove:
-            _apply_group(name, group, applied)
-    applied.changes += definitions.define(config, folder or Path.cwd(), actor)
+            _apply_group(name, group, result)
+    result.changes += definitions.apply_definitions(config, folder or Path.cwd(), actor)
     for name, agent in config.agents.items():
-        apply_agent(name, agent, applied)
+        apply_agent(name, agent, result)
     for path, row, wanted in _prices_and_quotas(config):
         if wanted.remove or wanted.given():
-            applied.set_or_remove(path, row, wanted, wanted.given())
-    apply_notifications(config, applied)
-    apply_tool_settings(config, applied)
-    apply_schedules(config, applied)
-    apply_degradation("degradation", None, config.degradation, applied)
-    _apply_redaction(config.redaction.given(), applied)
+            result.set_or_remove(path, row, wanted, wanted.given())
+    apply_notifications(config, result)
+    apply_tool_settings(config, result)
+    apply_schedules(config, result)
+    apply_degradation("degradation", None, config.degradation, result)
+    _apply_redaction(config.redaction.given(), result)
     if ages := config.retention.given():
-        applied.set("retention", stored_or_new(Retention, pk=1), ages)
-    # Last, when the agents have let go of them.
+        result.set("retention", get_or_build(Retention, pk=1), ages)
+    # Removals go last, once no agent refers to these rows.
     for name, group in config.groups.items():
         if group.remove:
-            _apply_group(name, group, applied)
-    applied.changes += definitions.remove(config, actor)
+            _apply_group(name, group, result)
+    result.changes += definitions.remove_definitions(config, actor)
     for name, provider in config.providers.items():
         if provider.remove and name == Provider.DEFAULT:
             raise Invalid(f"providers.{name}: It cannot be removed. Set its keys to null instead.")
         if provider.remove:
-            applied.remove(f"providers.{name}", stored_or_new(Provider, name=name))
-    return applied
+            result.remove(f"providers.{name}", get_or_build(Provider, name=name))
+    return result
 
 
-def _apply_provider(name: str, wanted: ProviderConfig, config: ConfigFile, applied: Applied) -> None:
-    provider, given = stored_or_new(Provider, name=name), wanted.given()
+def _apply_provider(name: str, wanted: ProviderConfig, config: ConfigFile, result: ApplyResult) -> None:
+    provider, given = get_or_build(Provider, name=name), wanted.given()
     if wanted.api_key:
         given["api_key"] = vault.refer_to(wanted.api_key)
     if provider.pk and (given.get("base_url", provider.base_url) or "") != provider.base_url:
-        # Keys do not follow an address. Those that the file gives again are set again with their agents.
-        again = [agent for agent, its in config.agents.items() if name in its.api_keys]
-        for key in provider.agent_keys.filter(agent__name__in=again):
-            applied.remove(f"agents.{key.agent}.api_keys.{name}", key)
+        # Keys do not carry over to a new URL. Those that the file lists are set again with their agents.
+        agents_with_key = [
+            agent for agent, agent_config in config.agents.items() if name in agent_config.api_keys
+        ]
+        for key in provider.agent_keys.filter(agent__name__in=agents_with_key):
+            result.remove(f"agents.{key.agent}.api_keys.{name}", key)
     if given:
-        applied.set(f"providers.{name}", provider, given, {"models": "model_names"})
+        result.set(f"providers.{name}", provider, given, {"models": "model_names"})
 
 
 def _prices_and_quotas(config: ConfigFile) -> Iterator[tuple[str, Model, Removable]]:
     for model, price in config.prices.items():
-        yield f"prices.{model}", stored_or_new(Price, model=model), price
-    yield "quotas.everyone", stored_or_new(Quota, user=None), config.quotas.everyone
+        yield f"prices.{model}", get_or_build(Price, model=model), price
+    yield "quotas.everyone", get_or_build(Quota, user=None), config.quotas.everyone
     for name, quota in config.quotas.users.items():
         user = find_user(f"quotas.users.{name}", name)
-        yield f"quotas.users.{name}", stored_or_new(Quota, user=user), quota
+        yield f"quotas.users.{name}", get_or_build(Quota, user=user), quota
 
 
-def _apply_group(name: str, wanted: GroupConfig, applied: Applied) -> None:
+def _apply_group(name: str, wanted: GroupConfig, result: ApplyResult) -> None:
     group = groups.approver_groups().filter(name=name).first()
     before, after = group and groups.member_names(group), None
-    with at(f"groups.{name}"):
+    with errors_at(f"groups.{name}"):
         if not wanted.remove:
             members = (before or []) if wanted.members is None else wanted.members
-            after = groups.member_names(groups.save_group(name, members, actor=applied.actor))
+            after = groups.member_names(groups.save_group(name, members, actor=result.actor))
         elif group:
-            groups.remove_group(group, actor=applied.actor)
+            groups.remove_group(group, actor=result.actor)
     if before != after:
-        applied.changes.append(Change(f"groups.{name}", before, after))
+        result.changes.append(Change(f"groups.{name}", before, after))
 
 
-def _apply_redaction(lists: dict[str, list[str] | None], applied: Applied) -> None:
+def _apply_redaction(lists: dict[str, list[str] | None], result: ApplyResult) -> None:
     for key, texts in lists.items():
         if texts is None:
             continue
         rules = RedactionRule.objects.filter(kind=(kind := key.removesuffix("s")))
         for rule in rules.exclude(text__in=texts):
-            applied.remove(f"redaction.{key}", rule)
+            result.remove(f"redaction.{key}", rule)
         for index, text in enumerate(texts):
             if not rules.filter(text=text).exists():
-                applied.set(f"redaction.{key}.{index}", RedactionRule(kind=kind), {"text": text})
+                result.set(f"redaction.{key}.{index}", RedactionRule(kind=kind), {"text": text})

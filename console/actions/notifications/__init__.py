@@ -1,1 +1,1 @@
-"""Messages to channels and webhooks: `causes` writes the deliveries, and `dispatch` sends them."""
+"""Messages to channels and webhooks: `triggers` creates the deliveries, and `dispatch` sends them."""

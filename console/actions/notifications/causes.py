@@ -1,4 +1,4 @@
-"""Writes deliveries in the transaction of their cause, so that neither exists without the other."""
+"""Creates deliveries in the transaction of the change they report, so both commit or neither does."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -12,17 +12,17 @@ from console.actions.notifications import messages
 from console.models import Approval, Channel, Delivery, Event, LevelChange, Rollout, Schedule, Task
 from console.policy.origins import origin_of
 
-# Rides on the query that locks a task, so that without channels its events cost no query of their own.
+# Annotates the query that locks a task, so that with no channels its events need no extra query.
 ANY_CHANNEL = RawSQL(f"EXISTS (SELECT 1 FROM {Channel._meta.db_table})", (), BooleanField())
 
-_FOR_WEBHOOKS = {f"task.{status}" for status in ("waiting", "manual", "succeeded", "failed", "cancelled")}
+_WEBHOOK_EVENTS = {f"task.{status}" for status in ("waiting", "manual", "succeeded", "failed", "cancelled")}
 
 
 def tell_of_events(task: Task, events: list[Event]) -> None:
     if not task.live or task.background:
         return
     for event in events:
-        if task.webhook and event.kind in _FOR_WEBHOOKS:
+        if task.webhook and event.kind in _WEBHOOK_EVENTS:
             Delivery.objects.create(
                 kind=Delivery.Kind.WEBHOOK,
                 receiver=origin_of(task.webhook),
@@ -31,33 +31,42 @@ def tell_of_events(task: Task, events: list[Event]) -> None:
                 payload=messages.webhook_payload(task, event),
             )
         if task.any_channel:
-            _tell_of_event(task, event)
+            _notify_channels_of_event(task, event)
 
 
-def _tell_of_event(task: Task, event: Event) -> None:
+def _notify_channels_of_event(task: Task, event: Event) -> None:
     if event.kind == "task.failed":
-        _tell_channels("failures", event.kind, partial(messages.about_failure, task), task=task)
+        _notify_channels("failures", event.kind, partial(messages.failure_message, task), task=task)
     elif event.kind in ("approval.requested", "approval.escalated"):
-        card, escalated = task.approvals.get(pk=event.data["approval"]), event.kind == "approval.escalated"
-        topic = "in_doubt" if card.kind == Approval.Kind.IN_DOUBT else "approvals"
-        write = partial(messages.about_card, task, card, escalated=escalated)
-        _tell_channels("escalations" if escalated else topic, event.kind, write, task=task, approval=card)
+        approval, escalated = (
+            task.approvals.get(pk=event.data["approval"]),
+            event.kind == "approval.escalated",
+        )
+        topic = "in_doubt" if approval.kind == Approval.Kind.IN_DOUBT else "approvals"
+        build_message = partial(messages.about_card, task, approval, escalated=escalated)
+        _notify_channels(
+            "escalations" if escalated else topic, event.kind, build_message, task=task, approval=approval
+        )
 
 
 def tell_of_level(change: LevelChange) -> None:
     if change.level != change.previous:
-        _tell_channels("levels", "level.changed", partial(messages.about_level, change))
+        _notify_channels("levels", "level.changed", partial(messages.level_message, change))
 
 
 def tell_of_schedule(schedule: Schedule, problem: str) -> None:
-    _tell_channels("failures", "schedule.skipped", partial(messages.about_schedule, schedule, problem))
+    _notify_channels("failures", "schedule.skipped", partial(messages.schedule_message, schedule, problem))
 
 
-def tell_of_rollback(canary: Rollout) -> None:
-    _tell_channels("failures", "canary.rolled_back", partial(messages.about_rollback, canary))
+def notify_rollback(canary: Rollout) -> None:
+    _notify_channels("failures", "canary.rolled_back", partial(messages.rollback_message, canary))
 
 
-def _tell_channels(topic: str, event: str, write: Callable[[], messages.Message], **about: Any) -> None:
+def _notify_channels(
+    topic: str, event: str, build_message: Callable[[], messages.Message], **links: Any
+) -> None:
     if channels := list(Channel.objects.filter(**{topic: True})):
-        same = {"kind": Delivery.Kind.CHANNEL, "event": event, "payload": asdict(write()), **about}
-        Delivery.objects.bulk_create(Delivery(channel=one, receiver=one.name, **same) for one in channels)
+        fields = {"kind": Delivery.Kind.CHANNEL, "event": event, "payload": asdict(build_message()), **links}
+        Delivery.objects.bulk_create(
+            Delivery(channel=channel, receiver=channel.name, **fields) for channel in channels
+        )

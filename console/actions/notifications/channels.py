@@ -23,64 +23,67 @@ from console.policy.values import shown
 
 SECONDS = 20
 
-# Apprise's modules that only speak to a server. Others drive the desktop, run programs, or use the machine's
-# own credentials, and each release adds more, so it is the harmless ones that are listed.
-_REMOTE = re.compile(
+# Apprise plugins that only talk to a server. Others drive the desktop, run programs, or use the machine's
+# own credentials, and each release adds more, so this is an allowlist.
+_REMOTE_PLUGINS = re.compile(
     "apprise_api|bark|brevo|custom_(json|form|xml)|dingtalk|discord|email|feishu|google_chat|gotify|ilert"
     "|incidentio|lark|line|mailgun|matrix|mattermost|nextcloudtalk|ntfy|office365|opsgenie|pagerduty|postmark"
     "|pushdeer|pushover|pushplus|resend|rocketchat|sendgrid|serverchan|signal_api|slack|smtp2go|splunk"
     "|telegram|twilio|vonage|webexteams|wecombot|whatsapp|workflows|wxpusher|zoom|zulip"
 )
-_NAMES_A_FILE = re.compile("templ|file|attach|pgp|pem|cert")
-_GATEWAY_GAVE_UP = re.compile(r"error=50[24]\b")
+_FILE_OPTION = re.compile("templ|file|attach|pgp|pem|cert")
+_GATEWAY_ERROR = re.compile(r"error=50[24]\b")
 
-Complaint = tuple[str, BaseException | None]
-_complaints: ContextVar[list[Complaint]] = ContextVar("complaints")
+LoggedError = tuple[str, BaseException | None]
+_logged_errors: ContextVar[list[LoggedError]] = ContextVar("logged_errors")
 
 
-def _take_complaint(record: logging.LogRecord) -> bool:
-    """Apprise tells why a send failed only to its log, from inside its `except`. Its words may hold the URL."""
-    if (complaints := _complaints.get(None)) is None:
+def _capture_log_record(record: logging.LogRecord) -> bool:
+    """Capture Apprise's warnings, and keep its records out of the log, since they may contain the URL.
+
+    Apprise reports why a send failed only by logging, from inside its `except` block.
+    """
+    if (logged := _logged_errors.get(None)) is None:
         return True
     if record.levelno >= logging.WARNING:
-        complaints.append((record.getMessage(), sys.exception()))
+        logged.append((record.getMessage(), sys.exception()))
     return False
 
 
-logging.getLogger("apprise").addFilter(_take_complaint)
+logging.getLogger("apprise").addFilter(_capture_log_record)
 
 
-def service_at(url: str, *, from_browser: bool) -> Any:
-    """Apprise's sender for the address. No refusal repeats the address."""
+def build_service(url: str, *, from_browser: bool) -> Any:
+    """Return the Apprise service for the URL. Error messages never include the URL."""
     from apprise import Apprise, AppriseAsset
     from apprise.plugins import N_MGR, url_to_dict
 
     asset = AppriseAsset(app_id="AgentOps Console", app_desc="AgentOps Console", allow_templates=False)
-    quiet = _complaints.set([])
+    token = _logged_errors.set([])
     try:
         parts = url_to_dict(url)
         if parts and from_browser:
-            _check_remote(N_MGR[parts["schema"]], parts)
+            _require_remote_plugin(N_MGR[parts["schema"]], parts)
         service = Apprise.instantiate(parts, asset=asset) if parts else None
     finally:
-        _complaints.reset(quiet)
+        _logged_errors.reset(token)
     if service is None:
         raise Invalid(_("Apprise cannot use this address. Check it against the form that its service takes."))
-    service.retry, service.optional = 0, False  # Retries are ours, and a failure must be known.
+    service.retry, service.optional = 0, False  # We do the retries, and need to see every failure.
     return service
 
 
 def service_name(url: str, *, from_browser: bool = False) -> str:
-    return str(service_at(url, from_browser=from_browser).service_name)
+    return str(build_service(url, from_browser=from_browser).service_name)
 
 
-def _check_remote(plugin: Any, parts: dict[str, Any]) -> None:
-    if not _REMOTE.fullmatch(plugin.__module__.split(".")[2]):
+def _require_remote_plugin(plugin: Any, parts: dict[str, Any]) -> None:
+    if not _REMOTE_PLUGINS.fullmatch(plugin.__module__.split(".")[2]):
         raise Invalid(
             _("A channel for %(service_name)s can be set only by the command “apply”.")
             % {"service_name": plugin.service_name}
         )
-    if option := next(filter(_NAMES_A_FILE.search, parts.get("qsd", ())), None):
+    if option := next(filter(_FILE_OPTION.search, parts.get("qsd", ())), None):
         raise Invalid(
             _("The option “%(option)s” can name a file, so only the command “apply” can set it.")
             % {"option": option}
@@ -93,45 +96,45 @@ def send(channel: Channel, title: str, text: str, *, path: str = "", tone: str =
     from apprise.conversion import convert_between
 
     try:
-        service = service_at(vault.reveal(channel.url), from_browser=not vault.is_reference(channel.url))
+        service = build_service(vault.reveal(channel.url), from_browser=not vault.is_reference(channel.url))
     except (vault.Unreadable, Invalid) as error:
         return Outcome(False, str(error))
     # Converted here, not by Apprise, which would escape the link with the rest.
-    form = service.resolve_format(NotifyFormat.TEXT)
-    title, body = inert(title), convert_between(NotifyFormat.TEXT, form, inert(text))
-    if service.title_maxlen <= 0:  # It becomes the body's first line.
-        title = convert_between(NotifyFormat.TEXT, form, title)
+    body_format = service.resolve_format(NotifyFormat.TEXT)
+    title, body = inert(title), convert_between(NotifyFormat.TEXT, body_format, inert(text))
+    if service.title_maxlen <= 0:  # The service has no title, so it becomes the body's first line.
+        title = convert_between(NotifyFormat.TEXT, body_format, title)
     if path:
         link = link_to(path)
         links = {
             "html": f'<br><a href="{escape(link)}">{escape(link)}</a>',
             "markdown": f"\n\n[{link}]({link})",
         }
-        body += links.get(form.value, f"\n{link}")
+        body += links.get(body_format.value, f"\n{link}")
 
-    chat_limits.prepare(service, title + body)
-    complaints: list[Complaint] = []
-    listening = _complaints.set(complaints)
+    chat_limits.configure_service(service, title + body)
+    logged: list[LoggedError] = []
+    token = _logged_errors.set(logged)
     try:
-        with Apprise(service).notify(body, title, tone, body_format=form, timeout=SECONDS) as result:
+        with Apprise(service).notify(body, title, tone, body_format=body_format, timeout=SECONDS) as result:
             status = result.status
     finally:
-        _complaints.reset(listening)
+        _logged_errors.reset(token)
     if status == AppriseResultStatus.SUCCESS:
         return Outcome(True, f"{service.service_name} took the message.")
     if status == AppriseResultStatus.TIMEOUT:
         return Outcome(False, f"No answer within {SECONDS} s.", unknown=True)
-    words, fault = complaints[0] if complaints else ("The service did not take the message.", None)
-    unknown = any(_GATEWAY_GAVE_UP.search(said) or (why and leaves_doubt(why)) for said, why in complaints)
-    cause = f" ({type(fault).__name__})" if fault else ""
-    return Outcome(False, _without_address(words, service)[:300] + cause, unknown=unknown)
+    detail, exception = logged[0] if logged else ("The service did not take the message.", None)
+    unknown = any(_GATEWAY_ERROR.search(line) or (raised and leaves_doubt(raised)) for line, raised in logged)
+    cause = f" ({type(exception).__name__})" if exception else ""
+    return Outcome(False, _mask_url_parts(detail, service)[:300] + cause, unknown=unknown)
 
 
-def _without_address(words: str, service: Any) -> str:
-    """Some services' complaints quote a token, which `shown` does not know apart from its URL."""
+def _mask_url_parts(detail: str, service: Any) -> str:
+    """Mask the URL's long parts: some errors quote a bare token, which `mask_secrets` cannot recognise."""
     for part in re.findall(r"[\w.~+-]{12,}", service.url(privacy=False)):
-        words = words.replace(part, "…")
-    return shown(words)
+        detail = detail.replace(part, "…")
+    return shown(detail)
 
 
 def send_test(channel: Channel, *, actor: Actor) -> str:

@@ -1,4 +1,4 @@
-"""What Apprise does not know of some chats: that they count bytes, and refuse with HTTP 200."""
+"""Works around chat quirks that Apprise misses: limits counted in bytes, and errors sent as HTTP 200."""
 
 import logging
 import sys
@@ -8,13 +8,13 @@ from typing import Any
 
 import requests
 
-_COUNT_BYTES = ("dingtalk", "wecombot", "feishu", "lark")
-_REFUSE_IN_THE_BODY = ("dingtalk", "wecombot")
+_BYTE_LIMIT_PLUGINS = ("dingtalk", "wecombot", "feishu", "lark")
+_ERROR_IN_BODY_PLUGINS = ("dingtalk", "wecombot")
 _SECONDS_BETWEEN_PARTS = 1
 
 
-class _ReadingReplies:
-    """Stands in for `requests` in a plugin that looks only at the status."""
+class _BodyCheckingRequests:
+    """Replaces `requests` in a plugin that checks only the status, turning an error body into HTTP 400."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(requests, name)
@@ -31,16 +31,16 @@ class _ReadingReplies:
         return response
 
 
-def prepare(service: Any, message: str) -> None:
-    """Have the service split the message at its limit, unless its address says otherwise, and report refusals."""
+def configure_service(service: Any, message: str) -> None:
+    """Make the service report errors, and split long messages unless its URL sets another overflow mode."""
     from apprise import OverflowMode
 
     plugin = type(service).__module__
-    if plugin.rpartition(".")[2] in _REFUSE_IN_THE_BODY:
-        vars(sys.modules[plugin])["requests"] = _ReadingReplies()
-    if plugin.rpartition(".")[2] in _COUNT_BYTES:
+    if plugin.rpartition(".")[2] in _ERROR_IN_BODY_PLUGINS:
+        vars(sys.modules[plugin])["requests"] = _BodyCheckingRequests()
+    if plugin.rpartition(".")[2] in _BYTE_LIMIT_PLUGINS:
         service.body_maxlen //= len(max(message).encode())
     if service.overflow_mode == OverflowMode.UPSTREAM:
         service.overflow_mode = OverflowMode.SPLIT
-    # Apprise's own pause would outlast the time that a send is given.
+    # Apprise's default pause between parts would exceed the send timeout.
     service.request_rate_per_sec = min(service.request_rate_per_sec, _SECONDS_BETWEEN_PARTS)

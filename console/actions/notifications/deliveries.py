@@ -1,4 +1,4 @@
-"""The life of a delivery. It arrives at least once: a sender may die after the receiver has it."""
+"""Claims, retries and expires deliveries. Delivery is at least once: a sender may die after sending."""
 
 import random
 from datetime import timedelta
@@ -18,10 +18,10 @@ from console.policy.values import shown
 
 Status = Delivery.Status
 
-WAITS = (2, 10, 60, 300, 1800, 7200, 18_000, 36_000, 36_000)  # Seconds after each failed try.
-CLAIM = timedelta(seconds=30)  # Longer than any try may take.
+RETRY_DELAYS = (2, 10, 60, 300, 1800, 7200, 18_000, 36_000, 36_000)  # Seconds after each failed try.
+CLAIM_TIMEOUT = timedelta(seconds=30)  # Longer than any try may take.
 KEPT = timedelta(days=30)
-_ATTEMPTS_KEPT = 30
+_MAX_STORED_ATTEMPTS = 30
 
 
 def due() -> QuerySet[Delivery]:
@@ -29,11 +29,11 @@ def due() -> QuerySet[Delivery]:
 
 
 def claim(kind: str, receiver: str) -> Delivery | None:
-    """The receiver's next due delivery. Of the workers that pick the same one, only one changes it."""
+    """Claim the receiver's next due delivery. If several workers pick the same one, only one wins."""
     waiting = due().filter(kind=kind, receiver=receiver).order_by("next_at", "id")
     while delivery := waiting.all().first():
         unclaimed = due().filter(pk=delivery.pk, next_at=delivery.next_at)
-        delivery.tries, delivery.next_at = delivery.tries + 1, timezone.now() + CLAIM
+        delivery.tries, delivery.next_at = delivery.tries + 1, timezone.now() + CLAIM_TIMEOUT
         if unclaimed.update(tries=delivery.tries, next_at=delivery.next_at):
             return delivery
     return None
@@ -43,10 +43,10 @@ def settle(delivery: Delivery, outcome: Outcome) -> None:
     now = timezone.now()
     attempt = {"at": now.isoformat(), "ok": outcome.ok, "detail": shown(outcome.detail)}
     status, next_at = Status.DELIVERED if outcome.ok else Status.FAILED, None
-    if not (outcome.ok or outcome.final) and delivery.tries <= len(WAITS):
-        wait = max(WAITS[delivery.tries - 1] * random.uniform(0.9, 1.1), outcome.retry_after)
+    if not (outcome.ok or outcome.final) and delivery.tries <= len(RETRY_DELAYS):
+        wait = max(RETRY_DELAYS[delivery.tries - 1] * random.uniform(0.9, 1.1), outcome.retry_after)
         status, next_at = Status.PENDING, now + timedelta(seconds=wait)
-    attempts = [*delivery.attempts, attempt][-_ATTEMPTS_KEPT:]
+    attempts = [*delivery.attempts, attempt][-_MAX_STORED_ATTEMPTS:]
     _still_claimed(delivery).update(status=status, next_at=next_at, attempts=attempts)
 
 

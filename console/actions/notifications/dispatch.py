@@ -1,4 +1,4 @@
-"""Sends what is due. Each receiver gets threads of its own, so a slow one delays only itself."""
+"""Sends due deliveries. Each receiver gets its own threads, so a slow one delays only itself."""
 
 import logging
 import threading
@@ -12,8 +12,8 @@ from console.models import Approval, Delivery
 
 logger = logging.getLogger(__name__)
 
-# In one worker. A chat reads best in order, and a host may serve many tasks.
-_MOST_SENDERS = {Delivery.Kind.CHANNEL.value: 1, Delivery.Kind.WEBHOOK.value: 4}
+# Per receiver and worker. Chat messages should arrive in order; a webhook host may serve many tasks.
+_MAX_SENDERS = {Delivery.Kind.CHANNEL.value: 1, Delivery.Kind.WEBHOOK.value: 4}
 _senders: dict[threading.Thread, tuple[str, str]] = {}
 
 
@@ -21,7 +21,7 @@ def send_due_deliveries() -> None:
     for finished in [sender for sender in _senders if not sender.is_alive()]:
         del _senders[finished]
     for kind, receiver in deliveries.due().order_by().values_list("kind", "receiver").distinct():
-        if list(_senders.values()).count((kind, receiver)) < _MOST_SENDERS[kind]:
+        if list(_senders.values()).count((kind, receiver)) < _MAX_SENDERS[kind]:
             sender = threading.Thread(target=serve, args=(kind, receiver), name="deliver", daemon=True)
             _senders[sender] = kind, receiver
             sender.start()
@@ -30,18 +30,18 @@ def send_due_deliveries() -> None:
 def serve(kind: str, receiver: str) -> None:
     try:
         while delivery := deliveries.claim(kind, receiver):
-            card = delivery.approval if delivery.tries > 1 else None
-            if card and card.status != Approval.Status.PENDING:
+            approval = delivery.approval if delivery.tries > 1 else None
+            if approval and approval.status != Approval.Status.PENDING:
                 deliveries.drop(delivery)
             else:
-                deliveries.settle(delivery, _try(delivery))
+                deliveries.settle(delivery, _send(delivery))
     except Exception as error:
         logger.warning("Deliveries to %s stopped, and will be taken up again: %r", receiver, error)
     finally:
         connection.close()
 
 
-def _try(delivery: Delivery) -> Outcome:
+def _send(delivery: Delivery) -> Outcome:
     channel, url = delivery.channel, ""
     if delivery.kind == Delivery.Kind.WEBHOOK and delivery.task:
         try:
@@ -50,7 +50,7 @@ def _try(delivery: Delivery) -> Outcome:
             return Outcome(False, str(refusal), final=True)
     elif channel is None:
         return Outcome(False, "The channel has been removed.", final=True)
-    connection.close()  # The wait for a receiver holds no place in the pool.
+    connection.close()  # Do not hold a pooled connection while waiting for the receiver.
     try:
         if channel:
             return channels.send(channel, **delivery.payload)

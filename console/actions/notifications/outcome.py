@@ -5,12 +5,12 @@ from django.conf import settings
 
 @dataclass(frozen=True)
 class Outcome:
-    """How one try to send went."""
+    """The result of one attempt to send."""
 
     ok: bool
     detail: str
-    final: bool = False  # Another try would go the same way.
-    unknown: bool = False  # It may have arrived all the same.
+    final: bool = False  # A retry would fail the same way.
+    unknown: bool = False  # The message may have arrived despite the failure.
     retry_after: float = 0
 
 

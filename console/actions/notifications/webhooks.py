@@ -1,4 +1,4 @@
-"""Sends one request, signed as Standard Webhooks (https://www.standardwebhooks.com) says."""
+"""Sends one webhook request, signed according to Standard Webhooks (https://www.standardwebhooks.com)."""
 
 import asyncio
 import base64
@@ -19,8 +19,8 @@ from console.models import WebhookHost
 from console.policy.origins import BadAddress, origin_of
 
 SECONDS = 15
-_LONGEST_RETRY_AFTER = 86_400
-_SECRET = re.compile(r"whsec_(?:[A-Za-z0-9+/]{4}){8,22}(?:[A-Za-z0-9+/]{2,3}={0,2})?")
+_MAX_RETRY_AFTER_SECONDS = 86_400
+_SECRET_PATTERN = re.compile(r"whsec_(?:[A-Za-z0-9+/]{4}){8,22}(?:[A-Za-z0-9+/]{2,3}={0,2})?")
 
 tls_context = cache(httpx.create_ssl_context)
 
@@ -30,7 +30,7 @@ def new_secret() -> str:
 
 
 def check_secret(secret: str) -> None:
-    if not _SECRET.fullmatch(secret):
+    if not _SECRET_PATTERN.fullmatch(secret):
         raise Invalid(_("A signing secret is whsec_ followed by 24 to 64 random bytes in base64."))
 
 
@@ -63,7 +63,7 @@ def send(host: WebhookHost, url: str, message_id: str, payload: Any) -> Outcome:
         "webhook-signature": Webhook(secret).sign(message_id, now, body),
     }
     try:
-        return _judge(asyncio.run(_post(url, body, headers)))
+        return _to_outcome(asyncio.run(_post(url, body, headers)))
     except TimeoutError:
         return Outcome(False, f"No answer within {SECONDS} s.")
     except httpx.HTTPError as error:
@@ -71,7 +71,7 @@ def send(host: WebhookHost, url: str, message_id: str, payload: Any) -> Outcome:
 
 
 async def _post(url: str, body: str, headers: dict[str, str]) -> httpx.Response:
-    """One deadline covers it all, and the answer's body is never read."""
+    """POST with one deadline for the whole request. The response body is never read."""
     async with (
         asyncio.timeout(SECONDS),
         httpx.AsyncClient(verify=tls_context(), timeout=None, follow_redirects=False) as client,
@@ -80,7 +80,7 @@ async def _post(url: str, body: str, headers: dict[str, str]) -> httpx.Response:
         return response
 
 
-def _judge(response: httpx.Response) -> Outcome:
+def _to_outcome(response: httpx.Response) -> Outcome:
     detail = f"HTTP {response.status_code}"
     if response.is_redirect:
         detail += ". A redirect is not followed."
@@ -89,5 +89,5 @@ def _judge(response: httpx.Response) -> Outcome:
         response.is_success,
         detail,
         final=response.status_code == httpx.codes.GONE,
-        retry_after=min(int(wait), _LONGEST_RETRY_AFTER) if re.fullmatch("[0-9]{1,9}", wait) else 0,
+        retry_after=min(int(wait), _MAX_RETRY_AFTER_SECONDS) if re.fullmatch("[0-9]{1,9}", wait) else 0,
     )

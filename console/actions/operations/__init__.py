@@ -1,1 +1,1 @@
-"""Keeping a console for years: retention, erasure, traces and restores."""
+"""Long-term maintenance: retention, erasure, trace export and restores."""

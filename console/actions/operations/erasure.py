@@ -16,7 +16,7 @@ from console.actions.chores import each_apart
 from console.actions.configuration import remove
 from console.actions.errors import Conflict, NotFound
 from console.actions.operations import deleting
-from console.actions.releases.cases import lock_set, note_change
+from console.actions.releases.cases import lock_set, record_set_change
 from console.actions.tasks import cancel_task
 from console.actions.users import save_user, users_who_may
 from console.models import (
@@ -37,8 +37,8 @@ BATCH = 50
 
 
 def holdings(user: User) -> dict[str, int]:
-    """What an erasure would take, for whoever must confirm it."""
-    written, own = StoreWriter.objects.filter(user=user).count(), _own_items(user).count()
+    """Count what an erasure would delete, for the confirmation prompt."""
+    written, own = StoreWriter.objects.filter(user=user).count(), _unshared_store_items(user).count()
     return {
         "tasks": user.tasks.count(),
         "unfinished": user.tasks.filter(status__in=UNFINISHED).count(),
@@ -73,70 +73,73 @@ def advance_erasures() -> None:
 
 
 def advance(user: User) -> None:
-    threads = _with_copies(set(user.threads.values_list("pk", flat=True)[:BATCH]))
+    threads = _with_derived_threads(set(user.threads.values_list("pk", flat=True)[:BATCH]))
     for tasks in (user.tasks.all(), Task.objects.filter(thread__in=threads)):
-        # Not an evaluation's, which that would falsify.
+        # Do not cancel an evaluation's tasks: that would skew its results.
         stoppable = tasks.filter(Q(background=False) | Exists(Mirror.objects.filter(shadow=OuterRef("pk"))))
         for task_id in stoppable.filter(status__in=UNFINISHED).values_list("pk", flat=True):
             with suppress(Conflict, NotFound):
                 cancel_task(task_id, actor=SYSTEM)
     with short_transaction():
         erasure = Erasure.objects.select_for_update(skip_locked=True).filter(user=user).first()
-        if erasure is None or deleting.lock(threads) != threads:
-            return  # Somebody else is busy with them.
+        if erasure is None or deleting.lock_threads(threads) != threads:
+            return  # Another transaction holds the locks.
         cases = Case.objects.filter(source__thread__in=threads)
-        sets = [lock_set(each) for each in CaseSet.objects.filter(pk__in=cases.values("set")).order_by("pk")]
-        if _with_copies(threads) != threads:
+        sets = [
+            lock_set(case_set)
+            for case_set in CaseSet.objects.filter(pk__in=cases.values("set")).order_by("pk")
+        ]
+        if _with_derived_threads(threads) != threads:
             return
-        if cause := _obstacle(user, threads, sets):
-            Erasure.objects.filter(pk=erasure.pk).exclude(waits_for=cause).update(waits_for=cause)
+        if reason := _blocking_reason(user, threads, sets):
+            Erasure.objects.filter(pk=erasure.pk).exclude(waits_for=reason).update(waits_for=reason)
         elif threads:
             deleting.delete_cases(cases)
             deleting.delete_shared_checkpoints(threads, user.pk)
-            for each in sets:
-                note_change(each, "case.erased", SYSTEM)
+            for case_set in sets:
+                record_set_change(case_set, "case.erased", SYSTEM)
             erasure.tasks, erasure.waits_for = erasure.tasks + deleting.delete_threads(threads), ""
             erasure.save()
         else:
-            _finish(user, erasure)
+            _finish_erasure(user, erasure)
 
 
-def _with_copies(threads: set[UUID]) -> set[UUID]:
-    """Replays, forks, shadows and the runs of a case hold the original's data, whoever started them."""
-    found, newest = set(threads), threads
-    while newest:
-        reruns = Task.objects.filter(origin__thread__in=newest).values_list("thread", flat=True)
-        runs = deleting.runs_of(Case.objects.filter(source__thread__in=newest))
-        newest = {*reruns, *runs} - found
-        found |= newest
+def _with_derived_threads(threads: set[UUID]) -> set[UUID]:
+    """Add the threads of replays, forks, shadows and case runs: they copy the data, whoever started them."""
+    found, frontier = set(threads), threads
+    while frontier:
+        reruns = Task.objects.filter(origin__thread__in=frontier).values_list("thread", flat=True)
+        runs = deleting.evaluation_threads(Case.objects.filter(source__thread__in=frontier))
+        frontier = {*reruns, *runs} - found
+        found |= frontier
     return found
 
 
-def _obstacle(user: User, threads: set[UUID], sets: list[CaseSet]) -> str:
+def _blocking_reason(user: User, threads: set[UUID], sets: list[CaseSet]) -> str:
     running = Evaluation.objects.filter(status=Evaluation.Status.RUNNING)
     if run := running.filter(Q(set__in=sets) | Q(started_by=user.username)).first():
         return f"The {run} is running, and uses this user's cases or tasks."
-    if task := Task.objects.filter(deleting.AT_WORK, thread__in=threads).only("pk").first():
+    if task := Task.objects.filter(deleting.ACTIVE_TASK, thread__in=threads).only("pk").first():
         return f"The task {task.pk} has not stopped yet."
     sharing = deleting.shared_side_threads(threads, user.pk).values("thread")
     if task := Task.objects.filter(thread__in=sharing, lease_until__isnull=False).only("pk").first():
         return f"The task {task.pk} is running, and shares checkpoints with this user's tasks."
-    if card := Approval.objects.pending().filter(task__thread__in=threads).first():
-        return f"The action {card} is in doubt. Say under Approvals whether it happened."
+    if approval := Approval.objects.pending().filter(task__thread__in=threads).first():
+        return f"The action {approval} is in doubt. Say under Approvals whether it happened."
     return ""
 
 
-def _own_items(user: User) -> QuerySet[StoreWriter]:
+def _unshared_store_items(user: User) -> QuerySet[StoreWriter]:
     others = StoreWriter.objects.filter(prefix=OuterRef("prefix"), key=OuterRef("key")).exclude(user=user)
     return StoreWriter.objects.filter(~Exists(others), user=user)
 
 
-def _finish(user: User, erasure: Erasure) -> None:
-    if items := list(_own_items(user).values_list("prefix", "key")):
+def _finish_erasure(user: User, erasure: Erasure) -> None:
+    if items := list(_unshared_store_items(user).values_list("prefix", "key")):
         with connection.cursor() as cursor:
             cursor.executemany("DELETE FROM store WHERE prefix = %s AND key = %s", items)
     deleting.delete_shared_checkpoints((), user.pk)
     Tally.objects.filter(span__in=Tally.Span.values, audience=user.pk).delete()
     reset(username=user.username)
     audit("user.erased", user, actor=SYSTEM, asked_by=erasure.asked_by, tasks=erasure.tasks)
-    User.objects.filter(pk=user.pk).delete()  # With its memories, tokens, quota and groups.
+    User.objects.filter(pk=user.pk).delete()  # Cascades to memories, tokens, quota and group memberships.

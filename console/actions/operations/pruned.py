@@ -1,4 +1,4 @@
-"""Telling a reader what retention has taken."""
+"""Checks and reports which parts of a task retention has deleted."""
 
 from django.db.models import F
 from django.utils.text import get_text_list
@@ -10,8 +10,8 @@ from console.models.retention import Part
 
 
 def pruned_parts(task: Task) -> list[Part]:
-    taken = Pruning.objects.filter(thread__tasks=task.pk, through__gte=F("thread__tasks__number"))
-    return [Part(part) for part in taken.order_by("-part").values_list("part", flat=True)]
+    prunings = Pruning.objects.filter(thread__tasks=task.pk, through__gte=F("thread__tasks__number"))
+    return [Part(part) for part in prunings.order_by("-part").values_list("part", flat=True)]
 
 
 def in_words(parts: list[Part]) -> str:
@@ -20,13 +20,13 @@ def in_words(parts: list[Part]) -> str:
 
 
 def require_kept(task: Task, *needed: Part) -> None:
-    """With no part named, all are needed."""
+    """Raise `Gone` if any needed part has been deleted. By default, all parts are needed."""
     if lost := [part for part in pruned_parts(task) if part in (needed or Part)]:
         raise Gone(in_words(lost))
 
 
 def require_whole(task: Task) -> None:
-    """For a transaction that builds on the task. The lock keeps retention off until it has committed."""
+    """Raise `Gone` if any part has been deleted, and lock out retention until the transaction commits."""
     list(Thread.objects.select_for_update(no_key=True).filter(pk=task.thread_id).values("pk"))
     require_kept(task)
 
@@ -36,6 +36,6 @@ def is_open(thread: Thread) -> bool:
 
 
 def require_open(thread: Thread) -> None:
-    """Or else the agent would go on as if nothing had been said. The thread must be locked."""
+    """Raise `Gone` if the history is deleted, or the agent would run without it. Lock the thread first."""
     if not is_open(thread):
         raise Gone(_("Because of its age, retention has deleted this thread's history. Start a new thread."))

@@ -1,4 +1,4 @@
-"""Makes a restored database safe to start. It knows nothing of what was done after its backup."""
+"""Makes a restored database safe to start, given that it has no record of work done after the backup."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,51 +19,53 @@ from console.models import Approval, Event, Task, Worker
 from console.policy.levels import Level
 from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
 
-_RESTORED = "Restored from a backup"
+_RESTORED_PREFIX = "Restored from a backup"
 
 
 @transaction.atomic
 def hold_restored_work() -> tuple[str, dict[str, object]]:
-    """Returns the level's reason, and what was held back."""
-    own = Event.objects.exclude(kind="task.held", data__has_key="detail", data__detail__startswith=_RESTORED)
-    last = own.order_by("pk").values_list("at", flat=True).last() or timezone.now()
-    reason = f"{_RESTORED}. What tasks did after {last:%Y-%m-%d %H:%M:%S} UTC is forgotten."
+    """Return the reason given for the level change, and a summary of what was held back."""
+    task_events = Event.objects.exclude(
+        kind="task.held", data__has_key="detail", data__detail__startswith=_RESTORED_PREFIX
+    )
+    last_event_at = task_events.order_by("pk").values_list("at", flat=True).last() or timezone.now()
+    reason = f"{_RESTORED_PREFIX}. What tasks did after {last_event_at:%Y-%m-%d %H:%M:%S} UTC is forgotten."
     set_level(Level.L1, reason, actor=COMMAND_LINE)
     Worker.objects.update(stopped=True)
     Task.objects.filter(lease_until__isnull=False).update(lease_until=Now())
-    unsure = Task.objects.live().filter(
+    at_risk = Task.objects.live().filter(
         status__in=(*UNFINISHED, Status.FAILED)
-    )  # One that failed can be retried.
+    )  # A failed task can be retried.
     skipped = skip_due_schedules("the console was restored, and this may have run before.")
     return reason, {
-        "Tasks whose every action now asks": unsure.update(
-            restored_from=Coalesce("restored_from", Value(last))
+        "Tasks whose every action now asks": at_risk.update(
+            restored_from=Coalesce("restored_from", Value(last_event_at))
         ),
-        "Of those, paused": _pause(),
+        "Of those, paused": _pause_tasks(),
         "Schedules skipped": some_of(skipped),
     }
 
 
-def _pause() -> int:
-    """Those that raising the level would start with nobody looking, perhaps on an approval given before."""
-    stop = Stop(Status.HELD, Reason.PAUSED, f"{_RESTORED}, and paused until a person resumes it.")
+def _pause_tasks() -> int:
+    """Pause tasks that would run unattended once the level is raised, perhaps on an earlier approval."""
+    stop = Stop(Status.HELD, Reason.PAUSED, f"{_RESTORED_PREFIX}, and paused until a person resumes it.")
     expiring = Approval.objects.pending().exclude(expires_at=None)
-    going = Task.objects.live().filter(
+    runnable = Task.objects.live().filter(
         Q(status__in=(Status.QUEUED, Status.RUNNING, Status.HELD))
         | Q(status=Status.WAITING, pk__in=expiring.values("task"))
     )
-    ids = list(going.values_list("pk", flat=True))
+    ids = list(runnable.values_list("pk", flat=True))
     for task_id in ids:
-        with suppress(NotFound), changing(going.filter(pk=task_id)) as task:
+        with suppress(NotFound), changing(runnable.filter(pk=task_id)) as task:
             move(task, stop, by=COMMAND_LINE.username)
     return len(ids)
 
 
 @transaction.atomic
 def reseal_secrets(old_key: str) -> list[str]:
-    """Encrypt under today's SECRET_KEY what was under `old_key`. Returns what neither key opens."""
+    """Re-encrypt secrets from `old_key` to the current SECRET_KEY. Return those neither key decrypts."""
     unreadable = []
-    for row, column in _sealed():
+    for row, column in _encrypted_columns():
         if (resealed := vault.reseal(getattr(row, column), old_key)) is None:
             unreadable.append(f"{row._meta.verbose_name} “{row}”")
         else:
@@ -71,9 +73,9 @@ def reseal_secrets(old_key: str) -> list[str]:
     return unreadable
 
 
-def _sealed() -> Iterator[tuple[Model, str]]:
-    for table in apps.get_app_config("console").get_models():
-        for column in {field.name for field in table._meta.fields}.intersection(vault.columns(table)):
-            for row in table._default_manager.exclude(**{column: ""}):
+def _encrypted_columns() -> Iterator[tuple[Model, str]]:
+    for model in apps.get_app_config("console").get_models():
+        for column in {field.name for field in model._meta.fields}.intersection(vault.columns(model)):
+            for row in model._default_manager.exclude(**{column: ""}):
                 if not vault.is_reference(getattr(row, column)):
                     yield row, column

@@ -1,4 +1,4 @@
-"""A task's events as OpenTelemetry spans, under the GenAI conventions. The task's id is the trace's."""
+"""Converts a task's events to OpenTelemetry spans (GenAI conventions). The trace id is the task's id."""
 
 import json
 from collections.abc import Iterator
@@ -17,16 +17,16 @@ from console.policy.lifecycle import ENDED
 from console.policy.redaction import Redactor
 from console.policy.values import as_text, digest
 
-ENDINGS = [f"task.{status}" for status in ENDED]
-NEWEST_MESSAGES = 20
-LONGEST_TEXT = 2000
+END_EVENT_KINDS = [f"task.{status}" for status in ENDED]
+MAX_PROMPT_MESSAGES = 20
+MAX_TEXT_LENGTH = 2000
 _SCOPE = InstrumentationScope("agentops-console")
-_ERRORS = ("failed", "in_doubt")
+_ERROR_OUTCOMES = ("failed", "in_doubt")
 
 
 @dataclass
-class _Piece:
-    """The events of a node, a call, a card or the task itself."""
+class _EventGroup:
+    """The events of one span: a node, a call, an approval or the task itself."""
 
     events: list[Event] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
@@ -36,60 +36,67 @@ class _Piece:
         return self.events[-1].outcome
 
 
-def spans_of(task: Task, last_seq: int, hide: Redactor | None) -> Iterator[trace.ReadableSpan]:
-    """Of the run that ends at `last_seq`: a retry adds a second root to the trace. Without `hide`, no text."""
-    earlier = task.events.filter(kind__in=ENDINGS, seq__lt=last_seq).values_list("seq", flat=True).last()
-    pieces: dict[tuple[str, Any], _Piece] = {}
-    for event in task.events.filter(seq__gt=earlier or 0, seq__lte=last_seq):
-        piece = pieces.setdefault(_key(event), _Piece())
-        piece.events.append(event)
-        piece.facts |= event.data
+def build_spans(task: Task, last_seq: int, redact: Redactor | None) -> Iterator[trace.ReadableSpan]:
+    """Yield the spans of the run that ends at `last_seq`. A retry adds a second root span to the trace.
+
+    Text content is included only if `redact` is given.
+    """
+    previous_end = (
+        task.events.filter(kind__in=END_EVENT_KINDS, seq__lt=last_seq).values_list("seq", flat=True).last()
+    )
+    groups: dict[tuple[str, Any], _EventGroup] = {}
+    for event in task.events.filter(seq__gt=previous_end or 0, seq__lte=last_seq):
+        group = groups.setdefault(_span_key(event), _EventGroup())
+        group.events.append(event)
+        group.facts |= event.data
     rows = task.calls.select_related("provider").defer("result", "args", "value")
     calls = {call.pk: call for call in rows}
-    holders = {call.key: ("tool", call.pk) for call in calls.values()}
-    holders |= {place: (subject, place) for subject, place in pieces if subject == "node"}
+    parents = {call.key: ("tool", call.pk) for call in calls.values()}
+    parents |= {place: (subject, place) for subject, place in groups if subject == "node"}
 
     def context(key: tuple[str, Any]) -> SpanContext:
-        # The same whenever it is sent again, so that a receiver can drop the repeat.
+        # Span ids are deterministic, so that a receiver can drop duplicates.
         span_id = int(digest(str(task.pk), last_seq, *key)[:16], 16)
         return SpanContext(task.pk.int, span_id, False, TraceFlags(TraceFlags.SAMPLED))
 
-    for key, piece in pieces.items():
-        subject, call = key[0], calls.get(piece.facts.get("call", 0))
-        around = holders.get(piece.facts.get("inside") or (call.place if call else ""))
-        name, attributes = _describe(subject, piece, task, call)
-        if hide:
-            attributes |= _content(subject, piece, call, hide)
+    for key, group in groups.items():
+        subject, call = key[0], calls.get(group.facts.get("call", 0))
+        parent = parents.get(group.facts.get("inside") or (call.place if call else ""))
+        name, attributes = _name_and_attributes(subject, group, task, call)
+        if redact:
+            attributes |= _content_attributes(subject, group, call, redact)
         status = Status()
-        if piece.outcome in _ERRORS:
-            attributes["error.type"] = _error_type(subject, piece, call)
-            said = piece.facts.get("error") or piece.facts.get("detail")
-            said = piece.facts.get("result") if said is True else said
-            status = Status(StatusCode.ERROR, _text(said, hide) if hide and said else None)
+        if group.outcome in _ERROR_OUTCOMES:
+            attributes["error.type"] = _error_type(subject, group, call)
+            error = group.facts.get("error") or group.facts.get("detail")
+            error = group.facts.get("result") if error is True else error
+            status = Status(StatusCode.ERROR, _redacted_text(error, redact) if redact and error else None)
         yield trace.ReadableSpan(
             name,
             context(key),
-            None if subject == "task" else context(around if around and around in pieces else ("task", "")),
+            None if subject == "task" else context(parent if parent and parent in groups else ("task", "")),
             _resource(),
             {name: value for name, value in attributes.items() if value not in (None, "")},
-            [trace.Event(event.kind, timestamp=_nanoseconds(event.at)) for event in piece.events[1:-1][:128]],
+            [trace.Event(event.kind, timestamp=_nanoseconds(event.at)) for event in group.events[1:-1][:128]],
             kind=SpanKind.CLIENT if subject == "model" else SpanKind.INTERNAL,
             status=status,
-            start_time=_nanoseconds(min(event.at for event in piece.events)),
-            end_time=_nanoseconds(max(event.at for event in piece.events)),
+            start_time=_nanoseconds(min(event.at for event in group.events)),
+            end_time=_nanoseconds(max(event.at for event in group.events)),
             instrumentation_scope=_SCOPE,
         )
 
 
-def _key(event: Event) -> tuple[str, Any]:
+def _span_key(event: Event) -> tuple[str, Any]:
     subject = event.kind.partition(".")[0]
-    named_by = {"node": "place", "model": "call", "tool": "call", "approval": "approval"}.get(subject)
-    return (subject, event.data[named_by]) if named_by else ("task", "")
+    id_field = {"node": "place", "model": "call", "tool": "call", "approval": "approval"}.get(subject)
+    return (subject, event.data[id_field]) if id_field else ("task", "")
 
 
-def _describe(subject: str, piece: _Piece, task: Task, call: Call | None) -> tuple[str, dict[str, Any]]:
-    facts = piece.facts
-    common = {"gen_ai.conversation.id": str(task.thread_id), "agentops.outcome": piece.outcome}
+def _name_and_attributes(
+    subject: str, group: _EventGroup, task: Task, call: Call | None
+) -> tuple[str, dict[str, Any]]:
+    facts = group.facts
+    common = {"gen_ai.conversation.id": str(task.thread_id), "agentops.outcome": group.outcome}
     if subject == "node":
         return f"node {facts['node']}", common
     if subject == "approval":
@@ -105,7 +112,7 @@ def _describe(subject: str, piece: _Piece, task: Task, call: Call | None) -> tup
     if subject == "model":
         return f"chat {facts['model']}", common | {
             "gen_ai.operation.name": "chat",
-            # The conventions name the API that is spoken, and each of our providers speaks OpenAI's.
+            # The conventions ask for the API flavour, and all our providers use OpenAI's.
             "gen_ai.provider.name": "openai" if call and call.provider else "unknown",
             "gen_ai.request.model": facts["model"],
             "gen_ai.usage.input_tokens": facts.get("input_tokens"),
@@ -123,41 +130,50 @@ def _describe(subject: str, piece: _Piece, task: Task, call: Call | None) -> tup
     }
 
 
-def _error_type(subject: str, piece: _Piece, call: Call | None) -> str:
+def _error_type(subject: str, group: _EventGroup, call: Call | None) -> str:
     if subject == "task":
-        return piece.facts.get("stop_reason", "_OTHER")
-    return (call and call.error_type.replace(":", ".")) or piece.outcome
+        return group.facts.get("stop_reason", "_OTHER")
+    return (call and call.error_type.replace(":", ".")) or group.outcome
 
 
-def _content(subject: str, piece: _Piece, call: Call | None, hide: Redactor) -> dict[str, Any]:
-    facts = piece.facts
+def _content_attributes(
+    subject: str, group: _EventGroup, call: Call | None, redact: Redactor
+) -> dict[str, Any]:
+    facts = group.facts
     if subject == "tool":
         keys = {"args": "gen_ai.tool.call.arguments", "result": "gen_ai.tool.call.result"}
-        return {name: _text(facts[key], hide) for key, name in keys.items() if key in facts}
+        return {name: _redacted_text(facts[key], redact) for key, name in keys.items() if key in facts}
     if subject != "model" or call is None:
         return {}
-    messages = {"input": [_message(each, hide) for each in call.prompt_messages(NEWEST_MESSAGES)]}
+    messages = {
+        "input": [_format_message(each, redact) for each in call.prompt_messages(MAX_PROMPT_MESSAGES)]
+    }
     if reply := facts.get("reply"):
         reason = "tool_call" if reply.get("tool_calls") else "stop"
-        messages["output"] = [_message(reply, hide) | {"finish_reason": reason}]
-    return {f"gen_ai.{way}.messages": json.dumps(each, ensure_ascii=False) for way, each in messages.items()}
+        messages["output"] = [_format_message(reply, redact) | {"finish_reason": reason}]
+    return {
+        f"gen_ai.{direction}.messages": json.dumps(each, ensure_ascii=False)
+        for direction, each in messages.items()
+    }
 
 
-def _message(message: dict[str, Any], hide: Redactor) -> dict[str, Any]:
-    parts, text = [], _text(message.get("content") or "", hide)
+def _format_message(message: dict[str, Any], redact: Redactor) -> dict[str, Any]:
+    parts, text = [], _redacted_text(message.get("content") or "", redact)
     if "tool_call_id" in message:
         parts.append({"type": "tool_call_response", "id": message["tool_call_id"], "response": text})
     elif text:
         parts.append({"type": "text", "content": text})
-    for asked in message.get("tool_calls", ()):
-        arguments = _text(asked["args"], hide)
-        parts.append({"type": "tool_call", "id": asked["id"], "name": asked["name"], "arguments": arguments})
+    for tool_call in message.get("tool_calls", ()):
+        arguments = _redacted_text(tool_call["args"], redact)
+        parts.append(
+            {"type": "tool_call", "id": tool_call["id"], "name": tool_call["name"], "arguments": arguments}
+        )
     return {"role": message.get("role", "assistant"), "parts": parts}
 
 
-def _text(value: Any, hide: Redactor) -> str:
-    """Redacted before it is cut, since half a card number would pass."""
-    return as_text(hide(value))[:LONGEST_TEXT]
+def _redacted_text(value: Any, redact: Redactor) -> str:
+    """Redact before truncating, since half a credit card number would not be recognised."""
+    return as_text(redact(value))[:MAX_TEXT_LENGTH]
 
 
 def _nanoseconds(at: datetime) -> int:

@@ -1,4 +1,4 @@
-"""Sends each task that has ended to an OTLP collector. It reads the events, so a running task pays nothing."""
+"""Exports ended tasks to an OTLP collector. It reads stored events, so running tasks have no overhead."""
 
 import logging
 from datetime import timedelta
@@ -14,47 +14,49 @@ from console.actions.redaction import redactor
 from console.actions.tallies import advance_mark
 from console.models import Event, TallyMark
 
-MARK = 2
-TURN = timedelta(minutes=1)  # After this, a worker that was sending is taken for dead.
-RETRY = timedelta(seconds=10)
-PATIENCE = timedelta(hours=1)  # Or else one batch that the collector refuses would hold up all later ones.
+TRACE_MARK_ID = 2
+CLAIM_TIMEOUT = timedelta(minutes=1)  # After this, the exporting worker is presumed dead.
+RETRY_DELAY = timedelta(seconds=10)
+GIVE_UP_AFTER = timedelta(hours=1)  # So that one rejected batch cannot block all later ones.
 SPANS_PER_REQUEST = 100
 logger = logging.getLogger(__name__)
 
 
 def export_traces() -> None:
-    now, marks = timezone.now(), TallyMark.objects.filter(pk=MARK)
+    now, marks = timezone.now(), TallyMark.objects.filter(pk=TRACE_MARK_ID)
     if (mark := marks.first()) is None:
         newest = Event.objects.aggregate(newest=Max("pk", default=0))["newest"]
-        mark = TallyMark.objects.get_or_create(pk=MARK, defaults={"event": newest})[0]
+        mark = TallyMark.objects.get_or_create(pk=TRACE_MARK_ID, defaults={"event": newest})[0]
     if mark.at > now or not (mark.gaps or Event.objects.filter(pk__gt=mark.event).exists()):
         return
-    # A turn and not a lock, since no transaction may wait on the network.
-    unmoved = marks.filter(event=mark.event)
-    if not unmoved.filter(at=mark.at).update(at=now + TURN):
+    # A timed claim rather than a lock, since no transaction may wait on the network.
+    unchanged = marks.filter(event=mark.event)
+    if not unchanged.filter(at=mark.at).update(at=now + CLAIM_TIMEOUT):
         return
-    if _send(advance_mark(mark, now)):
-        unmoved.update(event=mark.event, gaps=mark.gaps, at=timezone.now())
+    if _export_events(advance_mark(mark, now)):
+        unchanged.update(event=mark.event, gaps=mark.gaps, at=timezone.now())
     else:
-        unmoved.update(at=timezone.now() + RETRY)
+        unchanged.update(at=timezone.now() + RETRY_DELAY)
 
 
-def _send(kinds: dict[int, str]) -> bool:
-    """Returns whether these events are done with."""
-    from console.actions.operations.spans import ENDINGS, spans_of  # Only who exports loads OpenTelemetry.
+def _export_events(kinds: dict[int, str]) -> bool:
+    """Export the tasks that these events end. Return False if the export should be retried."""
+    from console.actions.operations.spans import END_EVENT_KINDS, build_spans  # Load OpenTelemetry lazily.
 
-    ended = Event.objects.filter(pk__in=[pk for pk, kind in kinds.items() if kind in ENDINGS])
-    endings = list(ended.select_related("task__agent", "task__version").defer("task__input", "task__output"))
-    hide = redactor() if endings and settings.TRACE_CONTENT else None
-    spans = (span for event in endings for span in spans_of(event.task, event.seq, hide))
+    ended = Event.objects.filter(pk__in=[pk for pk, kind in kinds.items() if kind in END_EVENT_KINDS])
+    end_events = list(
+        ended.select_related("task__agent", "task__version").defer("task__input", "task__output")
+    )
+    redact = redactor() if end_events and settings.TRACE_CONTENT else None
+    spans = (span for event in end_events for span in build_spans(event.task, event.seq, redact))
     while batch := list(islice(spans, SPANS_PER_REQUEST)):
         if _exporter().export(batch).name != "SUCCESS":
-            if min(event.at for event in endings) > timezone.now() - PATIENCE:
+            if min(event.at for event in end_events) > timezone.now() - GIVE_UP_AFTER:
                 logger.warning(
                     "The collector did not take the traces, as OTLP over HTTP. They are sent again."
                 )
                 return False
-            logger.error("The traces of %d tasks are given up, an hour after they ended.", len(endings))
+            logger.error("The traces of %d tasks are given up, an hour after they ended.", len(end_events))
             break
     return True
 

@@ -10,41 +10,41 @@ from console.actions import wakeups
 from console.actions.access import SYSTEM
 from console.actions.changes import short_transaction
 from console.actions.chores import each_apart
-from console.actions.notifications.causes import tell_of_rollback
+from console.actions.notifications.causes import notify_rollback
 from console.actions.versions import end_rollout, lock_agent
 from console.models import Approval, Rollout, Task
 from console.policy import canary
 from console.policy.lifecycle import Status
 
-MOST_TASKS = 10_000
-_TASKS_A_SECOND = 200  # A look at more is followed by a longer rest.
-_MEASURES = {"failed": "failed", "rejected": "had an action rejected"}
+MAX_TASKS = 10_000
+_TASKS_PER_SECOND = 200  # Rate limit: the more tasks a check reads, the longer until the next.
+_FAILURE_METRICS = {"failed": "failed", "rejected": "had an action rejected"}
 
 
 def watch_canaries() -> None:
-    each_apart(filter(_is_due, Rollout.objects.running().filter(kind=Rollout.Kind.CANARY)), _look)
+    each_apart(filter(_is_due, Rollout.objects.running().filter(kind=Rollout.Kind.CANARY)), _check_canary)
 
 
 def _is_due(rollout: Rollout) -> bool:
-    seen = sum(side["tasks"] for side in rollout.figures.values())
-    return timezone.now() >= rollout.looked_at + timedelta(seconds=seen / _TASKS_A_SECOND)
+    task_count = sum(side["tasks"] for side in rollout.figures.values())
+    return timezone.now() >= rollout.looked_at + timedelta(seconds=task_count / _TASKS_PER_SECOND)
 
 
-def _look(rollout: Rollout) -> None:
+def _check_canary(rollout: Rollout) -> None:
     figures = measure(rollout)
     unchanged = Rollout.objects.running().filter(pk=rollout.pk)
     unchanged.update(figures=figures, looked_at=timezone.now())
     if figures != rollout.figures:
         wakeups.console_changed()
-    if reason := _verdict(figures, rollout):
+    if reason := _rollback_reason(figures, rollout):
         with short_transaction():
             lock_agent(rollout.agent_id)
             if end_rollout(rollout, Rollout.Status.ROLLED_BACK, reason, actor=SYSTEM):
-                tell_of_rollback(rollout)
+                notify_rollback(rollout)
 
 
 def measure(rollout: Rollout) -> dict[str, Any]:
-    # Only threads that began since count: an older one keeps its version, so chance did not place it.
+    # Count only threads begun since the start: older ones keep their version, so they are not randomised.
     tasks = Task.objects.live().filter(
         agent=rollout.agent_id,
         created_at__gte=rollout.started_at,
@@ -52,8 +52,8 @@ def measure(rollout: Rollout) -> dict[str, Any]:
         origin=None,
         started_at__isnull=False,
     )
-    with_people = Q(status=Status.MANUAL) | Q(answered_by__gt="")
-    tasks = tasks.filter(Q(ended_at__isnull=False) | with_people).annotate(handed_over=with_people)
+    handed_over = Q(status=Status.MANUAL) | Q(answered_by__gt="")
+    tasks = tasks.filter(Q(ended_at__isnull=False) | handed_over).annotate(handed_over=handed_over)
     rejections = Approval.objects.filter(
         task=OuterRef("pk"), kind=Approval.Kind.ACTION, status=Approval.Status.REJECTED
     )
@@ -61,36 +61,38 @@ def measure(rollout: Rollout) -> dict[str, Any]:
     columns = ("version", unit, "status", "rejected", "handed_over", "cost", "running_seconds")
     rows = [
         row | {"unit": row[unit], "failed": row["status"] == Status.FAILED}
-        for row in tasks.annotate(rejected=Exists(rejections)).values(*columns)[:MOST_TASKS]
+        for row in tasks.annotate(rejected=Exists(rejections)).values(*columns)[:MAX_TASKS]
     ]
     sides = {"baseline": rollout.baseline_id, "candidate": rollout.candidate_id}
-    return {name: _side([row for row in rows if row["version"] == pk]) for name, pk in sides.items()}
+    return {
+        name: _summarize_side([row for row in rows if row["version"] == pk]) for name, pk in sides.items()
+    }
 
 
-def _side(rows: list[dict[str, Any]]) -> dict[str, Any]:
-    def interval(found: canary.Interval | None) -> dict[str, float | None]:
+def _summarize_side(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    def interval_dict(found: canary.Interval | None) -> dict[str, float | None]:
         return dict(zip(("value", "low", "high"), found or [None] * 3, strict=True))
 
     side: dict[str, Any] = {"tasks": len(rows), "units": len({row["unit"] for row in rows})}
-    for name in (*_MEASURES, "handed_over"):
+    for name in (*_FAILURE_METRICS, "handed_over"):
         bad = [row["unit"] for row in rows if row[name]]
         counts = {"tasks": len(bad), "units": len(set(bad))}
-        side[name] = counts | interval(canary.share_interval(len(bad), len(rows)))
+        side[name] = counts | interval_dict(canary.share_interval(len(bad), len(rows)))
     for name, column in (("cost", "cost"), ("seconds", "running_seconds")):
         values = [float(row[column]) for row in rows if row[column] is not None]
-        side[name] = {"tasks": len(values)} | interval(canary.mean_interval(values))
+        side[name] = {"tasks": len(values)} | interval_dict(canary.mean_interval(values))
     return side
 
 
-def _verdict(figures: dict[str, Any], rollout: Rollout) -> str | None:
-    for name, words in _MEASURES.items():
+def _rollback_reason(figures: dict[str, Any], rollout: Rollout) -> str | None:
+    for name, phrase in _FAILURE_METRICS.items():
         new, old = (
             canary.Count(side["tasks"], side[name]["tasks"], side[name]["units"])
             for side in (figures["candidate"], figures["baseline"])
         )
         if canary.clearly_worse(new, old, rollout.percent):
             return (
-                f"{new.bad_tasks} of its {new.tasks} tasks {words}, "
+                f"{new.bad_tasks} of its {new.tasks} tasks {phrase}, "
                 f"against {old.bad_tasks} of {old.tasks} on version {rollout.baseline.number}."
             )
     return None

@@ -1,4 +1,4 @@
-"""Versions of an agent that is a graph in code, and how two versions differ."""
+"""Creates versions of agents whose graph is in code, and diffs two versions."""
 
 import json
 from difflib import unified_diff
@@ -18,7 +18,7 @@ from console.policy.values import scrub, storable
 
 
 def loaded_graphs() -> list[str]:
-    """Each loaded graph became an agent of its name, so a process that loads no code knows them too."""
+    """List the loaded graphs. Each has an agent of its name, so this works in a process that loads none."""
     agents = Agent.objects.exclude(source=Agent.Source.DEFINED)
     return list(agents.exclude(load_error__gt="", version__graph=F("name")).values_list("name", flat=True))
 
@@ -33,7 +33,7 @@ def configure_graph(
     note: str = "",
     in_service: bool = False,
 ) -> Version | None:
-    """What is None stays as it is in service. Returns None if there is such a version already."""
+    """Add a version, or return None if it exists already. A None argument keeps the value in service."""
     require(actor, Verb.CONFIGURE)
     agent = lock_agent(agent.pk)
     if agent.source == Agent.Source.DEFINED:
@@ -41,10 +41,10 @@ def configure_graph(
             _("“%(agent)s” is defined here, so it has no graph. Change its definition.") % {"agent": agent},
             field="graph",
         )
-    now = agent.version or Version(graph=agent.name)
-    graph = storable(graph or now.graph)
-    configurable = now.definition if configurable is None else scrub(configurable)
-    if graph != now.graph and graph not in (graphs := loaded_graphs()):
+    current = agent.version or Version(graph=agent.name)
+    graph = storable(graph or current.graph)
+    configurable = current.definition if configurable is None else scrub(configurable)
+    if graph != current.graph and graph not in (graphs := loaded_graphs()):
         known = some_of(graphs)
         raise Invalid(
             _("No graph “%(graph)s” is loaded. The graphs are: %(known)s.")
@@ -53,8 +53,8 @@ def configure_graph(
         )
     if problem := flaw(configurable):
         raise Invalid(problem, field="configurable")
-    for other in (now, None if in_service else agent.versions.first()):
-        if other and (other.graph, _text(other.definition)) == (graph, _text(configurable)):
+    for other in (current, None if in_service else agent.versions.first()):
+        if other and (other.graph, _to_json(other.definition)) == (graph, _to_json(configurable)):
             return None
     version = add_version(agent, configurable, graph=graph, note=note, actor=actor)
     if in_service:
@@ -62,13 +62,13 @@ def configure_graph(
     return version
 
 
-def _text(value: Any) -> str:
+def _to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
 def diff(before: Version | None, after: Version) -> dict[str, list[str]]:
-    """For each setting that differs, its lines as in a unified diff."""
-    old, new = _settings(before) if before else {}, _settings(after)
+    """Return the unified diff lines of each setting that differs."""
+    old, new = _flatten_settings(before) if before else {}, _flatten_settings(after)
     lines = {
         name: [*unified_diff(old.get(name, []), new.get(name, []), n=2, lineterm="")][3:]
         for name in sorted({*old, *new})
@@ -76,7 +76,7 @@ def diff(before: Version | None, after: Version) -> dict[str, list[str]]:
     return {name: found for name, found in lines.items() if found}
 
 
-def _settings(version: Version) -> dict[str, list[str]]:
+def _flatten_settings(version: Version) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
 
     def add(name: str, value: Any) -> None:
@@ -84,7 +84,7 @@ def _settings(version: Version) -> dict[str, list[str]]:
             for key, item in value.items():
                 add(f"{name}.{key}" if name else key, item)
         elif version.graph or value not in (None, "", [], {}):
-            found[name] = (value.split("\n") if isinstance(value, str) else None) or [_text(value)]
+            found[name] = (value.split("\n") if isinstance(value, str) else None) or [_to_json(value)]
 
     if version.graph:
         add("graph", version.graph)

@@ -1,4 +1,4 @@
-"""Runs a set on a candidate and on the version in service, as background tasks in shadow."""
+"""Runs a set of cases on a candidate and on the version in service, as background shadow tasks."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -19,8 +19,8 @@ from console.actions.chores import each_apart
 from console.actions.errors import Conflict, Invalid
 from console.actions.releases import reports
 from console.actions.releases.cases import lock_set
-from console.actions.releases.conduct import after_history, conduct_of
-from console.actions.releases.mirrors import withdraw
+from console.actions.releases.conduct import conduct_of, prepend_history
+from console.actions.releases.mirrors import cancel_background_tasks
 from console.actions.submissions import accept
 from console.models import Attempt, CaseSet, Evaluation, Task, Thread, Version
 from console.models.level import level_in_force
@@ -31,16 +31,17 @@ from console.policy.lifecycle import ENDED, Reason, Status
 from console.policy.roles import Verb
 from console.policy.values import plain, storable
 
-# Nobody's memories or quota bear on a result. No user name can hold the brackets, and it cannot sign in.
-REQUESTER = "(evaluations)"
-IN_FLIGHT = 40
-_MOST_JUDGED = 20_000  # Characters of each part that the judge is shown.
-_NOT_THE_AGENTS_DOING = (Reason.PROVIDER_ERROR, Reason.TIMEOUT, Reason.WORKER_LOST, Reason.AGENT_CHANGED)
+# A dedicated user, so that nobody's memories or quota affect a result. It cannot sign in, and real
+# user names cannot contain parentheses.
+REQUESTER_USERNAME = "(evaluations)"
+MAX_IN_FLIGHT = 40
+_MAX_JUDGE_CHARS = 20_000  # Characters of each part that the judge is shown.
+_INFRASTRUCTURE_FAILURES = (Reason.PROVIDER_ERROR, Reason.TIMEOUT, Reason.WORKER_LOST, Reason.AGENT_CHANGED)
 
 
 @transaction.atomic
 def evaluate(version: Version, *, actor: Actor, set_names: Sequence[str] = ()) -> list[Evaluation]:
-    """One run for each set named, or else for all. A run that is under way is joined, not doubled."""
+    """Start one run per named set, or for all sets. An identical run in progress is reused."""
     require(actor, Verb.RELEASE)
     sets = {each.name: each for each in version.agent.sets.filter(size__gt=0).order_by("pk")}
     if not sets:
@@ -53,17 +54,17 @@ def evaluate(version: Version, *, actor: Actor, set_names: Sequence[str] = ()) -
             field="sets",
         )
     wanted = [each for name, each in sets.items() if name in set_names or not set_names]
-    return [_start(version, lock_set(each), actor) for each in wanted]
+    return [_start_evaluation(version, lock_set(each), actor) for each in wanted]
 
 
-def _start(version: Version, cases: CaseSet, actor: Actor) -> Evaluation:
-    baseline = cases.agent.version if cases.agent.version_id != version.pk else None
-    same = {"candidate": version, "baseline": baseline, "revision": cases.revision}
-    if under_way := cases.evaluations.filter(status=Evaluation.Status.RUNNING, **same).first():
-        return under_way
+def _start_evaluation(version: Version, case_set: CaseSet, actor: Actor) -> Evaluation:
+    baseline = case_set.agent.version if case_set.agent.version_id != version.pk else None
+    fields = {"candidate": version, "baseline": baseline, "revision": case_set.revision}
+    if running := case_set.evaluations.filter(status=Evaluation.Status.RUNNING, **fields).first():
+        return running
     sides = (False, True) if baseline else (True,)
-    run = cases.evaluations.create(total=cases.size * len(sides), started_by=actor.username, **same)
-    # A case's two attempts are neighbours, so that a provider's bad minute falls on both versions.
+    run = case_set.evaluations.create(total=case_set.size * len(sides), started_by=actor.username, **fields)
+    # A case's two attempts are adjacent, so that a brief provider outage hits both versions.
     Attempt.objects.bulk_create(
         Attempt(
             evaluation=run,
@@ -74,17 +75,19 @@ def _start(version: Version, cases: CaseSet, actor: Actor) -> Evaluation:
             checks=case.checks,
             model_labelled=case.model_labelled,
         )
-        for number, case in enumerate(cases.cases.defer("input", "history"), 1)
+        for number, case in enumerate(case_set.cases.defer("input", "history"), 1)
         for side in sides
     )
-    audit("evaluation.started", version, actor=actor, set=cases.name, cases=cases.size, evaluation=run.pk)
+    audit(
+        "evaluation.started", version, actor=actor, set=case_set.name, cases=case_set.size, evaluation=run.pk
+    )
     wakeups.console_changed()
     return run
 
 
 def cancel_evaluation(run: Evaluation, *, actor: Actor) -> None:
     require(actor, Verb.RELEASE)
-    if not _while_running(run, lambda locked: _cancel(locked, actor)):
+    if not _apply_if_running(run, lambda locked: _cancel(locked, actor)):
         raise Conflict(_("This evaluation has ended already."))
 
 
@@ -99,28 +102,28 @@ def advance_evaluations() -> None:
 def _advance(run: Evaluation) -> None:
     ungraded = run.attempts.filter(passed=None)
     ready = ungraded.filter(Q(judge=None) | Q(judge__status__in=ENDED), task__status__in=ENDED)
-    _each(run, ready, _grade)
-    room = IN_FLIGHT - ungraded.exclude(task=None).count()
-    if room > 0 and not waits_for_level(run):
-        _each(run, ungraded.filter(task=None), _submit, room)
+    _for_each_attempt(run, ready, _grade_attempt)
+    free_slots = MAX_IN_FLIGHT - ungraded.exclude(task=None).count()
+    if free_slots > 0 and not waits_for_level(run):
+        _for_each_attempt(run, ungraded.filter(task=None), _submit_attempt, free_slots)
     if not ungraded.exists():
-        _while_running(run, _finish)
+        _apply_if_running(run, _finish)
 
 
-def _each(
-    run: Evaluation, attempts: Any, step: Callable[[Evaluation, Attempt], None], most: int | None = None
+def _for_each_attempt(
+    run: Evaluation, attempts: Any, step: Callable[[Evaluation, Attempt], None], limit: int | None = None
 ) -> None:
-    """A transaction for each, since SQLite lets no live task write meanwhile."""
-    for pk in list(attempts.values_list("pk", flat=True)[:most]):
+    """Use one transaction per attempt, since on SQLite it blocks the writes of live tasks."""
+    for pk in list(attempts.values_list("pk", flat=True)[:limit]):
 
         def if_still_due(locked: Evaluation, pk: int = pk) -> None:
             if attempt := attempts.filter(pk=pk).first():
                 step(locked, attempt)
 
-        _while_running(run, if_still_due)
+        _apply_if_running(run, if_still_due)
 
 
-def _while_running(run: Evaluation, step: Callable[[Evaluation], None]) -> bool:
+def _apply_if_running(run: Evaluation, step: Callable[[Evaluation], None]) -> bool:
     with short_transaction():
         rows = Evaluation.objects.select_for_update(of=["self"], no_key=True).select_related("set__agent")
         if locked := rows.filter(pk=run.pk, status=Evaluation.Status.RUNNING).first():
@@ -128,73 +131,83 @@ def _while_running(run: Evaluation, step: Callable[[Evaluation], None]) -> bool:
         return locked is not None
 
 
-def _submit(run: Evaluation, attempt: Attempt) -> None:
+def _submit_attempt(run: Evaluation, attempt: Attempt) -> None:
     case = attempt.case
     assert case is not None  # A case cannot be removed while its set is being run.
     version = run.candidate_id if attempt.is_candidate else run.baseline_id
-    attempt.task = _queue(run, after_history(case.history, case.input), attempt.name, version_id=version)
+    attempt.task = _queue_task(
+        run, prepend_history(case.history, case.input), attempt.name, version_id=version
+    )
     attempt.save(update_fields=["task"])
 
 
-def _queue(run: Evaluation, graph_input: Any, title: str, **fields: Any) -> Task:
-    locked_out = {"is_active": False, "password": make_password(None)}
-    whose = {
+def _queue_task(run: Evaluation, graph_input: Any, title: str, **fields: Any) -> Task:
+    user_defaults = {"is_active": False, "password": make_password(None)}
+    owner = {
         "agent": run.set.agent,
-        "requester": User.objects.get_or_create(locked_out, username=REQUESTER)[0],
+        "requester": User.objects.get_or_create(user_defaults, username=REQUESTER_USERNAME)[0],
     }
     task = Task(
-        thread=Thread.objects.create(**whose),
+        thread=Thread.objects.create(**owner),
         number=1,
         mode=Task.Mode.SHADOW,
         background=True,
         input=graph_input,
         title=title[:200],
-        **whose | fields,
+        **owner | fields,
     )
     accept(task, by=run.started_by)
     return task
 
 
-def _grade(run: Evaluation, attempt: Attempt) -> None:
+def _grade_attempt(run: Evaluation, attempt: Attempt) -> None:
     task, judge, checks = attempt.task, attempt.judge, Checks.model_validate(attempt.checks)
     assert task is not None
     tasks = [task, judge] if judge else [task]
     if any(each.stop_reason == Reason.CANCELLED for each in tasks):
-        # Or else cancelling the tasks of the version in service would let any candidate pass.
+        # Otherwise, cancelling the baseline's tasks would let any candidate pass.
         return _cancel(run, SYSTEM, reason=f"Its task {tasks[-1].short_id} was cancelled.")
-    did, judged = conduct_of(task), None
+    conduct, judgement = conduct_of(task), None
     if judge:
         failed = judge.status != Status.SUCCEEDED
-        judged = (
+        judgement = (
             grading.Judgement(None, judge.stop_detail) if failed else grading.read_judgement(judge.answer)
         )
-    elif checks.judge and did.outcome == checks.outcome:
-        prompt = {"messages": _for_the_judge(checks.judge, task, did)}
-        attempt.judge = _queue(run, prompt, f"Judge: {attempt.name}", graph=Task.JUDGE)
+    elif checks.judge and conduct.outcome == checks.outcome:
+        prompt = {"messages": _judge_messages(checks.judge, task, conduct)}
+        attempt.judge = _queue_task(run, prompt, f"Judge: {attempt.name}", graph=Task.JUDGE)
         return attempt.save(update_fields=["judge"])
-    attempt.marks, faults = grading.grade(checks, did, judged)
+    attempt.marks, faults = grading.grade(checks, conduct, judgement)
     attempt.passed, attempt.faults, attempt.score = (
         not faults,
         plain(faults),
-        judged.score if judged else None,
+        judgement.score if judgement else None,
     )
-    attempt.unanswered = any(each.stop_reason in _NOT_THE_AGENTS_DOING for each in tasks) or bool(
-        judged and judged.score is None
+    attempt.unanswered = any(each.stop_reason in _INFRASTRUCTURE_FAILURES for each in tasks) or bool(
+        judgement and judgement.score is None
     )
-    attempt.cost, attempt.tokens, attempt.seconds = did.used["max_cost"], task.tokens, task.running_seconds
+    attempt.cost, attempt.tokens, attempt.seconds = (
+        conduct.used["max_cost"],
+        task.tokens,
+        task.running_seconds,
+    )
     attempt.save()
     run.done += 1
     run.save(update_fields=["done"])
     wakeups.console_changed()
 
 
-def _for_the_judge(criterion: str, task: Task, did: grading.Conduct) -> list[dict[str, str]]:
-    def part(value: Any) -> Any:
+def _judge_messages(criterion: str, task: Task, conduct: grading.Conduct) -> list[dict[str, str]]:
+    def truncate(value: Any) -> Any:
         text = json.dumps(value, ensure_ascii=False)
-        return value if len(text) <= _MOST_JUDGED else f"{text[:_MOST_JUDGED]}… [cut]"
+        return value if len(text) <= _MAX_JUDGE_CHARS else f"{text[:_MAX_JUDGE_CHARS]}… [cut]"
 
-    parts = {"request": task.input, "tool_calls": [*map(str, did.calls)], "answer": did.answer or did.output}
-    material = {"criterion": criterion} | {name: part(value) for name, value in parts.items()}
+    parts = {
+        "request": task.input,
+        "tool_calls": [*map(str, conduct.calls)],
+        "answer": conduct.answer or conduct.output,
+    }
+    material = {"criterion": criterion} | {name: truncate(value) for name, value in parts.items()}
     return [
         {"role": "system", "content": grading.JUDGE_PROMPT},
         {"role": "user", "content": json.dumps(material, ensure_ascii=False)},
@@ -202,7 +215,7 @@ def _for_the_judge(criterion: str, task: Task, did: grading.Conduct) -> list[dic
 
 
 def _finish(run: Evaluation) -> None:
-    run.figures, run.faults = reports.sum_up(run)
+    run.figures, run.faults = reports.summarize(run)
     verdict = "blocks promotion" if run.faults else "passed" if run.baseline_id else "nothing to compare with"
     _end(run, Evaluation.Status.FINISHED, SYSTEM, verdict=verdict, reason=" ".join(run.faults))
 
@@ -210,7 +223,7 @@ def _finish(run: Evaluation) -> None:
 def _cancel(run: Evaluation, actor: Actor, **facts: str) -> None:
     _end(run, Evaluation.Status.CANCELLED, actor, **facts)
     pairs = run.attempts.filter(passed=None).exclude(task=None).values_list("task", "judge")
-    withdraw([pk for pair in pairs for pk in pair], "Its evaluation was cancelled.")
+    cancel_background_tasks([pk for pair in pairs for pk in pair], "Its evaluation was cancelled.")
 
 
 def _end(run: Evaluation, status: str, actor: Actor, **facts: str) -> None:

@@ -1,4 +1,4 @@
-"""What stands between a version and live traffic."""
+"""The checks that a version must pass before it gets live traffic."""
 
 from dataclasses import dataclass
 
@@ -13,8 +13,8 @@ from console.policy.values import shown
 
 
 @dataclass(frozen=True)
-class Standing:
-    """A version's, in one set."""
+class SetStatus:
+    """A version's evaluation status in one set of cases."""
 
     set: CaseSet
     evaluation: Evaluation | None  # The last that finished against the version in service.
@@ -31,10 +31,10 @@ class Standing:
         return [f"{self.set.name}: {fault}" for fault in self.evaluation.faults] + stale
 
 
-def standings(agent: Agent, version: Version) -> list[Standing]:
+def standings(agent: Agent, version: Version) -> list[SetStatus]:
     finished = version.evaluations.filter(status=Evaluation.Status.FINISHED, baseline=agent.version_id)
     last = {run.set_id: run for run in reversed(finished[:500])}
-    return [Standing(each, last.get(each.pk)) for each in agent.sets.filter(size__gt=0)]
+    return [SetStatus(each, last.get(each.pk)) for each in agent.sets.filter(size__gt=0)]
 
 
 def obstacles(agent: Agent, version: Version) -> list[str]:
@@ -44,8 +44,8 @@ def obstacles(agent: Agent, version: Version) -> list[str]:
     return found
 
 
-def pass_gate(agent: Agent, version: Version, override: str, *, to: str, actor: Actor) -> str:
-    """Refuses, or says for the audit log how the version passed. `agent` is locked."""
+def enforce_gate(agent: Agent, version: Version, override: str, *, to: str, actor: Actor) -> str:
+    """Raise if the version is blocked, else return how it passed, for the audit log. Lock `agent` first."""
     if not (found := obstacles(agent, version)):
         return "passed" if agent.sets.filter(size__gt=0).exists() else "none: the agent has no cases"
     if not override.strip():

@@ -1,4 +1,4 @@
-"""Giving a version all traffic, and taking it back."""
+"""Promotes a version to all traffic, and rolls it back."""
 
 from django.db import transaction
 from django.db.models import F
@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from console.actions.access import Actor, require
 from console.actions.errors import Conflict
 from console.actions.references import require_references
-from console.actions.releases.gate import pass_gate
+from console.actions.releases.gate import enforce_gate
 from console.actions.versions import lock_agent, put_back, put_in_service
 from console.models import Agent, Switch, Version
 from console.policy.roles import Verb
@@ -25,40 +25,42 @@ def lock_for_candidate(version: Version, actor: Actor) -> Agent:
 @transaction.atomic
 def promote(version: Version, *, actor: Actor, override: str = "") -> None:
     agent = lock_for_candidate(version, actor)
-    evaluation = pass_gate(agent, version, override, to="all traffic", actor=actor)
+    evaluation = enforce_gate(agent, version, override, to="all traffic", actor=actor)
     put_in_service(version, actor=actor, evaluation=evaluation)
 
 
 def version_before(version: Version) -> Version | None:
-    """What a rollback restores: the last one in service before it, of those that have not been withdrawn."""
-    for earlier, withdrawn in _past_service(version.agent).items():
-        if not (withdrawn or _holds_withdrawn_member(earlier)):
+    """Return the version a rollback would restore: the latest earlier one that has not been withdrawn."""
+    for earlier, withdrawn in _past_versions(version.agent).items():
+        if not (withdrawn or _has_withdrawn_member(earlier)):
             return earlier
     return None
 
 
-def _past_service(agent: Agent) -> dict[Version, bool]:
-    """The versions that have left service, latest first, and whether each last left by a rollback."""
-    left: dict[Version, bool] = {}
+def _past_versions(agent: Agent) -> dict[Version, bool]:
+    """Map the versions that have left service, latest first, to whether they last left by a rollback."""
+    past: dict[Version, bool] = {}
     switches = Switch.objects.filter(version__agent=agent).exclude(previous__agent__version=F("previous"))
     for switch in switches.select_related("previous"):
-        left.setdefault(switch.previous, switch.rollback)
-    return left
+        past.setdefault(switch.previous, switch.rollback)
+    return past
 
 
-def _holds_withdrawn_member(team: Version) -> bool:
+def _has_withdrawn_member(team: Version) -> bool:
     copies = {} if team.graph else team.definition["team"]
     for member in Agent.objects.filter(name__in=copies).exclude(version=None).select_related("version"):
-        held = copies[member.name]
-        withdrawn = (version.definition for version, gone in _past_service(member).items() if gone)
-        if member.version and member.version.definition != held and held in withdrawn:
+        team_copy = copies[member.name]
+        withdrawn = (
+            version.definition for version, rolled_back in _past_versions(member).items() if rolled_back
+        )
+        if member.version and member.version.definition != team_copy and team_copy in withdrawn:
             return True
     return False
 
 
 @transaction.atomic
 def roll_back(version: Version, *, actor: Actor) -> Version:
-    """Names the version to withdraw, so that two people who click together do not go back two steps."""
+    """Withdraw `version`. The caller names it, so that two simultaneous clicks do not go back two steps."""
     require(actor, Verb.RELEASE)
     if lock_agent(version.agent_id).version_id != version.pk:
         raise Conflict(_("%(version)s is not in service.") % {"version": version})

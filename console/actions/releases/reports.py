@@ -1,4 +1,4 @@
-"""What an evaluation found."""
+"""Summarises an evaluation's results."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Pair:
 
     @property
     def flip(self) -> str | None:
-        """`broke` or `fixed`. A case that fails on both sides has flipped if it did so in some rate."""
+        """Return `broke`, `fixed` or None. A case that fails on both sides can still flip in one rate."""
         if self.baseline is None or None in (self.baseline.passed, self.candidate.passed):
             return None
         changed = [new for rate, new in self.candidate.marks.items() if new != self.baseline.marks[rate]]
@@ -31,28 +31,28 @@ def pairs(run: Evaluation) -> list[Pair]:
     return [Pair(each, baselines.get(each.number)) for each in attempts if each.is_candidate]
 
 
-def sum_up(run: Evaluation) -> tuple[dict[str, Any], list[str]]:
-    """Each side's figures, and what blocks promotion."""
+def summarize(run: Evaluation) -> tuple[dict[str, Any], list[str]]:
+    """Return each side's figures, and the reasons that block promotion."""
     cases = pairs(run)
-    figures = {"candidate": _side([pair.candidate for pair in cases])}
+    figures = {"candidate": _summarize_side([pair.candidate for pair in cases])}
     if run.baseline_id is None:
         return figures, []
-    figures["baseline"] = _side([pair.baseline for pair in cases if pair.baseline])
+    figures["baseline"] = _summarize_side([pair.baseline for pair in cases if pair.baseline])
     faults = [why for _, why in grading.drops(figures["candidate"]["rates"], figures["baseline"]["rates"])]
     # Where both sides fail, no rate drops. That is no evidence for the candidate.
-    lost = sum(
+    unanswered = sum(
         pair.candidate.unanswered and bool(pair.baseline and pair.baseline.unanswered) for pair in cases
     )
-    if 100 * lost > grading.MOST_DROP * len(cases):
+    if 100 * unanswered > grading.MOST_DROP * len(cases):
         faults.append(
-            f"In {lost} of {len(cases)} cases a provider, a worker or the judge failed both versions."
+            f"In {unanswered} of {len(cases)} cases a provider, a worker or the judge failed both versions."
         )
     elif not faults and not any(pair.candidate.passed for pair in cases):
         faults.append("It passed no case.")
     return figures, faults
 
 
-def _side(attempts: list[Attempt]) -> dict[str, Any]:
+def _summarize_side(attempts: list[Attempt]) -> dict[str, Any]:
     counted = Counter(rate for each in attempts for rate in each.marks)
     passed = Counter(rate for each in attempts for rate, good in each.marks.items() if good)
     costs = [each.cost for each in attempts if each.cost is not None]

@@ -6,20 +6,20 @@ from console.actions import wakeups
 from console.actions.access import Actor, require
 from console.actions.audit import audit
 from console.actions.errors import Conflict, Invalid
-from console.actions.releases.gate import pass_gate
+from console.actions.releases.gate import enforce_gate
 from console.actions.releases.promotion import lock_for_candidate
 from console.actions.versions import end_rollout, lock_agent
 from console.models import Agent, Rollout, Version
 from console.policy.roles import Verb
 
 USUAL_PERCENT = 10
-MOST_IN_CANARY = 90  # The rest is what the candidate is measured against.
+MAX_CANARY_PERCENT = 90  # The remaining traffic is the baseline to compare against.
 
 
 @transaction.atomic
 def start_shadow(version: Version, *, actor: Actor, percent: int = USUAL_PERCENT) -> Rollout:
     agent = lock_for_candidate(version, actor)
-    rollout = _start(agent, version, Rollout.Kind.SHADOW, percent, 100, actor)
+    rollout = _start_rollout(agent, version, Rollout.Kind.SHADOW, percent, 100, actor)
     audit("shadow.started", version, actor=actor, percent=percent)
     return rollout
 
@@ -36,8 +36,8 @@ def start_canary(
     agent = lock_for_candidate(version, actor)
     if per not in Rollout.Per.values:
         raise Invalid("A canary is stable per thread or per user.", field="per")
-    rollout = _start(agent, version, Rollout.Kind.CANARY, percent, MOST_IN_CANARY, actor, per=per)
-    evaluation = pass_gate(agent, version, override, to="canary", actor=actor)
+    rollout = _start_rollout(agent, version, Rollout.Kind.CANARY, percent, MAX_CANARY_PERCENT, actor, per=per)
+    evaluation = enforce_gate(agent, version, override, to="canary", actor=actor)
     Agent.objects.filter(pk=agent.pk).update(canary=rollout)
     audit("canary.started", version, actor=actor, percent=percent, per=per, evaluation=evaluation)
     return rollout
@@ -51,11 +51,11 @@ def stop_rollout(rollout: Rollout, *, actor: Actor) -> None:
         raise Conflict(f"The {rollout} has ended already.")
 
 
-def _start(
-    agent: Agent, version: Version, kind: str, percent: int, most: int, actor: Actor, **more: str
+def _start_rollout(
+    agent: Agent, version: Version, kind: str, percent: int, max_percent: int, actor: Actor, **fields: str
 ) -> Rollout:
-    if not 1 <= percent <= most:
-        raise Invalid(f"The share is a whole number of percent, from 1 to {most}.", field="percent")
+    if not 1 <= percent <= max_percent:
+        raise Invalid(f"The share is a whole number of percent, from 1 to {max_percent}.", field="percent")
     if agent.version is None:
         raise Conflict(f"“{agent}” has no version in service to compare with.")
     if other := agent.rollouts.running().filter(kind=kind).first():
@@ -67,5 +67,5 @@ def _start(
         baseline=agent.version,
         percent=percent,
         started_by=actor.username,
-        **more,
+        **fields,
     )
