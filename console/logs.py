@@ -1,4 +1,4 @@
-"""What reaches the log, and in what form."""
+"""Log formatters that redact, and a filter for repeated messages."""
 
 import json
 import logging
@@ -14,35 +14,35 @@ from redis import exceptions as redis
 from console.policy.redaction import Redactor, Settings
 
 QUIET_SECONDS = 60
-_MOST_REMEMBERED = 1000
+_MAX_TRACKED_MESSAGES = 1000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
-redaction = Settings()  # As this process last read them from the database.
+redaction = Settings()  # The settings as this process last read them from the database.
 running_task: ContextVar[UUID | None] = ContextVar("agentops_running_task", default=None)
-_USUAL_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+_STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 def _task_of(record: logging.LogRecord) -> UUID | None:
-    """The task whose graph is running, or else the one that a line of ours names."""
-    ours = record.args if str(record.name).startswith("console.") and isinstance(record.args, tuple) else ()
-    return running_task.get() or next((each for each in ours if isinstance(each, UUID)), None)
+    """Return the task whose graph is running, or else the one in the arguments of a `console` log call."""
+    args = record.args if str(record.name).startswith("console.") and isinstance(record.args, tuple) else ()
+    return running_task.get() or next((each for each in args if isinstance(each, UUID)), None)
 
 
-def _well_formed(record: logging.LogRecord) -> logging.LogRecord:
-    """Logging's own report of a malformed call would print its arguments as they are."""
+def _repair_record(record: logging.LogRecord) -> logging.LogRecord:
+    """Replace a malformed record, since logging's own error report would print its arguments unredacted."""
     try:
         record.getMessage()
     except Exception:
-        said = f"A malformed log call: {record.msg!r} with {record.args!r}"
-        return logging.makeLogRecord(vars(record) | {"msg": said, "args": None})
+        message = f"A malformed log call: {record.msg!r} with {record.args!r}"
+        return logging.makeLogRecord(vars(record) | {"msg": message, "args": None})
     return record
 
 
 class SafeFormatter(logging.Formatter):
-    """Hides secrets and personal data, and keeps outside text from posing as a log line or steering a terminal."""
+    """Hides secrets and personal data, and stops untrusted text forging log lines or terminal escapes."""
 
     def format(self, record: logging.LogRecord) -> str:
-        text = Redactor(redaction).text(super().format(_well_formed(record)))
+        text = Redactor(redaction).text(super().format(_repair_record(record)))
         text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
         return text.replace("\n", "\n    ")
 
@@ -56,25 +56,25 @@ class SafeFormatter(logging.Formatter):
 
     def formatException(self, info: Any) -> str:
         if isinstance(info[1], redis.ConnectionError | redis.TimeoutError):
-            return f"Redis does not answer: {info[1]}"  # Where it was noticed tells nothing.
+            return f"Redis does not answer: {info[1]}"  # The traceback would add nothing.
         return super().formatException(info)
 
 
 class JsonFormatter(SafeFormatter):
-    """One object a line, with whatever the caller gave as `extra`."""
+    """Writes one JSON object per line, with whatever the caller gave as `extra`."""
 
     def format(self, record: logging.LogRecord) -> str:
-        hide = Redactor(redaction)
-        extra = {key: value for key, value in vars(record).items() if key not in _USUAL_FIELDS}
+        redactor = Redactor(redaction)
+        extra = {key: value for key, value in vars(record).items() if key not in _STANDARD_FIELDS}
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname,
             "logger": record.name,
-            "message": hide.text(_well_formed(record).getMessage()),
+            "message": redactor.text(_repair_record(record).getMessage()),
             "task_id": (task := _task_of(record)) and str(task),
-            "exception": record.exc_info and hide.text(self.formatException(record.exc_info)),
+            "exception": record.exc_info and redactor.text(self.formatException(record.exc_info)),
             "repeats": extra.pop("repeats", 0),
-            "extra": hide(extra),
+            "extra": redactor(extra),
         }
         return json.dumps({key: value for key, value in line.items() if value or key == "message"})
 
@@ -85,7 +85,7 @@ class Unrepeated(logging.Filter):
     def __init__(self) -> None:
         super().__init__()
         self._lock = threading.Lock()
-        self._passed: dict[int, tuple[float, int]] = {}  # When, and how many were held back since.
+        self._last_logged: dict[int, tuple[float, int]] = {}  # (time, repeats suppressed since)
 
     def filter(self, record: logging.LogRecord) -> bool:
         if record.levelno < logging.WARNING:
@@ -98,10 +98,10 @@ class Unrepeated(logging.Filter):
         except Exception:
             return True  # The formatter reports a malformed call; raised here, it would break its caller.
         with self._lock:
-            at, repeats = self._passed.pop(key, (float("-inf"), 0))
+            at, repeats = self._last_logged.pop(key, (float("-inf"), 0))
             passes = not 0 <= record.created - at < QUIET_SECONDS
-            self._passed[key] = (record.created, 0) if passes else (at, repeats + 1)
-            if len(self._passed) > _MOST_REMEMBERED:
-                del self._passed[next(iter(self._passed))]
+            self._last_logged[key] = (record.created, 0) if passes else (at, repeats + 1)
+            if len(self._last_logged) > _MAX_TRACKED_MESSAGES:
+                del self._last_logged[next(iter(self._last_logged))]
         record.repeats = repeats
         return passes

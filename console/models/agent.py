@@ -10,13 +10,19 @@ from console.models.provider import Provider
 from console.policy.levels import Level
 from console.policy.queues import DEFAULT_QUEUE, check_queue_name
 
-SECONDS = [MinValueValidator(0.01), MaxValueValidator(86_400)]
+TIMEOUT_VALIDATORS = [MinValueValidator(0.01), MaxValueValidator(86_400)]
 
 
-def _dollars(name: Any, help_text: Any) -> "models.DecimalField[Decimal | None, Decimal | None]":
-    least = [MinValueValidator(Decimal(0))]
+def _dollars_field(name: Any, help_text: Any) -> "models.DecimalField[Decimal | None, Decimal | None]":
+    validators = [MinValueValidator(Decimal(0))]
     return models.DecimalField(
-        name, max_digits=14, decimal_places=6, null=True, blank=True, validators=least, help_text=help_text
+        name,
+        max_digits=14,
+        decimal_places=6,
+        null=True,
+        blank=True,
+        validators=validators,
+        help_text=help_text,
     )
 
 
@@ -68,7 +74,7 @@ class Agent(models.Model):
     budget_model_calls = models.PositiveIntegerField(_("model calls"), default=25)
     budget_tokens = models.PositiveIntegerField(_("tokens"), default=100_000)
     budget_steps = models.PositiveIntegerField(_("steps"), default=100)
-    budget_cost = _dollars(
+    budget_cost = _dollars_field(
         _("US dollars"), _("Left empty: no limit. Models of unknown price are not counted.")
     )
     budget_seconds = models.PositiveIntegerField(
@@ -84,7 +90,7 @@ class Agent(models.Model):
         _("parallel branches"), default=5, validators=[MinValueValidator(1), MaxValueValidator(1000)]
     )
 
-    daily_spend_cap = _dollars(
+    daily_spend_cap = _dollars_field(
         _("daily spend cap"),
         _(
             "US dollars a day (UTC), for all users together. While it is set, a model without a price is refused."
@@ -114,13 +120,13 @@ class Agent(models.Model):
     silence_timeout = models.FloatField(
         _("silence timeout"),
         default=15,
-        validators=SECONDS,
+        validators=TIMEOUT_VALIDATORS,
         help_text=_("Seconds without a word from a model that streams."),
     )
     reply_timeout = models.FloatField(
         _("reply timeout"),
         default=120,
-        validators=SECONDS,
+        validators=TIMEOUT_VALIDATORS,
         help_text=_("Seconds for the whole reply of a model that does not stream."),
     )
     model_cache_seconds = models.PositiveIntegerField(

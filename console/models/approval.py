@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from console.models.call import Call
 from console.models.redaction import Personal
 from console.models.task import Task
-from console.policy.defaults import COMPUTED, applied
+from console.policy.defaults import COMPUTED, applied_defaults
 from console.policy.questions import Decision, Shape
 from console.policy.values import DELETED
 
@@ -20,7 +20,7 @@ class ApprovalQuerySet(models.QuerySet["Approval"]):
 
 
 class Approval(Personal):
-    """A card in the inbox."""
+    """A request for a person's decision, listed in the inbox."""
 
     class Kind(models.TextChoices):
         ACTION = "action"
@@ -46,7 +46,7 @@ class Approval(Personal):
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="approvals")
     call = models.ForeignKey(Call, models.CASCADE, related_name="approvals")
-    # A copy of the task's, so that an index holds one person's cards. The task's own key guards it.
+    # A copy of the task's, to index approvals by requester. The task's foreign key ensures integrity.
     requester = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False
     )
@@ -122,7 +122,7 @@ class Approval(Personal):
 
     @property
     def deleted(self) -> bool:
-        """Retention has taken its arguments and words."""
+        """Whether retention has deleted its arguments and texts."""
         return self.reason == DELETED
 
     @property
@@ -138,7 +138,7 @@ class Approval(Personal):
     @property
     def defaults(self) -> dict[str, Any]:
         """What the tool takes for the arguments that the call leaves out."""
-        return {} if self.deleted else applied(self.args_in_force, self.call_schema)
+        return {} if self.deleted else applied_defaults(self.args_in_force, self.call_schema)
 
     @property
     def known_defaults(self) -> dict[str, Any]:
@@ -150,7 +150,7 @@ class Approval(Personal):
 
     @property
     def last_act(self) -> str:
-        """What `decided_by` did. Whoever approves another's edit has not edited anything."""
+        """What `decided_by` did. Approving someone else's edit counts as approved, not edited."""
         by_another = self.status == self.Status.EDITED and self.edited_by != self.decided_by
         return self.Status.APPROVED if by_another else self.status
 
@@ -161,7 +161,7 @@ class Approval(Personal):
 
     @property
     def decision(self) -> Decision:
-        """What the agent is told. A card that nobody decided in time is rejected."""
+        """What the agent is told. An approval that nobody decided in time is rejected."""
         return next(
             (made for made, after in self.STATUS_AFTER.items() if after == self.status), Decision.REJECT
         )

@@ -7,11 +7,11 @@ from django.utils.translation import gettext_lazy as _
 from console.models.tool_rule import ToolRule
 from console.policy import conditions
 
-_A_YEAR = MaxValueValidator(366 * 86_400)
+_MAX_ONE_YEAR = MaxValueValidator(366 * 86_400)
 
 
 class ArgumentRule(models.Model):
-    """What happens to those calls of a tool whose arguments meet a condition. The first that fits decides."""
+    """What happens to those calls of a tool whose arguments meet a condition. The first match decides."""
 
     class Effect(models.TextChoices):
         RUN = "run", "Runs at L3 without asking"
@@ -37,11 +37,11 @@ class ArgumentRule(models.Model):
     expiry = models.PositiveIntegerField(
         null=True,
         blank=True,
-        validators=[MinValueValidator(1), _A_YEAR],
+        validators=[MinValueValidator(1), _MAX_ONE_YEAR],
         help_text="Seconds until it is rejected. Left empty: as for the agent.",
     )
     escalate_after = models.PositiveIntegerField(
-        null=True, blank=True, validators=[_A_YEAR], help_text="Seconds."
+        null=True, blank=True, validators=[_MAX_ONE_YEAR], help_text="Seconds."
     )
     escalate_to = models.ForeignKey(
         Group, models.PROTECT, null=True, blank=True, related_name="+", help_text="May then approve too."
@@ -55,8 +55,8 @@ class ArgumentRule(models.Model):
 
     def clean(self) -> None:
         arguments = list(self.tool.schema.get("properties", ())) if self.tool_id else []
-        if self.when.strip() and (flaw := conditions.flaw(self.when, arguments)):
-            raise ValidationError({"when": flaw})
+        if self.when.strip() and (error := conditions.flaw(self.when, arguments)):
+            raise ValidationError({"when": error})
         if (self.escalate_after is None) != (self.escalate_to_id is None):
             missing = "escalate_to" if self.escalate_to_id is None else "escalate_after"
             raise ValidationError({missing: _("An escalation needs both a time and a group.")})

@@ -51,12 +51,12 @@ class AuditEntry(Personal):
 
     @property
     def facts(self) -> dict[str, Any]:
-        """What is worth a line in a list."""
+        """The details to show in a list: those that are not empty, except the task."""
         return {key: fact for key, fact in self.details.items() if fact not in (None, "") and key != "task"}
 
 
 class AuditContent(Personal):
-    """What an entry quotes of someone's data. It cannot be changed, but goes with its task or user, or with age."""
+    """Personal data that an entry quotes. Immutable, but deleted with its task or user, or by retention."""
 
     entry = models.OneToOneField(AuditEntry, models.DO_NOTHING, related_name="content")
     task = models.ForeignKey(Task, models.CASCADE, null=True, related_name="+")

@@ -22,9 +22,9 @@ class CallQuerySet(models.QuerySet["Call"]):
         )
 
     def noted(self) -> Self:
-        """Those whose result, as the model gets it, holds words of the console's or an operator's."""
-        annotated = models.Q(edited_args__isnull=False) | models.Q(warning__gt="")
-        return self.filter(annotated | models.Q(status=Call.Status.REFUSED)).defer("result", "value", "args")
+        """The calls whose result, as the model gets it, includes a note from the console or an operator."""
+        has_note = models.Q(edited_args__isnull=False) | models.Q(warning__gt="")
+        return self.filter(has_note | models.Q(status=Call.Status.REFUSED)).defer("result", "value", "args")
 
     def undecided_or_unmade(self) -> Self:
         return self.filter(status__in=(Call.Status.ASKED, Call.Status.APPROVED)).exclude(
@@ -51,7 +51,7 @@ class Call(Personal):
         DONE = "done"
         FAILED = "failed"
         REFUSED = "refused"  # Forbidden or rejected; `message` is what the agent is told.
-        ANSWERED = "answered"  # A person's `message` or `value` stands in for the result.
+        ANSWERED = "answered"  # A person's `message` or `value` replaces the result.
 
     ERROR_RESULT = "error_result"  # The `error_type` of a call that is done.
 
@@ -152,7 +152,7 @@ class Call(Personal):
 
     @property
     def signature(self) -> str:
-        """The call in a few words, for a sentence."""
+        """A short description of the call, for use in a sentence."""
         if self.kind == self.Kind.MODEL:
             return f"the model {self.name}"
         if self.kind != self.Kind.TOOL:
@@ -163,7 +163,7 @@ class Call(Personal):
         return f"{self.name}({Truncator(revealed(', '.join(pairs)[:10_000])).chars(200)})"
 
     def prompt_messages(self, newest: int = 0) -> list[dict[str, Any]]:
-        """What a model call sent, put together from the thread's messages: all, or the `newest` few."""
+        """Rebuild a model call's prompt from the thread's messages: all, or only the `newest` few."""
         numbers = [number for first, last in self.prompt for number in range(first, last + 1)][-newest:]
         span = (min(numbers, default=0), max(numbers, default=0))
         stored = Message.objects.filter(thread=self.task.thread_id, number__range=span)

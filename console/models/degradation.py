@@ -8,7 +8,7 @@ from console.policy.levels import Level
 
 
 class DegradationRule(models.Model):
-    """Lowers a level by itself. Nothing raises it again but a person."""
+    """Lowers a level automatically. Only a person can raise it again."""
 
     class Metric(models.TextChoices):
         PROVIDER_ERRORS = "provider_errors", _("Provider errors (percent of model requests)")

@@ -24,7 +24,7 @@ class CaseSet(models.Model):
 
 
 class Case(Personal):
-    """A request, and what must hold of the task that it starts. It needs nothing of a task that it was made from."""
+    """A request, and the checks on the task that it starts. It does not depend on its source task."""
 
     set = models.ForeignKey(CaseSet, models.CASCADE, related_name="cases")
     name = models.CharField(max_length=200)
@@ -46,7 +46,7 @@ class Case(Personal):
 
 
 class Recording(models.Model):
-    """A case's copy of a settled row of the ledger. Its columns are `Call`'s."""
+    """A case's copy of a finished call in the ledger. Its columns are `Call`'s."""
 
     COPIED = (
         *("key", "kind", "name", "digest", "tool_call_id", "container"),
@@ -114,7 +114,7 @@ class Evaluation(models.Model):
 
 
 class Attempt(Personal):
-    """One case on one version. It keeps the case's name and checks, so a report outlives a change of the case."""
+    """One case on one version. It keeps the case's name and checks, so a report outlives edits to the case."""
 
     evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="attempts")
     number = models.PositiveIntegerField(help_text="Shared by a case's two attempts.")

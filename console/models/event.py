@@ -25,7 +25,7 @@ class Event(Personal):
 
     @property
     def outcome(self) -> str:
-        """Its kind's verb, unless its data tells people more."""
+        """The verb of its kind, or "failed" or "replaced" if its data says so."""
         if self.kind == "tool.finished" and self.data.get("error"):
             return "failed"
         return "replaced" if self.data.get("verdict") == "replaced" else self.kind.partition(".")[2]

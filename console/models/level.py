@@ -36,26 +36,26 @@ class LevelChange(models.Model):
 
 
 def overall_level() -> Coalesce:
-    """The global level, as a column of another query."""
+    """Return the global level as a column of another query."""
     newest = LevelChange.objects.filter(agent=None).values("level")[:1]
     return Coalesce(models.Subquery(newest), models.Value(Level.L3.value))
 
 
 @Prepared
-def _newest() -> models.QuerySet[LevelChange, Any]:
+def _global_level_query() -> models.QuerySet[LevelChange, Any]:
     return LevelChange.objects.filter(agent=None).values_list("level")[:1]
 
 
 @Prepared
-def _both(*, agent: Given) -> models.QuerySet[Agent, Any]:
+def _global_and_agent_level_query(*, agent: Given) -> models.QuerySet[Agent, Any]:
     return Agent.objects.filter(pk=agent).values_list(overall_level(), "level").order_by()
 
 
 def global_level() -> Level:
-    return next((Level(level) for (level,) in _newest.rows()), Level.L3)
+    return next((Level(level) for (level,) in _global_level_query.rows()), Level.L3)
 
 
 def level_in_force(agent: Agent) -> Level:
-    """Read afresh, in one query: the `agent` in hand may be older than the last change."""
-    ((overall, own),) = _both.rows(agent=agent.pk)
+    """Read both levels from the database in one query, since the given `agent` may be stale."""
+    ((overall, own),) = _global_and_agent_level_query.rows(agent=agent.pk)
     return stricter(overall, own)

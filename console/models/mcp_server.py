@@ -22,7 +22,7 @@ class McpServer(models.Model):
 
 
 class McpProbe(models.Model):
-    """How one worker last found one server."""
+    """The result of one worker's last check of one server."""
 
     server = models.ForeignKey(McpServer, models.CASCADE, related_name="probes", db_index=False)
     worker = models.CharField(max_length=200)

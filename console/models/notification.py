@@ -60,7 +60,7 @@ class WebhookHost(models.Model):
 
 
 class Delivery(models.Model):
-    """One message for one receiver: first the promise to send it, and then its log."""
+    """One message for one receiver: an outbox entry until it is sent, and then its log."""
 
     class Kind(models.TextChoices):
         CHANNEL = "channel", _("Channel")
@@ -84,7 +84,7 @@ class Delivery(models.Model):
     status = models.CharField(_("status"), max_length=10, choices=Status, default=Status.PENDING)
     tries = models.PositiveSmallIntegerField(_("tries"), default=0)
     attempts = models.JSONField(default=list)
-    # While a try is under way, this is when its sender is taken for dead.
+    # While a try is under way, this is when its sender is presumed dead.
     next_at = models.DateTimeField(null=True, default=timezone.now)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
 
@@ -101,5 +101,5 @@ class Delivery(models.Model):
 
     @property
     def message_id(self) -> str:
-        """The same on every try, so that a receiver can tell a repeat."""
+        """The same on every try, so that a receiver can detect a duplicate."""
         return f"msg_{self.uid.hex}"

@@ -15,13 +15,13 @@ OPENAI_URL = "https://api.openai.com/v1"
 
 @lru_cache(maxsize=256)
 def comparable(url: str) -> str:
-    """An address without the differences that do not matter: letter case, a default port, a last slash."""
+    """Normalize a URL for comparison: lower-case host, no default port, no trailing slash."""
     parts = urlsplit(url.strip())
     host = parts.netloc.lower().removesuffix({"https": ":443", "http": ":80"}.get(parts.scheme, ""))
     return f"{parts.scheme}://{host}{parts.path.rstrip('/')}"
 
 
-def _limit(name: Any) -> "models.PositiveIntegerField[int | None, int | None]":
+def _limit_field(name: Any) -> "models.PositiveIntegerField[int | None, int | None]":
     return models.PositiveIntegerField(
         name,
         null=True,
@@ -46,9 +46,9 @@ class Provider(models.Model):
     # See console.actions.vault. Left empty, each graph's model uses the key that it was built with.
     api_key = models.TextField(_("API key"), blank=True)
     model_names = models.JSONField(_("models"), default=list, blank=True)
-    requests_per_minute = _limit(_("requests per minute"))
-    tokens_per_minute = _limit(_("tokens per minute"))
-    concurrent_calls = _limit(_("concurrent calls"))
+    requests_per_minute = _limit_field(_("requests per minute"))
+    tokens_per_minute = _limit_field(_("tokens per minute"))
+    concurrent_calls = _limit_field(_("concurrent calls"))
 
     # How far the calls so far have used up each rate, in seconds since 1970 by the database's clock.
     requests_until = models.FloatField(default=0, editable=False)
@@ -64,22 +64,22 @@ class Provider(models.Model):
 
     @property
     def address(self) -> str:
-        return comparable(self._named_address or OPENAI_URL)
+        return comparable(self._explicit_address or OPENAI_URL)
 
     @property
-    def _named_address(self) -> str | None:
+    def _explicit_address(self) -> str | None:
         # OPENAI_API_BASE is LangChain's older name. Ignoring it would send a private server's key to OpenAI.
         return self.base_url or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
 
     @property
     def environment_key(self) -> str:
-        """OPENAI_API_KEY is for the environment's address alone."""
+        """OPENAI_API_KEY, but only for the address that the environment configures."""
         return os.environ.get("OPENAI_API_KEY", "").strip() if self.address == Provider().address else ""
 
     @property
     def is_configured(self) -> bool:
         """The default has OpenAI's address to fall back on, but only a key shows that someone meant it."""
-        return bool(self._named_address or self.api_key or self.environment_key)
+        return bool(self._explicit_address or self.api_key or self.environment_key)
 
     @property
     def is_limited(self) -> bool:
@@ -119,7 +119,7 @@ class AgentKey(models.Model):
         return _("Key of %(agent)s for %(provider)s") % {"agent": self.agent, "provider": self.provider}
 
 
-def _per_million(name: Any) -> models.DecimalField:
+def _price_field(name: Any) -> models.DecimalField:
     return models.DecimalField(
         name,
         max_digits=12,
@@ -133,8 +133,8 @@ class Price(models.Model):
     """Overrides what genai-prices says of a model, or fills in what it lacks."""
 
     model = models.CharField(_("model"), max_length=200, unique=True)
-    input = _per_million(_("input"))
-    output = _per_million(_("output"))
+    input = _price_field(_("input"))
+    output = _price_field(_("output"))
 
     class Meta:
         ordering = ["model"]

@@ -8,15 +8,17 @@ from django.utils.translation import gettext_lazy as _
 
 from console.policy import personal_data, redaction
 
-# Set for the length of a request. It gives the redactor for a row that the request's user may not see whole.
-veil: ContextVar[Callable[["Personal"], redaction.Redactor | None] | None] = ContextVar("veil", default=None)
+# Set for the length of a request. It returns a row's redactor, or None if the user may see the row whole.
+veil: ContextVar[Callable[["Personal"], redaction.Redactor | None] | None] = ContextVar(
+    "current_redactor", default=None
+)
 
 
 class Personal(models.Model):
     """A row that may hold personal data.
 
-    It is redacted as it is loaded for a viewer, so no page or route can forget to, and none cuts a number short
-    first. `values()` and `values_list()` go around this.
+    It is redacted as it is loaded for a viewer, so no page or route can forget to, or truncate a number
+    before it is matched. `values()` and `values_list()` bypass this.
     """
 
     personal: ClassVar[tuple[str, ...]] = ()
@@ -38,10 +40,10 @@ class Personal(models.Model):
         if (redactor_for := veil.get()) is None:
             return row
         loaded = {name: vars(row)[name] for name in cls.personal if vars(row).get(name)}
-        if loaded and (hide := redactor_for(row)):
+        if loaded and (redactor := redactor_for(row)):
             row.redacted = True
             for name, value in loaded.items():
-                setattr(row, name, hide.record(value) if name == "data" else hide(value))
+                setattr(row, name, redactor.record(value) if name == "data" else redactor(value))
         return row
 
 
@@ -72,11 +74,11 @@ class RedactionRule(models.Model):
         )
 
     def clean(self) -> None:
-        if self.kind == self.Kind.FIELD and self.text and not personal_data.words(self.text):
+        if self.kind == self.Kind.FIELD and self.text and not personal_data.split_words(self.text):
             raise ValidationError({"text": _("A field's name needs a letter or a digit.")})
         if (
             self.kind == self.Kind.PATTERN
             and 0 < len(self.text) <= 300
-            and (flaw := redaction.flaw(self.text))
+            and (error := redaction.flaw(self.text))
         ):
-            raise ValidationError({"text": flaw})
+            raise ValidationError({"text": error})

@@ -1,4 +1,4 @@
-"""What is deleted with age or on request, and what has been."""
+"""Retention settings, erasure requests, and records of what has been deleted."""
 
 from typing import Any
 
@@ -18,28 +18,28 @@ class Part(models.TextChoices):
     TASKS = "tasks", _("whole tasks")
 
 
-def _days(label: Any, help_text: Any) -> "models.PositiveIntegerField[int | None, int | None]":
+def _days_field(label: Any, help_text: Any) -> "models.PositiveIntegerField[int | None, int | None]":
     limits = [MinValueValidator(1), MaxValueValidator(36_500)]
     return models.PositiveIntegerField(label, null=True, blank=True, validators=limits, help_text=help_text)
 
 
 class Retention(models.Model):
-    """There is at most one."""
+    """The retention settings. There is at most one row."""
 
     id = models.PositiveSmallIntegerField(primary_key=True, default=1, editable=False)
-    payloads_days = _days(
+    payloads_days = _days_field(
         Part.PAYLOADS.label,
         _("Requests, prompts, arguments, results and answers. Steps, times and costs stay."),
     )
-    events_days = _days(Part.EVENTS.label, _("A task's steps. Its request, answer and calls stay."))
-    checkpoints_days = _days(
+    events_days = _days_field(Part.EVENTS.label, _("A task's steps. Its request, answer and calls stay."))
+    checkpoints_days = _days_field(
         Part.CHECKPOINTS.label,
         _("The graph's state, which holds the conversation too. The thread is then closed."),
     )
-    tasks_days = _days(
+    tasks_days = _days_field(
         Part.TASKS.label, _("All of the above, and the task itself. The dashboard's figures stay.")
     )
-    cases_days = _days(
+    cases_days = _days_field(
         _("evaluation cases"),
         _("Those made from a task, with their runs. Left empty: when the task's payloads, or the task, go."),
     )
@@ -63,7 +63,7 @@ class Retention(models.Model):
 
 
 class Pruning(models.Model):
-    """A part that retention has taken from a thread. A table of its own, so that a live task pays nothing."""
+    """A part that retention has deleted from a thread. A separate table, so it costs a live task nothing."""
 
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="prunings", db_index=False)
     part = models.CharField(max_length=12, choices=Part)
@@ -77,7 +77,7 @@ class Pruning(models.Model):
 
 
 class SideThread(models.Model):
-    """A `thread_id` of its own choice under which a thread's graph has kept checkpoints."""
+    """Another `thread_id`, chosen by a thread's graph, under which the graph has saved checkpoints."""
 
     thread = models.ForeignKey(Thread, models.CASCADE, null=True, related_name="+")
     user = models.ForeignKey(
@@ -111,7 +111,7 @@ class StoreWriter(models.Model):
 
 
 class Erasure(models.Model):
-    """An erasure under way. It goes with its user, at the end."""
+    """An erasure in progress. The row is deleted with its user, at the end."""
 
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="erasure")
     asked_by = models.CharField(max_length=150)

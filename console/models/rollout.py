@@ -16,7 +16,7 @@ class RolloutQuerySet(models.QuerySet["Rollout"]):
 
 
 class Rollout(models.Model):
-    """A candidate's time with a share of an agent's live traffic."""
+    """A shadow or canary trial of a candidate version on a share of an agent's live traffic."""
 
     class Kind(models.TextChoices):
         SHADOW = "shadow"

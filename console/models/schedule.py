@@ -60,16 +60,20 @@ class Schedule(Personal):
         return self.name
 
     def clean(self) -> None:
-        for field, read in (("cron", cron.read_cron), ("time_zone", cron.read_zone), ("input", _request)):
+        for field, parse in (
+            ("cron", cron.read_cron),
+            ("time_zone", cron.read_zone),
+            ("input", _parse_request),
+        ):
             try:
-                read(getattr(self, field))
+                parse(getattr(self, field))
             except (ValueError, RecursionError) as error:
                 if getattr(self, field):
                     raise ValidationError({field: str(error)}) from error
 
     @property
     def request(self) -> Any:
-        return _request(self.input)
+        return _parse_request(self.input)
 
     def due_after(self, moment: datetime, count: int = 1) -> list[datetime]:
         times = cron.due_times(cron.read_cron(self.cron), cron.read_zone(self.time_zone), moment)
@@ -80,7 +84,7 @@ class Schedule(Personal):
         return [self.next_at, *self.due_after(self.next_at, 4)] if self.next_at else []
 
 
-def _request(text: str) -> Any:
+def _parse_request(text: str) -> Any:
     if not text.lstrip().startswith("{"):
         return text
     try:

@@ -4,7 +4,7 @@ from django.utils import timezone
 
 
 class SentForm(models.Model):
-    """A form that has taken effect, so that it can be sent again without a second one."""
+    """A form submission that has taken effect, recorded so that submitting it again has no second effect."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+", db_index=False)
     key = models.CharField(max_length=64)

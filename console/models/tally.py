@@ -10,7 +10,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Tally(models.Model):
-    """What happened in one period. Its figures only rise, and it has no foreign key, so it outlives tasks."""
+    """A rollup of one period. Its figures only increase, and it has no foreign key, so it outlives tasks."""
 
     class Span(models.IntegerChoices):
         """In seconds."""
@@ -130,7 +130,7 @@ class Tally(models.Model):
 
 
 class TallyMark(models.Model):
-    """How far the events are read: row 1 for the tallies, row 2 for the export of traces."""
+    """How far the events are read: row 1 for the rollups, row 2 for the export of traces."""
 
     event = models.BigIntegerField(default=0, help_text="The highest id that was read.")
     gaps = models.JSONField(default=list, help_text="[first, last, when noticed] of lower ids not yet seen.")

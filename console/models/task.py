@@ -51,7 +51,7 @@ class Task(Personal):
         SHADOW = "shadow"  # Models and reads are real. Actions are recorded, and not performed.
         REPLAY = "replay"  # Every call is answered from the origin's ledger.
 
-    JUDGE, REMEMBER = "(judge)", "(remember)"  # Each is a `graph`.
+    JUDGE, REMEMBER = "(judge)", "(remember)"  # Values of `graph`.
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="tasks", db_index=False)
@@ -121,7 +121,7 @@ class Task(Personal):
 
     turn = models.BigIntegerField(default=0, help_text="Workers take the lowest turn first.")
     not_before = models.DateTimeField(default=timezone.now, help_text="When a queued task became or is due.")
-    # The lease is apart from the status: a cancelled task keeps it until its calls in flight are recorded.
+    # The lease is separate from the status: a cancelled task keeps it until its calls in flight are recorded.
     fence = models.PositiveIntegerField(default=0)
     lease_until = models.DateTimeField(null=True, blank=True)
     worker = models.CharField(max_length=200, blank=True)
@@ -140,7 +140,7 @@ class Task(Personal):
     objects = TaskQuerySet.as_manager()
 
     personal = ("input", "title", "stop_detail", "output", "answer", "state_edit", "earlier_edits")
-    any_channel = True  # A query that locks the task may find that there is none to notify.
+    any_channel = True  # The query that locks the task sets it to False if there is no channel to notify.
 
     class Meta:
         ordering = ["-created_at"]
@@ -204,11 +204,11 @@ class Task(Personal):
 
     @property
     def has_past(self) -> bool:
-        """Of a task that is claimed: whether an earlier run, or the task that it runs again, left anything."""
+        """For a claimed task: whether an earlier run, or its origin task, may have left any records."""
         return self.fence > 1 or self.origin_id is not None
 
     def lineage(self) -> Iterator["Task"]:
-        """The task that this one runs again, the one that that one ran again, and so on."""
+        """Yield this task's origin, then that task's origin, and so on."""
         task = self
         while task.origin is not None:
             yield (task := task.origin)

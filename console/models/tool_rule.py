@@ -4,7 +4,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from console.models.agent import SECONDS, Agent
+from console.models.agent import TIMEOUT_VALIDATORS, Agent
 from console.policy.levels import Risk
 
 
@@ -14,9 +14,9 @@ def needs_review(through: str = "") -> models.Q:
 
 class ToolRuleQuerySet(models.QuerySet["ToolRule"]):
     def governing(self, task: Any, call: Any) -> Self:
-        """A team's member keeps its own rules, so that joining a team lets it do nothing more."""
-        whose = {"agent__name": call.member} if call.member else {"agent": task.agent_id}
-        return self.filter(**whose, kind=call.kind, name=call.name).order_by()
+        """Select the call's rule. A team member keeps its own, so joining a team grants it nothing more."""
+        owner = {"agent__name": call.member} if call.member else {"agent": task.agent_id}
+        return self.filter(**owner, kind=call.kind, name=call.name).order_by()
 
     def gated_nodes(self) -> Self:
         classed = ~models.Q(risk__in=("", Risk.READ))
@@ -51,7 +51,7 @@ class ToolRule(models.Model):
         _("timeout"),
         null=True,
         blank=True,
-        validators=SECONDS,
+        validators=TIMEOUT_VALIDATORS,
         help_text=_("Seconds. Left empty: 30 for a tool, and no limit for a node."),
     )
     idempotent = models.BooleanField(
@@ -107,7 +107,7 @@ class ToolRule(models.Model):
 
     @property
     def needs_review(self) -> bool:
-        """It may be a classed node under a new name."""
+        """Whether it is unclassed, and may be a classed node under a new name."""
         return bool(self.replaces) and not self.risk
 
     @property

@@ -12,12 +12,12 @@ from console.policy.networks import domain
 from console.policy.origins import web_address
 
 
-def _up_to(most: int) -> list[MinValueValidator | MaxValueValidator]:
-    return [MinValueValidator(1), MaxValueValidator(most)]
+def _range_validators(maximum: int) -> list[MinValueValidator | MaxValueValidator]:
+    return [MinValueValidator(1), MaxValueValidator(maximum)]
 
 
 class WebAccess(models.Model):
-    """There is at most one."""
+    """The settings of the web tools. There is at most one row."""
 
     id = models.PositiveSmallIntegerField(primary_key=True, default=1, editable=False)
     search_url = models.CharField(
@@ -29,7 +29,7 @@ class WebAccess(models.Model):
     domains = models.JSONField(default=list, blank=True)
     private_networks = models.JSONField(default=list, blank=True)
     page_kilobytes = models.PositiveIntegerField(
-        _("largest page, in kB"), default=2000, validators=_up_to(10_000)
+        _("largest page, in kB"), default=2000, validators=_range_validators(10_000)
     )
 
     sample_origin = ""  # The demo's sample web, which may be reached. It is never stored.
@@ -45,19 +45,19 @@ class WebAccess(models.Model):
         return cls.objects.first() or cls()
 
     def clean(self) -> None:
-        def each(field: str, entries: list[str], read: Callable[[str], object]) -> list[str]:
+        def parse_each(field: str, entries: list[str], parse: Callable[[str], object]) -> list[str]:
             try:
-                return [str(read(entry := one)) for one in entries]
+                return [str(parse(entry := one)) for one in entries]
             except ValueError as error:
                 raise ValidationError({field: f"“{entry}”: {error}"}) from error
 
-        each("search_url", [self.search_url] if self.search_url else [], web_address)
-        self.domains = each("domains", self.domains, domain)
-        self.private_networks = each("private_networks", self.private_networks, ip_network)
+        parse_each("search_url", [self.search_url] if self.search_url else [], web_address)
+        self.domains = parse_each("domains", self.domains, domain)
+        self.private_networks = parse_each("private_networks", self.private_networks, ip_network)
 
 
 class Database(models.Model):
-    """One that agents may query: PostgreSQL at `url`, or SQLite in `file`."""
+    """A database that agents may query: PostgreSQL at `url`, or SQLite in `file`."""
 
     SECRETS = ("url",)
 
@@ -65,8 +65,10 @@ class Database(models.Model):
     url = models.TextField(blank=True)  # See console.actions.vault.
     file = models.TextField(blank=True, editable=False)
     tables = models.JSONField(default=list)
-    max_rows = models.PositiveIntegerField(_("most rows"), default=100, validators=_up_to(1000))
-    seconds = models.PositiveIntegerField(_("time limit, in seconds"), default=5, validators=_up_to(20))
+    max_rows = models.PositiveIntegerField(_("most rows"), default=100, validators=_range_validators(1000))
+    seconds = models.PositiveIntegerField(
+        _("time limit, in seconds"), default=5, validators=_range_validators(20)
+    )
 
     class Meta:
         ordering = ["name"]

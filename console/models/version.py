@@ -6,7 +6,7 @@ from console.models.agent import Agent
 
 class VersionQuerySet(models.QuerySet["Version"]):
     def defined(self) -> "VersionQuerySet":
-        """Those of agents that were defined in the console, with their agents."""
+        """The versions of agents that were defined in the console, with their agents."""
         return self.filter(graph="").select_related("agent")
 
     def in_service(self) -> "VersionQuerySet":
@@ -20,7 +20,7 @@ class VersionQuerySet(models.QuerySet["Version"]):
 
 
 class Version(models.Model):
-    """What an agent is, fixed for good: a trigger refuses updates. Today's levels, limits and tool rules apply."""
+    """An agent's immutable snapshot: a trigger refuses updates. Current levels, limits and rules apply."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="versions", db_index=False)
     number = models.PositiveIntegerField()
@@ -45,7 +45,7 @@ class Version(models.Model):
 
 
 class Switch(models.Model):
-    """A version went into service."""
+    """A record that a version went into service."""
 
     version = models.ForeignKey(Version, models.CASCADE, related_name="switches")
     previous = models.ForeignKey(Version, models.CASCADE, related_name="+", db_index=False)

@@ -1,1 +1,1 @@
-"""Readings of a task's record, for pages and the API alike: its steps, its state, and how two tasks differ."""
+"""Read-only views of a task's record, for pages and the API: its steps, its state, and comparisons."""

@@ -1,4 +1,4 @@
-"""Two tasks, step against step."""
+"""Compares two tasks step by step."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from console.playback.differences import Change, aligned, changes
 from console.playback.timeline import Entry, Timeline
 from console.policy.values import digest
 
-MOST_CHANGES = 5
+MAX_CHANGES = 5
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Row:
         found = (
             changes(self.values[0][aspect], self.values[1][aspect], (aspect,)) for aspect in self.differs
         )
-        return [change for each in found for change in islice(each, MOST_CHANGES)]
+        return [change for each in found for change in islice(each, MAX_CHANGES)]
 
 
 class Side:
@@ -55,11 +55,13 @@ class Side:
         last_call = max((entry.step.facts.get("call", 0) for entry in self.timeline.entries), default=0)
         self.calls = {call.pk: call for call in task.calls.filter(pk__lte=last_call).defer("result")}
 
-    def inside(self, parent: Entry | None) -> list[Entry]:
-        """Nodes that run side by side start in any order, so here they are given one."""
-        steps = (entry for entry in self.timeline.inside.get(parent, []) if entry.step.kind != "note")
+    def children(self, parent: Entry | None) -> list[Entry]:
+        """Return the steps inside `parent`. Parallel nodes start in any order, so they are sorted."""
+        steps = (entry for entry in self.timeline.children.get(parent, []) if entry.step.kind != "note")
         together = groupby(steps, lambda entry: entry.step.facts.get("superstep") or entry)
-        return [entry for _, group in together for entry in sorted(group, key=attrgetter("name", "holds"))]
+        return [
+            entry for _, group in together for entry in sorted(group, key=attrgetter("name", "inner_place"))
+        ]
 
     def values(self, entry: Entry) -> dict[str, Any]:
         call = self.call_of(entry)
@@ -98,13 +100,13 @@ class Comparison:
 
     @cached_property
     def first(self) -> int | None:
-        """The row of the first difference."""
+        """The index of the row with the first difference."""
         differing = [(at, row) for at, row in enumerate(self.rows) if row.differs]
         for position, (at, row) in enumerate(differing):
-            # A step is listed before those inside it, though how it ended may be their doing.
+            # A step is listed before those inside it, though they may be the cause of its different result.
             following = differing[position + 1][1].entry.parent if position + 1 < len(differing) else None
-            has_ended_otherwise = not {"path", "arguments"} & set(row.differs)
-            if not (has_ended_otherwise and _is_within(following, row)):
+            only_result_differs = not {"path", "arguments"} & set(row.differs)
+            if not (only_result_differs and _is_within(following, row)):
                 return at
         return None
 
@@ -118,29 +120,29 @@ class Comparison:
             {"answer": task.answer or None, "output": _without_messages(task.output)}
             for task in (self.left, self.right)
         )
-        return list(islice(changes(left, right), 10 * MOST_CHANGES))
+        return list(islice(changes(left, right), 10 * MAX_CHANGES))
 
     def _top_level(self) -> Iterator[Row]:
         one, other = self._sides
         left, right = self._steps(one, None), self._steps(other, None)
         shared_left, shared_right = (
-            _before_fork(left, self.left, self.right),
-            _before_fork(right, self.right, self.left),
+            _count_inherited_steps(left, self.left, self.right),
+            _count_inherited_steps(right, self.right, self.left),
         )
         for entry in left[:shared_left]:
             yield Row(entry, None, inherited=True)
         for entry in right[:shared_right]:
             yield Row(None, entry, inherited=True)
-        yield from self._paired(left[shared_left:], right[shared_right:])
+        yield from self._pair_rows(left[shared_left:], right[shared_right:])
 
     def _steps(self, side: Side, parent: Entry | None) -> list[Entry]:
-        """A replay asks nobody, so what the other task asked is no difference."""
-        steps = side.inside(parent)
+        """Leave out questions if either task is a replay, since a replay never asks any."""
+        steps = side.children(parent)
         if not (self.left.is_replay or self.right.is_replay):
             return steps
         return [e for e in steps if not ((call := side.call_of(e)) and call.kind == Call.Kind.QUESTION)]
 
-    def _paired(self, left: list[Entry], right: list[Entry]) -> Iterator[Row]:
+    def _pair_rows(self, left: list[Entry], right: list[Entry]) -> Iterator[Row]:
         one, other = self._sides
         for at_left, at_right in aligned([*map(_identity, left)], [*map(_identity, right)]):
             row = Row(
@@ -150,13 +152,13 @@ class Comparison:
                 row.values = one.values(row.left), other.values(row.right)
             yield row
             if any(entry and entry.step.mark for entry in (row.left, row.right)):
-                continue  # A recorded result stands for all that happened inside the call.
+                continue  # A recorded result replaces all that happened inside the call.
             inside_left = self._steps(one, row.left) if row.left else []
             inside_right = self._steps(other, row.right) if row.right else []
-            yield from self._paired(inside_left, self._in_order_of(inside_left, inside_right))
+            yield from self._pair_rows(inside_left, self._reorder_to_match(inside_left, inside_right))
 
-    def _in_order_of(self, left: list[Entry], right: list[Entry]) -> list[Entry]:
-        """Calls made side by side arrive in any order, so the same calls in another order are no difference."""
+    def _reorder_to_match(self, left: list[Entry], right: list[Entry]) -> list[Entry]:
+        """Put `right` in the order of `left` if they are the same calls: parallel calls have no order."""
         one, other = self._sides
         wanted, found = [*map(one.fingerprint, left)], [*map(other.fingerprint, right)]
         if Counter(wanted) != Counter(found) or any(entry.step.kind == "node" for entry in right):
@@ -175,8 +177,8 @@ def _is_within(entry: Entry | None, row: Row) -> bool:
     return entry is not None and (entry in (row.left, row.right) or _is_within(entry.parent, row))
 
 
-def _before_fork(steps: list[Entry], task: Task, other: Task) -> int:
-    """How many of the task's steps the other took over, if it is a fork of it. Checkpoint ids rise with time."""
+def _count_inherited_steps(steps: list[Entry], task: Task, other: Task) -> int:
+    """Count the steps of `task` that `other` inherited as its fork. Checkpoint ids increase with time."""
     if other.origin_id != task.pk or other.origin_seq is None:
         return 0
     reached = (
@@ -186,7 +188,7 @@ def _before_fork(steps: list[Entry], task: Task, other: Task) -> int:
 
 
 def _without_ids(message: dict[str, Any]) -> dict[str, Any]:
-    """A provider makes up new ids each time."""
+    """Drop tool call ids, since a provider generates new ones each time."""
     kept = {key: value for key, value in message.items() if key != "tool_call_id"}
     if calls := message.get("tool_calls"):
         kept["tool_calls"] = [{"name": call["name"], "args": call["args"]} for call in calls]
@@ -194,7 +196,7 @@ def _without_ids(message: dict[str, Any]) -> dict[str, Any]:
 
 
 def _without_messages(output: Any) -> Any:
-    """The steps and the answer already show them."""
+    """Drop the messages, since the steps and the answer already show them."""
     match output:
         case {"messages": list(), **rest}:
             return rest

@@ -1,4 +1,4 @@
-"""Where two JSON values differ."""
+"""Finds where two JSON values differ."""
 
 import json
 from collections.abc import Hashable, Iterator, Sequence
@@ -9,8 +9,8 @@ from typing import Any
 
 Path = tuple[str | int, ...]
 _ABSENT: Any = object()
-# Matching takes time in the square of the length. Past this, it skips items that are very common.
-_MATCHED_EXACTLY = 500
+# Matching takes quadratic time. Past this, it skips items that are very common.
+_MAX_EXACT_MATCH_ITEMS = 500
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,13 @@ def changes(before: Any, after: Any, path: Path = ()) -> Iterator[Change]:
         for key in {**before, **after}:
             yield from changes(before.get(key, _ABSENT), after.get(key, _ABSENT), (*path, key))
     elif isinstance(before, list) and isinstance(after, list):
-        yield from _among_items(before, after, path)
+        yield from _list_changes(before, after, path)
     elif before != after or isinstance(before, bool) != isinstance(after, bool):
         yield Change(path, "changed", before, after)
 
 
-def _among_items(before: list[Any], after: list[Any], path: Path) -> Iterator[Change]:
-    # Long lists, such as messages, mostly differ in one place, and their equal ends are quick to pass over.
+def _list_changes(before: list[Any], after: list[Any], path: Path) -> Iterator[Change]:
+    # Long lists, such as messages, mostly differ in one place, and their equal ends are quick to skip.
     start = shared_start(before, after)
     end = shared_start(before[start:][::-1], after[start:][::-1])
     old, new = (side[start : len(side) - end] for side in (before, after))
@@ -50,11 +50,11 @@ def _among_items(before: list[Any], after: list[Any], path: Path) -> Iterator[Ch
 
 
 def aligned(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[tuple[int | None, int | None]]:
-    """Pairs of positions. Equal items face each other, and so do the rest for as long as both sides have any."""
-    # In a loop, the longest match may lie anywhere. The shared beginning must come first.
+    """Yield index pairs. Equal items are paired, and the rest in order, with None once a side runs out."""
+    # In a loop, the longest match may lie anywhere. The common prefix must be paired first.
     shared = shared_start(left, right)
     yield from ((at, at) for at in range(shared))
-    long = max(len(left), len(right)) - shared > _MATCHED_EXACTLY
+    long = max(len(left), len(right)) - shared > _MAX_EXACT_MATCH_ITEMS
     matcher = SequenceMatcher(None, left[shared:], right[shared:], autojunk=long)
     for _, *bounds in matcher.get_opcodes():
         left_from, left_to, right_from, right_to = (shared + bound for bound in bounds)

@@ -1,4 +1,4 @@
-"""Folds a task's events (docs/events.md) into steps."""
+"""Groups a task's events (docs/events.md) into steps."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,8 +10,8 @@ from console.actions.operations.pruned import require_kept
 from console.models import Event, Task
 from console.models.retention import Part
 
-# The task's status and the steps themselves already tell these.
-_UNSAID = ("task.running", "task.waiting")
+# The task's status and the steps themselves already show these.
+_SKIPPED_KINDS = ("task.running", "task.waiting")
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Step:
     @property
     def state(self) -> str:
         last = self.events[-1]
-        # The card that asks whether an action happened does not lift the doubt.
+        # An action stays in doubt while the approval that asks whether it happened is pending.
         if last.kind == "approval.requested" and last.data.get("kind") == "in_doubt":
             return "in_doubt"
         return last.outcome
@@ -61,16 +61,16 @@ class Step:
 def fold(events: Iterable[Event]) -> dict[str, Step]:
     found: dict[str, Step] = {}
     for event in events:
-        if event.kind in _UNSAID or (event.kind == "task.queued" and not event.data):
+        if event.kind in _SKIPPED_KINDS or (event.kind == "task.queued" and not event.data):
             continue
-        key = _key(event)
+        key = _step_id(event)
         step = found.setdefault(key, Step(key))
         step.events.append(event)
         step.place = step.place or event.data.get("place", "")
     return found
 
 
-def _key(event: Event) -> str:
+def _step_id(event: Event) -> str:
     if event.kind.startswith("node."):
         return f"node-{event.data['place']}"
     if "call" in event.data and event.kind != "replay.differs":
@@ -79,12 +79,12 @@ def _key(event: Event) -> str:
 
 
 def step_at(task: Task, seq: int) -> Step:
-    """The whole step that the event belongs to."""
+    """Return the whole step that the event belongs to."""
     event = task.events.filter(seq=seq).first() if 1 <= seq <= task.last_seq else None
     if event is None:
         require_kept(task, Part.EVENTS)
         raise Invalid(f"The task's events are numbered from 1 to {task.last_seq}.", field="seq")
-    key = _key(event)
+    key = _step_id(event)
     if key.startswith("node-"):
         return node_at(task, event.data["place"]) or Step(key, [event])
     if key.startswith("call-"):
@@ -106,8 +106,8 @@ def calls_among(task: Task, ids: list[int]) -> list[Step]:
     return [step for step in found.values() if step.kind != "note"]
 
 
-def node_around(task: Task, step: Step) -> Step | None:
-    """The innermost node that the step ran in."""
+def enclosing_node(task: Task, step: Step) -> Step | None:
+    """Return the innermost node that the step ran in."""
     place = step.facts.get("inside", "") if step.kind == "node" else step.place
     while place:
         if node := node_at(task, place):

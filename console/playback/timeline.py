@@ -20,7 +20,7 @@ _STATUS_EVENTS = {f"task.{status}" for status in Status.values}
 @dataclass(eq=False)
 class Entry:
     step: Step
-    holds: str = ""  # The place of the steps that run inside it.
+    inner_place: str = ""  # The place of the steps that run inside it.
     parent: "Entry | None" = None
     start_ms: float = 0
     working_ms: float = 0
@@ -37,7 +37,7 @@ class Entry:
 
     @property
     def top_node(self) -> str:
-        """Where it is in the graph's drawing."""
+        """Its top-level node in the graph's drawing."""
         if self.parent:
             return self.parent.top_node
         if self.step.events[0].kind == "task.succeeded" and self.came_from:
@@ -52,15 +52,15 @@ class Timeline:
         self.complete = task.last_seq <= MOST_EVENTS
         events = list(task.events.filter(seq__lte=min(task.last_seq, MOST_EVENTS)))
         self.entries = [Entry(step) for step in fold(events).values()]
-        self.inside: dict[Entry | None, list[Entry]] = defaultdict(list)
-        self._nest()
-        # Nodes run side by side, so in the order of events a call could follow a node that is not its own.
-        self.entries = list(self._within(None))
-        self.working_ms = self._time(events)
-        self._connect()
+        self.children: dict[Entry | None, list[Entry]] = defaultdict(list)
+        self._build_tree()
+        # Nodes run in parallel, so in the order of events a call could follow a node that is not its own.
+        self.entries = list(self._depth_first(None))
+        self.working_ms = self._compute_timings(events)
+        self._link_nodes()
 
     def drawing(self) -> dict[str, Any]:
-        """Today's graph, with whatever else this task went through. An edge is [from, to, conditional]."""
+        """Return the current graph plus what else this task visited. An edge is [from, to, conditional]."""
         outline = self.task.agent.outline
         edges = {
             (source, target): conditional
@@ -78,29 +78,29 @@ class Timeline:
             "edges": [[*edge, conditional] for edge, conditional in edges.items()],
         }
 
-    def _nest(self) -> None:
+    def _build_tree(self) -> None:
         calls = {pk: (key, place) for pk, key, place in self.task.calls.values_list("pk", "key", "place")}
-        holders: dict[str, Entry] = {}
+        parents: dict[str, Entry] = {}
         for entry in self.entries:
             step = entry.step
             if step.kind == "node":
-                entry.holds, inside = step.place, step.facts.get("inside", "")
+                entry.inner_place, inside = step.place, step.facts.get("inside", "")
             elif step.kind == "note":
                 inside = ""
             else:
-                entry.holds, inside = calls.get(step.facts.get("call", 0), ("", step.place))
-            entry.parent = holders.get(inside)
-            self.inside[entry.parent].append(entry)
-            if entry.holds:
-                holders[entry.holds] = entry
+                entry.inner_place, inside = calls.get(step.facts.get("call", 0), ("", step.place))
+            entry.parent = parents.get(inside)
+            self.children[entry.parent].append(entry)
+            if entry.inner_place:
+                parents[entry.inner_place] = entry
 
-    def _within(self, parent: Entry | None) -> Iterator[Entry]:
-        for entry in self.inside.get(parent, []):
+    def _depth_first(self, parent: Entry | None) -> Iterator[Entry]:
+        for entry in self.children.get(parent, []):
             yield entry
-            yield from self._within(entry)
+            yield from self._depth_first(entry)
 
-    def _time(self, events: list[Event]) -> float:
-        """The clock stands still while the task does, or an hour's wait would flatten every other bar."""
+    def _compute_timings(self, events: list[Event]) -> float:
+        """Count only the time that the task was running, or an hour's wait would flatten every other bar."""
         clock, now, running = {event.seq: 0.0 for event in events[:1]}, 0.0, False
         latest = events[0].at if events else None
         for before, event in pairwise(events):
@@ -119,7 +119,7 @@ class Timeline:
                 entry.start_ms, entry.working_ms = max(0.0, clock[last.seq] - took), took
         return now
 
-    def _connect(self) -> None:
+    def _link_nodes(self) -> None:
         known = {(source, target) for source, target, _ in self.task.agent.outline.get("edges", [])}
         superstep: str | None = None
         before: dict[str, list[str]] = {}  # The branches that each node took, by its name.

@@ -1,9 +1,9 @@
-"""Who gets a candidate, and when it is clearly worse (docs/releases.md#the-rule-for-rolling-back).
+"""Splits traffic, and tests whether a canary is clearly worse (docs/releases.md#the-rule-for-rolling-back).
 
-Threads, or users, are given to the candidate by chance, with a known probability. If the two versions are alike,
-each one that goes wrong is therefore the candidate's with that same probability, whatever the traffic or the
-providers do meanwhile. The likelihood ratio against that is a martingale, so by Ville's inequality it ever reaches
-`ENOUGH` with a probability of at most 1 / `ENOUGH`, however often it is looked at.
+Threads, or users, are assigned to the candidate at random, with a known probability. If the two versions are
+alike, each one that goes wrong is therefore the candidate's with that same probability, whatever the traffic
+or the providers do meanwhile. The likelihood ratio against that is a martingale, so by Ville's inequality the
+probability that it ever reaches `MIN_RATIO` is at most 1 / `MIN_RATIO`, however often it is checked.
 """
 
 import math
@@ -13,11 +13,11 @@ from statistics import fmean, stdev
 
 from console.policy.values import digest
 
-ENOUGH = 200
+MIN_RATIO = 200
 FEWEST_TASKS = 20  # On each side.
 FEWEST_BAD = 5  # Threads or users, on the candidate's side.
-# How many times as often a worse candidate might go wrong. The ratio is the mean over these.
-_TIMES_WORSE = (1.5, 2, 3, 5, 10, 30)
+# How many times as often a worse candidate might go wrong. The likelihood ratio is the mean over these.
+_RISK_RATIOS = (1.5, 2, 3, 5, 10, 30)
 _Z = 1.96
 
 Interval = tuple[float, float, float]  # An estimate, and its 95% bounds.
@@ -25,7 +25,7 @@ Interval = tuple[float, float, float]  # An estimate, and its 95% bounds.
 
 @dataclass(frozen=True)
 class Count:
-    """One side, by one measure."""
+    """The counts of one side (candidate or baseline) for one metric."""
 
     tasks: int
     bad_tasks: int
@@ -36,10 +36,10 @@ def in_share(percent: int, *names: object) -> bool:
     return int(digest(*names), 16) % 100 < percent
 
 
-def evidence(candidate_bad: int, baseline_bad: int, percent: int) -> float:
-    """How much likelier these counts are if the candidate is worse than if it is the same."""
+def likelihood_ratio(candidate_bad: int, baseline_bad: int, percent: int) -> float:
+    """Return how much likelier these counts are if the candidate is worse than if it is the same."""
     share, bad = percent / 100, candidate_bad + baseline_bad
-    logs = (candidate_bad * math.log(t) - bad * math.log(share * t + 1 - share) for t in _TIMES_WORSE)
+    logs = (candidate_bad * math.log(t) - bad * math.log(share * t + 1 - share) for t in _RISK_RATIOS)
     return fmean(math.exp(min(log, 100)) for log in logs)
 
 
@@ -48,12 +48,12 @@ def clearly_worse(candidate: Count, baseline: Count, percent: int) -> bool:
         min(candidate.tasks, baseline.tasks) >= FEWEST_TASKS
         and candidate.bad_units >= FEWEST_BAD
         and candidate.bad_tasks * baseline.tasks > baseline.bad_tasks * candidate.tasks
-        and evidence(candidate.bad_units, baseline.bad_units, percent) >= ENOUGH
+        and likelihood_ratio(candidate.bad_units, baseline.bad_units, percent) >= MIN_RATIO
     )
 
 
 def share_interval(hits: int, count: int) -> Interval | None:
-    """Wilson's, which stays wide for a few tasks and at 0% or 100%."""
+    """Return the Wilson score interval, which stays wide for a few tasks and at 0% or 100%."""
     if not count:
         return None
     middle, weight = hits + _Z**2 / 2, count + _Z**2
@@ -65,7 +65,7 @@ def mean_interval(values: Sequence[float]) -> Interval | None:
     if len(values) < 2:
         return None
     # Student's t, to the second order: within 3% from four values on.
-    freedom = len(values) - 1
-    t = _Z + 2.372 / freedom + 2.823 / freedom**2
+    degrees = len(values) - 1
+    t = _Z + 2.372 / degrees + 2.823 / degrees**2
     mean, spread = fmean(values), t * stdev(values) / math.sqrt(len(values))
     return mean, max(mean - spread, 0), mean + spread

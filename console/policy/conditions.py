@@ -16,7 +16,7 @@ _FUNCTIONS: dict[str, Any] = {
     "startswith": str.startswith,
     "endswith": str.endswith,
 }
-_SYNTAX = (
+_ALLOWED_NODES = (
     *(ast.Expression, ast.BoolOp, ast.boolop, ast.Compare, ast.cmpop, ast.UnaryOp, ast.Not, ast.USub),
     *(ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Call),
     *(ast.Name, ast.Load, ast.Constant, ast.List, ast.Tuple, ast.Subscript),
@@ -28,13 +28,13 @@ class Unevaluable(Exception):
 
 
 def flaw(condition: str, arguments: Collection[str]) -> str | None:
-    """What is wrong with a condition as it was typed. `arguments` is empty if the tool's are unknown."""
+    """Return why the condition is invalid, or None. `arguments` is empty if the tool's are unknown."""
     try:
         parts = list(ast.walk(ast.parse(condition.strip(), mode="eval")))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         # A no-break space, a curly quote or a full-width sign looks right to whoever pasted it.
-        if odd := re.search(r"U\+([0-9A-F]{4,6})", str(error)):
-            name = unicodedata.name(chr(int(odd[1], 16)), odd[0]).lower()
+        if code_point := re.search(r"U\+([0-9A-F]{4,6})", str(error)):
+            name = unicodedata.name(chr(int(code_point[1], 16)), code_point[0]).lower()
             return f"It holds a {name} outside quotes. Type the plain character in its place."
         return 'It cannot be read. Write it like: amount <= 50 and currency == "USD"'
     for part in parts:
@@ -42,7 +42,7 @@ def flaw(condition: str, arguments: Collection[str]) -> str | None:
             return "Write a number without commas, and a list in square brackets."
         if isinstance(part, ast.Attribute):
             return f'Write a nested field as name["{part.attr}"], and a function as lower(name).'
-        if not isinstance(part, _SYNTAX):
+        if not isinstance(part, _ALLOWED_NODES):
             return "It may only compare, calculate, and combine with and, or and not."
         if isinstance(part, ast.Call) and getattr(part.func, "id", "") not in _FUNCTIONS:
             return f"The functions are: {', '.join(_FUNCTIONS)}."

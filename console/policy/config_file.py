@@ -21,22 +21,22 @@ from console.policy.sections import (
     Removable,
     Seconds,
     Section,
-    Whole,
+    WholeNumber,
     or_empty,
     whole_number,
 )
 from console.policy.tool_config import DatabaseConfig, WebConfig
 from console.policy.yaml_tree import BadFile
 
-_MOST_ERRORS = 20
+_MAX_ERRORS = 20
 
 
 class Budget(Section):
-    model_calls: Whole = 0
-    tokens: Whole = 0
-    steps: Whole = 0
+    model_calls: WholeNumber = 0
+    tokens: WholeNumber = 0
+    steps: WholeNumber = 0
     cost: Dollars | None = None
-    seconds: Whole = 0
+    seconds: WholeNumber = 0
     preset: Annotated[Literal["summary", "analysis"], ANY_CASE] | None = None
 
     @classmethod
@@ -47,8 +47,8 @@ class Budget(Section):
         return PRESETS.get(self.preset or "", {}) | super().given(without={"preset", *(without or ())})
 
 
-class OnArguments(Section):
-    """A list of these is a whole set of rules, so here the defaults do apply."""
+class ArgumentRuleConfig(Section):
+    """A list of these replaces the whole set of rules, so here the defaults do apply."""
 
     when: str = ""
     effect: Annotated[Literal["run", "ask", "refuse"], ANY_CASE] = "ask"
@@ -56,7 +56,7 @@ class OnArguments(Section):
     group: Name | None = None
     not_requester: bool = False
     expiry: Count | None = None
-    escalate_after: Whole | None = None
+    escalate_after: WholeNumber | None = None
     escalate_to: Name | None = None
 
 
@@ -72,12 +72,12 @@ class Rule(Section):
     risk: Annotated[Risk, ANY_CASE] | None = None
     timeout: Seconds | None = None
     idempotent: bool = False
-    max_calls: Whole | None = None
+    max_calls: WholeNumber | None = None
     polling: bool = False
     fallback: Name | None = None
     cache_seconds: Count | None = None
     cache_shared: bool = False
-    rules: list[OnArguments] | None = None
+    rules: list[ArgumentRuleConfig] | None = None
 
     @classmethod
     def expand(cls, value: Any) -> Any:
@@ -88,7 +88,7 @@ Rules = Annotated[dict[Name, Rule], BeforeValidator(or_empty)]
 
 
 class Degradation(Section):
-    """A list of these is a whole set of rules, so here the defaults do apply."""
+    """A list of these replaces the whole set of rules, so here the defaults do apply."""
 
     metric: Annotated[Literal["provider_errors", "task_failures", "rejections", "hourly_spend"], ANY_CASE]
     threshold: Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -127,7 +127,7 @@ class AgentConfig(Definition):
     description: str | None = None
     queue: Name = ""
     graph: Name | None = None
-    configurable: Annotated[dict[str, Any], BeforeValidator(yaml_tree.settings)] | None = None
+    configurable: Annotated[dict[str, Any], BeforeValidator(yaml_tree.parse_settings)] | None = None
     note: str | None = None
     draft: bool = False
     budget: Budget = Budget()
@@ -150,7 +150,7 @@ class AgentConfig(Definition):
 
 
 class Redaction(Section):
-    """Each list stands for all that is added to the built-in ones."""
+    """Each list replaces all custom entries. The built-in ones always apply."""
 
     fields: list[str] | None = None
     patterns: list[str] | None = None
@@ -183,11 +183,11 @@ class ConfigFile(Section):
 
 
 def parse(content: bytes) -> ConfigFile:
-    """Raises `BadFile`, with a line for each fault."""
+    """Raises `BadFile`, with a line for each error."""
     try:
         return _validate(yaml_tree.read(content))
     except BadFile as error:
-        # Text copied from a web page has them, and no editor shows them.
+        # Text copied from a web page has no-break spaces, and no editor shows them.
         before, found, _ = content.partition("\N{NO-BREAK SPACE}".encode())
         if not found:
             raise
@@ -199,34 +199,34 @@ def parse(content: bytes) -> ConfigFile:
 
 def _validate(tree: yaml_tree.Tree) -> ConfigFile:
     if (servers := mcp.from_clients_file(tree.value)) is not None:
-        ours = {key: value for key, value in tree.value.items() if key in ConfigFile.model_fields}
+        own_keys = {key: value for key, value in tree.value.items() if key in ConfigFile.model_fields}
         lines = {
             ("mcp_servers", *path[1:]): n
             for path, n in tree.lines.items()
-            if path[:1] and path[0] in mcp.FILE_KEYS
+            if path[:1] and path[0] in mcp.CLIENT_CONFIG_KEYS
         }
-        tree = yaml_tree.Tree(ours | {"mcp_servers": servers}, tree.lines | lines)
+        tree = yaml_tree.Tree(own_keys | {"mcp_servers": servers}, tree.lines | lines)
     try:
         return ConfigFile.model_validate(tree.value)
     except ValidationError as error:
-        faults = [_describe(tree, fault) for fault in error.errors()[:_MOST_ERRORS]]
-        raise BadFile("\n".join(faults)) from error
+        messages = [_format_error(tree, details) for details in error.errors()[:_MAX_ERRORS]]
+        raise BadFile("\n".join(messages)) from error
 
 
-def _describe(tree: yaml_tree.Tree, fault: ErrorDetails) -> str:
-    if fault["type"] == "key":
-        return f"{tree.place((*fault['loc'], fault['ctx']['key']))}: {fault['msg']}"
-    if fault["type"] == "missing":
-        return f"{tree.place(fault['loc'])}: is needed"
-    match fault["input"]:
+def _format_error(tree: yaml_tree.Tree, details: ErrorDetails) -> str:
+    if details["type"] == "key":
+        return f"{tree.location((*details['loc'], details['ctx']['key']))}: {details['msg']}"
+    if details["type"] == "missing":
+        return f"{tree.location(details['loc'])}: is needed"
+    match details["input"]:
         case str() if {"api_key", "api_keys", "mcp_servers", "channels", "databases", "webhook_hosts"} & set(
-            fault["loc"]
+            details["loc"]
         ):
-            found = "other text"  # It may be the key.
+            found = "other text"  # It may be a secret, so it is not quoted.
         case str(text):
             found = repr(text[:60])
         case None:
             found = "nothing"
         case other:
             found = "a list" if isinstance(other, list) else "a mapping"
-    return f"{tree.place(fault['loc'])}: {fault['msg'].removeprefix('Input ')} (found {found})"
+    return f"{tree.location(details['loc'])}: {details['msg'].removeprefix('Input ')} (found {found})"

@@ -1,4 +1,4 @@
-"""What a version may give its graph as `configurable`."""
+"""Validates the `configurable` that a version passes to its graph."""
 
 import json
 import re
@@ -8,27 +8,27 @@ from typing import Any
 from console.policy import personal_data
 from console.policy.secrets import mask
 
-MOST_CHARACTERS = 100_000
+MAX_CHARACTERS = 100_000
 _RESERVED = re.compile(r"thread_id$|checkpoint_(id|ns|map)$|agentops_|__")
 _SECRET_NAME = re.compile(
     r"((api|access|private|secret)[_-]?key|secret|token|passw(or)?d|credentials?|authorization)$",
     re.IGNORECASE,
 )
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^\s/:@]*:[^\s/@]+@")
-_KEYS = [kind for kind in personal_data.KINDS if kind.mask == "[key]"]
+_KEY_DETECTORS = [detector for detector in personal_data.KINDS if detector.mask == "[key]"]
 
 
 def flaw(configurable: Any) -> str | None:
     if not isinstance(configurable, dict):
         return 'The configuration is an object, such as {"model": "gpt-4.1"}.'
     try:
-        if len(json.dumps(configurable, ensure_ascii=False, allow_nan=False)) > MOST_CHARACTERS:
-            return f"The configuration is longer than the limit of {MOST_CHARACTERS:,} characters."
+        if len(json.dumps(configurable, ensure_ascii=False, allow_nan=False)) > MAX_CHARACTERS:
+            return f"The configuration is longer than the limit of {MAX_CHARACTERS:,} characters."
     except ValueError:
         return "The configuration holds a number that is not finite."
-    if taken := next(filter(_RESERVED.match, configurable), None):
-        return f"“{taken[:200]}” is set by the console or by LangGraph, so a version cannot set it."
-    for name, text in _texts(configurable, ""):
+    if reserved := next(filter(_RESERVED.match, configurable), None):
+        return f"“{reserved[:200]}” is set by the console or by LangGraph, so a version cannot set it."
+    for name, text in _named_strings(configurable, ""):
         if text and (_SECRET_NAME.search(name) or _looks_secret(text)):
             return (
                 f"“{name[:200]}” looks like a secret. A version is kept for good and shown to every observer, "
@@ -39,15 +39,19 @@ def flaw(configurable: Any) -> str | None:
 
 def _looks_secret(text: str) -> bool:
     known = mask(text) != text
-    return known or bool(_PASSWORD_IN_ADDRESS.search(text)) or any(key.pattern.search(text) for key in _KEYS)
+    return (
+        known
+        or bool(_PASSWORD_IN_ADDRESS.search(text))
+        or any(key.pattern.search(text) for key in _KEY_DETECTORS)
+    )
 
 
-def _texts(value: Any, name: str) -> Iterator[tuple[str, str]]:
+def _named_strings(value: Any, name: str) -> Iterator[tuple[str, str]]:
     if isinstance(value, str):
         yield name, value
     elif isinstance(value, dict):
         for key, item in value.items():
-            yield from _texts(item, f"{name}.{key}" if name else key)
+            yield from _named_strings(item, f"{name}.{key}" if name else key)
     elif isinstance(value, list):
         for item in value:
-            yield from _texts(item, name)
+            yield from _named_strings(item, name)

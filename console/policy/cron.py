@@ -1,4 +1,4 @@
-"""When a schedule is due. At a change of the clocks, cronsim does as Debian's cron does."""
+"""Computes when a schedule is due. cronsim handles daylight saving changes as Debian's cron does."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -8,12 +8,12 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
-_WORDS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+_SHORTCUTS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 
 
 @cache
 def zones() -> dict[str, str]:
-    """By their names in lower case. "localtime" would differ from one worker to the next."""
+    """Return the time zones by lower-case name, without "localtime", which may differ between workers."""
     return {name.lower(): name for name in sorted(available_timezones() - {"localtime", "Factory"})}
 
 
@@ -24,7 +24,7 @@ def read_zone(text: str) -> str:
 
 
 def read_cron(text: str) -> str:
-    fields = unicodedata.normalize("NFKC", _WORDS.get(text.strip().lower(), text)).split()
+    fields = unicodedata.normalize("NFKC", _SHORTCUTS.get(text.strip().lower(), text)).split()
     # Programs disagree on what a sixth field means.
     if len(fields) != 5:
         raise ValueError("Give five fields: minute, hour, day, month and weekday, as in 30 9 * * 1-5.")

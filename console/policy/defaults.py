@@ -11,26 +11,30 @@ from console.policy.schemas import misfit
 FACTORY = "x-default-factory"
 COMPUTED: Any = object()
 
-_DEEPEST = 20  # A schema may refer to itself.
+_MAX_DEPTH = 20  # A schema may refer to itself.
 
 Path = tuple[str | int, ...]
-_Found = dict[Path, dict[str, Any]]  # The part of a schema that gives each default.
+_SchemasByPath = dict[Path, dict[str, Any]]  # The part of a schema that gives each default.
 
 
-def applied(args: Any, schema: dict[str, Any]) -> dict[str, Any]:
-    """Each default or `COMPUTED`, by a name such as `options.force`. `lines[*].qty` is for the items without one."""
+def applied_defaults(args: Any, schema: dict[str, Any]) -> dict[str, Any]:
+    """Return each default, or `COMPUTED`, by a name such as `options.force`.
+
+    `lines[*].qty` covers all the items that leave out `qty`.
+    """
     found = [
-        (_name(path, "*"), path, part.get("default", COMPUTED)) for path, part in _find(args, schema).items()
+        (_format_path(path, "*"), path, part.get("default", COMPUTED))
+        for path, part in _find_defaults(args, schema).items()
     ]
     shared = {name: value for name, _, value in found}
     varying = {name for name, _, value in found if value != shared[name]}
-    return {_name(path) if name in varying else name: value for name, path, value in found}
+    return {_format_path(path) if name in varying else name: value for name, path, value in found}
 
 
 def filled_in(args: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
-    """The arguments as the tool will have them. A computed one stays out, so a rule on it cannot be evaluated."""
+    """Add the defaults to the arguments. A computed one stays out, so a rule on it cannot be evaluated."""
     filled = deepcopy(args)
-    for (*outer, key), part in _find(args, schema).items():
+    for (*outer, key), part in _find_defaults(args, schema).items():
         if "default" in part:
             holder: Any = filled
             for step in outer:
@@ -39,60 +43,60 @@ def filled_in(args: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
     return filled
 
 
-def changed(args: Any, asked: dict[str, Any], now: dict[str, Any]) -> bool:
-    """Whether the call gets other defaults under the schema `now` than a person saw under `asked`."""
-    before, after = _find(args, asked), _find(args, now)
+def changed(args: Any, old_schema: dict[str, Any], new_schema: dict[str, Any]) -> bool:
+    """Whether the call gets other defaults under `new_schema` than the approver saw under `old_schema`."""
+    before, after = _find_defaults(args, old_schema), _find_defaults(args, new_schema)
     # A schema that names no factory for an optional argument showed nothing for it that could have changed.
-    unnamed = _find(args, asked, every_optional=True).keys() - before.keys()
+    unnamed = _find_defaults(args, old_schema, every_optional=True).keys() - before.keys()
     after = {path: part for path, part in after.items() if not (FACTORY in part and path in unnamed)}
 
-    def values(found: _Found) -> dict[Path, Any]:
+    def values(found: _SchemasByPath) -> dict[Path, Any]:
         return {path: part.get("default", (part.get(FACTORY),)) for path, part in found.items()}
 
     return values(before) != values(after)
 
 
-def _name(path: Path, index: str = "") -> str:
+def _format_path(path: Path, index: str = "") -> str:
     steps = (f"[{index or step}]" if isinstance(step, int) else f".{step}" for step in path)
     return "".join(steps).removeprefix(".")
 
 
-def _find(args: Any, root: dict[str, Any], *, every_optional: bool = False) -> _Found:
-    def within(value: Any, schema: Any, path: Path, depth: int) -> _Found:
+def _find_defaults(args: Any, root: dict[str, Any], *, every_optional: bool = False) -> _SchemasByPath:
+    def walk(value: Any, schema: Any, path: Path, depth: int) -> _SchemasByPath:
         if not isinstance(value, dict | list) or depth == 0:
             return {}
-        found: _Found = {}
-        for part in _parts(schema, root):
-            for key, inner in _members(value, part):
+        found: _SchemasByPath = {}
+        for part in _subschemas(schema, root):
+            for key, inner in _member_schemas(value, part):
                 if isinstance(value, list) or key in value:
-                    found |= within(value[key], inner, (*path, key), depth - 1)
-                elif source := next(filter(_gives_default, _parts(inner, root)), None):
+                    found |= walk(value[key], inner, (*path, key), depth - 1)
+                elif source := next(filter(_gives_default, _subschemas(inner, root)), None):
                     found[*path, key] = source
                 elif every_optional:
                     found[*path, key] = {}
-            offered = [*_listed(part, "anyOf"), *_listed(part, "oneOf")]
-            fitting = [one for one in offered if isinstance(one, dict) and _fits(value, one, root)]
-            # The tool may coerce a value that fits none as it stands.
-            objects = [one for one in offered if one != {"type": "null"}]
-            found |= _agreed([within(value, one, path, depth - 1) for one in fitting or objects])
+            alternatives = [*_list_at(part, "anyOf"), *_list_at(part, "oneOf")]
+            fitting = [one for one in alternatives if isinstance(one, dict) and _fits(value, one, root)]
+            # The tool may coerce a value that matches none of them.
+            objects = [one for one in alternatives if one != {"type": "null"}]
+            found |= _merge_alternatives([walk(value, one, path, depth - 1) for one in fitting or objects])
         return found
 
-    return within(args, root, (), _DEEPEST)
+    return walk(args, root, (), _MAX_DEPTH)
 
 
 def _gives_default(part: dict[str, Any]) -> bool:
     return "default" in part or FACTORY in part
 
 
-def _members(value: dict[str, Any] | list[Any], part: dict[str, Any]) -> list[tuple[Any, Any]]:
+def _member_schemas(value: dict[str, Any] | list[Any], part: dict[str, Any]) -> list[tuple[Any, Any]]:
     if isinstance(value, list):
-        first = _listed(part, "prefixItems") or _listed(part, "items")
+        first = _list_at(part, "prefixItems") or _list_at(part, "items")
         return [(n, first[n] if n < len(first) else part.get("items")) for n in range(len(value))]
     named = part["properties"] if isinstance(part.get("properties"), dict) else {}
     return list((dict.fromkeys(value, part.get("additionalProperties")) | named).items())
 
 
-def _agreed(alternatives: list[_Found]) -> _Found:
+def _merge_alternatives(alternatives: list[_SchemasByPath]) -> _SchemasByPath:
     """The tool chooses among the members of a union, so a default is known only if they all have the same."""
     merged = {path: part for found in alternatives for path, part in found.items()}
     for path, part in merged.items():
@@ -108,15 +112,15 @@ def _fits(value: Any, part: dict[str, Any], root: dict[str, Any]) -> bool:
     return not misfit(value, {key: root[key] for key in ("$defs", "definitions") if key in root} | part)
 
 
-def _parts(schema: Any, root: dict[str, Any], depth: int = 4) -> Iterator[dict[str, Any]]:
-    """The schema, and those that hold together with it."""
+def _subschemas(schema: Any, root: dict[str, Any], depth: int = 4) -> Iterator[dict[str, Any]]:
+    """Yield the schema, and those that apply with it through `$ref` and `allOf`."""
     if isinstance(schema, dict) and depth:
         yield schema
-        for other in (_referred_to(schema.get("$ref"), root), *_listed(schema, "allOf")):
-            yield from _parts(other, root, depth - 1)
+        for other in (_resolve_ref(schema.get("$ref"), root), *_list_at(schema, "allOf")):
+            yield from _subschemas(other, root, depth - 1)
 
 
-def _referred_to(reference: Any, root: dict[str, Any]) -> Any:
+def _resolve_ref(reference: Any, root: dict[str, Any]) -> Any:
     start, *steps = str(reference).split("/")
     target: Any = root if start == "#" else None
     for step in steps:
@@ -124,5 +128,5 @@ def _referred_to(reference: Any, root: dict[str, Any]) -> Any:
     return target
 
 
-def _listed(part: dict[str, Any], keyword: str) -> list[Any]:
+def _list_at(part: dict[str, Any], keyword: str) -> list[Any]:
     return part[keyword] if isinstance(part.get(keyword), list) else []

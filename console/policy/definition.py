@@ -23,7 +23,7 @@ PARTS = {
 }
 
 
-def _listed(value: Any) -> Any:
+def _to_list(value: Any) -> Any:
     return [] if value is None else [value] if isinstance(value, str) else value
 
 
@@ -31,7 +31,7 @@ def _json_schema(value: Any) -> Any:
     if value in (None, ""):
         return None
     try:
-        schema = json.loads(value) if isinstance(value, str) else yaml_tree.typed(value)
+        schema = json.loads(value) if isinstance(value, str) else yaml_tree.parse_bare_scalars(value)
         json.dumps(schema, allow_nan=False)
         Draft202012Validator.check_schema(schema)
     except (ValueError, RecursionError, SchemaError) as error:
@@ -43,7 +43,7 @@ def _json_schema(value: Any) -> Any:
 
 
 Text = Annotated[str, Field(max_length=50_000), BeforeValidator(lambda text: text or "")]
-Names = Annotated[list[Name], Field(max_length=20), BeforeValidator(_listed)]
+Names = Annotated[list[Name], Field(max_length=20), BeforeValidator(_to_list)]
 
 
 class Parts(Section):
@@ -72,7 +72,7 @@ class Output(Section):
     json_schema: Annotated[dict[str, Any] | None, BeforeValidator(_json_schema)] = None
     mode: Annotated[Literal["function", "native", "text"], ANY_CASE] = "function"
     sections: Names = []
-    sourced: Annotated[list[Annotated[Literal["figures", "links"], ANY_CASE]], BeforeValidator(_listed)] = []
+    sourced: Annotated[list[Annotated[Literal["figures", "links"], ANY_CASE]], BeforeValidator(_to_list)] = []
 
     @property
     def checked(self) -> bool:
@@ -106,32 +106,32 @@ class Definition(Section):
     pattern: Annotated[Pattern, ANY_CASE] = "react"
     members: Names = []
     mcp_servers: Names = []
-    built_in_tools: Annotated[list[Annotated[BuiltIn, ANY_CASE]], BeforeValidator(_listed)] = []
+    built_in_tools: Annotated[list[Annotated[BuiltIn, ANY_CASE]], BeforeValidator(_to_list)] = []
     output: Output = Output()
     context: Context = Context()
     memory: Memory = Memory()
 
 
 class Resolved(Definition):
-    """What a version stores: with copies of what it refers to, so that it never changes."""
+    """What a version stores: a definition with copies of what it refers to, so that it never changes."""
 
     library: Parts = Parts()
     team: dict[str, "Resolved"] = {}
 
     @property
     def parts(self) -> dict[str, str]:
-        both = {name: getattr(self.prompt, name).strip() or getattr(self.library, name) for name in PARTS}
-        return {name: text.strip() for name, text in both.items() if text.strip()}
+        merged = {name: getattr(self.prompt, name).strip() or getattr(self.library, name) for name in PARTS}
+        return {name: text.strip() for name, text in merged.items() if text.strip()}
 
     @model_validator(mode="after")
-    def _whole(self) -> Self:
+    def _check_complete(self) -> Self:
         if "role" not in self.parts:
             raise PydanticCustomError("whole", "The prompt needs a role and goal.")
-        fewest = {"supervisor": 1, "pipeline": 2, "debate": 2}.get(self.pattern, 0)
-        if len(self.members) < fewest:
-            facts = {"pattern": self.pattern, "fewest": fewest}
-            raise PydanticCustomError("whole", "A {pattern} needs {fewest} or more members.", facts)
-        if self.members and not fewest:
+        minimum = {"supervisor": 1, "pipeline": 2, "debate": 2}.get(self.pattern, 0)
+        if len(self.members) < minimum:
+            context = {"pattern": self.pattern, "fewest": minimum}
+            raise PydanticCustomError("whole", "A {pattern} needs {fewest} or more members.", context)
+        if self.members and not minimum:
             raise PydanticCustomError("whole", "Only a supervisor, a pipeline or a debate has members.")
         if len(set(self.members)) < len(self.members):
             raise PydanticCustomError("whole", "A member is named twice.")

@@ -1,20 +1,20 @@
-"""Tells an action's ordinary error from one that leaves open whether it took effect."""
+"""Distinguishes an action's ordinary error from one that leaves it unknown whether it took effect."""
 
 import re
 from collections.abc import Iterator
 
 # By class name, because every HTTP and database client has its own hierarchy.
-_CUT_OFF = re.compile(
+_INTERRUPTED = re.compile(
     r"Timeout|TimedOut|Connection|Disconnect|ProtocolError|IncompleteRead|ChunkedEncoding|ClientPayload"
     r"|^(Read|Write|Operational|Interface|Cancelled|BrokenResource|ClosedResource)Error$"
 )
 _NEVER_SENT = re.compile(r"^(ConnectionRefusedError|gaierror|ConnectError|ConnectTimeout|PoolTimeout)$")
-_GATEWAY_GAVE_UP = (502, 504)
-_MCP_CUT_OFF = (-32000, -32001)  # The connection closed; the request timed out.
+_GATEWAY_ERROR_STATUSES = (502, 504)
+_MCP_INTERRUPTED_CODES = (-32000, -32001)  # The connection closed; the request timed out.
 
 
 def causes(error: BaseException) -> Iterator[BaseException]:
-    """The error, and all that led to it or is grouped in it."""
+    """Yield the error, its causes or contexts, and the members of exception groups."""
     seen, queue = set(), [error]
     for each in queue:
         if id(each) not in seen:
@@ -30,11 +30,14 @@ def leaves_doubt(error: BaseException) -> bool:
     chain = list(causes(error))
     names = [cls.__name__ for each in chain for cls in type(each).__mro__]
     statuses = [getattr(getattr(each, "response", None), "status_code", None) for each in chain]
-    if not isinstance(error, Exception) or any(status in _GATEWAY_GAVE_UP for status in statuses):
+    if not isinstance(error, Exception) or any(status in _GATEWAY_ERROR_STATUSES for status in statuses):
         return True
-    if any(type(each).__name__ == "MCPError" and getattr(each, "code", 0) in _MCP_CUT_OFF for each in chain):
+    if any(
+        type(each).__name__ == "MCPError" and getattr(each, "code", 0) in _MCP_INTERRUPTED_CODES
+        for each in chain
+    ):
         return True
-    return any(map(_CUT_OFF.search, names)) and not any(map(_NEVER_SENT.search, names))
+    return any(map(_INTERRUPTED.search, names)) and not any(map(_NEVER_SENT.search, names))
 
 
 def describe(error: BaseException) -> str:

@@ -1,4 +1,4 @@
-"""Holds what a task did against a case's checks, and one version's rates against another's."""
+"""Grades a task against a case's checks, and compares one version's rates with another's."""
 
 import json
 import unicodedata
@@ -30,7 +30,7 @@ Reply with JSON alone: {"reason": "one sentence", "score": N}, where N is from 1
 (meets it fully)."""
 
 _MISSING: Any = object()
-_SCORE = {
+_SCORE_SCHEMA = {
     "required": ["score"],
     "properties": {"score": {"enum": [1, 2, 3, 4, 5, *"12345"]}},
     "type": "object",
@@ -55,30 +55,30 @@ class Judgement:
     reason: str
 
 
-def grade(checks: Checks, did: Conduct, judged: Judgement | None) -> tuple[dict[str, bool], list[str]]:
-    """For each rate that the case counts in, whether it passed; and its faults."""
-    faults: dict[str, list[str]] = {"": list(_general(checks, did))}
+def grade(checks: Checks, result: Conduct, judgement: Judgement | None) -> tuple[dict[str, bool], list[str]]:
+    """Return whether the case passed for each rate that it counts in, and its faults."""
+    faults: dict[str, list[str]] = {"": list(_general_faults(checks, result))}
     if checks.intent:
-        faults["intent"] = list(_unequal({"intent": checks.intent}, did))
+        faults["intent"] = list(_field_faults({"intent": checks.intent}, result))
     if checks.tools_called or checks.tools_not_called:
-        faults["tools"] = list(_wrong_tools(checks, did.calls))
+        faults["tools"] = list(_tool_faults(checks, result.calls))
     if checks.json_schema is not None:
-        faults["format"] = _bad_format(checks.json_schema, did)
+        faults["format"] = _format_faults(checks.json_schema, result)
     if checks.judge:
-        faults["judge"] = _judges_faults(judged)
+        faults["judge"] = _judge_faults(judgement)
     listed = [fault for found in faults.values() for fault in found]
     return {"success": not listed} | {rate: not found for rate, found in faults.items() if rate}, listed
 
 
 def read_judgement(reply: str) -> Judgement:
-    value, faults = read_json(reply, _SCORE)
+    value, faults = read_json(reply, _SCORE_SCHEMA)
     if faults:
-        return Judgement(None, f"Its reply was: {_quoted(reply)}")
+        return Judgement(None, f"Its reply was: {_quote(reply)}")
     return Judgement(int(value["score"]), str(value.get("reason", ""))[:300])
 
 
 def drops(candidate: dict[str, list[int]], baseline: dict[str, list[int]]) -> Iterator[tuple[str, str]]:
-    """The rates that block promotion, each with a sentence. A rate is [passed, of]."""
+    """Yield each rate that fell enough to block promotion, with a message. A rate is [passed, total]."""
     for rate, title in RATES.items():
         if rate in candidate and rate in baseline:
             before, after = (100 * Fraction(*side[rate]) for side in (baseline, candidate))
@@ -87,58 +87,60 @@ def drops(candidate: dict[str, list[int]], baseline: dict[str, list[int]]) -> It
                 yield rate, f"{title} fell from {before * 10 // 1 / 10:g}% to {after * 10 // 1 / 10:g}%."
 
 
-def _general(checks: Checks, did: Conduct) -> Iterator[str]:
-    if did.outcome != checks.outcome:
-        outcome, wanted = (word.replace("_", " ") for word in (did.outcome, checks.outcome))
-        yield f"The task's outcome is “{outcome}”, not “{wanted}”. {did.detail[:300]}".strip()
-    yield from _unequal(checks.fields, did)
-    said = did.answer or json.dumps(_without_messages(did.output), ensure_ascii=False)
+def _general_faults(checks: Checks, result: Conduct) -> Iterator[str]:
+    if result.outcome != checks.outcome:
+        outcome, expected = (word.replace("_", " ") for word in (result.outcome, checks.outcome))
+        yield f"The task's outcome is “{outcome}”, not “{expected}”. {result.detail[:300]}".strip()
+    yield from _field_faults(checks.fields, result)
+    answer = result.answer or json.dumps(_without_messages(result.output), ensure_ascii=False)
     for text in checks.contains:
-        if _folded(text) not in _folded(said):
-            yield f"The answer does not contain {_quoted(text)}."
-    for name, used in did.used.items():
-        if (most := getattr(checks, name)) is not None:
+        if _normalize(text) not in _normalize(answer):
+            yield f"The answer does not contain {_quote(text)}."
+    for name, used in result.used.items():
+        if (limit := getattr(checks, name)) is not None:
             what = name.removeprefix("max_").replace("_", " ")
             if used is None:
                 yield f"Its {what} is unknown, since its model has no price."
-            elif used > most:
-                yield f"Over budget: {what} {used:g}, where {most:g} is the most."
+            elif used > limit:
+                yield f"Over budget: {what} {used:g}, where {limit:g} is the most."
 
 
-def _unequal(fields: dict[str, Any], did: Conduct) -> Iterator[str]:
-    for path, wanted in fields.items():
-        values = (_at(whole, path) for whole in (did.output, _answer_as_json(did.answer)))
+def _field_faults(fields: dict[str, Any], result: Conduct) -> Iterator[str]:
+    for path, expected in fields.items():
+        values = (_value_at(whole, path) for whole in (result.output, _answer_as_json(result.answer)))
         found = next((value for value in values if value is not _MISSING), _MISSING)
         if found is _MISSING:
             yield f"Neither the output nor the answer has a field “{path}”."
-        elif not _same(wanted, found):
-            yield f"The {path} is {_quoted(found)}, not {_quoted(wanted)}."
+        elif not _values_match(expected, found):
+            yield f"The {path} is {_quote(found)}, not {_quote(expected)}."
 
 
-def _wrong_tools(checks: Checks, calls: list[ToolUse]) -> Iterator[str]:
-    def made(tool: ToolUse) -> bool:
+def _tool_faults(checks: Checks, calls: list[ToolUse]) -> Iterator[str]:
+    def was_called(tool: ToolUse) -> bool:
         alike = (call.args for call in calls if call.name == tool.name)
-        return any(all(key in args and _same(v, args[key]) for key, v in tool.args.items()) for args in alike)
+        return any(
+            all(key in args and _values_match(v, args[key]) for key, v in tool.args.items()) for args in alike
+        )
 
-    yield from (f"It did not call {tool}." for tool in checks.tools_called if not made(tool))
-    yield from (f"It called {tool}." for tool in checks.tools_not_called if made(tool))
+    yield from (f"It did not call {tool}." for tool in checks.tools_called if not was_called(tool))
+    yield from (f"It called {tool}." for tool in checks.tools_not_called if was_called(tool))
 
 
-def _bad_format(schema: dict[str, Any], did: Conduct) -> list[str]:
-    value = _answer_as_json(did.answer) if did.answer else did.output
+def _format_faults(schema: dict[str, Any], result: Conduct) -> list[str]:
+    value = _answer_as_json(result.answer) if result.answer else result.output
     if value is _MISSING:
         return ["The answer is not JSON."]
     problem = misfit(value, schema)
     return [f"The answer does not fit the schema: {problem}"] if problem else []
 
 
-def _judges_faults(judged: Judgement | None) -> list[str]:
-    if judged is None:
+def _judge_faults(judgement: Judgement | None) -> list[str]:
+    if judgement is None:
         return ["There was no answer to judge."]
-    if judged.score is None:
-        return [f"The judge gave no score. {judged.reason}"]
-    low = judged.score < PASSING_SCORE
-    return [f"The judge scored it {judged.score} of 5 (model-labelled). {judged.reason}"] if low else []
+    if judgement.score is None:
+        return [f"The judge gave no score. {judgement.reason}"]
+    low = judgement.score < PASSING_SCORE
+    return [f"The judge scored it {judgement.score} of 5 (model-labelled). {judgement.reason}"] if low else []
 
 
 def _answer_as_json(answer: str) -> Any:
@@ -149,11 +151,11 @@ def _answer_as_json(answer: str) -> Any:
 
 
 def _without_messages(output: Any) -> Any:
-    """They hold the request, in which a text must not count as found."""
+    """Drop the messages: they hold the request, where an expected text must not count as found."""
     return {k: v for k, v in output.items() if k != "messages"} if isinstance(output, dict) else output or ""
 
 
-def _at(value: Any, path: str) -> Any:
+def _value_at(value: Any, path: str) -> Any:
     for key in path.split("."):
         if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
             value = value[int(key)]
@@ -164,22 +166,22 @@ def _at(value: Any, path: str) -> Any:
     return value
 
 
-def _same(wanted: Any, found: Any) -> bool:
-    """A sheet has only text, and a model may quote a number: `10`, `10.0` and `"10"` are one value."""
-    if isinstance(wanted, dict | list) or isinstance(found, dict | list):
-        return found == (_answer_as_json(wanted) if isinstance(wanted, str) else wanted)
+def _values_match(expected: Any, found: Any) -> bool:
+    """A spreadsheet has only text, and a model may quote a number: `10`, `10.0` and `"10"` are equal."""
+    if isinstance(expected, dict | list) or isinstance(found, dict | list):
+        return found == (_answer_as_json(expected) if isinstance(expected, str) else expected)
     one, other = (
-        _folded(value if isinstance(value, str) else json.dumps(value)) for value in (wanted, found)
+        _normalize(value if isinstance(value, str) else json.dumps(value)) for value in (expected, found)
     )
-    if one != other and not (isinstance(wanted, str) and isinstance(found, str)):
+    if one != other and not (isinstance(expected, str) and isinstance(found, str)):
         with suppress(InvalidOperation):
             return Decimal(one) == Decimal(other)
     return one == other
 
 
-def _folded(text: str) -> str:
+def _normalize(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split())
 
 
-def _quoted(value: Any) -> str:
+def _quote(value: Any) -> str:
     return f"“{as_text(value)[:200]}”"

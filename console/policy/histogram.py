@@ -1,19 +1,19 @@
-"""Durations in buckets that each end a tenth higher, so that periods can be added and still give percentiles."""
+"""Durations in buckets that grow by 10%, so that periods can be added and still give percentiles."""
 
 import math
 from collections.abc import Mapping
 
 _GROWTH = 1.1
-_SHORTEST = 0.001
+_MIN_SECONDS = 0.001
 
 
 def bucket_of(seconds: float) -> str:
-    """Text, since it is a key in JSON."""
-    return str(round(math.log(max(seconds, _SHORTEST), _GROWTH)))
+    """Return the bucket's index as a string, since it is a JSON key."""
+    return str(round(math.log(max(seconds, _MIN_SECONDS), _GROWTH)))
 
 
 def percentile(counts: Mapping[str, int], share: float) -> float | None:
-    """The duration that `share` of those counted do not exceed, to within 5%."""
+    """Return the duration that `share` of the samples do not exceed, to within 5%."""
     left = share * sum(counts.values())
     for bucket in sorted(counts, key=int):
         left -= counts[bucket]

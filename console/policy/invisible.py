@@ -9,7 +9,7 @@ _RIGHT_TO_LEFT = r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}--\p{Cf}]"
 # A letter of a script whose spelling uses joiners, such as Persian or Hindi.
 _JOINING = r"[[\p{L}\p{M}]&&[\u0600-\u0dff\u1000-\u109f\u1780-\u18af]]"
 _FLAG_TAGS = "|".join("".join(chr(0xE0000 + ord(c)) for c in name) for name in ("gbeng", "gbsct", "gbwls"))
-_PART_OF_WRITING = [
+_LEGITIMATE_USES = [
     r"\p{Extended_Pictographic}[\ufe0e\ufe0f\p{Emoji_Modifier}]?\u200d(?=\p{Extended_Pictographic})",
     rf"\U0001f3f4(?:{_FLAG_TAGS})\U000e007f",
     r"\p{Extended_Pictographic}[\ufe0e\ufe0f]|[0-9#*]\ufe0f\u20e3",
@@ -20,16 +20,16 @@ _PART_OF_WRITING = [
     r"\r\n(?!(?:\h*\r?\n){3})",
     r"(?<=\n)[ \t]{8,32}(?=\S)",  # Indentation.
 ]
-_UNSEEN = r"[[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2000-\u200a\u205f\u2800]--[\t\n]]"
+_INVISIBLE = r"[[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u2000-\u200a\u205f\u2800]--[\t\n]]"
 _FINDER = regex.compile(
-    rf"(?:{'|'.join(_PART_OF_WRITING)})(*SKIP)(*FAIL)"
-    rf"|(?P<lines>(?:\r?\n\h*){{3,}}\r?\n)|(?P<blanks>\h{{8,}})|(?P<same>{_UNSEEN})(?P=same)*",
+    rf"(?:{'|'.join(_LEGITIMATE_USES)})(*SKIP)(*FAIL)"
+    rf"|(?P<lines>(?:\r?\n\h*){{3,}}\r?\n)|(?P<blanks>\h{{8,}})|(?P<same>{_INVISIBLE})(?P=same)*",
     regex.VERSION1,
 )
 
 
 def pieces(text: str) -> Iterator[tuple[str, bool]]:
-    """The text in order. A piece that is marked True names what would not have been seen."""
+    """Yield the text as (piece, is_marker). A marker names the invisible characters that it replaces."""
     end = 0
     for found in _FINDER.finditer(text):
         yield text[end : found.start()], False
@@ -44,10 +44,10 @@ def pieces(text: str) -> Iterator[tuple[str, bool]]:
 
 
 def revealed(text: str) -> str:
-    """For plain text."""
-    return "".join(f"⟨{piece}⟩" if marked else piece for piece, marked in pieces(text))
+    """Return plain text with a visible marker in place of each run of invisible characters."""
+    return "".join(f"⟨{piece}⟩" if is_marker else piece for piece, is_marker in pieces(text))
 
 
 def escaped(json_text: str) -> str:
-    """JSON with the same value, in which such characters are written as escapes."""
+    """Return equivalent JSON in which invisible characters are written as escapes."""
     return _FINDER.sub(lambda found: json.dumps(found[0])[1:-1] if found["same"] else found[0], json_text)

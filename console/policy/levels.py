@@ -27,7 +27,7 @@ class Verdict(StrEnum):
 
 
 def stricter(overall: str, agent: str) -> Level:
-    """The level in force. An agent without a level of its own has the empty string."""
+    """Return the level in force. An agent without a level of its own has the empty string."""
     return Level(min(overall, agent or overall))
 
 

@@ -1,4 +1,4 @@
-"""The statuses of a task, and why one stops short of success."""
+"""The statuses of a task, and the reasons why one stops without succeeding."""
 
 from dataclasses import dataclass
 
@@ -46,7 +46,7 @@ class Reason(TextChoices):
 
 @dataclass(frozen=True)
 class Stop:
-    """Where a run leaves its task. `WAITING` becomes `QUEUED` if everything is decided by then."""
+    """The task's status after a run. `WAITING` becomes `QUEUED` if everything is decided by then."""
 
     status: Status
     reason: Reason | None = None

@@ -11,6 +11,6 @@ SOCKET_FRAMES_PER_SECOND = 50
 
 YAML_BYTES = 1024 * 1024
 YAML_DEPTH = 32
-# These two count an alias as all that it stands for.
+# These two are counted with aliases expanded.
 YAML_VALUES = 50_000
 YAML_CHARACTERS = 4 * YAML_BYTES

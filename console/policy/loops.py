@@ -1,4 +1,4 @@
-"""Tells a task that goes round in circles."""
+"""Detects a task that keeps repeating the same calls."""
 
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -15,14 +15,14 @@ class Loop(Enum):
 
 
 def judge(calls: Sequence[str]) -> Loop:
-    """Judge the last of `calls`, which are digests. The third round of a cycle warns; a fourth stops."""
-    if calls[-1] in _cycle(calls[:-1]):
+    """Check the last of `calls`, which are digests. The third round of a cycle warns; a fourth stops."""
+    if calls[-1] in _repeated_cycle(calls[:-1]):
         return Loop.STOP
-    return Loop.WARN if _cycle(calls) else Loop.NONE
+    return Loop.WARN if _repeated_cycle(calls) else Loop.NONE
 
 
-def _cycle(calls: Sequence[str]) -> Sequence[str]:
-    """The round that `calls` end with three of. Its order is free: calls made side by side have none."""
+def _repeated_cycle(calls: Sequence[str]) -> Sequence[str]:
+    """Return the cycle that `calls` end with three times. Order is ignored: parallel calls have none."""
     for period in range(min(LONGEST_CYCLE, len(calls) // ROUNDS), 0, -1):
         tail = calls[-period * ROUNDS :]
         rounds = [sorted(tail[start : start + period]) for start in range(0, len(tail), period)]
@@ -32,6 +32,6 @@ def _cycle(calls: Sequence[str]) -> Sequence[str]:
 
 
 def without_fan_out(calls: list[tuple[str, str, str]]) -> list[str]:
-    """The digests of (digest, superstep, place). One call made by branches side by side counts once."""
+    """Return the digests of (digest, superstep, place). The same call in parallel branches counts once."""
     first: dict[tuple[str, str], str] = {}
     return [call for call, step, place in calls if not step or first.setdefault((call, step), place) == place]

@@ -1,4 +1,4 @@
-"""How to reach an MCP server, as `apply` and the `mcpServers` files of other programs say it; and tools' names."""
+"""MCP server settings, from `apply` or another program's `mcpServers` file, and the naming of their tools."""
 
 import json
 import re
@@ -14,8 +14,8 @@ from pydantic_core import PydanticCustomError
 from console.policy.sections import Removable, or_empty
 from console.policy.values import digest
 
-FILE_KEYS = ("mcpServers", "servers")
-_KEYS = ("command", "args", "env", "cwd", "url", "headers", "disabled")
+CLIENT_CONFIG_KEYS = ("mcpServers", "servers")
+_SHARED_KEYS = ("command", "args", "env", "cwd", "url", "headers", "disabled")
 # Other programs' names for our keys.
 _ALIASES = {
     "env_file": ("envFile",),
@@ -23,20 +23,20 @@ _ALIASES = {
     "include_tools": ("includeTools", "enabledTools", "enabled_tools", "tools"),
 }
 _URL_KEYS = ("url", "serverUrl", "httpUrl")
-_LONGEST_NAME = 64
+_MAX_NAME_LENGTH = 64
 
 
-def _text(value: Any) -> Any:
+def _to_text(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, bool | int | float) else value or ""
 
 
-Text = Annotated[str, BeforeValidator(_text)]
+Text = Annotated[str, BeforeValidator(_to_text)]
 Texts = Annotated[dict[str, Text], BeforeValidator(or_empty)]
 Names = Annotated[list[Text], BeforeValidator(lambda value: value or [])]
 
 
 class ServerConfig(Removable):
-    """It stands for the whole connection: a key that is left out is empty."""
+    """It replaces the whole connection: a key that is left out is empty."""
 
     command: Text = ""
     args: Names = []
@@ -51,7 +51,7 @@ class ServerConfig(Removable):
     include_tools: list[Text] | None = None  # None, or "*": all.
 
     @model_validator(mode="after")
-    def _one_way(self) -> Self:
+    def _check_transport(self) -> Self:
         if not self.remove and bool(self.command) == bool(self.url):
             raise PydanticCustomError("whole", "Input should have either a command or a url")
         if self.url and not re.fullmatch(r"https?://[^\s/?#]+\S*|\$\{\S+", self.url, re.IGNORECASE):
@@ -61,7 +61,7 @@ class ServerConfig(Removable):
         return self
 
     def offering(self, listing: dict[str, Any]) -> dict[str, Any]:
-        """The listing without the tools that no agent is to get."""
+        """Return the listing with `include_tools` and `exclude_tools` applied."""
 
         def wanted(name: str) -> bool:
             included = self.include_tools is None or not {name, "*"}.isdisjoint(self.include_tools)
@@ -71,7 +71,7 @@ class ServerConfig(Removable):
 
     @property
     def where(self) -> str:
-        """What may be shown. Arguments, a path or a query often hold a key."""
+        """The host or command, safe to show. Arguments, a path or a query often hold a key."""
         with suppress(ValueError):
             if (parts := urlsplit(self.url)).netloc:
                 return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
@@ -79,28 +79,35 @@ class ServerConfig(Removable):
 
 
 def from_clients_file(document: Any) -> dict[str, Any] | None:
-    """The servers of another program's file. Its other keys, such as `autoApprove`, are never our policy."""
-    if not isinstance(document, dict) or (key := next((k for k in FILE_KEYS if k in document), None)) is None:
+    """Return the servers in another program's file. Its other keys, such as `autoApprove`, are ignored."""
+    if (
+        not isinstance(document, dict)
+        or (key := next((k for k in CLIENT_CONFIG_KEYS if k in document), None)) is None
+    ):
         return None
     if not isinstance(servers := or_empty(document[key]), dict):
         return servers
-    return {name: _ours(entry) if isinstance(entry, dict) else entry for name, entry in servers.items()}
+    return {
+        name: _convert_entry(entry) if isinstance(entry, dict) else entry for name, entry in servers.items()
+    }
 
 
-def _ours(entry: dict[str, Any]) -> dict[str, Any]:
+def _convert_entry(entry: dict[str, Any]) -> dict[str, Any]:
     url = next((entry[key] for key in _URL_KEYS if entry.get(key)), "")
-    ours = {key: value for key, value in entry.items() if key in _KEYS}
+    converted = {key: value for key, value in entry.items() if key in _SHARED_KEYS}
     for key, aliases in _ALIASES.items():
         given = [entry[name] for name in (key, *aliases) if entry.get(name) is not None]
         if key == "exclude_tools" and all(isinstance(names, list) for names in given):
             given = [[name for names in given for name in names]]
-        ours |= {key: given[0]} if given else {}
+        converted |= {key: given[0]} if given else {}
     switched_off = {"disabled": True} if entry.get("enabled") is False else {}
-    return ours | switched_off | {"url": url, "sse": "sse" in (entry.get("type"), entry.get("transport"))}
+    return (
+        converted | switched_off | {"url": url, "sse": "sse" in (entry.get("type"), entry.get("transport"))}
+    )
 
 
 def tool_names(tools: Collection[tuple[str, str]], taken: Collection[str]) -> dict[tuple[str, str], str]:
-    """A valid, distinct name for each (server, tool): its own where possible, else with its server's."""
+    """Give each (server, tool) a valid, unique name: its own if possible, else prefixed with its server's."""
     names = {pair: valid_name(pair[1]) for pair in tools}
 
     def clashing() -> list[tuple[str, str]]:
@@ -108,12 +115,12 @@ def tool_names(tools: Collection[tuple[str, str]], taken: Collection[str]) -> di
         return [pair for pair, name in names.items() if counts[name] > 1]
 
     names |= {pair: valid_name("__".join(pair)) for pair in clashing()}
-    return names | {pair: f"{names[pair][: _LONGEST_NAME - 9]}_{digest(pair)[:8]}" for pair in clashing()}
+    return names | {pair: f"{names[pair][: _MAX_NAME_LENGTH - 9]}_{digest(pair)[:8]}" for pair in clashing()}
 
 
 def valid_name(name: str) -> str:
-    """As model providers demand it."""
+    """Return the name in the form that model providers accept."""
     valid = re.sub(r"[^A-Za-z0-9_-]", "_", name)
-    if 0 < len(valid) <= _LONGEST_NAME and name.isascii():
+    if 0 < len(valid) <= _MAX_NAME_LENGTH and name.isascii():
         return valid
-    return f"{valid[: _LONGEST_NAME - 9]}_{digest(name)[:8]}"
+    return f"{valid[: _MAX_NAME_LENGTH - 9]}_{digest(name)[:8]}"

@@ -1,4 +1,4 @@
-"""Where an agent may browse."""
+"""Decides which domains and IP addresses an agent may reach."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ _PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")  # Python before 3.11.10 take
 
 
 def domain(text: str) -> str:
-    """An entry of the allow-list, as hosts are compared with it."""
+    """Normalize an entry of the allow-list for comparison with hosts."""
     if text == ANY_DOMAIN:
         return text
     name = re.sub(r"^\*?\.", "", text)
@@ -28,14 +28,14 @@ def in_domains(host: str, domains: Iterable[str]) -> bool:
 
 
 def may_reach(address: str, private_networks: Iterable[str]) -> bool:
-    ip = _unwrapped(ip_address(address))
+    ip = _embedded_ipv4(ip_address(address))
     special = ip.is_multicast or ip.is_reserved or getattr(ip, "is_site_local", False)
     public = ip.is_global and not special and ip not in _PROTOCOL_ASSIGNMENTS
     return public or any(ip in ip_network(network) for network in private_networks)
 
 
-def _unwrapped(ip: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    """Some IPv6 addresses lead to an IPv4 one inside them."""
+def _embedded_ipv4(ip: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+    """Return the IPv4 address that an IPv6 address embeds and routes to, or else the address itself."""
     if isinstance(ip, IPv4Address):
         return ip
     return IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour or ip

@@ -1,10 +1,10 @@
-"""Web addresses, read by the client that will open them, so that a check and a request cannot disagree."""
+"""Parses URLs with the client that will open them, so that a check and a request cannot disagree."""
 
 import re
 
 import httpx
 
-LONGEST_URL = 2000
+MAX_URL_LENGTH = 2000
 
 
 class BadAddress(ValueError):
@@ -12,8 +12,8 @@ class BadAddress(ValueError):
 
 
 def web_address(text: str) -> httpx.URL:
-    if len(text) > LONGEST_URL:
-        raise BadAddress(f"An address has at most {LONGEST_URL} characters.")
+    if len(text) > MAX_URL_LENGTH:
+        raise BadAddress(f"An address has at most {MAX_URL_LENGTH} characters.")
     try:
         url = httpx.URL(text.strip())
         host = url.raw_host.decode() if url.host else ""
@@ -30,12 +30,12 @@ def web_address(text: str) -> httpx.URL:
 
 def origin_of(text: str) -> str:
     url = web_address(text)
-    usual_port = ":443" if url.scheme == "https" else ":80"
-    return f"{url.scheme}://{url.netloc.decode().lower().removesuffix(usual_port)}"
+    default_port = ":443" if url.scheme == "https" else ":80"
+    return f"{url.scheme}://{url.netloc.decode().lower().removesuffix(default_port)}"
 
 
 def allowed_origin(text: str) -> str:
-    """What an administrator means by a host. Plain HTTP must be asked for."""
+    """Return the origin for a host that an administrator typed. The scheme defaults to HTTPS."""
     address = text.strip() if "://" in text else f"https://{text.strip()}"
     if web_address(address).raw_path != b"/":
         raise BadAddress(f"Give only the host, as in {origin_of(address)}. Every path on it is allowed.")

@@ -1,4 +1,4 @@
-"""Spreads calls evenly under a limit per minute: each moves a clock on by its share of the minute."""
+"""Spreads calls evenly under a limit per minute: each advances a clock by its share of the minute."""
 
 # The provider counts a request when it arrives, a little after we do, so we stay just under its limit.
 HEADROOM = 0.95

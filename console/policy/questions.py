@@ -1,4 +1,4 @@
-"""Turns a graph's own `interrupt()` into cards, and the decisions on them into the value it expects."""
+"""Turns a graph's own `interrupt()` into approvals, and the decisions on them into its resume value."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,8 +22,8 @@ class Shape(TextChoices):
     BATCHED = "batched"  # HumanInTheLoopMiddleware
     PER_CALL = "per_call"  # HumanInTheLoopMiddleware(interrupt_mode="per_call")
     INBOX = "inbox"  # Agent Inbox's HumanInterrupt
-    ELICITATION = "elicit"  # An MCP server's, as langchain.mcp words it.
-    BUDGET = "budget"  # The console asks for more of it.
+    ELICITATION = "elicit"  # An MCP server's, in langchain.mcp's format.
+    BUDGET = "budget"  # The console asks to extend a task's budget.
     HAND_OVER = "hand_over"  # interrupt({"type": "hand_over", "reason": ...})
     GIVE_UP = "give_up"  # interrupt({"type": "give_up", "reason": ...})
 
@@ -39,7 +39,7 @@ _INBOX_FLAGS = {
 
 
 @dataclass(frozen=True)
-class Card:
+class ApprovalRequest:
     decisions: list[str]
     tool: str = ""
     args: Any = None
@@ -50,7 +50,7 @@ class Card:
 @dataclass(frozen=True)
 class Question:
     shape: Shape
-    cards: list[Card]
+    cards: list[ApprovalRequest]
 
 
 @dataclass(frozen=True)
@@ -65,29 +65,33 @@ class Answer:
 def read(value: Any, schema: dict[str, Any] | None = None) -> Question:
     match value:
         case {"type": "hand_over" | "give_up" as shape}:
-            return Question(Shape(shape), [Card([], description=str(value.get("reason", "")))])
+            return Question(Shape(shape), [ApprovalRequest([], description=str(value.get("reason", "")))])
         case {"type": "mcp_elicitation", "tool_name": str(tool), "requests": [dict(), *_] as requests}:
-            return Question(Shape.ELICITATION, [_elicitation_card(tool, request) for request in requests])
+            return Question(Shape.ELICITATION, [_elicitation_request(tool, request) for request in requests])
         case {"type": "tool_approval", "name": str(name), "args": dict(args)}:
-            card = Card(_decisions_in(schema or {}), name, args, str(value.get("description", "")))
-            return Question(Shape.PER_CALL, [card])
+            request = ApprovalRequest(
+                _allowed_decisions(schema or {}), name, args, str(value.get("description", ""))
+            )
+            return Question(Shape.PER_CALL, [request])
         case {"action_requests": [_, *_] as requests, "review_configs": list(configs)}:
-            cards = list(map(_batched_card, requests, configs))
-            if len(cards) == len(requests) and all(cards):
-                return Question(Shape.BATCHED, list(filter(None, cards)))
+            parsed = list(map(_batched_request, requests, configs))
+            if len(parsed) == len(requests) and all(parsed):
+                return Question(Shape.BATCHED, list(filter(None, parsed)))
         case dict() | [_, *_]:
-            cards = list(map(_inbox_card, [value] if isinstance(value, dict) else value))
-            if all(cards):
-                return Question(Shape.INBOX, list(filter(None, cards)))
+            parsed = list(map(_inbox_request, [value] if isinstance(value, dict) else value))
+            if all(parsed):
+                return Question(Shape.INBOX, list(filter(None, parsed)))
     decisions: list[str] = [Decision.RESPOND, Decision.APPROVE, Decision.REJECT]
     if schema and schema.get("type") != "boolean":
         decisions.remove(Decision.APPROVE)  # A bare approval answers `true`, which would not fit.
-    return Question(Shape.VALUE, [Card(decisions, args=value, schema=schema or {})])
+    return Question(Shape.VALUE, [ApprovalRequest(decisions, args=value, schema=schema or {})])
 
 
 def breakpoint_at(node: str, side: str) -> Question:
-    card = Card(YES_OR_NO, args={side: node}, description=f"The graph stops {side} its step “{node}”.")
-    return Question(Shape.BREAKPOINT, [card])
+    request = ApprovalRequest(
+        YES_OR_NO, args={side: node}, description=f"The graph stops {side} its step “{node}”."
+    )
+    return Question(Shape.BREAKPOINT, [request])
 
 
 def resume_value(shape: str, answers: list[Answer]) -> Any:
@@ -103,11 +107,11 @@ def resume_value(shape: str, answers: list[Answer]) -> Any:
     return answers[0].value
 
 
-def _elicitation_card(tool: str, request: dict[str, Any]) -> Card:
+def _elicitation_request(tool: str, request: dict[str, Any]) -> ApprovalRequest:
     schema = request.get("requested_schema") or {}
     decisions: list[str] = [Decision.RESPOND, Decision.REJECT] if schema.get("properties") else YES_OR_NO
     args = {"tool": tool} | {key: request[key] for key in ("key", "url") if key in request}
-    return Card(decisions, args=args, description=str(request.get("message", "")), schema=schema)
+    return ApprovalRequest(decisions, args=args, description=str(request.get("message", "")), schema=schema)
 
 
 def _elicitation_response(answer: Answer) -> dict[str, Any]:
@@ -116,25 +120,27 @@ def _elicitation_response(answer: Answer) -> dict[str, Any]:
     return {"action": "accept", "content": None if "url" in answer.args else answer.value or {}}
 
 
-def _batched_card(request: Any, config: Any) -> Card | None:
+def _batched_request(request: Any, config: Any) -> ApprovalRequest | None:
     match request, config:
         case {"name": str(name), "args": dict(args)}, {"allowed_decisions": list(allowed)}:
             decisions = [decision for decision in ANY_DECISION if decision in allowed]
-            return Card(
+            return ApprovalRequest(
                 decisions, name, args, str(request.get("description", "")), config.get("args_schema", {})
             )
     return None
 
 
-def _inbox_card(item: Any) -> Card | None:
+def _inbox_request(item: Any) -> ApprovalRequest | None:
     match item:
         case {"action_request": {"action": str(name), "args": dict(args)}, "config": dict(config)}:
             decisions = [decision for flag, decision in _INBOX_FLAGS.items() if config.get(flag)]
-            return Card(decisions or [Decision.REJECT], name, args, str(item.get("description") or ""))
+            return ApprovalRequest(
+                decisions or [Decision.REJECT], name, args, str(item.get("description") or "")
+            )
     return None
 
 
-def _decisions_in(schema: dict[str, Any]) -> list[str]:
+def _allowed_decisions(schema: dict[str, Any]) -> list[str]:
     """The per-call middleware names the decisions that it allows only in its response schema."""
     members = [schema, *schema.get("$defs", {}).values()]
     named = [member.get("properties", {}).get("type", {}).get("const") for member in members]

@@ -11,7 +11,7 @@ from typing import Any
 
 import regex
 
-from console.policy.personal_data import FIELDS, KINDS, Kind, field_in_text, field_name
+from console.policy.personal_data import FIELDS, KINDS, Detector, field_name_pattern, field_value_pattern
 from console.policy.secrets import mask
 from console.policy.values import plain
 
@@ -19,7 +19,7 @@ HIDDEN = "[redacted]"
 TOO_SLOW = "[hidden: a redaction pattern took too long]"
 
 # The console's own keys in an event, a message or an audit entry. Pages are built from their values.
-_ENVELOPE = frozenset(
+_STRUCTURAL_KEYS = frozenset(
     (
         *("kind", "task", "call", "approval", "node", "place", "path", "superstep", "checkpoint", "next"),
         *(
@@ -38,16 +38,16 @@ _ENVELOPE = frozenset(
         *("risk", "level", "verdict", "limit", "role", "name", "tool_call_id"),
     )
 )
-# Chinese keyboards type full-width forms. One character stands for one, so positions hold for the original.
-_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
+# Chinese keyboards type full-width forms. The mapping is one to one, so offsets hold for the original.
+_TO_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
     **dict.fromkeys((0xA0, 0x2009, 0x202F, 0x3000), ord(" ")),
     **dict.fromkeys(range(0x2010, 0x2014), ord("-")),
 }
 _SENTENCE_END = regex.compile(r"[.!?] |[\n。！？]")
-_MOST_REPEATS = 100_000
-_CONTEXT = 100
-# Seconds of processor time that custom patterns may take: at most for one text, and earned by each.
-_MOST_SECONDS, _PER_TEXT, _PER_CHARACTER = 0.5, 0.001, 0.000_002
+_MAX_REPEATS = 100_000
+_CONTEXT_CHARACTERS = 100
+# The CPU time budget of custom patterns: its cap, and how much each text and each character adds to it.
+_MAX_SECONDS, _SECONDS_PER_TEXT, _SECONDS_PER_CHARACTER = 0.5, 0.001, 0.000_002
 
 Span = tuple[int, int, str]
 
@@ -60,59 +60,59 @@ class Settings:
     patterns: tuple[str, ...] = ()
 
     @cached_property
-    def key(self) -> "regex.Pattern[str]":
-        return regex.compile(rf"{field_name(FIELDS + self.fields)}\s*$")
+    def key_pattern(self) -> "regex.Pattern[str]":
+        return regex.compile(rf"{field_name_pattern(FIELDS + self.fields)}\s*$")
 
     @cached_property
-    def built_in(self) -> tuple[Kind, ...]:
-        return (Kind(HIDDEN, field_in_text(field_name(FIELDS + self.fields))), *KINDS)
+    def built_in(self) -> tuple[Detector, ...]:
+        return (Detector(HIDDEN, field_value_pattern(field_name_pattern(FIELDS + self.fields))), *KINDS)
 
     @cached_property
-    def custom(self) -> tuple[Kind, ...]:
-        return tuple(Kind(HIDDEN, pattern) for pattern in self.patterns)
+    def custom(self) -> tuple[Detector, ...]:
+        return tuple(Detector(HIDDEN, pattern) for pattern in self.patterns)
 
 
 @lru_cache(maxsize=4)
-def _compiled(settings: Settings) -> Settings:
-    """The first of equal settings, whose patterns are compiled already."""
+def _cached_settings(settings: Settings) -> Settings:
+    """Return the cached equal instance, whose patterns are already compiled."""
     return settings
 
 
 class Redactor:
-    """For one page, export or stream, whose texts share the time that custom patterns may take.
+    """Redacts one page, export or stream, whose texts share one time budget for custom patterns.
 
-    A text that outlasts it is hidden whole. So no pattern can hang a process, or let data through by being slow.
+    A text that exceeds it is hidden whole, so a slow pattern can neither hang a process nor let data through.
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = _compiled(settings)
-        self._seconds = _MOST_SECONDS
+        self._settings = _cached_settings(settings)
+        self._seconds_left = _MAX_SECONDS
 
     def __call__(self, value: Any) -> Any:
-        """Any value, as JSON data."""
-        return self._data(plain(value))
+        """Return any value as redacted JSON data."""
+        return self._redact_data(plain(value))
 
     def record(self, data: dict[str, Any]) -> dict[str, Any]:
-        """The `data` of an event, a message or an audit entry, whose own keys and figures stay."""
+        """Redact the `data` of an event, a message or an audit entry, except structural keys and numbers."""
         return {
-            key: item if key in _ENVELOPE or isinstance(item, int | float) else self(item)
+            key: item if key in _STRUCTURAL_KEYS or isinstance(item, int | float) else self(item)
             for key, item in data.items()
         }
 
     def text(self, text: str) -> str:
         text = mask(text)
         try:
-            return _hide(text, self.spans(text), 0, len(text))
+            return _mask_spans(text, self.spans(text), 0, len(text))
         except TimeoutError:
             return TOO_SLOW
 
     def spans(self, text: str) -> list[Span]:
-        """What to hide, in order, with overlaps joined."""
+        """Return the spans to hide, in order, with overlaps merged."""
         found: list[Span] = []
-        for kind, match in self._matches(text, unfinished=False):
-            if kind.confirms(match[0]):
+        for detector, match in self._matches(text, partial=False):
+            if detector.validate(match[0]):
                 start, end = match.span("hide" if match.groupdict().get("hide") else 0)
-                found.append((start, end, kind.mask))
+                found.append((start, end, detector.mask))
         joined: list[Span] = []
         for start, end, label in sorted(found, key=lambda span: (span[0], -span[1])):
             if joined and start < joined[-1][1]:
@@ -121,45 +121,47 @@ class Redactor:
                 joined.append((start, end, label))
         return joined
 
-    def settled(self, text: str) -> int:
-        """How much of a growing text will be judged the same, whatever follows."""
-        return min((match.start() for _, match in self._matches(text, unfinished=True)), default=len(text))
+    def stable_length(self, text: str) -> int:
+        """Return the length of the prefix whose redaction cannot change, whatever text follows."""
+        return min((match.start() for _, match in self._matches(text, partial=True)), default=len(text))
 
-    def _matches(self, text: str, *, unfinished: bool) -> Iterator[tuple[Kind, "regex.Match[str]"]]:
-        def search(kind: Kind, subject: str, timeout: float | None = None) -> list[Any]:
-            pattern = kind.unfinished if unfinished else kind.pattern
-            found = pattern.finditer(subject, partial=unfinished, timeout=timeout, concurrent=bool(timeout))
-            return [(kind, match) for match in found]
+    def _matches(self, text: str, *, partial: bool) -> Iterator[tuple[Detector, "regex.Match[str]"]]:
+        def search(detector: Detector, subject: str, timeout: float | None = None) -> list[Any]:
+            pattern = detector.partial_pattern if partial else detector.pattern
+            found = pattern.finditer(subject, partial=partial, timeout=timeout, concurrent=bool(timeout))
+            return [(detector, match) for match in found]
 
-        narrow = text if text.isascii() else text.translate(_NARROW)
-        for kind in self._settings.built_in:
-            yield from search(kind, narrow)
-        for kind in self._settings.custom:
-            earned = _PER_TEXT + _PER_CHARACTER * len(text)
-            self._seconds = min(max(self._seconds, 0) + earned, _MOST_SECONDS)
+        narrow = text if text.isascii() else text.translate(_TO_HALF_WIDTH)
+        for detector in self._settings.built_in:
+            yield from search(detector, narrow)
+        for detector in self._settings.custom:
+            refill = _SECONDS_PER_TEXT + _SECONDS_PER_CHARACTER * len(text)
+            self._seconds_left = min(max(self._seconds_left, 0) + refill, _MAX_SECONDS)
             began = time.thread_time()
             try:
-                matches = search(kind, text, self._seconds)
+                matches = search(detector, text, self._seconds_left)
             except MemoryError as error:
                 raise TimeoutError from error
             finally:
-                self._seconds -= time.thread_time() - began
+                self._seconds_left -= time.thread_time() - began
             yield from matches
 
-    def _data(self, data: Any) -> Any:
+    def _redact_data(self, data: Any) -> Any:
         if isinstance(data, dict):
             hidden: dict[str, Any] = {}
             for position, (key, item) in enumerate(data.items(), 1):
-                named = (
-                    item not in (None, "") and not isinstance(item, bool) and self._settings.key.search(key)
+                sensitive = (
+                    item not in (None, "")
+                    and not isinstance(item, bool)
+                    and self._settings.key_pattern.search(key)
                 )
-                shown = self.text(key)
-                hidden[f"{shown} {position}" if shown in hidden else shown] = (
-                    HIDDEN if named else self._data(item)
+                new_key = self.text(key)
+                hidden[f"{new_key} {position}" if new_key in hidden else new_key] = (
+                    HIDDEN if sensitive else self._redact_data(item)
                 )
             return hidden
         if isinstance(data, list):
-            return [self._data(item) for item in data]
+            return [self._redact_data(item) for item in data]
         if type(data) is int:
             return data if (text := self.text(str(data))) == str(data) else text
         if not isinstance(data, str):
@@ -168,58 +170,62 @@ class Redactor:
             # Tools answer with JSON as text, in which fields have names and Chinese may be escaped.
             with suppress(ValueError, RecursionError):
                 inner = plain(json.loads(data))
-                return data if (new := self._data(inner)) == inner else json.dumps(new, ensure_ascii=False)
+                return (
+                    data
+                    if (new := self._redact_data(inner)) == inner
+                    else json.dumps(new, ensure_ascii=False)
+                )
         return self.text(data)
 
 
 class GrowingText:
-    """Text that comes in pieces, between which a number may be split. An ending that may begin one is held back."""
+    """Redacts streamed text. A match may span chunks, so a tail that could begin one is held back."""
 
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
-        self._text, self._passed = "", 0  # What is held back, after a little that has passed already.
+        self._text, self._context_length = "", 0  # Some context already sent, then what is held back.
         self._received = self._sent = 0
-        self._adrift = False
+        self._resyncing = False
 
     def add(self, offset: int, piece: str) -> tuple[int, str]:
-        """What may be shown now, and where it goes in the redacted text."""
+        """Return the offset in the redacted text, and the text that may be shown now."""
         if offset != self._received:
-            # After a gap, this may be the second half of something. Begin again with the next sentence.
-            self._text, self._passed, self._adrift = "", 0, True
+            # After a gap, this may be the second half of a match. Resume at the next sentence.
+            self._text, self._context_length, self._resyncing = "", 0, True
             self._sent = max(self._sent + 1, offset)
         self._received = offset + len(piece)
-        if self._adrift:
+        if self._resyncing:
             if not (found := _SENTENCE_END.search(piece)):
                 return self._sent, ""
-            piece, self._adrift = piece[found.end() :], False
+            piece, self._resyncing = piece[found.end() :], False
         text = self._text + piece
         try:
-            spans, end = self._redactor.spans(text), self._redactor.settled(text)
+            spans, end = self._redactor.spans(text), self._redactor.stable_length(text)
         except TimeoutError:
             self._received = -1
             return self._sent, ""
-        end = max(self._passed, next((start for start, stop, _ in spans if start < end < stop), end))
-        shown = _hide(text, spans, self._passed, end)
-        kept = max(0, end - _CONTEXT)
-        self._text, self._passed = text[kept:], end - kept
-        self._sent += len(shown)
-        return self._sent - len(shown), shown
+        end = max(self._context_length, next((start for start, stop, _ in spans if start < end < stop), end))
+        redacted = _mask_spans(text, spans, self._context_length, end)
+        kept = max(0, end - _CONTEXT_CHARACTERS)
+        self._text, self._context_length = text[kept:], end - kept
+        self._sent += len(redacted)
+        return self._sent - len(redacted), redacted
 
 
 def flaw(pattern: str) -> str | None:
-    """What is wrong with a custom pattern as it was typed."""
-    # The engine writes repeats out when it compiles, which no time-out covers.
+    """Return why a custom pattern is invalid, or None."""
+    # The engine expands counted repeats when it compiles, which no time-out covers.
     if regex.search(r"\(\?[\w^-]*x", pattern):
         return "Write it on one line, without the flag x."
-    if math.prod(int(count) or 1 for count in regex.findall(r"(?<!\\)\{(\d+)", pattern)) > _MOST_REPEATS:
-        return f"Its repeat counts, multiplied, pass {_MOST_REPEATS:,}. Use + for a long run."
-    kind = Kind(HIDDEN, pattern)
+    if math.prod(int(count) or 1 for count in regex.findall(r"(?<!\\)\{(\d+)", pattern)) > _MAX_REPEATS:
+        return f"Its repeat counts, multiplied, pass {_MAX_REPEATS:,}. Use + for a long run."
+    detector = Detector(HIDDEN, pattern)
     try:
-        kind.unfinished  # noqa: B018
-        if kind.pattern.search("", timeout=0.1):
+        detector.partial_pattern  # noqa: B018
+        if detector.pattern.search("", timeout=0.1):
             return "It matches where there is no text. Use + in place of *."
         for character in "a1 ":
-            kind.pattern.search(character * 64 + "\0", timeout=0.1)
+            detector.pattern.search(character * 64 + "\0", timeout=0.1)
     except (TimeoutError, MemoryError):
         return "It takes too long on ordinary text. Avoid a repeat of a repeat, such as (a+)+."
     except (regex.error, ValueError, KeyError, RecursionError) as error:
@@ -227,7 +233,7 @@ def flaw(pattern: str) -> str | None:
     return None
 
 
-def _hide(text: str, spans: list[Span], start: int, end: int) -> str:
+def _mask_spans(text: str, spans: list[Span], start: int, end: int) -> str:
     parts = []
     for first, last, label in spans:
         if last > start and first < end and start < end:

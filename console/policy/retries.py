@@ -19,8 +19,8 @@ class Fault(StrEnum):
     OTHER = "The model call failed"
 
 
-TRIES = {Fault.RATE_LIMIT: 5, Fault.SERVER: 3, Fault.CONNECTION: 3, Fault.TIMEOUT: 3, Fault.MALFORMED: 3}
-# A longer wait gives the worker back, and the task is queued for later.
+MAX_TRIES = {Fault.RATE_LIMIT: 5, Fault.SERVER: 3, Fault.CONNECTION: 3, Fault.TIMEOUT: 3, Fault.MALFORMED: 3}
+# For a longer wait, the task releases its worker and is queued for later.
 LONGEST_WAIT_IN_PLACE = 10.0
 
 
@@ -36,8 +36,8 @@ class Failure:
 
 
 def delay(failure: Failure, tries: int, jitter: float) -> float | None:
-    """Seconds until the next try, or None if there is none. `jitter` is a random number from 0 to 1."""
-    if failure.final or tries >= TRIES.get(failure.fault, 1):
+    """Return the seconds until the next try, or None to give up. `jitter` is random, from 0 to 1."""
+    if failure.final or tries >= MAX_TRIES.get(failure.fault, 1):
         return None
     if failure.fault == Fault.MALFORMED:
         return 0

@@ -10,7 +10,7 @@ from referencing.exceptions import Unresolvable
 
 
 def misfit(value: Any, schema: dict[str, Any], *, closed: bool = False) -> str | None:
-    """Why the value does not fit, or None. `closed` also refuses keys that the schema does not name."""
+    """Return why the value is invalid, or None. `closed` also refuses keys that the schema does not name."""
     if closed and "properties" in schema:
         schema = {"additionalProperties": False, **schema}
     try:
@@ -19,7 +19,7 @@ def misfit(value: Any, schema: dict[str, Any], *, closed: bool = False) -> str |
         error = best_match(validator.iter_errors(value))
     except Unresolvable as missing:
         return f"the schema refers to {missing.ref}, which is not part of it"
-    except Exception:  # jsonschema takes a schema on trust, and fails in any way on one that is not sound.
+    except Exception:  # jsonschema does not check the schema, and may raise anything on an invalid one.
         return "the schema itself cannot be used"
     if error is None:
         return None

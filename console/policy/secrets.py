@@ -8,21 +8,21 @@ from urllib.parse import unquote, urlsplit
 
 MASK = "[secret]"
 # A shorter value is a placeholder such as "EMPTY", and hiding it would garble ordinary text.
-_SHORTEST = 12
-_WEB_ADDRESS = re.compile(r"(?:http|ws)s?://[^\s\"']+", re.IGNORECASE)
-_LIKE_A_KEY = re.compile(r"\d|[A-Za-z]{20}")
+_MIN_LENGTH = 12
+_URL = re.compile(r"(?:http|ws)s?://[^\s\"']+", re.IGNORECASE)
+_KEY_LIKE = re.compile(r"\d|[A-Za-z]{20}")
 _SECRET_NAME = re.compile(r"(KEY|SECRET|TOKEN|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
 _known: tuple[str, ...] = ()
 
 
 def remember(*values: str) -> None:
     global _known
-    if new := {value for value in values if len(value) >= _SHORTEST} - set(_known):
+    if new := {value for value in values if len(value) >= _MIN_LENGTH} - set(_known):
         _known = tuple(sorted({*_known, *new}, key=len, reverse=True))
 
 
 def remember_named(values: Mapping[str, object]) -> None:
-    """Remember the values whose names say that they are secret, and the passwords inside addresses."""
+    """Register the values whose names say that they are secret, and the passwords inside URLs."""
     for name, value in values.items():
         if isinstance(value, str) and _SECRET_NAME.search(name):
             remember(value)
@@ -33,19 +33,19 @@ def remember_named(values: Mapping[str, object]) -> None:
 
 
 def remember_addresses(text: str) -> None:
-    """For each web address in the text: its password, its query, and whatever else in it looks like a key."""
-    for address in _WEB_ADDRESS.findall(text):
+    """Register the password, the query and any key-like part of each URL in the text."""
+    for address in _URL.findall(text):
         remember_named({"address": address})
         with suppress(ValueError):
             parts = urlsplit(address)
             pieces = re.split("[/&=]", f"{parts.username or ''}/{parts.path}/{parts.query}")
             # Not the whole path, which the links in a server's results may share.
-            found = [parts.query, *filter(_LIKE_A_KEY.search, pieces)]
+            found = [parts.query, *filter(_KEY_LIKE.search, pieces)]
             remember(*found, *map(unquote, found))
 
 
 def remember_arguments(arguments: Sequence[str]) -> None:
-    """A program's: `--token X`, `--token=X`, `TOKEN=X`, `Api-Key: X`, `Bearer X`, and what addresses hold."""
+    """Register the secrets in `--token X`, `--token=X`, `TOKEN=X`, `Api-Key: X`, `Bearer X` and URLs."""
     for before, argument in pairwise(["", *arguments]):
         remember_named({before if before.startswith("-") else "": argument})
         for name, _, value in (argument.partition("="), argument.partition(":")):
@@ -61,7 +61,7 @@ def mask(text: str) -> str:
 
 
 def settled_part(text: str) -> str:
-    """Mask text that is still growing, and hold back an ending that may turn out to begin a secret."""
+    """Mask streamed text, and hold back a tail that could be the start of a secret."""
     text = mask(text)
     held = (n for secret in _known for n in range(1, len(secret)) if text.endswith(secret[:n]))
     return text[: len(text) - max(held, default=0)]

@@ -1,4 +1,4 @@
-"""What the sections of the file that `apply` reads are made of."""
+"""Base classes and field types for the sections of the file that `apply` reads."""
 
 import re
 from decimal import Decimal
@@ -15,7 +15,7 @@ def whole_number(value: Any) -> Any:
     return value
 
 
-def _reference(value: Any) -> Any:
+def _parse_env_reference(value: Any) -> Any:
     if not (found := re.fullmatch(r"env:\s*([A-Za-z_]\w*)", str(value), re.ASCII)):
         raise PydanticCustomError(
             "reference", "Input should name a variable, as in env:MY_API_KEY; type a key itself in the admin"
@@ -25,16 +25,16 @@ def _reference(value: Any) -> Any:
 
 ANY_CASE = BeforeValidator(lambda text: text.lower() if isinstance(text, str) else text)
 
-Whole = Annotated[int, Field(ge=0, le=2**31 - 1), BeforeValidator(whole_number)]
-Count = Annotated[Whole, Field(ge=1)]
+WholeNumber = Annotated[int, Field(ge=0, le=2**31 - 1), BeforeValidator(whole_number)]
+Count = Annotated[WholeNumber, Field(ge=1)]
 Seconds = Annotated[float, Field(ge=0.01, le=86_400, allow_inf_nan=False)]
 Dollars = Annotated[Decimal, Field(ge=0, lt=10**8, decimal_places=6)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
-KeyVariable = Annotated[str, BeforeValidator(_reference)]
+KeyVariable = Annotated[str, BeforeValidator(_parse_env_reference)]
 
 
 def or_empty(value: Any) -> Any:
-    """A heading with nothing under it mentions nothing."""
+    """Treat a key with nothing under it as an empty mapping."""
     return {} if value is None else value
 
 
@@ -45,7 +45,7 @@ class Section(BaseModel):
 
     @classmethod
     def expand(cls, value: Any) -> Any:
-        """Turns a short form into the mapping that it stands for."""
+        """Expand a shorthand into its full mapping."""
         return or_empty(value)
 
     @model_validator(mode="before")
@@ -67,7 +67,7 @@ class Section(BaseModel):
 
 
 class Removable(Section):
-    """Removed by a word, not by `null`, which is also what commenting out its lines leaves."""
+    """A section removed by the word `remove`. Not by `null`, which commenting out its lines also leaves."""
 
     remove: bool = False
 

@@ -1,4 +1,4 @@
-"""CSV that a spreadsheet reads as text."""
+"""Writes CSV whose cells a spreadsheet reads as text, never as formulas."""
 
 import csv
 import io
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel reads UTF-8 in the computer's own code page.
-LONGEST_CELL = 32_000  # Excel spills what passes 32,767 characters into cells of its own.
+LONGEST_CELL = 32_000  # Excel spills text beyond 32,767 characters into other cells.
 
 # Where commas are decimal points, a spreadsheet starts a cell after a semicolon, whatever the quotes say.
 _FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*+[-=+@＝＋－＠])|^(?=[\t\r\n])')
@@ -14,11 +14,11 @@ _FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*+[-=+@＝＋－＠])|^(?=[\
 
 def as_csv(rows: Iterable[Iterable[object]]) -> str:
     file = io.StringIO()
-    csv.writer(file, quoting=csv.QUOTE_ALL).writerows(map(_cell, row) for row in rows)
+    csv.writer(file, quoting=csv.QUOTE_ALL).writerows(map(_escape_cell, row) for row in rows)
     return file.getvalue()
 
 
-def _cell(value: object) -> str:
+def _escape_cell(value: object) -> str:
     text = _FORMULA.sub("'", str(value)[: LONGEST_CELL + 1])
     # Excel counts in UTF-16.
     kept = text.encode("utf-16-le")[: 2 * LONGEST_CELL].decode("utf-16-le", "ignore")

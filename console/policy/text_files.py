@@ -1,8 +1,8 @@
-"""A file's bytes as text. Nothing is guessed: a wrong guess looks like a success."""
+"""Decodes a file's bytes. The encoding is never guessed: a wrong guess looks like a success."""
 
 import codecs
 
-_NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined")
+_NON_FILE_CODECS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined")
 
 
 class NotText(ValueError):
@@ -10,7 +10,7 @@ class NotText(ValueError):
 
 
 def decoded(content: bytes, encoding: str = "") -> str:
-    """A byte order mark outranks `encoding`, which is UTF-8 unless it is given."""
+    """A byte order mark overrides `encoding`, which is UTF-8 unless it is given."""
     if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         encoding = "utf-32"
     elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -18,7 +18,7 @@ def decoded(content: bytes, encoding: str = "") -> str:
     elif content.startswith(codecs.BOM_UTF8) or not encoding.strip():
         encoding = "utf-8-sig"
     try:
-        if codecs.lookup(encoding.strip()).name in _NOT_FOR_FILES:
+        if codecs.lookup(encoding.strip()).name in _NON_FILE_CODECS:
             raise LookupError
         text = content.decode(encoding.strip())
     except UnicodeError as error:

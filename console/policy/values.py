@@ -15,18 +15,18 @@ from pydantic import BaseModel
 
 from console.policy.secrets import mask
 
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
-_DEEPEST = 100
-_ATOMS = {type(None), bool, int}
-_in_order = json.JSONEncoder(sort_keys=True).encode
-_unescaped = json.JSONEncoder(ensure_ascii=False).encode
-DELETED = "(deleted)"  # In place of what retention or an erasure has taken.
+_INVALID_CHARACTERS = re.compile("[\x00\ud800-\udfff]")
+_MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_MAX_DEPTH = 100
+_SCALAR_TYPES = {type(None), bool, int}
+_encode_sorted = json.JSONEncoder(sort_keys=True).encode
+_encode_unicode = json.JSONEncoder(ensure_ascii=False).encode
+DELETED = "(deleted)"  # Replaces what retention or an erasure has deleted.
 
 
 def storable(text: str) -> str:
     """PostgreSQL refuses NUL, and UTF-8 has no lone surrogates: both become the replacement character."""
-    return text if text.isascii() and "\x00" not in text else _UNSTORABLE.sub("\ufffd", text)
+    return text if text.isascii() and "\x00" not in text else _INVALID_CHARACTERS.sub("\ufffd", text)
 
 
 def shown(text: str) -> str:
@@ -34,8 +34,8 @@ def shown(text: str) -> str:
 
 
 def scrub(value: Any) -> Any:
-    """The value with its types kept and its text `storable`. The same object, if it was so already."""
-    if (kind := type(value)) in _ATOMS:
+    """Apply `sanitize_text` to all text in a value, keeping its types. If none changes, return it as is."""
+    if (kind := type(value)) in _SCALAR_TYPES:
         return value
     if isinstance(value, str):
         return value if (text := storable(value)) == value else text
@@ -57,29 +57,29 @@ def scrub(value: Any) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """The value as JSON data for people to read, with known secrets hidden."""
-    return _as_json(value, shown, _DEEPEST)
+    """Return the value as JSON data for people to read, with known secrets hidden."""
+    return _as_json(value, shown, _MAX_DEPTH)
 
 
 def as_text(value: Any) -> str:
-    """Text as it is, and other JSON data as JSON."""
-    return value if isinstance(value, str) else _unescaped(value)
+    """Return text as it is, and other JSON data as JSON."""
+    return value if isinstance(value, str) else _encode_unicode(value)
 
 
 def as_list(value: Any) -> list[Any]:
-    """For what may be given as one or as several."""
+    """Wrap the value in a list, unless it is one."""
     return value if isinstance(value, list) else [value]
 
 
 def digest(*values: Any) -> str:
-    """A name for the values that is the same in every process."""
-    text = _in_order(_as_json(values, storable, _DEEPEST))
+    """Return a hash of the values that is the same in every process."""
+    text = _encode_sorted(_as_json(values, storable, _MAX_DEPTH))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def size(value: Any) -> int:
-    """The bytes that the value takes as JSON."""
-    return len(_unescaped(plain(value)).encode())
+    """Return the value's size in bytes as JSON."""
+    return len(_encode_unicode(plain(value)).encode())
 
 
 def _fields(value: Any) -> dict[str, Any] | None:
@@ -93,30 +93,30 @@ def _fields(value: Any) -> dict[str, Any] | None:
     return None
 
 
-def _as_json(value: Any, text: Callable[[str], str], depth: int) -> Any:
+def _as_json(value: Any, clean: Callable[[str], str], depth: int) -> Any:
     # The commonest types first, since every event and prompt passes through here.
     if (kind := type(value)) is str:
-        return text(value)
-    if kind in _ATOMS:
+        return clean(value)
+    if kind in _SCALAR_TYPES:
         return value
     if depth and kind is dict:
-        return {text(str(key)): _as_json(item, text, depth - 1) for key, item in value.items()}
+        return {clean(str(key)): _as_json(item, clean, depth - 1) for key, item in value.items()}
     if depth and (kind is list or kind is tuple):
-        return [_as_json(item, text, depth - 1) for item in value]
+        return [_as_json(item, clean, depth - 1) for item in value]
     if isinstance(value, Enum):
-        return _as_json(value.value, text, depth)
+        return _as_json(value.value, clean, depth)
     if isinstance(value, str):
-        return text(value)
+        return clean(value)
     if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     if depth == 0:
         return "[nested too deeply]"
     if (fields := value if isinstance(value, Mapping) else _fields(value)) is not None:
-        return {text(str(key)): _as_json(item, text, depth - 1) for key, item in fields.items()}
+        return {clean(str(key)): _as_json(item, clean, depth - 1) for key, item in fields.items()}
     if isinstance(value, list | tuple):
-        return [_as_json(item, text, depth - 1) for item in value]
+        return [_as_json(item, clean, depth - 1) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted((_as_json(item, text, depth - 1) for item in value), key=str)
+        return sorted((_as_json(item, clean, depth - 1) for item in value), key=str)
     if isinstance(value, date | time):
         return value.isoformat()
-    return text(_ADDRESS.sub("", str(value)))
+    return clean(_MEMORY_ADDRESS.sub("", str(value)))

@@ -21,26 +21,26 @@ _TAG = "tag:yaml.org,2002:"
 
 
 class BadFile(Exception):
-    """The message names the place and the cause."""
+    """The message names the location and the cause."""
 
 
-class _Bare(str):
+class _BareScalar(str):
     """A scalar without quotes."""
 
 
-def typed(value: Any, words: Mapping[str, bool] = {}) -> Any:
-    """For a part of the file that is JSON, such as a schema: its bare numbers and booleans as JSON reads them."""
-    if isinstance(value, _Bare):
+def parse_bare_scalars(value: Any, booleans: Mapping[str, bool] = {}) -> Any:
+    """Parse unquoted numbers and booleans as JSON does, for a part of the file such as a schema."""
+    if isinstance(value, _BareScalar):
         with suppress(ValueError):
-            return words[value.lower()] if value.lower() in words else json.loads(value.lower())
+            return booleans[value.lower()] if value.lower() in booleans else json.loads(value.lower())
     if isinstance(value, dict):
-        return {key: typed(item, words) for key, item in value.items()}
-    return [typed(item, words) for item in value] if isinstance(value, list) else value
+        return {key: parse_bare_scalars(item, booleans) for key, item in value.items()}
+    return [parse_bare_scalars(item, booleans) for item in value] if isinstance(value, list) else value
 
 
-def settings(value: Any) -> Any:
-    """For values that a graph's code reads, where the text "no" would count as true."""
-    return typed(value, yaml.SafeLoader.bool_values)
+def parse_settings(value: Any) -> Any:
+    """Also parse YAML's booleans, since a graph's code would take the text "no" as true."""
+    return parse_bare_scalars(value, yaml.SafeLoader.bool_values)
 
 
 @dataclass
@@ -48,8 +48,8 @@ class Tree:
     value: Any = None
     lines: dict[Path, int] = field(default_factory=dict)
 
-    def place(self, path: Path) -> str:
-        """Such as "line 3: agents.support". A key that was merged in has the line of its parent."""
+    def location(self, path: Path) -> str:
+        """Return text such as "line 3: agents.support". A merged key has the line of its parent."""
         known = (self.lines.get(path[:length]) for length in range(len(path), -1, -1))
         line = next(filter(None, known), 1)
         return f"line {line}: {'.'.join(str(part)[:200] for part in path) or 'the top level'}"
@@ -64,12 +64,12 @@ def read(content: bytes) -> Tree:
     try:
         documents = [node for node in yaml.compose_all(content, _Loader) if node.tag != f"{_TAG}null"]
     except yaml.MarkedYAMLError as error:
-        raise BadFile(_syntax(error)) from error
+        raise BadFile(_format_syntax_error(error)) from error
     except yaml.reader.ReaderError as error:
         raise BadFile(
             f"position {error.position}: this is not plain text ({error.reason}); save the file as UTF-8"
         ) from error
-    except (ValueError, OverflowError) as error:  # PyYAML lets these out for an escape such as \UFFFFFFFF.
+    except (ValueError, OverflowError) as error:  # PyYAML raises these for an escape such as \UFFFFFFFF.
         raise BadFile(f"this is not valid YAML: {error}") from error
     if len(documents) > 1:
         raise BadFile(f"line {_line(documents[1])}: a second document begins; remove the --- before it")
@@ -82,12 +82,12 @@ def _line(node: yaml.Node | yaml.Event) -> int:
     return node.start_mark.line + 1 if node.start_mark else 1
 
 
-def _text(node: yaml.Node) -> str:
+def _scalar_text(node: yaml.Node) -> str:
     """JSON escapes an emoji as two surrogates, which PyYAML leaves apart."""
     return storable(node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass"))
 
 
-def _syntax(error: yaml.MarkedYAMLError) -> str:
+def _format_syntax_error(error: yaml.MarkedYAMLError) -> str:
     mark, begun = error.problem_mark, error.context_mark
     where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
     context = f" ({error.context} from line {begun.line + 1})" if begun else ""
@@ -128,27 +128,27 @@ class _Builder:
         _check_size(_line(node), len(path), self.values, self.characters)
         self.tree.lines.setdefault(path, _line(node))
         if node.tag not in yaml.SafeLoader.yaml_constructors and node.tag != f"{_TAG}value":
-            raise BadFile(f"{self.tree.place(path)}: the tag {node.tag} is not supported")
+            raise BadFile(f"{self.tree.location(path)}: the tag {node.tag} is not supported")
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path)
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, (*path, index)) for index, item in enumerate(node.value)]
         if node.tag == f"{_TAG}null":
             return None
-        return _text(node) if getattr(node, "style", None) else _Bare(_text(node))
+        return _scalar_text(node) if getattr(node, "style", None) else _BareScalar(_scalar_text(node))
 
     def _mapping(self, node: yaml.MappingNode, path: Path) -> dict[str, Any]:
         own: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise BadFile(f"line {_line(key)}: a key must be a name, not a list or a mapping")
-            name = _text(key)
+            name = _scalar_text(key)
             if name in own:
-                raise BadFile(f"{self.tree.place((*path, name))}: given again on line {_line(key)}")
+                raise BadFile(f"{self.tree.location((*path, name))}: given again on line {_line(key)}")
             self.tree.lines[(*path, name)] = _line(key)
             own[name] = self.build(value, (*path, name))
         merged = own.pop("<<", [])
         sources = as_list(merged)
         if not all(isinstance(source, dict) for source in sources):
-            raise BadFile(f"{self.tree.place((*path, '<<'))}: only mappings can be merged")
+            raise BadFile(f"{self.tree.location((*path, '<<'))}: only mappings can be merged")
         return {name: value for source in [*reversed(sources), own] for name, value in source.items()}
