@@ -1,1 +1,1 @@
-"""The pages. `site` holds them together; `routes` and `registry` list them."""
+"""The web UI. `site` is the admin site; `routes` lists its views and `registry` its model admins."""

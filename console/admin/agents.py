@@ -10,18 +10,18 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from console.admin.forms import LimitsAdmin
-from console.admin.rules import rules_table, save_classes
+from console.admin.forms import SettingsAdmin
+from console.admin.rules import rules_table_context, save_classes
 from console.models import Agent, LevelChange, ToolRule
 from console.models.level import level_in_force
 from console.models.tool_rule import needs_review
 from console.policy.budgets import PRESETS
 from console.policy.levels import Level, stricter
-from console.templatetags.console import badge, dollars, toned
+from console.templatetags.console import badge, dollars, tone_badge
 
-_BUDGET = ["budget_model_calls", "budget_tokens", "budget_steps", "budget_cost", "budget_seconds"]
-_GROUPS = [
-    (_("Budget of each task"), None, [*_BUDGET, "over_budget"]),
+_BUDGET_FIELDS = ["budget_model_calls", "budget_tokens", "budget_steps", "budget_cost", "budget_seconds"]
+_FIELDSETS = [
+    (_("Budget of each task"), None, [*_BUDGET_FIELDS, "over_budget"]),
     (
         _("Loops and branches"),
         _(
@@ -51,19 +51,20 @@ _GROUPS = [
 ]
 
 
-class AgentAdmin(LimitsAdmin):
+class AgentAdmin(SettingsAdmin):
     empty_text = _("No agents yet. Define one, or set AGENTOPS_GRAPHS to the path of your langgraph.json.")
     list_display = ["name", "state", "in_force", "tools", "budget"]
     ordering = ["name"]
     change_list_template = "console/agents.html"
     change_form_before_template = "console/parts/agent.html"
-    none_means = {"fallback_provider": _("The same one")}
+    empty_labels = {"fallback_provider": _("The same one")}
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         presets = {"presets": PRESETS if self.has_change_permission(request) else {}}
         budget = render_to_string("console/parts/presets.html", presets)
         return [
-            (title, {"fields": fields, "description": about or budget}) for title, about, fields in _GROUPS
+            (title, {"fields": fields, "description": description or budget})
+            for title, description, fields in _FIELDSETS
         ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
@@ -72,14 +73,17 @@ class AgentAdmin(LimitsAdmin):
             tool_count=Count("rules", filter=tool),
             unclassed=Count("rules", filter=tool & Q(rules__risk="")),
             unreviewed=Count("rules", filter=needs_review("rules__")),
-            overall=Subquery(LevelChange.objects.filter(agent=None).values("level")[:1]),
+            global_level=Subquery(LevelChange.objects.filter(agent=None).values("level")[:1]),
         )
 
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], **kwargs: Any
     ) -> HttpResponse:
         agent = kwargs["obj"]
-        context |= {**rules_table(request, agent.rules.all()), "level_in_force": level_in_force(agent)}
+        context |= {
+            **rules_table_context(request, agent.rules.all()),
+            "level_in_force": level_in_force(agent),
+        }
         context["own_level"] = agent.level_changes.first()
         return super().render_change_form(request, context, **kwargs)
 
@@ -90,13 +94,15 @@ class AgentAdmin(LimitsAdmin):
     @admin.display(description=_("State"))
     def state(self, agent: Any) -> str:
         if not agent.load_error:
-            return toned(_("Needs review"), "warn") if agent.unreviewed else toned(_("Ready"), "good")
+            return (
+                tone_badge(_("Needs review"), "warn") if agent.unreviewed else tone_badge(_("Ready"), "good")
+            )
         cause = Truncator(agent.load_error.strip().rpartition("\n")[2]).chars(120)
-        return format_html("<span>{} {}</span>", toned(_("Cannot run"), "bad"), cause)
+        return format_html("<span>{} {}</span>", tone_badge(_("Cannot run"), "bad"), cause)
 
     @admin.display(description=_("Level in force"))
     def in_force(self, agent: Any) -> str:
-        return badge(stricter(agent.overall or Level.L3, agent.level))
+        return badge(stricter(agent.global_level or Level.L3, agent.level))
 
     @admin.display(description=_("Tools"))
     def tools(self, agent: Any) -> str:
@@ -104,7 +110,7 @@ class AgentAdmin(LimitsAdmin):
             return str(agent.tool_count)
         counts = {"count": agent.unclassed, "all": agent.tool_count}
         text = ngettext("%(count)d of %(all)d unclassed", "%(count)d of %(all)d unclassed", agent.unclassed)
-        return toned(text % counts, "warn")
+        return tone_badge(text % counts, "warn")
 
     @admin.display(description=_("Budget of each task"))
     def budget(self, agent: Agent) -> str:

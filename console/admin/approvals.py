@@ -1,4 +1,4 @@
-"""An approval's card, and deciding it."""
+"""The card that shows an approval, and the view that decides it."""
 
 import json
 from collections.abc import Iterable
@@ -19,50 +19,60 @@ from console.actions.approvals import decide
 from console.actions.circumstances import Circumstances, circumstances
 from console.actions.inbox import BULK_KINDS, History, histories, obstacle
 from console.admin import wording
-from console.admin.arguments import ABSENT, Argument, arguments, edited, types_of
+from console.admin.arguments import ABSENT, Argument, arguments, edited, schema_types
 from console.admin.usage import Meter, budget_meters
-from console.admin.views import Done, change, page, read_json, typed, user_of, whole_number
+from console.admin.views import (
+    FormResult,
+    current_user,
+    form_handler,
+    int_or_zero,
+    parse_json,
+    post_value,
+    render_page,
+)
 from console.models import Approval, Call, Task
 from console.policy.questions import Decision, Shape
 from console.policy.values import as_text
-from console.templatetags.console import request_of
+from console.templatetags.console import user_request
 
 
 @dataclass(frozen=True)
 class Card:
-    """An approval as it is drawn."""
+    """An approval, with everything that console/parts/card.html shows about it."""
 
     approval: Approval
     user: User
-    so_far: History | None = None
-    opening: str = ""  # The first request of the thread, if this is a later turn.
+    history: History | None = None
+    first_request: str = ""  # The first request of the thread, if this is a later turn.
     circumstances: Circumstances | None = None
 
     @property
-    def repeat(self) -> str:
+    def repeat_likelihood(self) -> str:
         pending = self.approval.status == Approval.Status.PENDING
         return repeats.likelihood(self.approval.reason) if pending else ""
 
     @property
     def earlier_result(self) -> str:
-        """What to tell the agent in place of a repeat."""
-        if self.repeat != "same" or not self.so_far:
+        """The result of the identical earlier call, to prefill Respond in place of repeating it."""
+        if self.repeat_likelihood != "same" or not self.history:
             return ""
         done = (
-            call for call in self.so_far.calls if call.outcome in (Call.Status.DONE, Call.Status.ANSWERED)
+            call for call in self.history.calls if call.outcome in (Call.Status.DONE, Call.Status.ANSWERED)
         )
         same = (call for call in done if repeats.holds([call], self.approval.tool, self.approval.args))
         return next((call.message or as_text(call.value) for call in same), "")
 
     @property
-    def ticked(self) -> bool:
-        """In a bulk review, one that calls for a second look is left for the person to tick."""
-        written_to = self.circumstances and self.circumstances.later
-        return not (self.approval.task.restored_from or self.repeat in repeats.LIKELY or written_to)
+    def preselected(self) -> bool:
+        """Whether a bulk review selects it by default. One that needs a second look is not selected."""
+        has_newer_messages = self.circumstances and self.circumstances.later
+        return not (
+            self.approval.task.restored_from or self.repeat_likelihood in repeats.LIKELY or has_newer_messages
+        )
 
     @property
-    def obstacle(self) -> str | None:
-        """Why this person may not approve it."""
+    def cannot_approve_reason(self) -> str | None:
+        """Why this user may not approve it, or None if they may."""
         return obstacle(self.approval, self.user)
 
     @property
@@ -70,12 +80,12 @@ class Card:
         return Decision.EDIT in self.approval.decisions and not terms.why_not(self.approval, self.user)
 
     @property
-    def goes_in_bulk(self) -> bool:
+    def allows_bulk(self) -> bool:
         return self.approval.kind in BULK_KINDS and self.approval.status == Approval.Status.PENDING
 
     @property
-    def wanted(self) -> str:
-        request = request_of(self.approval.task)
+    def request_text(self) -> str:
+        request = user_request(self.approval.task)
         return Truncator(request[:2000]).chars(1000) if isinstance(request, str) else self.approval.task.title
 
     @cached_property
@@ -86,15 +96,15 @@ class Card:
         return arguments(args, self.approval.schema) if self.approval.tool and isinstance(args, dict) else []
 
     @property
-    def given(self) -> dict[str, Any]:
+    def given_args(self) -> dict[str, Any]:
         return {one.name: one.value for one in self.arguments if one.value is not ABSENT}
 
     @property
-    def original(self) -> Any:
+    def original_args(self) -> Any:
         """The agent's arguments, in the order of the edited ones."""
         args = self.approval.args
         return (
-            {name: args[name] for name in self.given if name in args} | args
+            {name: args[name] for name in self.given_args if name in args} | args
             if isinstance(args, dict)
             else args
         )
@@ -109,70 +119,72 @@ class Card:
 
     @property
     def wants_json(self) -> bool:
-        types = types_of(self.approval.schema, self.approval.schema)
+        types = schema_types(self.approval.schema, self.approval.schema)
         return bool(types) and "string" not in types
 
 
-def visible_cards(request: HttpRequest) -> QuerySet[Approval]:
-    cards = approvals_for(request.user).select_related("task__agent", "task__requester", "call")
-    return cards.defer(
+def visible_approvals(request: HttpRequest) -> QuerySet[Approval]:
+    approvals = approvals_for(request.user).select_related("task__agent", "task__requester", "call")
+    return approvals.defer(
         "task__output", "task__agent__input_schema", "task__agent__outline", "call__result", "call__args"
     )
 
 
-def pending_cards(request: HttpRequest) -> QuerySet[Approval]:
-    return visible_cards(request).filter(status=Approval.Status.PENDING)
+def pending_approvals(request: HttpRequest) -> QuerySet[Approval]:
+    return visible_approvals(request).filter(status=Approval.Status.PENDING)
 
 
-def drawn(request: HttpRequest, approvals: Iterable[Approval]) -> list[Card]:
-    """With what led to each, in the same number of queries however many there are."""
-    listed = list(approvals)
-    pending = [one.task for one in listed if one.status == Approval.Status.PENDING]
-    so_far = histories(task.thread_id for task in pending)
+def build_cards(request: HttpRequest, approvals: Iterable[Approval]) -> list[Card]:
+    """Build a card for each approval, with its thread's history, in a constant number of queries."""
+    approval_list = list(approvals)
+    pending = [one.task for one in approval_list if one.status == Approval.Status.PENDING]
+    history_by_thread = histories(task.thread_id for task in pending)
     later_turns = [task.thread_id for task in pending if task.number > 1]
-    firsts = Task.objects.filter(thread__in=later_turns, number=1).only("thread", "title", "requester")
-    openings = {task.thread_id: task.title for task in firsts}
-    around = circumstances(listed)
+    first_tasks = Task.objects.filter(thread__in=later_turns, number=1).only("thread", "title", "requester")
+    first_requests = {task.thread_id: task.title for task in first_tasks}
+    context_by_approval = circumstances(approval_list)
     return [
         Card(
             one,
-            user_of(request),
-            so_far.get(one.task.thread_id),
-            openings.get(one.task.thread_id, ""),
-            around.get(one.pk),
+            current_user(request),
+            history_by_thread.get(one.task.thread_id),
+            first_requests.get(one.task.thread_id, ""),
+            context_by_approval.get(one.pk),
         )
-        for one in listed
+        for one in approval_list
     ]
 
 
-def card_page(request: HttpRequest, approval_id: int) -> HttpResponse:
-    [card] = drawn(request, [get_object_or_404(visible_cards(request), pk=approval_id)])
-    return page(request, "approval", _("Approval %(id)s") % {"id": approval_id}, card=card)
+def approval_page(request: HttpRequest, approval_id: int) -> HttpResponse:
+    [card] = build_cards(request, [get_object_or_404(visible_approvals(request), pk=approval_id)])
+    return render_page(request, "approval", _("Approval %(id)s") % {"id": approval_id}, card=card)
 
 
-@change
-def decide_card(request: HttpRequest, approval_id: int) -> Done:
+@form_handler
+def decide_approval(request: HttpRequest, approval_id: int) -> FormResult:
     approval = get_object_or_404(approvals_for(request.user), pk=approval_id)
-    decision, message = typed(request, "decision"), typed(request, "message")
+    decision, message = post_value(request, "decision"), post_value(request, "message")
     details: dict[str, Any] = {"message": message}
     if decision == Decision.EDIT and isinstance(approval.args, dict):
         args = edited(approval.args_in_force, approval.schema, request.POST)
-        if _same(args, approval.args_in_force) and Decision.APPROVE in approval.decisions:
-            decision = Decision.APPROVE  # Or the model would be told of a change that nobody made.
+        if _json_equal(args, approval.args_in_force) and Decision.APPROVE in approval.decisions:
+            decision = Decision.APPROVE  # An unchanged edit must not be reported to the model as a change.
         else:
             details["args"] = args
     elif decision == Decision.RESPOND and approval.shape == Shape.ELICITATION:
         details = {"value": edited({}, approval.schema, request.POST)}
     elif decision == Decision.RESPOND and "json" in request.POST and message.strip():
-        details = {"value": read_json(message, label=_("The answer"), field="message")}
-    revision = whole_number(request.POST.get("revision"))
-    approval = decide(approval_id, decision, actor=user_of(request), revision=revision, **details)
+        details = {"value": parse_json(message, label=_("The answer"), field="message")}
+    revision = int_or_zero(request.POST.get("revision"))
+    approval = decide(approval_id, decision, actor=current_user(request), revision=revision, **details)
     if approval.status == Approval.Status.PENDING:
-        facts = {"card": approval, "votes": len(approval.votes), "needed": approval.needed}
-        return Done(_("%(card)s has %(votes)d of %(needed)d approvals, and waits for the rest.") % facts)
-    return Done(f"{wording.BADGES[approval.last_act][0]}: {approval}")
+        params = {"approval": approval, "votes": len(approval.votes), "needed": approval.needed}
+        return FormResult(
+            _("%(approval)s has %(votes)d of %(needed)d approvals, and waits for the rest.") % params
+        )
+    return FormResult(f"{wording.BADGES[approval.last_act][0]}: {approval}")
 
 
-def _same(one: Any, other: Any) -> bool:
-    """As JSON, in which `true` is not 1."""
+def _json_equal(one: Any, other: Any) -> bool:
+    """Compare as JSON, because in Python `True == 1`."""
     return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)

@@ -1,4 +1,4 @@
-"""The editor of a tool's rules on arguments. Nothing is saved that has not been previewed as it stands."""
+"""The editor of a tool's argument rules. Rules are saved only if they are unchanged since their preview."""
 
 from typing import Any
 
@@ -13,65 +13,65 @@ from console.actions.errors import Conflict, Invalid
 from console.actions.groups import approver_groups
 from console.admin import wording
 from console.admin.arguments import arguments
-from console.admin.views import page, typed, user_of, whole_number
+from console.admin.views import current_user, int_or_zero, post_value, render_page
 from console.policy.roles import Verb
 from console.policy.values import digest, storable
 
 
 def editor(request: HttpRequest, tool_id: int) -> HttpResponse:
-    user = user_of(request)
+    user = current_user(request)
     tool = actions.find_tool(tool_id, actor=user)
     rules = actions.rules_of(tool)
     context: dict[str, Any] = {"seen": digest(rules)}
     if request.method == "POST":
         require(user, Verb.CONFIGURE)
-        rules, context["seen"], context["unsaved"] = _typed_rules(request), typed(request, "seen"), True
-        do, _colon, number = typed(request, "do").partition(":")
+        rules, context["seen"], context["unsaved"] = _posted_rules(request), post_value(request, "seen"), True
+        command, _colon, number = post_value(request, "do").partition(":")
         try:
-            if do == "save" and typed(request, "previewed") == digest(rules):
+            if command == "save" and post_value(request, "previewed") == digest(rules):
                 actions.set_rules(tool, rules, actor=user, seen=context["seen"])
-                messages.success(request, _("The rules are saved, and judge the next call."))
+                messages.success(request, _("The rules are saved, and apply from the next call on."))
                 return redirect(request.path)
-            if do in ("save", "preview"):
-                found = actions.preview(tool, rules, actor=user)
-                changed = [trial for trial in found.calls if trial.changed]
-                same = [trial for trial in found.calls if not trial.changed]
-                context |= {"preview": found, "changed": changed, "same": same, "previewed": digest(rules)}
-                context["stale"] = do == "save"
+            if command in ("save", "preview"):
+                preview = actions.preview(tool, rules, actor=user)
+                changed = [trial for trial in preview.calls if trial.changed]
+                same = [trial for trial in preview.calls if not trial.changed]
+                context |= {"preview": preview, "changed": changed, "same": same, "previewed": digest(rules)}
+                context["stale"] = command == "save"
             else:
-                context["focus"] = _rearrange(rules, do, whole_number(number))
+                context["focus"] = _rearrange(rules, command, int_or_zero(number))
         except (Invalid, Conflict) as refusal:
             context["refusal"] = refusal
-    return page(
+    return render_page(
         request,
         "argument_rules",
         str(tool),
         tool=tool,
         rules=rules,
         effects=wording.RULE_EFFECTS,
-        otherwise=wording.RISK_EFFECTS[tool.risk_in_force],
+        default_effect=wording.RISK_EFFECTS[tool.risk_in_force],
         arguments=arguments({}, tool.schema),
         groups=[group.name for group in approver_groups()],
         **context,
     )
 
 
-def _typed_rules(request: HttpRequest) -> list[dict[str, Any]]:
-    count = min(whole_number(request.POST.get("count")), actions.MOST_RULES + 1)
+def _posted_rules(request: HttpRequest) -> list[dict[str, Any]]:
+    count = min(int_or_zero(request.POST.get("count")), actions.MOST_RULES + 1)
     return [
-        {key: storable(typed(request, f"{key}-{index}")).strip() for key in actions.KEYS}
+        {key: storable(post_value(request, f"{key}-{index}")).strip() for key in actions.KEYS}
         | {"not_requester": f"not_requester-{index}" in request.POST}
         for index in range(count)
     ]
 
 
-def _rearrange(rules: list[dict[str, Any]], do: str, index: int) -> int:
-    """Returns the rule to go on with."""
-    if do == "add":
+def _rearrange(rules: list[dict[str, Any]], command: str, index: int) -> int:
+    """Add, remove or move up a rule in place, and return the index of the rule to focus."""
+    if command == "add":
         rules.append({"effect": "ask", "approvals": 1})
         return len(rules) - 1
-    if do == "remove" and index < len(rules):
+    if command == "remove" and index < len(rules):
         del rules[index]
-    elif do == "up" and 0 < index < len(rules):
+    elif command == "up" and 0 < index < len(rules):
         rules.insert(index - 1, rules.pop(index))
     return max(0, index - 1)

@@ -10,7 +10,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from console.actions.errors import Invalid
-from console.admin.views import read_json
+from console.admin.views import parse_json
 from console.policy.invisible import escaped
 from console.policy.values import as_list
 
@@ -20,34 +20,34 @@ _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 
 @dataclass(frozen=True)
 class Argument:
-    field: str  # By position: an argument's own name could clash with the form's other fields.
+    field: str  # Named by position: an argument's own name could clash with the form's other fields.
     name: str
     value: Any
     required: bool
     types: list[str]
     choices: list[Any]
     description: str
-    default: Any  # ABSENT if it has none that is known.
+    default: Any  # ABSENT if there is no known default.
 
     @property
     def kind(self) -> str:
-        """`choice`, `text`, `number` or `json`. A value that misfits its schema is JSON, to be mended."""
+        """`choice`, `text`, `number` or `json`. A value that violates its schema is edited as JSON."""
         if self.choices:
             return "choice"
         if self.value is ABSENT or self.value is None:
             allowed = [name for name in self.types if name != "null"]
-            own = allowed[0] if len(allowed) == 1 else None
+            json_type = allowed[0] if len(allowed) == 1 else None
         else:
-            own = _JSON_TYPES.get(type(self.value))
-        if own == "string" and (not self.types or "string" in self.types):
+            json_type = _JSON_TYPES.get(type(self.value))
+        if json_type == "string" and (not self.types or "string" in self.types):
             return "text"
-        if own in ("integer", "number") and (not self.types or {"integer", "number"} & set(self.types)):
+        if json_type in ("integer", "number") and (not self.types or {"integer", "number"} & set(self.types)):
             return "number"
         return "json"
 
     @property
     def text(self) -> str:
-        """The value as its field holds it, once a browser has made its line breaks alike."""
+        """The value as its form field shows it, with line breaks normalized as a browser does."""
         if self.value is ABSENT or (self.value is None and self.kind != "json"):
             return ""
         if self.kind == "text":
@@ -56,9 +56,11 @@ class Argument:
 
     @property
     def default_if_empty(self) -> list[Any]:
-        """The default, if it has one that an empty field gets. Text that is emptied is the empty text."""
-        gets_it = self.kind != "text" or self.value is ABSENT
-        return [self.default] if gets_it and self.default is not ABSENT and self.value is not None else []
+        """`[default]` if an empty field gets the default, else `[]`. An emptied text stays ""."""
+        uses_default = self.kind != "text" or self.value is ABSENT
+        return (
+            [self.default] if uses_default and self.default is not ABSENT and self.value is not None else []
+        )
 
     @property
     def rows(self) -> int:
@@ -66,7 +68,7 @@ class Argument:
 
     @property
     def options(self) -> list[tuple[str, str]]:
-        """Each choice as JSON, with its label. The present value is one even if the schema lacks it."""
+        """Each choice as JSON, with its label. The current value is included even if the schema lacks it."""
         options = {json.dumps(choice, ensure_ascii=False): choice for choice in self.choices}
         labels = {text: choice if isinstance(choice, str) else text for text, choice in options.items()}
         if not self.required or "null" in self.types:
@@ -81,7 +83,7 @@ class Argument:
         if not text.strip():
             return None if self.required and "null" in self.types else ABSENT
         if self.kind != "number":
-            return read_json(text, label=self.name, field=self.field)
+            return parse_json(text, label=self.name, field=self.field)
         with suppress(ValueError):
             return int(text)
         with suppress(ValueError):
@@ -91,24 +93,24 @@ class Argument:
 
 
 def arguments(args: dict[str, Any], schema: dict[str, Any]) -> list[Argument]:
-    """Required ones first, in the tool's order: PostgreSQL keeps the order of a list, but not of keys."""
+    """List the arguments, required ones first in the tool's order: jsonb keeps list order, not key order."""
     properties, required = schema.get("properties", {}), schema.get("required", [])
-    found = []
+    result = []
     for position, name in enumerate(dict.fromkeys([*required, *args, *properties])):
         parts = _alternatives(properties.get(name), schema)
-        found.append(
+        result.append(
             Argument(
                 field=f"argument-{position}",
                 name=name,
                 value=args.get(name, ABSENT),
                 required=name in required,
-                types=types_of(properties.get(name), schema),
+                types=schema_types(properties.get(name), schema),
                 choices=_choices(parts),
                 description=next((part["description"] for part in parts if "description" in part), ""),
                 default=next((part["default"] for part in parts[:1] if "default" in part), ABSENT),
             )
         )
-    return found
+    return result
 
 
 def edited(args: dict[str, Any], schema: dict[str, Any], form: Mapping[str, Any]) -> dict[str, Any]:
@@ -119,13 +121,13 @@ def edited(args: dict[str, Any], schema: dict[str, Any], form: Mapping[str, Any]
     return {name: value for name, value in values.items() if value is not ABSENT}
 
 
-def types_of(part: Any, root: dict[str, Any]) -> list[str]:
-    named = [one["type"] for one in _alternatives(part, root) if "type" in one]
-    return list(dict.fromkeys(name for one in named for name in as_list(one)))
+def schema_types(part: Any, root: dict[str, Any]) -> list[str]:
+    declared = [one["type"] for one in _alternatives(part, root) if "type" in one]
+    return list(dict.fromkeys(name for one in declared for name in as_list(one)))
 
 
 def _choices(parts: list[dict[str, Any]]) -> list[Any]:
-    """The values allowed, if the schema lists them all."""
+    """Return the allowed values if the schema enumerates them all, else an empty list."""
     choices = []
     for part in parts:
         if "enum" in part or part.get("type") == "boolean":
@@ -136,7 +138,7 @@ def _choices(parts: list[dict[str, Any]]) -> list[Any]:
 
 
 def _alternatives(part: Any, root: dict[str, Any], depth: int = 4) -> list[dict[str, Any]]:
-    """A property's schema, and those that it refers to or offers, as pydantic writes enums and optionals."""
+    """Flatten a schema and its `$ref`, `anyOf` and `oneOf`, which pydantic uses for enums and optionals."""
     if not isinstance(part, dict) or depth == 0:
         return []
     referred = root.get("$defs", {}).get(str(part.get("$ref")).removeprefix("#/$defs/"))

@@ -1,4 +1,4 @@
-"""What every model's list and form build on."""
+"""Base classes of the model admins."""
 
 import re
 from typing import Any
@@ -18,16 +18,16 @@ from console.actions.access import can, require
 from console.actions.configuration import configure
 from console.actions.errors import Refused
 from console.actions.sent_forms import AlreadySent
-from console.admin.once import sending
-from console.admin.views import user_of
+from console.admin.once import idempotency_guard
+from console.admin.views import current_user
 from console.policy.roles import Verb
-from console.templatetags.console import moment
+from console.templatetags.console import time_tag
 
-_COMPARISON = re.compile(r"(__id)?__(exact|isnull|gte|lt)$")
+_LOOKUP_SUFFIX = re.compile(r"(__id)?__(exact|isnull|gte|lt)$")
 
 
 class _NotSaved(Exception):
-    """Leaves the key of a form that is shown again, with its errors, unused."""
+    """Rolls back the idempotency key of a form that failed validation, so that it can be sent again."""
 
     def __init__(self, response: HttpResponse) -> None:
         self.response = response
@@ -63,9 +63,9 @@ class ReadOnlyAdmin(ModelAdmin):
         return False
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest) -> bool:
-        """Only what `list_filter` offers. Django would take any column, and any regular expression."""
+        """Allow only what `list_filter` offers. Django would accept any column, and regular expressions."""
         filters = [one[0] if isinstance(one, tuple) else one for one in self.get_list_filter(request)]
-        return _COMPARISON.sub("", lookup) in [getattr(one, "parameter_name", one) for one in filters]
+        return _LOOKUP_SUFFIX.sub("", lookup) in [getattr(one, "parameter_name", one) for one in filters]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         title = self.list_title or capfirst(self.opts.verbose_name_plural)
@@ -75,13 +75,13 @@ class ReadOnlyAdmin(ModelAdmin):
         raise Http404  # The audit log is the history.
 
     def log_addition(self, request: HttpRequest, obj: Model, message: Any) -> Any:
-        """Django's own log would repeat the audit log."""
+        """Do nothing: Django's admin log would duplicate the audit log."""
 
     log_change = log_addition
 
 
 class ConfigurationAdmin(ReadOnlyAdmin):
-    """Admins change it, and add to it if `can_add`. Each save is a `configure`, and so is audited."""
+    """Admins can edit rows, and add them if `can_add`. Saves go through `configure`, and are audited."""
 
     can_add = False
 
@@ -92,20 +92,20 @@ class ConfigurationAdmin(ReadOnlyAdmin):
         return can(request.user, Verb.CONFIGURE)
 
     def formfield_for_dbfield(self, db_field: Field, request: HttpRequest, **kwargs: Any) -> Any:
-        # "Changed" then means changed from what was shown, so an old tab undoes nobody's work.
+        # Detect changes against the values that were shown, so a stale tab cannot undo another user's edit.
         return super().formfield_for_dbfield(db_field, request, show_hidden_initial=True, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Model, form: ModelForm, change: bool) -> None:
-        configure(obj, self.entered(obj, form, change), actor=user_of(request))
+        configure(obj, self.values_to_save(obj, form, change), actor=current_user(request))
 
-    def entered(self, obj: Model, form: ModelForm, change: bool) -> dict[str, Any]:
+    def values_to_save(self, obj: Model, form: ModelForm, change: bool) -> dict[str, Any]:
         columns = {field.name for field in self.opts.concrete_fields}
         names = form.changed_data if change else form.fields
         return {name: getattr(obj, name) for name in names if name in columns}
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         try:
-            with sending(request) as form:
+            with idempotency_guard(request) as form:
                 response = super().add_view(request, *args, **kwargs)
                 form.go_to = response.get("Location", "")
                 if not form.go_to and form.pk:
@@ -113,8 +113,8 @@ class ConfigurationAdmin(ReadOnlyAdmin):
         except AlreadySent as sent:
             messages.info(request, str(sent))
             return redirect(sent.go_to)
-        except _NotSaved as shown_again:
-            return shown_again.response
+        except _NotSaved as not_saved:
+            return not_saved.response
         except Refused as refusal:
             vars(request)["refusal"] = str(refusal)
             return super().add_view(request, *args, **kwargs)
@@ -124,7 +124,7 @@ class ConfigurationAdmin(ReadOnlyAdmin):
         try:
             return super().changeform_view(request, *args, **kwargs)
         except Refused as refusal:
-            # The save is rolled back. A second pass shows the cause above the form as it was filled in.
+            # The save is rolled back. A second pass redisplays the submitted form with the error above it.
             vars(request)["refusal"] = str(refusal)
             return super().changeform_view(request, *args, **kwargs)
 
@@ -149,7 +149,7 @@ class SingleFormAdmin(ConfigurationAdmin):
     saved_text: Any
 
     def has_module_permission(self, request: HttpRequest) -> bool:
-        return False  # Django's list of apps, which no page shows, would look for the row on every page.
+        return False  # Django's app list, which no page shows, would query for the row on every page.
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return super().has_add_permission(request) and not self.model.objects.exists()
@@ -166,14 +166,14 @@ class SingleFormAdmin(ConfigurationAdmin):
     def render_change_form(
         self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any
     ) -> HttpResponse:
-        single = {
+        overrides = {
             "subtitle": _("Settings"),
             "show_save_and_add_another": False,
             "show_save_and_continue": False,
         }
-        return super().render_change_form(request, {**context, **single}, *args, **kwargs)
+        return super().render_change_form(request, {**context, **overrides}, *args, **kwargs)
 
 
 def time_column(field: str, label: Any) -> Any:
     """A column, or a read-only field, that shows a time in the viewer's zone."""
-    return admin.display(lambda self, row: moment(getattr(row, field)), description=label, ordering=field)
+    return admin.display(lambda self, row: time_tag(getattr(row, field)), description=label, ordering=field)

@@ -1,4 +1,4 @@
-"""Sets of cases, and the form of a case."""
+"""Evaluation sets, and the form that edits a case."""
 
 import json
 from typing import Any
@@ -12,120 +12,137 @@ from django.utils.translation import gettext as _
 from console.actions.errors import Invalid
 from console.actions.releases import cases, recording
 from console.admin import wording
-from console.admin.once import creates
-from console.admin.releases import observed
-from console.admin.views import Done, change, page, paged, typed, user_of
+from console.admin.once import idempotent_form_handler
+from console.admin.releases import get_observable_or_404
+from console.admin.views import FormResult, current_user, form_handler, paginate, post_value, render_page
 from console.models import Agent, Case, CaseSet
 from console.policy.cases import Checks, WrittenCase
 from console.policy.limits import BODY_BYTES
 from console.policy.values import as_text
-from console.templatetags.console import request_of
+from console.templatetags.console import user_request
 
 _SETS = CaseSet.objects.select_related("agent")
 
 
-def _to(route: str, pk: int) -> Done:
-    return Done(go_to=reverse(f"admin:{route}", args=[pk]))
+def _redirect_to(route: str, pk: int) -> FormResult:
+    return FormResult(go_to=reverse(f"admin:{route}", args=[pk]))
 
 
-@creates
-def add_set(request: HttpRequest, agent_id: int) -> Done:
-    made = cases.ensure_set(
-        observed(request, Agent, agent_id), typed(request, "name"), actor=user_of(request)
+@idempotent_form_handler
+def add_set(request: HttpRequest, agent_id: int) -> FormResult:
+    case_set = cases.ensure_set(
+        get_observable_or_404(request, Agent, agent_id),
+        post_value(request, "name"),
+        actor=current_user(request),
     )
-    return _to("case_set", made.pk)
+    return _redirect_to("case_set", case_set.pk)
 
 
 def set_page(request: HttpRequest, set_id: int) -> HttpResponse:
-    found = observed(request, _SETS, set_id)
-    rows = paged(request, found.cases.defer("input", "history"))
-    return page(
+    case_set = get_observable_or_404(request, _SETS, set_id)
+    rows = paginate(request, case_set.cases.defer("input", "history"))
+    return render_page(
         request,
         "releases/set",
-        str(found),
-        set=found,
+        str(case_set),
+        set=case_set,
         pages=rows,
-        rows=[(case, _as_typed(case.checks)) for case in rows.rows],
-        labelled=found.cases.filter(model_labelled=True).count(),
-        runs=found.evaluations.select_related("candidate", "baseline")[:5],
-        most_bytes=BODY_BYTES - 10_000,  # The rest is for the form around the file.
+        rows=[(case, _checks_as_text(case.checks)) for case in rows.rows],
+        labelled=case_set.cases.filter(model_labelled=True).count(),
+        runs=case_set.evaluations.select_related("candidate", "baseline")[:5],
+        max_bytes=BODY_BYTES - 10_000,  # Leaves room for the rest of the multipart body.
     )
 
 
-@change
-def remove_set(request: HttpRequest, set_id: int) -> Done:
-    cases.remove_set(found := observed(request, _SETS, set_id), actor=user_of(request))
-    return _to("agent_releases", found.agent_id)
+@form_handler
+def remove_set(request: HttpRequest, set_id: int) -> FormResult:
+    cases.remove_set(case_set := get_observable_or_404(request, _SETS, set_id), actor=current_user(request))
+    return _redirect_to("agent_releases", case_set.agent_id)
 
 
-@creates
-def import_file(request: HttpRequest, set_id: int) -> Done:
+@idempotent_form_handler
+def import_file(request: HttpRequest, set_id: int) -> FormResult:
     file = request.FILES.get("file")
     content = file.read(BODY_BYTES + 1) if file else b""
     imported = cases.import_cases(
-        observed(request, _SETS, set_id), content, actor=user_of(request), encoding=typed(request, "encoding")
+        get_observable_or_404(request, _SETS, set_id),
+        content,
+        actor=current_user(request),
+        encoding=post_value(request, "encoding"),
     )
-    return Done(_("Imported: %(added)d. Already there: %(already_there)d.") % vars(imported))
+    return FormResult(_("Imported: %(added)d. Already there: %(already_there)d.") % vars(imported))
 
 
-def _as_typed(checks: dict[str, Any]) -> dict[str, str]:
-    """Each check as the text that gives it. A viewer's are redacted, so they may no longer be valid."""
+def _checks_as_text(checks: dict[str, Any]) -> dict[str, str]:
+    """Format each check as form text. A viewer's checks are redacted, so they may not be valid."""
 
-    def text(name: str, value: Any) -> str:
+    def format_check(name: str, value: Any) -> str:
         if name.startswith("tools_") and isinstance(value, list):
-            return "\n".join(f"{tool['name']} {text('', tool.get('args', ''))}".strip() for tool in value)
+            return "\n".join(
+                f"{tool['name']} {format_check('', tool.get('args', ''))}".strip() for tool in value
+            )
         if name == "contains" and not any(set(one) & set("|\n") or one.startswith('["') for one in value):
             return "\n".join(value)
         return as_text(value)
 
-    return {name: text(name, checks[name]) for name in Checks.model_fields if name in checks}
+    return {name: format_check(name, checks[name]) for name in Checks.model_fields if name in checks}
 
 
 def case_form(request: HttpRequest, set_id: int | None = None, case_id: int = 0) -> HttpResponse:
     if set_id is not None:
-        case, given = Case(set=observed(request, _SETS, set_id)), {}
+        case, initial = Case(set=get_observable_or_404(request, _SETS, set_id)), {}
     else:
-        case = observed(request, Case.objects.select_related("set__agent"), case_id)
-        given = _as_typed(case.checks)
+        case = get_observable_or_404(request, Case.objects.select_related("set__agent"), case_id)
+        initial = _checks_as_text(case.checks)
         for name, value in {
             "name": case.name,
-            "input": request_of(case),
+            "input": user_request(case),
             "history": case.history or "",
         }.items():
-            given[name] = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
-    return page(
+            initial[name] = (
+                value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+            )
+    return render_page(
         request,
         "releases/case",
         _("Case %(id)d") % {"id": case.pk} if case.pk else _("Add a case"),
         case=case,
-        given=given,
+        initial=initial,
         recorded=case.recordings.values_list("name", flat=True).order_by("name").distinct()
         if case.pk
         else [],
-        editable=cases.may_change(user_of(request), case),
+        editable=cases.may_change(current_user(request), case),
         outcomes=wording.OUTCOMES,
     )
 
 
-@creates
-def save_case(request: HttpRequest, set_id: int | None = None, case_id: int = 0) -> Done:
-    user, given = user_of(request), {name: typed(request, name) for name in WrittenCase.model_fields}
+@idempotent_form_handler
+def save_case(request: HttpRequest, set_id: int | None = None, case_id: int = 0) -> FormResult:
+    user, values = (
+        current_user(request),
+        {name: post_value(request, name) for name in WrittenCase.model_fields},
+    )
     if set_id is not None:
-        return _to("case_set", cases.add_case(observed(request, _SETS, set_id), given, actor=user).set_id)
-    case = observed(request, Case, case_id)
-    match typed(request, "do"):
+        return _redirect_to(
+            "case_set",
+            cases.add_case(get_observable_or_404(request, _SETS, set_id), values, actor=user).set_id,
+        )
+    case = get_observable_or_404(request, Case, case_id)
+    match post_value(request, "do"):
         case "remove":
             cases.remove_case(case, actor=user)
         case "save":
-            cases.change_case(case, given, actor=user)
+            cases.change_case(case, values, actor=user)
         case _:
             raise Invalid(_("A case can be saved or removed."))
-    return _to("case_set", case.set_id)
+    return _redirect_to("case_set", case.set_id)
 
 
-@creates
-def from_task(request: HttpRequest, task_id: UUID) -> Done:
-    case = recording.case_from_task(task_id, actor=user_of(request))
-    said = _("The task is a case of the set “%(name)s”. Its checks are what it did, as people corrected it.")
-    messages.success(request, said % {"name": case.set.name})
-    return _to("case", case.pk)
+@idempotent_form_handler
+def case_from_task(request: HttpRequest, task_id: UUID) -> FormResult:
+    case = recording.case_from_task(task_id, actor=current_user(request))
+    message = _(
+        "The task is a case of the set “%(name)s”. Its checks are what it did, as people corrected it."
+    )
+    messages.success(request, message % {"name": case.set.name})
+    return _redirect_to("case", case.pk)

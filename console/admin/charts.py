@@ -10,10 +10,10 @@ from django.utils.translation import gettext as _
 from console.actions.dashboard import Figures
 from console.models import LevelChange, Tally
 from console.templatetags.console import dollars
-from console.templatetags.figures import percent, seconds, spent
+from console.templatetags.figures import percent, seconds, total_cost
 
-_FILL = 0.76  # Of a period's width.
-_THINNEST = 1.5  # One failure beside a thousand successes must still show.
+_BAR_WIDTH = 0.76  # A bar's width, as a fraction of its period's.
+_MIN_BAR_HEIGHT = 1.5  # One failure beside a thousand successes must still show.
 
 
 @dataclass(frozen=True)
@@ -29,57 +29,65 @@ class Chart:
     title: str
     headline: str
     note: str
-    top: str  # What the top of the plot stands for. Empty if there is nothing to draw.
+    top_label: str  # The label of the y axis's maximum. Empty if there is nothing to draw.
     series: list[Series]
-    readings: list[str]  # Each period in words.
+    period_values: list[str]  # Each period's value, formatted.
 
 
-def charts(figures: Figures) -> list[Chart]:
+def build_charts(figures: Figures) -> list[Chart]:
     periods, total = figures.periods, figures.total
 
     def chart(
         key: str,
         title: str,
         note: str,
-        say: Callable[[Tally], str],
-        unit: Callable[[Any], str],
+        format_period: Callable[[Tally], str],
+        format_top: Callable[[Any], str],
         *parts: tuple[str, str, Callable[[Tally], Any]],
         top: float = 0,
     ) -> Chart:
-        """Each part is a label, a colour and the height that it reaches. They are stacked in order."""
-        heights = [[float(reach(period) or 0) for period in periods] for _label, _colour, reach in parts]
+        """Stack the parts in order. Each is a label, a colour and a function for its cumulative height."""
+        heights = [
+            [float(height_of(period) or 0) for period in periods] for _label, _colour, height_of in parts
+        ]
         highest = max(map(max, heights))
         top = top or highest
         series = [
-            Series(label, colour, _bars(floors, ceilings, top))
-            for (label, colour, _reach), floors, ceilings in zip(
+            Series(label, colour, _bars_path(floors, ceilings, top))
+            for (label, colour, _height_of), floors, ceilings in zip(
                 parts, [[0.0] * len(periods), *heights], heights, strict=False
             )
         ]
         return Chart(
-            key, title, say(total), note, unit(top) if highest else "", series, list(map(say, periods))
+            key,
+            title,
+            format_period(total),
+            note,
+            format_top(top) if highest else "",
+            series,
+            list(map(format_period, periods)),
         )
 
-    def whole(count: float) -> str:
+    def format_count(count: float) -> str:
         return intcomma(round(count))
 
-    def spread(median: float | None, high: float | None) -> str:
+    def format_percentiles(median: float | None, high: float | None) -> str:
         return f"{seconds(median)} / {seconds(high)}" if median else "–"
 
     median, high = _("Median"), _("95th percentile")
-    both = _("median / 95th percentile")
-    # What is unknown reaches above every known cost, since it could be any amount.
-    above_all = 1.25 * float(max(period.known_cost for period in periods)) or 1
-    unknown = (_("Unknown"), "unknown", lambda one: above_all if one.unpriced_calls else 0)
+    percentiles_note = _("median / 95th percentile")
+    # An unknown cost could be any amount, so its bar is taller than every known one.
+    unknown_height = 1.25 * float(max(period.known_cost for period in periods)) or 1
+    unknown = (_("Unknown"), "unknown", lambda period: unknown_height if period.unpriced_calls else 0)
     cost = chart(
         "cost",
         _("Cost"),
-        _("Calls without a price: %(count)s") % {"count": whole(total.unpriced_calls)}
+        _("Calls without a price: %(count)s") % {"count": format_count(total.unpriced_calls)}
         if total.unpriced_calls
         else "",
-        spent,
+        total_cost,
         lambda amount: dollars(float(f"{amount:.3g}")) if total.known_cost else "",
-        (_("Known"), "main", lambda one: one.known_cost),
+        (_("Known"), "main", lambda period: period.known_cost),
         *([unknown] if total.unpriced_calls else []),
     )
     return [
@@ -87,73 +95,73 @@ def charts(figures: Figures) -> list[Chart]:
             "queue",
             _("Queue depth"),
             _("at most"),
-            lambda one: whole(one.queued),
-            whole,
-            (_("Queued"), "main", lambda one: one.queued),
+            lambda period: format_count(period.queued),
+            format_count,
+            (_("Queued"), "main", lambda period: period.queued),
         ),
         chart(
             "running",
             _("Running tasks"),
             _("at most"),
-            lambda one: whole(one.running),
-            whole,
-            (_("Running"), "main", lambda one: one.running),
+            lambda period: format_count(period.running),
+            format_count,
+            (_("Running"), "main", lambda period: period.running),
         ),
         chart(
             "ended",
             _("Tasks ended"),
-            _("of which %(count)s failed") % {"count": whole(total.failed)},
-            lambda one: whole(_ended(one)),
-            whole,
-            (_("Failed"), "bad", lambda one: one.failed),
-            (_("Succeeded"), "good", lambda one: one.judged),
-            (_("Cancelled or manual"), "plain", _ended),
+            _("of which %(count)s failed") % {"count": format_count(total.failed)},
+            lambda period: format_count(_ended_count(period)),
+            format_count,
+            (_("Failed"), "bad", lambda period: period.failed),
+            (_("Succeeded"), "good", lambda period: period.judged),
+            (_("Cancelled or manual"), "plain", _ended_count),
         ),
         chart(
             "success",
             _("Success rate"),
             "",
-            lambda one: percent(one.success_rate),
+            lambda period: percent(period.success_rate),
             percent,
-            (_("Succeeded"), "good", lambda one: one.success_rate),
-            (_("Failed"), "bad", lambda one: one.judged > 0),
+            (_("Succeeded"), "good", lambda period: period.success_rate),
+            (_("Failed"), "bad", lambda period: period.judged > 0),
             top=1,
         ),
         chart(
             "latency",
             _("Latency"),
-            both,
-            lambda one: spread(one.latency_p50, one.latency_p95),
+            percentiles_note,
+            lambda period: format_percentiles(period.latency_p50, period.latency_p95),
             seconds,
-            (median, "main", lambda one: one.latency_p50),
-            (high, "light", lambda one: one.latency_p95),
+            (median, "main", lambda period: period.latency_p50),
+            (high, "light", lambda period: period.latency_p95),
         ),
         chart(
             "decision",
             _("Time to decision"),
-            both,
-            lambda one: spread(one.decision_p50, one.decision_p95),
+            percentiles_note,
+            lambda period: format_percentiles(period.decision_p50, period.decision_p95),
             seconds,
-            (median, "main", lambda one: one.decision_p50),
-            (high, "light", lambda one: one.decision_p95),
+            (median, "main", lambda period: period.decision_p50),
+            (high, "light", lambda period: period.decision_p95),
         ),
         chart(
             "tokens",
             _("Tokens"),
-            _("Calls with estimated tokens: %(count)s") % {"count": whole(total.estimated_calls)}
+            _("Calls with estimated tokens: %(count)s") % {"count": format_count(total.estimated_calls)}
             if total.estimated_calls
             else "",
-            lambda one: f"{'≈ ' if one.estimated_calls else ''}{whole(one.tokens)}",
-            whole,
-            (_("Input"), "main", lambda one: one.input_tokens),
-            (_("Output"), "light", lambda one: one.tokens),
+            lambda period: f"{'≈ ' if period.estimated_calls else ''}{format_count(period.tokens)}",
+            format_count,
+            (_("Input"), "main", lambda period: period.input_tokens),
+            (_("Output"), "light", lambda period: period.tokens),
         ),
         cost,
     ]
 
 
 def level_marks(figures: Figures) -> list[tuple[str, LevelChange]]:
-    """Each change with its place along the time axis."""
+    """Return each level change with its position on the time axis, in percent."""
     length = figures.period_seconds * len(figures.periods)
     return [
         (f"{100 * (change.at - figures.since).total_seconds() / length:.2f}", change)
@@ -161,15 +169,16 @@ def level_marks(figures: Figures) -> list[tuple[str, LevelChange]]:
     ]
 
 
-def _ended(tally: Tally) -> int:
-    return tally.judged + tally.cancelled + tally.by_people
+def _ended_count(rollup: Tally) -> int:
+    return rollup.judged + rollup.cancelled + rollup.by_people
 
 
-def _bars(floors: list[float], ceilings: list[float], top: float) -> str:
+def _bars_path(floors: list[float], ceilings: list[float], top: float) -> str:
     width = 100 / len(floors)
     return "".join(
-        f"M{(index + (1 - _FILL) / 2) * width:.2f} {100 - 100 * floor / top:.2f}"
-        f"h{_FILL * width:.2f}v-{max(100 * (ceiling - floor) / top, _THINNEST):.2f}h-{_FILL * width:.2f}z"
+        f"M{(index + (1 - _BAR_WIDTH) / 2) * width:.2f} {100 - 100 * floor / top:.2f}"
+        f"h{_BAR_WIDTH * width:.2f}v-{max(100 * (ceiling - floor) / top, _MIN_BAR_HEIGHT):.2f}"
+        f"h-{_BAR_WIDTH * width:.2f}z"
         for index, (floor, ceiling) in enumerate(zip(floors, ceilings, strict=True))
         if ceiling > floor
     )

@@ -15,21 +15,21 @@ from console.actions.configuration import configure
 from console.actions.definitions import define_agent, written
 from console.actions.errors import Conflict, Invalid
 from console.admin import releases
-from console.admin.once import creates
-from console.admin.views import Done, page, typed, user_of, whole_number
+from console.admin.once import idempotent_form_handler
+from console.admin.views import FormResult, current_user, int_or_zero, post_value, render_page
 from console.models import Agent, McpServer, Prompt, Provider
 from console.policy.definition import BUILT_IN_NAMES, PARTS, TEAMS, Definition
 from console.policy.roles import Verb
 from console.policy.values import storable
 
-_PARTS = {
+_PROMPT_PART_LABELS = {
     "role": (_("Role and goal"), _("Who the agent is, and what it is for.")),
     "boundaries": (_("Boundaries"), _("What it must not do, and when it should give up or hand over.")),
     "input": (_("Input"), _("What its requests look like.")),
     "output": (_("Output format"), _("What its answer should look like.")),
     "self_check": (_("Self-check"), _("What it should make sure of before it answers.")),
 }
-_PATTERNS = {
+_PATTERN_LABELS = {
     "react": _("ReAct: call tools until it can answer"),
     "plan": _("Plan and execute: write a plan, do each step, then answer"),
     "reflect": _("Reflection: answer, review, and revise twice at most"),
@@ -37,7 +37,7 @@ _PATTERNS = {
     "pipeline": _("Team as a pipeline: each member takes over from the last"),
     "debate": _("Team as a debate: two rounds, then this agent judges"),
 }
-_MODES = {
+_OUTPUT_MODE_LABELS = {
     "function": _("Function calling"),
     "native": _("Native structured output"),
     "text": _("Plain text, for a server with neither"),
@@ -51,17 +51,17 @@ def form(request: HttpRequest, agent_id: int | None = None) -> HttpResponse:
     newest = agent.versions.first() if agent else None
     definition = Definition.model_validate(written(newest))
     schema = definition.output.json_schema
-    return page(
+    return render_page(
         request,
         "define",
         str(_("Define %(name)s") % {"name": agent} if agent else _("Define an agent")),
         agent=agent,
         newest=newest,
         definition=definition,
-        parts=[(name, *_PARTS[name], getattr(definition.prompt, name)) for name in PARTS],
+        parts=[(name, *_PROMPT_PART_LABELS[name], getattr(definition.prompt, name)) for name in PARTS],
         schema=json.dumps(schema, indent=2, ensure_ascii=False) if schema else "",
-        patterns=_PATTERNS,
-        modes=_MODES,
+        patterns=_PATTERN_LABELS,
+        modes=_OUTPUT_MODE_LABELS,
         built_in=BUILT_IN_NAMES,
         prompts=Prompt.objects.values_list("name", flat=True),
         providers=Provider.objects.exclude(name=Provider.DEFAULT).values_list("name", flat=True),
@@ -70,16 +70,16 @@ def form(request: HttpRequest, agent_id: int | None = None) -> HttpResponse:
     )
 
 
-@creates
+@idempotent_form_handler
 @transaction.atomic
-def save(request: HttpRequest) -> Done:
-    user, name = user_of(request), storable(typed(request, "name")).strip()
+def save(request: HttpRequest) -> FormResult:
+    user, name = current_user(request), storable(post_value(request, "name")).strip()
     require(user, Verb.CONFIGURE)
     agent = Agent.objects.select_for_update(no_key=True).filter(name=name).first()
     newest = agent.versions.first() if agent else None
     if agent and "based_on" not in request.POST:
         raise Invalid(str(_("There is an agent of this name already.")), field="name")
-    if newest and newest.number != whole_number(typed(request, "based_on")):
+    if newest and newest.number != int_or_zero(post_value(request, "based_on")):
         raise Conflict(
             _(
                 "%(who)s has saved version %(number)d meanwhile. Open this page in a new tab, and change that one."
@@ -88,41 +88,43 @@ def save(request: HttpRequest) -> Done:
         )
     draft = "draft" in request.POST
     version = define_agent(
-        name, _entered(request), actor=user, note=typed(request, "note"), in_service=not draft
+        name, _posted_definition(request), actor=user, note=post_value(request, "note"), in_service=not draft
     )
     if version is None:
-        return Done(str(_("Nothing has changed.")))
+        return FormResult(str(_("Nothing has changed.")))
     if agent is None:
-        configure(version.agent, {"description": storable(typed(request, "description"))}, actor=user)
-    saved = _("Version %d is saved as a draft.") if draft else _("Version %d is in service.")
-    messages.success(request, saved % version.number)
+        configure(version.agent, {"description": storable(post_value(request, "description"))}, actor=user)
+    message = _("Version %d is saved as a draft.") if draft else _("Version %d is in service.")
+    messages.success(request, message % version.number)
     if draft:
-        return Done(go_to=releases.address(version))
-    return Done(go_to=reverse("admin:console_agent_change", args=[version.agent_id]))
+        return FormResult(go_to=releases.version_url(version))
+    return FormResult(go_to=reverse("admin:console_agent_change", args=[version.agent_id]))
 
 
-def _entered(request: HttpRequest) -> dict[str, Any]:
-    def given(*names: str) -> dict[str, str]:
-        """An empty field takes its default."""
-        return {name.rpartition(".")[2]: text for name in names if (text := typed(request, name).strip())}
+def _posted_definition(request: HttpRequest) -> dict[str, Any]:
+    def non_empty(*names: str) -> dict[str, str]:
+        """Return the non-empty fields, so that an empty one takes its default."""
+        return {
+            name.rpartition(".")[2]: text for name in names if (text := post_value(request, name).strip())
+        }
 
     def lines(name: str) -> list[str]:
-        return [line.strip() for line in typed(request, name).splitlines() if line.strip()]
+        return [line.strip() for line in post_value(request, name).splitlines() if line.strip()]
 
     return {
-        **given("provider", "model", "small_model", "pattern"),
-        "prompt": given("prompt.use", *(f"prompt.{part}" for part in PARTS)),
-        "members": lines("members") if typed(request, "pattern") in TEAMS else [],
+        **non_empty("provider", "model", "small_model", "pattern"),
+        "prompt": non_empty("prompt.use", *(f"prompt.{part}" for part in PARTS)),
+        "members": lines("members") if post_value(request, "pattern") in TEAMS else [],
         "mcp_servers": request.POST.getlist("mcp_servers"),
         "built_in_tools": request.POST.getlist("built_in_tools"),
         "output": {
-            **given("output.json_schema", "output.mode"),
+            **non_empty("output.json_schema", "output.mode"),
             "sections": lines("output.sections"),
             "sourced": request.POST.getlist("output.sourced"),
         },
-        "context": given("context.summarize_after_tokens", "context.result_characters"),
+        "context": non_empty("context.summarize_after_tokens", "context.result_characters"),
         "memory": {
             "enabled": "memory.enabled" in request.POST,
-            **given("memory.top", "memory.threshold", "memory.provider", "memory.model"),
+            **non_empty("memory.top", "memory.threshold", "memory.provider", "memory.model"),
         },
     }

@@ -8,16 +8,16 @@ from django.utils.translation import gettext_lazy as _
 
 from console.actions.notifications.deliveries import send_again
 from console.admin.base import ReadOnlyAdmin, time_column
-from console.admin.once import creates
-from console.admin.views import Done, user_of
+from console.admin.once import idempotent_form_handler
+from console.admin.views import FormResult, current_user
 from console.models import Delivery
-from console.templatetags.console import moment, raw, toned
+from console.templatetags.console import json_block, time_tag, tone_badge
 
 _TONES = {"pending": "warn", "delivered": "good", "failed": "bad", "dropped": "plain"}
 
 
 def status_badge(status: str) -> str:
-    return toned(Delivery.Status(status).label, _TONES[status])
+    return tone_badge(Delivery.Status(status).label, _TONES[status])
 
 
 class DeliveryAdmin(ReadOnlyAdmin):
@@ -41,7 +41,7 @@ class DeliveryAdmin(ReadOnlyAdmin):
         badge = status_badge(delivery.status)
         if not (delivery.next_at and delivery.attempts):
             return badge
-        return format_html("<span>{} {} {}</span>", badge, _("Next try:"), moment(delivery.next_at))
+        return format_html("<span>{} {} {}</span>", badge, _("Next try:"), time_tag(delivery.next_at))
 
     @admin.display(description=_("Last try"))
     def last_try(self, delivery: Delivery) -> str:
@@ -49,17 +49,17 @@ class DeliveryAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("Tries"))
     def history(self, delivery: Delivery) -> str:
-        tries = ((moment(attempt["at"]), attempt["detail"]) for attempt in delivery.attempts)
+        tries = ((time_tag(attempt["at"]), attempt["detail"]) for attempt in delivery.attempts)
         return format_html_join("", "<p>{} · {}</p>", tries) or "–"
 
     @admin.display(description=_("Message"))
     def content(self, delivery: Delivery) -> str:
         if delivery.kind == Delivery.Kind.WEBHOOK:
-            return raw(delivery.payload)
+            return json_block(delivery.payload)
         return format_html('<div class="verbatim">{}</div>', delivery.payload["text"])
 
 
-@creates
-def resend(request: HttpRequest, delivery_id: int) -> Done:
-    send_again(delivery_id, actor=user_of(request))
-    return Done(go_to=reverse("admin:console_delivery_changelist"))
+@idempotent_form_handler
+def resend(request: HttpRequest, delivery_id: int) -> FormResult:
+    send_again(delivery_id, actor=current_user(request))
+    return FormResult(go_to=reverse("admin:console_delivery_changelist"))

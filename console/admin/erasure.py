@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from console.actions.access import require
 from console.actions.errors import Invalid
 from console.actions.operations.erasure import holdings, request_erasure
-from console.admin.views import Done, change, page, typed, user_of
+from console.admin.views import FormResult, current_user, form_handler, post_value, render_page
 from console.models import Erasure
 from console.policy.roles import Verb
 
@@ -18,24 +18,24 @@ from console.policy.roles import Verb
 def confirm_erasure(request: HttpRequest, user_id: int) -> HttpResponse:
     require(request.user, Verb.CONFIGURE)
     person = get_object_or_404(User, pk=user_id)
-    return page(
+    return render_page(
         request,
         "erase",
         _("Erase %(name)s") % {"name": person},
         person=person,
-        has={what.replace(" ", "_"): count for what, count in holdings(person).items()},
+        counts={kind.replace(" ", "_"): count for kind, count in holdings(person).items()},
         erasure=Erasure.objects.filter(user=person).first(),
     )
 
 
-@change
-def erase(request: HttpRequest, user_id: int) -> Done:
+@form_handler
+def erase(request: HttpRequest, user_id: int) -> FormResult:
     require(request.user, Verb.CONFIGURE)
     person = get_object_or_404(User, pk=user_id)
-    if User.normalize_username(typed(request, "name").strip()) != person.username:
+    if User.normalize_username(post_value(request, "name").strip()) != person.username:
         raise Invalid(_("To confirm, type “%(name)s”.") % {"name": person}, field="name")
-    request_erasure(person, actor=user_of(request))
+    request_erasure(person, actor=current_user(request))
     messages.success(
         request, _("%(name)s is being erased, and will then leave this list.") % {"name": person}
     )
-    return Done(go_to=reverse("admin:auth_user_changelist"))
+    return FormResult(go_to=reverse("admin:auth_user_changelist"))

@@ -8,8 +8,8 @@ from django.utils.translation import gettext as _
 
 from console.actions.releases import evaluations, reports
 from console.admin import wording
-from console.admin.releases import observed
-from console.admin.views import Done, change, page, user_of
+from console.admin.releases import get_observable_or_404
+from console.admin.views import FormResult, current_user, form_handler, render_page
 from console.models import Evaluation
 from console.policy import grading
 
@@ -17,12 +17,12 @@ from console.policy import grading
 @dataclass(frozen=True)
 class Rate:
     title: str
-    counts: list[list[int]]  # [passed, of], for each side.
+    counts: list[list[int]]  # [passed, total], for each side.
     blocks: bool
 
     @property
     def sides(self) -> list[tuple[float, int, int]]:
-        return [(passed / of, passed, of) for passed, of in self.counts]
+        return [(passed / total, passed, total) for passed, total in self.counts]
 
     @property
     def points(self) -> float:
@@ -31,19 +31,19 @@ class Rate:
 
 def report(request: HttpRequest, evaluation_id: int) -> HttpResponse:
     runs = Evaluation.objects.select_related("set__agent", "candidate", "baseline")
-    run = observed(request, runs, evaluation_id)
+    run = get_observable_or_404(request, runs, evaluation_id)
     sides = [run.figures[name] for name in ("baseline", "candidate") if name in run.figures]
     blocking = dict(grading.drops(sides[-1]["rates"], sides[0]["rates"])) if sides else {}
     pairs = [] if run.running else reports.pairs(run)
     order = {"broke": 0, "fixed": 1, None: 2}
     listed = [pair for pair in pairs if pair.flip or pair.candidate.passed is False or "all" in request.GET]
     listed.sort(key=lambda pair: order[pair.flip])
-    return page(
+    return render_page(
         request,
         "releases/report",
         _("%(version)s on “%(set)s”") % {"version": run.candidate, "set": run.set.name},
         run=run,
-        waits=evaluations.waits_for_level(run),
+        waits_for_level=evaluations.waits_for_level(run),
         sides=sides,
         rates=[
             Rate(
@@ -54,11 +54,13 @@ def report(request: HttpRequest, evaluation_id: int) -> HttpResponse:
         rows=Paginator(listed, 100).get_page(request.GET.get("page")),
         cases=len(pairs),
         labelled=sum(pair.candidate.model_labelled for pair in pairs),
-        most_drop=grading.MOST_DROP,
+        max_drop=grading.MOST_DROP,
     )
 
 
-@change
-def cancel(request: HttpRequest, evaluation_id: int) -> Done:
-    evaluations.cancel_evaluation(observed(request, Evaluation, evaluation_id), actor=user_of(request))
-    return Done()
+@form_handler
+def cancel(request: HttpRequest, evaluation_id: int) -> FormResult:
+    evaluations.cancel_evaluation(
+        get_observable_or_404(request, Evaluation, evaluation_id), actor=current_user(request)
+    )
+    return FormResult()

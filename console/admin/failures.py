@@ -1,4 +1,4 @@
-"""Answers to requests that no view could answer. None of them reads the database."""
+"""Error responses (400, 403, 404, 500, 503). None of them reads the database."""
 
 import logging
 
@@ -19,7 +19,7 @@ class DatabaseDown(MiddlewareMixin):
             return None
         logger.warning("The pages cannot use the database: %s", error)
         advice = _("No action starts until it is back. Try again shortly; /readyz says more.")
-        response = _failure(request, 503, _("The database is not available."), advice)
+        response = _error_response(request, 503, _("The database is not available."), advice)
         response["Retry-After"] = 5
         return response
 
@@ -27,29 +27,35 @@ class DatabaseDown(MiddlewareMixin):
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     if isinstance(exception, DisallowedHost):
         advice = _("Set AGENTOPS_URL to the address that people use, and restart.")
-        return _failure(request, 400, _("The console is not served under this host name."), advice)
-    return _failure(request, 400, _("The request could not be read."), _("Check the address or the form."))
+        return _error_response(request, 400, _("The console is not served under this host name."), advice)
+    return _error_response(
+        request, 400, _("The request could not be read."), _("Check the address or the form.")
+    )
 
 
 def csrf_failed(request: HttpRequest, reason: str = "") -> HttpResponse:
     advice = _(
         "Reload the page and try again. Behind a proxy, check that AGENTOPS_URL is the public address."
     )
-    return _failure(request, 403, _("The form failed its CSRF check, so nothing changed."), advice)
+    return _error_response(request, 403, _("The form failed its CSRF check, so nothing changed."), advice)
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return _failure(request, 404, _("There is nothing at this address."), _("The pages are under /admin/."))
+    return _error_response(
+        request, 404, _("There is nothing at this address."), _("The pages are under /admin/.")
+    )
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return _failure(request, 500, _("The server failed."), _("Its log has the cause."))
+    return _error_response(request, 500, _("The server failed."), _("Its log has the cause."))
 
 
-def _failure(request: HttpRequest, status: int, cause: str, advice: str) -> HttpResponse:
+def _error_response(request: HttpRequest, status: int, cause: str, advice: str) -> HttpResponse:
     if "text/html" in request.headers.get("Accept", "") and not request.path.startswith("/api/"):
         # Without the request, so that no context processor looks for the user.
-        page = render_to_string("console/failure.html", {"cause": cause, "advice": advice})
-        return HttpResponse(page, status=status)
-    key = "error" if request.path.startswith("/admin/") else "detail"  # As the forms and the API have it.
+        html = render_to_string("console/failure.html", {"cause": cause, "advice": advice})
+        return HttpResponse(html, status=status)
+    key = (
+        "error" if request.path.startswith("/admin/") else "detail"
+    )  # The keys that forms.js and the API use.
     return JsonResponse({key: f"{cause} {advice}"}, status=status)

@@ -1,4 +1,4 @@
-"""Form fields for secrets, which can be written and never read, and for lists of names."""
+"""Form fields for write-only secrets, and for lists of names."""
 
 import re
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from console.actions.errors import Invalid
 
 
 class SecretField(CharField):
-    """In a `SecretAdmin`'s form. What is typed goes, encrypted, into `column`."""
+    """A field of a `SecretAdmin`'s form. Its value is encrypted and stored in `column`."""
 
     widget = UnfoldAdminPasswordWidget({"autocomplete": "new-password"})
 
@@ -42,7 +42,7 @@ class AddressField(SecretField):
         super().__init__(column="url", label=_("Address"), label_to_replace=_("New address"), **options)
 
 
-def secret_in_words(stored: str) -> str:
+def describe_secret(stored: str) -> str:
     if variable := vault.describe(stored).partition(":")[2]:
         return _("From the variable %(name)s") % {"name": variable}
     return str(_("Stored, encrypted"))

@@ -1,4 +1,4 @@
-"""What the forms of settings build on."""
+"""Base forms and model admins for the settings pages."""
 
 from decimal import Decimal
 from typing import Any
@@ -15,11 +15,11 @@ from console.actions.prices import unpriced_in_use
 from console.actions.references import users_of
 from console.admin.base import ConfigurationAdmin
 from console.admin.fields import SecretField
-from console.admin.views import user_of
+from console.admin.views import current_user
 from console.policy.roles import Verb
 
 
-class PlainNumbers(ModelForm):
+class PlainNumbersForm(ModelForm):
     """Shows 0.5 and 15, where the columns hold 0.500000 and 15.0."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -31,11 +31,11 @@ class PlainNumbers(ModelForm):
         }
 
 
-class LimitsAdmin(ConfigurationAdmin):
-    """If its rows can be added, they can be removed."""
+class SettingsAdmin(ConfigurationAdmin):
+    """A configuration admin that allows deleting rows wherever it allows adding them."""
 
-    form: Any = PlainNumbers
-    none_means: dict[str, Any] = {}  # For a relation that may be left empty.
+    form: Any = PlainNumbersForm
+    empty_labels: dict[str, Any] = {}  # The label of the empty choice, by name of an optional relation.
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self.has_add_permission(request)
@@ -44,10 +44,12 @@ class LimitsAdmin(ConfigurationAdmin):
         field = super().formfield_for_dbfield(db_field, request, **kwargs)
         if isinstance(field, ModelChoiceField):
             field.widget = field.widget.widget  # Without the pop-ups that edit the other row.
-            field.empty_label = self.none_means.get(db_field.name, field.empty_label)
+            field.empty_label = self.empty_labels.get(db_field.name, field.empty_label)
             field.widget.choices = field.choices
         if db_field.name in ("daily_cost", "daily_spend_cap") and (unpriced := unpriced_in_use()):
-            in_use = _("These have none, and are in use: %(models)s.") % {"models": ", ".join(unpriced)}
+            in_use = _("These models are in use and have no price: %(models)s.") % {
+                "models": ", ".join(unpriced)
+            }
             field.help_text = format_html("{} <b>{}</b>", field.help_text, in_use)
         return field
 
@@ -58,14 +60,14 @@ class LimitsAdmin(ConfigurationAdmin):
         return deleted, counts, needed, [*protected, *users]
 
     def delete_model(self, request: HttpRequest, obj: Model) -> None:
-        remove(obj, actor=user_of(request))
+        remove(obj, actor=current_user(request))
 
     def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
-        """Django's own log would repeat the audit log."""
+        """Do nothing: Django's admin log would duplicate the audit log."""
 
 
 class SecretForm(ModelForm):
-    """On a stored row, a secret that is left empty stays as it is."""
+    """On an existing row, an empty secret field keeps the stored secret."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -74,19 +76,19 @@ class SecretForm(ModelForm):
                 field.required, field.label = False, field.label_to_replace
 
 
-class SecretAdmin(LimitsAdmin):
-    """For rows that hold a secret, and so are for admins alone."""
+class SecretAdmin(SettingsAdmin):
+    """For rows that hold a secret. Only admins may view them."""
 
     view_verb = Verb.CONFIGURE
     can_add = True
 
-    def entered(self, obj: Model, form: ModelForm, change: bool) -> dict[str, Any]:
-        values = super().entered(obj, form, change)
+    def values_to_save(self, obj: Model, form: ModelForm, change: bool) -> dict[str, Any]:
+        values = super().values_to_save(obj, form, change)
         for name, field in form.fields.items():
-            if isinstance(field, SecretField) and (typed := form.cleaned_data[name]):
-                values |= {field.column: vault.seal(typed), **self.following_from(typed)}
+            if isinstance(field, SecretField) and (secret := form.cleaned_data[name]):
+                values |= {field.column: vault.seal(secret), **self.derived_values(secret)}
         return values
 
-    def following_from(self, secret: str) -> dict[str, Any]:
-        """The other columns that a new secret sets."""
+    def derived_values(self, secret: str) -> dict[str, Any]:
+        """Return the other columns to set when the secret changes."""
         return {}

@@ -12,8 +12,8 @@ from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
 from console.actions.groups import approver_groups, member_names, remove_group, save_group
 from console.actions.users import users_who_may
-from console.admin.forms import LimitsAdmin
-from console.admin.views import user_of
+from console.admin.forms import SettingsAdmin
+from console.admin.views import current_user
 from console.policy.roles import Verb
 
 
@@ -27,12 +27,12 @@ class GroupForm(forms.ModelForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.initial["members"] = present = member_names(self.instance) if self.instance.pk else []
-        names = {*users_who_may(Verb.DECIDE).values_list("username", flat=True), *present}
+        self.initial["members"] = current = member_names(self.instance) if self.instance.pk else []
+        names = {*users_who_may(Verb.DECIDE).values_list("username", flat=True), *current}
         self.fields["members"].choices = [(name, name) for name in sorted(names)]  # type: ignore[attr-defined]
 
 
-class GroupAdmin(LimitsAdmin):
+class GroupAdmin(SettingsAdmin):
     can_add = True
     form = GroupForm
     list_title = _("Approver groups")
@@ -43,7 +43,7 @@ class GroupAdmin(LimitsAdmin):
         return approver_groups().prefetch_related("user_set")
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        # Pending cards hold the name, so it stays.
+        # Pending approvals refer to the group by name, so it cannot be renamed.
         return (["name"] if self.has_change_permission(request) else self.fields) if obj else []
 
     @admin.display(description=_("Members"))
@@ -51,11 +51,11 @@ class GroupAdmin(LimitsAdmin):
         return ", ".join(member_names(group))
 
     def save_model(self, request: HttpRequest, obj: Any, form: forms.ModelForm, change: bool) -> None:
-        obj.pk = save_group(obj.name, form.cleaned_data["members"], actor=user_of(request)).pk
+        obj.pk = save_group(obj.name, form.cleaned_data["members"], actor=current_user(request)).pk
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """Memberships are no rows to the reader, and `remove_group` says what still needs the group."""
+        """List only the groups, not their memberships. `remove_group` reports what still uses a group."""
         return [str(group) for group in objs], {}, set(), []
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
-        remove_group(obj, actor=user_of(request))
+        remove_group(obj, actor=current_user(request))

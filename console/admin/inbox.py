@@ -1,4 +1,4 @@
-"""The inbox: the lists of pending and decided cards, and deciding many at once."""
+"""The inbox: the lists of pending and decided approvals, and bulk decisions."""
 
 from collections import defaultdict
 from typing import Any
@@ -15,44 +15,48 @@ from console.actions.circumstances import circumstances
 from console.actions.errors import Invalid
 from console.actions.inbox import BULK_KINDS, MOST_AT_ONCE, archive, awaiting, decide_many, matching
 from console.admin import wording
-from console.admin.approvals import Card, drawn, pending_cards, visible_cards
-from console.admin.views import Done, change, page, typed, user_of, whole_number
+from console.admin.approvals import Card, build_cards, pending_approvals, visible_approvals
+from console.admin.views import FormResult, current_user, form_handler, int_or_zero, post_value, render_page
 from console.models import Approval
 from console.policy.roles import Verb
 from console.policy.values import storable
 
-CARDS, ROWS, SORTS = 25, 50, 20
-SEARCHED = 5000  # How many decisions one page of a filtered list looks through.
+CARDS_PER_PAGE = 25
+ROWS = 50
+MAX_GROUPS = 20
+SEARCHED = 5000  # How many decided approvals one page of a filtered list scans.
 _FILTERS = ("q", "agent", "kind", "tool", "requester")
 
 
 def inbox(request: HttpRequest) -> HttpResponse:
-    # Pages go by id. By number, a card would slip onto a page already read whenever one there was decided.
-    after = whole_number(request.GET.get("after"))
+    # Paginate by id. With page numbers, each decision would shift an approval onto a page already read.
+    after = int_or_zero(request.GET.get("after"))
     filtered = any(_filters(request).values()) or "mine" in request.GET
-    context: dict[str, Any] = {"filtered": filtered, "kinds": wording.CARD_KINDS, "after": after}
+    context: dict[str, Any] = {"filtered": filtered, "kinds": wording.APPROVAL_KINDS, "after": after}
     if "decided" in request.GET:
-        return page(request, "decided", _("Approvals"), **context, **_decided(request, after, filtered))
+        return render_page(
+            request, "decided", _("Approvals"), **context, **_decided_context(request, after, filtered)
+        )
     pending = _pending(request)
-    found = list(pending.filter(pk__gt=after)[: CARDS + 1])
-    everything = approvals_for(request.user).filter(status=Approval.Status.PENDING)
-    sorts = everything.values("kind", "tool", agent=F("task__agent__name")).annotate(count=Count("pk"))
-    return page(
+    found = list(pending.filter(pk__gt=after)[: CARDS_PER_PAGE + 1])
+    all_pending = approvals_for(request.user).filter(status=Approval.Status.PENDING)
+    groups = all_pending.values("kind", "tool", agent=F("task__agent__name")).annotate(count=Count("pk"))
+    return render_page(
         request,
         "inbox",
         _("Approvals"),
         **context,
-        cards=drawn(request, found[:CARDS]),
-        onward=found[CARDS - 1].pk if found[CARDS:] else None,
+        cards=build_cards(request, found[:CARDS_PER_PAGE]),
+        next_after=found[CARDS_PER_PAGE - 1].pk if found[CARDS_PER_PAGE:] else None,
         total=pending.count(),
-        # By name, not by count, so that they keep their places. What is in doubt comes first.
-        sorts=sorted(
-            sorts.order_by("-count")[:SORTS],
-            key=lambda sort: (
-                sort["kind"] != Approval.Kind.IN_DOUBT,
-                sort["agent"],
-                sort["tool"],
-                sort["kind"],
+        # Sort by name, not by count, so that the order is stable. Actions in doubt come first.
+        groups=sorted(
+            groups.order_by("-count")[:MAX_GROUPS],
+            key=lambda group: (
+                group["kind"] != Approval.Kind.IN_DOUBT,
+                group["agent"],
+                group["tool"],
+                group["kind"],
             ),
         ),
     )
@@ -63,57 +67,64 @@ def _filters(request: HttpRequest) -> dict[str, str]:
 
 
 def _pending(request: HttpRequest) -> QuerySet[Approval]:
-    cards = matching(pending_cards(request), user_of(request), **_filters(request))
-    return awaiting(cards, user_of(request)) if "mine" in request.GET else cards
+    approvals = matching(pending_approvals(request), current_user(request), **_filters(request))
+    return awaiting(approvals, current_user(request)) if "mine" in request.GET else approvals
 
 
-def _decided(request: HttpRequest, after: int, filtered: bool) -> dict[str, Any]:
-    """The latest decisions first."""
-    older = archive(user_of(request)).filter(decided_at__isnull=False).order_by("-decided_at", "-id")
+def _decided_context(request: HttpRequest, after: int, filtered: bool) -> dict[str, Any]:
+    """Return the context for one page of decided approvals, newest first."""
+    older = archive(current_user(request)).filter(decided_at__isnull=False).order_by("-decided_at", "-id")
     if last := older.filter(pk=after).values_list("decided_at", flat=True).first():
         older = older.filter(decided_at__lte=last).exclude(decided_at=last, pk__gte=after)
-    edge = None
-    if filtered and (edge := older.values_list("decided_at", "pk")[SEARCHED - 1 : SEARCHED].first()):
-        older = older.filter(decided_at__gte=edge[0]).exclude(decided_at=edge[0], pk__lt=edge[1])
+    scan_limit = None
+    if filtered and (scan_limit := older.values_list("decided_at", "pk")[SEARCHED - 1 : SEARCHED].first()):
+        older = older.filter(decided_at__gte=scan_limit[0]).exclude(
+            decided_at=scan_limit[0], pk__lt=scan_limit[1]
+        )
     ids = list(
-        matching(older, user_of(request), **_filters(request)).values_list("pk", flat=True)[: ROWS + 1]
+        matching(older, current_user(request), **_filters(request)).values_list("pk", flat=True)[: ROWS + 1]
     )
     return {
-        "approvals": visible_cards(request).filter(pk__in=ids[:ROWS]).order_by("-decided_at", "-id"),
-        "onward": ids[ROWS - 1] if ids[ROWS:] else edge and edge[1],
+        "approvals": visible_approvals(request).filter(pk__in=ids[:ROWS]).order_by("-decided_at", "-id"),
+        "next_after": ids[ROWS - 1] if ids[ROWS:] else scan_limit and scan_limit[1],
     }
 
 
 def review(request: HttpRequest) -> HttpResponse:
-    """The selected cards, or else all that match the filters. This page never redraws: it is what is decided."""
+    """List the selected approvals, or else all that match the filters, for a bulk decision.
+
+    The page never refreshes itself, so the decision covers exactly what it shows.
+    """
     require(request.user, Verb.DECIDE)
-    chosen = {whole_number(text) for text in request.GET.getlist("card")}
-    cards = pending_cards(request).filter(pk__in=chosen) if chosen else _pending(request)
-    together = cards.filter(kind__in=BULK_KINDS)
-    approvals = list(together.defer("task__input")[:MOST_AT_ONCE])
-    around = circumstances(approvals)
-    listed = [Card(one, user_of(request), circumstances=around.get(one.pk)) for one in approvals]
-    apart = cards.exclude(kind__in=BULK_KINDS).count()
-    return page(
+    selected_ids = {int_or_zero(text) for text in request.GET.getlist("card")}
+    pending = pending_approvals(request).filter(pk__in=selected_ids) if selected_ids else _pending(request)
+    bulk = pending.filter(kind__in=BULK_KINDS)
+    approvals = list(bulk.defer("task__input")[:MOST_AT_ONCE])
+    context_by_approval = circumstances(approvals)
+    cards = [
+        Card(one, current_user(request), circumstances=context_by_approval.get(one.pk)) for one in approvals
+    ]
+    excluded_count = pending.exclude(kind__in=BULK_KINDS).count()
+    return render_page(
         request,
         "review",
         _("Decide together"),
-        cards=listed,
-        ticked=sum(card.ticked for card in listed),
-        apart=apart,
-        beyond=together.count() - len(listed) if len(listed) == MOST_AT_ONCE else 0,
-        gone=len(chosen) - len(listed) - apart if chosen else 0,
+        cards=cards,
+        preselected_count=sum(card.preselected for card in cards),
+        excluded_count=excluded_count,
+        overflow_count=bulk.count() - len(cards) if len(cards) == MOST_AT_ONCE else 0,
+        decided_count=len(selected_ids) - len(cards) - excluded_count if selected_ids else 0,
     )
 
 
-@change
-def decide_reviewed(request: HttpRequest) -> Done:
+@form_handler
+def decide_reviewed(request: HttpRequest) -> FormResult:
     pairs = [text.partition(":") for text in request.POST.getlist("card")]
-    seen = [(whole_number(card), whole_number(revision)) for card, _colon, revision in pairs]
-    if not seen:
+    reviewed = [(int_or_zero(pk), int_or_zero(revision)) for pk, _colon, revision in pairs]
+    if not reviewed:
         raise Invalid(_("Select at least one approval."))
-    decision, message = typed(request, "decision"), typed(request, "message")
-    results = decide_many(seen, decision, message=message, actor=user_of(request))
+    decision, message = post_value(request, "decision"), post_value(request, "message")
+    results = decide_many(reviewed, decision, message=message, actor=current_user(request))
 
     statuses = [result.status for result in results]
     if count := statuses.count(Approval.Status.APPROVED) + statuses.count(Approval.Status.EDITED):
@@ -127,12 +138,12 @@ def decide_reviewed(request: HttpRequest) -> Done:
             count,
         )
         messages.success(request, text % {"count": count})
-    causes = defaultdict(list)
+    ids_by_cause = defaultdict(list)
     for result in results:
         if result.refusal:
-            causes[str(result.refusal)].append(f"#{result.id}")
-    for cause, cards in causes.items():
+            ids_by_cause[str(result.refusal)].append(f"#{result.id}")
+    for cause, ids in ids_by_cause.items():
         messages.warning(
-            request, _("Left out %(cards)s. %(cause)s") % {"cards": ", ".join(cards), "cause": cause}
+            request, _("Left out %(approvals)s. %(cause)s") % {"approvals": ", ".join(ids), "cause": cause}
         )
-    return Done(go_to=f"{reverse('admin:approvals')}?{request.GET.urlencode()}")
+    return FormResult(go_to=f"{reverse('admin:approvals')}?{request.GET.urlencode()}")

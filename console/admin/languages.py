@@ -1,4 +1,4 @@
-"""Which language a request is answered in."""
+"""Choosing the language of a response."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from django.utils.cache import patch_vary_headers
 
 
 def for_pages(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[..., HttpResponse]:
-    """Middleware. Django's own would translate the API too, whose messages programs log and compare."""
+    """Middleware. Django's own would also translate the API, whose messages clients log and compare."""
 
     def translated(request: HttpRequest) -> HttpResponse:
         if request.path.startswith("/api/"):

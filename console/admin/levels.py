@@ -5,24 +5,27 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 
 from console.actions.levels import set_level
-from console.admin.once import creates
+from console.admin.once import idempotent_form_handler
 from console.admin.status import status_context
-from console.admin.views import Done, typed, user_of
+from console.admin.views import FormResult, current_user, post_value
 
 
 def status(request: HttpRequest) -> HttpResponse:
-    """For the pages on which nothing else is live."""
+    """Render the status bar, for pages that have no other live part."""
     return render(request, "console/refresh.html", status_context(request))
 
 
-@creates
-def switch(request: HttpRequest) -> Done:
-    made = set_level(
-        typed(request, "level"),
-        typed(request, "reason"),
-        actor=user_of(request),
-        agent_name=typed(request, "agent") or None,
+@idempotent_form_handler
+def switch(request: HttpRequest) -> FormResult:
+    level_change = set_level(
+        post_value(request, "level"),
+        post_value(request, "reason"),
+        actor=current_user(request),
+        agent_name=post_value(request, "agent") or None,
     )
-    if made.agent:
-        return Done(_("%(agent)s is now set to %(level)s.") % {"agent": made.agent, "level": made.level})
-    return Done(_("The level is now %(level)s.") % {"level": made.level})
+    if level_change.agent:
+        return FormResult(
+            _("%(agent)s is now set to %(level)s.")
+            % {"agent": level_change.agent, "level": level_change.level}
+        )
+    return FormResult(_("The level is now %(level)s.") % {"level": level_change.level})

@@ -6,34 +6,34 @@ from django.contrib import admin
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.utils.translation import gettext_lazy as _
 
-from console.admin.forms import LimitsAdmin
+from console.admin.forms import SettingsAdmin
 from console.models import DegradationRule, Quota
 from console.templatetags.console import badge, dollars
 
 
-def _column(field: str, label: Any, show: Any) -> Any:
+def _limit_column(field: str, label: Any, formatter: Any) -> Any:
     def cell(self: Any, row: Any) -> Any:
-        return _("No limit") if getattr(row, field) is None else show(getattr(row, field))
+        return _("No limit") if getattr(row, field) is None else formatter(getattr(row, field))
 
     return admin.display(cell, description=label, ordering=field)
 
 
-class PriceAdmin(LimitsAdmin):
+class PriceAdmin(SettingsAdmin):
     can_add = True
     empty_text = _("Well-known models have a price already. Add one for any other, or to override it.")
     list_display = ["model", "per_input", "per_output"]
     fields = ["model", "input", "output"]
 
-    per_input = _column("input", _("A million input tokens"), dollars)
-    per_output = _column("output", _("A million output tokens"), dollars)
+    per_input = _limit_column("input", _("A million input tokens"), dollars)
+    per_output = _limit_column("output", _("A million output tokens"), dollars)
 
 
-class QuotaAdmin(LimitsAdmin):
+class QuotaAdmin(SettingsAdmin):
     can_add = True
     empty_text = _("No quotas yet. Each user may start 600 tasks a minute, with no daily limit.")
-    list_display = ["whose", "tasks", "tokens", "cost", "submissions_per_minute"]
+    list_display = ["applies_to", "tasks", "tokens", "cost", "submissions_per_minute"]
     list_select_related = ["user"]
-    none_means = {"user": _("Everyone")}
+    empty_labels = {"user": _("Everyone")}
     fieldsets = [
         (None, {"fields": ["user"]}),
         (
@@ -52,21 +52,21 @@ class QuotaAdmin(LimitsAdmin):
         ),
     ]
 
-    tasks = _column("daily_tasks", _("Tasks a day"), intcomma)
-    tokens = _column("daily_tokens", _("Tokens a day"), intcomma)
-    cost = _column("daily_cost", _("Spend a day"), dollars)
+    tasks = _limit_column("daily_tasks", _("Tasks a day"), intcomma)
+    tokens = _limit_column("daily_tokens", _("Tokens a day"), intcomma)
+    cost = _limit_column("daily_cost", _("Spend a day"), dollars)
 
     @admin.display(description=_("For"))
-    def whose(self, quota: Quota) -> str:
+    def applies_to(self, quota: Quota) -> str:
         return str(quota.user or _("Everyone without a quota of their own"))
 
 
-class DegradationRuleAdmin(LimitsAdmin):
+class DegradationRuleAdmin(SettingsAdmin):
     can_add = True
     empty_text = _("No level drops by itself. Add a rule to lower it when errors, rejections or spend rise.")
-    list_display = ["scope", "metric", "condition", "then"]
+    list_display = ["scope", "metric", "condition", "drops_to"]
     list_select_related = ["agent"]
-    none_means = {"agent": _("All agents")}
+    empty_labels = {"agent": _("All agents")}
     fieldsets = [
         (
             None,
@@ -92,5 +92,5 @@ class DegradationRuleAdmin(LimitsAdmin):
         )
 
     @admin.display(description=_("Drops to"))
-    def then(self, rule: DegradationRule) -> str:
+    def drops_to(self, rule: DegradationRule) -> str:
         return badge(rule.drop_to)

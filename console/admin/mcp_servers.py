@@ -1,4 +1,4 @@
-"""MCP servers: their health, what they offer, and a trial of a `read` tool."""
+"""MCP servers: their health, their tools, and test calls of a `read` tool."""
 
 import asyncio
 from datetime import timedelta
@@ -24,7 +24,7 @@ from console.actions.mcp_servers import (
 )
 from console.actions.references import names_in
 from console.admin.arguments import arguments, edited
-from console.admin.views import Done, change, page, read_json, typed, user_of
+from console.admin.views import FormResult, current_user, form_handler, parse_json, post_value, render_page
 from console.models import McpServer, ToolRule, Version
 from console.policy.doubt import describe
 from console.policy.roles import Verb
@@ -42,80 +42,82 @@ def servers(request: HttpRequest) -> HttpResponse:
         {"server": server, "probes": [probe for probe in probes if probe.server_id == server.pk]}
         for server in McpServer.objects.all()
     ]
-    return page(request, "mcp_servers", _("MCP servers"), rows=rows)
+    return render_page(request, "mcp_servers", _("MCP servers"), rows=rows)
 
 
 def server(request: HttpRequest, server_id: int) -> HttpResponse:
     require(request.user, Verb.OBSERVE)
-    found = get_object_or_404(McpServer, pk=server_id)
+    mcp_server = get_object_or_404(McpServer, pk=server_id)
     rules = ToolRule.objects.filter(schema__has_key=SOURCE).select_related("agent")
     by_tool: dict[str, list[ToolRule]] = {}
     for rule in rules:
-        if rule.schema[SOURCE][0] == found.name:
+        if rule.schema[SOURCE][0] == mcp_server.name:
             by_tool.setdefault(rule.schema[SOURCE][1], []).append(rule)
-    tools = [(tool, by_tool.get(tool["name"], [])) for tool in (found.listing or {}).get("tools", ())]
-    serving = Version.objects.defined().in_service().order_by("agent")
-    users = [version.agent for version in serving if found.name in names_in(version.definition, McpServer)]
-    return page(request, "mcp_server", found.name, server=found, tools=tools, users=users)
+    tools = [(tool, by_tool.get(tool["name"], [])) for tool in (mcp_server.listing or {}).get("tools", ())]
+    in_service = Version.objects.defined().in_service().order_by("agent")
+    users = [
+        version.agent for version in in_service if mcp_server.name in names_in(version.definition, McpServer)
+    ]
+    return render_page(request, "mcp_server", mcp_server.name, server=mcp_server, tools=tools, users=users)
 
 
-@change
-def add(request: HttpRequest) -> Done:
+@form_handler
+def add(request: HttpRequest) -> FormResult:
     require(request.user, Verb.CONFIGURE)
-    name, key = typed(request, "name").strip(), typed(request, "key").strip()
+    name, key = post_value(request, "name").strip(), post_value(request, "key").strip()
     headers = {"Authorization": f"Bearer {key.removeprefix('Bearer ')}"} if key else {}
     save_server(
         name,
-        checked(name, {"url": typed(request, "url").strip(), "headers": headers}),
-        actor=user_of(request),
+        checked(name, {"url": post_value(request, "url").strip(), "headers": headers}),
+        actor=current_user(request),
     )
-    return Done(_("Saved. Each worker now connects to it."))
+    return FormResult(_("Saved. Each worker now connects to it."))
 
 
-@change
-def paste(request: HttpRequest) -> Done:
+@form_handler
+def import_file(request: HttpRequest) -> FormResult:
     require(request.user, Verb.CONFIGURE)
-    document = read_json(typed(request, "file"), label=_("The file"), field="file")
-    count = len(import_servers(document, actor=user_of(request)))
-    return Done(ngettext("%d server imported.", "%d servers imported.", count) % count)
+    document = parse_json(post_value(request, "file"), label=_("The file"), field="file")
+    count = len(import_servers(document, actor=current_user(request)))
+    return FormResult(ngettext("%d server imported.", "%d servers imported.", count) % count)
 
 
-@change
-def remove(request: HttpRequest, server_id: int) -> Done:
+@form_handler
+def remove(request: HttpRequest, server_id: int) -> FormResult:
     require(request.user, Verb.CONFIGURE)
-    configuration.remove(get_object_or_404(McpServer, pk=server_id), actor=user_of(request))
-    return Done(go_to=reverse("admin:mcp_servers"))
+    configuration.remove(get_object_or_404(McpServer, pk=server_id), actor=current_user(request))
+    return FormResult(go_to=reverse("admin:mcp_servers"))
 
 
 def trial(request: HttpRequest, rule_id: int) -> HttpResponse:
     require(request.user, Verb.CONFIGURE)
     rule = get_object_or_404(ToolRule, pk=rule_id)
-    return page(
+    return render_page(
         request, "mcp_trial", _("Try %s") % rule.name, rule=rule, arguments=arguments({}, rule.schema)
     )
 
 
-@change
-def run_trial(request: HttpRequest, rule_id: int) -> Done:
+@form_handler
+def run_trial(request: HttpRequest, rule_id: int) -> FormResult:
     require(request.user, Verb.CONFIGURE)
     rule = get_object_or_404(ToolRule, pk=rule_id)
     args = edited({}, rule.schema, request.POST)
     if problem := misfit(args, rule.schema):
         raise Invalid(_("The arguments do not fit: %s") % problem)
-    connection = Connection(allow_trial(rule, args, actor=user_of(request)))
-    classed = {
+    connection = Connection(allow_trial(rule, args, actor=current_user(request)))
+    tool_spec = {
         "name": rule.schema[SOURCE][1],
         "description": rule.description,
         "inputSchema": {key: value for key, value in rule.schema.items() if key != SOURCE},
     }
     try:
-        text = submit(_once(connection, classed, args, rule.timeout_in_force)).result()
+        text = submit(_call_and_disconnect(connection, tool_spec, args, rule.timeout_in_force)).result()
     except (ToolException, ConnectionError, TimeoutError, RuntimeError) as error:
         raise Invalid(shown(describe(error))) from error
-    return Done(reveal=shown(text)[:20_000] or _("(Nothing.)"))
+    return FormResult(reveal=shown(text)[:20_000] or _("(Nothing.)"))
 
 
-async def _once(
+async def _call_and_disconnect(
     connection: Connection, tool: dict[str, Any], args: dict[str, Any], seconds: float | None
 ) -> str:
     try:

@@ -2,7 +2,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
 from console.actions.memories import forget, memories_for
-from console.admin.views import Done, change, page, paged, user_of
+from console.admin.views import FormResult, current_user, form_handler, paginate, render_page
 from console.policy.values import storable
 
 
@@ -10,10 +10,10 @@ def memories(request: HttpRequest) -> HttpResponse:
     rows = memories_for(request.user).select_related("user", "agent").defer("vector")
     if name := storable(request.GET.get("user", "")):
         rows = rows.filter(user__username=name)
-    return page(request, "memories", _("Memories"), memories=paged(request, rows))
+    return render_page(request, "memories", _("Memories"), memories=paginate(request, rows))
 
 
-@change
-def delete(request: HttpRequest, memory_id: int) -> Done:
-    forget(memory_id, actor=user_of(request))
-    return Done(_("The memory is deleted."))
+@form_handler
+def delete(request: HttpRequest, memory_id: int) -> FormResult:
+    forget(memory_id, actor=current_user(request))
+    return FormResult(_("The memory is deleted."))

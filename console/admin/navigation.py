@@ -1,4 +1,4 @@
-"""The sidebar. The links without a heading are always in sight, and the other sections are folded."""
+"""The sidebar. The links without a heading are always visible, and the other sections are collapsed."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,11 +19,11 @@ class Link:
     icon: str
     route: str
     verb: Verb
-    elsewhere: str = ""  # An address outside the console, in place of a route.
+    external_url: str = ""  # An address outside the console, in place of a route.
 
     @property
     def url(self) -> str:
-        return self.elsewhere or reverse(f"admin:{self.route}")
+        return self.external_url or reverse(f"admin:{self.route}")
 
 
 def _sections() -> dict[str, list[Link]]:
@@ -90,6 +90,6 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
         for title, links in _sections().items()
         if (allowed := [link for link in links if can(request.user, link.verb)])
     }
-    above = [link for links in sections.values() for link in links if request.path.startswith(link.url)]
-    current = next((link for link in above if link.route != "index" or link.url == request.path), None)
+    matching = [link for links in sections.values() for link in links if request.path.startswith(link.url)]
+    current = next((link for link in matching if link.route != "index" or link.url == request.path), None)
     return {"sections": sections, "current": current}

@@ -1,4 +1,4 @@
-"""Channels and webhook hosts. An address or a secret can be written here, and never read."""
+"""Channels and webhook hosts. Their addresses and secrets are write-only."""
 
 from typing import Any
 
@@ -13,9 +13,9 @@ from unfold.widgets import UnfoldAdminTextInputWidget
 from console.actions.access import require
 from console.actions.notifications import channels, webhooks
 from console.admin.deliveries import status_badge
-from console.admin.fields import AddressField, SecretField, secret_in_words
+from console.admin.fields import AddressField, SecretField, describe_secret
 from console.admin.forms import SecretAdmin, SecretForm
-from console.admin.views import Done, change, user_of
+from console.admin.views import FormResult, current_user, form_handler
 from console.models import Channel, Delivery, WebhookHost
 from console.policy.roles import Verb
 
@@ -37,8 +37,8 @@ class ChannelForm(SecretForm):
 class ChannelAdmin(SecretAdmin):
     form = ChannelForm
     empty_text = _("No channels yet. Add one to be told by mail or in a chat when something needs a person.")
-    list_display = ["name", "service", "told_of", "last_delivery"]
-    readonly_fields = ["stored"]
+    list_display = ["name", "service", "topics", "last_delivery"]
+    readonly_fields = ["stored_secret"]
     change_form_outer_before_template = "console/parts/channel.html"
 
     def get_queryset(self, request: HttpRequest) -> Any:
@@ -47,20 +47,20 @@ class ChannelAdmin(SecretAdmin):
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         return [
-            (None, {"fields": ["name", *(["stored"] if obj else []), "address"]}),
-            (_("Tell it of"), {"fields": Channel.TOPICS}),
+            (None, {"fields": ["name", *(["stored_secret"] if obj else []), "address"]}),
+            (_("Notify about"), {"fields": Channel.TOPICS}),
             (_("Agents"), {"fields": ["agents_may_send"]}),
         ]
 
-    def following_from(self, secret: str) -> dict[str, Any]:
+    def derived_values(self, secret: str) -> dict[str, Any]:
         return {"service": _service_name(secret)}
 
     @admin.display(description=_("Address"))
-    def stored(self, channel: Channel) -> str:
-        return " · ".join(filter(None, [channel.service, secret_in_words(channel.url)]))
+    def stored_secret(self, channel: Channel) -> str:
+        return " · ".join(filter(None, [channel.service, describe_secret(channel.url)]))
 
     @admin.display(description=_("Topics"))
-    def told_of(self, channel: Channel) -> str:
+    def topics(self, channel: Channel) -> str:
         topics = [self.opts.get_field(topic) for topic in Channel.TOPICS if getattr(channel, topic)]
         return capfirst(", ".join(str(topic.verbose_name) for topic in topics) or str(_("none")))
 
@@ -95,21 +95,23 @@ class WebhookHostAdmin(SecretAdmin):
     empty_text = _(
         "No host is allowed, so a task with a webhook is refused. Add the server that should get them."
     )
-    list_display = ["origin", "stored"]
+    list_display = ["origin", "stored_secret"]
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return ["origin", *(["stored"] if obj else []), "new_secret"]
+        return ["origin", *(["stored_secret"] if obj else []), "new_secret"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        # Or else one host's secret would sign messages for another.
-        return ["origin", "stored"] if obj else []
+        # The origin is fixed, so that one host's secret never signs messages for another.
+        return ["origin", "stored_secret"] if obj else []
 
     @admin.display(description=_("Signing secret"))
-    def stored(self, host: WebhookHost) -> str:
-        return secret_in_words(host.secret)
+    def stored_secret(self, host: WebhookHost) -> str:
+        return describe_secret(host.secret)
 
 
-@change
-def test_channel(request: HttpRequest, channel_id: int) -> Done:
+@form_handler
+def test_channel(request: HttpRequest, channel_id: int) -> FormResult:
     require(request.user, Verb.CONFIGURE)
-    return Done(reveal=channels.send_test(get_object_or_404(Channel, pk=channel_id), actor=user_of(request)))
+    return FormResult(
+        reveal=channels.send_test(get_object_or_404(Channel, pk=channel_id), actor=current_user(request))
+    )

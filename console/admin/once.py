@@ -1,4 +1,4 @@
-"""Forms that create something. static/console/forms.js gives each an idempotency key."""
+"""Idempotency for forms that create something. static/console/forms.js gives each form a key."""
 
 import hashlib
 import json
@@ -12,31 +12,31 @@ from django.http import HttpRequest, HttpResponse
 
 from console.actions import sent_forms
 from console.actions.sent_forms import KEY, AlreadySent
-from console.admin.views import Done, change, user_of
+from console.admin.views import FormResult, current_user, form_handler
 from console.models import SentForm
 
 
-def creates(view: Callable[..., Done]) -> Callable[..., HttpResponse]:
-    """A `change` that takes effect once for each key. It is one transaction, so it must wait on no network."""
+def idempotent_form_handler(view: Callable[..., FormResult]) -> Callable[..., HttpResponse]:
+    """A `form_handler` that runs once per idempotency key, in one transaction: no network calls in `view`."""
 
-    @change
+    @form_handler
     @wraps(view)
-    def once(request: HttpRequest, **kwargs: Any) -> Done:
+    def wrapper(request: HttpRequest, **kwargs: Any) -> FormResult:
         try:
-            with sending(request) as form:
-                done = view(request, **kwargs)
-                form.go_to = done.go_to
+            with idempotency_guard(request) as form:
+                result = view(request, **kwargs)
+                form.go_to = result.go_to
         except AlreadySent as sent:
             if not sent.go_to:
-                return Done(str(sent))
+                return FormResult(str(sent))
             messages.info(request, str(sent))
-            return Done(go_to=sent.go_to)
-        return done
+            return FormResult(go_to=sent.go_to)
+        return result
 
-    return once
+    return wrapper
 
 
-def sending(request: HttpRequest) -> AbstractContextManager[SentForm]:
+def idempotency_guard(request: HttpRequest) -> AbstractContextManager[SentForm]:
     if not (key := request.POST.get(KEY)):
         return nullcontext(SentForm())
     fields = {name: texts for name, texts in request.POST.lists() if name != "csrfmiddlewaretoken"}
@@ -46,4 +46,4 @@ def sending(request: HttpRequest) -> AbstractContextManager[SentForm]:
             files.append(hashlib.sha256(b"".join(file.chunks())).hexdigest())
             file.seek(0)
     content = json.dumps([request.path, fields, files], sort_keys=True)
-    return sent_forms.sending(key, content, actor=user_of(request))
+    return sent_forms.sending(key, content, actor=current_user(request))

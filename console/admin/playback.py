@@ -1,4 +1,4 @@
-"""Stepping through a task."""
+"""The player that steps through a task."""
 
 from typing import Any
 from uuid import UUID
@@ -9,68 +9,68 @@ from django.utils.translation import gettext as _
 
 from console.actions.access import can, tasks_for
 from console.actions.errors import Conflict
-from console.admin.reruns import banner_of
-from console.admin.views import page, whole_number
+from console.admin.reruns import build_banner
+from console.admin.views import int_or_zero, render_page
 from console.models import Call, Task
 from console.playback.state import state_around
 from console.playback.steps import Step, calls_among, step_at
 from console.playback.timeline import MOST_EVENTS, Timeline
 from console.policy.roles import Verb
 
-CALLS_SHOWN = 10
-MESSAGES_SHOWN = 4
-CHANGES_SHOWN = 50
+MAX_CALLS = 10
+MAX_MESSAGES = 4
+MAX_CHANGES = 50
 
 
 def play(request: HttpRequest, task_id: UUID) -> HttpResponse:
-    task = _task(request, task_id)
+    task = _get_task(request, task_id)
     timeline = Timeline(task)
-    return page(
+    return render_page(
         request,
         "playback/play",
         _("Step through task %(id)s") % {"id": task.short_id},
         task=task,
-        banner=banner_of(task, request.user),
+        banner=build_banner(task, request.user),
         timeline=timeline,
         drawing=timeline.drawing(),
-        most_events=MOST_EVENTS,
+        max_events=MOST_EVENTS,
     )
 
 
-def one_step(request: HttpRequest, task_id: UUID) -> HttpResponse:
-    """The panel beside the waterfall. It reads only this step's events, so it is as quick in a long task."""
-    task = _task(request, task_id)
-    step = step_at(task, whole_number(request.GET.get("step")) or 1)
+def step_panel(request: HttpRequest, task_id: UUID) -> HttpResponse:
+    """Render the panel beside the waterfall. It reads only this step's events, so long tasks stay fast."""
+    task = _get_task(request, task_id)
+    step = step_at(task, int_or_zero(request.GET.get("step")) or 1)
     if "whole" in request.GET:
-        return render(request, "console/playback/state.html", _state(request, task, step))
-    made = task.calls.filter(place=step.place) if step.kind == "node" else task.calls.none()
-    ids = list(made.values_list("pk", flat=True)[: CALLS_SHOWN + 1])
-    shown = [step, *(calls_among(task, ids[:CALLS_SHOWN]) if ids else [])]
+        return render(request, "console/playback/state.html", _state_context(request, task, step))
+    calls = task.calls.filter(place=step.place) if step.kind == "node" else task.calls.none()
+    ids = list(calls.values_list("pk", flat=True)[: MAX_CALLS + 1])
+    steps = [step, *(calls_among(task, ids[:MAX_CALLS]) if ids else [])]
     context = {
         "task": task,
         "step": step,
-        "shown": [(each, _end_of_prompt(task, each)) for each in shown],
-        "more_calls": len(ids) > CALLS_SHOWN,
+        "steps_with_prompts": [(each, _last_prompt_messages(task, each)) for each in steps],
+        "more_calls": len(ids) > MAX_CALLS,
         "may_fork": can(request.user, Verb.STEER) and task.steps,
-        **({} if step.kind == "note" else _state(request, task, step)),
+        **({} if step.kind == "note" else _state_context(request, task, step)),
     }
     return render(request, "console/playback/step.html", context)
 
 
-def _task(request: HttpRequest, task_id: UUID) -> Task:
+def _get_task(request: HttpRequest, task_id: UUID) -> Task:
     return get_object_or_404(tasks_for(request.user).select_related("agent").defer("output"), pk=task_id)
 
 
-def _end_of_prompt(task: Task, step: Step) -> list[dict[str, Any]]:
+def _last_prompt_messages(task: Task, step: Step) -> list[dict[str, Any]]:
     calls = task.calls.filter(kind=Call.Kind.MODEL).only("prompt", "task")
     call = calls.filter(pk=step.facts["call"]).first() if step.kind == "model" else None
-    return call.prompt_messages(newest=MESSAGES_SHOWN) if call else []
+    return call.prompt_messages(newest=MAX_MESSAGES) if call else []
 
 
-def _state(request: HttpRequest, task: Task, step: Step) -> dict[str, Any]:
+def _state_context(request: HttpRequest, task: Task, step: Step) -> dict[str, Any]:
     try:
         state = state_around(task, step, request.user)
-    except Conflict as absent:
-        return {"no_state": str(absent)}
+    except Conflict as error:
+        return {"no_state": str(error)}
     changes = state.changes
-    return {"state": state, "changes": changes[:CHANGES_SHOWN], "more_changes": len(changes[CHANGES_SHOWN:])}
+    return {"state": state, "changes": changes[:MAX_CHANGES], "more_changes": len(changes[MAX_CHANGES:])}

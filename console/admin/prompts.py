@@ -8,17 +8,17 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from console.actions.definitions import save_prompt
-from console.admin.forms import LimitsAdmin
-from console.admin.views import user_of
+from console.admin.forms import SettingsAdmin
+from console.admin.views import current_user
 from console.models import Prompt
 from console.policy.definition import PARTS
 
 
-class PromptAdmin(LimitsAdmin):
+class PromptAdmin(SettingsAdmin):
     can_add = True
     list_title = _("Prompt library")
     empty_text = _("No prompts yet. Add one to share it between agents.")
-    list_display = ["name", "beginning"]
+    list_display = ["name", "role_excerpt"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["name"] if obj else []
@@ -27,12 +27,12 @@ class PromptAdmin(LimitsAdmin):
         return ["name", *PARTS]
 
     @admin.display(description=_("Role and goal"))
-    def beginning(self, prompt: Prompt) -> str:
+    def role_excerpt(self, prompt: Prompt) -> str:
         return prompt.role[:120]
 
     def save_model(self, request: HttpRequest, obj: Any, form: ModelForm, change: bool) -> None:
-        values = self.entered(obj, form, change)
-        if drafts := save_prompt(obj, values, actor=user_of(request), in_service=False):
+        values = self.values_to_save(obj, form, change)
+        if drafts := save_prompt(obj, values, actor=current_user(request), in_service=False):
             names = ", ".join(map(str, drafts))
             messages.info(
                 request, _("These drafts have the new text, and are not yet in service: %s") % names

@@ -1,4 +1,4 @@
-"""Providers, and the keys that agents have of their own. A key can be written here, and never read."""
+"""Providers, and per-agent API keys. Keys are write-only."""
 
 from typing import Any
 
@@ -16,13 +16,13 @@ from console.actions import vault
 from console.actions.access import require
 from console.actions.configuration import configure
 from console.actions.providers import address_clash, check_connection
-from console.admin.fields import KeyField, NamesField, secret_in_words
-from console.admin.forms import LimitsAdmin
-from console.admin.views import Done, change, user_of
+from console.admin.fields import KeyField, NamesField, describe_secret
+from console.admin.forms import SettingsAdmin
+from console.admin.views import FormResult, current_user, form_handler
 from console.models import AgentKey, Provider
 from console.policy.roles import Verb
 
-_RATES = {
+_RATE_LABELS = {
     "requests_per_minute": _("%s requests a minute"),
     "tokens_per_minute": _("%s tokens a minute"),
     "concurrent_calls": _("%s calls at once"),
@@ -46,30 +46,30 @@ class ProviderForm(forms.ModelForm):
     )
 
 
-class _KeyHolderAdmin(LimitsAdmin):
+class _KeyHolderAdmin(SettingsAdmin):
     view_verb = Verb.CONFIGURE
     can_add = True
 
     @admin.display(description=_("API key"))
     def key(self, row: Provider | AgentKey) -> str:
-        return secret_in_words(row.api_key) if row.api_key else str(_("None: each graph uses its own"))
+        return describe_secret(row.api_key) if row.api_key else str(_("None: each graph uses its own"))
 
-    def save_model(self, request: HttpRequest, obj: Model, form: forms.ModelForm, change: bool) -> None:
-        names = set(form.changed_data if change else form.fields) - {"new_key", "remove_key"}
+    def save_model(self, request: HttpRequest, obj: Model, form: forms.ModelForm, form_handler: bool) -> None:
+        names = set(form.changed_data if form_handler else form.fields) - {"new_key", "remove_key"}
         values = {name: getattr(obj, name) for name in names}
-        if typed := form.cleaned_data["new_key"]:
-            values["api_key"] = vault.seal(typed)
-            if isinstance(obj, Provider):  # It is for the address that was shown, even in an old tab.
+        if new_key := form.cleaned_data["new_key"]:
+            values["api_key"] = vault.seal(new_key)
+            if isinstance(obj, Provider):  # Bind the key to the URL that was shown, even in a stale tab.
                 values["base_url"] = obj.base_url
         elif form.cleaned_data.get("remove_key"):
             values["api_key"] = ""
-        configure(obj, values, actor=user_of(request))
+        configure(obj, values, actor=current_user(request))
 
 
 class ProviderAdmin(_KeyHolderAdmin):
     form = ProviderForm
     empty_text = _("No providers yet. Add one to give it a key or rate limits.")
-    list_display = ["name", "where", "key", "limits"]
+    list_display = ["name", "endpoint", "key", "limits"]
     change_form_outer_before_template = "console/parts/provider.html"
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
@@ -78,7 +78,7 @@ class ProviderAdmin(_KeyHolderAdmin):
         pacing = _("Calls wait their turn, so that all workers together stay under these.")
         return [
             (_("Connection"), {"fields": ["name", "base_url", *key, "model_names"], "description": matching}),
-            (_("Rate limits"), {"fields": list(_RATES), "description": pacing}),
+            (_("Rate limits"), {"fields": list(_RATE_LABELS), "description": pacing}),
         ]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
@@ -88,7 +88,7 @@ class ProviderAdmin(_KeyHolderAdmin):
         return super().has_delete_permission(request) and not (obj and obj.name == Provider.DEFAULT)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """A graph's own model is matched to a provider by address, so nothing names the graphs that need it."""
+        """Add a general warning: graphs are matched to a provider by URL, so they cannot be listed."""
         deleted, *rest = super().get_deleted_objects(objs, request)
         warning = _("Its key and limits, for every graph whose own model calls %(address)s")
         return [*deleted, *(warning % {"address": provider.address} for provider in objs)], *rest
@@ -98,12 +98,12 @@ class ProviderAdmin(_KeyHolderAdmin):
         return super().render_change_form(request, {**context, "clash": clash}, *args, **kwargs)
 
     @admin.display(description=_("Address"))
-    def where(self, provider: Provider) -> str:
+    def endpoint(self, provider: Provider) -> str:
         return provider.address
 
     @admin.display(description=_("Rate limits"))
     def limits(self, provider: Provider) -> str:
-        rates = ((text, getattr(provider, name)) for name, text in _RATES.items())
+        rates = ((text, getattr(provider, name)) for name, text in _RATE_LABELS.items())
         return ", ".join(text % intcomma(rate) for text, rate in rates if rate) or str(_("None"))
 
 
@@ -125,13 +125,13 @@ class AgentKeyAdmin(_KeyHolderAdmin):
         return self.list_display if obj else []
 
 
-@change
-def test_connection(request: HttpRequest, provider_id: int) -> Done:
+@form_handler
+def test_connection(request: HttpRequest, provider_id: int) -> FormResult:
     require(request.user, Verb.CONFIGURE)
     provider = get_object_or_404(Provider, pk=provider_id)
-    offered = check_connection(provider, actor=user_of(request))
-    count = ngettext("Connected. It offers %d model", "Connected. It offers %d models", len(offered))
-    text = f"{count % len(offered)}: {', '.join(offered[:30]) or '–'}{', …' if offered[30:] else '.'}"
-    if missing := [name for name in provider.model_names if name not in offered]:
+    available = check_connection(provider, actor=current_user(request))
+    count = ngettext("Connected. It offers %d model", "Connected. It offers %d models", len(available))
+    text = f"{count % len(available)}: {', '.join(available[:30]) or '–'}{', …' if available[30:] else '.'}"
+    if missing := [name for name in provider.model_names if name not in available]:
         text += " " + _("It does not list: %(names)s.") % {"names": ", ".join(missing)}
-    return Done(reveal=text)
+    return FormResult(reveal=text)

@@ -13,10 +13,10 @@ from console.actions.access import require
 from console.actions.search import search_audit_log
 from console.admin.base import ReadOnlyAdmin, time_column
 from console.admin.searches import search_page
-from console.admin.views import user_of
+from console.admin.views import current_user
 from console.api.filters import AuditFilter
 from console.models import AuditEntry, LevelChange
-from console.templatetags.console import badge, value
+from console.templatetags.console import badge, render_value
 
 
 class LevelChangeAdmin(ReadOnlyAdmin):
@@ -42,9 +42,9 @@ class AuditEntryAdmin(ReadOnlyAdmin):
     when = time_column("at", _("When"))
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        """Django's own search would read the whole log for a word that it lacks."""
+        """Use our bounded search. Django's would scan the whole log for a word that does not occur."""
         require(request.user, self.view_verb)
-        search = partial(search_audit_log, user_of(request))
+        search = partial(search_audit_log, current_user(request))
         return search_page(request, "audit_log", gettext("Audit log"), AuditFilter, search)
 
     @admin.display(description=_("Subject"))
@@ -55,4 +55,4 @@ class AuditEntryAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("Details"))
     def details(self, entry: AuditEntry) -> str:
-        return value(entry.details)
+        return render_value(entry.details)

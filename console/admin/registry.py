@@ -1,4 +1,4 @@
-"""The models that have pages. Other apps' admins stay out: they go by Django's permissions, not by role."""
+"""Registers the model admins. Other apps' admins are left out: they check Django's permissions, not roles."""
 
 from django.contrib.admin import AdminSite
 from django.contrib.auth.models import Group, User

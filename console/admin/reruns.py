@@ -1,4 +1,4 @@
-"""Running a task again, forking it, and the banner on the task that results."""
+"""Replaying a task, forking it, and the banner on the resulting task."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -17,16 +17,16 @@ from console.actions.operations.pruned import pruned_parts, require_kept
 from console.actions.redaction import only_views
 from console.actions.reruns import fork_point, fork_task, replay_task
 from console.admin import wording
-from console.admin.once import creates
-from console.admin.state_form import Key, keys_of, update_from
-from console.admin.views import Done, page, typed, user_of, whole_number
+from console.admin.once import idempotent_form_handler
+from console.admin.state_form import StateKey, keys_of, update_from
+from console.admin.views import FormResult, current_user, int_or_zero, post_value, render_page
 from console.models import Call, Task
 from console.playback.comparison import Comparison
 from console.playback.state import state_in
 from console.policy.lifecycle import Reason
 from console.policy.roles import Verb
 
-ACTIONS_LISTED = 50
+MAX_ACTIONS_LISTED = 50
 
 
 @dataclass(frozen=True)
@@ -36,26 +36,28 @@ class Banner:
     seq: int | None = None  # Where the difference is, in the task itself.
 
 
-def banner_of(task: Task, user: User | AnonymousUser) -> Banner | None:
+def build_banner(task: Task, user: User | AnonymousUser) -> Banner | None:
     if task.live and task.origin_seq is None:
         return None
     origin = tasks_for(user).only("last_seq").filter(reruns=task).first()
     if task.is_replay:
-        if noted := task.events.filter(kind="replay.differs").first():
-            return Banner(origin, noted.data["detail"], noted.seq)
+        if event := task.events.filter(kind="replay.differs").first():
+            return Banner(origin, event.data["detail"], event.seq)
         if task.stop_reason == Reason.REPLAY_DIVERGED:
             return Banner(origin, task.stop_detail, task.last_seq)
     elif origin and task.ended and not (pruned_parts(origin) or pruned_parts(task)):
-        # A viewer compares redacted values, so what one person was told may not hold for another.
-        holds_for = (origin.last_seq, task.last_seq, only_views(user), user.pk)
-        if first := _first(origin.pk, task.pk, holds_for):
-            return Banner(origin, wording.difference(*first[1:]), first[0])
+        # A viewer compares redacted values, so the cached result is per user.
+        cache_key = (origin.last_seq, task.last_seq, only_views(user), user.pk)
+        if first := _first_difference(origin.pk, task.pk, cache_key):
+            return Banner(origin, wording.describe_difference(*first[1:]), first[0])
     return Banner(origin)
 
 
 @lru_cache(maxsize=256)
-def _first(left: UUID, right: UUID, holds_for: Hashable) -> tuple[int | None, list[str], str, str] | None:
-    """Kept, because an open page asks again whenever anything happens in the console."""
+def _first_difference(
+    left: UUID, right: UUID, cache_key: Hashable
+) -> tuple[int | None, list[str], str, str] | None:
+    """Cached, because an open page refetches itself on every console event."""
     tasks = Task.objects.select_related("agent").in_bulk([left, right])
     if (row := Comparison(tasks[left], tasks[right]).first_row) is None:
         return None
@@ -63,52 +65,56 @@ def _first(left: UUID, right: UUID, holds_for: Hashable) -> tuple[int | None, li
     return row.right.step.seq if row.right else None, row.differs, left_name, right_name
 
 
-@creates
-def run_again(request: HttpRequest, task_id: UUID) -> Done:
-    return _opened(replay_task(task_id, actor=user_of(request)))
+@idempotent_form_handler
+def replay(request: HttpRequest, task_id: UUID) -> FormResult:
+    return _redirect_to_task(replay_task(task_id, actor=current_user(request)))
 
 
 def fork_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
-    task, seq = _to_fork(request, task_id), whole_number(request.GET.get("step")) or 1
+    task, seq = _get_forkable_task(request, task_id), int_or_zero(request.GET.get("step")) or 1
     checkpoint, _before = fork_point(task, seq)
     started = task.events.filter(kind="node.started", data__checkpoint=checkpoint).values_list(
         "data", flat=True
     )
     lineage = [each for each in (task, *task.lineage()) if each.live]
-    performed = list(Call.objects.performed().filter(task__in=lineage).defer("result")[: ACTIONS_LISTED + 1])
-    return page(
+    performed = list(
+        Call.objects.performed().filter(task__in=lineage).defer("result")[: MAX_ACTIONS_LISTED + 1]
+    )
+    return render_page(
         request,
         "playback/fork",
         _("Fork task %(id)s") % {"id": task.short_id},
         task=task,
         seq=seq,
         nodes=list(dict.fromkeys(data["node"] for data in started if len(data["path"]) == 1)),
-        keys=_keys(task, checkpoint),
-        performed=performed[:ACTIONS_LISTED],
-        more_performed=len(performed) > ACTIONS_LISTED,
+        keys=_state_keys(task, checkpoint),
+        performed=performed[:MAX_ACTIONS_LISTED],
+        more_performed=len(performed) > MAX_ACTIONS_LISTED,
     )
 
 
-@creates
-def fork(request: HttpRequest, task_id: UUID) -> Done:
-    task, seq = _to_fork(request, task_id), whole_number(typed(request, "step"))
-    state = update_from(_keys(task, fork_point(task, seq)[0]), request.POST)
-    mode = typed(request, "mode") or Task.Mode.SHADOW
-    return _opened(fork_task(task.pk, seq, state_in=state_in, state=state, mode=mode, actor=user_of(request)))
+@idempotent_form_handler
+def fork(request: HttpRequest, task_id: UUID) -> FormResult:
+    task, seq = _get_forkable_task(request, task_id), int_or_zero(post_value(request, "step"))
+    state = update_from(_state_keys(task, fork_point(task, seq)[0]), request.POST)
+    mode = post_value(request, "mode") or Task.Mode.SHADOW
+    return _redirect_to_task(
+        fork_task(task.pk, seq, state_in=state_in, state=state, mode=mode, actor=current_user(request))
+    )
 
 
-def _to_fork(request: HttpRequest, task_id: UUID) -> Task:
+def _get_forkable_task(request: HttpRequest, task_id: UUID) -> Task:
     task = get_object_or_404(tasks_for(request.user).select_related("agent"), pk=task_id)
     require(request.user, Verb.STEER)
     require_kept(task)
     return task
 
 
-def _keys(task: Task, checkpoint: str) -> list[Key]:
+def _state_keys(task: Task, checkpoint: str) -> list[StateKey]:
     if (state := state_in(task, checkpoint)) is None:
         raise Conflict(_("This task's checkpoints have been deleted, so it cannot be forked."))
     return list(keys_of(state, task.agent.outline))
 
 
-def _opened(task: Task) -> Done:
-    return Done(go_to=reverse("admin:task", args=[task.pk]))
+def _redirect_to_task(task: Task) -> FormResult:
+    return FormResult(go_to=reverse("admin:task", args=[task.pk]))

@@ -1,4 +1,4 @@
-"""Tool rules: a table in which many are classed at once, and a form for one rule's limits."""
+"""Tool rules: a table that sets the class of many at once, and a form for one rule's limits."""
 
 from typing import Any
 
@@ -13,30 +13,38 @@ from django.utils.translation import ngettext
 from console.actions.access import require
 from console.actions.configuration import configure
 from console.admin import wording
-from console.admin.forms import LimitsAdmin
-from console.admin.views import Done, change, page, paged, typed, user_of, whole_number
+from console.admin.forms import SettingsAdmin
+from console.admin.views import (
+    FormResult,
+    current_user,
+    form_handler,
+    int_or_zero,
+    paginate,
+    post_value,
+    render_page,
+)
 from console.models import ToolRule
 from console.policy.roles import Verb
 from console.policy.values import storable
-from console.templatetags.console import raw
+from console.templatetags.console import json_block
 
-_UNREVIEWED = "unreviewed"  # No choice is marked, so that choosing "None" is a change too.
+_UNREVIEWED = "unreviewed"  # Matches no radio button, so that choosing "None" is a change too.
 
 
-def rules_table(request: HttpRequest, rules: QuerySet[ToolRule]) -> dict[str, Any]:
-    """The context of console/parts/rules.html. Tools and nodes are apart: unclassed, they differ."""
+def rules_table_context(request: HttpRequest, rules: QuerySet[ToolRule]) -> dict[str, Any]:
+    """Return the context of console/parts/rules.html. Tools and nodes are separate: their defaults differ."""
     ordered = rules.select_related("agent").defer("schema").order_by("-kind", "agent__name", "name")
-    found = paged(request, ordered.annotate(on_arguments=Count("argument_rules")), 300)
+    found = paginate(request, ordered.annotate(argument_rule_count=Count("argument_rules")), 300)
     for rule in found.rows:
-        # A form that comes back with an error keeps what was chosen.
-        rule.shown = _UNREVIEWED if rule.needs_review else rule.risk
-        rule.chosen = request.POST.get(f"risk-{rule.pk}", rule.shown)
+        # A form that is redisplayed with an error keeps the posted choice.
+        rule.initial_risk = _UNREVIEWED if rule.needs_review else rule.risk
+        rule.selected_risk = request.POST.get(f"risk-{rule.pk}", rule.initial_risk)
     groups = {kind: [rule for rule in found.rows if rule.kind == kind] for kind in ToolRule.Kind.values}
     return {
         "rules": found,
         "rule_groups": groups,
-        # Most nodes never need a class, so they are folded away until one has it.
-        "open_groups": {ToolRule.Kind.TOOL, *(rule.kind for rule in found.rows if rule.shown)},
+        # Most nodes never need a class, so their group is collapsed until one has it.
+        "open_groups": {ToolRule.Kind.TOOL, *(rule.kind for rule in found.rows if rule.initial_risk)},
         "risks": wording.RISK_EFFECTS,
         "any_unclassed": any(not rule.risk for rule in groups[ToolRule.Kind.TOOL]),
     }
@@ -44,31 +52,31 @@ def rules_table(request: HttpRequest, rules: QuerySet[ToolRule]) -> dict[str, An
 
 @transaction.atomic
 def save_classes(request: HttpRequest) -> int:
-    """Only the rows that this person changed, so that another's newer choice stands."""
+    """Save only the rows that this user changed, so as not to overwrite another user's newer choice."""
     require(request.user, Verb.CONFIGURE)
-    chosen = {
-        whole_number(name.removeprefix("risk-")): typed(request, name)
+    changed = {
+        int_or_zero(name.removeprefix("risk-")): post_value(request, name)
         for name in request.POST
-        if name.startswith("risk-") and typed(request, name) != typed(request, f"was-{name}")
+        if name.startswith("risk-") and post_value(request, name) != post_value(request, f"was-{name}")
     }
-    rules = ToolRule.objects.filter(pk__in=chosen).order_by("pk")
-    return sum(configure(rule, _as_classed(chosen[rule.pk]), actor=user_of(request)) for rule in rules)
+    rules = ToolRule.objects.filter(pk__in=changed).order_by("pk")
+    return sum(configure(rule, _risk_values(changed[rule.pk]), actor=current_user(request)) for rule in rules)
 
 
-def _as_classed(risk: str) -> dict[str, str]:
+def _risk_values(risk: str) -> dict[str, str]:
     return {"risk": risk} if risk else {"risk": "", "replaces": ""}
 
 
-@change
-def class_many(request: HttpRequest) -> Done:
+@form_handler
+def set_classes(request: HttpRequest) -> FormResult:
     count = save_classes(request)
     messages.success(
         request, ngettext("%(count)d rule changed.", "%(count)d rules changed.", count) % {"count": count}
     )
-    return Done(go_to=f"{reverse('admin:console_toolrule_changelist')}?{request.GET.urlencode()}")
+    return FormResult(go_to=f"{reverse('admin:console_toolrule_changelist')}?{request.GET.urlencode()}")
 
 
-class ToolRuleAdmin(LimitsAdmin):
+class ToolRuleAdmin(SettingsAdmin):
     change_form_template = "console/tool.html"
     readonly_fields = ["description", "arguments"]
 
@@ -78,13 +86,13 @@ class ToolRuleAdmin(LimitsAdmin):
         return [
             (None, {"fields": ["description", "risk", "idempotent"]}),
             (_("Limits"), {"fields": ["timeout", "max_calls", "polling"]}),
-            (_("Only for a read"), {"fields": ["fallback", "cache_seconds", "cache_shared"]}),
-            (_("What it takes"), {"fields": ["arguments"]}),
+            (_("Only for read tools"), {"fields": ["fallback", "cache_seconds", "cache_shared"]}),
+            (_("Input schema"), {"fields": ["arguments"]}),
         ]
 
     @admin.display(description=_("Arguments"))
     def arguments(self, rule: ToolRule) -> str:
-        return raw(rule.schema)
+        return json_block(rule.schema)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         require(request.user, self.view_verb)
@@ -93,4 +101,4 @@ class ToolRuleAdmin(LimitsAdmin):
             rules = rules.filter(agent__name=agent)
         if "unclassed" in request.GET:
             rules = rules.filter(risk="")
-        return page(request, "rules", str(_("Tool rules")), **rules_table(request, rules))
+        return render_page(request, "rules", str(_("Tool rules")), **rules_table_context(request, rules))

@@ -11,33 +11,33 @@ from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminSelectWidget
 
-from console.admin.forms import LimitsAdmin
+from console.admin.forms import SettingsAdmin
 from console.models import Schedule
 from console.policy import cron
-from console.templatetags.console import badge, moment, toned
+from console.templatetags.console import badge, time_tag, tone_badge
 
 
 class ScheduleForm(forms.ModelForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if self.instance.pk:  # A file may have given it in another letter case.
+        if self.instance.pk:  # `apply` may have stored it in another letter case.
             self.initial = {**self.initial, "time_zone": cron.read_zone(self.instance.time_zone)}
 
 
-class ScheduleAdmin(LimitsAdmin):
+class ScheduleAdmin(SettingsAdmin):
     form = ScheduleForm
     can_add = True
     empty_text = _("No schedules yet. Add one to start an agent's task at set times.")
     list_display = ["name", "agent", "when", "next_time", "last_time"]
     list_select_related = ["agent", "last_task"]
-    readonly_fields = ["coming", "last_time"]
+    readonly_fields = ["upcoming_times", "last_time"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
-        obeys = _("Its tasks obey the level like any other. At L1 they go to the manual queue.")
+        level_note = _("Its tasks obey the level like any other. At L1 they go to the manual queue.")
         return [
             (None, {"fields": ["name", "enabled", *(["last_time"] if obj else [])]}),
-            (_("When"), {"fields": ["cron", "time_zone", *(["coming"] if obj else [])]}),
-            (_("Task"), {"fields": ["agent", "input", "user", "same_thread"], "description": obeys}),
+            (_("When"), {"fields": ["cron", "time_zone", *(["upcoming_times"] if obj else [])]}),
+            (_("Task"), {"fields": ["agent", "input", "user", "same_thread"], "description": level_note}),
             (_("When it cannot run on time"), {"fields": ["skip_if_busy", "late_minutes"]}),
         ]
 
@@ -60,24 +60,25 @@ class ScheduleAdmin(LimitsAdmin):
 
     @admin.display(description=_("Next time"))
     def next_time(self, schedule: Schedule) -> str:
-        return moment(schedule.next_at) if schedule.next_at else toned(_("Off"), "plain")
+        return time_tag(schedule.next_at) if schedule.next_at else tone_badge(_("Off"), "plain")
 
     @admin.display(description=_("Next times, as saved"))
-    def coming(self, schedule: Schedule) -> str:
-        saved = Schedule.objects.get(pk=schedule.pk)  # A refused form has put what was typed in `schedule`.
+    def upcoming_times(self, schedule: Schedule) -> str:
+        saved = Schedule.objects.get(pk=schedule.pk)  # An invalid form leaves its input in `schedule`.
         zone = ZoneInfo(cron.read_zone(saved.time_zone))
         times = (
-            (date_format(at.astimezone(zone), "D Y-m-d H:i T"), moment(at, "ago")) for at in saved.next_times
+            (date_format(at.astimezone(zone), "D Y-m-d H:i T"), time_tag(at, "ago"))
+            for at in saved.next_times
         )
         lines = format_html_join("", '<p>{} <span class="subtle">({})</span></p>', times)
-        return format_html("<p><b>{}</b></p>{}", self.when(saved), lines or toned(_("Off"), "plain"))
+        return format_html("<p><b>{}</b></p>{}", self.when(saved), lines or tone_badge(_("Off"), "plain"))
 
     @admin.display(description=_("Last time"))
     def last_time(self, schedule: Schedule) -> str:
-        at, task = moment(schedule.last_at, "ago"), schedule.last_task
+        at, task = time_tag(schedule.last_at, "ago"), schedule.last_task
         if schedule.last_problem:
             return format_html(
-                "<span>{} {} · {}</span>", toned(_("No task"), "bad"), at, schedule.last_problem
+                "<span>{} {} · {}</span>", tone_badge(_("No task"), "bad"), at, schedule.last_problem
             )
         if task is None:
             return at

@@ -1,4 +1,4 @@
-"""What the pages that search have in common."""
+"""The view code that the search pages share."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,10 +8,10 @@ from rest_framework.exceptions import ValidationError
 
 from console.actions.errors import Invalid
 from console.actions.scans import Scan
-from console.admin.views import page
+from console.admin.views import render_page
 from console.api.inputs import Input
 
-ROWS = 50
+PAGE_SIZE = 50
 
 
 def search_page(
@@ -22,16 +22,16 @@ def search_page(
     search: Callable[..., Scan[Any]],
     **context: Any,
 ) -> HttpResponse:
-    """A filter that cannot be read is explained above the form, which keeps what was typed."""
+    """Render a search page. An invalid filter gives a 400 that shows the error and keeps the form."""
     try:
-        asked = filters.read(request.GET)
-        context |= {"asked": asked, "filtered": any(asked.values())}
-        context["found"] = search(**asked).page(request.GET.get("cursor", ""), ROWS)
+        criteria = filters.read(request.GET)
+        context |= {"criteria": criteria, "filtered": any(criteria.values())}
+        context["found"] = search(**criteria).page(request.GET.get("cursor", ""), PAGE_SIZE)
     except ValidationError as error:
-        faults: Any = error.detail
-        context["fault"] = " ".join(f"{name}: {sentences[0]}" for name, sentences in faults.items())
+        errors: Any = error.detail
+        context["filter_error"] = " ".join(f"{name}: {messages[0]}" for name, messages in errors.items())
     except Invalid as error:
-        context["fault"] = str(error)
-    response = page(request, template, title, **context)
-    response.status_code = 400 if "fault" in context else 200
+        context["filter_error"] = str(error)
+    response = render_page(request, template, title, **context)
+    response.status_code = 400 if "filter_error" in context else 200
     return response

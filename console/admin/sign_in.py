@@ -1,4 +1,4 @@
-"""The sign-in form, and what django-axes asks of us to throttle it."""
+"""The sign-in form, and the django-axes callbacks that throttle it."""
 
 from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Any
@@ -29,14 +29,14 @@ class SignInForm(AuthenticationForm):
 
 
 def locked_out(request: HttpRequest, response: HttpResponse, credentials: Any) -> HttpResponse:
-    """The form has said why already."""
+    """Set the status and Retry-After. The form already shows the reason."""
     response.status_code = 429
     response["Retry-After"] = settings.AXES_COOLOFF_TIME.seconds
     return response
 
 
 def client_address(request: HttpRequest) -> str | None:
-    """Uvicorn has put a trusted proxy's X-Forwarded-For here, unchecked: some proxies send "unknown"."""
+    """Parse REMOTE_ADDR: Uvicorn copies a trusted proxy's X-Forwarded-For unchecked, even "unknown"."""
     try:
         address = ip_address(request.META.get("REMOTE_ADDR", ""))
     except ValueError:

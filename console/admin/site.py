@@ -19,7 +19,7 @@ from console.admin import home, routes
 from console.admin.navigation import navigation
 from console.admin.sign_in import SignInForm
 from console.admin.status import status_context
-from console.admin.views import page, user_of
+from console.admin.views import current_user, render_page
 from console.policy.limits import QUERY_CHARACTERS
 from console.policy.roles import Verb
 
@@ -49,20 +49,20 @@ class ConsoleSite(UnfoldAdminSite):
 
     def admin_view(self, view: Callable[..., HttpResponse], cacheable: bool = False) -> Any:
         @wraps(view)
-        def explained(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        def with_error_pages(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
             try:
-                _tidy_query(request)
+                _sanitize_query(request)
                 return view(request, *args, **kwargs)
             except Refused as refusal:
-                return _refusal(request, refusal.status, str(refusal))
+                return _error_page(request, refusal.status, str(refusal))
             except DisallowedModelAdminLookup:
-                return _refusal(request, 400, _("This list has no such filter."))
+                return _error_page(request, 400, _("This list has no such filter."))
             except PermissionDenied:
-                return _refusal(request, 403, _("Your role does not allow this. An admin can change it."))
+                return _error_page(request, 403, _("Your role does not allow this. An admin can change it."))
             except Http404:
-                return _refusal(request, 404, _("There is nothing at this address that you can see."))
+                return _error_page(request, 404, _("There is nothing at this address that you can see."))
 
-        return super().admin_view(explained, cacheable)
+        return super().admin_view(with_error_pages, cacheable)
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return require_safe(home.home)(request)
@@ -73,20 +73,20 @@ class ConsoleSite(UnfoldAdminSite):
     def password_change(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if request.method != "POST":
             return super().password_change(request, extra_context)
-        with changing_password(user_of(request), actor=user_of(request)):
+        with changing_password(current_user(request), actor=current_user(request)):
             return super().password_change(request, extra_context)
 
 
-def _tidy_query(request: HttpRequest) -> None:
-    """PostgreSQL refuses NUL, and SQLite a long pattern or a search for a thousand words."""
+def _sanitize_query(request: HttpRequest) -> None:
+    """Replace NUL, which PostgreSQL rejects, and refuse values too long for SQLite to search for."""
     query = QueryDict(request.GET.urlencode().replace("%00", "\ufffd"))
     if any(len(text) > QUERY_CHARACTERS for _name, texts in query.lists() for text in texts):
         raise Invalid(_("A search or filter has at most %(most)d characters.") % {"most": QUERY_CHARACTERS})
     vars(request)["GET"] = query
 
 
-def _refusal(request: HttpRequest, status: int, message: str) -> HttpResponse:
+def _error_page(request: HttpRequest, status: int, message: str) -> HttpResponse:
     title = {404: _("Not found"), 410: _("No longer kept")}.get(status, _("Not allowed"))
-    response = page(request, "refused", title, message=message)
+    response = render_page(request, "refused", title, message=message)
     response.status_code = status
     return response

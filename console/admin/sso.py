@@ -1,4 +1,4 @@
-"""Single sign-on. django-allauth speaks the protocol; accounts and roles stay ours, so its own pages are not served."""
+"""Single sign-on. django-allauth handles only the protocol: accounts, roles and pages are the console's."""
 
 import logging
 from datetime import timedelta
@@ -21,27 +21,27 @@ from django.views.decorators.http import require_GET
 from console.actions.errors import Refused
 from console.actions.identities import admit
 
-SESSION = timedelta(hours=12)  # The provider is asked about groups only at sign-in.
+SESSION_LIFETIME = timedelta(hours=12)  # The provider is asked about groups only at sign-in.
 _PROVIDER = "sso"
-# It is down, or sent something of another shape, which django-allauth takes on trust.
-_PROVIDERS_FAULTS = (requests.RequestException, KeyError, AttributeError, TypeError, ValueError)
+# Raised when the provider is down or sends a malformed response, which django-allauth does not validate.
+_PROVIDER_ERRORS = (requests.RequestException, KeyError, AttributeError, TypeError, ValueError)
 logger = logging.getLogger(__name__)
 
 
 @require_GET
 @never_cache
 def begin(request: HttpRequest) -> HttpResponse:
-    """A link, since the content security policy lets no form lead to another origin."""
-    wanted = request.GET.get("next", "")
-    ours = wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, allowed_hosts=None)
+    """Redirect to the provider. A GET, because the content security policy keeps forms on this origin."""
+    next_url = request.GET.get("next", "")
+    is_local = next_url.startswith("/") and url_has_allowed_host_and_scheme(next_url, allowed_hosts=None)
     try:
         return (
             get_adapter()
             .get_provider(request, _PROVIDER)
-            .redirect(request, "login", wanted if ours else None)
+            .redirect(request, "login", next_url if is_local else None)
         )
-    except _PROVIDERS_FAULTS as error:
-        return _failed(request, error)
+    except _PROVIDER_ERRORS as error:
+        return _sign_in_failed(request, error)
 
 
 @require_GET
@@ -49,51 +49,51 @@ def begin(request: HttpRequest) -> HttpResponse:
 def finish(request: HttpRequest, provider_id: str) -> HttpResponse:
     try:
         return callback(request, provider_id)
-    except _PROVIDERS_FAULTS as error:
-        return _failed(request, error)
+    except _PROVIDER_ERRORS as error:
+        return _sign_in_failed(request, error)
 
 
 class Adapter(DefaultSocialAccountAdapter):
     def populate_user(self, request: HttpRequest, sociallogin: Any, data: Any) -> Any:
-        return sociallogin.user  # It is never stored, so no claim needs to fit it.
+        return sociallogin.user  # This user is never saved, so the claims need not be copied to it.
 
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> NoReturn:
         token, details = (sociallogin.account.extra_data.get(part, {}) for part in ("id_token", "userinfo"))
         if not token.get("sub") or details.get("sub") != token["sub"]:
             raise ImmediateHttpResponse(
-                _failed(request, "its ID token and its user info name different people")
+                _sign_in_failed(request, "its ID token and its user info name different people")
             )
         try:
             user = admit(details | token)
         except Refused as refusal:
             raise ImmediateHttpResponse(
-                _back(request, str(refusal), sociallogin.state.get("next"))
+                _redirect_to_login(request, str(refusal), sociallogin.state.get("next"))
             ) from refusal
         auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
-        request.session.set_expiry(SESSION)
+        request.session.set_expiry(SESSION_LIFETIME)
         raise ImmediateHttpResponse(redirect(sociallogin.state.get("next") or "admin:index"))
 
-    def on_authentication_error(self, request: HttpRequest, provider: Any, **about: Any) -> NoReturn:
-        error = about.get("exception")
+    def on_authentication_error(self, request: HttpRequest, provider: Any, **kwargs: Any) -> NoReturn:
+        error = kwargs.get("exception")
         cause = (error and (error.__cause__ or error)) or request.GET.get(
             "error", "an expired or foreign state"
         )
-        raise ImmediateHttpResponse(_failed(request, cause))
+        raise ImmediateHttpResponse(_sign_in_failed(request, cause))
 
 
-def _failed(request: HttpRequest, cause: object) -> HttpResponse:
-    # After allauth's "access token:", redaction would take the provider's reason for the token.
-    said = repr(cause).replace(
+def _sign_in_failed(request: HttpRequest, cause: object) -> HttpResponse:
+    # Reword allauth's "access token:", or log redaction would mask the provider's reason as a token.
+    detail = repr(cause).replace(
         "access token:", "access token; check AGENTOPS_OIDC_CLIENT_SECRET. The provider says"
     )
-    logger.warning("Single sign-on failed: %.500s", said)
+    logger.warning("Single sign-on failed: %.500s", detail)
     text = _("Signing in with %(name)s did not work. Try again; the server's log has the cause.")
-    return _back(request, text % {"name": settings.OIDC_NAME})
+    return _redirect_to_login(request, text % {"name": settings.OIDC_NAME})
 
 
-def _back(request: HttpRequest, text: str, wanted: str | None = None) -> HttpResponse:
+def _redirect_to_login(request: HttpRequest, text: str, next_url: str | None = None) -> HttpResponse:
     messages.error(request, text)
-    return redirect(reverse("admin:login", query={"next": wanted} if wanted else None))
+    return redirect(reverse("admin:login", query={"next": next_url} if next_url else None))
 
 
 urlpatterns = [

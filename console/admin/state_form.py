@@ -7,50 +7,54 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from console.admin.views import read_json
+from console.admin.views import parse_json
 from console.policy.edits import takes_messages
 
-MESSAGES_EDITED = 20
+MAX_EDITABLE_MESSAGES = 20
 
 
 @dataclass(frozen=True)
-class Box:
+class StateInput:
     name: str
     label: str
     text: str = ""
     is_json: bool = False
-    message: dict[str, Any] | None = None  # The one whose content it holds.
+    message: dict[str, Any] | None = None  # The message whose content this field edits.
 
     def changed_in(self, posted: Mapping[str, Any]) -> bool:
-        return self.name in posted and _lines(posted[self.name]) != _lines(self.text)
+        return self.name in posted and _normalize_newlines(posted[self.name]) != _normalize_newlines(
+            self.text
+        )
 
     def read(self, posted: Mapping[str, Any]) -> Any:
-        text = _lines(posted[self.name])
-        return read_json(text, label=self.label, field=self.name) if self.is_json else text
+        text = _normalize_newlines(posted[self.name])
+        return parse_json(text, label=self.label, field=self.name) if self.is_json else text
 
 
 @dataclass(frozen=True)
-class Key:
+class StateKey:
     name: str
     value: Any
     merging: str = ""  # `messages` or `reducer`, if the graph does not simply replace it.
-    boxes: list[Box] = field(default_factory=list)
+    boxes: list[StateInput] = field(default_factory=list)
 
 
-def keys_of(state: dict[str, Any], outline: dict[str, Any]) -> Iterator[Key]:
+def keys_of(state: dict[str, Any], outline: dict[str, Any]) -> Iterator[StateKey]:
     for name in outline.get("state", []):
         value, reducer, box = state.get(name), outline.get("reducers", {}).get(name), f"state.{name}"
         if reducer is None:
-            text = value if isinstance(value, str) else _json(value)
-            yield Key(name, value, boxes=[Box(box, name, text, is_json=not isinstance(value, str))])
+            text = value if isinstance(value, str) else _to_json(value)
+            yield StateKey(
+                name, value, boxes=[StateInput(box, name, text, is_json=not isinstance(value, str))]
+            )
         elif takes_messages(reducer) and isinstance(value or [], list):
-            added = Box(box, _("A new message from the user"), message={"role": "user"})
-            yield Key(name, value, "messages", [*_message_boxes(box, value or []), added])
+            added = StateInput(box, _("A new message from the user"), message={"role": "user"})
+            yield StateKey(name, value, "messages", [*_message_inputs(box, value or []), added])
         else:
-            yield Key(name, value, "reducer", [Box(box, name, is_json=True)])
+            yield StateKey(name, value, "reducer", [StateInput(box, name, is_json=True)])
 
 
-def update_from(keys: list[Key], posted: Mapping[str, Any]) -> dict[str, Any]:
+def update_from(keys: list[StateKey], posted: Mapping[str, Any]) -> dict[str, Any]:
     update: dict[str, Any] = {}
     for key in keys:
         for box in key.boxes:
@@ -63,22 +67,22 @@ def update_from(keys: list[Key], posted: Mapping[str, Any]) -> dict[str, Any]:
     return update
 
 
-def _message_boxes(prefix: str, messages: list[Any]) -> Iterator[Box]:
+def _message_inputs(prefix: str, messages: list[Any]) -> Iterator[StateInput]:
     """`add_messages` replaces the message that has the same id."""
-    for number, message in list(enumerate(messages, 1))[-MESSAGES_EDITED:]:
+    for number, message in list(enumerate(messages, 1))[-MAX_EDITABLE_MESSAGES:]:
         if isinstance(message, dict) and message.get("id") and "role" in message:
             content, label = (
                 message.get("content", ""),
                 f"{number}. {message['role']} {message.get('name', '')}".strip(),
             )
-            text = content if isinstance(content, str) else _json(content)
-            yield Box(f"{prefix}.{number}", label, text, not isinstance(content, str), message)
+            text = content if isinstance(content, str) else _to_json(content)
+            yield StateInput(f"{prefix}.{number}", label, text, not isinstance(content, str), message)
 
 
-def _json(value: Any) -> str:
+def _to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, indent=2)
 
 
-def _lines(text: str) -> str:
-    """A browser rewrites every line break in a box, whether or not anyone typed in it."""
+def _normalize_newlines(text: str) -> str:
+    """A browser rewrites every line break in a textarea, even in an unedited one."""
     return text.replace("\r\n", "\n").replace("\r", "\n")

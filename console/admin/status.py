@@ -1,4 +1,4 @@
-"""What every page shows: the level, what waits for people, and what is wrong."""
+"""The context of every page: the level, pending work, and warnings."""
 
 from typing import Any
 
@@ -20,9 +20,11 @@ def status_context(request: HttpRequest) -> dict[str, Any]:
     last_change = LevelChange.latest_global()
     state = console_state(user)
     level = state["level"]
-    own = LevelChange.objects.filter(agent=OuterRef("pk"))[:1]
-    with_cause = Agent.objects.annotate(by=Subquery(own.values("by")), reason=Subquery(own.values("reason")))
-    agents = list(with_cause.only("name", "level"))
+    agent_change = LevelChange.objects.filter(agent=OuterRef("pk"))[:1]
+    annotated = Agent.objects.annotate(
+        by=Subquery(agent_change.values("by")), reason=Subquery(agent_change.values("reason"))
+    )
+    agents = list(annotated.only("name", "level"))
     pending = approvals_for(user).filter(status=Approval.Status.PENDING)
     return {
         "may": {verb.name.lower(): can(user, verb) for verb in Verb},

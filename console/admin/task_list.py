@@ -11,27 +11,27 @@ from console.actions.scans import Scan
 from console.actions.search import search_tasks
 from console.admin import wording
 from console.admin.searches import search_page
-from console.admin.views import user_of
+from console.admin.views import current_user
 from console.api.filters import TaskFilter
 from console.models import Task
 from console.policy.lifecycle import Status
 
-_UNUSED = ("input", "output", "answer")
-_FOLDED = ("stop_reason", "mode", "user", "tool", "since", "until", "background")
+_DEFERRED_FIELDS = ("input", "output", "answer")
+_MORE_FILTERS = ("stop_reason", "mode", "user", "tool", "since", "until", "background")
 
 
 def listed_tasks(request: HttpRequest) -> QuerySet[Task]:
     tasks = tasks_for(request.user).select_related("agent", "requester")
-    return tasks.defer(*_UNUSED, "agent__input_schema", "agent__load_error")
+    return tasks.defer(*_DEFERRED_FIELDS, "agent__input_schema", "agent__load_error")
 
 
 def task_list(request: HttpRequest) -> HttpResponse:
-    user, mine = user_of(request), bool(request.GET.get("mine"))
+    user, mine = current_user(request), bool(request.GET.get("mine"))
 
-    def search(**asked: Any) -> Scan[Task]:
+    def search(**criteria: Any) -> Scan[Task]:
         if mine:
-            asked["user"] = user.username
-        return search_tasks(user, unused=_UNUSED, **asked)
+            criteria["user"] = user.username
+        return search_tasks(user, unused=_DEFERRED_FIELDS, **criteria)
 
     return search_page(
         request,
@@ -42,5 +42,5 @@ def task_list(request: HttpRequest) -> HttpResponse:
         statuses=Status.values,
         reasons=wording.STOP_REASONS,
         modes=Task.Mode.values,
-        unfolded=any(request.GET.get(name) for name in _FOLDED),
+        more_filters_open=any(request.GET.get(name) for name in _MORE_FILTERS),
     )

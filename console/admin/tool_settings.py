@@ -1,4 +1,4 @@
-"""What the built-in tools may reach."""
+"""Settings for the built-in tools: web access and databases."""
 
 from typing import Any
 
@@ -13,9 +13,9 @@ from console.actions.access import require
 from console.actions.errors import Invalid
 from console.actions.tool_settings import check_typed_address
 from console.admin.base import SingleFormAdmin
-from console.admin.fields import AddressField, NamesField, secret_in_words
+from console.admin.fields import AddressField, NamesField, describe_secret
 from console.admin.forms import SecretAdmin, SecretForm
-from console.admin.views import Done, change
+from console.admin.views import FormResult, form_handler
 from console.models import Database
 from console.policy.roles import Verb
 from console.tools.describe_tables import described
@@ -38,7 +38,7 @@ class WebAccessForm(forms.ModelForm):
 
 class WebAccessAdmin(SingleFormAdmin):
     form = WebAccessForm
-    saved_text = _("Saved. It holds from the next call on.")
+    saved_text = _("Saved. It applies from the next call on.")
     fieldsets = [
         (_("Search"), {"fields": ["search_url"], "description": _("For the tool web_search.")}),
         (
@@ -72,27 +72,27 @@ class DatabaseForm(SecretForm):
 class DatabaseAdmin(SecretAdmin):
     form = DatabaseForm
     empty_text = _("No databases yet. Add one for the tools describe_tables and run_sql to read.")
-    list_display = ["name", "stored", "allowed", "max_rows"]
-    readonly_fields = ["stored"]
+    list_display = ["name", "stored_address", "allowed_tables", "max_rows"]
+    readonly_fields = ["stored_address"]
     change_form_outer_before_template = "console/parts/database.html"
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return ["name", *(["stored"] if obj else []), "address", "tables", "max_rows", "seconds"]
+        return ["name", *(["stored_address"] if obj else []), "address", "tables", "max_rows", "seconds"]
 
-    def following_from(self, secret: str) -> dict[str, Any]:
+    def derived_values(self, secret: str) -> dict[str, Any]:
         return {"file": ""}
 
     @admin.display(description=_("Address"))
-    def stored(self, database: Database) -> str:
-        return database.file or secret_in_words(database.url)
+    def stored_address(self, database: Database) -> str:
+        return database.file or describe_secret(database.url)
 
     @admin.display(description=_("Allowed tables"))
-    def allowed(self, database: Database) -> str:
+    def allowed_tables(self, database: Database) -> str:
         return ", ".join(database.tables)
 
 
-@change
-def test_database(request: HttpRequest, database_id: int) -> Done:
+@form_handler
+def test_database(request: HttpRequest, database_id: int) -> FormResult:
     require(request.user, Verb.CONFIGURE)
     try:
         missing = described(get_object_or_404(Database, pk=database_id))["missing"]
@@ -102,4 +102,4 @@ def test_database(request: HttpRequest, database_id: int) -> Done:
         raise Invalid(
             _("Connected, but these tables are not there: %(names)s.") % {"names": ", ".join(missing)}
         )
-    return Done(reveal=str(_("Connected, and every allowed table is there.")))
+    return FormResult(reveal=str(_("Connected, and every allowed table is there.")))

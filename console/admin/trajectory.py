@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, render
 
 from console.actions.access import can, tasks_for
 from console.actions.operations.pruned import pruned_parts
-from console.admin.views import whole_number
+from console.admin.views import int_or_zero
 from console.models import Call, Task
 from console.playback.steps import Step, fold
 from console.policy.roles import Verb
@@ -17,12 +17,12 @@ BATCH = 200
 
 
 def steps_after(task: Task, after: int) -> tuple[list[Step], int]:
-    """The steps that the next batch of events begins or changes, each whole, and the last `seq` read."""
+    """Return the full steps that the next batch of events starts or changes, and the last `seq` read."""
     new = list(task.events.filter(seq__gt=after)[:BATCH])
     places = {event.data["place"] for event in new if event.kind.startswith("node.")}
     calls = {event.data["call"] for event in new if "call" in event.data}
-    begun = Q(kind__startswith="node.", data__place__in=places) | Q(data__call__in=calls)
-    found = fold([*task.events.filter(begun, seq__lte=after), *new])
+    same_steps = Q(kind__startswith="node.", data__place__in=places) | Q(data__call__in=calls)
+    found = fold([*task.events.filter(same_steps, seq__lte=after), *new])
     # An approval's events do not name their place.
     for call_id, place in task.calls.filter(pk__in=calls).values_list("pk", "place"):
         if step := found.get(f"call-{call_id}"):
@@ -32,7 +32,7 @@ def steps_after(task: Task, after: int) -> tuple[list[Step], int]:
 
 def steps(request: HttpRequest, task_id: UUID) -> HttpResponse:
     task = get_object_or_404(tasks_for(request.user).only("last_seq", "status"), pk=task_id)
-    found, seq = steps_after(task, whole_number(request.GET.get("after")))
+    found, seq = steps_after(task, int_or_zero(request.GET.get("after")))
     may_fork = can(request.user, Verb.STEER) and not (task.ended and pruned_parts(task))
     context = {"task": task, "steps": found, "seq": seq, "may_fork": may_fork}
     return render(request, "console/steps/batch.html", context)

@@ -1,4 +1,4 @@
-"""Unfold ships no translations. Marking the texts of it that our pages show puts them in our catalogue."""
+"""Unfold ships no translations. Marking its texts that our pages show adds them to our catalogue."""
 
 from django.utils.translation import gettext_noop
 

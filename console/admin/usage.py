@@ -1,4 +1,4 @@
-"""What a task has used of each of its allowances."""
+"""Meters for a task's use of its budget and tool limits."""
 
 from dataclasses import dataclass
 
@@ -22,22 +22,24 @@ def _percent(used: float, limit: float) -> int:
     return min(100, int(100 * used / limit)) if limit else 100
 
 
-def _counted(label: str, used: int, limit: int, unit: str = "") -> Meter:
+def _count_meter(label: str, used: int, limit: int, unit: str = "") -> Meter:
     return Meter(label, intcomma(used), f"{intcomma(limit)} {unit}".strip(), _percent(used, limit))
 
 
 def budget_meters(task: Task) -> list[Meter]:
-    agent, times = task.agent, task.allowances
+    agent, multiplier = task.agent, task.allowances
     return [
-        _counted(_("Steps"), task.steps, agent.budget_steps * times),
-        _counted(_("Model calls"), task.model_calls, agent.budget_model_calls * times),
-        _counted(_("Tokens"), task.tokens, agent.budget_tokens * times),
-        _cost(task),
-        _counted(_("Running time"), round(task.running_seconds), agent.budget_seconds * times, _("s")),
+        _count_meter(_("Steps"), task.steps, agent.budget_steps * multiplier),
+        _count_meter(_("Model calls"), task.model_calls, agent.budget_model_calls * multiplier),
+        _count_meter(_("Tokens"), task.tokens, agent.budget_tokens * multiplier),
+        _cost_meter(task),
+        _count_meter(
+            _("Running time"), round(task.running_seconds), agent.budget_seconds * multiplier, _("s")
+        ),
     ]
 
 
-def _cost(task: Task) -> Meter:
+def _cost_meter(task: Task) -> Meter:
     used = dollars(task.cost)
     if task.cost is None and task.known_cost:
         used = _("%(known)s + unknown") % {"known": dollars(task.known_cost)}
@@ -49,12 +51,12 @@ def _cost(task: Task) -> Meter:
 
 
 def tool_meters(task: Task) -> list[Meter]:
-    """For the tools that have a limit of their own, and that the task has called."""
+    """Return a meter for each tool that has a call limit and that the task has called."""
     rules = task.agent.rules.exclude(max_calls=None).values_list("kind", "name", "max_calls")
     limits = {(kind, name): limit or 0 for kind, name, limit in rules}
-    made = task.calls.filter(name__in=[name for _kind, name in limits]).values_list("kind", "name")
+    calls = task.calls.filter(name__in=[name for _kind, name in limits]).values_list("kind", "name")
     return [
-        _counted(name, count, limits[kind, name] * task.allowances)
-        for kind, name, count in made.annotate(count=Count("pk")).order_by("name")
+        _count_meter(name, count, limits[kind, name] * task.allowances)
+        for kind, name, count in calls.annotate(count=Count("pk")).order_by("name")
         if (kind, name) in limits
     ]

@@ -17,7 +17,7 @@ from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 from console.actions.users import changing_password, save_user
 from console.admin import wording
 from console.admin.base import ConfigurationAdmin, time_column
-from console.admin.views import user_of
+from console.admin.views import current_user
 from console.policy.roles import Role, Verb
 from console.templatetags.console import role_name
 
@@ -34,7 +34,7 @@ class RolesForm(forms.ModelForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.instance.pk:
-            self.initial["roles"] = _held_roles(self.instance)
+            self.initial["roles"] = _assigned_roles(self.instance)
         if hasattr(self.instance, "identity"):
             self.fields["roles"].help_text = _(
                 "Single sign-on sets these anew, from the user's groups, at each sign-in."
@@ -45,14 +45,14 @@ class NewUserForm(RolesForm, UserCreationForm):
     pass
 
 
-def _held_roles(user: User) -> list[str]:
-    """Unlike `roles_of`, also those of a deactivated user, who gets them back with the account."""
+def _assigned_roles(user: User) -> list[str]:
+    """Unlike `roles_of`, include the roles of a deactivated user, who gets them back on reactivation."""
     names = {group.name for group in user.groups.all()} | ({Role.ADMIN.value} if user.is_superuser else set())
     return [role for role in Role.values if role in names]
 
 
 class UserAdmin(ConfigurationAdmin, DjangoUserAdmin):
-    """Users are deactivated, or else erased with all their data. Their tasks name them, so none is just deleted."""
+    """Users can be deactivated, or erased with all their data. Tasks refer to them, so there is no delete."""
 
     view_verb = Verb.CONFIGURE
     can_add = True
@@ -91,7 +91,7 @@ class UserAdmin(ConfigurationAdmin, DjangoUserAdmin):
     def role_names(self, user: User) -> str:
         if hasattr(user, "erasure"):
             return self.erase_link(user)
-        return ", ".join(map(role_name, _held_roles(user)))
+        return ", ".join(map(role_name, _assigned_roles(user)))
 
     @admin.display(description=_("Password"))
     def password_link(self, user: User) -> str:
@@ -112,10 +112,10 @@ class UserAdmin(ConfigurationAdmin, DjangoUserAdmin):
 
     def save_model(self, request: HttpRequest, obj: Any, form: forms.ModelForm, change: bool) -> None:
         roles = form.cleaned_data["roles"] if "roles" in form.changed_data else None
-        save_user(obj, self.entered(obj, form, change), roles=roles, actor=user_of(request))
+        save_user(obj, self.values_to_save(obj, form, change), roles=roles, actor=current_user(request))
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
         if request.method != "POST" or (user := self.get_object(request, id)) is None:
             return super().user_change_password(request, id, form_url)
-        with changing_password(user, actor=user_of(request)):
+        with changing_password(user, actor=current_user(request)):
             return super().user_change_password(request, id, form_url)

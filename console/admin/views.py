@@ -1,4 +1,4 @@
-"""The two kinds of view: a page, which only reads, and a change, which calls an action."""
+"""Helpers for the two kinds of view: pages, which only read, and form handlers, which call an action."""
 
 import json
 from collections.abc import Callable
@@ -18,51 +18,53 @@ from console.actions.errors import Invalid, Refused, TooMany
 from console.admin.status import status_context
 
 
-def user_of(request: HttpRequest) -> User:
+def current_user(request: HttpRequest) -> User:
     """The site lets only signed-in users reach a view."""
     return cast(User, request.user)
 
 
-def page(request: HttpRequest, template: str, title: str, /, **context: Any) -> HttpResponse:
-    """A whole page or, when an open one asks again with `X-Live`, only what it needs to stay current."""
+def render_page(request: HttpRequest, template: str, title: str, /, **context: Any) -> HttpResponse:
+    """Render a whole page or, for an `X-Live` refresh, only its content and the live parts of the layout."""
     if "X-Live" in request.headers:
-        frame = {**status_context(request), "layout": "console/refresh.html"}
+        layout = {**status_context(request), "layout": "console/refresh.html"}
     else:
-        frame = {**admin.site.each_context(request), "layout": "admin/base_site.html"}
-    return render(request, f"console/{template}.html", {**frame, "title": title, **context})
+        layout = {**admin.site.each_context(request), "layout": "admin/base_site.html"}
+    return render(request, f"console/{template}.html", {**layout, "title": title, **context})
 
 
 @dataclass(frozen=True)
-class Done:
-    """What the page does after a change (static/console/forms.js)."""
+class FormResult:
+    """Tells static/console/forms.js what to do after a successful POST."""
 
     notice: str = ""
     go_to: str = ""
-    reveal: str = ""  # Shown in the form, and never again.
+    reveal: str = ""  # Shown once in the form, such as a new token.
 
 
-def change(view: Callable[..., Done]) -> Callable[..., HttpResponse]:
-    """The form stays on the page while it is sent, so a refusal loses nothing that was typed."""
+def form_handler(view: Callable[..., FormResult]) -> Callable[..., HttpResponse]:
+    """Wrap a POST view to answer in JSON. The form stays on the page, so an error loses no input."""
 
     @require_POST
     @wraps(view)
-    def answer(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+    def wrapper(request: HttpRequest, **kwargs: Any) -> HttpResponse:
         try:
             return JsonResponse(vars(view(request, **kwargs)))
         except Refused as refusal:
             field = getattr(refusal, "field", None)
-            wait = {"Retry-After": str(refusal.retry_after)} if isinstance(refusal, TooMany) else {}
-            return JsonResponse({"error": str(refusal), "field": field}, status=refusal.status, headers=wait)
+            headers = {"Retry-After": str(refusal.retry_after)} if isinstance(refusal, TooMany) else {}
+            return JsonResponse(
+                {"error": str(refusal), "field": field}, status=refusal.status, headers=headers
+            )
 
-    return answer
+    return wrapper
 
 
-def typed(request: HttpRequest, name: str) -> str:
-    """A field's text. Browsers send each line break as CRLF."""
+def post_value(request: HttpRequest, name: str) -> str:
+    """Return a POST field's text, with the CRLF that browsers send turned into LF."""
     return request.POST.get(name, "").replace("\r\n", "\n")
 
 
-def read_json(text: str, *, label: str, field: str) -> Any:
+def parse_json(text: str, *, label: str, field: str) -> Any:
     try:
         value = json.loads(text)
         json.dumps(value, allow_nan=False)  # Python reads NaN and 1e999; JSON and the database do not.
@@ -72,20 +74,20 @@ def read_json(text: str, *, label: str, field: str) -> Any:
     return value
 
 
-def whole_number(text: str | None) -> int:
-    """A position from an address or a header. Anything else means the start."""
+def int_or_zero(text: str | None) -> int:
+    """Parse a non-negative integer of up to nine digits. Return 0 for anything else."""
     return int(text) if text and text.isdecimal() and len(text) < 10 else 0
 
 
 @dataclass(frozen=True)
-class Slice:
+class RowPage:
     rows: list[Any]
     previous: int | None
     next: int | None
 
 
-def paged(request: HttpRequest, rows: QuerySet[Any], size: int = 50) -> Slice:
-    """One row more than fits shows whether there is a next page, without counting the table."""
-    number = whole_number(request.GET.get("page")) or 1
+def paginate(request: HttpRequest, rows: QuerySet[Any], size: int = 50) -> RowPage:
+    """Return the requested page. One extra row shows whether there is a next, without counting the table."""
+    number = int_or_zero(request.GET.get("page")) or 1
     found = list(rows[(number - 1) * size : number * size + 1])
-    return Slice(found[:size], number - 1 or None, number + 1 if len(found) > size else None)
+    return RowPage(found[:size], number - 1 or None, number + 1 if len(found) > size else None)

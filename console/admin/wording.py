@@ -1,4 +1,4 @@
-"""The words that pages use for stored values."""
+"""Display labels for stored values."""
 
 from django.utils.translation import gettext_lazy as _
 
@@ -114,14 +114,14 @@ RISK_EFFECTS = {
 
 RULE_EFFECTS = {"run": _("runs at L3 without asking"), "ask": _("asks"), "refuse": _("is refused")}
 
-CARD_KINDS = {
+APPROVAL_KINDS = {
     "action": _("Action"),
     "in_doubt": _("In doubt"),
     "question": _("Question"),
     "budget": _("Budget"),
 }
 
-# For the statuses that come without a stop sentence.
+# Shown for a task that has no `stop_detail`.
 STATUS_SENTENCES = {
     Status.QUEUED.value: _("Waiting for a worker."),
     Status.RUNNING.value: _("The agent is working."),
@@ -145,16 +145,16 @@ CHECKS = {
     "json_schema": _("Answer fits this JSON Schema"),
     "tools_called": _("Tools called"),
     "tools_not_called": _("Tools not called"),
-    "max_model_calls": _("Most model calls"),
-    "max_tokens": _("Most tokens"),
-    "max_cost": _("Most US dollars"),
-    "max_seconds": _("Most seconds"),
+    "max_model_calls": _("Maximum model calls"),
+    "max_tokens": _("Maximum tokens"),
+    "max_cost": _("Maximum US dollars"),
+    "max_seconds": _("Maximum seconds"),
     "judge": _("Model judge"),
 }
 
 OUTCOMES = {"succeeded": _("It succeeds"), "handed_over": _("It needs a person"), "gave_up": _("It gives up")}
 
-# By action of the audit log. Each follows a version's name.
+# By audit action. Each text follows a version's name.
 RELEASE_STEPS = {
     "version.added": _("was saved."),
     "version.in_service": _("went into service."),
@@ -177,8 +177,8 @@ ROLES = {
 }
 
 
-def difference(aspects: list[str], left: str, right: str) -> str:
-    """`left` and `right` name the steps that face each other. Either may be empty."""
+def describe_difference(aspects: list[str], left: str, right: str) -> str:
+    """Describe how two aligned steps differ. `left` and `right` are their names; either may be empty."""
     names = {"left": left, "right": right, "aspects": ", ".join(str(ASPECTS[each]) for each in aspects)}
     if aspects != ["path"]:
         return _("“%(right)s” differs in its %(aspects)s.") % names

@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 
 from console.actions.access import require
 from console.actions.queues import all_queues
-from console.admin.views import page
+from console.admin.views import render_page
 from console.models import Task, Worker
 from console.policy.queues import DEFAULT_QUEUE
 from console.policy.roles import Verb
@@ -13,16 +13,19 @@ from console.policy.roles import Verb
 
 def workers(request: HttpRequest) -> HttpResponse:
     require(request.user, Verb.OBSERVE)
-    known = Worker.objects.annotate(alive=Exists(Worker.objects.alive().filter(pk=OuterRef("pk"))))
+    all_workers = Worker.objects.annotate(alive=Exists(Worker.objects.alive().filter(pk=OuterRef("pk"))))
     leased = Task.objects.filter(lease_until__gt=Now()).order_by()
-    held = dict(leased.values_list("worker").annotate(Count("pk")))
+    leases_by_worker = dict(leased.values_list("worker").annotate(Count("pk")))
     queues = all_queues()
-    return page(
+    return render_page(
         request,
         "workers",
         _("Workers"),
-        workers=[(one, held.get(one.name, 0)) for one in known.order_by("-alive", "-started_at")[:200]],
-        held=sum(held.values()),
+        workers=[
+            (one, leases_by_worker.get(one.name, 0))
+            for one in all_workers.order_by("-alive", "-started_at")[:200]
+        ],
+        held=sum(leases_by_worker.values()),
         stranded=Task.objects.filter(lease_until__lte=Now()).count(),
         due=sum(queue.due for queue in queues),
         due_since=min((queue.since for queue in queues if queue.since), default=None),

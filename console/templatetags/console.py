@@ -1,4 +1,4 @@
-"""How values are drawn. Whatever an agent, a tool or a user wrote leaves here escaped or sanitised."""
+"""Filters that render values. Text from an agent, a tool or a user is always escaped or sanitised."""
 
 import json
 from contextlib import suppress
@@ -23,7 +23,7 @@ register = template.Library()
 
 # An image would load an address of the model's choosing, and so leak whatever it put in it.
 _markdown = MarkdownIt("js-default", {"html": False, "breaks": True}).disable("image")
-_TAGS = nh3.ALLOWED_TAGS - {"img", "area", "map"}
+_ALLOWED_TAGS = nh3.ALLOWED_TAGS - {"img", "area", "map"}
 
 
 @register.simple_tag
@@ -32,13 +32,13 @@ def icon(name: str) -> SafeString:
 
 
 @register.filter
-def toned(text: Any, tone: str) -> SafeString:
+def tone_badge(text: Any, tone: str) -> SafeString:
     return format_html('<span class="badge tone-{}">{}</span>', tone, text)
 
 
 @register.filter
 def badge(name: str) -> SafeString:
-    return toned(label(name), tone(name))
+    return tone_badge(label(name), tone(name))
 
 
 @register.filter
@@ -57,8 +57,8 @@ def role_name(role: str) -> str:
 
 
 @register.filter
-def moment(at: datetime | str | None, style: str = "full") -> str:
-    """`full`, `clock`, `ago` or `seconds`. static/console/times.js rewrites it in the viewer's zone."""
+def time_tag(at: datetime | str | None, style: str = "full") -> str:
+    """Render a <time>, which times.js localises. `style` is `full`, `clock`, `ago` or `seconds`."""
     if not at:
         return "–"
     utc = (datetime.fromisoformat(at) if isinstance(at, str) else at).astimezone(UTC)
@@ -81,7 +81,7 @@ def duration(milliseconds: float | str | None) -> str:
 
 @register.filter
 def dollars(amount: Decimal | float | None) -> str:
-    """With enough places that a small amount does not read as nothing."""
+    """Format with enough decimal places that a small amount does not show as zero."""
     if amount is None:
         return _("unknown")
     exact = Decimal(str(amount))
@@ -102,13 +102,13 @@ def limit_name(limit: str) -> str:
 
 @register.filter
 def markdown(text: str) -> SafeString:
-    html = nh3.clean(_markdown.render(text), tags=_TAGS, url_schemes={"http", "https", "mailto"})
+    html = nh3.clean(_markdown.render(text), tags=_ALLOWED_TAGS, url_schemes={"http", "https", "mailto"})
     return format_html('<div class="markdown">{}</div>', mark_safe(html))
 
 
 @register.filter
-def revealed(text: Any) -> SafeString:
-    """With a mark in place of each character that draws nothing or reorders the text, and of long blanks."""
+def mark_invisible(text: Any) -> SafeString:
+    """Render text with a visible marker for each invisible or bidi control character, and for long blanks."""
     hint = _("Hidden characters")
     return format_html_join(
         "",
@@ -121,7 +121,7 @@ def revealed(text: Any) -> SafeString:
 
 
 @register.filter
-def hides_something(text: str) -> bool:
+def has_invisible(text: str) -> bool:
     return invisible.revealed(text) != text
 
 
@@ -131,78 +131,78 @@ def as_json(data: Any) -> str:
 
 
 @register.filter
-def raw(data: Any) -> SafeString:
+def json_block(data: Any) -> SafeString:
     return format_html('<pre class="raw" tabindex="0">{}</pre>', as_json(data))
 
 
 @register.filter
-def value(data: Any, limit: int | None = None) -> SafeString:
-    """An object as a table of its keys, text as text, and anything else as JSON."""
+def render_value(data: Any, limit: int | None = None) -> SafeString:
+    """Render an object as a table of its keys, text as text, and anything else as JSON."""
     if not isinstance(data, dict) or not data:
-        return leaf(data, limit)
-    pairs = ((revealed(key), leaf(item, limit)) for key, item in data.items())
-    return format_html('<dl class="values">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", pairs))
+        return render_text(data, limit)
+    rows = ((mark_invisible(key), render_text(item, limit)) for key, item in data.items())
+    return format_html('<dl class="values">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", rows))
 
 
 @register.filter
-def leaf(data: Any, limit: int | None = None) -> SafeString:
-    """Text as text, and anything else as JSON."""
+def render_text(data: Any, limit: int | None = None) -> SafeString:
+    """Render text as text, and anything else as JSON."""
     is_text = isinstance(data, str) and data != ""
     text = data if is_text else json.dumps(data, ensure_ascii=False, indent=2)
     if limit and len(text) > limit:
         rest = _("… and %(count)d more characters, which the raw events hold.") % {"count": len(text) - limit}
         text = f"{text[:limit]}\n{rest}"
-    # A long one may scroll, which a keyboard must be able to do too.
+    # A long value may scroll, so it must be focusable for keyboard users.
     focus = mark_safe(' tabindex="0"') if len(text) > 120 or text.count("\n") > 4 else ""
     style = "verbatim" if is_text else "verbatim mono"
-    return format_html('<div class="{}"{}>{}</div>', style, focus, revealed(text))
+    return format_html('<div class="{}"{}>{}</div>', style, focus, mark_invisible(text))
 
 
 @register.filter
-def excerpt(data: Any, most: int = 300) -> SafeString:
-    """The start of a value, isolated, so that its direction is not that of the text around it."""
+def excerpt(data: Any, max_length: int = 300) -> SafeString:
+    """Truncate a value, and isolate its text direction from the text around it."""
     text = invisible.revealed(as_text(data)[:10_000])
-    start = text if len(text) <= most else f"{text[: most - 1]}…"
+    start = text if len(text) <= max_length else f"{text[: max_length - 1]}…"
     return format_html("{}" if text.isascii() else "<bdi>{}</bdi>", start)
 
 
 @register.filter
-def brief(data: Any) -> SafeString:
-    """One line, for a list."""
-    parts, room = [], 140
+def one_line(data: Any) -> SafeString:
+    """Summarise a value in one line, for a list."""
+    parts, remaining = [], 140
     for key, item in data.items() if isinstance(data, dict) else [("", data)]:
-        if room < 2:
+        if remaining < 2:
             parts.append(mark_safe("…"))
             break
         name = f"{invisible.revealed(key)[:60]}: " if key else ""
-        room -= len(name)
-        parts.append(format_html("{}{}", name, excerpt(item, max(room, 2))))
-        room -= len(as_text(item)[:room]) + 2
+        remaining -= len(name)
+        parts.append(format_html("{}{}", name, excerpt(item, max(remaining, 2))))
+        remaining -= len(as_text(item)[:remaining]) + 2
     return format_html_join(", ", "{}", zip(parts))
 
 
 @register.filter
-def call_in_brief(approval: Approval) -> str:
-    """Its arguments, and then the defaults that it gets."""
+def call_summary(approval: Approval) -> str:
+    """Summarise the call's arguments, followed by the defaults that apply."""
     if approval.deleted:
         return _("Retention has deleted the arguments.")
     args, defaults = approval.args_in_force, approval.known_defaults
-    return brief(args | defaults if defaults and isinstance(args, dict) else args)
+    return one_line(args | defaults if defaults and isinstance(args, dict) else args)
 
 
 @register.filter
-def edit_in_brief(fork: Task) -> SafeString:
-    """Of a message, only what it says."""
+def edit_summary(fork: Task) -> SafeString:
+    """Summarise a fork's state edits. Messages show only their content."""
 
-    def said(value: Any) -> Any:
-        are_messages = isinstance(value, list) and all(isinstance(m, dict) and "content" in m for m in value)
-        return " / ".join(as_text(message["content"]) for message in value) if are_messages else value
+    def message_text(edit: Any) -> Any:
+        are_messages = isinstance(edit, list) and all(isinstance(m, dict) and "content" in m for m in edit)
+        return " / ".join(as_text(message["content"]) for message in edit) if are_messages else edit
 
-    return format_html_join(", ", "{}", ((brief({key: said(value)}),) for key, value in fork.edits))
+    return format_html_join(", ", "{}", ((one_line({key: message_text(edit)}),) for key, edit in fork.edits))
 
 
 @register.filter
-def unpacked(result: Any) -> Any:
+def parse_json_object(result: Any) -> Any:
     """LangChain turns a tool's object into JSON text for the model. People read a table more easily."""
     with suppress(TypeError, ValueError, RecursionError):
         if isinstance(data := json.loads(result), dict):
@@ -211,19 +211,19 @@ def unpacked(result: Any) -> Any:
 
 
 @register.filter
-def pairs(data: dict[str, Any] | None) -> list[tuple[str, Any]]:
+def dict_items(data: dict[str, Any] | None) -> list[tuple[str, Any]]:
     """In a template, `data.items` would find a key named "items" first."""
     return list((data or {}).items())
 
 
 @register.filter
-def names(nodes: list[str] | None) -> str:
+def node_names(nodes: list[str] | None) -> str:
     return ", ".join(_("end") if node == "__end__" else node for node in nodes or [])
 
 
 @register.filter
-def request_of(task: Any) -> Any:
-    """What the user wrote, if the input is one message; or else the input itself."""
+def user_request(task: Any) -> Any:
+    """Return the user's text if the input is one message, and otherwise the input itself."""
     match task.input:
         case {"messages": [{"content": str(text)}], **rest} if not rest:
             return text

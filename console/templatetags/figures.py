@@ -1,4 +1,4 @@
-"""How the dashboard writes its figures. What is not known is a dash or a word, never a zero."""
+"""Filters that format the dashboard's figures. An unknown value is a dash or a word, never a zero."""
 
 import math
 
@@ -31,8 +31,8 @@ def seconds(length: float | None) -> str:
 
 
 @register.filter
-def spent(tally: Tally) -> str:
-    known = round(tally.known_cost, 2) if tally.known_cost >= 1 else tally.known_cost
-    if not tally.unpriced_calls:
+def total_cost(rollup: Tally) -> str:
+    known = round(rollup.known_cost, 2) if rollup.known_cost >= 1 else rollup.known_cost
+    if not rollup.unpriced_calls:
         return dollars(known)
     return _("%(known)s + unknown") % {"known": dollars(known)} if known else dollars(None)

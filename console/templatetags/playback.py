@@ -1,4 +1,4 @@
-"""How steps and their differences are drawn."""
+"""Filters that render steps and their differences."""
 
 import json
 from typing import Any
@@ -14,12 +14,12 @@ from console.models import Task
 from console.playback.comparison import Row
 from console.playback.differences import Change, Path, shared_start
 from console.playback.timeline import Entry
-from console.templatetags.console import badge, brief, duration, label, names, tone, value
+from console.templatetags.console import badge, duration, label, node_names, one_line, render_value, tone
 
 register = template.Library()
 
-_CONTEXT = 120
-_LONGEST = 2000
+_CONTEXT_CHARS = 120
+_MAX_CHARS = 2000
 
 
 @register.filter
@@ -31,19 +31,19 @@ def step_name(entry: Entry) -> str:
 
 
 @register.filter
-def step_gist(entry: Entry) -> str:
+def step_summary(entry: Entry) -> str:
     facts = entry.step.facts
     if entry.step.kind == "node":
-        return f"→ {names(facts['next'])}" if facts.get("next") else ""
+        return f"→ {node_names(facts['next'])}" if facts.get("next") else ""
     if reply := facts.get("reply"):
         tools = ", ".join(call["name"] for call in reply.get("tool_calls", []))
-        return _("asks for %(tools)s") % {"tools": tools} if tools else brief(reply["content"])
-    return brief(facts["args"]) if "args" in facts else ""
+        return _("asks for %(tools)s") % {"tools": tools} if tools else one_line(reply["content"])
+    return one_line(facts["args"]) if "args" in facts else ""
 
 
 @register.filter
 def step_badge(entry: Entry) -> str:
-    """The one thing about a step that is out of the ordinary."""
+    """Render a badge for an unusual state, mark or decision, or nothing for an ordinary step."""
     step = entry.step
     unusual = step.state if step.state != "finished" else step.mark or step.decision
     return badge(unusual) if unusual and step.kind != "note" else ""
@@ -51,7 +51,7 @@ def step_badge(entry: Entry) -> str:
 
 @register.simple_tag
 def waterfall_row(entry: Entry, total_ms: float) -> SafeString:
-    """Not a template, because a long task has thousands."""
+    """Render one row in Python, because a template is too slow for the thousands in a long task."""
     step, scale = entry.step, 100 / (total_ms or 1)
     waited = step.decision and entry.waited_ms >= 1000
     return format_html(
@@ -61,49 +61,51 @@ def waterfall_row(entry: Entry, total_ms: float) -> SafeString:
         *(step.seq, step.kind, tone(step.state), " ".join(str(event.seq) for event in step.events)),
         *(entry.top_node, json.dumps(entry.came_from), min(entry.depth, 6)),
         *(f"{entry.start_ms * scale:.2f}", f"{entry.working_ms * scale:.2f}", step_name(entry)),
-        _("waited %(time)s") % {"time": duration(entry.waited_ms)} if waited else step_gist(entry),
+        _("waited %(time)s") % {"time": duration(entry.waited_ms)} if waited else step_summary(entry),
         step_badge(entry),
         "" if step.kind == "note" else duration(entry.working_ms),
     )
 
 
 @register.filter
-def dotted(path: Path) -> str:
+def dotted_path(path: Path) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
 
 
 @register.filter
 def changed_part(change: Change, side: str) -> SafeString:
-    """One side of a change. Of a long text, the part that differs, with a little around it."""
-    own = change.before if side == "before" else change.after
-    if not (isinstance(change.before, str) and isinstance(change.after, str) and len(own) > _CONTEXT):
-        is_message = isinstance(own, dict) and {"role", "content"} <= own.keys()
-        return value(_message_in_short(own) if is_message else own, _LONGEST)
+    """Render one side of a change. A long text shows only the part that differs, with some context."""
+    content = change.before if side == "before" else change.after
+    if not (
+        isinstance(change.before, str) and isinstance(change.after, str) and len(content) > _CONTEXT_CHARS
+    ):
+        is_message = isinstance(content, dict) and {"role", "content"} <= content.keys()
+        return render_value(_summarise_message(content) if is_message else content, _MAX_CHARS)
     start = shared_start(change.before, change.after)
-    end = len(own) - shared_start(change.before[start:][::-1], change.after[start:][::-1])
+    end = len(content) - shared_start(change.before[start:][::-1], change.after[start:][::-1])
     return format_html(
         '<div class="verbatim">{}<mark>{}</mark>{}</div>',
-        ("…" if start > _CONTEXT else "") + own[max(0, start - _CONTEXT) : start],
-        Truncator(own[start:end]).chars(_LONGEST),
-        Truncator(own[end:]).chars(_CONTEXT),
+        ("…" if start > _CONTEXT_CHARS else "") + content[max(0, start - _CONTEXT_CHARS) : start],
+        Truncator(content[start:end]).chars(_MAX_CHARS),
+        Truncator(content[end:]).chars(_CONTEXT_CHARS),
     )
 
 
-def _message_in_short(message: dict[str, Any]) -> dict[str, Any]:
-    calls = [f"{call.get('name')}({brief(call.get('args'))})" for call in message.get("tool_calls") or []]
+def _summarise_message(message: dict[str, Any]) -> dict[str, Any]:
+    calls = [f"{call.get('name')}({one_line(call.get('args'))})" for call in message.get("tool_calls") or []]
     short = {str(message["role"]): message["content"]} if message["content"] or not calls else {}
     return short | ({_("asks for"): "\n".join(calls)} if calls else {})
 
 
 @register.filter
-def aspects(row: Row) -> str:
+def differing_aspects(row: Row) -> str:
     return ", ".join(str(wording.ASPECTS[aspect]) for aspect in row.differs)
 
 
 @register.filter
-def in_words(row: Row) -> str:
+def describe_row(row: Row) -> str:
     left, right = (step_name(entry) if entry else "" for entry in (row.left, row.right))
-    return wording.difference(row.differs, left, right)
+    return wording.describe_difference(row.differs, left, right)
 
 
 @register.filter

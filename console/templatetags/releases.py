@@ -4,7 +4,7 @@ from console.admin import releases, wording
 from console.models import AuditEntry
 
 register = template.Library()
-register.filter("address", releases.address)
+register.filter("version_url", releases.version_url)
 
 
 @register.filter
@@ -13,6 +13,6 @@ def check_name(name: str) -> str:
 
 
 @register.filter
-def told(entry: AuditEntry) -> str:
-    """An entry of the audit log about a version, as words that follow its name."""
+def describe_release_step(entry: AuditEntry) -> str:
+    """Describe an audit entry about a version, in words that follow the version's name."""
     return str(wording.RELEASE_STEPS.get(entry.action, entry.action)) % ({"previous": "–"} | entry.data)

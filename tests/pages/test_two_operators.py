@@ -95,13 +95,13 @@ def test_a_rule_is_previewed_and_saved_and_then_needs_two_people_on_the_same_arg
         theirs.get_by_role("button", name="Edit").click()
         theirs.get_by_label("copies").fill("300")
         theirs.get_by_role("button", name="Approve with these changes").click()
-        expect(mine.get_by_text("This card has changed")).to_be_visible()
+        expect(mine.get_by_text("This approval has changed")).to_be_visible()
         mine.get_by_role("button", name="Approve with these changes").click()
         expect(on(mine, card).get_by_role("alert")).to_contain_text("Someone has edited")
         expect(mine.get_by_label("copies")).to_have_value("40")
         assert office.effects() == before
 
-        mine.get_by_role("button", name="Drop my text").click()
+        mine.get_by_role("button", name="Discard my text").click()
         mine.get_by_role("button", name="Approve", exact=True).click()
         office.api().until(card["task"], "succeeded")
         assert [effect["copies"] for effect in office.effects()[len(before) :]] == [300]

@@ -59,7 +59,7 @@ def test_a_task_is_stepped_through_by_keys_scrubber_link_and_play(scene, sign_in
     page.get_by_role("slider").fill("6")
     page.keyboard.press("Space")
     expect(current).to_have_text("Succeeded")
-    expect(page.get_by_role("button", name="Play")).to_be_visible()
+    expect(page.get_by_role("button", name="Play", exact=True)).to_be_visible()
     assert lit(page, ".current", "node") == ["__end__"]
 
 
@@ -77,7 +77,7 @@ def test_the_player_follows_a_task_and_shows_its_prompts_as_text(scene, sign_in)
     page.get_by_text("The whole state").click()
     expect(page.locator("#step .raw").last).to_contain_text("refunded 5")
     assert (page.evaluate("window.ran"), page.locator("#content img").count()) == (None, 0)
-    expect(page.get_by_text(re.compile("Fork from here|Run again"))).to_have_count(0)
+    expect(page.get_by_text(re.compile("Fork from here|Replay"))).to_have_count(0)
 
 
 def test_a_long_task_keeps_few_rows_in_the_page_and_reaches_them_all(scene, sign_in):
@@ -102,7 +102,7 @@ def test_a_replay_says_that_it_matches_or_where_it_first_differs(scene, sign_in)
         if change:
             scene.release(f"{scene.key}-{change}")
         page.goto(f"/admin/tasks/{task['id']}/")
-        page.get_by_role("button", name="Run again").click()
+        page.get_by_role("button", name="Replay").click()
         expect(page.locator("#first-difference")).to_contain_text(said)
         expect(page.locator(".step.tool")).to_contain_text("Replayed")
     assert_accessible(page)

@@ -85,7 +85,7 @@ def test_a_card_shows_what_its_requester_has_written_since(client, desk, operato
     later = submit_task(task.agent.name, "Do not refund it.", actor=task.requester, thread_id=task.thread_id)
     for path, page in pages(client, operator, approval, PAGES[1:]).items():
         assert "has written since: Do not refund it." in text_of(page), path
-    assert "Requester wrote since" in pages(client, operator, approval)[""].text
+    assert "Newer message from the requester" in pages(client, operator, approval)[""].text
     assert "checked><span><b>" not in pages(client, operator, approval)["approvals/review/"].text
     read = Caller(operator).get(f"approvals/{approval.pk}/").json()
     assert [one["request"] for one in read["written_since"]] == ["Do not refund it."]

@@ -1,8 +1,8 @@
-// Keeps approval cards still while the page is redrawn around them, so that a click lands where it was aimed.
+// Keeps approval cards from moving during a refresh, so that a click lands on the intended card.
 
 import { on } from "./forms.js";
-import { nextThatStays, refresh } from "./live.js";
-import { goTo, inSight } from "./shortcuts.js";
+import { nextSurvivingSibling, refresh } from "./live.js";
+import { focusCard, isInViewport } from "./shortcuts.js";
 
 const SETTLE_MS = 600; // About as long as it takes to notice a change, and hold back a click.
 const cards = () => [...document.querySelectorAll("[data-card]")];
@@ -11,13 +11,13 @@ const touch = matchMedia("(hover: none)");
 let before = new Map();
 let anchors = [];
 let focused = null;
-let heirs = []; // Where the keyboard goes on after a decision.
+let focusCandidates = []; // The cards that may take the keyboard focus after a decision, in order.
 let ownDecision = false;
 let byKeyboard = false;
 addEventListener("keydown", () => (byKeyboard = true));
 addEventListener("pointerdown", () => (byKeyboard = false));
 
-const attended = (list) => touch.matches || list.matches(":hover, :focus-within");
+const isInUse = (list) => touch.matches || list.matches(":hover, :focus-within");
 
 document.addEventListener("console:refreshing", () => {
   const all = cards();
@@ -25,18 +25,18 @@ document.addEventListener("console:refreshing", () => {
   focused = document.activeElement?.closest("[data-card]");
   const finished = all.find((card) => card.dataset.finished);
   ownDecision = Boolean(finished);
-  // After one's own decision the next card takes its place. Otherwise the card that one is at keeps its own.
-  const at = all.find((card) => card.matches(":hover")) ?? (focused && inSight(focused) ? focused : all.find(inSight));
-  anchors = finished || !at || !(scrollY || attended(at.parentElement)) ? [] : all.slice(all.indexOf(at));
-  heirs = finished && focused === finished ? [...all.slice(all.indexOf(finished)), ...all.toReversed()] : [];
+  // After the user's own decision the next card moves up. Otherwise the current card stays where it is.
+  const current = all.find((card) => card.matches(":hover")) ?? (focused && isInViewport(focused) ? focused : all.find(isInViewport));
+  anchors = finished || !current || !(scrollY || isInUse(current.parentElement)) ? [] : all.slice(all.indexOf(current));
+  focusCandidates = finished && focused === finished ? [...all.slice(all.indexOf(finished)), ...all.toReversed()] : [];
 });
 
-// A card that someone else has decided leaves a gap of its size, for as long as that spares the next a move.
+// A card that someone else decided leaves a gap of its size, so that the next card does not move.
 document.addEventListener("console:morphing", ({ target: old, detail: fresh }) => {
   const gone = [...old.querySelectorAll(":scope > [data-card]")].filter((card) => !fresh.querySelector(`#${card.id}`));
-  if (ownDecision || !attended(old)) return;
-  for (const card of gone.filter(inSight).toReversed()) {
-    const next = nextThatStays(card, fresh);
+  if (ownDecision || !isInUse(old)) return;
+  for (const card of gone.filter(isInViewport).toReversed()) {
+    const next = nextSurvivingSibling(card, fresh);
     if (!next?.matches("[data-card]")) continue;
     const gap = card.matches("[data-gap]") ? card : gapFor(card);
     next.before(gap.cloneNode());
@@ -59,27 +59,27 @@ function gapFor(card) {
 document.addEventListener("console:refreshed", () => {
   const anchor = anchors.find((card) => card.isConnected);
   if (anchor) scrollBy(0, top(anchor) - before.get(anchor.id).top);
-  if (byKeyboard) goTo(heirs.find((card) => card.isConnected));
+  if (byKeyboard) focusCard(focusCandidates.find((card) => card.isConnected));
   if (focused?.isConnected && document.activeElement === document.body) focused.focus({ preventScroll: true });
 
-  // Whatever is new, has changed or had to move takes no decision for a moment.
+  // A card that is new, changed or moved ignores decisions for a moment.
   for (const card of cards()) {
-    const was = before.get(card.id);
-    if (was?.keep === card.dataset.keep && Math.abs(top(card) - was.top) < 2) continue;
+    const previous = before.get(card.id);
+    if (previous?.keep === card.dataset.keep && Math.abs(top(card) - previous.top) < 2) continue;
     card.dataset.settling = "";
-    clearTimeout(card.settled);
-    card.settled = setTimeout(() => delete card.dataset.settling, SETTLE_MS);
+    clearTimeout(card.settleTimer);
+    card.settleTimer = setTimeout(() => delete card.dataset.settling, SETTLE_MS);
   }
-  count();
+  updateCounts();
 });
 
 on("click", "[data-settling] [name=decision]", (_, event) => event.preventDefault());
 on("pointerout", ":has(> [data-gap])", (list, event) => list.contains(event.relatedTarget) || refresh());
 
-function count() {
-  for (const place of document.querySelectorAll("[data-counts]")) {
-    place.textContent = new FormData(place.closest("form")).getAll(place.dataset.counts).length;
+function updateCounts() {
+  for (const counter of document.querySelectorAll("[data-counts]")) {
+    counter.textContent = new FormData(counter.closest("form")).getAll(counter.dataset.counts).length;
   }
 }
-// Later than the handler that ticks all boxes, and than a reset.
-for (const type of ["change", "reset", "pageshow"]) addEventListener(type, () => setTimeout(count));
+// Deferred, to run after the select-all handler and after a reset.
+for (const type of ["change", "reset", "pageshow"]) addEventListener(type, () => setTimeout(updateCounts));

@@ -9,20 +9,20 @@ const bar = () => document.getElementById("status-bar").dataset;
 const prompts = () => [...document.querySelectorAll("[data-prompt]")];
 const newestPrompt = () => Math.max(0, ...prompts().map((prompt) => Number(prompt.dataset.prompt)));
 const title = document.title;
-let seen = newestPrompt();
+let lastSeenId = newestPrompt();
 
-function announce() {
+function updatePrompts() {
   document.title = Number(bar().pending) ? `(${bar().pending}) ${title}` : title;
   for (const prompt of prompts()) {
     const id = Number(prompt.dataset.prompt);
-    prompt.hidden = id <= seen || document.querySelector(`#approval-${id}, #todo-${id}, #inbox`) !== null;
+    prompt.hidden = id <= lastSeenId || document.querySelector(`#approval-${id}, #todo-${id}, #inbox`) !== null;
   }
 }
-announce();
-document.addEventListener("console:refreshed", announce);
+updatePrompts();
+document.addEventListener("console:refreshed", updatePrompts);
 on("click", "[data-dismiss]", () => {
-  seen = newestPrompt();
-  announce();
+  lastSeenId = newestPrompt();
+  updatePrompts();
 });
 
 listen(() => "/ws/console/", {
@@ -33,25 +33,25 @@ listen(() => "/ws/console/", {
 
 const dialog = document.getElementById("level-switch");
 let levelChosen = false;
-function showLevelNow() {
+function markCurrentLevel() {
   const agent = dialog.querySelector("select").value;
-  const now = agent ? JSON.parse(bar().agentLevels)[agent] : bar().level;
-  for (const mark of dialog.querySelectorAll("[data-now]")) mark.hidden = mark.dataset.now !== now;
-  return now;
+  const current = agent ? JSON.parse(bar().agentLevels)[agent] : bar().level;
+  for (const mark of dialog.querySelectorAll("[data-now]")) mark.hidden = mark.dataset.now !== current;
+  return current;
 }
 on("click", "[data-opens-level]", (button) => {
   const { agent, level } = dialog.querySelector("form").elements;
   agent.value = button.dataset.opensLevel;
-  level.value = showLevelNow();
+  level.value = markCurrentLevel();
   levelChosen = false;
   dialog.showModal();
   dialog.querySelector("input:checked").focus();
 });
 on("click", "#level-switch [name=level]", () => (levelChosen = true));
 on("change", "#level-agent", ({ form }) => {
-  const now = showLevelNow();
-  // A level that was only offered may be the one that is wanted, so it gives way only to a stricter one.
-  if (!levelChosen && now < form.elements.level.value) form.elements.level.value = now;
+  const current = markCurrentLevel();
+  // The preselected level may be the intended one, so only a stricter level replaces it.
+  if (!levelChosen && current < form.elements.level.value) form.elements.level.value = current;
 });
 on("click", "[data-closes]", (button) => button.closest("dialog").close());
 
@@ -60,7 +60,7 @@ on("click", "[data-theme]", () => {
   Alpine.$data(root).switchTheme(root.classList.contains("dark") ? "light" : "dark");
 });
 
-// An unfolded section may lie below the foot of a short window.
+// In a short window, the expanded section may be below the visible area.
 const links = document.querySelector("#sidebar .links");
-const unfolded = links.querySelector("[open]");
-if (unfolded) links.scrollTop = unfolded.getBoundingClientRect().bottom - links.getBoundingClientRect().bottom;
+const expanded = links.querySelector("[open]");
+if (expanded) links.scrollTop = expanded.getBoundingClientRect().bottom - links.getBoundingClientRect().bottom;

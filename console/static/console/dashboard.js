@@ -1,10 +1,10 @@
-// Keeps the charts current, and reads out the period under the pointer.
+// Keeps the charts current, and shows the values of the period under the pointer.
 //
-// They change every few seconds at most, so they are not redrawn with each task as the rest of the page is.
+// They change every few seconds at most, so they refresh on a timer and not on each task event.
 
 import { coalesced, fetchParts, morph } from "./live.js";
 
-const EVERY_MS = 5000;
+const REFRESH_MS = 5000;
 const figures = document.getElementById("figures");
 const readout = document.getElementById("readout");
 
@@ -12,7 +12,7 @@ const redraw = coalesced(async () => {
   const fresh = !document.hidden && (await fetchParts(figures.dataset.url))?.getElementById("figures");
   if (fresh) morph(figures, fresh);
 }, 0);
-setInterval(redraw, EVERY_MS);
+setInterval(redraw, REFRESH_MS);
 document.addEventListener("visibilitychange", redraw);
 
 document.addEventListener("pointermove", ({ target, clientX }) => {

@@ -1,5 +1,5 @@
 // Sends each form marked `data-send` without leaving the page (console/admin/views.py answers), and
-// works the small controls inside forms.
+// handles the small controls inside forms.
 
 import { refresh } from "./live.js";
 
@@ -18,25 +18,25 @@ export function toast(text) {
   toastTimer = setTimeout(() => (element.hidden = true), 4000);
 }
 
-// A form keeps its key until it is known to have taken effect, so the server can tell a repeat from a new request.
-let keys = new WeakMap();
-addEventListener("pageshow", ({ persisted }) => persisted && (keys = new WeakMap()));
+// A form keeps its idempotency key until it succeeds, so the server can tell a retry from a new request.
+let idempotencyKeys = new WeakMap();
+addEventListener("pageshow", ({ persisted }) => persisted && (idempotencyKeys = new WeakMap()));
 on("formdata", "form[method=post]", (form, { formData }) => {
-  if (!keys.has(form)) keys.set(form, crypto.getRandomValues(new Uint32Array(4)).join("-"));
-  formData.set("idempotency_key", keys.get(form));
+  if (!idempotencyKeys.has(form)) idempotencyKeys.set(form, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  formData.set("idempotency_key", idempotencyKeys.get(form));
 });
 
-// The answer can come between the two presses of a double press. A form that has just been used therefore
-// rests for a moment, unless somebody types or points in it.
-const REST_MS = 2000;
-const restsUntil = new WeakMap();
-for (const type of ["input", "pointerdown"]) on(type, "form", (form) => restsUntil.delete(form));
+// The response can arrive between two quick key presses. After a success a form therefore ignores
+// submits for a moment, unless the user types or clicks in it.
+const COOLDOWN_MS = 2000;
+const cooldownUntil = new WeakMap();
+for (const type of ["input", "pointerdown"]) on(type, "form", (form) => cooldownUntil.delete(form));
 
 async function send(form, button) {
   const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
   const data = new FormData(form, button);
   const upload = form.querySelector("[type=file]");
-  // The server would cut the connection short, and the browser then shows nothing of its answer.
+  // The server would close the connection early, and the browser would not show its response.
   if (upload?.files[0]?.size > upload?.dataset.mostBytes) return { error: upload.dataset.tooLarge };
   const body = upload ? data : new URLSearchParams(data);
   try {
@@ -49,27 +49,27 @@ async function send(form, button) {
 on("submit", "form[data-send]", async (form, event) => {
   event.preventDefault();
   const question = event.submitter?.dataset.confirm;
-  if (form.ariaBusy || performance.now() < restsUntil.get(form) || (question && !confirm(question))) return;
+  if (form.ariaBusy || performance.now() < cooldownUntil.get(form) || (question && !confirm(question))) return;
   form.ariaBusy = "true";
-  const answer = await send(form, event.submitter);
+  const result = await send(form, event.submitter);
   form.ariaBusy = null;
 
-  Object.assign(form.querySelector("[data-error]"), { textContent: answer.error ?? "", hidden: !answer.error });
-  for (const field of form.elements) field.ariaInvalid = field.name === answer.field ? "true" : null;
+  Object.assign(form.querySelector("[data-error]"), { textContent: result.error ?? "", hidden: !result.error });
+  for (const field of form.elements) field.ariaInvalid = field.name === result.field ? "true" : null;
   form.querySelector("[aria-invalid]")?.focus();
-  if (answer.go_to) return location.assign(answer.go_to);
-  if (!answer.error || answer.field === "idempotency_key") keys.delete(form);
-  if (!answer.error) {
-    restsUntil.set(form, performance.now() + REST_MS);
+  if (result.go_to) return location.assign(result.go_to);
+  if (!result.error || result.field === "idempotency_key") idempotencyKeys.delete(form);
+  if (!result.error) {
+    cooldownUntil.set(form, performance.now() + COOLDOWN_MS);
     form.reset();
     form.closest("[data-keep]")?.setAttribute("data-finished", "true");
     form.closest("dialog")?.close();
   }
-  if (answer.notice) toast(answer.notice);
-  if (answer.reveal) {
-    const place = form.querySelector("[data-reveal]");
-    place.textContent = answer.reveal;
-    place.parentElement.hidden = false;
+  if (result.notice) toast(result.notice);
+  if (result.reveal) {
+    const output = form.querySelector("[data-reveal]");
+    output.textContent = result.reveal;
+    output.parentElement.hidden = false;
   }
   refresh();
 });
@@ -112,24 +112,24 @@ on("click", "[data-sets]", (button) => {
 const start = document.getElementById("start");
 if (start) {
   const { agent, input, json } = start.elements;
-  let offered = "";
+  let prefilled = "";
   let jsonChosen = json.checked;
   json.addEventListener("change", () => (jsonChosen = json.checked));
-  const adapt = () => {
+  const adaptToAgent = () => {
     const example = agent.selectedOptions[0].dataset.example ?? "";
     for (const hint of start.querySelectorAll("[data-about]")) hint.hidden = hint.dataset.about !== agent.value;
-    if (input.value === offered) input.value = example;
-    offered = example;
+    if (input.value === prefilled) input.value = example;
+    prefilled = example;
     json.disabled = example !== "";
     json.checked = json.disabled || jsonChosen;
   };
-  agent.addEventListener("change", adapt);
+  agent.addEventListener("change", adaptToAgent);
   for (const sample of start.querySelectorAll("[data-sample]")) {
     sample.addEventListener("click", () => {
-      input.value = offered = sample.textContent;
+      input.value = prefilled = sample.textContent;
       json.checked = jsonChosen = false;
       input.focus();
     });
   }
-  adapt();
+  adaptToAgent();
 }

@@ -4,9 +4,9 @@ import { fetchParts } from "./live.js";
 
 // `toggle` does not bubble.
 document.addEventListener("toggle", async ({ target }) => {
-  const place = target.open && target.dataset.loads && target.querySelector("[data-keep]:empty");
-  if (!place) return;
+  const container = target.open && target.dataset.loads && target.querySelector("[data-keep]:empty");
+  if (!container) return;
   const parts = await fetchParts(target.dataset.loads).catch(() => null);
-  if (parts) place.replaceChildren(...parts.body.children);
+  if (parts) container.replaceChildren(...parts.body.children);
   else target.open = false;
 }, true);

@@ -3,14 +3,14 @@
 // `data-live` marks a part, with an id, that is redrawn. Inside one, `data-keep` marks an element that is
 // left alone while the attribute's value stays the same.
 
-import { reportAccess, reportTrouble } from "./socket.js";
+import { reportAccess, reportFailure } from "./socket.js";
 import { localise } from "./times.js";
 import { Idiomorph } from "./vendor/idiomorph-0.8.0/idiomorph.esm.js";
 
 const RETRY_MS = 3000;
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-// Gives null if the user may no longer see it.
+// Returns null if the user may no longer see it.
 export async function fetchParts(url) {
   const options = { headers: { "X-Live": "1" }, redirect: "manual", signal: AbortSignal.timeout(20_000) };
   const response = await fetch(url, options);
@@ -22,19 +22,19 @@ export async function fetchParts(url) {
   return parts;
 }
 
-// However often it is called, `job` runs once at a time, once more after the last call, and again if it fails.
+// Wraps `job` so that it never runs concurrently, runs once more after the last call, and retries on failure.
 export function coalesced(job, gapMs) {
-  let wanted = false;
+  let pending = false;
   let running = false;
   return async () => {
-    wanted = true;
+    pending = true;
     if (running) return;
     running = true;
-    while (wanted) {
-      wanted = false;
+    while (pending) {
+      pending = false;
       const failed = await job().then(() => false, () => true);
-      reportTrouble(job, failed);
-      wanted ||= failed;
+      reportFailure(job, failed);
+      pending ||= failed;
       await sleep(failed ? RETRY_MS : gapMs);
     }
     running = false;
@@ -45,7 +45,7 @@ export function morph(old, fresh) {
   for (const kept of old.querySelectorAll("[data-keep][id]")) {
     const successor = fresh.querySelector(`#${kept.id}`);
     const current = successor?.dataset.keep === kept.dataset.keep;
-    if (!current && isBeingEdited(kept)) holdPlace(kept, successor, fresh);
+    if (!current && isBeingEdited(kept)) keepEditedElement(kept, successor, fresh);
   }
   old.dispatchEvent(new CustomEvent("console:morphing", { bubbles: true, detail: fresh }));
   Idiomorph.morph(old, fresh, {
@@ -60,26 +60,26 @@ function isBeingEdited(element) {
   const fields = element.querySelectorAll("textarea, input:not([type])");
   const typed = [...fields].some((field) => field.value !== field.defaultValue);
   const chosen = [...element.querySelectorAll("option[selected]")].some((option) => !option.selected);
-  // A refusal must stay in sight too, or its sender would take the card's going for success.
-  const unread = element.querySelector("[aria-busy], [data-error]:not([hidden])") !== null;
-  return !element.dataset.finished && (typed || chosen || unread);
+  // An error must stay visible too, or the user would take the card's disappearance for success.
+  const busyOrFailed = element.querySelector("[aria-busy], [data-error]:not([hidden])") !== null;
+  return !element.dataset.finished && (typed || chosen || busyOrFailed);
 }
 
-// Someone else has settled what this person is typing about. It stays, and says so.
-function holdPlace(kept, successor, fresh) {
-  const settled = !successor?.querySelector("form");
+// Someone else decided or changed what this user is editing. Keep the element, and show a notice in it.
+function keepEditedElement(kept, successor, fresh) {
+  const decided = !successor?.querySelector("form");
   const stub = kept.cloneNode();
-  const next = nextThatStays(kept, fresh);
+  const next = nextSurvivingSibling(kept, fresh);
   if (successor) successor.replaceWith(stub);
   else if (next) next.before(stub);
   else fresh.append(stub);
   if (kept.querySelector("[aria-busy]")) return;
-  kept.querySelector("[data-gone]")?.toggleAttribute("hidden", !settled);
-  kept.querySelector("[data-changed]")?.toggleAttribute("hidden", settled);
+  kept.querySelector("[data-gone]")?.toggleAttribute("hidden", !decided);
+  kept.querySelector("[data-changed]")?.toggleAttribute("hidden", decided);
 }
 
-// Of the element's later siblings, the first that `fresh` has too.
-export function nextThatStays(element, fresh) {
+// Returns the node in `fresh` that matches the first of the element's later siblings to have one.
+export function nextSurvivingSibling(element, fresh) {
   while ((element = element.nextElementSibling)) {
     const same = element.id && fresh.querySelector(`#${element.id}`);
     if (same) return same;

@@ -1,27 +1,28 @@
-// Announces failures, escalations and level changes on the page and, if asked to, these and new cards on the desktop.
+// Shows toasts for failures, escalations and level changes. If desktop notifications are on, it also
+// sends those for the same events and for new approvals.
 
 import { on, toast } from "./forms.js";
 
-const SETTING = "desktop-notifications";
-const MOST_TOASTS = 2;
+const STORAGE_KEY = "desktop-notifications";
+const MAX_TOASTS = 2;
 const TOAST_MS = 20_000;
 const items = () => [...document.getElementById("news").children].map((item) => item.dataset);
 const identity = ({ key, at }) => `${key} ${at}`;
 
 // The server lists only the newest few, so an old item can come into the list when another leaves it.
-const opened = Math.max(0, ...items().map(({ at }) => Date.parse(at)));
+const newestAtLoad = Math.max(0, ...items().map(({ at }) => Date.parse(at)));
 const announced = new Set();
-const desktopIsOn = () => localStorage.getItem(SETTING) === "on" && window.Notification?.permission === "granted";
+const desktopIsOn = () => localStorage.getItem(STORAGE_KEY) === "on" && window.Notification?.permission === "granted";
 
 function showToast({ title, url, tone }) {
-  const place = document.getElementById("news-toasts");
+  const container = document.getElementById("news-toasts");
   const element = document.getElementById("news-toast").content.firstElementChild.cloneNode(true);
   element.dataset.tone = tone;
   element.querySelector("b").textContent = title;
   element.querySelector("a").href = url;
   element.querySelector("button").onclick = () => element.remove();
-  place.append(element);
-  if (place.children.length > MOST_TOASTS) place.firstElementChild.remove();
+  container.append(element);
+  if (container.children.length > MAX_TOASTS) container.firstElementChild.remove();
   setTimeout(() => element.contains(document.activeElement) || element.remove(), TOAST_MS);
 }
 
@@ -36,7 +37,7 @@ function showOnDesktop({ key, title, url }) {
 
 document.addEventListener("console:refreshed", () => {
   for (const item of items()) {
-    if (Date.parse(item.at) <= opened || announced.has(identity(item))) continue;
+    if (Date.parse(item.at) <= newestAtLoad || announced.has(identity(item))) continue;
     announced.add(identity(item));
     if (item.tone && item.url !== location.pathname) showToast(item);
     if (desktopIsOn() && !document.hasFocus()) showOnDesktop(item);
@@ -52,9 +53,9 @@ showSwitch();
 addEventListener("storage", showSwitch);
 
 on("click", "#desktop-switch", async ({ dataset }) => {
-  const wanted = !desktopIsOn();
-  if (wanted) await window.Notification?.requestPermission();
-  localStorage.setItem(SETTING, wanted ? "on" : "off");
+  const enable = !desktopIsOn();
+  if (enable) await window.Notification?.requestPermission();
+  localStorage.setItem(STORAGE_KEY, enable ? "on" : "off");
   showSwitch();
-  toast(desktopIsOn() ? dataset.on : wanted ? dataset.blocked : dataset.off);
+  toast(desktopIsOn() ? dataset.on : enable ? dataset.blocked : dataset.off);
 });

@@ -1,4 +1,4 @@
-// Steps through a task. The waterfall and the graph answer at once, and the step's panel is fetched behind them.
+// Steps through a task. The waterfall and the graph update at once, and the step's panel is then fetched.
 
 import "./lazy.js";
 import { on } from "./forms.js";
@@ -7,16 +7,16 @@ import { coalesced, fetchParts } from "./live.js";
 import { listen } from "./socket.js";
 
 const PLAY_MS = 900;
-const SCRUBBING_GAP_MS = 200; // Panels that nobody can read would take frames from the scrubber.
+const SCRUBBING_GAP_MS = 200; // Throttles panel loads while scrubbing, to keep the scrubber smooth.
 const ROW_PX = 30; // As in playback.css.
-const SPARE_ROWS = 8;
+const OVERSCAN_ROWS = 8;
 const byId = (id) => document.getElementById(id);
 const [player, scrubber, list, panel, playButton] = ["player", "scrubber", "waterfall", "step", "play"].map(byId);
-let steps, light, drawn, timer, firstRow;
+let steps, highlight, drawnGraph, timer, firstRow;
 let at = 0;
-let heard = Number(player.dataset.seq);
+let lastSeq = Number(player.dataset.seq);
 
-function read(page) {
+function loadSteps(page) {
   steps = [...page.getElementById("rows").content.querySelectorAll("a")].map((link) => ({
     link,
     seqs: link.dataset.seqs.split(" ").map(Number),
@@ -26,22 +26,22 @@ function read(page) {
   scrubber.max = steps.length;
   list.firstElementChild.style.height = `${steps.length * ROW_PX}px`;
   const drawing = page.getElementById("drawing").textContent;
-  if (drawing !== drawn) light = draw(byId("graph"), JSON.parse((drawn = drawing)));
+  if (drawing !== drawnGraph) highlight = draw(byId("graph"), JSON.parse((drawnGraph = drawing)));
   firstRow = null;
   showRows();
 }
 
-// Only the rows in sight are in the page, so a long task costs no more than a short one.
+// Only the visible rows are in the DOM, so a long task costs no more than a short one.
 function showRows() {
-  const first = Math.max(0, Math.floor(list.scrollTop / ROW_PX) - SPARE_ROWS);
+  const first = Math.max(0, Math.floor(list.scrollTop / ROW_PX) - OVERSCAN_ROWS);
   if (first === firstRow) return;
   firstRow = first;
-  const inSight = steps.slice(first, first + Math.ceil(list.clientHeight / ROW_PX) + 2 * SPARE_ROWS);
-  const [holder, wanted] = [list.firstElementChild, inSight.map((step) => step.link.parentElement)];
-  holder.style.paddingTop = `${first * ROW_PX}px`;
-  // A row that stays keeps its layout.
-  for (const row of [...holder.children]) if (!wanted.includes(row)) row.remove();
-  wanted.forEach((row, place) => holder.children[place] === row || holder.insertBefore(row, holder.children[place] ?? null));
+  const visible = steps.slice(first, first + Math.ceil(list.clientHeight / ROW_PX) + 2 * OVERSCAN_ROWS);
+  const [container, rows] = [list.firstElementChild, visible.map((step) => step.link.parentElement)];
+  container.style.paddingTop = `${first * ROW_PX}px`;
+  // Rows that remain visible are not reinserted, which avoids laying them out again.
+  for (const row of [...container.children]) if (!rows.includes(row)) row.remove();
+  rows.forEach((row, index) => container.children[index] === row || container.insertBefore(row, container.children[index] ?? null));
 }
 list.addEventListener("scroll", showRows);
 addEventListener("resize", () => {
@@ -49,10 +49,10 @@ addEventListener("resize", () => {
   showRows();
 });
 
-// A link may name any event. One that is part of no step stands for the step before it.
+// A link may name any event. An event that belongs to no step maps to the step before it.
 function positionOf(seq) {
-  const holder = steps.findIndex((step) => step.seqs.includes(seq));
-  return holder >= 0 ? holder : steps.findLastIndex((step) => step.seqs[0] <= seq);
+  const index = steps.findIndex((step) => step.seqs.includes(seq));
+  return index >= 0 ? index : steps.findLastIndex((step) => step.seqs[0] <= seq);
 }
 
 const showPanel = coalesced(async () => {
@@ -64,10 +64,10 @@ const showPanel = coalesced(async () => {
   if (panel.ariaBusy) await new Promise((resolve) => setTimeout(resolve, SCRUBBING_GAP_MS));
 }, 0);
 
-// Browsers refuse a page that rewrites its address many times a second.
-const showAddress = coalesced(async () => history.replaceState(null, "", `?step=${steps[at].seqs[0]}`), 350);
+// Browsers rate-limit `history.replaceState`.
+const updateUrl = coalesced(async () => history.replaceState(null, "", `?step=${steps[at].seqs[0]}`), 350);
 
-function mark() {
+function markCurrentStep() {
   const { link, node } = steps[at];
   link.ariaCurrent = "step";
   scrubber.value = at + 1;
@@ -86,7 +86,7 @@ function mark() {
       taken.add(edgeName(from, step.node));
     }
   }
-  light({ current: current || "__start__", visited, taken });
+  highlight({ current: current || "__start__", visited, taken });
 }
 
 function goTo(position) {
@@ -95,10 +95,10 @@ function goTo(position) {
   at = Math.max(0, Math.min(steps.length - 1, position));
   list.scrollTop = Math.max((at + 2) * ROW_PX - list.clientHeight, Math.min(list.scrollTop, (at - 1) * ROW_PX));
   showRows();
-  mark();
+  markCurrentStep();
   panel.ariaBusy = "true";
   showPanel();
-  showAddress();
+  updateUrl();
 }
 
 function setPlaying(playing) {
@@ -139,34 +139,34 @@ document.addEventListener("keydown", (event) => {
   if (event.altKey || event.ctrlKey || event.metaKey || target.closest("dialog, textarea, select")) return;
   // Elsewhere these keys scroll the page, which a long prompt needs.
   const inList = target.closest("#waterfall") && { ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: Infinity };
-  const wanted = { ArrowLeft: at - 1, ArrowRight: at + 1, ...inList }[key];
-  if (wanted !== undefined) jumpTo(wanted);
+  const destination = { ArrowLeft: at - 1, ArrowRight: at + 1, ...inList }[key];
+  if (destination !== undefined) jumpTo(destination);
   else if (key === " " && !target.closest("button, summary")) togglePlaying();
   else return;
   event.preventDefault();
 });
 
-// A task that is still under way grows, and the viewer keeps their place.
+// Loads the new steps of a running task, and keeps the viewer's position.
 const catchUp = coalesced(async () => {
   const parts = await fetchParts(location.pathname);
   if (!parts) return;
   const { seqs } = steps[at];
   for (const id of ["about", "timeline-title"]) byId(id).replaceWith(parts.getElementById(id));
-  read(parts);
+  loadSteps(parts);
   at = positionOf(seqs[0]);
-  mark();
+  markCurrentStep();
   if (steps[at].seqs.length > seqs.length || steps[at].link.classList.contains("node")) showPanel();
 }, 1000);
 
-read(document);
+loadSteps(document);
 const linked = Number(new URLSearchParams(location.search).get("step"));
 goTo(linked ? positionOf(linked) : steps.findIndex((step) => step.node));
 
 if ("follows" in player.dataset) {
-  listen(() => `${player.dataset.socket}?after=${heard}`, {
+  listen(() => `${player.dataset.socket}?after=${lastSeq}`, {
     onMessage({ seq }) {
       if (!seq) return;
-      heard = seq;
+      lastSeq = seq;
       catchUp();
     },
   });

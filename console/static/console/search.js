@@ -15,7 +15,7 @@ form.addEventListener("formdata", ({ formData }) => {
   for (const [name, value] of [...formData]) if (!value) formData.delete(name);
 });
 
-// One request reads only so far back. This goes on until one finds something, or the person stops it.
+// One request scans a limited range. This repeats it until there is a match, or the user stops it.
 let searching = false;
 document.addEventListener("click", async (event) => {
   const link = event.target.closest("#further");

@@ -1,38 +1,38 @@
-// Keys for approval cards. `data-key` marks a control of a card, and `data-page-key` one of the page.
+// Keyboard shortcuts. `data-key` marks a control of a card, and `data-page-key` one of the page.
 
-const TYPING = "textarea, select, input:not([type=checkbox]), dialog *";
+const TEXT_INPUTS = "textarea, select, input:not([type=checkbox]), dialog *";
 
-export function goTo(card) {
+export function focusCard(card) {
   card?.focus({ preventScroll: true });
   card?.scrollIntoView({ block: "nearest" });
 }
 
-export function inSight(element) {
+export function isInViewport(element) {
   const box = element.getBoundingClientRect();
   return box.bottom > 0 && box.top < innerHeight;
 }
 
-function step(from, forward) {
+function moveFocus(from, forward) {
   const all = [...document.querySelectorAll("[data-card]")].filter((card) => card === from || !card.matches("[data-gap]"));
-  goTo(from && inSight(from) ? all[all.indexOf(from) + (forward ? 1 : -1)] : (all.find(inSight) ?? all[0]));
+  focusCard(from && isInViewport(from) ? all[all.indexOf(from) + (forward ? 1 : -1)] : (all.find(isInViewport) ?? all[0]));
   return all.length > 0;
 }
 
-function press(control) {
+function activate(control) {
   if (!control?.checkVisibility()) return false;
-  if (control.matches(TYPING)) control.focus();
+  if (control.matches(TEXT_INPUTS)) control.focus();
   else control.click();
   return true;
 }
 
-// Whether the key meant something here.
-function obey(key, card, { repeat }) {
-  if (key === "j" || key === "k") return step(card, key === "j");
+// Returns whether the key was handled.
+function handleKey(key, card, { repeat }) {
+  if (key === "j" || key === "k") return moveFocus(card, key === "j");
   const control = card?.querySelector(`[data-key="${CSS.escape(key)}"]`);
-  if (!control) return press(document.querySelector(`[data-page-key="${CSS.escape(key)}"]`));
-  // Nothing is approved by a key that is held down, or on a card that is out of sight.
-  if (repeat || !inSight(card)) return true;
-  return press(control);
+  if (!control) return activate(document.querySelector(`[data-page-key="${CSS.escape(key)}"]`));
+  // Never act on an auto-repeated key, or on a card outside the viewport.
+  if (repeat || !isInViewport(card)) return true;
+  return activate(control);
 }
 
 document.addEventListener("keydown", (event) => {
@@ -41,11 +41,11 @@ document.addEventListener("keydown", (event) => {
   const modified = event.ctrlKey || event.metaKey;
   if (card && event.key === "Escape") {
     event.target.closest("form")?.querySelector("[data-shows=start]")?.click();
-    goTo(card);
+    focusCard(card);
   } else if (card && modified && event.key === "Enter" && event.target.matches("input, select")) {
     event.preventDefault();
     event.target.form?.requestSubmit();
-  } else if (!modified && !event.target.matches(TYPING) && obey(event.key, card, event)) {
+  } else if (!modified && !event.target.matches(TEXT_INPUTS) && handleKey(event.key, card, event)) {
     event.preventDefault();
   }
 });

@@ -1,28 +1,28 @@
 // A socket that reconnects, and the notices that say when one is down.
 
-const SILENCE_MS = 25_000; // The server pings about every 10 s.
-const GRACE_MS = 1500; // A blip that mends itself is not worth a notice.
+const IDLE_TIMEOUT_MS = 25_000; // The server pings about every 10 s.
+const GRACE_MS = 1500; // A shorter outage shows no notice.
 const NO_ACCESS = 4403;
-const troubles = new Map();
+const failingSince = new Map();
 
-export function reportTrouble(source, troubled) {
-  if (!troubled) troubles.delete(source);
-  else if (!troubles.has(source)) troubles.set(source, performance.now());
-  showTrouble();
-  if (troubled) setTimeout(showTrouble, GRACE_MS + 50);
+export function reportFailure(source, failed) {
+  if (!failed) failingSince.delete(source);
+  else if (!failingSince.has(source)) failingSince.set(source, performance.now());
+  updateNotice();
+  if (failed) setTimeout(updateNotice, GRACE_MS + 50);
 }
 
-function showTrouble() {
-  const lasting = [...troubles.values()].some((since) => performance.now() - since >= GRACE_MS);
+function updateNotice() {
+  const lasting = [...failingSince.values()].some((since) => performance.now() - since >= GRACE_MS);
   document.getElementById("disconnected").hidden = !lasting || !document.getElementById("signed-out").hidden;
 }
 
 export function reportAccess(allowed) {
   document.getElementById("signed-out").hidden = allowed;
-  showTrouble();
+  updateNotice();
 }
 
-// `path` is asked anew for each connection, so that it can name where to go on from.
+// `path` is called for each connection, so that it can include the position to resume from.
 export function listen(path, { onOpen, onMessage, onClose }) {
   const source = Symbol();
   let failures = 0;
@@ -30,33 +30,33 @@ export function listen(path, { onOpen, onMessage, onClose }) {
   function connect() {
     const socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}${path()}`);
     let watchdog;
-    const expectMore = () => {
+    const resetWatchdog = () => {
       clearTimeout(watchdog);
-      watchdog = setTimeout(lost, SILENCE_MS);
+      watchdog = setTimeout(onLost, IDLE_TIMEOUT_MS);
     };
     // A dead connection can take minutes to close, so this does not wait for it.
-    function lost(event) {
+    function onLost(event) {
       clearTimeout(watchdog);
-      removeEventListener("offline", lost);
+      removeEventListener("offline", onLost);
       socket.onopen = socket.onmessage = socket.onclose = null;
       socket.close();
       if (event?.code === NO_ACCESS) reportAccess(false);
-      reportTrouble(source, true);
+      reportFailure(source, true);
       onClose?.();
       setTimeout(connect, Math.min(250 * 2 ** failures++, 4000) * (1 + Math.random() / 4));
     }
     socket.onopen = () => {
-      reportTrouble(source, false);
+      reportFailure(source, false);
       onOpen?.();
     };
     socket.onmessage = ({ data }) => {
       failures = 0;
-      expectMore();
+      resetWatchdog();
       onMessage(JSON.parse(data));
     };
-    socket.onclose = lost;
-    addEventListener("offline", lost);
-    expectMore();
+    socket.onclose = onLost;
+    addEventListener("offline", onLost);
+    resetWatchdog();
   }
   connect();
 }

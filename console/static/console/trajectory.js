@@ -1,4 +1,4 @@
-// A task's steps. The socket says that there is more; the steps after the last one drawn are then fetched.
+// A task's steps. The socket signals new events; the steps after the last one drawn are then fetched.
 
 import "./lazy.js";
 import { coalesced, fetchParts, morph, refresh } from "./live.js";
@@ -6,16 +6,16 @@ import { listen } from "./socket.js";
 
 const list = document.getElementById("steps");
 const streams = new Map(); // By call: {attempt, text, length}
-let drawn = 0;
-let heard = Number(list.dataset.seq);
+let drawnSeq = 0;
+let receivedSeq = Number(list.dataset.seq);
 
 const catchUp = coalesced(async () => {
-  const batch = (await fetchParts(`${list.dataset.url}?after=${drawn}`))?.querySelector("ol");
+  const batch = (await fetchParts(`${list.dataset.url}?after=${drawnSeq}`))?.querySelector("ol");
   if (!batch) return;
   for (const step of [...batch.children]) draw(step);
-  drawn = Number(batch.dataset.seq);
+  drawnSeq = Number(batch.dataset.seq);
   showStreams();
-  if (drawn < Number(batch.dataset.lastSeq)) catchUp();
+  if (drawnSeq < Number(batch.dataset.lastSeq)) catchUp();
 }, 60);
 
 function draw(step) {
@@ -47,12 +47,12 @@ function showStreams() {
   }
 }
 
-listen(() => `${list.dataset.socket}?after=${Math.max(heard, drawn)}`, {
+listen(() => `${list.dataset.socket}?after=${Math.max(receivedSeq, drawnSeq)}`, {
   onClose: catchUp,
   onMessage({ kind, seq, data }) {
     if (kind === "delta") receive(data);
     if (!seq) return;
-    heard = seq;
+    receivedSeq = seq;
     catchUp();
     refresh();
   },
