@@ -1,1 +1,1 @@
-"""Every change of state: transaction, permission, audit row, wake-up. Edges and workers share these."""
+"""Every change of state: transaction, permission, audit row, wake-up. Shared by views and workers."""

@@ -14,7 +14,7 @@ from console.policy.roles import MATRIX, Role, Verb, allows
 
 @dataclass(frozen=True)
 class System:
-    """An actor that is not a person, and may do anything. No user name can hold the brackets."""
+    """An actor that is not a person and may do anything. No real user name can contain its parentheses."""
 
     username: str
 
@@ -28,7 +28,7 @@ _groups = Prepared(lambda *, user: Group.objects.filter(user=user).values_list("
 
 
 def group_names(user: User | AnonymousUser) -> frozenset[str]:
-    """Cached on the object, which lives for one request. A long connection must load its user again."""
+    """Cached on the user object, which lives for one request. A long connection must reload its user."""
     if not user.is_active:
         return frozenset()
     if "_roles" not in vars(user):

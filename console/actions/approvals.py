@@ -1,4 +1,4 @@
-"""Deciding a card. The decision is written to the ledger, where the gate finds it."""
+"""Deciding an approval. The decision is written to the ledger, where the gate reads it."""
 
 from contextlib import suppress
 from typing import Any
@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from console.actions import terms
 from console.actions.access import SYSTEM, Actor, approvals_for, require
 from console.actions.audit import Erasable, audit
-from console.actions.changes import changing, move, pending_cards, record
+from console.actions.changes import changing, move, pending_approvals, record
 from console.actions.errors import Conflict, Forbidden, Invalid, NotFound
 from console.models import Approval, Call, Task, batch
 from console.policy import questions
@@ -35,7 +35,11 @@ def decide(
     value: Any = NO_VALUE,
     revision: int | None = None,
 ) -> Approval:
-    """The card stays pending if it needs more votes. `revision` is that of the card which the person saw."""
+    """Record a decision.
+
+    The approval stays pending if it needs more votes. `revision` is the revision of the approval that the
+    person saw.
+    """
     task_id = approvals_for(actor).filter(pk=approval_id).values_list("task", flat=True).first()
     if task_id is None:
         raise NotFound(_("There is no such approval."))
@@ -43,48 +47,51 @@ def decide(
     expire_approvals(Approval.objects.filter(pk=approval_id))
     # Two operators can click together; the lock makes the slower one see the first decision.
     with changing(Task.objects.filter(pk=task_id)) as task:
-        card = task.approvals.select_related("call").get(pk=approval_id)
-        if card.status != Approval.Status.PENDING:
-            raise Conflict(_too_late(card))
-        _check_seen(card, decision, args, revision)
-        _fill_in(card, decision, scrub(args), storable(message).strip(), scrub(value))
+        approval = task.approvals.select_related("call").get(pk=approval_id)
+        if approval.status != Approval.Status.PENDING:
+            raise Conflict(_not_pending_message(approval))
+        _check_revision(approval, decision, args, revision)
+        _validate_and_store_input(approval, decision, scrub(args), storable(message).strip(), scrub(value))
         if decision in (Decision.APPROVE, Decision.EDIT):
-            _vote(task, card, actor, edited=decision == Decision.EDIT)
+            _vote(task, approval, actor, edited=decision == Decision.EDIT)
         else:
-            _settle(task, card, Approval.STATUS_AFTER[Decision(decision)], actor)
-    return card
+            _finalize(task, approval, Approval.STATUS_AFTER[Decision(decision)], actor)
+    return approval
 
 
-def expire_approvals(among: QuerySet[Approval] | None = None) -> None:
-    cards = Approval.objects.all() if among is None else among
-    overdue = cards.filter(status=Approval.Status.PENDING, expires_at__lte=timezone.now())
-    for card_id, task_id in overdue.values_list("pk", "task"):
+def expire_approvals(queryset: QuerySet[Approval] | None = None) -> None:
+    approvals = Approval.objects.all() if queryset is None else queryset
+    overdue = approvals.filter(status=Approval.Status.PENDING, expires_at__lte=timezone.now())
+    for approval_id, task_id in overdue.values_list("pk", "task"):
         with suppress(Approval.DoesNotExist), changing(Task.objects.filter(pk=task_id)) as task:
-            card = overdue.select_related("call").get(pk=card_id)
-            card.message = "Nobody decided in time."
-            _settle(task, card, Approval.Status.EXPIRED, SYSTEM)
+            approval = overdue.select_related("call").get(pk=approval_id)
+            approval.message = "Nobody decided in time."
+            _finalize(task, approval, Approval.Status.EXPIRED, SYSTEM)
 
 
 def escalate_approvals() -> None:
     due = Approval.objects.pending().filter(escalates_at__lte=timezone.now())
-    for card_id, task_id in due.values_list("pk", "task"):
+    for approval_id, task_id in due.values_list("pk", "task"):
         with suppress(Approval.DoesNotExist), changing(Task.objects.filter(pk=task_id)) as task:
-            card = due.get(pk=card_id)
-            card.escalates_at, card.groups = None, card.groups and [*card.groups, card.escalate_to]
-            card.save()
+            approval = due.get(pk=approval_id)
+            approval.escalates_at, approval.groups = (
+                None,
+                approval.groups and [*approval.groups, approval.escalate_to],
+            )
+            approval.save()
             record(
                 task,
                 "approval.escalated",
-                approval=card.pk,
-                call=card.call_id,
-                tool=card.tool,
-                group=card.escalate_to,
+                approval=approval.pk,
+                call=approval.call_id,
+                tool=approval.tool,
+                group=approval.escalate_to,
             )
-            audit("approval.escalated", card, actor=SYSTEM, task=task.pk, group=card.escalate_to)
+            audit("approval.escalated", approval, actor=SYSTEM, task=task.pk, group=approval.escalate_to)
 
 
 def rename_approver(user: User) -> None:
-    """Show the user's present name where a pending approval has their vote, or bars them."""
+    """Update the user's name on pending approvals that they have voted on or are barred from."""
 
     def renamed(names: list[str], ids: list[Any]) -> list[str]:
         return [user.username if id == user.pk else name for name, id in zip(names, ids, strict=True)]
@@ -99,156 +106,184 @@ def rename_approver(user: User) -> None:
                 approval.save(update_fields=["votes", "barred"])
 
 
-def _too_late(card: Approval) -> str:
-    names = {"status": Approval.Status(card.last_act).label.lower(), "by": card.decided_by}
-    if card.decided_by:
+def _not_pending_message(approval: Approval) -> str:
+    names = {"status": Approval.Status(approval.last_act).label.lower(), "by": approval.decided_by}
+    if approval.decided_by:
         return _("This approval is no longer pending: it was %(status)s by %(by)s.") % names
     return _("This approval is no longer pending: it was %(status)s.") % names
 
 
-def _check_seen(card: Approval, decision: str, args: Any, revision: int | None) -> None:
-    """An approval covers the arguments that the person saw, which someone else may have edited since."""
-    current = card.revision == (revision or 0) or (
-        decision == Decision.APPROVE and args == card.args_in_force
+def _check_revision(approval: Approval, decision: str, args: Any, revision: int | None) -> None:
+    """A vote covers only the arguments that the person saw, so refuse it if they were edited since."""
+    is_current = approval.revision == (revision or 0) or (
+        decision == Decision.APPROVE and args == approval.args_in_force
     )
-    if decision in (Decision.APPROVE, Decision.EDIT) and not current:
+    if decision in (Decision.APPROVE, Decision.EDIT) and not is_current:
         raise Conflict(
             _("Someone has edited the arguments. Read the card again: it is at revision %(revision)s.")
-            % {"revision": card.revision}
+            % {"revision": approval.revision}
         )
 
 
-def _vote(task: Task, card: Approval, actor: Actor, *, edited: bool) -> None:
-    if reason := terms.why_not(card, actor):
+def _vote(task: Task, approval: Approval, actor: Actor, *, edited: bool) -> None:
+    if reason := terms.why_not(approval, actor):
         raise Forbidden(reason)
     if edited:
-        judged = terms.judge_approval(task, card)
-        if judged and judged.risk == Risk.FORBIDDEN:
+        judgement = terms.evaluate_approval(task, approval)
+        if judgement and judgement.risk == Risk.FORBIDDEN:
             raise Invalid(
-                _("With these arguments it would be refused. %(why)s") % {"why": judged.why}, field="args"
+                _("With these arguments it would be refused. %(why)s") % {"why": judgement.why}, field="args"
             )
-        terms.impose(card, task, judged.rule if judged else None)
-        card.edited_by = actor.username
-    elif terms.voter_id(actor) in card.voter_ids:
-        raise Conflict(str(terms.VOTED))
-    if not terms.why_not(card, actor):
-        card.votes, card.voter_ids = [*card.votes, actor.username], [*card.voter_ids, terms.voter_id(actor)]
-    if len(card.votes) >= card.needed:
-        status = Approval.Status.APPROVED if card.edited_args is None else Approval.Status.EDITED
-        return _settle(task, card, status, actor)
+        terms.apply_terms(approval, task, judgement.rule if judgement else None)
+        approval.edited_by = actor.username
+    elif terms.voter_id(actor) in approval.voter_ids:
+        raise Conflict(str(terms.ALREADY_VOTED_MESSAGE))
+    if not terms.why_not(approval, actor):
+        approval.votes, approval.voter_ids = (
+            [*approval.votes, actor.username],
+            [*approval.voter_ids, terms.voter_id(actor)],
+        )
+    if len(approval.votes) >= approval.needed:
+        status = Approval.Status.APPROVED if approval.edited_args is None else Approval.Status.EDITED
+        return _finalize(task, approval, status, actor)
     if edited:
-        card.revision += 1
-        card.reason = f"{actor.username} edited the arguments. {judged.why if judged else ''}".strip()
-    card.save()
+        approval.revision += 1
+        approval.reason = (
+            f"{actor.username} edited the arguments. {judgement.why if judgement else ''}".strip()
+        )
+    approval.save()
     kind = "approval.revised" if edited else "approval.voted"
-    facts = {"tool": card.tool, "args": card.args_in_force, "votes": card.votes, "needed": card.needed}
-    record(task, kind, approval=card.pk, call=card.call_id, by=actor.username, **facts)
-    _audit(kind, card, actor, facts)
+    data = {
+        "tool": approval.tool,
+        "args": approval.args_in_force,
+        "votes": approval.votes,
+        "needed": approval.needed,
+    }
+    record(task, kind, approval=approval.pk, call=approval.call_id, by=actor.username, **data)
+    _audit(kind, approval, actor, data)
 
 
-def _fill_in(card: Approval, decision: str, args: Any, message: str, value: Any) -> None:
-    if decision not in card.decisions:
+def _validate_and_store_input(approval: Approval, decision: str, args: Any, message: str, value: Any) -> None:
+    if decision not in approval.decisions:
         raise Invalid(
-            _("This approval takes: %(decisions)s.") % {"decisions": ", ".join(card.decisions)},
+            _("This approval takes: %(decisions)s.") % {"decisions": ", ".join(approval.decisions)},
             field="decision",
         )
     if decision == Decision.EDIT:
         if not isinstance(args, dict):
             raise Invalid("An edit needs `args`: all of the call's arguments, as an object.", field="args")
-        if problem := misfit(args, card.schema, closed=True):
+        if problem := misfit(args, approval.schema, closed=True):
             raise Invalid(
-                _("The arguments do not fit %(tool)s: %(problem)s") % {"tool": card.tool, "problem": problem},
+                _("The arguments do not fit %(tool)s: %(problem)s")
+                % {"tool": approval.tool, "problem": problem},
                 field="args",
             )
-        card.edited_args = args
-    elif decision == Decision.APPROVE and args not in (None, card.args_in_force):
+        approval.edited_args = args
+    elif decision == Decision.APPROVE and args not in (None, approval.args_in_force):
         raise Invalid("An approval covers the arguments shown. To change them, use `edit`.", field="args")
 
-    if card.shape == Shape.ELICITATION and decision == Decision.RESPOND:
-        if problem := misfit(None if value is NO_VALUE else value, {"type": "object"} | card.schema):
+    if approval.shape == Shape.ELICITATION and decision == Decision.RESPOND:
+        if problem := misfit(None if value is NO_VALUE else value, {"type": "object"} | approval.schema):
             raise Invalid(
                 _("The answer does not fit the question: %(problem)s") % {"problem": problem}, field="value"
             )
-    elif card.shape == Shape.VALUE and decision != Decision.REJECT:
+    elif approval.shape == Shape.VALUE and decision != Decision.REJECT:
         if value is NO_VALUE and decision == Decision.RESPOND and not message:
             raise Invalid("An answer needs `value` or `message`.", field="value")
         if value is NO_VALUE:
             value = message if decision == Decision.RESPOND else True
-        if problem := misfit(value, card.schema):
+        if problem := misfit(value, approval.schema):
             raise Invalid(
                 _("The answer does not fit the question: %(problem)s") % {"problem": problem}, field="value"
             )
-    elif decision == Decision.RESPOND and card.call.kind == Call.Kind.NODE:
+    elif decision == Decision.RESPOND and approval.call.kind == Call.Kind.NODE:
         if value is not NO_VALUE and not isinstance(value, dict):
             raise Invalid("For a node, `value` is its update to the state, as an object.", field="value")
     elif decision == Decision.RESPOND and not message:
         if value is not NO_VALUE:
             message = as_text(value)
-        if not message and card.kind != Approval.Kind.IN_DOUBT:
+        if not message and approval.kind != Approval.Kind.IN_DOUBT:
             raise Invalid("A response needs `message`: what the agent is told.", field="message")
-    card.message, card.value = message, None if value is NO_VALUE else value
+    approval.message, approval.value = message, None if value is NO_VALUE else value
 
 
-def _settle(task: Task, card: Approval, status: Approval.Status, actor: Actor) -> None:
-    card.status, card.decided_by, card.decided_at = status, actor.username, timezone.now()
-    if card.shape != Shape.GATE and card.tool and card.decision in (Decision.APPROVE, Decision.EDIT):
-        card.covers = digest(card.tool, card.args_in_force)
-    batch.save(card)
-    facts = {"tool": card.tool, "args": card.edited_args, "message": card.message, "value": card.value}
-    if card.needed > 1:
-        facts["votes"] = card.votes
-    if card.edited_by:
-        facts["edited_by"] = card.edited_by
-    record(task, f"approval.{status}", approval=card.pk, call=card.call_id, by=actor.username, **facts)
-    _audit(f"approval.{card.last_act}", card, actor, facts)
+def _finalize(task: Task, approval: Approval, status: Approval.Status, actor: Actor) -> None:
+    approval.status, approval.decided_by, approval.decided_at = status, actor.username, timezone.now()
+    if (
+        approval.shape != Shape.GATE
+        and approval.tool
+        and approval.decision in (Decision.APPROVE, Decision.EDIT)
+    ):
+        approval.covers = digest(approval.tool, approval.args_in_force)
+    batch.save(approval)
+    data = {
+        "tool": approval.tool,
+        "args": approval.edited_args,
+        "message": approval.message,
+        "value": approval.value,
+    }
+    if approval.needed > 1:
+        data["votes"] = approval.votes
+    if approval.edited_by:
+        data["edited_by"] = approval.edited_by
+    record(task, f"approval.{status}", approval=approval.pk, call=approval.call_id, by=actor.username, **data)
+    _audit(f"approval.{approval.last_act}", approval, actor, data)
 
-    if card.shape == Shape.GATE:
-        _rule_on_call(card, card.call)
+    if approval.shape == Shape.GATE:
+        _apply_decision_to_call(approval, approval.call)
     else:
-        _answer_question(card.call)
-    batch.save(card.call)
+        _answer_question(approval.call)
+    batch.save(approval.call)
     if task.ended:
         return
-    if card.kind == Approval.Kind.BUDGET and card.decision == Decision.APPROVE:
+    if approval.kind == Approval.Kind.BUDGET and approval.decision == Decision.APPROVE:
         task.allowances += 1
-    if card.kind == Approval.Kind.BUDGET and card.decision == Decision.REJECT:
-        move(task, failure(Reason.BUDGET_EXCEEDED, f"{card.reason} No more was granted."), by=actor.username)
-    elif card.decision == Decision.REJECT and card.rejection_ends_task:
-        detail = f"Rejected by {actor.username}. {card.message}".strip()
+    if approval.kind == Approval.Kind.BUDGET and approval.decision == Decision.REJECT:
+        move(
+            task,
+            failure(Reason.BUDGET_EXCEEDED, f"{approval.reason} No more was granted."),
+            by=actor.username,
+        )
+    elif approval.decision == Decision.REJECT and approval.rejection_ends_task:
+        detail = f"Rejected by {actor.username}. {approval.message}".strip()
         move(task, Stop(Status.CANCELLED, Reason.REJECTED, detail), by=actor.username)
-    elif task.status == Status.WAITING and not pending_cards(task):
+    elif task.status == Status.WAITING and not pending_approvals(task):
         move(task, Stop(Status.QUEUED))
 
 
-def _audit(action: str, approval: Approval, actor: Actor, facts: dict[str, Any]) -> None:
-    defaults = {"defaults": known} if (known := approval.known_defaults) else {}
-    said = {key: fact for key, fact in facts.items() if key in ("args", "message", "value")}
-    content = Erasable({"asked": approval.args, **said, **defaults}, task=approval.task_id)
-    rest = {key: fact for key, fact in facts.items() if key not in said}
+def _audit(action: str, approval: Approval, actor: Actor, data: dict[str, Any]) -> None:
+    defaults = {"defaults": known_defaults} if (known_defaults := approval.known_defaults) else {}
+    personal = {key: value for key, value in data.items() if key in ("args", "message", "value")}
+    content = Erasable({"asked": approval.args, **personal, **defaults}, task=approval.task_id)
+    rest = {key: value for key, value in data.items() if key not in personal}
     audit(action, approval, content, actor=actor, task=approval.task_id, **rest)
 
 
-def _rule_on_call(card: Approval, call: Call) -> None:
-    in_doubt = card.kind == Approval.Kind.IN_DOUBT
-    if card.decision in (Decision.APPROVE, Decision.EDIT):
+def _apply_decision_to_call(approval: Approval, call: Call) -> None:
+    in_doubt = approval.kind == Approval.Kind.IN_DOUBT
+    if approval.decision in (Decision.APPROVE, Decision.EDIT):
         call.status, call.approved = Call.Status.APPROVED, True
-        if card.decision == Decision.EDIT:
-            call.edited_args = card.edited_args
-    elif card.decision == Decision.RESPOND:
-        call.status, call.value = Call.Status.ANSWERED, card.value
-        call.message = card.message or "A person confirmed that this call took effect. Its result was lost."
+        if approval.decision == Decision.EDIT:
+            call.edited_args = approval.edited_args
+    elif approval.decision == Decision.RESPOND:
+        call.status, call.value = Call.Status.ANSWERED, approval.value
+        call.message = (
+            approval.message or "A person confirmed that this call took effect. Its result was lost."
+        )
     else:
         what = "found that this call did not take effect" if in_doubt else "rejected this call"
-        why = f" Reason: {card.message}" if card.message else ""
+        why = f" Reason: {approval.message}" if approval.message else ""
         call.status = Call.Status.REFUSED
         call.message = f"A person {what}. It was not carried out; do not try it again.{why}"
 
 
 def _answer_question(call: Call) -> None:
-    cards = list(call.approvals.all())
-    if all(card.status != Approval.Status.PENDING for card in cards):
+    approvals = list(call.approvals.all())
+    if all(approval.status != Approval.Status.PENDING for approval in approvals):
         answers = [
-            questions.Answer(card.decision, card.tool, card.args_in_force, card.message, card.value)
-            for card in cards
+            questions.Answer(
+                approval.decision, approval.tool, approval.args_in_force, approval.message, approval.value
+            )
+            for approval in approvals
         ]
-        call.status, call.value = Call.Status.ANSWERED, questions.resume_value(cards[0].shape, answers)
+        call.status, call.value = Call.Status.ANSWERED, questions.resume_value(approvals[0].shape, answers)

@@ -1,4 +1,4 @@
-"""Changing a tool's rules on arguments, and seeing first what the change would do.
+"""Changing a tool's argument rules, and previewing the effect of a change.
 
 The order of rules matters, so they are always given as a whole list. Each is a mapping of `KEYS`.
 """
@@ -26,8 +26,8 @@ from console.policy.values import digest, scrub
 
 KEYS = ("when", "effect", "approvals", "group", "not_requester", "expiry", "escalate_after", "escalate_to")
 MOST_RULES = 50
-PREVIEWED = 100
-_SEARCHED = 5000  # Calls of the same name, which may be other agents'.
+MAX_PREVIEW_CALLS = 100
+_MAX_SCANNED_CALLS = 5000  # Calls with the tool's name, which may belong to other agents.
 _GROUP_KEYS = ("group", "escalate_to")
 
 Wanted = Sequence[Mapping[str, Any]]
@@ -41,17 +41,17 @@ class BadRule(Invalid):
 
 @dataclass(frozen=True)
 class Outcome:
-    """What becomes of a call at L3."""
+    """What the rules would do with a call at L3."""
 
     effect: str
     why: str
-    rule: int | None  # Its place in the list, from 1.
+    rule: int | None  # Its position in the list, from 1.
     terms: dict[str, Any]
     unevaluable: bool = False
 
 
 @dataclass(frozen=True)
-class Trial:
+class CallComparison:
     call: Call
     before: Outcome
     after: Outcome
@@ -63,7 +63,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Preview:
-    calls: list[Trial]
+    calls: list[CallComparison]
     warnings: list[str]
 
 
@@ -79,39 +79,45 @@ def rules_of(tool: ToolRule) -> list[dict[str, Any]]:
 
 
 @transaction.atomic
-def set_rules(tool: ToolRule, wanted: Wanted, *, actor: Actor, seen: str | None = None) -> bool:
-    """`seen` is the digest of the rules that the person started from. Pending cards keep their terms."""
+def set_rules(tool: ToolRule, proposed: Wanted, *, actor: Actor, seen: str | None = None) -> bool:
+    """Replace the tool's rules, and return whether they changed.
+
+    Pending approvals keep their terms. `seen` is the digest of the rules that the person started editing
+    from.
+    """
     require(actor, Verb.CONFIGURE)
     ToolRule.objects.select_for_update(no_key=True).get(pk=tool.pk)
-    drafts, before = _drafts(tool, wanted), rules_of(tool)
-    if (after := [_as_mapping(rule) for rule in drafts]) == before:
+    new_rules, before = _build_rules(tool, proposed), rules_of(tool)
+    if (after := [_as_mapping(rule) for rule in new_rules]) == before:
         return False
     if seen is not None and seen != digest(before):
         raise Conflict(_("Someone has changed these rules since you opened them. Read theirs first."))
     tool.argument_rules.all().delete()
-    ArgumentRule.objects.bulk_create(drafts)
+    ArgumentRule.objects.bulk_create(new_rules)
     audit("toolrule.changed", tool, actor=actor, rules={"from": before, "to": after})
     return True
 
 
-def preview(tool: ToolRule, wanted: Wanted, *, actor: Actor) -> Preview:
-    """How the stored rules and the wanted ones judge the tool's latest calls. It changes nothing."""
+def preview(tool: ToolRule, proposed: Wanted, *, actor: Actor) -> Preview:
+    """Evaluate the stored and the proposed rules against the tool's latest calls. Changes nothing."""
     require(actor, Verb.CONFIGURE)
-    stored, drafts = list(tool.argument_rules.select_related(*_GROUP_KEYS)), _drafts(tool, wanted)
+    stored, new_rules = list(tool.argument_rules.select_related(*_GROUP_KEYS)), _build_rules(tool, proposed)
     latest = list(
-        Call.objects.filter(name=tool.name).order_by("-id").values_list("pk", flat=True)[:_SEARCHED]
+        Call.objects.filter(name=tool.name).order_by("-id").values_list("pk", flat=True)[:_MAX_SCANNED_CALLS]
     )
     own = Call.objects.filter(pk__in=latest, kind=tool.kind).filter(
         Q(member=tool.agent.name) | Q(member="", task__agent=tool.agent)
     )
-    own = own.exclude(task__thread__prunings__part=Part.PAYLOADS)  # Their arguments are gone.
-    calls = own.only("task", "args", "started_at").order_by("-id")[:PREVIEWED]
-    trials = [Trial(call, _outcome(tool, call, stored), _outcome(tool, call, drafts)) for call in calls]
-    return Preview(trials, warnings(tool, drafts))
+    own = own.exclude(task__thread__prunings__part=Part.PAYLOADS)  # Their arguments are deleted.
+    calls = own.only("task", "args", "started_at").order_by("-id")[:MAX_PREVIEW_CALLS]
+    comparisons = [
+        CallComparison(call, _outcome(tool, call, stored), _outcome(tool, call, new_rules)) for call in calls
+    ]
+    return Preview(comparisons, warnings(tool, new_rules))
 
 
 def warnings(tool: ToolRule, rules: list[ArgumentRule]) -> list[str]:
-    """What is allowed, but is probably not meant."""
+    """Return warnings about rules that are valid but probably mistaken."""
     found = []
     if rules and tool.risk == Risk.FORBIDDEN:
         found.append(f"{tool.name} is forbidden, so no rule applies.")
@@ -122,24 +128,24 @@ def warnings(tool: ToolRule, rules: list[ArgumentRule]) -> list[str]:
             found.append(f"Rule {number} lets nothing through until {tool.name} is classed.")
         if (
             rule.group
-            and (able := users_who_may(Verb.DECIDE).filter(groups=rule.group).count()) < rule.approvals
+            and (eligible := users_who_may(Verb.DECIDE).filter(groups=rule.group).count()) < rule.approvals
         ):
             found.append(
-                f"Rule {number} needs {rule.approvals} of “{rule.group}”, but {able} of them may decide."
+                f"Rule {number} needs {rule.approvals} of “{rule.group}”, but {eligible} of them may decide."
             )
     return found
 
 
 def _outcome(tool: ToolRule, call: Call, rules: list[ArgumentRule]) -> Outcome:
-    judged = terms.judge(tool, call.args, rules)
-    number = next((n for n, rule in enumerate(rules, 1) if rule is judged.rule), None)
-    if judged.risk == Risk.FORBIDDEN:
-        return Outcome(ArgumentRule.Effect.REFUSE, judged.why, number, {})
-    if judged.risk != Risk.RISKY:
+    judgement = terms.judge(tool, call.args, rules)
+    number = next((n for n, rule in enumerate(rules, 1) if rule is judgement.rule), None)
+    if judgement.risk == Risk.FORBIDDEN:
+        return Outcome(ArgumentRule.Effect.REFUSE, judgement.why, number, {})
+    if judgement.risk != Risk.RISKY:
         return Outcome(ArgumentRule.Effect.RUN, "", number, {})
-    of_rule = _as_mapping(judged.rule or ArgumentRule())
-    asked = {key: of_rule[key] for key in KEYS[2:]}
-    return Outcome(ArgumentRule.Effect.ASK, judged.why, number, asked, judged.unevaluable)
+    rule_fields = _as_mapping(judgement.rule or ArgumentRule())
+    approval_terms = {key: rule_fields[key] for key in KEYS[2:]}
+    return Outcome(ArgumentRule.Effect.ASK, judgement.why, number, approval_terms, judgement.unevaluable)
 
 
 def _as_mapping(rule: ArgumentRule) -> dict[str, Any]:
@@ -147,12 +153,12 @@ def _as_mapping(rule: ArgumentRule) -> dict[str, Any]:
     return values | {key: values[key] and values[key].name for key in _GROUP_KEYS}
 
 
-def _drafts(tool: ToolRule, wanted: Wanted) -> list[ArgumentRule]:
-    if len(wanted) > MOST_RULES:
+def _build_rules(tool: ToolRule, proposed: Wanted) -> list[ArgumentRule]:
+    if len(proposed) > MOST_RULES:
         raise Invalid(_("A tool has at most %(most)s rules.") % {"most": MOST_RULES}, field="rules")
-    groups, drafts = {group.name: group for group in approver_groups()}, []
-    for index, given in enumerate(wanted):
-        values = {key: scrub(given[key]) for key in KEYS if given.get(key) not in (None, "")}
+    groups, new_rules = {group.name: group for group in approver_groups()}, []
+    for index, entry in enumerate(proposed):
+        values = {key: scrub(entry[key]) for key in KEYS if entry.get(key) not in (None, "")}
         for key in values.keys() & _GROUP_KEYS:
             if values[key] not in groups:
                 known = some_of(list(groups))
@@ -168,5 +174,5 @@ def _drafts(tool: ToolRule, wanted: Wanted) -> list[ArgumentRule]:
         except ValidationError as error:
             key, (cause, *_more) = next(iter(error.message_dict.items()))
             raise BadRule(index, key, cause) from error
-        drafts.append(rule)
-    return drafts
+        new_rules.append(rule)
+    return new_rules

@@ -13,7 +13,7 @@ from console.policy.values import plain, shown
 
 @dataclass(frozen=True)
 class Erasable:
-    """Facts that may be personal, and whose they are. The entry itself can never be erased."""
+    """Audit data that may be personal, and its owner. Stored apart, since an entry can never be erased."""
 
     facts: Mapping[str, Any]
     task: UUID | None = None

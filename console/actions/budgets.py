@@ -1,4 +1,4 @@
-"""A task's budget. Each function takes a task that is locked, or only reads the one it is given."""
+"""A task's budget. Each function takes a locked task, or only reads the task."""
 
 from decimal import Decimal
 
@@ -7,22 +7,22 @@ from console.models import Task, ToolRule
 from console.policy.lifecycle import Reason, Stop, failure
 
 
-def _spent(limit: object, what: str, reason: Reason = Reason.BUDGET_EXCEEDED) -> Stop:
-    return failure(reason, f"The task has used up its budget of {limit} {what}.")
+def _budget_exceeded(limit: object, unit: str, reason: Reason = Reason.BUDGET_EXCEEDED) -> Stop:
+    return failure(reason, f"The task has used up its budget of {limit} {unit}.")
 
 
 def before_model_call(task: Task, tokens: int, cost: Decimal | None) -> Stop | None:
-    """`tokens` and `cost` are estimates for the prompt. What calls in flight have reserved counts as used."""
-    agent, times = task.agent, task.allowances
-    if task.model_calls >= agent.budget_model_calls * times:
-        return _spent(agent.budget_model_calls * times, "model calls")
-    if task.tokens + task.reserved_tokens + tokens > agent.budget_tokens * times:
-        return _spent(f"{agent.budget_tokens * times:,}", "tokens")
+    """`tokens` and `cost` are estimates for the prompt. Reservations of calls in flight count as used."""
+    agent, allowances = task.agent, task.allowances
+    if task.model_calls >= agent.budget_model_calls * allowances:
+        return _budget_exceeded(agent.budget_model_calls * allowances, "model calls")
+    if task.tokens + task.reserved_tokens + tokens > agent.budget_tokens * allowances:
+        return _budget_exceeded(f"{agent.budget_tokens * allowances:,}", "tokens")
     if agent.budget_cost is not None:
-        if task.known_cost + task.reserved_cost + (cost or 0) > agent.budget_cost * times:
-            return _spent(f"{(agent.budget_cost * times).normalize():f}", "US dollars")
+        if task.known_cost + task.reserved_cost + (cost or 0) > agent.budget_cost * allowances:
+            return _budget_exceeded(f"{(agent.budget_cost * allowances).normalize():f}", "US dollars")
         if cost is None and task.cost is not None:
-            task.cost = None  # So that a call which waits for its provider says this only once.
+            task.cost = None  # So a call that waits for its provider records this only once.
             note_limit(
                 task,
                 "cost",
@@ -35,15 +35,15 @@ def before_tool_call(task: Task, rule: ToolRule) -> Stop | None:
     if rule.max_calls is None:
         return None
     limit = rule.max_calls * task.allowances
-    made = task.calls.filter(kind=rule.kind, name=rule.name).count()
-    return _spent(limit, f"calls of {rule.name}") if made >= limit else None
+    call_count = task.calls.filter(kind=rule.kind, name=rule.name).count()
+    return _budget_exceeded(limit, f"calls of {rule.name}") if call_count >= limit else None
 
 
 def before_step(task: Task, steps_taken: int) -> Stop | None:
     limit = task.agent.budget_steps * task.allowances
-    return _spent(limit, "steps", Reason.STEP_LIMIT) if steps_taken >= limit else None
+    return _budget_exceeded(limit, "steps", Reason.STEP_LIMIT) if steps_taken >= limit else None
 
 
 def while_running(task: Task, seconds: float) -> Stop | None:
     limit = task.agent.budget_seconds * task.allowances
-    return _spent(limit, "seconds of running time") if seconds >= limit else None
+    return _budget_exceeded(limit, "seconds of running time") if seconds >= limit else None

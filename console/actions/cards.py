@@ -1,11 +1,11 @@
-"""Putting cards in the inbox. Each function takes a task that is locked."""
+"""Creating approvals. Each function takes a locked task."""
 
 from typing import Any
 
 from console.actions import repeats, terms
 from console.actions.changes import record
 from console.actions.known import known
-from console.actions.records import recorded_calls
+from console.actions.records import find_recorded_calls
 from console.models import Approval, Call, Task, ToolRule
 from console.models.prepared import Prepared
 from console.policy.lifecycle import Stop
@@ -13,7 +13,7 @@ from console.policy.questions import ANY_DECISION, YES_OR_NO, Answer, Decision, 
 from console.policy.values import digest, plain, shown
 
 IN_DOUBT_DECISIONS = [Decision.RESPOND, Decision.APPROVE, Decision.REJECT]
-_WHY = {
+_REASON_BY_SHAPE = {
     Shape.VALUE: "The graph itself stopped to ask.",
     Shape.INBOX: "The graph itself stopped to ask.",
     Shape.ELICITATION: "The tool's MCP server asks. The call is made again with your answer.",
@@ -30,17 +30,17 @@ _started_actions = Prepared(
 def record_call(task: Task, kind: str, call: Call, /, **data: Any) -> None:
     subject = "model" if call.kind == Call.Kind.MODEL else "tool"
     event = record(task, kind, call=call.pk, node=call.node, place=call.place, **{subject: call.name}, **data)
-    if kind.endswith(".finished") and call.finished_at:  # It may have waited for the next transaction.
+    if kind.endswith(".finished") and call.finished_at:  # The write may have waited for the next transaction.
         event.at = call.finished_at
 
 
-def ask_about_action(task: Task, call: Call, rule: ToolRule, judged: terms.Judgement) -> None:
+def ask_about_action(task: Task, call: Call, rule: ToolRule, judgement: terms.Judgement) -> None:
     call.status = Call.Status.ASKED
     call.save()
     decisions = (
         ANY_DECISION if call.kind == Call.Kind.TOOL else [d for d in ANY_DECISION if d != Decision.EDIT]
     )
-    _open(
+    _create_approval(
         task,
         call,
         kind=Approval.Kind.ACTION,
@@ -48,13 +48,13 @@ def ask_about_action(task: Task, call: Call, rule: ToolRule, judged: terms.Judge
         args=call.args_in_force,
         schema=rule.schema,
         description=rule.description,
-        reason=judged.why,
+        reason=judgement.why,
         decisions=decisions,
     )
 
 
 def doubt(task: Task, call: Call, cause: str) -> None:
-    """Ask a person whether an action that started, and has no result, took effect."""
+    """Ask a person whether an action that started but has no result took effect."""
     call.status = Call.Status.IN_DOUBT
     call.save()
     reason = (
@@ -62,7 +62,7 @@ def doubt(task: Task, call: Call, cause: str) -> None:
     )
     record_call(task, "tool.in_doubt", call, reason=reason)
     decisions = [each for each in IN_DOUBT_DECISIONS if not (task.ended and each == Decision.APPROVE)]
-    _open(
+    _create_approval(
         task,
         call,
         kind=Approval.Kind.IN_DOUBT,
@@ -73,16 +73,16 @@ def doubt(task: Task, call: Call, cause: str) -> None:
     )
 
 
-def doubt_unfinished_actions(task: Task, cause: str) -> None:
-    # An idempotent action is left for the next run to repeat, if there is to be one.
+def mark_unfinished_in_doubt(task: Task, cause: str) -> None:
+    # An idempotent action is left for the next run to repeat, unless the task has ended.
     for call in _started_actions.all(task=task.pk):
         if task.ended or not call.repeatable:
             doubt(task, call, cause)
 
 
 def ask_question(task: Task, question: Question, *, place: str, position: int, node: str) -> None:
-    """Record a graph's own pause, once, however often its node runs."""
-    call, new = task.calls.get_or_create(
+    """Record a graph's own interrupt once, however often its node reruns."""
+    call, created = task.calls.get_or_create(
         key=digest(place, "question", position),
         defaults={
             "kind": Call.Kind.QUESTION,
@@ -93,25 +93,25 @@ def ask_question(task: Task, question: Question, *, place: str, position: int, n
             "node": node,
         },
     )
-    if not new or task.ended or question.shape == Shape.HAND_OVER:
+    if not created or task.ended or question.shape == Shape.HAND_OVER:
         return
     if not task.live and _answer_in_shadow(task, call, question):
         return
     is_action = question.shape in (Shape.BATCHED, Shape.PER_CALL)
-    for card in question.cards:
-        tool = shown(card.tool)[:200]
+    for request in question.cards:
+        tool = shown(request.tool)[:200]
         rule = task.agent.rules.filter(kind=ToolRule.Kind.TOOL, name=tool).first()
-        _open(
+        _create_approval(
             task,
             call,
             kind=Approval.Kind.ACTION if is_action else Approval.Kind.QUESTION,
             shape=question.shape,
             tool=tool,
-            args=plain(card.args),
-            schema=plain(card.schema) or (rule.schema if rule else {}),
-            description=card.description,
-            reason=_WHY[question.shape],
-            decisions=card.decisions,
+            args=plain(request.args),
+            schema=plain(request.schema) or (rule.schema if rule else {}),
+            description=request.description,
+            reason=_REASON_BY_SHAPE[question.shape],
+            decisions=request.decisions,
         )
 
 
@@ -122,7 +122,7 @@ def ask_for_budget(task: Task, stop: Stop) -> None:
         name=Shape.BUDGET,
         status=Call.Status.ASKED,
     )
-    _open(
+    _create_approval(
         task,
         call,
         kind=Approval.Kind.BUDGET,
@@ -134,11 +134,17 @@ def ask_for_budget(task: Task, stop: Stop) -> None:
 
 
 def _answer_in_shadow(task: Task, call: Call, question: Question) -> bool:
-    """Nothing will be performed, so a request for leave is granted. Other questions get the recorded answer."""
-    if answered := recorded_calls(task, key=call.key, name=call.name, status=Call.Status.ANSWERED):
+    """Answer without a person, and return whether that was possible.
+
+    A recorded answer is used if there is one. Otherwise a request for permission is granted, since a shadow
+    task performs nothing.
+    """
+    if answered := find_recorded_calls(task, key=call.key, name=call.name, status=Call.Status.ANSWERED):
         call.value = answered[0].value
-    elif question.shape != Shape.VALUE and all(Decision.APPROVE in card.decisions for card in question.cards):
-        granted = [Answer(Decision.APPROVE, card.tool, plain(card.args)) for card in question.cards]
+    elif question.shape != Shape.VALUE and all(
+        Decision.APPROVE in request.decisions for request in question.cards
+    ):
+        granted = [Answer(Decision.APPROVE, request.tool, plain(request.args)) for request in question.cards]
         call.value = resume_value(question.shape, granted)
     else:
         return False
@@ -147,29 +153,29 @@ def _answer_in_shadow(task: Task, call: Call, question: Question) -> bool:
     return True
 
 
-def _already_performed(task: Task, card: Approval) -> str:
-    """What the operator of a live fork must know before approving."""
+def _describe_original_actions(task: Task, approval: Approval) -> str:
+    """Describe the original task's actions, which an operator must know to approve in a live fork."""
     done = list(Call.objects.performed().filter(task__in=[each for each in task.lineage() if each.live]))
     if not done:
         return "The original task performed no action."
-    same = repeats.holds(done, card.tool, card.args)
+    same = repeats.holds(done, approval.tool, approval.args)
     warning = (
         "The original task already performed this very action: approving does it again. " if same else ""
     )
-    return f"{warning}The original performed: {repeats.listed(done)}."
+    return f"{warning}The original performed: {repeats.format_calls(done)}."
 
 
-def _open(task: Task, call: Call, *, description: str = "", reason: str, **fields: Any) -> None:
+def _create_approval(task: Task, call: Call, *, description: str = "", reason: str, **fields: Any) -> None:
     known(task).only_reads = False
-    card = Approval(task=task, call=call, description=shown(description), reason=shown(reason), **fields)
-    judged = terms.judge_approval(task, card)
-    terms.impose(card, task, judged.rule if judged else None)
-    # Only the gate's own question is sure to come with the tool's schema, which holds the defaults.
-    own_schema = card.shape == Shape.GATE and card.schema
-    if not own_schema and (tool := terms.governing_tool(task, card)):
-        card.tool_schema = tool.schema
-    if task.origin_seq is not None and card.kind == Approval.Kind.ACTION:
-        card.reason += f" {_already_performed(task, card)}"
-    card.save()
-    facts = {"kind": card.kind, "tool": card.tool, "args": card.args, "reason": card.reason}
-    record(task, "approval.requested", approval=card.pk, call=call.pk, **facts)
+    approval = Approval(task=task, call=call, description=shown(description), reason=shown(reason), **fields)
+    judgement = terms.evaluate_approval(task, approval)
+    terms.apply_terms(approval, task, judgement.rule if judgement else None)
+    # Only the gate's own approval is sure to carry the tool's schema, which holds the defaults.
+    has_tool_schema = approval.shape == Shape.GATE and approval.schema
+    if not has_tool_schema and (tool := terms.governing_tool(task, approval)):
+        approval.tool_schema = tool.schema
+    if task.origin_seq is not None and approval.kind == Approval.Kind.ACTION:
+        approval.reason += f" {_describe_original_actions(task, approval)}"
+    approval.save()
+    data = {"kind": approval.kind, "tool": approval.tool, "args": approval.args, "reason": approval.reason}
+    record(task, "approval.requested", approval=approval.pk, call=call.pk, **data)

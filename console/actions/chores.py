@@ -1,4 +1,4 @@
-"""What the chores that workers repeat have in common."""
+"""Helpers for the workers' periodic jobs."""
 
 from collections.abc import Callable, Iterable
 from typing import TypeVar
@@ -8,15 +8,18 @@ from console.actions.errors import DATABASE_LOST
 T = TypeVar("T")
 
 
-def each_apart(items: Iterable[T], step: Callable[[T], object]) -> None:
-    """An item that fails stays due, and must not stand in the way of the others. Its error comes last."""
-    fault = None
+def each_apart(items: Iterable[T], process: Callable[[T], object]) -> None:
+    """Process every item, then re-raise the last error.
+
+    A failing item stays due, so it must not block the others. A lost database connection is raised at once.
+    """
+    last_error = None
     for item in items:
         try:
-            step(item)
+            process(item)
         except DATABASE_LOST:
             raise
         except Exception as error:
-            fault = error
-    if fault:
-        raise fault
+            last_error = error
+    if last_error:
+        raise last_error

@@ -9,33 +9,38 @@ from console.models.level import overall_level
 from console.policy.levels import Level, stricter
 from console.policy.lifecycle import Status
 
-_LATEST = 3
+_MAX_LATER_TASKS = 3
 
 
 @dataclass(frozen=True)
 class Circumstances:
     level: Level
-    later: list[Task]  # The newest messages that wait behind it in its thread.
+    later: list[Task]  # The newest tasks that wait behind it in its thread.
     more_later: int
 
 
 def circumstances(approvals: Collection[Approval]) -> dict[int, Circumstances]:
-    """By id, in two queries. Each approval must come with its task, agent and call."""
-    if not (pending := [one for one in approvals if one.status == Approval.Status.PENDING]):
+    """Return the context of each pending approval by id, in two queries.
+
+    Each approval must be loaded with its task, agent and call.
+    """
+    if not (pending := [approval for approval in approvals if approval.status == Approval.Status.PENDING]):
         return {}
-    names = {name for one in pending for name in (one.task.agent.name, one.call.member)}
+    names = {name for approval in pending for name in (approval.task.agent.name, approval.call.member)}
     agents = Agent.objects.filter(name__in=names).values_list("name", "level", overall_level())
     levels = {name: stricter(overall, own) for name, own, overall in agents}
     threads = defaultdict(list)
-    behind = Task.objects.filter(
-        thread__in={one.task.thread_id for one in pending}, number__gt=1, started_at=None
+    unstarted = Task.objects.filter(
+        thread__in={approval.task.thread_id for approval in pending}, number__gt=1, started_at=None
     )
-    for task in behind.exclude(status=Status.CANCELLED).defer("output").order_by("number"):
+    for task in unstarted.exclude(status=Status.CANCELLED).defer("output").order_by("number"):
         threads[task.thread_id].append(task)
-    found = {}
-    for one in pending:
-        level = levels[one.task.agent.name]
-        later = [task for task in threads[one.task.thread_id] if task.number > one.task.number]
-        in_force = stricter(level, levels.get(one.call.member, level))
-        found[one.pk] = Circumstances(in_force, later[-_LATEST:], len(later[:-_LATEST]))
-    return found
+    contexts = {}
+    for approval in pending:
+        level = levels[approval.task.agent.name]
+        later = [task for task in threads[approval.task.thread_id] if task.number > approval.task.number]
+        in_force = stricter(level, levels.get(approval.call.member, level))
+        contexts[approval.pk] = Circumstances(
+            in_force, later[-_MAX_LATER_TASKS:], len(later[:-_MAX_LATER_TASKS])
+        )
+    return contexts

@@ -11,18 +11,14 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from console.actions import quotas
-from console.actions.changes import (
-    move,
-    saving,
-    short_transaction,
-)
-from console.actions.leases import MOST_LOST_LEASES, attach_agent, term, unless_locked
+from console.actions.changes import move, save_on_exit, short_transaction
+from console.actions.leases import MAX_LOST_LEASES, attach_agent, lease_duration, lock_available
 from console.models import Task, ToolRule, Version, batch
 from console.models.prepared import Among, Given, Prepared
 from console.policy.levels import Level
 from console.policy.lifecycle import LEVEL_OFF, Status, Stop
 
-_CLAIMS_AT_ONCE = 32
+_CLAIM_BATCH_SIZE = 32
 
 _version = Prepared(lambda *, version: Version.objects.filter(pk=version).order_by())
 _classed_nodes = Prepared(
@@ -31,14 +27,14 @@ _classed_nodes = Prepared(
 
 
 @Prepared
-def _first_due(most: int, suspects: bool, background: bool, *queues: str, now: Given) -> QuerySet[Task, Any]:
-    """With `most` at 0 it only looks, and takes no lock."""
+def _first_due(limit: int, suspects: bool, background: bool, *queues: str, now: Given) -> QuerySet[Task, Any]:
+    """With `limit` 0 it only checks whether a task is due, and takes no lock."""
     due = Task.objects.due(now).in_queues(list(queues)).order_by("background", "turn", "created_at")
     if not background:
         due = due.filter(background=False)
     if not suspects:
-        due = due.filter(lost_leases__lt=MOST_LOST_LEASES - 1)
-    return unless_locked(due).defer("output")[:most] if most else due.values_list("pk")[:1]
+        due = due.filter(lost_leases__lt=MAX_LOST_LEASES - 1)
+    return lock_available(due).defer("output")[:limit] if limit else due.values_list("pk")[:1]
 
 
 @Prepared
@@ -58,40 +54,43 @@ def _classed_nodes_of(agent: int) -> list[str]:
 
 
 def is_suspect(task: Task) -> bool:
-    """The next lost lease would end it."""
-    return task.lost_leases >= MOST_LOST_LEASES - 1
+    """Return whether one more lost lease would fail the task."""
+    return task.lost_leases >= MAX_LOST_LEASES - 1
 
 
-def claim(worker: str, room: int, *, suspects: int, background: int) -> Iterator[Task]:
-    """Lease the tasks whose turn it is: at most `room`, and of them only so many of these two kinds."""
-    while room:
-        shape, most = (suspects > 0, background > 0, *settings.QUEUES), min(room, _CLAIMS_AT_ONCE)
-        # On SQLite a transaction takes the one write lock, which an idle worker should leave alone.
-        if connection.vendor == "sqlite" and not _first_due.rows(0, *shape, now=timezone.now()):
+def claim(worker: str, capacity: int, *, suspects: int, background: int) -> Iterator[Task]:
+    """Lease up to `capacity` tasks whose turn it is.
+
+    At most `suspects` of them are one lost lease from failing, and at most `background` are background tasks.
+    """
+    while capacity:
+        filters, limit = (suspects > 0, background > 0, *settings.QUEUES), min(capacity, _CLAIM_BATCH_SIZE)
+        # On SQLite a transaction takes the single write lock, which an idle worker should not hold.
+        if connection.vendor == "sqlite" and not _first_due.rows(0, *filters, now=timezone.now()):
             return
         claimed = []
         with short_transaction(), batch.gathering():
-            if not (tasks := _first_due.all(most, *shape, now=timezone.now())):
+            if not (tasks := _first_due.all(limit, *filters, now=timezone.now())):
                 return
             # A task, or another of its thread, may have changed since that query began.
             due = dict(_still_due.rows(tasks=[task.pk for task in tasks], now=timezone.now()))
             for task in tasks:
                 if task.pk in due and suspects >= is_suspect(task) and background >= task.background:
-                    with saving([task]):
-                        if _start(task, worker, due[task.pk]):
+                    with save_on_exit([task]):
+                        if _try_lease(task, worker, due[task.pk]):
                             claimed.append(task)
                             suspects, background = suspects - is_suspect(task), background - task.background
         yield from claimed
-        room = room - len(claimed) if len(tasks) == most else 0
+        capacity = capacity - len(claimed) if len(tasks) == limit else 0
 
 
-def _start(task: Task, worker: str, now: datetime) -> bool:
+def _try_lease(task: Task, worker: str, now: datetime) -> bool:
     attach_agent(task)
     off = task.agent.level_in_force == Level.L1 and not task.is_replay
-    if stop := LEVEL_OFF if off else quotas.cool_down(task, starting=True):
+    if stop := LEVEL_OFF if off else quotas.delay_if_over_quota(task, starting=True):
         move(task, stop)
         return False
-    task.fence, task.worker, task.lease_until = task.fence + 1, worker, now + term()
+    task.fence, task.worker, task.lease_until = task.fence + 1, worker, now + lease_duration()
     task.started_at = task.started_at or timezone.now()
     move(task, Stop(Status.RUNNING), worker=worker)
     task.version = _version_of(task.version_id)

@@ -1,4 +1,4 @@
-"""Changing agents, tool rules and the like. The admin's forms and `apply` both end here."""
+"""Changing agents, tool rules and other settings. Used by both the admin's forms and `apply`."""
 
 from typing import Any
 
@@ -19,7 +19,10 @@ from console.models import Agent, AgentKey, Provider, Quota, RedactionRule, Sche
 from console.policy.levels import Risk
 from console.policy.roles import Verb
 
-_PERSONAL: dict[type, tuple[str, ...]] = {User: ("email", "first_name", "last_name"), Schedule: ("input",)}
+_PERSONAL_FIELDS: dict[type, tuple[str, ...]] = {
+    User: ("email", "first_name", "last_name"),
+    Schedule: ("input",),
+}
 
 
 class BadValue(Invalid):
@@ -42,7 +45,7 @@ def configure(row: Model, values: dict[str, Any], *, actor: Actor) -> bool:
         field, (message, *_more) = next(iter(error.message_dict.items()))
         raise BadValue(row, field, message) from error
     if isinstance(row, Provider) and isinstance(stored, Provider) and not adding and "base_url" in values:
-        _keep_keys_from_moving(stored, row, key_given="api_key" in values)
+        _refuse_keys_at_new_address(stored, row, key_given="api_key" in values)
     changes = {
         name: {"from": getattr(stored, name, None), "to": getattr(row, name)}
         for name in values
@@ -51,7 +54,7 @@ def configure(row: Model, values: dict[str, Any], *, actor: Actor) -> bool:
     if "name" in changes and not adding:
         require_unused(stored, renaming=True)
     if adding or changes:
-        # Only the named fields: the level and what workers discover change under their own locks.
+        # Only the given fields: the level and the discovered fields change under their own locks.
         row.save(update_fields=None if adding else list(changes))
         if isinstance(row, Provider | AgentKey):
             _refuse_address_clash(row)
@@ -59,20 +62,22 @@ def configure(row: Model, values: dict[str, Any], *, actor: Actor) -> bool:
             changes[name] = {side: vault.describe(key or "") for side, key in changes[name].items()}
         if isinstance(row, RedactionRule) and "text" in changes:
             changes["text"] = {"to": "(not recorded)"}  # Viewers read the log, and it is never erased.
-        named = {
-            name: {side: str(one) if isinstance(one, Model) else one for side, one in change.items()}
+        audited = {
+            name: {side: str(value) if isinstance(value, Model) else value for side, value in change.items()}
             for name, change in changes.items()
         }
-        personal = {name: named.pop(name) for name in _PERSONAL.get(type(row), ()) if name in named}
+        personal = {
+            name: audited.pop(name) for name in _PERSONAL_FIELDS.get(type(row), ()) if name in audited
+        }
         content = Erasable(personal, user=getattr(row, "user_id", row.pk)) if personal else None
         audit(
-            f"{row._meta.model_name}.{'added' if adding else 'changed'}", row, content, actor=actor, **named
+            f"{row._meta.model_name}.{'added' if adding else 'changed'}", row, content, actor=actor, **audited
         )
         if isinstance(row, Schedule):
-            schedules.plan(row.pk, changes)
+            schedules.reschedule(row.pk, changes)
         if isinstance(row, ToolRule) and "risk" in changes and row.risk == Risk.FORBIDDEN:
             forbid_other_names(row)
-        _take_effect(row)
+        _recheck_quotas_on_commit(row)
     return adding or bool(changes)
 
 
@@ -88,11 +93,11 @@ def remove(row: Model, *, actor: Actor) -> None:
             _("“%(row)s” is still used by “%(other)s”.")
             % {"row": row, "other": next(iter(error.protected_objects))}
         ) from error
-    _take_effect(row)
+    _recheck_quotas_on_commit(row)
 
 
-def _keep_keys_from_moving(stored: Provider, row: Provider, *, key_given: bool) -> None:
-    """Or else whoever may change an address could have a key, which they may not read, sent to them."""
+def _refuse_keys_at_new_address(stored: Provider, row: Provider, *, key_given: bool) -> None:
+    """Otherwise whoever may change an address could have a key that they may not read sent to them."""
     if stored.address == row.address:
         return
     if stored.api_key and not key_given:
@@ -108,6 +113,6 @@ def _refuse_address_clash(row: Provider | AgentKey) -> None:
         raise BadValue(row, "provider" if isinstance(row, AgentKey) else "base_url", clash)
 
 
-def _take_effect(row: Model) -> None:
+def _recheck_quotas_on_commit(row: Model) -> None:
     if isinstance(row, Agent | Quota):
-        transaction.on_commit(quotas.reconsider_cool_downs)
+        transaction.on_commit(quotas.recheck_delayed_tasks)

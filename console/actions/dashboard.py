@@ -1,4 +1,4 @@
-"""The dashboard's figures. They come from the tallies, so their cost does not depend on the number of tasks."""
+"""The dashboard's figures. They come from rollups, so their cost does not grow with the number of tasks."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -16,11 +16,11 @@ from console.policy.roles import Verb
 
 Span, Facet = Tally.Span, Tally.Facet
 
-# The length and the number of each range's periods. The last one is still under way.
+# Each range's period length and number of periods. The last period is still in progress.
 RANGES = {"1h": (Span.MINUTE, 60), "24h": (Span.HOUR, 24), "7d": (Span.DAY, 7), "30d": (Span.DAY, 30)}
 USUAL_RANGE = "24h"
 MOST_NAMES = 20
-MOST_CHANGES = 50
+MAX_LEVEL_CHANGES = 50
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Figures:
 
 
 def work_now(user: User) -> dict[str, Any]:
-    """Counts only unfinished tasks, on the index of statuses."""
+    """Count the unfinished tasks by status, using the status index."""
     statuses = (Status.QUEUED, Status.RUNNING, Status.WAITING, Status.HELD, Status.MANUAL)
     tasks = tasks_for(user).filter(status__in=statuses, background=False)
     return tasks.aggregate(
@@ -51,13 +51,14 @@ def figures_for(user: User, range_name: str) -> Figures:
     span, count = RANGES[range_name]
     observer, newest = can(user, Verb.OBSERVE), span.start_of(timezone.now())
     starts = [newest - timedelta(seconds=span * back) for back in reversed(range(count))]
-    tallies = Tally.objects.filter(
+    rollups = Tally.objects.filter(
         span=span, audience=Tally.EVERYONE if observer else user.pk, start__range=(starts[0], newest)
     )
-    stored = {tally.start: tally for tally in tallies.filter(facet=Facet.TOTAL)}
+    stored = {rollup.start: rollup for rollup in rollups.filter(facet=Facet.TOTAL)}
     periods, total = [stored.get(start) or Tally(start=start) for start in starts], Tally()
     now = work_now(user)
-    periods[-1].add(Tally(queued=now["queued"], running=now["running"]))  # True even if no worker looks.
+    # Correct even if no worker is running.
+    periods[-1].add(Tally(queued=now["queued"], running=now["running"]))
     for period in periods:
         total.add(period)
     return Figures(
@@ -67,16 +68,16 @@ def figures_for(user: User, range_name: str) -> Figures:
         period_seconds=span,
         total=total,
         periods=periods,
-        agents=_by_name(tallies.filter(facet=Facet.AGENT)),
-        models=_by_name(tallies.filter(facet=Facet.MODEL)),
-        users=_with_usernames(_by_name(tallies.filter(facet=Facet.USER))) if observer else [],
+        agents=_top_by_name(rollups.filter(facet=Facet.AGENT)),
+        models=_top_by_name(rollups.filter(facet=Facet.MODEL)),
+        users=_with_usernames(_top_by_name(rollups.filter(facet=Facet.USER))) if observer else [],
         level_changes=_level_changes(starts[0], observer),
     )
 
 
-def _by_name(tallies: QuerySet[Tally]) -> list[Tally]:
-    """Those that used the most tokens. Cost would put a model without a price last."""
-    sums = tallies.values("name").annotate(**{f"all_{name}": Sum(name) for name in Tally.SUMS})
+def _top_by_name(rollups: QuerySet[Tally]) -> list[Tally]:
+    """Sum by name, and return those with the most tokens. Ordering by cost would put unpriced models last."""
+    sums = rollups.values("name").annotate(**{f"all_{name}": Sum(name) for name in Tally.SUMS})
     largest = sums.order_by(
         (F("all_input_tokens") + F("all_output_tokens")).desc(), F("all_succeeded").desc(), "name"
     )
@@ -86,20 +87,20 @@ def _by_name(tallies: QuerySet[Tally]) -> list[Tally]:
     ]
 
 
-def _with_usernames(tallies: list[Tally]) -> list[Tally]:
-    users = User.objects.filter(pk__in=[tally.name for tally in tallies])
+def _with_usernames(rollups: list[Tally]) -> list[Tally]:
+    users = User.objects.filter(pk__in=[rollup.name for rollup in rollups])
     names = dict(users.values_list(Cast("pk", CharField()), "username"))
-    for tally in tallies:
-        tally.name = names.get(tally.name, f"#{tally.name}")
-    return tallies
+    for rollup in rollups:
+        rollup.name = names.get(rollup.name, f"#{rollup.name}")
+    return rollups
 
 
 def _level_changes(since: datetime, observer: bool) -> list[LevelChange]:
     newest = LevelChange.objects.select_related("agent").only(
         "agent__name", "level", "previous", "reason", "by", "at"
     )
-    changes = [change for change in newest[:MOST_CHANGES] if change.at >= since][::-1]
-    if not observer:  # The level's history, with its names and reasons, is not theirs to read.
+    changes = [change for change in newest[:MAX_LEVEL_CHANGES] if change.at >= since][::-1]
+    if not observer:  # Only observers may read who changed the level, and why.
         for change in changes:
             change.by = change.reason = ""
     return changes

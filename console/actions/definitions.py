@@ -25,7 +25,10 @@ from console.policy.values import scrub, storable
 def define_agent(
     name: str, definition: dict[str, Any], *, actor: Actor, note: str = "", in_service: bool = True
 ) -> Version | None:
-    """None if that is what the agent is already. Its first version always goes into service."""
+    """Add a version, or return None if the definition is unchanged.
+
+    An agent's first version always goes into service.
+    """
     require(actor, Verb.CONFIGURE)
     if not 0 < len(name := storable(name).strip()) <= 200:
         raise Invalid(_("An agent needs a name of at most 200 characters."), field="name")
@@ -50,14 +53,14 @@ def define_agent(
 
 
 def written(version: Version | None) -> dict[str, Any]:
-    """The definition as its author gave it, without the copies."""
+    """Return the definition as its author wrote it, without the copied prompt and team members."""
     stored = version.definition if version and not version.graph else {}
     return {key: value for key, value in stored.items() if key in Definition.model_fields}
 
 
 @transaction.atomic
 def save_prompt(prompt: Prompt, values: dict[str, Any], *, actor: Actor, in_service: bool) -> list[Version]:
-    """Returns the new versions of the agents that use it."""
+    """Save the prompt, and return the new versions of the agents that use it."""
     if not configure(prompt, values, actor=actor):
         return []
     note = f"The prompt “{prompt}” changed."
@@ -71,32 +74,33 @@ def save_prompt(prompt: Prompt, values: dict[str, Any], *, actor: Actor, in_serv
         )
 
     drafts = {draft.agent_id: draft for draft in Version.objects.defined().pending_drafts()}
-    made = []
-    for serving in _in_service():
+    created = []
+    for serving in _versions_in_service():
         draft = drafts.get(serving.agent_id)
         if uses_it(serving) and (in_service or draft is None):
-            made.append(revise(serving, in_service=in_service))
-        # Only an agent's newest version is its draft, so the draft is made again on top.
+            created.append(revise(serving, in_service=in_service))
+        # Only an agent's newest version counts as its draft, so the draft is recreated on top.
         if draft and (uses_it(draft) or (in_service and uses_it(serving))):
-            made.append(revise(draft, in_service=False))
-    return list(filter(None, made))
+            created.append(revise(draft, in_service=False))
+    return list(filter(None, created))
 
 
-def _in_service() -> list[Version]:
+def _versions_in_service() -> list[Version]:
     return list(Version.objects.defined().in_service().order_by("agent"))
 
 
 def _resolve(name: str, definition: dict[str, Any]) -> Resolved:
     try:
         own = Definition.model_validate(definition)
-        _existing(Provider, [own.provider] if own.provider else [], "provider")
-        _existing(Provider, [own.memory.provider] if own.memory.provider else [], "memory.provider")
-        _existing(McpServer, own.mcp_servers, "mcp_servers")
-        library = _existing(Prompt, [own.prompt.use] if own.prompt.use else [], "prompt.use")
+        _require_rows(Provider, [own.provider] if own.provider else [], "provider")
+        _require_rows(Provider, [own.memory.provider] if own.memory.provider else [], "memory.provider")
+        _require_rows(McpServer, own.mcp_servers, "mcp_servers")
+        library = _require_rows(Prompt, [own.prompt.use] if own.prompt.use else [], "prompt.use")
         copies = {
             "library": {part: getattr(prompt, part) for prompt in library for part in PARTS},
             "team": {
-                member.name: _member(name, member) for member in _existing(Agent, own.members, "members")
+                member.name: _member_definition(name, member)
+                for member in _require_rows(Agent, own.members, "members")
             },
         }
         resolved = Resolved.model_validate(own.model_dump() | copies)
@@ -105,7 +109,9 @@ def _resolve(name: str, definition: dict[str, Any]) -> Resolved:
         field = ".".join(part for part in first["loc"] if isinstance(part, str))
         cause = first["msg"].removeprefix("Input ")
         raise Invalid(f"{field}: {cause}" if field else cause, field=field or None) from error
-    if resolved.team and (teams := [each for each in _in_service() if name in each.definition["members"]]):
+    if resolved.team and (
+        teams := [each for each in _versions_in_service() if name in each.definition["members"]]
+    ):
         raise Invalid(
             _("“%(name)s” is a member of “%(agent)s”, and a team cannot join a team.")
             % {"name": name, "agent": teams[0].agent},
@@ -116,7 +122,7 @@ def _resolve(name: str, definition: dict[str, Any]) -> Resolved:
     return resolved
 
 
-def _member(team: str, member: Agent) -> dict[str, Any]:
+def _member_definition(team: str, member: Agent) -> dict[str, Any]:
     if member.name == team or not member.version or member.version.graph:
         raise Invalid(
             _("“%(member)s” cannot be a member: only another defined agent can.") % {"member": member},
@@ -129,14 +135,14 @@ def _member(team: str, member: Agent) -> dict[str, Any]:
     return member.version.definition
 
 
-def _existing(table: type[Model], names: Collection[str], field: str) -> list[Any]:
-    rows = table._default_manager.in_bulk(names, field_name="name")
+def _require_rows(model: type[Model], names: Collection[str], field: str) -> list[Any]:
+    rows = model._default_manager.in_bulk(names, field_name="name")
     for name in names:
         if name not in rows:
-            known = some_of(table._default_manager.values_list("name", flat=True))
+            known = some_of(model._default_manager.values_list("name", flat=True))
             raise Invalid(
                 _("There is no %(kind)s “%(name)s”. There are: %(known)s.")
-                % {"kind": table._meta.verbose_name, "name": name, "known": known},
+                % {"kind": model._meta.verbose_name, "name": name, "known": known},
                 field=field,
             )
     return [rows[name] for name in names]

@@ -1,4 +1,4 @@
-"""Lowers a level when a rule's measure crosses its threshold."""
+"""Lowers a level when a rule's metric crosses its threshold."""
 
 from datetime import datetime, timedelta
 
@@ -22,20 +22,20 @@ def degrade_if_due() -> None:
         last = changes.first()
         if (last.level if last else Level.L3) <= rule.drop_to:
             continue
-        # What happened before a person last set the level was theirs to judge, and does not undo their change.
-        by_person = changes.exclude(by=SYSTEM.username).values_list("at", flat=True).first()
+        # Ignore what happened before a person last set the level, so that it cannot undo their change.
+        last_manual_change = changes.exclude(by=SYSTEM.username).values_list("at", flat=True).first()
         minutes = 60 if rule.metric == Metric.HOURLY_SPEND else rule.window_minutes
         since = timezone.now() - timedelta(minutes=minutes)
-        if reason := _crossed(rule, max(since, by_person or since)):
+        if reason := _breach_reason(rule, max(since, last_manual_change or since)):
             with short_transaction():
-                lock_policy(to_change=True)
-                if changes.first() == last:  # Or else another worker, or a person, was quicker.
+                lock_policy(exclusive=True)
+                if changes.first() == last:  # Otherwise another worker, or a person, changed it first.
                     set_level(
                         rule.drop_to, reason, actor=SYSTEM, agent_name=rule.agent.name if rule.agent else None
                     )
 
 
-def _crossed(rule: DegradationRule, since: datetime) -> str | None:
+def _breach_reason(rule: DegradationRule, since: datetime) -> str | None:
     of_agent = Q(task__agent=rule.agent) if rule.agent else Q()
     calls = Call.objects.filter(of_agent, kind=Call.Kind.MODEL, finished_at__gte=since)
     if rule.metric == Metric.HOURLY_SPEND:
@@ -47,7 +47,7 @@ def _crossed(rule: DegradationRule, since: datetime) -> str | None:
             else None
         )
     if rule.metric == Metric.PROVIDER_ERRORS:
-        what, found = (
+        what, counts = (
             "model requests failed",
             calls.aggregate(bad=Sum("errors", default=0), all=Sum("tries", default=0)),
         )
@@ -56,21 +56,21 @@ def _crossed(rule: DegradationRule, since: datetime) -> str | None:
             Task.objects.live().filter(ended_at__gte=since, answered_by="").exclude(status=Status.CANCELLED)
         )
         tasks = tasks.filter(agent=rule.agent) if rule.agent else tasks
-        what, found = (
+        what, counts = (
             "tasks failed",
             tasks.aggregate(bad=Count("pk", filter=Q(status=Status.FAILED)), all=Count("pk")),
         )
     else:
-        cards = Approval.objects.filter(of_agent, kind=Approval.Kind.ACTION, decided_at__gte=since)
-        cards = cards.filter(status__in=Approval.STATUS_AFTER.values())
+        approvals = Approval.objects.filter(of_agent, kind=Approval.Kind.ACTION, decided_at__gte=since)
+        approvals = approvals.filter(status__in=Approval.STATUS_AFTER.values())
         rejected = Q(status=Approval.Status.REJECTED)
-        what, found = (
+        what, counts = (
             "actions were rejected",
-            cards.aggregate(bad=Count("pk", filter=rejected), all=Count("pk")),
+            approvals.aggregate(bad=Count("pk", filter=rejected), all=Count("pk")),
         )
-    if found["all"] < rule.min_samples or 100 * found["bad"] <= rule.threshold * found["all"]:
+    if counts["all"] < rule.min_samples or 100 * counts["bad"] <= rule.threshold * counts["all"]:
         return None
     return (
-        f"Automatic: {found['bad']} of {found['all']} {what} within {rule.window_minutes} minutes, "
+        f"Automatic: {counts['bad']} of {counts['all']} {what} within {rule.window_minutes} minutes, "
         f"over the {rule.threshold:g}% set."
     )

@@ -6,12 +6,12 @@ DATABASE_LOST = (OperationalError, InterfaceError)
 
 
 def some_of(names: Any) -> str:
-    """For a refusal that says what there is. `names` is a list or a queryset."""
+    """List the first names, for an error that shows the valid choices. Takes a list or a queryset."""
     return ", ".join(names[:30]) or "none"
 
 
 class Refused(Exception):
-    """An action changed nothing. The message names the cause, for the person who asked."""
+    """An action was refused and changed nothing. The message gives the cause, and is shown to the user."""
 
     status = 400
 
@@ -27,7 +27,7 @@ class Forbidden(Refused):
 
 
 class NotFound(Refused):
-    """Hidden and missing look alike."""
+    """Also raised for what the actor may not see, so that hidden and missing look alike."""
 
     status = 404
 

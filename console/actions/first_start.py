@@ -11,10 +11,12 @@ from console.policy.roles import Role, Verb
 
 @transaction.atomic
 def create_first_administrator() -> tuple[str, str] | None:
-    """The name and generated password, unless some administrator can sign in already."""
+    """Return the name and generated password, or None if an administrator can already sign in."""
     administrators = users_who_may(Verb.CONFIGURE)
-    taken = User.objects.filter(username="admin").first()
-    if any(user.has_usable_password() for user in administrators) or (taken and taken not in administrators):
+    existing = User.objects.filter(username="admin").first()
+    if any(user.has_usable_password() for user in administrators) or (
+        existing and existing not in administrators
+    ):
         return None
     user, password = ensure_user("admin", Role.ADMIN, actor=COMMAND_LINE), secrets.token_urlsafe(12)
     user.set_password(password)

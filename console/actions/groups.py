@@ -26,7 +26,7 @@ def member_names(group: Group) -> list[str]:
 
 @transaction.atomic
 def save_group(name: str, members: Iterable[str], *, actor: Actor) -> Group:
-    """The group of that name, added if absent, with exactly these members."""
+    """Create the group if it is missing, and give it exactly these members."""
     require(actor, Verb.CONFIGURE)
     name, wanted = storable(name).strip(), sorted({storable(member) for member in members})
     if name.lower() in Role.values:
@@ -46,10 +46,12 @@ def save_group(name: str, members: Iterable[str], *, actor: Actor) -> Group:
 @transaction.atomic
 def remove_group(group: Group, *, actor: Actor) -> None:
     require(actor, Verb.CONFIGURE)
-    for card, groups, later in Approval.objects.pending().values_list("pk", "groups", "escalate_to"):
-        if group.name in (*groups, later):
+    for approval_id, groups, escalate_to in Approval.objects.pending().values_list(
+        "pk", "groups", "escalate_to"
+    ):
+        if group.name in (*groups, escalate_to):
             raise Conflict(
                 _("Approval #%(card)s waits for “%(group)s”. Have it decided first.")
-                % {"card": card, "group": group}
+                % {"card": approval_id, "group": group}
             )
     remove(group, actor=actor)

@@ -1,4 +1,4 @@
-"""Lets in someone for whom the identity provider vouches, with the roles that their groups give."""
+"""Single sign-on: maps a user whom the identity provider authenticated to an account and roles."""
 
 import re
 from typing import Any
@@ -16,47 +16,47 @@ from console.models import Identity
 from console.policy.roles import Role
 from console.policy.values import storable
 
-SIGN_ON = System("(single sign-on)")
+SSO_ACTOR = System("(single sign-on)")
 
 
 def admit(claims: dict[str, Any]) -> User:
-    groups = _groups(claims, settings.OIDC_GROUPS_CLAIM)
+    groups = _groups_from_claims(claims, settings.OIDC_GROUPS_CLAIM)
     roles = [role for role, names in settings.OIDC_ROLES.items() if any(name in groups for name in names)]
-    who = {"issuer": storable(claims["iss"]), "subject": storable(str(claims["sub"]))}
+    lookup = {"issuer": storable(claims["iss"]), "subject": storable(str(claims["sub"]))}
     with transaction.atomic():
-        # The lock that every change of roles takes. Here it also settles two first sign-ins under one name.
+        # The lock that every role change takes. It also serializes two first sign-ins with one name.
         list(Group.objects.select_for_update(no_key=True).filter(name=Role.ADMIN))
-        identity = Identity.objects.filter(**who).first()
+        identity = Identity.objects.filter(**lookup).first()
         if identity is None and roles:
-            identity = Identity.objects.create(user=_new_user(claims, roles[0]), **who)
+            identity = Identity.objects.create(user=_create_user(claims, roles[0]), **lookup)
         if identity and not identity.user.is_active:
             raise Forbidden(_("Your account here is deactivated. Ask an admin."))
         if identity:
-            set_roles(identity.user, roles, actor=SIGN_ON)
+            set_roles(identity.user, roles, actor=SSO_ACTOR)
             Identity.objects.filter(pk=identity.pk).update(confirmed_at=timezone.now())
-    # After the commit, so that lost roles are lost to the user's tokens and other sessions too.
+    # Raised after the commit, so that removed roles are gone for tokens and other sessions too.
     if not (identity and roles):
         cause = _("None of your groups has a role here. Ask an admin.")
-        unsent = _(
+        no_groups = _(
             "The provider named no groups in the claim “%(claim)s”, so you have no role. Ask an admin."
         )
-        raise Forbidden(cause if groups else unsent % {"claim": settings.OIDC_GROUPS_CLAIM})
+        raise Forbidden(cause if groups else no_groups % {"claim": settings.OIDC_GROUPS_CLAIM})
     return identity.user
 
 
-def _groups(claims: dict[str, Any], claim: str) -> list[Any]:
-    """A claim's name may hold dots, as an address does, or be a path such as realm_access.roles."""
+def _groups_from_claims(claims: dict[str, Any], claim: str) -> list[Any]:
+    """Read the groups claim. Its name may contain dots, as a URL does, or be a path: realm_access.roles."""
     found: Any = claims
     for part in [claim] if claim in claims else claim.split("."):
         found = found.get(part) if isinstance(found, dict) else None
     return [found] if isinstance(found, str) else list(found) if isinstance(found, list | dict) else []
 
 
-def _new_user(claims: dict[str, Any], role: str) -> User:
+def _create_user(claims: dict[str, Any], role: str) -> User:
     given = claims.get("preferred_username") or claims.get("email") or claims["sub"]
     given = given[0] if isinstance(given, list) else given  # A directory's attribute may have several values.
     name = re.sub(r"[^\w.@+-]", "_", User.normalize_username(storable(str(given))))[:150]
     if User.objects.filter(username__iexact=name).exists():
         taken = _("The name “%(name)s” belongs to another account here. Ask an admin to rename that one.")
         raise Forbidden(taken % {"name": name})
-    return ensure_user(name, role, actor=SIGN_ON)
+    return ensure_user(name, role, actor=SSO_ACTOR)

@@ -1,4 +1,4 @@
-"""Finding cards, what led to them, and deciding many at once."""
+"""Finding approvals and the calls that led to them, and deciding many at once."""
 
 import json
 from collections import defaultdict
@@ -26,56 +26,56 @@ from console.policy.roles import Verb
 MOST_AT_ONCE = 200
 # A question needs its own answer, and an action in doubt its own investigation.
 BULK_KINDS = (Approval.Kind.ACTION, Approval.Kind.BUDGET)
-_LATEST = 4
+_MAX_HISTORY_CALLS = 4
 
 
 def archive(reader: User) -> QuerySet[Approval]:
-    """The cards of `approvals_for`, for a list that has decided ones: a requester's come from an index."""
+    """Like `approvals_for`, for lists that include decided approvals: a requester's come from an index."""
     if can(reader, Verb.OBSERVE):
         return approvals_for(reader)
-    return Approval.objects.filter(_of(tasks_for(reader)), requester=reader)
+    return Approval.objects.filter(_task_in(tasks_for(reader)), requester=reader)
 
 
-def matching(cards: QuerySet[Approval], reader: User, **filters: str) -> QuerySet[Approval]:
-    """By `kind`, `tool`, `agent`, `requester` and the text `q`. An empty filter lets all through."""
-    given = {name: value for name, value in filters.items() if value}
+def matching(approvals: QuerySet[Approval], reader: User, **filters: str) -> QuerySet[Approval]:
+    """Filter by `kind`, `tool`, `agent`, `requester` and the text `q`. An empty filter is ignored."""
+    active = {name: value for name, value in filters.items() if value}
     for name, column in (("agent", "agent__name"), ("requester", "requester__username")):
-        if name in given:
-            cards = cards.filter(_of(Task.objects.filter(**{column: given.pop(name)})))
-    if text := given.pop("q", None):
-        found = Q(tool__icontains=text) | Q(requester__in=User.objects.filter(username__icontains=text))
-        # Or a viewer could guess a redacted number, a digit at a time.
+        if name in active:
+            approvals = approvals.filter(_task_in(Task.objects.filter(**{column: active.pop(name)})))
+    if text := active.pop("q", None):
+        condition = Q(tool__icontains=text) | Q(requester__in=User.objects.filter(username__icontains=text))
+        # Otherwise a viewer could guess a redacted number, one digit at a time.
         if not only_views(reader):
             # SQLite keeps JSON with its non-ASCII characters escaped.
             for spelling in {json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}:
-                found |= Q(args_text__icontains=spelling)
-            found |= _of(Task.objects.filter(title__icontains=text))
-        cards = cards.alias(
+                condition |= Q(args_text__icontains=spelling)
+            condition |= _task_in(Task.objects.filter(title__icontains=text))
+        approvals = approvals.alias(
             args_text=Concat(Cast("args", TextField()), Cast("edited_args", TextField()))
-        ).filter(found)
-    return cards.filter(**given)
+        ).filter(condition)
+    return approvals.filter(**active)
 
 
-def _of(tasks: QuerySet[Task]) -> Q:
-    """Not a join or EXISTS, which either database may begin at the tasks and follow through them all."""
+def _task_in(tasks: QuerySet[Task]) -> Q:
+    """A subquery: with a join or EXISTS, either database may start from the tasks and scan them all."""
     return Q(IsNull(Subquery(tasks.filter(pk=OuterRef("task")).order_by().values("pk")), False))
 
 
-def awaiting(cards: QuerySet[Approval], user: User) -> QuerySet[Approval]:
-    """The pending cards that this user's approval would bring forward."""
+def awaiting(approvals: QuerySet[Approval], user: User) -> QuerySet[Approval]:
+    """Return the pending approvals that this user can still vote on."""
     if not can(user, Verb.DECIDE):
-        return cards.none()
-    pending = cards.filter(status=Approval.Status.PENDING)
+        return approvals.none()
+    pending = approvals.filter(status=Approval.Status.PENDING)
     with_terms = pending.exclude(groups=[], barred=[], votes=[]).select_related(None)
     with_terms = with_terms.defer(None).only("groups", "barred_ids", "voter_ids")
-    closed = [card.pk for card in with_terms if obstacle(card, user)]
-    return pending.exclude(pk__in=closed)
+    blocked = [approval.pk for approval in with_terms if obstacle(approval, user)]
+    return pending.exclude(pk__in=blocked)
 
 
-def obstacle(card: Approval, actor: Actor) -> str | None:
-    """Why this operator's approval would be refused."""
-    return terms.why_not(card, actor) or (
-        str(terms.VOTED) if terms.voter_id(actor) in card.voter_ids else None
+def obstacle(approval: Approval, actor: Actor) -> str | None:
+    """Return why this operator's vote would be refused, or None."""
+    return terms.why_not(approval, actor) or (
+        str(terms.ALREADY_VOTED_MESSAGE) if terms.voter_id(actor) in approval.voter_ids else None
     )
 
 
@@ -89,23 +89,23 @@ class History:
 
 
 def histories(threads: Iterable[UUID]) -> dict[UUID, History]:
-    """Actions are counted apart from reads, so that a run of look-ups cannot push a refund out of sight."""
-    made = Call.objects.filter(task__thread__in=set(threads), kind__in=(Call.Kind.TOOL, Call.Kind.NODE))
-    alike: list[Any] = [F("task__thread"), Q(risk=Risk.READ)]
+    """Actions are counted separately from reads, so that many reads cannot push a refund off the list."""
+    calls = Call.objects.filter(task__thread__in=set(threads), kind__in=(Call.Kind.TOOL, Call.Kind.NODE))
+    partition: list[Any] = [F("task__thread"), Q(risk=Risk.READ)]
     latest = (
-        made.exclude(status__in=(Call.Status.NEW, Call.Status.ASKED, Call.Status.IN_DOUBT))
+        calls.exclude(status__in=(Call.Status.NEW, Call.Status.ASKED, Call.Status.IN_DOUBT))
         .only(
             "task", "kind", "name", "status", "risk", "args", "edited_args", "message", "value", "error_type"
         )
         .annotate(
             thread=F("task__thread"),
-            age=Window(RowNumber(), partition_by=alike, order_by="-id"),
-            among=Window(Count("id"), partition_by=alike),
+            age=Window(RowNumber(), partition_by=partition, order_by="-id"),
+            among=Window(Count("id"), partition_by=partition),
         )
     )
     found: dict[UUID, History] = defaultdict(History)
-    for call in latest.filter(age__lte=_LATEST):
-        history, earlier = found[call.thread], max(0, call.among - _LATEST)
+    for call in latest.filter(age__lte=_MAX_HISTORY_CALLS):
+        history, earlier = found[call.thread], max(0, call.among - _MAX_HISTORY_CALLS)
         history.calls.append(call)
         if call.risk == Risk.READ:
             history.earlier_reads = earlier
@@ -124,9 +124,9 @@ class Result:
 def decide_many(
     seen: Sequence[tuple[int, int]], decision: str, *, message: str = "", actor: Actor
 ) -> list[Result]:
-    """Decide exactly these cards, each given with the revision that the person saw, and each by itself.
+    """Decide exactly these approvals, each separately and at the revision that the person saw.
 
-    There is no deciding by filter: that would cover cards which came after the person looked.
+    There is no deciding by filter: that would cover approvals that arrived after the person looked.
     """
     require(actor, Verb.DECIDE)
     if decision not in YES_OR_NO:
@@ -135,14 +135,16 @@ def decide_many(
         raise Invalid(_("Name from 1 to %(most)s approvals.") % {"most": MOST_AT_ONCE}, field="approvals")
     if len(revisions := dict(seen)) < len(seen):
         raise Invalid(_("An approval is named twice."), field="approvals")
-    apart = set(approvals_for(actor).filter(pk__in=revisions).exclude(kind__in=BULK_KINDS).values_list("pk"))
+    not_bulk = set(
+        approvals_for(actor).filter(pk__in=revisions).exclude(kind__in=BULK_KINDS).values_list("pk")
+    )
     results = []
-    for card_id, revision in seen:
+    for approval_id, revision in seen:
         try:
-            if (card_id,) in apart:
+            if (approval_id,) in not_bulk:
                 raise Invalid(_("A question, or an action in doubt, is decided by itself."))
-            card = decide(card_id, decision, actor=actor, message=message, revision=revision)
-            results.append(Result(card_id, card.status))
+            approval = decide(approval_id, decision, actor=actor, message=message, revision=revision)
+            results.append(Result(approval_id, approval.status))
         except Refused as refusal:
-            results.append(Result(card_id, refusal=refusal))
+            results.append(Result(approval_id, refusal=refusal))
     return results

@@ -1,4 +1,4 @@
-"""Keeping, using and giving back the right to run a task."""
+"""Renewing, using and releasing leases. A lease is the right to run a task."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -13,18 +13,18 @@ from django.db.models import Case, QuerySet, When
 from django.db.models.functions import Now
 
 from console.actions import repeats, wakeups
-from console.actions.cards import ask_for_budget, doubt_unfinished_actions, record_call
+from console.actions.cards import ask_for_budget, mark_unfinished_in_doubt, record_call
 from console.actions.changes import (
     changing,
     end_frozen_transactions,
     move,
     record,
-    saving,
+    save_on_exit,
     short_transaction,
 )
 from console.actions.errors import NotFound
 from console.actions.known import Known, known
-from console.actions.locks import lock_policy, wait_at_most
+from console.actions.locks import lock_policy, set_lock_timeout
 from console.actions.notifications.causes import ANY_CHANNEL
 from console.models import Agent, Call, Task, batch
 from console.models.level import overall_level
@@ -32,8 +32,8 @@ from console.models.prepared import Among, Given, Prepared
 from console.policy.levels import stricter
 from console.policy.lifecycle import ENDED, HAND_ON, WAIT, Reason, Status, Stop, failure
 
-MOST_LOST_LEASES = 3
-RENEWAL_SLACK = 0.25  # A share of the lease.
+MAX_LOST_LEASES = 3
+RENEWAL_SLACK = 0.25  # A fraction of the lease duration.
 
 
 @dataclass(frozen=True)
@@ -43,21 +43,23 @@ class Lease:
     known: Known = field(default_factory=Known, compare=False, repr=False)
 
 
-def term() -> timedelta:
+def lease_duration() -> timedelta:
     return timedelta(seconds=settings.LEASE_SECONDS)
 
 
-def unless_locked(tasks: QuerySet[Task]) -> QuerySet[Task]:
-    """Locks them, but leaves out any that another transaction has."""
+def lock_available(tasks: QuerySet[Task]) -> QuerySet[Task]:
+    """Lock the tasks, skipping any that another transaction has locked."""
     return tasks.select_for_update(of=["self"], no_key=True, skip_locked=True)
 
 
 @Prepared
-def _held(*, tasks: Given) -> QuerySet[Task, Any]:
-    # Not renewed every time: the column is indexed, so writing it costs all of the row's index entries.
-    renewed = Case(When(lease_until__lt=Now() + term() * (1 - RENEWAL_SLACK), then=Now() + term()))
+def _lock_leased_tasks(*, tasks: Given) -> QuerySet[Task, Any]:
+    # Not renewed every time: the column is indexed, so writing it rewrites all the row's index entries.
+    renewed = Case(
+        When(lease_until__lt=Now() + lease_duration() * (1 - RENEWAL_SLACK), then=Now() + lease_duration())
+    )
     leased = Task.objects.filter(pk__in=Among(tasks), lease_until__isnull=False).order_by()
-    return unless_locked(leased).values_list("pk", "fence", "last_seq", "status", renewed)
+    return lock_available(leased).values_list("pk", "fence", "last_seq", "status", renewed)
 
 
 @Prepared
@@ -69,18 +71,18 @@ def _agent(*, agent: Given) -> QuerySet[Agent]:
 _task = Prepared(lambda *, task: Task.objects.filter(pk=task).defer("input", "output").order_by())
 _EXPIRED = Task.objects.filter(lease_until__lt=Now())
 _expired = Prepared(lambda: _EXPIRED.values_list("pk").order_by())
-_unmade = Prepared(lambda *, task: Call.objects.undecided_or_unmade().filter(task=task))
+_pending_calls = Prepared(lambda *, task: Call.objects.undecided_or_unmade().filter(task=task))
 
 
 @batch.once
-def _present_agent(pk: int) -> Agent:
+def _current_agent(pk: int) -> Agent:
     (agent,) = _agent.all(agent=pk)
     agent.level_in_force = stricter(vars(agent)["overall_level"], agent.level)
     return agent
 
 
 def attach_agent(task: Task) -> None:
-    task.agent = agent = _present_agent(task.agent_id)
+    task.agent = agent = _current_agent(task.agent_id)
     task.any_channel = vars(agent)["any_channel"]
 
 
@@ -90,23 +92,23 @@ def lease_of(claimed: Task) -> Lease:
 
 @contextmanager
 def holding(leases: Collection[Lease], *, patience: float) -> Iterator[dict[Lease, Task]]:
-    """The transaction of every write that a worker makes. It also renews the leases, to within the slack.
+    """The transaction of every write that a worker makes. It also renews leases, within `RENEWAL_SLACK`.
 
-    It leaves out a lease whose fence has moved, and one whose task another transaction has locked for now.
-    It waits `patience` seconds for any other row, since all these tasks stand still meanwhile.
+    It omits a lease whose fence has moved, and one whose task another transaction currently has locked. It
+    waits at most `lock_timeout` seconds for any other lock, since all these tasks are stalled meanwhile.
     """
     try:
         with short_transaction(), batch.gathering() as gathered:
             lock_policy()
-            wait_at_most(patience)
-            rows = {row[0]: row for row in _held.rows(tasks=[lease.task_id for lease in leases])}
+            set_lock_timeout(patience)
+            rows = {row[0]: row for row in _lock_leased_tasks.rows(tasks=[lease.task_id for lease in leases])}
             held = {
-                lease: _present_task(lease, *row[2:4])
+                lease: _current_task(lease, *row[2:4])
                 for lease in leases
                 if (row := rows.get(lease.task_id)) and _fence_stands(lease, row[1])
             }
             gathered.size = len(held)
-            with saving(held.values()):
+            with save_on_exit(held.values()):
                 for task in held.values():
                     task.lease_until = rows[task.pk][4] or task.lease_until
                 yield held
@@ -120,9 +122,10 @@ def _fence_stands(lease: Lease, fence: int) -> bool:
     return lease.fence == fence
 
 
-def _present_task(lease: Lease, last_seq: int, status: str) -> Task:
+def _current_task(lease: Lease, last_seq: int, status: str) -> Task:
     task = lease.known.task
-    if task is None or (task.last_seq, task.status) != (last_seq, status):  # Every change records an event.
+    # Every change records an event, so the cached task is current if these two match.
+    if task is None or (task.last_seq, task.status) != (last_seq, status):
         (task,) = _task.all(task=lease.task_id)
     lease.known.task, vars(task)["known"] = task, lease.known
     attach_agent(task)
@@ -130,36 +133,38 @@ def _present_task(lease: Lease, last_seq: int, status: str) -> Task:
 
 
 def lost(leases: Collection[Lease]) -> list[Lease]:
-    """Those whose task is no longer their holder's."""
+    """Return the leases that their holders no longer have."""
     tasks = Task.objects.filter(pk__in=[lease.task_id for lease in leases], lease_until__isnull=False)
     fences = dict(tasks.values_list("pk", "fence"))
     return [lease for lease in leases if fences.get(lease.task_id) != lease.fence]
 
 
 def renew(leases: Collection[Lease]) -> list[Lease]:
-    """Returns those that were renewed. A locked task is passed over: its holder's write renews it too."""
+    """Return the leases that were renewed. A locked task is skipped: its holder's write renews it too."""
     with short_transaction():
         tasks = Task.objects.filter(pk__in=[lease.task_id for lease in leases], lease_until__isnull=False)
-        rows = unless_locked(tasks).values_list("pk", "fence")
+        rows = lock_available(tasks).values_list("pk", "fence")
         held = [lease for row in rows if (lease := Lease(*row)) in leases]
-        Task.objects.filter(pk__in=[lease.task_id for lease in held]).update(lease_until=Now() + term())
+        Task.objects.filter(pk__in=[lease.task_id for lease in held]).update(
+            lease_until=Now() + lease_duration()
+        )
     return held
 
 
 def release(task: Task, stop: Stop, /, **data: Any) -> None:
-    """Give the lease back. A status that a person set meanwhile stands, unless the run ended the task."""
+    """Release the lease. A status that a person set meanwhile is kept, unless the run ended the task."""
     task.lease_until = None
     if not known(task).only_reads:
-        doubt_unfinished_actions(task, "Its worker stopped before it recorded a result.")
-        left = _left_unmade(task) if stop.status in ENDED else []
-        if left and stop.status == Status.SUCCEEDED:
+        mark_unfinished_in_doubt(task, "Its worker stopped before it recorded a result.")
+        not_run = _resolve_pending_calls(task) if stop.status in ENDED else []
+        if not_run and stop.status == Status.SUCCEEDED:
             detail = (
-                f"The graph ended without its call of {left[0].name}, which was not carried out. "
+                f"The graph ended without its call of {not_run[0].name}, which was not carried out. "
                 "It did not wait for the call, or its code has changed."
             )
             stop, data = failure(Reason.ERROR, detail), {}
     if not task.ended:
-        stop = _unless_a_person_is_wanted(task, stop)
+        stop = _apply_stop_policy(task, stop)
     if not task.ended and (
         stop.status in ENDED or task.status in (Status.RUNNING, Status.QUEUED, Status.WAITING)
     ):
@@ -169,32 +174,32 @@ def release(task: Task, stop: Stop, /, **data: Any) -> None:
         wakeups.wake_workers(task.pk)
 
 
-def _left_unmade(task: Task) -> list[Call]:
-    """The calls that still wait as the task ends. One that a later call took the place of is closed."""
-    left = []
-    for call in _unmade.all(task=task.pk):
-        if call.status == Call.Status.APPROVED and (other := repeats.successor(task, call)):
+def _resolve_pending_calls(task: Task) -> list[Call]:
+    """Refuse approved calls that a later call replaced, and return the others that never ran."""
+    not_run = []
+    for call in _pending_calls.all(task=task.pk):
+        if call.status == Call.Status.APPROVED and (other := repeats.find_replacement(task, call)):
             call.status, call.message = (
                 Call.Status.REFUSED,
                 f"Not carried out. The agent's changed code asked for {other.signature} in its place.",
             )
             call.save(update_fields=["status", "message"])
-            facts = {"args": call.args_in_force, "verdict": "replaced", "reason": call.message}
-            record_call(task, "tool.refused", call, **facts)
+            event_data = {"args": call.args_in_force, "verdict": "replaced", "reason": call.message}
+            record_call(task, "tool.refused", call, **event_data)
         else:
-            left.append(call)
-    return left
+            not_run.append(call)
+    return not_run
 
 
-def _unless_a_person_is_wanted(task: Task, stop: Stop) -> Stop:
+def _apply_stop_policy(task: Task, stop: Stop) -> Stop:
     if task.background and stop.status == Status.WAITING and task.approvals.pending().exists():
         return Stop(
             Status.CANCELLED, Reason.HANDED_OVER, "The graph asked a question, and this task asks nobody."
         )
     if not task.live:
         return Stop(Status.CANCELLED, stop.reason, stop.detail) if stop.status == Status.MANUAL else stop
-    spent = stop.reason in (Reason.BUDGET_EXCEEDED, Reason.STEP_LIMIT)
-    if spent and task.agent.over_budget == Agent.OverBudget.ASK:
+    over_budget = stop.reason in (Reason.BUDGET_EXCEEDED, Reason.STEP_LIMIT)
+    if over_budget and task.agent.over_budget == Agent.OverBudget.ASK:
         ask_for_budget(task, stop)
         return WAIT
     if stop.reason == Reason.LOOP_DETECTED and task.agent.on_loop == Agent.OnLoop.HAND_OVER:
@@ -212,5 +217,5 @@ def take_back_expired(*, sparing: Collection[UUID] = ()) -> None:
             record(task, "lease.lost", worker=task.worker)
             detail = f"Its worker died {task.lost_leases} times in a row, with no progress in between."
             release(
-                task, failure(Reason.WORKER_LOST, detail) if task.lost_leases >= MOST_LOST_LEASES else HAND_ON
+                task, failure(Reason.WORKER_LOST, detail) if task.lost_leases >= MAX_LOST_LEASES else HAND_ON
             )

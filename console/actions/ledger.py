@@ -1,4 +1,4 @@
-"""What the tool gate and the model gate have in common. Each function takes a task from `leases.holding`."""
+"""Ledger operations shared by the tool and model gates. Each takes a task from `leases.write_transaction`."""
 
 from copy import copy
 from datetime import timedelta
@@ -16,15 +16,15 @@ from console.policy.lifecycle import HAND_ON, LEVEL_OFF, Reason, Status, Stop
 _by_key = Prepared(lambda *, task, key: Call.objects.filter(task=task, key=key).order_by())
 _COLUMNS = [name for name in batch.columns(Call._meta) if name != "id"]
 # Not the provider, which may have been removed since the call began.
-_OUTCOME = [
+_OUTCOME_COLUMNS = [
     name for name in _COLUMNS if name not in ("task_id", "provider_id", "key", "place", "args", "prompt")
 ]
 
 
-def authority(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
-    """The level that a call would start under, or why none may start.
+def authorize(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
+    """Return the level that a call would start under, or the `Stop` that says why none may start.
 
-    A pause waits for the calls inside an action, since stopping halfway would leave the action in doubt.
+    Calls inside an action may start despite a pause, since stopping halfway would leave the action in doubt.
     """
     if task.ended or not (task.status == Status.RUNNING or inside_action):
         return HAND_ON
@@ -39,17 +39,20 @@ def authority(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
 
 
 def find(task: Task, draft: Call) -> Call:
-    """The ledger's row for the call, or else the draft, not yet saved."""
-    # A copy, since the transaction may be rolled back and tried again.
+    """Return the ledger's row for the call, or else an unsaved copy of the draft."""
+    # A copy, since the transaction may be rolled back and retried.
     call = (may_hold(task, draft.key) and _by_key.first(task=task.pk, key=draft.key)) or copy(draft)
     call.task = task
     return call
 
 
 def answers(task: Task, call: Call) -> bool:
-    """Whether the row stands in for the call. A failed read is made again, unless the node acted on it."""
+    """Return whether the recorded outcome is used instead of making the call.
+
+    A failed read is made again, unless the node went on to an action after it.
+    """
     if call.inexact and not call.is_action:
-        return False  # The code that called it would get less than it got the first time.
+        return False  # The stored outcome is incomplete: the caller would get less than the first time.
     if call.status == Call.Status.FAILED:
         later = task.calls.filter(place=call.place, pk__gt=call.pk)
         return call.is_action or (later.actions() | later.filter(acted=True)).exists()
@@ -64,20 +67,20 @@ def start(task: Task, call: Call) -> None:
 
 
 def close(task: Task, call: Call, status: Call.Status) -> int:
-    """End a try of the call, now unless it says when. Returns the milliseconds that it took."""
+    """End an attempt at `call.finished_at`, or now if that is unset. Return its duration in milliseconds."""
     call.status, call.finished_at = status, call.finished_at or timezone.now()
-    _save(call, _OUTCOME if call.tries else _COLUMNS)
+    _save(call, _OUTCOME_COLUMNS if call.tries else _COLUMNS)
     task.lost_leases = 0
     return round((call.finished_at - (call.started_at or call.finished_at)).total_seconds() * 1000)
 
 
 def forget_place(task: Task, place: str) -> None:
-    """Keep the calls of a node's failed attempt on record, but never answer from them."""
+    """Keep the calls of a node's failed attempt on record, but never reuse their outcomes."""
     task.calls.filter(place=place).update(key=Cast("id", CharField()), place="")
 
 
 def mark_acted(task: Task, enclosing: list[Call]) -> None:
-    """From now on these calls must be made again exactly, like the action inside them."""
+    """Mark calls that enclose an action. Like that action, they must be reproduced exactly on a rerun."""
     task.calls.filter(pk__in=[call.pk for call in enclosing]).update(acted=True)
 
 
@@ -85,8 +88,8 @@ def remember_child(task: Task, child: Child) -> None:
     task.children.create(place=child.place, name=child.name, digest=child.digest, number=child.number)
 
 
-def cached(call: Call, lifetime: int) -> Call | None:
-    """The cache is a reading of the ledger: the newest fresh result with the call's `cache_key`."""
+def find_cached(call: Call, lifetime: int) -> Call | None:
+    """Return the newest unexpired result with the call's `cache_key`. The ledger itself is the cache."""
     fresh = Call.objects.filter(
         finished_at__gt=timezone.now() - timedelta(seconds=lifetime), status=Call.Status.DONE
     )

@@ -26,7 +26,7 @@ def set_level(level: str, reason: str, *, actor: Actor, agent_name: str | None =
     if not reason.strip():
         raise Invalid(_("Give a reason: whoever comes after you will need it."), field="reason")
     with short_transaction():
-        lock_policy(to_change=True)
+        lock_policy(exclusive=True)
         agent = find_agent(agent_name) if agent_name else None
         previous = (agent.level or Level.L3) if agent else global_level()
         if agent:
@@ -38,7 +38,7 @@ def set_level(level: str, reason: str, *, actor: Actor, agent_name: str | None =
         audit("level.changed", change, actor=actor, level=level, agent=agent_name, reason=change.reason)
         tell_of_level(change)
         wakeups.console_changed()
-    # Outside the lock, which holds every worker up. The sweep finishes the job after a crash.
+    # Outside the lock, which blocks every worker. After a crash, the sweep finishes this.
     resume_held_tasks()
     return change
 

@@ -1,4 +1,4 @@
-"""Locks that last until the transaction ends. SQLite's one writer at a time does the same."""
+"""Locks that last until the transaction ends. On SQLite, the single writer has the same effect."""
 
 from django.db import connection
 from psycopg.errors import LockNotAvailable
@@ -9,14 +9,16 @@ from console.models import batch, prepared
 _POLICY, MIGRATION, _PACING, _QUOTAS = range(0x41674F70, 0x41674F74)
 
 
-def lock_policy(*, to_change: bool = False) -> None:
-    """Workers' writes share this lock and a change of level excludes them, so no call starts under the old level
-    once the change has returned."""
-    _lock("pg_advisory_xact_lock" if to_change else "pg_advisory_xact_lock_shared", _POLICY)
+def lock_policy(*, exclusive: bool = False) -> None:
+    """Workers' writes take this lock shared, and a level change takes it exclusively.
+
+    So no call starts under the old level once the change has returned.
+    """
+    _lock("pg_advisory_xact_lock" if exclusive else "pg_advisory_xact_lock_shared", _POLICY)
 
 
-def wait_at_most(seconds: float) -> None:
-    """For any lock from here on. Then the statement fails with an error that `timed_out` knows."""
+def set_lock_timeout(seconds: float) -> None:
+    """Limit later lock waits in this transaction. `is_lock_timeout` recognizes the resulting error."""
     if connection.vendor == "postgresql":
         prepared.execute(f"SET LOCAL lock_timeout = {round(seconds * 1000)}")
 
@@ -25,10 +27,11 @@ def timed_out(error: BaseException) -> bool:
     return isinstance(error.__cause__, LockNotAvailable)
 
 
-# One for all providers and one for all quotas: a transaction serves many tasks, and would lock rows in any order.
+# One lock for all providers and one for all quotas: a transaction serves many tasks, so it would take row
+# locks in no fixed order.
 
 
-def lock_pacing() -> None:
+def lock_rate_limits() -> None:
     _lock("pg_advisory_xact_lock", _PACING)
 
 

@@ -1,4 +1,4 @@
-"""MCP servers: how to reach them, and what workers last found."""
+"""MCP servers: their connection settings, and the results of the workers' probes."""
 
 from datetime import timedelta
 from typing import Any
@@ -19,13 +19,13 @@ from console.policy.mcp import ServerConfig
 from console.policy.roles import Verb
 from console.policy.values import digest, shown, storable
 
-# In the schema of a server's tool, so that its rule is for that server's tool and no other.
+# A key in an MCP tool's schema, so that its rule applies to that server's tool and no other.
 SOURCE = "x-mcp"
 
 
 @transaction.atomic
 def save_server(name: str, config: ServerConfig, *, actor: Actor, applied: bool = False) -> bool:
-    """Returns whether anything changed. Only `apply` may name code or a variable."""
+    """Return whether anything changed. Only `apply` may set a command or an environment variable."""
     require(actor, Verb.CONFIGURE)
     if not 0 < len(name := storable(name).strip()) <= 200:
         raise Invalid(_("A server needs a name of at most 200 characters."), field="name")
@@ -34,11 +34,11 @@ def save_server(name: str, config: ServerConfig, *, actor: Actor, applied: bool 
         what = "starts a program" if config.command else "names a variable"
         raise Invalid(f"“{name}” {what}, which only the command `apply` may set up. Give it this file.")
     server = McpServer.objects.select_for_update().filter(name=name).first() or McpServer(name=name)
-    if server.pk and server.applied == applied and _stored(server) == text:
+    if server.pk and server.applied == applied and _stored_config(server) == text:
         return False
     verb = "changed" if server.pk else "added"
     server.connection, server.where, server.applied = vault.seal(text), shown(config.where)[:500], applied
-    server.listing = server.listing and config.offering(server.listing)  # It stands in during an outage.
+    server.listing = server.listing and config.offering(server.listing)  # Used during an outage.
     server.listing_digest = ""
     server.save()
     server.probes.all().delete()
@@ -48,7 +48,7 @@ def save_server(name: str, config: ServerConfig, *, actor: Actor, applied: bool 
 
 @transaction.atomic
 def import_servers(document: Any, *, actor: Actor) -> list[str]:
-    """From an `mcpServers` file that was pasted into a page, all or nothing."""
+    """Import an `mcpServers` file that was pasted into a page, all or nothing."""
     require(actor, Verb.CONFIGURE)
     if not isinstance(servers := mcp.from_clients_file(document), dict) or not servers:
         raise Invalid(_('There are no servers in it. It should begin like {"mcpServers": {"name": {"url": …'))
@@ -77,23 +77,27 @@ def config_of(server: McpServer) -> ServerConfig:
 
 @transaction.atomic
 def record_probe(server: McpServer, worker: str, found: dict[str, Any] | str, connections: int) -> None:
-    """`found` is the server's listing, or why there is none."""
+    """`found` is the server's listing, or the error text."""
     current = McpServer.objects.select_for_update(no_key=True).filter(
         pk=server.pk, connection=server.connection
     )
     if not current.values("pk").first():
         return
     if isinstance(found, dict):
-        name = digest(found)
-        current.exclude(listing_digest=name).update(listing=found, listing_digest=name)
+        listing_digest = digest(found)
+        current.exclude(listing_digest=listing_digest).update(listing=found, listing_digest=listing_digest)
     now, error = timezone.now(), shown(found) if isinstance(found, str) else ""
     McpProbe.objects.filter(server=server, at__lt=now - timedelta(minutes=5)).delete()
-    facts = {"at": now, "error": error, "connections": connections}
-    McpProbe.objects.update_or_create(server=server, worker=worker, defaults=facts)
+    fields = {"at": now, "error": error, "connections": connections}
+    McpProbe.objects.update_or_create(server=server, worker=worker, defaults=fields)
 
 
 def current_probes(within: timedelta) -> list[McpProbe]:
-    """Those of the workers that are running. In a container, a new one has the host and process id of the last."""
+    """Return the recent probes of running workers.
+
+    In a container a new worker has the host and process id of the last, so probes from before its start are
+    left out.
+    """
     alive = Worker.objects.alive().order_by("started_at").values_list("name", "started_at")
     started = {name.rpartition(":")[0]: at for name, at in alive}
     recent = McpProbe.objects.filter(worker__in=started, at__gt=timezone.now() - within)
@@ -101,7 +105,7 @@ def current_probes(within: timedelta) -> list[McpProbe]:
 
 
 def allow_trial(rule: ToolRule, args: Any, *, actor: Actor) -> McpServer:
-    """An administrator's own call of a tool, outside any task."""
+    """Authorize and audit an administrator's test call of a tool, outside any task."""
     require(actor, Verb.CONFIGURE)
     server = McpServer.objects.filter(name=rule.schema.get(SOURCE, [""])[0]).first()
     if server is None or rule.risk != Risk.READ:
@@ -110,7 +114,7 @@ def allow_trial(rule: ToolRule, args: Any, *, actor: Actor) -> McpServer:
     return server
 
 
-def _stored(server: McpServer) -> str | None:
+def _stored_config(server: McpServer) -> str | None:
     try:
         return vault.reveal(server.connection)
     except vault.Unreadable:

@@ -1,4 +1,4 @@
-"""What agents remember of users."""
+"""Agents' long-term memories of users."""
 
 import json
 import math
@@ -19,8 +19,8 @@ from console.models import Memory
 from console.policy.roles import Verb
 from console.policy.values import shown
 
-MOST_PER_USER = 500  # For each agent. The oldest go first.
-_SAME_FACT = 0.97
+MAX_PER_USER = 500  # Per agent. The oldest are deleted first.
+_DUPLICATE_SIMILARITY = 0.97
 
 
 def memories_for(actor: Actor | AnonymousUser) -> QuerySet[Memory]:
@@ -35,7 +35,7 @@ def memories_for(actor: Actor | AnonymousUser) -> QuerySet[Memory]:
 def forget(memory_id: int, *, actor: Actor) -> None:
     if (memory := memories_for(actor).filter(pk=memory_id).first()) is None:
         raise NotFound(_("There is no such memory."))
-    audit("memory.deleted", memory, actor=actor)  # Without its text, which the log would keep for good.
+    audit("memory.deleted", memory, actor=actor)  # Without its text: the log is never erased.
     memory.delete()
 
 
@@ -59,14 +59,15 @@ def prepare_database() -> None:
 def nearest(
     user_id: int, agent_id: int, embedder: str, vector: Sequence[float], *, threshold: float
 ) -> list[Memory]:
-    """By cosine similarity, best first. One user's memories are few, so the search is exact."""
+    """Search by cosine similarity, best first. One user has few memories, so the search is exact."""
     own = Memory.objects.filter(user=user_id, agent=agent_id, embedder=embedder)
     if connection.vendor == "postgresql":
-        # CASE, since the distance may be worked out before the filter, and other models' vectors do not fit.
+        # CASE, since the distance may be computed before the filter, and other models' vectors differ in
+        # size.
         sql = "CASE WHEN embedder = %s THEN 1 - (console_memory.vector::vector <=> %s::vector) END"
         scored = own.annotate(similarity=RawSQL(sql, [embedder, _as_text(vector)], FloatField()))
         return list(scored.filter(similarity__gte=threshold).order_by("-similarity").defer("vector"))
-    # Not by sqlite-vec: the Python of pyenv, and of macOS, cannot load SQLite's extensions.
+    # Not sqlite-vec: the Python builds of pyenv and macOS cannot load SQLite extensions.
     scores = {memory: _cosine(json.loads(memory.vector), vector) for memory in own}
     return sorted((memory for memory in scores if scores[memory] >= threshold), key=lambda one: -scores[one])
 
@@ -75,14 +76,14 @@ def nearest(
 def remember(
     user_id: int, agent_id: int, task_id: UUID, embedder: str, facts: dict[str, Sequence[float]]
 ) -> None:
-    """A fact replaces one that says the same, so saving twice is harmless."""
+    """Save the facts. Each replaces any near-duplicate, so saving twice is harmless."""
     own = Memory.objects.filter(user=user_id, agent=agent_id)
     for text, vector in facts.items():
-        same = nearest(user_id, agent_id, embedder, vector, threshold=_SAME_FACT)
-        own.filter(pk__in=[memory.pk for memory in same]).delete()
+        duplicates = nearest(user_id, agent_id, embedder, vector, threshold=_DUPLICATE_SIMILARITY)
+        own.filter(pk__in=[memory.pk for memory in duplicates]).delete()
         owner = {"user_id": user_id, "agent_id": agent_id, "task_id": task_id}
         own.create(**owner, text=shown(text), embedder=embedder, vector=_as_text(vector))
-    own.filter(pk__in=list(own.values_list("pk", flat=True)[MOST_PER_USER:])).delete()
+    own.filter(pk__in=list(own.values_list("pk", flat=True)[MAX_PER_USER:])).delete()
 
 
 def _as_text(vector: Sequence[float]) -> str:

@@ -1,4 +1,4 @@
-"""A provider's limits, kept in its row so that they hold across workers, and without Redis."""
+"""A provider's rate limits, kept in its row so that they hold across workers without Redis."""
 
 import time
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from django.db.models import Exists, F, OuterRef
 from django.db.models.functions import Least, Now
 from django.utils import timezone
 
-from console.actions.locks import lock_pacing
+from console.actions.locks import lock_rate_limits
 from console.models import Call, Event, Provider, Task
 from console.policy import pacing
 
@@ -17,18 +17,18 @@ _POLL_SECONDS = 0.1
 
 
 def admit(provider: Provider, tokens: int, *, first_in_line: bool) -> float:
-    """Take a place for one call, and return 0. Or return the seconds after which to ask again."""
+    """Reserve capacity for one call and return 0, or return the seconds to wait before trying again."""
     if not provider.is_limited:
         return 0
     if not first_in_line:
         return _POLL_SECONDS
-    lock_pacing()
+    lock_rate_limits()
     row = Provider.objects.annotate(now=Now()).get(pk=provider.pk)  # The one clock that all workers share.
     now = row.now.timestamp()
     clocks = ((row.requests_until, row.requests_per_minute), (row.tokens_until, row.tokens_per_minute))
     if (wait := max(clock - now if limit else 0 for clock, limit in clocks)) > 0:
         return wait
-    if row.concurrent_calls and _in_flight(row) >= row.concurrent_calls:
+    if row.concurrent_calls and _count_in_flight(row) >= row.concurrent_calls:
         return _POLL_SECONDS
     row.requests_until = pacing.advanced(row.requests_until, now, 1, row.requests_per_minute)
     row.tokens_until = pacing.advanced(row.tokens_until, now, tokens, row.tokens_per_minute)
@@ -37,15 +37,15 @@ def admit(provider: Provider, tokens: int, *, first_in_line: bool) -> float:
 
 
 def correct(provider: Provider, extra_tokens: int) -> None:
-    """Charge, or give back, the difference between a call's real tokens and its estimate."""
+    """Charge or refund the difference between a call's actual tokens and its estimate."""
     if seconds := pacing.seconds_for(extra_tokens, provider.tokens_per_minute):
-        lock_pacing()
+        lock_rate_limits()
         until = Least(F("tokens_until") + seconds, time.time() + pacing.LONGEST_WAIT)
         Provider.objects.filter(pk=provider.pk).update(tokens_until=until)
 
 
 def others_are_kept_waiting(users_and_agents: Iterable[tuple[int, int]]) -> bool:
-    """Whether a task of some other user or agent, which this worker may take, is due and has found no room."""
+    """Return whether another user's or agent's task in this worker's queues is due but unclaimed."""
     due = Task.objects.due().in_queues(settings.QUEUES)
     others = due.filter(not_before__lt=timezone.now() - timedelta(seconds=1))
     for user, agent in users_and_agents:
@@ -53,8 +53,11 @@ def others_are_kept_waiting(users_and_agents: Iterable[tuple[int, int]]) -> bool
     return others.exists()
 
 
-def _in_flight(provider: Provider) -> int:
-    """A call that was cut off stays `started`. It stops counting with the lease that it was made under."""
+def _count_in_flight(provider: Provider) -> int:
+    """Count the running calls.
+
+    An interrupted call stays `started`, but stops counting when the lease that it was made under ends.
+    """
     claimed_since = Event.objects.filter(
         task=OuterRef("task"), kind="task.running", at__gt=OuterRef("started_at")
     )

@@ -28,7 +28,7 @@ class Route:
     address: str  # Empty for a model that is not OpenAI-compatible.
     provider: Provider | None = None
     stored_key: str = ""
-    provider_name: str = ""  # The console's own models name theirs. A graph's has only an address.
+    provider_name: str = ""  # Set by the console's own models. A graph's model has only an address.
 
 
 def ensure_default_provider() -> None:
@@ -46,30 +46,31 @@ def _providers_of(agent: int) -> list[tuple[str, Provider]]:
     return [(provider.address, provider) for provider in _providers.all(agent=agent)]
 
 
-def route_for(task: Task, call: Call, asked: Route) -> Route:
-    """`asked` is what the graph's own model names."""
-    if not asked.address:
-        return asked
-    agent, model, address = task.agent, asked.model, comparable(asked.address)
+def route_for(task: Task, call: Call, requested: Route) -> Route:
+    """Choose the model, provider and key. `requested` is what the graph's own model object specifies."""
+    if not requested.address:
+        return requested
+    agent, model, address = task.agent, requested.model, comparable(requested.address)
     if call.first_model_tries:
         model = agent.fallback_model or model
     elif task.economy:
         model = agent.cheaper_model or model
     providers = _providers_of(agent.pk)
     if call.first_model_tries and agent.fallback_provider_id:
-        found = [one for _address, one in providers if one.pk == agent.fallback_provider_id]
+        matches = [row for _address, row in providers if row.pk == agent.fallback_provider_id]
     else:
-        found = [one for its_address, one in providers if its_address == address]
-    if not found:
-        return Route(model, asked.address)
-    # The environment can give the default another provider's address. Neither then loses its key or limits.
-    provider = max(found, key=lambda one: (_has_settings(one), one.name == asked.provider_name))
-    its_address = asked.address if provider.address == address else provider.address
-    return Route(model, its_address, provider, _stored_key(provider))
+        matches = [row for row_address, row in providers if row_address == address]
+    if not matches:
+        return Route(model, requested.address)
+    # The environment can give the default provider another's address. Prefer the one with a key or limits, so
+    # that neither loses them.
+    provider = max(matches, key=lambda row: (_has_settings(row), row.name == requested.provider_name))
+    chosen_address = requested.address if provider.address == address else provider.address
+    return Route(model, chosen_address, provider, _stored_key(provider))
 
 
 def provider_for(agent_id: int, name: str | None) -> tuple[Provider, str]:
-    """The provider of that name or else the default, with the agent's key for it. Raises `vault.Unreadable`."""
+    """Return the named or default provider, with the agent's key for it. Raises `vault.Unreadable`."""
     for provider in _providers.all(agent=agent_id):
         if provider.name == (name or Provider.DEFAULT):
             own = vars(provider)["own_key"]
@@ -88,24 +89,27 @@ def _has_settings(provider: Provider) -> bool:
 
 
 def address_clash(provider: Provider) -> str:
-    """Why the provider cannot share its address, which is all that matches a graph's own model to it."""
+    """Return why the provider cannot share its address, or an empty string.
+
+    A graph's own model is matched to a provider by address alone.
+    """
     providers = list(Provider.objects.all())
-    default = next((one for one in providers if not one.base_url), None)
-    twin = next(
-        (one for one in providers if default and one.base_url and one.address == default.address), None
+    default = next((row for row in providers if not row.base_url), None)
+    duplicate = next(
+        (row for row in providers if default and row.base_url and row.address == default.address), None
     )
-    if not (default and twin and provider in (default, twin)):
+    if not (default and duplicate and provider in (default, duplicate)):
         return ""
-    if default.is_limited or default.api_key or default.agent_keys.exists() or _replaces_key(twin):
+    if default.is_limited or default.api_key or default.agent_keys.exists() or _replaces_key(duplicate):
         return _(
             "“%(other)s” and “default” have the same address, %(address)s, and a graph's own model can have the "
             "key and limits of only one. Keep one provider for this address. For a second key, add an agent key."
-        ) % {"other": twin, "address": twin.address}
+        ) % {"other": duplicate, "address": duplicate.address}
     return ""
 
 
 def _replaces_key(provider: Provider) -> bool:
-    with suppress(vault.Unreadable):  # Only the workers may have its variable.
+    with suppress(vault.Unreadable):  # Its variable may be set only on the workers.
         return provider.environment_key not in ("", key_of(provider))
     return False
 

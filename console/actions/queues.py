@@ -15,7 +15,7 @@ from django.db.models import Count, Min
 from agentops.celery import broker_queue
 from console.models import Agent, Task, Worker
 
-_REMEMBERED_SECONDS = 5
+_CONSUMERS_CACHE_SECONDS = 5
 
 
 @dataclass
@@ -28,12 +28,12 @@ class Queue:
 
 
 def consumers() -> list[list[str]]:
-    """The queues of each worker that takes tasks."""
+    """Return the queue names of each worker that is taking tasks."""
     return list(Worker.objects.consuming().values_list("queues", flat=True))
 
 
 def unserved(workers: list[list[str]]) -> list[str]:
-    """The queues that some agent has and none of `workers` takes. Having no worker at all is another problem."""
+    """Return the agents' queues that none of `workers` takes. Having no workers is reported separately."""
     if not (workers and all(workers)):
         return []
     others = Agent.objects.exclude(queue__in={name for names in workers for name in names})
@@ -41,7 +41,7 @@ def unserved(workers: list[list[str]]) -> list[str]:
 
 
 def all_queues() -> list[Queue]:
-    """Also those that only a worker names, which is how a misspelling shows."""
+    """Includes queues that only a worker names, so that a misspelling is visible."""
     workers, agents = consumers(), list(Agent.objects.values_list("queue", "name"))
     queues = {
         name: Queue(
@@ -59,12 +59,14 @@ def all_queues() -> list[Queue]:
 
 
 def broker_queues_for(task_ids: Collection[UUID]) -> list[str]:
-    """Where wake-ups reach the workers that may take these tasks: a queue for each worker that could be busy
-    with one. Call it outside a transaction."""
+    """Return the broker queues that wake the workers for these tasks.
+
+    A queue is listed once for each worker that could take one of them. Call it outside a transaction.
+    """
     if not settings.PRODUCTION:
         return [broker_queue()]
     try:
-        workers = _recent_consumers(time.monotonic() // _REMEMBERED_SECONDS) or [[]]
+        workers = _cached_consumers(time.monotonic() // _CONSUMERS_CACHE_SECONDS) or [[]]
         tasks = Task.objects.filter(pk__in=task_ids).order_by()
         wanted = set(tasks.values_list("agent__queue", flat=True).distinct()) if any(workers) else set()
     finally:
@@ -77,5 +79,5 @@ def broker_queues_for(task_ids: Collection[UUID]) -> list[str]:
 
 
 @lru_cache(maxsize=1)
-def _recent_consumers(period: float) -> list[list[str]]:
+def _cached_consumers(period: float) -> list[list[str]]:
     return consumers()

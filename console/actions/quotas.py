@@ -46,11 +46,16 @@ def check_submission_rate(user: User) -> None:
         )
 
 
-def cool_down(task: Task, *, starting: bool) -> Stop | None:
-    """Why a task that has not started must wait, if it must. One that has started is bound by its budget."""
-    if task.started_at or task.is_replay or task.background or not (over := _over(task, starting)):
+def delay_if_over_quota(task: Task, *, starting: bool) -> Stop | None:
+    """Return the `Stop` that delays an unstarted task over a quota. A started task has only its budget."""
+    if (
+        task.started_at
+        or task.is_replay
+        or task.background
+        or not (exceeded := _exceeded_quota(task, starting))
+    ):
         return None
-    cause, days = over
+    cause, days = exceeded
     agent = task.agent
     if agent.over_quota == Agent.OverQuota.CHEAPER and agent.cheaper_model:
         if starting:
@@ -64,8 +69,9 @@ def cool_down(task: Task, *, starting: bool) -> Stop | None:
 
 
 def before_unpriced_call(task: Task, model: str) -> Stop | None:
-    """A limit in dollars cannot count a model without a price, and so would never be reached."""
-    if task.background or task.economy or task.cost is None:  # No limit holds, or it was let through before.
+    """Stop the task if a dollar limit applies: it cannot count an unpriced model, so would never trip."""
+    # No limit applies, or an unpriced call was already allowed.
+    if task.background or task.economy or task.cost is None:
         return None
     if task.agent.daily_spend_cap is not None:
         limit = "The agent's daily spend cap"
@@ -77,10 +83,10 @@ def before_unpriced_call(task: Task, model: str) -> Stop | None:
     return failure(Reason.NO_PRICE, f"{limit} cannot count {model}, which has no price. {advice}")
 
 
-def reconsider_cool_downs() -> None:
-    """After a change of limits. A task that is still over goes back when a worker looks at it."""
+def recheck_delayed_tasks() -> None:
+    """Make delayed tasks due after limits change. A worker delays again any that is still over quota."""
     now = timezone.now()
-    # Not by stop reason, which a pause replaces. Only a cool-down delays a task that has never started.
+    # Not by stop reason, which a pause replaces. Only a quota delays a task that has never started.
     Task.objects.filter(status__in=UNFINISHED, started_at=None, not_before__gt=now).update(not_before=now)
 
 
@@ -88,18 +94,21 @@ def _midnight() -> datetime:
     return timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
 
 
-def _today() -> QuerySet[Task]:
+def _tasks_started_today() -> QuerySet[Task]:
     return Task.objects.filter(started_at__gte=_midnight()).exclude(mode=Task.Mode.REPLAY)
 
 
-def _over(task: Task, starting: bool) -> tuple[str, int] | None:
-    """What is used up, and in how many days there will be room. A task counts on the day that it starts."""
+def _exceeded_quota(task: Task, starting: bool) -> tuple[str, int] | None:
+    """Return which quota is used up, and in how many days there will be room.
+
+    A task counts on the day that it starts.
+    """
     quota = quota_of(task.requester_id)
     if (quota.daily_tasks, quota.daily_tokens, quota.daily_cost) != (None, None, None):
         if starting:
-            lock_quotas()  # So that two workers cannot both take a user's last place.
+            lock_quotas()  # So that two workers cannot both take a user's last slot.
         used = (
-            _today()
+            _tasks_started_today()
             .filter(requester=task.requester_id, background=False)
             .aggregate(
                 tasks=Count("pk"),
@@ -123,7 +132,7 @@ def _over(task: Task, starting: bool) -> tuple[str, int] | None:
             return f"The daily quota of {quota.daily_cost.normalize():f} US dollars is used up.", 1
     if (cap := task.agent.daily_spend_cap) is not None:
         spent = (
-            _today()
+            _tasks_started_today()
             .filter(agent=task.agent)
             .aggregate(cost=Sum(F("known_cost") + F("reserved_cost"), default=0))
         )

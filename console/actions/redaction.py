@@ -1,7 +1,7 @@
 """Who gets personal data hidden (docs/security.md#redaction).
 
-What leaves the console, as an export or a notification, goes through `redact`. Pages and the API need nothing
-for the rows that they load: see `Personal`. For anything else of a task's, they call `shown_to`.
+Exports and notifications go through `redact`. Rows that pages and the API load are redacted automatically:
+see `Personal`. For a task's other data, they call `redact_for_user`.
 """
 
 from collections.abc import Callable
@@ -23,17 +23,20 @@ _rules = Prepared(lambda: RedactionRule.objects.values_list("kind", "text"))
 
 
 def redact(value: Any) -> Any:
-    """A copy of a text or any other value, with personal data and keys hidden. For many, use one `redactor()`."""
+    """Return a copy of the value with personal data and keys hidden. For many, reuse one `redactor()`."""
     return redactor()(value)
 
 
 def redactor() -> Redactor:
-    """With the present settings. Call it on a value, or its `record` on the `data` of an event or audit entry."""
+    """Build one from the current settings.
+
+    Call it on a value, or call its `record` on the `data` of an event or audit entry.
+    """
     return Redactor(current_settings())
 
 
 def current_settings() -> Settings:
-    """Also tells the log, which must work without the database."""
+    """Load the rules, and pass them on to logging, which must work without the database."""
     rules = _rules.rows()
     logs.redaction = settings = Settings(
         fields=tuple(text for kind, text in rules if kind == RedactionRule.Kind.FIELD),
@@ -43,16 +46,19 @@ def current_settings() -> Settings:
 
 
 def only_views(user: User | AnonymousUser) -> bool:
-    """Those who decide need the truth, and those who cannot observe see only their own tasks."""
+    """Return whether the user sees redacted data.
+
+    Those who decide need the real values, and those who cannot observe see only their own tasks.
+    """
     return can(user, Verb.OBSERVE) and not can(user, Verb.DECIDE)
 
 
 def shown_to(user: User | AnonymousUser, task: Task, value: Any) -> Any:
-    """Something of a task's that is not a row of ours, such as the state in a checkpoint."""
+    """Redact, if this user needs it, task data that is not a model row, such as a checkpoint's state."""
     return redact(value) if only_views(user) and task.requester_id != user.pk else value
 
 
-class _Veil:
+class _RequestRedaction:
     def __init__(self, request: HttpRequest) -> None:
         self._request = request  # The API learns its user only inside the view.
         self._owned: dict[tuple[str, Any], bool] = {}
@@ -78,13 +84,13 @@ class _Veil:
 
 
 def for_viewers(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[..., HttpResponse]:
-    """Middleware."""
+    """Redact the rows that are loaded during a viewer's request."""
 
-    def veiled(request: HttpRequest) -> HttpResponse:
-        token = veil.set(_Veil(request))
+    def middleware(request: HttpRequest) -> HttpResponse:
+        token = veil.set(_RequestRedaction(request))
         try:
             return get_response(request)
         finally:
             veil.reset(token)
 
-    return veiled
+    return middleware

@@ -34,7 +34,7 @@ def require_unused(row: Model, *, renaming: bool = False) -> None:
 
 
 def users_of(row: Model, *, renaming: bool = False) -> list[str]:
-    """In words, for a refusal."""
+    """Describe what uses the row, for an error message."""
     if isinstance(row, Provider | McpServer | Prompt):
         return list(_versions_using(row))
     if isinstance(row, Channel | Database):
@@ -43,24 +43,24 @@ def users_of(row: Model, *, renaming: bool = False) -> list[str]:
 
 
 def require_references(version: Version) -> None:
-    """Before a version takes traffic: what it names may have been removed while it had none."""
-    for table in () if version.graph else (Provider, McpServer):
-        names = names_in(version.definition, table)
-        if missing := names - set(table._default_manager.values_list("name", flat=True)):
+    """Check before a version takes traffic: what it refers to may have been removed while it had none."""
+    for model in () if version.graph else (Provider, McpServer):
+        names = names_in(version.definition, model)
+        if missing := names - set(model._default_manager.values_list("name", flat=True)):
             raise Conflict(
                 _("%(version)s needs the %(kind)s “%(name)s”, which no longer exists. Add it again first.")
-                % {"version": version, "kind": table._meta.verbose_name, "name": min(missing)}
+                % {"version": version, "kind": model._meta.verbose_name, "name": min(missing)}
             )
 
 
-def names_in(definition: dict[str, Any], table: type[Model]) -> set[str]:
-    """With those of a team's members."""
-    if table is Prompt:
+def names_in(definition: dict[str, Any], model: type[Model]) -> set[str]:
+    """Return the names of this model's rows that the definition refers to, including its team members."""
+    if model is Prompt:
         return {definition["prompt"]["use"]} - {None}
     own = definition["mcp_servers"]
-    if table is Provider:
+    if model is Provider:
         own = [definition["provider"], definition["memory"].get("provider")]
-    return set(own).union(*(names_in(member, table) for member in definition["team"].values())) - {None}
+    return set(own).union(*(names_in(member, model) for member in definition["team"].values())) - {None}
 
 
 def _versions_using(row: Provider | McpServer | Prompt) -> Iterator[str]:
@@ -70,18 +70,18 @@ def _versions_using(row: Provider | McpServer | Prompt) -> Iterator[str]:
         (defined.pending_drafts(), _("“%(version)s” (a draft)")),
     ]
     if not isinstance(row, Prompt):  # A version runs on its own copy of a prompt.
-        on_trial = Q(pk__in=Rollout.objects.running().values("candidate"))
-        at_work = Q(pk__in=Task.objects.filter(status__in=UNFINISHED).values("version"))
+        in_rollout = Q(pk__in=Rollout.objects.running().values("candidate"))
+        has_unfinished_tasks = Q(pk__in=Task.objects.filter(status__in=UNFINISHED).values("version"))
         uses += [
-            (defined.filter(on_trial), _("“%(version)s” (a canary or shadow traffic)")),
-            (defined.filter(at_work), _("“%(version)s” (unfinished tasks)")),
+            (defined.filter(in_rollout), _("“%(version)s” (a canary or shadow traffic)")),
+            (defined.filter(has_unfinished_tasks), _("“%(version)s” (unfinished tasks)")),
         ]
     seen = set()
-    for versions, words in uses:
+    for versions, label in uses:
         for version in versions:
             if version not in seen and row.name in names_in(version.definition, type(row)):
                 seen.add(version)
-                yield words % {"agent": version.agent, "version": version}
+                yield label % {"agent": version.agent, "version": version}
 
 
 def _schedules_using(row: Channel | Database) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""A clash of names renames an MCP server's tool, and rules go by name. What was refused must stay so."""
+"""A name clash renames an MCP tool, and rules match by name. Restrictions must follow the tool."""
 
 from django.db.models import Q, QuerySet
 
@@ -11,9 +11,12 @@ from console.policy.mcp import valid_name
 
 
 def inherit_restrictions(rule: ToolRule) -> None:
-    """For a rule that has just become a server's tool's. No permission is inherited: it stays unclassed."""
-    inherit_ban(rule)
-    others = _under_other_names(rule)
+    """Copy restrictions to a rule that has just been bound to an MCP tool.
+
+    No permission is inherited: it stays unclassed.
+    """
+    inherit_forbidden(rule)
+    others = _rules_under_other_names(rule)
     with_rules = [other for other in others if other.argument_rules.exists()]
     if with_rules and not rule.argument_rules.exists():
         copies = list(with_rules[0].argument_rules.all())
@@ -23,16 +26,16 @@ def inherit_restrictions(rule: ToolRule) -> None:
         audit("toolrule.changed", rule, actor=SYSTEM, reason=f"It has the rules of {with_rules[0].name}.")
 
 
-def inherit_ban(rule: ToolRule) -> None:
-    """A name that is forbidden is so on every server, whichever came first."""
+def inherit_forbidden(rule: ToolRule) -> None:
+    """A forbidden tool name is forbidden on every server, whichever was registered first."""
     if not rule.risk and (source := rule.schema.get(SOURCE)):
-        others = [*_under_other_names(rule), *_siblings(rule).filter(name=valid_name(source[1]))]
+        others = [*_rules_under_other_names(rule), *_siblings(rule).filter(name=valid_name(source[1]))]
         if forbidden := [other for other in others if other.risk == Risk.FORBIDDEN]:
             _forbid(rule, forbidden[0])
 
 
 def forbid_other_names(rule: ToolRule) -> None:
-    """Or else a clash, or the end of one, would bring the tool back with another class."""
+    """Otherwise a name clash, or the end of one, would bring the tool back with another class."""
     for other in _siblings(rule).filter(schema__has_key=SOURCE).exclude(risk=Risk.FORBIDDEN):
         source = other.schema[SOURCE]
         if source == rule.schema.get(SOURCE) or valid_name(source[1]) == rule.name:
@@ -43,17 +46,21 @@ def _siblings(rule: ToolRule) -> QuerySet[ToolRule]:
     return ToolRule.objects.filter(agent=rule.agent_id, kind=rule.kind).exclude(pk=rule.pk)
 
 
-def _under_other_names(rule: ToolRule) -> list[ToolRule]:
-    """With a rule under its plain name that no server's tool has, since that may have been written for it."""
+def _rules_under_other_names(rule: ToolRule) -> list[ToolRule]:
+    """Return the same tool's rules under other names.
+
+    This includes a rule under its plain name that is bound to no MCP tool, since it may have been written for
+    this one.
+    """
     if not (source := rule.schema.get(SOURCE)):
         return []
-    possible = (
+    candidates = (
         _siblings(rule).filter(Q(schema__has_key=SOURCE) | Q(name=valid_name(source[1]))).order_by("-pk")
     )
-    return [other for other in possible if other.schema.get(SOURCE, source) == source]
+    return [other for other in candidates if other.schema.get(SOURCE, source) == source]
 
 
-def _forbid(rule: ToolRule, like: ToolRule) -> None:
+def _forbid(rule: ToolRule, original: ToolRule) -> None:
     change, rule.risk = {"from": rule.risk, "to": Risk.FORBIDDEN.value}, Risk.FORBIDDEN
     rule.save(update_fields=["risk"])
-    audit("toolrule.changed", rule, actor=SYSTEM, risk=change, reason=f"It is forbidden as {like.name}.")
+    audit("toolrule.changed", rule, actor=SYSTEM, risk=change, reason=f"It is forbidden as {original.name}.")

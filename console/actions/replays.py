@@ -1,4 +1,4 @@
-"""The gates of a replay, which answer from the origin's ledger. Each function takes a task that is locked."""
+"""The gates of a replay, which answer from the origin's ledger. Each function takes a locked task."""
 
 from decimal import Decimal
 from typing import Any
@@ -12,44 +12,44 @@ from console.models import Call, Task
 from console.policy.lifecycle import HAND_ON, Reason, Status, Stop, failure
 
 
-def tool_call(task: Task, draft: Call) -> tuple[Call, Stop | None]:
-    call, found = _find(task, draft)
-    if not isinstance(found, Call):
-        return call, found
+def begin_tool_call(task: Task, draft: Call) -> tuple[Call, Stop | None]:
+    call, original = _find_with_original(task, draft)
+    if not isinstance(original, Call):
+        return call, original
     task.tool_calls += call.pk is None
-    call.risk, call.approved, call.warning = found.risk, found.approved, found.warning
-    if is_entered(found):
-        call.edited_args = found.edited_args
+    call.risk, call.approved, call.warning = original.risk, original.approved, original.warning
+    if is_entered(original):
+        call.edited_args = original.edited_args
         ledger.start(task, call)
         record_call(task, "tool.started", call, args=call.args_in_force, risk=call.risk, verdict="replayed")
     else:
-        copy_outcome(task, call, found, "replayed")
+        copy_outcome(task, call, original, "replayed")
     return call, None
 
 
-def model_call(task: Task, draft: Call, prompt: list[dict[str, Any]]) -> tuple[Call, Stop | None]:
-    call, found = _find(task, draft)
-    if not isinstance(found, Call):
-        return call, found
-    call.name, call.prompt, call.cost = found.name, store_prompt(task, prompt), Decimal(0)
+def begin_model_call(task: Task, draft: Call, prompt: list[dict[str, Any]]) -> tuple[Call, Stop | None]:
+    call, original = _find_with_original(task, draft)
+    if not isinstance(original, Call):
+        return call, original
+    call.name, call.prompt, call.cost = original.name, store_prompt(task, prompt), Decimal(0)
     call.result, call.value, call.message, call.position = (
-        found.result,
-        found.value,
-        found.message,
-        found.position,
+        original.result,
+        original.value,
+        original.message,
+        original.position,
     )
-    call.error_type = found.error_type
+    call.error_type = original.error_type
     ledger.start(task, call)
     record_call(task, "model.started", call, messages=len(prompt), replayed=True)
-    if found.digest != call.digest:
+    if original.digest != call.digest:
         detail = f"In the step “{call.node}” the prompt or the model differs. The recorded reply is used."
         record(task, "replay.differs", node=call.node, call=call.pk, detail=detail)
-    ledger.close(task, call, Call.Status(found.status))
-    if found.status == Call.Status.FAILED:
+    ledger.close(task, call, Call.Status(original.status))
+    if original.status == Call.Status.FAILED:
         record_call(task, "model.failed", call, error=call.message, duration_ms=0, replayed=True)
     else:
-        free = {"duration_ms": 0, "cost": 0, "input_tokens": 0, "output_tokens": 0}
-        record_call(task, "model.finished", call, reply=call.value, replayed=True, **free)
+        zero_usage = {"duration_ms": 0, "cost": 0, "input_tokens": 0, "output_tokens": 0}
+        record_call(task, "model.finished", call, reply=call.value, replayed=True, **zero_usage)
     return call, None
 
 
@@ -63,8 +63,11 @@ def diverged(detail: str) -> Stop:
 
 
 def beyond_the_record(origin: Task, detail: str) -> Stop:
-    """For a replay that goes on where its origin did not. Only the origin's own code could have stopped it
-    from going on, if it was not stopped from outside."""
+    """Return the `Stop` for a replay that continues past the end of its origin.
+
+    If the origin ended by its own code, the replay has diverged. If it was stopped from outside, the replay
+    ends the same way.
+    """
     if origin.stop_reason == Reason.ERROR or (origin.status == Status.SUCCEEDED and not origin.answered_by):
         return diverged(detail)
     return Stop(
@@ -74,8 +77,11 @@ def beyond_the_record(origin: Task, detail: str) -> Stop:
     )
 
 
-def _find(task: Task, draft: Call) -> tuple[Call, Call | Stop | None]:
-    """The replay's own row; and the origin's, or why there is none, unless the call is already answered."""
+def _find_with_original(task: Task, draft: Call) -> tuple[Call, Call | Stop | None]:
+    """Return the replay's own row, and the origin's row or a `Stop` that says why there is none.
+
+    The second is None if the call is already settled.
+    """
     call = ledger.find(task, draft)
     if call.settled:
         return call, None
@@ -86,21 +92,21 @@ def _find(task: Task, draft: Call) -> tuple[Call, Call | Stop | None]:
     recorded = origin.calls.filter(key=draft.key).first()
     if recorded and (recorded.settled or is_entered(recorded)):
         return call, recorded
-    now = f"In the step “{draft.node}”, today's code calls {_named(draft)}"
+    prefix = f"In the step “{draft.node}”, today's code calls {_describe_call(draft)}"
     if recorded:
-        return call, beyond_the_record(origin, f"{now}, for which the original has no result.")
+        return call, beyond_the_record(origin, f"{prefix}, for which the original has no result.")
     others = origin.calls.filter(place=draft.place).exclude(kind=Call.Kind.QUESTION)
     if instead := others.exclude(key__in=task.calls.values("key")).first():
-        return call, diverged(f"{now}, where the original called {instead.signature}.")
+        return call, diverged(f"{prefix}, where the original called {instead.signature}.")
     finished = (
         origin.events.filter(kind="node.finished", data__place=draft.place).exists()
         or origin.calls.filter(key=draft.place, status=Call.Status.DONE).exists()
     )
-    detail = f"{now}, which the original did not."
+    detail = f"{prefix}, which the original did not."
     return call, diverged(detail) if finished else beyond_the_record(origin, detail)
 
 
-def _named(draft: Call) -> str:
+def _describe_call(draft: Call) -> str:
     if draft.kind == Call.Kind.NODE:
         return "for an action, since that step is now classed as one"
     return "a model" if draft.kind == Call.Kind.MODEL else draft.signature

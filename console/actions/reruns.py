@@ -23,7 +23,7 @@ from console.policy.values import as_list, scrub
 @transaction.atomic
 def replay_task(task_id: UUID, *, actor: User) -> Task:
     """Run today's code on the task's recorded results. It spends nothing and performs nothing."""
-    origin = _origin(task_id, actor)
+    origin = _load_origin(task_id, actor)
     if origin.is_replay and origin.origin:
         require_whole(origin := origin.origin)
     task = from_start_of(origin, actor, Task.Mode.REPLAY)
@@ -42,8 +42,11 @@ def fork_task(
     state: Any = None,
     mode: str = Task.Mode.SHADOW,
 ) -> Task:
-    """Go on from the start of the top-level step that holds the event `seq`. `state_in` reads a checkpoint."""
-    origin = _origin(task_id, actor)
+    """Continue from the start of the top-level step that has the event `seq`.
+
+    `state_in` reads a checkpoint.
+    """
+    origin = _load_origin(task_id, actor)
     check_mode(mode)
     if mode == Task.Mode.LIVE and not origin.live:
         raise Invalid(
@@ -51,21 +54,27 @@ def fork_task(
             field="mode",
         )
     task = from_start_of(origin, actor, mode)
-    checkpoint, before = fork_point(origin, seq)
-    task.origin_seq, task.state_edit, task.edit_as_node = seq, _checked(origin, scrub(state)), ""
+    checkpoint, previous_nodes = fork_point(origin, seq)
+    task.origin_seq, task.state_edit, task.edit_as_node = seq, _validate_state_edit(origin, scrub(state)), ""
     reducers, task.earlier_edits = origin.agent.outline.get("reducers", {}), []
     if edit := task.state_edit:
-        edit |= {key: _with_ids(edit[key]) for key in edit if edits.takes_messages(reducers.get(key))}
+        edit |= {
+            key: _normalize_messages(edit[key]) for key in edit if edits.takes_messages(reducers.get(key))
+        }
         task.input = edits.request_after(origin.input, state_in(origin, checkpoint) or {}, edit, reducers)
         task.title = title_of(task.input) if task.input != origin.input else origin.title
     if checkpoint == origin.checkpoint and origin.state_edit:
         # The origin's own edit is not part of the checkpoint that it started from.
         merged_again = reducers.keys() & (task.state_edit or {}).keys()
-        again = [[key, update] for key, update in origin.state_edit.items() if key in merged_again]
-        task.earlier_edits = [*origin.earlier_edits, *again]
+        reapplied = [[key, update] for key, update in origin.state_edit.items() if key in merged_again]
+        task.earlier_edits = [*origin.earlier_edits, *reapplied]
         task.state_edit = origin.state_edit | (task.state_edit or {})
-    elif task.state_edit and len(before) == 1 and before <= set(origin.agent.outline["routers"]):
-        (task.edit_as_node,) = before
+    elif (
+        task.state_edit
+        and len(previous_nodes) == 1
+        and previous_nodes <= set(origin.agent.outline["routers"])
+    ):
+        (task.edit_as_node,) = previous_nodes
     task.checkpoint = checkpoint
     accept(task, by=actor.username)
     edited = Erasable({"state": task.state_edit}, task=task.pk)
@@ -74,7 +83,7 @@ def fork_task(
 
 
 def from_start_of(origin: Task, requester: User, mode: str) -> Task:
-    """A task, not yet stored, that starts exactly as `origin` did."""
+    """Return an unsaved task that starts exactly as `origin` did."""
     return Task(
         agent=origin.agent,
         thread=Thread.objects.create(agent=origin.agent, requester=requester),
@@ -93,7 +102,7 @@ def from_start_of(origin: Task, requester: User, mode: str) -> Task:
     )
 
 
-def _origin(task_id: UUID, actor: User) -> Task:
+def _load_origin(task_id: UUID, actor: User) -> Task:
     origin = tasks_for(actor).select_related("agent").filter(pk=task_id).first()
     if origin is None:
         raise NotFound(_("There is no such task."))
@@ -107,7 +116,7 @@ def _origin(task_id: UUID, actor: User) -> Task:
 
 
 def fork_point(origin: Task, seq: int) -> tuple[str, set[str]]:
-    """The step's checkpoint, and the nodes of the step before it."""
+    """Return the step's checkpoint, and the nodes of the step before it."""
     if not 1 <= seq <= origin.last_seq:
         raise Invalid(
             _("The task's events are numbered from 1 to %(last_seq)s.") % {"last_seq": origin.last_seq},
@@ -125,10 +134,10 @@ def fork_point(origin: Task, seq: int) -> tuple[str, set[str]]:
     return [*nodes][-1], [first, *nodes.values()][-2]
 
 
-def _with_ids(update: Any) -> list[dict[str, Any]]:
-    """Messages in one form. With an id, a new one can be edited by a fork of this fork."""
+def _normalize_messages(update: Any) -> list[dict[str, Any]]:
+    """Normalize messages and give each an id, so that a fork of this fork can edit a new one."""
 
-    def named(message: Any) -> dict[str, Any]:
+    def normalize(message: Any) -> dict[str, Any]:
         if isinstance(message, str):
             message = ["user", message]
         if isinstance(message, list) and len(message) == 2:
@@ -137,10 +146,10 @@ def _with_ids(update: Any) -> list[dict[str, Any]]:
             raise Invalid(_("Each message needs a role and a content."), field="state")
         return {"role": message.get("type"), **message, "id": message.get("id") or str(uuid4())}
 
-    return [named(message) for message in as_list(update)]
+    return [normalize(message) for message in as_list(update)]
 
 
-def _checked(origin: Task, state: Any) -> dict[str, Any] | None:
+def _validate_state_edit(origin: Task, state: Any) -> dict[str, Any] | None:
     if state is None or state == {}:
         return None
     keys = origin.agent.outline.get("state")

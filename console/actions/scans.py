@@ -1,7 +1,7 @@
-"""Reads a long table newest first, at a cost that does not depend on its length.
+"""Keyset pagination of a long table, newest first, at a cost that does not depend on its length.
 
-An index gives the next `WINDOW` rows, and the other conditions are tried on those alone. If they do not fill a
-page, the page says how far back it looked, and its cursor goes on from there.
+An index gives the next `WINDOW` rows, and the other conditions are applied to those alone. If they do not
+fill a page, the page says how far back it searched, and its cursor continues from there.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,7 +17,8 @@ from console.actions.errors import Invalid
 from console.models.tally import EPOCH
 
 Row = TypeVar("Row", bound=Model)
-Place = tuple[datetime, Any]  # A time, and the key that orders rows of the same time. No key: past them all.
+# A time, and the key that breaks ties. An empty key is past all rows of that time.
+Position = tuple[datetime, Any]
 
 WINDOW = 3000
 _MICROSECOND = timedelta(microseconds=1)
@@ -33,46 +34,47 @@ class Page(Generic[Row]):
 @dataclass(frozen=True)
 class Scan(Generic[Row]):
     indexed: QuerySet[Row]  # Its conditions must be those of one index that ends in `column`.
-    matching: QuerySet[Row]  # All conditions that SQL can try.
+    matching: QuerySet[Row]  # All conditions that SQL can evaluate.
     column: str
-    confirms: Callable[[Row], bool] = lambda row: True
+    post_filter: Callable[[Row], bool] = lambda row: True
 
     def page(self, cursor: str, size: int) -> Page[Row]:
-        place = self._place(cursor) if cursor else None
-        ahead = self.indexed.filter(**{f"{self.column}__lt": place[0]}) if place else self.indexed
-        # The window's end depends on no text, so it tells nothing of rows that `confirms` turns down.
+        position = self._parse_cursor(cursor) if cursor else None
+        remaining = self.indexed.filter(**{f"{self.column}__lt": position[0]}) if position else self.indexed
+        # The window's end does not depend on the search text, so it leaks nothing about rows that
+        # `post_filter` rejects.
         edge = list(
-            ahead.order_by(f"-{self.column}").values_list(self.column, flat=True)[WINDOW - 1 : WINDOW + 1]
+            remaining.order_by(f"-{self.column}").values_list(self.column, flat=True)[WINDOW - 1 : WINDOW + 1]
         )
         floor = edge[0] if len(edge) == 2 else None
         window = self.matching.filter(**{f"{self.column}__gte": floor}) if floor else self.matching
-        rows = list(islice(filter(self.confirms, self._read(window, place, size + 1)), size + 1))
+        rows = list(islice(filter(self.post_filter, self._read(window, position, size + 1)), size + 1))
         if len(rows) > size:
-            return Page(rows[:size], _cursor(self._place_of(rows[size - 1])))
-        return Page(rows, _cursor((floor, "")) if floor else None, floor)
+            return Page(rows[:size], _format_cursor(self._position_of(rows[size - 1])))
+        return Page(rows, _format_cursor((floor, "")) if floor else None, floor)
 
-    def _read(self, rows: QuerySet[Row], place: Place | None, batch: int) -> Iterator[Row]:
+    def _read(self, rows: QuerySet[Row], position: Position | None, batch_size: int) -> Iterator[Row]:
         while True:
-            found = list(rows.filter(self._after(place)).order_by(f"-{self.column}", "-pk")[:batch])
+            found = list(rows.filter(self._after(position)).order_by(f"-{self.column}", "-pk")[:batch_size])
             yield from found
-            if len(found) < batch:
+            if len(found) < batch_size:
                 return
-            place = self._place_of(found[-1])
+            position = self._position_of(found[-1])
 
-    def _after(self, place: Place | None) -> Q:
-        if place is None:
+    def _after(self, position: Position | None) -> Q:
+        if position is None:
             return Q()
-        earlier = Q((f"{self.column}__lt", place[0]))
+        earlier = Q((f"{self.column}__lt", position[0]))
         return (
             earlier
-            if place[1] == ""
-            else Q((f"{self.column}__lte", place[0])) & (earlier | Q(pk__lt=place[1]))
+            if position[1] == ""
+            else Q((f"{self.column}__lte", position[0])) & (earlier | Q(pk__lt=position[1]))
         )
 
-    def _place_of(self, row: Row) -> Place:
+    def _position_of(self, row: Row) -> Position:
         return getattr(row, self.column), row.pk
 
-    def _place(self, cursor: str) -> Place:
+    def _parse_cursor(self, cursor: str) -> Position:
         try:
             time, key = cursor.split("_")
             return EPOCH + int(time) * _MICROSECOND, key and self.matching.model._meta.pk.to_python(key)
@@ -80,5 +82,5 @@ class Scan(Generic[Row]):
             raise Invalid("This cursor is not from a `next` link of this list.", field="cursor") from error
 
 
-def _cursor(place: Place) -> str:
-    return f"{(place[0] - EPOCH) // _MICROSECOND}_{place[1]}"
+def _format_cursor(position: Position) -> str:
+    return f"{(position[0] - EPOCH) // _MICROSECOND}_{position[1]}"

@@ -1,4 +1,4 @@
-"""Starts the tasks of schedules, through the same door as a person's."""
+"""Starts scheduled tasks, through the same `submit_task` as a person's."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -19,8 +19,8 @@ from console.policy.roles import Verb
 from console.policy.values import shown
 
 
-def plan(schedule_id: int, changed: Collection[str]) -> None:
-    """Follows a change of the settings, and refuses one that could never start a task."""
+def reschedule(schedule_id: int, changed: Collection[str]) -> None:
+    """Validate changed settings and set the next run. Refuse a schedule that could never start a task."""
     schedule = Schedule.objects.get(pk=schedule_id)
     if "user" in changed and not can(schedule.user, Verb.SUBMIT):
         raise Invalid(
@@ -53,20 +53,20 @@ def fire_due_schedules() -> None:
     each_apart(due.order_by("next_at").values_list("pk", flat=True), fire)
 
 
-def skip_due_schedules(why: str) -> list[str]:
+def skip_due_schedules(reason: str) -> list[str]:
     now = timezone.now()
     due = list(Schedule.objects.filter(next_at__lte=now).select_for_update())
     for schedule in due:
-        _fire(schedule, now, f"Skipped: {why}")
+        _fire(schedule, now, f"Skipped: {reason}")
     return [schedule.name for schedule in due]
 
 
 def _fire(schedule: Schedule, now: datetime, problem: str = "") -> None:
     due, problem = schedule.next_at, problem or _reason_to_skip(schedule, now)
-    if not problem and (cause := _start(schedule)):
+    if not problem and (cause := _try_submit(schedule)):
         problem = shown(f"It could not start a task. {cause}")
         tell_of_schedule(schedule, problem)
-    # From now, not from when it was due: the times missed in an outage become this one run.
+    # From now, not from when it was due: runs missed in an outage collapse into this one.
     schedule.next_at, schedule.last_at, schedule.last_problem = schedule.due_after(now)[0], now, problem
     schedule.save()
     if problem:
@@ -83,8 +83,8 @@ def _reason_to_skip(schedule: Schedule, now: datetime) -> str:
     return ""
 
 
-def _start(schedule: Schedule) -> str:
-    """Gives the cause, if no task started."""
+def _try_submit(schedule: Schedule) -> str:
+    """Submit the task. Return why it could not start, or an empty string."""
     last = schedule.last_task if schedule.same_thread else None
     same = last and (last.agent_id, last.requester_id) == (schedule.agent_id, schedule.user_id)
     if not can(schedule.user, Verb.SUBMIT):

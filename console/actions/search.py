@@ -21,11 +21,11 @@ from console.policy import personal_data, redaction, secrets
 from console.policy.roles import Verb
 from console.policy.values import plain
 
-MOST_WORDS = 10
+MAX_WORDS = 10
 
 _WORD = re.compile(r'["“]([^"”]+)["”]|(\S+)')
 _ID = re.compile(r"[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})?", re.IGNORECASE)
-_ONE_MESSAGE = '{"messages": [{"role": "user", "content": '  # As both databases write it.
+_USER_MESSAGE_PREFIX = '{"messages": [{"role": "user", "content": '  # As both databases write it.
 _MASKS = {redaction.HIDDEN, redaction.TOO_SLOW, secrets.MASK, *(kind.mask for kind in personal_data.KINDS)}
 _MASK = re.compile("|".join(map(re.escape, _MASKS)))
 
@@ -46,18 +46,18 @@ def search_tasks(
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> Scan[Task]:
-    """`unused` names columns that the caller does not show."""
+    """`unused` names columns that the caller does not show, so they need not be loaded."""
     period = _between("created_at", since, until)
     visible = tasks_for(viewer).filter(period)
-    by_id = _with_id(visible, q.strip())
+    by_id = _id_filter(visible, q.strip())
     # Each has an index, and the one that is likely to leave the fewest tasks comes first. Names become ids
     # beforehand, since PostgreSQL plans for the average user or agent when it has to join.
     indexed = [
         by_id,
         thread and Q(thread=thread),
-        stop_reason and _among("stop_reason", stop_reason, above=""),
+        stop_reason and _partial_index_filter("stop_reason", stop_reason, above=""),
         status not in ("", "succeeded") and Q(status=status),
-        mode not in ("", Task.Mode.LIVE) and _among("mode", mode, above=Task.Mode.LIVE),
+        mode not in ("", Task.Mode.LIVE) and _partial_index_filter("mode", mode, above=Task.Mode.LIVE),
         background and Q(background=True),
         user and Q(requester=User.objects.filter(username=user).values_list("pk", flat=True).first()),
         agent and Q(agent=Agent.objects.filter(name=agent).values_list("pk", flat=True).first()),
@@ -78,13 +78,13 @@ def search_tasks(
     # A requester's own tasks are a condition with an index already.
     first = conditions[:1] if can(viewer, Verb.OBSERVE) or by_id else [Q(requester=viewer)]
     leading = Task.objects.filter(period, *first)
-    if by_id or not (words := _words(q)):
+    if by_id or not (words := _split_words(q)):
         return Scan(leading, tasks.defer(*unused), "created_at")
     tasks = tasks.alias(
-        request=Replace(Cast("input", TextField()), Value(_ONE_MESSAGE), output_field=TextField())
+        request=Replace(Cast("input", TextField()), Value(_USER_MESSAGE_PREFIX), output_field=TextField())
     )
-    tasks = tasks.filter(*map(_may_hold, words)).defer(*set(unused) - {"input", "answer"})
-    return Scan(leading, tasks, "created_at", lambda task: _shows(task, words))
+    tasks = tasks.filter(*map(_word_prefilter, words)).defer(*set(unused) - {"input", "answer"})
+    return Scan(leading, tasks, "created_at", lambda task: _contains_words(task, words))
 
 
 def search_audit_log(
@@ -96,12 +96,12 @@ def search_audit_log(
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> Scan[AuditEntry]:
-    """The text is not looked for in `data`, which is redacted."""
+    """The text search skips `data`, which is redacted."""
     require(viewer, Verb.OBSERVE)
     entries = AuditEntry.objects.filter(_between("at", since, until))
     conditions = [Q(pair) for pair in (("action", action), ("actor", actor)) if pair[1]]
     columns = ("actor", "action", "subject", "subject_id")
-    texts = [Q.create([(f"{name}__icontains", word) for name in columns], Q.OR) for word in _words(q)]
+    texts = [Q.create([(f"{name}__icontains", word) for name in columns], Q.OR) for word in _split_words(q)]
     leading = entries.filter(action=action) if action else entries
     return Scan(leading, entries.filter(*conditions, *texts).select_related("content"), "at")
 
@@ -109,26 +109,29 @@ def search_audit_log(
 def _between(column: str, since: datetime | None, until: datetime | None) -> Q:
     if since and until and until <= since:
         raise Invalid(_("The end of the range must be later than its start."), field="until")
-    return Q.create([(f"{column}__{how}", at) for how, at in (("gte", since), ("lt", until)) if at])
+    return Q.create([(f"{column}__{lookup}", at) for lookup, at in (("gte", since), ("lt", until)) if at])
 
 
-def _among(column: str, value: str, *, above: str) -> Q:
-    """SQLite takes a partial index only if the query repeats its condition, which misleads PostgreSQL's estimates."""
+def _partial_index_filter(column: str, value: str, *, above: str) -> Q:
+    """SQLite uses a partial index only if the query repeats its condition, which misleads PostgreSQL."""
     return Q((column, value)) & (Q((f"{column}__gt", above)) if connection.vendor == "sqlite" else Q())
 
 
-def _words(text: str) -> list[str]:
+def _split_words(text: str) -> list[str]:
     words = [phrase or word for phrase, word in _WORD.findall(text)]
-    if len(words) > MOST_WORDS:
+    if len(words) > MAX_WORDS:
         raise Invalid(
-            _("A search has at most %(most)s words. Put a phrase in quotes.") % {"most": MOST_WORDS},
+            _("A search has at most %(most)s words. Put a phrase in quotes.") % {"most": MAX_WORDS},
             field="q",
         )
     return words
 
 
-def _with_id(tasks: QuerySet[Task], text: str) -> Q | None:
-    """If the text is a task's id, or the start of one as pages show it, and not just an order's number."""
+def _id_filter(tasks: QuerySet[Task], text: str) -> Q | None:
+    """Match the text as a task id, or the prefix that pages show.
+
+    Return None if no task has it, since it may be an order number.
+    """
     if not _ID.fullmatch(text):
         return None
     first, last = (UUID(text.replace("-", "").ljust(32, digit)) for digit in "0f")
@@ -136,7 +139,7 @@ def _with_id(tasks: QuerySet[Task], text: str) -> Q | None:
     return Q(pk__in=found) if found else None
 
 
-def _may_hold(word: str) -> Q:
+def _word_prefilter(word: str) -> Q:
     # SQLite, and PostgreSQL in the C locale, ignore case only in ASCII.
     forms = {word} if word.isascii() else {word, word.lower(), word.upper(), word.capitalize()}
     escaped = (json.dumps(form, ensure_ascii=connection.vendor == "sqlite")[1:-1] for form in forms)
@@ -149,25 +152,25 @@ def _may_hold(word: str) -> Q:
     )
 
 
-def _shows(task: Task, words: list[str]) -> bool:
-    """Whether the words are in the task as it was loaded, which for a viewer is redacted.
+def _contains_words(task: Task, words: list[str]) -> bool:
+    """Return whether the words are in the task as it was loaded, which for a viewer is redacted.
 
-    The masks are taken out too: a letter of "[e-mail]" would otherwise match only if the address had it.
+    Masks are removed first: a letter of "[e-mail]" would otherwise match only if the address had it.
     """
-    text = _MASK.sub("\0", "\0".join(_texts(plain([task.input, task.answer])))).casefold()
+    text = _MASK.sub("\0", "\0".join(_iter_texts(plain([task.input, task.answer])))).casefold()
     return all(word.casefold() in text for word in words)
 
 
-def _texts(value: Any) -> Iterator[str]:
+def _iter_texts(value: Any) -> Iterator[str]:
     match value:
         case {"messages": list(messages), **rest}:
-            yield from _texts([messages, rest])
+            yield from _iter_texts([messages, rest])
         case {"role": str(), "content": content}:
-            yield from _texts(content)
+            yield from _iter_texts(content)
         case dict():
-            yield from _texts(list(map(list, value.items())))
+            yield from _iter_texts(list(map(list, value.items())))
         case list():
             for item in value:
-                yield from _texts(item)
+                yield from _iter_texts(item)
         case _:
             yield value if isinstance(value, str) else json.dumps(value)

@@ -1,4 +1,4 @@
-"""Lets a form take effect once, however often it is sent."""
+"""Makes a form take effect once, however often it is submitted."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,18 +25,20 @@ class AlreadySent(Exception):
 
 @contextmanager
 def sending(key: str, content: str, *, actor: User) -> Iterator[SentForm]:
-    """Around the form's action. The key commits with the effect, so a refusal or a crash leaves it unused."""
+    """Wrap the form's action. The key commits with the effect, so a refusal or crash leaves it unused."""
     digest = _digest(content)
     with transaction.atomic():
-        # Of two that arrive together, the slower waits here for the outcome of the first.
-        form, new = SentForm.objects.get_or_create(user=actor, key=_digest(key), defaults={"digest": digest})
+        # Of two concurrent submissions, the second waits here for the outcome of the first.
+        form, created = SentForm.objects.get_or_create(
+            user=actor, key=_digest(key), defaults={"digest": digest}
+        )
         if form.digest != digest:
             message = _(
                 "This form had already been sent before you changed it, and that took effect. "
                 "Send it again to do this as well."
             )
             raise Invalid(message, field=KEY)
-        if not new:
+        if not created:
             raise AlreadySent(form.go_to)
         yield form
         form.save(update_fields=["go_to"])
@@ -47,5 +49,5 @@ def forget_old_forms() -> None:
 
 
 def _digest(text: str) -> str:
-    """Keyed, because a form may hold a password."""
+    """An HMAC, because a form may contain a password."""
     return salted_hmac(__name__, text, algorithm="sha256").hexdigest()

@@ -1,4 +1,4 @@
-"""Django keeps a browser's session after it has expired."""
+"""Deletes expired sessions, which Django does not do by itself."""
 
 from django.contrib.sessions.models import Session
 from django.db.models.functions import Now

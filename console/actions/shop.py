@@ -1,4 +1,4 @@
-"""The demo shop. It stands for a system outside the console, so the gates authorize and record its calls."""
+"""The demo shop. It represents an external system, so the gates authorize and record its calls."""
 
 from decimal import Decimal
 
@@ -43,7 +43,7 @@ def refund(number: int, amount: Decimal, reason: str) -> Refund:
 
 @transaction.atomic
 def cancel_order(number: int, reason: str) -> Decimal:
-    """Cancel an order that has not shipped, and give back what is left of its price. Returns that sum."""
+    """Cancel an order that has not shipped, and refund what is left of its price. Returns that amount."""
     order = find_order(number, lock=True)
     if order.status != Order.Status.PAID:
         raise Conflict(f"Order {number} is already {order.status}, so it cannot be cancelled.")

@@ -1,17 +1,20 @@
-"""Results for tool calls that are not made. Each function takes a task that is locked."""
+"""Stub results for tool calls that are not made. Each function takes a locked task."""
 
 from console.actions import ledger
 from console.actions.cards import record_call
-from console.actions.records import recorded_calls
+from console.actions.records import find_recorded_calls
 from console.models import Call, Task
 from console.policy.values import as_text
 
 PLACEHOLDER = "Done. (This is a trial run: the action was recorded, and not carried out.)"
 
 
-def in_shadow(task: Task, call: Call, *, may_run: bool) -> bool:
-    """Settle the call as the same call was on record, or else with the placeholder, unless it may run."""
-    recorded = _same_call(task, call)
+def stub_in_shadow(task: Task, call: Call, *, may_run: bool) -> bool:
+    """Settle the call from the recording, or else with the placeholder, and return whether it is settled.
+
+    A call that `may_run` is left to run if it has no recording or is a container.
+    """
+    recorded = _find_recording(task, call)
     if recorded and not (may_run and recorded.container):
         copy_outcome(task, call, recorded, "shadow")
     elif not may_run:
@@ -25,27 +28,32 @@ def copy_outcome(task: Task, call: Call, recorded: Call, verdict: str) -> None:
         setattr(call, name, getattr(recorded, name))
     ledger.start(task, call)
     ledger.close(task, call, Call.Status(recorded.status))
-    marks = {verdict: True}
+    flags = {verdict: True}
     if call.status == Call.Status.REFUSED:
-        facts = {"args": call.args_in_force, "verdict": verdict, "reason": call.message}
-        record_call(task, "tool.refused", call, **facts, **marks)
+        data = {"args": call.args_in_force, "verdict": verdict, "reason": call.message}
+        record_call(task, "tool.refused", call, **data, **flags)
         return
-    record_call(task, "tool.started", call, args=call.args_in_force, risk=call.risk, verdict=verdict, **marks)
+    record_call(task, "tool.started", call, args=call.args_in_force, risk=call.risk, verdict=verdict, **flags)
     if call.status == Call.Status.FAILED:
-        record_call(task, "tool.failed", call, error=call.message, duration_ms=0, **marks)
+        record_call(task, "tool.failed", call, error=call.message, duration_ms=0, **flags)
     else:
-        marks |= {"error": True} if call.failed else {}
+        flags |= {"error": True} if call.failed else {}
         result = call.value if call.status == Call.Status.DONE else call.message
-        record_call(task, "tool.finished", call, result=result, duration_ms=0, **marks)
+        record_call(task, "tool.finished", call, result=result, duration_ms=0, **flags)
 
 
-def _same_call(task: Task, call: Call) -> Call | None:
-    """The one at the same place, or else the n-th alike for the n-th call, or the last if there are fewer."""
-    if not (alike := recorded_calls(task, kind=call.kind, digest=call.digest)):
+def _find_recording(task: Task, call: Call) -> Call | None:
+    """Find the recorded call at the same place.
+
+    Otherwise the n-th identical call gets the n-th recording, or the last if there are fewer.
+    """
+    if not (recordings := find_recorded_calls(task, kind=call.kind, digest=call.digest)):
         return None
-    made = task.calls.filter(digest=call.digest).count()
-    same = next((row for row in alike if row.key == call.key), alike[min(made, len(alike) - 1)])
-    if same.status == Call.Status.DONE and bool(same.tool_call_id) != bool(call.tool_call_id):
-        # Another graph recorded it. A call with an id wants a message, and one without the bare value.
-        return Call(status=Call.Status.ANSWERED, message=as_text(same.value))
-    return same
+    call_count = task.calls.filter(digest=call.digest).count()
+    recorded = next(
+        (row for row in recordings if row.key == call.key), recordings[min(call_count, len(recordings) - 1)]
+    )
+    if recorded.status == Call.Status.DONE and bool(recorded.tool_call_id) != bool(call.tool_call_id):
+        # Another graph recorded it. A call with an id expects a message; one without, the bare value.
+        return Call(status=Call.Status.ANSWERED, message=as_text(recorded.value))
+    return recorded

@@ -27,12 +27,14 @@ from console.policy.roles import Verb
 from console.policy.schemas import misfit
 from console.policy.values import as_list, digest, scrub, shown, storable
 
-_FOR_PEOPLE = Stop(Status.MANUAL, Reason.LEVEL_OFF, "The level was L1, so this task is for a person to do.")
+_MANUAL_AT_L1 = Stop(Status.MANUAL, Reason.LEVEL_OFF, "The level was L1, so this task is for a person to do.")
 
 _lock_user = Prepared(
     lambda *, user: User.objects.select_for_update(no_key=True).filter(pk=user).values_list("pk")
 )
-_named = Prepared(lambda *, name: Agent.objects.filter(name=name).select_related("version").order_by())
+_agent_by_name = Prepared(
+    lambda *, name: Agent.objects.filter(name=name).select_related("version").order_by()
+)
 _QUEUE = Task.objects.filter(status=Status.QUEUED, background=False).values_list("turn")
 _first_turn = Prepared(lambda: _QUEUE.order_by("turn")[:1])
 _last_turn = Prepared(lambda *, user: _QUEUE.filter(requester=user).order_by("-turn")[:1])
@@ -52,7 +54,7 @@ def submit_task(
 ) -> Task:
     require(actor, Verb.SUBMIT)
     check_mode(mode)
-    # One user's submissions take turns, which settles races on the key, the thread and the queue.
+    # Serializes one user's submissions, which prevents races on the key, the thread and the queue.
     _lock_user.rows(user=actor.pk)
     request_digest = digest(agent_name, input, thread_id, mode, webhook)
     if idempotency_key and (first := actor.tasks.filter(idempotency_key=idempotency_key).first()):
@@ -68,7 +70,7 @@ def submit_task(
     if webhook:
         host_for(webhook)
     graph_input, title = graph_input_for(agent, scrub(input))
-    thread = _thread(agent, actor, thread_id, mode)
+    thread = _resolve_thread(agent, actor, thread_id, mode)
     task = Task(
         agent=agent,
         thread=thread,
@@ -90,8 +92,8 @@ def submit_task(
 def accept(task: Task, *, by: str) -> None:
     """Store a new task, and queue it."""
     task.turn = _next_turn(task.requester)
-    for_people = task.live and task.origin_id is None and level_in_force(task.agent) == Level.L1
-    stop = _FOR_PEOPLE if for_people else quotas.cool_down(task, starting=False)
+    is_manual = task.live and task.origin_id is None and level_in_force(task.agent) == Level.L1
+    stop = _MANUAL_AT_L1 if is_manual else quotas.delay_if_over_quota(task, starting=False)
     move(task, stop or Stop(Status.QUEUED), by=by)
     batch.insert(task)
     save_events(task)
@@ -111,7 +113,7 @@ def check_runnable(agent: Agent) -> None:
 
 
 def find_agent(name: str) -> Agent:
-    if agent := _named.first(name=storable(name)):
+    if agent := _agent_by_name.first(name=storable(name)):
         return agent
     known = ", ".join(Agent.objects.values_list("name", flat=True)[:20]) or "none yet"
     raise Invalid(
@@ -121,7 +123,7 @@ def find_agent(name: str) -> Agent:
     )
 
 
-def _thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str) -> Thread:
+def _resolve_thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str) -> Thread:
     if thread_id is None:
         batch.insert(new := Thread(agent=agent, requester=actor))
         return new
@@ -137,7 +139,7 @@ def _thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str) -> Thr
             _("That thread belongs to the agent “%(agent)s”.") % {"agent": thread.agent}, field="thread"
         )
     require_open(thread)
-    # What a shadow task pretends to have done must never become part of a live conversation.
+    # A shadow task's stub results must never become part of a live conversation.
     if other := thread.tasks.exclude(mode=mode).values_list("mode", flat=True).first():
         raise Invalid(
             _("That thread holds %(other)s tasks, so it takes no %(mode)s one.")
@@ -155,7 +157,7 @@ def _next_turn(actor: User) -> int:
 
 
 def graph_input_for(agent: Agent, value: Any) -> tuple[Any, str]:
-    """The input as the graph takes it, and the text that stands for it in lists."""
+    """Return the input in the form that the graph takes, and the text that represents it in lists."""
     schema = agent.input_schema
     if value is None or (isinstance(value, str) and not value.strip()):
         raise Invalid(_("The input is empty."), field="input")
@@ -195,7 +197,10 @@ def _text_of(value: Any) -> str:
 
 
 def _last_text(messages: Any) -> str:
-    """LangChain takes messages in more forms than a schema can say, so it is the judge."""
+    """Return the last message's text.
+
+    LangChain validates: it accepts more forms than a schema can express.
+    """
     try:
         return convert_to_messages(as_list(messages))[-1].text
     except Exception as error:

@@ -21,7 +21,7 @@ from console.policy.questions import Shape
 from console.policy.roles import Verb
 from console.policy.values import storable
 
-_DONE = {
+_PAST_TENSE = {
     "cancelled": pgettext_lazy("cannot be", "cancelled"),
     "paused": pgettext_lazy("cannot be", "paused"),
     "resumed": pgettext_lazy("cannot be", "resumed"),
@@ -37,7 +37,7 @@ def cancel_task(task_id: UUID, *, actor: Actor) -> Task:
         can(actor, Verb.SUBMIT)
         and Task.objects.filter(pk=task_id, requester__username=actor.username).exists()
     )
-    with _steering(task_id, actor, "cancelled", UNFINISHED, Verb.SUBMIT if own else Verb.STEER) as task:
+    with _task_command(task_id, actor, "cancelled", UNFINISHED, Verb.SUBMIT if own else Verb.STEER) as task:
         move(
             task,
             Stop(Status.CANCELLED, Reason.CANCELLED, f"Cancelled by {actor.username}."),
@@ -47,7 +47,7 @@ def cancel_task(task_id: UUID, *, actor: Actor) -> Task:
 
 
 def pause_task(task_id: UUID, *, actor: Actor) -> Task:
-    with _steering(
+    with _task_command(
         task_id, actor, "paused", (Status.QUEUED, Status.RUNNING, Status.WAITING, Status.HELD)
     ) as task:
         move(task, Stop(Status.HELD, Reason.PAUSED, f"Paused by {actor.username}."), by=actor.username)
@@ -55,15 +55,15 @@ def pause_task(task_id: UUID, *, actor: Actor) -> Task:
 
 
 def resume_task(task_id: UUID, *, actor: Actor) -> Task:
-    with _steering(task_id, actor, "resumed", (Status.HELD,)) as task:
-        _require_agent_on(task)
+    with _task_command(task_id, actor, "resumed", (Status.HELD,)) as task:
+        _require_level_above_l1(task)
         move(task, Stop(Status.QUEUED), by=actor.username)
     return task
 
 
 def complete_task(task_id: UUID, answer: str, *, actor: Actor) -> Task:
     """End a manual task with a person's answer."""
-    with _steering(task_id, actor, "completed", (Status.MANUAL,)) as task:
+    with _task_command(task_id, actor, "completed", (Status.MANUAL,)) as task:
         if not answer.strip():
             raise Invalid(_("The answer is empty."), field="answer")
         task.answer, task.answered_by = storable(answer), actor.username
@@ -73,25 +73,25 @@ def complete_task(task_id: UUID, answer: str, *, actor: Actor) -> Task:
 
 def hand_back_task(task_id: UUID, *, actor: Actor) -> Task:
     """Queue a manual task for its agent."""
-    with _steering(task_id, actor, "handed_back", (Status.MANUAL,)) as task:
-        _require_agent_on(task)
+    with _task_command(task_id, actor, "handed_back", (Status.MANUAL,)) as task:
+        _require_level_above_l1(task)
         task.calls.filter(kind=Call.Kind.QUESTION, name=Shape.HAND_OVER, status=Call.Status.ASKED).update(
             status=Call.Status.ANSWERED, value={"type": "hand_back", "by": actor.username}
         )
-        _start_afresh(task, actor)
+        _reset_loop_guard_and_queue(task, actor)
     return task
 
 
 def retry_task(task_id: UUID, *, actor: Actor) -> Task:
-    """Go on from where a failed task stopped. What it did is not done again, and its budget is not renewed."""
-    with _steering(task_id, actor, "retried", (Status.FAILED,)) as task:
+    """Continue a failed task from where it stopped. Its work is not repeated, nor its budget renewed."""
+    with _task_command(task_id, actor, "retried", (Status.FAILED,)) as task:
         require_kept(task)
         later = Task.objects.filter(thread=task.thread_id, number__gt=task.number).select_for_update(
             no_key=True
         )
         if any(later.values_list("started_at", flat=True)):
             raise Conflict(_("This task cannot be retried, because a later task of its thread has run."))
-        # Its end withdrew its cards, so whatever they asked is asked anew.
+        # Failing cancelled its approvals, so they are requested again.
         for call in task.calls.filter(status=Call.Status.ASKED):
             if call.kind == Call.Kind.QUESTION:
                 call.approvals.update(covers="")
@@ -100,29 +100,29 @@ def retry_task(task_id: UUID, *, actor: Actor) -> Task:
             call.save()
         task.approvals.pending().update(decisions=IN_DOUBT_DECISIONS)
         task.output, task.answer, task.lost_leases = None, "", 0
-        _start_afresh(task, actor)
+        _reset_loop_guard_and_queue(task, actor)
     return task
 
 
-def _start_afresh(task: Task, actor: Actor) -> None:
+def _reset_loop_guard_and_queue(task: Task, actor: Actor) -> None:
     task.loop_floor = task.calls.values_list("pk", flat=True).last() or 0
     move(task, Stop(Status.QUEUED), by=actor.username)
 
 
 @contextmanager
-def _steering(
-    task_id: UUID, actor: Actor, done: str, statuses: tuple[Status, ...], verb: Verb = Verb.STEER
+def _task_command(
+    task_id: UUID, actor: Actor, action: str, statuses: tuple[Status, ...], verb: Verb = Verb.STEER
 ) -> Iterator[Task]:
     with changing(tasks_for(actor).filter(pk=task_id)) as task:
         require(actor, verb)
         if task.status not in statuses:
-            names = {"done": _DONE[done], "status": Status(task.status).label.lower()}
+            names = {"done": _PAST_TENSE[action], "status": Status(task.status).label.lower()}
             raise Conflict(_("This task cannot be %(done)s: its status is %(status)s.") % names)
         yield task
-        audit(f"task.{done}", task, actor=actor)
+        audit(f"task.{action}", task, actor=actor)
 
 
-def _require_agent_on(task: Task) -> None:
+def _require_level_above_l1(task: Task) -> None:
     if level_in_force(task.agent) == Level.L1 and not task.is_replay:
         raise Conflict(
             _("The level of “%(agent)s” is L1, so it takes no work. Raise the level first.")

@@ -1,4 +1,4 @@
-"""Judges a call's arguments by its tool's rules, and says on what terms it may be approved."""
+"""Evaluates a tool's rules against a call's arguments, and sets who may approve it, and by when."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,67 +17,73 @@ from console.policy.questions import Shape
 from console.policy.schemas import misfit
 
 Effect = ArgumentRule.Effect
-VOTED = gettext_lazy("You have approved this already. It needs someone else too.")
+ALREADY_VOTED_MESSAGE = gettext_lazy("You have approved this already. It needs someone else too.")
 
 
 @dataclass(frozen=True)
 class Judgement:
-    risk: Risk  # What the call counts as in the table of levels.
-    why: str  # For a card or a refusal.
+    risk: Risk  # The class that the call counts as in the table of levels.
+    why: str  # The reason shown on an approval or a refusal.
     rule: ArgumentRule | None = None
     unevaluable: bool = False
 
 
 def judge(tool: ToolRule, args: Any, rules: Iterable[ArgumentRule] | None = None) -> Judgement:
-    """`rules` stand in for the stored ones, to preview a change."""
+    """Evaluate the tool's class and rules. `rules` replace the stored ones, to preview a change."""
     risk = tool.risk_in_force
     if risk == Risk.FORBIDDEN:
         return Judgement(risk, f"{tool.name} is forbidden here.")
-    doubtful: list[tuple[ArgumentRule, Unevaluable]] = []
-    fitting = None
+    unevaluable: list[tuple[ArgumentRule, Unevaluable]] = []
+    matched = None
     for rule in tool.argument_rules.all() if rules is None else rules:
         try:
-            if _fits(rule, tool, args):
-                fitting = rule
+            if _rule_matches(rule, tool, args):
+                matched = rule
                 break
         except Unevaluable as error:
-            doubtful.append((rule, error))
-    if doubtful:
-        first, cause = doubtful[0]
-        # Any of these might be the one that applies, so odd arguments must not buy easier terms.
-        possible = [rule for rule, _ in doubtful] + ([fitting] if fitting else [])
-        strictest = max(possible, key=lambda rule: (rule.approvals, bool(rule.group_id), rule.not_requester))
+            unevaluable.append((rule, error))
+    if unevaluable:
+        first, cause = unevaluable[0]
+        # Any of these might be the one that applies, so unexpected arguments must not get easier terms.
+        candidates = [rule for rule, _ in unevaluable] + ([matched] if matched else [])
+        strictest = max(
+            candidates, key=lambda rule: (rule.approvals, bool(rule.group_id), rule.not_requester)
+        )
         why = f"The rule “{first.when}” cannot be evaluated, so it asks: {cause}."
         return Judgement(Risk.RISKY, why, strictest, unevaluable=True)
-    if fitting is None and tool.needs_review:
+    if matched is None and tool.needs_review:
         why = (
             f"The classed node {' and '.join(tool.replaced_nodes)} is gone, and {tool.name} is new, "
             "so it may be the same step. "
             "It asks until an administrator has reviewed it."
         )
         return Judgement(risk, why)
-    # A tool that is unclassed, perhaps because it has changed, is not the one that a rule let through.
-    if fitting is None or (fitting.effect == Effect.RUN and not tool.risk):
+    # A RUN rule does not apply to an unclassed tool, which may have changed since the rule was written.
+    if matched is None or (matched.effect == Effect.RUN and not tool.risk):
         return Judgement(risk, why_it_asks(tool.name, risk, classed=bool(tool.risk)))
-    named = f"The rule “{fitting.when}”" if fitting.when else "The rule for every call"
-    if fitting.effect == Effect.REFUSE:
-        return Judgement(Risk.FORBIDDEN, f"{named} forbids this call of {tool.name}.", fitting)
-    if fitting.effect == Effect.ASK:
-        return Judgement(Risk.RISKY, f"{named} asks about this call of {tool.name}.", fitting)
-    why = f"The level is L2, so every action asks. {named} would let it run at L3."
-    return Judgement(Risk.READ if risk == Risk.READ else Risk.WRITE, why, fitting)
+    rule_label = f"The rule “{matched.when}”" if matched.when else "The rule for every call"
+    if matched.effect == Effect.REFUSE:
+        return Judgement(Risk.FORBIDDEN, f"{rule_label} forbids this call of {tool.name}.", matched)
+    if matched.effect == Effect.ASK:
+        return Judgement(Risk.RISKY, f"{rule_label} asks about this call of {tool.name}.", matched)
+    why = f"The level is L2, so every action asks. {rule_label} would let it run at L3."
+    return Judgement(Risk.READ if risk == Risk.READ else Risk.WRITE, why, matched)
 
 
 def governing_tool(task: Task, approval: Approval) -> ToolRule | None:
-    """The rules hold for whichever approval lets a call through: the gate's, the graph's own, or one in doubt."""
+    """Return the tool rule behind the approval.
+
+    Rules apply to any approval that lets a call through: the gate's, the graph's own, or one for an action in
+    doubt.
+    """
     call = approval.call
     if call.kind == Call.Kind.QUESTION:
         call = Call(kind=Call.Kind.TOOL, name=approval.tool)
     return ToolRule.objects.governing(task, call).first() if approval.tool else None
 
 
-def judge_approval(task: Task, approval: Approval) -> Judgement | None:
-    """With the defaults that the approval shows: the stored rule may have another version's."""
+def evaluate_approval(task: Task, approval: Approval) -> Judgement | None:
+    """Evaluate with the defaults that the approval shows: the stored rule may have another version's."""
     if (tool := governing_tool(task, approval)) is None:
         return None
     if approval.tool_schema or (approval.shape == Shape.GATE and approval.schema):
@@ -89,37 +95,37 @@ def voter_id(actor: Actor) -> int | str:
     return actor.username if isinstance(actor, System) else actor.pk
 
 
-def impose(card: Approval, task: Task, rule: ArgumentRule | None) -> None:
-    """Set the card's terms, afresh."""
-    card.votes, card.voter_ids, card.needed = [], [], rule.approvals if rule else 1
-    card.groups = [rule.group.name] if rule and rule.group else []
+def apply_terms(approval: Approval, task: Task, rule: ArgumentRule | None) -> None:
+    """Reset the approval's votes, and set its approvers, escalation and expiry from the rule."""
+    approval.votes, approval.voter_ids, approval.needed = [], [], rule.approvals if rule else 1
+    approval.groups = [rule.group.name] if rule and rule.group else []
     requesters = (task, *task.lineage()) if rule and rule.not_requester else ()
     barred = dict(sorted({(each.requester.username, each.requester_id) for each in requesters}))
-    card.barred, card.barred_ids = list(barred), list(barred.values())
-    card.escalate_to, card.escalates_at = "", None
+    approval.barred, approval.barred_ids = list(barred), list(barred.values())
+    approval.escalate_to, approval.escalates_at = "", None
     if rule and rule.escalate_to and rule.escalate_after is not None:
-        card.escalate_to = rule.escalate_to.name
-        card.escalates_at = card.created_at + timedelta(seconds=rule.escalate_after)
+        approval.escalate_to = rule.escalate_to.name
+        approval.escalates_at = approval.created_at + timedelta(seconds=rule.escalate_after)
     expiry = (rule and rule.expiry) or task.agent.approval_expiry
-    # Only a person can say whether an action happened, so that card never expires.
-    expires = expiry and card.kind != Approval.Kind.IN_DOUBT
-    card.expires_at = timezone.now() + timedelta(seconds=expiry or 0) if expires else None
+    # Only a person can say whether an action happened, so that approval never expires.
+    expires = expiry and approval.kind != Approval.Kind.IN_DOUBT
+    approval.expires_at = timezone.now() + timedelta(seconds=expiry or 0) if expires else None
 
 
-def why_not(card: Approval, actor: Actor) -> str | None:
-    """Why this operator may not approve or edit the card. Any operator may reject it, or respond."""
-    if voter_id(actor) in card.barred_ids:
+def why_not(approval: Approval, actor: Actor) -> str | None:
+    """Return why this operator may not approve or edit, or None. Any operator may reject or respond."""
+    if voter_id(actor) in approval.barred_ids:
         return gettext("You started this task, so someone else must approve it.")
-    if card.groups and not isinstance(actor, System) and group_names(actor).isdisjoint(card.groups):
-        groups = gettext(" or ").join(card.groups)
+    if approval.groups and not isinstance(actor, System) and group_names(actor).isdisjoint(approval.groups):
+        groups = gettext(" or ").join(approval.groups)
         return gettext("Only members of %(groups)s may approve this.") % {"groups": groups}
     return None
 
 
-def _fits(rule: ArgumentRule, tool: ToolRule, args: Any) -> bool:
+def _rule_matches(rule: ArgumentRule, tool: ToolRule, args: Any) -> bool:
     if not rule.when.strip():
         return True
-    # The tool would turn "5000" into 5000, but a condition would find that it equals no number.
+    # The tool would coerce "5000" to 5000, but in a condition it would equal no number.
     if problem := misfit(args, tool.schema) if isinstance(args, dict) else "the arguments have no names":
         raise Unevaluable(problem)
     return holds(rule.when, filled_in(args, tool.schema))

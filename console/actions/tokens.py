@@ -19,9 +19,9 @@ from console.policy.roles import Verb
 from console.policy.values import storable
 
 USUAL_DAYS, MOST_DAYS = 90, 730
-_LONGEST_NAME = 100
+_MAX_NAME_LENGTH = 100
 # A write on every request would make readers queue behind each other.
-_USE_NOTED_EVERY = timedelta(minutes=1)
+_LAST_USED_UPDATE_INTERVAL = timedelta(minutes=1)
 
 
 def tokens_for(actor: Actor | AnonymousUser) -> QuerySet[ApiToken]:
@@ -34,16 +34,16 @@ def tokens_for(actor: Actor | AnonymousUser) -> QuerySet[ApiToken]:
 
 @transaction.atomic
 def issue_token(user: User, *, actor: Actor, name: str = "", days: int = USUAL_DAYS) -> tuple[ApiToken, str]:
-    """The new row and the token's text. A token can do what its user can do at the time of use."""
+    """Return the new row and the token's text. A token has its user's permissions at the time of use."""
     require(actor, Verb.ENTER if actor == user else Verb.CONFIGURE)
     if not user.is_active:
         raise Invalid(
             _("The user “%(user)s” is deactivated, so a token would not work.") % {"user": user}, field="user"
         )
     name = storable(name).strip()
-    if len(name) > _LONGEST_NAME:
+    if len(name) > _MAX_NAME_LENGTH:
         raise Invalid(
-            _("A token's name has at most %(most)s characters.") % {"most": _LONGEST_NAME}, field="name"
+            _("A token's name has at most %(most)s characters.") % {"most": _MAX_NAME_LENGTH}, field="name"
         )
     if not 1 <= days <= MOST_DAYS:
         raise Invalid(_("A token lasts from 1 to %(most)s days.") % {"most": MOST_DAYS}, field="days")
@@ -73,22 +73,22 @@ def revoke_token(token_id: int, *, actor: Actor) -> ApiToken:
 
 
 @Prepared
-def _working(*, digest: Given) -> QuerySet[ApiToken]:
+def _unrevoked_token(*, digest: Given) -> QuerySet[ApiToken]:
     return ApiToken.objects.filter(digest=digest, revoked_at=None, user__is_active=True).select_related(
         "user__identity"
     )
 
 
 def use_token(text: str) -> ApiToken:
-    """The working token with this text. Or else `Forbidden` says why there is none."""
-    token, now = _working.first(digest=_digest(text)), timezone.now()
+    """Return the valid token with this text, or raise `Forbidden` with the reason."""
+    token, now = _unrevoked_token.first(digest=_digest(text)), timezone.now()
     if token is None:
         raise Forbidden("This token is unknown or revoked, or its user is deactivated.")
     if token.expired:
         raise Forbidden("This token has expired. Make a new one.")
     if token.needs_sign_in:
         raise Forbidden("This token's roles come from single sign-on. Its user must sign in there again.")
-    if token.last_used_at is None or now - token.last_used_at > _USE_NOTED_EVERY:
+    if token.last_used_at is None or now - token.last_used_at > _LAST_USED_UPDATE_INTERVAL:
         token.last_used_at = now
         token.save(update_fields=["last_used_at"])
     return token

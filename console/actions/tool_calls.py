@@ -1,4 +1,4 @@
-"""The tool gate's transactions, which classed nodes use too. Each function takes a task that is locked."""
+"""The tool gate's transactions, which classed nodes use too. Each function takes a locked task."""
 
 from collections.abc import Collection
 from copy import copy
@@ -37,14 +37,14 @@ class Ruling:
 
 
 @Prepared
-def _own_rule(*, agent: Given, kind: Given, name: Given) -> QuerySet[ToolRule]:
+def _rule_query(*, agent: Given, kind: Given, name: Given) -> QuerySet[ToolRule]:
     rules = ToolRule.objects.filter(agent=agent, kind=kind, name=name).order_by()
     return rules.annotate(conditional=Exists(ArgumentRule.objects.filter(tool=OuterRef("pk"))))
 
 
 @batch.once
 def _stored_rule(agent: int, kind: str, name: str) -> ToolRule | None:
-    return _own_rule.first(agent=agent, kind=kind, name=name)
+    return _rule_query.first(agent=agent, kind=kind, name=name)
 
 
 @Prepared
@@ -68,12 +68,12 @@ def _last_schema(*, call: Given) -> QuerySet[Approval, Any]:
 def begin(
     task: Task, draft: Call, definition: Definition, earlier: Collection[int] = (), *, inside_action: bool
 ) -> Ruling:
-    """Check authority and record the start in one transaction, or say why the call does not start.
+    """Authorize the call and record its start in one transaction, or return why it does not start.
 
     `earlier` has the ids of the task's actions that this call might repeat.
     """
     if task.is_replay:
-        return Ruling(*replays.tool_call(task, draft))
+        return Ruling(*replays.begin_tool_call(task, draft))
     call = ledger.find(task, draft)
     if ledger.answers(task, call):
         return Ruling(call)
@@ -81,81 +81,89 @@ def begin(
         doubt(task, call, "The database connection broke as it was starting.")
     if call.status in (Call.Status.ASKED, Call.Status.IN_DOUBT):
         return Ruling(call, WAIT)
-    level = ledger.authority(task, call, inside_action=inside_action)
+    level = ledger.authorize(task, call, inside_action=inside_action)
     if isinstance(level, Stop):
         return Ruling(call, level)
 
-    rule = _rule(task, call, definition)
+    rule = _load_rule(task, call, definition)
     made_before = call.pk is None and may_hold(task, call.digest)
     if call.pk is None:
         if stop := budgets.before_tool_call(task, rule):
             return Ruling(call, stop)
-        if made_before and (stop := _guard_against_loops(task, call, rule)):
+        if made_before and (stop := _check_for_loop(task, call, rule)):
             return Ruling(call, stop)
         task.tool_calls += 1
-    elif call.status == Call.Status.APPROVED and _changed_since_asked(call, definition):
+    elif call.status == Call.Status.APPROVED and _schema_changed_since_approval(call, definition):
         detail = f"The arguments or defaults of {call.name} changed after it was approved, so it did not run."
         return Ruling(call, failure(Reason.AGENT_CHANGED, detail))
     call.risk = rule.risk_in_force
     call.repeatable = rule.idempotent or call.risk == Risk.READ
     may_repeat = call.is_action and (made_before or call.status == Call.Status.APPROVED)
     if task.live and may_repeat and not inside_action:
-        earlier = {*earlier, *repeats.identical(task, call)}
-    return _judge(task, call, rule, level, earlier, made_before=made_before)
+        earlier = {*earlier, *repeats.identical_action_ids(task, call)}
+    return _apply_policy(task, call, rule, level, earlier, made_before=made_before)
 
 
-def _judge(
+def _apply_policy(
     task: Task, call: Call, rule: ToolRule, level: Level, earlier: Collection[int], *, made_before: bool
 ) -> Ruling:
-    judged = terms.judge(rule, call.args_in_force, None if getattr(rule, "conditional", True) else ())
-    ruled = verdict(level, judged.risk)
-    if ruled == Verdict.REFUSE:
-        return _refuse(task, call, "forbidden", f"{judged.why} It was not carried out.")
+    judgement = terms.judge(rule, call.args_in_force, None if getattr(rule, "conditional", True) else ())
+    outcome = verdict(level, judgement.risk)
+    if outcome == Verdict.REFUSE:
+        return _refuse(task, call, "forbidden", f"{judgement.why} It was not carried out.")
     if not task.live:
-        if stand_ins.in_shadow(task, call, may_run=ruled == Verdict.RUN and not call.is_action):
+        if stand_ins.stub_in_shadow(task, call, may_run=outcome == Verdict.RUN and not call.is_action):
             return Ruling(call)
-    elif call.is_action and task.origin_seq is not None and ruled == Verdict.RUN:
-        ruled, judged = Verdict.ASK, replace(judged, why="This task is a live fork, so every action asks.")
-    elif call.is_action and task.restored_from and ruled == Verdict.RUN:
-        ruled, judged = Verdict.ASK, replace(judged, why="This task was restored, so every action asks.")
+    elif call.is_action and task.origin_seq is not None and outcome == Verdict.RUN:
+        outcome, judgement = (
+            Verdict.ASK,
+            replace(judgement, why="This task is a live fork, so every action asks."),
+        )
+    elif call.is_action and task.restored_from and outcome == Verdict.RUN:
+        outcome, judgement = (
+            Verdict.ASK,
+            replace(judgement, why="This task was restored, so every action asks."),
+        )
     if earlier and call.is_action:
-        why = f"{repeats.warning(task, call, earlier)} {judged.why if ruled == Verdict.ASK else ''}"
-        ruled, judged = Verdict.ASK, replace(judged, why=why.strip())
-        call.approved = call.approved and repeats.approved_knowing(call, earlier)
-    elif (call.is_action or ruled == Verdict.ASK) and not call.approved:
-        call.approved = _spend_graphs_approval(task, call)
+        why = (
+            f"{repeats.format_warning(task, call, earlier)} {judgement.why if outcome == Verdict.ASK else ''}"
+        )
+        outcome, judgement = Verdict.ASK, replace(judgement, why=why.strip())
+        call.approved = call.approved and repeats.approval_postdates(call, earlier)
+    elif (call.is_action or outcome == Verdict.ASK) and not call.approved:
+        call.approved = _consume_graph_approval(task, call)
     if made_before and not call.approved and (rejection := _earlier_rejection(task, call)):
         return _refuse(task, call, "rejected", rejection)
-    if ruled == Verdict.ASK and not call.approved:
-        if remembering.ask_apart(task, call):
+    if outcome == Verdict.ASK and not call.approved:
+        if remembering.defer_to_separate_task(task, call):
             task.tool_calls -= 1
             return Ruling(call, remembering.ANSWERED)
-        ask_about_action(task, call, rule, judged)
+        ask_about_action(task, call, rule, judgement)
         return Ruling(call, WAIT)
-    hit = _look_in_cache(task, call, rule)
+    hit = _cache_lookup(task, call, rule)
     ledger.start(task, call)
-    facts = {"risk": call.risk, "level": level, "verdict": "approved" if call.approved else "run"}
-    record_call(task, "tool.started", call, args=call.args_in_force, **facts)
+    data = {"risk": call.risk, "level": level, "verdict": "approved" if call.approved else "run"}
+    record_call(task, "tool.started", call, args=call.args_in_force, **data)
     if hit:
         call.cache_key = ""  # Or else each hit would renew the lifetime.
         finish(task, call, bytes(hit.result or b""), hit.value, cached=True)
     return Ruling(call, timeout=rule.timeout_in_force)
 
 
-def finish(task: Task, call: Call, result: bytes, to_show: Any, **marks: bool) -> None:
-    """With the mark `error`, the tool returned, but its result says that it did not work."""
-    call.result, call.error_type, call.message = result, Call.ERROR_RESULT if marks.get("error") else "", ""
-    call.value = plain(to_show)
+def finish(task: Task, call: Call, result: bytes, display_value: Any, **flags: bool) -> None:
+    """Record the result. The flag `error` means that the tool returned, but its result reports a failure."""
+    call.result, call.error_type, call.message = result, Call.ERROR_RESULT if flags.get("error") else "", ""
+    call.value = plain(display_value)
     duration = ledger.close(task, call, Call.Status.DONE)
-    record_call(task, "tool.finished", call, result=to_show, duration_ms=duration, **marks)
+    record_call(task, "tool.finished", call, result=display_value, duration_ms=duration, **flags)
 
 
-def fail(task: Task, call: Call, error: BaseException, described: str, *, again: bool = False) -> None:
+def fail(task: Task, call: Call, error: BaseException, description: str, *, again: bool = False) -> None:
     call.error_type, call.message = error_name(error), shown(str(error))
     duration = ledger.close(task, call, Call.Status.NEW if again else Call.Status.FAILED)
-    record_call(task, "tool.failed", call, error=described, duration_ms=duration)
+    record_call(task, "tool.failed", call, error=description, duration_ms=duration)
     if not again:
-        remembering.note_failure(task, call)
+        remembering.record_failure(task, call)
 
 
 def suspend(task: Task, call: Call) -> None:
@@ -164,21 +172,21 @@ def suspend(task: Task, call: Call) -> None:
 
 
 def fallback_for(task: Task, call: Call) -> str:
-    """The tool to try now that this call has failed, if its rule names one."""
+    """Return the tool to try after this call has failed, if its rule names one."""
     rules = ToolRule.objects.governing(task, call).filter(risk=Risk.READ)
     return rules.values_list("fallback", flat=True).first() or ""
 
 
-def _look_in_cache(task: Task, call: Call, rule: ToolRule) -> Call | None:
+def _cache_lookup(task: Task, call: Call, rule: ToolRule) -> Call | None:
     if call.is_action or not rule.cache_seconds:
         return None
     user = None if rule.cache_shared else task.requester_id
     # A call with an id is answered with a message, and one without with the bare value.
     call.cache_key = digest(task.agent_id, call.digest, user, bool(call.tool_call_id))
-    return ledger.cached(call, rule.cache_seconds)
+    return ledger.find_cached(call, rule.cache_seconds)
 
 
-def _rule(task: Task, call: Call, definition: Definition) -> ToolRule:
+def _load_rule(task: Task, call: Call, definition: Definition) -> ToolRule:
     if call.member:
         rule = ToolRule.objects.governing(task, call).first()
     else:
@@ -186,27 +194,28 @@ def _rule(task: Task, call: Call, definition: Definition) -> ToolRule:
     if rule is None or ((definition.remote or SOURCE in rule.schema) and has_changed(rule, definition)):
         agent = Agent.objects.get(name=call.member) if call.member else task.agent
         rule = register_tool(agent, call.name, definition, kind=call.kind)
-    # The card shows the tool as this worker has it, whatever was discovered at start-up.
+    # The approval shows the tool as this worker has it, whatever was discovered at start-up.
     rule.description, rule.schema = definition.description, definition.schema
     if definition.personal:
         rule.cache_seconds = None
     return rule
 
 
-def _changed_since_asked(call: Call, definition: Definition) -> bool:
-    def takes(schema: dict[str, Any]) -> dict[str, Any]:
+def _schema_changed_since_approval(call: Call, definition: Definition) -> bool:
+    def argument_types(schema: dict[str, Any]) -> dict[str, Any]:
         return {
-            name: isinstance(of, dict) and of.get("type") for name, of in schema.get("properties", {}).items()
+            name: isinstance(spec, dict) and spec.get("type")
+            for name, spec in schema.get("properties", {}).items()
         }
 
     return any(
-        takes(asked) != takes(definition.schema)
-        or defaults.changed(call.args_in_force, asked, definition.schema)
-        for (asked,) in _last_schema.rows(call=call.pk)
+        argument_types(approved_schema) != argument_types(definition.schema)
+        or defaults.changed(call.args_in_force, approved_schema, definition.schema)
+        for (approved_schema,) in _last_schema.rows(call=call.pk)
     )
 
 
-def _guard_against_loops(task: Task, call: Call, rule: ToolRule) -> Stop | None:
+def _check_for_loop(task: Task, call: Call, rule: ToolRule) -> Stop | None:
     if call.kind != Call.Kind.TOOL or rule.polling:
         return None
     rows = _latest_calls.rows(task=task.pk, floor=task.loop_floor, agent=rule.agent_id)
@@ -219,10 +228,10 @@ def _guard_against_loops(task: Task, call: Call, rule: ToolRule) -> Stop | None:
     return None
 
 
-def _spend_graphs_approval(task: Task, call: Call) -> bool:
-    """A person who answered the graph's own question about this very call is not asked again."""
-    card = task.approvals.filter(covers=call.digest).first()
-    return card is not None and bool(task.approvals.filter(pk=card.pk).update(covers=""))
+def _consume_graph_approval(task: Task, call: Call) -> bool:
+    """Use up an approval of the graph's own interrupt for this exact call, so nobody is asked twice."""
+    approval = task.approvals.filter(covers=call.digest).first()
+    return approval is not None and bool(task.approvals.filter(pk=approval.pk).update(covers=""))
 
 
 def _earlier_rejection(task: Task, call: Call) -> str | None:

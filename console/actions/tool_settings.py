@@ -10,11 +10,11 @@ from psycopg.conninfo import conninfo_to_dict
 from console.actions.errors import Invalid
 
 # libpq's other options can name files, and without a password it would send the machine's own.
-_FROM_BROWSER = {"host", "port", "dbname", "user", "password", "sslmode", "channel_binding"}
+_OPTIONS_ALLOWED_IN_FORMS = {"host", "port", "dbname", "user", "password", "sslmode", "channel_binding"}
 
 
 def postgres_options(url: str) -> dict[str, Any]:
-    """No refusal repeats the address, as libpq's own would."""
+    """Parse the URL. Unlike libpq's errors, ours never repeat the address."""
     if url.startswith(("postgresql://", "postgres://")):
         with suppress(psycopg.ProgrammingError, UnicodeError):
             return conninfo_to_dict(url)
@@ -25,7 +25,7 @@ def check_typed_address(url: str) -> None:
     if url.startswith(("sqlite", "file:", "/")):
         raise Invalid(_("Only the command “apply” can name a file."))
     options = postgres_options(url)
-    if other := sorted(options.keys() - _FROM_BROWSER):
+    if other := sorted(options.keys() - _OPTIONS_ALLOWED_IN_FORMS):
         raise Invalid(_("Only the command “apply” can set the option “%(other)s”.") % {"other": other[0]})
     hosts = options.get("host", "").split(",")
     if not options.get("password") or not all(host and host[0] not in "/@" for host in hosts):

@@ -21,14 +21,14 @@ from console.policy.values import storable
 
 
 def users_who_may(verb: Verb) -> QuerySet[User]:
-    """The active ones. A superuser counts as an admin."""
+    """Return the active users with this permission. A superuser counts as an admin."""
     by_role = Q(groups__name__in=MATRIX[verb]) | Q(is_superuser=True)
     return User.objects.filter(by_role, is_active=True).distinct()
 
 
 @transaction.atomic
 def ensure_user(username: str, role: str, *, actor: Actor) -> User:
-    """The user of that name, with that role and no other. A new one has no password to sign in with."""
+    """Get or create the user, with this role and no other. A new user has no usable password."""
     require(actor, Verb.CONFIGURE)
     draft = User(username=User.normalize_username(storable(username)))
     draft.set_unusable_password()
@@ -52,18 +52,18 @@ def save_user(user: User, values: dict[str, Any], *, roles: Iterable[str] | None
         raise Conflict(_("You cannot deactivate yourself. Ask another admin."))
     if values.get("is_active") and hasattr(user, "erasure"):
         raise Conflict(_("This user is being erased, which cannot be undone."))
-    with _keeping_an_admin(actor):
+    with _require_remaining_admin(actor):
         configure(user, values, actor=actor)
         if roles is not None:
             set_roles(user, roles, actor=actor)
     if "username" in values:
-        # Afterwards, since it locks tasks, and a task's lock must come first.
+        # After the commit, since it locks tasks, and a task's lock must come first.
         transaction.on_commit(lambda: rename_approver(user))
 
 
 @contextmanager
 def changing_password(user: User, *, actor: Actor) -> Iterator[None]:
-    """Around one of Django's password forms. A new password is audited, and ends the user's lock-outs."""
+    """Wrap one of Django's password forms. A new password is audited, and ends the user's lock-outs."""
     require(actor, Verb.ENTER if actor == user else Verb.CONFIGURE)
     with transaction.atomic():
         unchanged = User.objects.filter(pk=user.pk, password=user.password)
@@ -88,7 +88,7 @@ def set_roles(user: User, roles: Iterable[str], *, actor: Actor) -> None:
     if actor == user and Role.ADMIN not in wanted:
         raise Conflict(_("You cannot give up your own admin role. Ask another administrator."))
 
-    with _keeping_an_admin(actor):
+    with _require_remaining_admin(actor):
         stored = User.objects.select_for_update(no_key=True).get(pk=user.pk)
         groups = list(user.groups.filter(name__in=Role.values))
         before = {group.name for group in groups} | ({Role.ADMIN.value} if stored.is_superuser else set())
@@ -104,7 +104,7 @@ def set_roles(user: User, roles: Iterable[str], *, actor: Actor) -> None:
 
 
 @contextmanager
-def _keeping_an_admin(actor: Actor) -> Iterator[None]:
+def _require_remaining_admin(actor: Actor) -> Iterator[None]:
     # Two admins could each remove the other at once; the lock makes the slower one see the first.
     list(Group.objects.select_for_update(no_key=True).filter(name=Role.ADMIN))
     yield

@@ -9,11 +9,11 @@ from django.utils.crypto import salted_hmac
 
 from console.policy.secrets import remember
 
-_REFERENCE = "env:"
+_ENV_PREFIX = "env:"
 
 
 class Unreadable(Exception):
-    """The message says what to do."""
+    """A secret cannot be read. The message says how to fix that."""
 
 
 def _cipher(secret_key: str = "") -> Fernet:
@@ -27,7 +27,7 @@ def seal(secret: str) -> str:
 
 
 def reseal(stored: str, old_key: str) -> str | None:
-    """Under today's SECRET_KEY. None if it was under neither."""
+    """Re-encrypt under the current SECRET_KEY. Return None if neither key decrypts it."""
     try:
         return MultiFernet([_cipher(), _cipher(old_key)]).rotate(stored).decode()
     except InvalidToken:
@@ -36,27 +36,27 @@ def reseal(stored: str, old_key: str) -> str | None:
 
 def refer_to(variable: str) -> str:
     """Only for `apply`. From a browser, it would let an administrator send any variable to any address."""
-    return _REFERENCE + variable
+    return _ENV_PREFIX + variable
 
 
 def is_reference(stored: str) -> bool:
-    return stored.startswith(_REFERENCE)
+    return stored.startswith(_ENV_PREFIX)
 
 
 def columns(row: object) -> tuple[str, ...]:
-    """Those of a row that hold a secret."""
+    """Return the names of the row's fields that hold a secret."""
     return getattr(row, "SECRETS", ("api_key",))
 
 
 def describe(stored: str) -> str:
-    """All that may be shown of a secret."""
-    return stored if stored.startswith(_REFERENCE) else "encrypted" if stored else ""
+    """Return as much as may be shown of a secret."""
+    return stored if stored.startswith(_ENV_PREFIX) else "encrypted" if stored else ""
 
 
 def reveal(stored: str) -> str:
-    if stored.startswith(_REFERENCE):
-        if not (secret := os.environ.get(stored.removeprefix(_REFERENCE), "")):
-            raise Unreadable(f"The variable {stored.removeprefix(_REFERENCE)} is not set in this process.")
+    if stored.startswith(_ENV_PREFIX):
+        if not (secret := os.environ.get(stored.removeprefix(_ENV_PREFIX), "")):
+            raise Unreadable(f"The variable {stored.removeprefix(_ENV_PREFIX)} is not set in this process.")
     else:
         try:
             secret = _cipher().decrypt(stored).decode()

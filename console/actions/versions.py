@@ -20,10 +20,10 @@ def add_version(
     agent: Agent, definition: dict[str, Any], *, graph: str = "", note: str = "", actor: Actor
 ) -> Version:
     require(actor, Verb.CONFIGURE)
-    return _add(agent, definition, graph, note, actor)
+    return _create_version(agent, definition, graph, note, actor)
 
 
-def _add(agent: Agent, definition: dict[str, Any], graph: str, note: str, actor: Actor) -> Version:
+def _create_version(agent: Agent, definition: dict[str, Any], graph: str, note: str, actor: Actor) -> Version:
     lock_agent(agent.pk)
     last = agent.versions.values_list("number", flat=True).first() or 0
     version = agent.versions.create(
@@ -34,13 +34,13 @@ def _add(agent: Agent, definition: dict[str, Any], graph: str, note: str, actor:
 
 
 def lock_agent(pk: int) -> Agent:
-    """Changes of an agent's versions and rollouts take turns."""
+    """Serialize changes to an agent's versions and rollouts."""
     return Agent.objects.select_for_update(no_key=True).get(pk=pk)
 
 
 @transaction.atomic
 def put_in_service(version: Version, *, actor: Actor, evaluation: str = "bypassed") -> None:
-    """New tasks run on it from now on. Those under way end on their own."""
+    """New tasks run on this version from now on. Tasks in progress finish on their own version."""
     _switch_to(version, "version.in_service", actor, evaluation=evaluation)
 
 
@@ -51,34 +51,34 @@ def put_back(version: Version, *, actor: Actor) -> None:
 
 
 def _move_backlog(withdrawn: Version) -> None:
-    """Tasks that have not started would otherwise go on being done by a version that was found wanting."""
+    """Move unstarted tasks to the version in service, so that the withdrawn one does not run them."""
     backlog = withdrawn.tasks.live().filter(status__in=UNFINISHED, started_at=None, origin=None)
     backlog.update(version=lock_agent(withdrawn.agent_id).version_id)
 
 
 def _switch_to(
-    version: Version, action: str, actor: Actor, *, rollback: bool = False, **facts: Any
+    version: Version, action: str, actor: Actor, *, rollback: bool = False, **data: Any
 ) -> Version | None:
     require(actor, Verb.RELEASE)
     agent = lock_agent(version.agent_id)
     previous = agent.version
-    # A worker examines the version, and says again if it does not load.
+    # A worker inspects the version, and sets the error again if it does not load.
     Agent.objects.filter(pk=agent.pk).update(version=version, load_error="")
     version.agent.version = version
     if previous:
         version.switches.create(previous=previous, rollback=rollback)
-    audit(action, version, actor=actor, **({"previous": previous.number, **facts} if previous else {}))
+    audit(action, version, actor=actor, **({"previous": previous.number, **data} if previous else {}))
     for rollout in agent.rollouts.running():
         status = Rollout.Status.PROMOTED if rollout.candidate_id == version.pk else Rollout.Status.SUPERSEDED
         end_rollout(rollout, status, f"Version {version.number} went into service.", actor=actor)
     if not version.graph:
-        _renew_teams(version, actor, rollback=rollback)
+        _update_teams(version, actor, rollback=rollback)
     wakeups.console_changed()
     return previous
 
 
 def end_rollout(rollout: Rollout, status: str, reason: str, *, actor: Actor) -> bool:
-    """False if it had ended already. Its agent is locked."""
+    """Return False if it had already ended. The caller holds the agent's lock."""
     running = Rollout.objects.running().filter(pk=rollout.pk)
     if not running.update(status=status, reason=reason, ended_at=timezone.now()):
         return False
@@ -90,39 +90,47 @@ def end_rollout(rollout: Rollout, status: str, reason: str, *, actor: Actor) -> 
     return True
 
 
-def _renew_teams(member: Version, actor: Actor, *, rollback: bool) -> None:
-    """A team's version holds copies of its members, so a member's change, or its rollback, makes a new one."""
+def _update_teams(member: Version, actor: Actor, *, rollback: bool) -> None:
+    """A team's version holds copies of its members, so a member's change or rollback makes a new one."""
     if member.definition["team"]:
         return
     name, note = member.agent.name, f"Its member {member} went into service."
 
-    def renewed(team: Version) -> dict[str, Any]:
+    def updated_definition(team: Version) -> dict[str, Any]:
         members = team.definition["team"]
         return team.definition | {"team": members | {name: member.definition} if name in members else members}
 
     defined = Version.objects.defined()
     drafts, superseded = list(defined.pending_drafts()), set()
     for team in defined.in_service():
-        if renewed(team) != team.definition:
-            put_in_service(_add(team.agent, renewed(team), "", note, actor), actor=actor)
+        if updated_definition(team) != team.definition:
+            put_in_service(
+                _create_version(team.agent, updated_definition(team), "", note, actor), actor=actor
+            )
             superseded.add(team.agent_id)
             if rollback:
                 _move_backlog(team)
-    # Only an agent's newest version is its draft, so the draft is made again on top.
+    # Only an agent's newest version counts as its draft, so the draft is recreated on top.
     for draft in drafts:
-        if draft.agent_id in superseded or renewed(draft) != draft.definition:
-            _add(draft.agent, renewed(draft), "", f"Continues the draft v{draft.number}. {note}", actor)
+        if draft.agent_id in superseded or updated_definition(draft) != draft.definition:
+            _create_version(
+                draft.agent,
+                updated_definition(draft),
+                "",
+                f"Continues the draft v{draft.number}. {note}",
+                actor,
+            )
 
 
 def version_for(agent: Agent, thread: Thread) -> Version | None:
-    """Without a canary one version is in service, so there is nothing to look up."""
+    """Choose a new task's version. Without a canary this needs no query."""
     if (canary := agent.canary) is None:
         return agent.version
     last = thread.tasks.order_by("-number").values_list("version", flat=True).first()
     if last in (canary.candidate_id, agent.version_id):
-        chosen = last == canary.candidate_id
+        use_candidate = last == canary.candidate_id
     else:
-        # By the version, so that a later and larger canary of it keeps the users that it had.
+        # Keyed by the version, so that a later, larger canary of it keeps the users that it had.
         unit = thread.requester_id if canary.per == Rollout.Per.USER else thread.pk
-        chosen = in_share(canary.percent, canary.candidate_id, unit)
-    return canary.candidate if chosen else agent.version
+        use_candidate = in_share(canary.percent, canary.candidate_id, unit)
+    return canary.candidate if use_candidate else agent.version

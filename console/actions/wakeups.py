@@ -25,18 +25,18 @@ from console.actions.queues import broker_queues_for
 CONSOLE_GROUP = "console"
 logger = logging.getLogger(__name__)
 
-# After a wake-up, those that follow it this closely go out as one.
-_WORKERS_GAP_SECONDS = 0.05
-_CONSOLE_GAP_SECONDS = 0.2
+# Wake-ups that follow another within this interval are coalesced.
+_WORKERS_INTERVAL_SECONDS = 0.05
+_CONSOLE_INTERVAL_SECONDS = 0.2
 _server_loop: asyncio.AbstractEventLoop | None = None
-_last_complaint = float("-inf")
+_last_warning_at = float("-inf")
 
 
 class _Sender:
-    """A thread that sends whatever has gathered since it last did. A burst, or an outage, piles nothing up."""
+    """A thread that sends all that accumulated since its last send, so a burst or outage builds no backlog."""
 
-    def __init__(self, name: str, send: Callable[[set[Any]], None], gap: float) -> None:
-        self._send, self._gap = send, gap
+    def __init__(self, name: str, send: Callable[[set[Any]], None], interval: float) -> None:
+        self._send, self._interval = send, interval
         self._unsent: set[Any] = set()
         self._arrived = threading.Condition()
         self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
@@ -59,8 +59,8 @@ class _Sender:
             try:
                 self._send(items)
             except Exception as error:
-                _complain(error)
-            time.sleep(self._gap)
+                _warn_throttled(error)
+            time.sleep(self._interval)
 
 
 def task_group(task_id: UUID | str) -> str:
@@ -68,7 +68,7 @@ def task_group(task_id: UUID | str) -> str:
 
 
 def use_loop(loop: asyncio.AbstractEventLoop | None) -> None:
-    """Name the web server's loop. The in-memory channel layer may be touched from no other."""
+    """Register the web server's loop. The in-memory channel layer may be used from no other."""
     global _server_loop
     _server_loop = loop
 
@@ -94,28 +94,28 @@ def _wake(task_ids: set[UUID]) -> None:
             app.send_task(ADVANCE, [str(next(iter(task_ids)))], queue=queue, producer=producer)
 
 
-def _tell_followers(task_ids: set[str]) -> None:
+def _notify_followers(task_ids: set[str]) -> None:
     # A follower subscribes before it reads, so one that is not listed yet will see these events anyway.
     followed = followed_tasks()
     for task_id in task_ids if followed is None else task_ids & followed:
         _send(task_group(task_id), {"type": "task.changed"})
 
 
-_workers = _Sender("wake-workers", _wake, _WORKERS_GAP_SECONDS)
-_pages = _Sender("wake-pages", _tell_followers, 0)
+_workers = _Sender("wake-workers", _wake, _WORKERS_INTERVAL_SECONDS)
+_pages = _Sender("wake-pages", _notify_followers, 0)
 _console = _Sender(
-    "wake-console", lambda _: _send(CONSOLE_GROUP, {"type": "console.changed"}), _CONSOLE_GAP_SECONDS
+    "wake-console", lambda _: _send(CONSOLE_GROUP, {"type": "console.changed"}), _CONSOLE_INTERVAL_SECONDS
 )
 
 
 def send_delta(task_id: UUID, *, call: int, attempt: int, offset: int, text: str) -> None:
-    """Text that a model is streaming, which is not stored. A new `attempt` starts the text again."""
+    """Send text that a model is streaming, without storing it. A new `attempt` restarts the text."""
     delta = {"call": call, "attempt": attempt, "offset": offset, "text": text}
     _send(task_group(task_id), {"type": "task.delta", "delta": delta})
 
 
 def followed_tasks() -> set[str] | None:
-    """The ids of the tasks that have a socket or a stream open, or None if Redis does not say."""
+    """Return the ids of the tasks that have a socket or stream open, or None if Redis does not answer."""
     if not settings.PRODUCTION:
         groups = list(get_channel_layer().groups)
     else:
@@ -128,8 +128,8 @@ def followed_tasks() -> set[str] | None:
 
 @cache
 def _redis() -> Any:
-    quick = {"socket_timeout": 0.2, "socket_connect_timeout": 0.2, "retry": Retry(NoBackoff(), 0)}
-    return redis.Redis.from_url(settings.REDIS_URL, decode_responses=True, **quick)
+    fail_fast = {"socket_timeout": 0.2, "socket_connect_timeout": 0.2, "retry": Retry(NoBackoff(), 0)}
+    return redis.Redis.from_url(settings.REDIS_URL, decode_responses=True, **fail_fast)
 
 
 def _send(group: str, message: dict[str, Any]) -> None:
@@ -138,15 +138,15 @@ def _send(group: str, message: dict[str, Any]) -> None:
             async with asyncio.timeout(2):
                 await get_channel_layer().group_send(group, message)
         except Exception as error:
-            _complain(error)
+            _warn_throttled(error)
 
-    loop = _own_loop() if settings.PRODUCTION else _server_loop
+    loop = _background_loop() if settings.PRODUCTION else _server_loop
     if loop and loop.is_running():
         asyncio.run_coroutine_threadsafe(send(), loop)
 
 
 @cache
-def _own_loop() -> asyncio.AbstractEventLoop:
+def _background_loop() -> asyncio.AbstractEventLoop:
     loop, running = asyncio.new_event_loop(), threading.Event()
     loop.call_soon(running.set)
     threading.Thread(target=loop.run_forever, name="channels", daemon=True).start()
@@ -154,8 +154,8 @@ def _own_loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
-def _complain(error: Exception) -> None:
-    global _last_complaint
-    if time.monotonic() - _last_complaint > 30:
-        _last_complaint = time.monotonic()
+def _warn_throttled(error: Exception) -> None:
+    global _last_warning_at
+    if time.monotonic() - _last_warning_at > 30:
+        _last_warning_at = time.monotonic()
         logger.warning("Wake-ups cannot be sent, so workers and pages are polling: %r", error)
