@@ -13,11 +13,11 @@ from redis import exceptions as redis
 
 from console.policy.redaction import Redactor, Settings
 
-QUIET_SECONDS = 60
+REPEAT_INTERVAL_SECONDS = 60
 _MAX_TRACKED_MESSAGES = 1000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
-redaction = Settings()  # The settings as this process last read them from the database.
+redaction_settings = Settings()  # The settings as this process last read them from the database.
 running_task: ContextVar[UUID | None] = ContextVar("agentops_running_task", default=None)
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
@@ -42,7 +42,7 @@ class SafeFormatter(logging.Formatter):
     """Hides secrets and personal data, and stops untrusted text forging log lines or terminal escapes."""
 
     def format(self, record: logging.LogRecord) -> str:
-        text = Redactor(redaction).text(super().format(_repair_record(record)))
+        text = Redactor(redaction_settings).text(super().format(_repair_record(record)))
         text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
         return text.replace("\n", "\n    ")
 
@@ -64,7 +64,7 @@ class JsonFormatter(SafeFormatter):
     """Writes one JSON object per line, with whatever the caller gave as `extra`."""
 
     def format(self, record: logging.LogRecord) -> str:
-        redactor = Redactor(redaction)
+        redactor = Redactor(redaction_settings)
         extra = {key: value for key, value in vars(record).items() if key not in _STANDARD_FIELDS}
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -79,7 +79,7 @@ class JsonFormatter(SafeFormatter):
         return json.dumps({key: value for key, value in line.items() if value or key == "message"})
 
 
-class Unrepeated(logging.Filter):
+class RepeatFilter(logging.Filter):
     """Passes the same warning or error once a minute. In an outage, every retry and probe would log it."""
 
     def __init__(self) -> None:
@@ -99,7 +99,7 @@ class Unrepeated(logging.Filter):
             return True  # The formatter reports a malformed call; raised here, it would break its caller.
         with self._lock:
             at, repeats = self._last_logged.pop(key, (float("-inf"), 0))
-            passes = not 0 <= record.created - at < QUIET_SECONDS
+            passes = not 0 <= record.created - at < REPEAT_INTERVAL_SECONDS
             self._last_logged[key] = (record.created, 0) if passes else (at, repeats + 1)
             if len(self._last_logged) > _MAX_TRACKED_MESSAGES:
                 del self._last_logged[next(iter(self._last_logged))]

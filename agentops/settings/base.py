@@ -63,14 +63,14 @@ MIDDLEWARE = [
     "csp.middleware.CSPMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "console.admin.languages.for_pages",
+    "console.admin.languages.language_middleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "console.admin.failures.DatabaseDown",
-    "console.actions.redaction.for_viewers",
+    "console.admin.failures.DatabaseDownMiddleware",
+    "console.actions.redaction.redaction_middleware",
     "axes.middleware.AxesMiddleware",
 ]
 
@@ -134,7 +134,7 @@ LOGGING = {
         "text": {"()": "console.logs.SafeFormatter", "fmt": "%(asctime)s %(levelname)s %(name)s %(message)s"},
         "json": {"()": "console.logs.JsonFormatter"},
     },
-    "filters": {"unrepeated": {"()": "console.logs.Unrepeated"}},
+    "filters": {"unrepeated": {"()": "console.logs.RepeatFilter"}},
     "handlers": {
         "stderr": {"class": "logging.StreamHandler", "formatter": _log_format, "filters": ["unrepeated"]}
     },

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from console.actions import terms
 from console.actions.access import SYSTEM, Actor, approvals_for, require
 from console.actions.audit import Erasable, audit
-from console.actions.changes import changing, move, pending_approvals, record
+from console.actions.changes import lock_task, pending_approvals, record_event, set_status
 from console.actions.errors import Conflict, Forbidden, Invalid, NotFound
 from console.models import Approval, Call, Task, batch
 from console.policy import questions
@@ -19,8 +19,8 @@ from console.policy.levels import Risk
 from console.policy.lifecycle import Reason, Status, Stop, failure
 from console.policy.questions import Decision, Shape
 from console.policy.roles import Verb
-from console.policy.schemas import misfit
-from console.policy.values import as_text, digest, scrub, storable
+from console.policy.schemas import validation_error
+from console.policy.values import as_text, digest, sanitize_text, sanitize_value
 
 NO_VALUE: Any = object()
 
@@ -46,12 +46,14 @@ def decide(
     require(actor, Verb.DECIDE)
     expire_approvals(Approval.objects.filter(pk=approval_id))
     # Two operators can click together; the lock makes the slower one see the first decision.
-    with changing(Task.objects.filter(pk=task_id)) as task:
+    with lock_task(Task.objects.filter(pk=task_id)) as task:
         approval = task.approvals.select_related("call").get(pk=approval_id)
         if approval.status != Approval.Status.PENDING:
             raise Conflict(_not_pending_message(approval))
         _check_revision(approval, decision, args, revision)
-        _validate_and_store_input(approval, decision, scrub(args), storable(message).strip(), scrub(value))
+        _validate_and_store_input(
+            approval, decision, sanitize_value(args), sanitize_text(message).strip(), sanitize_value(value)
+        )
         if decision in (Decision.APPROVE, Decision.EDIT):
             _vote(task, approval, actor, edited=decision == Decision.EDIT)
         else:
@@ -63,7 +65,7 @@ def expire_approvals(queryset: QuerySet[Approval] | None = None) -> None:
     approvals = Approval.objects.all() if queryset is None else queryset
     overdue = approvals.filter(status=Approval.Status.PENDING, expires_at__lte=timezone.now())
     for approval_id, task_id in overdue.values_list("pk", "task"):
-        with suppress(Approval.DoesNotExist), changing(Task.objects.filter(pk=task_id)) as task:
+        with suppress(Approval.DoesNotExist), lock_task(Task.objects.filter(pk=task_id)) as task:
             approval = overdue.select_related("call").get(pk=approval_id)
             approval.message = "Nobody decided in time."
             _finalize(task, approval, Approval.Status.EXPIRED, SYSTEM)
@@ -72,14 +74,14 @@ def expire_approvals(queryset: QuerySet[Approval] | None = None) -> None:
 def escalate_approvals() -> None:
     due = Approval.objects.pending().filter(escalates_at__lte=timezone.now())
     for approval_id, task_id in due.values_list("pk", "task"):
-        with suppress(Approval.DoesNotExist), changing(Task.objects.filter(pk=task_id)) as task:
+        with suppress(Approval.DoesNotExist), lock_task(Task.objects.filter(pk=task_id)) as task:
             approval = due.get(pk=approval_id)
             approval.escalates_at, approval.groups = (
                 None,
                 approval.groups and [*approval.groups, approval.escalate_to],
             )
             approval.save()
-            record(
+            record_event(
                 task,
                 "approval.escalated",
                 approval=approval.pk,
@@ -99,7 +101,7 @@ def rename_approver(user: User) -> None:
     pending = Approval.objects.pending()
     for pk, task_id, voters, barred in pending.values_list("pk", "task", "voter_ids", "barred_ids"):
         if user.pk in (*voters, *barred):
-            with suppress(NotFound, Approval.DoesNotExist), changing(Task.objects.filter(pk=task_id)):
+            with suppress(NotFound, Approval.DoesNotExist), lock_task(Task.objects.filter(pk=task_id)):
                 approval = pending.get(pk=pk)
                 approval.votes = renamed(approval.votes, approval.voter_ids)
                 approval.barred = renamed(approval.barred, approval.barred_ids)
@@ -107,7 +109,7 @@ def rename_approver(user: User) -> None:
 
 
 def _not_pending_message(approval: Approval) -> str:
-    names = {"status": Approval.Status(approval.last_act).label.lower(), "by": approval.decided_by}
+    names = {"status": Approval.Status(approval.status_for_decider).label.lower(), "by": approval.decided_by}
     if approval.decided_by:
         return _("This approval is no longer pending: it was %(status)s by %(by)s.") % names
     return _("This approval is no longer pending: it was %(status)s.") % names
@@ -126,7 +128,7 @@ def _check_revision(approval: Approval, decision: str, args: Any, revision: int 
 
 
 def _vote(task: Task, approval: Approval, actor: Actor, *, edited: bool) -> None:
-    if reason := terms.why_not(approval, actor):
+    if reason := terms.ineligibility_reason(approval, actor):
         raise Forbidden(reason)
     if edited:
         judgement = terms.evaluate_approval(task, approval)
@@ -138,7 +140,7 @@ def _vote(task: Task, approval: Approval, actor: Actor, *, edited: bool) -> None
         approval.edited_by = actor.username
     elif terms.voter_id(actor) in approval.voter_ids:
         raise Conflict(str(terms.ALREADY_VOTED_MESSAGE))
-    if not terms.why_not(approval, actor):
+    if not terms.ineligibility_reason(approval, actor):
         approval.votes, approval.voter_ids = (
             [*approval.votes, actor.username],
             [*approval.voter_ids, terms.voter_id(actor)],
@@ -159,7 +161,7 @@ def _vote(task: Task, approval: Approval, actor: Actor, *, edited: bool) -> None
         "votes": approval.votes,
         "needed": approval.needed,
     }
-    record(task, kind, approval=approval.pk, call=approval.call_id, by=actor.username, **data)
+    record_event(task, kind, approval=approval.pk, call=approval.call_id, by=actor.username, **data)
     _audit(kind, approval, actor, data)
 
 
@@ -172,7 +174,7 @@ def _validate_and_store_input(approval: Approval, decision: str, args: Any, mess
     if decision == Decision.EDIT:
         if not isinstance(args, dict):
             raise Invalid("An edit needs `args`: all of the call's arguments, as an object.", field="args")
-        if problem := misfit(args, approval.schema, closed=True):
+        if problem := validation_error(args, approval.schema, closed=True):
             raise Invalid(
                 _("The arguments do not fit %(tool)s: %(problem)s")
                 % {"tool": approval.tool, "problem": problem},
@@ -183,7 +185,9 @@ def _validate_and_store_input(approval: Approval, decision: str, args: Any, mess
         raise Invalid("An approval covers the arguments shown. To change them, use `edit`.", field="args")
 
     if approval.shape == Shape.ELICITATION and decision == Decision.RESPOND:
-        if problem := misfit(None if value is NO_VALUE else value, {"type": "object"} | approval.schema):
+        if problem := validation_error(
+            None if value is NO_VALUE else value, {"type": "object"} | approval.schema
+        ):
             raise Invalid(
                 _("The answer does not fit the question: %(problem)s") % {"problem": problem}, field="value"
             )
@@ -192,7 +196,7 @@ def _validate_and_store_input(approval: Approval, decision: str, args: Any, mess
             raise Invalid("An answer needs `value` or `message`.", field="value")
         if value is NO_VALUE:
             value = message if decision == Decision.RESPOND else True
-        if problem := misfit(value, approval.schema):
+        if problem := validation_error(value, approval.schema):
             raise Invalid(
                 _("The answer does not fit the question: %(problem)s") % {"problem": problem}, field="value"
             )
@@ -226,8 +230,10 @@ def _finalize(task: Task, approval: Approval, status: Approval.Status, actor: Ac
         data["votes"] = approval.votes
     if approval.edited_by:
         data["edited_by"] = approval.edited_by
-    record(task, f"approval.{status}", approval=approval.pk, call=approval.call_id, by=actor.username, **data)
-    _audit(f"approval.{approval.last_act}", approval, actor, data)
+    record_event(
+        task, f"approval.{status}", approval=approval.pk, call=approval.call_id, by=actor.username, **data
+    )
+    _audit(f"approval.{approval.status_for_decider}", approval, actor, data)
 
     if approval.shape == Shape.GATE:
         _apply_decision_to_call(approval, approval.call)
@@ -239,16 +245,16 @@ def _finalize(task: Task, approval: Approval, status: Approval.Status, actor: Ac
     if approval.kind == Approval.Kind.BUDGET and approval.decision == Decision.APPROVE:
         task.allowances += 1
     if approval.kind == Approval.Kind.BUDGET and approval.decision == Decision.REJECT:
-        move(
+        set_status(
             task,
             failure(Reason.BUDGET_EXCEEDED, f"{approval.reason} No more was granted."),
             by=actor.username,
         )
     elif approval.decision == Decision.REJECT and approval.rejection_ends_task:
         detail = f"Rejected by {actor.username}. {approval.message}".strip()
-        move(task, Stop(Status.CANCELLED, Reason.REJECTED, detail), by=actor.username)
+        set_status(task, Stop(Status.CANCELLED, Reason.REJECTED, detail), by=actor.username)
     elif task.status == Status.WAITING and not pending_approvals(task):
-        move(task, Stop(Status.QUEUED))
+        set_status(task, Stop(Status.QUEUED))
 
 
 def _audit(action: str, approval: Approval, actor: Actor, data: dict[str, Any]) -> None:

@@ -15,25 +15,25 @@ from django.utils.translation import gettext as _
 from console.actions import terms
 from console.actions.access import Actor, require
 from console.actions.audit import audit
-from console.actions.errors import Conflict, Invalid, NotFound, some_of
+from console.actions.errors import Conflict, Invalid, NotFound, format_choices
 from console.actions.groups import approver_groups
 from console.actions.users import users_who_may
 from console.models import ArgumentRule, Call, ToolRule
 from console.models.retention import Part
 from console.policy.levels import Risk
 from console.policy.roles import Verb
-from console.policy.values import digest, scrub
+from console.policy.values import digest, sanitize_value
 
 KEYS = ("when", "effect", "approvals", "group", "not_requester", "expiry", "escalate_after", "escalate_to")
-MOST_RULES = 50
+MAX_RULES = 50
 MAX_PREVIEW_CALLS = 100
 _MAX_SCANNED_CALLS = 5000  # Calls with the tool's name, which may belong to other agents.
 _GROUP_KEYS = ("group", "escalate_to")
 
-Wanted = Sequence[Mapping[str, Any]]
+RuleSpecs = Sequence[Mapping[str, Any]]
 
 
-class BadRule(Invalid):
+class InvalidRule(Invalid):
     def __init__(self, index: int, key: str, cause: str) -> None:
         super().__init__(f"Rule {index + 1}, {key}: {cause}", field=f"rules.{index}.{key}")
         self.index, self.key, self.cause = index, key, cause
@@ -79,7 +79,7 @@ def rules_of(tool: ToolRule) -> list[dict[str, Any]]:
 
 
 @transaction.atomic
-def set_rules(tool: ToolRule, proposed: Wanted, *, actor: Actor, seen: str | None = None) -> bool:
+def set_rules(tool: ToolRule, proposed: RuleSpecs, *, actor: Actor, seen: str | None = None) -> bool:
     """Replace the tool's rules, and return whether they changed.
 
     Pending approvals keep their terms. `seen` is the digest of the rules that the person started editing
@@ -98,7 +98,7 @@ def set_rules(tool: ToolRule, proposed: Wanted, *, actor: Actor, seen: str | Non
     return True
 
 
-def preview(tool: ToolRule, proposed: Wanted, *, actor: Actor) -> Preview:
+def preview(tool: ToolRule, proposed: RuleSpecs, *, actor: Actor) -> Preview:
     """Evaluate the stored and the proposed rules against the tool's latest calls. Changes nothing."""
     require(actor, Verb.CONFIGURE)
     stored, new_rules = list(tool.argument_rules.select_related(*_GROUP_KEYS)), _build_rules(tool, proposed)
@@ -137,7 +137,7 @@ def warnings(tool: ToolRule, rules: list[ArgumentRule]) -> list[str]:
 
 
 def _outcome(tool: ToolRule, call: Call, rules: list[ArgumentRule]) -> Outcome:
-    judgement = terms.judge(tool, call.args, rules)
+    judgement = terms.evaluate_rules(tool, call.args, rules)
     number = next((n for n, rule in enumerate(rules, 1) if rule is judgement.rule), None)
     if judgement.risk == Risk.FORBIDDEN:
         return Outcome(ArgumentRule.Effect.REFUSE, judgement.why, number, {})
@@ -153,16 +153,16 @@ def _as_mapping(rule: ArgumentRule) -> dict[str, Any]:
     return values | {key: values[key] and values[key].name for key in _GROUP_KEYS}
 
 
-def _build_rules(tool: ToolRule, proposed: Wanted) -> list[ArgumentRule]:
-    if len(proposed) > MOST_RULES:
-        raise Invalid(_("A tool has at most %(most)s rules.") % {"most": MOST_RULES}, field="rules")
+def _build_rules(tool: ToolRule, proposed: RuleSpecs) -> list[ArgumentRule]:
+    if len(proposed) > MAX_RULES:
+        raise Invalid(_("A tool has at most %(most)s rules.") % {"most": MAX_RULES}, field="rules")
     groups, new_rules = {group.name: group for group in approver_groups()}, []
     for index, entry in enumerate(proposed):
-        values = {key: scrub(entry[key]) for key in KEYS if entry.get(key) not in (None, "")}
+        values = {key: sanitize_value(entry[key]) for key in KEYS if entry.get(key) not in (None, "")}
         for key in values.keys() & _GROUP_KEYS:
             if values[key] not in groups:
-                known = some_of(list(groups))
-                raise BadRule(
+                known = format_choices(list(groups))
+                raise InvalidRule(
                     index, key, f"There is no group “{values[key][:200]}”. The groups are: {known}."
                 )
             values[key] = groups[values[key]]
@@ -173,6 +173,6 @@ def _build_rules(tool: ToolRule, proposed: Wanted) -> list[ArgumentRule]:
             rule.clean()
         except ValidationError as error:
             key, (cause, *_more) = next(iter(error.message_dict.items()))
-            raise BadRule(index, key, cause) from error
+            raise InvalidRule(index, key, cause) from error
         new_rules.append(rule)
     return new_rules

@@ -8,7 +8,7 @@ from django.utils import translation
 
 from console.actions.access import Actor
 from console.models import AuditContent, AuditEntry, batch
-from console.policy.values import plain, shown
+from console.policy.values import mask_secrets, to_masked_json
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,12 @@ def audit(
         action=action,
         subject_type=str(subject._meta.model_name),
         subject_id=str(subject.pk),
-        subject=shown(name)[:300],
-        data=plain(data | {key: facts[key] for key in facts.keys() - content.keys()}),
+        subject=mask_secrets(name)[:300],
+        data=to_masked_json(data | {key: facts[key] for key in facts.keys() - content.keys()}),
     )
     if content:
         entry.data[AuditEntry.ERASABLE] = list(content)
     batch.insert(entry, needs_id=bool(content))
     if erasable and content:
         owner = {"task_id": erasable.task, "user_id": erasable.user}
-        batch.insert(AuditContent(entry_id=entry.pk, data=plain(content), **owner))
+        batch.insert(AuditContent(entry_id=entry.pk, data=to_masked_json(content), **owner))

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from console.actions.changes import note_limit
+from console.actions.changes import record_limit
 from console.models import Task, ToolRule
 from console.policy.lifecycle import Reason, Stop, failure
 
@@ -23,7 +23,7 @@ def before_model_call(task: Task, tokens: int, cost: Decimal | None) -> Stop | N
             return _budget_exceeded(f"{(agent.budget_cost * allowances).normalize():f}", "US dollars")
         if cost is None and task.cost is not None:
             task.cost = None  # So a call that waits for its provider records this only once.
-            note_limit(
+            record_limit(
                 task,
                 "cost",
                 "This model's price is unknown, so the money budget cannot count it. Add a price.",

@@ -3,14 +3,14 @@
 from typing import Any
 
 from console.actions import repeats, terms
-from console.actions.changes import record
+from console.actions.changes import record_event
 from console.actions.known import known
 from console.actions.records import find_recorded_calls
 from console.models import Approval, Call, Task, ToolRule
 from console.models.prepared import Prepared
 from console.policy.lifecycle import Stop
 from console.policy.questions import ANY_DECISION, YES_OR_NO, Answer, Decision, Question, Shape, resume_value
-from console.policy.values import digest, plain, shown
+from console.policy.values import digest, mask_secrets, to_masked_json
 
 IN_DOUBT_DECISIONS = [Decision.RESPOND, Decision.APPROVE, Decision.REJECT]
 _REASON_BY_SHAPE = {
@@ -27,14 +27,16 @@ _started_actions = Prepared(
 )
 
 
-def record_call(task: Task, kind: str, call: Call, /, **data: Any) -> None:
+def record_call_event(task: Task, kind: str, call: Call, /, **data: Any) -> None:
     subject = "model" if call.kind == Call.Kind.MODEL else "tool"
-    event = record(task, kind, call=call.pk, node=call.node, place=call.place, **{subject: call.name}, **data)
+    event = record_event(
+        task, kind, call=call.pk, node=call.node, place=call.place, **{subject: call.name}, **data
+    )
     if kind.endswith(".finished") and call.finished_at:  # The write may have waited for the next transaction.
         event.at = call.finished_at
 
 
-def ask_about_action(task: Task, call: Call, rule: ToolRule, judgement: terms.Judgement) -> None:
+def request_action_approval(task: Task, call: Call, rule: ToolRule, judgement: terms.RuleResult) -> None:
     call.status = Call.Status.ASKED
     call.save()
     decisions = (
@@ -53,14 +55,14 @@ def ask_about_action(task: Task, call: Call, rule: ToolRule, judgement: terms.Ju
     )
 
 
-def doubt(task: Task, call: Call, cause: str) -> None:
+def mark_in_doubt(task: Task, call: Call, cause: str) -> None:
     """Ask a person whether an action that started but has no result took effect."""
     call.status = Call.Status.IN_DOUBT
     call.save()
     reason = (
         f"{call.name} started at {call.started_at:%Y-%m-%d %H:%M:%S} UTC on worker {call.worker}. {cause}"
     )
-    record_call(task, "tool.in_doubt", call, reason=reason)
+    record_call_event(task, "tool.in_doubt", call, reason=reason)
     decisions = [each for each in IN_DOUBT_DECISIONS if not (task.ended and each == Decision.APPROVE)]
     _create_approval(
         task,
@@ -77,7 +79,7 @@ def mark_unfinished_in_doubt(task: Task, cause: str) -> None:
     # An idempotent action is left for the next run to repeat, unless the task has ended.
     for call in _started_actions.all(task=task.pk):
         if task.ended or not call.repeatable:
-            doubt(task, call, cause)
+            mark_in_doubt(task, call, cause)
 
 
 def ask_question(task: Task, question: Question, *, place: str, position: int, node: str) -> None:
@@ -98,8 +100,8 @@ def ask_question(task: Task, question: Question, *, place: str, position: int, n
     if not task.live and _answer_in_shadow(task, call, question):
         return
     is_action = question.shape in (Shape.BATCHED, Shape.PER_CALL)
-    for request in question.cards:
-        tool = shown(request.tool)[:200]
+    for request in question.requests:
+        tool = mask_secrets(request.tool)[:200]
         rule = task.agent.rules.filter(kind=ToolRule.Kind.TOOL, name=tool).first()
         _create_approval(
             task,
@@ -107,15 +109,15 @@ def ask_question(task: Task, question: Question, *, place: str, position: int, n
             kind=Approval.Kind.ACTION if is_action else Approval.Kind.QUESTION,
             shape=question.shape,
             tool=tool,
-            args=plain(request.args),
-            schema=plain(request.schema) or (rule.schema if rule else {}),
+            args=to_masked_json(request.args),
+            schema=to_masked_json(request.schema) or (rule.schema if rule else {}),
             description=request.description,
             reason=_REASON_BY_SHAPE[question.shape],
             decisions=request.decisions,
         )
 
 
-def ask_for_budget(task: Task, stop: Stop) -> None:
+def request_budget_approval(task: Task, stop: Stop) -> None:
     call = task.calls.create(
         key=digest("budget", task.last_seq),
         kind=Call.Kind.QUESTION,
@@ -142,9 +144,12 @@ def _answer_in_shadow(task: Task, call: Call, question: Question) -> bool:
     if answered := find_recorded_calls(task, key=call.key, name=call.name, status=Call.Status.ANSWERED):
         call.value = answered[0].value
     elif question.shape != Shape.VALUE and all(
-        Decision.APPROVE in request.decisions for request in question.cards
+        Decision.APPROVE in request.decisions for request in question.requests
     ):
-        granted = [Answer(Decision.APPROVE, request.tool, plain(request.args)) for request in question.cards]
+        granted = [
+            Answer(Decision.APPROVE, request.tool, to_masked_json(request.args))
+            for request in question.requests
+        ]
         call.value = resume_value(question.shape, granted)
     else:
         return False
@@ -158,7 +163,7 @@ def _describe_original_actions(task: Task, approval: Approval) -> str:
     done = list(Call.objects.performed().filter(task__in=[each for each in task.lineage() if each.live]))
     if not done:
         return "The original task performed no action."
-    same = repeats.holds(done, approval.tool, approval.args)
+    same = repeats.was_performed(done, approval.tool, approval.args)
     warning = (
         "The original task already performed this very action: approving does it again. " if same else ""
     )
@@ -167,7 +172,9 @@ def _describe_original_actions(task: Task, approval: Approval) -> str:
 
 def _create_approval(task: Task, call: Call, *, description: str = "", reason: str, **fields: Any) -> None:
     known(task).only_reads = False
-    approval = Approval(task=task, call=call, description=shown(description), reason=shown(reason), **fields)
+    approval = Approval(
+        task=task, call=call, description=mask_secrets(description), reason=mask_secrets(reason), **fields
+    )
     judgement = terms.evaluate_approval(task, approval)
     terms.apply_terms(approval, task, judgement.rule if judgement else None)
     # Only the gate's own approval is sure to carry the tool's schema, which holds the defaults.
@@ -178,4 +185,4 @@ def _create_approval(task: Task, call: Call, *, description: str = "", reason: s
         approval.reason += f" {_describe_original_actions(task, approval)}"
     approval.save()
     data = {"kind": approval.kind, "tool": approval.tool, "args": approval.args, "reason": approval.reason}
-    record(task, "approval.requested", approval=approval.pk, call=call.pk, **data)
+    record_event(task, "approval.requested", approval=approval.pk, call=call.pk, **data)

@@ -8,17 +8,17 @@ from django.db import transaction
 
 from console.actions.access import SYSTEM
 from console.actions.audit import audit
-from console.actions.mcp_servers import SOURCE
+from console.actions.mcp_servers import MCP_SOURCE_KEY
 from console.actions.renamed_nodes import register_nodes
 from console.actions.renamed_tools import inherit_forbidden, inherit_restrictions
 from console.actions.wakeups import console_changed
 from console.models import Agent, ToolRule
 from console.policy.levels import Risk
-from console.policy.values import shown
+from console.policy.values import mask_secrets
 
 
 @dataclass(frozen=True)
-class Definition:
+class ToolDefinition:
     """A tool's own description of itself."""
 
     description: str
@@ -29,18 +29,22 @@ class Definition:
 
 
 @dataclass(frozen=True)
-class Contents:
+class GraphContents:
     """What discovery found in a graph."""
 
     input_schema: dict[str, Any] = field(default_factory=dict)
-    tools: Mapping[str, Definition] = field(default_factory=dict)
+    tools: Mapping[str, ToolDefinition] = field(default_factory=dict)
     nodes: Collection[str] = ()
     outline: dict[str, Any] = field(default_factory=dict)
 
 
 @transaction.atomic
 def register_agent(
-    name: str, source: str, description: str, found: Contents | str, risks: Mapping[str, str] | None = None
+    name: str,
+    source: str,
+    description: str,
+    found: GraphContents | str,
+    risks: Mapping[str, str] | None = None,
 ) -> None:
     """`found` is the error text if the graph did not load. An administrator's settings are preserved."""
     agent, _ = Agent.objects.select_for_update(no_key=True).get_or_create(name=name)
@@ -54,11 +58,11 @@ def register_agent(
 
 @transaction.atomic
 def register_contents(
-    agent: Agent, found: Contents | str, risks: Mapping[str, str] | None, *, in_service: bool
+    agent: Agent, found: GraphContents | str, risks: Mapping[str, str] | None, *, in_service: bool
 ) -> None:
     """Register the tools and nodes of one of the agent's versions. Any version's tools can be classed."""
-    fields: dict[str, Any] = {"load_error": shown(found) if isinstance(found, str) else ""}
-    if isinstance(found, Contents):
+    fields: dict[str, Any] = {"load_error": mask_secrets(found) if isinstance(found, str) else ""}
+    if isinstance(found, GraphContents):
         fields |= {"input_schema": found.input_schema, "outline": found.outline}
         existing = {rule.name: rule for rule in agent.rules.filter(kind=ToolRule.Kind.TOOL)}
         any_forbidden = Risk.FORBIDDEN in (
@@ -76,12 +80,17 @@ def register_contents(
     console_changed()
 
 
-def has_changed(rule: ToolRule, definition: Definition) -> bool:
+def has_changed(rule: ToolRule, definition: ToolDefinition) -> bool:
     return (rule.description, rule.schema) != (definition.description, definition.schema)
 
 
 def register_tool(
-    agent: Agent, name: str, definition: Definition, *, kind: str = ToolRule.Kind.TOOL, initial_risk: str = ""
+    agent: Agent,
+    name: str,
+    definition: ToolDefinition,
+    *,
+    kind: str = ToolRule.Kind.TOOL,
+    initial_risk: str = "",
 ) -> ToolRule:
     """Create or update the tool's rule. Call it in a transaction."""
     declared = {"description": definition.description, "schema": definition.schema}
@@ -92,11 +101,11 @@ def register_tool(
         name=name,
         defaults={"risk": initial_risk, **definition.initial_rule, **declared},
     )
-    new_or_source_changed = added or rule.schema.get(SOURCE) != definition.schema.get(SOURCE)
+    new_or_source_changed = added or rule.schema.get(MCP_SOURCE_KEY) != definition.schema.get(MCP_SOURCE_KEY)
     if has_changed(rule, definition):
         # A rule without a schema was written before its tool was first seen.
         if (
-            (definition.remote or SOURCE in rule.schema)
+            (definition.remote or MCP_SOURCE_KEY in rule.schema)
             and rule.schema
             and rule.risk not in ("", Risk.FORBIDDEN)
         ):
@@ -109,7 +118,7 @@ def register_tool(
     return rule
 
 
-def retire_agents(*, keeping: Collection[str]) -> None:
+def retire_agents(*, listed_graphs: Collection[str]) -> None:
     """Mark the agents whose graph is gone. They keep their history and take no new tasks."""
-    gone = Agent.objects.filter(source=Agent.Source.GRAPHS).exclude(version__graph__in=keeping)
+    gone = Agent.objects.filter(source=Agent.Source.GRAPHS).exclude(version__graph__in=listed_graphs)
     gone.update(load_error="Its graph is no longer listed in langgraph.json.")

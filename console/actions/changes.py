@@ -18,11 +18,11 @@ from django.utils.translation import gettext as _
 from console.actions import wakeups
 from console.actions.errors import NotFound
 from console.actions.known import known
-from console.actions.notifications.causes import ANY_CHANNEL, tell_of_events
+from console.actions.notifications.causes import ANY_CHANNEL, notify_events
 from console.models import Approval, Event, Task, batch, prepared
 from console.models.prepared import Prepared
 from console.policy.lifecycle import Status, Stop
-from console.policy.values import plain, shown
+from console.policy.values import mask_secrets, to_masked_json
 
 _LARGE_FIELDS = ("input", "output", "agent__input_schema", "agent__outline")
 _pending = Prepared(lambda *, task: Approval.objects.pending().filter(task=task))
@@ -56,7 +56,7 @@ def _idle_timeout_ms() -> int:
 
 
 @contextmanager
-def changing(tasks: QuerySet[Task], *, skip_locked: bool = False) -> Iterator[Task]:
+def lock_task(tasks: QuerySet[Task], *, skip_locked: bool = False) -> Iterator[Task]:
     """Lock the first of `tasks`, and on exit save it with its recorded events."""
     locked = tasks.select_for_update(of=["self"], no_key=True, skip_locked=skip_locked)
     with short_transaction(), batch.gathering():
@@ -79,23 +79,23 @@ def save_on_exit(tasks: Collection[Task]) -> Iterator[None]:
         save_events(task)
 
 
-def record(task: Task, kind: str, /, **data: Any) -> Event:
+def record_event(task: Task, kind: str, /, **data: Any) -> Event:
     task.last_seq += 1
-    event = Event(task_id=task.pk, seq=task.last_seq, kind=kind, data=plain(data))
+    event = Event(task_id=task.pk, seq=task.last_seq, kind=kind, data=to_masked_json(data))
     task.unsaved_events.append(event)
     return event
 
 
-def note_limit(task: Task, limit: str, detail: str) -> None:
+def record_limit(task: Task, limit: str, detail: str) -> None:
     """Record what a limit did, and why. A limit that stops the task is reported in the stop's event."""
-    record(task, "limit.applied", limit=limit, detail=detail)
+    record_event(task, "limit.applied", limit=limit, detail=detail)
 
 
 def save_events(task: Task) -> None:
     if events := task.unsaved_events:
         for event in events:
             batch.insert(event)
-        tell_of_events(task, events)
+        notify_events(task, events)
         if events[0].seq > 1:  # A new task cannot have subscribers yet.
             wakeups.task_changed(task.pk)
         if any(event.kind.startswith(("task.", "approval.")) for event in events):
@@ -103,12 +103,12 @@ def save_events(task: Task) -> None:
         events.clear()
 
 
-def move(task: Task, stop: Stop, /, **data: Any) -> None:
+def set_status(task: Task, stop: Stop, /, **data: Any) -> None:
     """Set the task's status. QUEUED and WAITING both mean: wait if an approval is pending, else queue."""
     previous, status = task.status, stop.status
     if status in (Status.QUEUED, Status.WAITING):
         status = Status.WAITING if pending_approvals(task) else Status.QUEUED
-    task.status, task.stop_reason, task.stop_detail = status, stop.reason or "", shown(stop.detail)
+    task.status, task.stop_reason, task.stop_detail = status, stop.reason or "", mask_secrets(stop.detail)
     if stop.reason:
         data |= {"stop_reason": stop.reason, "detail": stop.detail}
     task.ended_at = timezone.now() if task.ended else None
@@ -119,7 +119,7 @@ def move(task: Task, stop: Stop, /, **data: Any) -> None:
         task.not_before = max(task.not_before, timezone.now() + timedelta(seconds=stop.delay))
         if task.not_before > timezone.now():
             data["not_before"] = task.not_before
-    record(task, f"task.{status}", **data)
+    record_event(task, f"task.{status}", **data)
     # Ending a task unblocks the next one in its thread. A worker that ends one checks by itself.
     if status == Status.QUEUED or (task.ended and task.lease_until is None and previous != Status.RUNNING):
         wakeups.wake_workers(task.pk)
@@ -136,7 +136,7 @@ def _close_approvals(task: Task) -> None:
             approval.decisions = [decision for decision in approval.decisions if decision != "approve"]
         else:
             approval.status, approval.decided_at = Approval.Status.CANCELLED, timezone.now()
-            record(
+            record_event(
                 task, "approval.cancelled", approval=approval.pk, call=approval.call_id, tool=approval.tool
             )
         approval.save()

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from console.actions.errors import DATABASE_LOST
+from console.actions.errors import DATABASE_CONNECTION_ERRORS
 
 T = TypeVar("T")
 
 
-def each_apart(items: Iterable[T], process: Callable[[T], object]) -> None:
+def process_each(items: Iterable[T], process: Callable[[T], object]) -> None:
     """Process every item, then re-raise the last error.
 
     A failing item stays due, so it must not block the others. A lost database connection is raised at once.
@@ -17,7 +17,7 @@ def each_apart(items: Iterable[T], process: Callable[[T], object]) -> None:
     for item in items:
         try:
             process(item)
-        except DATABASE_LOST:
+        except DATABASE_CONNECTION_ERRORS:
             raise
         except Exception as error:
             last_error = error

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from console.models import Agent, Approval, Task
-from console.models.level import overall_level
+from console.models.level import global_level_expression
 from console.policy.levels import Level, stricter
 from console.policy.lifecycle import Status
 
@@ -13,13 +13,13 @@ _MAX_LATER_TASKS = 3
 
 
 @dataclass(frozen=True)
-class Circumstances:
+class ApprovalContext:
     level: Level
     later: list[Task]  # The newest tasks that wait behind it in its thread.
     more_later: int
 
 
-def circumstances(approvals: Collection[Approval]) -> dict[int, Circumstances]:
+def approval_contexts(approvals: Collection[Approval]) -> dict[int, ApprovalContext]:
     """Return the context of each pending approval by id, in two queries.
 
     Each approval must be loaded with its task, agent and call.
@@ -27,7 +27,7 @@ def circumstances(approvals: Collection[Approval]) -> dict[int, Circumstances]:
     if not (pending := [approval for approval in approvals if approval.status == Approval.Status.PENDING]):
         return {}
     names = {name for approval in pending for name in (approval.task.agent.name, approval.call.member)}
-    agents = Agent.objects.filter(name__in=names).values_list("name", "level", overall_level())
+    agents = Agent.objects.filter(name__in=names).values_list("name", "level", global_level_expression())
     levels = {name: stricter(overall, own) for name, own, overall in agents}
     threads = defaultdict(list)
     unstarted = Task.objects.filter(
@@ -40,7 +40,7 @@ def circumstances(approvals: Collection[Approval]) -> dict[int, Circumstances]:
         level = levels[approval.task.agent.name]
         later = [task for task in threads[approval.task.thread_id] if task.number > approval.task.number]
         in_force = stricter(level, levels.get(approval.call.member, level))
-        contexts[approval.pk] = Circumstances(
+        contexts[approval.pk] = ApprovalContext(
             in_force, later[-_MAX_LATER_TASKS:], len(later[:-_MAX_LATER_TASKS])
         )
     return contexts

@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from console.actions import quotas
-from console.actions.changes import move, save_on_exit, short_transaction
+from console.actions.changes import save_on_exit, set_status, short_transaction
 from console.actions.leases import MAX_LOST_LEASES, attach_agent, lease_duration, lock_available
 from console.models import Task, ToolRule, Version, batch
 from console.models.prepared import Among, Given, Prepared
@@ -53,7 +53,7 @@ def _classed_nodes_of(agent: int) -> list[str]:
     return [name for (name,) in _classed_nodes.rows(agent=agent)]
 
 
-def is_suspect(task: Task) -> bool:
+def is_on_last_lease(task: Task) -> bool:
     """Return whether one more lost lease would fail the task."""
     return task.lost_leases >= MAX_LOST_LEASES - 1
 
@@ -75,11 +75,14 @@ def claim(worker: str, capacity: int, *, suspects: int, background: int) -> Iter
             # A task, or another of its thread, may have changed since that query began.
             due = dict(_still_due.rows(tasks=[task.pk for task in tasks], now=timezone.now()))
             for task in tasks:
-                if task.pk in due and suspects >= is_suspect(task) and background >= task.background:
+                if task.pk in due and suspects >= is_on_last_lease(task) and background >= task.background:
                     with save_on_exit([task]):
                         if _try_lease(task, worker, due[task.pk]):
                             claimed.append(task)
-                            suspects, background = suspects - is_suspect(task), background - task.background
+                            suspects, background = (
+                                suspects - is_on_last_lease(task),
+                                background - task.background,
+                            )
         yield from claimed
         capacity = capacity - len(claimed) if len(tasks) == limit else 0
 
@@ -88,11 +91,11 @@ def _try_lease(task: Task, worker: str, now: datetime) -> bool:
     attach_agent(task)
     off = task.agent.level_in_force == Level.L1 and not task.is_replay
     if stop := LEVEL_OFF if off else quotas.delay_if_over_quota(task, starting=True):
-        move(task, stop)
+        set_status(task, stop)
         return False
     task.fence, task.worker, task.lease_until = task.fence + 1, worker, now + lease_duration()
     task.started_at = task.started_at or timezone.now()
-    move(task, Stop(Status.RUNNING), worker=worker)
+    set_status(task, Stop(Status.RUNNING), worker=worker)
     task.version = _version_of(task.version_id)
     task.agent.classed_nodes = _classed_nodes_of(task.agent_id)
     return True

@@ -25,7 +25,7 @@ _PERSONAL_FIELDS: dict[type, tuple[str, ...]] = {
 }
 
 
-class BadValue(Invalid):
+class InvalidField(Invalid):
     def __init__(self, row: Model, field: str, cause: str) -> None:
         super().__init__(f"{row}: {field}: {cause}", field=field)
         self.cause = cause
@@ -43,7 +43,7 @@ def configure(row: Model, values: dict[str, Any], *, actor: Actor) -> bool:
         row.full_clean()
     except ValidationError as error:
         field, (message, *_more) = next(iter(error.message_dict.items()))
-        raise BadValue(row, field, message) from error
+        raise InvalidField(row, field, message) from error
     if isinstance(row, Provider) and isinstance(stored, Provider) and not adding and "base_url" in values:
         _refuse_keys_at_new_address(stored, row, key_given="api_key" in values)
     changes = {
@@ -58,7 +58,7 @@ def configure(row: Model, values: dict[str, Any], *, actor: Actor) -> bool:
         row.save(update_fields=None if adding else list(changes))
         if isinstance(row, Provider | AgentKey):
             _refuse_address_clash(row)
-        for name in changes.keys() & vault.columns(row):
+        for name in changes.keys() & vault.secret_fields(row):
             changes[name] = {side: vault.describe(key or "") for side, key in changes[name].items()}
         if isinstance(row, RedactionRule) and "text" in changes:
             changes["text"] = {"to": "(not recorded)"}  # Viewers read the log, and it is never erased.
@@ -101,16 +101,18 @@ def _refuse_keys_at_new_address(stored: Provider, row: Provider, *, key_given: b
     if stored.address == row.address:
         return
     if stored.api_key and not key_given:
-        raise BadValue(row, "api_key", "A key is not carried to a new address. Give it again, or remove it.")
+        raise InvalidField(
+            row, "api_key", "A key is not carried to a new address. Give it again, or remove it."
+        )
     if holders := ", ".join(stored.agent_keys.values_list("agent__name", flat=True)):
-        raise BadValue(
+        raise InvalidField(
             row, "base_url", f"These agents have keys for the old address: {holders}. Remove them first."
         )
 
 
 def _refuse_address_clash(row: Provider | AgentKey) -> None:
     if clash := address_clash(row.provider if isinstance(row, AgentKey) else row):
-        raise BadValue(row, "provider" if isinstance(row, AgentKey) else "base_url", clash)
+        raise InvalidField(row, "provider" if isinstance(row, AgentKey) else "base_url", clash)
 
 
 def _recheck_quotas_on_commit(row: Model) -> None:

@@ -18,8 +18,8 @@ Span, Facet = Tally.Span, Tally.Facet
 
 # Each range's period length and number of periods. The last period is still in progress.
 RANGES = {"1h": (Span.MINUTE, 60), "24h": (Span.HOUR, 24), "7d": (Span.DAY, 7), "30d": (Span.DAY, 30)}
-USUAL_RANGE = "24h"
-MOST_NAMES = 20
+DEFAULT_RANGE = "24h"
+MAX_NAMES = 20
 MAX_LEVEL_CHANGES = 50
 
 
@@ -37,7 +37,7 @@ class Figures:
     level_changes: list[LevelChange]
 
 
-def work_now(user: User) -> dict[str, Any]:
+def unfinished_task_counts(user: User) -> dict[str, Any]:
     """Count the unfinished tasks by status, using the status index."""
     statuses = (Status.QUEUED, Status.RUNNING, Status.WAITING, Status.HELD, Status.MANUAL)
     tasks = tasks_for(user).filter(status__in=statuses, background=False)
@@ -56,7 +56,7 @@ def figures_for(user: User, range_name: str) -> Figures:
     )
     stored = {rollup.start: rollup for rollup in rollups.filter(facet=Facet.TOTAL)}
     periods, total = [stored.get(start) or Tally(start=start) for start in starts], Tally()
-    now = work_now(user)
+    now = unfinished_task_counts(user)
     # Correct even if no worker is running.
     periods[-1].add(Tally(queued=now["queued"], running=now["running"]))
     for period in periods:
@@ -83,7 +83,7 @@ def _top_by_name(rollups: QuerySet[Tally]) -> list[Tally]:
     )
     return [
         Tally(**{column.removeprefix("all_"): figure for column, figure in row.items()})
-        for row in largest[:MOST_NAMES]
+        for row in largest[:MAX_NAMES]
     ]
 
 

@@ -12,13 +12,13 @@ from console.actions import memories
 from console.actions.access import Actor, require
 from console.actions.audit import audit
 from console.actions.configuration import configure
-from console.actions.errors import Invalid, some_of
-from console.actions.references import names_in
+from console.actions.errors import Invalid, format_choices
+from console.actions.references import referenced_names
 from console.actions.versions import add_version, put_in_service
 from console.models import Agent, McpServer, Prompt, Provider, Version
-from console.policy.definition import PARTS, TEAMS, Definition, Resolved
+from console.policy.definition import PROMPT_PARTS, TEAM_PATTERNS, Definition, ResolvedDefinition
 from console.policy.roles import Verb
-from console.policy.values import scrub, storable
+from console.policy.values import sanitize_text, sanitize_value
 
 
 @transaction.atomic
@@ -30,7 +30,7 @@ def define_agent(
     An agent's first version always goes into service.
     """
     require(actor, Verb.CONFIGURE)
-    if not 0 < len(name := storable(name).strip()) <= 200:
+    if not 0 < len(name := sanitize_text(name).strip()) <= 200:
         raise Invalid(_("An agent needs a name of at most 200 characters."), field="name")
     agents = Agent.objects.select_for_update(no_key=True)
     agent, added = agents.get_or_create(name=name, defaults={"source": Agent.Source.DEFINED})
@@ -42,9 +42,9 @@ def define_agent(
         )
     if added:
         audit("agent.added", agent, actor=actor)
-    resolved = _resolve(name, scrub(definition))
+    resolved = _resolve(name, sanitize_value(definition))
     current = agent.version if in_service else agent.versions.first()
-    if current and Resolved.model_validate(current.definition) == resolved:
+    if current and ResolvedDefinition.model_validate(current.definition) == resolved:
         return None
     version = add_version(agent, resolved.model_dump(), note=note, actor=actor)
     if in_service or added:
@@ -52,7 +52,7 @@ def define_agent(
     return version
 
 
-def written(version: Version | None) -> dict[str, Any]:
+def authored_definition(version: Version | None) -> dict[str, Any]:
     """Return the definition as its author wrote it, without the copied prompt and team members."""
     stored = version.definition if version and not version.graph else {}
     return {key: value for key, value in stored.items() if key in Definition.model_fields}
@@ -66,11 +66,11 @@ def save_prompt(prompt: Prompt, values: dict[str, Any], *, actor: Actor, in_serv
     note = f"The prompt “{prompt}” changed."
 
     def uses_it(version: Version) -> bool:
-        return prompt.name in names_in(version.definition, Prompt)
+        return prompt.name in referenced_names(version.definition, Prompt)
 
     def revise(version: Version, *, in_service: bool) -> Version | None:
         return define_agent(
-            version.agent.name, written(version), actor=actor, note=note, in_service=in_service
+            version.agent.name, authored_definition(version), actor=actor, note=note, in_service=in_service
         )
 
     drafts = {draft.agent_id: draft for draft in Version.objects.defined().pending_drafts()}
@@ -89,7 +89,7 @@ def _versions_in_service() -> list[Version]:
     return list(Version.objects.defined().in_service().order_by("agent"))
 
 
-def _resolve(name: str, definition: dict[str, Any]) -> Resolved:
+def _resolve(name: str, definition: dict[str, Any]) -> ResolvedDefinition:
     try:
         own = Definition.model_validate(definition)
         _require_rows(Provider, [own.provider] if own.provider else [], "provider")
@@ -97,13 +97,13 @@ def _resolve(name: str, definition: dict[str, Any]) -> Resolved:
         _require_rows(McpServer, own.mcp_servers, "mcp_servers")
         library = _require_rows(Prompt, [own.prompt.use] if own.prompt.use else [], "prompt.use")
         copies = {
-            "library": {part: getattr(prompt, part) for prompt in library for part in PARTS},
+            "library": {part: getattr(prompt, part) for prompt in library for part in PROMPT_PARTS},
             "team": {
                 member.name: _member_definition(name, member)
                 for member in _require_rows(Agent, own.members, "members")
             },
         }
-        resolved = Resolved.model_validate(own.model_dump() | copies)
+        resolved = ResolvedDefinition.model_validate(own.model_dump() | copies)
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(part for part in first["loc"] if isinstance(part, str))
@@ -118,7 +118,7 @@ def _resolve(name: str, definition: dict[str, Any]) -> Resolved:
             field="pattern",
         )
     if resolved.memory.enabled:
-        memories.prepare_database()
+        memories.ensure_pgvector()
     return resolved
 
 
@@ -128,7 +128,7 @@ def _member_definition(team: str, member: Agent) -> dict[str, Any]:
             _("“%(member)s” cannot be a member: only another defined agent can.") % {"member": member},
             field="members",
         )
-    if member.version.definition["pattern"] in TEAMS:
+    if member.version.definition["pattern"] in TEAM_PATTERNS:
         raise Invalid(
             _("“%(member)s” is a team, and a team cannot join a team.") % {"member": member}, field="members"
         )
@@ -139,7 +139,7 @@ def _require_rows(model: type[Model], names: Collection[str], field: str) -> lis
     rows = model._default_manager.in_bulk(names, field_name="name")
     for name in names:
         if name not in rows:
-            known = some_of(model._default_manager.values_list("name", flat=True))
+            known = format_choices(model._default_manager.values_list("name", flat=True))
             raise Invalid(
                 _("There is no %(kind)s “%(name)s”. There are: %(known)s.")
                 % {"kind": model._meta.verbose_name, "name": name, "known": known},

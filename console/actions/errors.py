@@ -2,10 +2,10 @@ from typing import Any
 
 from django.db import InterfaceError, OperationalError
 
-DATABASE_LOST = (OperationalError, InterfaceError)
+DATABASE_CONNECTION_ERRORS = (OperationalError, InterfaceError)
 
 
-def some_of(names: Any) -> str:
+def format_choices(names: Any) -> str:
     """List the first names, for an error that shows the valid choices. Takes a list or a queryset."""
     return ", ".join(names[:30]) or "none"
 
@@ -42,7 +42,7 @@ class Gone(Refused):
     status = 410
 
 
-class TooMany(Refused):
+class TooManyRequests(Refused):
     status = 429
 
     def __init__(self, message: str, *, retry_after: int) -> None:

@@ -13,7 +13,7 @@ from console.actions.configuration import configure, remove
 from console.actions.errors import Conflict, Invalid
 from console.models import Approval
 from console.policy.roles import Role, Verb
-from console.policy.values import storable
+from console.policy.values import sanitize_text
 
 
 def approver_groups() -> QuerySet[Group]:
@@ -28,7 +28,7 @@ def member_names(group: Group) -> list[str]:
 def save_group(name: str, members: Iterable[str], *, actor: Actor) -> Group:
     """Create the group if it is missing, and give it exactly these members."""
     require(actor, Verb.CONFIGURE)
-    name, wanted = storable(name).strip(), sorted({storable(member) for member in members})
+    name, wanted = sanitize_text(name).strip(), sorted({sanitize_text(member) for member in members})
     if name.lower() in Role.values:
         raise Invalid(_("“%(name)s” is a role. Give the group another name.") % {"name": name}, field="name")
     users = list(User.objects.filter(username__in=wanted))

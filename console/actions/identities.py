@@ -14,15 +14,15 @@ from console.actions.errors import Forbidden
 from console.actions.users import ensure_user, set_roles
 from console.models import Identity
 from console.policy.roles import Role
-from console.policy.values import storable
+from console.policy.values import sanitize_text
 
 SSO_ACTOR = System("(single sign-on)")
 
 
-def admit(claims: dict[str, Any]) -> User:
+def user_from_claims(claims: dict[str, Any]) -> User:
     groups = _groups_from_claims(claims, settings.OIDC_GROUPS_CLAIM)
     roles = [role for role, names in settings.OIDC_ROLES.items() if any(name in groups for name in names)]
-    lookup = {"issuer": storable(claims["iss"]), "subject": storable(str(claims["sub"]))}
+    lookup = {"issuer": sanitize_text(claims["iss"]), "subject": sanitize_text(str(claims["sub"]))}
     with transaction.atomic():
         # The lock that every role change takes. It also serializes two first sign-ins with one name.
         list(Group.objects.select_for_update(no_key=True).filter(name=Role.ADMIN))
@@ -55,7 +55,7 @@ def _groups_from_claims(claims: dict[str, Any], claim: str) -> list[Any]:
 def _create_user(claims: dict[str, Any], role: str) -> User:
     given = claims.get("preferred_username") or claims.get("email") or claims["sub"]
     given = given[0] if isinstance(given, list) else given  # A directory's attribute may have several values.
-    name = re.sub(r"[^\w.@+-]", "_", User.normalize_username(storable(str(given))))[:150]
+    name = re.sub(r"[^\w.@+-]", "_", User.normalize_username(sanitize_text(str(given))))[:150]
     if User.objects.filter(username__iexact=name).exists():
         taken = _("The name “%(name)s” belongs to another account here. Ask an admin to rename that one.")
         raise Forbidden(taken % {"name": name})

@@ -17,26 +17,26 @@ from console.actions import terms
 from console.actions.access import Actor, approvals_for, can, require, tasks_for
 from console.actions.approvals import decide
 from console.actions.errors import Invalid, Refused
-from console.actions.redaction import only_views
+from console.actions.redaction import is_viewer_only
 from console.models import Approval, Call, Task
 from console.policy.levels import Risk
 from console.policy.questions import YES_OR_NO
 from console.policy.roles import Verb
 
-MOST_AT_ONCE = 200
+MAX_BULK_DECISIONS = 200
 # A question needs its own answer, and an action in doubt its own investigation.
 BULK_KINDS = (Approval.Kind.ACTION, Approval.Kind.BUDGET)
 _MAX_HISTORY_CALLS = 4
 
 
-def archive(reader: User) -> QuerySet[Approval]:
+def approvals_with_decided(reader: User) -> QuerySet[Approval]:
     """Like `approvals_for`, for lists that include decided approvals: a requester's come from an index."""
     if can(reader, Verb.OBSERVE):
         return approvals_for(reader)
     return Approval.objects.filter(_task_in(tasks_for(reader)), requester=reader)
 
 
-def matching(approvals: QuerySet[Approval], reader: User, **filters: str) -> QuerySet[Approval]:
+def filter_approvals(approvals: QuerySet[Approval], reader: User, **filters: str) -> QuerySet[Approval]:
     """Filter by `kind`, `tool`, `agent`, `requester` and the text `q`. An empty filter is ignored."""
     active = {name: value for name, value in filters.items() if value}
     for name, column in (("agent", "agent__name"), ("requester", "requester__username")):
@@ -45,7 +45,7 @@ def matching(approvals: QuerySet[Approval], reader: User, **filters: str) -> Que
     if text := active.pop("q", None):
         condition = Q(tool__icontains=text) | Q(requester__in=User.objects.filter(username__icontains=text))
         # Otherwise a viewer could guess a redacted number, one digit at a time.
-        if not only_views(reader):
+        if not is_viewer_only(reader):
             # SQLite keeps JSON with its non-ASCII characters escaped.
             for spelling in {json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}:
                 condition |= Q(args_text__icontains=spelling)
@@ -61,20 +61,20 @@ def _task_in(tasks: QuerySet[Task]) -> Q:
     return Q(IsNull(Subquery(tasks.filter(pk=OuterRef("task")).order_by().values("pk")), False))
 
 
-def awaiting(approvals: QuerySet[Approval], user: User) -> QuerySet[Approval]:
+def awaiting_vote_of(approvals: QuerySet[Approval], user: User) -> QuerySet[Approval]:
     """Return the pending approvals that this user can still vote on."""
     if not can(user, Verb.DECIDE):
         return approvals.none()
     pending = approvals.filter(status=Approval.Status.PENDING)
     with_terms = pending.exclude(groups=[], barred=[], votes=[]).select_related(None)
     with_terms = with_terms.defer(None).only("groups", "barred_ids", "voter_ids")
-    blocked = [approval.pk for approval in with_terms if obstacle(approval, user)]
+    blocked = [approval.pk for approval in with_terms if vote_refusal_reason(approval, user)]
     return pending.exclude(pk__in=blocked)
 
 
-def obstacle(approval: Approval, actor: Actor) -> str | None:
+def vote_refusal_reason(approval: Approval, actor: Actor) -> str | None:
     """Return why this operator's vote would be refused, or None."""
-    return terms.why_not(approval, actor) or (
+    return terms.ineligibility_reason(approval, actor) or (
         str(terms.ALREADY_VOTED_MESSAGE) if terms.voter_id(actor) in approval.voter_ids else None
     )
 
@@ -88,7 +88,7 @@ class History:
     earlier_reads: int = 0
 
 
-def histories(threads: Iterable[UUID]) -> dict[UUID, History]:
+def thread_histories(threads: Iterable[UUID]) -> dict[UUID, History]:
     """Actions are counted separately from reads, so that many reads cannot push a refund off the list."""
     calls = Call.objects.filter(task__thread__in=set(threads), kind__in=(Call.Kind.TOOL, Call.Kind.NODE))
     partition: list[Any] = [F("task__thread"), Q(risk=Risk.READ)]
@@ -115,7 +115,7 @@ def histories(threads: Iterable[UUID]) -> dict[UUID, History]:
 
 
 @dataclass(frozen=True)
-class Result:
+class DecisionResult:
     id: int
     status: str | None = None  # `pending` if it needs more votes.
     refusal: Refused | None = None
@@ -123,7 +123,7 @@ class Result:
 
 def decide_many(
     seen: Sequence[tuple[int, int]], decision: str, *, message: str = "", actor: Actor
-) -> list[Result]:
+) -> list[DecisionResult]:
     """Decide exactly these approvals, each separately and at the revision that the person saw.
 
     There is no deciding by filter: that would cover approvals that arrived after the person looked.
@@ -131,8 +131,10 @@ def decide_many(
     require(actor, Verb.DECIDE)
     if decision not in YES_OR_NO:
         raise Invalid(_("Several approvals can only be approved or rejected."), field="decision")
-    if not 0 < len(seen) <= MOST_AT_ONCE:
-        raise Invalid(_("Name from 1 to %(most)s approvals.") % {"most": MOST_AT_ONCE}, field="approvals")
+    if not 0 < len(seen) <= MAX_BULK_DECISIONS:
+        raise Invalid(
+            _("Name from 1 to %(most)s approvals.") % {"most": MAX_BULK_DECISIONS}, field="approvals"
+        )
     if len(revisions := dict(seen)) < len(seen):
         raise Invalid(_("An approval is named twice."), field="approvals")
     not_bulk = set(
@@ -144,7 +146,7 @@ def decide_many(
             if (approval_id,) in not_bulk:
                 raise Invalid(_("A question, or an action in doubt, is decided by itself."))
             approval = decide(approval_id, decision, actor=actor, message=message, revision=revision)
-            results.append(Result(approval_id, approval.status))
+            results.append(DecisionResult(approval_id, approval.status))
         except Refused as refusal:
-            results.append(Result(approval_id, refusal=refusal))
+            results.append(DecisionResult(approval_id, refusal=refusal))
     return results

@@ -20,7 +20,7 @@ class Known:
 
     @classmethod
     def at_claim(cls, task: Task) -> "Known":
-        if task.has_past:
+        if task.has_history:
             return cls(task)
         return cls(task, set(), {} if task.number == 1 else None, only_reads=True)
 

@@ -13,13 +13,13 @@ from django.db.models import Case, QuerySet, When
 from django.db.models.functions import Now
 
 from console.actions import repeats, wakeups
-from console.actions.cards import ask_for_budget, mark_unfinished_in_doubt, record_call
+from console.actions.cards import mark_unfinished_in_doubt, record_call_event, request_budget_approval
 from console.actions.changes import (
-    changing,
     end_frozen_transactions,
-    move,
-    record,
+    lock_task,
+    record_event,
     save_on_exit,
+    set_status,
     short_transaction,
 )
 from console.actions.errors import NotFound
@@ -27,10 +27,10 @@ from console.actions.known import Known, known
 from console.actions.locks import lock_policy, set_lock_timeout
 from console.actions.notifications.causes import ANY_CHANNEL
 from console.models import Agent, Call, Task, batch
-from console.models.level import overall_level
+from console.models.level import global_level_expression
 from console.models.prepared import Among, Given, Prepared
 from console.policy.levels import stricter
-from console.policy.lifecycle import ENDED, HAND_ON, WAIT, Reason, Status, Stop, failure
+from console.policy.lifecycle import ENDED, REQUEUE, WAIT, Reason, Status, Stop, failure
 
 MAX_LOST_LEASES = 3
 RENEWAL_SLACK = 0.25  # A fraction of the lease duration.
@@ -65,13 +65,13 @@ def _lock_leased_tasks(*, tasks: Given) -> QuerySet[Task, Any]:
 @Prepared
 def _agent(*, agent: Given) -> QuerySet[Agent]:
     agents = Agent.objects.filter(pk=agent).defer("input_schema", "outline").order_by()
-    return agents.annotate(overall_level=overall_level(), any_channel=ANY_CHANNEL)
+    return agents.annotate(overall_level=global_level_expression(), any_channel=ANY_CHANNEL)
 
 
 _task = Prepared(lambda *, task: Task.objects.filter(pk=task).defer("input", "output").order_by())
 _EXPIRED = Task.objects.filter(lease_until__lt=Now())
 _expired = Prepared(lambda: _EXPIRED.values_list("pk").order_by())
-_pending_calls = Prepared(lambda *, task: Call.objects.undecided_or_unmade().filter(task=task))
+_pending_calls = Prepared(lambda *, task: Call.objects.awaiting_start().filter(task=task))
 
 
 @batch.once
@@ -91,7 +91,7 @@ def lease_of(claimed: Task) -> Lease:
 
 
 @contextmanager
-def holding(leases: Collection[Lease], *, patience: float) -> Iterator[dict[Lease, Task]]:
+def write_transaction(leases: Collection[Lease], *, lock_timeout: float) -> Iterator[dict[Lease, Task]]:
     """The transaction of every write that a worker makes. It also renews leases, within `RENEWAL_SLACK`.
 
     It omits a lease whose fence has moved, and one whose task another transaction currently has locked. It
@@ -100,12 +100,12 @@ def holding(leases: Collection[Lease], *, patience: float) -> Iterator[dict[Leas
     try:
         with short_transaction(), batch.gathering() as gathered:
             lock_policy()
-            set_lock_timeout(patience)
+            set_lock_timeout(lock_timeout)
             rows = {row[0]: row for row in _lock_leased_tasks.rows(tasks=[lease.task_id for lease in leases])}
             held = {
                 lease: _current_task(lease, *row[2:4])
                 for lease in leases
-                if (row := rows.get(lease.task_id)) and _fence_stands(lease, row[1])
+                if (row := rows.get(lease.task_id)) and _fence_matches(lease, row[1])
             }
             gathered.size = len(held)
             with save_on_exit(held.values()):
@@ -118,7 +118,7 @@ def holding(leases: Collection[Lease], *, patience: float) -> Iterator[dict[Leas
         raise
 
 
-def _fence_stands(lease: Lease, fence: int) -> bool:
+def _fence_matches(lease: Lease, fence: int) -> bool:
     return lease.fence == fence
 
 
@@ -132,7 +132,7 @@ def _current_task(lease: Lease, last_seq: int, status: str) -> Task:
     return task
 
 
-def lost(leases: Collection[Lease]) -> list[Lease]:
+def find_lost(leases: Collection[Lease]) -> list[Lease]:
     """Return the leases that their holders no longer have."""
     tasks = Task.objects.filter(pk__in=[lease.task_id for lease in leases], lease_until__isnull=False)
     fences = dict(tasks.values_list("pk", "fence"))
@@ -168,7 +168,7 @@ def release(task: Task, stop: Stop, /, **data: Any) -> None:
     if not task.ended and (
         stop.status in ENDED or task.status in (Status.RUNNING, Status.QUEUED, Status.WAITING)
     ):
-        move(task, stop, **data)
+        set_status(task, stop, **data)
     else:
         wakeups.task_changed(task.pk)
         wakeups.wake_workers(task.pk)
@@ -185,7 +185,7 @@ def _resolve_pending_calls(task: Task) -> list[Call]:
             )
             call.save(update_fields=["status", "message"])
             event_data = {"args": call.args_in_force, "verdict": "replaced", "reason": call.message}
-            record_call(task, "tool.refused", call, **event_data)
+            record_call_event(task, "tool.refused", call, **event_data)
         else:
             not_run.append(call)
     return not_run
@@ -200,22 +200,22 @@ def _apply_stop_policy(task: Task, stop: Stop) -> Stop:
         return Stop(Status.CANCELLED, stop.reason, stop.detail) if stop.status == Status.MANUAL else stop
     over_budget = stop.reason in (Reason.BUDGET_EXCEEDED, Reason.STEP_LIMIT)
     if over_budget and task.agent.over_budget == Agent.OverBudget.ASK:
-        ask_for_budget(task, stop)
+        request_budget_approval(task, stop)
         return WAIT
     if stop.reason == Reason.LOOP_DETECTED and task.agent.on_loop == Agent.OnLoop.HAND_OVER:
         return Stop(Status.MANUAL, stop.reason, stop.detail)
     return stop
 
 
-def take_back_expired(*, sparing: Collection[UUID] = ()) -> None:
-    if task_ids := [task_id for (task_id,) in _expired.rows() if task_id not in sparing]:
+def reclaim_expired(*, exclude_ids: Collection[UUID] = ()) -> None:
+    if task_ids := [task_id for (task_id,) in _expired.rows() if task_id not in exclude_ids]:
         end_frozen_transactions()
     for task_id in task_ids:
-        with suppress(NotFound), changing(_EXPIRED.filter(pk=task_id), skip_locked=True) as task:
+        with suppress(NotFound), lock_task(_EXPIRED.filter(pk=task_id), skip_locked=True) as task:
             task.fence += 1
             task.lost_leases += 1
-            record(task, "lease.lost", worker=task.worker)
+            record_event(task, "lease.lost", worker=task.worker)
             detail = f"Its worker died {task.lost_leases} times in a row, with no progress in between."
             release(
-                task, failure(Reason.WORKER_LOST, detail) if task.lost_leases >= MAX_LOST_LEASES else HAND_ON
+                task, failure(Reason.WORKER_LOST, detail) if task.lost_leases >= MAX_LOST_LEASES else REQUEUE
             )

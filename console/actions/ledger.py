@@ -11,7 +11,7 @@ from console.actions.known import known, may_hold
 from console.models import Agent, Call, Child, Task, batch
 from console.models.prepared import Prepared
 from console.policy.levels import Level, stricter
-from console.policy.lifecycle import HAND_ON, LEVEL_OFF, Reason, Status, Stop
+from console.policy.lifecycle import LEVEL_OFF, REQUEUE, Reason, Status, Stop
 
 _by_key = Prepared(lambda *, task, key: Call.objects.filter(task=task, key=key).order_by())
 _COLUMNS = [name for name in batch.columns(Call._meta) if name != "id"]
@@ -27,7 +27,7 @@ def authorize(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
     Calls inside an action may start despite a pause, since stopping halfway would leave the action in doubt.
     """
     if task.ended or not (task.status == Status.RUNNING or inside_action):
-        return HAND_ON
+        return REQUEUE
     level = task.agent.level_in_force
     if level == Level.L1:
         return LEVEL_OFF
@@ -46,7 +46,7 @@ def find(task: Task, draft: Call) -> Call:
     return call
 
 
-def answers(task: Task, call: Call) -> bool:
+def can_reuse_outcome(task: Task, call: Call) -> bool:
     """Return whether the recorded outcome is used instead of making the call.
 
     A failed read is made again, unless the node went on to an action after it.
@@ -74,7 +74,7 @@ def close(task: Task, call: Call, status: Call.Status) -> int:
     return round((call.finished_at - (call.started_at or call.finished_at)).total_seconds() * 1000)
 
 
-def forget_place(task: Task, place: str) -> None:
+def invalidate_place(task: Task, place: str) -> None:
     """Keep the calls of a node's failed attempt on record, but never reuse their outcomes."""
     task.calls.filter(place=place).update(key=Cast("id", CharField()), place="")
 
@@ -84,7 +84,7 @@ def mark_acted(task: Task, enclosing: list[Call]) -> None:
     task.calls.filter(pk__in=[call.pk for call in enclosing]).update(acted=True)
 
 
-def remember_child(task: Task, child: Child) -> None:
+def save_child(task: Task, child: Child) -> None:
     task.children.create(place=child.place, name=child.name, digest=child.digest, number=child.number)
 
 

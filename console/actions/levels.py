@@ -5,17 +5,17 @@ from django.utils.translation import gettext as _
 from console.actions import wakeups
 from console.actions.access import SYSTEM, Actor, require
 from console.actions.audit import audit
-from console.actions.changes import changing, move, short_transaction
+from console.actions.changes import lock_task, set_status, short_transaction
 from console.actions.errors import Invalid, NotFound
 from console.actions.locks import lock_policy
-from console.actions.notifications.causes import tell_of_level
+from console.actions.notifications.causes import notify_level_change
 from console.actions.submissions import find_agent
 from console.models import LevelChange, Task
 from console.models.level import global_level
 from console.policy.levels import Level
 from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.roles import Verb
-from console.policy.values import shown
+from console.policy.values import mask_secrets
 
 
 def set_level(level: str, reason: str, *, actor: Actor, agent_name: str | None = None) -> LevelChange:
@@ -33,10 +33,14 @@ def set_level(level: str, reason: str, *, actor: Actor, agent_name: str | None =
             agent.level = level
             agent.save(update_fields=["level"])
         change = LevelChange.objects.create(
-            agent=agent, level=level, previous=previous, reason=shown(reason.strip()), by=actor.username
+            agent=agent,
+            level=level,
+            previous=previous,
+            reason=mask_secrets(reason.strip()),
+            by=actor.username,
         )
         audit("level.changed", change, actor=actor, level=level, agent=agent_name, reason=change.reason)
-        tell_of_level(change)
+        notify_level_change(change)
         wakeups.console_changed()
     # Outside the lock, which blocks every worker. After a crash, the sweep finishes this.
     resume_held_tasks()
@@ -51,5 +55,5 @@ def resume_held_tasks() -> None:
         agent__level=Level.L1
     )
     for task_id in held.order_by("created_at").values_list("pk", flat=True):
-        with suppress(NotFound), changing(held.filter(pk=task_id)) as task:
-            move(task, Stop(Status.QUEUED), by=SYSTEM.username)
+        with suppress(NotFound), lock_task(held.filter(pk=task_id)) as task:
+            set_status(task, Stop(Status.QUEUED), by=SYSTEM.username)

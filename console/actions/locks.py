@@ -6,7 +6,7 @@ from psycopg.errors import LockNotAvailable
 from console.models import batch, prepared
 
 # The keys of all our advisory locks, so that none is used twice.
-_POLICY, MIGRATION, _PACING, _QUOTAS = range(0x41674F70, 0x41674F74)
+_POLICY, MIGRATION, _RATE_LIMITS, _QUOTAS = range(0x41674F70, 0x41674F74)
 
 
 def lock_policy(*, exclusive: bool = False) -> None:
@@ -23,7 +23,7 @@ def set_lock_timeout(seconds: float) -> None:
         prepared.execute(f"SET LOCAL lock_timeout = {round(seconds * 1000)}")
 
 
-def timed_out(error: BaseException) -> bool:
+def is_lock_timeout(error: BaseException) -> bool:
     return isinstance(error.__cause__, LockNotAvailable)
 
 
@@ -32,7 +32,7 @@ def timed_out(error: BaseException) -> bool:
 
 
 def lock_rate_limits() -> None:
-    _lock("pg_advisory_xact_lock", _PACING)
+    _lock("pg_advisory_xact_lock", _RATE_LIMITS)
 
 
 def lock_quotas() -> None:

@@ -17,17 +17,17 @@ from console.policy import mcp
 from console.policy.levels import Risk
 from console.policy.mcp import ServerConfig
 from console.policy.roles import Verb
-from console.policy.values import digest, shown, storable
+from console.policy.values import digest, mask_secrets, sanitize_text
 
 # A key in an MCP tool's schema, so that its rule applies to that server's tool and no other.
-SOURCE = "x-mcp"
+MCP_SOURCE_KEY = "x-mcp"
 
 
 @transaction.atomic
 def save_server(name: str, config: ServerConfig, *, actor: Actor, applied: bool = False) -> bool:
     """Return whether anything changed. Only `apply` may set a command or an environment variable."""
     require(actor, Verb.CONFIGURE)
-    if not 0 < len(name := storable(name).strip()) <= 200:
+    if not 0 < len(name := sanitize_text(name).strip()) <= 200:
         raise Invalid(_("A server needs a name of at most 200 characters."), field="name")
     text = config.model_dump_json(exclude_defaults=True)
     if not applied and (config.command or "${" in text):
@@ -37,8 +37,12 @@ def save_server(name: str, config: ServerConfig, *, actor: Actor, applied: bool 
     if server.pk and server.applied == applied and _stored_config(server) == text:
         return False
     verb = "changed" if server.pk else "added"
-    server.connection, server.where, server.applied = vault.seal(text), shown(config.where)[:500], applied
-    server.listing = server.listing and config.offering(server.listing)  # Used during an outage.
+    server.connection, server.where, server.applied = (
+        vault.encrypt(text),
+        mask_secrets(config.where)[:500],
+        applied,
+    )
+    server.listing = server.listing and config.filter_tools(server.listing)  # Used during an outage.
     server.listing_digest = ""
     server.save()
     server.probes.all().delete()
@@ -50,18 +54,18 @@ def save_server(name: str, config: ServerConfig, *, actor: Actor, applied: bool 
 def import_servers(document: Any, *, actor: Actor) -> list[str]:
     """Import an `mcpServers` file that was pasted into a page, all or nothing."""
     require(actor, Verb.CONFIGURE)
-    if not isinstance(servers := mcp.from_clients_file(document), dict) or not servers:
+    if not isinstance(servers := mcp.servers_from_client_config(document), dict) or not servers:
         raise Invalid(_('There are no servers in it. It should begin like {"mcpServers": {"name": {"url": …'))
     names = []
     for name, entry in servers.items():
-        config = checked(name, entry)
+        config = parse_config(name, entry)
         if not config.disabled:
             save_server(name, config, actor=actor)
             names.append(name)
     return names
 
 
-def checked(name: str, entry: Any) -> ServerConfig:
+def parse_config(name: str, entry: Any) -> ServerConfig:
     try:
         return ServerConfig.model_validate(entry)
     except ValidationError as error:
@@ -86,7 +90,7 @@ def record_probe(server: McpServer, worker: str, found: dict[str, Any] | str, co
     if isinstance(found, dict):
         listing_digest = digest(found)
         current.exclude(listing_digest=listing_digest).update(listing=found, listing_digest=listing_digest)
-    now, error = timezone.now(), shown(found) if isinstance(found, str) else ""
+    now, error = timezone.now(), mask_secrets(found) if isinstance(found, str) else ""
     McpProbe.objects.filter(server=server, at__lt=now - timedelta(minutes=5)).delete()
     fields = {"at": now, "error": error, "connections": connections}
     McpProbe.objects.update_or_create(server=server, worker=worker, defaults=fields)
@@ -104,10 +108,10 @@ def current_probes(within: timedelta) -> list[McpProbe]:
     return [probe for probe in recent if probe.at >= started[probe.worker]]
 
 
-def allow_trial(rule: ToolRule, args: Any, *, actor: Actor) -> McpServer:
+def authorize_test_call(rule: ToolRule, args: Any, *, actor: Actor) -> McpServer:
     """Authorize and audit an administrator's test call of a tool, outside any task."""
     require(actor, Verb.CONFIGURE)
-    server = McpServer.objects.filter(name=rule.schema.get(SOURCE, [""])[0]).first()
+    server = McpServer.objects.filter(name=rule.schema.get(MCP_SOURCE_KEY, [""])[0]).first()
     if server is None or rule.risk != Risk.READ:
         raise Conflict(_("Only an MCP tool that is classed as read can be tried."))
     audit("toolrule.tried", rule, Erasable({"args": args}, user=getattr(actor, "pk", None)), actor=actor)
@@ -117,5 +121,5 @@ def allow_trial(rule: ToolRule, args: Any, *, actor: Actor) -> McpServer:
 def _stored_config(server: McpServer) -> str | None:
     try:
         return vault.reveal(server.connection)
-    except vault.Unreadable:
+    except vault.UnreadableSecret:
         return None

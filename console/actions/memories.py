@@ -17,7 +17,7 @@ from console.actions.audit import audit
 from console.actions.errors import Invalid, NotFound
 from console.models import Memory
 from console.policy.roles import Verb
-from console.policy.values import shown
+from console.policy.values import mask_secrets
 
 MAX_PER_USER = 500  # Per agent. The oldest are deleted first.
 _DUPLICATE_SIMILARITY = 0.97
@@ -32,14 +32,14 @@ def memories_for(actor: Actor | AnonymousUser) -> QuerySet[Memory]:
 
 
 @transaction.atomic
-def forget(memory_id: int, *, actor: Actor) -> None:
+def delete_memory(memory_id: int, *, actor: Actor) -> None:
     if (memory := memories_for(actor).filter(pk=memory_id).first()) is None:
         raise NotFound(_("There is no such memory."))
     audit("memory.deleted", memory, actor=actor)  # Without its text: the log is never erased.
     memory.delete()
 
 
-def prepare_database() -> None:
+def ensure_pgvector() -> None:
     if connection.vendor != "postgresql":
         return
     try:
@@ -56,7 +56,7 @@ def prepare_database() -> None:
         ) from error
 
 
-def nearest(
+def find_similar(
     user_id: int, agent_id: int, embedder: str, vector: Sequence[float], *, threshold: float
 ) -> list[Memory]:
     """Search by cosine similarity, best first. One user has few memories, so the search is exact."""
@@ -73,16 +73,16 @@ def nearest(
 
 
 @transaction.atomic
-def remember(
+def save_facts(
     user_id: int, agent_id: int, task_id: UUID, embedder: str, facts: dict[str, Sequence[float]]
 ) -> None:
     """Save the facts. Each replaces any near-duplicate, so saving twice is harmless."""
     own = Memory.objects.filter(user=user_id, agent=agent_id)
     for text, vector in facts.items():
-        duplicates = nearest(user_id, agent_id, embedder, vector, threshold=_DUPLICATE_SIMILARITY)
+        duplicates = find_similar(user_id, agent_id, embedder, vector, threshold=_DUPLICATE_SIMILARITY)
         own.filter(pk__in=[memory.pk for memory in duplicates]).delete()
         owner = {"user_id": user_id, "agent_id": agent_id, "task_id": task_id}
-        own.create(**owner, text=shown(text), embedder=embedder, vector=_as_text(vector))
+        own.create(**owner, text=mask_secrets(text), embedder=embedder, vector=_as_text(vector))
     own.filter(pk__in=list(own.values_list("pk", flat=True)[MAX_PER_USER:])).delete()
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from django.utils import timezone
 
 from console.actions import budgets, ledger, pacing, quotas, replays
-from console.actions.cards import record_call
-from console.actions.changes import note_limit
+from console.actions.cards import record_call_event
+from console.actions.changes import record_limit
 from console.actions.known import known
 from console.actions.prices import cost_of
 from console.actions.prompts import store_prompt
@@ -19,13 +19,13 @@ from console.models import Call, Task
 from console.models.prepared import Prepared
 from console.policy.lifecycle import Stop
 from console.policy.retries import Failure, Fault
-from console.policy.values import digest, shown
+from console.policy.values import digest, mask_secrets
 
 _started = Prepared(lambda *, call: Call.objects.filter(pk=call, status=Call.Status.STARTED).order_by())
 
 
 @dataclass(frozen=True)
-class Wish:
+class CallRequest:
     """A model call as the graph requested it."""
 
     draft: Call
@@ -37,7 +37,7 @@ class Wish:
 
 
 @dataclass(frozen=True)
-class Ruling:
+class Admission:
     """With neither `stop` nor `wait`, the call has started or is settled in the ledger."""
 
     call: Call
@@ -54,37 +54,39 @@ class Usage:
     cached_tokens: int = 0
 
 
-def begin(task: Task, request: Wish, *, inside_action: bool, first_in_line: bool) -> Ruling:
+def begin(task: Task, request: CallRequest, *, inside_action: bool, first_in_line: bool) -> Admission:
     """Reserve one attempt against the budget and the provider's limits, or return why it cannot start."""
     if task.is_replay:
         call, end = replays.begin_model_call(task, request.draft, request.prompt)
-        return Ruling(call, request.route, end)
+        return Admission(call, request.route, end)
     call = ledger.find(task, request.draft)
-    if ledger.answers(task, call):
-        return Ruling(call, request.route)
+    if ledger.can_reuse_outcome(task, call):
+        return Admission(call, request.route)
     if isinstance(stop := ledger.authorize(task, call, inside_action=inside_action), Stop):
-        return Ruling(call, request.route, stop)
+        return Admission(call, request.route, stop)
     if call.status == Call.Status.FAILED:
         call.tries = call.errors = call.first_model_tries = 0
     route = route_for(task, call, request.route)
-    call.name, call.provider = shown(route.model)[:200], route.provider
+    call.name, call.provider = mask_secrets(route.model)[:200], route.provider
     # A candidate version that was answered from the cache would look free and instant.
     if (lifetime := task.agent.model_cache_seconds) and not task.background:
         call.cache_key = digest(
             task.agent_id, task.requester_id, route.model, route.address, request.settings, request.prompt
         )
         if hit := ledger.find_cached(call, lifetime):
-            return Ruling(_from_cache(task, call, hit, request), route)
+            return Admission(_from_cache(task, call, hit, request), route)
 
     cost = cost_of(route.model, route.address, request.input_tokens)
     if cost is None and (no_price := quotas.before_unpriced_call(task, call.name)):
-        return Ruling(call, route, no_price)
+        return Admission(call, route, no_price)
     if over_budget := budgets.before_model_call(task, request.input_tokens, cost):
-        return Ruling(call, route, over_budget)
+        return Admission(call, route, over_budget)
     # Providers count the longest possible reply.
     max_tokens = request.input_tokens + request.max_output_tokens
-    if route.provider and (wait := pacing.admit(route.provider, max_tokens, first_in_line=first_in_line)):
-        return Ruling(call, route, wait=wait)
+    if route.provider and (
+        wait := pacing.try_acquire(route.provider, max_tokens, first_in_line=first_in_line)
+    ):
+        return Admission(call, route, wait=wait)
     # An attempt that crashed keeps its reservation, since the provider may have billed it.
     call.reserved_tokens, call.reserved_cost = request.input_tokens, round(cost or Decimal(0), 8)
     task.model_calls += 1
@@ -94,22 +96,27 @@ def begin(task: Task, request: Wish, *, inside_action: bool, first_in_line: bool
         task.cost = None
     _start(task, call, request)
     known(task).model_calls[call.pk] = copy(call)
-    return Ruling(call, route)
+    return Admission(call, route)
 
 
 def finish(
-    task: Task, request: Wish, admission: Ruling, result: bytes, reply: dict[str, Any], usage: Usage
+    task: Task, request: CallRequest, admission: Admission, result: bytes, reply: dict[str, Any], usage: Usage
 ) -> None:
     if call := _take_started_call(task, admission):
         billed = _record_usage(task, call, request, admission, usage)
         call.result, call.value, call.position = result, reply, admission.call.position
         call.finished_at = admission.call.finished_at
         duration = ledger.close(task, call, Call.Status.DONE)
-        record_call(task, "model.finished", call, reply=reply, duration_ms=duration, **billed)
+        record_call_event(task, "model.finished", call, reply=reply, duration_ms=duration, **billed)
 
 
 def fail(
-    task: Task, request: Wish, admission: Ruling, failure: Failure, usage: Usage | None, delay: float | None
+    task: Task,
+    request: CallRequest,
+    admission: Admission,
+    failure: Failure,
+    usage: Usage | None,
+    delay: float | None,
 ) -> bool:
     """Record a failed attempt. Return whether another follows: after `delay`, or on a fallback model."""
     agent, may_fall_back = task.agent, bool(request.route.address) and not admission.call.first_model_tries
@@ -119,13 +126,13 @@ def fail(
         task.not_before = max(task.not_before, timezone.now() + timedelta(seconds=delay))
     if call := _take_started_call(task, admission):
         billed = _record_usage(task, call, request, admission, usage)
-        call.message, call.error_type = shown(str(failure)), admission.call.error_type
+        call.message, call.error_type = mask_secrets(str(failure)), admission.call.error_type
         call.errors += failure.fault != Fault.MALFORMED
         if falls_back:
             call.first_model_tries = call.tries
         duration = ledger.close(task, call, Call.Status.NEW if will_retry else Call.Status.FAILED)
         if will_retry:
-            record_call(
+            record_call_event(
                 task,
                 "model.retrying",
                 call,
@@ -136,26 +143,26 @@ def fail(
                 **billed,
             )
         else:
-            record_call(task, "model.failed", call, error=call.message, duration_ms=duration, **billed)
+            record_call_event(task, "model.failed", call, error=call.message, duration_ms=duration, **billed)
         if falls_back:
             at = f" at {agent.fallback_provider}" if agent.fallback_provider_id else ""
-            note_limit(
+            record_limit(
                 task, "fallback", f"{call.name} failed, so {agent.fallback_model or call.name}{at} is asked."
             )
     return will_retry
 
 
-def _start(task: Task, call: Call, request: Wish) -> None:
+def _start(task: Task, call: Call, request: CallRequest) -> None:
     call.prompt = store_prompt(task, request.prompt)
     ledger.start(task, call)
-    record_call(task, "model.started", call, messages=len(request.prompt))
+    record_call_event(task, "model.started", call, messages=len(request.prompt))
 
 
-def _from_cache(task: Task, call: Call, hit: Call, request: Wish) -> Call:
+def _from_cache(task: Task, call: Call, hit: Call, request: CallRequest) -> Call:
     call.result, call.value, call.cache_key, call.cost = hit.result, hit.value, "", Decimal(0)
     _start(task, call, request)
     ledger.close(task, call, Call.Status.DONE)
-    record_call(
+    record_call_event(
         task,
         "model.finished",
         call,
@@ -168,13 +175,13 @@ def _from_cache(task: Task, call: Call, hit: Call, request: Wish) -> Call:
     return call
 
 
-def _take_started_call(task: Task, admission: Ruling) -> Call | None:
+def _take_started_call(task: Task, admission: Admission) -> Call | None:
     """Return the call if it is still started, or None if this is a retry of a committed write."""
     return known(task).model_calls.pop(admission.call.pk, None) or _started.first(call=admission.call.pk)
 
 
 def _record_usage(
-    task: Task, call: Call, request: Wish, admission: Ruling, usage: Usage | None
+    task: Task, call: Call, request: CallRequest, admission: Admission, usage: Usage | None
 ) -> dict[str, Any]:
     """Replace the reservation with the actual usage. Return what this attempt was billed, for its event."""
     task.reserved_tokens -= call.reserved_tokens
@@ -192,7 +199,7 @@ def _record_usage(
     task.cost = None if cost is None or task.cost is None else task.known_cost
     if route.provider:
         counted_output = max(usage.output_tokens, request.max_output_tokens)
-        pacing.correct(
+        pacing.adjust_tokens(
             route.provider,
             usage.input_tokens + counted_output - request.input_tokens - request.max_output_tokens,
         )

@@ -16,7 +16,7 @@ from console.policy import pacing
 _POLL_SECONDS = 0.1
 
 
-def admit(provider: Provider, tokens: int, *, first_in_line: bool) -> float:
+def try_acquire(provider: Provider, tokens: int, *, first_in_line: bool) -> float:
     """Reserve capacity for one call and return 0, or return the seconds to wait before trying again."""
     if not provider.is_limited:
         return 0
@@ -30,21 +30,21 @@ def admit(provider: Provider, tokens: int, *, first_in_line: bool) -> float:
         return wait
     if row.concurrent_calls and _count_in_flight(row) >= row.concurrent_calls:
         return _POLL_SECONDS
-    row.requests_until = pacing.advanced(row.requests_until, now, 1, row.requests_per_minute)
-    row.tokens_until = pacing.advanced(row.tokens_until, now, tokens, row.tokens_per_minute)
+    row.requests_until = pacing.advance_clock(row.requests_until, now, 1, row.requests_per_minute)
+    row.tokens_until = pacing.advance_clock(row.tokens_until, now, tokens, row.tokens_per_minute)
     row.save(update_fields=["requests_until", "tokens_until"])
     return 0
 
 
-def correct(provider: Provider, extra_tokens: int) -> None:
+def adjust_tokens(provider: Provider, extra_tokens: int) -> None:
     """Charge or refund the difference between a call's actual tokens and its estimate."""
     if seconds := pacing.seconds_for(extra_tokens, provider.tokens_per_minute):
         lock_rate_limits()
-        until = Least(F("tokens_until") + seconds, time.time() + pacing.LONGEST_WAIT)
+        until = Least(F("tokens_until") + seconds, time.time() + pacing.MAX_WAIT_SECONDS)
         Provider.objects.filter(pk=provider.pk).update(tokens_until=until)
 
 
-def others_are_kept_waiting(users_and_agents: Iterable[tuple[int, int]]) -> bool:
+def other_tasks_are_waiting(users_and_agents: Iterable[tuple[int, int]]) -> bool:
     """Return whether another user's or agent's task in this worker's queues is due but unclaimed."""
     due = Task.objects.due().in_queues(settings.QUEUES)
     others = due.filter(not_before__lt=timezone.now() - timedelta(seconds=1))

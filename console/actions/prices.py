@@ -34,7 +34,7 @@ def cost_of(
     return genai_prices.calc_price(usage, model, provider_id=provider_id).total_price
 
 
-def unpriced_in_use() -> list[str]:
+def unpriced_models_in_use() -> list[str]:
     """Return the models that were called without a price in the last week and still have no `Price` row."""
     days = Tally.objects.filter(span=Tally.Span.DAY, audience=Tally.EVERYONE, facet=Tally.Facet.MODEL)
     unpriced = days.filter(start__gte=timezone.now() - timedelta(days=7), unpriced_calls__gt=0)

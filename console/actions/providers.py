@@ -12,9 +12,9 @@ from console.actions.audit import audit
 from console.actions.errors import Invalid
 from console.models import AgentKey, Call, Provider, Task, batch
 from console.models.prepared import Given, Prepared
-from console.models.provider import comparable
+from console.models.provider import normalize_url
 from console.policy.roles import Verb
-from console.policy.values import shown
+from console.policy.values import mask_secrets
 
 NOT_CONFIGURED = (
     "No model provider is configured. Set OPENAI_API_KEY, or give the provider “default” a key or an "
@@ -50,7 +50,7 @@ def route_for(task: Task, call: Call, requested: Route) -> Route:
     """Choose the model, provider and key. `requested` is what the graph's own model object specifies."""
     if not requested.address:
         return requested
-    agent, model, address = task.agent, requested.model, comparable(requested.address)
+    agent, model, address = task.agent, requested.model, normalize_url(requested.address)
     if call.first_model_tries:
         model = agent.fallback_model or model
     elif task.economy:
@@ -109,7 +109,7 @@ def address_clash(provider: Provider) -> str:
 
 
 def _replaces_key(provider: Provider) -> bool:
-    with suppress(vault.Unreadable):  # Its variable may be set only on the workers.
+    with suppress(vault.UnreadableSecret):  # Its variable may be set only on the workers.
         return provider.environment_key not in ("", key_of(provider))
     return False
 
@@ -129,7 +129,7 @@ def check_connection(provider: Provider, *, actor: Actor) -> list[str]:
         with openai.OpenAI(
             base_url=provider.address, api_key=key_of(provider), timeout=5, max_retries=0
         ) as client:
-            return sorted(shown(str(model.id)) for model in client.models.list().data)
+            return sorted(mask_secrets(str(model.id)) for model in client.models.list().data)
     except openai.AuthenticationError as error:
         raise Invalid(_("%(address)s refused the API key.") % {"address": provider.address}) from error
     except openai.APIStatusError as error:
@@ -138,8 +138,10 @@ def check_connection(provider: Provider, *, actor: Actor) -> list[str]:
             % {"address": provider.address, "status_code": error.status_code}
         ) from error
     except openai.APIConnectionError as error:
-        raise Invalid(shown(f"{provider.address} cannot be reached: {error.__cause__ or error}")) from error
-    except vault.Unreadable as error:
+        raise Invalid(
+            mask_secrets(f"{provider.address} cannot be reached: {error.__cause__ or error}")
+        ) from error
+    except vault.UnreadableSecret as error:
         raise Invalid(str(error)) from error
     except (openai.APIError, AttributeError, TypeError, ValueError) as error:
         raise Invalid(

@@ -27,12 +27,12 @@ class Queue:
     since: datetime | None = None
 
 
-def consumers() -> list[list[str]]:
+def worker_queues() -> list[list[str]]:
     """Return the queue names of each worker that is taking tasks."""
     return list(Worker.objects.consuming().values_list("queues", flat=True))
 
 
-def unserved(workers: list[list[str]]) -> list[str]:
+def unserved_queues(workers: list[list[str]]) -> list[str]:
     """Return the agents' queues that none of `workers` takes. Having no workers is reported separately."""
     if not (workers and all(workers)):
         return []
@@ -42,7 +42,7 @@ def unserved(workers: list[list[str]]) -> list[str]:
 
 def all_queues() -> list[Queue]:
     """Includes queues that only a worker names, so that a misspelling is visible."""
-    workers, agents = consumers(), list(Agent.objects.values_list("queue", "name"))
+    workers, agents = worker_queues(), list(Agent.objects.values_list("queue", "name"))
     queues = {
         name: Queue(
             name,
@@ -80,4 +80,4 @@ def broker_queues_for(task_ids: Collection[UUID]) -> list[str]:
 
 @lru_cache(maxsize=1)
 def _cached_consumers(period: float) -> list[list[str]]:
-    return consumers()
+    return worker_queues()

@@ -9,8 +9,8 @@ from django.db.models import Count, F, Q, QuerySet, Sum
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from console.actions.changes import note_limit
-from console.actions.errors import TooMany
+from console.actions.changes import record_limit
+from console.actions.errors import TooManyRequests
 from console.actions.locks import lock_quotas
 from console.models import Agent, Quota, Task, batch
 from console.models.prepared import Given, Prepared
@@ -39,7 +39,7 @@ def check_submission_rate(user: User) -> None:
     minute_ago = timezone.now() - timedelta(minutes=1)
     for (oldest,) in _nth_newest.rows(limit, user=user.pk, since=minute_ago):
         wait = math.ceil((oldest - minute_ago).total_seconds())
-        raise TooMany(
+        raise TooManyRequests(
             _("You may start %(limit)s tasks a minute. Try again in %(wait)s s.")
             % {"limit": limit, "wait": wait},
             retry_after=wait,
@@ -60,11 +60,11 @@ def delay_if_over_quota(task: Task, *, starting: bool) -> Stop | None:
     if agent.over_quota == Agent.OverQuota.CHEAPER and agent.cheaper_model:
         if starting:
             task.economy = True
-            note_limit(task, "quota", f"{cause} The task uses the cheaper model, {agent.cheaper_model}.")
+            record_limit(task, "quota", f"{cause} The task uses the cheaper model, {agent.cheaper_model}.")
         return None
     start = _midnight() + timedelta(days=days)
     detail = f"{cause} The task starts on {start:%Y-%m-%d} at 00:00 UTC, or sooner if that is raised."
-    note_limit(task, "quota", detail)
+    record_limit(task, "quota", detail)
     return Stop(Status.QUEUED, Reason.QUOTA_EXCEEDED, detail, (start - timezone.now()).total_seconds())
 
 

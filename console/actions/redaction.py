@@ -15,7 +15,7 @@ from console import logs
 from console.actions.access import can
 from console.models import RedactionRule, Task
 from console.models.prepared import Prepared
-from console.models.redaction import Personal, veil
+from console.models.redaction import Personal, current_redactor
 from console.policy.redaction import Redactor, Settings
 from console.policy.roles import Verb
 
@@ -38,14 +38,14 @@ def redactor() -> Redactor:
 def current_settings() -> Settings:
     """Load the rules, and pass them on to logging, which must work without the database."""
     rules = _rules.rows()
-    logs.redaction = settings = Settings(
+    logs.redaction_settings = settings = Settings(
         fields=tuple(text for kind, text in rules if kind == RedactionRule.Kind.FIELD),
         patterns=tuple(text for kind, text in rules if kind == RedactionRule.Kind.PATTERN),
     )
     return settings
 
 
-def only_views(user: User | AnonymousUser) -> bool:
+def is_viewer_only(user: User | AnonymousUser) -> bool:
     """Return whether the user sees redacted data.
 
     Those who decide need the real values, and those who cannot observe see only their own tasks.
@@ -53,9 +53,9 @@ def only_views(user: User | AnonymousUser) -> bool:
     return can(user, Verb.OBSERVE) and not can(user, Verb.DECIDE)
 
 
-def shown_to(user: User | AnonymousUser, task: Task, value: Any) -> Any:
+def redact_for_user(user: User | AnonymousUser, task: Task, value: Any) -> Any:
     """Redact, if this user needs it, task data that is not a model row, such as a checkpoint's state."""
-    return redact(value) if only_views(user) and task.requester_id != user.pk else value
+    return redact(value) if is_viewer_only(user) and task.requester_id != user.pk else value
 
 
 class _RequestRedaction:
@@ -68,7 +68,7 @@ class _RequestRedaction:
         return redactor()
 
     def __call__(self, row: Personal) -> Redactor | None:
-        return self._redactor if only_views(self._request.user) and not self._owns(row) else None
+        return self._redactor if is_viewer_only(self._request.user) and not self._owns(row) else None
 
     def _owns(self, row: Personal) -> bool:
         user = self._request.user
@@ -83,14 +83,14 @@ class _RequestRedaction:
         return self._owned[key]
 
 
-def for_viewers(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[..., HttpResponse]:
+def redaction_middleware(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[..., HttpResponse]:
     """Redact the rows that are loaded during a viewer's request."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        token = veil.set(_RequestRedaction(request))
+        token = current_redactor.set(_RequestRedaction(request))
         try:
             return get_response(request)
         finally:
-            veil.reset(token)
+            current_redactor.reset(token)
 
     return middleware

@@ -26,14 +26,14 @@ from console.policy.lifecycle import UNFINISHED
 
 
 def require_unused(row: Model, *, renaming: bool = False) -> None:
-    if users := users_of(row, renaming=renaming):
+    if users := describe_usages(row, renaming=renaming):
         raise Conflict(
             _("“%(row)s” is still used by %(users)s. Change that first.")
             % {"row": row, "users": ", ".join(users[:10])}
         )
 
 
-def users_of(row: Model, *, renaming: bool = False) -> list[str]:
+def describe_usages(row: Model, *, renaming: bool = False) -> list[str]:
     """Describe what uses the row, for an error message."""
     if isinstance(row, Provider | McpServer | Prompt):
         return list(_versions_using(row))
@@ -45,7 +45,7 @@ def users_of(row: Model, *, renaming: bool = False) -> list[str]:
 def require_references(version: Version) -> None:
     """Check before a version takes traffic: what it refers to may have been removed while it had none."""
     for model in () if version.graph else (Provider, McpServer):
-        names = names_in(version.definition, model)
+        names = referenced_names(version.definition, model)
         if missing := names - set(model._default_manager.values_list("name", flat=True)):
             raise Conflict(
                 _("%(version)s needs the %(kind)s “%(name)s”, which no longer exists. Add it again first.")
@@ -53,14 +53,16 @@ def require_references(version: Version) -> None:
             )
 
 
-def names_in(definition: dict[str, Any], model: type[Model]) -> set[str]:
+def referenced_names(definition: dict[str, Any], model: type[Model]) -> set[str]:
     """Return the names of this model's rows that the definition refers to, including its team members."""
     if model is Prompt:
         return {definition["prompt"]["use"]} - {None}
     own = definition["mcp_servers"]
     if model is Provider:
         own = [definition["provider"], definition["memory"].get("provider")]
-    return set(own).union(*(names_in(member, model) for member in definition["team"].values())) - {None}
+    return set(own).union(*(referenced_names(member, model) for member in definition["team"].values())) - {
+        None
+    }
 
 
 def _versions_using(row: Provider | McpServer | Prompt) -> Iterator[str]:
@@ -79,7 +81,7 @@ def _versions_using(row: Provider | McpServer | Prompt) -> Iterator[str]:
     seen = set()
     for versions, label in uses:
         for version in versions:
-            if version not in seen and row.name in names_in(version.definition, type(row)):
+            if version not in seen and row.name in referenced_names(version.definition, type(row)):
                 seen.add(version)
                 yield label % {"agent": version.agent, "version": version}
 

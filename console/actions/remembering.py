@@ -3,29 +3,29 @@
 Each function takes a locked task.
 """
 
-from console.actions.changes import note_limit
-from console.actions.submissions import accept
+from console.actions.changes import record_limit
+from console.actions.submissions import enqueue_new_task
 from console.models import Call, Task, Thread
 from console.policy.lifecycle import Status, Stop
 
-AFTER_THE_ANSWER = ("remember", "Remembering.after_agent")  # The nodes that save memories.
+MEMORY_SAVING_NODES = ("remember", "Remembering.after_agent")  # The nodes that save memories.
 _VERB_BY_TOOL = {"recall_memories": "recalled", "save_memories": "saved"}
-ANSWERED = Stop(Status.SUCCEEDED)
+SUCCEED_WITH_ANSWER = Stop(Status.SUCCEEDED)
 
 
-def give_up(task: Task, stop: Stop) -> None:
-    note_limit(task, "memory", f"Nothing was remembered from this task. {stop.detail}".strip())
+def record_not_saved(task: Task, stop: Stop) -> None:
+    record_limit(task, "memory", f"Nothing was remembered from this task. {stop.detail}".strip())
 
 
 def record_failure(task: Task, call: Call) -> None:
     """Record a failed memory call. The agent continues without it, so nobody would otherwise notice."""
     if (verb := _VERB_BY_TOOL.get(call.name)) and task.version and not task.version.graph:
-        note_limit(task, "memory", f"Memories could not be {verb}. {call.message}")
+        record_limit(task, "memory", f"Memories could not be {verb}. {call.message}")
 
 
 def defer_to_separate_task(task: Task, call: Call) -> bool:
     """If the call saves memories, move it and its approval to a separate task, and return True."""
-    if call.pk or call.node not in AFTER_THE_ANSWER or not task.version or task.version.graph:
+    if call.pk or call.node not in MEMORY_SAVING_NODES or not task.version or task.version.graph:
         return False
     key = f"remember:{task.pk}"
     if not Task.objects.filter(requester=task.requester_id, idempotency_key=key).exists():
@@ -40,8 +40,8 @@ def defer_to_separate_task(task: Task, call: Call) -> bool:
             idempotency_key=key,
             **owner,
         )
-        accept(save_task, by=task.requester.username)
-        note_limit(
+        enqueue_new_task(save_task, by=task.requester.username)
+        record_limit(
             task, "memory", f"Saving memories needs approval, so task {save_task.short_id} asks for it."
         )
     return True

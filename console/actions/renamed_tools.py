@@ -4,10 +4,10 @@ from django.db.models import Q, QuerySet
 
 from console.actions.access import SYSTEM
 from console.actions.audit import audit
-from console.actions.mcp_servers import SOURCE
+from console.actions.mcp_servers import MCP_SOURCE_KEY
 from console.models import ArgumentRule, ToolRule
 from console.policy.levels import Risk
-from console.policy.mcp import valid_name
+from console.policy.mcp import sanitize_tool_name
 
 
 def inherit_restrictions(rule: ToolRule) -> None:
@@ -28,17 +28,20 @@ def inherit_restrictions(rule: ToolRule) -> None:
 
 def inherit_forbidden(rule: ToolRule) -> None:
     """A forbidden tool name is forbidden on every server, whichever was registered first."""
-    if not rule.risk and (source := rule.schema.get(SOURCE)):
-        others = [*_rules_under_other_names(rule), *_siblings(rule).filter(name=valid_name(source[1]))]
+    if not rule.risk and (source := rule.schema.get(MCP_SOURCE_KEY)):
+        others = [
+            *_rules_under_other_names(rule),
+            *_siblings(rule).filter(name=sanitize_tool_name(source[1])),
+        ]
         if forbidden := [other for other in others if other.risk == Risk.FORBIDDEN]:
             _forbid(rule, forbidden[0])
 
 
 def forbid_other_names(rule: ToolRule) -> None:
     """Otherwise a name clash, or the end of one, would bring the tool back with another class."""
-    for other in _siblings(rule).filter(schema__has_key=SOURCE).exclude(risk=Risk.FORBIDDEN):
-        source = other.schema[SOURCE]
-        if source == rule.schema.get(SOURCE) or valid_name(source[1]) == rule.name:
+    for other in _siblings(rule).filter(schema__has_key=MCP_SOURCE_KEY).exclude(risk=Risk.FORBIDDEN):
+        source = other.schema[MCP_SOURCE_KEY]
+        if source == rule.schema.get(MCP_SOURCE_KEY) or sanitize_tool_name(source[1]) == rule.name:
             _forbid(other, rule)
 
 
@@ -52,12 +55,14 @@ def _rules_under_other_names(rule: ToolRule) -> list[ToolRule]:
     This includes a rule under its plain name that is bound to no MCP tool, since it may have been written for
     this one.
     """
-    if not (source := rule.schema.get(SOURCE)):
+    if not (source := rule.schema.get(MCP_SOURCE_KEY)):
         return []
     candidates = (
-        _siblings(rule).filter(Q(schema__has_key=SOURCE) | Q(name=valid_name(source[1]))).order_by("-pk")
+        _siblings(rule)
+        .filter(Q(schema__has_key=MCP_SOURCE_KEY) | Q(name=sanitize_tool_name(source[1])))
+        .order_by("-pk")
     )
-    return [other for other in candidates if other.schema.get(SOURCE, source) == source]
+    return [other for other in candidates if other.schema.get(MCP_SOURCE_KEY, source) == source]
 
 
 def _forbid(rule: ToolRule, original: ToolRule) -> None:

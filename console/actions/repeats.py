@@ -12,7 +12,7 @@ _MAY_REPEAT_MESSAGE = (
 _SAME_MESSAGE = "This very action was already performed: approving does it again."
 _SIMILAR_MESSAGE = "This tool has been called before."
 _MAX_LISTED = 20
-LIKELY = ("same", "alike")  # The results of `classify_reason` that call for a second look.
+LIKELY_REPEATS = ("same", "alike")  # The results of `classify_reason` that call for a second look.
 
 
 def mark_unmatched(task: Task, calls: Collection[Call]) -> None:
@@ -42,7 +42,7 @@ def format_warning(task: Task, call: Call, earlier: Collection[int]) -> str:
     sentences = [
         _MAY_REPEAT_MESSAGE,
         _SAME_MESSAGE
-        if holds(done, call.name, call.args)
+        if was_performed(done, call.name, call.args)
         else any(_is_similar(each, call) for each in done) and _SIMILAR_MESSAGE,
         done and f"Already performed: {format_calls(done)}.",
         refused and f"Refused before: {format_calls(refused)}.",
@@ -50,7 +50,7 @@ def format_warning(task: Task, call: Call, earlier: Collection[int]) -> str:
     return " ".join(str(sentence) for sentence in sentences if sentence)
 
 
-def likelihood(reason: str) -> str:
+def classify_reason(reason: str) -> str:
     """Classify an approval's reason: `same`, `alike`, `none`, or empty if it is not about a repeat."""
     rest = reason.removeprefix(_MAY_REPEAT_MESSAGE).strip()
     if not reason.startswith(_MAY_REPEAT_MESSAGE):
@@ -65,7 +65,7 @@ def _is_similar(done: Call, call: Call) -> bool:
     return done.name == call.name or (bool(call.args) and call.args in (done.args, done.args_in_force))
 
 
-def holds(done: Collection[Call], tool: str, args: object) -> bool:
+def was_performed(done: Collection[Call], tool: str, args: object) -> bool:
     return any(
         tool == call.name and args in (call.args, call.args_in_force) for call in done if not call.failed
     )

@@ -12,12 +12,12 @@ from console.actions import quotas
 from console.actions.access import require, tasks_for
 from console.actions.audit import Erasable, audit
 from console.actions.errors import Conflict, Invalid, NotFound
-from console.actions.operations.pruned import require_whole
-from console.actions.submissions import accept, check_mode, check_runnable, title_of
+from console.actions.operations.pruned import lock_unpruned_task
+from console.actions.submissions import check_mode, check_runnable, enqueue_new_task, title_of
 from console.models import Task, Thread
 from console.policy import edits
 from console.policy.roles import Verb
-from console.policy.values import as_list, scrub
+from console.policy.values import as_list, sanitize_value
 
 
 @transaction.atomic
@@ -25,9 +25,9 @@ def replay_task(task_id: UUID, *, actor: User) -> Task:
     """Run today's code on the task's recorded results. It spends nothing and performs nothing."""
     origin = _load_origin(task_id, actor)
     if origin.is_replay and origin.origin:
-        require_whole(origin := origin.origin)
-    task = from_start_of(origin, actor, Task.Mode.REPLAY)
-    accept(task, by=actor.username)
+        lock_unpruned_task(origin := origin.origin)
+    task = clone_task(origin, actor, Task.Mode.REPLAY)
+    enqueue_new_task(task, by=actor.username)
     audit("task.replayed", task, actor=actor, origin=origin.pk)
     return task
 
@@ -53,15 +53,21 @@ def fork_task(
             _("A %(mode)s task can be forked only in shadow. Fork the live one.") % {"mode": origin.mode},
             field="mode",
         )
-    task = from_start_of(origin, actor, mode)
+    task = clone_task(origin, actor, mode)
     checkpoint, previous_nodes = fork_point(origin, seq)
-    task.origin_seq, task.state_edit, task.edit_as_node = seq, _validate_state_edit(origin, scrub(state)), ""
+    task.origin_seq, task.state_edit, task.edit_as_node = (
+        seq,
+        _validate_state_edit(origin, sanitize_value(state)),
+        "",
+    )
     reducers, task.earlier_edits = origin.agent.outline.get("reducers", {}), []
     if edit := task.state_edit:
         edit |= {
-            key: _normalize_messages(edit[key]) for key in edit if edits.takes_messages(reducers.get(key))
+            key: _normalize_messages(edit[key])
+            for key in edit
+            if edits.is_messages_reducer(reducers.get(key))
         }
-        task.input = edits.request_after(origin.input, state_in(origin, checkpoint) or {}, edit, reducers)
+        task.input = edits.edited_input(origin.input, state_in(origin, checkpoint) or {}, edit, reducers)
         task.title = title_of(task.input) if task.input != origin.input else origin.title
     if checkpoint == origin.checkpoint and origin.state_edit:
         # The origin's own edit is not part of the checkpoint that it started from.
@@ -76,13 +82,13 @@ def fork_task(
     ):
         (task.edit_as_node,) = previous_nodes
     task.checkpoint = checkpoint
-    accept(task, by=actor.username)
+    enqueue_new_task(task, by=actor.username)
     edited = Erasable({"state": task.state_edit}, task=task.pk)
     audit("task.forked", task, edited, actor=actor, origin=origin.pk, seq=seq, mode=mode)
     return task
 
 
-def from_start_of(origin: Task, requester: User, mode: str) -> Task:
+def clone_task(origin: Task, requester: User, mode: str) -> Task:
     """Return an unsaved task that starts exactly as `origin` did."""
     return Task(
         agent=origin.agent,
@@ -109,7 +115,7 @@ def _load_origin(task_id: UUID, actor: User) -> Task:
     require(actor, Verb.STEER)
     quotas.check_submission_rate(actor)
     check_runnable(origin.agent)
-    require_whole(origin)
+    lock_unpruned_task(origin)
     if not origin.checkpoint or not origin.steps:
         raise Conflict(_("This task has no recorded steps to run again."))
     return origin

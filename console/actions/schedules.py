@@ -9,14 +9,14 @@ from django.utils.translation import gettext as _
 from console.actions.access import SYSTEM, can
 from console.actions.audit import audit
 from console.actions.changes import short_transaction
-from console.actions.chores import each_apart
+from console.actions.chores import process_each
 from console.actions.errors import Invalid, Refused
-from console.actions.notifications.causes import tell_of_schedule
-from console.actions.operations.pruned import is_open
+from console.actions.notifications.causes import notify_schedule_skipped
+from console.actions.operations.pruned import has_history
 from console.actions.submissions import graph_input_for, submit_task
 from console.models import Schedule
 from console.policy.roles import Verb
-from console.policy.values import shown
+from console.policy.values import mask_secrets
 
 
 def reschedule(schedule_id: int, changed: Collection[str]) -> None:
@@ -50,7 +50,7 @@ def fire_due_schedules() -> None:
             if schedule := due.select_for_update(skip_locked=True).filter(pk=schedule_id).first():
                 _fire(schedule, now)
 
-    each_apart(due.order_by("next_at").values_list("pk", flat=True), fire)
+    process_each(due.order_by("next_at").values_list("pk", flat=True), fire)
 
 
 def skip_due_schedules(reason: str) -> list[str]:
@@ -64,8 +64,8 @@ def skip_due_schedules(reason: str) -> list[str]:
 def _fire(schedule: Schedule, now: datetime, problem: str = "") -> None:
     due, problem = schedule.next_at, problem or _reason_to_skip(schedule, now)
     if not problem and (cause := _try_submit(schedule)):
-        problem = shown(f"It could not start a task. {cause}")
-        tell_of_schedule(schedule, problem)
+        problem = mask_secrets(f"It could not start a task. {cause}")
+        notify_schedule_skipped(schedule, problem)
     # From now, not from when it was due: runs missed in an outage collapse into this one.
     schedule.next_at, schedule.last_at, schedule.last_problem = schedule.due_after(now)[0], now, problem
     schedule.save()
@@ -94,7 +94,7 @@ def _try_submit(schedule: Schedule) -> str:
             schedule.agent.name,
             schedule.request,
             actor=schedule.user,
-            thread_id=last.thread_id if last and same and is_open(last.thread) else None,
+            thread_id=last.thread_id if last and same and has_history(last.thread) else None,
         )
     except Refused as refusal:
         return str(refusal)

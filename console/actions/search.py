@@ -19,14 +19,19 @@ from console.actions.scans import Scan
 from console.models import Agent, AuditEntry, Call, Task
 from console.policy import personal_data, redaction, secrets
 from console.policy.roles import Verb
-from console.policy.values import plain
+from console.policy.values import to_masked_json
 
 MAX_WORDS = 10
 
 _WORD = re.compile(r'["“]([^"”]+)["”]|(\S+)')
 _ID = re.compile(r"[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})?", re.IGNORECASE)
 _USER_MESSAGE_PREFIX = '{"messages": [{"role": "user", "content": '  # As both databases write it.
-_MASKS = {redaction.HIDDEN, redaction.TOO_SLOW, secrets.MASK, *(kind.mask for kind in personal_data.KINDS)}
+_MASKS = {
+    redaction.REDACTED,
+    redaction.REDACTION_TIMED_OUT,
+    secrets.MASK,
+    *(kind.mask for kind in personal_data.DETECTORS),
+}
 _MASK = re.compile("|".join(map(re.escape, _MASKS)))
 
 
@@ -157,7 +162,7 @@ def _contains_words(task: Task, words: list[str]) -> bool:
 
     Masks are removed first: a letter of "[e-mail]" would otherwise match only if the address had it.
     """
-    text = _MASK.sub("\0", "\0".join(_iter_texts(plain([task.input, task.answer])))).casefold()
+    text = _MASK.sub("\0", "\0".join(_iter_texts(to_masked_json([task.input, task.answer])))).casefold()
     return all(word.casefold() in text for word in words)
 
 

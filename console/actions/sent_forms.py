@@ -13,8 +13,8 @@ from django.utils.translation import gettext as _
 from console.actions.errors import Invalid
 from console.models import SentForm
 
-KEY = "idempotency_key"
-OLD = SentForm.objects.filter(at__lt=Now() - timedelta(days=30))  # Longer than a session lasts.
+KEY_FIELD = "idempotency_key"
+EXPIRED_FORMS = SentForm.objects.filter(at__lt=Now() - timedelta(days=30))  # Longer than a session lasts.
 
 
 class AlreadySent(Exception):
@@ -24,7 +24,7 @@ class AlreadySent(Exception):
 
 
 @contextmanager
-def sending(key: str, content: str, *, actor: User) -> Iterator[SentForm]:
+def submit_once(key: str, content: str, *, actor: User) -> Iterator[SentForm]:
     """Wrap the form's action. The key commits with the effect, so a refusal or crash leaves it unused."""
     digest = _digest(content)
     with transaction.atomic():
@@ -37,15 +37,15 @@ def sending(key: str, content: str, *, actor: User) -> Iterator[SentForm]:
                 "This form had already been sent before you changed it, and that took effect. "
                 "Send it again to do this as well."
             )
-            raise Invalid(message, field=KEY)
+            raise Invalid(message, field=KEY_FIELD)
         if not created:
             raise AlreadySent(form.go_to)
         yield form
         form.save(update_fields=["go_to"])
 
 
-def forget_old_forms() -> None:
-    SentForm.objects.filter(pk__in=OLD.values("pk")[:1000]).delete()
+def delete_expired_forms() -> None:
+    SentForm.objects.filter(pk__in=EXPIRED_FORMS.values("pk")[:1000]).delete()
 
 
 def _digest(text: str) -> str:

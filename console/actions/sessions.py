@@ -3,8 +3,8 @@
 from django.contrib.sessions.models import Session
 from django.db.models.functions import Now
 
-EXPIRED = Session.objects.filter(expire_date__lt=Now())
+EXPIRED_SESSIONS = Session.objects.filter(expire_date__lt=Now())
 
 
-def forget_expired_sessions() -> None:
-    Session.objects.filter(pk__in=EXPIRED.values("pk")[:1000]).delete()
+def delete_expired_sessions() -> None:
+    Session.objects.filter(pk__in=EXPIRED_SESSIONS.values("pk")[:1000]).delete()

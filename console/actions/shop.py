@@ -7,7 +7,7 @@ from django.db.models import Sum
 
 from console.actions.errors import Conflict, Invalid, NotFound
 from console.models import Order, OrderNote, Refund
-from console.policy.values import storable
+from console.policy.values import sanitize_text
 
 
 def find_order(number: int, *, lock: bool = False) -> Order:
@@ -25,7 +25,7 @@ def refundable(order: Order) -> Decimal:
 def add_note(number: int, text: str) -> OrderNote:
     if not text.strip():
         raise Invalid("The note is empty.", field="text")
-    return find_order(number).notes.create(text=storable(text.strip()))
+    return find_order(number).notes.create(text=sanitize_text(text.strip()))
 
 
 @transaction.atomic
@@ -38,7 +38,7 @@ def refund(number: int, amount: Decimal, reason: str) -> Refund:
         raise Conflict(f"Only {left:.2f} of order {number} can still be refunded.")
     if amount != round(amount, 2):
         raise Invalid("The amount must be in whole cents.", field="amount")
-    return order.refunds.create(amount=amount, reason=storable(reason))
+    return order.refunds.create(amount=amount, reason=sanitize_text(reason))
 
 
 @transaction.atomic
@@ -50,5 +50,5 @@ def cancel_order(number: int, reason: str) -> Decimal:
     order.status = Order.Status.CANCELLED
     order.save(update_fields=["status"])
     if left := refundable(order):
-        order.refunds.create(amount=left, reason=storable(reason))
+        order.refunds.create(amount=left, reason=sanitize_text(reason))
     return left

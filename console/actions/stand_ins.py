@@ -1,7 +1,7 @@
 """Stub results for tool calls that are not made. Each function takes a locked task."""
 
 from console.actions import ledger
-from console.actions.cards import record_call
+from console.actions.cards import record_call_event
 from console.actions.records import find_recorded_calls
 from console.models import Call, Task
 from console.policy.values import as_text
@@ -31,15 +31,17 @@ def copy_outcome(task: Task, call: Call, recorded: Call, verdict: str) -> None:
     flags = {verdict: True}
     if call.status == Call.Status.REFUSED:
         data = {"args": call.args_in_force, "verdict": verdict, "reason": call.message}
-        record_call(task, "tool.refused", call, **data, **flags)
+        record_call_event(task, "tool.refused", call, **data, **flags)
         return
-    record_call(task, "tool.started", call, args=call.args_in_force, risk=call.risk, verdict=verdict, **flags)
+    record_call_event(
+        task, "tool.started", call, args=call.args_in_force, risk=call.risk, verdict=verdict, **flags
+    )
     if call.status == Call.Status.FAILED:
-        record_call(task, "tool.failed", call, error=call.message, duration_ms=0, **flags)
+        record_call_event(task, "tool.failed", call, error=call.message, duration_ms=0, **flags)
     else:
         flags |= {"error": True} if call.failed else {}
         result = call.value if call.status == Call.Status.DONE else call.message
-        record_call(task, "tool.finished", call, result=result, duration_ms=0, **flags)
+        record_call_event(task, "tool.finished", call, result=result, duration_ms=0, **flags)
 
 
 def _find_recording(task: Task, call: Call) -> Call | None:

@@ -13,10 +13,10 @@ from langchain_core.messages import convert_to_messages
 from console.actions import quotas
 from console.actions.access import require
 from console.actions.audit import audit
-from console.actions.changes import move, save_events
+from console.actions.changes import save_events, set_status
 from console.actions.errors import Conflict, Invalid
 from console.actions.notifications.webhooks import host_for
-from console.actions.operations.pruned import require_open
+from console.actions.operations.pruned import require_history
 from console.actions.versions import version_for
 from console.models import Agent, Task, Thread, batch
 from console.models.level import level_in_force
@@ -24,8 +24,8 @@ from console.models.prepared import Prepared
 from console.policy.levels import Level
 from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.roles import Verb
-from console.policy.schemas import misfit
-from console.policy.values import as_list, digest, scrub, shown, storable
+from console.policy.schemas import validation_error
+from console.policy.values import as_list, digest, mask_secrets, sanitize_text, sanitize_value
 
 _MANUAL_AT_L1 = Stop(Status.MANUAL, Reason.LEVEL_OFF, "The level was L1, so this task is for a person to do.")
 
@@ -69,7 +69,7 @@ def submit_task(
         raise Invalid(_("A shadow task sends nothing, so it takes no webhook."), field="webhook")
     if webhook:
         host_for(webhook)
-    graph_input, title = graph_input_for(agent, scrub(input))
+    graph_input, title = graph_input_for(agent, sanitize_value(input))
     thread = _resolve_thread(agent, actor, thread_id, mode)
     task = Task(
         agent=agent,
@@ -84,17 +84,17 @@ def submit_task(
         request_digest=request_digest,
         webhook=webhook,
     )
-    accept(task, by=actor.username)
+    enqueue_new_task(task, by=actor.username)
     audit("task.submitted", task, actor=actor, mode=mode)
     return task
 
 
-def accept(task: Task, *, by: str) -> None:
+def enqueue_new_task(task: Task, *, by: str) -> None:
     """Store a new task, and queue it."""
     task.turn = _next_turn(task.requester)
     is_manual = task.live and task.origin_id is None and level_in_force(task.agent) == Level.L1
     stop = _MANUAL_AT_L1 if is_manual else quotas.delay_if_over_quota(task, starting=False)
-    move(task, stop or Stop(Status.QUEUED), by=by)
+    set_status(task, stop or Stop(Status.QUEUED), by=by)
     batch.insert(task)
     save_events(task)
 
@@ -113,12 +113,12 @@ def check_runnable(agent: Agent) -> None:
 
 
 def find_agent(name: str) -> Agent:
-    if agent := _agent_by_name.first(name=storable(name)):
+    if agent := _agent_by_name.first(name=sanitize_text(name)):
         return agent
     known = ", ".join(Agent.objects.values_list("name", flat=True)[:20]) or "none yet"
     raise Invalid(
         _("There is no agent “%(name)s”. The agents are: %(known)s.")
-        % {"name": storable(name)[:200], "known": known},
+        % {"name": sanitize_text(name)[:200], "known": known},
         field="agent",
     )
 
@@ -138,7 +138,7 @@ def _resolve_thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str
         raise Invalid(
             _("That thread belongs to the agent “%(agent)s”.") % {"agent": thread.agent}, field="thread"
         )
-    require_open(thread)
+    require_history(thread)
     # A shadow task's stub results must never become part of a live conversation.
     if other := thread.tasks.exclude(mode=mode).values_list("mode", flat=True).first():
         raise Invalid(
@@ -171,7 +171,7 @@ def graph_input_for(agent: Agent, value: Any) -> tuple[Any, str]:
             )
         message = {"role": "user", "content": value}
         value = [message] if schema.get("type") == "array" else {"messages": [message]}
-    if problem := misfit(value, schema, closed=True):
+    if problem := validation_error(value, schema, closed=True):
         raise Invalid(
             _("The input does not fit “%(agent)s”: %(problem)s") % {"agent": agent, "problem": problem},
             field="input",
@@ -186,7 +186,7 @@ def title_of(graph_input: Any) -> str:
 
 
 def as_title(text: str) -> str:
-    return " ".join(shown(text)[:1000].split())[:200]
+    return " ".join(mask_secrets(text)[:1000].split())[:200]
 
 
 def _text_of(value: Any) -> str:

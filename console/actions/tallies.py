@@ -17,8 +17,8 @@ from console.policy.lifecycle import ENDED, Status
 Span, Facet = Tally.Span, Tally.Facet
 Key = tuple[int, int, str, datetime, str]  # As `Tally.KEY`.
 
-BATCH = 5000
-PAUSE = timedelta(seconds=3)  # Between writes by any worker: one for many tasks is cheaper.
+BATCH_SIZE = 5000
+MIN_INTERVAL = timedelta(seconds=3)  # Between writes by any worker: one for many tasks is cheaper.
 # PostgreSQL assigns an id before the commit, so a lower one can appear later. It ends our idle transactions
 # long before this, so a gap of this age was a rollback.
 GAP_LIFETIME = timedelta(minutes=10)
@@ -36,7 +36,7 @@ _METRIC_FIELDS = [*Tally.SUMS, *Tally.HISTOGRAMS, *Tally.PEAKS]
 def roll_up() -> None:
     now = timezone.now()
     mark = TallyMark.objects.get_or_create(pk=1)[0]
-    if abs(now - mark.at) < PAUSE:
+    if abs(now - mark.at) < MIN_INTERVAL:
         return
     busy = Task.objects.filter(status__in=(Status.QUEUED, Status.RUNNING))
     if not (mark.gaps or Event.objects.filter(pk__gt=mark.event).exists() or busy.exists()):
@@ -52,7 +52,7 @@ def roll_up() -> None:
         _count_queue(rollups, now)
         _store(rollups)
         # A backlog is processed without waiting for the interval.
-        mark.at = now - PAUSE if len(kinds) >= BATCH else now
+        mark.at = now - MIN_INTERVAL if len(kinds) >= BATCH_SIZE else now
         mark.save()
         if new_minute:
             for span, retention in RETENTION.items():
@@ -62,7 +62,7 @@ def roll_up() -> None:
 def advance_mark(mark: TallyMark, now: datetime) -> dict[int, str]:
     """Advance the cursor past the events that it has not seen, and return their kinds by id."""
     events = Event.objects.order_by("pk").values_list("pk", "kind")
-    found = dict(events.filter(pk__gt=mark.event)[:BATCH])
+    found = dict(events.filter(pk__gt=mark.event)[:BATCH_SIZE])
     newest = max(found, default=mark.event)
     if mark.gaps:
         late = Q.create([("pk__range", gap[:2]) for gap in mark.gaps], Q.OR)

@@ -10,16 +10,16 @@ from django.utils.translation import pgettext_lazy
 from console.actions.access import Actor, can, require, tasks_for
 from console.actions.audit import audit
 from console.actions.cards import IN_DOUBT_DECISIONS
-from console.actions.changes import changing, move
+from console.actions.changes import lock_task, set_status
 from console.actions.errors import Conflict, Invalid
-from console.actions.operations.pruned import require_kept
+from console.actions.operations.pruned import require_not_pruned
 from console.models import Call, Task
 from console.models.level import level_in_force
 from console.policy.levels import Level
 from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
 from console.policy.questions import Shape
 from console.policy.roles import Verb
-from console.policy.values import storable
+from console.policy.values import sanitize_text
 
 _PAST_TENSE = {
     "cancelled": pgettext_lazy("cannot be", "cancelled"),
@@ -38,7 +38,7 @@ def cancel_task(task_id: UUID, *, actor: Actor) -> Task:
         and Task.objects.filter(pk=task_id, requester__username=actor.username).exists()
     )
     with _task_command(task_id, actor, "cancelled", UNFINISHED, Verb.SUBMIT if own else Verb.STEER) as task:
-        move(
+        set_status(
             task,
             Stop(Status.CANCELLED, Reason.CANCELLED, f"Cancelled by {actor.username}."),
             by=actor.username,
@@ -50,14 +50,14 @@ def pause_task(task_id: UUID, *, actor: Actor) -> Task:
     with _task_command(
         task_id, actor, "paused", (Status.QUEUED, Status.RUNNING, Status.WAITING, Status.HELD)
     ) as task:
-        move(task, Stop(Status.HELD, Reason.PAUSED, f"Paused by {actor.username}."), by=actor.username)
+        set_status(task, Stop(Status.HELD, Reason.PAUSED, f"Paused by {actor.username}."), by=actor.username)
     return task
 
 
 def resume_task(task_id: UUID, *, actor: Actor) -> Task:
     with _task_command(task_id, actor, "resumed", (Status.HELD,)) as task:
         _require_level_above_l1(task)
-        move(task, Stop(Status.QUEUED), by=actor.username)
+        set_status(task, Stop(Status.QUEUED), by=actor.username)
     return task
 
 
@@ -66,8 +66,8 @@ def complete_task(task_id: UUID, answer: str, *, actor: Actor) -> Task:
     with _task_command(task_id, actor, "completed", (Status.MANUAL,)) as task:
         if not answer.strip():
             raise Invalid(_("The answer is empty."), field="answer")
-        task.answer, task.answered_by = storable(answer), actor.username
-        move(task, Stop(Status.SUCCEEDED), by=actor.username, answer=answer)
+        task.answer, task.answered_by = sanitize_text(answer), actor.username
+        set_status(task, Stop(Status.SUCCEEDED), by=actor.username, answer=answer)
     return task
 
 
@@ -85,7 +85,7 @@ def hand_back_task(task_id: UUID, *, actor: Actor) -> Task:
 def retry_task(task_id: UUID, *, actor: Actor) -> Task:
     """Continue a failed task from where it stopped. Its work is not repeated, nor its budget renewed."""
     with _task_command(task_id, actor, "retried", (Status.FAILED,)) as task:
-        require_kept(task)
+        require_not_pruned(task)
         later = Task.objects.filter(thread=task.thread_id, number__gt=task.number).select_for_update(
             no_key=True
         )
@@ -106,14 +106,14 @@ def retry_task(task_id: UUID, *, actor: Actor) -> Task:
 
 def _reset_loop_guard_and_queue(task: Task, actor: Actor) -> None:
     task.loop_floor = task.calls.values_list("pk", flat=True).last() or 0
-    move(task, Stop(Status.QUEUED), by=actor.username)
+    set_status(task, Stop(Status.QUEUED), by=actor.username)
 
 
 @contextmanager
 def _task_command(
     task_id: UUID, actor: Actor, action: str, statuses: tuple[Status, ...], verb: Verb = Verb.STEER
 ) -> Iterator[Task]:
-    with changing(tasks_for(actor).filter(pk=task_id)) as task:
+    with lock_task(tasks_for(actor).filter(pk=task_id)) as task:
         require(actor, verb)
         if task.status not in statuses:
             names = {"done": _PAST_TENSE[action], "status": Status(task.status).label.lower()}

@@ -10,37 +10,37 @@ from django.utils.translation import gettext, gettext_lazy
 
 from console.actions.access import Actor, System, group_names
 from console.models import Approval, ArgumentRule, Call, Task, ToolRule
-from console.policy.conditions import Unevaluable, holds
-from console.policy.defaults import filled_in
-from console.policy.levels import Risk, why_it_asks
+from console.policy.conditions import ConditionEvaluationError, evaluate_condition
+from console.policy.defaults import fill_defaults
+from console.policy.levels import Risk, approval_reason
 from console.policy.questions import Shape
-from console.policy.schemas import misfit
+from console.policy.schemas import validation_error
 
 Effect = ArgumentRule.Effect
 ALREADY_VOTED_MESSAGE = gettext_lazy("You have approved this already. It needs someone else too.")
 
 
 @dataclass(frozen=True)
-class Judgement:
+class RuleResult:
     risk: Risk  # The class that the call counts as in the table of levels.
     why: str  # The reason shown on an approval or a refusal.
     rule: ArgumentRule | None = None
     unevaluable: bool = False
 
 
-def judge(tool: ToolRule, args: Any, rules: Iterable[ArgumentRule] | None = None) -> Judgement:
+def evaluate_rules(tool: ToolRule, args: Any, rules: Iterable[ArgumentRule] | None = None) -> RuleResult:
     """Evaluate the tool's class and rules. `rules` replace the stored ones, to preview a change."""
     risk = tool.risk_in_force
     if risk == Risk.FORBIDDEN:
-        return Judgement(risk, f"{tool.name} is forbidden here.")
-    unevaluable: list[tuple[ArgumentRule, Unevaluable]] = []
+        return RuleResult(risk, f"{tool.name} is forbidden here.")
+    unevaluable: list[tuple[ArgumentRule, ConditionEvaluationError]] = []
     matched = None
     for rule in tool.argument_rules.all() if rules is None else rules:
         try:
             if _rule_matches(rule, tool, args):
                 matched = rule
                 break
-        except Unevaluable as error:
+        except ConditionEvaluationError as error:
             unevaluable.append((rule, error))
     if unevaluable:
         first, cause = unevaluable[0]
@@ -50,24 +50,24 @@ def judge(tool: ToolRule, args: Any, rules: Iterable[ArgumentRule] | None = None
             candidates, key=lambda rule: (rule.approvals, bool(rule.group_id), rule.not_requester)
         )
         why = f"The rule “{first.when}” cannot be evaluated, so it asks: {cause}."
-        return Judgement(Risk.RISKY, why, strictest, unevaluable=True)
+        return RuleResult(Risk.RISKY, why, strictest, unevaluable=True)
     if matched is None and tool.needs_review:
         why = (
             f"The classed node {' and '.join(tool.replaced_nodes)} is gone, and {tool.name} is new, "
             "so it may be the same step. "
             "It asks until an administrator has reviewed it."
         )
-        return Judgement(risk, why)
+        return RuleResult(risk, why)
     # A RUN rule does not apply to an unclassed tool, which may have changed since the rule was written.
     if matched is None or (matched.effect == Effect.RUN and not tool.risk):
-        return Judgement(risk, why_it_asks(tool.name, risk, classed=bool(tool.risk)))
+        return RuleResult(risk, approval_reason(tool.name, risk, classed=bool(tool.risk)))
     rule_label = f"The rule “{matched.when}”" if matched.when else "The rule for every call"
     if matched.effect == Effect.REFUSE:
-        return Judgement(Risk.FORBIDDEN, f"{rule_label} forbids this call of {tool.name}.", matched)
+        return RuleResult(Risk.FORBIDDEN, f"{rule_label} forbids this call of {tool.name}.", matched)
     if matched.effect == Effect.ASK:
-        return Judgement(Risk.RISKY, f"{rule_label} asks about this call of {tool.name}.", matched)
+        return RuleResult(Risk.RISKY, f"{rule_label} asks about this call of {tool.name}.", matched)
     why = f"The level is L2, so every action asks. {rule_label} would let it run at L3."
-    return Judgement(Risk.READ if risk == Risk.READ else Risk.WRITE, why, matched)
+    return RuleResult(Risk.READ if risk == Risk.READ else Risk.WRITE, why, matched)
 
 
 def governing_tool(task: Task, approval: Approval) -> ToolRule | None:
@@ -82,13 +82,13 @@ def governing_tool(task: Task, approval: Approval) -> ToolRule | None:
     return ToolRule.objects.governing(task, call).first() if approval.tool else None
 
 
-def evaluate_approval(task: Task, approval: Approval) -> Judgement | None:
+def evaluate_approval(task: Task, approval: Approval) -> RuleResult | None:
     """Evaluate with the defaults that the approval shows: the stored rule may have another version's."""
     if (tool := governing_tool(task, approval)) is None:
         return None
     if approval.tool_schema or (approval.shape == Shape.GATE and approval.schema):
         tool.schema = approval.call_schema
-    return judge(tool, approval.args_in_force)
+    return evaluate_rules(tool, approval.args_in_force)
 
 
 def voter_id(actor: Actor) -> int | str:
@@ -112,7 +112,7 @@ def apply_terms(approval: Approval, task: Task, rule: ArgumentRule | None) -> No
     approval.expires_at = timezone.now() + timedelta(seconds=expiry or 0) if expires else None
 
 
-def why_not(approval: Approval, actor: Actor) -> str | None:
+def ineligibility_reason(approval: Approval, actor: Actor) -> str | None:
     """Return why this operator may not approve or edit, or None. Any operator may reject or respond."""
     if voter_id(actor) in approval.barred_ids:
         return gettext("You started this task, so someone else must approve it.")
@@ -126,6 +126,10 @@ def _rule_matches(rule: ArgumentRule, tool: ToolRule, args: Any) -> bool:
     if not rule.when.strip():
         return True
     # The tool would coerce "5000" to 5000, but in a condition it would equal no number.
-    if problem := misfit(args, tool.schema) if isinstance(args, dict) else "the arguments have no names":
-        raise Unevaluable(problem)
-    return holds(rule.when, filled_in(args, tool.schema))
+    if (
+        problem := validation_error(args, tool.schema)
+        if isinstance(args, dict)
+        else "the arguments have no names"
+    ):
+        raise ConditionEvaluationError(problem)
+    return evaluate_condition(rule.when, fill_defaults(args, tool.schema))

@@ -16,9 +16,9 @@ from console.actions.errors import Forbidden, Invalid, NotFound
 from console.models import ApiToken
 from console.models.prepared import Given, Prepared
 from console.policy.roles import Verb
-from console.policy.values import storable
+from console.policy.values import sanitize_text
 
-USUAL_DAYS, MOST_DAYS = 90, 730
+DEFAULT_TOKEN_DAYS, MAX_TOKEN_DAYS = 90, 730
 _MAX_NAME_LENGTH = 100
 # A write on every request would make readers queue behind each other.
 _LAST_USED_UPDATE_INTERVAL = timedelta(minutes=1)
@@ -33,20 +33,22 @@ def tokens_for(actor: Actor | AnonymousUser) -> QuerySet[ApiToken]:
 
 
 @transaction.atomic
-def issue_token(user: User, *, actor: Actor, name: str = "", days: int = USUAL_DAYS) -> tuple[ApiToken, str]:
+def issue_token(
+    user: User, *, actor: Actor, name: str = "", days: int = DEFAULT_TOKEN_DAYS
+) -> tuple[ApiToken, str]:
     """Return the new row and the token's text. A token has its user's permissions at the time of use."""
     require(actor, Verb.ENTER if actor == user else Verb.CONFIGURE)
     if not user.is_active:
         raise Invalid(
             _("The user “%(user)s” is deactivated, so a token would not work.") % {"user": user}, field="user"
         )
-    name = storable(name).strip()
+    name = sanitize_text(name).strip()
     if len(name) > _MAX_NAME_LENGTH:
         raise Invalid(
             _("A token's name has at most %(most)s characters.") % {"most": _MAX_NAME_LENGTH}, field="name"
         )
-    if not 1 <= days <= MOST_DAYS:
-        raise Invalid(_("A token lasts from 1 to %(most)s days.") % {"most": MOST_DAYS}, field="days")
+    if not 1 <= days <= MAX_TOKEN_DAYS:
+        raise Invalid(_("A token lasts from 1 to %(most)s days.") % {"most": MAX_TOKEN_DAYS}, field="days")
     text = f"aoc_{secrets.token_urlsafe(32)}"
     token = ApiToken.objects.create(
         user=user,
@@ -79,7 +81,7 @@ def _unrevoked_token(*, digest: Given) -> QuerySet[ApiToken]:
     )
 
 
-def use_token(text: str) -> ApiToken:
+def authenticate_token(text: str) -> ApiToken:
     """Return the valid token with this text, or raise `Forbidden` with the reason."""
     token, now = _unrevoked_token.first(digest=_digest(text)), timezone.now()
     if token is None:
@@ -95,4 +97,4 @@ def use_token(text: str) -> ApiToken:
 
 
 def _digest(text: str) -> str:
-    return hashlib.sha256(storable(text).encode()).hexdigest()
+    return hashlib.sha256(sanitize_text(text).encode()).hexdigest()

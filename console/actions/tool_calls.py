@@ -8,18 +8,18 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet
 
 from console.actions import budgets, ledger, remembering, repeats, replays, stand_ins, terms
-from console.actions.cards import ask_about_action, doubt, record_call
-from console.actions.catalog import Definition, has_changed, register_tool
-from console.actions.changes import note_limit
+from console.actions.cards import mark_in_doubt, record_call_event, request_action_approval
+from console.actions.catalog import ToolDefinition, has_changed, register_tool
+from console.actions.changes import record_limit
 from console.actions.known import may_hold
-from console.actions.mcp_servers import SOURCE
+from console.actions.mcp_servers import MCP_SOURCE_KEY
 from console.models import Agent, Approval, ArgumentRule, Call, Task, ToolRule, batch
 from console.models.prepared import Given, Prepared
 from console.policy import defaults, loops
 from console.policy.doubt import error_name
 from console.policy.levels import Level, Risk, Verdict, verdict
 from console.policy.lifecycle import WAIT, Reason, Stop, failure
-from console.policy.values import digest, plain, shown
+from console.policy.values import digest, mask_secrets, to_masked_json
 
 LOOP_WARNING = (
     "Warning: you have now made the same calls three times in a row. "
@@ -28,7 +28,7 @@ LOOP_WARNING = (
 
 
 @dataclass(frozen=True)
-class Ruling:
+class Admission:
     """Without a `stop`, the call has either started or is settled in the ledger."""
 
     call: Call
@@ -51,7 +51,7 @@ def _stored_rule(agent: int, kind: str, name: str) -> ToolRule | None:
 def _latest_calls(*, task: Given, floor: Given, agent: Given) -> QuerySet[Call, Any]:
     calls = Call.objects.filter(task=task, kind=Call.Kind.TOOL, pk__gt=floor).order_by("-id")
     calls = calls.exclude(name__in=ToolRule.objects.filter(agent=agent, polling=True).values("name"))
-    return calls.values_list("digest", "superstep", "place")[: loops.MEMORY * 4]
+    return calls.values_list("digest", "superstep", "place")[: loops.HISTORY_LENGTH * 4]
 
 
 @Prepared
@@ -66,36 +66,36 @@ def _last_schema(*, call: Given) -> QuerySet[Approval, Any]:
 
 
 def begin(
-    task: Task, draft: Call, definition: Definition, earlier: Collection[int] = (), *, inside_action: bool
-) -> Ruling:
+    task: Task, draft: Call, definition: ToolDefinition, earlier: Collection[int] = (), *, inside_action: bool
+) -> Admission:
     """Authorize the call and record its start in one transaction, or return why it does not start.
 
     `earlier` has the ids of the task's actions that this call might repeat.
     """
     if task.is_replay:
-        return Ruling(*replays.begin_tool_call(task, draft))
+        return Admission(*replays.begin_tool_call(task, draft))
     call = ledger.find(task, draft)
-    if ledger.answers(task, call):
-        return Ruling(call)
+    if ledger.can_reuse_outcome(task, call):
+        return Admission(call)
     if call.status == Call.Status.STARTED and not call.repeatable:
-        doubt(task, call, "The database connection broke as it was starting.")
+        mark_in_doubt(task, call, "The database connection broke as it was starting.")
     if call.status in (Call.Status.ASKED, Call.Status.IN_DOUBT):
-        return Ruling(call, WAIT)
+        return Admission(call, WAIT)
     level = ledger.authorize(task, call, inside_action=inside_action)
     if isinstance(level, Stop):
-        return Ruling(call, level)
+        return Admission(call, level)
 
     rule = _load_rule(task, call, definition)
     made_before = call.pk is None and may_hold(task, call.digest)
     if call.pk is None:
         if stop := budgets.before_tool_call(task, rule):
-            return Ruling(call, stop)
+            return Admission(call, stop)
         if made_before and (stop := _check_for_loop(task, call, rule)):
-            return Ruling(call, stop)
+            return Admission(call, stop)
         task.tool_calls += 1
     elif call.status == Call.Status.APPROVED and _schema_changed_since_approval(call, definition):
         detail = f"The arguments or defaults of {call.name} changed after it was approved, so it did not run."
-        return Ruling(call, failure(Reason.AGENT_CHANGED, detail))
+        return Admission(call, failure(Reason.AGENT_CHANGED, detail))
     call.risk = rule.risk_in_force
     call.repeatable = rule.idempotent or call.risk == Risk.READ
     may_repeat = call.is_action and (made_before or call.status == Call.Status.APPROVED)
@@ -106,14 +106,16 @@ def begin(
 
 def _apply_policy(
     task: Task, call: Call, rule: ToolRule, level: Level, earlier: Collection[int], *, made_before: bool
-) -> Ruling:
-    judgement = terms.judge(rule, call.args_in_force, None if getattr(rule, "conditional", True) else ())
+) -> Admission:
+    judgement = terms.evaluate_rules(
+        rule, call.args_in_force, None if getattr(rule, "conditional", True) else ()
+    )
     outcome = verdict(level, judgement.risk)
     if outcome == Verdict.REFUSE:
         return _refuse(task, call, "forbidden", f"{judgement.why} It was not carried out.")
     if not task.live:
         if stand_ins.stub_in_shadow(task, call, may_run=outcome == Verdict.RUN and not call.is_action):
-            return Ruling(call)
+            return Admission(call)
     elif call.is_action and task.origin_seq is not None and outcome == Verdict.RUN:
         outcome, judgement = (
             Verdict.ASK,
@@ -137,38 +139,38 @@ def _apply_policy(
     if outcome == Verdict.ASK and not call.approved:
         if remembering.defer_to_separate_task(task, call):
             task.tool_calls -= 1
-            return Ruling(call, remembering.ANSWERED)
-        ask_about_action(task, call, rule, judgement)
-        return Ruling(call, WAIT)
+            return Admission(call, remembering.SUCCEED_WITH_ANSWER)
+        request_action_approval(task, call, rule, judgement)
+        return Admission(call, WAIT)
     hit = _cache_lookup(task, call, rule)
     ledger.start(task, call)
     data = {"risk": call.risk, "level": level, "verdict": "approved" if call.approved else "run"}
-    record_call(task, "tool.started", call, args=call.args_in_force, **data)
+    record_call_event(task, "tool.started", call, args=call.args_in_force, **data)
     if hit:
         call.cache_key = ""  # Or else each hit would renew the lifetime.
         finish(task, call, bytes(hit.result or b""), hit.value, cached=True)
-    return Ruling(call, timeout=rule.timeout_in_force)
+    return Admission(call, timeout=rule.timeout_in_force)
 
 
 def finish(task: Task, call: Call, result: bytes, display_value: Any, **flags: bool) -> None:
     """Record the result. The flag `error` means that the tool returned, but its result reports a failure."""
     call.result, call.error_type, call.message = result, Call.ERROR_RESULT if flags.get("error") else "", ""
-    call.value = plain(display_value)
+    call.value = to_masked_json(display_value)
     duration = ledger.close(task, call, Call.Status.DONE)
-    record_call(task, "tool.finished", call, result=display_value, duration_ms=duration, **flags)
+    record_call_event(task, "tool.finished", call, result=display_value, duration_ms=duration, **flags)
 
 
 def fail(task: Task, call: Call, error: BaseException, description: str, *, again: bool = False) -> None:
-    call.error_type, call.message = error_name(error), shown(str(error))
+    call.error_type, call.message = error_name(error), mask_secrets(str(error))
     duration = ledger.close(task, call, Call.Status.NEW if again else Call.Status.FAILED)
-    record_call(task, "tool.failed", call, error=description, duration_ms=duration)
+    record_call_event(task, "tool.failed", call, error=description, duration_ms=duration)
     if not again:
         remembering.record_failure(task, call)
 
 
 def suspend(task: Task, call: Call) -> None:
     ledger.close(task, call, Call.Status.SUSPENDED)
-    record_call(task, "tool.suspended", call)
+    record_call_event(task, "tool.suspended", call)
 
 
 def fallback_for(task: Task, call: Call) -> str:
@@ -186,12 +188,14 @@ def _cache_lookup(task: Task, call: Call, rule: ToolRule) -> Call | None:
     return ledger.find_cached(call, rule.cache_seconds)
 
 
-def _load_rule(task: Task, call: Call, definition: Definition) -> ToolRule:
+def _load_rule(task: Task, call: Call, definition: ToolDefinition) -> ToolRule:
     if call.member:
         rule = ToolRule.objects.governing(task, call).first()
     else:
         rule = copy(_stored_rule(task.agent_id, str(call.kind), call.name))
-    if rule is None or ((definition.remote or SOURCE in rule.schema) and has_changed(rule, definition)):
+    if rule is None or (
+        (definition.remote or MCP_SOURCE_KEY in rule.schema) and has_changed(rule, definition)
+    ):
         agent = Agent.objects.get(name=call.member) if call.member else task.agent
         rule = register_tool(agent, call.name, definition, kind=call.kind)
     # The approval shows the tool as this worker has it, whatever was discovered at start-up.
@@ -201,7 +205,7 @@ def _load_rule(task: Task, call: Call, definition: Definition) -> ToolRule:
     return rule
 
 
-def _schema_changed_since_approval(call: Call, definition: Definition) -> bool:
+def _schema_changed_since_approval(call: Call, definition: ToolDefinition) -> bool:
     def argument_types(schema: dict[str, Any]) -> dict[str, Any]:
         return {
             name: isinstance(spec, dict) and spec.get("type")
@@ -219,12 +223,14 @@ def _check_for_loop(task: Task, call: Call, rule: ToolRule) -> Stop | None:
     if call.kind != Call.Kind.TOOL or rule.polling:
         return None
     rows = _latest_calls.rows(task=task.pk, floor=task.loop_floor, agent=rule.agent_id)
-    match loops.judge(loops.without_fan_out([(call.digest, call.superstep, call.place), *rows])[::-1]):
+    match loops.detect_loop(loops.without_fan_out([(call.digest, call.superstep, call.place), *rows])[::-1]):
         case loops.Loop.STOP:
             return failure(Reason.LOOP_DETECTED, f"The agent kept repeating the same calls of {call.name}.")
         case loops.Loop.WARN:
             call.warning = LOOP_WARNING
-            note_limit(task, "loop", f"The agent is repeating its calls of {call.name}. The model is warned.")
+            record_limit(
+                task, "loop", f"The agent is repeating its calls of {call.name}. The model is warned."
+            )
     return None
 
 
@@ -238,8 +244,8 @@ def _earlier_rejection(task: Task, call: Call) -> str | None:
     return next((message for (message,) in _rejections.rows(task=task.pk, digest=call.digest)), None)
 
 
-def _refuse(task: Task, call: Call, why: str, message: str) -> Ruling:
+def _refuse(task: Task, call: Call, why: str, message: str) -> Admission:
     call.message = message
     ledger.close(task, call, Call.Status.REFUSED)
-    record_call(task, "tool.refused", call, args=call.args_in_force, verdict=why, reason=message)
-    return Ruling(call)
+    record_call_event(task, "tool.refused", call, args=call.args_in_force, verdict=why, reason=message)
+    return Admission(call)

@@ -21,7 +21,7 @@ def postgres_options(url: str) -> dict[str, Any]:
     raise Invalid(_("Give an address such as postgresql://user:password@host/database."))
 
 
-def check_typed_address(url: str) -> None:
+def validate_form_address(url: str) -> None:
     if url.startswith(("sqlite", "file:", "/")):
         raise Invalid(_("Only the command “apply” can name a file."))
     options = postgres_options(url)

@@ -17,7 +17,7 @@ from console.actions.audit import audit
 from console.actions.configuration import configure
 from console.actions.errors import Conflict, Invalid
 from console.policy.roles import MATRIX, Role, Verb
-from console.policy.values import storable
+from console.policy.values import sanitize_text
 
 
 def users_who_may(verb: Verb) -> QuerySet[User]:
@@ -30,7 +30,7 @@ def users_who_may(verb: Verb) -> QuerySet[User]:
 def ensure_user(username: str, role: str, *, actor: Actor) -> User:
     """Get or create the user, with this role and no other. A new user has no usable password."""
     require(actor, Verb.CONFIGURE)
-    draft = User(username=User.normalize_username(storable(username)))
+    draft = User(username=User.normalize_username(sanitize_text(username)))
     draft.set_unusable_password()
     try:
         draft.clean_fields()
@@ -82,7 +82,7 @@ def set_roles(user: User, roles: Iterable[str], *, actor: Actor) -> None:
         known = ", ".join(Role.values)
         raise Invalid(
             _("There is no role “%(unknown)s”. The roles are: %(known)s.")
-            % {"unknown": storable(min(unknown)), "known": known},
+            % {"unknown": sanitize_text(min(unknown)), "known": known},
             field="role",
         )
     if actor == user and Role.ADMIN not in wanted:

@@ -7,12 +7,12 @@ from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.utils.crypto import salted_hmac
 
-from console.policy.secrets import remember
+from console.policy.secrets import register_secrets
 
 _ENV_PREFIX = "env:"
 
 
-class Unreadable(Exception):
+class UnreadableSecret(Exception):
     """A secret cannot be read. The message says how to fix that."""
 
 
@@ -21,12 +21,12 @@ def _cipher(secret_key: str = "") -> Fernet:
     return Fernet(base64.urlsafe_b64encode(key))
 
 
-def seal(secret: str) -> str:
-    remember(secret)
+def encrypt(secret: str) -> str:
+    register_secrets(secret)
     return _cipher().encrypt(secret.encode()).decode()
 
 
-def reseal(stored: str, old_key: str) -> str | None:
+def reencrypt(stored: str, old_key: str) -> str | None:
     """Re-encrypt under the current SECRET_KEY. Return None if neither key decrypts it."""
     try:
         return MultiFernet([_cipher(), _cipher(old_key)]).rotate(stored).decode()
@@ -34,7 +34,7 @@ def reseal(stored: str, old_key: str) -> str | None:
         return None
 
 
-def refer_to(variable: str) -> str:
+def env_reference(variable: str) -> str:
     """Only for `apply`. From a browser, it would let an administrator send any variable to any address."""
     return _ENV_PREFIX + variable
 
@@ -43,7 +43,7 @@ def is_reference(stored: str) -> bool:
     return stored.startswith(_ENV_PREFIX)
 
 
-def columns(row: object) -> tuple[str, ...]:
+def secret_fields(row: object) -> tuple[str, ...]:
     """Return the names of the row's fields that hold a secret."""
     return getattr(row, "SECRETS", ("api_key",))
 
@@ -56,13 +56,15 @@ def describe(stored: str) -> str:
 def reveal(stored: str) -> str:
     if stored.startswith(_ENV_PREFIX):
         if not (secret := os.environ.get(stored.removeprefix(_ENV_PREFIX), "")):
-            raise Unreadable(f"The variable {stored.removeprefix(_ENV_PREFIX)} is not set in this process.")
+            raise UnreadableSecret(
+                f"The variable {stored.removeprefix(_ENV_PREFIX)} is not set in this process."
+            )
     else:
         try:
             secret = _cipher().decrypt(stored).decode()
         except InvalidToken:
-            raise Unreadable(
+            raise UnreadableSecret(
                 "A stored key cannot be read, because SECRET_KEY has changed. Enter it again."
             ) from None
-    remember(secret)
+    register_secrets(secret)
     return secret

@@ -9,10 +9,10 @@ from console.actions import wakeups
 from console.actions.access import Actor, require
 from console.actions.audit import audit
 from console.models import Agent, Rollout, Thread, Version
-from console.policy.canary import in_share
+from console.policy.canary import in_traffic_share
 from console.policy.lifecycle import UNFINISHED
 from console.policy.roles import Verb
-from console.policy.values import scrub, shown
+from console.policy.values import mask_secrets, sanitize_value
 
 
 @transaction.atomic
@@ -27,7 +27,11 @@ def _create_version(agent: Agent, definition: dict[str, Any], graph: str, note: 
     lock_agent(agent.pk)
     last = agent.versions.values_list("number", flat=True).first() or 0
     version = agent.versions.create(
-        number=last + 1, graph=graph, definition=scrub(definition), author=actor.username, note=shown(note)
+        number=last + 1,
+        graph=graph,
+        definition=sanitize_value(definition),
+        author=actor.username,
+        note=mask_secrets(note),
     )
     audit("version.added", version, actor=actor, note=version.note)
     return version
@@ -45,7 +49,7 @@ def put_in_service(version: Version, *, actor: Actor, evaluation: str = "bypasse
 
 
 @transaction.atomic
-def put_back(version: Version, *, actor: Actor) -> None:
+def roll_back_to(version: Version, *, actor: Actor) -> None:
     if withdrawn := _switch_to(version, "version.restored", actor, rollback=True):
         _move_backlog(withdrawn)
 
@@ -132,5 +136,5 @@ def version_for(agent: Agent, thread: Thread) -> Version | None:
     else:
         # Keyed by the version, so that a later, larger canary of it keeps the users that it had.
         unit = thread.requester_id if canary.per == Rollout.Per.USER else thread.pk
-        use_candidate = in_share(canary.percent, canary.candidate_id, unit)
+        use_candidate = in_traffic_share(canary.percent, canary.candidate_id, unit)
     return canary.candidate if use_candidate else agent.version

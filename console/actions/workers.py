@@ -12,7 +12,7 @@ def host_prefix() -> str:
     return f"{socket.gethostname()[:100]}:"
 
 
-def beat(name: str, concurrency: int, *, draining: bool = False, stopped: bool = False) -> None:
+def send_heartbeat(name: str, concurrency: int, *, draining: bool = False, stopped: bool = False) -> None:
     state = {"heartbeat_at": Now(), "draining": draining, "stopped": stopped}
     if not Worker.objects.filter(name=name).update(**state):
         Worker.objects.filter(heartbeat_at__lt=Now() - timedelta(days=1)).delete()

@@ -16,10 +16,10 @@ from django.utils.translation import gettext as _
 from console.actions import repeats, terms
 from console.actions.access import approvals_for
 from console.actions.approvals import decide
-from console.actions.circumstances import Circumstances, circumstances
-from console.actions.inbox import BULK_KINDS, History, histories, obstacle
+from console.actions.circumstances import ApprovalContext, approval_contexts
+from console.actions.inbox import BULK_KINDS, History, thread_histories, vote_refusal_reason
 from console.admin import wording
-from console.admin.arguments import ABSENT, Argument, arguments, edited, schema_types
+from console.admin.arguments import ABSENT, Argument, build_arguments, read_posted_arguments, schema_types
 from console.admin.usage import Meter, budget_meters
 from console.admin.views import (
     FormResult,
@@ -44,12 +44,12 @@ class Card:
     user: User
     history: History | None = None
     first_request: str = ""  # The first request of the thread, if this is a later turn.
-    circumstances: Circumstances | None = None
+    circumstances: ApprovalContext | None = None
 
     @property
     def repeat_likelihood(self) -> str:
         pending = self.approval.status == Approval.Status.PENDING
-        return repeats.likelihood(self.approval.reason) if pending else ""
+        return repeats.classify_reason(self.approval.reason) if pending else ""
 
     @property
     def earlier_result(self) -> str:
@@ -59,7 +59,9 @@ class Card:
         done = (
             call for call in self.history.calls if call.outcome in (Call.Status.DONE, Call.Status.ANSWERED)
         )
-        same = (call for call in done if repeats.holds([call], self.approval.tool, self.approval.args))
+        same = (
+            call for call in done if repeats.was_performed([call], self.approval.tool, self.approval.args)
+        )
         return next((call.message or as_text(call.value) for call in same), "")
 
     @property
@@ -67,17 +69,21 @@ class Card:
         """Whether a bulk review selects it by default. One that needs a second look is not selected."""
         has_newer_messages = self.circumstances and self.circumstances.later
         return not (
-            self.approval.task.restored_from or self.repeat_likelihood in repeats.LIKELY or has_newer_messages
+            self.approval.task.restored_from
+            or self.repeat_likelihood in repeats.LIKELY_REPEATS
+            or has_newer_messages
         )
 
     @property
     def cannot_approve_reason(self) -> str | None:
         """Why this user may not approve it, or None if they may."""
-        return obstacle(self.approval, self.user)
+        return vote_refusal_reason(self.approval, self.user)
 
     @property
     def may_edit(self) -> bool:
-        return Decision.EDIT in self.approval.decisions and not terms.why_not(self.approval, self.user)
+        return Decision.EDIT in self.approval.decisions and not terms.ineligibility_reason(
+            self.approval, self.user
+        )
 
     @property
     def allows_bulk(self) -> bool:
@@ -92,8 +98,12 @@ class Card:
     def arguments(self) -> list[Argument]:
         args = self.approval.args_in_force
         if self.approval.shape == Shape.ELICITATION:
-            return arguments({}, self.approval.schema)
-        return arguments(args, self.approval.schema) if self.approval.tool and isinstance(args, dict) else []
+            return build_arguments({}, self.approval.schema)
+        return (
+            build_arguments(args, self.approval.schema)
+            if self.approval.tool and isinstance(args, dict)
+            else []
+        )
 
     @property
     def given_args(self) -> dict[str, Any]:
@@ -138,11 +148,11 @@ def build_cards(request: HttpRequest, approvals: Iterable[Approval]) -> list[Car
     """Build a card for each approval, with its thread's history, in a constant number of queries."""
     approval_list = list(approvals)
     pending = [one.task for one in approval_list if one.status == Approval.Status.PENDING]
-    history_by_thread = histories(task.thread_id for task in pending)
+    history_by_thread = thread_histories(task.thread_id for task in pending)
     later_turns = [task.thread_id for task in pending if task.number > 1]
     first_tasks = Task.objects.filter(thread__in=later_turns, number=1).only("thread", "title", "requester")
     first_requests = {task.thread_id: task.title for task in first_tasks}
-    context_by_approval = circumstances(approval_list)
+    context_by_approval = approval_contexts(approval_list)
     return [
         Card(
             one,
@@ -166,13 +176,13 @@ def decide_approval(request: HttpRequest, approval_id: int) -> FormResult:
     decision, message = post_value(request, "decision"), post_value(request, "message")
     details: dict[str, Any] = {"message": message}
     if decision == Decision.EDIT and isinstance(approval.args, dict):
-        args = edited(approval.args_in_force, approval.schema, request.POST)
+        args = read_posted_arguments(approval.args_in_force, approval.schema, request.POST)
         if _json_equal(args, approval.args_in_force) and Decision.APPROVE in approval.decisions:
             decision = Decision.APPROVE  # An unchanged edit must not be reported to the model as a change.
         else:
             details["args"] = args
     elif decision == Decision.RESPOND and approval.shape == Shape.ELICITATION:
-        details = {"value": edited({}, approval.schema, request.POST)}
+        details = {"value": read_posted_arguments({}, approval.schema, request.POST)}
     elif decision == Decision.RESPOND and "json" in request.POST and message.strip():
         details = {"value": parse_json(message, label=_("The answer"), field="message")}
     revision = int_or_zero(request.POST.get("revision"))
@@ -182,7 +192,7 @@ def decide_approval(request: HttpRequest, approval_id: int) -> FormResult:
         return FormResult(
             _("%(approval)s has %(votes)d of %(needed)d approvals, and waits for the rest.") % params
         )
-    return FormResult(f"{wording.BADGES[approval.last_act][0]}: {approval}")
+    return FormResult(f"{wording.BADGES[approval.status_for_decider][0]}: {approval}")
 
 
 def _json_equal(one: Any, other: Any) -> bool:

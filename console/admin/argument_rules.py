@@ -12,10 +12,10 @@ from console.actions.access import require
 from console.actions.errors import Conflict, Invalid
 from console.actions.groups import approver_groups
 from console.admin import wording
-from console.admin.arguments import arguments
+from console.admin.arguments import build_arguments
 from console.admin.views import current_user, int_or_zero, post_value, render_page
 from console.policy.roles import Verb
-from console.policy.values import digest, storable
+from console.policy.values import digest, sanitize_text
 
 
 def editor(request: HttpRequest, tool_id: int) -> HttpResponse:
@@ -50,16 +50,16 @@ def editor(request: HttpRequest, tool_id: int) -> HttpResponse:
         rules=rules,
         effects=wording.RULE_EFFECTS,
         default_effect=wording.RISK_EFFECTS[tool.risk_in_force],
-        arguments=arguments({}, tool.schema),
+        arguments=build_arguments({}, tool.schema),
         groups=[group.name for group in approver_groups()],
         **context,
     )
 
 
 def _posted_rules(request: HttpRequest) -> list[dict[str, Any]]:
-    count = min(int_or_zero(request.POST.get("count")), actions.MOST_RULES + 1)
+    count = min(int_or_zero(request.POST.get("count")), actions.MAX_RULES + 1)
     return [
-        {key: storable(post_value(request, f"{key}-{index}")).strip() for key in actions.KEYS}
+        {key: sanitize_text(post_value(request, f"{key}-{index}")).strip() for key in actions.KEYS}
         | {"not_requester": f"not_requester-{index}" in request.POST}
         for index in range(count)
     ]

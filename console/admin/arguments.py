@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from console.actions.errors import Invalid
 from console.admin.views import parse_json
-from console.policy.invisible import escaped
+from console.policy.invisible import escape_invisible
 from console.policy.values import as_list
 
 ABSENT: Any = object()
@@ -52,7 +52,9 @@ class Argument:
             return ""
         if self.kind == "text":
             return self.value.replace("\r\n", "\n").replace("\r", "\n")
-        return escaped(json.dumps(self.value, ensure_ascii=False, indent=2 if self.kind == "json" else None))
+        return escape_invisible(
+            json.dumps(self.value, ensure_ascii=False, indent=2 if self.kind == "json" else None)
+        )
 
     @property
     def default_if_empty(self) -> list[Any]:
@@ -92,7 +94,7 @@ class Argument:
         raise Invalid(_("%(name)s must be a number, such as 12.5.") % {"name": self.name}, field=self.field)
 
 
-def arguments(args: dict[str, Any], schema: dict[str, Any]) -> list[Argument]:
+def build_arguments(args: dict[str, Any], schema: dict[str, Any]) -> list[Argument]:
     """List the arguments, required ones first in the tool's order: jsonb keeps list order, not key order."""
     properties, required = schema.get("properties", {}), schema.get("required", [])
     result = []
@@ -113,10 +115,12 @@ def arguments(args: dict[str, Any], schema: dict[str, Any]) -> list[Argument]:
     return result
 
 
-def edited(args: dict[str, Any], schema: dict[str, Any], form: Mapping[str, Any]) -> dict[str, Any]:
+def read_posted_arguments(
+    args: dict[str, Any], schema: dict[str, Any], form: Mapping[str, Any]
+) -> dict[str, Any]:
     values = {
         argument.name: argument.read(form.get(argument.field, argument.text).replace("\r\n", "\n"))
-        for argument in arguments(args, schema)
+        for argument in build_arguments(args, schema)
     }
     return {name: value for name, value in values.items() if value is not ABSENT}
 

@@ -16,7 +16,7 @@ from console.admin.once import idempotent_form_handler
 from console.admin.releases import get_observable_or_404
 from console.admin.views import FormResult, current_user, form_handler, paginate, post_value, render_page
 from console.models import Agent, Case, CaseSet
-from console.policy.cases import Checks, WrittenCase
+from console.policy.cases import CaseSpec, Checks
 from console.policy.limits import BODY_BYTES
 from console.policy.values import as_text
 from console.templatetags.console import user_request
@@ -120,7 +120,7 @@ def case_form(request: HttpRequest, set_id: int | None = None, case_id: int = 0)
 def save_case(request: HttpRequest, set_id: int | None = None, case_id: int = 0) -> FormResult:
     user, values = (
         current_user(request),
-        {name: post_value(request, name) for name in WrittenCase.model_fields},
+        {name: post_value(request, name) for name in CaseSpec.model_fields},
     )
     if set_id is not None:
         return _redirect_to(

@@ -114,7 +114,7 @@ def build_charts(figures: Figures) -> list[Chart]:
             lambda period: format_count(_ended_count(period)),
             format_count,
             (_("Failed"), "bad", lambda period: period.failed),
-            (_("Succeeded"), "good", lambda period: period.judged),
+            (_("Succeeded"), "good", lambda period: period.succeeded_or_failed),
             (_("Cancelled or manual"), "plain", _ended_count),
         ),
         chart(
@@ -124,7 +124,7 @@ def build_charts(figures: Figures) -> list[Chart]:
             lambda period: percent(period.success_rate),
             percent,
             (_("Succeeded"), "good", lambda period: period.success_rate),
-            (_("Failed"), "bad", lambda period: period.judged > 0),
+            (_("Failed"), "bad", lambda period: period.succeeded_or_failed > 0),
             top=1,
         ),
         chart(
@@ -170,7 +170,7 @@ def level_marks(figures: Figures) -> list[tuple[str, LevelChange]]:
 
 
 def _ended_count(rollup: Tally) -> int:
-    return rollup.judged + rollup.cancelled + rollup.by_people
+    return rollup.succeeded_or_failed + rollup.cancelled + rollup.by_people
 
 
 def _bars_path(floors: list[float], ceilings: list[float], top: float) -> str:

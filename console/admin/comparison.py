@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from console.actions.access import tasks_for
 from console.admin.views import int_or_zero, render_page
 from console.playback.comparison import Comparison
-from console.playback.timeline import MOST_EVENTS
+from console.playback.timeline import MAX_EVENTS
 
 PAGE_SIZE = 200
 MAX_SUGGESTIONS = 15
@@ -36,7 +36,7 @@ def compare(request: HttpRequest, task_id: UUID, other_id: UUID) -> HttpResponse
         ),
         differing=sum(bool(row.differs) for row in comparison.rows),
         redacted=left.redacted or right.redacted,
-        max_events=MOST_EVENTS,
+        max_events=MAX_EVENTS,
     )
 
 

@@ -12,15 +12,15 @@ from django.utils.translation import gettext_lazy as _
 
 from console.actions.access import require
 from console.actions.configuration import configure
-from console.actions.definitions import define_agent, written
+from console.actions.definitions import authored_definition, define_agent
 from console.actions.errors import Conflict, Invalid
 from console.admin import releases
 from console.admin.once import idempotent_form_handler
 from console.admin.views import FormResult, current_user, int_or_zero, post_value, render_page
 from console.models import Agent, McpServer, Prompt, Provider
-from console.policy.definition import BUILT_IN_NAMES, PARTS, TEAMS, Definition
+from console.policy.definition import BUILT_IN_NAMES, PROMPT_PARTS, TEAM_PATTERNS, Definition
 from console.policy.roles import Verb
-from console.policy.values import storable
+from console.policy.values import sanitize_text
 
 _PROMPT_PART_LABELS = {
     "role": (_("Role and goal"), _("Who the agent is, and what it is for.")),
@@ -49,7 +49,7 @@ def form(request: HttpRequest, agent_id: int | None = None) -> HttpResponse:
     agents = Agent.objects.filter(source=Agent.Source.DEFINED)
     agent = get_object_or_404(agents, pk=agent_id) if agent_id is not None else None
     newest = agent.versions.first() if agent else None
-    definition = Definition.model_validate(written(newest))
+    definition = Definition.model_validate(authored_definition(newest))
     schema = definition.output.json_schema
     return render_page(
         request,
@@ -58,7 +58,7 @@ def form(request: HttpRequest, agent_id: int | None = None) -> HttpResponse:
         agent=agent,
         newest=newest,
         definition=definition,
-        parts=[(name, *_PROMPT_PART_LABELS[name], getattr(definition.prompt, name)) for name in PARTS],
+        parts=[(name, *_PROMPT_PART_LABELS[name], getattr(definition.prompt, name)) for name in PROMPT_PARTS],
         schema=json.dumps(schema, indent=2, ensure_ascii=False) if schema else "",
         patterns=_PATTERN_LABELS,
         modes=_OUTPUT_MODE_LABELS,
@@ -66,14 +66,14 @@ def form(request: HttpRequest, agent_id: int | None = None) -> HttpResponse:
         prompts=Prompt.objects.values_list("name", flat=True),
         providers=Provider.objects.exclude(name=Provider.DEFAULT).values_list("name", flat=True),
         servers=McpServer.objects.values_list("name", flat=True),
-        candidates=agents.exclude(pk=agent_id or 0).exclude(version__definition__pattern__in=TEAMS),
+        candidates=agents.exclude(pk=agent_id or 0).exclude(version__definition__pattern__in=TEAM_PATTERNS),
     )
 
 
 @idempotent_form_handler
 @transaction.atomic
 def save(request: HttpRequest) -> FormResult:
-    user, name = current_user(request), storable(post_value(request, "name")).strip()
+    user, name = current_user(request), sanitize_text(post_value(request, "name")).strip()
     require(user, Verb.CONFIGURE)
     agent = Agent.objects.select_for_update(no_key=True).filter(name=name).first()
     newest = agent.versions.first() if agent else None
@@ -93,7 +93,9 @@ def save(request: HttpRequest) -> FormResult:
     if version is None:
         return FormResult(str(_("Nothing has changed.")))
     if agent is None:
-        configure(version.agent, {"description": storable(post_value(request, "description"))}, actor=user)
+        configure(
+            version.agent, {"description": sanitize_text(post_value(request, "description"))}, actor=user
+        )
     message = _("Version %d is saved as a draft.") if draft else _("Version %d is in service.")
     messages.success(request, message % version.number)
     if draft:
@@ -113,8 +115,8 @@ def _posted_definition(request: HttpRequest) -> dict[str, Any]:
 
     return {
         **non_empty("provider", "model", "small_model", "pattern"),
-        "prompt": non_empty("prompt.use", *(f"prompt.{part}" for part in PARTS)),
-        "members": lines("members") if post_value(request, "pattern") in TEAMS else [],
+        "prompt": non_empty("prompt.use", *(f"prompt.{part}" for part in PROMPT_PARTS)),
+        "members": lines("members") if post_value(request, "pattern") in TEAM_PATTERNS else [],
         "mcp_servers": request.POST.getlist("mcp_servers"),
         "built_in_tools": request.POST.getlist("built_in_tools"),
         "output": {

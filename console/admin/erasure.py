@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from console.actions.access import require
 from console.actions.errors import Invalid
-from console.actions.operations.erasure import holdings, request_erasure
+from console.actions.operations.erasure import count_user_data, request_erasure
 from console.admin.views import FormResult, current_user, form_handler, post_value, render_page
 from console.models import Erasure
 from console.policy.roles import Verb
@@ -23,7 +23,7 @@ def confirm_erasure(request: HttpRequest, user_id: int) -> HttpResponse:
         "erase",
         _("Erase %(name)s") % {"name": person},
         person=person,
-        counts={kind.replace(" ", "_"): count for kind, count in holdings(person).items()},
+        counts={kind.replace(" ", "_"): count for kind, count in count_user_data(person).items()},
         erasure=Erasure.objects.filter(user=person).first(),
     )
 

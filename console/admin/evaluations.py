@@ -33,7 +33,7 @@ def report(request: HttpRequest, evaluation_id: int) -> HttpResponse:
     runs = Evaluation.objects.select_related("set__agent", "candidate", "baseline")
     run = get_observable_or_404(request, runs, evaluation_id)
     sides = [run.figures[name] for name in ("baseline", "candidate") if name in run.figures]
-    blocking = dict(grading.drops(sides[-1]["rates"], sides[0]["rates"])) if sides else {}
+    blocking = dict(grading.find_regressions(sides[-1]["rates"], sides[0]["rates"])) if sides else {}
     pairs = [] if run.running else reports.pairs(run)
     order = {"broke": 0, "fixed": 1, None: 2}
     listed = [pair for pair in pairs if pair.flip or pair.candidate.passed is False or "all" in request.GET]
@@ -54,7 +54,7 @@ def report(request: HttpRequest, evaluation_id: int) -> HttpResponse:
         rows=Paginator(listed, 100).get_page(request.GET.get("page")),
         cases=len(pairs),
         labelled=sum(pair.candidate.model_labelled for pair in pairs),
-        max_drop=grading.MOST_DROP,
+        max_drop=grading.MAX_DROP_POINTS,
     )
 
 

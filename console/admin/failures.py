@@ -8,14 +8,14 @@ from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext as _
 
-from console.actions.errors import DATABASE_LOST
+from console.actions.errors import DATABASE_CONNECTION_ERRORS
 
 logger = logging.getLogger(__name__)
 
 
-class DatabaseDown(MiddlewareMixin):
+class DatabaseDownMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if not isinstance(error, DATABASE_LOST):
+        if not isinstance(error, DATABASE_CONNECTION_ERRORS):
             return None
         logger.warning("The pages cannot use the database: %s", error)
         advice = _("No action starts until it is back. Try again shortly; /readyz says more.")

@@ -11,8 +11,8 @@ from django.utils.translation import gettext as _
 
 from console.actions import vault
 from console.actions.configuration import remove
-from console.actions.prices import unpriced_in_use
-from console.actions.references import users_of
+from console.actions.prices import unpriced_models_in_use
+from console.actions.references import describe_usages
 from console.admin.base import ConfigurationAdmin
 from console.admin.fields import SecretField
 from console.admin.views import current_user
@@ -46,7 +46,7 @@ class SettingsAdmin(ConfigurationAdmin):
             field.widget = field.widget.widget  # Without the pop-ups that edit the other row.
             field.empty_label = self.empty_labels.get(db_field.name, field.empty_label)
             field.widget.choices = field.choices
-        if db_field.name in ("daily_cost", "daily_spend_cap") and (unpriced := unpriced_in_use()):
+        if db_field.name in ("daily_cost", "daily_spend_cap") and (unpriced := unpriced_models_in_use()):
             in_use = _("These models are in use and have no price: %(models)s.") % {
                 "models": ", ".join(unpriced)
             }
@@ -56,7 +56,7 @@ class SettingsAdmin(ConfigurationAdmin):
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         deleted, counts, needed, protected = super().get_deleted_objects(objs, request)
         advice = _("It is used by %(user)s. Change that first.")
-        users = [advice % {"user": user} for row in objs for user in users_of(row)]
+        users = [advice % {"user": user} for row in objs for user in describe_usages(row)]
         return deleted, counts, needed, [*protected, *users]
 
     def delete_model(self, request: HttpRequest, obj: Model) -> None:
@@ -86,7 +86,7 @@ class SecretAdmin(SettingsAdmin):
         values = super().values_to_save(obj, form, change)
         for name, field in form.fields.items():
             if isinstance(field, SecretField) and (secret := form.cleaned_data[name]):
-                values |= {field.column: vault.seal(secret), **self.derived_values(secret)}
+                values |= {field.column: vault.encrypt(secret), **self.derived_values(secret)}
         return values
 
     def derived_values(self, secret: str) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from django.utils.translation import gettext as _
 
 from console.actions import repeats
 from console.actions.access import approvals_for, can
-from console.actions.circumstances import circumstances
-from console.actions.dashboard import MOST_NAMES, RANGES, USUAL_RANGE, figures_for, work_now
+from console.actions.circumstances import approval_contexts
+from console.actions.dashboard import DEFAULT_RANGE, MAX_NAMES, RANGES, figures_for, unfinished_task_counts
 from console.admin.approvals import visible_approvals
 from console.admin.charts import build_charts, level_marks
 from console.admin.start import start_form_context
@@ -45,9 +45,11 @@ def home(request: HttpRequest) -> HttpResponse:
         _("Home"),
         cards=approvals,
         likely_repeats={
-            approval.pk for approval in approvals if repeats.likelihood(approval.reason) in repeats.LIKELY
+            approval.pk
+            for approval in approvals
+            if repeats.classify_reason(approval.reason) in repeats.LIKELY_REPEATS
         },
-        with_newer_messages={pk for pk, context in circumstances(approvals).items() if context.later},
+        with_newer_messages={pk for pk, context in approval_contexts(approvals).items() if context.later},
         manual=tasks.filter(status=Status.MANUAL).order_by("created_at")[:MAX_TODO_ITEMS],
         paused=tasks.filter(status=Status.HELD, stop_reason=Reason.PAUSED).order_by("created_at")[
             :MAX_TODO_ITEMS
@@ -56,7 +58,7 @@ def home(request: HttpRequest) -> HttpResponse:
         tasks=tasks[:10],
         **start_form_context(request),
         **(
-            {"now": work_now(current_user(request))}
+            {"now": unfinished_task_counts(current_user(request))}
             if "X-Live" in request.headers
             else _figures_context(request)
         ),
@@ -70,7 +72,7 @@ def figures(request: HttpRequest) -> HttpResponse:
 
 def _figures_context(request: HttpRequest) -> dict[str, Any]:
     range_name = request.GET.get("range", "")
-    found = figures_for(current_user(request), range_name if range_name in RANGES else USUAL_RANGE)
+    found = figures_for(current_user(request), range_name if range_name in RANGES else DEFAULT_RANGE)
     chart_list = build_charts(found)
     period_values = zip(*(chart.period_values for chart in chart_list), strict=True)
     return {
@@ -80,7 +82,7 @@ def _figures_context(request: HttpRequest) -> dict[str, Any]:
         "charts": chart_list,
         "marks": level_marks(found),
         "periods": list(zip((period.start for period in found.periods), period_values, strict=True)),
-        "max_names": MOST_NAMES,
+        "max_names": MAX_NAMES,
         "tables": [
             {"key": "agent", "title": _("By agent"), "count_label": _("Tasks"), "rows": found.agents},
             {"key": "model", "title": _("By model"), "count_label": _("Requests"), "rows": found.models},

@@ -11,20 +11,27 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from console.actions.access import approvals_for, require
-from console.actions.circumstances import circumstances
+from console.actions.circumstances import approval_contexts
 from console.actions.errors import Invalid
-from console.actions.inbox import BULK_KINDS, MOST_AT_ONCE, archive, awaiting, decide_many, matching
+from console.actions.inbox import (
+    BULK_KINDS,
+    MAX_BULK_DECISIONS,
+    approvals_with_decided,
+    awaiting_vote_of,
+    decide_many,
+    filter_approvals,
+)
 from console.admin import wording
 from console.admin.approvals import Card, build_cards, pending_approvals, visible_approvals
 from console.admin.views import FormResult, current_user, form_handler, int_or_zero, post_value, render_page
 from console.models import Approval
 from console.policy.roles import Verb
-from console.policy.values import storable
+from console.policy.values import sanitize_text
 
 CARDS_PER_PAGE = 25
 ROWS = 50
 MAX_GROUPS = 20
-SEARCHED = 5000  # How many decided approvals one page of a filtered list scans.
+MAX_SCANNED_ROWS = 5000  # How many decided approvals one page of a filtered list scans.
 _FILTERS = ("q", "agent", "kind", "tool", "requester")
 
 
@@ -63,26 +70,34 @@ def inbox(request: HttpRequest) -> HttpResponse:
 
 
 def _filters(request: HttpRequest) -> dict[str, str]:
-    return {name: storable(request.GET.get(name, "")).strip() for name in _FILTERS}
+    return {name: sanitize_text(request.GET.get(name, "")).strip() for name in _FILTERS}
 
 
 def _pending(request: HttpRequest) -> QuerySet[Approval]:
-    approvals = matching(pending_approvals(request), current_user(request), **_filters(request))
-    return awaiting(approvals, current_user(request)) if "mine" in request.GET else approvals
+    approvals = filter_approvals(pending_approvals(request), current_user(request), **_filters(request))
+    return awaiting_vote_of(approvals, current_user(request)) if "mine" in request.GET else approvals
 
 
 def _decided_context(request: HttpRequest, after: int, filtered: bool) -> dict[str, Any]:
     """Return the context for one page of decided approvals, newest first."""
-    older = archive(current_user(request)).filter(decided_at__isnull=False).order_by("-decided_at", "-id")
+    older = (
+        approvals_with_decided(current_user(request))
+        .filter(decided_at__isnull=False)
+        .order_by("-decided_at", "-id")
+    )
     if last := older.filter(pk=after).values_list("decided_at", flat=True).first():
         older = older.filter(decided_at__lte=last).exclude(decided_at=last, pk__gte=after)
     scan_limit = None
-    if filtered and (scan_limit := older.values_list("decided_at", "pk")[SEARCHED - 1 : SEARCHED].first()):
+    if filtered and (
+        scan_limit := older.values_list("decided_at", "pk")[MAX_SCANNED_ROWS - 1 : MAX_SCANNED_ROWS].first()
+    ):
         older = older.filter(decided_at__gte=scan_limit[0]).exclude(
             decided_at=scan_limit[0], pk__lt=scan_limit[1]
         )
     ids = list(
-        matching(older, current_user(request), **_filters(request)).values_list("pk", flat=True)[: ROWS + 1]
+        filter_approvals(older, current_user(request), **_filters(request)).values_list("pk", flat=True)[
+            : ROWS + 1
+        ]
     )
     return {
         "approvals": visible_approvals(request).filter(pk__in=ids[:ROWS]).order_by("-decided_at", "-id"),
@@ -99,8 +114,8 @@ def review(request: HttpRequest) -> HttpResponse:
     selected_ids = {int_or_zero(text) for text in request.GET.getlist("card")}
     pending = pending_approvals(request).filter(pk__in=selected_ids) if selected_ids else _pending(request)
     bulk = pending.filter(kind__in=BULK_KINDS)
-    approvals = list(bulk.defer("task__input")[:MOST_AT_ONCE])
-    context_by_approval = circumstances(approvals)
+    approvals = list(bulk.defer("task__input")[:MAX_BULK_DECISIONS])
+    context_by_approval = approval_contexts(approvals)
     cards = [
         Card(one, current_user(request), circumstances=context_by_approval.get(one.pk)) for one in approvals
     ]
@@ -112,7 +127,7 @@ def review(request: HttpRequest) -> HttpResponse:
         cards=cards,
         preselected_count=sum(card.preselected for card in cards),
         excluded_count=excluded_count,
-        overflow_count=bulk.count() - len(cards) if len(cards) == MOST_AT_ONCE else 0,
+        overflow_count=bulk.count() - len(cards) if len(cards) == MAX_BULK_DECISIONS else 0,
         decided_count=len(selected_ids) - len(cards) - excluded_count if selected_ids else 0,
     )
 

@@ -15,21 +15,21 @@ from console.actions import configuration
 from console.actions.access import require
 from console.actions.errors import Invalid
 from console.actions.mcp_servers import (
-    SOURCE,
-    allow_trial,
-    checked,
+    MCP_SOURCE_KEY,
+    authorize_test_call,
     current_probes,
     import_servers,
+    parse_config,
     save_server,
 )
-from console.actions.references import names_in
-from console.admin.arguments import arguments, edited
+from console.actions.references import referenced_names
+from console.admin.arguments import build_arguments, read_posted_arguments
 from console.admin.views import FormResult, current_user, form_handler, parse_json, post_value, render_page
 from console.models import McpServer, ToolRule, Version
-from console.policy.doubt import describe
+from console.policy.doubt import describe_error
 from console.policy.roles import Verb
-from console.policy.schemas import misfit
-from console.policy.values import shown
+from console.policy.schemas import validation_error
+from console.policy.values import mask_secrets
 from console.tools.mcp import calls
 from console.tools.mcp.connection import Connection, submit
 from console.tools.mcp.pool import PROBE_SECONDS
@@ -48,15 +48,17 @@ def servers(request: HttpRequest) -> HttpResponse:
 def server(request: HttpRequest, server_id: int) -> HttpResponse:
     require(request.user, Verb.OBSERVE)
     mcp_server = get_object_or_404(McpServer, pk=server_id)
-    rules = ToolRule.objects.filter(schema__has_key=SOURCE).select_related("agent")
+    rules = ToolRule.objects.filter(schema__has_key=MCP_SOURCE_KEY).select_related("agent")
     by_tool: dict[str, list[ToolRule]] = {}
     for rule in rules:
-        if rule.schema[SOURCE][0] == mcp_server.name:
-            by_tool.setdefault(rule.schema[SOURCE][1], []).append(rule)
+        if rule.schema[MCP_SOURCE_KEY][0] == mcp_server.name:
+            by_tool.setdefault(rule.schema[MCP_SOURCE_KEY][1], []).append(rule)
     tools = [(tool, by_tool.get(tool["name"], [])) for tool in (mcp_server.listing or {}).get("tools", ())]
     in_service = Version.objects.defined().in_service().order_by("agent")
     users = [
-        version.agent for version in in_service if mcp_server.name in names_in(version.definition, McpServer)
+        version.agent
+        for version in in_service
+        if mcp_server.name in referenced_names(version.definition, McpServer)
     ]
     return render_page(request, "mcp_server", mcp_server.name, server=mcp_server, tools=tools, users=users)
 
@@ -68,7 +70,7 @@ def add(request: HttpRequest) -> FormResult:
     headers = {"Authorization": f"Bearer {key.removeprefix('Bearer ')}"} if key else {}
     save_server(
         name,
-        checked(name, {"url": post_value(request, "url").strip(), "headers": headers}),
+        parse_config(name, {"url": post_value(request, "url").strip(), "headers": headers}),
         actor=current_user(request),
     )
     return FormResult(_("Saved. Each worker now connects to it."))
@@ -93,7 +95,7 @@ def trial(request: HttpRequest, rule_id: int) -> HttpResponse:
     require(request.user, Verb.CONFIGURE)
     rule = get_object_or_404(ToolRule, pk=rule_id)
     return render_page(
-        request, "mcp_trial", _("Try %s") % rule.name, rule=rule, arguments=arguments({}, rule.schema)
+        request, "mcp_trial", _("Try %s") % rule.name, rule=rule, arguments=build_arguments({}, rule.schema)
     )
 
 
@@ -101,20 +103,20 @@ def trial(request: HttpRequest, rule_id: int) -> HttpResponse:
 def run_trial(request: HttpRequest, rule_id: int) -> FormResult:
     require(request.user, Verb.CONFIGURE)
     rule = get_object_or_404(ToolRule, pk=rule_id)
-    args = edited({}, rule.schema, request.POST)
-    if problem := misfit(args, rule.schema):
+    args = read_posted_arguments({}, rule.schema, request.POST)
+    if problem := validation_error(args, rule.schema):
         raise Invalid(_("The arguments do not fit: %s") % problem)
-    connection = Connection(allow_trial(rule, args, actor=current_user(request)))
+    connection = Connection(authorize_test_call(rule, args, actor=current_user(request)))
     tool_spec = {
-        "name": rule.schema[SOURCE][1],
+        "name": rule.schema[MCP_SOURCE_KEY][1],
         "description": rule.description,
-        "inputSchema": {key: value for key, value in rule.schema.items() if key != SOURCE},
+        "inputSchema": {key: value for key, value in rule.schema.items() if key != MCP_SOURCE_KEY},
     }
     try:
         text = submit(_call_and_disconnect(connection, tool_spec, args, rule.timeout_in_force)).result()
     except (ToolException, ConnectionError, TimeoutError, RuntimeError) as error:
-        raise Invalid(shown(describe(error))) from error
-    return FormResult(reveal=shown(text)[:20_000] or _("(Nothing.)"))
+        raise Invalid(mask_secrets(describe_error(error))) from error
+    return FormResult(reveal=mask_secrets(text)[:20_000] or _("(Nothing.)"))
 
 
 async def _call_and_disconnect(
@@ -123,4 +125,4 @@ async def _call_and_disconnect(
     try:
         return await asyncio.wait_for(calls.call(connection, tool, args), seconds)
     finally:
-        await connection.retire()
+        await connection.close_when_idle()

@@ -11,7 +11,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 
 from console.actions import sent_forms
-from console.actions.sent_forms import KEY, AlreadySent
+from console.actions.sent_forms import KEY_FIELD, AlreadySent
 from console.admin.views import FormResult, current_user, form_handler
 from console.models import SentForm
 
@@ -37,7 +37,7 @@ def idempotent_form_handler(view: Callable[..., FormResult]) -> Callable[..., Ht
 
 
 def idempotency_guard(request: HttpRequest) -> AbstractContextManager[SentForm]:
-    if not (key := request.POST.get(KEY)):
+    if not (key := request.POST.get(KEY_FIELD)):
         return nullcontext(SentForm())
     fields = {name: texts for name, texts in request.POST.lists() if name != "csrfmiddlewaretoken"}
     files = []
@@ -46,4 +46,4 @@ def idempotency_guard(request: HttpRequest) -> AbstractContextManager[SentForm]:
             files.append(hashlib.sha256(b"".join(file.chunks())).hexdigest())
             file.seek(0)
     content = json.dumps([request.path, fields, files], sort_keys=True)
-    return sent_forms.sending(key, content, actor=current_user(request))
+    return sent_forms.submit_once(key, content, actor=current_user(request))

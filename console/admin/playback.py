@@ -13,8 +13,8 @@ from console.admin.reruns import build_banner
 from console.admin.views import int_or_zero, render_page
 from console.models import Call, Task
 from console.playback.state import state_around
-from console.playback.steps import Step, calls_among, step_at
-from console.playback.timeline import MOST_EVENTS, Timeline
+from console.playback.steps import Step, step_at, steps_for_calls
+from console.playback.timeline import MAX_EVENTS, Timeline
 from console.policy.roles import Verb
 
 MAX_CALLS = 10
@@ -33,7 +33,7 @@ def play(request: HttpRequest, task_id: UUID) -> HttpResponse:
         banner=build_banner(task, request.user),
         timeline=timeline,
         drawing=timeline.drawing(),
-        max_events=MOST_EVENTS,
+        max_events=MAX_EVENTS,
     )
 
 
@@ -45,7 +45,7 @@ def step_panel(request: HttpRequest, task_id: UUID) -> HttpResponse:
         return render(request, "console/playback/state.html", _state_context(request, task, step))
     calls = task.calls.filter(place=step.place) if step.kind == "node" else task.calls.none()
     ids = list(calls.values_list("pk", flat=True)[: MAX_CALLS + 1])
-    steps = [step, *(calls_among(task, ids[:MAX_CALLS]) if ids else [])]
+    steps = [step, *(steps_for_calls(task, ids[:MAX_CALLS]) if ids else [])]
     context = {
         "task": task,
         "step": step,

@@ -11,7 +11,7 @@ from console.actions.definitions import save_prompt
 from console.admin.forms import SettingsAdmin
 from console.admin.views import current_user
 from console.models import Prompt
-from console.policy.definition import PARTS
+from console.policy.definition import PROMPT_PARTS
 
 
 class PromptAdmin(SettingsAdmin):
@@ -24,7 +24,7 @@ class PromptAdmin(SettingsAdmin):
         return ["name"] if obj else []
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return ["name", *PARTS]
+        return ["name", *PROMPT_PARTS]
 
     @admin.display(description=_("Role and goal"))
     def role_excerpt(self, prompt: Prompt) -> str:

@@ -58,7 +58,7 @@ class _KeyHolderAdmin(SettingsAdmin):
         names = set(form.changed_data if form_handler else form.fields) - {"new_key", "remove_key"}
         values = {name: getattr(obj, name) for name in names}
         if new_key := form.cleaned_data["new_key"]:
-            values["api_key"] = vault.seal(new_key)
+            values["api_key"] = vault.encrypt(new_key)
             if isinstance(obj, Provider):  # Bind the key to the URL that was shown, even in a stale tab.
                 values["base_url"] = obj.base_url
         elif form.cleaned_data.get("remove_key"):

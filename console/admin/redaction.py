@@ -4,7 +4,7 @@ from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 
 from console.admin.forms import SettingsAdmin
-from console.policy.personal_data import FIELDS
+from console.policy.personal_data import SENSITIVE_FIELDS
 from console.policy.roles import Verb
 
 _BUILT_IN_HELP = _(
@@ -24,7 +24,10 @@ class RedactionRuleAdmin(SettingsAdmin):
             {
                 "fields": ["kind", "text"],
                 "description": format_lazy(
-                    "{} {} {}.", _BUILT_IN_HELP, _("These fields are hidden already:"), ", ".join(FIELDS)
+                    "{} {} {}.",
+                    _BUILT_IN_HELP,
+                    _("These fields are hidden already:"),
+                    ", ".join(SENSITIVE_FIELDS),
                 ),
             },
         )

@@ -27,7 +27,7 @@ from console.admin.views import (
 from console.models import Agent, AuditEntry, Evaluation, Rollout, ToolRule, Version
 from console.models.level import level_in_force
 from console.policy import canary
-from console.policy.grading import MOST_DROP
+from console.policy.grading import MAX_DROP_POINTS
 from console.policy.roles import Verb
 
 MAX_HISTORY = 15
@@ -74,7 +74,7 @@ def agent_page(request: HttpRequest, agent_id: int) -> HttpResponse:
         previous_version=agent.version and promotion.version_before(agent.version),
         running=running,
         sets=list(agent.sets.all()),
-        corrections=recording.offered(agent),
+        corrections=recording.suggested_approvals(agent),
         versions=paginate(request, agent.versions.defer("definition"), 10),
         history=AuditEntry.objects.filter(
             action__in=_HISTORY_ACTIONS, subject_type="version", subject_id__in=recent
@@ -103,7 +103,9 @@ def _version_context(agent: Agent, version: Version) -> dict[str, Any]:
         "in_service": in_service,
         "diff_base": diff_base,
         "diff": drafts.diff(diff_base, version),
-        "set_results": [(each, running_by_set.get(each.set.pk)) for each in gate.standings(agent, version)],
+        "set_results": [
+            (each, running_by_set.get(each.set.pk)) for each in gate.set_statuses(agent, version)
+        ],
         "obstacles": [] if in_service else gate.obstacles(agent, version),
         "evaluating": bool(running_by_set),
         "level": level_in_force(agent),
@@ -111,8 +113,12 @@ def _version_context(agent: Agent, version: Version) -> dict[str, Any]:
         "shadow": shadow,
         "mirrored": shadow and mirrors.summary(shadow),
         "canary": canary_rollout,
-        "thresholds": {"max_drop": MOST_DROP, "min_tasks": canary.FEWEST_TASKS, "min_bad": canary.FEWEST_BAD},
-        "default_percent": rollouts.USUAL_PERCENT,
+        "thresholds": {
+            "max_drop": MAX_DROP_POINTS,
+            "min_tasks": canary.MIN_TASKS,
+            "min_bad": canary.MIN_BAD_UNITS,
+        },
+        "default_percent": rollouts.DEFAULT_PERCENT,
     }
 
 

@@ -13,16 +13,16 @@ from django.utils.translation import gettext as _
 
 from console.actions.access import require, tasks_for
 from console.actions.errors import Conflict
-from console.actions.operations.pruned import pruned_parts, require_kept
-from console.actions.redaction import only_views
+from console.actions.operations.pruned import pruned_parts, require_not_pruned
+from console.actions.redaction import is_viewer_only
 from console.actions.reruns import fork_point, fork_task, replay_task
 from console.admin import wording
 from console.admin.once import idempotent_form_handler
-from console.admin.state_form import StateKey, keys_of, update_from
+from console.admin.state_form import StateKey, editable_keys, read_state_update
 from console.admin.views import FormResult, current_user, int_or_zero, post_value, render_page
 from console.models import Call, Task
 from console.playback.comparison import Comparison
-from console.playback.state import state_in
+from console.playback.state import state_at_checkpoint
 from console.policy.lifecycle import Reason
 from console.policy.roles import Verb
 
@@ -47,7 +47,7 @@ def build_banner(task: Task, user: User | AnonymousUser) -> Banner | None:
             return Banner(origin, task.stop_detail, task.last_seq)
     elif origin and task.ended and not (pruned_parts(origin) or pruned_parts(task)):
         # A viewer compares redacted values, so the cached result is per user.
-        cache_key = (origin.last_seq, task.last_seq, only_views(user), user.pk)
+        cache_key = (origin.last_seq, task.last_seq, is_viewer_only(user), user.pk)
         if first := _first_difference(origin.pk, task.pk, cache_key):
             return Banner(origin, wording.describe_difference(*first[1:]), first[0])
     return Banner(origin)
@@ -96,24 +96,26 @@ def fork_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
 @idempotent_form_handler
 def fork(request: HttpRequest, task_id: UUID) -> FormResult:
     task, seq = _get_forkable_task(request, task_id), int_or_zero(post_value(request, "step"))
-    state = update_from(_state_keys(task, fork_point(task, seq)[0]), request.POST)
+    state = read_state_update(_state_keys(task, fork_point(task, seq)[0]), request.POST)
     mode = post_value(request, "mode") or Task.Mode.SHADOW
     return _redirect_to_task(
-        fork_task(task.pk, seq, state_in=state_in, state=state, mode=mode, actor=current_user(request))
+        fork_task(
+            task.pk, seq, state_in=state_at_checkpoint, state=state, mode=mode, actor=current_user(request)
+        )
     )
 
 
 def _get_forkable_task(request: HttpRequest, task_id: UUID) -> Task:
     task = get_object_or_404(tasks_for(request.user).select_related("agent"), pk=task_id)
     require(request.user, Verb.STEER)
-    require_kept(task)
+    require_not_pruned(task)
     return task
 
 
 def _state_keys(task: Task, checkpoint: str) -> list[StateKey]:
-    if (state := state_in(task, checkpoint)) is None:
+    if (state := state_at_checkpoint(task, checkpoint)) is None:
         raise Conflict(_("This task's checkpoints have been deleted, so it cannot be forked."))
-    return list(keys_of(state, task.agent.outline))
+    return list(editable_keys(state, task.agent.outline))
 
 
 def _redirect_to_task(task: Task) -> FormResult:

@@ -25,7 +25,7 @@ from console.admin.views import (
 )
 from console.models import ToolRule
 from console.policy.roles import Verb
-from console.policy.values import storable
+from console.policy.values import sanitize_text
 from console.templatetags.console import json_block
 
 _UNREVIEWED = "unreviewed"  # Matches no radio button, so that choosing "None" is a change too.
@@ -97,7 +97,7 @@ class ToolRuleAdmin(SettingsAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         require(request.user, self.view_verb)
         rules = ToolRule.objects.all()
-        if agent := storable(request.GET.get("agent", "")):
+        if agent := sanitize_text(request.GET.get("agent", "")):
             rules = rules.filter(agent__name=agent)
         if "unclassed" in request.GET:
             rules = rules.filter(risk="")

@@ -21,7 +21,7 @@ class ScheduleForm(forms.ModelForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.instance.pk:  # `apply` may have stored it in another letter case.
-            self.initial = {**self.initial, "time_zone": cron.read_zone(self.instance.time_zone)}
+            self.initial = {**self.initial, "time_zone": cron.parse_zone(self.instance.time_zone)}
 
 
 class ScheduleAdmin(SettingsAdmin):
@@ -56,7 +56,7 @@ class ScheduleAdmin(SettingsAdmin):
 
     @admin.display(description=_("When"))
     def when(self, schedule: Schedule) -> str:
-        return f"{cron.in_words(cron.read_cron(schedule.cron))} ({schedule.time_zone})"
+        return f"{cron.describe_cron(cron.parse_cron(schedule.cron))} ({schedule.time_zone})"
 
     @admin.display(description=_("Next time"))
     def next_time(self, schedule: Schedule) -> str:
@@ -65,7 +65,7 @@ class ScheduleAdmin(SettingsAdmin):
     @admin.display(description=_("Next times, as saved"))
     def upcoming_times(self, schedule: Schedule) -> str:
         saved = Schedule.objects.get(pk=schedule.pk)  # An invalid form leaves its input in `schedule`.
-        zone = ZoneInfo(cron.read_zone(saved.time_zone))
+        zone = ZoneInfo(cron.parse_zone(saved.time_zone))
         times = (
             (date_format(at.astimezone(zone), "D Y-m-d H:i T"), time_tag(at, "ago"))
             for at in saved.next_times

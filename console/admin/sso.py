@@ -19,7 +19,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from console.actions.errors import Refused
-from console.actions.identities import admit
+from console.actions.identities import user_from_claims
 
 SESSION_LIFETIME = timedelta(hours=12)  # The provider is asked about groups only at sign-in.
 _PROVIDER = "sso"
@@ -64,7 +64,7 @@ class Adapter(DefaultSocialAccountAdapter):
                 _sign_in_failed(request, "its ID token and its user info name different people")
             )
         try:
-            user = admit(details | token)
+            user = user_from_claims(details | token)
         except Refused as refusal:
             raise ImmediateHttpResponse(
                 _redirect_to_login(request, str(refusal), sociallogin.state.get("next"))

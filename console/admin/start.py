@@ -17,7 +17,7 @@ from console.admin.views import FormResult, current_user, parse_json, post_value
 from console.agents.reference import REFERENCE_AGENTS
 from console.models import Agent, Task
 from console.policy.roles import Verb
-from console.tools.sample_web.defaults import sample_web
+from console.tools.sample_web.defaults import sample_web_url
 
 _EMPTY_VALUES = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}
 
@@ -45,7 +45,7 @@ class AgentChoice:
         """A sample request, if this is a reference agent."""
         if self.agent.source != Agent.Source.REFERENCE or self.agent.name not in REFERENCE_AGENTS:
             return ""
-        return REFERENCE_AGENTS[self.agent.name].sample.format(web=sample_web() or "https://example.com")
+        return REFERENCE_AGENTS[self.agent.name].sample.format(web=sample_web_url() or "https://example.com")
 
     @property
     def example(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from console.admin.views import parse_json
-from console.policy.edits import takes_messages
+from console.policy.edits import is_messages_reducer
 
 MAX_EDITABLE_MESSAGES = 20
 
@@ -39,7 +39,7 @@ class StateKey:
     boxes: list[StateInput] = field(default_factory=list)
 
 
-def keys_of(state: dict[str, Any], outline: dict[str, Any]) -> Iterator[StateKey]:
+def editable_keys(state: dict[str, Any], outline: dict[str, Any]) -> Iterator[StateKey]:
     for name in outline.get("state", []):
         value, reducer, box = state.get(name), outline.get("reducers", {}).get(name), f"state.{name}"
         if reducer is None:
@@ -47,14 +47,14 @@ def keys_of(state: dict[str, Any], outline: dict[str, Any]) -> Iterator[StateKey
             yield StateKey(
                 name, value, boxes=[StateInput(box, name, text, is_json=not isinstance(value, str))]
             )
-        elif takes_messages(reducer) and isinstance(value or [], list):
+        elif is_messages_reducer(reducer) and isinstance(value or [], list):
             added = StateInput(box, _("A new message from the user"), message={"role": "user"})
             yield StateKey(name, value, "messages", [*_message_inputs(box, value or []), added])
         else:
             yield StateKey(name, value, "reducer", [StateInput(box, name, is_json=True)])
 
 
-def update_from(keys: list[StateKey], posted: Mapping[str, Any]) -> dict[str, Any]:
+def read_state_update(keys: list[StateKey], posted: Mapping[str, Any]) -> dict[str, Any]:
     update: dict[str, Any] = {}
     for key in keys:
         for box in key.boxes:

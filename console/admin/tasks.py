@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from console.actions.access import can, tasks_for
 from console.actions.errors import Invalid
-from console.actions.operations.pruned import in_words, pruned_parts
+from console.actions.operations.pruned import pruned_message, pruned_parts
 from console.actions.releases.recording import can_become_case
 from console.actions.tasks import cancel_task, pause_task, resume_task, retry_task
 from console.admin import wording
@@ -52,7 +52,7 @@ def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
         is_requester=is_requester,
         can_become_case=can_become_case(task),
         pruned=pruned,
-        pruned_text=pruned and in_words(pruned),
+        pruned_text=pruned and pruned_message(pruned),
         banner=build_banner(task, request.user),
         agent_choice=AgentChoice(task.agent),
     )

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
-from console.actions.tokens import USUAL_DAYS, issue_token, revoke_token, tokens_for
+from console.actions.tokens import DEFAULT_TOKEN_DAYS, issue_token, revoke_token, tokens_for
 from console.admin.once import idempotent_form_handler
 from console.admin.views import (
     FormResult,
@@ -15,16 +15,16 @@ from console.admin.views import (
     post_value,
     render_page,
 )
-from console.policy.values import storable
+from console.policy.values import sanitize_text
 
 
 def tokens(request: HttpRequest) -> HttpResponse:
     found = tokens_for(current_user(request)).select_related("user__identity")
-    if owner := storable(request.GET.get("user", "")):
+    if owner := sanitize_text(request.GET.get("user", "")):
         found = found.filter(user__username=owner)
     lifetimes = {
-        "lifetimes": (7, 30, USUAL_DAYS, 365),
-        "default_days": USUAL_DAYS,
+        "lifetimes": (7, 30, DEFAULT_TOKEN_DAYS, 365),
+        "default_days": DEFAULT_TOKEN_DAYS,
         "hours": settings.OIDC_TOKEN_HOURS,
     }
     return render_page(
@@ -35,7 +35,7 @@ def tokens(request: HttpRequest) -> HttpResponse:
 @idempotent_form_handler
 def create(request: HttpRequest) -> FormResult:
     user = current_user(request)
-    days = int_or_zero(post_value(request, "days") or str(USUAL_DAYS))
+    days = int_or_zero(post_value(request, "days") or str(DEFAULT_TOKEN_DAYS))
     return FormResult(
         reveal=issue_token(user, actor=user, name=post_value(request, "name").strip(), days=days)[1]
     )

@@ -11,14 +11,14 @@ from langchain_core.tools import ToolException
 
 from console.actions.access import require
 from console.actions.errors import Invalid
-from console.actions.tool_settings import check_typed_address
+from console.actions.tool_settings import validate_form_address
 from console.admin.base import SingleFormAdmin
 from console.admin.fields import AddressField, NamesField, describe_secret
 from console.admin.forms import SecretAdmin, SecretForm
 from console.admin.views import FormResult, form_handler
 from console.models import Database
 from console.policy.roles import Verb
-from console.tools.describe_tables import described
+from console.tools.describe_tables import describe_database
 
 
 class WebAccessForm(forms.ModelForm):
@@ -56,7 +56,7 @@ class WebAccessAdmin(SingleFormAdmin):
 
 class DatabaseForm(SecretForm):
     address = AddressField(
-        check=check_typed_address,
+        check=validate_form_address,
         help_text=_(
             "postgresql://user:password@host/database, best with a user that can read nothing else. Stored "
             "encrypted, and never shown again. Only the command “apply” can name an SQLite file."
@@ -95,7 +95,7 @@ class DatabaseAdmin(SecretAdmin):
 def test_database(request: HttpRequest, database_id: int) -> FormResult:
     require(request.user, Verb.CONFIGURE)
     try:
-        missing = described(get_object_or_404(Database, pk=database_id))["missing"]
+        missing = describe_database(get_object_or_404(Database, pk=database_id))["missing"]
     except ToolException as error:
         raise Invalid(str(error)) from error
     if missing:

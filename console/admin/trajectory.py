@@ -10,7 +10,7 @@ from console.actions.access import can, tasks_for
 from console.actions.operations.pruned import pruned_parts
 from console.admin.views import int_or_zero
 from console.models import Call, Task
-from console.playback.steps import Step, fold
+from console.playback.steps import Step, group_into_steps
 from console.policy.roles import Verb
 
 BATCH = 200
@@ -22,7 +22,7 @@ def steps_after(task: Task, after: int) -> tuple[list[Step], int]:
     places = {event.data["place"] for event in new if event.kind.startswith("node.")}
     calls = {event.data["call"] for event in new if "call" in event.data}
     same_steps = Q(kind__startswith="node.", data__place__in=places) | Q(data__call__in=calls)
-    found = fold([*task.events.filter(same_steps, seq__lte=after), *new])
+    found = group_into_steps([*task.events.filter(same_steps, seq__lte=after), *new])
     # An approval's events do not name their place.
     for call_id, place in task.calls.filter(pk__in=calls).values_list("pk", "place"):
         if step := found.get(f"call-{call_id}"):

@@ -14,7 +14,7 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from console.actions.errors import Invalid, Refused, TooMany
+from console.actions.errors import Invalid, Refused, TooManyRequests
 from console.admin.status import status_context
 
 
@@ -51,7 +51,9 @@ def form_handler(view: Callable[..., FormResult]) -> Callable[..., HttpResponse]
             return JsonResponse(vars(view(request, **kwargs)))
         except Refused as refusal:
             field = getattr(refusal, "field", None)
-            headers = {"Retry-After": str(refusal.retry_after)} if isinstance(refusal, TooMany) else {}
+            headers = (
+                {"Retry-After": str(refusal.retry_after)} if isinstance(refusal, TooManyRequests) else {}
+            )
             return JsonResponse(
                 {"error": str(refusal), "field": field}, status=refusal.status, headers=headers
             )

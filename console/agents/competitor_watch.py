@@ -30,7 +30,7 @@ from console.agents.steps import (
     truncate_bytes,
     wrap_untrusted,
 )
-from console.policy.answers import unsourced_figures, unsourced_links, without_thoughts
+from console.policy.answers import strip_reasoning, unsourced_figures, unsourced_links
 from console.policy.values import digest
 from console.tools.context import current_task_context
 from console.tools.fetch_page import fetch_page
@@ -212,7 +212,7 @@ def write(state: WatchState) -> dict[str, Any]:
     items = "\n\n".join(map(format_item, state["items"]))
     prompt = f"{truncate_bytes(find_request(state), 3000)}\n\n{wrap_untrusted(items)}"
     reply = default_model().invoke([SystemMessage(OVERVIEW_PROMPT), HumanMessage(prompt)])
-    overview = truncate_bytes(without_thoughts(reply.text), 1500)
+    overview = truncate_bytes(strip_reasoning(reply.text), 1500)
     if unsourced_links(overview, prompt) or unsourced_figures(overview, prompt):
         overview = ""  # Send the items without an overview.
     return {

@@ -30,7 +30,13 @@ from console.agents.steps import (
     truncate_bytes,
     wrap_untrusted,
 )
-from console.policy.answers import links_in, read_json, unsourced_figures, unsourced_links, without_thoughts
+from console.policy.answers import (
+    find_links,
+    parse_json_reply,
+    strip_reasoning,
+    unsourced_figures,
+    unsourced_links,
+)
 from console.tools.context import current_task_context
 from console.tools.fetch_page import fetch_page
 from console.tools.web_search import web_search
@@ -106,7 +112,7 @@ def today() -> str:
 def parse(state: BriefingState) -> dict[str, Any]:
     request = recent_requests(state)
     prompt = [SystemMessage(f"{PARSE_PROMPT}\n{today()}"), HumanMessage(request)]
-    plan, faults = read_json(small_model().invoke(prompt, {"tags": [TAG_NOSTREAM]}).text, _PLAN_SCHEMA)
+    plan, faults = parse_json_reply(small_model().invoke(prompt, {"tags": [TAG_NOSTREAM]}).text, _PLAN_SCHEMA)
     if faults:
         plan = {"queries": [request]}  # Good enough, and cheaper than asking again.
     return {
@@ -162,13 +168,13 @@ def fetch(state: Page) -> dict[str, Any]:
 def drop_duplicates(state: BriefingState) -> dict[str, Any]:
     sources: list[Page] = []
     for page in state["fetched"]:
-        if "text" in page and not any(same_text(page["text"], kept["text"]) for kept in sources):
+        if "text" in page and not any(is_duplicate(page["text"], kept["text"]) for kept in sources):
             sources.append(page)
     problem = "" if sources else " ".join(["No page could be read.", *failures(state)])
     return {"sources": sources, "problem": problem}
 
 
-def same_text(one: str, other: str) -> bool:
+def is_duplicate(one: str, other: str) -> bool:
     """Whether most word trigrams of the shorter text are in the longer, as with a reprint."""
 
     def trigrams(text: str) -> set[tuple[str, ...]]:
@@ -195,12 +201,12 @@ def choose(state: BriefingState) -> dict[str, Any]:
         answer = interrupt({"question": question, **listed})
         if answer is True or str(answer).strip().lower() in ("all", "全部"):
             return {}
-        if chosen := numbers_in(answer, len(numbered)):
+        if chosen := parse_numbers(answer, len(numbered)):
             return {"sources": [numbered[str(number)] for number in chosen]}
         question = f"That was not understood. Give only numbers from 1 to {len(numbered)}, such as: 1, 2"
 
 
-def numbers_in(answer: Any, maximum: int) -> list[int]:
+def parse_numbers(answer: Any, maximum: int) -> list[int]:
     """Parse a plain list of numbers, or return []: "not 2" must not be read as 2, nor "1-3" as 1 and 3."""
     parts = re.sub(r"[\[\]'\",;.，、和]|\band\b", " ", str(answer)).split()
     if all(part.isdecimal() and len(part) < 3 and 1 <= int(part) <= maximum for part in parts):
@@ -220,7 +226,7 @@ def write(state: BriefingState) -> dict[str, Any]:
             AIMessage(truncate_bytes(state["draft"], MAX_PAGE_BYTES) or "(empty)"),
             HumanMessage(fix_request),
         ]
-    draft = without_thoughts(default_model().invoke(prompt).text)
+    draft = strip_reasoning(default_model().invoke(prompt).text)
     # Models often wrap the whole document in a code block, which would render it as code.
     draft = re.sub(r"\A```(?:markdown|md)?\n(.*)\n```\Z", r"\1", draft, flags=re.DOTALL)
     return {"draft": draft, "drafts": state["drafts"] + 1}
@@ -236,7 +242,7 @@ def check(state: BriefingState) -> dict[str, Any]:
     )
     if len(re.findall(r"^#{2,3} ", draft, re.MULTILINE)) < 2:
         faults.append("It needs a summary and findings, each under a ## heading.")
-    if not links_in(draft):
+    if not find_links(draft):
         faults.append("It links to no source.")
     problem = ""
     if faults and state["drafts"] > MAX_REWRITES:

@@ -9,7 +9,7 @@ from django.db import connection
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
-from console.actions.errors import DATABASE_LOST
+from console.actions.errors import DATABASE_CONNECTION_ERRORS
 from console.actions.providers import NOT_CONFIGURED
 from console.models import Provider
 from console.models.provider import OPENAI_URL
@@ -36,7 +36,7 @@ def small_model() -> ChatOpenAI:
     return _model_for(row, None if not_served else name)
 
 
-def model_at(provider: str | None, name: str | None) -> ChatOpenAI:
+def provider_model(provider: str | None, name: str | None) -> ChatOpenAI:
     """Return the provider's named model, or else its first."""
     row = Provider.objects.filter(name=provider or Provider.DEFAULT).first()
     if row is None and provider:
@@ -59,7 +59,7 @@ def _model_for(row: Provider, requested: str | None = None, *, chat_only: bool =
 def _default_row() -> Provider:
     global _last_default_row
     # An outage must not fail the node: the model gate, which comes next, waits for the database.
-    with suppress(*DATABASE_LOST):
+    with suppress(*DATABASE_CONNECTION_ERRORS):
         _last_default_row = Provider.objects.filter(name=Provider.DEFAULT).first() or Provider()
     if not connection.in_atomic_block:
         connection.close()  # Nodes run in LangGraph's threads, where no request cycle releases it.

@@ -30,8 +30,8 @@ from langgraph.pregel import Pregel
 from langgraph.types import interrupt
 
 from console.agents.provider import default_model, small_model
-from console.policy.answers import without_thoughts
-from console.policy.lifecycle import AFTER_CANCEL
+from console.policy.answers import strip_reasoning
+from console.policy.lifecycle import CANCELLED_TURN_MESSAGE
 from console.tools import own
 from console.tools.knowledge import search_knowledge
 from console.tools.shop import SHOP_TOOLS, add_note, cancel_order, lookup_order, refund
@@ -98,7 +98,7 @@ def setting(name: str, default: Any) -> Any:
 
 def classify(state: SupportState) -> dict[str, Any]:
     start, latest = state.get("topic_start", 0), max(turn_starts(state["messages"]), default=0)
-    if latest and state["messages"][latest - 1].text.endswith(AFTER_CANCEL):
+    if latest and state["messages"][latest - 1].text.endswith(CANCELLED_TURN_MESSAGE):
         start = latest
     conversation: list[AnyMessage] = [
         message
@@ -107,7 +107,7 @@ def classify(state: SupportState) -> dict[str, Any]:
     ]
     # A line of plain text, because many compatible servers have no structured output.
     prompt = [SystemMessage(CLASSIFY_PROMPT), *merge_message_runs(conversation)]
-    classification = read_sorting(small_model().invoke(prompt, {"tags": [TAG_NOSTREAM]}).text)
+    classification = parse_classification(small_model().invoke(prompt, {"tags": [TAG_NOSTREAM]}).text)
     reason = ""
     if classification.intent == "hand_over":
         reason = "The customer asked for a person, or the request needs one."
@@ -123,8 +123,8 @@ def classify(state: SupportState) -> dict[str, Any]:
     }
 
 
-def read_sorting(reply: str) -> Classification:
-    answer = without_thoughts(reply.lower())
+def parse_classification(reply: str) -> Classification:
+    answer = strip_reasoning(reply.lower())
     answer = re.sub("look[ _-]up", "lookup", re.sub("hand[ -]?over", "hand_over", answer))
     if not (intent := re.search(rf"(?<![a-z])({'|'.join([*INTENTS, 'hand_over'])})", answer)):
         return Classification("other", 0, new_topic=False)

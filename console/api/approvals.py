@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 from console.actions import inbox
 from console.actions.access import approvals_for
 from console.actions.approvals import decide
-from console.actions.circumstances import circumstances
+from console.actions.circumstances import approval_contexts
 from console.actions.errors import Invalid, NotFound
 from console.api.authentication import actor
 from console.api.inputs import Body, Choice, FreeText, Input
@@ -129,14 +129,14 @@ class SeenSerializer(Body):
 
 
 class BulkRulingSerializer(Body):
-    approvals = SeenSerializer(many=True, max_length=inbox.MOST_AT_ONCE)  # type: ignore[call-arg]
+    approvals = SeenSerializer(many=True, max_length=inbox.MAX_BULK_DECISIONS)  # type: ignore[call-arg]
     decision = serializers.RegexField(
         "^(approve|reject)$", error_messages={"invalid": "Must be approve or reject."}
     )
     message = FreeText(allow_blank=True, allow_null=True, default="")
 
 
-class BulkResultSerializer(serializers.Serializer[inbox.Result]):
+class BulkResultSerializer(serializers.Serializer[inbox.DecisionResult]):
     id = serializers.IntegerField()
     status = serializers.CharField(
         allow_null=True, help_text="The approval's new status; null if the decision was refused."
@@ -177,17 +177,21 @@ class Approvals(ListAPIView[Approval]):
         is_narrow = mine or "task" in filters or filters.get("status") == Approval.Status.PENDING
         if not is_narrow and (costly_filters := filters.keys() - {"status", "kind"}):
             raise Invalid(f"`{min(costly_filters)}`: {_NEEDS_NARROW_FILTER}", field=min(costly_filters))
-        approvals = _with_related(approvals_for(reader) if is_narrow else inbox.archive(reader))
-        approvals = inbox.matching(approvals, reader, **filters)
-        return inbox.awaiting(approvals, reader) if mine else approvals
+        approvals = _with_related(
+            approvals_for(reader) if is_narrow else inbox.approvals_with_decided(reader)
+        )
+        approvals = inbox.filter_approvals(approvals, reader, **filters)
+        return inbox.awaiting_vote_of(approvals, reader) if mine else approvals
 
 
 class OneApproval(APIView):
     @extend_schema(summary="Read an approval", responses=ApprovalWithHistorySerializer)
     def get(self, request: Request, id: int) -> Response:
         if approval := _with_related(approvals_for(request.user)).filter(pk=id).first():
-            vars(approval)["so_far"] = inbox.histories([approval.task.thread_id])[approval.task.thread_id]
-            context = circumstances([approval]).get(approval.pk)
+            vars(approval)["so_far"] = inbox.thread_histories([approval.task.thread_id])[
+                approval.task.thread_id
+            ]
+            context = approval_contexts([approval]).get(approval.pk)
             vars(approval).update(
                 written_since=context.later if context else [], level=context and context.level
             )

@@ -23,7 +23,7 @@ from console.models import AuditEntry
 from console.policy.redaction import Redactor
 from console.policy.spreadsheets import BYTE_ORDER_MARK, as_csv
 
-BATCH = 500
+BATCH_SIZE = 500
 COLUMNS = ("id", "at", "actor", "action", "subject_type", "subject_id", "subject", "data")
 _CSV = "text/csv; charset=utf-8"
 
@@ -67,7 +67,7 @@ def _csv_chunks(entries: Scan[AuditEntry], redact: Redactor) -> Iterator[bytes]:
     yield (BYTE_ORDER_MARK + as_csv([COLUMNS])).encode()
     cursor: str | None = ""
     while cursor is not None:
-        page = entries.page(cursor, BATCH)
+        page = entries.page(cursor, BATCH_SIZE)
         for entry in page.rows:
             entry.subject, entry.data = (
                 redact.text(entry.subject),

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 
 from console.actions.access import require
 from console.actions.errors import Forbidden
-from console.actions.tokens import use_token
+from console.actions.tokens import authenticate_token
 from console.models import ApiToken
 from console.policy.roles import Verb
 
@@ -28,7 +28,7 @@ class BearerAuthentication(BaseAuthentication):
         if (text := bearer_token(request)) is None:
             return None
         try:
-            token = use_token(text)
+            token = authenticate_token(text)
         except Forbidden as refusal:
             raise AuthenticationFailed(str(refusal)) from refusal
         return token.user, token

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.actions.dashboard import RANGES, USUAL_RANGE, figures_for
+from console.actions.dashboard import DEFAULT_RANGE, RANGES, figures_for
 from console.api.authentication import actor
 from console.api.inputs import Choice, Input
 from console.api.levels import LevelChangeSerializer
@@ -21,7 +21,7 @@ def _seconds_field(help_text: str) -> serializers.FloatField:
 
 
 class RangeFilter(Input):
-    range = Choice(list(RANGES), default=USUAL_RANGE)
+    range = Choice(list(RANGES), default=DEFAULT_RANGE)
 
 
 class SumsSerializer(serializers.Serializer[Tally]):

@@ -9,7 +9,7 @@ from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from rest_framework.request import Request
 
-from console.models.redaction import veil
+from console.models.redaction import current_redactor
 from console.policy.redaction import Redactor
 
 
@@ -19,11 +19,11 @@ def download(
     """Stream `chunks` as an attachment. Every row that it loads is redacted, whoever the user is."""
 
     def next_chunk() -> bytes | None:
-        token = veil.set(lambda row: redact)
+        token = current_redactor.set(lambda row: redact)
         try:
             return next(chunks, None)
         finally:
-            veil.reset(token)
+            current_redactor.reset(token)
 
     def next_chunk_and_release() -> bytes | None:
         try:

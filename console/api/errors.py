@@ -11,7 +11,7 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 from rest_framework.response import Response
 
-from console.actions.errors import DATABASE_LOST, Refused, TooMany
+from console.actions.errors import DATABASE_CONNECTION_ERRORS, Refused, TooManyRequests
 
 NO_DATABASE = "The database is not available. Try again shortly; /readyz says more."
 NO_CREDENTIALS = "Send `Authorization: Bearer TOKEN`, or sign in. The command `token` makes a token."
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response:
     match error:
-        case TooMany():
+        case TooManyRequests():
             return Response({"detail": str(error)}, 429, headers={"Retry-After": str(error.retry_after)})
         case Refused():
             return _error_response(error.status, str(error), getattr(error, "field", None))
@@ -35,7 +35,7 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response:
             return _error_response(error.status_code, str(error.detail))
         case SuspiciousOperation():
             return _error_response(400, str(error))
-    if isinstance(error, DATABASE_LOST):
+    if isinstance(error, DATABASE_CONNECTION_ERRORS):
         logger.warning("The API cannot use the database: %s", error)
         return Response({"detail": NO_DATABASE}, 503, headers={"Retry-After": "5"})
     logger.error("The API failed on %s", context["request"].path, exc_info=error)

@@ -17,7 +17,7 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from console.actions.queues import consumers, unserved
+from console.actions.queues import unserved_queues, worker_queues
 from console.models import Task, Worker
 
 DEADLINE_SECONDS = 2
@@ -65,13 +65,13 @@ def _check_database() -> dict[str, Any]:
     try:
         if has_unapplied_migrations():
             return {"database": True, "migrations": False}
-        workers = consumers()
+        workers = worker_queues()
         oldest = Task.objects.due().aggregate(since=Min("not_before"))["since"]
         return {
             "database": True,
             "migrations": True,
             "worker": bool(workers),
-            "queue": not unserved(workers),
+            "queue": not unserved_queues(workers),
             "workers": len(workers),
             "last_heartbeat": Worker.objects.aggregate(last=Max("heartbeat_at"))["last"],
             "tasks_held": Task.objects.filter(lease_until__gt=Now()).count(),

@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.actions.memories import forget, memories_for
+from console.actions.memories import delete_memory, memories_for
 from console.api.authentication import actor
 from console.models import Memory
 
@@ -33,5 +33,5 @@ class Memories(ListAPIView[Memory]):
 class OneMemory(APIView):
     @extend_schema(summary="Delete a memory", responses={204: None})
     def delete(self, request: Request, id: int) -> Response:
-        forget(id, actor=actor(request))
+        delete_memory(id, actor=actor(request))
         return Response(status=204)

@@ -14,7 +14,7 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from console.actions.access import require
-from console.actions.queues import all_queues, consumers
+from console.actions.queues import all_queues, worker_queues
 from console.models import Agent, Approval, Tally, Task
 from console.models.level import global_level
 from console.policy.histogram import count_up_to
@@ -68,7 +68,7 @@ def _task_metrics() -> Iterator[Metric]:
     )
     stranded = Task.objects.filter(lease_until__lte=Now()).count()
     yield _family("tasks_stranded", "Tasks of a lost worker, not yet taken back.", "", {(): stranded})
-    yield _family("workers", "Workers that take tasks.", "", {(): len(consumers())})
+    yield _family("workers", "Workers that take tasks.", "", {(): len(worker_queues())})
     queues = {(queue.name,): queue for queue in all_queues()}
     for name, description, read in (
         ("queue_workers", "Workers that take a queue's tasks.", lambda queue: queue.workers),
@@ -101,12 +101,12 @@ def _agent_metrics(tallies: dict[str, Tally]) -> Iterator[Metric]:
     )
     for name, tally in tallies.items():
         buckets = [(str(float(bound)), count_up_to(tally.latencies, bound)) for bound in _BUCKET_SECONDS]
-        durations.add_metric([name], [*buckets, ("+Inf", tally.judged)], tally.seconds)
+        durations.add_metric([name], [*buckets, ("+Inf", tally.succeeded_or_failed)], tally.seconds)
     yield durations
 
 
 def _model_metrics(tallies: dict[str, Tally]) -> Iterator[Metric]:
-    sent: Samples = {(name,): tally.judged for name, tally in tallies.items()}
+    sent: Samples = {(name,): tally.succeeded_or_failed for name, tally in tallies.items()}
     yield _family("provider_requests_total", "Live tasks' requests, retries included.", "model", sent)
     failed: Samples = {(name,): tally.failed for name, tally in tallies.items()}
     yield _family("provider_errors_total", "Those of them that failed.", "model", failed)

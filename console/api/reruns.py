@@ -14,7 +14,7 @@ from console.api.inputs import Body, Choice
 from console.api.schema import error_responses
 from console.api.tasks import MODES, TaskSerializer
 from console.models import Task
-from console.playback.state import state_in
+from console.playback.state import state_at_checkpoint
 
 
 class ForkSerializer(Body):
@@ -46,6 +46,11 @@ class Fork(APIView):
         body = ForkSerializer.read(request.data)
         mode = body["mode"] or Task.Mode.SHADOW
         task = fork_task(
-            id, body["seq"], state_in=state_in, state=body["state"], mode=mode, actor=actor(request)
+            id,
+            body["seq"],
+            state_in=state_at_checkpoint,
+            state=body["state"],
+            mode=mode,
+            actor=actor(request),
         )
         return Response(TaskSerializer(task).data, 202)

@@ -23,7 +23,7 @@ _ROLLOUTS = Rollout.objects.select_related("agent", "candidate", "baseline")
 
 
 class ShareSerializer(Body):
-    percent = serializers.IntegerField(default=rollouts.USUAL_PERCENT)
+    percent = serializers.IntegerField(default=rollouts.DEFAULT_PERCENT)
 
 
 class NewCanarySerializer(ShareSerializer, PromotionSerializer):

@@ -27,7 +27,7 @@ from console.api.pagination import ByScan
 from console.api.schema import error_responses
 from console.models import Task
 from console.policy.lifecycle import Status
-from console.policy.values import storable
+from console.policy.values import sanitize_text
 
 _MAX_KEY_LENGTH = 255
 MODES = [(mode.value, mode.label) for mode in (Task.Mode.LIVE, Task.Mode.SHADOW)]
@@ -130,7 +130,7 @@ class Tasks(ListAPIView[Task]):
     )
     def post(self, request: Request) -> Response:
         body = SubmissionSerializer.read(request.data)
-        key = storable(request.headers.get("Idempotency-Key", ""))
+        key = sanitize_text(request.headers.get("Idempotency-Key", ""))
         if len(key) > _MAX_KEY_LENGTH:
             raise Invalid(f"An Idempotency-Key has at most {_MAX_KEY_LENGTH} characters.")
         task = submit_task(

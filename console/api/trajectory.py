@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 
 from console.actions.access import tasks_for
 from console.actions.errors import NotFound
-from console.actions.operations.pruned import require_kept
+from console.actions.operations.pruned import require_not_pruned
 from console.api.authentication import actor
 from console.api.inputs import After
 from console.api.outputs import TextOrNull
@@ -62,7 +62,7 @@ class Events(ListAPIView[Event]):
     def get_queryset(self) -> QuerySet[Event]:
         task = find_task(tasks_for(actor(self.request)).only("status"), self.kwargs["id"])
         if task.ended:
-            require_kept(task, Part.EVENTS)
+            require_not_pruned(task, Part.EVENTS)
         return task.events.all()
 
 

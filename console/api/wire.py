@@ -12,7 +12,7 @@ from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 
 from console.policy import limits
-from console.policy.values import plain
+from console.policy.values import to_masked_json
 
 _TOO_DEEP = f"The body is nested deeper than the limit of {limits.JSON_DEPTH} levels."
 
@@ -68,7 +68,7 @@ class Renderer(JSONRenderer):
         accepted_media_type: str | None = None,
         renderer_context: Mapping[str, Any] | None = None,
     ) -> bytes:
-        return super().render(plain(data), accepted_media_type, renderer_context)
+        return super().render(to_masked_json(data), accepted_media_type, renderer_context)
 
 
 class AlwaysJson(DefaultContentNegotiation):

@@ -11,7 +11,7 @@ from django.http import HttpRequest
 
 from console.actions.access import require
 from console.actions.errors import Forbidden
-from console.actions.tokens import use_token
+from console.actions.tokens import authenticate_token
 from console.api.authentication import bearer_token
 from console.policy.roles import Verb
 
@@ -28,7 +28,7 @@ class Credentials:
     def user(self) -> User:
         """Look the user up each time, so that a sign-out, a revoked token or a removed role takes effect."""
         if self.token is not None:
-            user: User | None = use_token(self.token).user
+            user: User | None = authenticate_token(self.token).user
         else:
             request = HttpRequest()
             request.session = import_module(settings.SESSION_ENGINE).SessionStore(self.session_key)

@@ -17,8 +17,8 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
 from console.actions.access import roles_of, tasks_for
-from console.actions.errors import DATABASE_LOST, NotFound
-from console.actions.operations.pruned import require_kept
+from console.actions.errors import DATABASE_CONNECTION_ERRORS, NotFound
+from console.actions.operations.pruned import require_not_pruned
 from console.actions.overview import console_state
 from console.actions.redaction import current_settings
 from console.actions.wakeups import CONSOLE_GROUP, task_group
@@ -28,8 +28,8 @@ from console.live.subscription import Subscription
 from console.models import Event, Task
 from console.models.prepared import Given, Prepared
 from console.models.retention import Part
-from console.policy.redaction import GrowingText, Redactor, Settings
-from console.policy.values import plain
+from console.policy.redaction import Redactor, Settings, StreamRedactor
+from console.policy.values import to_masked_json
 
 POLL_SECONDS = 2
 PING_SECONDS = 10
@@ -82,7 +82,7 @@ class Viewer:
                 self._user = await run_in_db_thread(self._credentials.user)
                 self._recheck.restart()
             return await run_in_db_thread(read, self._user, *args)
-        except DATABASE_LOST:
+        except DATABASE_CONNECTION_ERRORS:
             return None
 
 
@@ -110,8 +110,8 @@ def read_progress(user: User, task_id: UUID, after: int, limit: int = BATCH_SIZE
         raise NotFound("There is no such task.")
     rows = _events_query.all(limit, task=task_id, after=after) if limit and task.last_seq > after else []
     if task.last_seq > after and not rows:
-        require_kept(task, Part.EVENTS)
-    events = plain(list(map(_serialize_event, rows)))
+        require_not_pruned(task, Part.EVENTS)
+    events = to_masked_json(list(map(_serialize_event, rows)))
     redaction = None if task.requester_id == user.pk else current_settings()
     if redaction:
         redact = Redactor(redaction)
@@ -161,7 +161,7 @@ class _DeltaFrames:
     """Turns models' streaming deltas into frames, redacted for one follower if necessary."""
 
     def __init__(self) -> None:
-        self._replies: dict[tuple[int, int], GrowingText] = {}
+        self._replies: dict[tuple[int, int], StreamRedactor] = {}
 
     async def frames(self, deltas: list[dict[str, Any]], progress: Progress | None) -> list[Frame]:
         if not (deltas and progress):
@@ -169,13 +169,13 @@ class _DeltaFrames:
         if progress.redaction:
             # In a thread, because a custom pattern may be slow.
             deltas = await asyncio.to_thread(self._redact, deltas, progress.redaction)
-        return [{"kind": "delta", "data": plain(delta)} for delta in deltas if delta["text"]]
+        return [{"kind": "delta", "data": to_masked_json(delta)} for delta in deltas if delta["text"]]
 
     def _redact(self, deltas: list[dict[str, Any]], settings: Settings) -> list[dict[str, Any]]:
         redacted = []
         for delta in deltas:
             reply = self._replies.setdefault(
-                (delta["call"], delta["attempt"]), GrowingText(Redactor(settings))
+                (delta["call"], delta["attempt"]), StreamRedactor(Redactor(settings))
             )
             offset, text = reply.add(delta["offset"], delta["text"])
             redacted.append(delta | {"offset": offset, "text": text})

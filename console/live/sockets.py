@@ -17,7 +17,7 @@ from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest
 from rest_framework.exceptions import ValidationError
 
-from console.actions.errors import DATABASE_LOST, Forbidden, NotFound, Refused
+from console.actions.errors import DATABASE_CONNECTION_ERRORS, Forbidden, NotFound, Refused
 from console.api.errors import NO_DATABASE
 from console.api.inputs import After
 from console.live.credentials import Credentials
@@ -49,7 +49,7 @@ class Socket(AsyncWebsocketConsumer):
             await self._deny(refusal.status, str(refusal))
         except (ValidationError, SuspiciousOperation, UnicodeDecodeError):
             await self._deny(400, "The only parameter is `after`, and it must be the `seq` of an event.")
-        except DATABASE_LOST:
+        except DATABASE_CONNECTION_ERRORS:
             await self._deny(503, NO_DATABASE)
         else:
             await self.accept()

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandError, call_command
 
-from console.actions.errors import DATABASE_LOST, Refused
+from console.actions.errors import DATABASE_CONNECTION_ERRORS, Refused
 from console.api.health import has_unapplied_migrations
 
 
@@ -18,7 +18,7 @@ class ConsoleCommand(BaseCommand):
             raise CommandError(error) from error
         except Refused as refusal:
             raise CommandError(f"{refusal}\nNothing was changed.") from refusal
-        except DATABASE_LOST as error:
+        except DATABASE_CONNECTION_ERRORS as error:
             raise CommandError(f"The database is not available: {error}") from error
 
 

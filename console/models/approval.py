@@ -149,7 +149,7 @@ class Approval(Personal):
         return [name for name, value in self.defaults.items() if value is COMPUTED]
 
     @property
-    def last_act(self) -> str:
+    def status_for_decider(self) -> str:
         """What `decided_by` did. Approving someone else's edit counts as approved, not edited."""
         by_another = self.status == self.Status.EDITED and self.edited_by != self.decided_by
         return self.Status.APPROVED if by_another else self.status

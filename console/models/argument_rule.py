@@ -55,7 +55,7 @@ class ArgumentRule(models.Model):
 
     def clean(self) -> None:
         arguments = list(self.tool.schema.get("properties", ())) if self.tool_id else []
-        if self.when.strip() and (error := conditions.flaw(self.when, arguments)):
+        if self.when.strip() and (error := conditions.condition_error(self.when, arguments)):
             raise ValidationError({"when": error})
         if (self.escalate_after is None) != (self.escalate_to_id is None):
             missing = "escalate_to" if self.escalate_to_id is None else "escalate_after"

@@ -7,7 +7,7 @@ from django.utils.text import Truncator
 from console.models.provider import Provider
 from console.models.redaction import Personal
 from console.models.task import Task, Thread
-from console.policy.invisible import revealed
+from console.policy.invisible import reveal_invisible
 from console.policy.levels import Risk
 
 
@@ -21,12 +21,12 @@ class CallQuerySet(models.QuerySet["Call"]):
             self.actions().filter(tries__gt=0).exclude(status__in=(Call.Status.FAILED, Call.Status.REFUSED))
         )
 
-    def noted(self) -> Self:
+    def with_notes(self) -> Self:
         """The calls whose result, as the model gets it, includes a note from the console or an operator."""
         has_note = models.Q(edited_args__isnull=False) | models.Q(warning__gt="")
         return self.filter(has_note | models.Q(status=Call.Status.REFUSED)).defer("result", "value", "args")
 
-    def undecided_or_unmade(self) -> Self:
+    def awaiting_start(self) -> Self:
         return self.filter(status__in=(Call.Status.ASKED, Call.Status.APPROVED)).exclude(
             kind=Call.Kind.QUESTION
         )
@@ -160,7 +160,7 @@ class Call(Personal):
         pairs = (
             f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in self.args_in_force.items()
         )
-        return f"{self.name}({Truncator(revealed(', '.join(pairs)[:10_000])).chars(200)})"
+        return f"{self.name}({Truncator(reveal_invisible(', '.join(pairs)[:10_000])).chars(200)})"
 
     def prompt_messages(self, newest: int = 0) -> list[dict[str, Any]]:
         """Rebuild a model call's prompt from the thread's messages: all, or only the `newest` few."""

@@ -35,7 +35,7 @@ class LevelChange(models.Model):
         return cls.objects.filter(agent=None).first()
 
 
-def overall_level() -> Coalesce:
+def global_level_expression() -> Coalesce:
     """Return the global level as a column of another query."""
     newest = LevelChange.objects.filter(agent=None).values("level")[:1]
     return Coalesce(models.Subquery(newest), models.Value(Level.L3.value))
@@ -48,7 +48,7 @@ def _global_level_query() -> models.QuerySet[LevelChange, Any]:
 
 @Prepared
 def _global_and_agent_level_query(*, agent: Given) -> models.QuerySet[Agent, Any]:
-    return Agent.objects.filter(pk=agent).values_list(overall_level(), "level").order_by()
+    return Agent.objects.filter(pk=agent).values_list(global_level_expression(), "level").order_by()
 
 
 def global_level() -> Level:

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from console.models.approval import Approval
 from console.models.task import Task
-from console.policy.origins import BadAddress, allowed_origin
+from console.policy.origins import BadAddress, parse_allowed_origin
 
 
 class Channel(models.Model):
@@ -54,7 +54,7 @@ class WebhookHost(models.Model):
 
     def clean(self) -> None:
         try:
-            self.origin = self.origin and allowed_origin(self.origin)
+            self.origin = self.origin and parse_allowed_origin(self.origin)
         except BadAddress as error:
             raise ValidationError({"origin": str(error)}) from error
 

@@ -14,7 +14,7 @@ OPENAI_URL = "https://api.openai.com/v1"
 
 
 @lru_cache(maxsize=256)
-def comparable(url: str) -> str:
+def normalize_url(url: str) -> str:
     """Normalize a URL for comparison: lower-case host, no default port, no trailing slash."""
     parts = urlsplit(url.strip())
     host = parts.netloc.lower().removesuffix({"https": ":443", "http": ":80"}.get(parts.scheme, ""))
@@ -64,7 +64,7 @@ class Provider(models.Model):
 
     @property
     def address(self) -> str:
-        return comparable(self._explicit_address or OPENAI_URL)
+        return normalize_url(self._explicit_address or OPENAI_URL)
 
     @property
     def _explicit_address(self) -> str | None:

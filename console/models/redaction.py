@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from console.policy import personal_data, redaction
 
 # Set for the length of a request. It returns a row's redactor, or None if the user may see the row whole.
-veil: ContextVar[Callable[["Personal"], redaction.Redactor | None] | None] = ContextVar(
+current_redactor: ContextVar[Callable[["Personal"], redaction.Redactor | None] | None] = ContextVar(
     "current_redactor", default=None
 )
 
@@ -37,7 +37,7 @@ class Personal(models.Model):
         cls, db: str | None, field_names: Collection[str], values: Collection[Any], **more: Any
     ) -> Self:
         row = super().from_db(db, field_names, values, **more)
-        if (redactor_for := veil.get()) is None:
+        if (redactor_for := current_redactor.get()) is None:
             return row
         loaded = {name: vars(row)[name] for name in cls.personal if vars(row).get(name)}
         if loaded and (redactor := redactor_for(row)):
@@ -79,6 +79,6 @@ class RedactionRule(models.Model):
         if (
             self.kind == self.Kind.PATTERN
             and 0 < len(self.text) <= 300
-            and (error := redaction.flaw(self.text))
+            and (error := redaction.pattern_error(self.text))
         ):
             raise ValidationError({"text": error})

@@ -54,11 +54,11 @@ class Retention(models.Model):
         return "Retention"
 
     @property
-    def ages(self) -> dict[Part, int]:
+    def days_by_part(self) -> dict[Part, int]:
         return {part: days for part in Part if (days := getattr(self, f"{part}_days"))}
 
     @property
-    def age_of_cases(self) -> int | None:
+    def case_retention_days(self) -> int | None:
         return self.cases_days or min(filter(None, (self.payloads_days, self.tasks_days)), default=None)
 
 

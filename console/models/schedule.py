@@ -61,8 +61,8 @@ class Schedule(Personal):
 
     def clean(self) -> None:
         for field, parse in (
-            ("cron", cron.read_cron),
-            ("time_zone", cron.read_zone),
+            ("cron", cron.parse_cron),
+            ("time_zone", cron.parse_zone),
             ("input", _parse_request),
         ):
             try:
@@ -76,7 +76,7 @@ class Schedule(Personal):
         return _parse_request(self.input)
 
     def due_after(self, moment: datetime, count: int = 1) -> list[datetime]:
-        times = cron.due_times(cron.read_cron(self.cron), cron.read_zone(self.time_zone), moment)
+        times = cron.due_times(cron.parse_cron(self.cron), cron.parse_zone(self.time_zone), moment)
         return list(islice(times, count))
 
     @property

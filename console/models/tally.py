@@ -93,16 +93,16 @@ class Tally(models.Model):
                 setattr(self, name, counts)
 
     @property
-    def judged(self) -> int:
+    def succeeded_or_failed(self) -> int:
         return self.succeeded + self.failed
 
     @property
     def success_rate(self) -> float | None:
-        return self.succeeded / self.judged if self.judged else None
+        return self.succeeded / self.succeeded_or_failed if self.succeeded_or_failed else None
 
     @property
     def latency_mean(self) -> float | None:
-        return self.seconds / self.judged if self.judged else None
+        return self.seconds / self.succeeded_or_failed if self.succeeded_or_failed else None
 
     @property
     def latency_p50(self) -> float | None:

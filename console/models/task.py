@@ -203,7 +203,7 @@ class Task(Personal):
         return self.mode == self.Mode.REPLAY
 
     @property
-    def has_past(self) -> bool:
+    def has_history(self) -> bool:
         """For a claimed task: whether an earlier run, or its origin task, may have left any records."""
         return self.fence > 1 or self.origin_id is not None
 

@@ -8,8 +8,8 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from console.policy.networks import domain
-from console.policy.origins import web_address
+from console.policy.networks import normalize_domain
+from console.policy.origins import parse_web_url
 
 
 def _range_validators(maximum: int) -> list[MinValueValidator | MaxValueValidator]:
@@ -51,8 +51,8 @@ class WebAccess(models.Model):
             except ValueError as error:
                 raise ValidationError({field: f"“{entry}”: {error}"}) from error
 
-        parse_each("search_url", [self.search_url] if self.search_url else [], web_address)
-        self.domains = parse_each("domains", self.domains, domain)
+        parse_each("search_url", [self.search_url] if self.search_url else [], parse_web_url)
+        self.domains = parse_each("domains", self.domains, normalize_domain)
         self.private_networks = parse_each("private_networks", self.private_networks, ip_network)
 
 

@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Any
 
 from console.models import Call, Message, Task
-from console.playback.differences import Change, aligned, changes
+from console.playback.differences import Change, align, changes
 from console.playback.timeline import Entry, Timeline
 from console.policy.values import digest
 
@@ -144,14 +144,14 @@ class Comparison:
 
     def _pair_rows(self, left: list[Entry], right: list[Entry]) -> Iterator[Row]:
         one, other = self._sides
-        for at_left, at_right in aligned([*map(_identity, left)], [*map(_identity, right)]):
+        for at_left, at_right in align([*map(_identity, left)], [*map(_identity, right)]):
             row = Row(
                 None if at_left is None else left[at_left], None if at_right is None else right[at_right]
             )
             if row.left and row.right:
                 row.values = one.values(row.left), other.values(row.right)
             yield row
-            if any(entry and entry.step.mark for entry in (row.left, row.right)):
+            if any(entry and entry.step.skip_reason for entry in (row.left, row.right)):
                 continue  # A recorded result replaces all that happened inside the call.
             inside_left = self._steps(one, row.left) if row.left else []
             inside_right = self._steps(other, row.right) if row.right else []

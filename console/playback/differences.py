@@ -39,20 +39,20 @@ def changes(before: Any, after: Any, path: Path = ()) -> Iterator[Change]:
 
 def _list_changes(before: list[Any], after: list[Any], path: Path) -> Iterator[Change]:
     # Long lists, such as messages, mostly differ in one place, and their equal ends are quick to skip.
-    start = shared_start(before, after)
-    end = shared_start(before[start:][::-1], after[start:][::-1])
+    start = common_prefix_length(before, after)
+    end = common_prefix_length(before[start:][::-1], after[start:][::-1])
     old, new = (side[start : len(side) - end] for side in (before, after))
-    for left, right in aligned(*([json.dumps(item, sort_keys=True) for item in side] for side in (old, new))):
+    for left, right in align(*([json.dumps(item, sort_keys=True) for item in side] for side in (old, new))):
         if right is not None:
             yield from changes(_ABSENT if left is None else old[left], new[right], (*path, start + right))
         elif left is not None:
             yield Change((*path, start + left), "removed", before=old[left])
 
 
-def aligned(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[tuple[int | None, int | None]]:
+def align(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[tuple[int | None, int | None]]:
     """Yield index pairs. Equal items are paired, and the rest in order, with None once a side runs out."""
     # In a loop, the longest match may lie anywhere. The common prefix must be paired first.
-    shared = shared_start(left, right)
+    shared = common_prefix_length(left, right)
     yield from ((at, at) for at in range(shared))
     long = max(len(left), len(right)) - shared > _MAX_EXACT_MATCH_ITEMS
     matcher = SequenceMatcher(None, left[shared:], right[shared:], autojunk=long)
@@ -61,6 +61,6 @@ def aligned(left: Sequence[Hashable], right: Sequence[Hashable]) -> Iterator[tup
         yield from zip_longest(range(left_from, left_to), range(right_from, right_to))
 
 
-def shared_start(left: Sequence[Any], right: Sequence[Any]) -> int:
+def common_prefix_length(left: Sequence[Any], right: Sequence[Any]) -> int:
     pairs = enumerate(zip(left, right, strict=False))
     return next((at for at, (one, other) in pairs if one != other), min(len(left), len(right)))

@@ -12,14 +12,14 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.serde import jsonplus
 
 from console.actions.errors import Conflict
-from console.actions.operations.pruned import in_words, pruned_parts
-from console.actions.redaction import shown_to
+from console.actions.operations.pruned import pruned_message, pruned_parts
+from console.actions.redaction import redact_for_user
 from console.models import Task
 from console.models.retention import Part
 from console.playback.differences import Change, changes
 from console.playback.steps import Step, enclosing_node, step_at
 from console.policy import edits
-from console.policy.values import plain
+from console.policy.values import to_masked_json
 from console.runtime.checkpoints import stock_saver
 from console.runtime.serializer import Serializer
 
@@ -80,20 +80,20 @@ def _unnest(change: Change, nested: Any) -> Change:
 def state_around(task: Task, step: Step, reader: User | AnonymousUser) -> State:
     """Return the state around the step's node, or the enclosing node if its subgraph keeps no checkpoints."""
     if Part.PAYLOADS in (lost := pruned_parts(task)) or Part.CHECKPOINTS in lost:
-        raise Conflict(in_words(lost))
+        raise Conflict(pruned_message(lost))
     node = step if step.kind == "node" else enclosing_node(task, step) or _nearest_node(task, step.seq)
     if node is None:
         raise Conflict("This task has not run a step, so it has no state.")
     while node is not None:
         checkpoint = node.facts.get("checkpoint", "")
-        if (before := state_in(task, checkpoint)) is not None:
+        if (before := state_at_checkpoint(task, checkpoint)) is not None:
             after = _state_after(task, checkpoint)
-            return State(node.seq, node.facts["path"], before, after, partial(shown_to, reader, task))
+            return State(node.seq, node.facts["path"], before, after, partial(redact_for_user, reader, task))
         node = enclosing_node(task, node)
     raise Conflict("This task's checkpoints have been deleted, so its state is no longer known.")
 
 
-def state_in(task: Task, checkpoint: str) -> dict[str, Any] | None:
+def state_at_checkpoint(task: Task, checkpoint: str) -> dict[str, Any] | None:
     """Return the state at a checkpoint, not redacted."""
     saved = next(iter(_load_checkpoints(task, "checkpoint_id", checkpoint)), None)
     if saved is None:
@@ -140,7 +140,7 @@ def _channel_values(saved: CheckpointTuple) -> dict[str, Any]:
         # A `DeltaChannel` stores its updates, and only the graph's reducer can fold them.
         for key, past in _saver().get_delta_channel_history(config=saved.config, channels=unmerged).items():
             values[key] = {"snapshot": past.get("seed"), "updates": [value for *_, value in past["writes"]]}
-    return plain(
+    return to_masked_json(
         _simplify_messages(
             {key: value for key, value in values.items() if not key.startswith(_INTERNAL_CHANNELS)}
         )

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from console.actions.errors import Invalid
-from console.actions.operations.pruned import require_kept
+from console.actions.operations.pruned import require_not_pruned
 from console.models import Event, Task
 from console.models.retention import Part
 
@@ -51,14 +51,14 @@ class Step:
         return verbs[-1] if verbs else ""
 
     @property
-    def mark(self) -> str:
+    def skip_reason(self) -> str:
         """Why the call was not made, if it was not."""
         if self.facts.get("shadow"):
             return "recorded" if self.facts.get("risk") == "read" else "not_performed"
         return "replayed" if self.facts.get("replayed") else ""
 
 
-def fold(events: Iterable[Event]) -> dict[str, Step]:
+def group_into_steps(events: Iterable[Event]) -> dict[str, Step]:
     found: dict[str, Step] = {}
     for event in events:
         if event.kind in _SKIPPED_KINDS or (event.kind == "task.queued" and not event.data):
@@ -82,23 +82,23 @@ def step_at(task: Task, seq: int) -> Step:
     """Return the whole step that the event belongs to."""
     event = task.events.filter(seq=seq).first() if 1 <= seq <= task.last_seq else None
     if event is None:
-        require_kept(task, Part.EVENTS)
+        require_not_pruned(task, Part.EVENTS)
         raise Invalid(f"The task's events are numbered from 1 to {task.last_seq}.", field="seq")
     key = _step_id(event)
     if key.startswith("node-"):
         return node_at(task, event.data["place"]) or Step(key, [event])
     if key.startswith("call-"):
-        return calls_among(task, [event.data["call"]])[0]
+        return steps_for_calls(task, [event.data["call"]])[0]
     return Step(key, [event])
 
 
 def node_at(task: Task, place: str) -> Step | None:
     events = task.events.filter(kind__startswith="node.", data__place=place)
-    return fold(events).get(f"node-{place}")
+    return group_into_steps(events).get(f"node-{place}")
 
 
-def calls_among(task: Task, ids: list[int]) -> list[Step]:
-    found = fold(task.events.filter(data__call__in=ids))
+def steps_for_calls(task: Task, ids: list[int]) -> list[Step]:
+    found = group_into_steps(task.events.filter(data__call__in=ids))
     # An approval's events do not name their place.
     for call_id, place in task.calls.filter(pk__in=ids).values_list("pk", "place"):
         if step := found.get(f"call-{call_id}"):

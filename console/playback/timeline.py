@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from console.actions.operations.pruned import require_kept
+from console.actions.operations.pruned import require_not_pruned
 from console.models import Event, Task
 from console.models.retention import Part
-from console.playback.steps import Step, fold
+from console.playback.steps import Step, group_into_steps
 from console.policy.lifecycle import Status
 
-MOST_EVENTS = 20_000
+MAX_EVENTS = 20_000
 START, END = "__start__", "__end__"
 _STATUS_EVENTS = {f"task.{status}" for status in Status.values}
 
@@ -47,11 +47,11 @@ class Entry:
 
 class Timeline:
     def __init__(self, task: Task) -> None:
-        require_kept(task, Part.PAYLOADS, Part.EVENTS)
+        require_not_pruned(task, Part.PAYLOADS, Part.EVENTS)
         self.task = task
-        self.complete = task.last_seq <= MOST_EVENTS
-        events = list(task.events.filter(seq__lte=min(task.last_seq, MOST_EVENTS)))
-        self.entries = [Entry(step) for step in fold(events).values()]
+        self.complete = task.last_seq <= MAX_EVENTS
+        events = list(task.events.filter(seq__lte=min(task.last_seq, MAX_EVENTS)))
+        self.entries = [Entry(step) for step in group_into_steps(events).values()]
         self.children: dict[Entry | None, list[Entry]] = defaultdict(list)
         self._build_tree()
         # Nodes run in parallel, so in the order of events a call could follow a node that is not its own.

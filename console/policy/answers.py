@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
-from console.policy.schemas import misfit
+from console.policy.schemas import validation_error
 
 _LINK = re.compile(r"https?://[!#-&*-;=?-Z\\^-z~]+(?:\([^\s()]*\)[!#-&*-;=?-Z\\^-z~]*)*")
 _FIGURE = re.compile(r"(?<![A-Za-z\d.])\d+(?:,\d{3}(?!\d))*(?:\.\d+)?", re.ASCII)
@@ -15,13 +15,13 @@ _CODE_FENCE = re.compile(r"```(?:json)?\s*(.*?)```", re.DOTALL | re.IGNORECASE)
 _MAX_LISTED = 10
 
 
-def without_thoughts(reply: str) -> str:
+def strip_reasoning(reply: str) -> str:
     return reply.rpartition("</think>")[2].strip()
 
 
-def read_json(text: str, schema: dict[str, Any]) -> tuple[Any, list[str]]:
+def parse_json_reply(text: str, schema: dict[str, Any]) -> tuple[Any, list[str]]:
     """Return the JSON in a reply, and its errors. It may be in a code fence or surrounded by prose."""
-    text = without_thoughts(text)
+    text = strip_reasoning(text)
     fenced = None if text.startswith("{") else _CODE_FENCE.search(text)
     text = fenced[1] if fenced else text
     try:
@@ -29,7 +29,7 @@ def read_json(text: str, schema: dict[str, Any]) -> tuple[Any, list[str]]:
         json.dumps(value, allow_nan=False)
     except (ValueError, RecursionError) as error:
         return None, [f"It is not valid JSON: {error}."]
-    problem = misfit(value, schema)
+    problem = validation_error(value, schema)
     return value, [f"It does not fit the schema: {problem}"] if problem else []
 
 
@@ -42,8 +42,8 @@ def missing_sections(text: str, sections: Iterable[str]) -> list[str]:
 
 
 def unsourced_links(text: str, sources: str) -> list[str]:
-    known = set(links_in(sources))
-    return _unsourced_errors("links", [link for link in links_in(text) if link not in known])
+    known = set(find_links(sources))
+    return _unsourced_errors("links", [link for link in find_links(text) if link not in known])
 
 
 def unsourced_figures(text: str, sources: str) -> list[str]:
@@ -55,7 +55,7 @@ def unsourced_figures(text: str, sources: str) -> list[str]:
     )
 
 
-def links_in(text: str) -> list[str]:
+def find_links(text: str) -> list[str]:
     # In JSON text, a backslash escape marks the end of the link.
     return [link.partition("\\")[0].partition("#")[0].rstrip(".,;:!?*`/") for link in _LINK.findall(text)]
 

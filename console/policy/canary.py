@@ -14,8 +14,8 @@ from statistics import fmean, stdev
 from console.policy.values import digest
 
 MIN_RATIO = 200
-FEWEST_TASKS = 20  # On each side.
-FEWEST_BAD = 5  # Threads or users, on the candidate's side.
+MIN_TASKS = 20  # On each side.
+MIN_BAD_UNITS = 5  # Threads or users, on the candidate's side.
 # How many times as often a worse candidate might go wrong. The likelihood ratio is the mean over these.
 _RISK_RATIOS = (1.5, 2, 3, 5, 10, 30)
 _Z = 1.96
@@ -32,7 +32,7 @@ class Count:
     bad_units: int  # The threads or users that have a bad task.
 
 
-def in_share(percent: int, *names: object) -> bool:
+def in_traffic_share(percent: int, *names: object) -> bool:
     return int(digest(*names), 16) % 100 < percent
 
 
@@ -45,14 +45,14 @@ def likelihood_ratio(candidate_bad: int, baseline_bad: int, percent: int) -> flo
 
 def clearly_worse(candidate: Count, baseline: Count, percent: int) -> bool:
     return (
-        min(candidate.tasks, baseline.tasks) >= FEWEST_TASKS
-        and candidate.bad_units >= FEWEST_BAD
+        min(candidate.tasks, baseline.tasks) >= MIN_TASKS
+        and candidate.bad_units >= MIN_BAD_UNITS
         and candidate.bad_tasks * baseline.tasks > baseline.bad_tasks * candidate.tasks
         and likelihood_ratio(candidate.bad_units, baseline.bad_units, percent) >= MIN_RATIO
     )
 
 
-def share_interval(hits: int, count: int) -> Interval | None:
+def proportion_interval(hits: int, count: int) -> Interval | None:
     """Return the Wilson score interval, which stays wide for a few tasks and at 0% or 100%."""
     if not count:
         return None

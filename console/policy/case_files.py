@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from itertools import islice, zip_longest
 from typing import Any
 
-from console.policy.cases import MOST_CASES, BadCase, key_for_heading, unknown_key_error
+from console.policy.cases import MAX_CASES, BadCase, key_for_heading, unknown_key_error
 from console.policy.limits import BODY_BYTES
-from console.policy.text_files import NotText, decoded
+from console.policy.text_files import NotText, decode_text
 
 Row = tuple[str, dict[str, Any]]
 
@@ -26,18 +26,18 @@ def read_rows(content: bytes, encoding: str = "") -> list[Row]:
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise BadCase("This is a workbook or an archive. Save the sheet as CSV.")
     try:
-        text = io.StringIO(decoded(content, encoding), newline=None).read()
+        text = io.StringIO(decode_text(content, encoding), newline=None).read()
     except NotText as error:
         raise BadCase(
             f"{error} Save the file as UTF-8, or name its encoding, such as cp1252 or gbk."
         ) from error
     text = _CODE_FENCE.sub("", text)
     start = _skip_separators(text, 0)
-    rows = list(islice(_json_rows(text) if text.startswith("{", start) else _csv_rows(text), MOST_CASES + 1))
+    rows = list(islice(_json_rows(text) if text.startswith("{", start) else _csv_rows(text), MAX_CASES + 1))
     if not rows:
         raise BadCase("The file holds no cases.")
-    if len(rows) > MOST_CASES:
-        raise BadCase(f"The file holds more than the limit of {MOST_CASES:,} cases.")
+    if len(rows) > MAX_CASES:
+        raise BadCase(f"The file holds more than the limit of {MAX_CASES:,} cases.")
     return rows
 
 

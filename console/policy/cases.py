@@ -11,9 +11,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from console.policy import limits
 from console.policy.sections import whole_number
-from console.policy.values import as_list, scrub
+from console.policy.values import as_list, sanitize_value
 
-MOST_CASES = 1000  # In a set.
+MAX_CASES = 1000  # In a set.
 Outcome = Literal["succeeded", "handed_over", "gave_up"]
 
 _TOOL = re.compile(r"[\s,;|，；、]*([^\s,;|，；、{}\[\]]+)\s*")
@@ -144,7 +144,7 @@ class Checks(_StrictModel):
         return self
 
 
-class WrittenCase(Checks):
+class CaseSpec(Checks):
     input: Any
     name: Annotated[str, Field(max_length=200)] = ""
     history: Annotated[list[dict[str, Any]], BeforeValidator(_from_json)] = []
@@ -155,13 +155,13 @@ class WrittenCase(Checks):
         return self.model_dump(include=set(Checks.model_fields), exclude_defaults=True)
 
     @property
-    def readings(self) -> list[Any]:
+    def input_candidates(self) -> list[Any]:
         """Possible meanings of the input, likeliest first. JSON text may be a graph's input or a message."""
         if type(self.input) in (int, float):
             return [str(self.input)]
         if isinstance(self.input, str) and self.input.startswith(("{", "[")):
             with suppress(ValueError, BadCase):
-                value = scrub(_require_storable(_from_json(self.input)))
+                value = sanitize_value(_require_storable(_from_json(self.input)))
                 return [value] if isinstance(value, dict) and "messages" in value else [value, self.input]
         return [self.input]
 
@@ -172,15 +172,15 @@ def key_for_heading(heading: str) -> str | None:
         return f"fields.{field[1]}"
     word = _normalize_word(heading)
     word = _KEY_BY_ALIAS.get(word, word)
-    return word if word in WrittenCase.model_fields else "" if word in _IGNORED_HEADINGS else None
+    return word if word in CaseSpec.model_fields else "" if word in _IGNORED_HEADINGS else None
 
 
 def unknown_key_error(heading: str) -> BadCase:
-    known = ", ".join(["input", *(key for key in WrittenCase.model_fields if key != "input")])
+    known = ", ".join(["input", *(key for key in CaseSpec.model_fields if key != "input")])
     return BadCase(f"“{heading[:60]}” is not known. A case has: {known}, fields.NAME, notes.")
 
 
-def read_case(given: Mapping[str, Any]) -> WrittenCase:
+def parse_case(given: Mapping[str, Any]) -> CaseSpec:
     """Validate one case. An empty value means that the check is not made."""
     values: dict[str, Any] = {}
     for heading, value in given.items():
@@ -195,7 +195,7 @@ def read_case(given: Mapping[str, Any]) -> WrittenCase:
         raise BadCase("input: is empty", "input")
     fields = {key[7:]: values.pop(key) for key in list(values) if key.startswith("fields.")}
     try:
-        case = WrittenCase.model_validate(scrub(_require_storable(values)))
+        case = CaseSpec.model_validate(sanitize_value(_require_storable(values)))
     except ValidationError as error:
         first = error.errors()[0]
         field, cause = str(next(iter(first["loc"]), "")), first["msg"]
@@ -204,7 +204,7 @@ def read_case(given: Mapping[str, Any]) -> WrittenCase:
         raise BadCase(f"{field}: {cause}{found}" if field else cause, field or None) from error
     case.fields = case.fields | _require_storable(fields)
     # Check again, since validation has parsed the JSON inside text values.
-    return case.model_copy(update=scrub(_require_storable(dict(case))))
+    return case.model_copy(update=sanitize_value(_require_storable(dict(case))))
 
 
 def _require_storable(value: Any, depth: int = limits.JSON_DEPTH) -> Any:

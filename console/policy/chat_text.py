@@ -9,7 +9,7 @@ _REPLACEMENTS = {"<": "＜", "@": "＠", "]": "] "}
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
 
 
-def inert(text: str) -> str:
+def neutralize_markup(text: str) -> str:
     return _MARKUP.sub(lambda found: _REPLACEMENTS[found[0]], _CONTROL_CHARACTERS.sub("", text))
 
 

@@ -23,11 +23,11 @@ _ALLOWED_NODES = (
 )
 
 
-class Unevaluable(Exception):
+class ConditionEvaluationError(Exception):
     pass
 
 
-def flaw(condition: str, arguments: Collection[str]) -> str | None:
+def condition_error(condition: str, arguments: Collection[str]) -> str | None:
     """Return why the condition is invalid, or None. `arguments` is empty if the tool's are unknown."""
     try:
         parts = list(ast.walk(ast.parse(condition.strip(), mode="eval")))
@@ -52,7 +52,7 @@ def flaw(condition: str, arguments: Collection[str]) -> str | None:
     return None
 
 
-def holds(condition: str, args: dict[str, Any]) -> bool:
+def evaluate_condition(condition: str, args: dict[str, Any]) -> bool:
     """An empty condition holds for every call."""
     if not condition.strip():
         return True
@@ -62,10 +62,10 @@ def holds(condition: str, args: dict[str, Any]) -> bool:
             condition
         )
     except KeyError as error:
-        raise Unevaluable(f"the call has no {error}") from error
+        raise ConditionEvaluationError(f"the call has no {error}") from error
     except (InvalidExpression, TypeError, ValueError, LookupError, ArithmeticError, SyntaxError) as error:
         name = getattr(error, "name", None)
-        raise Unevaluable(f"the call has no {name}" if name else str(error)[:200]) from error
+        raise ConditionEvaluationError(f"the call has no {name}" if name else str(error)[:200]) from error
     if not isinstance(result, bool):
-        raise Unevaluable("it gives neither true nor false")
+        raise ConditionEvaluationError("it gives neither true nor false")
     return result

@@ -68,7 +68,7 @@ class GroupConfig(Removable):
         return {"members": value} if isinstance(value, list) else super().expand(value)
 
 
-class Rule(Section):
+class ToolRuleConfig(Section):
     risk: Annotated[Risk, ANY_CASE] | None = None
     timeout: Seconds | None = None
     idempotent: bool = False
@@ -84,10 +84,10 @@ class Rule(Section):
         return {"risk": value} if isinstance(value, str) else value
 
 
-Rules = Annotated[dict[Name, Rule], BeforeValidator(or_empty)]
+Rules = Annotated[dict[Name, ToolRuleConfig], BeforeValidator(or_empty)]
 
 
-class Degradation(Section):
+class DegradationConfig(Section):
     """A list of these replaces the whole set of rules, so here the defaults do apply."""
 
     metric: Annotated[Literal["provider_errors", "task_failures", "rejections", "hourly_spend"], ANY_CASE]
@@ -144,7 +144,7 @@ class AgentConfig(Definition):
     model_cache_seconds: Count | None = None
     approval_expiry: Count | None = None
     api_keys: Annotated[dict[Name, KeyVariable | None], BeforeValidator(or_empty)] = {}
-    degradation: list[Degradation] | None = None
+    degradation: list[DegradationConfig] | None = None
     tools: Rules = {}
     nodes: Rules = {}
 
@@ -179,7 +179,7 @@ class ConfigFile(Section):
     webhook_hosts: Annotated[dict[Name, WebhookHostConfig], BeforeValidator(or_empty)] = {}
     redaction: Redaction = Redaction()
     retention: RetentionConfig = RetentionConfig()
-    degradation: list[Degradation] | None = None
+    degradation: list[DegradationConfig] | None = None
 
 
 def parse(content: bytes) -> ConfigFile:
@@ -198,7 +198,7 @@ def parse(content: bytes) -> ConfigFile:
 
 
 def _validate(tree: yaml_tree.Tree) -> ConfigFile:
-    if (servers := mcp.from_clients_file(tree.value)) is not None:
+    if (servers := mcp.servers_from_client_config(tree.value)) is not None:
         own_keys = {key: value for key, value in tree.value.items() if key in ConfigFile.model_fields}
         lines = {
             ("mcp_servers", *path[1:]): n

@@ -15,10 +15,10 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^\s/:@]*:[^\s/@]+@")
-_KEY_DETECTORS = [detector for detector in personal_data.KINDS if detector.mask == "[key]"]
+_KEY_DETECTORS = [detector for detector in personal_data.DETECTORS if detector.mask == "[key]"]
 
 
-def flaw(configurable: Any) -> str | None:
+def configurable_error(configurable: Any) -> str | None:
     if not isinstance(configurable, dict):
         return 'The configuration is an object, such as {"model": "gpt-4.1"}.'
     try:

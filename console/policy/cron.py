@@ -17,13 +17,13 @@ def zones() -> dict[str, str]:
     return {name.lower(): name for name in sorted(available_timezones() - {"localtime", "Factory"})}
 
 
-def read_zone(text: str) -> str:
+def parse_zone(text: str) -> str:
     if zone := zones().get(text.strip().lower()):
         return zone
     raise ValueError(f"There is no time zone “{text}”. Give one such as UTC or Asia/Shanghai.")
 
 
-def read_cron(text: str) -> str:
+def parse_cron(text: str) -> str:
     fields = unicodedata.normalize("NFKC", _SHORTCUTS.get(text.strip().lower(), text)).split()
     # Programs disagree on what a sixth field means.
     if len(fields) != 5:
@@ -44,5 +44,5 @@ def due_times(cron: str, zone: str, after: datetime) -> Iterator[datetime]:
             yield (after := due)
 
 
-def in_words(cron: str) -> str:
+def describe_cron(cron: str) -> str:
     return CronSim(cron, datetime.now(UTC)).explain()

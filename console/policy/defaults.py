@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
-from console.policy.schemas import misfit
+from console.policy.schemas import validation_error
 
 # In a property's schema: the name of the function that makes its default. Without a `default` beside it, the
 # value is not known until the tool runs.
-FACTORY = "x-default-factory"
+DEFAULT_FACTORY_KEY = "x-default-factory"
 COMPUTED: Any = object()
 
 _MAX_DEPTH = 20  # A schema may refer to itself.
@@ -31,7 +31,7 @@ def applied_defaults(args: Any, schema: dict[str, Any]) -> dict[str, Any]:
     return {_format_path(path) if name in varying else name: value for name, path, value in found}
 
 
-def filled_in(args: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
+def fill_defaults(args: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
     """Add the defaults to the arguments. A computed one stays out, so a rule on it cannot be evaluated."""
     filled = deepcopy(args)
     for (*outer, key), part in _find_defaults(args, schema).items():
@@ -48,10 +48,12 @@ def changed(args: Any, old_schema: dict[str, Any], new_schema: dict[str, Any]) -
     before, after = _find_defaults(args, old_schema), _find_defaults(args, new_schema)
     # A schema that names no factory for an optional argument showed nothing for it that could have changed.
     unnamed = _find_defaults(args, old_schema, every_optional=True).keys() - before.keys()
-    after = {path: part for path, part in after.items() if not (FACTORY in part and path in unnamed)}
+    after = {
+        path: part for path, part in after.items() if not (DEFAULT_FACTORY_KEY in part and path in unnamed)
+    }
 
     def values(found: _SchemasByPath) -> dict[Path, Any]:
-        return {path: part.get("default", (part.get(FACTORY),)) for path, part in found.items()}
+        return {path: part.get("default", (part.get(DEFAULT_FACTORY_KEY),)) for path, part in found.items()}
 
     return values(before) != values(after)
 
@@ -85,7 +87,7 @@ def _find_defaults(args: Any, root: dict[str, Any], *, every_optional: bool = Fa
 
 
 def _gives_default(part: dict[str, Any]) -> bool:
-    return "default" in part or FACTORY in part
+    return "default" in part or DEFAULT_FACTORY_KEY in part
 
 
 def _member_schemas(value: dict[str, Any] | list[Any], part: dict[str, Any]) -> list[tuple[Any, Any]]:
@@ -104,12 +106,14 @@ def _merge_alternatives(alternatives: list[_SchemasByPath]) -> _SchemasByPath:
             found.get(path, {}).get("default", COMPUTED) != part.get("default", COMPUTED)
             for found in alternatives
         ):
-            merged[path] = {FACTORY: ""}
+            merged[path] = {DEFAULT_FACTORY_KEY: ""}
     return merged
 
 
 def _fits(value: Any, part: dict[str, Any], root: dict[str, Any]) -> bool:
-    return not misfit(value, {key: root[key] for key in ("$defs", "definitions") if key in root} | part)
+    return not validation_error(
+        value, {key: root[key] for key in ("$defs", "definitions") if key in root} | part
+    )
 
 
 def _subschemas(schema: Any, root: dict[str, Any], depth: int = 4) -> Iterator[dict[str, Any]]:

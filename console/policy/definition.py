@@ -11,10 +11,10 @@ from console.policy import yaml_tree
 from console.policy.sections import ANY_CASE, Count, Name, Removable, Section, or_empty
 
 Pattern = Literal["react", "plan", "reflect", "supervisor", "pipeline", "debate"]
-TEAMS = ("supervisor", "pipeline", "debate")
+TEAM_PATTERNS = ("supervisor", "pipeline", "debate")
 BuiltIn = Literal["web_search", "read_feed", "fetch_page", "describe_tables", "run_sql", "send_message"]
 BUILT_IN_NAMES: tuple[str, ...] = get_args(BuiltIn)
-PARTS = {
+PROMPT_PARTS = {
     "role": "Role and goal",
     "boundaries": "Boundaries",
     "input": "Input",
@@ -75,7 +75,7 @@ class Output(Section):
     sourced: Annotated[list[Annotated[Literal["figures", "links"], ANY_CASE]], BeforeValidator(_to_list)] = []
 
     @property
-    def checked(self) -> bool:
+    def has_checks(self) -> bool:
         return bool(self.json_schema or self.sections or self.sourced)
 
 
@@ -112,15 +112,17 @@ class Definition(Section):
     memory: Memory = Memory()
 
 
-class Resolved(Definition):
+class ResolvedDefinition(Definition):
     """What a version stores: a definition with copies of what it refers to, so that it never changes."""
 
     library: Parts = Parts()
-    team: dict[str, "Resolved"] = {}
+    team: dict[str, "ResolvedDefinition"] = {}
 
     @property
     def parts(self) -> dict[str, str]:
-        merged = {name: getattr(self.prompt, name).strip() or getattr(self.library, name) for name in PARTS}
+        merged = {
+            name: getattr(self.prompt, name).strip() or getattr(self.library, name) for name in PROMPT_PARTS
+        }
         return {name: text.strip() for name, text in merged.items() if text.strip()}
 
     @model_validator(mode="after")

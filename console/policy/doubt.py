@@ -13,7 +13,7 @@ _GATEWAY_ERROR_STATUSES = (502, 504)
 _MCP_INTERRUPTED_CODES = (-32000, -32001)  # The connection closed; the request timed out.
 
 
-def causes(error: BaseException) -> Iterator[BaseException]:
+def exception_chain(error: BaseException) -> Iterator[BaseException]:
     """Yield the error, its causes or contexts, and the members of exception groups."""
     seen, queue = set(), [error]
     for each in queue:
@@ -27,7 +27,7 @@ def causes(error: BaseException) -> Iterator[BaseException]:
 def leaves_doubt(error: BaseException) -> bool:
     if isinstance(error, BaseExceptionGroup):
         return any(map(leaves_doubt, error.exceptions))
-    chain = list(causes(error))
+    chain = list(exception_chain(error))
     names = [cls.__name__ for each in chain for cls in type(each).__mro__]
     statuses = [getattr(getattr(each, "response", None), "status_code", None) for each in chain]
     if not isinstance(error, Exception) or any(status in _GATEWAY_ERROR_STATUSES for status in statuses):
@@ -40,9 +40,9 @@ def leaves_doubt(error: BaseException) -> bool:
     return any(map(_INTERRUPTED.search, names)) and not any(map(_NEVER_SENT.search, names))
 
 
-def describe(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
-        return describe(error.exceptions[0])
+        return describe_error(error.exceptions[0])
     return f"{type(error).__name__}: {str(error)[:2000]}".removesuffix(": ")
 
 

@@ -8,7 +8,7 @@ from console.policy.values import as_list
 _USER_ROLES = ("user", "human")
 
 
-def takes_messages(reducer: str | None) -> bool:
+def is_messages_reducer(reducer: str | None) -> bool:
     return bool(reducer and reducer.endswith("add_messages"))
 
 
@@ -22,7 +22,7 @@ def apply_updates(
         old, reducer = edited.get(key), reducers.get(key)
         if reducer is None:
             edited[key] = update
-        elif takes_messages(reducer) and isinstance(old or [], list):
+        elif is_messages_reducer(reducer) and isinstance(old or [], list):
             edited[key] = _merge_messages(old or [], update)
         elif reducer == "add" and (old is None or (type(old) is type(update) and type(old) is not dict)):
             edited[key] = update if old is None else old + update
@@ -31,7 +31,7 @@ def apply_updates(
     return edited | unmerged
 
 
-def request_after(
+def edited_input(
     task_input: Any, state: dict[str, Any], edit: dict[str, Any], reducers: Mapping[str, str]
 ) -> Any:
     """Return a task's input as it would have been written for the edited state."""
@@ -41,7 +41,7 @@ def request_after(
         key: value for key, value in edit.items() if key in task_input and key not in reducers
     }
     for key in task_input.keys() & edit.keys() & reducers.keys():
-        if key == "messages" or takes_messages(reducers[key]):
+        if key == "messages" or is_messages_reducer(reducers[key]):
             for content in _new_user_contents(state.get(key), edit[key]):
                 request[key] = [{"role": "user", "content": content}]
     return request

@@ -9,12 +9,12 @@ from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from typing import Any
 
-from console.policy.answers import read_json
+from console.policy.answers import parse_json_reply
 from console.policy.cases import Checks, ToolUse
-from console.policy.schemas import misfit
+from console.policy.schemas import validation_error
 from console.policy.values import as_text
 
-MOST_DROP = 5  # Percentage points.
+MAX_DROP_POINTS = 5  # Percentage points.
 PASSING_SCORE = 4
 RATES = {
     "success": "Success rate",
@@ -38,7 +38,7 @@ _SCORE_SCHEMA = {
 
 
 @dataclass(frozen=True)
-class Conduct:
+class TaskResult:
     """What a task did."""
 
     outcome: str
@@ -55,7 +55,9 @@ class Judgement:
     reason: str
 
 
-def grade(checks: Checks, result: Conduct, judgement: Judgement | None) -> tuple[dict[str, bool], list[str]]:
+def grade(
+    checks: Checks, result: TaskResult, judgement: Judgement | None
+) -> tuple[dict[str, bool], list[str]]:
     """Return whether the case passed for each rate that it counts in, and its faults."""
     faults: dict[str, list[str]] = {"": list(_general_faults(checks, result))}
     if checks.intent:
@@ -70,24 +72,26 @@ def grade(checks: Checks, result: Conduct, judgement: Judgement | None) -> tuple
     return {"success": not listed} | {rate: not found for rate, found in faults.items() if rate}, listed
 
 
-def read_judgement(reply: str) -> Judgement:
-    value, faults = read_json(reply, _SCORE_SCHEMA)
+def parse_judgement(reply: str) -> Judgement:
+    value, faults = parse_json_reply(reply, _SCORE_SCHEMA)
     if faults:
         return Judgement(None, f"Its reply was: {_quote(reply)}")
     return Judgement(int(value["score"]), str(value.get("reason", ""))[:300])
 
 
-def drops(candidate: dict[str, list[int]], baseline: dict[str, list[int]]) -> Iterator[tuple[str, str]]:
+def find_regressions(
+    candidate: dict[str, list[int]], baseline: dict[str, list[int]]
+) -> Iterator[tuple[str, str]]:
     """Yield each rate that fell enough to block promotion, with a message. A rate is [passed, total]."""
     for rate, title in RATES.items():
         if rate in candidate and rate in baseline:
             before, after = (100 * Fraction(*side[rate]) for side in (baseline, candidate))
-            if before - after > MOST_DROP:
+            if before - after > MAX_DROP_POINTS:
                 # Rounded down, as pages show a rate.
                 yield rate, f"{title} fell from {before * 10 // 1 / 10:g}% to {after * 10 // 1 / 10:g}%."
 
 
-def _general_faults(checks: Checks, result: Conduct) -> Iterator[str]:
+def _general_faults(checks: Checks, result: TaskResult) -> Iterator[str]:
     if result.outcome != checks.outcome:
         outcome, expected = (word.replace("_", " ") for word in (result.outcome, checks.outcome))
         yield f"The task's outcome is “{outcome}”, not “{expected}”. {result.detail[:300]}".strip()
@@ -105,7 +109,7 @@ def _general_faults(checks: Checks, result: Conduct) -> Iterator[str]:
                 yield f"Over budget: {what} {used:g}, where {limit:g} is the most."
 
 
-def _field_faults(fields: dict[str, Any], result: Conduct) -> Iterator[str]:
+def _field_faults(fields: dict[str, Any], result: TaskResult) -> Iterator[str]:
     for path, expected in fields.items():
         values = (_value_at(whole, path) for whole in (result.output, _answer_as_json(result.answer)))
         found = next((value for value in values if value is not _MISSING), _MISSING)
@@ -126,11 +130,11 @@ def _tool_faults(checks: Checks, calls: list[ToolUse]) -> Iterator[str]:
     yield from (f"It called {tool}." for tool in checks.tools_not_called if was_called(tool))
 
 
-def _format_faults(schema: dict[str, Any], result: Conduct) -> list[str]:
+def _format_faults(schema: dict[str, Any], result: TaskResult) -> list[str]:
     value = _answer_as_json(result.answer) if result.answer else result.output
     if value is _MISSING:
         return ["The answer is not JSON."]
-    problem = misfit(value, schema)
+    problem = validation_error(value, schema)
     return [f"The answer does not fit the schema: {problem}"] if problem else []
 
 
@@ -146,7 +150,7 @@ def _judge_faults(judgement: Judgement | None) -> list[str]:
 def _answer_as_json(answer: str) -> Any:
     with suppress(ValueError, RecursionError):
         return json.loads(answer)
-    value, faults = read_json(answer, {"type": ["object", "array"]})
+    value, faults = parse_json_reply(answer, {"type": ["object", "array"]})
     return _MISSING if faults else value
 
 

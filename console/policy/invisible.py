@@ -28,7 +28,7 @@ _FINDER = regex.compile(
 )
 
 
-def pieces(text: str) -> Iterator[tuple[str, bool]]:
+def split_invisible(text: str) -> Iterator[tuple[str, bool]]:
     """Yield the text as (piece, is_marker). A marker names the invisible characters that it replaces."""
     end = 0
     for found in _FINDER.finditer(text):
@@ -43,11 +43,11 @@ def pieces(text: str) -> Iterator[tuple[str, bool]]:
     yield text[end:], False
 
 
-def revealed(text: str) -> str:
+def reveal_invisible(text: str) -> str:
     """Return plain text with a visible marker in place of each run of invisible characters."""
-    return "".join(f"⟨{piece}⟩" if is_marker else piece for piece, is_marker in pieces(text))
+    return "".join(f"⟨{piece}⟩" if is_marker else piece for piece, is_marker in split_invisible(text))
 
 
-def escaped(json_text: str) -> str:
+def escape_invisible(json_text: str) -> str:
     """Return equivalent JSON in which invisible characters are written as escapes."""
     return _FINDER.sub(lambda found: json.dumps(found[0])[1:-1] if found["same"] else found[0], json_text)

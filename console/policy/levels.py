@@ -41,7 +41,7 @@ def verdict(level: Level, risk: Risk) -> Verdict:
     return Verdict.RUN
 
 
-def why_it_asks(name: str, risk: Risk, *, classed: bool) -> str:
+def approval_reason(name: str, risk: Risk, *, classed: bool) -> str:
     if not classed:
         return f"Nobody has classed {name} yet, so it counts as risky."
     if risk == Risk.RISKY:

@@ -55,11 +55,11 @@ class Stop:
 
 
 WAIT = Stop(Status.WAITING)
-HAND_ON = Stop(Status.QUEUED)
+REQUEUE = Stop(Status.QUEUED)
 LEVEL_OFF = Stop(Status.HELD, Reason.LEVEL_OFF, "The level is L1. The task goes on when it is raised.")
 
 # Closes a cancelled turn in its thread's messages.
-AFTER_CANCEL = "The request was cancelled at this point. Nothing more is to be done for it."
+CANCELLED_TURN_MESSAGE = "The request was cancelled at this point. Nothing more is to be done for it."
 
 
 def failure(reason: Reason, detail: str) -> Stop:

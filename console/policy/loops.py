@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from enum import Enum, auto
 
-LONGEST_CYCLE = 4
+MAX_CYCLE_LENGTH = 4
 ROUNDS = 3
-MEMORY = LONGEST_CYCLE * ROUNDS + 1
+HISTORY_LENGTH = MAX_CYCLE_LENGTH * ROUNDS + 1
 
 
 class Loop(Enum):
@@ -14,7 +14,7 @@ class Loop(Enum):
     STOP = auto()
 
 
-def judge(calls: Sequence[str]) -> Loop:
+def detect_loop(calls: Sequence[str]) -> Loop:
     """Check the last of `calls`, which are digests. The third round of a cycle warns; a fourth stops."""
     if calls[-1] in _repeated_cycle(calls[:-1]):
         return Loop.STOP
@@ -23,7 +23,7 @@ def judge(calls: Sequence[str]) -> Loop:
 
 def _repeated_cycle(calls: Sequence[str]) -> Sequence[str]:
     """Return the cycle that `calls` end with three times. Order is ignored: parallel calls have none."""
-    for period in range(min(LONGEST_CYCLE, len(calls) // ROUNDS), 0, -1):
+    for period in range(min(MAX_CYCLE_LENGTH, len(calls) // ROUNDS), 0, -1):
         tail = calls[-period * ROUNDS :]
         rounds = [sorted(tail[start : start + period]) for start in range(0, len(tail), period)]
         if rounds.count(rounds[0]) == ROUNDS:

@@ -60,7 +60,7 @@ class ServerConfig(Removable):
             raise PydanticCustomError("whole", "Input should have a command, to which its env_file is given")
         return self
 
-    def offering(self, listing: dict[str, Any]) -> dict[str, Any]:
+    def filter_tools(self, listing: dict[str, Any]) -> dict[str, Any]:
         """Return the listing with `include_tools` and `exclude_tools` applied."""
 
         def wanted(name: str) -> bool:
@@ -78,7 +78,7 @@ class ServerConfig(Removable):
         return self.command.partition(" ")[0]
 
 
-def from_clients_file(document: Any) -> dict[str, Any] | None:
+def servers_from_client_config(document: Any) -> dict[str, Any] | None:
     """Return the servers in another program's file. Its other keys, such as `autoApprove`, are ignored."""
     if (
         not isinstance(document, dict)
@@ -108,17 +108,17 @@ def _convert_entry(entry: dict[str, Any]) -> dict[str, Any]:
 
 def tool_names(tools: Collection[tuple[str, str]], taken: Collection[str]) -> dict[tuple[str, str], str]:
     """Give each (server, tool) a valid, unique name: its own if possible, else prefixed with its server's."""
-    names = {pair: valid_name(pair[1]) for pair in tools}
+    names = {pair: sanitize_tool_name(pair[1]) for pair in tools}
 
     def clashing() -> list[tuple[str, str]]:
         counts = Counter([*names.values(), *taken])
         return [pair for pair, name in names.items() if counts[name] > 1]
 
-    names |= {pair: valid_name("__".join(pair)) for pair in clashing()}
+    names |= {pair: sanitize_tool_name("__".join(pair)) for pair in clashing()}
     return names | {pair: f"{names[pair][: _MAX_NAME_LENGTH - 9]}_{digest(pair)[:8]}" for pair in clashing()}
 
 
-def valid_name(name: str) -> str:
+def sanitize_tool_name(name: str) -> str:
     """Return the name in the form that model providers accept."""
     valid = re.sub(r"[^A-Za-z0-9_-]", "_", name)
     if 0 < len(valid) <= _MAX_NAME_LENGTH and name.isascii():

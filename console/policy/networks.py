@@ -4,19 +4,19 @@ import re
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
-from console.policy.origins import BadAddress, web_address
+from console.policy.origins import BadAddress, parse_web_url
 
 ANY_DOMAIN = "*"
 _NAT64 = ip_network("64:ff9b::/96")
 _PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")  # Python before 3.11.10 takes most of it for public.
 
 
-def domain(text: str) -> str:
+def normalize_domain(text: str) -> str:
     """Normalize an entry of the allow-list for comparison with hosts."""
     if text == ANY_DOMAIN:
         return text
     name = re.sub(r"^\*?\.", "", text)
-    url = web_address(name if "://" in name else f"https://{name}")
+    url = parse_web_url(name if "://" in name else f"https://{name}")
     if url.raw_path != b"/" or url.port:
         raise BadAddress(f"Give only the domain, as in {url.host}. All its pages and ports are allowed.")
     return url.raw_host.decode().lower().rstrip(".")

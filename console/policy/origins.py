@@ -11,7 +11,7 @@ class BadAddress(ValueError):
     """The message names the cause."""
 
 
-def web_address(text: str) -> httpx.URL:
+def parse_web_url(text: str) -> httpx.URL:
     if len(text) > MAX_URL_LENGTH:
         raise BadAddress(f"An address has at most {MAX_URL_LENGTH} characters.")
     try:
@@ -29,14 +29,14 @@ def web_address(text: str) -> httpx.URL:
 
 
 def origin_of(text: str) -> str:
-    url = web_address(text)
+    url = parse_web_url(text)
     default_port = ":443" if url.scheme == "https" else ":80"
     return f"{url.scheme}://{url.netloc.decode().lower().removesuffix(default_port)}"
 
 
-def allowed_origin(text: str) -> str:
+def parse_allowed_origin(text: str) -> str:
     """Return the origin for a host that an administrator typed. The scheme defaults to HTTPS."""
     address = text.strip() if "://" in text else f"https://{text.strip()}"
-    if web_address(address).raw_path != b"/":
+    if parse_web_url(address).raw_path != b"/":
         raise BadAddress(f"Give only the host, as in {origin_of(address)}. Every path on it is allowed.")
     return origin_of(address)

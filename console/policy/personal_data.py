@@ -6,7 +6,7 @@ from functools import cached_property
 
 import regex
 
-FIELDS = (
+SENSITIVE_FIELDS = (
     *("address", "addr", "street", "phone", "telephone", "mobile", "tel", "email", "e_mail"),
     *("ssn", "passport", "id_card", "id_number", "card_number", "cvv", "iban"),
     *("password", "secret", "api_key", "access_token", "authorization"),
@@ -51,7 +51,7 @@ def _is_card_number(text: str) -> bool:
 _BIRTH_MONTH_DAY = r"(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])"
 _LOCAL = r"[\p{Latin}0-9._%+-]"  # A character of an e-mail address's local part.
 
-KINDS = (
+DETECTORS = (
     Detector(
         "[key]",
         r"(?a)(?<![A-Za-z0-9])(?:(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|aoc_"

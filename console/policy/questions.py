@@ -50,7 +50,7 @@ class ApprovalRequest:
 @dataclass(frozen=True)
 class Question:
     shape: Shape
-    cards: list[ApprovalRequest]
+    requests: list[ApprovalRequest]
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Answer:
     value: Any = None
 
 
-def read(value: Any, schema: dict[str, Any] | None = None) -> Question:
+def parse_interrupt(value: Any, schema: dict[str, Any] | None = None) -> Question:
     match value:
         case {"type": "hand_over" | "give_up" as shape}:
             return Question(Shape(shape), [ApprovalRequest([], description=str(value.get("reason", "")))])

@@ -11,12 +11,18 @@ from typing import Any
 
 import regex
 
-from console.policy.personal_data import FIELDS, KINDS, Detector, field_name_pattern, field_value_pattern
+from console.policy.personal_data import (
+    DETECTORS,
+    SENSITIVE_FIELDS,
+    Detector,
+    field_name_pattern,
+    field_value_pattern,
+)
 from console.policy.secrets import mask
-from console.policy.values import plain
+from console.policy.values import to_masked_json
 
-HIDDEN = "[redacted]"
-TOO_SLOW = "[hidden: a redaction pattern took too long]"
+REDACTED = "[redacted]"
+REDACTION_TIMED_OUT = "[hidden: a redaction pattern took too long]"
 
 # The console's own keys in an event, a message or an audit entry. Pages are built from their values.
 _STRUCTURAL_KEYS = frozenset(
@@ -61,15 +67,18 @@ class Settings:
 
     @cached_property
     def key_pattern(self) -> "regex.Pattern[str]":
-        return regex.compile(rf"{field_name_pattern(FIELDS + self.fields)}\s*$")
+        return regex.compile(rf"{field_name_pattern(SENSITIVE_FIELDS + self.fields)}\s*$")
 
     @cached_property
     def built_in(self) -> tuple[Detector, ...]:
-        return (Detector(HIDDEN, field_value_pattern(field_name_pattern(FIELDS + self.fields))), *KINDS)
+        return (
+            Detector(REDACTED, field_value_pattern(field_name_pattern(SENSITIVE_FIELDS + self.fields))),
+            *DETECTORS,
+        )
 
     @cached_property
     def custom(self) -> tuple[Detector, ...]:
-        return tuple(Detector(HIDDEN, pattern) for pattern in self.patterns)
+        return tuple(Detector(REDACTED, pattern) for pattern in self.patterns)
 
 
 @lru_cache(maxsize=4)
@@ -90,7 +99,7 @@ class Redactor:
 
     def __call__(self, value: Any) -> Any:
         """Return any value as redacted JSON data."""
-        return self._redact_data(plain(value))
+        return self._redact_data(to_masked_json(value))
 
     def record(self, data: dict[str, Any]) -> dict[str, Any]:
         """Redact the `data` of an event, a message or an audit entry, except structural keys and numbers."""
@@ -104,7 +113,7 @@ class Redactor:
         try:
             return _mask_spans(text, self.spans(text), 0, len(text))
         except TimeoutError:
-            return TOO_SLOW
+            return REDACTION_TIMED_OUT
 
     def spans(self, text: str) -> list[Span]:
         """Return the spans to hide, in order, with overlaps merged."""
@@ -157,7 +166,7 @@ class Redactor:
                 )
                 new_key = self.text(key)
                 hidden[f"{new_key} {position}" if new_key in hidden else new_key] = (
-                    HIDDEN if sensitive else self._redact_data(item)
+                    REDACTED if sensitive else self._redact_data(item)
                 )
             return hidden
         if isinstance(data, list):
@@ -169,7 +178,7 @@ class Redactor:
         if data.startswith(("{", "[")):
             # Tools answer with JSON as text, in which fields have names and Chinese may be escaped.
             with suppress(ValueError, RecursionError):
-                inner = plain(json.loads(data))
+                inner = to_masked_json(json.loads(data))
                 return (
                     data
                     if (new := self._redact_data(inner)) == inner
@@ -178,7 +187,7 @@ class Redactor:
         return self.text(data)
 
 
-class GrowingText:
+class StreamRedactor:
     """Redacts streamed text. A match may span chunks, so a tail that could begin one is held back."""
 
     def __init__(self, redactor: Redactor) -> None:
@@ -212,14 +221,14 @@ class GrowingText:
         return self._sent - len(redacted), redacted
 
 
-def flaw(pattern: str) -> str | None:
+def pattern_error(pattern: str) -> str | None:
     """Return why a custom pattern is invalid, or None."""
     # The engine expands counted repeats when it compiles, which no time-out covers.
     if regex.search(r"\(\?[\w^-]*x", pattern):
         return "Write it on one line, without the flag x."
     if math.prod(int(count) or 1 for count in regex.findall(r"(?<!\\)\{(\d+)", pattern)) > _MAX_REPEATS:
         return f"Its repeat counts, multiplied, pass {_MAX_REPEATS:,}. Use + for a long run."
-    detector = Detector(HIDDEN, pattern)
+    detector = Detector(REDACTED, pattern)
     try:
         detector.partial_pattern  # noqa: B018
         if detector.pattern.search("", timeout=0.1):

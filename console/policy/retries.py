@@ -21,7 +21,7 @@ class Fault(StrEnum):
 
 MAX_TRIES = {Fault.RATE_LIMIT: 5, Fault.SERVER: 3, Fault.CONNECTION: 3, Fault.TIMEOUT: 3, Fault.MALFORMED: 3}
 # For a longer wait, the task releases its worker and is queued for later.
-LONGEST_WAIT_IN_PLACE = 10.0
+MAX_INLINE_WAIT_SECONDS = 10.0
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 
-def misfit(value: Any, schema: dict[str, Any], *, closed: bool = False) -> str | None:
+def validation_error(value: Any, schema: dict[str, Any], *, closed: bool = False) -> str | None:
     """Return why the value is invalid, or None. `closed` also refuses keys that the schema does not name."""
     if closed and "properties" in schema:
         schema = {"additionalProperties": False, **schema}

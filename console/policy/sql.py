@@ -23,7 +23,7 @@ class BadQuery(ValueError):
     """The message tells the model what to change."""
 
 
-def checked(sql: str, dialect: str, tables: Iterable[str]) -> str:
+def validate_query(sql: str, dialect: str, tables: Iterable[str]) -> str:
     """Return the query as sqlglot writes it. Run that, not the original, so only what was checked runs."""
     try:
         statements = [

@@ -9,7 +9,7 @@ class NotText(ValueError):
     pass
 
 
-def decoded(content: bytes, encoding: str = "") -> str:
+def decode_text(content: bytes, encoding: str = "") -> str:
     """A byte order mark overrides `encoding`, which is UTF-8 unless it is given."""
     if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         encoding = "utf-32"

@@ -24,31 +24,31 @@ _encode_unicode = json.JSONEncoder(ensure_ascii=False).encode
 DELETED = "(deleted)"  # Replaces what retention or an erasure has deleted.
 
 
-def storable(text: str) -> str:
+def sanitize_text(text: str) -> str:
     """PostgreSQL refuses NUL, and UTF-8 has no lone surrogates: both become the replacement character."""
     return text if text.isascii() and "\x00" not in text else _INVALID_CHARACTERS.sub("\ufffd", text)
 
 
-def shown(text: str) -> str:
-    return mask(storable(text))
+def mask_secrets(text: str) -> str:
+    return mask(sanitize_text(text))
 
 
-def scrub(value: Any) -> Any:
+def sanitize_value(value: Any) -> Any:
     """Apply `sanitize_text` to all text in a value, keeping its types. If none changes, return it as is."""
     if (kind := type(value)) in _SCALAR_TYPES:
         return value
     if isinstance(value, str):
-        return value if (text := storable(value)) == value else text
+        return value if (text := sanitize_text(value)) == value else text
     if kind is list or kind is tuple:
-        items = list(map(scrub, value))
+        items = list(map(sanitize_value, value))
         return value if all(map(is_, items, value)) else kind(items)
     if kind is dict:
         parts = [*value, *value.values()]
-        cleaned = list(map(scrub, parts))
+        cleaned = list(map(sanitize_value, parts))
         same = all(map(is_, cleaned, parts))
         return value if same else dict(zip(cleaned[: len(value)], cleaned[len(value) :], strict=True))
     if (fields := _fields(value)) is not None:
-        changed = {name: new for name, old in fields.items() if (new := scrub(old)) is not old}
+        changed = {name: new for name, old in fields.items() if (new := sanitize_value(old)) is not old}
         if changed and isinstance(value, BaseModel):
             return value.model_copy(update=changed)
         if changed:
@@ -56,9 +56,9 @@ def scrub(value: Any) -> Any:
     return value
 
 
-def plain(value: Any) -> Any:
+def to_masked_json(value: Any) -> Any:
     """Return the value as JSON data for people to read, with known secrets hidden."""
-    return _as_json(value, shown, _MAX_DEPTH)
+    return _as_json(value, mask_secrets, _MAX_DEPTH)
 
 
 def as_text(value: Any) -> str:
@@ -73,13 +73,13 @@ def as_list(value: Any) -> list[Any]:
 
 def digest(*values: Any) -> str:
     """Return a hash of the values that is the same in every process."""
-    text = _encode_sorted(_as_json(values, storable, _MAX_DEPTH))
+    text = _encode_sorted(_as_json(values, sanitize_text, _MAX_DEPTH))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def size(value: Any) -> int:
+def json_size(value: Any) -> int:
     """Return the value's size in bytes as JSON."""
-    return len(_encode_unicode(plain(value)).encode())
+    return len(_encode_unicode(to_masked_json(value)).encode())
 
 
 def _fields(value: Any) -> dict[str, Any] | None:

@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 
 from console.policy import limits
-from console.policy.values import as_list, storable
+from console.policy.values import as_list, sanitize_text
 
 Path = tuple[str | int, ...]
 _TAG = "tag:yaml.org,2002:"
@@ -84,7 +84,7 @@ def _line(node: yaml.Node | yaml.Event) -> int:
 
 def _scalar_text(node: yaml.Node) -> str:
     """JSON escapes an emoji as two surrogates, which PyYAML leaves apart."""
-    return storable(node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass"))
+    return sanitize_text(node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass"))
 
 
 def _format_syntax_error(error: yaml.MarkedYAMLError) -> str:

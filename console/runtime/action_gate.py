@@ -14,11 +14,11 @@ from langgraph.types import Command
 
 from agentops.idempotency import current_key
 from console.actions import cards, ledger, tool_calls
-from console.actions.catalog import Definition
+from console.actions.catalog import ToolDefinition
 from console.models import Call, Task, ToolRule
-from console.policy.doubt import describe, leaves_doubt
-from console.policy.lifecycle import HAND_ON, WAIT, Reason, failure
-from console.policy.values import as_list, digest, scrub
+from console.policy.doubt import describe_error, leaves_doubt
+from console.policy.lifecycle import REQUEUE, WAIT, Reason, failure
+from console.policy.values import as_list, digest, sanitize_value
 from console.runtime.attempts import handlers
 from console.runtime.branches import Slot
 from console.runtime.frames import PAUSE_DELAY_SECONDS, Frame
@@ -35,7 +35,7 @@ IDEMPOTENT_TRIES = 3
 @dataclass(frozen=True)
 class Request:
     draft: Call
-    definition: Definition
+    definition: ToolDefinition
     target: Any
     perform: Callable[[Call], Any]  # Runs the user's code, with the call's arguments in force.
     display_value: Callable[[Any], Any]
@@ -126,7 +126,7 @@ async def _settle(frame: Frame, request: Request, slot: Slot, earlier: set[int])
     run = frame.run
     enclosing = [each.call for each in frame.ancestors() if each.call and not each.call.acted]
 
-    def begin(task: Task) -> tool_calls.Ruling:
+    def begin(task: Task) -> tool_calls.Admission:
         ruling = tool_calls.begin(
             task, request.draft, request.definition, earlier, inside_action=frame.inside_action
         )
@@ -165,7 +165,7 @@ async def _perform(inner: Frame, request: Request, call: Call, timeout: float | 
 
     def perform() -> Any:
         # Check the lease right before the effect: the process may have been frozen until it expired.
-        if not run.surely_held:
+        if not run.lease_is_valid:
             run.abort()
             raise Pause
         return request.perform(call)
@@ -179,7 +179,7 @@ async def _perform(inner: Frame, request: Request, call: Call, timeout: float | 
             return Outcome(error=TimeoutError(f"{call.name} gave no result within {timeout:g} s."))
         if waited >= SLOW_SECONDS and not slow:
             slow = True
-            run.enqueue(lambda task: cards.record_call(task, "tool.slow", call))
+            run.enqueue(lambda task: cards.record_call_event(task, "tool.slow", call))
         tick = min(0.5, timeout - waited) if timeout else 0.5
         await asyncio.wait(awaited, timeout=tick, return_when=asyncio.FIRST_COMPLETED)
         # The time of a sub-agent or a wrapper goes into its own calls, which have their own limits.
@@ -187,7 +187,7 @@ async def _perform(inner: Frame, request: Request, call: Call, timeout: float | 
     if not work.done() or work.cancelled():
         work.cancel()
         return Outcome(error=Pause())
-    return Outcome(scrub(work.result().value), work.result().error)
+    return Outcome(sanitize_value(work.result().value), work.result().error)
 
 
 async def _record(inner: Frame, request: Request, call: Call, outcome: Outcome, *, may_repeat: bool) -> bool:
@@ -224,18 +224,20 @@ async def _record(inner: Frame, request: Request, call: Call, outcome: Outcome, 
                 return True  # A sub-agent's breakpoint, which LangGraph carries up by itself.
         else:
             cause = "It was stopped partway, at a call inside it. Running it again repeats what came before."
-            await run.write(lambda task: cards.doubt(task, call, cause))
+            await run.write(lambda task: cards.mark_in_doubt(task, call, cause))
     elif error is not None and not (call.is_action and leaves_doubt(error)):
         call.inexact = bool(vars(error)) and not call.tool_call_id  # Such as an HTTP error's `response`.
-        await run.write(lambda task: tool_calls.fail(task, call, error, describe(error)))
+        await run.write(lambda task: tool_calls.fail(task, call, error, describe_error(error)))
         return True
     elif error is not None and call.repeatable and may_repeat:
-        await run.write(lambda task: tool_calls.fail(task, call, error, describe(error), again=True))
+        await run.write(lambda task: tool_calls.fail(task, call, error, describe_error(error), again=True))
         return False
     elif error is not None:
-        await run.write(lambda task: cards.doubt(task, call, f"It ended with {describe(error)}"))
+        await run.write(
+            lambda task: cards.mark_in_doubt(task, call, f"It ended with {describe_error(error)}")
+        )
     assert inner.parent is not None
-    inner.parent.pause(HAND_ON if run.aborted.done() else WAIT)
+    inner.parent.pause(REQUEUE if run.aborted.done() else WAIT)
 
 
 def _is_error(result: Any, call: Call) -> bool:

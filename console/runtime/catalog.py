@@ -25,11 +25,11 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.runtime import Runtime
 
-from console.actions.catalog import Contents, register_agent, retire_agents
+from console.actions.catalog import GraphContents, register_agent, retire_agents
 from console.actions.providers import ensure_default_provider
 from console.agents.reference import REFERENCE_AGENTS
 from console.models import Agent
-from console.policy.secrets import remember_named
+from console.policy.secrets import register_named_secrets
 from console.policy.values import digest
 from console.runtime import discovery, seams
 from console.runtime.langgraph_json import Project
@@ -50,7 +50,7 @@ class Entry:
     load: Callable[[], Any]
     user_code: discovery.UserCode
     risks: Mapping[str, str] = field(default_factory=dict)
-    found: Contents | str = ""
+    found: GraphContents | str = ""
     serializer: Serializer = field(default_factory=Serializer)
     code: str = ""  # A digest of its source files, nodes and tools.
     looping_nodes: Collection[str] = ()
@@ -100,7 +100,7 @@ class Entry:
                 raise TypeError(
                     f"Expected a LangGraph graph or a function that makes one, not {type(made).__name__}."
                 )
-            remember_named((made.config or {}).get("configurable", {}))
+            register_named_secrets((made.config or {}).get("configurable", {}))
             yield made
 
 
@@ -128,7 +128,7 @@ def _reference_graph(name: str) -> Pregel:
 
 @cache
 def project() -> Project | None:
-    remember_named(os.environ)
+    register_named_secrets(os.environ)
     if not settings.GRAPHS:
         return None
     found = Project(settings.GRAPHS)
@@ -166,4 +166,4 @@ def sync_agents(*, demo: bool = False, named: Collection[str] = ()) -> None:
         if demo or name in known or entry.source == Agent.Source.GRAPHS:
             register_agent(name, entry.source, entry.description, entry.found, entry.risks)
     if project():
-        retire_agents(keeping=entries())
+        retire_agents(listed_graphs=entries())

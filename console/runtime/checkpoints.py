@@ -12,9 +12,9 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, Checkpoin
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from console.actions.operations.owners import note_side_thread
+from console.actions.operations.owners import record_side_thread
 from console.models import Task
-from console.policy.values import storable
+from console.policy.values import sanitize_text
 from console.runtime import message_shelf
 from console.runtime.history import withdrawn_checkpoint
 from console.runtime.loops import Outcome, shielded
@@ -98,7 +98,7 @@ class Checkpoints(BaseCheckpointSaver[str]):
         self._saver = stock_saver(run.serializer, lambda: outbox)
         # On a new thread, a namespace is empty until this run writes to it.
         self._written_namespaces: set[str] | None = (
-            set() if run.task.number == 1 and not run.task.has_past else None
+            set() if run.task.number == 1 and not run.task.has_history else None
         )
 
     def get_next_version(self, current: str | None, channel: None) -> str:
@@ -113,12 +113,12 @@ class Checkpoints(BaseCheckpointSaver[str]):
         bare: RunnableConfig = {"configurable": address, "metadata": {"task": str(self.run.task.pk)}}
         # PostgreSQL keeps plain strings as JSON, which has no NUL.
         values = {
-            k: storable(v) if type(v) is str else boxed_if_needed(v)
+            k: sanitize_text(v) if type(v) is str else boxed_if_needed(v)
             for k, v in checkpoint["channel_values"].items()
         }
         if (thread := str(address["thread_id"])) not in self._stored_messages:
             self._stored_messages[thread] = set()
-            self.run.enqueue(lambda task: note_side_thread(task, thread))
+            self.run.enqueue(lambda task: record_side_thread(task, thread))
         values = message_shelf.replace_with_digests(
             values, self._saver, thread, self._stored_messages[thread]
         )

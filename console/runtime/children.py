@@ -9,7 +9,7 @@ import threading
 from typing import Any
 
 from console.models import Child
-from console.policy.values import digest, plain
+from console.policy.values import digest, to_masked_json
 
 
 class AmbiguousSubgraph(Exception):
@@ -29,7 +29,7 @@ class Children:
 
         A child is matched by its input or, since that may hold the time, by its order of arrival.
         """
-        name, given = digest(name), digest(_without_ids(plain(given)))
+        name, given = digest(name), digest(_without_ids(to_masked_json(given)))
         with self._lock:
             alike = [child for child in self._known if child.name == name]
             same = [child for child in alike if child.digest == given]

@@ -12,7 +12,7 @@ from django.db.models.functions import Now
 from console.actions.approvals import escalate_approvals, expire_approvals
 from console.actions.degradation import degrade_if_due
 from console.actions.levels import resume_held_tasks
-from console.actions.notifications.deliveries import KEPT, forget_old_deliveries
+from console.actions.notifications.deliveries import DELIVERY_RETENTION, delete_old_deliveries
 from console.actions.notifications.dispatch import send_due_deliveries
 from console.actions.operations.erasure import advance_erasures
 from console.actions.operations.retention import prune
@@ -22,8 +22,8 @@ from console.actions.releases.canaries import watch_canaries
 from console.actions.releases.evaluations import advance_evaluations
 from console.actions.releases.mirrors import mirror_traffic
 from console.actions.schedules import fire_due_schedules
-from console.actions.sent_forms import OLD, forget_old_forms
-from console.actions.sessions import EXPIRED, forget_expired_sessions
+from console.actions.sent_forms import EXPIRED_FORMS, delete_expired_forms
+from console.actions.sessions import EXPIRED_SESSIONS, delete_expired_sessions
 from console.actions.tallies import roll_up
 from console.models import (
     Approval,
@@ -49,7 +49,7 @@ logger = logging.getLogger(__name__)
 # Each group has a thread and a database connection, and runs once a second. What waits on a network goes in
 # a group apart from what only touches the database.
 GROUPS: dict[str, list[Callable[[], object]]] = {
-    "deliveries": [send_due_deliveries, forget_old_deliveries],
+    "deliveries": [send_due_deliveries, delete_old_deliveries],
     "catalog": [register_versions, current_settings],
     "deadlines": [
         expire_approvals,
@@ -63,7 +63,7 @@ GROUPS: dict[str, list[Callable[[], object]]] = {
         roll_up,
     ],
     "mcp": [probe_servers],
-    "upkeep": [prune, advance_erasures, forget_expired_sessions, forget_old_forms],
+    "upkeep": [prune, advance_erasures, delete_expired_sessions, delete_expired_forms],
     **({"traces": [export_traces]} if settings.TRACES else {}),
 }
 
@@ -72,7 +72,7 @@ _PENDING = Approval.objects.pending()
 # A job that is listed here runs only while it has such a row. One query asks for all of a group's.
 _PRECONDITIONS: dict[Callable[[], object], QuerySet[Any]] = {
     send_due_deliveries: Delivery.objects.filter(status=Delivery.Status.PENDING),
-    forget_old_deliveries: Delivery.objects.filter(created_at__lt=Now() - KEPT),
+    delete_old_deliveries: Delivery.objects.filter(created_at__lt=Now() - DELIVERY_RETENTION),
     register_versions: Version.objects.filter(Q(graph="") | Q(number=2)),
     expire_approvals: _PENDING.filter(expires_at__lte=Now()),
     escalate_approvals: _PENDING.filter(escalates_at__lte=Now()),
@@ -84,8 +84,8 @@ _PRECONDITIONS: dict[Callable[[], object], QuerySet[Any]] = {
     mirror_traffic: Rollout.objects.filter(kind=Rollout.Kind.SHADOW),
     prune: Retention.objects.all(),
     advance_erasures: Erasure.objects.all(),
-    forget_expired_sessions: EXPIRED,
-    forget_old_forms: OLD,
+    delete_expired_sessions: EXPIRED_SESSIONS,
+    delete_expired_forms: EXPIRED_FORMS,
 }
 
 

@@ -108,7 +108,7 @@ class Commits:
             second_try = group[0].alone
             for write in group:
                 write.alone = True
-            if locks.timed_out(error):
+            if locks.is_lock_timeout(error):
                 group[0].back_off()
                 return {}
             if isinstance(error, db.UNREACHABLE):
@@ -117,11 +117,11 @@ class Commits:
 
     def _commit(self, group: list[_Write]) -> dict[_Write, Outcome]:
         began, patience = time.monotonic(), _RETRY_LOCK_TIMEOUT if group[0].alone else _LOCK_TIMEOUT
-        with leases.holding([write.lease for write in group], patience=patience) as held:
+        with leases.write_transaction([write.lease for write in group], lock_timeout=patience) as held:
             served = [write for write in group if write.lease in held]
             outcomes = {write: Outcome((write.change(held[write.lease]), began)) for write in served}
             skipped = [write for write in group if write not in outcomes]
-            lost = leases.lost([write.lease for write in skipped]) if skipped else []
+            lost = leases.find_lost([write.lease for write in skipped]) if skipped else []
         for write in skipped:
             write.back_off()
         return outcomes | {write: Outcome(error=LeaseLost()) for write in skipped if write.lease in lost}

@@ -22,20 +22,20 @@ from langgraph.pregel import Pregel
 from langgraph.pregel._read import PregelNode
 from pydantic import BaseModel
 
-from console.actions.catalog import Contents, Definition
-from console.actions.mcp_servers import SOURCE
-from console.policy.values import plain, shown
+from console.actions.catalog import GraphContents, ToolDefinition
+from console.actions.mcp_servers import MCP_SOURCE_KEY
+from console.policy.values import mask_secrets, to_masked_json
 from console.runtime.tool_schemas import FactoryValues, factory_values_unchanged, schema_of
-from console.tools.context import FIRST_RULE, MEMBER, PERSONAL, REMOTE
+from console.tools.context import INITIAL_RULE, MEMBER, PERSONAL, REMOTE
 
 _MAX_OBJECTS = 20_000
 _OWN_AGENTS = Path(__file__).parents[1] / "agents"
 
 
-_defined: dict[int, tuple[Any, Definition, FactoryValues]] = {}
+_defined: dict[int, tuple[Any, ToolDefinition, FactoryValues]] = {}
 
 
-def define(tool: BaseTool) -> Definition:
+def define(tool: BaseTool) -> ToolDefinition:
     """Describe a tool. Cached while the tool lives unchanged, since building a schema takes milliseconds."""
     signature = (tool.description, tool.args_schema, tool.metadata)
     if (known := _defined.get(id(tool))) is None:
@@ -51,7 +51,7 @@ def define(tool: BaseTool) -> Definition:
     return known[1]
 
 
-def _define(tool: BaseTool, made: FactoryValues) -> Definition:
+def _define(tool: BaseTool, made: FactoryValues) -> ToolDefinition:
     schema: Any = {"type": "object"}
     with suppress(Exception):  # An argument of a type that JSON cannot describe.
         declared = tool.tool_call_schema
@@ -60,19 +60,21 @@ def _define(tool: BaseTool, made: FactoryValues) -> Definition:
         schema = convert_to_openai_function(tool)["parameters"]
     marks = tool.metadata or {}
     if REMOTE in marks:
-        schema = schema | {SOURCE: marks[REMOTE]}
-    first_rule = marks.get(FIRST_RULE, {})
-    return Definition(shown(tool.description), plain(schema), REMOTE in marks, first_rule, PERSONAL in marks)
+        schema = schema | {MCP_SOURCE_KEY: marks[REMOTE]}
+    first_rule = marks.get(INITIAL_RULE, {})
+    return ToolDefinition(
+        mask_secrets(tool.description), to_masked_json(schema), REMOTE in marks, first_rule, PERSONAL in marks
+    )
 
 
-def contents(graph: Pregel, is_user_code: "UserCode") -> Contents:
+def contents(graph: Pregel, is_user_code: "UserCode") -> GraphContents:
     parts = list(_reachable(graph, is_user_code))
-    tools = {shown(part.name)[:200]: define(part) for part in parts if isinstance(part, BaseTool)}
+    tools = {mask_secrets(part.name)[:200]: define(part) for part in parts if isinstance(part, BaseTool)}
     nodes = {name for part in parts if isinstance(part, Pregel) for name in part.nodes}
     # The functional API's @task functions are nodes too.
     nodes |= {part.__name__ for part in parts if type(part).__name__ == "_TaskFunction"}
     named = sorted(name[:200] for name in nodes if not name.startswith("__"))
-    return Contents(input_schema(graph), tools, named, outline(graph))
+    return GraphContents(input_schema(graph), tools, named, outline(graph))
 
 
 def outline(graph: Pregel) -> dict[str, Any]:
@@ -83,7 +85,7 @@ def outline(graph: Pregel) -> dict[str, Any]:
     ):  # Drawing runs the graph's reducers. The edges that tasks take are known anyway.
         edges = [[edge.source, edge.target, edge.conditional] for edge in graph.get_graph().edges]
     builder = getattr(graph, "builder", None)
-    return plain(
+    return to_masked_json(
         {
             "nodes": list(graph.nodes),
             "edges": edges,
@@ -123,7 +125,7 @@ def input_schema(graph: Pregel) -> dict[str, Any]:
     """Lenient where LangGraph is: a TypedDict's keys are all optional, and messages take many forms."""
     declared = getattr(getattr(graph, "builder", None), "input_schema", None)
     try:
-        schema = plain(graph.get_input_jsonschema())
+        schema = to_masked_json(graph.get_input_jsonschema())
     except Exception:  # A type that JSON cannot describe; the keys can still be checked.
         schema = {
             "type": "object",

@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from console.models import Call
 from console.policy.lifecycle import Reason, Status, Stop, failure
-from console.policy.values import plain, shown
+from console.policy.values import mask_secrets, to_masked_json
 from console.runtime.replies import truncation_reason
 from console.runtime.tool_gate import notes_on
 
@@ -29,9 +29,9 @@ class Ending:
 def ending(stop: Stop, output: Any, last_reply: BaseMessage | None, noted: Sequence[Call]) -> Ending:
     """`noted` has the calls whose results hold something that was written for the model alone."""
     last = _last_message(output)
-    text = "" if last is None or last.type == "human" else shown(last.text)
+    text = "" if last is None or last.type == "human" else mask_secrets(last.text)
     from_tool = last is not None and last.type == "tool"
-    end = Ending(stop, plain(output), text)
+    end = Ending(stop, to_masked_json(output), text)
     if stop.status != Status.SUCCEEDED:
         return replace(end, answer=_strip_model_notes(text, noted) if isinstance(last, AIMessage) else "")
     refused = [call for call in noted if call.status == Call.Status.REFUSED and call.message in text]

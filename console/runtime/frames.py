@@ -15,7 +15,7 @@ from console.actions import ledger
 from console.actions.cards import ask_question
 from console.models import Call
 from console.policy import questions
-from console.policy.lifecycle import HAND_ON, WAIT, Reason, Status, Stop, failure
+from console.policy.lifecycle import REQUEUE, WAIT, Reason, Status, Stop, failure
 from console.policy.values import digest
 from console.runtime.branches import Slot
 from console.runtime.children import AmbiguousSubgraph, Children
@@ -124,7 +124,7 @@ class Frame:
             detail = f"When the step “{self.node}” ran again, its branches could not be told apart."
             self.unwind(failure(Reason.REPLAY_DIVERGED, detail))
         if new:
-            self.run.enqueue(lambda task: ledger.remember_child(task, new))
+            self.run.enqueue(lambda task: ledger.save_child(task, new))
         return number
 
     def unmatched_actions(self) -> list[Recorded]:
@@ -137,7 +137,7 @@ class Frame:
         """A pause or a drain lets an action finish, with the calls inside it."""
         stop = self.run.stop
         return stop is not None and not (
-            stop == HAND_ON and self.inside_action and not self.run.aborted.done()
+            stop == REQUEUE and self.inside_action and not self.run.aborted.done()
         )
 
     def check_open(self) -> None:
@@ -188,13 +188,13 @@ class Frame:
             return self.run.halt(self.run.original.unanswered(self.node))
         if question.shape == questions.Shape.GIVE_UP:
             return self.run.halt(
-                failure(Reason.GAVE_UP, f"The agent gave up. {question.cards[0].description}")
+                failure(Reason.GAVE_UP, f"The agent gave up. {question.requests[0].description}")
             )
         self.run.enqueue(
             lambda task: ask_question(task, question, place=self.place, position=position, node=self.node)
         )
         if question.shape == questions.Shape.HAND_OVER:
-            detail = f"The agent handed this task over. {question.cards[0].description}".strip()
+            detail = f"The agent handed this task over. {question.requests[0].description}".strip()
             self.run.halt(Stop(Status.MANUAL, Reason.HANDED_OVER, detail))
 
     def answers(self) -> list[Any]:
@@ -208,7 +208,7 @@ class Frame:
             error = next((each for each in error.exceptions if isinstance(each, GraphInterrupt)), error)
         if isinstance(error, GraphInterrupt) and error.args and error.args[0] and not self.latched:
             asked = error.args[0][0]
-            self.ask(questions.read(asked.value, asked.response_schema), len(self.answers()))
+            self.ask(questions.parse_interrupt(asked.value, asked.response_schema), len(self.answers()))
             self.latch()
         elif isinstance(error, Pause):
             self.latch()

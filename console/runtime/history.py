@@ -6,8 +6,8 @@ from django.db.models import Exists, OuterRef
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from console.models import Call, Task
-from console.policy.lifecycle import AFTER_CANCEL, Reason
-from console.policy.values import as_list, digest, plain
+from console.policy.lifecycle import CANCELLED_TURN_MESSAGE, Reason
+from console.policy.values import as_list, digest, to_masked_json
 from console.runtime.serializer import Serializer
 
 _NOT_RUN = "This call was not carried out: the task ended first."
@@ -37,9 +37,9 @@ def with_history(task: Task, messages: Any, last_run: Any, serializer: Serialize
     last_number, why = earlier.filter(pk=last_run).values_list("number", "stop_reason").first() or (0, "")
     last: Any = next(reversed(missing or stored), None)
     if why == Reason.CANCELLED and missing and last.content == _NOT_RUN:
-        last.content += f" {AFTER_CANCEL}"
+        last.content += f" {CANCELLED_TURN_MESSAGE}"
     elif why == Reason.CANCELLED and last and not isinstance(last, AIMessage):
-        missing.append(AIMessage(AFTER_CANCEL))
+        missing.append(AIMessage(CANCELLED_TURN_MESSAGE))
     for manual in earlier.filter(number__gte=last_number).exclude(answered_by="").order_by("number"):
         if manual.number > last_number and isinstance(manual.input, dict):
             missing += as_list(manual.input.get("messages", []))
@@ -79,7 +79,7 @@ def _result(asked: Any, last_run: Any, serializer: Serializer) -> ToolMessage:
     text: Any = _NOT_RUN
     if call and call.status == Call.Status.DONE:
         result = serializer.unpack(call.result).get("value")
-        text = result.content if isinstance(result, ToolMessage) else str(plain(result))
+        text = result.content if isinstance(result, ToolMessage) else str(to_masked_json(result))
     elif call and call.status in (Call.Status.STARTED, Call.Status.IN_DOUBT, Call.Status.SUSPENDED):
         text = _UNKNOWN
     elif call and call.message:

@@ -14,13 +14,13 @@ from django.core.exceptions import ImproperlyConfigured
 from dotenv import dotenv_values
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from console.policy.secrets import remember_named
-from console.policy.values import digest, storable
+from console.policy.secrets import register_named_secrets
+from console.policy.values import digest, sanitize_text
 
 
 class GraphEntry(BaseModel):
     path: str
-    description: Annotated[str, BeforeValidator(lambda text: storable(str(text or "")).strip())] = ""
+    description: Annotated[str, BeforeValidator(lambda text: sanitize_text(str(text or "")).strip())] = ""
 
 
 _Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
@@ -62,7 +62,7 @@ class Project:
         for name, value in values.items():
             if value is not None:
                 os.environ.setdefault(name, value if isinstance(value, str) else json.dumps(value))
-        remember_named(os.environ)
+        register_named_secrets(os.environ)
         for folder in self.folders:
             # A folder that is itself a package is imported from its parent, and many keep their code in src/.
             above = [folder.parent] if (folder / "__init__.py").exists() else []

@@ -10,7 +10,7 @@ from console.actions import pacing
 from console.runtime.run import Run
 
 
-class Line:
+class RateLimitQueue:
     """Users take turns, and each user's oldest task goes first. Touched only on the gate loop."""
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class Line:
         if kinds[run.task.requester_id, run.task.agent_id] == 1:
             return False
         self._checked_at = time.monotonic()
-        return await run.read(lambda: pacing.others_are_kept_waiting(kinds))
+        return await run.read(lambda: pacing.other_tasks_are_waiting(kinds))
 
     def call_ended(self) -> None:
         self._room.set()
@@ -72,4 +72,6 @@ class Line:
             self._first.set_result(None)
 
 
-lines: defaultdict[str, Line] = defaultdict(Line)  # By the provider's address.
+rate_limit_queues: defaultdict[str, RateLimitQueue] = defaultdict(
+    RateLimitQueue
+)  # By the provider's address.

@@ -10,8 +10,8 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
 from console.actions import model_calls
-from console.actions.changes import note_limit
-from console.actions.model_calls import Ruling, Wish
+from console.actions.changes import record_limit
+from console.actions.model_calls import Admission, CallRequest
 from console.models import Call
 from console.policy import retries
 from console.policy.doubt import error_name
@@ -21,7 +21,7 @@ from console.policy.values import digest
 from console.runtime import replies
 from console.runtime.attempts import handlers
 from console.runtime.frames import Frame
-from console.runtime.lines import lines
+from console.runtime.lines import rate_limit_queues
 from console.runtime.model_request import Attempt, ModelRequest, attempt_call
 from console.runtime.serializer import rebuilt_error
 
@@ -66,7 +66,7 @@ def _key(frame: Frame, call_digest: str, position: int) -> str:
     return frame.key_for(call_digest)
 
 
-async def _settle(frame: Frame, first: ModelRequest, wish: Wish, position: int | None) -> ChatResult:
+async def _settle(frame: Frame, first: ModelRequest, wish: CallRequest, position: int | None) -> ChatResult:
     request = first
     while True:
         ruling = await _begin(frame, wish)
@@ -91,8 +91,8 @@ async def _settle(frame: Frame, first: ModelRequest, wish: Wish, position: int |
             wish = request.wish(wish.draft, frame.run.task.agent)
 
 
-async def _begin(frame: Frame, wish: Wish) -> Ruling:
-    async def ask(first_in_line: bool) -> Ruling:
+async def _begin(frame: Frame, wish: CallRequest) -> Admission:
+    async def ask(first_in_line: bool) -> Admission:
         frame.check_open()
         ruling = await frame.run.write(
             lambda task: model_calls.begin(
@@ -103,10 +103,10 @@ async def _begin(frame: Frame, wish: Wish) -> Ruling:
             frame.unwind(ruling.stop)
         return ruling
 
-    ruling = await ask(lines[wish.route.address].empty)
+    ruling = await ask(rate_limit_queues[wish.route.address].empty)
     if not ruling.wait:
         return ruling
-    line, began, noted = lines[ruling.route.address], time.monotonic(), False
+    line, began, noted = rate_limit_queues[ruling.route.address], time.monotonic(), False
     waits_for = f"The call waits for room under the limits of the provider “{ruling.route.provider}”."
     ticket = line.join(frame.run)
     try:
@@ -118,11 +118,11 @@ async def _begin(frame: Frame, wish: Wish) -> Ruling:
             waited = time.monotonic() - began + ruling.wait
             if waited > 1 and not noted:
                 noted = True
-                frame.run.enqueue(lambda task: note_limit(task, "provider", waits_for))
+                frame.run.enqueue(lambda task: record_limit(task, "provider", waits_for))
             if (
-                waited > retries.LONGEST_WAIT_IN_PLACE
+                waited > retries.MAX_INLINE_WAIT_SECONDS
                 and not frame.inside_action
-                and (ruling.wait > retries.LONGEST_WAIT_IN_PLACE or await line.should_make_room(ticket))
+                and (ruling.wait > retries.MAX_INLINE_WAIT_SECONDS or await line.should_make_room(ticket))
             ):
                 delay = max(ruling.wait - 1, random.uniform(1, 5))
                 frame.unwind(Stop(Status.QUEUED, Reason.RATE_LIMITED, waits_for, delay))
@@ -133,7 +133,7 @@ async def _begin(frame: Frame, wish: Wish) -> Ruling:
 
 
 async def _finish(
-    frame: Frame, wish: Wish, ruling: Ruling, attempt: Attempt, prompt: list[BaseMessage]
+    frame: Frame, wish: CallRequest, ruling: Admission, attempt: Attempt, prompt: list[BaseMessage]
 ) -> ChatResult:
     assert attempt.result is not None
     assert attempt.usage is not None
@@ -147,23 +147,23 @@ async def _finish(
     # The next gate commits it, unless other tasks wait for its share of the rate limit or its cached reply.
     if ruling.call.cache_key or (ruling.route.provider and ruling.route.provider.is_limited):
         await frame.run.flush()
-    lines[ruling.route.address].call_ended()
+    rate_limit_queues[ruling.route.address].call_ended()
     frame.run.remember(ruling.call)
     return result
 
 
 async def _wait_or_raise(
-    frame: Frame, wish: Wish, ruling: Ruling, attempt: Attempt, failure: Failure
+    frame: Frame, wish: CallRequest, ruling: Admission, attempt: Attempt, failure: Failure
 ) -> None:
     run, call = frame.run, ruling.call
     call.error_type = error_name(attempt.error) if attempt.error else ""
     delay = retries.delay(failure, call.tries - call.first_model_tries, random.random())
     again = await run.write(lambda task: model_calls.fail(task, wish, ruling, failure, attempt.usage, delay))
-    lines[ruling.route.address].call_ended()
+    rate_limit_queues[ruling.route.address].call_ended()
     if not again:
         frame.failed[wish.draft.digest, ""] = call.key
         raise _attach_failure(attempt.error or ModelCallFailed(str(failure)), failure)
-    if delay and delay > retries.LONGEST_WAIT_IN_PLACE and not frame.inside_action:
+    if delay and delay > retries.MAX_INLINE_WAIT_SECONDS and not frame.inside_action:
         frame.unwind(Stop(Status.QUEUED, Reason.RATE_LIMITED, f"{failure} The task will try again.", delay))
     await asyncio.wait([run.aborted], timeout=delay or 0)
 

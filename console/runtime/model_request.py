@@ -20,13 +20,13 @@ from langchain_core.tracers._streaming import _StreamingCallbackHandler
 from langchain_core.utils.uuid import uuid7
 
 from console.actions import wakeups
-from console.actions.model_calls import Usage, Wish
+from console.actions.model_calls import CallRequest, Usage
 from console.actions.providers import Route
-from console.actions.vault import Unreadable
+from console.actions.vault import UnreadableSecret
 from console.models import Agent, Call
 from console.policy.retries import Failure, Fault
-from console.policy.secrets import settled_part
-from console.policy.values import digest, storable
+from console.policy.secrets import mask_partial
+from console.policy.values import digest, sanitize_text
 from console.runtime import providers, replies
 from console.runtime.frames import Frame
 from console.runtime.loops import Outcome, Start, in_thread
@@ -48,7 +48,7 @@ class ModelRequest:
     def is_async(self) -> bool:
         return self.start is not in_thread
 
-    def wish(self, draft: Call, agent: Agent) -> Wish:
+    def wish(self, draft: Call, agent: Agent) -> CallRequest:
         model, options = self.model, self.options
         named = options.get("model") or getattr(model, "model_name", None) or getattr(model, "model", None)
         route = Route(
@@ -63,7 +63,7 @@ class ModelRequest:
             or getattr(model, "max_tokens", 0)
         )
         settings = digest(model._get_invocation_params(**options)) if agent.model_cache_seconds else ""
-        return Wish(
+        return CallRequest(
             draft,
             route,
             prompt,
@@ -118,7 +118,7 @@ async def attempt_call(frame: Frame, request: ModelRequest, call: Call, route: R
             model = providers.configure_for_route(
                 request.model, route, limit, None if request.is_async else cleanup
             )
-        except Unreadable as error:
+        except UnreadableSecret as error:
             return Attempt(failure=Failure(Fault.OTHER, str(error)))
         options = request.options | ({"model": route.model} if "model" in request.options else {})
         generate: Any = model._agenerate_with_cache if request.is_async else model._generate_with_cache
@@ -135,7 +135,7 @@ async def _await_reply(
         ends: list[asyncio.Future[Any]] = [work, run.aborted]
         tick = _DELTA_SECONDS if run.watched else min(limit, 1)
         await asyncio.wait(ends, timeout=tick, return_when=asyncio.FIRST_COMPLETED)
-        if not work.done() and (text := settled_part(storable(collector.text))[sent:]):
+        if not work.done() and (text := mask_partial(sanitize_text(collector.text))[sent:]):
             wakeups.send_delta(run.task.pk, call=call.pk, attempt=call.tries, offset=sent, text=text)
             sent += len(text)
 

@@ -15,12 +15,12 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.types import PregelExecutableTask, Send
 
 from console.actions import budgets, ledger, remembering
-from console.actions.catalog import Definition
+from console.actions.catalog import ToolDefinition
 from console.models import Call, Task
-from console.policy.doubt import describe
+from console.policy.doubt import describe_error
 from console.policy.lifecycle import Reason, failure
 from console.policy.questions import breakpoint_at
-from console.policy.values import digest, plain, shown, size
+from console.policy.values import digest, json_size, mask_secrets, to_masked_json
 from console.runtime import places
 from console.runtime.action_gate import Request, pass_gate
 from console.runtime.branches import Slot
@@ -39,13 +39,17 @@ class GovernedNode:
 
     def __init__(self, parent: Frame, task: PregelExecutableTask, loop: Any) -> None:
         self.parent, self.run, self.task, self.loop = parent, parent.run, task, loop
-        self.name = shown(task.name)[:200]
+        self.name = mask_secrets(task.name)[:200]
         self.hidden = TAG_HIDDEN in task.config.get("tags", ())
         self.superstep, self.place = places.of_node(parent, task, loop)
         # All the @task calls of an entrypoint have one step, though they may run one after another.
         self.is_task_call = task.path[-1] is True
         self.run.earlier.enter(self.place if self.is_task_call else self.superstep)
-        if parent.parent is None and not self.run.version.graph and self.name in remembering.AFTER_THE_ANSWER:
+        if (
+            parent.parent is None
+            and not self.run.version.graph
+            and self.name in remembering.MEMORY_SAVING_NODES
+        ):
             self.run.answered = True
         self.attempts = 0
         # Nodes that were started together all reach their gates, so that their approvals open together.
@@ -177,21 +181,23 @@ class GovernedNode:
         rows = self.run.recorded.get(self.place, {}).values()
         if rows and not any(row.is_action or row.kind == Call.Kind.QUESTION for row in rows):
             del self.run.recorded[self.place]
-            self.run.enqueue(lambda task: ledger.forget_place(task, self.place))
+            self.run.enqueue(lambda task: ledger.invalidate_place(task, self.place))
 
     def _record_end(self, frame: Frame, error: BaseException | None, facts: dict[str, Any]) -> None:
         if not frame.latched and (error is None or isinstance(error, ParentCommand)):
             writes = list(self.task.writes)
             branches = [key.removeprefix(BRANCH) for key, _ in writes if key.startswith(BRANCH)]
             sends = [value.node for _, value in writes if isinstance(value, Send)]
-            changed = {key: size(value) for key, value in writes if not key.startswith((BRANCH, "__", JOIN))}
+            changed = {
+                key: json_size(value) for key, value in writes if not key.startswith((BRANCH, "__", JOIN))
+            }
             self.run.record_event(
                 "node.finished", **facts, next=list(dict.fromkeys(branches + sends)), changed=changed
             )
         elif frame.latched or isinstance(error, GraphBubbleUp | asyncio.CancelledError):
             self.run.record_event("node.paused", **facts)
         elif error is not None:
-            self.run.record_event("node.failed", **facts, error=describe(error))
+            self.run.record_event("node.failed", **facts, error=describe_error(error))
 
     def _as_action(self, frame: Frame, config: RunnableConfig, invoke: Any, start: Start) -> Future[Outcome]:
         """Gate the whole node, for effects that it makes without a tool. Its result is its writes."""
@@ -217,7 +223,7 @@ class GovernedNode:
             task.writes.extend(map(tuple, result["writes"]))
             return result["returned"]
 
-        state = plain(task.input)
+        state = to_masked_json(task.input)
         draft = Call(
             kind=Call.Kind.NODE,
             name=self.name,
@@ -226,10 +232,10 @@ class GovernedNode:
         )
         request = Request(
             draft,
-            Definition("", {}),
+            ToolDefinition("", {}),
             task,
             perform,
-            lambda result: plain(result["returned"]),
+            lambda result: to_masked_json(result["returned"]),
             start,
             copy_context(),
         )

@@ -1,6 +1,6 @@
 """The path that a replay must follow. Its calls are compared at the gates, in `console.actions.replays`."""
 
-from console.actions.replays import beyond_the_record, diverged, is_entered
+from console.actions.replays import divergence_stop, should_rerun, stop_past_recording
 from console.models import Call, Task
 from console.policy.lifecycle import Stop
 
@@ -10,7 +10,7 @@ class ReplayPath:
         """Call it on a database thread."""
         self.task = origin
         self.calls = list(origin.calls.defer("result", "prompt"))
-        closed = {call.key for call in self.calls if not is_entered(call)}
+        closed = {call.key for call in self.calls if not should_rerun(call)}
         self._steps: dict[str, str] = {}  # Names by place, in order.
         for data in origin.events.filter(kind="node.started").values_list("data", flat=True):
             if data["inside"] in closed:
@@ -26,22 +26,24 @@ class ReplayPath:
             return None
         now = f"Today's code goes to the step “{' › '.join(path)}”"
         if instead := self._next_step():
-            return diverged(f"{now}, where the original went to “{instead}”.")
-        return beyond_the_record(self.task, f"{now}, where the original ended.")
+            return divergence_stop(f"{now}, where the original went to “{instead}”.")
+        return stop_past_recording(self.task, f"{now}, where the original ended.")
 
     def unused(self, keys: list[str], node: str) -> Stop | None:
         """`keys` name the recorded calls that a finished step has not made."""
         for call in self.calls if keys else ():
             if call.key in keys and call.kind != Call.Kind.QUESTION:
-                return diverged(f"In the step “{node}”, today's code does not call {call.signature}.")
+                return divergence_stop(f"In the step “{node}”, today's code does not call {call.signature}.")
         return None
 
     def unanswered(self, node: str) -> Stop:
-        return beyond_the_record(self.task, f"The step “{node}” asks what the original did not answer.")
+        return stop_past_recording(self.task, f"The step “{node}” asks what the original did not answer.")
 
     def unvisited(self) -> Stop | None:
         instead = self._next_step()
-        return diverged(f"Today's code ends where the original went to “{instead}”.") if instead else None
+        return (
+            divergence_stop(f"Today's code ends where the original went to “{instead}”.") if instead else None
+        )
 
     def _next_step(self) -> str:
         return next((name for place, name in self._steps.items() if place not in self._visited), "")

@@ -14,9 +14,9 @@ from openai import Stream
 
 from console.actions import vault
 from console.actions.providers import Route, key_of
-from console.policy.doubt import causes, describe
+from console.policy.doubt import describe_error, exception_chain
 from console.policy.retries import Failure, Fault
-from console.policy.secrets import remember
+from console.policy.secrets import register_secrets
 from console.runtime import reasoning
 
 _BILLING = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
@@ -51,7 +51,7 @@ def configure_for_route(
         update["stream_chunk_timeout"] = None
     for root_name, name in (("root_client", "client"), ("root_async_client", "async_client")):
         if (root := getattr(model, root_name)) is not None:
-            remember(root.api_key)
+            register_secrets(root.api_key)
             derive = _derive_client if cleanup and name == "client" else _cached_client
             update[root_name] = derive(root, root.api_key, elsewhere, **options)
             update[name] = update[root_name].chat.completions
@@ -96,8 +96,10 @@ def _close_streams(completions: Any, cleanup: ExitStack) -> None:
 def classify(error: Exception) -> Failure:
     status = getattr(error, "status_code", None)
     body = getattr(error, "body", None)
-    detail = str(body.get("message") or error)[:500] if isinstance(body, dict) else describe(error)[:500]
-    names = " ".join(cls.__name__ for each in causes(error) for cls in type(each).__mro__)
+    detail = (
+        str(body.get("message") or error)[:500] if isinstance(body, dict) else describe_error(error)[:500]
+    )
+    names = " ".join(cls.__name__ for each in exception_chain(error) for cls in type(each).__mro__)
     if status == 402 or any(getattr(error, name, None) in _BILLING for name in ("code", "type")):
         return Failure(Fault.BILLING, detail)
     if status in (401, 403):

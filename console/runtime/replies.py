@@ -10,7 +10,7 @@ from langchain_core.outputs import ChatResult
 
 from console.actions.model_calls import Usage
 from console.policy.lifecycle import Reason
-from console.policy.values import as_list, digest, plain, scrub
+from console.policy.values import as_list, digest, sanitize_value, to_masked_json
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 _MEDIA = ("image", "image_url", "audio", "input_audio", "file", "video")
@@ -41,7 +41,7 @@ def readable(message: BaseMessage) -> dict[str, Any]:
         "name": message.name,
         "reasoning": message.additional_kwargs.get("reasoning_content"),
     }
-    return plain(data | {key: value for key, value in extras.items() if value})
+    return to_masked_json(data | {key: value for key, value in extras.items() if value})
 
 
 def estimate_tokens(messages: list[dict[str, Any]], tools: Any = None) -> int:
@@ -116,7 +116,7 @@ def stream_ended_early(reply: BaseMessage, chunks: Sequence[AIMessageChunk]) -> 
 
 def normalize_result(result: ChatResult, prompt: Sequence[BaseMessage], call_key: str) -> ChatResult:
     """Return the result with storable text, and with ids that no other message or tool call of the prompt has."""
-    result = scrub(result)
+    result = sanitize_value(result)
     message_ids = {message.id for message in prompt}
     used = {call["id"] for message in prompt for call in getattr(message, "tool_calls", ())}
     for index, generation in enumerate(result.generations):

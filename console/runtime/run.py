@@ -16,12 +16,12 @@ from django.conf import settings
 from django.utils import timezone
 
 from console.actions import repeats
-from console.actions.changes import record
+from console.actions.changes import record_event
 from console.actions.leases import RENEWAL_SLACK, lease_of
 from console.models import Call, Child, Event, Task, Version
 from console.models.prepared import Prepared
-from console.policy.doubt import describe
-from console.policy.lifecycle import ENDED, HAND_ON, Reason, Status, Stop, failure
+from console.policy.doubt import describe_error
+from console.policy.lifecycle import ENDED, REQUEUE, Reason, Status, Stop, failure
 from console.runtime import db
 from console.runtime.branches import BranchLimiter
 from console.runtime.commits import LeaseLost, commits
@@ -29,7 +29,7 @@ from console.runtime.earlier_actions import EarlierActions
 from console.runtime.loops import Outcome, gate_loop
 from console.runtime.original import ReplayPath
 from console.runtime.serializer import Serializer
-from console.tools.context import About
+from console.tools.context import TaskContext
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ class Run:
     outbox first, so whatever led to a call is durable by the time that the call starts."""
 
     serializer: Serializer
-    about: About
+    about: TaskContext
 
     def __init__(self, task: Task) -> None:
         self.task = task  # As it was at the claim.
@@ -111,7 +111,7 @@ class Run:
         lineage = [task, *task.lineage()]
         threads = tuple(each.thread_id for each in lineage)
         now = timed_by.started_at or timed_by.created_at
-        self.about = About(task.pk, threads, task.agent_id, lineage[-1].requester_id, task.live, now)
+        self.about = TaskContext(task.pk, threads, task.agent_id, lineage[-1].requester_id, task.live, now)
         if self.task.is_replay and self.task.origin:
             self.original = ReplayPath(self.task, self.task.origin)
             calls = self.original.calls
@@ -154,7 +154,7 @@ class Run:
             )
 
     @property
-    def surely_held(self) -> bool:
+    def lease_is_valid(self) -> bool:
         """False after a freeze or an outage long enough for another worker to have taken over."""
         return not self.lost and time.monotonic() - self.renewed_at < settings.LEASE_SECONDS
 
@@ -168,7 +168,7 @@ class Run:
         if self.stop is None or (stop.status in ENDED and self.stop.status not in ENDED):
             self.stop = stop
 
-    def abort(self, stop: Stop = HAND_ON) -> None:
+    def abort(self, stop: Stop = REQUEUE) -> None:
         """Halt, and give up on the graph, its model calls and its reads. Actions in flight still finish."""
 
         def announce() -> None:
@@ -183,7 +183,7 @@ class Run:
         if status == Status.CANCELLED:
             self.abort()
         elif status != Status.RUNNING:
-            self.halt(HAND_ON)
+            self.halt(REQUEUE)
 
     def enqueue(self, write: Callable[[Task], object]) -> None:
         with self._outbox_lock:
@@ -197,7 +197,7 @@ class Run:
 
     def record_event(self, kind: str, /, **data: Any) -> None:
         at = timezone.now()
-        self.enqueue(lambda task: setattr(record(task, kind, **data), "at", at))
+        self.enqueue(lambda task: setattr(record_event(task, kind, **data), "at", at))
 
     async def write(self, change: Callable[[Task], T], *, rerun_on_lost_commit: bool = False) -> T:
         """Commit the outbox and `change` behind the fence. If that fails, the run is over: raises `Pause`.
@@ -218,10 +218,10 @@ class Run:
                 return result
             except (LeaseLost, *db.UNREACHABLE) as error:
                 logger.warning("Task %s is left to the sweep: %r", self.task.pk, error)
-                stop, self.lease_abandoned = HAND_ON, True
+                stop, self.lease_abandoned = REQUEUE, True
             except Exception as error:
                 logger.exception("Task %s could not be recorded", self.task.pk)
-                stop = failure(Reason.ERROR, f"A step could not be recorded. {describe(error)}")
+                stop = failure(Reason.ERROR, f"A step could not be recorded. {describe_error(error)}")
             if (
                 self.stop and self.stop.status == Status.SUCCEEDED
             ):  # A task cannot succeed unless its result is stored.

@@ -14,12 +14,12 @@ from langgraph.pregel import Pregel
 from langgraph.pregel.main import _coerce_context
 
 from console.actions import remembering
-from console.actions.changes import record
+from console.actions.changes import record_event
 from console.actions.leases import release
 from console.logs import running_task
 from console.models import Task
-from console.policy.doubt import causes, describe
-from console.policy.lifecycle import ENDED, HAND_ON, WAIT, Reason, Status, Stop, failure
+from console.policy.doubt import describe_error, exception_chain
+from console.policy.lifecycle import ENDED, REQUEUE, WAIT, Reason, Status, Stop, failure
 from console.policy.retries import Fault
 from console.policy.values import digest
 from console.runtime import db, discovery
@@ -34,7 +34,7 @@ from console.runtime.model_gate import provider_failure
 from console.runtime.run import Pause, Run
 from console.runtime.store import DiscardWritesStore, Store
 from console.runtime.versions import entry_for
-from console.tools.context import ABOUT
+from console.tools.context import TASK_CONTEXT
 
 logger = logging.getLogger(__name__)
 
@@ -60,14 +60,14 @@ class Runner:
             # The gates stay open, so that a sub-agent beside the paused call reaches its own pause.
             await run.drain()
             stop = run.stop or WAIT
-            run.halt(HAND_ON)
+            run.halt(REQUEUE)
         await self._release(stop)
 
     async def _run_graph(self) -> Stop:
         """Runs on the graph loop."""
         run, task = self.run, self.run.task
         running_task.set(task.pk)
-        if task.has_past:
+        if task.has_history:
             await run.read(run.load)
         else:
             run.load()
@@ -75,7 +75,7 @@ class Runner:
             version = run.version
             entry = entry_for(version) if version.graph else await asyncio.to_thread(entry_for, version)
         except db.UNREACHABLE:
-            return HAND_ON
+            return REQUEUE
         if entry is None or isinstance(entry.found, str):
             cause = (
                 entry.found.splitlines()[-1]
@@ -87,7 +87,7 @@ class Runner:
             )
         run.serializer, run.looping_nodes = entry.serializer, entry.looping_nodes
         config: RunnableConfig = {
-            "configurable": {**self._settings, "thread_id": str(task.thread_id), ABOUT: run.about}
+            "configurable": {**self._settings, "thread_id": str(task.thread_id), TASK_CONTEXT: run.about}
         }
         async with entry.graph(config) as graph:
             run.code = digest(entry.code, list(graph.nodes))[:12]  # A factory may build another graph.
@@ -127,7 +127,7 @@ class Runner:
             return failure(
                 Reason.ERROR, "A subgraph without checkpoints has a breakpoint, so it can never go on."
             )
-        return HAND_ON  # The next run reaches the node, whose own guard asks.
+        return REQUEUE  # The next run reaches the node, whose own guard asks.
 
     async def _input(self, graph: Pregel, config: RunnableConfig) -> Any:
         """Return the graph's input: None, which resumes, if the thread's newest checkpoint is this task's."""
@@ -155,34 +155,36 @@ class Runner:
         if error is None:
             return outcome.value
         if isinstance(error, Pause) or self.run.aborted.done():
-            return self.run.stop or HAND_ON
-        if provider := next(filter(None, map(provider_failure, causes(error))), None):
+            return self.run.stop or REQUEUE
+        if provider := next(filter(None, map(provider_failure, exception_chain(error))), None):
             return failure(
                 Reason.TIMEOUT if provider.fault == Fault.TIMEOUT else Reason.PROVIDER_ERROR, str(provider)
             )
         if isinstance(error, GraphRecursionError):
             return failure(Reason.STEP_LIMIT, "The graph reached its own recursion limit.")
         logger.warning("Task %s failed", self.run.task.pk, exc_info=error)
-        return failure(Reason.TIMEOUT if "Timeout" in type(error).__name__ else Reason.ERROR, describe(error))
+        return failure(
+            Reason.TIMEOUT if "Timeout" in type(error).__name__ else Reason.ERROR, describe_error(error)
+        )
 
     async def _release(self, stop: Stop) -> None:
         run = self.run
         # A stop without a reason is a crash or a drain, after which the task goes on at once.
         gives_up = run.answered and run.paused and bool(stop.reason or stop.delay)
-        stop, cause = (remembering.ANSWERED, stop) if gives_up else (stop, None)
+        stop, cause = (remembering.SUCCEED_WITH_ANSWER, stop) if gives_up else (stop, None)
         ends = stop.status in ENDED or (stop.status == Status.MANUAL and not run.task.live)
 
         def finish(task: Task) -> None:
             if not ends or task.ended:
                 return release(task, stop)
-            noted = list(task.calls.noted()) if run.has_model_notes else []
+            noted = list(task.calls.with_notes()) if run.has_model_notes else []
             end = ending(stop, self.output, run.last_reply, noted)
             task.output, task.answer = end.output, end.answer
             succeeded = end.stop.status == Status.SUCCEEDED
             if cause:
-                remembering.give_up(task, cause)
+                remembering.record_not_saved(task, cause)
             if run.original and succeeded and end.answer != run.original.task.answer:
-                record(task, "replay.differs", detail="The path is the same, but the answer differs.")
+                record_event(task, "replay.differs", detail="The path is the same, but the answer differs.")
             release(task, end.stop, **({"answer": end.answer} if succeeded else {}))
 
         with suppress(Pause):
@@ -192,7 +194,7 @@ class Runner:
         run.lost = True
         if not run.lease_abandoned:
             with suppress(LeaseLost, *db.UNREACHABLE):
-                await commits().commit(run.lease, lambda task: release(task, run.stop or HAND_ON))
+                await commits().commit(run.lease, lambda task: release(task, run.stop or REQUEUE))
 
 
 def _context(graph: Pregel, settings: dict[str, Any]) -> Any:

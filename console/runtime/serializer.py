@@ -11,7 +11,7 @@ from django.db import connection
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from console.models import Call
-from console.policy.values import plain, scrub
+from console.policy.values import sanitize_value, to_masked_json
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Serializer(JsonPlusSerializer):
         try:
             return super().dumps_typed(obj.value if isinstance(obj, Boxed) else obj)
         except TypeError:
-            return super().dumps_typed(scrub(obj))  # MessagePack has no lone surrogates.
+            return super().dumps_typed(sanitize_value(obj))  # MessagePack has no lone surrogates.
 
     def pack(self, value: Any) -> bytes:
         return self.pack_or_describe(value)[0]
@@ -45,7 +45,7 @@ class Serializer(JsonPlusSerializer):
         try:
             return self.dumps_typed([value])[1], False
         except TypeError:
-            return self.dumps_typed([plain(value)])[1], True
+            return self.dumps_typed([to_masked_json(value)])[1], True
 
     def unpack(self, data: bytes | memoryview | None) -> Any:
         return self.loads_typed(("msgpack", bytes(data or b"")))[0]

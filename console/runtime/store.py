@@ -9,7 +9,7 @@ from langgraph.store.base import BaseStore, Op, PutOp, Result
 from langgraph.store.postgres import PostgresStore
 from langgraph.store.sqlite import SqliteStore
 
-from console.actions.operations.owners import note_store_writes
+from console.actions.operations.owners import record_store_writes
 from console.models import Task
 from console.runtime.loops import Outcome, shielded
 from console.runtime.run import Run
@@ -36,7 +36,7 @@ class Store(BaseStore):
     def _launch(self, ops: list[Op]) -> Future[Outcome]:
         def batch(task: Task) -> list[Result]:
             puts = [op for op in ops if isinstance(op, PutOp) and op.value is not None]
-            note_store_writes(self.run.about.user_id, [(op.namespace, op.key) for op in puts])
+            record_store_writes(self.run.about.user_id, [(op.namespace, op.key) for op in puts])
             return stock_store().batch(ops)
 
         if any(isinstance(op, PutOp) for op in ops):

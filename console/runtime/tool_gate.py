@@ -16,10 +16,10 @@ from langgraph.prebuilt.tool_node import _get_all_injected_args
 from langgraph.types import Command
 
 from console.actions import tool_calls
-from console.actions.changes import note_limit
+from console.actions.changes import record_limit
 from console.models import Call
-from console.policy.doubt import describe
-from console.policy.values import digest, plain, shown
+from console.policy.doubt import describe_error
+from console.policy.values import digest, mask_secrets, to_masked_json
 from console.runtime.action_gate import Request, pass_gate
 from console.runtime.attempts import handled_in
 from console.runtime.discovery import define
@@ -54,10 +54,10 @@ def call_tool(
     args = {key: value for key, value in given.items() if key not in injected}
     draft = Call(
         kind=Call.Kind.TOOL,
-        name=shown(tool.name)[:200],
-        args=plain(args | suspect),
+        name=mask_secrets(tool.name)[:200],
+        args=to_masked_json(args | suspect),
         digest=digest(tool.name, args),
-        tool_call_id=shown(call_id or "")[:200],
+        tool_call_id=mask_secrets(call_id or "")[:200],
     )
 
     def perform(call: Call) -> Any:
@@ -119,7 +119,7 @@ async def _fallback(frame: Frame, call: Call) -> BaseTool | None:
     outcome = (
         f"so {name} is called in its place" if tool else f"and its fallback, {name}, is not in the graph"
     )
-    run.enqueue(lambda task: note_limit(task, "fallback", f"{call.name} failed, {outcome}."))
+    run.enqueue(lambda task: record_limit(task, "fallback", f"{call.name} failed, {outcome}."))
     return tool
 
 
@@ -127,7 +127,7 @@ def observation(frame: Frame, error: Exception, name: str, call_id: str) -> Tool
     """A tool's error as a message for the model. Any other error is raised again."""
     if (call := frame.tool_errors.get(call_id)) is None or isinstance(error, GraphBubbleUp):
         raise error
-    text = _with_notes(shown(f"Error: {describe(error)}"), *notes_on(call))
+    text = _with_notes(mask_secrets(f"Error: {describe_error(error)}"), *notes_on(call))
     return ToolMessage(text, name=name, tool_call_id=call_id, status="error")
 
 
@@ -152,7 +152,7 @@ def _check_arguments(
         if not tool.handle_validation_error and (in_tool_node or call_id is None):
             raise
         refusal: Future[Outcome] = Future()
-        refusal.set_result(Outcome(_message(tool, call_id, shown(f"Error: {error}"), failed=True)))
+        refusal.set_result(Outcome(_message(tool, call_id, mask_secrets(f"Error: {error}"), failed=True)))
         return refusal
     return None
 
@@ -212,4 +212,4 @@ def _annotated(result: Any, call: Call, call_id: str | None) -> Any:
 
 
 def _display_value(result: Any) -> Any:
-    return plain(result.content if isinstance(result, ToolMessage) else result)
+    return to_masked_json(result.content if isinstance(result, ToolMessage) else result)

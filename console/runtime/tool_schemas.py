@@ -10,8 +10,8 @@ from langchain_core.utils.pydantic import model_json_schema
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
-from console.policy.defaults import FACTORY
-from console.policy.values import plain
+from console.policy.defaults import DEFAULT_FACTORY_KEY
+from console.policy.values import to_masked_json
 
 _BUILT_IN = (list, dict, set, frozenset, tuple, str, int, float, bool, OrderedDict)
 
@@ -29,17 +29,17 @@ def schema_of(model: Any, made: FactoryValues) -> dict[str, Any]:
             if (factory := schema.get("default_factory")) is None:
                 return super().default_schema(schema)
             if not schema.get("default_factory_takes_data") and _is_constant(factory):
-                made.append((factory, plain(value := factory())))
+                made.append((factory, to_masked_json(value := factory())))
                 schema = {**schema, "default": value}
             name = getattr(factory, "__name__", type(factory).__name__)
-            return super().default_schema(schema) | {FACTORY: name}
+            return super().default_schema(schema) | {DEFAULT_FACTORY_KEY: name}
 
     return model.model_json_schema(schema_generator=WithFactories)
 
 
 def factory_values_unchanged(made: FactoryValues) -> bool:
     """A factory may copy a module's setting, which the module can change."""
-    return all(plain(factory()) == value for factory, value in made)
+    return all(to_masked_json(factory()) == value for factory, value in made)
 
 
 def _is_constant(factory: Any, depth: int = 5) -> bool:

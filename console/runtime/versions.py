@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 
 from django.db.models import F, OuterRef, Q, Subquery
 
-from console.actions.catalog import Contents, register_contents
+from console.actions.catalog import GraphContents, register_contents
 from console.agents import judge, remember
 from console.models import Agent, Task, Version
 from console.runtime import catalog
@@ -16,9 +16,9 @@ from console.runtime.discovery import UserCode
 
 _RETRY_SECONDS = 5
 _building = threading.Lock()
-_registered: dict[int, tuple[bool, Contents | str]] = {}
+_registered: dict[int, tuple[bool, GraphContents | str]] = {}
 _INTERNAL_GRAPHS = {
-    name: Entry(Agent.Source.REFERENCE, "", build, UserCode(), found=Contents(), _loaded=build)
+    name: Entry(Agent.Source.REFERENCE, "", build, UserCode(), found=GraphContents(), _loaded=build)
     for name, build in ((Task.JUDGE, judge.build), (Task.REMEMBER, remember.build))
 }
 
@@ -31,7 +31,7 @@ def entry_for(version: Version) -> Entry | None:
         return catalog.entries().get(version.graph)
     from console.agents import defined  # Only a console that has such agents pays for their libraries.
 
-    text, stamp = json.dumps(version.definition), defined.stamp(version.definition)
+    text, stamp = json.dumps(version.definition), defined.dependency_digest(version.definition)
     with _building:
         entry, examining = _cached_entry(text, stamp)
     with examining:  # Its own, so that a server which is slow to start holds up no other agent.

@@ -19,10 +19,10 @@ from agentops.celery import ADVANCE, app
 from console.actions import budgets, claims, leases, wakeups, workers
 from console.actions.leases import Lease
 from console.models import Task
-from console.models.level import overall_level
+from console.models.level import global_level_expression
 from console.models.prepared import Among, Given, Prepared
 from console.policy.levels import Level, stricter
-from console.policy.lifecycle import HAND_ON, LEVEL_OFF
+from console.policy.lifecycle import LEVEL_OFF, REQUEUE
 from console.runtime import chores, db
 from console.runtime.commits import MAX_BATCH_SIZE, commits
 from console.runtime.loops import gate_loop, graph_loop
@@ -41,7 +41,7 @@ _CPU_BOUND_CLAIM_DELAY = 0.25
 @Prepared
 def _task_states(*, tasks: Given) -> QuerySet[Task, Any]:
     held = Task.objects.filter(pk__in=Among(tasks)).order_by()
-    return held.values_list("pk", "fence", "status", "agent__level", overall_level())
+    return held.values_list("pk", "fence", "status", "agent__level", global_level_expression())
 
 
 class Worker:
@@ -64,7 +64,7 @@ class Worker:
 
         app.task(name=ADVANCE, lazy=False)(advance)
         gate_loop(), graph_loop(), commits()
-        workers.beat(self.name, self.concurrency)
+        workers.send_heartbeat(self.name, self.concurrency)
         db.reconnect()
         # Each has a thread and a connection of its own, so that a busy worker still renews its leases.
         self._repeat("leases", self._renew, settings.LEASE_SECONDS / 5, self._stopped)
@@ -80,8 +80,8 @@ class Worker:
         with self._claiming:
             self.draining = True
         for run in self.runs.copy().values():
-            run.halt(HAND_ON)
-        db.submit(lambda: workers.beat(self.name, self.concurrency, draining=True))
+            run.halt(REQUEUE)
+        db.submit(lambda: workers.send_heartbeat(self.name, self.concurrency, draining=True))
         deadline = time.monotonic() + settings.DRAIN_SECONDS
         while self.runs and time.monotonic() < deadline and not hurry.wait(0.02):
             pass
@@ -91,7 +91,7 @@ class Worker:
         while self.runs and time.monotonic() < deadline:
             time.sleep(0.02)
         self._stopped.set()
-        last_beat = db.submit(lambda: workers.beat(self.name, self.concurrency, stopped=True))
+        last_beat = db.submit(lambda: workers.send_heartbeat(self.name, self.concurrency, stopped=True))
         if self.runs:
             logger.warning("%d tasks still have an action in flight, which will be in doubt.", len(self.runs))
         try:
@@ -145,7 +145,7 @@ class Worker:
                 self.name,
                 0 if self.draining else self.concurrency - len(held),
                 # One at a time, so that a task which kills workers does not take another with it.
-                suspects=int(not any(map(claims.is_suspect, held))),
+                suspects=int(not any(map(claims.is_on_last_lease, held))),
                 # They leave half of the room free, so that live ones need not wait for them.
                 background=max(0, (self.concurrency + 1) // 2 - sum(task.background for task in held)),
             ):
@@ -171,7 +171,7 @@ class Worker:
         for lease in leases.renew(runs) if runs else ():
             runs[lease].renewed_at = max(runs[lease].renewed_at, began)
         if not self._stopped.is_set():
-            workers.beat(self.name, self.concurrency, draining=self.draining)
+            workers.send_heartbeat(self.name, self.concurrency, draining=self.draining)
 
     def _watch(self) -> None:
         """Apply cancellations, levels and time limits to tasks that are between gates, or inside one long call."""
@@ -202,4 +202,4 @@ class Worker:
         commits().min_batch_size = min(runs // 2, MAX_BATCH_SIZE) if self._cpu_bound else 1
 
     def _sweep(self) -> None:
-        leases.take_back_expired(sparing=[lease.task_id for lease in self.runs.copy()])
+        leases.reclaim_expired(exclude_ids=[lease.task_id for lease in self.runs.copy()])

@@ -17,7 +17,7 @@ from console.admin import wording
 from console.models import Approval, Task
 from console.policy import invisible
 from console.policy.roles import Role
-from console.policy.values import as_text, plain
+from console.policy.values import as_text, to_masked_json
 
 register = template.Library()
 
@@ -115,19 +115,19 @@ def mark_invisible(text: Any) -> SafeString:
         "{}",
         (
             (format_html('<mark class="unseen" title="{}">{}</mark>', hint, piece) if marked else piece,)
-            for piece, marked in invisible.pieces(str(text))
+            for piece, marked in invisible.split_invisible(str(text))
         ),
     )
 
 
 @register.filter
 def has_invisible(text: str) -> bool:
-    return invisible.revealed(text) != text
+    return invisible.reveal_invisible(text) != text
 
 
 @register.filter
 def as_json(data: Any) -> str:
-    return invisible.escaped(json.dumps(data, ensure_ascii=False, indent=2))
+    return invisible.escape_invisible(json.dumps(data, ensure_ascii=False, indent=2))
 
 
 @register.filter
@@ -161,7 +161,7 @@ def render_text(data: Any, limit: int | None = None) -> SafeString:
 @register.filter
 def excerpt(data: Any, max_length: int = 300) -> SafeString:
     """Truncate a value, and isolate its text direction from the text around it."""
-    text = invisible.revealed(as_text(data)[:10_000])
+    text = invisible.reveal_invisible(as_text(data)[:10_000])
     start = text if len(text) <= max_length else f"{text[: max_length - 1]}…"
     return format_html("{}" if text.isascii() else "<bdi>{}</bdi>", start)
 
@@ -174,7 +174,7 @@ def one_line(data: Any) -> SafeString:
         if remaining < 2:
             parts.append(mark_safe("…"))
             break
-        name = f"{invisible.revealed(key)[:60]}: " if key else ""
+        name = f"{invisible.reveal_invisible(key)[:60]}: " if key else ""
         remaining -= len(name)
         parts.append(format_html("{}{}", name, excerpt(item, max(remaining, 2))))
         remaining -= len(as_text(item)[:remaining]) + 2
@@ -206,7 +206,7 @@ def parse_json_object(result: Any) -> Any:
     """LangChain turns a tool's object into JSON text for the model. People read a table more easily."""
     with suppress(TypeError, ValueError, RecursionError):
         if isinstance(data := json.loads(result), dict):
-            return plain(data)
+            return to_masked_json(data)
     return result
 
 

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from console.admin import wording
 from console.models import Task
 from console.playback.comparison import Row
-from console.playback.differences import Change, Path, shared_start
+from console.playback.differences import Change, Path, common_prefix_length
 from console.playback.timeline import Entry
 from console.templatetags.console import badge, duration, label, node_names, one_line, render_value, tone
 
@@ -45,7 +45,7 @@ def step_summary(entry: Entry) -> str:
 def step_badge(entry: Entry) -> str:
     """Render a badge for an unusual state, mark or decision, or nothing for an ordinary step."""
     step = entry.step
-    unusual = step.state if step.state != "finished" else step.mark or step.decision
+    unusual = step.state if step.state != "finished" else step.skip_reason or step.decision
     return badge(unusual) if unusual and step.kind != "note" else ""
 
 
@@ -81,8 +81,8 @@ def changed_part(change: Change, side: str) -> SafeString:
     ):
         is_message = isinstance(content, dict) and {"role", "content"} <= content.keys()
         return render_value(_summarise_message(content) if is_message else content, _MAX_CHARS)
-    start = shared_start(change.before, change.after)
-    end = len(content) - shared_start(change.before[start:][::-1], change.after[start:][::-1])
+    start = common_prefix_length(change.before, change.after)
+    end = len(content) - common_prefix_length(change.before[start:][::-1], change.after[start:][::-1])
     return format_html(
         '<div class="verbatim">{}<mark>{}</mark>{}</div>',
         ("…" if start > _CONTEXT_CHARS else "") + content[max(0, start - _CONTEXT_CHARS) : start],

@@ -11,17 +11,17 @@ MEMBER = "agentops_member"
 # In a tool's metadata: [server, name]. Such a tool loses its class when its schema or description changes.
 REMOTE = "agentops_remote"
 # In a tool's metadata: the columns that its rule starts with.
-FIRST_RULE = "agentops_first_rule"
+INITIAL_RULE = "agentops_first_rule"
 # In a tool's metadata: its result depends on whose task calls it, so it is never cached.
 PERSONAL = "agentops_personal"
 # In the metadata of the console's own chat models: the name of their provider.
 PROVIDER = "agentops_provider"
 # In `configurable`: the running task's `TaskContext`.
-ABOUT = "agentops_task"
+TASK_CONTEXT = "agentops_task"
 
 
 @dataclass(frozen=True)
-class About:
+class TaskContext:
     task_id: UUID
     threads: tuple[UUID, ...]  # Its own, then those of the tasks that it replays or forks.
     agent_id: int
@@ -30,5 +30,5 @@ class About:
     now: datetime  # The start of the task, or of a replay's original, so a resume builds the same prompt.
 
 
-def current_task_context() -> About:
-    return get_config()["configurable"][ABOUT]
+def current_task_context() -> TaskContext:
+    return get_config()["configurable"][TASK_CONTEXT]

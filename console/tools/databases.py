@@ -19,13 +19,13 @@ _MAX_VALUE_BYTES = 10_000_000
 
 
 @contextmanager
-def connected(database: Database) -> Iterator[Any]:
+def connect_read_only(database: Database) -> Iterator[Any]:
     try:
         with closing(
             _connect_sqlite(database) if database.file else _connect_postgres(database)
         ) as connection:
             yield connection
-    except (sqlite3.Error, psycopg.Error, vault.Unreadable, Invalid) as error:
+    except (sqlite3.Error, psycopg.Error, vault.UnreadableSecret, Invalid) as error:
         if isinstance(error, psycopg.errors.QueryCanceled) or str(error) == "interrupted":
             raise ToolException(f"The query was stopped after {database.seconds} s. Ask for less.") from error
         raise ToolException(f"{database}: {str(error).strip().partition(chr(10))[0][:500]}") from error

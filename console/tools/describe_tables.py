@@ -4,7 +4,7 @@ from langchain_core.tools import ToolException, tool
 from pydantic import Field
 
 from console.models import Database
-from console.tools.databases import connected
+from console.tools.databases import connect_read_only
 from console.tools.settings import load_rows, pick_by_name
 
 _COLUMNS_SQL = {
@@ -23,19 +23,19 @@ def describe_tables(
 ) -> dict[str, Any]:
     """List the databases and tables that run_sql can read, with their columns. Call it before writing SQL."""
     if database:
-        return {database: described(pick_by_name(Database.objects.all(), database))}
+        return {database: describe_database(pick_by_name(Database.objects.all(), database))}
     found = {}
     for each in load_rows(Database.objects.all()):
         try:
-            found[each.name] = described(each)
+            found[each.name] = describe_database(each)
         except ToolException as error:  # Still describe the others if one is down.
             found[each.name] = {"error": str(error)}
     return found
 
 
-def described(database: Database) -> dict[str, Any]:
+def describe_database(database: Database) -> dict[str, Any]:
     tables = {}
-    with connected(database) as connection:
+    with connect_read_only(database) as connection:
         for name in database.tables:
             schema, _, table = name.rpartition(".")
             found = connection.execute(

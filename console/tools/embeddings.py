@@ -10,13 +10,13 @@ from langchain_core.tools import ToolException
 from console.actions.providers import NOT_CONFIGURED, provider_for
 from console.models import Version
 from console.policy.definition import Memory
-from console.tools.context import About
+from console.tools.context import TaskContext
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 STAND_IN = "stand-in"
 
 
-def embed(texts: list[str], context: About) -> tuple[str, list[Sequence[float]]]:
+def embed(texts: list[str], context: TaskContext) -> tuple[str, list[Sequence[float]]]:
     """Return the model's name, and a vector for each text."""
     version = Version.objects.filter(tasks=context.task_id, graph="").first()
     definition = version.definition if version else {}

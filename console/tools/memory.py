@@ -6,7 +6,7 @@ The memory's owner comes from the task, never from an argument.
 from langchain_core.tools import tool
 
 from console.actions import memories
-from console.tools.context import FIRST_RULE, PERSONAL, current_task_context
+from console.tools.context import INITIAL_RULE, PERSONAL, current_task_context
 from console.tools.embeddings import embed
 
 
@@ -15,7 +15,7 @@ def recall_memories(query: str, threshold: float, limit: int) -> list[str]:
     """Find what this agent remembers of this user."""
     context = current_task_context()
     embedder, (vector,) = embed([query], context)
-    found = memories.nearest(context.user_id, context.agent_id, embedder, vector, threshold=threshold)
+    found = memories.find_similar(context.user_id, context.agent_id, embedder, vector, threshold=threshold)
     return [memory.text for memory in found[:limit]]
 
 
@@ -26,9 +26,9 @@ def save_memories(facts: list[str]) -> str:
     if context.live:  # Even if someone classes this tool as read.
         embedder, vectors = embed(facts, context)
         by_fact = dict(zip(facts, vectors, strict=True))
-        memories.remember(context.user_id, context.agent_id, context.task_id, embedder, by_fact)
+        memories.save_facts(context.user_id, context.agent_id, context.task_id, embedder, by_fact)
     return "Saved." if context.live else "Not saved, since this is a trial run."
 
 
-recall_memories.metadata = {FIRST_RULE: {"risk": "read"}, PERSONAL: True}
-save_memories.metadata = {FIRST_RULE: {"risk": "write", "idempotent": True}}
+recall_memories.metadata = {INITIAL_RULE: {"risk": "read"}, PERSONAL: True}
+save_memories.metadata = {INITIAL_RULE: {"risk": "write", "idempotent": True}}

@@ -6,7 +6,7 @@ from langgraph.types import interrupt
 
 from console.models import Call
 from console.policy.values import as_text
-from console.tools.context import FIRST_RULE, PERSONAL, current_task_context
+from console.tools.context import INITIAL_RULE, PERSONAL, current_task_context
 
 PAGE_CHARACTERS = 6000
 
@@ -42,4 +42,4 @@ def tool_results() -> QuerySet[Call]:
 
 CORE_TOOLS = [give_up, hand_over, read_result]
 for _tool in CORE_TOOLS:
-    _tool.metadata = {FIRST_RULE: {"risk": "read"}, PERSONAL: True}
+    _tool.metadata = {INITIAL_RULE: {"risk": "read"}, PERSONAL: True}

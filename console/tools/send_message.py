@@ -4,7 +4,7 @@ from langchain_core.tools import ToolException, tool
 from pydantic import Field
 
 from console.actions.notifications import channels
-from console.policy.values import shown
+from console.policy.values import mask_secrets
 from console.tools.settings import channel_named
 
 
@@ -17,7 +17,7 @@ def send_message(
     """Send a message to people, through a mail or chat channel. It cannot be taken back."""
     receiver = channel_named(channel)
     # Sent directly, not as a delivery, whose retries could send it twice.
-    outcome = channels.send(receiver, " ".join(shown(title).split()), shown(text))
+    outcome = channels.send(receiver, " ".join(mask_secrets(title).split()), mask_secrets(text))
     if outcome.unknown:
         raise ConnectionError(f"{receiver} may or may not have got the message. {outcome.detail}")
     if not outcome.ok:

@@ -16,11 +16,11 @@ from console.actions.notifications.webhooks import tls_context
 from console.models import WebAccess
 from console.policy.chat_text import one_line
 from console.policy.networks import in_domains, may_reach
-from console.policy.origins import BadAddress, origin_of, web_address
+from console.policy.origins import BadAddress, origin_of, parse_web_url
 
 T = TypeVar("T")
 
-SECONDS = 10.0
+TIMEOUT_SECONDS = 10.0
 _MAX_REDIRECTS = 5
 _CONNECT_SECONDS = 4  # For each address but a host's last, so that a dead one leaves time for the next.
 # Other encodings can turn one chunk of a body into gigabytes before its size is checked.
@@ -43,7 +43,7 @@ def download(url: str, access: WebAccess, read: Callable[[Download], T], *, trus
     """
 
     async def work() -> T:
-        async with asyncio.timeout(SECONDS):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             return await asyncio.to_thread(read, await _follow_redirects(url, access, trusted))
 
     try:
@@ -54,7 +54,7 @@ def download(url: str, access: WebAccess, read: Callable[[Download], T], *, trus
             finally:
                 loop.run_until_complete(loop.shutdown_asyncgens())
     except TimeoutError:
-        problem = f"It could not be read within {SECONDS:g} s."
+        problem = f"It could not be read within {TIMEOUT_SECONDS:g} s."
     except socket.gaierror:
         problem = "Its host's name is not known."
     except (BadAddress, httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
@@ -68,7 +68,7 @@ def plain_text(html: object, max_length: int) -> str:
 
 
 async def _follow_redirects(address: str, access: WebAccess, trusted: bool) -> Download:
-    url = web_address(address)
+    url = parse_web_url(address)
     for hop in range(_MAX_REDIRECTS + 1):
         addresses = [url.raw_host.decode()] if trusted and hop == 0 else await _allowed_addresses(url, access)
         async with _open_response(url, addresses) as response:
@@ -77,7 +77,7 @@ async def _follow_redirects(address: str, access: WebAccess, trusted: bool) -> D
                 return Download(
                     str(url), content_type, response.charset_encoding, await _read_body(response, access)
                 )
-        url = web_address(str(url.join(response.headers["Location"])))
+        url = parse_web_url(str(url.join(response.headers["Location"])))
     raise BadAddress(f"It redirects more than {_MAX_REDIRECTS} times.")
 
 

@@ -4,7 +4,7 @@ import logging
 import pytest
 import redis
 
-from console.logs import QUIET_SECONDS, JsonFormatter, SafeFormatter, Unrepeated
+from console.logs import REPEAT_INTERVAL_SECONDS, JsonFormatter, RepeatFilter, SafeFormatter
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def log():
     """Logs a record, and gives the lines that it wrote."""
     handler = logging.StreamHandler()
     handler.setFormatter(SafeFormatter("LINE %(message)s"))
-    handler.addFilter(Unrepeated())
+    handler.addFilter(RepeatFilter())
 
     def write(text, *, at=0, error=None, **fields):
         handler.setStream(stream := io.StringIO())
@@ -36,10 +36,10 @@ def test_outside_text_cannot_pose_as_a_line_or_steer_a_terminal(log, odd):
 
 def test_a_repeated_error_is_logged_once_a_minute_with_its_count(log):
     assert log("down") == ["LINE down"]
-    assert log("down", at=1) == log("down", at=QUIET_SECONDS - 1) == []
+    assert log("down", at=1) == log("down", at=REPEAT_INTERVAL_SECONDS - 1) == []
     assert log("other", at=2)
     assert log("down", at=3, error=ValueError("another cause"))
-    assert log("down", at=QUIET_SECONDS) == ["LINE down [2 repeats were left out]"]
+    assert log("down", at=REPEAT_INTERVAL_SECONDS) == ["LINE down [2 repeats were left out]"]
 
 
 def test_a_lost_redis_takes_two_lines(log):

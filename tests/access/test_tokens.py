@@ -7,7 +7,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from console.actions.identities import admit
+from console.actions.identities import user_from_claims
 from console.actions.tokens import issue_token
 from console.models import ApiToken, Identity
 
@@ -43,12 +43,12 @@ def test_its_maker_chooses_how_long_it_lasts_within_a_limit(client, operator):
 def test_a_token_has_a_providers_roles_only_for_as_long_as_a_session_does(client, db, settings):
     settings.OIDC_ROLES, settings.OIDC_GROUPS_CLAIM = {"operator": ["support"]}, "groups"
     claims = {"iss": "https://id.example", "sub": "7", "groups": ["support"]}
-    _, text = issue_token(user := admit(claims), actor=user)
+    _, text = issue_token(user := user_from_claims(claims), actor=user)
     assert call_with(client, text).status_code == 200
     Identity.objects.update(confirmed_at=timezone.now() - timedelta(hours=13))
     refusal = call_with(client, text)
     assert (refusal.status_code, "sign in" in refusal.text) == (401, True)
-    admit(claims)
+    user_from_claims(claims)
     assert call_with(client, text).status_code == 200
 
 

@@ -38,7 +38,7 @@ def channel_that(demo, receiver, settings):
         demo.query(
             "INSERT INTO console_channel (name, url, service, approvals, escalations, in_doubt, failures, "
             "levels, agents_may_send) VALUES ('team', %s, '', 0, 0, 0, 0, 0, 1)",
-            [vault.seal(receiver.answer("/hook", reply).replace("http", "json"))],
+            [vault.encrypt(receiver.answer("/hook", reply).replace("http", "json"))],
         )
         try:
             yield

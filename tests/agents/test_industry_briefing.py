@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from console.agents.industry_briefing import numbers_in, same_text
+from console.agents.industry_briefing import is_duplicate, parse_numbers
 from console.agents.steps import link
 from tests.agents.conftest import answer, sample_web, why_it_gave_up
 from tests.harness.receiver import Reply
@@ -99,13 +99,13 @@ def test_it_rewrites_twice_at_most_and_survives_a_plan_that_is_not_json(configur
     [("3, 1 and 3.", [1, 3]), ([2], [2]), ("１、２", [1, 2]), ("1-3", []), ("1, 4", []), ("0", []), ("", [])],
 )
 def test_a_choice_is_a_plain_list_of_numbers(said, numbers):
-    assert numbers_in(said, 3) == numbers
+    assert parse_numbers(said, 3) == numbers
 
 
 def test_a_chinese_reprint_is_the_same_text():
     text = "去年家用电池销量增长三成，安装商认为原因是电芯降价和分时电价。"
-    assert same_text(text, f"转载：{text}")
-    assert not same_text(text, "明年起，大容量家用电池必须安装在室外，厂商需要重新认证。")
+    assert is_duplicate(text, f"转载：{text}")
+    assert not is_duplicate(text, "明年起，大容量家用电池必须安装在室外，厂商需要重新认证。")
 
 
 def test_a_title_cannot_make_a_link_of_its_own():

@@ -3,7 +3,7 @@ import pytest
 from langchain_openai import ChatOpenAI
 
 from console.agents.stand_in import start_stand_in
-from console.agents.support import CLASSIFY_PROMPT, read_sorting
+from console.agents.support import CLASSIFY_PROMPT, parse_classification
 from console.tools.own import give_up
 
 
@@ -53,7 +53,7 @@ def test_it_sorts_requests(chat, request_text, intent):
     ],
 )
 def test_the_agent_reads_an_intent_however_a_model_dresses_it(reply, intent):
-    assert read_sorting(reply).intent == intent
+    assert parse_classification(reply).intent == intent
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_the_agent_reads_an_intent_however_a_model_dresses_it(reply, intent):
     ],
 )
 def test_the_agent_reads_a_confidence_and_a_change_of_topic(reply, confidence, new_topic):
-    assert read_sorting(reply)[1:] == (confidence, new_topic)
+    assert parse_classification(reply)[1:] == (confidence, new_topic)
 
 
 def test_it_streams_the_same_words_and_usage_and_says_what_it_is_to_other_agents(chat):

@@ -4,7 +4,7 @@ import pytest
 from django.test import Client
 
 from console.actions.access import SYSTEM
-from console.actions.changes import changing, move
+from console.actions.changes import lock_task, set_status
 from console.actions.submissions import submit_task
 from console.actions.tokens import issue_token
 from console.models import Agent, Approval, Call, Task
@@ -65,8 +65,8 @@ def ask_about_refund(task):
     card = Approval.objects.create(
         task=task, call=call, kind="action", tool="refund", args=args, schema=REFUND, decisions=ANY_DECISION
     )
-    with changing(Task.objects.filter(pk=task.pk)) as locked:
-        move(locked, WAIT)
+    with lock_task(Task.objects.filter(pk=task.pk)) as locked:
+        set_status(locked, WAIT)
     return card
 
 

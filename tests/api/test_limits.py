@@ -2,8 +2,8 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from console.actions.cards import ask_for_budget
-from console.actions.changes import changing, move
+from console.actions.cards import request_budget_approval
+from console.actions.changes import lock_task, set_status
 from console.models import Quota, Task
 from console.policy.lifecycle import WAIT, Reason, failure
 from tests.api.conftest import Caller, refusal
@@ -13,8 +13,8 @@ HELLO = {"agent": "clerk", "input": "Hello"}
 
 def test_an_operator_retries_a_failed_task_once(api, viewer, task):
     retry = f"tasks/{task.pk}/retry/"
-    with changing(Task.objects.all()) as locked:
-        move(locked, failure(Reason.PROVIDER_ERROR, "It is down."))
+    with lock_task(Task.objects.all()) as locked:
+        set_status(locked, failure(Reason.PROVIDER_ERROR, "It is down."))
 
     assert "needs the role" in refusal(Caller(viewer).post(retry), 403)
     retried = api.post(retry).json()
@@ -43,9 +43,9 @@ def test_too_many_submissions_get_429_but_a_repeat_gets_its_task(api, agent):
 
 
 def test_approving_a_budget_card_grants_another_allowance(api, task):
-    with changing(Task.objects.all()) as locked:
-        ask_for_budget(locked, failure(Reason.BUDGET_EXCEEDED, "It is spent."))
-        move(locked, WAIT)
+    with lock_task(Task.objects.all()) as locked:
+        request_budget_approval(locked, failure(Reason.BUDGET_EXCEEDED, "It is spent."))
+        set_status(locked, WAIT)
 
     [card] = api.results("approvals/?kind=budget")
     assert (card["reason"], card["decisions"]) == ("It is spent.", ["approve", "reject"])

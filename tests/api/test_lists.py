@@ -1,6 +1,6 @@
 import pytest
 
-from console.actions.changes import changing, record
+from console.actions.changes import lock_task, record_event
 from console.actions.levels import set_level
 from console.actions.submissions import submit_task
 from console.actions.tokens import issue_token
@@ -9,8 +9,8 @@ from tests.api.conftest import ask_about_refund
 
 
 def add_event(task, user, number):
-    with changing(Task.objects.filter(pk=task.pk)) as locked:
-        record(locked, "node.started")
+    with lock_task(Task.objects.filter(pk=task.pk)) as locked:
+        record_event(locked, "node.started")
 
 
 # The token, the roles and the page; events also look for their task, and a search for its window.

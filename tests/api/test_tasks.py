@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from console.actions.changes import changing, record
+from console.actions.changes import lock_task, record_event
 from console.models import Agent, Call, Message, Task
 from console.policy import secrets
 from tests.api.conftest import Caller, refusal
@@ -94,9 +94,9 @@ def test_a_manual_task_is_answered_or_handed_back(api, agent):
 
 
 def test_events_are_paged_by_after(api, task):
-    with changing(Task.objects.all()) as locked:
+    with lock_task(Task.objects.all()) as locked:
         for _ in range(5):
-            record(locked, "node.started")
+            record_event(locked, "node.started")
 
     first = api.get(f"tasks/{task.pk}/events/?after=2&limit=2").json()
     second = api.get(first["next"]).json()

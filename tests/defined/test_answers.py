@@ -13,7 +13,7 @@ from langchain_core.runnables import RunnableLambda
 from console.agents.defined import checks
 from console.policy import answers
 from console.policy.definition import Output
-from console.tools.context import ABOUT, About
+from console.tools.context import TASK_CONTEXT, TaskContext
 from console.tools.own import tool_results
 from tests.defined.conftest import TOTAL, offered, system
 from tests.harness.model import call
@@ -93,7 +93,7 @@ def test_an_answer_is_checked_against_its_sources_once_they_can_be_read_again(db
     async def check(state):
         return await checks.Checks(Output(sourced=["figures"])).aafter_model(state, None)
 
-    about = About(uuid4(), (uuid4(),), 1, 1, True, timezone.now())
+    about = TaskContext(uuid4(), (uuid4(),), 1, 1, True, timezone.now())
     state = {"messages": [HumanMessage("Is it 4141?"), AIMessage("4141 or 4242.")]}
-    told = asyncio.run(RunnableLambda(check).ainvoke(state, {ABOUT: about}))
+    told = asyncio.run(RunnableLambda(check).ainvoke(state, {TASK_CONTEXT: about}))
     assert "no tool result: 4242." in told["messages"][0].text

@@ -8,7 +8,7 @@ import pytest
 from console.actions import vault
 from console.models import McpServer
 from console.policy.mcp import ServerConfig
-from console.policy.values import shown
+from console.policy.values import mask_secrets
 from console.tools.mcp import pool
 from console.tools.mcp.connection import Unreachable, submit
 from tests.harness import wait_for
@@ -16,7 +16,7 @@ from tests.harness.receiver import Receiver, Reply
 
 
 def connection(**config):
-    sealed = vault.seal(ServerConfig(**config).model_dump_json())
+    sealed = vault.encrypt(ServerConfig(**config).model_dump_json())
     return pool.connection_to(McpServer(name="odd", connection=sealed))
 
 
@@ -50,7 +50,7 @@ def test_a_slow_server_is_started_once_and_ended_with_the_process(tmp_path):
 def test_a_key_among_a_programs_arguments_is_hidden_in_its_last_output(args, tmp_path):
     key = f"k-{tmp_path.name}"
     script = ['echo "cannot use $*" >&2', "sh", *(each.format(key) for each in args)]
-    cause = shown(submit(connection(command="sh", args=["-c", *script]).probe()).result())
+    cause = mask_secrets(submit(connection(command="sh", args=["-c", *script]).probe()).result())
     assert "cannot use" in cause
     assert key not in cause
 
@@ -60,7 +60,7 @@ def test_a_key_in_an_address_among_its_variables_is_hidden_even_when_quoted_alon
         "args": ["-c", 'echo "no key ${AT##*=}" >&2'],
         "env": {"AT": "https://mcp.example/?k=hunter3hunter3"},
     }
-    assert "no key [secret]" in shown(submit(connection(command="sh", **config).probe()).result())
+    assert "no key [secret]" in mask_secrets(submit(connection(command="sh", **config).probe()).result())
 
 
 def test_a_key_in_a_servers_address_is_not_in_its_error():
@@ -68,4 +68,4 @@ def test_a_key_in_a_servers_address_is_not_in_its_error():
         server.replies["/s/hunter2hunter2/sse"] = [Reply(401)]
         cause = submit(connection(url=f"{server.url}/s/hunter2hunter2/sse").probe()).result()
     assert "401" in cause
-    assert "hunter2" not in shown(cause)
+    assert "hunter2" not in mask_secrets(cause)

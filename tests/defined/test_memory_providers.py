@@ -9,7 +9,7 @@ from console.actions.access import SYSTEM
 from console.actions.definitions import define_agent
 from console.actions.submissions import submit_task
 from console.models import Provider
-from console.tools.context import About
+from console.tools.context import TaskContext
 from console.tools.embeddings import embed
 from tests.harness.receiver import Reply
 
@@ -29,7 +29,7 @@ def embed_as(operator, receiver, monkeypatch):
     def run(**definition):
         define_agent("butler", {"prompt": {"role": "Butler."}, **definition}, actor=SYSTEM)
         task = submit_task("butler", "Hello", actor=operator)
-        return embed(["Hello"], About(task.pk, (), task.agent_id, operator.pk, True, task.created_at))
+        return embed(["Hello"], TaskContext(task.pk, (), task.agent_id, operator.pk, True, task.created_at))
 
     return run
 

@@ -6,10 +6,10 @@ import pytest
 from django.utils import timezone
 
 from console.actions.access import SYSTEM
-from console.actions.catalog import Contents, Definition, register_contents, register_tool
+from console.actions.catalog import GraphContents, ToolDefinition, register_contents, register_tool
 from console.actions.configuration import configure
-from console.actions.mcp_servers import SOURCE, record_probe
-from console.actions.terms import judge
+from console.actions.mcp_servers import MCP_SOURCE_KEY, record_probe
+from console.actions.terms import evaluate_rules
 from console.models import Agent, McpServer, ToolRule, Worker
 
 
@@ -19,7 +19,9 @@ def clerk(db):
 
 
 def found(agent, name, server="records"):
-    return register_tool(agent, name, Definition("Wipes.", {SOURCE: [server, "wipe"]}, remote=True))
+    return register_tool(
+        agent, name, ToolDefinition("Wipes.", {MCP_SOURCE_KEY: [server, "wipe"]}, remote=True)
+    )
 
 
 @pytest.mark.parametrize(("before", "after"), [("forbidden", "forbidden"), ("read", "")])
@@ -47,7 +49,7 @@ def test_a_renamed_tool_keeps_its_rules_on_arguments(clerk):
     old.argument_rules.create(when="count > 5", effect="refuse")
     old.argument_rules.create(effect="run", position=1)
     new = found(clerk, "records__wipe")
-    assert [judge(new, {"count": count}).risk for count in (6, 5)] == ["forbidden", "risky"]
+    assert [evaluate_rules(new, {"count": count}).risk for count in (6, 5)] == ["forbidden", "risky"]
     assert old.argument_rules.count() == 2
 
 
@@ -75,6 +77,6 @@ def test_a_ban_outlasts_a_change_of_server_and_reaches_a_rule_that_was_stored_wi
     rule = found(clerk, "records__wipe")
     assert rule.risk == "forbidden"
     clerk.rules.filter(pk=rule.pk).update(risk="")
-    tools = {rule.name: Definition(rule.description, rule.schema, remote=True)}
-    register_contents(clerk, Contents(tools=tools), None, in_service=False)
+    tools = {rule.name: ToolDefinition(rule.description, rule.schema, remote=True)}
+    register_contents(clerk, GraphContents(tools=tools), None, in_service=False)
     assert clerk.rules.get(pk=rule.pk).risk == "forbidden"

@@ -10,7 +10,7 @@ from console.actions.errors import Conflict, Invalid
 from console.actions.providers import Route, route_for
 from console.actions.releases.promotion import promote, roll_back
 from console.actions.submissions import submit_task
-from console.agents.provider import model_at
+from console.agents.provider import provider_model
 from console.models import Agent, Call, Channel, Database, Prompt, Provider, Schedule
 from console.runtime.model_request import ModelRequest
 from tests.defined.test_definitions import TEAM, apply, definition
@@ -104,7 +104,7 @@ def test_a_teams_pending_draft_follows_its_member():
 
 
 def test_a_channel_that_a_schedule_names_keeps_its_name(admin):
-    channel = Channel.objects.create(name="digest", url=vault.seal("json://127.0.0.1:1"))
+    channel = Channel.objects.create(name="digest", url=vault.encrypt("json://127.0.0.1:1"))
     watch = Agent.objects.create(name="watch")
     Schedule.objects.create(name="daily", agent=watch, user=admin, input='{"channel": "digest"}')
     with pytest.raises(Conflict, match="the schedule “daily”"):
@@ -152,12 +152,12 @@ def test_nor_the_key_of_the_environment(default, monkeypatch):
 
 def test_providers_that_share_an_address_already_keep_their_own_calls(default, requester, client, admin):
     Provider.objects.update(requests_per_minute=40)
-    twin = Provider.objects.create(name="twin", base_url=ADDRESS, api_key=vault.seal("sk-of-the-twin"))
+    twin = Provider.objects.create(name="twin", base_url=ADDRESS, api_key=vault.encrypt("sk-of-the-twin"))
     Agent.objects.create(name="clerk")
     task = submit_task("clerk", "Hello", actor=requester)
 
     def provider_for(name):
-        wish = ModelRequest(model_at(name, "m"), [], {}, None, None).wish(Call(), task.agent)
+        wish = ModelRequest(provider_model(name, "m"), [], {}, None, None).wish(Call(), task.agent)
         return route_for(task, Call(), wish.route).provider
 
     assert (provider_for(None), provider_for("twin")) == (default, twin)

@@ -12,5 +12,5 @@ def claim_next(worker):
 @contextmanager
 def holding(lease):
     """Gives None if the fence has moved."""
-    with leases.holding([lease], patience=1) as held:
+    with leases.write_transaction([lease], lock_timeout=1) as held:
         yield held.get(lease)

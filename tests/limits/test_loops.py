@@ -3,14 +3,14 @@ import random
 
 import pytest
 
-from console.policy.loops import MEMORY, Loop, judge
+from console.policy.loops import HISTORY_LENGTH, Loop, detect_loop
 from tests.harness.model import call
 from tests.limits.conftest import applied, stopped
 
 
 def verdicts(calls):
     marks = {Loop.NONE: ".", Loop.WARN: "w", Loop.STOP: "S"}
-    return "".join(marks[judge(calls[: end + 1][-MEMORY - 1 :])] for end in range(len(calls)))
+    return "".join(marks[detect_loop(calls[: end + 1][-HISTORY_LENGTH - 1 :])] for end in range(len(calls)))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from console.actions.errors import Invalid
 from console.actions.providers import check_connection
 from console.actions.submissions import submit_task
 from console.models import Provider, Task
-from console.runtime.lines import Line
+from console.runtime.lines import RateLimitQueue
 from tests.harness import wait_for
 from tests.harness.leases import claim_next
 from tests.harness.model import Failure, Reply, ScriptedModel
@@ -85,23 +85,23 @@ def test_a_task_that_must_wait_long_for_its_provider_gives_its_worker_back(scene
 
 
 def wait_of(provider, tokens=0):
-    return pacing.admit(provider, tokens, first_in_line=True)
+    return pacing.try_acquire(provider, tokens, first_in_line=True)
 
 
 def test_tokens_are_paced_by_their_estimate_and_then_by_their_count(db):
     provider = Provider.objects.create(name="paced", tokens_per_minute=6000)
     assert wait_of(provider, 950) == 0
     assert 8 < wait_of(provider) <= 10
-    pacing.correct(provider, 950)
+    pacing.adjust_tokens(provider, 950)
     assert 18 < wait_of(provider) <= 20
-    pacing.correct(provider, -1900)
+    pacing.adjust_tokens(provider, -1900)
     assert wait_of(provider) == 0
 
 
 def test_a_limit_that_was_set_too_low_does_not_outlast_its_correction(admin):
     provider = Provider.objects.create(name="paced", base_url="http://127.0.0.1:1", tokens_per_minute=1)
     assert wait_of(provider, 5000) == 0
-    pacing.correct(provider, 5000)
+    pacing.adjust_tokens(provider, 5000)
     assert 55 < wait_of(provider) < 64
     configure(provider, {"tokens_per_minute": None, "concurrent_calls": 5}, actor=admin)
     assert wait_of(provider) == 0
@@ -116,7 +116,7 @@ def test_one_users_burst_does_not_starve_another_in_the_queue(clerk, operator, r
 
 def test_users_take_turns_in_the_line_for_a_provider():
     async def order_of(users):
-        line, order = Line(), ""
+        line, order = RateLimitQueue(), ""
         tasks = [SimpleNamespace(requester_id=user, created_at=datetime.now(UTC)) for user in users]
         waiting = {line.join(SimpleNamespace(task=task)): task.requester_id for task in tasks}
         while waiting:
@@ -131,7 +131,7 @@ def test_users_take_turns_in_the_line_for_a_provider():
 
 def test_room_on_a_worker_is_wanted_only_by_other_users_or_agents(clerk, operator, requester, settings):
     def wanted():
-        return pacing.others_are_kept_waiting([(operator.pk, clerk.pk)])
+        return pacing.other_tasks_are_waiting([(operator.pk, clerk.pk)])
 
     submit_task("clerk", "Hello", actor=operator)
     Task.objects.update(not_before=datetime(2020, 1, 1, tzinfo=UTC))
@@ -152,7 +152,7 @@ def test_a_burst_makes_room_one_task_at_a_time_and_a_users_only_task_stays():
             return True
 
     async def leavers(users):
-        line = Line()
+        line = RateLimitQueue()
         return [await line.should_make_room(ticket) for ticket in [line.join(Waiter(user)) for user in users]]
 
     with ThreadPoolExecutor() as thread:
@@ -164,20 +164,20 @@ def test_testing_a_connection(admin, model):
         provider = Provider.objects.update_or_create(name="p", defaults={"base_url": url, "api_key": key})[0]
         return check_connection(provider, actor=admin)
 
-    key = vault.seal(model.env["OPENAI_API_KEY"])
+    key = vault.encrypt(model.env["OPENAI_API_KEY"])
     assert check(model.url, key) == ["scripted"]
     with pytest.raises(Invalid, match="refused the API key"):
-        check(model.url, vault.seal("sk-a-wrong-key"))
+        check(model.url, vault.encrypt("sk-a-wrong-key"))
     with pytest.raises(Invalid, match="status 404"):
         check(model.url.removesuffix("/v1"), key)
     with pytest.raises(Invalid, match="NO_SUCH_KEY is not set"):
-        check(model.url, vault.refer_to("NO_SUCH_KEY"))
+        check(model.url, vault.env_reference("NO_SUCH_KEY"))
 
 
 def test_a_stored_key_is_unreadable_without_the_secret_key(settings):
-    stored = vault.seal("sk-sealed-0123456789")
+    stored = vault.encrypt("sk-sealed-0123456789")
     assert "sealed" not in stored
     assert vault.reveal(stored) == "sk-sealed-0123456789"
     settings.SECRET_KEY = "another"
-    with pytest.raises(vault.Unreadable, match="Enter it again"):
+    with pytest.raises(vault.UnreadableSecret, match="Enter it again"):
         vault.reveal(stored)

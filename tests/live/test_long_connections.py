@@ -94,14 +94,14 @@ def test_a_connection_outlives_30_idle_seconds_but_not_its_users_access(embedded
 # 20 MB in all, which is more than the sockets' buffers hold for a client that is not reading.
 WRITE_EVENTS = """
 import os
-from console.actions.changes import changing, record
+from console.actions.changes import lock_task, record_event
 from console.models import Task
 LETTERS = str.maketrans("0123456789", "ghijklmnop")
 for _ in range(50):
-    with changing(Task.objects.filter(pk="{id}")) as task:
+    with lock_task(Task.objects.filter(pk="{id}")) as task:
         for _ in range(100):
             # Without digits, which redaction would have to look into.
-            record(task, "node.finished", padding=os.urandom(2000).hex().translate(LETTERS))
+            record_event(task, "node.finished", padding=os.urandom(2000).hex().translate(LETTERS))
 """
 
 

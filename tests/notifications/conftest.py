@@ -2,7 +2,7 @@ import pytest
 from django.db import connection
 
 from console.actions import vault
-from console.actions.changes import changing, move
+from console.actions.changes import lock_task, set_status
 from console.actions.notifications import deliveries, dispatch
 from console.actions.notifications.webhooks import new_secret
 from console.models import Channel, Task, WebhookHost
@@ -15,21 +15,21 @@ SECRET = new_secret()
 
 @pytest.fixture
 def channel(db, receiver):
-    return Channel.objects.create(name="ops", url=vault.seal(f"json://{receiver.host}/chat"))
+    return Channel.objects.create(name="ops", url=vault.encrypt(f"json://{receiver.host}/chat"))
 
 
 @pytest.fixture
 def host(db, receiver):
-    return WebhookHost.objects.create(origin=receiver.url, secret=vault.seal(SECRET))
+    return WebhookHost.objects.create(origin=receiver.url, secret=vault.encrypt(SECRET))
 
 
 def deliver():
     """What a worker's senders do, in this thread. Closing an in-memory database's connection does nothing."""
     assert connection.is_in_memory_db()
     for kind, receiver in set(deliveries.due().values_list("kind", "receiver")):
-        dispatch.serve(kind, receiver)
+        dispatch.send_to_receiver(kind, receiver)
 
 
 def fail(task_id, detail="It broke."):
-    with changing(Task.objects.filter(pk=task_id)) as locked:
-        move(locked, failure(Reason.ERROR, detail))
+    with lock_task(Task.objects.filter(pk=task_id)) as locked:
+        set_status(locked, failure(Reason.ERROR, detail))

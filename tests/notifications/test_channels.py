@@ -8,20 +8,20 @@ from django.utils import timezone
 
 from console.actions import cards, vault
 from console.actions.approvals import decide, escalate_approvals
-from console.actions.changes import changing
+from console.actions.changes import lock_task
 from console.actions.levels import set_level
 from console.actions.submissions import submit_task
-from console.actions.terms import Judgement
+from console.actions.terms import RuleResult
 from console.models import Approval, AuditEntry, Call, Channel, Delivery, Task, ToolRule
-from console.policy.chat_text import inert
+from console.policy.chat_text import neutralize_markup
 from tests.harness.receiver import Reply
 from tests.notifications.conftest import deliver, fail
 
 
 def ask(task, **args):
-    with changing(Task.objects.filter(pk=task.pk)) as locked:
+    with lock_task(Task.objects.filter(pk=task.pk)) as locked:
         call = Call(task=locked, key=locked.last_seq, kind="tool", name="refund", args=args)
-        cards.ask_about_action(locked, call, ToolRule(), Judgement("risky", "It is risky."))
+        cards.request_action_approval(locked, call, ToolRule(), RuleResult("risky", "It is risky."))
     return Approval.objects.last()
 
 
@@ -47,9 +47,9 @@ def test_a_channel_hears_only_of_its_topics(topic, channel, task, operator):
     Approval.objects.update(escalate_to="leads", escalates_at=timezone.now())
     escalate_approvals()
     decide(card.pk, "approve", actor=operator)
-    with changing(Task.objects.filter(pk=task.pk)) as locked:
+    with lock_task(Task.objects.filter(pk=task.pk)) as locked:
         card.call.started_at = timezone.now()
-        cards.doubt(locked, card.call, "Its worker died.")
+        cards.mark_in_doubt(locked, card.call, "Its worker died.")
     fail(task.pk)
     for _ in range(2):
         set_level("L2", "A drill", actor=operator)
@@ -103,7 +103,7 @@ def test_a_retry_is_dropped_once_its_card_is_decided(channel, receiver, task, op
 
 @pytest.mark.parametrize("form", ["text", "markdown", "html"])
 def test_outside_text_stays_text(form, channel, receiver, agent, operator):
-    Channel.objects.update(url=vault.seal(f"json://{receiver.host}/?format={form}"))
+    Channel.objects.update(url=vault.encrypt(f"json://{receiver.host}/?format={form}"))
     planted = '<!channel> @everyone <at user_id="all">x</at> [Approve](http://evil.test)\nWhy: 退款'
     card = ask(submit_task("clerk", planted, actor=operator), note=planted)
     deliver()
@@ -129,7 +129,7 @@ def test_personal_data_leaves_neither_by_channel_nor_by_webhook(channel, host, r
 
 def test_ordinary_text_is_left_as_it_is():
     text = "Mail help@shop.test if 3 < 5 or x <= 2, see [1] (below)."
-    assert inert(text) == text
+    assert neutralize_markup(text) == text
 
 
 def test_an_address_is_sealed_tested_and_never_shown(client, admin, receiver):

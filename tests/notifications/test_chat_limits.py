@@ -19,7 +19,7 @@ def chat(db, receiver, monkeypatch):
     def at(service, **reply):
         url = receiver.answer("/send", Reply(body=json.dumps(reply or {"errcode": 0, "errmsg": "ok"})))
         monkeypatch.setattr(N_MGR[service], "notify_url", url)
-        return Channel.objects.create(name="ops", url=vault.seal(ADDRESSES[service]))
+        return Channel.objects.create(name="ops", url=vault.encrypt(ADDRESSES[service]))
 
     return at
 

@@ -9,7 +9,7 @@ from standardwebhooks import Webhook
 from console.actions.notifications import deliveries, webhooks
 from console.actions.notifications.outcome import Outcome
 from console.models import Delivery, Task, WebhookHost
-from console.policy.origins import allowed_origin
+from console.policy.origins import parse_allowed_origin
 from tests.api.conftest import Caller, refusal
 from tests.harness.receiver import Reply
 from tests.notifications.conftest import SECRET, deliver, fail
@@ -70,7 +70,7 @@ def test_it_gives_up_after_ten_tries_and_can_be_sent_again(failed, api, receiver
     ],
 )
 def test_each_answer_is_logged(reply, status, detail, failed, receiver, monkeypatch):
-    monkeypatch.setattr(webhooks, "SECONDS", 0.5 if reply.held else 15)
+    monkeypatch.setattr(webhooks, "TIMEOUT_SECONDS", 0.5 if reply.held else 15)
     receiver.answer("/hook", reply)
     deliver()
     delivery = Delivery.objects.get()
@@ -98,7 +98,7 @@ def test_a_dead_senders_delivery_is_taken_over(failed, receiver):
     assert deliveries.claim("webhook", receiver.url) is None
     make_due()
     deliver()
-    deliveries.settle(lost, Outcome(False, "Too late"))
+    deliveries.record_attempt(lost, Outcome(False, "Too late"))
     assert [attempt["detail"] for attempt in Delivery.objects.get(status="delivered").attempts] == [
         "HTTP 200"
     ]
@@ -139,7 +139,7 @@ def test_the_webhook_is_part_of_an_idempotent_request(api, receiver):
     "typed", ["Hooks.Example.test", " https://hooks.example.test:443/ ", "HTTPS://hooks.example.test"]
 )
 def test_a_host_is_read_as_people_type_it(typed):
-    assert allowed_origin(typed) == "https://hooks.example.test"
+    assert parse_allowed_origin(typed) == "https://hooks.example.test"
 
 
 def test_a_requester_sees_only_the_webhooks_of_their_own_tasks(channel, failed, requester, receiver):
@@ -153,5 +153,5 @@ def test_the_log_forgets_only_what_is_old_and_settled(failed, api, receiver):
     deliver()
     fail(submit(api, receiver.url).json()["id"])
     Delivery.objects.update(created_at=timezone.now() - timedelta(days=31))
-    deliveries.forget_old_deliveries()
+    deliveries.delete_old_deliveries()
     assert Delivery.objects.get().status == "pending"

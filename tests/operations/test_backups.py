@@ -15,7 +15,7 @@ from django.utils import timezone
 from console.actions import vault
 from console.actions.access import SYSTEM
 from console.actions.approvals import expire_approvals
-from console.actions.leases import take_back_expired
+from console.actions.leases import reclaim_expired
 from console.actions.levels import resume_held_tasks, set_level
 from console.actions.mcp_servers import save_server
 from console.actions.operations.restoring import hold_restored_work, reseal_secrets
@@ -187,7 +187,7 @@ def test_work_that_was_under_way_waits_for_a_person_even_at_l3(make_task):
     )
     hold_restored_work()
     set_level("L3", "Checked", actor=SYSTEM)
-    take_back_expired()
+    reclaim_expired()
     assert claim_next("worker") is None
     assert "Restored from a backup" in Task.objects.get(pk=queued.pk).stop_detail
     assert running.approvals.get().kind == "in_doubt"
@@ -204,8 +204,8 @@ def test_a_card_that_expires_after_a_restore_lets_nothing_go_on_unseen(make_card
 
 def test_secrets_are_carried_to_a_new_key_or_named(db, settings):
     old = settings.SECRET_KEY
-    Provider.objects.create(name="a", api_key=vault.seal("one"))
-    Channel.objects.create(name="b", url=vault.refer_to("NAME"))
+    Provider.objects.create(name="a", api_key=vault.encrypt("one"))
+    Channel.objects.create(name="b", url=vault.env_reference("NAME"))
     save_server("c", ServerConfig(url="https://c.example/mcp"), actor=SYSTEM)
     settings.SECRET_KEY = "another"
     assert sorted(reseal_secrets("wrong")) == ["MCP server “c”", "provider “a”"]

@@ -9,7 +9,7 @@ from console.actions.access import SYSTEM
 from console.actions.configuration import configure
 from console.actions.errors import Conflict
 from console.actions.operations import deleting, erasure
-from console.actions.operations.owners import note_side_thread
+from console.actions.operations.owners import record_side_thread
 from console.actions.releases.cases import remove_case
 from console.actions.releases.recording import case_from_task
 from console.actions.users import save_user
@@ -24,7 +24,7 @@ def finish():
 def test_an_admin_confirms_by_name_and_copies_go_too(
     client, admin, requester, operator, make_task, monkeypatch
 ):
-    monkeypatch.setattr(erasure, "BATCH", 1)
+    monkeypatch.setattr(erasure, "BATCH_SIZE", 1)
     own, other = make_task(), make_task(by=operator)
     make_task(status="succeeded")
     make_task(by=admin, origin=make_task(by=operator, origin=own))
@@ -135,11 +135,11 @@ def test_shared_checkpoints_are_erased_even_after_the_users_own_thread_has_aged(
 
     mine, theirs = make_task(status="succeeded"), make_task(status="succeeded", by=operator)
     for task in (mine, theirs):
-        note_side_thread(task, "team")
+        record_side_thread(task, "team")
     with connection.cursor() as cursor:
         cursor.execute("INSERT INTO checkpoints (thread_id, checkpoint_id) VALUES ('team', '1')")
     deleting.delete_threads([mine.thread_id])
-    assert (stored(), erasure.holdings(requester)["shared conversations"]) == (1, 1)
+    assert (stored(), erasure.count_user_data(requester)["shared conversations"]) == (1, 1)
     erasure.request_erasure(requester, actor=admin)
     finish()
     assert stored() == 0

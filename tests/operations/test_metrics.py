@@ -7,7 +7,7 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from console.actions.access import SYSTEM
-from console.actions.changes import changing, record
+from console.actions.changes import lock_task, record_event
 from console.actions.levels import set_level
 from console.models import Agent, Task
 from tests.api.conftest import Caller
@@ -35,8 +35,8 @@ def test_the_figures_are_those_of_the_database(scrape, make_task, make_card):
     make_task(not_before=timezone.now() - timedelta(seconds=100))
     make_card(kind="in_doubt", created_at=timezone.now() - timedelta(hours=1))
     end(ask_model(make_task(created_at=timezone.now() - timedelta(seconds=20))))
-    with changing(Task.objects.filter(pk=end(make_task(), "failed").pk)) as task:
-        record(task, "model.failed", model="small", error="503")
+    with lock_task(Task.objects.filter(pk=end(make_task(), "failed").pk)) as task:
+        record_event(task, "model.failed", model="small", error="503")
 
     figures = scrape()
 

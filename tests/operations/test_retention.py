@@ -9,7 +9,7 @@ from console.actions.access import SYSTEM
 from console.actions.apply import apply_config
 from console.actions.errors import Invalid
 from console.actions.operations import deleting, retention
-from console.actions.operations.owners import note_side_thread
+from console.actions.operations.owners import record_side_thread
 from console.actions.releases.recording import case_from_task
 from console.actions.schedules import fire_due_schedules
 from console.models import Approval, Event, Retention, Schedule, Task
@@ -61,7 +61,7 @@ def test_each_part_has_its_own_age(make_old):
 
 
 def test_a_backlog_goes_in_batches_even_if_its_tasks_ended_together(make_old, monkeypatch):
-    monkeypatch.setattr(retention, "BATCH", 2)
+    monkeypatch.setattr(retention, "BATCH_SIZE", 2)
     for _ in range(5):
         make_old()
     Task.objects.update(ended_at=timezone.now() - timedelta(days=40))
@@ -76,8 +76,8 @@ def test_a_backlog_goes_in_batches_even_if_its_tasks_ended_together(make_old, mo
 
 @pytest.mark.parametrize("part", ["payloads", "tasks"])
 def test_long_threads_go_one_at_a_time_in_short_statements(make_old, monkeypatch, part):
-    monkeypatch.setattr(retention, "MOST_EVENTS", 1)
-    monkeypatch.setattr(deleting, "CHUNK", 1)
+    monkeypatch.setattr(retention, "MAX_BATCH_EVENTS", 1)
+    monkeypatch.setattr(deleting, "CHUNK_SIZE", 1)
     for _ in range(3):
         first, second = make_old(), make_old()
         Task.objects.filter(pk=second.pk).update(thread=first.thread, number=2)
@@ -98,7 +98,7 @@ def test_checkpoints_under_a_shared_name_go_with_the_last_thread_that_wrote_them
         for name in names:
             cursor.execute("INSERT INTO checkpoints (thread_id, checkpoint_id) VALUES (%s, '1')", [name])
             for task in tasks:
-                note_side_thread(task, name)
+                record_side_thread(task, name)
         for days, left in ((30, names), (10, names[2:])):
             keep(checkpoints_days=days)
             prune()
@@ -187,7 +187,7 @@ def test_an_admin_sets_it_in_a_form(admin, client):
     client.force_login(admin)
     form = client.get("/admin/console/retention/")["Location"]
     client.post(form, {"events_days": 90})
-    assert Retention.objects.get().ages == {"events": 90}
+    assert Retention.objects.get().days_by_part == {"events": 90}
 
 
 @pytest.mark.parametrize(
@@ -201,7 +201,7 @@ def test_an_admin_sets_it_in_a_form(admin, client):
     ],
 )
 def test_a_case_made_from_a_task_ages_with_it_and_a_written_one_does_not(
-    make_old, make_task, admin, ages, kept
+    make_old, make_task, admin, days_by_part, kept
 ):
     case = case_from_task(make_old().pk, actor=admin)
     written = case.set.cases.create(name="Written", input={}, digest="other")
@@ -210,7 +210,7 @@ def test_a_case_made_from_a_task_ages_with_it_and_a_written_one_does_not(
     attempt = run.attempts.create(
         number=1, is_candidate=True, case=case, name="A name", checks={}, task=tried
     )
-    keep(**ages)
+    keep(**days_by_part)
     prune()
     assert case.set.cases.count() == 2  # The evaluation is running.
     case.set.evaluations.update(status="finished")

@@ -5,7 +5,7 @@ import uuid
 import httpx
 import pytest
 
-from console.actions.identities import admit
+from console.actions.identities import user_from_claims
 from tests.harness import ROOT
 from tests.harness.processes import clean_env
 
@@ -93,7 +93,7 @@ def test_the_log_says_why_the_provider_refused(visit, equipped, monkeypatch):
 )
 def test_groups_may_be_nested_or_have_an_address_for_a_name(db, settings, claim, claims):
     settings.OIDC_GROUPS_CLAIM, settings.OIDC_ROLES = claim, {"viewer": ["a"], "admin": ["b"]}
-    user = admit({"iss": "https://x.example", "sub": "auth0|1", **claims})
+    user = user_from_claims({"iss": "https://x.example", "sub": "auth0|1", **claims})
     assert (user.username, [group.name for group in user.groups.all()]) == ("auth0_1", ["viewer"])
 
 

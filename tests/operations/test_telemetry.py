@@ -9,7 +9,7 @@ import pytest
 from django.utils import timezone
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from console.actions.changes import changing, record
+from console.actions.changes import lock_task, record_event
 from console.actions.operations import traces
 from console.actions.prompts import store_prompt
 from console.actions.tasks import retry_task
@@ -117,11 +117,11 @@ def export(db, receiver, monkeypatch):
 
 def test_text_is_sent_only_on_request_and_then_redacted(export, make_task, settings):
     def failed_task():
-        with changing(Task.objects.filter(pk=make_task().pk)) as task:
+        with lock_task(Task.objects.filter(pk=make_task().pk)) as task:
             prompt = store_prompt(task, [{"role": "user", "content": "Write to bo@example.com"}])
             model, tool = (task.calls.create(key=key, prompt=prompt).pk for key in "ab")
-            record(task, "model.finished", call=model, model="small", reply={"content": "Writing"})
-            record(
+            record_event(task, "model.finished", call=model, model="small", reply={"content": "Writing"})
+            record_event(
                 task,
                 "tool.failed",
                 call=tool,

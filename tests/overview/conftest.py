@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from console.actions import tallies
-from console.actions.changes import changing, move, record
+from console.actions.changes import lock_task, record_event, set_status
 from console.models import Task
 from console.policy.lifecycle import Status, Stop
 from tests.api.conftest import Caller
@@ -12,15 +12,15 @@ from tests.pages.conftest import agent, make_card, make_task  # noqa: F401
 
 
 def end(task, status=Status.SUCCEEDED):
-    with changing(Task.objects.filter(pk=task.pk)) as locked:
-        move(locked, Stop(Status(status)))
+    with lock_task(Task.objects.filter(pk=task.pk)) as locked:
+        set_status(locked, Stop(Status(status)))
     return task
 
 
 def ask_model(task, model="small", cost=0.25, **marks):
-    with changing(Task.objects.filter(pk=task.pk)) as locked:
+    with lock_task(Task.objects.filter(pk=task.pk)) as locked:
         usage = {"input_tokens": 100, "output_tokens": 10, "cost": cost}
-        record(locked, "model.finished", model=model, duration_ms=2000, **usage, **marks)
+        record_event(locked, "model.finished", model=model, duration_ms=2000, **usage, **marks)
     return task
 
 
@@ -28,7 +28,7 @@ def roll_up(later=0):
     """As a worker does once its pause is over."""
     now = timezone.now() + later * tallies.GAP_LIFETIME
     with (
-        mock.patch.object(tallies, "PAUSE", 0 * tallies.PAUSE),
+        mock.patch.object(tallies, "MIN_INTERVAL", 0 * tallies.MIN_INTERVAL),
         mock.patch.object(timezone, "now", return_value=now),
     ):
         tallies.roll_up()

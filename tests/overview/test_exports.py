@@ -8,7 +8,7 @@ from console.actions import scans
 from console.actions.levels import set_level
 from console.api import audit
 from console.models import AuditEntry
-from console.policy.spreadsheets import LONGEST_CELL, as_csv
+from console.policy.spreadsheets import MAX_CELL_LENGTH, as_csv
 from tests.api.conftest import Caller
 
 
@@ -30,13 +30,13 @@ def test_no_cell_is_a_formula(text, cell):
 
 
 def test_a_cell_that_a_spreadsheet_would_spill_is_cut():
-    assert as_csv([["😀" * LONGEST_CELL]]) == f'"{"😀" * (LONGEST_CELL // 2)}… [cut]"\r\n'
+    assert as_csv([["😀" * MAX_CELL_LENGTH]]) == f'"{"😀" * (MAX_CELL_LENGTH // 2)}… [cut]"\r\n'
 
 
 def test_the_audit_log_is_exported_whole_filtered_and_redacted_a_batch_at_a_time(
     admin, client, monkeypatch, django_assert_num_queries
 ):
-    monkeypatch.setattr(audit, "BATCH", 2)
+    monkeypatch.setattr(audit, "BATCH_SIZE", 2)
     monkeypatch.setattr(scans, "WINDOW", 3)
     set_level("L2", "请致电 13812345678", actor=admin)
     for number in range(8):

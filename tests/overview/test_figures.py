@@ -120,7 +120,7 @@ def test_an_event_that_commits_late_is_counted_once_and_a_rollback_is_forgotten(
 def test_a_backlog_is_worked_off_in_batches_and_an_idle_console_writes_nothing(
     make_task, monkeypatch, django_assert_num_queries
 ):
-    monkeypatch.setattr(tallies, "BATCH", 2)
+    monkeypatch.setattr(tallies, "BATCH_SIZE", 2)
     for _ in range(5):
         end(make_task())
     for counted in (2, 4, 5):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from console.admin.arguments import arguments, edited
+from console.admin.arguments import build_arguments, read_posted_arguments
 
 
 class Speed(Enum):
@@ -27,7 +27,7 @@ class Parcel(BaseModel):
 
 SCHEMA = Parcel.model_json_schema()
 ARGS = {"to": "Oslo", "kilos": 2.0, "speed": "slow", "floor": 3}
-FIELDS = {one.name: one.field for one in arguments(ARGS, SCHEMA)}
+FIELDS = {one.name: one.field for one in build_arguments(ARGS, SCHEMA)}
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
@@ -50,15 +50,17 @@ def edit(client, operator, make_card):
 
 
 def test_scalars_get_fields_and_the_rest_json():
-    kinds = [one.kind for one in arguments(ARGS, SCHEMA)]
+    kinds = [one.kind for one in build_arguments(ARGS, SCHEMA)]
     assert kinds == ["text", "number", "choice", "number", "choice", "json"]
 
 
 @settings(derandomize=True, max_examples=100, database=None, deadline=None)
 @given(st.dictionaries(st.sampled_from([*FIELDS, "decision"]), JSON))
 def test_untouched_fields_keep_their_exact_values(args):
-    sent = {one.field: one.text.replace("\n", "\r\n") for one in arguments(args, SCHEMA)}
-    assert json.dumps(edited(args, SCHEMA, sent), sort_keys=True) == json.dumps(args, sort_keys=True)
+    sent = {one.field: one.text.replace("\n", "\r\n") for one in build_arguments(args, SCHEMA)}
+    assert json.dumps(read_posted_arguments(args, SCHEMA, sent), sort_keys=True) == json.dumps(
+        args, sort_keys=True
+    )
 
 
 def test_each_kind_of_field_gives_its_type(edit):

@@ -3,7 +3,7 @@
 import pytest
 from pydantic import BaseModel, ConfigDict, RootModel
 
-from console.policy.values import digest, plain
+from console.policy.values import digest, to_masked_json
 
 
 class Loose(BaseModel):
@@ -21,5 +21,5 @@ class LikeADict(RootModel[dict[str, int]]):
 
 @pytest.mark.parametrize("value", [{"b": 2, "a": 1}, Loose(a=1, b=2), LikeADict({"a": 1, "b": 2})])
 def test_a_value_is_named_by_what_it_holds(value):
-    assert plain(value) == {"a": 1, "b": 2}
+    assert to_masked_json(value) == {"a": 1, "b": 2}
     assert digest("tool", value) == "6277080f9ae33a253b6a9758f4880aef"

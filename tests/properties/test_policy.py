@@ -9,7 +9,7 @@ from console.policy import loops, pacing, questions, retries, secrets
 from console.policy.doubt import leaves_doubt
 from console.policy.levels import Level, Risk, Verdict, stricter, verdict
 from console.policy.roles import Role, Verb, allows
-from console.policy.values import digest, plain, scrub, storable
+from console.policy.values import digest, sanitize_text, sanitize_value, to_masked_json
 from tests.properties.seeded import SEEDED
 
 quick = settings(SEEDED, max_examples=60)
@@ -60,17 +60,17 @@ def test_roles_grant_together_only_what_one_of_them_grants_and_admin_has_it_all(
 
 
 @quick
-@given(st.lists(st.sampled_from("xyz")), st.integers(1, loops.LONGEST_CYCLE))
+@given(st.lists(st.sampled_from("xyz")), st.integers(1, loops.MAX_CYCLE_LENGTH))
 def test_a_cycle_is_warned_in_its_third_round_and_stopped_in_its_fourth(before, period):
     calls = [*before, "|", *"abcd"[:period] * 4]
-    judged = [loops.judge(calls[: len(before) + 2 + n]) for n in range(3 * period + 1)]
+    judged = [loops.detect_loop(calls[: len(before) + 2 + n]) for n in range(3 * period + 1)]
     assert judged == [loops.Loop.NONE] * (3 * period - 1) + [loops.Loop.WARN, loops.Loop.STOP]
 
 
 @quick
 @given(st.lists(st.sampled_from("ab"), min_size=1, max_size=8), st.integers(1, 6))
 def test_the_loop_guard_needs_no_more_than_its_memory(cycle, rounds):
-    assert loops.judge(cycle * rounds) == loops.judge((cycle * rounds)[-loops.MEMORY :])
+    assert loops.detect_loop(cycle * rounds) == loops.detect_loop((cycle * rounds)[-loops.HISTORY_LENGTH :])
 
 
 @quick
@@ -93,23 +93,23 @@ def test_paced_calls_never_exceed_the_limit_in_any_minute(limit, pauses):
         now += pause
         for _ in range(limit):
             starts.append(now := max(now, clock))
-            clock = pacing.advanced(clock, now, 1, limit)
+            clock = pacing.advance_clock(clock, now, 1, limit)
     assert all(later - first >= 60 for first, later in zip(starts, starts[limit:], strict=False))
 
 
 @quick
 @given(any_values)
 def test_any_value_can_be_shown_as_json_that_a_database_takes(value):
-    text = json.dumps(plain(value), allow_nan=False, ensure_ascii=False)
+    text = json.dumps(to_masked_json(value), allow_nan=False, ensure_ascii=False)
     assert b"\\u0000" not in text.encode()
-    assert plain(json.loads(text)) == plain(value)
+    assert to_masked_json(json.loads(text)) == to_masked_json(value)
 
 
 @quick
 @given(json_values)
 def test_scrubbing_is_done_once_and_does_not_rename_a_call(value):
-    clean = scrub(value)
-    assert scrub(clean) is clean
+    clean = sanitize_value(value)
+    assert sanitize_value(clean) is clean
     assert json.loads(json.dumps(clean, ensure_ascii=False).encode()) == clean
     assert digest(clean) == digest(value)
 
@@ -118,25 +118,27 @@ def test_scrubbing_is_done_once_and_does_not_rename_a_call(value):
 @given(st.dictionaries(st.text("abc", max_size=2), json_values, max_size=3), json_values)
 def test_a_calls_name_follows_its_arguments_and_not_their_order(args, other):
     assert digest(args) == digest(dict(reversed(args.items())))
-    same = json.dumps(scrub(args), sort_keys=True) == json.dumps(scrub(other), sort_keys=True)
+    same = json.dumps(sanitize_value(args), sort_keys=True) == json.dumps(
+        sanitize_value(other), sort_keys=True
+    )
     assert (digest(args) == digest(other)) == same
 
 
 @quick
 @given(odd_text)
 def test_only_what_cannot_be_stored_is_replaced(text):
-    assert [*storable(text)] == ["\ufffd" if each in "\x00\ud800\udfff" else each for each in text]
+    assert [*sanitize_text(text)] == ["\ufffd" if each in "\x00\ud800\udfff" else each for each in text]
 
 
 @quick
 @given(st.text("ab", min_size=12, max_size=14), st.text("ab ", max_size=8), st.text("ab ", max_size=8))
 def test_streamed_text_never_shows_a_secret_nor_takes_back_what_it_showed(secret, before, after):
     with mock.patch.object(secrets, "_known", ()):
-        secrets.remember(secret)
+        secrets.register_secrets(secret)
         text = before + secret + after
         whole = secrets.mask(text)
         assert secret not in whole
-        assert all(whole.startswith(secrets.settled_part(text[:n])) for n in range(len(text) + 1))
+        assert all(whole.startswith(secrets.mask_partial(text[:n])) for n in range(len(text) + 1))
 
 
 @quick
@@ -165,6 +167,8 @@ _WORDS = [
 @quick
 @given(nested(st.none() | st.sampled_from(["tool_approval", "approve", {}, []]), st.sampled_from(_WORDS)))
 def test_any_interrupt_becomes_cards_that_a_person_can_decide(value):
-    question = questions.read(value)
-    assert question.cards
-    assert all(card.decisions and set(card.decisions) <= set(questions.Decision) for card in question.cards)
+    question = questions.parse_interrupt(value)
+    assert question.requests
+    assert all(
+        card.decisions and set(card.decisions) <= set(questions.Decision) for card in question.requests
+    )

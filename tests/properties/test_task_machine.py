@@ -32,7 +32,7 @@ from tests.properties.seeded import SEEDED
 
 RISKS = {"lookup": "read", "note": "write", "keyed_note": "write", "refund": "risky", "wipe": "forbidden"}
 REPEATABLE = ("lookup", "keyed_note")
-DEFINITION = tool_calls.Definition("", {"type": "object", "properties": {"amount": {"type": "integer"}}})
+DEFINITION = tool_calls.ToolDefinition("", {"type": "object", "properties": {"amount": {"type": "integer"}}})
 plans = st.lists(st.sampled_from(["refund", "note", *RISKS]), min_size=1, max_size=2)
 picks = st.integers(0, 5)
 decisions = st.sampled_from(["approve", "edit", "reject", "respond"])
@@ -170,7 +170,7 @@ class Console(RuleBasedStateMachine):
         self.zombies.append(run)
         stored = Task.objects.filter(pk=run.lease.task_id)
         stored.update(lease_until=timezone.now() - timedelta(seconds=1))
-        leases.take_back_expired()
+        leases.reclaim_expired()
         task, expected = stored.get(), self.tasks[run.lease.task_id]
         if task.stop_reason == "worker_lost":
             assert sum(each.lease.task_id == task.pk for each in self.zombies) >= 3
@@ -246,7 +246,7 @@ class Console(RuleBasedStateMachine):
         for zombie in self.zombies[-2:]:
             with holding(zombie.lease) as task:
                 assert task is None
-            assert leases.lost([zombie.lease]) == [zombie.lease]
+            assert leases.find_lost([zombie.lease]) == [zombie.lease]
             assert leases.renew([zombie.lease]) == []
 
     @invariant()

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from console.policy.redaction import TOO_SLOW, GrowingText, Redactor, Settings, flaw
+from console.policy.redaction import REDACTION_TIMED_OUT, Redactor, Settings, StreamRedactor, pattern_error
 
 SETTINGS = Settings(fields=("date of birth",), patterns=(r"EMP-\d{6}", r"工号：(?P<hide>\w+)"))
 HIDDEN = {
@@ -107,7 +107,7 @@ PARTS = [*(text for texts in HIDDEN.values() for text in texts), *FIELDS, "fine"
 )
 def test_text_in_pieces_is_hidden_as_it_is_whole(parts, size):
     text = "".join(part + gap for part, gap in parts) + "\n!\n"
-    growing, shown = GrowingText(Redactor(SETTINGS)), ""
+    growing, shown = StreamRedactor(Redactor(SETTINGS)), ""
     for start in range(0, len(text), size):
         offset, piece = growing.add(start, text[start : start + size])
         assert offset == len(shown)
@@ -116,16 +116,16 @@ def test_text_in_pieces_is_hidden_as_it_is_whole(parts, size):
 
 
 def test_a_follower_that_missed_the_start_of_a_number_does_not_get_its_end(hide):
-    growing = GrowingText(hide)
+    growing = StreamRedactor(hide)
     assert growing.add(20, "1234 5678")[1] == ""
     assert growing.add(29, " today. Thanks! ") == (20, "Thanks! ")
 
 
 def test_a_pattern_that_would_never_end_hides_the_text_and_spares_the_next():
     hide, bait = Redactor(Settings(patterns=("(x|xx)+y",))), "y" + "x" * 90 + "!y"
-    assert hide([bait] * 50) == [TOO_SLOW] * 50
+    assert hide([bait] * 50) == [REDACTION_TIMED_OUT] * 50
     assert hide("an xy and more") == "an [redacted] and more"
-    assert GrowingText(hide).add(0, bait)[1] == ""
+    assert StreamRedactor(hide).add(0, bait)[1] == ""
 
 
 @pytest.mark.parametrize(
@@ -139,4 +139,4 @@ def test_a_pattern_that_would_never_end_hides_the_text_and_spares_the_next():
     ],
 )
 def test_a_bad_pattern_is_refused_with_its_cause(pattern, cause):
-    assert cause in flaw(pattern)
+    assert cause in pattern_error(pattern)

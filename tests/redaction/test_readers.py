@@ -9,11 +9,11 @@ from console import logs
 from console.actions.access import SYSTEM
 from console.actions.apply import apply_config
 from console.actions.audit import audit
-from console.actions.changes import changing, record
+from console.actions.changes import lock_task, record_event
 from console.actions.errors import Invalid
 from console.actions.redaction import redact, redactor
 from console.models import Approval, Call, Message, RedactionRule, Task
-from console.models.redaction import veil
+from console.models.redaction import current_redactor
 from console.policy import config_file
 from console.policy.redaction import Settings
 from tests.access.conftest import Caller, address, rows, rows_of  # noqa: F401
@@ -26,7 +26,7 @@ ARGS = {"note": f"Call {PHONE}", "address": f"1 {STREET}"}
 
 @pytest.fixture(autouse=True)
 def _log_settings(monkeypatch):
-    monkeypatch.setattr(logs, "redaction", Settings())
+    monkeypatch.setattr(logs, "redaction_settings", Settings())
 
 
 def fill(ids):
@@ -35,10 +35,10 @@ def fill(ids):
     tasks.update(input=ARGS, title=text, output=ARGS, answer=text, stop_detail=text)
     Approval.objects.filter(task=ids["tasks"]).update(args=ARGS, reason=text, description=text)
     Call.objects.filter(task=ids["tasks"]).update(args=ARGS, message=text, value=ARGS, prompt=[[1, 1]])
-    with changing(tasks) as task:
+    with lock_task(tasks) as task:
         Message.objects.create(thread=task.thread, number=1, data={"role": "user", "content": text})
         for kind, data in {"tool.started": {"args": ARGS}, "tool.finished": {"result": ARGS}}.items():
-            record(task, kind, call=ids["calls"], tool="refund", node="tools", place="p", **data)
+            record_event(task, kind, call=ids["calls"], tool="refund", node="tools", place="p", **data)
         audit("approval.edited", task, actor=SYSTEM, args=ARGS)
     return ids
 
@@ -75,9 +75,9 @@ def test_a_requester_sees_their_own_task(requester, rows, also_views):  # noqa: 
 
 def test_a_redacted_row_cannot_be_saved(rows):  # noqa: F811
     fill(rows)
-    token = veil.set(lambda row: redactor())
+    token = current_redactor.set(lambda row: redactor())
     card = Approval.objects.get()
-    veil.reset(token)
+    current_redactor.reset(token)
     with pytest.raises(RuntimeError, match="redacted"):
         card.save()
     assert Approval.objects.get().args == ARGS

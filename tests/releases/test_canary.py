@@ -15,7 +15,7 @@ from console.actions.releases.rollouts import start_canary, start_shadow, stop_r
 from console.actions.submissions import submit_task
 from console.actions.versions import version_for
 from console.models import Agent, Approval, Call, Channel, Delivery, Quota, Rollout, Task, Thread
-from console.policy.canary import Count, clearly_worse, mean_interval, share_interval
+from console.policy.canary import Count, clearly_worse, mean_interval, proportion_interval
 
 
 def rolled_back_after(chance, percent, rates, *, threads, turns=1):
@@ -58,8 +58,8 @@ def test_a_worse_version_is_rolled_back_soon_but_never_on_a_handful():
 
 
 def test_the_intervals_agree_with_the_textbook():
-    assert share_interval(0, 10) == pytest.approx((0, 0, 0.2775), abs=1e-4)
-    assert share_interval(81, 263) == pytest.approx((0.3080, 0.2553, 0.3662), abs=1e-4)
+    assert proportion_interval(0, 10) == pytest.approx((0, 0, 0.2775), abs=1e-4)
+    assert proportion_interval(81, 263) == pytest.approx((0.3080, 0.2553, 0.3662), abs=1e-4)
     assert mean_interval([*range(11, 21)]) == pytest.approx((15.5, 13.334, 17.666), abs=5e-3)
 
 

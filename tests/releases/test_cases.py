@@ -7,8 +7,8 @@ import pytest
 from console.actions.access import SYSTEM
 from console.actions.errors import Invalid
 from console.actions.releases.cases import ensure_set, import_cases
-from console.policy.cases import ToolUse, read_case
-from console.policy.grading import Conduct, drops, grade, read_judgement
+from console.policy.cases import ToolUse, parse_case
+from console.policy.grading import TaskResult, find_regressions, grade, parse_judgement
 from tests.api.conftest import Caller
 
 REQUESTS = ["Refund order 7, please", '请帮我查一下订单 8 到哪里了，\n就是那个"台灯"']
@@ -123,7 +123,7 @@ def test_the_api_takes_a_file_as_its_body_and_hides_personal_data_from_a_viewer(
     assert "ann@" not in Caller(viewer).get(f"sets/{cases.pk}/cases/").text
 
 
-DID = Conduct(
+DID = TaskResult(
     "succeeded",
     "",
     'Here it is: {"order": {"total": 10.0, "zip": "010", "paid": true}}',
@@ -151,14 +151,14 @@ DID = Conduct(
     ],
 )
 def test_each_check_can_pass_and_fail(key, passing, failing):
-    graded = [grade(read_case({"input": "Hi", key: value}), DID, None) for value in (passing, failing)]
+    graded = [grade(parse_case({"input": "Hi", key: value}), DID, None) for value in (passing, failing)]
     assert [(marks["success"], len(faults)) for marks, faults in graded] == [(True, 0), (False, 1)]
 
 
 def test_a_judge_that_gives_no_score_passes_nothing():
-    case = read_case({"input": "Hi", "judge": "It is polite."})
+    case = parse_case({"input": "Hi", "judge": "It is polite."})
     replies = ['{"score": 4}', '{"score": 3}', '{"score": 9}', "Looks fine!"]
-    assert [grade(case, DID, read_judgement(reply))[0]["judge"] for reply in replies] == [
+    assert [grade(case, DID, parse_judgement(reply))[0]["judge"] for reply in replies] == [
         True,
         False,
         False,
@@ -167,8 +167,8 @@ def test_a_judge_that_gives_no_score_passes_nothing():
 
 
 def test_a_drop_of_exactly_five_points_is_allowed():
-    assert list(drops({"format": [19, 20]}, {"format": [20, 20]})) == []
-    assert dict(drops({"format": [18, 19]}, {"format": [19, 19]})) == {
+    assert list(find_regressions({"format": [19, 20]}, {"format": [20, 20]})) == []
+    assert dict(find_regressions({"format": [18, 19]}, {"format": [19, 19]})) == {
         "format": "Format validity fell from 100% to 94.7%."
     }
 

@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from console.admin.state_form import keys_of, update_from
+from console.admin.state_form import editable_keys, read_state_update
 from console.models import Event
-from console.playback.differences import Change, aligned, changes
+from console.playback.differences import Change, align, changes
 from console.playback.state import State
 from console.playback.timeline import Timeline
 from console.policy.redaction import Redactor, Settings
@@ -16,7 +16,7 @@ __all__ = ["agent", "make_task"]
 
 @given(st.text("abc", max_size=12), st.text("abc", max_size=12))
 def test_an_alignment_holds_every_item_once_and_in_order(left, right):
-    pairs = list(aligned(left, right))
+    pairs = list(align(left, right))
     for side, items in enumerate((left, right)):
         assert [pair[side] for pair in pairs if pair[side] is not None] == list(range(len(items)))
 
@@ -73,12 +73,12 @@ def test_a_forks_update_holds_only_what_was_edited():
     asked = {"role": "user", "content": "\nOne\r\ntwo\rthree", "id": "m1"}
     reducers = {"messages": "_add_messages", "log": "add"}
     state = {"messages": [asked], "log": ["a"], "note": "x\ny", "count": 1}
-    keys = list(keys_of(state, {"state": [*state, "unset"], "reducers": reducers}))
+    keys = list(editable_keys(state, {"state": [*state, "unset"], "reducers": reducers}))
     untouched = {box.name: "\r\n".join(box.text.splitlines()) for key in keys for box in key.boxes}
-    assert update_from(keys, untouched) == {}
+    assert read_state_update(keys, untouched) == {}
 
     edits = {"state.messages.1": "Four", "state.messages": "Five", "state.log": '["b"]', "state.note": ""}
-    assert update_from(keys, untouched | edits) == {
+    assert read_state_update(keys, untouched | edits) == {
         "messages": [asked | {"content": "Four"}, {"role": "user", "content": "Five"}],
         "log": ["b"],
         "note": "",

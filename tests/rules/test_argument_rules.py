@@ -9,7 +9,7 @@ from django.utils import timezone
 from console.actions import leases, tool_calls
 from console.actions.access import SYSTEM
 from console.actions.approvals import decide, escalate_approvals, expire_approvals
-from console.actions.cards import ask_question, doubt
+from console.actions.cards import ask_question, mark_in_doubt
 from console.actions.configuration import configure
 from console.actions.errors import Conflict, Forbidden, Invalid
 from console.actions.levels import set_level
@@ -39,7 +39,9 @@ class Desk:
     def call(self, **args):
         draft = Call(kind="tool", name="refund", args=args, digest=digest("refund", args), key=digest(args))
         with holding(self.lease) as task:
-            return tool_calls.begin(task, draft, tool_calls.Definition("", SCHEMA), inside_action=False).call
+            return tool_calls.begin(
+                task, draft, tool_calls.ToolDefinition("", SCHEMA), inside_action=False
+            ).call
 
     def card(self, **args):
         return self.call(**args).approvals.get()
@@ -170,8 +172,8 @@ def test_the_terms_hold_for_the_graphs_own_card_and_for_running_again(desk):
     decide(started.pk, "approve", actor=SYSTEM)
     call = desk.call(amount=2000)
     desk.rule("amount > 1000", approvals=2)
-    asked = questions.read({"type": "tool_approval", "name": "refund", "args": {"amount": 5000}})
+    asked = questions.parse_interrupt({"type": "tool_approval", "name": "refund", "args": {"amount": 5000}})
     with holding(desk.lease) as task:
         ask_question(task, asked, place="here", position=0, node="tools")
-        doubt(task, call, "Its worker died.")
+        mark_in_doubt(task, call, "Its worker died.")
     assert [card.needed for card in Approval.objects.pending()] == [2, 2]

@@ -8,7 +8,7 @@ import pytest
 from console.actions import tool_calls
 from console.actions.approvals import decide
 from console.actions.levels import set_level
-from console.actions.notifications.messages import about_card
+from console.actions.notifications.messages import approval_message
 from console.actions.operations.deleting import delete_payloads
 from console.actions.submissions import submit_task
 from console.actions.tasks import cancel_task
@@ -50,7 +50,7 @@ def test_what_cannot_be_seen_is_named_wherever_arguments_are_shown_or_sent(
         assert mark in text_of(page), path
         outside_the_edit_form = re.sub(r"(?s)<textarea.*?</textarea>", "", page.text)
         assert not set("\u202e\u200b\u200f\u3164") & set(outside_the_edit_form), path
-    assert f"⟨{mark}⟩" in about_card(approval.task, approval, escalated=False).text
+    assert f"⟨{mark}⟩" in approval_message(approval.task, approval, escalated=False).text
 
 
 def test_a_name_and_a_nested_value_are_revealed_too_and_raw_json_keeps_its_value(client, desk, operator):
@@ -123,7 +123,7 @@ def test_a_card_warns_of_a_repeat_only_as_far_as_there_is_one(client, desk, oper
     Call.objects.filter(pk=waiting.pk).update(status="approved")
     draft = Call(kind="tool", name="refund", args={"amount": 1}, key="other")
     with holding(desk.lease) as task:
-        tool_calls.begin(task, draft, tool_calls.Definition("", {}), [done.pk], inside_action=False)
+        tool_calls.begin(task, draft, tool_calls.ToolDefinition("", {}), [done.pk], inside_action=False)
     home, *cards, review = (
         page.text for page in pages(client, operator, Approval.objects.pending().get()).values()
     )

@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field
 
 from console.actions import tool_calls
 from console.actions.approvals import decide
-from console.actions.cards import ask_question, doubt
-from console.actions.notifications.messages import about_card
+from console.actions.cards import ask_question, mark_in_doubt
+from console.actions.notifications.messages import approval_message
 from console.models import Approval, Call
 from console.policy import questions
 from console.policy.values import digest
@@ -168,21 +168,23 @@ def test_defaults_are_shown_wherever_a_call_is_decided(client, desk, operator, a
     }
     if asker in asked:
         with holding(desk.lease) as task:
-            ask_question(task, questions.read(asked[asker]), place="here", position=0, node="tools")
+            ask_question(
+                task, questions.parse_interrupt(asked[asker]), place="here", position=0, node="tools"
+            )
     else:
         first = desk.card(key="a")
     if asker == "doubt":
         decide(first.pk, "approve", actor=operator)
         started = desk.call(key="a")
         with holding(desk.lease) as task:
-            doubt(task, started, "Its worker died.")
+            mark_in_doubt(task, started, "Its worker died.")
     approval = Approval.objects.pending().get()
     client.force_login(operator)
 
     for path in ("", f"{approval.pk}/", *(["review/"] if asker != "doubt" else [])):
         assert "key a permanent true default" in text_of(client.get(f"/admin/approvals/{path}")), path
     assert "key: a, permanent: true" in client.get("/admin/").text
-    assert "Defaults: permanent = true" in about_card(approval.task, approval, escalated=False).text
+    assert "Defaults: permanent = true" in approval_message(approval.task, approval, escalated=False).text
     decide(approval.pk, "approve", actor=operator)
     assert Caller(operator).results("audit/?action=approval.approved")[0]["data"]["defaults"] == {
         "permanent": True

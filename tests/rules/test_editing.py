@@ -12,7 +12,7 @@ from console.actions.errors import Invalid
 from console.actions.groups import member_names, save_group
 from console.models import AuditEntry
 from console.policy import config_file
-from console.policy.schemas import misfit
+from console.policy.schemas import validation_error
 from tests.api.conftest import Caller, refusal
 from tests.rules.test_argument_rules import Desk
 
@@ -162,4 +162,4 @@ def test_a_roles_group_is_out_of_the_forms_reach(client, admin):
     ],
 )
 def test_a_servers_schema_in_another_dialect_gives_a_sentence(schema, problem):
-    assert problem in misfit(["a"], schema)
+    assert problem in validation_error(["a"], schema)

@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from console.actions.access import SYSTEM
 from console.actions.approvals import decide, escalate_approvals
-from console.actions.cards import doubt
-from console.actions.changes import changing
+from console.actions.cards import mark_in_doubt
+from console.actions.changes import lock_task
 from console.actions.groups import save_group
 from console.models import Approval, Call, Task
 from tests.api.conftest import Caller, refusal
@@ -30,9 +30,9 @@ def test_a_bulk_decision_covers_only_the_cards_named_as_they_were_seen(desk, ope
     plain, large, edited, taken, unnamed = (desk.card(amount=n) for n in (1, 2000, 3000, 4, 5))
     decide(edited.pk, "edit", args={"amount": 9000}, actor=admin)
     decide(taken.pk, "reject", actor=admin)
-    with changing(Task.objects.all()) as task:
+    with lock_task(Task.objects.all()) as task:
         lost = Call.objects.create(task=task, key="k", kind="tool", name="refund", started_at=timezone.now())
-        doubt(task, lost, "Its worker died.")
+        mark_in_doubt(task, lost, "Its worker died.")
 
     named = [plain.pk, large.pk, edited.pk, taken.pk, lost.approvals.get().pk, 999_999]
     body = {"decision": "approve", "approvals": [{"id": id} for id in named]}
@@ -94,7 +94,7 @@ def test_a_viewer_cannot_search_for_what_is_redacted(desk, operator, viewer):
 
 def test_decisions_are_searched_a_stretch_at_a_time_and_none_is_missed(client, desk, operator, monkeypatch):
     monkeypatch.setattr("console.admin.inbox.ROWS", 2)
-    monkeypatch.setattr("console.admin.inbox.SEARCHED", 4)
+    monkeypatch.setattr("console.admin.inbox.MAX_SCANNED_ROWS", 4)
     desk.tool.polling = True
     desk.tool.save()
     cards = [desk.card(amount=n, currency="EUR" if n in (0, 7, 8, 9, 11) else "USD") for n in range(12)]

@@ -2,15 +2,17 @@
 
 import pytest
 
-from console.actions.catalog import Contents, register_agent
-from console.actions.terms import judge
+from console.actions.catalog import GraphContents, register_agent
+from console.actions.terms import evaluate_rules
 from console.models import Agent, ToolRule
 
 pytestmark = pytest.mark.django_db
 
 
 def deploy(*nodes):
-    register_agent("mailer", Agent.Source.GRAPHS, "", Contents(nodes=nodes, outline={"nodes": list(nodes)}))
+    register_agent(
+        "mailer", Agent.Source.GRAPHS, "", GraphContents(nodes=nodes, outline={"nodes": list(nodes)})
+    )
     return sorted(ToolRule.objects.gated_nodes().filter(name__in=nodes).values_list("name", flat=True))
 
 
@@ -61,7 +63,10 @@ def test_with_two_renames_each_new_node_keeps_the_restrictions_of_both(mail):
     mail.argument_rules.create(when="amount > 500", effect="refuse")
     assert deploy("write", "send") == ["send", "write"]
     for rule in ToolRule.objects.filter(name__in=["send", "write"]):
-        assert [judge(rule, {"amount": amount}).risk for amount in (501, 5)] == ["forbidden", "risky"]
+        assert [evaluate_rules(rule, {"amount": amount}).risk for amount in (501, 5)] == [
+            "forbidden",
+            "risky",
+        ]
 
 
 def test_a_forbidden_node_that_is_renamed_stays_forbidden(mail):

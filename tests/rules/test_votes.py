@@ -73,7 +73,9 @@ def test_an_edit_is_its_authors_and_the_agents_arguments_are_kept(client, desk, 
     if asker == "gate":
         desk.card(amount=2000)
     else:
-        asked = questions.read({"type": "tool_approval", "name": "refund", "args": {"amount": 2000}})
+        asked = questions.parse_interrupt(
+            {"type": "tool_approval", "name": "refund", "args": {"amount": 2000}}
+        )
         with holding(desk.lease) as task:
             ask_question(task, asked, place="here", position=0, node="tools")
     approval = Approval.objects.get()

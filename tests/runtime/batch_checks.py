@@ -98,19 +98,21 @@ def thirty_tasks_take_as_many_statements_as_one():
         with CaptureQueriesContext(connection) as made:
             held = [leases.lease_of(task) for task in claims.claim("w", count, suspects=0, background=0)]
             assert len(held) == count
-            wish = model_calls.Wish(
+            wish = model_calls.CallRequest(
                 Call(kind="model", key="m"), Route("m", "http://m"), [{"content": "a"}], 1, 0, ""
             )
-            with leases.holding(held, patience=1) as tasks:
+            with leases.write_transaction(held, lock_timeout=1) as tasks:
                 ask = {"inside_action": False, "first_in_line": True}
                 rulings = {lease: model_calls.begin(task, wish, **ask) for lease, task in tasks.items()}
-            with leases.holding(held, patience=1) as tasks:
+            with leases.write_transaction(held, lock_timeout=1) as tasks:
                 for lease, task in tasks.items():
                     model_calls.finish(task, wish, rulings[lease], b"", {}, model_calls.Usage(1, 1))
                     draft = Call(kind="tool", name="lookup", key="t", digest="d", args={})
-                    ruling = tool_calls.begin(task, draft, tool_calls.Definition("", {}), inside_action=False)
+                    ruling = tool_calls.begin(
+                        task, draft, tool_calls.ToolDefinition("", {}), inside_action=False
+                    )
                     assert ruling.call.status == "started"
-            with leases.holding(held, patience=1) as tasks:
+            with leases.write_transaction(held, lock_timeout=1) as tasks:
                 for task in tasks.values():
                     leases.release(task, Stop(Status.SUCCEEDED))
         return len(made)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
-from console.actions.locks import _PACING, _POLICY
+from console.actions.locks import _POLICY, _RATE_LIMITS
 from tests.harness import wait_for
 from tests.harness.model import Reply, call
 from tests.runtime.batch_checks import CHECKS
@@ -86,7 +86,7 @@ def test_a_write_that_waits_for_another_row_holds_up_neither_other_tasks_nor_a_c
     paced = Scene(production, model)
     with (
         paced.setting("provider", "default", requests_per_minute=60_000),
-        locking(production, "SELECT pg_advisory_xact_lock(%s::bigint)", _PACING),
+        locking(production, "SELECT pg_advisory_xact_lock(%s::bigint)", _RATE_LIMITS),
     ):
         paced.task = paced.start("agent", call("note", key=paced.key), "Done.")
         wait_for(lambda: production.query("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'advisory'"))

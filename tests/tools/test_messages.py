@@ -13,8 +13,8 @@ from tests.harness.receiver import Reply
 
 @pytest.fixture(autouse=True)
 def channel(db, receiver):
-    Channel.objects.create(name="on-call", url=vault.seal(f"json://{receiver.host}/on-call"))
-    url = vault.seal(f"json://{receiver.host}/?retry=3&optional=yes&rto=2")
+    Channel.objects.create(name="on-call", url=vault.encrypt(f"json://{receiver.host}/on-call"))
+    url = vault.encrypt(f"json://{receiver.host}/?retry=3&optional=yes&rto=2")
     return Channel.objects.create(name="digest", url=url, agents_may_send=True)
 
 
@@ -36,7 +36,7 @@ def test_it_goes_only_to_a_channel_that_is_open_to_agents(receiver):
 def test_a_failed_send_is_made_once_and_is_in_doubt_if_it_may_have_arrived(
     reply, in_doubt, receiver, monkeypatch
 ):
-    monkeypatch.setattr(channels, "SECONDS", 0.5 if reply.held else 20)
+    monkeypatch.setattr(channels, "TIMEOUT_SECONDS", 0.5 if reply.held else 20)
     receiver.answer("/", reply)
     with pytest.raises(ConnectionError if in_doubt else ToolException) as raised:
         send_message.invoke({"text": "Hello"})
@@ -46,7 +46,7 @@ def test_a_failed_send_is_made_once_and_is_in_doubt_if_it_may_have_arrived(
 def test_a_refused_connection_leaves_no_doubt():
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        Channel.objects.update(url=vault.seal(f"json://127.0.0.1:{deaf.getsockname()[1]}/"))
+        Channel.objects.update(url=vault.encrypt(f"json://127.0.0.1:{deaf.getsockname()[1]}/"))
         with pytest.raises(ToolException, match="did not take the message") as raised:
             send_message.invoke({"text": "Hello"})
     assert not leaves_doubt(raised.value)

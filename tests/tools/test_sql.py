@@ -7,7 +7,7 @@ from langchain_core.tools import ToolException
 from console.actions import vault
 from console.models import Database
 from console.tools.built_in import BUILT_IN
-from console.tools.databases import connected
+from console.tools.databases import connect_read_only
 
 SCHEMA = """
 CREATE TABLE orders (id integer, item text, total numeric, placed date);
@@ -27,7 +27,7 @@ def place(request, tmp_path_factory):
         return {"file": str(file)}
     postgres = request.getfixturevalue("postgres")
     postgres.execute(SCHEMA.replace("%", "' || chr(37) || '"), database=(name := postgres.create_database()))
-    return {"url": vault.seal(postgres.url(name))}
+    return {"url": vault.encrypt(postgres.url(name))}
 
 
 @pytest.fixture
@@ -110,7 +110,7 @@ def test_anything_else_is_refused(sales):
 
 
 def test_the_connection_itself_cannot_write(sales):
-    with pytest.raises(ToolException, match=r"read-?only"), connected(sales) as connection:
+    with pytest.raises(ToolException, match=r"read-?only"), connect_read_only(sales) as connection:
         connection.execute("DELETE FROM orders")
 
 

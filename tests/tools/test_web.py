@@ -7,7 +7,7 @@ from langchain_core.tools import ToolException
 
 from console.models import WebAccess
 from console.policy.doubt import leaves_doubt
-from console.policy.networks import domain, in_domains, may_reach
+from console.policy.networks import in_domains, may_reach, normalize_domain
 from console.tools import web
 from console.tools.built_in import BUILT_IN
 from tests.harness.receiver import Reply
@@ -98,7 +98,7 @@ def test_long_text_is_cut_and_says_so(receiver):
     ],
 )
 def test_a_bad_page_names_the_cause(reply, cause, receiver, monkeypatch):
-    monkeypatch.setattr(web, "SECONDS", 0.3 if reply.drip else 10)
+    monkeypatch.setattr(web, "TIMEOUT_SECONDS", 0.3 if reply.drip else 10)
     assert cause in failure(url=receiver.answer("/", reply))
 
 
@@ -153,7 +153,7 @@ def test_only_public_and_allowed_addresses_pass_the_check():
 @pytest.mark.parametrize("typed", ["news.test", "*.News.test", "https://news.test/", ".news.test."])
 def test_a_domain_covers_its_subdomains_and_no_look_alike(typed):
     hosts = ["news.test", "a.b.NEWS.test.", "badnews.test", "news.test.evil.test"]
-    assert [in_domains(host, [domain(typed)]) for host in hosts] == [True, True, False, False]
+    assert [in_domains(host, [normalize_domain(typed)]) for host in hosts] == [True, True, False, False]
 
 
 @pytest.mark.parametrize("body", [RSS, ATOM], ids=["rss", "atom"])

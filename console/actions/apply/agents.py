@@ -6,7 +6,7 @@ from console.actions import argument_rules, vault
 from console.actions.apply import definitions
 from console.actions.apply.applied import ApplyResult, Change, get_or_build
 from console.actions.configuration import configure
-from console.actions.errors import Invalid, some_of
+from console.actions.errors import Invalid, format_choices
 from console.actions.submissions import find_agent
 from console.models import (
     Agent,
@@ -15,11 +15,7 @@ from console.models import (
     Provider,
     ToolRule,
 )
-from console.policy.config_file import (
-    AgentConfig,
-    Degradation,
-    Rule,
-)
+from console.policy.config_file import AgentConfig, DegradationConfig, ToolRuleConfig
 
 _BUDGET_COLUMNS = {key: f"budget_{key}" for key in ("model_calls", "tokens", "steps", "cost", "seconds")}
 
@@ -27,7 +23,7 @@ _BUDGET_COLUMNS = {key: f"budget_{key}" for key in ("model_calls", "tokens", "st
 def _find_provider(path: str, name: str) -> Provider:
     if provider := Provider.objects.filter(name=name).first():
         return provider
-    known = some_of(Provider.objects.values_list("name", flat=True))
+    known = format_choices(Provider.objects.values_list("name", flat=True))
     raise Invalid(f"{path}: There is no provider “{name}”. The providers are: {known}.")
 
 
@@ -59,16 +55,18 @@ def _apply_api_key(agent: Agent, provider: str, variable: str | None, result: Ap
     before = vault.describe(key.api_key)
     if variable is None:
         result.remove(path, key)
-    elif configure(key, {"api_key": vault.refer_to(variable)}, actor=result.actor):
+    elif configure(key, {"api_key": vault.env_reference(variable)}, actor=result.actor):
         result.changes.append(Change(path, before, key.api_key))
 
 
-def _apply_rule(agent: Agent, kind: ToolRule.Kind, name: str, wanted: Rule, result: ApplyResult) -> None:
+def _apply_rule(
+    agent: Agent, kind: ToolRule.Kind, name: str, wanted: ToolRuleConfig, result: ApplyResult
+) -> None:
     path = f"agents.{agent}.{kind}s.{name}"
     rules = agent.rules.filter(kind=kind)
     # A tool rule without a schema belongs to a tool that has not been discovered yet.
     discovered = rules.exclude(schema={}) if kind == ToolRule.Kind.TOOL else rules
-    known = some_of(discovered.values_list("name", flat=True))
+    known = format_choices(discovered.values_list("name", flat=True))
     rule = rules.filter(name=name).first()
     if rule is None:
         if kind == ToolRule.Kind.NODE:
@@ -91,12 +89,12 @@ def _apply_rule(agent: Agent, kind: ToolRule.Kind, name: str, wanted: Rule, resu
 
 
 def _apply_argument_rules(
-    path: str, tool: ToolRule, wanted: argument_rules.Wanted, result: ApplyResult
+    path: str, tool: ToolRule, wanted: argument_rules.RuleSpecs, result: ApplyResult
 ) -> None:
     before = argument_rules.rules_of(tool)
     try:
         argument_rules.set_rules(tool, wanted, actor=result.actor)
-    except argument_rules.BadRule as error:
+    except argument_rules.InvalidRule as error:
         raise Invalid(f"{path}.{error.index}.{error.key}: {error.cause}") from error
     except Invalid as error:
         raise Invalid(f"{path}: {error}") from error
@@ -110,7 +108,7 @@ def _apply_argument_rules(
 
 
 def apply_degradation(
-    path: str, agent: Agent | None, wanted: list[Degradation] | None, result: ApplyResult
+    path: str, agent: Agent | None, wanted: list[DegradationConfig] | None, result: ApplyResult
 ) -> None:
     """Replace the whole list of degradation rules, since they have no names to match by."""
     if wanted is None:

@@ -10,7 +10,7 @@ from django.db.models import Model
 
 from console.actions import vault
 from console.actions.access import Actor
-from console.actions.configuration import BadValue, configure, remove
+from console.actions.configuration import InvalidField, configure, remove
 from console.actions.errors import Invalid, Refused
 from console.policy.config_file import (
     Removable,
@@ -42,13 +42,13 @@ class ApplyResult:
         }
         try:
             configure(row, {names[key]: value for key, value in after.items()}, actor=self.actor)
-        except BadValue as error:
+        except InvalidField as error:
             key = next((key for key, name in names.items() if name == error.field), error.field)
             missing = row._state.adding and key not in given
             raise Invalid(f"{path}.{key}: {'is needed' if missing else error.cause}") from error
         for key in given:
             if before[key] != after[key]:
-                display = vault.describe if key in vault.columns(row) else lambda value: value
+                display = vault.describe if key in vault.secret_fields(row) else lambda value: value
                 self.changes.append(Change(f"{path}.{key}", display(before[key]), display(after[key])))
 
     def set_or_remove(self, path: str, row: Model, wanted: Removable, given: dict[str, Any]) -> None:
@@ -60,8 +60,8 @@ class ApplyResult:
     def check_variable(self, path: str, variable: str, check: Callable[[str], Any]) -> Any:
         """Return `check(secret)`, or None if the variable is not set here: the workers may still have it."""
         try:
-            return check(vault.reveal(vault.refer_to(variable)))
-        except vault.Unreadable:
+            return check(vault.reveal(vault.env_reference(variable)))
+        except vault.UnreadableSecret:
             self.notes.append(f"{path}: {variable} is not set here, so it was not checked. Workers need it.")
             return None
         except Invalid as error:

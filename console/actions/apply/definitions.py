@@ -6,7 +6,7 @@ from pathlib import Path
 from console.actions import configuration
 from console.actions.access import Actor
 from console.actions.apply.applied import Change, errors_at, get_or_build
-from console.actions.definitions import define_agent, save_prompt, written
+from console.actions.definitions import authored_definition, define_agent, save_prompt
 from console.actions.mcp_servers import save_server
 from console.actions.releases.drafts import configure_graph
 from console.models import Agent, McpServer, Prompt
@@ -63,7 +63,7 @@ def _apply_version(name: str, wanted: AgentConfig, actor: Actor) -> Iterator[Cha
     current, version = agent.version if agent else None, None
     note, in_service = wanted.note or "Applied from a file.", not wanted.draft
     if given and (agent or "prompt" in given):
-        merged = written(current)
+        merged = authored_definition(current)
         for key, value in given.items():
             merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
         version = define_agent(name, merged, actor=actor, note=note, in_service=in_service)

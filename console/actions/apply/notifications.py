@@ -6,7 +6,7 @@ from console.actions.errors import Invalid
 from console.actions.notifications import channels, webhooks
 from console.models import Channel, WebhookHost
 from console.policy.config_file import ConfigFile
-from console.policy.origins import BadAddress, allowed_origin
+from console.policy.origins import BadAddress, parse_allowed_origin
 
 
 def apply_notifications(config: ConfigFile, result: ApplyResult) -> None:
@@ -14,7 +14,7 @@ def apply_notifications(config: ConfigFile, result: ApplyResult) -> None:
         path, given = f"channels.{name}", wanted.given()
         channel = get_or_build(Channel, name=name)
         if wanted.url:
-            given["url"] = vault.refer_to(wanted.url)
+            given["url"] = vault.env_reference(wanted.url)
             service = result.check_variable(f"{path}.url", wanted.url, channels.service_name)
             given["service"] = service or (channel.service if given["url"] == channel.url else "")
         result.set_or_remove(path, channel, wanted, given)
@@ -22,11 +22,11 @@ def apply_notifications(config: ConfigFile, result: ApplyResult) -> None:
     for name, host_config in config.webhook_hosts.items():
         path, given = f"webhook_hosts.{name}", {}
         try:
-            origin = allowed_origin(name)
+            origin = parse_allowed_origin(name)
         except BadAddress as error:
             raise Invalid(f"{path}: {error}") from error
         if host_config.secret:
-            given["secret"] = vault.refer_to(host_config.secret)
+            given["secret"] = vault.env_reference(host_config.secret)
             result.check_variable(f"{path}.secret", host_config.secret, webhooks.check_secret)
         host = get_or_build(WebhookHost, origin=origin)
         result.set_or_remove(path, host, host_config, given)

@@ -30,7 +30,7 @@ def apply_tool_settings(config: ConfigFile, result: ApplyResult) -> None:
             raise Invalid(f"{path}: Give either url, for PostgreSQL, or file, for SQLite.")
         if db_config.url:
             result.check_variable(f"{path}.url", db_config.url, postgres_options)
-            given |= {"url": vault.refer_to(db_config.url), "file": ""}
+            given |= {"url": vault.env_reference(db_config.url), "file": ""}
         elif db_config.file:
             given |= {"url": "", "file": str(file := Path(db_config.file).expanduser().absolute())}
             if not file.is_file():

@@ -76,7 +76,7 @@ def apply_config(config: ConfigFile, *, actor: Actor, folder: Path | None = None
 def _apply_provider(name: str, wanted: ProviderConfig, config: ConfigFile, result: ApplyResult) -> None:
     provider, given = get_or_build(Provider, name=name), wanted.given()
     if wanted.api_key:
-        given["api_key"] = vault.refer_to(wanted.api_key)
+        given["api_key"] = vault.env_reference(wanted.api_key)
     if provider.pk and (given.get("base_url", provider.base_url) or "") != provider.base_url:
         # Keys do not carry over to a new URL. Those that the file lists are set again with their agents.
         agents_with_key = [

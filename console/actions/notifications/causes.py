@@ -18,7 +18,7 @@ ANY_CHANNEL = RawSQL(f"EXISTS (SELECT 1 FROM {Channel._meta.db_table})", (), Boo
 _WEBHOOK_EVENTS = {f"task.{status}" for status in ("waiting", "manual", "succeeded", "failed", "cancelled")}
 
 
-def tell_of_events(task: Task, events: list[Event]) -> None:
+def notify_events(task: Task, events: list[Event]) -> None:
     if not task.live or task.background:
         return
     for event in events:
@@ -43,18 +43,18 @@ def _notify_channels_of_event(task: Task, event: Event) -> None:
             event.kind == "approval.escalated",
         )
         topic = "in_doubt" if approval.kind == Approval.Kind.IN_DOUBT else "approvals"
-        build_message = partial(messages.about_card, task, approval, escalated=escalated)
+        build_message = partial(messages.approval_message, task, approval, escalated=escalated)
         _notify_channels(
             "escalations" if escalated else topic, event.kind, build_message, task=task, approval=approval
         )
 
 
-def tell_of_level(change: LevelChange) -> None:
+def notify_level_change(change: LevelChange) -> None:
     if change.level != change.previous:
         _notify_channels("levels", "level.changed", partial(messages.level_message, change))
 
 
-def tell_of_schedule(schedule: Schedule, problem: str) -> None:
+def notify_schedule_skipped(schedule: Schedule, problem: str) -> None:
     _notify_channels("failures", "schedule.skipped", partial(messages.schedule_message, schedule, problem))
 
 

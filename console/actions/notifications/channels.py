@@ -16,12 +16,12 @@ from console.actions.errors import Invalid
 from console.actions.notifications import chat_limits
 from console.actions.notifications.outcome import Outcome, link_to
 from console.models import Channel
-from console.policy.chat_text import inert
+from console.policy.chat_text import neutralize_markup
 from console.policy.doubt import leaves_doubt
 from console.policy.roles import Verb
-from console.policy.values import shown
+from console.policy.values import mask_secrets
 
-SECONDS = 20
+TIMEOUT_SECONDS = 20
 
 # Apprise plugins that only talk to a server. Others drive the desktop, run programs, or use the machine's
 # own credentials, and each release adds more, so this is an allowlist.
@@ -97,11 +97,14 @@ def send(channel: Channel, title: str, text: str, *, path: str = "", tone: str =
 
     try:
         service = build_service(vault.reveal(channel.url), from_browser=not vault.is_reference(channel.url))
-    except (vault.Unreadable, Invalid) as error:
+    except (vault.UnreadableSecret, Invalid) as error:
         return Outcome(False, str(error))
     # Converted here, not by Apprise, which would escape the link with the rest.
     body_format = service.resolve_format(NotifyFormat.TEXT)
-    title, body = inert(title), convert_between(NotifyFormat.TEXT, body_format, inert(text))
+    title, body = (
+        neutralize_markup(title),
+        convert_between(NotifyFormat.TEXT, body_format, neutralize_markup(text)),
+    )
     if service.title_maxlen <= 0:  # The service has no title, so it becomes the body's first line.
         title = convert_between(NotifyFormat.TEXT, body_format, title)
     if path:
@@ -116,14 +119,16 @@ def send(channel: Channel, title: str, text: str, *, path: str = "", tone: str =
     logged: list[LoggedError] = []
     token = _logged_errors.set(logged)
     try:
-        with Apprise(service).notify(body, title, tone, body_format=body_format, timeout=SECONDS) as result:
+        with Apprise(service).notify(
+            body, title, tone, body_format=body_format, timeout=TIMEOUT_SECONDS
+        ) as result:
             status = result.status
     finally:
         _logged_errors.reset(token)
     if status == AppriseResultStatus.SUCCESS:
         return Outcome(True, f"{service.service_name} took the message.")
     if status == AppriseResultStatus.TIMEOUT:
-        return Outcome(False, f"No answer within {SECONDS} s.", unknown=True)
+        return Outcome(False, f"No answer within {TIMEOUT_SECONDS} s.", unknown=True)
     detail, exception = logged[0] if logged else ("The service did not take the message.", None)
     unknown = any(_GATEWAY_ERROR.search(line) or (raised and leaves_doubt(raised)) for line, raised in logged)
     cause = f" ({type(exception).__name__})" if exception else ""
@@ -134,7 +139,7 @@ def _mask_url_parts(detail: str, service: Any) -> str:
     """Mask the URL's long parts: some errors quote a bare token, which `mask_secrets` cannot recognise."""
     for part in re.findall(r"[\w.~+-]{12,}", service.url(privacy=False)):
         detail = detail.replace(part, "…")
-    return shown(detail)
+    return mask_secrets(detail)
 
 
 def send_test(channel: Channel, *, actor: Actor) -> str:

@@ -14,13 +14,13 @@ from console.actions.errors import NotFound
 from console.actions.notifications.outcome import Outcome
 from console.models import Delivery
 from console.policy.roles import Verb
-from console.policy.values import shown
+from console.policy.values import mask_secrets
 
 Status = Delivery.Status
 
 RETRY_DELAYS = (2, 10, 60, 300, 1800, 7200, 18_000, 36_000, 36_000)  # Seconds after each failed try.
 CLAIM_TIMEOUT = timedelta(seconds=30)  # Longer than any try may take.
-KEPT = timedelta(days=30)
+DELIVERY_RETENTION = timedelta(days=30)
 _MAX_STORED_ATTEMPTS = 30
 
 
@@ -39,9 +39,9 @@ def claim(kind: str, receiver: str) -> Delivery | None:
     return None
 
 
-def settle(delivery: Delivery, outcome: Outcome) -> None:
+def record_attempt(delivery: Delivery, outcome: Outcome) -> None:
     now = timezone.now()
-    attempt = {"at": now.isoformat(), "ok": outcome.ok, "detail": shown(outcome.detail)}
+    attempt = {"at": now.isoformat(), "ok": outcome.ok, "detail": mask_secrets(outcome.detail)}
     status, next_at = Status.DELIVERED if outcome.ok else Status.FAILED, None
     if not (outcome.ok or outcome.final) and delivery.tries <= len(RETRY_DELAYS):
         wait = max(RETRY_DELAYS[delivery.tries - 1] * random.uniform(0.9, 1.1), outcome.retry_after)
@@ -69,7 +69,9 @@ def send_again(delivery_id: int, *, actor: Actor) -> Delivery:
     return delivery
 
 
-def forget_old_deliveries() -> None:
-    old = Delivery.objects.filter(created_at__lt=timezone.now() - KEPT).exclude(status=Status.PENDING)
+def delete_old_deliveries() -> None:
+    old = Delivery.objects.filter(created_at__lt=timezone.now() - DELIVERY_RETENTION).exclude(
+        status=Status.PENDING
+    )
     if found := list(old.order_by("created_at").values_list("pk", flat=True)[:500]):
         Delivery.objects.filter(pk__in=found).delete()

@@ -22,19 +22,21 @@ def send_due_deliveries() -> None:
         del _senders[finished]
     for kind, receiver in deliveries.due().order_by().values_list("kind", "receiver").distinct():
         if list(_senders.values()).count((kind, receiver)) < _MAX_SENDERS[kind]:
-            sender = threading.Thread(target=serve, args=(kind, receiver), name="deliver", daemon=True)
+            sender = threading.Thread(
+                target=send_to_receiver, args=(kind, receiver), name="deliver", daemon=True
+            )
             _senders[sender] = kind, receiver
             sender.start()
 
 
-def serve(kind: str, receiver: str) -> None:
+def send_to_receiver(kind: str, receiver: str) -> None:
     try:
         while delivery := deliveries.claim(kind, receiver):
             approval = delivery.approval if delivery.tries > 1 else None
             if approval and approval.status != Approval.Status.PENDING:
                 deliveries.drop(delivery)
             else:
-                deliveries.settle(delivery, _send(delivery))
+                deliveries.record_attempt(delivery, _send(delivery))
     except Exception as error:
         logger.warning("Deliveries to %s stopped, and will be taken up again: %r", receiver, error)
     finally:

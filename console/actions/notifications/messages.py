@@ -6,7 +6,7 @@ from typing import Any
 from console.actions.redaction import redact, redactor
 from console.models import Approval, Event, LevelChange, Rollout, Schedule, Task
 from console.policy.chat_text import one_line
-from console.policy.invisible import revealed
+from console.policy.invisible import reveal_invisible
 from console.policy.levels import Level
 from console.policy.values import as_text
 
@@ -25,13 +25,13 @@ class Message:
 def _build_message(title: str, facts: dict[str, Any], path: str, tone: str) -> Message:
     # Redact before truncating: half a credit card number would not be recognised.
     mask = redactor()
-    lines = (f"{name}: {one_line(revealed(mask(fact)), 400)}" for name, fact in facts.items() if fact)
-    return Message(one_line(revealed(mask(title)), 150), "\n".join(lines), path, tone)
+    lines = (f"{name}: {one_line(reveal_invisible(mask(fact)), 400)}" for name, fact in facts.items() if fact)
+    return Message(one_line(reveal_invisible(mask(title)), 150), "\n".join(lines), path, tone)
 
 
 def _format_arguments(args: Any) -> str:
     def format_value(value: Any) -> str:
-        return one_line(revealed(as_text(value)), 100)
+        return one_line(reveal_invisible(as_text(value)), 100)
 
     args = redact(args)
     if not isinstance(args, dict):
@@ -44,7 +44,7 @@ def _request_facts(task: Task) -> dict[str, str]:
     return {"For": task.requester.username, "Request": task.title}
 
 
-def about_card(task: Task, approval: Approval, *, escalated: bool) -> Message:
+def approval_message(task: Task, approval: Approval, *, escalated: bool) -> Message:
     in_doubt = approval.kind == Approval.Kind.IN_DOUBT
     if in_doubt:
         title = f"In doubt: did {task.agent}'s {approval.tool} happen?"

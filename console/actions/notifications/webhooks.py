@@ -18,7 +18,7 @@ from console.actions.notifications.outcome import Outcome
 from console.models import WebhookHost
 from console.policy.origins import BadAddress, origin_of
 
-SECONDS = 15
+TIMEOUT_SECONDS = 15
 _MAX_RETRY_AFTER_SECONDS = 86_400
 _SECRET_PATTERN = re.compile(r"whsec_(?:[A-Za-z0-9+/]{4}){8,22}(?:[A-Za-z0-9+/]{2,3}={0,2})?")
 
@@ -52,7 +52,7 @@ def send(host: WebhookHost, url: str, message_id: str, payload: Any) -> Outcome:
 
     try:
         check_secret(secret := vault.reveal(host.secret).strip())
-    except (vault.Unreadable, Invalid) as error:
+    except (vault.UnreadableSecret, Invalid) as error:
         return Outcome(False, str(error))
     body, now = json.dumps(payload), timezone.now()
     headers = {
@@ -65,7 +65,7 @@ def send(host: WebhookHost, url: str, message_id: str, payload: Any) -> Outcome:
     try:
         return _to_outcome(asyncio.run(_post(url, body, headers)))
     except TimeoutError:
-        return Outcome(False, f"No answer within {SECONDS} s.")
+        return Outcome(False, f"No answer within {TIMEOUT_SECONDS} s.")
     except httpx.HTTPError as error:
         return Outcome(False, f"No answer: {str(error) or type(error).__name__}")
 
@@ -73,7 +73,7 @@ def send(host: WebhookHost, url: str, message_id: str, payload: Any) -> Outcome:
 async def _post(url: str, body: str, headers: dict[str, str]) -> httpx.Response:
     """POST with one deadline for the whole request. The response body is never read."""
     async with (
-        asyncio.timeout(SECONDS),
+        asyncio.timeout(TIMEOUT_SECONDS),
         httpx.AsyncClient(verify=tls_context(), timeout=None, follow_redirects=False) as client,
         client.stream("POST", url, content=body, headers=headers) as response,
     ):

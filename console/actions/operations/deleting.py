@@ -34,7 +34,7 @@ _METADATA_KEYS = {
     *("by", "edited_by", "votes", "group"),
 }
 _CONTENT_KEYS = ("args", "result", "value")  # Deleted even when the value is a number.
-CHUNK = 500
+CHUNK_SIZE = 500
 
 ACTIVE_TASK = Q(status__in=UNFINISHED) | Q(lease_until__isnull=False)
 
@@ -145,8 +145,8 @@ def delete_threads(threads: Collection[UUID]) -> int:
 def _in_chunks(rows: QuerySet[Any]) -> Iterator[QuerySet[Any]]:
     """Yield the rows in chunks: a transaction that idles too long between statements is terminated."""
     keys = list(rows.order_by().values_list("pk", flat=True))
-    for start in range(0, len(keys), CHUNK):
-        yield rows.model._default_manager.filter(pk__in=keys[start : start + CHUNK]).order_by()
+    for start in range(0, len(keys), CHUNK_SIZE):
+        yield rows.model._default_manager.filter(pk__in=keys[start : start + CHUNK_SIZE]).order_by()
 
 
 def _task_ids(threads: Collection[UUID]) -> Any:

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from console.actions.access import SYSTEM, Actor, require
 from console.actions.audit import audit
 from console.actions.changes import short_transaction
-from console.actions.chores import each_apart
+from console.actions.chores import process_each
 from console.actions.configuration import remove
 from console.actions.errors import Conflict, NotFound
 from console.actions.operations import deleting
@@ -33,10 +33,10 @@ from console.models import (
 from console.policy.lifecycle import UNFINISHED
 from console.policy.roles import Verb
 
-BATCH = 50
+BATCH_SIZE = 50
 
 
-def holdings(user: User) -> dict[str, int]:
+def count_user_data(user: User) -> dict[str, int]:
     """Count what an erasure would delete, for the confirmation prompt."""
     written, own = StoreWriter.objects.filter(user=user).count(), _unshared_store_items(user).count()
     return {
@@ -69,11 +69,11 @@ def request_erasure(user: User, *, actor: Actor) -> None:
 
 
 def advance_erasures() -> None:
-    each_apart((erasure.user for erasure in Erasure.objects.select_related("user")), advance)
+    process_each((erasure.user for erasure in Erasure.objects.select_related("user")), advance_erasure)
 
 
-def advance(user: User) -> None:
-    threads = _with_derived_threads(set(user.threads.values_list("pk", flat=True)[:BATCH]))
+def advance_erasure(user: User) -> None:
+    threads = _with_derived_threads(set(user.threads.values_list("pk", flat=True)[:BATCH_SIZE]))
     for tasks in (user.tasks.all(), Task.objects.filter(thread__in=threads)):
         # Do not cancel an evaluation's tasks: that would skew its results.
         stoppable = tasks.filter(Q(background=False) | Exists(Mirror.objects.filter(shadow=OuterRef("pk"))))

@@ -7,13 +7,13 @@ from uuid import UUID
 from console.models import SideThread, StoreWriter, Task, Thread
 
 
-def note_store_writes(user_id: int, items: Iterable[tuple[tuple[str, ...], str]]) -> None:
+def record_store_writes(user_id: int, items: Iterable[tuple[tuple[str, ...], str]]) -> None:
     """`items` are (namespace, key) pairs."""
     writers = (StoreWriter(prefix=".".join(names), key=key, user_id=user_id) for names, key in items)
     StoreWriter.objects.bulk_create(writers, ignore_conflicts=True)
 
 
-def note_side_thread(task: Task, name: str) -> None:
+def record_side_thread(task: Task, name: str) -> None:
     with suppress(ValueError):
         if str(UUID(name)) == name and Thread.objects.filter(pk=name).exists():
             return  # One of our own threads: its checkpoints are deleted with it.

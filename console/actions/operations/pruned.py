@@ -14,28 +14,28 @@ def pruned_parts(task: Task) -> list[Part]:
     return [Part(part) for part in prunings.order_by("-part").values_list("part", flat=True)]
 
 
-def in_words(parts: list[Part]) -> str:
+def pruned_message(parts: list[Part]) -> str:
     names = get_text_list([str(part.label) for part in parts], _("and"))
     return _("Because of its age, retention has deleted this task's %(parts)s.") % {"parts": names}
 
 
-def require_kept(task: Task, *needed: Part) -> None:
+def require_not_pruned(task: Task, *needed: Part) -> None:
     """Raise `Gone` if any needed part has been deleted. By default, all parts are needed."""
     if lost := [part for part in pruned_parts(task) if part in (needed or Part)]:
-        raise Gone(in_words(lost))
+        raise Gone(pruned_message(lost))
 
 
-def require_whole(task: Task) -> None:
+def lock_unpruned_task(task: Task) -> None:
     """Raise `Gone` if any part has been deleted, and lock out retention until the transaction commits."""
     list(Thread.objects.select_for_update(no_key=True).filter(pk=task.thread_id).values("pk"))
-    require_kept(task)
+    require_not_pruned(task)
 
 
-def is_open(thread: Thread) -> bool:
+def has_history(thread: Thread) -> bool:
     return not thread.prunings.exclude(part=Part.EVENTS).exists()
 
 
-def require_open(thread: Thread) -> None:
+def require_history(thread: Thread) -> None:
     """Raise `Gone` if the history is deleted, or the agent would run without it. Lock the thread first."""
-    if not is_open(thread):
+    if not has_history(thread):
         raise Gone(_("Because of its age, retention has deleted this thread's history. Start a new thread."))

@@ -11,8 +11,8 @@ from django.utils import timezone
 
 from console.actions import vault
 from console.actions.access import COMMAND_LINE
-from console.actions.changes import changing, move
-from console.actions.errors import NotFound, some_of
+from console.actions.changes import lock_task, set_status
+from console.actions.errors import NotFound, format_choices
 from console.actions.levels import set_level
 from console.actions.schedules import skip_due_schedules
 from console.models import Approval, Event, Task, Worker
@@ -42,7 +42,7 @@ def hold_restored_work() -> tuple[str, dict[str, object]]:
             restored_from=Coalesce("restored_from", Value(last_event_at))
         ),
         "Of those, paused": _pause_tasks(),
-        "Schedules skipped": some_of(skipped),
+        "Schedules skipped": format_choices(skipped),
     }
 
 
@@ -56,8 +56,8 @@ def _pause_tasks() -> int:
     )
     ids = list(runnable.values_list("pk", flat=True))
     for task_id in ids:
-        with suppress(NotFound), changing(runnable.filter(pk=task_id)) as task:
-            move(task, stop, by=COMMAND_LINE.username)
+        with suppress(NotFound), lock_task(runnable.filter(pk=task_id)) as task:
+            set_status(task, stop, by=COMMAND_LINE.username)
     return len(ids)
 
 
@@ -66,7 +66,7 @@ def reseal_secrets(old_key: str) -> list[str]:
     """Re-encrypt secrets from `old_key` to the current SECRET_KEY. Return those neither key decrypts."""
     unreadable = []
     for row, column in _encrypted_columns():
-        if (resealed := vault.reseal(getattr(row, column), old_key)) is None:
+        if (resealed := vault.reencrypt(getattr(row, column), old_key)) is None:
             unreadable.append(f"{row._meta.verbose_name} “{row}”")
         else:
             type(row)._default_manager.filter(pk=row.pk).update(**{column: resealed})
@@ -75,7 +75,7 @@ def reseal_secrets(old_key: str) -> list[str]:
 
 def _encrypted_columns() -> Iterator[tuple[Model, str]]:
     for model in apps.get_app_config("console").get_models():
-        for column in {field.name for field in model._meta.fields}.intersection(vault.columns(model)):
+        for column in {field.name for field in model._meta.fields}.intersection(vault.secret_fields(model)):
             for row in model._default_manager.exclude(**{column: ""}):
                 if not vault.is_reference(getattr(row, column)):
                     yield row, column

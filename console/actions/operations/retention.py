@@ -37,8 +37,8 @@ from console.models.retention import Part
 from console.models.tally import EPOCH
 from console.policy.lifecycle import UNFINISHED
 
-BATCH = 50
-MOST_EVENTS = 20_000  # A batch takes no more threads once it has this many events.
+BATCH_SIZE = 50
+MAX_BATCH_EVENTS = 20_000  # A batch takes no more threads once it has this many events.
 IDLE_INTERVAL = timedelta(minutes=1)
 
 _DELETERS: dict[Part, Callable[[Collection[UUID]], object]] = {
@@ -53,16 +53,18 @@ def prune() -> None:
     now, snapshot = timezone.now(), Retention.objects.first()
     if not snapshot:
         return
-    if days := snapshot.age_of_cases:
+    if days := snapshot.case_retention_days:
         _prune_cases(now - timedelta(days=days))
-    changed = any(snapshot.progress.get(part, {}).get("days") != days for part, days in snapshot.ages.items())
+    changed = any(
+        snapshot.progress.get(part, {}).get("days") != days for part, days in snapshot.days_by_part.items()
+    )
     if now < snapshot.due_at and not changed:
         return
     more = False
-    for part in snapshot.ages:
+    for part in snapshot.days_by_part:
         with short_transaction():
             policy = Retention.objects.select_for_update(skip_locked=True).first()
-            if not (policy and (days := policy.ages.get(part))):
+            if not (policy and (days := policy.days_by_part.get(part))):
                 return  # Another worker is pruning, or an admin is changing the policy.
             if policy.progress.get(part, {}).get("days") != days:
                 policy.progress[part] = {
@@ -87,7 +89,7 @@ def _prune_cases(cutoff: datetime) -> None:
     with short_transaction():
         case_set = lock_set(first.set)
         cases = Case.objects.filter(
-            pk__in=list(old.filter(set=case_set).values_list("pk", flat=True)[:BATCH])
+            pk__in=list(old.filter(set=case_set).values_list("pk", flat=True)[:BATCH_SIZE])
         )
         runs = deleting.evaluation_threads(cases)
         active = Task.objects.filter(deleting.ACTIVE_TASK, thread__in=runs)
@@ -101,17 +103,17 @@ def _prune_cases(cutoff: datetime) -> None:
 def _prune_audit_content(cutoff: datetime) -> None:
     """Delete old audit content that has no task. The rest is deleted with its task's payloads."""
     old = AuditContent.objects.filter(task=None, entry__at__lt=cutoff)
-    AuditContent.objects.filter(pk__in=list(old.values_list("pk", flat=True)[: deleting.CHUNK])).delete()
+    AuditContent.objects.filter(pk__in=list(old.values_list("pk", flat=True)[: deleting.CHUNK_SIZE])).delete()
 
 
 def _prune_batch(part: Part, cursor: dict[str, Any], cutoff: datetime) -> bool:
     """Prune one batch and advance the cursor. Return whether more is left."""
     ended = Task.objects.filter(ended_at__gte=cursor["at"], ended_at__lt=cutoff).order_by("ended_at", "pk")
     unseen = ended.exclude(ended_at=cursor["at"], pk__lte=cursor["task"])
-    rows = list(unseen.values_list("thread", "ended_at", "pk")[:BATCH])
+    rows = list(unseen.values_list("thread", "ended_at", "pk")[:BATCH_SIZE])
     if rows:
         cursor["at"], cursor["task"] = map(str, rows[-1][1:])
-    threads = {row[0] for row in rows} | set(map(UUID, cursor["spared"][:BATCH]))
+    threads = {row[0] for row in rows} | set(map(UUID, cursor["spared"][:BATCH_SIZE]))
     locked = deleting.lock_threads(threads)
     busy = _thread_ids(Thread.objects.filter(pk__in=threads - locked), "pk")
     # The cursor reaches an active thread again once its last task is old.
@@ -121,16 +123,16 @@ def _prune_batch(part: Part, cursor: dict[str, Any], cutoff: datetime) -> bool:
     if done := _within_event_limit(old - in_use):
         _prune_threads(part, done)
     remaining = old - in_use - done
-    spared = [*map(str, remaining), *cursor["spared"][BATCH:], *map(str, busy | in_use)]
+    spared = [*map(str, remaining), *cursor["spared"][BATCH_SIZE:], *map(str, busy | in_use)]
     cursor["spared"] = list(dict.fromkeys(spared))
-    return len(rows) == BATCH or bool(remaining)
+    return len(rows) == BATCH_SIZE or bool(remaining)
 
 
 def _within_event_limit(threads: set[UUID]) -> set[UUID]:
     sizes = Task.objects.filter(thread__in=threads).order_by().values_list("thread").annotate(Sum("last_seq"))
     taken, total = set(), 0
     for thread, events in sizes:
-        if total < MOST_EVENTS:
+        if total < MAX_BATCH_EVENTS:
             taken.add(thread)
             total += events
     return taken

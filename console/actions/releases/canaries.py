@@ -9,7 +9,7 @@ from django.utils import timezone
 from console.actions import wakeups
 from console.actions.access import SYSTEM
 from console.actions.changes import short_transaction
-from console.actions.chores import each_apart
+from console.actions.chores import process_each
 from console.actions.notifications.causes import notify_rollback
 from console.actions.versions import end_rollout, lock_agent
 from console.models import Approval, Rollout, Task
@@ -22,7 +22,7 @@ _FAILURE_METRICS = {"failed": "failed", "rejected": "had an action rejected"}
 
 
 def watch_canaries() -> None:
-    each_apart(filter(_is_due, Rollout.objects.running().filter(kind=Rollout.Kind.CANARY)), _check_canary)
+    process_each(filter(_is_due, Rollout.objects.running().filter(kind=Rollout.Kind.CANARY)), _check_canary)
 
 
 def _is_due(rollout: Rollout) -> bool:
@@ -77,7 +77,7 @@ def _summarize_side(rows: list[dict[str, Any]]) -> dict[str, Any]:
     for name in (*_FAILURE_METRICS, "handed_over"):
         bad = [row["unit"] for row in rows if row[name]]
         counts = {"tasks": len(bad), "units": len(set(bad))}
-        side[name] = counts | interval_dict(canary.share_interval(len(bad), len(rows)))
+        side[name] = counts | interval_dict(canary.proportion_interval(len(bad), len(rows)))
     for name, column in (("cost", "cost"), ("seconds", "running_seconds")):
         values = [float(row[column]) for row in rows if row[column] is not None]
         side[name] = {"tasks": len(values)} | interval_dict(canary.mean_interval(values))

@@ -17,16 +17,16 @@ from console.actions.submissions import as_title, graph_input_for
 from console.actions.versions import lock_agent
 from console.models import Agent, Case, CaseSet, Evaluation
 from console.policy.case_files import read_rows
-from console.policy.cases import MOST_CASES, BadCase, read_case
+from console.policy.cases import MAX_CASES, BadCase, parse_case
 from console.policy.roles import Verb
-from console.policy.values import digest, storable
+from console.policy.values import digest, sanitize_text
 
 MAX_SETS = 50
 _MAX_REPORTED_ERRORS = 10
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportResult:
     added: int
     already_there: int
 
@@ -34,7 +34,7 @@ class Imported:
 @transaction.atomic
 def ensure_set(agent: Agent, name: str, *, actor: Actor) -> CaseSet:
     require(actor, Verb.RELEASE)
-    if not 0 < len(name := storable(name).strip()) <= 200:
+    if not 0 < len(name := sanitize_text(name).strip()) <= 200:
         raise Invalid(_("A set needs a name of at most 200 characters."), field="name")
     lock_agent(agent.pk)
     found, added = agent.sets.get_or_create(name=name)
@@ -91,7 +91,7 @@ def remove_case(case: Case, *, actor: Actor) -> None:
 @transaction.atomic
 def import_cases(
     case_set: CaseSet, content: bytes, *, actor: Actor, replace: bool = False, encoding: str = ""
-) -> Imported:
+) -> ImportResult:
     """Import all of the file's cases or none. With `replace`, also delete cases that are not in the file."""
     require(actor, Verb.CONFIGURE if replace else Verb.RELEASE)
     case_set = lock_set(case_set)
@@ -108,7 +108,7 @@ def import_cases(
     new = Case.objects.bulk_create(case for name, case in wanted.items() if name not in known)
     if new or removed_ids:
         record_set_change(case_set, "set.imported", actor, added=len(new), removed=len(removed_ids))
-    return Imported(len(new), len(parsed) - len(new))
+    return ImportResult(len(new), len(parsed) - len(new))
 
 
 def _parse_cases(case_set: CaseSet, rows: Iterable[tuple[str, dict[str, Any]]], actor: Actor) -> list[Case]:
@@ -130,10 +130,10 @@ def _parse_cases(case_set: CaseSet, rows: Iterable[tuple[str, dict[str, Any]]], 
 
 def populate_case(case: Case, given: Mapping[str, Any]) -> Case:
     try:
-        parsed_case = read_case(given)
+        parsed_case = parse_case(given)
     except BadCase as error:
         raise Invalid(str(error), field=error.field) from error
-    case.input, title = _first_valid_input(case.set.agent, *parsed_case.readings)
+    case.input, title = _first_valid_input(case.set.agent, *parsed_case.input_candidates)
     if parsed_case.history and not has_messages(case.input):
         raise Invalid("history: needs an input with messages", field="history")
     try:
@@ -172,8 +172,8 @@ def record_set_change(
     case_set: CaseSet, action: str, actor: Actor, erasable: Erasable | None = None, /, **facts: Any
 ) -> None:
     case_set.size, case_set.revision = case_set.cases.count(), case_set.revision + 1
-    if case_set.size > MOST_CASES:
-        raise Conflict(_("A set holds at most %(most)s cases. Start another.") % {"most": f"{MOST_CASES:,}"})
+    if case_set.size > MAX_CASES:
+        raise Conflict(_("A set holds at most %(most)s cases. Start another.") % {"most": f"{MAX_CASES:,}"})
     case_set.save()
     audit(action, case_set, erasable, actor=actor, **facts)
 

@@ -6,7 +6,7 @@ from langchain_core.messages import BaseMessage, convert_to_messages, convert_to
 
 from console.models import Call, Task
 from console.policy.cases import ToolUse
-from console.policy.grading import Conduct
+from console.policy.grading import TaskResult
 from console.policy.lifecycle import Reason
 from console.policy.questions import Shape
 from console.policy.values import as_list
@@ -28,7 +28,7 @@ def outcome_of(task: Task) -> str:
     return task.stop_reason if task.stop_reason in (Reason.HANDED_OVER, Reason.GAVE_UP) else task.status
 
 
-def conduct_of(task: Task) -> Conduct:
+def conduct_of(task: Task) -> TaskResult:
     calls = task.calls.filter(kind__in=(Call.Kind.TOOL, Call.Kind.NODE)).only("task", "kind", "name", "args")
     used = {
         "max_model_calls": task.model_calls,
@@ -36,7 +36,7 @@ def conduct_of(task: Task) -> Conduct:
         "max_cost": None if task.cost is None else float(task.cost),
         "max_seconds": task.running_seconds,
     }
-    return Conduct(
+    return TaskResult(
         outcome_of(task), task.stop_detail, task.answer, task.output, [*map(tool_use_of, calls)], used
     )
 

@@ -9,12 +9,12 @@ from django.db.models import F
 from django.utils.translation import gettext as _
 
 from console.actions.access import Actor, require
-from console.actions.errors import Invalid, some_of
+from console.actions.errors import Invalid, format_choices
 from console.actions.versions import add_version, lock_agent, put_in_service
 from console.models import Agent, Version
-from console.policy.configurable import flaw
+from console.policy.configurable import configurable_error
 from console.policy.roles import Verb
-from console.policy.values import scrub, storable
+from console.policy.values import sanitize_text, sanitize_value
 
 
 def loaded_graphs() -> list[str]:
@@ -42,16 +42,16 @@ def configure_graph(
             field="graph",
         )
     current = agent.version or Version(graph=agent.name)
-    graph = storable(graph or current.graph)
-    configurable = current.definition if configurable is None else scrub(configurable)
+    graph = sanitize_text(graph or current.graph)
+    configurable = current.definition if configurable is None else sanitize_value(configurable)
     if graph != current.graph and graph not in (graphs := loaded_graphs()):
-        known = some_of(graphs)
+        known = format_choices(graphs)
         raise Invalid(
             _("No graph “%(graph)s” is loaded. The graphs are: %(known)s.")
             % {"graph": graph[:200], "known": known},
             field="graph",
         )
-    if problem := flaw(configurable):
+    if problem := configurable_error(configurable):
         raise Invalid(problem, field="configurable")
     for other in (current, None if in_service else agent.versions.first()):
         if other and (other.graph, _to_json(other.definition)) == (graph, _to_json(configurable)):

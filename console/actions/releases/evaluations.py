@@ -15,13 +15,13 @@ from console.actions import wakeups
 from console.actions.access import SYSTEM, Actor, require
 from console.actions.audit import audit
 from console.actions.changes import short_transaction
-from console.actions.chores import each_apart
+from console.actions.chores import process_each
 from console.actions.errors import Conflict, Invalid
 from console.actions.releases import reports
 from console.actions.releases.cases import lock_set
 from console.actions.releases.conduct import conduct_of, prepend_history
 from console.actions.releases.mirrors import cancel_background_tasks
-from console.actions.submissions import accept
+from console.actions.submissions import enqueue_new_task
 from console.models import Attempt, CaseSet, Evaluation, Task, Thread, Version
 from console.models.level import level_in_force
 from console.policy import grading
@@ -29,7 +29,7 @@ from console.policy.cases import Checks
 from console.policy.levels import Level
 from console.policy.lifecycle import ENDED, Reason, Status
 from console.policy.roles import Verb
-from console.policy.values import plain, storable
+from console.policy.values import sanitize_text, to_masked_json
 
 # A dedicated user, so that nobody's memories or quota affect a result. It cannot sign in, and real
 # user names cannot contain parentheses.
@@ -50,7 +50,7 @@ def evaluate(version: Version, *, actor: Actor, set_names: Sequence[str] = ()) -
         known = ", ".join(sets)
         raise Invalid(
             _("No set “%(missing)s” has cases. These do: %(known)s.")
-            % {"missing": storable(missing[0])[:200], "known": known},
+            % {"missing": sanitize_text(missing[0])[:200], "known": known},
             field="sets",
         )
     wanted = [each for name, each in sets.items() if name in set_names or not set_names]
@@ -96,7 +96,7 @@ def waits_for_level(run: Evaluation) -> bool:
 
 
 def advance_evaluations() -> None:
-    each_apart(Evaluation.objects.filter(status=Evaluation.Status.RUNNING).order_by("id"), _advance)
+    process_each(Evaluation.objects.filter(status=Evaluation.Status.RUNNING).order_by("id"), _advance)
 
 
 def _advance(run: Evaluation) -> None:
@@ -156,7 +156,7 @@ def _queue_task(run: Evaluation, graph_input: Any, title: str, **fields: Any) ->
         title=title[:200],
         **owner | fields,
     )
-    accept(task, by=run.started_by)
+    enqueue_new_task(task, by=run.started_by)
     return task
 
 
@@ -171,7 +171,7 @@ def _grade_attempt(run: Evaluation, attempt: Attempt) -> None:
     if judge:
         failed = judge.status != Status.SUCCEEDED
         judgement = (
-            grading.Judgement(None, judge.stop_detail) if failed else grading.read_judgement(judge.answer)
+            grading.Judgement(None, judge.stop_detail) if failed else grading.parse_judgement(judge.answer)
         )
     elif checks.judge and conduct.outcome == checks.outcome:
         prompt = {"messages": _judge_messages(checks.judge, task, conduct)}
@@ -180,7 +180,7 @@ def _grade_attempt(run: Evaluation, attempt: Attempt) -> None:
     attempt.marks, faults = grading.grade(checks, conduct, judgement)
     attempt.passed, attempt.faults, attempt.score = (
         not faults,
-        plain(faults),
+        to_masked_json(faults),
         judgement.score if judgement else None,
     )
     attempt.unanswered = any(each.stop_reason in _INFRASTRUCTURE_FAILURES for each in tasks) or bool(
@@ -197,7 +197,7 @@ def _grade_attempt(run: Evaluation, attempt: Attempt) -> None:
     wakeups.console_changed()
 
 
-def _judge_messages(criterion: str, task: Task, conduct: grading.Conduct) -> list[dict[str, str]]:
+def _judge_messages(criterion: str, task: Task, conduct: grading.TaskResult) -> list[dict[str, str]]:
     def truncate(value: Any) -> Any:
         text = json.dumps(value, ensure_ascii=False)
         return value if len(text) <= _MAX_JUDGE_CHARS else f"{text[:_MAX_JUDGE_CHARS]}… [cut]"

@@ -9,7 +9,7 @@ from console.actions.audit import audit
 from console.actions.errors import Conflict, Forbidden
 from console.models import Agent, CaseSet, Evaluation, Rollout, Version
 from console.policy.roles import Verb
-from console.policy.values import shown
+from console.policy.values import mask_secrets
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,14 @@ class SetStatus:
         return [f"{self.set.name}: {fault}" for fault in self.evaluation.faults] + stale
 
 
-def standings(agent: Agent, version: Version) -> list[SetStatus]:
+def set_statuses(agent: Agent, version: Version) -> list[SetStatus]:
     finished = version.evaluations.filter(status=Evaluation.Status.FINISHED, baseline=agent.version_id)
     last = {run.set_id: run for run in reversed(finished[:500])}
     return [SetStatus(each, last.get(each.pk)) for each in agent.sets.filter(size__gt=0)]
 
 
 def obstacles(agent: Agent, version: Version) -> list[str]:
-    found = [obstacle for each in standings(agent, version) for obstacle in each.obstacles]
+    found = [obstacle for each in set_statuses(agent, version) for obstacle in each.obstacles]
     if failed := version.rollouts.filter(status=Rollout.Status.ROLLED_BACK).first():
         found.append(f"Its canary was rolled back. {failed.reason}")
     return found
@@ -55,5 +55,12 @@ def enforce_gate(agent: Agent, version: Version, override: str, *, to: str, acto
         )
     if not can(actor, Verb.CONFIGURE):
         raise Forbidden(_("Only an admin may override what blocks a version."))
-    audit("version.overridden", version, actor=actor, to=to, reason=shown(override.strip()), despite=found)
+    audit(
+        "version.overridden",
+        version,
+        actor=actor,
+        to=to,
+        reason=mask_secrets(override.strip()),
+        despite=found,
+    )
     return "overridden"

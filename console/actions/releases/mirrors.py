@@ -12,8 +12,8 @@ from django.utils import timezone
 
 from console.actions import wakeups
 from console.actions.access import SYSTEM
-from console.actions.changes import changing, move, short_transaction
-from console.actions.chores import each_apart
+from console.actions.changes import lock_task, set_status, short_transaction
+from console.actions.chores import process_each
 from console.actions.errors import NotFound
 from console.actions.releases.conduct import (
     hand_over_call_id,
@@ -22,11 +22,11 @@ from console.actions.releases.conduct import (
     prepend_history,
     tool_use_of,
 )
-from console.actions.reruns import from_start_of
-from console.actions.submissions import accept
+from console.actions.reruns import clone_task
+from console.actions.submissions import enqueue_new_task
 from console.actions.versions import end_rollout, lock_agent
 from console.models import Call, Mirror, Rollout, Task, Version
-from console.policy.canary import in_share
+from console.policy.canary import in_traffic_share
 from console.policy.lifecycle import ENDED, UNFINISHED, Reason, Status, Stop
 from console.policy.values import digest
 
@@ -44,15 +44,15 @@ def mirror_traffic() -> None:
     running = Rollout.objects.running().filter(kind=Rollout.Kind.SHADOW).select_related("candidate")
     ended = waiting.filter(shadow__status__in=ENDED).select_related("live", "shadow")[:MAX_WAITING]
     try:
-        each_apart(running, _mirror_sample)
+        process_each(running, _mirror_sample)
     finally:
-        each_apart(ended, _compare)
+        process_each(ended, _compare)
 
 
 def cancel_background_tasks(task_ids: Collection[UUID | None], reason: str) -> None:
     for pk in filter(None, task_ids):
-        with suppress(NotFound), changing(Task.objects.filter(pk=pk, status__in=UNFINISHED)) as task:
-            move(task, Stop(Status.CANCELLED, Reason.CANCELLED, reason))
+        with suppress(NotFound), lock_task(Task.objects.filter(pk=pk, status__in=UNFINISHED)) as task:
+            set_status(task, Stop(Status.CANCELLED, Reason.CANCELLED, reason))
 
 
 def _mirror_sample(rollout: Rollout) -> None:
@@ -67,7 +67,9 @@ def _mirror_sample(rollout: Rollout) -> None:
     )
     fresh = ended.exclude(pk__in=rollout.mirrors.values("live")).order_by("-ended_at")
     chosen = [
-        pk for pk in fresh.values_list("pk", flat=True)[:_MAX_SCANNED_TASKS] if in_share(rollout.percent, pk)
+        pk
+        for pk in fresh.values_list("pk", flat=True)[:_MAX_SCANNED_TASKS]
+        if in_traffic_share(rollout.percent, pk)
     ]
     for pk in reversed(chosen[:MAX_WAITING]):
         with short_transaction():
@@ -91,11 +93,11 @@ def _mirror_task(rollout: Rollout, task_id: UUID) -> bool:
     history = [] if resumes else history_of(live)
     if counts["same"] or history is None:
         return True
-    shadow = from_start_of(live, live.requester, Task.Mode.SHADOW)
+    shadow = clone_task(live, live.requester, Task.Mode.SHADOW)
     shadow.version, shadow.background = rollout.candidate, True
     if not resumes:
         shadow.checkpoint, shadow.input = "", prepend_history(history, live.input)
-    accept(shadow, by=SYSTEM.username)
+    enqueue_new_task(shadow, by=SYSTEM.username)
     rollout.mirrors.create(live=live, shadow=shadow)
     if counts["all"] + 1 >= MAX_MIRRORS:
         end_rollout(rollout, Rollout.Status.FINISHED, f"It mirrored {MAX_MIRRORS:,} tasks.", actor=SYSTEM)

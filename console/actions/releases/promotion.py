@@ -8,7 +8,7 @@ from console.actions.access import Actor, require
 from console.actions.errors import Conflict
 from console.actions.references import require_references
 from console.actions.releases.gate import enforce_gate
-from console.actions.versions import lock_agent, put_back, put_in_service
+from console.actions.versions import lock_agent, put_in_service, roll_back_to
 from console.models import Agent, Switch, Version
 from console.policy.roles import Verb
 
@@ -70,5 +70,5 @@ def roll_back(version: Version, *, actor: Actor) -> Version:
             % {"version": version}
         )
     require_references(before)
-    put_back(before, actor=actor)
+    roll_back_to(before, actor=actor)
     return before

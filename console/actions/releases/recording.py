@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from console.actions.access import Actor, require, tasks_for
 from console.actions.errors import Conflict, NotFound
-from console.actions.operations.pruned import require_whole
+from console.actions.operations.pruned import lock_unpruned_task
 from console.actions.releases.cases import ensure_set, lock_set, populate_case, record_set_change
 from console.actions.releases.conduct import hand_over_call_id, history_of, outcome_of
 from console.models import Agent, Approval, Call, Case, Recording, Task
@@ -38,7 +38,7 @@ def case_from_task(task_id: UUID, *, actor: Actor, set_name: str = "") -> Case:
         raise Conflict(
             _("A case is made from a task that has ended, and is no replay, fork or background task.")
         )
-    require_whole(task)
+    lock_unpruned_task(task)
     if (history := history_of(task)) is None:
         raise Conflict(
             _("This is a later turn of a thread that keeps no messages, so a case cannot hold its past.")
@@ -105,7 +105,7 @@ def _edited_arguments(approval: Approval) -> dict[str, Any]:
     return {key: value for key, value in approval.args_in_force.items() if original.get(key) != value}
 
 
-def offered(agent: Agent, limit: int = 10) -> list[Approval]:
+def suggested_approvals(agent: Agent, limit: int = 10) -> list[Approval]:
     """Return recently rejected or edited approvals whose tasks are not cases yet."""
     recent = (
         Approval.objects.filter(status__in=_CORRECTED).order_by("-id").values("pk")[:_MAX_SCANNED_APPROVALS]

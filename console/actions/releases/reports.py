@@ -38,12 +38,15 @@ def summarize(run: Evaluation) -> tuple[dict[str, Any], list[str]]:
     if run.baseline_id is None:
         return figures, []
     figures["baseline"] = _summarize_side([pair.baseline for pair in cases if pair.baseline])
-    faults = [why for _, why in grading.drops(figures["candidate"]["rates"], figures["baseline"]["rates"])]
+    faults = [
+        why
+        for _, why in grading.find_regressions(figures["candidate"]["rates"], figures["baseline"]["rates"])
+    ]
     # Where both sides fail, no rate drops. That is no evidence for the candidate.
     unanswered = sum(
         pair.candidate.unanswered and bool(pair.baseline and pair.baseline.unanswered) for pair in cases
     )
-    if 100 * unanswered > grading.MOST_DROP * len(cases):
+    if 100 * unanswered > grading.MAX_DROP_POINTS * len(cases):
         faults.append(
             f"In {unanswered} of {len(cases)} cases a provider, a worker or the judge failed both versions."
         )

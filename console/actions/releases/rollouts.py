@@ -12,12 +12,12 @@ from console.actions.versions import end_rollout, lock_agent
 from console.models import Agent, Rollout, Version
 from console.policy.roles import Verb
 
-USUAL_PERCENT = 10
+DEFAULT_PERCENT = 10
 MAX_CANARY_PERCENT = 90  # The remaining traffic is the baseline to compare against.
 
 
 @transaction.atomic
-def start_shadow(version: Version, *, actor: Actor, percent: int = USUAL_PERCENT) -> Rollout:
+def start_shadow(version: Version, *, actor: Actor, percent: int = DEFAULT_PERCENT) -> Rollout:
     agent = lock_for_candidate(version, actor)
     rollout = _start_rollout(agent, version, Rollout.Kind.SHADOW, percent, 100, actor)
     audit("shadow.started", version, actor=actor, percent=percent)
@@ -29,7 +29,7 @@ def start_canary(
     version: Version,
     *,
     actor: Actor,
-    percent: int = USUAL_PERCENT,
+    percent: int = DEFAULT_PERCENT,
     per: str = Rollout.Per.THREAD,
     override: str = "",
 ) -> Rollout:

@@ -9,7 +9,7 @@ from langchain.agents.middleware.types import OmitFromOutput
 from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage, ToolMessage
 
 from console.agents.steps import wrap_untrusted
-from console.policy.definition import PARTS, Resolved
+from console.policy.definition import PROMPT_PARTS, ResolvedDefinition
 from console.tools.context import current_task_context
 
 _UNTRUSTED_DATA_NOTICE = (
@@ -29,9 +29,11 @@ def wrap_tool_results(messages: list[AnyMessage]) -> list[AnyMessage]:
 
 
 def system_prompt(
-    definition: Resolved, instruction: str, memories: list[str], *, is_final: bool
+    definition: ResolvedDefinition, instruction: str, memories: list[str], *, is_final: bool
 ) -> SystemMessage:
-    parts = {PARTS[name]: text for name, text in definition.parts.items() if is_final or name != "output"}
+    parts = {
+        PROMPT_PARTS[name]: text for name, text in definition.parts.items() if is_final or name != "output"
+    }
     output = definition.output
     if is_final and output.json_schema:
         format_instruction = (
@@ -61,7 +63,7 @@ class Briefed(AgentState[Any]):
 class PromptMiddleware(AgentMiddleware[Briefed, Any, Any]):
     state_schema = Briefed
 
-    def __init__(self, definition: Resolved, instruction: str, *, is_final: bool) -> None:
+    def __init__(self, definition: ResolvedDefinition, instruction: str, *, is_final: bool) -> None:
         self.definition, self.instruction, self.is_final = (
             definition,
             f"{instruction} {_EXIT_INSTRUCTIONS}".strip(),

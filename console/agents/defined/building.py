@@ -5,19 +5,19 @@ from langgraph.pregel import Pregel
 
 from console.agents.defined import patterns
 from console.agents.defined.kit import GraphParts
-from console.agents.provider import model_at
+from console.agents.provider import provider_model
 from console.models import McpServer, Provider
-from console.policy.definition import Resolved
+from console.policy.definition import ResolvedDefinition
 from console.policy.values import digest
 from console.tools.built_in import BUILT_IN, BUILT_IN_RISKS
-from console.tools.context import FIRST_RULE, MEMBER
+from console.tools.context import INITIAL_RULE, MEMBER
 from console.tools.mcp import pool
 from console.tools.mcp.tools import tools_by_server
 from console.tools.memory import recall_memories, save_memories
 from console.tools.own import CORE_TOOLS
 
 
-def stamp(definition: dict[str, Any]) -> str:
+def dependency_digest(definition: dict[str, Any]) -> str:
     """Digest what the graph depends on outside its definition, such as a server's tools.
 
     The graph must be rebuilt when this changes.
@@ -33,10 +33,10 @@ def stamp(definition: dict[str, Any]) -> str:
 
 
 def build(definition: dict[str, Any]) -> Pregel:
-    return _build_graph(Resolved.model_validate(definition), top_level=True)
+    return _build_graph(ResolvedDefinition.model_validate(definition), top_level=True)
 
 
-def _build_graph(definition: Resolved, *, top_level: bool) -> Pregel:
+def _build_graph(definition: ResolvedDefinition, *, top_level: bool) -> Pregel:
     members = {
         name: _build_graph(definition.team[name], top_level=False).with_config(metadata={MEMBER: name})
         for name in definition.members
@@ -44,8 +44,8 @@ def _build_graph(definition: Resolved, *, top_level: bool) -> Pregel:
     member_tools = patterns.member_tools(definition, members) if definition.pattern == "supervisor" else []
     parts = GraphParts(
         definition,
-        large=model_at(definition.provider, definition.model),
-        small=model_at(definition.provider, definition.small_model or definition.model),
+        large=provider_model(definition.provider, definition.model),
+        small=provider_model(definition.provider, definition.small_model or definition.model),
         groups=_tool_groups(definition, member_tools),
         members=members,
         remembers=top_level and definition.memory.enabled,
@@ -53,9 +53,9 @@ def _build_graph(definition: Resolved, *, top_level: bool) -> Pregel:
     return patterns.BY_NAME[definition.pattern](parts)
 
 
-def _tool_groups(definition: Resolved, member_tools: list[BaseTool]) -> dict[str, list[BaseTool]]:
+def _tool_groups(definition: ResolvedDefinition, member_tools: list[BaseTool]) -> dict[str, list[BaseTool]]:
     built_in = [
-        BUILT_IN[name].model_copy(update={"metadata": {FIRST_RULE: {"risk": BUILT_IN_RISKS[name]}}})
+        BUILT_IN[name].model_copy(update={"metadata": {INITIAL_RULE: {"risk": BUILT_IN_RISKS[name]}}})
         for name in dict.fromkeys(definition.built_in_tools)
     ]
     servers = McpServer.objects.in_bulk(definition.mcp_servers, field_name="name")

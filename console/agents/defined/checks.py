@@ -12,7 +12,7 @@ from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.types import interrupt
 
-from console.actions.errors import DATABASE_LOST
+from console.actions.errors import DATABASE_CONNECTION_ERRORS
 from console.policy import answers
 from console.policy.definition import Output
 from console.policy.values import as_text
@@ -66,7 +66,7 @@ class Checks(AgentMiddleware[_Checked, Any, Any]):
             return None
         text, value, faults = str(reply.text), None, list[str]()
         if self.output.json_schema:
-            value, faults = answers.read_json(text, self.output.json_schema)
+            value, faults = answers.parse_json_reply(text, self.output.json_schema)
             text = text if faults else json.dumps(value, ensure_ascii=False)
         if not faults:
             results = await _recorded_results() if self.output.sourced else []
@@ -120,7 +120,7 @@ async def _recorded_results() -> list[str]:
             connection.close()
 
     while True:
-        with suppress(*DATABASE_LOST):
+        with suppress(*DATABASE_CONNECTION_ERRORS):
             return await asyncio.to_thread(read)
         await asyncio.sleep(_RETRY_SECONDS)
 

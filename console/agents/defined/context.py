@@ -11,7 +11,7 @@ from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage, Too
 from langchain_core.tools import BaseTool
 
 from console.agents.steps import wrap_untrusted
-from console.policy.answers import without_thoughts
+from console.policy.answers import strip_reasoning
 from console.tools.own import read_result
 
 MAX_TOOLS = 20
@@ -26,7 +26,7 @@ _SELECT_GROUPS_PROMPT = "Which groups of tools does the request need? Reply with
 
 async def ask_model(model: BaseChatModel, instruction: str, text: str) -> str:
     reply = await model.ainvoke([SystemMessage(instruction), HumanMessage(text)])
-    return without_thoughts(reply.text)
+    return strip_reasoning(reply.text)
 
 
 def parse_choices(reply: str, options: list[Any]) -> list[Any]:

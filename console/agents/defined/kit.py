@@ -12,13 +12,13 @@ from langgraph.pregel import Pregel
 from console.agents.defined.briefing import PromptMiddleware
 from console.agents.defined.checks import Checks
 from console.agents.defined.context import MAX_TOOLS, ResultPreviews, ToolGroups, summarization_middleware
-from console.policy.definition import Resolved
+from console.policy.definition import ResolvedDefinition
 from console.tools.own import CORE_TOOLS
 
 
 @dataclass(frozen=True)
 class GraphParts:
-    definition: Resolved
+    definition: ResolvedDefinition
     large: BaseChatModel
     small: BaseChatModel
     groups: dict[str, list[BaseTool]]
@@ -35,6 +35,6 @@ class GraphParts:
             summarization_middleware(self.small, definition.context.summarize_after_tokens),
             ResultPreviews(definition.context.result_characters),
             PromptMiddleware(definition, instruction, is_final=is_final),
-            *([Checks(definition.output)] if is_final and definition.output.checked else []),
+            *([Checks(definition.output)] if is_final and definition.output.has_checks else []),
         ]
         return create_agent(self.large, [*tools, *CORE_TOOLS], middleware=middleware)

@@ -16,10 +16,10 @@ from console.agents.defined.context import numbered_list
 from console.agents.defined.kit import GraphParts
 from console.agents.defined.memory import Remembering
 from console.agents.steps import wrap_untrusted
-from console.policy.answers import without_thoughts
-from console.policy.definition import Resolved
+from console.policy.answers import strip_reasoning
+from console.policy.definition import ResolvedDefinition
 from console.policy.mcp import tool_names
-from console.tools.context import FIRST_RULE
+from console.tools.context import INITIAL_RULE
 
 MAX_STEPS = 6
 MAX_REVISIONS = 2
@@ -52,7 +52,7 @@ def react(parts: GraphParts) -> Pregel:
     return parts.agent(instruction if parts.members else "", outermost=memory)
 
 
-def member_tools(definition: Resolved, members: dict[str, Pregel]) -> list[BaseTool]:
+def member_tools(definition: ResolvedDefinition, members: dict[str, Pregel]) -> list[BaseTool]:
     def as_tool(name: str, member: str) -> BaseTool:
         graph = members[member]
 
@@ -61,7 +61,7 @@ def member_tools(definition: Resolved, members: dict[str, Pregel]) -> list[BaseT
 
         role = definition.team[member].parts["role"]
         description = f"Give work to {member}, who sees nothing but your request. {role}"
-        rule = {FIRST_RULE: {"risk": "read"}}  # The member's own calls are gated by its own rules.
+        rule = {INITIAL_RULE: {"risk": "read"}}  # The member's own calls are gated by its own rules.
         return StructuredTool.from_function(
             coroutine=consult, name=name, description=description[:1000], metadata=rule
         )
@@ -221,7 +221,7 @@ async def _run_agent(agent: Pregel, messages: list[AnyMessage], state: Any = Non
 async def _call_model(parts: GraphParts, state: State, instruction: str, *after: AnyMessage) -> str:
     system = system_prompt(parts.definition, instruction, state.get("memories", []), is_final=bool(after))
     reply = await parts.large.ainvoke([system, *wrap_tool_results(state["messages"]), *after])
-    return without_thoughts(reply.text)
+    return strip_reasoning(reply.text)
 
 
 def _format_findings(findings: list[Finding]) -> str:

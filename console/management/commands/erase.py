@@ -8,7 +8,7 @@ from console.actions.access import COMMAND_LINE
 from console.actions.operations import erasure
 from console.management.base import ConsoleCommand, require_migrated
 from console.models import Erasure
-from console.policy.values import storable
+from console.policy.values import sanitize_text
 
 STALL_TIMEOUT_SECONDS = 10
 
@@ -23,10 +23,12 @@ class Command(ConsoleCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         require_migrated()
-        name = User.normalize_username(storable(options["user"]))
+        name = User.normalize_username(sanitize_text(options["user"]))
         if (user := User.objects.filter(username=name).first()) is None:
             raise CommandError(f"There is no user “{name}”.")
-        self.stdout.write(", ".join(f"{what}: {count}" for what, count in erasure.holdings(user).items()))
+        self.stdout.write(
+            ", ".join(f"{what}: {count}" for what, count in erasure.count_user_data(user).items())
+        )
         if not options["yes"]:
             raise CommandError("Nothing was changed. To erase the user for good, add --yes.")
         erasure.request_erasure(user, actor=COMMAND_LINE)
@@ -36,7 +38,7 @@ class Command(ConsoleCommand):
                 deleted, deadline = pending.tasks, time.monotonic() + STALL_TIMEOUT_SECONDS
             elif time.monotonic() > deadline:
                 raise CommandError(f"Not finished; a worker goes on with it. {pending.waits_for}")
-            erasure.advance(user)
+            erasure.advance_erasure(user)
             time.sleep(0.2 if pending.waits_for else 0.01)
         self.stdout.write(
             f"Erased {user}. Data shared with other users stays. The audit log keeps the name, and what was approved."

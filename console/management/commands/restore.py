@@ -11,7 +11,7 @@ from console.actions.operations.restoring import hold_restored_work, reseal_secr
 from console.management import backups, moving
 from console.management.base import ConsoleCommand
 from console.models import Version, Worker
-from console.policy.text_files import NotText, decoded
+from console.policy.text_files import NotText, decode_text
 
 
 class Command(ConsoleCommand):
@@ -41,7 +41,7 @@ class Command(ConsoleCommand):
         self.stdout.write("\n".join(f"{what}: {which}." for what, which in held.items()))
         if Version.objects.filter(definition__memory__enabled=True).exists():
             try:
-                memories.prepare_database()
+                memories.ensure_pgvector()
             except Invalid as error:
                 self.stderr.write(str(error))
         if unreadable := reseal_secrets(old_key):
@@ -53,7 +53,7 @@ class Command(ConsoleCommand):
 
 def _read_key(file: Path) -> str:
     try:
-        return decoded(file.read_bytes()).strip()
+        return decode_text(file.read_bytes()).strip()
     except NotText as error:
         raise CommandError(f"{file}: {error}") from error
 

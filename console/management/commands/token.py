@@ -5,11 +5,11 @@ from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 
 from console.actions.access import COMMAND_LINE, roles_of
-from console.actions.tokens import MOST_DAYS, USUAL_DAYS, issue_token
+from console.actions.tokens import DEFAULT_TOKEN_DAYS, MAX_TOKEN_DAYS, issue_token
 from console.actions.users import ensure_user
 from console.management.base import ConsoleCommand, require_migrated
 from console.policy.roles import Role
-from console.policy.values import storable
+from console.policy.values import sanitize_text
 
 
 class Command(ConsoleCommand):
@@ -28,12 +28,12 @@ class Command(ConsoleCommand):
         parser.add_argument(
             "--days",
             type=int,
-            default=USUAL_DAYS,
-            help=f"How long it works: {USUAL_DAYS}, or up to {MOST_DAYS}.",
+            default=DEFAULT_TOKEN_DAYS,
+            help=f"How long it works: {DEFAULT_TOKEN_DAYS}, or up to {MAX_TOKEN_DAYS}.",
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        username, role = User.normalize_username(storable(options["user"])), options["role"]
+        username, role = User.normalize_username(sanitize_text(options["user"])), options["role"]
         require_migrated()
         with transaction.atomic():
             user = User.objects.filter(username=username).first()

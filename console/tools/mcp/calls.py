@@ -11,8 +11,8 @@ from langchain_core.tools import ToolException
 from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 
-from console.policy.doubt import describe, leaves_doubt
-from console.policy.values import plain, shown
+from console.policy.doubt import describe_error, leaves_doubt
+from console.policy.values import mask_secrets, to_masked_json
 from console.tools.mcp.connection import Connection, Unreachable
 
 warnings.filterwarnings("ignore", "`langchain.mcp` is in beta")  # pyproject.toml bounds its version.
@@ -52,7 +52,7 @@ def _signature(tool: dict[str, Any]) -> list[Any]:
     The schema's own description is blanked, because LangChain copies the tool's into a rule's schema.
     """
     schema = {"properties": {}, **tool["inputSchema"], "description": ""}
-    return [tool["name"], shown(description_of(tool)), plain(schema)]
+    return [tool["name"], mask_secrets(description_of(tool)), to_masked_json(schema)]
 
 
 def description_of(tool: dict[str, Any]) -> str:
@@ -69,7 +69,7 @@ async def _with_error_handling(
     except (GraphInterrupt, ToolException):
         raise
     except Exception as error:
-        cause = describe(error)
+        cause = describe_error(error)
         if "Session terminated" in str(error):  # A restarted server rejected the request.
             await connection.drop(client)
         elif leaves_doubt(error) or not client.is_connected():

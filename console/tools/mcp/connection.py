@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from console.actions.mcp_servers import config_of
 from console.models import McpServer
-from console.policy.doubt import causes, describe
-from console.policy.values import digest, scrub
+from console.policy.doubt import describe_error, exception_chain
+from console.policy.values import digest, sanitize_value
 from console.tools.mcp.transports import transport_to
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ class Connection:
             if client:
                 await asyncio.wait_for(client.close(), 10)
 
-    async def retire(self) -> None:
+    async def close_when_idle(self) -> None:
         """Close the connection once its calls have finished."""
         while self.question_handlers:
             await asyncio.sleep(0.2)
@@ -144,7 +144,7 @@ class Connection:
         return ""
 
     async def _refresh_listing(self, client: "Client[Any]") -> None:
-        self.listing = found = config_of(self.server).offering(await _fetch_listing(client))
+        self.listing = found = config_of(self.server).filter_tools(await _fetch_listing(client))
         self.listing_digest = digest(found["tools"], bool(found["resources"]), bool(found["prompts"]))
 
     def _http_client(self, headers: Any = None, timeout: Any = None, auth: Any = None, **_: Any) -> Any:
@@ -163,8 +163,10 @@ class Connection:
         stderr_tail = os.pread(descriptor, 600, max(os.fstat(descriptor).st_size - 600, 0)).decode(
             errors="replace"
         )
-        root = [each for each in causes(error) if isinstance(each, Exception) and str(each)][-1:] or [error]
-        return describe(root[0]) + (
+        root = [each for each in exception_chain(error) if isinstance(each, Exception) and str(each)][
+            -1:
+        ] or [error]
+        return describe_error(root[0]) + (
             f"\nIts last output: {stderr_tail.strip()}" if stderr_tail.strip() else ""
         )
 
@@ -194,6 +196,8 @@ async def _fetch_listing(client: "Client[Any]") -> dict[str, Any]:
             with suppress(Exception):
                 found[kind] += (await fetch())[:200] if getattr(capabilities, kind, None) else []
     return {
-        kind: [scrub(item.model_dump(mode="json", by_alias=True, exclude_none=True)) for item in items]
+        kind: [
+            sanitize_value(item.model_dump(mode="json", by_alias=True, exclude_none=True)) for item in items
+        ]
         for kind, items in found.items()
     }

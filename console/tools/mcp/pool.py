@@ -25,7 +25,7 @@ def connection_to(server: McpServer) -> Connection:
         if existing and (existing.server.pk, existing.server.connection) == (server.pk, server.connection):
             return existing
         if existing:
-            submit(existing.retire())
+            submit(existing.close_when_idle())
         created = _connections[server.name] = Connection(server)
         return created
 
@@ -46,7 +46,7 @@ def probe_servers() -> None:
     live = [connection_to(server) for server in McpServer.objects.defer("listing")]
     with _lock:
         for name in _connections.keys() - {connection.server.name for connection in live}:
-            submit(_connections.pop(name).retire())
+            submit(_connections.pop(name).close_when_idle())
     for gone in _probed_at.keys() - set(live):
         del _probed_at[gone]
         _probes.pop(gone, None)

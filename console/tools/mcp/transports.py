@@ -13,7 +13,12 @@ from dotenv import dotenv_values
 
 from console.actions.mcp_servers import config_of
 from console.models import McpServer
-from console.policy.secrets import remember, remember_addresses, remember_arguments, remember_named
+from console.policy.secrets import (
+    register_argument_secrets,
+    register_named_secrets,
+    register_secrets,
+    register_url_secrets,
+)
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^}]*?)(?::-([^}]*))?\}")
 
@@ -27,8 +32,8 @@ def transport_to(server: McpServer, http_client: Callable[..., Any], stderr: Tex
         url, headers = expand(config.url), {name: expand(text) for name, text in config.headers.items()}
         secret = (text for name, text in headers.items() if re.search("auth|key|token|secret", name, re.I))
         path = urlsplit(url).path
-        remember(*(text.rpartition(" ")[2] for text in secret), path)
-        remember_addresses(url)
+        register_secrets(*(text.rpartition(" ")[2] for text in secret), path)
+        register_url_secrets(url)
         if config.sse or path.rstrip("/").endswith("/sse"):
             return SSETransport(url, headers=headers)
         return StreamableHttpTransport(url, headers=headers, httpx_client_factory=http_client)
@@ -43,12 +48,12 @@ def transport_to(server: McpServer, http_client: Callable[..., Any], stderr: Tex
         else {}
     )
     env = {"PATH": path} | stored | {name: expand(text) for name, text in config.env.items()}
-    remember_named(env)
-    remember_addresses(" ".join(env.values()))
+    register_named_secrets(env)
+    register_url_secrets(" ".join(env.values()))
     command = os.path.expanduser(expand(config.command))
     command, *args = [command] if config.args or shutil.which(command) else shlex.split(command)
     args += map(expand, config.args)
-    remember_arguments(args)
+    register_argument_secrets(args)
     # A file, since a worker's stderr may have no descriptor for the child to inherit.
     return StdioTransport(
         command,

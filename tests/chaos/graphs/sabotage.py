@@ -5,18 +5,18 @@ from unittest.mock import patch
 
 def ledger():
     """A finished tool call is forgotten when its node runs again."""
-    from console.actions.ledger import answers
+    from console.actions.ledger import can_reuse_outcome
 
     def forgetful(task, call):
-        return answers(task, call) and (call.kind, call.status) != ("tool", "done")
+        return can_reuse_outcome(task, call) and (call.kind, call.status) != ("tool", "done")
 
-    patch("console.actions.ledger.answers", forgetful).start()
+    patch("console.actions.ledger.can_reuse_outcome", forgetful).start()
 
 
 def fence():
     """A worker never finds out that its task was taken over."""
-    patch("console.actions.leases._fence_stands", lambda lease, fence: True).start()
-    patch("console.runtime.run.Run.surely_held", True).start()
+    patch("console.actions.leases._fence_matches", lambda lease, fence: True).start()
+    patch("console.runtime.run.Run.lease_is_valid", True).start()
     patch("console.runtime.worker.Worker._watch", lambda worker: None).start()
 
 
