@@ -1,4 +1,4 @@
-# Production mode on one host. docs/deployment.md explains each setting.
+# Production mode on one host. docs/how-to/deploy.md explains each setting.
 name: agentops
 
 x-agentops: &agentops
@@ -12,9 +12,9 @@ x-agentops: &agentops
   environment:
     DATABASE_URL: postgresql://agentops@postgres:5432/agentops
     # Apart from the URL, so that any character may be in it.
-    PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env; see docs/deployment.md}
+    PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env; see docs/how-to/deploy.md}
     REDIS_URL: redis://redis:6379/0
-    SECRET_KEY: ${SECRET_KEY:?Set SECRET_KEY in .env; see docs/deployment.md}
+    SECRET_KEY: ${SECRET_KEY:?Set SECRET_KEY in .env; see docs/how-to/deploy.md}
     AGENTOPS_DRAIN_SECONDS: "60" # Keep this below the workers' stop_grace_period.
     AGENTOPS_GRAPHS: ${GRAPHS_DIR:+/graphs/langgraph.json}
     # These are taken from the shell too, if they are set.
@@ -51,7 +51,7 @@ services:
     restart: unless-stopped
     environment:
       POSTGRES_USER: agentops
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env; see docs/deployment.md}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env; see docs/how-to/deploy.md}
     command: [postgres, -c, max_connections=300]
     volumes:
       - postgres:/var/lib/postgresql/data

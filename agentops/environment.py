@@ -1,4 +1,4 @@
-"""Reads and checks the environment variables that docs/configuration.md lists."""
+"""Reads and checks the environment variables that docs/reference/configuration.md lists."""
 
 import os
 import secrets

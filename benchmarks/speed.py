@@ -1,4 +1,4 @@
-"""What governance costs, beside the bare graph. docs/performance.md explains each figure.
+"""What governance costs, beside the bare graph. docs/reference/benchmarks.md explains each figure.
 
 Run it from the repository's root: python -m benchmarks.speed [MEASURE ...]
 """

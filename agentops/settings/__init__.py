@@ -1,4 +1,4 @@
-"""Django settings, all derived from the environment (docs/configuration.md)."""
+"""Django settings, all derived from the environment (docs/reference/configuration.md)."""
 
 from agentops.settings.api import *  # noqa: F403
 from agentops.settings.base import *  # noqa: F403

@@ -1,4 +1,4 @@
-"""Sign-in throttling and the content security policy (docs/security.md)."""
+"""Sign-in throttling and the content security policy (docs/reference/security.md)."""
 
 from datetime import timedelta
 

@@ -1,4 +1,4 @@
-"""Single sign-on (docs/security.md#single-sign-on). Unless it is set up, django-allauth is never imported."""
+"""Single sign-on (docs/reference/security.md#single-sign-on). Unless it is set up, django-allauth is never imported."""
 
 from importlib.util import find_spec as _find_spec
 from typing import Any

@@ -1,4 +1,4 @@
-"""Who gets personal data hidden (docs/security.md#redaction).
+"""Who gets personal data hidden (docs/reference/redaction.md).
 
 Exports and notifications go through `redact`. Rows that pages and the API load are redacted automatically:
 see `Personal`. For a task's other data, they call `redact_for_user`.

@@ -1,1 +1,1 @@
-"""The REST API (docs/api.md): a thin edge over `console.actions`."""
+"""The REST API (docs/reference/api.md): a thin edge over `console.actions`."""

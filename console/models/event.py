@@ -6,7 +6,7 @@ from console.models.task import Task
 
 
 class Event(Personal):
-    """One line of a task's trajectory. docs/events.md lists the kinds and their data."""
+    """One line of a task's trajectory. docs/reference/events.md lists the kinds and their data."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="events", db_index=False)
     seq = models.PositiveIntegerField()

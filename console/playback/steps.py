@@ -1,4 +1,4 @@
-"""Groups a task's events (docs/events.md) into steps."""
+"""Groups a task's events (docs/reference/events.md) into steps."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field

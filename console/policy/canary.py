@@ -1,4 +1,4 @@
-"""Splits traffic, and tests whether a canary is clearly worse (docs/releases.md#the-rule-for-rolling-back).
+"""Splits traffic, and tests whether a canary is clearly worse (docs/explanation/canary-rollback.md).
 
 Threads, or users, are assigned to the candidate at random, with a known probability. If the two versions are
 alike, each one that goes wrong is therefore the candidate's with that same probability, whatever the traffic

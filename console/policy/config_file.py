@@ -1,4 +1,4 @@
-"""The file that `apply` reads (docs/apply.md). A new key is a new field on one of these models."""
+"""The file that `apply` reads (docs/reference/apply.md). A new key is a new field on one of these models."""
 
 from decimal import Decimal
 from typing import Annotated, Any, Literal

@@ -1,4 +1,4 @@
-"""An agent that is defined without code (docs/agents.md). The admin's form and `apply` both fill this in."""
+"""An agent defined without code (docs/reference/defined-agents.md). The admin form and `apply` both fill this in."""
 
 import json
 from typing import Annotated, Any, Literal, Self, get_args

@@ -1,4 +1,4 @@
-"""The table of levels and risk (docs/levels-and-approvals.md)."""
+"""The table of levels and risk (docs/reference/levels.md)."""
 
 from enum import StrEnum
 

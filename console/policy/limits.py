@@ -1,4 +1,4 @@
-"""The stated limits on input (docs/api.md and docs/apply.md). Each is far above ordinary use."""
+"""The stated limits on input (docs/reference/api.md and docs/reference/apply.md). Each is far above ordinary use."""
 
 BODY_BYTES = 2 * 1024 * 1024
 JSON_DEPTH = 64

@@ -1,1 +1,1 @@
-"""Runs a graph under a lease, through the gates. docs/architecture.md follows a task through it."""
+"""Runs a graph under a lease, through the gates. docs/explanation/architecture.md follows a task through it."""

@@ -1,4 +1,4 @@
-"""The tools that any defined agent may be given (docs/tools.md)."""
+"""The tools that any defined agent may be given (docs/reference/tools.md)."""
 
 from langchain_core.tools import BaseTool
 

@@ -1,4 +1,4 @@
-# Alert rules for /metrics (docs/operations.md). The thresholds are a place to start.
+# Alert rules for /metrics (docs/how-to/monitor.md). The thresholds are a place to start.
 # Every web process gives the same figures, so the rules take their maximum, never their sum.
 groups:
   - name: agentops

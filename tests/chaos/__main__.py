@@ -1,4 +1,4 @@
-"""Runs tasks with counted effects under faults, and checks the promises of docs/guarantees.md."""
+"""Runs tasks with counted effects under faults, and checks the promises of docs/explanation/guarantees.md."""
 
 import argparse
 import shutil

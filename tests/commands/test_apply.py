@@ -183,7 +183,7 @@ def test_the_manuals_example_applies_before_any_server_has_run(tmp_path):
     env = {"AGENTOPS_HOME": tmp_path / "new", "AGENTOPS_GRAPHS": tmp_path / "langgraph.json"}
     never_started = Stack(tmp_path, env=env)
     file = tmp_path / "agents.yaml"
-    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs" / "apply.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/reference/apply.md").read_text(), re.DOTALL)[1]
 
     def run():
         done = never_started.manage("apply", file)

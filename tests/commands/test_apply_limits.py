@@ -147,7 +147,9 @@ def test_the_manuals_example_of_limits_applies(clerk):
     Agent.objects.update(name="support")
     example = next(
         block
-        for block in re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "apply.md").read_text(), re.DOTALL)
+        for block in re.findall(
+            r"```yaml\n(.*?)```", (ROOT / "docs/reference/apply.md").read_text(), re.DOTALL
+        )
         if "prices:" in block
     )
     assert {change.path.partition(".")[0] for change in apply(example).changes} == {

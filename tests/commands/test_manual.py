@@ -10,7 +10,7 @@ from django.core.management import get_commands
 from agentops import cli
 from tests.harness import ROOT
 
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+PAGES = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
 
 
 def said(monkeypatch, capsys, *arguments):

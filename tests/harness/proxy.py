@@ -12,7 +12,7 @@ from tests.harness.stack import answers
 def behind_nginx(stack, folder):
     """Gives the proxy's address."""
     host = f"127.0.0.1:{free_port()}"
-    manual = (ROOT / "docs" / "deployment.md").read_text().split("```nginx")[1].split("```")[0]
+    manual = (ROOT / "docs/how-to/deploy.md").read_text().split("```nginx")[1].split("```")[0]
     site = manual.replace("443 ssl", host).replace("http://127.0.0.1:8000", stack.url)
     paths = " ".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (folder / "nginx.conf").write_text(

@@ -82,5 +82,5 @@ def test_the_alert_rules_and_the_manual_name_real_metrics(scrape, make_task):
         assert used, rule
         for name, label in used:
             assert any(key[0] == name and (not label or label in key) for key in figures), rule
-    listed = set(re.findall(r"`agentops_(\w+)", (ROOT / "docs/operations.md").read_text()))
+    listed = set(re.findall(r"`agentops_(\w+)", (ROOT / "docs/reference/monitoring.md").read_text()))
     assert listed == {re.sub("_(bucket|count|sum)$", "", name) for name in served}

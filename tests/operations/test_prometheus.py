@@ -36,7 +36,7 @@ def test_prometheus_scrapes_as_the_manual_says(equipped, model_server, tmp_path)
     api.decide(card, "approve")
     api.until(task, "succeeded")
 
-    manual = (ROOT / "docs/operations.md").read_text()
+    manual = (ROOT / "docs/how-to/monitor.md").read_text()
     config = yaml.safe_load(re.search(r"```yaml\n(rule_files:.*?)```", manual, re.DOTALL)[1])
     ours = {"scheme": "http", "static_configs": [{"targets": [f"127.0.0.1:{equipped.port}"]}]}
     config["scrape_configs"][0] |= ours

@@ -153,7 +153,7 @@ def test_a_new_schedule_says_what_it_lacks(fire):
 
 def test_the_example_in_the_docs_is_listed_with_its_next_times(fire, viewer):
     Agent.objects.create(name="support")
-    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/schedules.md").read_text(), re.S)[1]
+    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/reference/schedules.md").read_text(), re.S)[1]
     apply(example.replace("scheduler", "requester") + "  daily: remove")
     (listed,) = Caller(viewer).results("schedules/")
     assert listed["next_times"] == [f"2026-03-0{day}T01:30:00Z" for day in range(2, 7)]

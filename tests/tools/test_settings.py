@@ -14,7 +14,7 @@ pytestmark = pytest.mark.django_db
 
 
 def test_the_example_in_the_docs_applies_once(tmp_path, monkeypatch):
-    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/tools.md").read_text(), re.S)[1]
+    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/reference/tools.md").read_text(), re.S)[1]
     example = example.replace("example.com", "'*.Example.com'")
     monkeypatch.chdir(tmp_path)
     apply(example)

@@ -1,4 +1,4 @@
-"""Makes the configuration match a file (docs/apply.md), with one module per section of the file."""
+"""Makes the configuration match a file (docs/reference/apply.md), with one module per section of the file."""
 
 from console.actions.apply.whole_file import apply_config
 

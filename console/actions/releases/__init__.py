@@ -1,1 +1,1 @@
-"""Taking a version from a draft to all traffic, and back (docs/releases.md)."""
+"""Taking a version from a draft to all traffic, and back (docs/reference/releases.md)."""

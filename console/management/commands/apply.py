@@ -16,7 +16,7 @@ from console.runtime.catalog import sync_agents
 
 
 class Command(ConsoleCommand):
-    help = "Make the configuration match a YAML file, all or nothing (docs/apply.md)."
+    help = "Make the configuration match a YAML file, all or nothing (docs/reference/apply.md)."
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -11,7 +11,7 @@ from console.models import Task
 
 
 class Command(ConsoleCommand):
-    help = "Write the whole database to a new file. The console may be running (docs/operations.md)."
+    help = "Write the whole database to a new file. The console may be running (docs/how-to/back-up-and-restore.md)."
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -14,7 +14,7 @@ STALL_TIMEOUT_SECONDS = 10
 
 
 class Command(ConsoleCommand):
-    help = "Erase a user and their data, for good (docs/operations.md)."
+    help = "Erase a user and their data, for good (docs/how-to/delete-data.md)."
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -15,7 +15,7 @@ from console.policy.text_files import NotText, decode_text
 
 
 class Command(ConsoleCommand):
-    help = "Fill an unused database from a backup, and leave the level at L1 (docs/operations.md)."
+    help = "Fill an unused database from a backup, and leave the level at L1 (docs/how-to/back-up-and-restore.md)."
     requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
