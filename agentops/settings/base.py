@@ -70,7 +70,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "console.admin.failures.DatabaseDownMiddleware",
-    "console.actions.redaction.redaction_middleware",
+    "console.middleware.redaction_middleware",
     "axes.middleware.AxesMiddleware",
 ]
 

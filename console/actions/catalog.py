@@ -12,7 +12,7 @@ from console.actions.mcp_servers import MCP_SOURCE_KEY
 from console.actions.renamed_nodes import register_nodes
 from console.actions.renamed_tools import inherit_forbidden, inherit_restrictions
 from console.actions.wakeups import console_changed
-from console.models import Agent, ToolRule
+from console.models import Agent, Provider, ToolRule
 from console.policy.levels import Risk
 from console.policy.values import mask_secrets
 
@@ -122,3 +122,7 @@ def retire_agents(*, listed_graphs: Collection[str]) -> None:
     """Mark the agents whose graph is gone. They keep their history and take no new tasks."""
     gone = Agent.objects.filter(source=Agent.Source.GRAPHS).exclude(version__graph__in=listed_graphs)
     gone.update(load_error="Its graph is no longer listed in langgraph.json.")
+
+
+def ensure_default_provider() -> None:
+    Provider.objects.get_or_create(name=Provider.DEFAULT)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from console.actions.errors import DATABASE_CONNECTION_ERRORS
+from console.db.errors import DATABASE_CONNECTION_ERRORS
 
 T = TypeVar("T")
 

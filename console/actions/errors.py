@@ -1,9 +1,5 @@
 from typing import Any
 
-from django.db import InterfaceError, OperationalError
-
-DATABASE_CONNECTION_ERRORS = (OperationalError, InterfaceError)
-
 
 def format_choices(names: Any) -> str:
     """List the first names, for an error that shows the valid choices. Takes a list or a queryset."""

@@ -1,8 +1,8 @@
-"""Finding approvals and the calls that led to them, and deciding many at once."""
+"""Finding approvals, and the calls that led to them."""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -11,21 +11,14 @@ from django.contrib.auth.models import User
 from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, TextField, Window
 from django.db.models.functions import Cast, Concat, RowNumber
 from django.db.models.lookups import IsNull
-from django.utils.translation import gettext as _
 
 from console.actions import terms
-from console.actions.access import Actor, approvals_for, can, require, tasks_for
-from console.actions.approvals import decide
-from console.actions.errors import Invalid, Refused
+from console.actions.access import Actor, approvals_for, can, tasks_for
 from console.actions.redaction import is_viewer_only
 from console.models import Approval, Call, Task
 from console.policy.levels import Risk
-from console.policy.questions import YES_OR_NO
 from console.policy.roles import Verb
 
-MAX_BULK_DECISIONS = 200
-# A question needs its own answer, and an action in doubt its own investigation.
-BULK_KINDS = (Approval.Kind.ACTION, Approval.Kind.BUDGET)
 _MAX_HISTORY_CALLS = 4
 
 
@@ -114,39 +107,5 @@ def thread_histories(threads: Iterable[UUID]) -> dict[UUID, History]:
     return found
 
 
-@dataclass(frozen=True)
-class DecisionResult:
-    id: int
-    status: str | None = None  # `pending` if it needs more votes.
-    refusal: Refused | None = None
 
 
-def decide_many(
-    seen: Sequence[tuple[int, int]], decision: str, *, message: str = "", actor: Actor
-) -> list[DecisionResult]:
-    """Decide exactly these approvals, each separately and at the revision that the person saw.
-
-    There is no deciding by filter: that would cover approvals that arrived after the person looked.
-    """
-    require(actor, Verb.DECIDE)
-    if decision not in YES_OR_NO:
-        raise Invalid(_("Several approvals can only be approved or rejected."), field="decision")
-    if not 0 < len(seen) <= MAX_BULK_DECISIONS:
-        raise Invalid(
-            _("Name from 1 to %(most)s approvals.") % {"most": MAX_BULK_DECISIONS}, field="approvals"
-        )
-    if len(revisions := dict(seen)) < len(seen):
-        raise Invalid(_("An approval is named twice."), field="approvals")
-    not_bulk = set(
-        approvals_for(actor).filter(pk__in=revisions).exclude(kind__in=BULK_KINDS).values_list("pk")
-    )
-    results = []
-    for approval_id, revision in seen:
-        try:
-            if (approval_id,) in not_bulk:
-                raise Invalid(_("A question, or an action in doubt, is decided by itself."))
-            approval = decide(approval_id, decision, actor=actor, message=message, revision=revision)
-            results.append(DecisionResult(approval_id, approval.status))
-        except Refused as refusal:
-            results.append(DecisionResult(approval_id, refusal=refusal))
-    return results

@@ -7,14 +7,10 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils.translation import gettext as _
 
 from console.actions import vault
-from console.actions.access import Actor, require
-from console.actions.audit import audit
 from console.actions.errors import Invalid
 from console.models import AgentKey, Call, Provider, Task, batch
 from console.models.prepared import Given, Prepared
 from console.models.provider import normalize_url
-from console.policy.roles import Verb
-from console.policy.values import mask_secrets
 
 NOT_CONFIGURED = (
     "No model provider is configured. Set OPENAI_API_KEY, or give the provider “default” a key or an "
@@ -31,8 +27,6 @@ class Route:
     provider_name: str = ""  # Set by the console's own models. A graph's model has only an address.
 
 
-def ensure_default_provider() -> None:
-    Provider.objects.get_or_create(name=Provider.DEFAULT)
 
 
 @Prepared
@@ -119,31 +113,3 @@ def key_of(provider: Provider) -> str:
     return vault.reveal(provider.api_key) if provider.api_key else provider.environment_key or "not-needed"
 
 
-def check_connection(provider: Provider, *, actor: Actor) -> list[str]:
-    """Ask the provider for its models. It costs no tokens."""
-    import openai
-
-    require(actor, Verb.CONFIGURE)
-    audit("provider.tested", provider, actor=actor)
-    try:
-        with openai.OpenAI(
-            base_url=provider.address, api_key=key_of(provider), timeout=5, max_retries=0
-        ) as client:
-            return sorted(mask_secrets(str(model.id)) for model in client.models.list().data)
-    except openai.AuthenticationError as error:
-        raise Invalid(_("%(address)s refused the API key.") % {"address": provider.address}) from error
-    except openai.APIStatusError as error:
-        raise Invalid(
-            _("%(address)s/models answered with status %(status_code)s.")
-            % {"address": provider.address, "status_code": error.status_code}
-        ) from error
-    except openai.APIConnectionError as error:
-        raise Invalid(
-            mask_secrets(f"{provider.address} cannot be reached: {error.__cause__ or error}")
-        ) from error
-    except vault.UnreadableSecret as error:
-        raise Invalid(str(error)) from error
-    except (openai.APIError, AttributeError, TypeError, ValueError) as error:
-        raise Invalid(
-            _("%(address)s/models did not answer with a list of models.") % {"address": provider.address}
-        ) from error

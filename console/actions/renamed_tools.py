@@ -7,7 +7,7 @@ from console.actions.audit import audit
 from console.actions.mcp_servers import MCP_SOURCE_KEY
 from console.models import ArgumentRule, ToolRule
 from console.policy.levels import Risk
-from console.policy.mcp import sanitize_tool_name
+from console.policy.mcp_names import sanitize_tool_name
 
 
 def inherit_restrictions(rule: ToolRule) -> None:

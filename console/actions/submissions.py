@@ -15,7 +15,7 @@ from console.actions.access import require
 from console.actions.audit import audit
 from console.actions.changes import save_events, set_status
 from console.actions.errors import Conflict, Invalid
-from console.actions.notifications.webhooks import host_for
+from console.actions.notifications.webhook_hosts import host_for
 from console.actions.operations.pruned import require_history
 from console.actions.versions import version_for
 from console.models import Agent, Task, Thread, batch

@@ -16,8 +16,9 @@ from django.utils.translation import gettext as _
 from console.actions import repeats, terms
 from console.actions.access import approvals_for
 from console.actions.approvals import decide
+from console.actions.bulk_decisions import BULK_KINDS
 from console.actions.circumstances import ApprovalContext, approval_contexts
-from console.actions.inbox import BULK_KINDS, History, thread_histories, vote_refusal_reason
+from console.actions.inbox import History, thread_histories, vote_refusal_reason
 from console.admin import wording
 from console.admin.arguments import ABSENT, Argument, build_arguments, read_posted_arguments, schema_types
 from console.admin.usage import Meter, budget_meters

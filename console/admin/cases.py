@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from console.actions.errors import Invalid
 from console.actions.releases import cases, recording
-from console.admin import wording
+from console.actions.releases.wording import OUTCOMES
 from console.admin.once import idempotent_form_handler
 from console.admin.releases import get_observable_or_404
 from console.admin.views import FormResult, current_user, form_handler, paginate, post_value, render_page
@@ -112,7 +112,7 @@ def case_form(request: HttpRequest, set_id: int | None = None, case_id: int = 0)
         if case.pk
         else [],
         editable=cases.may_change(current_user(request), case),
-        outcomes=wording.OUTCOMES,
+        outcomes=OUTCOMES,
     )
 
 

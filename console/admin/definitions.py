@@ -14,7 +14,7 @@ from console.actions.access import require
 from console.actions.configuration import configure
 from console.actions.definitions import authored_definition, define_agent
 from console.actions.errors import Conflict, Invalid
-from console.admin import releases
+from console.actions.releases.links import version_url
 from console.admin.once import idempotent_form_handler
 from console.admin.views import FormResult, current_user, int_or_zero, post_value, render_page
 from console.models import Agent, McpServer, Prompt, Provider
@@ -99,7 +99,7 @@ def save(request: HttpRequest) -> FormResult:
     message = _("Version %d is saved as a draft.") if draft else _("Version %d is in service.")
     messages.success(request, message % version.number)
     if draft:
-        return FormResult(go_to=releases.version_url(version))
+        return FormResult(go_to=version_url(version))
     return FormResult(go_to=reverse("admin:console_agent_change", args=[version.agent_id]))
 
 

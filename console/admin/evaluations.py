@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
 from console.actions.releases import evaluations, reports
-from console.admin import wording
+from console.actions.releases.wording import RATES
 from console.admin.releases import get_observable_or_404
 from console.admin.views import FormResult, current_user, form_handler, render_page
 from console.models import Evaluation
@@ -49,7 +49,7 @@ def report(request: HttpRequest, evaluation_id: int) -> HttpResponse:
             Rate(
                 str(title), [side["rates"][rate] for side in sides if rate in side["rates"]], rate in blocking
             )
-            for rate, title in wording.RATES.items()
+            for rate, title in RATES.items()
         ],
         rows=Paginator(listed, 100).get_page(request.GET.get("page")),
         cases=len(pairs),

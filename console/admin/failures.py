@@ -8,7 +8,7 @@ from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext as _
 
-from console.actions.errors import DATABASE_CONNECTION_ERRORS
+from console.db.errors import DATABASE_CONNECTION_ERRORS
 
 logger = logging.getLogger(__name__)
 

@@ -11,16 +11,10 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from console.actions.access import approvals_for, require
+from console.actions.bulk_decisions import BULK_KINDS, MAX_BULK_DECISIONS, decide_many
 from console.actions.circumstances import approval_contexts
 from console.actions.errors import Invalid
-from console.actions.inbox import (
-    BULK_KINDS,
-    MAX_BULK_DECISIONS,
-    approvals_with_decided,
-    awaiting_vote_of,
-    decide_many,
-    filter_approvals,
-)
+from console.actions.inbox import approvals_with_decided, awaiting_vote_of, filter_approvals
 from console.admin import wording
 from console.admin.approvals import Card, build_cards, pending_approvals, visible_approvals
 from console.admin.views import FormResult, current_user, form_handler, int_or_zero, post_value, render_page

@@ -11,7 +11,8 @@ from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from console.actions.access import require
-from console.actions.notifications import channels, webhooks
+from console.actions.notifications import channels
+from console.actions.notifications.webhook_hosts import check_secret, new_secret
 from console.admin.deliveries import status_badge
 from console.admin.fields import AddressField, SecretField, describe_secret
 from console.admin.forms import SecretAdmin, SecretForm
@@ -74,7 +75,7 @@ class WebhookHostForm(SecretForm):
         column="secret",
         label=_("Signing secret"),
         label_to_replace=_("New signing secret"),
-        check=webhooks.check_secret,
+        check=check_secret,
         widget=UnfoldAdminTextInputWidget({"autocomplete": "off", "spellcheck": "false"}),
         help_text=_(
             "Copy it to the receiver before you save. It is stored encrypted, and never shown again."
@@ -87,7 +88,7 @@ class WebhookHostForm(SecretForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if not self.instance.pk:
-            self.fields["new_secret"].initial = webhooks.new_secret()
+            self.fields["new_secret"].initial = new_secret()
 
 
 class WebhookHostAdmin(SecretAdmin):

@@ -15,10 +15,11 @@ from unfold.widgets import UnfoldBooleanWidget
 from console.actions import vault
 from console.actions.access import require
 from console.actions.configuration import configure
-from console.actions.providers import address_clash, check_connection
+from console.actions.providers import address_clash
 from console.admin.fields import KeyField, NamesField, describe_secret
 from console.admin.forms import SettingsAdmin
 from console.admin.views import FormResult, current_user, form_handler
+from console.agents.provider_check import check_connection
 from console.models import AgentKey, Provider
 from console.policy.roles import Verb
 

@@ -7,12 +7,12 @@ from django.contrib import messages
 from django.db.models import Max, OuterRef, Prefetch, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
-from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from console.actions.access import require
 from console.actions.errors import Invalid
 from console.actions.releases import drafts, evaluations, gate, mirrors, promotion, recording, rollouts
+from console.actions.releases.links import version_url
 from console.admin.once import idempotent_form_handler
 from console.admin.views import (
     FormResult,
@@ -38,8 +38,6 @@ _HISTORY_ACTIONS = [
 ]
 
 
-def version_url(version: Version) -> str:
-    return f"{reverse('admin:agent_releases', args=[version.agent_id])}?version={version.number}"
 
 
 def get_observable_or_404(request: HttpRequest, rows: Any, pk: int) -> Any:

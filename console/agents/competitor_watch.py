@@ -19,7 +19,6 @@ from langgraph.types import Overwrite, Send
 
 from console.agents.provider import default_model
 from console.agents.steps import (
-    UNTRUSTED_DATA_NOTICE,
     NoResult,
     NotRun,
     call_tool,
@@ -28,8 +27,8 @@ from console.agents.steps import (
     interleave,
     link,
     truncate_bytes,
-    wrap_untrusted,
 )
+from console.agents.untrusted import UNTRUSTED_DATA_NOTICE, wrap_untrusted
 from console.policy.answers import strip_reasoning, unsourced_figures, unsourced_links
 from console.policy.values import digest
 from console.tools.context import current_task_context

@@ -20,7 +20,6 @@ from langgraph.types import Overwrite, Send, interrupt
 
 from console.agents.provider import default_model, small_model
 from console.agents.steps import (
-    UNTRUSTED_DATA_NOTICE,
     NoResult,
     call_tool,
     escape_markdown,
@@ -28,8 +27,8 @@ from console.agents.steps import (
     interleave,
     link,
     truncate_bytes,
-    wrap_untrusted,
 )
+from console.agents.untrusted import UNTRUSTED_DATA_NOTICE, wrap_untrusted
 from console.policy.answers import (
     find_links,
     parse_json_reply,

@@ -9,8 +9,8 @@ from django.db import connection
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
-from console.actions.errors import DATABASE_CONNECTION_ERRORS
 from console.actions.providers import NOT_CONFIGURED
+from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.models import Provider
 from console.models.provider import OPENAI_URL
 from console.tools.context import PROVIDER

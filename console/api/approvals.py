@@ -11,6 +11,7 @@ from rest_framework.views import APIView
 from console.actions import inbox
 from console.actions.access import approvals_for
 from console.actions.approvals import decide
+from console.actions.bulk_decisions import MAX_BULK_DECISIONS, DecisionResult, decide_many
 from console.actions.circumstances import approval_contexts
 from console.actions.errors import Invalid, NotFound
 from console.api.authentication import actor
@@ -129,14 +130,14 @@ class SeenSerializer(Body):
 
 
 class BulkRulingSerializer(Body):
-    approvals = SeenSerializer(many=True, max_length=inbox.MAX_BULK_DECISIONS)  # type: ignore[call-arg]
+    approvals = SeenSerializer(many=True, max_length=MAX_BULK_DECISIONS)  # type: ignore[call-arg]
     decision = serializers.RegexField(
         "^(approve|reject)$", error_messages={"invalid": "Must be approve or reject."}
     )
     message = FreeText(allow_blank=True, allow_null=True, default="")
 
 
-class BulkResultSerializer(serializers.Serializer[inbox.DecisionResult]):
+class BulkResultSerializer(serializers.Serializer[DecisionResult]):
     id = serializers.IntegerField()
     status = serializers.CharField(
         allow_null=True, help_text="The approval's new status; null if the decision was refused."
@@ -220,7 +221,7 @@ class DecideMany(APIView):
     def post(self, request: Request) -> Response:
         body = BulkRulingSerializer.read(request.data)
         revisions = [(item["id"], item["revision"]) for item in body["approvals"]]
-        results = inbox.decide_many(
+        results = decide_many(
             revisions, body["decision"], message=body["message"] or "", actor=actor(request)
         )
         return Response(BulkResultsSerializer({"results": results}).data)

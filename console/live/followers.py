@@ -17,12 +17,13 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
 from console.actions.access import roles_of, tasks_for
-from console.actions.errors import DATABASE_CONNECTION_ERRORS, NotFound
+from console.actions.errors import NotFound
 from console.actions.operations.pruned import require_not_pruned
 from console.actions.overview import console_state
 from console.actions.redaction import current_settings
 from console.actions.wakeups import CONSOLE_GROUP, task_group
 from console.api.trajectory import EventSerializer
+from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.live.credentials import Credentials
 from console.live.subscription import Subscription
 from console.models import Event, Task

@@ -1,9 +1,7 @@
-"""MCP server settings, from `apply` or another program's `mcpServers` file, and the naming of their tools."""
+"""MCP server settings, from `apply` or another program's `mcpServers` file."""
 
 import json
 import re
-from collections import Counter
-from collections.abc import Collection
 from contextlib import suppress
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
@@ -12,7 +10,6 @@ from pydantic import BeforeValidator, model_validator
 from pydantic_core import PydanticCustomError
 
 from console.policy.sections import Removable, or_empty
-from console.policy.values import digest
 
 CLIENT_CONFIG_KEYS = ("mcpServers", "servers")
 _SHARED_KEYS = ("command", "args", "env", "cwd", "url", "headers", "disabled")
@@ -23,7 +20,6 @@ _ALIASES = {
     "include_tools": ("includeTools", "enabledTools", "enabled_tools", "tools"),
 }
 _URL_KEYS = ("url", "serverUrl", "httpUrl")
-_MAX_NAME_LENGTH = 64
 
 
 def _to_text(value: Any) -> Any:
@@ -106,21 +102,5 @@ def _convert_entry(entry: dict[str, Any]) -> dict[str, Any]:
     )
 
 
-def tool_names(tools: Collection[tuple[str, str]], taken: Collection[str]) -> dict[tuple[str, str], str]:
-    """Give each (server, tool) a valid, unique name: its own if possible, else prefixed with its server's."""
-    names = {pair: sanitize_tool_name(pair[1]) for pair in tools}
-
-    def clashing() -> list[tuple[str, str]]:
-        counts = Counter([*names.values(), *taken])
-        return [pair for pair, name in names.items() if counts[name] > 1]
-
-    names |= {pair: sanitize_tool_name("__".join(pair)) for pair in clashing()}
-    return names | {pair: f"{names[pair][: _MAX_NAME_LENGTH - 9]}_{digest(pair)[:8]}" for pair in clashing()}
 
 
-def sanitize_tool_name(name: str) -> str:
-    """Return the name in the form that model providers accept."""
-    valid = re.sub(r"[^A-Za-z0-9_-]", "_", name)
-    if 0 < len(valid) <= _MAX_NAME_LENGTH and name.isascii():
-        return valid
-    return f"{valid[: _MAX_NAME_LENGTH - 9]}_{digest(name)[:8]}"

@@ -25,8 +25,7 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.runtime import Runtime
 
-from console.actions.catalog import GraphContents, register_agent, retire_agents
-from console.actions.providers import ensure_default_provider
+from console.actions.catalog import GraphContents, ensure_default_provider, register_agent, retire_agents
 from console.agents.reference import REFERENCE_AGENTS
 from console.models import Agent
 from console.policy.secrets import register_named_secrets

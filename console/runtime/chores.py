@@ -25,6 +25,7 @@ from console.actions.schedules import fire_due_schedules
 from console.actions.sent_forms import EXPIRED_FORMS, delete_expired_forms
 from console.actions.sessions import EXPIRED_SESSIONS, delete_expired_sessions
 from console.actions.tallies import roll_up
+from console.db.errors import UNREACHABLE
 from console.models import (
     Approval,
     DegradationRule,
@@ -40,7 +41,6 @@ from console.models import (
 )
 from console.models.prepared import Prepared
 from console.policy.lifecycle import Status
-from console.runtime import db
 from console.runtime.versions import register_versions
 from console.tools.mcp.pool import probe_servers
 
@@ -103,7 +103,7 @@ def run_group(name: str) -> None:
         try:
             job()
             _failing.discard(job)
-        except db.UNREACHABLE:
+        except UNREACHABLE:
             raise
         except Exception:
             if job not in _failing:

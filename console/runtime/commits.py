@@ -14,8 +14,8 @@ from django.db import connection
 
 from console.actions import leases, locks
 from console.actions.leases import Lease
+from console.db.errors import UNREACHABLE, classify_errors, reconnect
 from console.models import Task
-from console.runtime import db
 from console.runtime.loops import Outcome, gate_loop
 
 T = TypeVar("T")
@@ -101,7 +101,7 @@ class Commits:
                 self._waiting.clear()
             return self._unreachable(group, error)
         try:
-            with db.classify_errors():
+            with classify_errors():
                 return self._commit(group)
         except BaseException as error:
             # A write that ran by itself is retried too, since its lease's cache may have been stale.
@@ -111,7 +111,7 @@ class Commits:
             if locks.is_lock_timeout(error):
                 group[0].back_off()
                 return {}
-            if isinstance(error, db.UNREACHABLE):
+            if isinstance(error, UNREACHABLE):
                 return self._unreachable(group, error)
             return {group[0]: Outcome(error=error)} if second_try else {}
 
@@ -127,7 +127,7 @@ class Commits:
         return outcomes | {write: Outcome(error=LeaseLost()) for write in skipped if write.lease in lost}
 
     def _unreachable(self, group: list[_Write], error: Exception) -> dict[_Write, Outcome]:
-        db.reconnect()
+        reconnect()
         for write in group:
             write.back_off()
         return {write: Outcome(error=error) for write in group if time.monotonic() > write.deadline}

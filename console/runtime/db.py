@@ -1,42 +1,24 @@
 """The threads that read for a worker's runs, so that its connections stay bounded however many tasks run."""
 
 import asyncio
-import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from django.conf import settings
-from django.db import DataError, Error, InterfaceError, InternalError, OperationalError, connection
+
+from console.db.errors import UNREACHABLE, classify_errors, reconnect
 
 T = TypeVar("T")
 
-# InternalError is how PostgreSQL reports that it ended a transaction which stood idle.
-UNREACHABLE = (OperationalError, InterfaceError, InternalError)
 
 # More would only pass the interpreter's lock around. Two, so that one slow read stalls no other.
 _threads = ThreadPoolExecutor(2 if settings.PRODUCTION else 1, "database")
 
 
-@contextmanager
-def classify_errors() -> Iterator[None]:
-    """Raise DataError for a statement past the database's limits, which the drivers report like an outage."""
-    try:
-        with connection.wrap_database_errors:
-            yield
-    except OperationalError as error:
-        cause = error.__cause__
-        past_limits = (getattr(cause, "sqlstate", None) or "").startswith("54")
-        if past_limits or getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_ERROR:
-            raise DataError(*error.args) from cause
-        raise
 
 
-def reconnect() -> None:
-    with suppress(Error):
-        connection.close()
 
 
 def submit(work: Callable[[], T]) -> Future[T]:

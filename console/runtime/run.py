@@ -18,6 +18,7 @@ from django.utils import timezone
 from console.actions import repeats
 from console.actions.changes import record_event
 from console.actions.leases import RENEWAL_SLACK, lease_of
+from console.db.errors import UNREACHABLE
 from console.models import Call, Child, Event, Task, Version
 from console.models.prepared import Prepared
 from console.policy.doubt import describe_error
@@ -216,7 +217,7 @@ class Run:
                 )
                 self.renewed_at = max(self.renewed_at, began - settings.LEASE_SECONDS * RENEWAL_SLACK)
                 return result
-            except (LeaseLost, *db.UNREACHABLE) as error:
+            except (LeaseLost, *UNREACHABLE) as error:
                 logger.warning("Task %s is left to the sweep: %r", self.task.pk, error)
                 stop, self.lease_abandoned = REQUEUE, True
             except Exception as error:
@@ -235,7 +236,7 @@ class Run:
         """Run a query, from any loop. In an outage, requeue the task and raise `Pause`."""
         try:
             return await db.call(query)
-        except db.UNREACHABLE as error:
+        except UNREACHABLE as error:
             self.abort()
             raise Pause from error
 

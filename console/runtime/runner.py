@@ -16,13 +16,14 @@ from langgraph.pregel.main import _coerce_context
 from console.actions import remembering
 from console.actions.changes import record_event
 from console.actions.leases import release
+from console.db.errors import UNREACHABLE
 from console.logs import running_task
 from console.models import Task
 from console.policy.doubt import describe_error, exception_chain
 from console.policy.lifecycle import ENDED, REQUEUE, WAIT, Reason, Status, Stop, failure
 from console.policy.retries import Fault
 from console.policy.values import digest
-from console.runtime import db, discovery
+from console.runtime import discovery
 from console.runtime.branching_off import first_input
 from console.runtime.checkpoints import Checkpoints
 from console.runtime.commits import LeaseLost, commits
@@ -74,7 +75,7 @@ class Runner:
         try:
             version = run.version
             entry = entry_for(version) if version.graph else await asyncio.to_thread(entry_for, version)
-        except db.UNREACHABLE:
+        except UNREACHABLE:
             return REQUEUE
         if entry is None or isinstance(entry.found, str):
             cause = (
@@ -193,7 +194,7 @@ class Runner:
             return
         run.lost = True
         if not run.lease_abandoned:
-            with suppress(LeaseLost, *db.UNREACHABLE):
+            with suppress(LeaseLost, *UNREACHABLE):
                 await commits().commit(run.lease, lambda task: release(task, run.stop or REQUEUE))
 
 

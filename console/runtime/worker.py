@@ -18,6 +18,7 @@ from django.db.models import QuerySet
 from agentops.celery import ADVANCE, app
 from console.actions import budgets, claims, leases, wakeups, workers
 from console.actions.leases import Lease
+from console.db.errors import UNREACHABLE, reconnect
 from console.models import Task
 from console.models.level import global_level_expression
 from console.models.prepared import Among, Given, Prepared
@@ -65,7 +66,7 @@ class Worker:
         app.task(name=ADVANCE, lazy=False)(advance)
         gate_loop(), graph_loop(), commits()
         workers.send_heartbeat(self.name, self.concurrency)
-        db.reconnect()
+        reconnect()
         # Each has a thread and a connection of its own, so that a busy worker still renews its leases.
         self._repeat("leases", self._renew, settings.LEASE_SECONDS / 5, self._stopped)
         self._repeat("watch", self._watch, WATCH_SECONDS, self._stopped)
@@ -96,7 +97,7 @@ class Worker:
             logger.warning("%d tasks still have an action in flight, which will be in doubt.", len(self.runs))
         try:
             last_beat.result(2)
-        except (TimeoutError, *db.UNREACHABLE):
+        except (TimeoutError, *UNREACHABLE):
             logger.warning(
                 "The database is unreachable, so this worker stays listed until its heartbeat is missed."
             )
@@ -127,10 +128,10 @@ class Worker:
                     logged = False
                 except Exception as error:
                     if not logged:
-                        expected = isinstance(error, db.UNREACHABLE)
+                        expected = isinstance(error, UNREACHABLE)
                         logger.warning("The %s job failed: %r", name, error, exc_info=not expected)
                     logged, wait = True, min(seconds, 0.2)
-                    db.reconnect()
+                    reconnect()
                 early.wait(wait)
 
         threading.Thread(target=loop, name=name, daemon=True).start()

@@ -8,7 +8,8 @@ from console.actions.errors import Invalid
 from console.actions.mcp_servers import config_of, import_servers
 from console.actions.versions import put_in_service
 from console.models import Agent, AuditEntry, McpServer
-from console.policy import config_file, mcp
+from console.policy import config_file
+from console.policy.mcp_names import tool_names
 from console.policy.yaml_tree import BadFile
 
 pytestmark = pytest.mark.django_db
@@ -116,6 +117,6 @@ def test_a_browser_names_neither_code_nor_variables(admin, server):
 
 def test_tools_that_would_share_a_name_do_not():
     tools = [("a", "x.y"), ("a", "x_y"), ("b", "give_up"), ("b", "查询"), ("b", "删除"), ("c", "plain")]
-    names = mcp.tool_names(tools, ["give_up"])
+    names = tool_names(tools, ["give_up"])
     assert len({*names.values(), "give_up"}) == 7
     assert (names["c", "plain"], names["b", "give_up"]) == ("plain", "b__give_up")

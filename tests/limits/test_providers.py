@@ -9,8 +9,8 @@ import pytest
 from console.actions import pacing, vault
 from console.actions.configuration import configure
 from console.actions.errors import Invalid
-from console.actions.providers import check_connection
 from console.actions.submissions import submit_task
+from console.agents.provider_check import check_connection
 from console.models import Provider, Task
 from console.runtime.lines import RateLimitQueue
 from tests.harness import wait_for

@@ -4,7 +4,7 @@ from django.db import connection
 from console.actions import vault
 from console.actions.changes import lock_task, set_status
 from console.actions.notifications import deliveries, dispatch
-from console.actions.notifications.webhooks import new_secret
+from console.actions.notifications.webhook_hosts import new_secret
 from console.models import Channel, Task, WebhookHost
 from console.policy.lifecycle import Reason, failure
 from tests.api.conftest import agent, api, task  # noqa: F401

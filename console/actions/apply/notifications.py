@@ -3,7 +3,8 @@
 from console.actions import vault
 from console.actions.apply.applied import ApplyResult, get_or_build
 from console.actions.errors import Invalid
-from console.actions.notifications import channels, webhooks
+from console.actions.notifications import channels
+from console.actions.notifications.webhook_hosts import check_secret
 from console.models import Channel, WebhookHost
 from console.policy.config_file import ConfigFile
 from console.policy.origins import BadAddress, parse_allowed_origin
@@ -27,6 +28,6 @@ def apply_notifications(config: ConfigFile, result: ApplyResult) -> None:
             raise Invalid(f"{path}: {error}") from error
         if host_config.secret:
             given["secret"] = vault.env_reference(host_config.secret)
-            result.check_variable(f"{path}.secret", host_config.secret, webhooks.check_secret)
+            result.check_variable(f"{path}.secret", host_config.secret, check_secret)
         host = get_or_build(WebhookHost, origin=origin)
         result.set_or_remove(path, host, host_config, given)

@@ -8,6 +8,7 @@ from django.db import connection
 from console.actions.errors import Invalid
 from console.actions.notifications import channels, deliveries, webhooks
 from console.actions.notifications.outcome import Outcome
+from console.actions.notifications.webhook_hosts import host_for
 from console.models import Approval, Delivery
 
 logger = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ def _send(delivery: Delivery) -> Outcome:
     channel, url = delivery.channel, ""
     if delivery.kind == Delivery.Kind.WEBHOOK and delivery.task:
         try:
-            host = webhooks.host_for(url := delivery.task.webhook)
+            host = host_for(url := delivery.task.webhook)
         except Invalid as refusal:
             return Outcome(False, str(refusal), final=True)
     elif channel is None:

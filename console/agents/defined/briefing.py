@@ -8,7 +8,7 @@ from langchain.agents.middleware import AgentMiddleware, AgentState, ModelReques
 from langchain.agents.middleware.types import OmitFromOutput
 from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage, ToolMessage
 
-from console.agents.steps import wrap_untrusted
+from console.agents.untrusted import wrap_untrusted
 from console.policy.definition import PROMPT_PARTS, ResolvedDefinition
 from console.tools.context import current_task_context
 

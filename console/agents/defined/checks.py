@@ -12,7 +12,7 @@ from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.types import interrupt
 
-from console.actions.errors import DATABASE_CONNECTION_ERRORS
+from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.policy import answers
 from console.policy.definition import Output
 from console.policy.values import as_text

@@ -10,7 +10,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage, ToolMessage, get_buffer_string
 from langchain_core.tools import BaseTool
 
-from console.agents.steps import wrap_untrusted
+from console.agents.untrusted import wrap_untrusted
 from console.policy.answers import strip_reasoning
 from console.tools.own import read_result
 

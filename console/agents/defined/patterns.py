@@ -15,10 +15,10 @@ from console.agents.defined.briefing import system_prompt, wrap_tool_results
 from console.agents.defined.context import numbered_list
 from console.agents.defined.kit import GraphParts
 from console.agents.defined.memory import Remembering
-from console.agents.steps import wrap_untrusted
+from console.agents.untrusted import wrap_untrusted
 from console.policy.answers import strip_reasoning
 from console.policy.definition import ResolvedDefinition
-from console.policy.mcp import tool_names
+from console.policy.mcp_names import tool_names
 from console.tools.context import INITIAL_RULE
 
 MAX_STEPS = 6
