@@ -20,4 +20,4 @@ urlpatterns = [
     path("metrics", metrics.Metrics.as_view()),
 ]
 if settings.OIDC_NAME:
-    urlpatterns.append(path("sso/", include("console.admin.sso")))
+    urlpatterns.append(path("sso/", include("console.admin.accounts.sso")))

@@ -6,15 +6,12 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
-from console.actions.access import can
-from console.actions.redaction import (
-    is_viewer_only,
-    redactor,
-)
 from console.models import Task
 from console.models.redaction import Personal, current_redactor
 from console.policy.redaction import Redactor
 from console.policy.roles import Verb
+from console.queries.access import can
+from console.queries.redaction import is_viewer_only, redactor
 
 
 class _RequestRedaction:

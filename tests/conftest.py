@@ -68,8 +68,8 @@ def _user_fixture(role):
     def user(db):
         from django.contrib.auth.models import Group
 
-        from console.actions.access import SYSTEM
-        from console.actions.users import ensure_user
+        from console.actions.accounts.users import ensure_user
+        from console.queries.access import SYSTEM
 
         Group.objects.get_or_create(name=role)  # A transactional test empties what the migrations made.
         made = ensure_user(role, role, actor=SYSTEM)

@@ -19,11 +19,6 @@ TRACES = (
     and env.text("OTEL_SDK_DISABLED").lower() != "true"
 )
 TRACE_CONTENT = env.choice("AGENTOPS_TRACE_CONTENT", "false", "true") == "true"
-# Set by `up --demo` once it serves the rule-based stand-in, so that every page can say so.
-STAND_IN_MODEL = False
-QUEUES: list[str] = []  # Set by `worker --queue`.
-# Set by `up --demo` to the address of the sample web.
-SAMPLE_WEB = ""
 
 if not PRODUCTION:
     _stored_key = env.stored_secret_key(HOME)
@@ -32,7 +27,6 @@ DEBUG = False
 
 _public = env.url("AGENTOPS_URL", "https", "http")
 PUBLIC_URL = f"{_public.scheme}://{_public.netloc}" if _public else ""
-LOCAL_URL = "http://127.0.0.1:8000"  # For links if there is no public URL. `up` sets the real one.
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *([_public.hostname or ""] if _public else [])]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if _public else []
 if _public and _public.scheme == "https":
@@ -44,6 +38,11 @@ if _public and _public.scheme == "https":
 
 INSTALLED_APPS = [
     "console.apps.ConsoleConfig",
+    # Features that have templates or commands of their own. All tables belong to the app above.
+    "console.demo",
+    "console.memory",
+    "console.notifications",
+    "console.releases",
     "unfold.apps.BasicAppConfig",
     "console.apps.PagesConfig",
     "django.contrib.auth",

@@ -13,8 +13,8 @@ AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-AXES_CLIENT_IP_CALLABLE = "console.admin.sign_in.client_address"
-AXES_LOCKOUT_CALLABLE = "console.admin.sign_in.locked_out"
+AXES_CLIENT_IP_CALLABLE = "console.admin.accounts.sign_in.client_address"
+AXES_LOCKOUT_CALLABLE = "console.admin.accounts.sign_in.locked_out"
 AXES_SENSITIVE_PARAMETERS = ["username", "csrfmiddlewaretoken"]  # People type passwords as names.
 AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = AXES_VERBOSE = False

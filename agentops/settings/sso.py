@@ -52,7 +52,7 @@ if _issuer := env.url("AGENTOPS_OIDC_ISSUER", "https", "http"):
     INSTALLED_APPS += ["allauth", "allauth.account", "allauth.socialaccount"]
     INSTALLED_APPS += ["allauth.socialaccount.providers.openid_connect"]
     MIDDLEWARE += ["allauth.account.middleware.AccountMiddleware"]
-    SOCIALACCOUNT_ADAPTER = "console.admin.sso.Adapter"
+    SOCIALACCOUNT_ADAPTER = "console.admin.accounts.sso.Adapter"
     SOCIALACCOUNT_PROVIDERS = {
         "openid_connect": {
             "APP": {

@@ -6,9 +6,10 @@ from uuid import UUID
 from django.db.models import Model
 from django.utils import translation
 
-from console.actions.access import Actor
-from console.models import AuditContent, AuditEntry, batch
+from console.db import batch
+from console.models import AuditContent, AuditEntry
 from console.policy.values import mask_secrets, to_masked_json
+from console.queries.access import Actor
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,18 @@ from django.db import transaction
 from django.db.models import Model, ProtectedError
 from django.utils.translation import gettext as _
 
-from console.actions import quotas, schedules, vault
-from console.actions.access import Actor, require
+from console import vault
+from console.actions.agents.renamed_tools import forbid_other_names
 from console.actions.audit import Erasable, audit
-from console.actions.errors import Conflict, Invalid
-from console.actions.providers import address_clash
-from console.actions.references import require_unused
-from console.actions.renamed_tools import forbid_other_names
+from console.actions.tasks import quotas
+from console.errors import Conflict, Invalid
 from console.models import Agent, AgentKey, Provider, Quota, RedactionRule, Schedule, ToolRule
 from console.policy.levels import Risk
 from console.policy.roles import Verb
+from console.queries.access import Actor, require
+from console.queries.providers import address_clash
+from console.queries.references import require_unused
+from console.schedules.actions import reschedule
 
 _PERSONAL_FIELDS: dict[type, tuple[str, ...]] = {
     User: ("email", "first_name", "last_name"),
@@ -74,7 +76,7 @@ def configure(row: Model, values: dict[str, Any], *, actor: Actor) -> bool:
             f"{row._meta.model_name}.{'added' if adding else 'changed'}", row, content, actor=actor, **audited
         )
         if isinstance(row, Schedule):
-            schedules.reschedule(row.pk, changes)
+            reschedule(row.pk, changes)
         if isinstance(row, ToolRule) and "risk" in changes and row.risk == Risk.FORBIDDEN:
             forbid_other_names(row)
         _recheck_quotas_on_commit(row)

@@ -20,7 +20,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from agentops.celery import ADVANCE, app
-from console.actions.queues import broker_queues_for
+from console.queries.queues import broker_queues_for
 
 CONSOLE_GROUP = "console"
 logger = logging.getLogger(__name__)

@@ -14,13 +14,13 @@ from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 from unfold.paginator import InfinitePaginator
 
-from console.actions.access import can, require
 from console.actions.configuration import configure
-from console.actions.errors import Refused
-from console.actions.sent_forms import AlreadySent
-from console.admin.once import idempotency_guard
+from console.actions.form_idempotency import AlreadySent
+from console.admin.idempotent_forms import idempotency_guard
 from console.admin.views import current_user
+from console.errors import Refused
 from console.policy.roles import Verb
+from console.queries.access import can, require
 from console.templatetags.console import time_tag
 
 _LOOKUP_SUFFIX = re.compile(r"(__id)?__(exact|isnull|gte|lt)$")

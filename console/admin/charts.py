@@ -7,8 +7,8 @@ from typing import Any
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.utils.translation import gettext as _
 
-from console.actions.dashboard import Figures
 from console.models import LevelChange, Tally
+from console.queries.dashboard import Figures
 from console.templatetags.console import dollars
 from console.templatetags.figures import percent, seconds, total_cost
 

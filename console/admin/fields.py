@@ -9,8 +9,8 @@ from django.forms import CharField
 from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminPasswordWidget, UnfoldAdminTextInputWidget
 
-from console.actions import vault
-from console.actions.errors import Invalid
+from console import vault
+from console.errors import Invalid
 
 
 class SecretField(CharField):

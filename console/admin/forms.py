@@ -9,14 +9,14 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
-from console.actions import vault
+from console import vault
 from console.actions.configuration import remove
-from console.actions.prices import unpriced_models_in_use
-from console.actions.references import describe_usages
 from console.admin.base import ConfigurationAdmin
 from console.admin.fields import SecretField
 from console.admin.views import current_user
 from console.policy.roles import Verb
+from console.queries.prices import unpriced_models_in_use
+from console.queries.references import describe_usages
 
 
 class PlainNumbersForm(ModelForm):

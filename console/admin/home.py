@@ -7,19 +7,19 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 
-from console.actions import repeats
-from console.actions.access import approvals_for, can
-from console.actions.circumstances import approval_contexts
-from console.actions.dashboard import DEFAULT_RANGE, MAX_NAMES, RANGES, figures_for, unfinished_task_counts
-from console.admin.approvals import visible_approvals
+from console.actions.ledger import repeated_actions
+from console.admin.approvals.detail import visible_approvals
 from console.admin.charts import build_charts, level_marks
-from console.admin.start import start_form_context
-from console.admin.task_list import listed_tasks
+from console.admin.tasks.start import start_form_context
+from console.admin.tasks.task_list import listed_tasks
 from console.admin.views import current_user, render_page
 from console.models import Agent, Approval, ToolRule
 from console.models.tool_rule import needs_review
 from console.policy.lifecycle import Reason, Status
 from console.policy.roles import Verb
+from console.queries.access import approvals_for, can
+from console.queries.approval_context import approval_contexts
+from console.queries.dashboard import DEFAULT_RANGE, MAX_NAMES, RANGES, figures_for, unfinished_task_counts
 
 MAX_TODO_ITEMS = 5
 
@@ -47,7 +47,7 @@ def home(request: HttpRequest) -> HttpResponse:
         likely_repeats={
             approval.pk
             for approval in approvals
-            if repeats.classify_reason(approval.reason) in repeats.LIKELY_REPEATS
+            if repeated_actions.classify_reason(approval.reason) in repeated_actions.LIKELY_REPEATS
         },
         with_newer_messages={pk for pk, context in approval_contexts(approvals).items() if context.later},
         manual=tasks.filter(status=Status.MANUAL).order_by("created_at")[:MAX_TODO_ITEMS],

@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 
-from console.actions.levels import set_level
-from console.admin.once import idempotent_form_handler
+from console.actions.agents.levels import set_level
+from console.admin.idempotent_forms import idempotent_form_handler
 from console.admin.status import status_context
 from console.admin.views import FormResult, current_user, post_value
 

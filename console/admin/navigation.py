@@ -3,19 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from console.actions.access import can
-from console.models import Order
 from console.policy.roles import Verb
+from console.queries.access import can
 
 
 @dataclass(frozen=True)
 class Link:
-    title: str
+    title: Any
     icon: str
     route: str
     verb: Verb
@@ -24,6 +22,14 @@ class Link:
     @property
     def url(self) -> str:
         return self.external_url or reverse(f"admin:{self.route}")
+
+
+_added: dict[Any, list[Link]] = {}
+
+
+def add_links(section: Any, *links: Link, first: bool = False) -> None:
+    known = _added.get(section, [])
+    _added[section] = [*links, *known] if first else [*known, *links]
 
 
 def _sections() -> dict[str, list[Link]]:
@@ -70,17 +76,8 @@ def _sections() -> dict[str, list[Link]]:
             Link(_("Retention"), "auto_delete", "console_retention_changelist", Verb.CONFIGURE),
         ],
     }
-    if Order.objects.exists():
-        sections[_("Demo")] = [
-            Link(_("Orders"), "package_2", "console_order_changelist", Verb.OBSERVE),
-            Link(_("Refunds"), "payments", "console_refund_changelist", Verb.OBSERVE),
-            Link(_("Notes"), "sticky_note_2", "console_ordernote_changelist", Verb.OBSERVE),
-        ]
-        if settings.SAMPLE_WEB:
-            sections[_("Demo")] += [
-                Link(_("Sample sites"), "travel_explore", "", Verb.ENTER, f"{settings.SAMPLE_WEB}/"),
-                Link(_("Sample chat"), "chat", "", Verb.ENTER, f"{settings.SAMPLE_WEB}/chat"),
-            ]
+    for title, links in _added.items():
+        sections.setdefault(str(title), []).extend(links)
     return sections
 
 

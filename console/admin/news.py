@@ -9,11 +9,11 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from console.actions.access import can
-from console.admin.wording import STOP_REASONS
 from console.models import Approval, AuditEntry, Task
 from console.policy.lifecycle import Reason, Status
 from console.policy.roles import Verb
+from console.queries.access import can
+from console.wording import STOP_REASONS
 
 _MAX_AGE = timedelta(minutes=10)
 _MAX_ITEMS = 3  # Of each kind.

@@ -4,23 +4,12 @@ from django.contrib.admin import AdminSite
 from django.contrib.auth.models import Group, User
 
 from console import models
-from console.admin import (
-    agents,
-    deliveries,
-    groups,
-    limits,
-    notifications,
-    prompts,
-    providers,
-    records,
-    redaction,
-    retention,
-    rules,
-    schedules,
-    shop,
-    tool_settings,
-    users,
-)
+from console.admin.accounts import groups, users
+from console.admin.agents import agents, limits, prompts, providers, rules, tool_settings
+from console.admin.operations import records, redaction, retention
+from console.demo import admin as shop
+from console.notifications.admin import channels, deliveries
+from console.schedules import admin as schedules
 
 
 def register(site: AdminSite) -> None:
@@ -38,8 +27,8 @@ def register(site: AdminSite) -> None:
     site.register(models.Schedule, schedules.ScheduleAdmin)
     site.register(models.WebAccess, tool_settings.WebAccessAdmin)
     site.register(models.Database, tool_settings.DatabaseAdmin)
-    site.register(models.Channel, notifications.ChannelAdmin)
-    site.register(models.WebhookHost, notifications.WebhookHostAdmin)
+    site.register(models.Channel, channels.ChannelAdmin)
+    site.register(models.WebhookHost, channels.WebhookHostAdmin)
     site.register(models.Delivery, deliveries.DeliveryAdmin)
     site.register(Group, groups.GroupAdmin)
     site.register(User, users.UserAdmin)

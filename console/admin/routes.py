@@ -4,35 +4,17 @@ from collections.abc import Callable
 
 from django.http import HttpResponse
 
-from console.admin import (
-    approvals,
-    argument_rules,
-    cases,
-    comparison,
-    definitions,
-    deliveries,
-    erasure,
-    evaluations,
-    home,
-    inbox,
-    levels,
-    manual,
-    mcp_servers,
-    memories,
-    notifications,
-    playback,
-    providers,
-    releases,
-    reruns,
-    rules,
-    start,
-    task_list,
-    tasks,
-    tokens,
-    tool_settings,
-    trajectory,
-    workers,
-)
+from console.admin import home, levels
+from console.admin.accounts import tokens
+from console.admin.agents import argument_rules, definitions, mcp_servers, providers, rules, tool_settings
+from console.admin.approvals import detail as approval
+from console.admin.approvals import inbox
+from console.admin.operations import erasure, workers
+from console.admin.tasks import comparison, manual, playback, reruns, start, task_list, trajectory
+from console.admin.tasks import detail as task
+from console.memory import admin as memories
+from console.notifications.admin import channels, deliveries
+from console.releases.admin import cases, evaluations, versions
 
 ROUTES: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("status/", levels.status, "status"),
@@ -41,8 +23,8 @@ ROUTES: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("start/", start.start, "start"),
     ("start/submit/", start.submit, "submit"),
     ("tasks/", task_list.task_list, "tasks"),
-    ("tasks/<uuid:task_id>/", tasks.task_page, "task"),
-    ("tasks/<uuid:task_id>/steer/", tasks.steer, "steer"),
+    ("tasks/<uuid:task_id>/", task.task_page, "task"),
+    ("tasks/<uuid:task_id>/steer/", task.steer, "steer"),
     ("tasks/<uuid:task_id>/continue/", start.continue_thread, "continue"),
     ("tasks/<uuid:task_id>/answer/", manual.answer, "answer"),
     ("tasks/<uuid:task_id>/steps/", trajectory.steps, "steps"),
@@ -57,27 +39,27 @@ ROUTES: list[tuple[str, Callable[..., HttpResponse], str]] = [
     ("approvals/", inbox.inbox, "approvals"),
     ("approvals/review/", inbox.review, "review"),
     ("approvals/decide/", inbox.decide_reviewed, "decide_many"),
-    ("approvals/<int:approval_id>/", approvals.approval_page, "approval"),
-    ("approvals/<int:approval_id>/decide/", approvals.decide_approval, "decide"),
+    ("approvals/<int:approval_id>/", approval.approval_page, "approval"),
+    ("approvals/<int:approval_id>/decide/", approval.decide_approval, "decide"),
     ("manual/", manual.queue, "manual"),
     ("manual/hand-back/", manual.hand_back, "hand_back"),
     ("rules/class/", rules.set_classes, "class_rules"),
     ("console/toolrule/<int:tool_id>/rules/", argument_rules.editor, "argument_rules"),
     ("providers/<int:provider_id>/test/", providers.test_connection, "test_provider"),
     ("databases/<int:database_id>/test/", tool_settings.test_database, "test_database"),
-    ("channels/<int:channel_id>/test/", notifications.test_channel, "test_channel"),
+    ("channels/<int:channel_id>/test/", channels.test_channel, "test_channel"),
     ("deliveries/<int:delivery_id>/resend/", deliveries.resend, "resend"),
     ("define/", definitions.form, "define"),
     ("define/save/", definitions.save, "save_definition"),
     ("agents/<int:agent_id>/define/", definitions.form, "redefine"),
-    ("releases/", releases.index, "releases"),
-    ("releases/agents/<int:agent_id>/", releases.agent_page, "agent_releases"),
-    ("releases/graphs/<int:agent_id>/draft/", releases.draft_form, "draft"),
-    ("releases/graphs/<int:agent_id>/draft/save/", releases.save_draft, "save_draft"),
+    ("releases/", versions.index, "releases"),
+    ("releases/agents/<int:agent_id>/", versions.agent_page, "agent_releases"),
+    ("releases/graphs/<int:agent_id>/draft/", versions.draft_form, "draft"),
+    ("releases/graphs/<int:agent_id>/draft/save/", versions.save_draft, "save_draft"),
     ("releases/agents/<int:agent_id>/sets/add/", cases.add_set, "add_case_set"),
-    ("releases/versions/<int:version_id>/", releases.release_version, "release"),
-    ("releases/rollouts/<int:rollout_id>/", releases.mirrored_tasks, "mirrors"),
-    ("releases/rollouts/<int:rollout_id>/stop/", releases.stop, "stop_rollout"),
+    ("releases/versions/<int:version_id>/", versions.release_version, "release"),
+    ("releases/rollouts/<int:rollout_id>/", versions.mirrored_tasks, "mirrors"),
+    ("releases/rollouts/<int:rollout_id>/stop/", versions.stop, "stop_rollout"),
     ("releases/sets/<int:set_id>/", cases.set_page, "case_set"),
     ("releases/sets/<int:set_id>/import/", cases.import_file, "import_cases"),
     ("releases/sets/<int:set_id>/remove/", cases.remove_set, "remove_case_set"),

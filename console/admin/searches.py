@@ -6,10 +6,10 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from rest_framework.exceptions import ValidationError
 
-from console.actions.errors import Invalid
-from console.actions.scans import Scan
 from console.admin.views import render_page
 from console.api.inputs import Input
+from console.errors import Invalid
+from console.queries.keyset_pagination import Scan
 
 PAGE_SIZE = 50
 

@@ -12,16 +12,16 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 from unfold.sites import UnfoldAdminSite
 
-from console.actions.access import can
-from console.actions.errors import Invalid, Refused
-from console.actions.users import changing_password
+from console.actions.accounts.users import changing_password
 from console.admin import home, routes
+from console.admin.accounts.sign_in import SignInForm
 from console.admin.navigation import navigation
-from console.admin.sign_in import SignInForm
 from console.admin.status import status_context
 from console.admin.views import current_user, render_page
+from console.errors import Invalid, Refused
 from console.policy.limits import QUERY_CHARACTERS
 from console.policy.roles import Verb
+from console.queries.access import can
 
 # Unfold's search repeats the sidebar, and Django's shortcut tells any user whether any row exists.
 _UNUSED_ROUTES = ("search", "view_on_site")

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from django.conf import settings
 from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest
 
-from console.actions.access import SYSTEM, approvals_for, can, roles_of
-from console.actions.overview import console_state
-from console.admin import wording
+from console import wording
 from console.admin.news import news_for
 from console.models import Agent, Approval, LevelChange, Provider
 from console.policy.levels import Level
 from console.policy.roles import Verb
+from console.process_state import this_process
+from console.queries.access import SYSTEM, approvals_for, can, roles_of
+from console.queries.overview import console_state
 
 
 def status_context(request: HttpRequest) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def status_context(request: HttpRequest) -> dict[str, Any]:
             "newest": pending.select_related("task__agent")
             .only("status", "kind", "shape", "tool", "task__title", "task__agent__name")
             .order_by("-id")[:3],
-            "stand_in": settings.STAND_IN_MODEL
+            "stand_in": this_process.stand_in_model
             and not Provider.objects.filter(name=Provider.DEFAULT, base_url__gt="").exists(),
         },
     }

@@ -14,8 +14,8 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from console.actions.errors import Invalid, Refused, TooManyRequests
 from console.admin.status import status_context
+from console.errors import Invalid, Refused, TooManyRequests
 
 
 def current_user(request: HttpRequest) -> User:

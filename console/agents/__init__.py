@@ -1,0 +1,1 @@
+"""What the console's own graphs are built from."""

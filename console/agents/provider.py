@@ -4,15 +4,15 @@ import os
 from contextlib import suppress
 from functools import lru_cache
 
-from django.conf import settings
 from django.db import connection
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
-from console.actions.providers import NOT_CONFIGURED
 from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.models import Provider
 from console.models.provider import OPENAI_URL
+from console.process_state import this_process
+from console.queries.providers import NOT_CONFIGURED
 from console.tools.context import PROVIDER
 
 DEFAULT_MODEL = "gpt-4.1-mini"
@@ -48,7 +48,7 @@ def _model_for(row: Provider, requested: str | None = None, *, chat_only: bool =
     if not row.is_configured:
         raise NoProvider(NOT_CONFIGURED)
     name = os.environ.get("OPENAI_MODEL", "").strip()
-    if settings.STAND_IN_MODEL and row.address != Provider().address:
+    if this_process.stand_in_model and row.address != Provider().address:
         name = ""
     name = requested or next(iter(row.model_names), name or DEFAULT_MODEL)
     # The model gate injects a stored key. Local servers often need none, but the SDK requires one.

@@ -2,14 +2,14 @@
 
 from django.utils.translation import gettext as _
 
-from console.actions import vault
-from console.actions.access import Actor, require
+from console import vault
 from console.actions.audit import audit
-from console.actions.errors import Invalid
-from console.actions.providers import key_of
+from console.errors import Invalid
 from console.models import Provider
 from console.policy.roles import Verb
 from console.policy.values import mask_secrets
+from console.queries.access import Actor, require
+from console.queries.providers import key_of
 
 
 def check_connection(provider: Provider, *, actor: Actor) -> list[str]:

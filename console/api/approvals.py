@@ -8,20 +8,20 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.actions import inbox
-from console.actions.access import approvals_for
-from console.actions.approvals import decide
-from console.actions.bulk_decisions import MAX_BULK_DECISIONS, DecisionResult, decide_many
-from console.actions.circumstances import approval_contexts
-from console.actions.errors import Invalid, NotFound
+from console.actions.approvals.bulk_decisions import MAX_BULK_DECISIONS, DecisionResult, decide_many
+from console.actions.approvals.decisions import decide
 from console.api.authentication import actor
 from console.api.inputs import Body, Choice, FreeText, Input
 from console.api.outputs import TextOrNull
 from console.api.pagination import OldestFirst
 from console.api.schema import error_responses
+from console.errors import Invalid, NotFound
 from console.models import Approval, Call, Task
 from console.policy.limits import QUERY_CHARACTERS
 from console.policy.questions import Decision
+from console.queries import inbox
+from console.queries.access import approvals_for
+from console.queries.approval_context import approval_contexts
 
 _NEEDS_NARROW_FILTER = "This filter needs `status=pending` or a `task`."  # Otherwise it scans all history.
 

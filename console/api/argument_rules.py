@@ -10,14 +10,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.actions import argument_rules as actions
-from console.actions.access import require
+from console.actions.approvals import argument_rules as actions
 from console.api.authentication import actor
 from console.api.inputs import Body, Choice, FreeText, Input
 from console.api.outputs import TextOrNull
 from console.api.pagination import OldestFirst
 from console.models import ArgumentRule, ToolRule
 from console.policy.roles import Verb
+from console.queries.access import require
 
 
 class ToolSerializer(serializers.ModelSerializer[ToolRule]):

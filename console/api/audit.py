@@ -12,16 +12,16 @@ from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from console.actions.redaction import redactor
-from console.actions.scans import Scan
-from console.actions.search import search_audit_log
 from console.api.authentication import actor
 from console.api.downloads import download
 from console.api.filters import AuditFilter
 from console.api.pagination import ByScan
+from console.formats.spreadsheets import BYTE_ORDER_MARK, as_csv
 from console.models import AuditEntry
 from console.policy.redaction import Redactor
-from console.policy.spreadsheets import BYTE_ORDER_MARK, as_csv
+from console.queries.keyset_pagination import Scan
+from console.queries.redaction import redactor
+from console.queries.search import search_audit_log
 
 BATCH_SIZE = 500
 COLUMNS = ("id", "at", "actor", "action", "subject_type", "subject_id", "subject", "data")

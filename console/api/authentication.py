@@ -7,11 +7,11 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
-from console.actions.access import require
-from console.actions.errors import Forbidden
-from console.actions.tokens import authenticate_token
+from console.actions.accounts.tokens import authenticate_token
+from console.errors import Forbidden
 from console.models import ApiToken
 from console.policy.roles import Verb
+from console.queries.access import require
 
 if TYPE_CHECKING:
     from rest_framework.views import APIView

@@ -8,12 +8,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.actions.dashboard import DEFAULT_RANGE, RANGES, figures_for
 from console.api.authentication import actor
 from console.api.inputs import Choice, Input
 from console.api.levels import LevelChangeSerializer
 from console.api.outputs import TextOrNull
 from console.models import Tally
+from console.queries.dashboard import DEFAULT_RANGE, RANGES, figures_for
 
 
 def _seconds_field(help_text: str) -> serializers.FloatField:

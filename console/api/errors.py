@@ -11,8 +11,8 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 from rest_framework.response import Response
 
-from console.actions.errors import Refused, TooManyRequests
 from console.db.errors import DATABASE_CONNECTION_ERRORS
+from console.errors import Refused, TooManyRequests
 
 NO_DATABASE = "The database is not available. Try again shortly; /readyz says more."
 NO_CREDENTIALS = "Send `Authorization: Bearer TOKEN`, or sign in. The command `token` makes a token."

@@ -17,8 +17,8 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from console.actions.queues import unserved_queues, worker_queues
 from console.models import Task, Worker
+from console.queries.queues import unserved_queues, worker_queues
 
 DEADLINE_SECONDS = 2
 PROBLEMS = {

@@ -8,13 +8,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.actions.access import require
-from console.actions.levels import set_level
+from console.actions.agents.levels import set_level
 from console.api.authentication import actor
 from console.api.inputs import Body, Choice, FreeText
 from console.models import Agent, LevelChange
 from console.policy.levels import Level
 from console.policy.roles import Verb
+from console.queries.access import require
 
 
 class LevelsSerializer(serializers.Serializer[Any]):

@@ -13,14 +13,14 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from console.actions.access import require
-from console.actions.queues import all_queues, worker_queues
 from console.models import Agent, Approval, Tally, Task
 from console.models.level import global_level
 from console.policy.histogram import count_up_to
 from console.policy.levels import stricter
 from console.policy.lifecycle import UNFINISHED
 from console.policy.roles import Verb
+from console.queries.access import require
+from console.queries.queues import all_queues, worker_queues
 
 _BUCKET_SECONDS = (1, 2.5, 5, 10, 30, 60, 300, 1800, 3600, 86_400)
 _OUTCOMES = ("succeeded", "failed", "cancelled", "by_people")

@@ -11,8 +11,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from console.actions.errors import Invalid
 from console.api.inputs import After, Input
+from console.errors import Invalid
 
 
 class Limit(Input):

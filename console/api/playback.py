@@ -9,13 +9,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.actions.access import tasks_for
 from console.api.inputs import Input
 from console.api.schema import error_responses
 from console.api.tasks import TaskSerializer, find_task
 from console.playback.comparison import Comparison
 from console.playback.state import state_around
 from console.playback.steps import step_at
+from console.queries.access import tasks_for
 
 
 class AtEvent(Input):

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.actions.reruns import fork_task, replay_task
+from console.actions.tasks.reruns import fork_task, replay_task
 from console.api.authentication import actor
 from console.api.inputs import Body, Choice
 from console.api.schema import error_responses

@@ -14,20 +14,20 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.actions import tasks as actions
-from console.actions.access import tasks_for
-from console.actions.errors import Invalid, NotFound
-from console.actions.search import search_tasks
-from console.actions.submissions import submit_task
+from console.actions.tasks import controls as actions
+from console.actions.tasks.submissions import submit_task
 from console.api.authentication import actor
 from console.api.filters import TaskFilter
 from console.api.inputs import Body, Choice, FreeText
 from console.api.outputs import TextOrNull
 from console.api.pagination import ByScan
 from console.api.schema import error_responses
+from console.errors import Invalid, NotFound
 from console.models import Task
 from console.policy.lifecycle import Status
 from console.policy.values import sanitize_text
+from console.queries.access import tasks_for
+from console.queries.search import search_tasks
 
 _MAX_KEY_LENGTH = 255
 MODES = [(mode.value, mode.label) for mode in (Task.Mode.LIVE, Task.Mode.SHADOW)]

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.actions.tokens import revoke_token, tokens_for
+from console.actions.accounts.tokens import revoke_token, tokens_for
 from console.api.authentication import actor
 from console.api.inputs import Body
 from console.models import ApiToken

@@ -11,17 +11,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.actions.access import tasks_for
-from console.actions.errors import NotFound
-from console.actions.operations.pruned import require_not_pruned
 from console.api.authentication import actor
 from console.api.inputs import After
 from console.api.outputs import TextOrNull
 from console.api.pagination import BySeq
 from console.api.schema import error_responses
 from console.api.tasks import find_task
+from console.errors import NotFound
 from console.models import Call, Event
 from console.models.retention import Part
+from console.queries.access import tasks_for
+from console.queries.pruned import require_not_pruned
 
 
 class EventSerializer(serializers.ModelSerializer[Event]):

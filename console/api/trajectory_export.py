@@ -11,15 +11,15 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from console.actions.access import tasks_for
-from console.actions.operations.pruned import pruned_parts
-from console.actions.redaction import redactor
 from console.api.approvals import ApprovalSerializer
 from console.api.downloads import download
+from console.api.json_codec import Renderer
 from console.api.tasks import TaskSerializer, find_task
 from console.api.trajectory import CallSerializer, EventSerializer
-from console.api.wire import Renderer
 from console.models import Call, Message, Task
+from console.queries.access import tasks_for
+from console.queries.pruned import pruned_parts
+from console.queries.redaction import redactor
 
 BATCH_SIZE = 200
 

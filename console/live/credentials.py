@@ -9,11 +9,11 @@ from django.contrib.auth import get_user
 from django.contrib.auth.models import User
 from django.http import HttpRequest
 
-from console.actions.access import require
-from console.actions.errors import Forbidden
-from console.actions.tokens import authenticate_token
+from console.actions.accounts.tokens import authenticate_token
 from console.api.authentication import bearer_token
+from console.errors import Forbidden
 from console.policy.roles import Verb
+from console.queries.access import require
 
 
 @dataclass(frozen=True)

@@ -16,21 +16,21 @@ from channels.db import database_sync_to_async
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 
-from console.actions.access import roles_of, tasks_for
-from console.actions.errors import NotFound
-from console.actions.operations.pruned import require_not_pruned
-from console.actions.overview import console_state
-from console.actions.redaction import current_settings
 from console.actions.wakeups import CONSOLE_GROUP, task_group
 from console.api.trajectory import EventSerializer
 from console.db.errors import DATABASE_CONNECTION_ERRORS
+from console.db.prepared import Given, Prepared
+from console.errors import NotFound
 from console.live.credentials import Credentials
 from console.live.subscription import Subscription
 from console.models import Event, Task
-from console.models.prepared import Given, Prepared
 from console.models.retention import Part
 from console.policy.redaction import Redactor, Settings, StreamRedactor
 from console.policy.values import to_masked_json
+from console.queries.access import roles_of, tasks_for
+from console.queries.overview import console_state
+from console.queries.pruned import require_not_pruned
+from console.queries.redaction import current_settings
 
 POLL_SECONDS = 2
 PING_SECONDS = 10

@@ -17,10 +17,10 @@ from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest
 from rest_framework.exceptions import ValidationError
 
-from console.actions.errors import Forbidden, NotFound, Refused
 from console.api.errors import NO_DATABASE
 from console.api.inputs import After
 from console.db.errors import DATABASE_CONNECTION_ERRORS
+from console.errors import Forbidden, NotFound, Refused
 from console.live.credentials import Credentials
 from console.live.followers import Frame, Viewer, follow_console, follow_task, read_progress, run_in_db_thread
 from console.policy.limits import SOCKET_FRAMES_PER_SECOND

@@ -12,10 +12,10 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from console.actions.errors import Invalid, Refused
 from console.api.authentication import actor
 from console.api.inputs import After
 from console.api.schema import error_responses
+from console.errors import Invalid, Refused
 from console.live.credentials import Credentials
 from console.live.followers import PING, Frame, Viewer, follow_task, read_progress
 

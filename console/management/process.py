@@ -21,8 +21,8 @@ from django.core.management.base import CommandError
 from django.db import Error, connection
 
 from console.actions import wakeups
-from console.actions.redaction import current_settings
 from console.policy.limits import SOCKET_FRAME_BYTES
+from console.queries.redaction import current_settings
 from console.tools.mcp import pool
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from console.db.prepared import Given, Prepared
 from console.models.agent import Agent
-from console.models.prepared import Given, Prepared
 from console.policy.levels import Level, stricter
 
 

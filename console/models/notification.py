@@ -18,7 +18,7 @@ class Channel(models.Model):
     SECRETS = ("url",)
 
     name = models.CharField(_("name"), max_length=100, unique=True)
-    url = models.TextField(_("address"))  # See console.actions.vault.
+    url = models.TextField(_("address"))  # See console.vault.
     service = models.CharField(_("service"), max_length=100, blank=True, editable=False)
     approvals = models.BooleanField(_("new approvals"), default=True)
     escalations = models.BooleanField(_("escalations"), default=True)
@@ -43,7 +43,7 @@ class WebhookHost(models.Model):
     SECRETS = ("secret",)
 
     origin = models.CharField(_("host"), max_length=300, unique=True)
-    secret = models.TextField(_("signing secret"))  # See console.actions.vault.
+    secret = models.TextField(_("signing secret"))  # See console.vault.
 
     class Meta:
         ordering = ["origin"]

@@ -43,7 +43,7 @@ class Provider(models.Model):
         blank=True,
         help_text=_("The provider “default” may leave it to OPENAI_BASE_URL."),
     )
-    # See console.actions.vault. Left empty, each graph's model uses the key that it was built with.
+    # See console.vault. Left empty, each graph's model uses the key that it was built with.
     api_key = models.TextField(_("API key"), blank=True)
     model_names = models.JSONField(_("models"), default=list, blank=True)
     requests_per_minute = _limit_field(_("requests per minute"))

@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from console.models.agent import Agent
 from console.models.redaction import Personal
 from console.models.task import Task
-from console.policy import cron
+from console.schedules import cron
 
 
 class Schedule(Personal):

@@ -62,7 +62,7 @@ class Database(models.Model):
     SECRETS = ("url",)
 
     name = models.CharField(_("name"), max_length=100, unique=True)
-    url = models.TextField(blank=True)  # See console.actions.vault.
+    url = models.TextField(blank=True)  # See console.vault.
     file = models.TextField(blank=True, editable=False)
     tables = models.JSONField(default=list)
     max_rows = models.PositiveIntegerField(_("most rows"), default=100, validators=_range_validators(1000))

@@ -11,17 +11,17 @@ from django.db import connection
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.serde import jsonplus
 
-from console.actions.errors import Conflict
-from console.actions.operations.pruned import pruned_message, pruned_parts
-from console.actions.redaction import redact_for_user
+from console.errors import Conflict
 from console.models import Task
 from console.models.retention import Part
 from console.playback.differences import Change, changes
 from console.playback.steps import Step, enclosing_node, step_at
 from console.policy import edits
 from console.policy.values import to_masked_json
-from console.runtime.checkpoints import stock_saver
-from console.runtime.serializer import Serializer
+from console.queries.pruned import pruned_message, pruned_parts
+from console.queries.redaction import redact_for_user
+from console.runtime.storage.checkpoints import stock_saver
+from console.runtime.storage.serializer import Serializer
 
 _STRICT_SERIALIZER = Serializer()
 _INTERNAL_CHANNELS = ("branch:", "join:", "__pregel", "__start__")

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from console.actions.errors import Invalid
-from console.actions.operations.pruned import require_not_pruned
+from console.errors import Invalid
 from console.models import Event, Task
 from console.models.retention import Part
+from console.queries.pruned import require_not_pruned
 
 # The task's status and the steps themselves already show these.
 _SKIPPED_KINDS = ("task.running", "task.waiting")

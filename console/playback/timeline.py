@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from console.actions.operations.pruned import require_not_pruned
 from console.models import Event, Task
 from console.models.retention import Part
 from console.playback.steps import Step, group_into_steps
 from console.policy.lifecycle import Status
+from console.queries.pruned import require_not_pruned
 
 MAX_EVENTS = 20_000
 START, END = "__start__", "__end__"

@@ -1,4 +1,4 @@
-"""The permission matrix. Pages, the API and sockets all ask it, through `console.actions.access`."""
+"""The permission matrix. Pages, the API and sockets all ask it, through `console.queries.access`."""
 
 from collections.abc import Iterable
 

@@ -13,8 +13,9 @@ from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command
 
 from agentops.idempotency import current_key
-from console.actions import cards, ledger, tool_calls
-from console.actions.catalog import ToolDefinition
+from console.actions.agents.catalog import ToolDefinition
+from console.actions.approvals import approval_requests
+from console.actions.ledger import entries, tool_calls
 from console.models import Call, Task, ToolRule
 from console.policy.doubt import describe_error, leaves_doubt
 from console.policy.lifecycle import REQUEUE, WAIT, Reason, failure
@@ -24,7 +25,7 @@ from console.runtime.branches import Slot
 from console.runtime.frames import PAUSE_DELAY_SECONDS, Frame
 from console.runtime.loops import Outcome, Start
 from console.runtime.run import Pause, Recorded
-from console.runtime.serializer import rebuilt_error
+from console.runtime.storage.serializer import rebuilt_error
 
 T = TypeVar("T")
 
@@ -131,7 +132,7 @@ async def _settle(frame: Frame, request: Request, slot: Slot, earlier: set[int])
             task, request.draft, request.definition, earlier, inside_action=frame.inside_action
         )
         if enclosing and ruling.call.is_action:
-            ledger.mark_acted(task, enclosing)
+            entries.mark_acted(task, enclosing)
         return ruling
 
     for tries_left in reversed(range(IDEMPOTENT_TRIES)):
@@ -179,7 +180,7 @@ async def _perform(inner: Frame, request: Request, call: Call, timeout: float | 
             return Outcome(error=TimeoutError(f"{call.name} gave no result within {timeout:g} s."))
         if waited >= SLOW_SECONDS and not slow:
             slow = True
-            run.enqueue(lambda task: cards.record_call_event(task, "tool.slow", call))
+            run.enqueue(lambda task: approval_requests.record_call_event(task, "tool.slow", call))
         tick = min(0.5, timeout - waited) if timeout else 0.5
         await asyncio.wait(awaited, timeout=tick, return_when=asyncio.FIRST_COMPLETED)
         # The time of a sub-agent or a wrapper goes into its own calls, which have their own limits.
@@ -224,7 +225,7 @@ async def _record(inner: Frame, request: Request, call: Call, outcome: Outcome, 
                 return True  # A sub-agent's breakpoint, which LangGraph carries up by itself.
         else:
             cause = "It was stopped partway, at a call inside it. Running it again repeats what came before."
-            await run.write(lambda task: cards.mark_in_doubt(task, call, cause))
+            await run.write(lambda task: approval_requests.mark_in_doubt(task, call, cause))
     elif error is not None and not (call.is_action and leaves_doubt(error)):
         call.inexact = bool(vars(error)) and not call.tool_call_id  # Such as an HTTP error's `response`.
         await run.write(lambda task: tool_calls.fail(task, call, error, describe_error(error)))
@@ -234,7 +235,7 @@ async def _record(inner: Frame, request: Request, call: Call, outcome: Outcome, 
         return False
     elif error is not None:
         await run.write(
-            lambda task: cards.mark_in_doubt(task, call, f"It ended with {describe_error(error)}")
+            lambda task: approval_requests.mark_in_doubt(task, call, f"It ended with {describe_error(error)}")
         )
     assert inner.parent is not None
     inner.parent.pause(REQUEUE if run.aborted.done() else WAIT)

@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 from django.conf import settings
 from django.db import connection
 
-from console.actions import leases, locks
-from console.actions.leases import Lease
+from console.actions.tasks import leases
+from console.actions.tasks.leases import Lease
+from console.db import locks
 from console.db.errors import UNREACHABLE, classify_errors, reconnect
 from console.models import Task
 from console.runtime.loops import Outcome, gate_loop

@@ -11,8 +11,8 @@ from weakref import WeakKeyDictionary
 
 from langgraph.errors import GraphInterrupt, ParentCommand
 
-from console.actions import ledger
-from console.actions.cards import ask_question
+from console.actions.approvals.approval_requests import ask_question
+from console.actions.ledger import entries
 from console.models import Call
 from console.policy import questions
 from console.policy.lifecycle import REQUEUE, WAIT, Reason, Status, Stop, failure
@@ -124,7 +124,7 @@ class Frame:
             detail = f"When the step “{self.node}” ran again, its branches could not be told apart."
             self.unwind(failure(Reason.REPLAY_DIVERGED, detail))
         if new:
-            self.run.enqueue(lambda task: ledger.save_child(task, new))
+            self.run.enqueue(lambda task: entries.save_child(task, new))
         return number
 
     def unmatched_actions(self) -> list[Recorded]:

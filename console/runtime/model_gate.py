@@ -9,9 +9,9 @@ from django.utils import timezone
 from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
-from console.actions import model_calls
-from console.actions.changes import record_limit
-from console.actions.model_calls import Admission, CallRequest
+from console.actions.ledger import model_calls
+from console.actions.ledger.model_calls import Admission, CallRequest
+from console.actions.tasks.transactions import record_limit
 from console.models import Call
 from console.policy import retries
 from console.policy.doubt import error_name
@@ -21,9 +21,9 @@ from console.policy.values import digest
 from console.runtime import replies
 from console.runtime.attempts import handlers
 from console.runtime.frames import Frame
-from console.runtime.lines import rate_limit_queues
 from console.runtime.model_request import Attempt, ModelRequest, attempt_call
-from console.runtime.serializer import rebuilt_error
+from console.runtime.rate_limit_queue import rate_limit_queues
+from console.runtime.storage.serializer import rebuilt_error
 
 _FAILURE = "_agentops_failure"
 _CORRECTION = "Your last tool call's arguments were not complete JSON ({}). Nothing was run. Try again."

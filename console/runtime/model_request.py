@@ -20,18 +20,18 @@ from langchain_core.tracers._streaming import _StreamingCallbackHandler
 from langchain_core.utils.uuid import uuid7
 
 from console.actions import wakeups
-from console.actions.model_calls import CallRequest, Usage
-from console.actions.providers import Route
-from console.actions.vault import UnreadableSecret
+from console.actions.ledger.model_calls import CallRequest, Usage
 from console.models import Agent, Call
 from console.policy.retries import Failure, Fault
 from console.policy.secrets import mask_partial
 from console.policy.values import digest, sanitize_text
+from console.queries.providers import Route
 from console.runtime import providers, replies
 from console.runtime.frames import Frame
 from console.runtime.loops import Outcome, Start, in_thread
 from console.runtime.run import Pause, Run
 from console.tools.context import PROVIDER
+from console.vault import UnreadableSecret
 
 _DELTA_SECONDS = 0.05
 

@@ -14,8 +14,10 @@ from langgraph.constants import TAG_HIDDEN
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.types import PregelExecutableTask, Send
 
-from console.actions import budgets, ledger, remembering
-from console.actions.catalog import ToolDefinition
+from console.actions.agents.catalog import ToolDefinition
+from console.actions.ledger import entries
+from console.actions.tasks import budgets
+from console.memory import gate_rules
 from console.models import Call, Task
 from console.policy.doubt import describe_error
 from console.policy.lifecycle import Reason, failure
@@ -48,7 +50,7 @@ class GovernedNode:
         if (
             parent.parent is None
             and not self.run.version.graph
-            and self.name in remembering.MEMORY_SAVING_NODES
+            and self.name in gate_rules.MEMORY_SAVING_NODES
         ):
             self.run.answered = True
         self.attempts = 0
@@ -181,7 +183,7 @@ class GovernedNode:
         rows = self.run.recorded.get(self.place, {}).values()
         if rows and not any(row.is_action or row.kind == Call.Kind.QUESTION for row in rows):
             del self.run.recorded[self.place]
-            self.run.enqueue(lambda task: ledger.invalidate_place(task, self.place))
+            self.run.enqueue(lambda task: entries.invalidate_place(task, self.place))
 
     def _record_end(self, frame: Frame, error: BaseException | None, facts: dict[str, Any]) -> None:
         if not frame.latched and (error is None or isinstance(error, ParentCommand)):

@@ -12,11 +12,11 @@ from langchain_core.language_models import BaseChatModel
 from langchain_openai.chat_models.base import BaseChatOpenAI
 from openai import Stream
 
-from console.actions import vault
-from console.actions.providers import Route, key_of
+from console import vault
 from console.policy.doubt import describe_error, exception_chain
 from console.policy.retries import Failure, Fault
 from console.policy.secrets import register_secrets
+from console.queries.providers import Route, key_of
 from console.runtime import reasoning
 
 _BILLING = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")

@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.outputs import ChatResult
 
-from console.actions.model_calls import Usage
+from console.actions.ledger.model_calls import Usage
 from console.policy.lifecycle import Reason
 from console.policy.values import as_list, digest, sanitize_value, to_masked_json
 

@@ -15,21 +15,21 @@ from weakref import WeakValueDictionary
 from django.conf import settings
 from django.utils import timezone
 
-from console.actions import repeats
-from console.actions.changes import record_event
-from console.actions.leases import RENEWAL_SLACK, lease_of
+from console.actions.ledger import repeated_actions
+from console.actions.tasks.leases import RENEWAL_SLACK, lease_of
+from console.actions.tasks.transactions import record_event
 from console.db.errors import UNREACHABLE
+from console.db.prepared import Prepared
 from console.models import Call, Child, Event, Task, Version
-from console.models.prepared import Prepared
 from console.policy.doubt import describe_error
 from console.policy.lifecycle import ENDED, REQUEUE, Reason, Status, Stop, failure
-from console.runtime import db
+from console.runtime import read_pool
 from console.runtime.branches import BranchLimiter
 from console.runtime.commits import LeaseLost, commits
 from console.runtime.earlier_actions import EarlierActions
 from console.runtime.loops import Outcome, gate_loop
-from console.runtime.original import ReplayPath
-from console.runtime.serializer import Serializer
+from console.runtime.replay_path import ReplayPath
+from console.runtime.storage.serializer import Serializer
 from console.tools.context import TaskContext
 
 T = TypeVar("T")
@@ -135,7 +135,7 @@ class Run:
     def leave(self, name: str) -> None:
         """Record the earlier actions that a finished call, node or superstep did not make again."""
         if missed := self.earlier.leave(name):
-            self.enqueue(lambda task: repeats.mark_unmatched(task, missed))
+            self.enqueue(lambda task: repeated_actions.mark_unmatched(task, missed))
 
     def remember(self, call: Call) -> None:
         self.has_model_notes |= (
@@ -235,7 +235,7 @@ class Run:
     async def read(self, query: Callable[[], T]) -> T:
         """Run a query, from any loop. In an outage, requeue the task and raise `Pause`."""
         try:
-            return await db.call(query)
+            return await read_pool.call(query)
         except UNREACHABLE as error:
             self.abort()
             raise Pause from error

@@ -13,28 +13,28 @@ from langgraph.errors import GraphRecursionError
 from langgraph.pregel import Pregel
 from langgraph.pregel.main import _coerce_context
 
-from console.actions import remembering
-from console.actions.changes import record_event
-from console.actions.leases import release
+from console.actions.tasks.leases import release
+from console.actions.tasks.transactions import record_event
 from console.db.errors import UNREACHABLE
 from console.logs import running_task
+from console.memory import gate_rules
 from console.models import Task
 from console.policy.doubt import describe_error, exception_chain
 from console.policy.lifecycle import ENDED, REQUEUE, WAIT, Reason, Status, Stop, failure
 from console.policy.retries import Fault
 from console.policy.values import digest
-from console.runtime import discovery
-from console.runtime.branching_off import first_input
-from console.runtime.checkpoints import Checkpoints
 from console.runtime.commits import LeaseLost, commits
 from console.runtime.endings import ending
 from console.runtime.frames import Frame, current
-from console.runtime.history import with_history
+from console.runtime.loading import discovery
+from console.runtime.loading.versions import entry_for, loaded_entry_for
 from console.runtime.loops import Outcome, graph_loop, on_loop
 from console.runtime.model_gate import provider_failure
 from console.runtime.run import Pause, Run
-from console.runtime.store import DiscardWritesStore, Store
-from console.runtime.versions import entry_for
+from console.runtime.storage.checkpoints import Checkpoints
+from console.runtime.storage.history import with_history
+from console.runtime.storage.starting_checkpoint import first_input
+from console.runtime.storage.store import DiscardWritesStore, Store
 from console.tools.context import TASK_CONTEXT
 
 logger = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ class Runner:
             run.load()
         try:
             version = run.version
-            entry = entry_for(version) if version.graph else await asyncio.to_thread(entry_for, version)
+            entry = loaded_entry_for(version) or await asyncio.to_thread(entry_for, version)
         except UNREACHABLE:
             return REQUEUE
         if entry is None or isinstance(entry.found, str):
@@ -172,7 +172,7 @@ class Runner:
         run = self.run
         # A stop without a reason is a crash or a drain, after which the task goes on at once.
         gives_up = run.answered and run.paused and bool(stop.reason or stop.delay)
-        stop, cause = (remembering.SUCCEED_WITH_ANSWER, stop) if gives_up else (stop, None)
+        stop, cause = (gate_rules.SUCCEED_WITH_ANSWER, stop) if gives_up else (stop, None)
         ends = stop.status in ENDED or (stop.status == Status.MANUAL and not run.task.live)
 
         def finish(task: Task) -> None:
@@ -183,7 +183,7 @@ class Runner:
             task.output, task.answer = end.output, end.answer
             succeeded = end.stop.status == Status.SUCCEEDED
             if cause:
-                remembering.record_not_saved(task, cause)
+                gate_rules.record_not_saved(task, cause)
             if run.original and succeeded and end.answer != run.original.task.answer:
                 record_event(task, "replay.differs", detail="The path is the same, but the answer differs.")
             release(task, end.stop, **({"answer": end.answer} if succeeded else {}))

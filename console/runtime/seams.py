@@ -29,13 +29,13 @@ from console.policy.doubt import leaves_doubt
 from console.runtime import changed_graph, counters, resuming
 from console.runtime.attempts import Handler, handled_in, handlers
 from console.runtime.frames import current, require_frame
-from console.runtime.history import pair_tool_calls
 from console.runtime.loops import Start, in_thread, on_loop, shielded, wait_in_thread
 from console.runtime.model_gate import call_model
 from console.runtime.model_request import ModelRequest
 from console.runtime.nodes import GovernedNode
 from console.runtime.replies import as_chunk
 from console.runtime.scratchpad import starting_graph
+from console.runtime.storage.history import pair_tool_calls
 from console.runtime.tool_gate import call_tool, observation
 
 Function = Callable[..., Any]

@@ -15,15 +15,15 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import _get_all_injected_args
 from langgraph.types import Command
 
-from console.actions import tool_calls
-from console.actions.changes import record_limit
+from console.actions.ledger import tool_calls
+from console.actions.tasks.transactions import record_limit
 from console.models import Call
 from console.policy.doubt import describe_error
 from console.policy.values import digest, mask_secrets, to_masked_json
 from console.runtime.action_gate import Request, pass_gate
 from console.runtime.attempts import handled_in
-from console.runtime.discovery import define
 from console.runtime.frames import Frame
+from console.runtime.loading.discovery import define
 from console.runtime.loops import Outcome, Start, shielded
 
 _JSON = str | int | float | list | dict

@@ -16,15 +16,16 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from agentops.celery import ADVANCE, app
-from console.actions import budgets, claims, leases, wakeups, workers
-from console.actions.leases import Lease
+from console.actions import wakeups
+from console.actions.tasks import budgets, claims, heartbeats, leases
+from console.actions.tasks.leases import Lease
 from console.db.errors import UNREACHABLE, reconnect
+from console.db.prepared import Among, Given, Prepared
 from console.models import Task
 from console.models.level import global_level_expression
-from console.models.prepared import Among, Given, Prepared
 from console.policy.levels import Level, stricter
 from console.policy.lifecycle import LEVEL_OFF, REQUEUE
-from console.runtime import chores, db
+from console.runtime import periodic_jobs, read_pool
 from console.runtime.commits import MAX_BATCH_SIZE, commits
 from console.runtime.loops import gate_loop, graph_loop
 from console.runtime.run import Run
@@ -47,7 +48,7 @@ def _task_states(*, tasks: Given) -> QuerySet[Task, Any]:
 
 class Worker:
     def __init__(self, concurrency: int) -> None:
-        self.name = f"{workers.host_prefix()}{os.getpid()}:{secrets.token_hex(2)}"
+        self.name = f"{heartbeats.host_prefix()}{os.getpid()}:{secrets.token_hex(2)}"
         self.concurrency = concurrency
         self.runs: dict[Lease, Run] = {}
         self.draining = False
@@ -65,14 +66,14 @@ class Worker:
 
         app.task(name=ADVANCE, lazy=False)(advance)
         gate_loop(), graph_loop(), commits()
-        workers.send_heartbeat(self.name, self.concurrency)
+        heartbeats.send_heartbeat(self.name, self.concurrency)
         reconnect()
         # Each has a thread and a connection of its own, so that a busy worker still renews its leases.
         self._repeat("leases", self._renew, settings.LEASE_SECONDS / 5, self._stopped)
         self._repeat("watch", self._watch, WATCH_SECONDS, self._stopped)
         self._repeat("sweep", self._sweep, SWEEP_SECONDS, self._stopped)
-        for group in chores.GROUPS:
-            self._repeat(group, partial(chores.run_group, group), SWEEP_SECONDS, self._stopped)
+        for group in periodic_jobs.GROUPS:
+            self._repeat(group, partial(periodic_jobs.run_group, group), SWEEP_SECONDS, self._stopped)
         self._repeat("claims", self._claim, SWEEP_SECONDS, self._woken)
         threading.Thread(target=self._consume, name="celery", daemon=True).start()
 
@@ -82,7 +83,7 @@ class Worker:
             self.draining = True
         for run in self.runs.copy().values():
             run.halt(REQUEUE)
-        db.submit(lambda: workers.send_heartbeat(self.name, self.concurrency, draining=True))
+        read_pool.submit(lambda: heartbeats.send_heartbeat(self.name, self.concurrency, draining=True))
         deadline = time.monotonic() + settings.DRAIN_SECONDS
         while self.runs and time.monotonic() < deadline and not hurry.wait(0.02):
             pass
@@ -92,7 +93,9 @@ class Worker:
         while self.runs and time.monotonic() < deadline:
             time.sleep(0.02)
         self._stopped.set()
-        last_beat = db.submit(lambda: workers.send_heartbeat(self.name, self.concurrency, stopped=True))
+        last_beat = read_pool.submit(
+            lambda: heartbeats.send_heartbeat(self.name, self.concurrency, stopped=True)
+        )
         if self.runs:
             logger.warning("%d tasks still have an action in flight, which will be in doubt.", len(self.runs))
         try:
@@ -172,7 +175,7 @@ class Worker:
         for lease in leases.renew(runs) if runs else ():
             runs[lease].renewed_at = max(runs[lease].renewed_at, began)
         if not self._stopped.is_set():
-            workers.send_heartbeat(self.name, self.concurrency, draining=self.draining)
+            heartbeats.send_heartbeat(self.name, self.concurrency, draining=self.draining)
 
     def _watch(self) -> None:
         """Apply cancellations, levels and time limits to tasks that are between gates, or inside one long call."""

@@ -13,7 +13,7 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 from markdown_it import MarkdownIt
 
-from console.admin import wording
+from console import wording
 from console.models import Approval, Task
 from console.policy import invisible
 from console.policy.roles import Role

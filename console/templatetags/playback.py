@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from console.admin import wording
+from console import wording
 from console.models import Task
 from console.playback.comparison import Row
 from console.playback.differences import Change, Path, common_prefix_length

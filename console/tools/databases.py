@@ -10,10 +10,10 @@ from typing import Any
 import psycopg
 from langchain_core.tools import ToolException
 
-from console.actions import vault
-from console.actions.errors import Invalid
-from console.actions.tool_settings import postgres_options
+from console import vault
+from console.errors import Invalid
 from console.models import Database
+from console.tools.database_urls import postgres_options
 
 _MAX_VALUE_BYTES = 10_000_000
 

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 from langchain_core.tools import ToolException, tool
 from pydantic import Field
 
-from console.actions.notifications import channels
+from console.notifications.senders import channels
 from console.policy.values import mask_secrets
 from console.tools.settings import channel_named
 

@@ -10,22 +10,24 @@ from django.db.models import QuerySet
 from langchain_core.tools import ToolException
 
 from console.models import Channel, Database, WebAccess
-from console.tools.sample_web.defaults import sample_access, sample_chat
+from console.process_state import this_process
 
 Row = TypeVar("Row", Channel, Database)
 
 
 def web_access() -> WebAccess:
     try:
-        return sample_access() or WebAccess.current()
+        fallback = this_process.fallback_web_access
+        return fallback if fallback and not WebAccess.objects.exists() else WebAccess.current()
     finally:
         connection.close()
 
 
 def channel_named(name: str) -> Channel:
     try:
-        if (sample := sample_chat()) and name in ("", sample.name):
-            return sample
+        fallback = this_process.fallback_channel
+        if fallback and name in ("", fallback.name) and not Channel.objects.exists():
+            return fallback
         return pick_by_name(Channel.objects.filter(agents_may_send=True), name)
     finally:
         connection.close()

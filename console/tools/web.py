@@ -12,8 +12,8 @@ import httpx
 import nh3
 from langchain_core.tools import ToolException
 
-from console.actions.notifications.webhooks import tls_context
 from console.models import WebAccess
+from console.notifications.senders.webhooks import tls_context
 from console.policy.chat_text import one_line
 from console.policy.networks import in_domains, may_reach
 from console.policy.origins import BadAddress, origin_of, parse_web_url

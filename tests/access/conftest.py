@@ -10,17 +10,17 @@ from django.db import connection, transaction
 from django.test import Client
 from django.utils import timezone
 
-from console.actions.access import SYSTEM
-from console.actions.definitions import define_agent
-from console.actions.demo import seed_shop
-from console.actions.levels import set_level
-from console.actions.releases import cases
-from console.actions.releases.evaluations import evaluate
-from console.actions.releases.rollouts import start_shadow
-from console.actions.submissions import submit_task
-from console.actions.tokens import issue_token
-from console.actions.users import ensure_user
+from console.actions.accounts.tokens import issue_token
+from console.actions.accounts.users import ensure_user
+from console.actions.agents.definitions import define_agent
+from console.actions.agents.levels import set_level
+from console.actions.tasks.submissions import submit_task
+from console.demo.shop.seed import seed_shop
 from console.models import Agent, Call, Channel, Database, McpServer, Provider, Task, Thread, ToolRule
+from console.queries.access import SYSTEM
+from console.releases.actions import cases
+from console.releases.actions.evaluations import evaluate
+from console.releases.actions.rollouts import start_shadow
 from tests.api.conftest import ask_about_refund
 
 PARAMETER = re.compile(r"<[^>]+>")

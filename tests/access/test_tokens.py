@@ -7,8 +7,8 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from console.actions.identities import user_from_claims
-from console.actions.tokens import issue_token
+from console.actions.accounts.single_sign_on import user_from_claims
+from console.actions.accounts.tokens import issue_token
 from console.models import ApiToken, Identity
 
 

@@ -1,9 +1,9 @@
 import pytest
 from django.contrib.auth.models import User
 
-from console.actions.access import COMMAND_LINE, roles_of
-from console.actions.errors import Conflict, Forbidden
-from console.actions.users import changing_password, ensure_user, save_user, set_roles
+from console.actions.accounts.users import changing_password, ensure_user, save_user, set_roles
+from console.errors import Conflict, Forbidden
+from console.queries.access import COMMAND_LINE, roles_of
 
 
 @pytest.mark.parametrize(

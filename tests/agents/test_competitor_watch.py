@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from agentops.environment import stored_secret_key
-from console.actions import vault
+from console import vault
 from tests.agents.conftest import answer, sample_web, why_it_gave_up
 from tests.harness import wait_for
 from tests.harness.receiver import Reply

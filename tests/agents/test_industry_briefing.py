@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from console.agents.industry_briefing import is_duplicate, parse_numbers
-from console.agents.steps import link
+from console.demo.agents.industry_briefing import is_duplicate, parse_numbers
+from console.demo.agents.steps import link
 from tests.agents.conftest import answer, sample_web, why_it_gave_up
 from tests.harness.receiver import Reply
 

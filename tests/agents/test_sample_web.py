@@ -3,11 +3,13 @@ import pytest
 from django.urls import reverse
 from langchain_core.tools import ToolException
 
+from console.demo.sample_web import content
+from console.demo.sample_web.defaults import use_sample_web
+from console.demo.sample_web.server import start_sample_web
 from console.models import Agent, Channel, WebAccess
+from console.process_state import this_process
 from console.tools.fetch_page import fetch_page
 from console.tools.read_feed import read_feed
-from console.tools.sample_web import content
-from console.tools.sample_web.server import start_sample_web
 from console.tools.send_message import send_message
 from console.tools.web_search import web_search
 from tests.harness.receiver import Reply
@@ -21,17 +23,18 @@ def served():
 
 
 @pytest.fixture
-def web(served, settings):
-    settings.SAMPLE_WEB = served
-    return served
+def web(served):
+    use_sample_web(served)
+    yield served
+    this_process.fallback_web_access = this_process.fallback_channel = None
 
 
-def test_the_demo_opens_one_port_and_stores_no_allowance(web, receiver, settings):
+def test_the_demo_opens_one_port_and_stores_no_allowance(web, receiver):
     assert len(read_feed.invoke({"url": f"{web}/voltquill/feed.xml"})["entries"]) == 3
     with pytest.raises(ToolException, match="not among the allowed"):
         fetch_page.invoke({"url": receiver.answer("/", Reply(body="Private"))})
     assert not receiver.received
-    settings.SAMPLE_WEB = ""
+    this_process.fallback_web_access = None
     with pytest.raises(ToolException, match="not among the allowed"):
         fetch_page.invoke({"url": web})
 

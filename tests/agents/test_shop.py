@@ -2,11 +2,11 @@ from decimal import Decimal
 
 import pytest
 
-from console.actions import shop
-from console.actions.demo import seed_shop
-from console.actions.errors import Refused
+from console.demo.shop import actions as shop
+from console.demo.shop.seed import seed_shop
+from console.demo.shop.tools import SHOP_TOOLS
+from console.errors import Refused
 from console.models import Order, OrderNote, Refund
-from console.tools.shop import SHOP_TOOLS
 
 
 @pytest.fixture(autouse=True)

@@ -2,9 +2,9 @@ import httpx
 import pytest
 from langchain_openai import ChatOpenAI
 
-from console.agents.stand_in import start_stand_in
-from console.agents.support import CLASSIFY_PROMPT, parse_classification
-from console.tools.own import give_up
+from console.demo.agents.support import CLASSIFY_PROMPT, parse_classification
+from console.demo.stand_in import start_stand_in
+from console.tools.core import give_up
 
 
 @pytest.fixture(scope="module")

@@ -3,13 +3,13 @@ import json
 import pytest
 from django.test import Client
 
-from console.actions.access import SYSTEM
-from console.actions.changes import lock_task, set_status
-from console.actions.submissions import submit_task
-from console.actions.tokens import issue_token
+from console.actions.accounts.tokens import issue_token
+from console.actions.tasks.submissions import submit_task
+from console.actions.tasks.transactions import lock_task, set_status
 from console.models import Agent, Approval, Call, Task
 from console.policy.lifecycle import WAIT
 from console.policy.questions import ANY_DECISION
+from console.queries.access import SYSTEM
 
 REFUND = {
     "type": "object",

@@ -4,12 +4,12 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
-from console.actions.access import SYSTEM, roles_of
-from console.actions.errors import Conflict, Forbidden
-from console.actions.overview import console_state
-from console.actions.tokens import issue_token
-from console.actions.users import set_roles
+from console.actions.accounts.tokens import issue_token
+from console.actions.accounts.users import set_roles
+from console.errors import Conflict, Forbidden
 from console.models import ApiToken, AuditEntry
+from console.queries.access import SYSTEM, roles_of
+from console.queries.overview import console_state
 from tests.api.conftest import Caller, refusal
 
 

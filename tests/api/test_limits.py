@@ -2,8 +2,8 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from console.actions.cards import request_budget_approval
-from console.actions.changes import lock_task, set_status
+from console.actions.approvals.approval_requests import request_budget_approval
+from console.actions.tasks.transactions import lock_task, set_status
 from console.models import Quota, Task
 from console.policy.lifecycle import WAIT, Reason, failure
 from tests.api.conftest import Caller, refusal

@@ -1,9 +1,9 @@
 import pytest
 
-from console.actions.changes import lock_task, record_event
-from console.actions.levels import set_level
-from console.actions.submissions import submit_task
-from console.actions.tokens import issue_token
+from console.actions.accounts.tokens import issue_token
+from console.actions.agents.levels import set_level
+from console.actions.tasks.submissions import submit_task
+from console.actions.tasks.transactions import lock_task, record_event
 from console.models import Agent, Task
 from tests.api.conftest import ask_about_refund
 

@@ -1,7 +1,7 @@
 from django.core.management import call_command
 from jsonschema import Draft202012Validator
 
-from console.actions.levels import set_level
+from console.actions.agents.levels import set_level
 
 
 def test_the_schema_is_valid_and_made_without_warnings(tmp_path):

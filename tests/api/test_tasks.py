@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from console.actions.changes import lock_task, record_event
+from console.actions.tasks.transactions import lock_task, record_event
 from console.models import Agent, Call, Message, Task
 from console.policy import secrets
 from tests.api.conftest import Caller, refusal

@@ -2,13 +2,13 @@ import re
 
 import pytest
 
-from console.actions.access import COMMAND_LINE
-from console.actions.apply import apply_config
-from console.actions.errors import Forbidden, Invalid
+from console.config.apply import apply_config
+from console.config.schema.config_file import parse
+from console.errors import Forbidden, Invalid
+from console.formats.yaml_tree import BadFile
 from console.models import Agent, AuditEntry, ToolRule
 from console.policy import limits
-from console.policy.config_file import parse
-from console.policy.yaml_tree import BadFile
+from console.queries.access import COMMAND_LINE
 from tests.harness import ROOT
 from tests.harness.stack import Stack
 
@@ -178,7 +178,7 @@ def test_a_file_past_a_limit_is_refused(text, cause):
 
 
 def test_the_manuals_example_applies_before_any_server_has_run(tmp_path):
-    (tmp_path / "graph.py").write_text("from console.agents.support import build")
+    (tmp_path / "graph.py").write_text("from console.demo.agents.support import build")
     (tmp_path / "langgraph.json").write_text('{"graphs": {"support": "./graph.py:build"}}')
     env = {"AGENTOPS_HOME": tmp_path / "new", "AGENTOPS_GRAPHS": tmp_path / "langgraph.json"}
     never_started = Stack(tmp_path, env=env)

@@ -5,12 +5,12 @@ from decimal import Decimal
 
 import pytest
 
-from console.actions.access import COMMAND_LINE
-from console.actions.apply import apply_config
-from console.actions.errors import Invalid
+from console.config.apply import apply_config
+from console.config.schema.config_file import parse
+from console.errors import Invalid
+from console.formats.yaml_tree import BadFile
 from console.models import Agent, AgentKey, AuditEntry, DegradationRule, Price, Provider, Quota
-from console.policy.config_file import parse
-from console.policy.yaml_tree import BadFile
+from console.queries.access import COMMAND_LINE
 from tests.harness import ROOT
 
 LIMITS = """\

@@ -1,7 +1,7 @@
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from console.runtime.langgraph_json import Project
+from console.runtime.loading.langgraph_json import Project
 
 CLEAN = '{"graphs": {"a": "./a.py:graph", "b": {"path": "./b.py:graph", "description": "Führt"}}}'
 

@@ -2,8 +2,8 @@ import pytest
 from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 
-from console.actions.access import roles_of
 from console.models import ApiToken, AuditEntry
+from console.queries.access import roles_of
 
 
 def roles(name):

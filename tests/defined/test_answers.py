@@ -11,10 +11,10 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import RunnableLambda
 
 from console.agents.defined import checks
+from console.config.schema.definition import Output
 from console.policy import answers
-from console.policy.definition import Output
 from console.tools.context import TASK_CONTEXT, TaskContext
-from console.tools.own import tool_results
+from console.tools.core import tool_results
 from tests.defined.conftest import TOTAL, offered, system
 from tests.harness.model import call
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from console.actions import vault
+from console import vault
+from console.config.schema.mcp import ServerConfig
 from console.models import McpServer
-from console.policy.mcp import ServerConfig
 from console.policy.values import mask_secrets
 from console.tools.mcp import pool
 from console.tools.mcp.connection import Unreachable, submit

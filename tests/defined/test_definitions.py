@@ -2,15 +2,15 @@ import json
 
 import pytest
 
-from console.actions.access import SYSTEM
-from console.actions.apply import apply_config
-from console.actions.errors import Invalid
-from console.actions.mcp_servers import config_of, import_servers
-from console.actions.versions import put_in_service
+from console.actions.agents.mcp_servers import config_of, import_servers
+from console.actions.agents.versions import put_in_service
+from console.config.apply import apply_config
+from console.config.schema import config_file
+from console.errors import Invalid
+from console.formats.yaml_tree import BadFile
 from console.models import Agent, AuditEntry, McpServer
-from console.policy import config_file
 from console.policy.mcp_names import tool_names
-from console.policy.yaml_tree import BadFile
+from console.queries.access import SYSTEM
 
 pytestmark = pytest.mark.django_db
 

@@ -5,12 +5,12 @@ import json
 import pytest
 from langchain_core.tools import ToolException
 
-from console.actions.access import SYSTEM
-from console.actions.definitions import define_agent
-from console.actions.submissions import submit_task
+from console.actions.agents.definitions import define_agent
+from console.actions.tasks.submissions import submit_task
+from console.memory.embeddings import embed
 from console.models import Provider
+from console.queries.access import SYSTEM
 from console.tools.context import TaskContext
-from console.tools.embeddings import embed
 from tests.harness.receiver import Reply
 
 VECTOR = json.dumps({"data": [{"index": 0, "embedding": [1.0, 0.0]}], "model": "theirs"})

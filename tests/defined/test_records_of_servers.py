@@ -5,12 +5,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from console.actions.access import SYSTEM
-from console.actions.catalog import GraphContents, ToolDefinition, register_contents, register_tool
+from console.actions.agents.catalog import GraphContents, ToolDefinition, register_contents, register_tool
+from console.actions.agents.mcp_servers import MCP_SOURCE_KEY, record_probe
 from console.actions.configuration import configure
-from console.actions.mcp_servers import MCP_SOURCE_KEY, record_probe
-from console.actions.terms import evaluate_rules
 from console.models import Agent, McpServer, ToolRule, Worker
+from console.queries.access import SYSTEM
+from console.queries.rule_evaluation import evaluate_rules
 
 
 @pytest.fixture

@@ -2,16 +2,16 @@
 
 import pytest
 
-from console.actions import vault
-from console.actions.access import SYSTEM
+from console import vault
+from console.actions.agents.definitions import save_prompt
 from console.actions.configuration import configure, remove
-from console.actions.definitions import save_prompt
-from console.actions.errors import Conflict, Invalid
-from console.actions.providers import Route, route_for
-from console.actions.releases.promotion import promote, roll_back
-from console.actions.submissions import submit_task
+from console.actions.tasks.submissions import submit_task
 from console.agents.provider import provider_model
+from console.errors import Conflict, Invalid
 from console.models import Agent, Call, Channel, Database, Prompt, Provider, Schedule
+from console.queries.access import SYSTEM
+from console.queries.providers import Route, route_for
+from console.releases.actions.promotion import promote, roll_back
 from console.runtime.model_request import ModelRequest
 from tests.defined.test_definitions import TEAM, apply, definition
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import redis
 
-from console.runtime.serializer import Serializer
+from console.runtime.storage.serializer import Serializer
 from tests.harness import wait_for
 from tests.harness.model import Reply, call
 from tests.harness.servers import PgBouncer

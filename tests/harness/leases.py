@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from console.actions import claims, leases
+from console.actions.tasks import claims, leases
 
 
 def claim_next(worker):

@@ -14,9 +14,9 @@ if __name__ == "__main__":
     from django.core.management import call_command
     from django.db import connection
 
-    from console.actions.access import SYSTEM
-    from console.actions.tokens import issue_token
-    from console.actions.users import ensure_user
+    from console.actions.accounts.tokens import issue_token
+    from console.actions.accounts.users import ensure_user
+    from console.queries.access import SYSTEM
 
     call_command("migrate", verbosity=0)
     password, tokens = make_password(sys.argv[1]), {}

@@ -4,10 +4,10 @@ from decimal import Decimal
 
 import pytest
 
-from console.actions import budgets
-from console.actions.prices import cost_of
-from console.actions.submissions import submit_task
+from console.actions.tasks import budgets
+from console.actions.tasks.submissions import submit_task
 from console.models import Price
+from console.queries.prices import cost_of
 from tests.harness import wait_for
 from tests.harness.model import Reply, call
 from tests.limits.conftest import stopped

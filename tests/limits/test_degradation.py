@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from console.actions.degradation import degrade_if_due
-from console.actions.levels import set_level
-from console.actions.submissions import submit_task
+from console.actions.agents.degradation import degrade_if_due
+from console.actions.agents.levels import set_level
+from console.actions.tasks.submissions import submit_task
 from console.models import Agent, Approval, AuditEntry, DegradationRule, LevelChange, Task
 from console.models.level import global_level, level_in_force
 from tests.harness import wait_for

@@ -6,13 +6,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from console.actions import pacing, vault
+from console import vault
 from console.actions.configuration import configure
-from console.actions.errors import Invalid
-from console.actions.submissions import submit_task
+from console.actions.ledger import rate_limits
+from console.actions.tasks.submissions import submit_task
 from console.agents.provider_check import check_connection
+from console.errors import Invalid
 from console.models import Provider, Task
-from console.runtime.lines import RateLimitQueue
+from console.process_state import this_process
+from console.runtime.rate_limit_queue import RateLimitQueue
 from tests.harness import wait_for
 from tests.harness.leases import claim_next
 from tests.harness.model import Failure, Reply, ScriptedModel
@@ -85,23 +87,23 @@ def test_a_task_that_must_wait_long_for_its_provider_gives_its_worker_back(scene
 
 
 def wait_of(provider, tokens=0):
-    return pacing.try_acquire(provider, tokens, first_in_line=True)
+    return rate_limits.try_acquire(provider, tokens, first_in_line=True)
 
 
 def test_tokens_are_paced_by_their_estimate_and_then_by_their_count(db):
     provider = Provider.objects.create(name="paced", tokens_per_minute=6000)
     assert wait_of(provider, 950) == 0
     assert 8 < wait_of(provider) <= 10
-    pacing.adjust_tokens(provider, 950)
+    rate_limits.adjust_tokens(provider, 950)
     assert 18 < wait_of(provider) <= 20
-    pacing.adjust_tokens(provider, -1900)
+    rate_limits.adjust_tokens(provider, -1900)
     assert wait_of(provider) == 0
 
 
 def test_a_limit_that_was_set_too_low_does_not_outlast_its_correction(admin):
     provider = Provider.objects.create(name="paced", base_url="http://127.0.0.1:1", tokens_per_minute=1)
     assert wait_of(provider, 5000) == 0
-    pacing.adjust_tokens(provider, 5000)
+    rate_limits.adjust_tokens(provider, 5000)
     assert 55 < wait_of(provider) < 64
     configure(provider, {"tokens_per_minute": None, "concurrent_calls": 5}, actor=admin)
     assert wait_of(provider) == 0
@@ -129,9 +131,9 @@ def test_users_take_turns_in_the_line_for_a_provider():
         assert thread.submit(asyncio.run, order_of("aaaabbc")).result() == "abcabaa"
 
 
-def test_room_on_a_worker_is_wanted_only_by_other_users_or_agents(clerk, operator, requester, settings):
+def test_room_on_a_worker_is_wanted_only_by_other_users_or_agents(clerk, operator, requester, monkeypatch):
     def wanted():
-        return pacing.other_tasks_are_waiting([(operator.pk, clerk.pk)])
+        return rate_limits.other_tasks_are_waiting([(operator.pk, clerk.pk)])
 
     submit_task("clerk", "Hello", actor=operator)
     Task.objects.update(not_before=datetime(2020, 1, 1, tzinfo=UTC))
@@ -139,7 +141,7 @@ def test_room_on_a_worker_is_wanted_only_by_other_users_or_agents(clerk, operato
     submit_task("clerk", "Hello", actor=requester)
     Task.objects.update(not_before=datetime(2020, 1, 1, tzinfo=UTC))
     assert wanted()
-    settings.QUEUES = ["gpu"]
+    monkeypatch.setattr(this_process, "queues", ["gpu"])
     assert not wanted()
 
 

@@ -5,8 +5,8 @@ from django.db.models import F
 from django.utils import timezone
 
 from console.actions.configuration import configure
-from console.actions.submissions import submit_task
-from console.actions.tasks import pause_task, resume_task
+from console.actions.tasks.controls import pause_task, resume_task
+from console.actions.tasks.submissions import submit_task
 from console.models import Quota, Task
 from tests.api.conftest import Caller
 from tests.harness.leases import claim_next

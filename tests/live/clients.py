@@ -101,9 +101,9 @@ def new_viewers(stack, count):
     names = [f"viewer-{uuid.uuid4().hex[:8]}" for _ in range(count)]
     code = f"""
 from django.test import Client
-from console.actions.access import SYSTEM
-from console.actions.tokens import issue_token
-from console.actions.users import ensure_user
+from console.queries.access import SYSTEM
+from console.actions.accounts.tokens import issue_token
+from console.actions.accounts.users import ensure_user
 for name in {names}:
     user, browser = ensure_user(name, "viewer", actor=SYSTEM), Client()
     browser.force_login(user)

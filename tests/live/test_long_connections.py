@@ -94,7 +94,7 @@ def test_a_connection_outlives_30_idle_seconds_but_not_its_users_access(embedded
 # 20 MB in all, which is more than the sockets' buffers hold for a client that is not reading.
 WRITE_EVENTS = """
 import os
-from console.actions.changes import lock_task, record_event
+from console.actions.tasks.transactions import lock_task, record_event
 from console.models import Task
 LETTERS = str.maketrans("0123456789", "ghijklmnop")
 for _ in range(50):

@@ -1,11 +1,12 @@
 import pytest
 from django.db import connection
 
-from console.actions import vault
-from console.actions.changes import lock_task, set_status
-from console.actions.notifications import deliveries, dispatch
-from console.actions.notifications.webhook_hosts import new_secret
+from console import vault
+from console.actions.tasks.transactions import lock_task, set_status
 from console.models import Channel, Task, WebhookHost
+from console.notifications.actions import deliveries
+from console.notifications.actions.webhook_hosts import new_secret
+from console.notifications.senders import dispatch
 from console.policy.lifecycle import Reason, failure
 from tests.api.conftest import agent, api, task  # noqa: F401
 from tests.runtime.conftest import either, scene  # noqa: F401

@@ -1,12 +1,12 @@
 import pytest
 
-from console.actions.access import COMMAND_LINE
-from console.actions.apply import apply_config
-from console.actions.errors import Invalid
-from console.actions.levels import set_level
+from console.actions.agents.levels import set_level
+from console.config.apply import apply_config
+from console.config.schema.config_file import parse
+from console.errors import Invalid
+from console.formats.yaml_tree import BadFile
 from console.models import Channel, WebhookHost
-from console.policy.config_file import parse
-from console.policy.yaml_tree import BadFile
+from console.queries.access import COMMAND_LINE
 from tests.notifications.conftest import SECRET, deliver
 
 pytestmark = pytest.mark.django_db

@@ -6,14 +6,15 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from console.actions import cards, vault
-from console.actions.approvals import decide, escalate_approvals
-from console.actions.changes import lock_task
-from console.actions.levels import set_level
-from console.actions.submissions import submit_task
-from console.actions.terms import RuleResult
+from console import vault
+from console.actions.agents.levels import set_level
+from console.actions.approvals import approval_requests
+from console.actions.approvals.decisions import decide, escalate_approvals
+from console.actions.tasks.submissions import submit_task
+from console.actions.tasks.transactions import lock_task
 from console.models import Approval, AuditEntry, Call, Channel, Delivery, Task, ToolRule
 from console.policy.chat_text import neutralize_markup
+from console.queries.rule_evaluation import RuleResult
 from tests.harness.receiver import Reply
 from tests.notifications.conftest import deliver, fail
 
@@ -21,7 +22,9 @@ from tests.notifications.conftest import deliver, fail
 def ask(task, **args):
     with lock_task(Task.objects.filter(pk=task.pk)) as locked:
         call = Call(task=locked, key=locked.last_seq, kind="tool", name="refund", args=args)
-        cards.request_action_approval(locked, call, ToolRule(), RuleResult("risky", "It is risky."))
+        approval_requests.request_action_approval(
+            locked, call, ToolRule(), RuleResult("risky", "It is risky.")
+        )
     return Approval.objects.last()
 
 
@@ -49,7 +52,7 @@ def test_a_channel_hears_only_of_its_topics(topic, channel, task, operator):
     decide(card.pk, "approve", actor=operator)
     with lock_task(Task.objects.filter(pk=task.pk)) as locked:
         card.call.started_at = timezone.now()
-        cards.mark_in_doubt(locked, card.call, "Its worker died.")
+        approval_requests.mark_in_doubt(locked, card.call, "Its worker died.")
     fail(task.pk)
     for _ in range(2):
         set_level("L2", "A drill", actor=operator)

@@ -5,9 +5,9 @@ import json
 import pytest
 from apprise.plugins import N_MGR
 
-from console.actions import vault
-from console.actions.notifications.channels import send
+from console import vault
 from console.models import Channel, Delivery
+from console.notifications.senders.channels import send
 from tests.harness.receiver import Reply
 from tests.notifications.conftest import deliver, fail
 

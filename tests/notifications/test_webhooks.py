@@ -6,9 +6,10 @@ import pytest
 from django.utils import timezone
 from standardwebhooks import Webhook
 
-from console.actions.notifications import deliveries, webhooks
-from console.actions.notifications.outcome import Outcome
 from console.models import Delivery, Task, WebhookHost
+from console.notifications.actions import deliveries
+from console.notifications.actions.outcome import Outcome
+from console.notifications.senders import webhooks
 from console.policy.origins import parse_allowed_origin
 from tests.api.conftest import Caller, refusal
 from tests.harness.receiver import Reply

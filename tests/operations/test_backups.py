@@ -12,17 +12,17 @@ from django.core.management import CommandError, call_command
 from django.urls import reverse
 from django.utils import timezone
 
-from console.actions import vault
-from console.actions.access import SYSTEM
-from console.actions.approvals import expire_approvals
-from console.actions.leases import reclaim_expired
-from console.actions.levels import resume_held_tasks, set_level
-from console.actions.mcp_servers import save_server
+from console import vault
+from console.actions.agents.levels import resume_held_tasks, set_level
+from console.actions.agents.mcp_servers import save_server
+from console.actions.approvals.decisions import expire_approvals
 from console.actions.operations.restoring import hold_restored_work, reseal_secrets
-from console.actions.schedules import fire_due_schedules
+from console.actions.tasks.leases import reclaim_expired
+from console.config.schema.mcp import ServerConfig
 from console.management import backups
 from console.models import Channel, Event, McpServer, Provider, Schedule, Task
-from console.policy.mcp import ServerConfig
+from console.queries.access import SYSTEM
+from console.schedules.actions import fire_due_schedules
 from tests.harness import wait_for
 from tests.harness.leases import claim_next
 from tests.harness.model import call

@@ -5,15 +5,15 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 from django.db import IntegrityError, connection, transaction
 
-from console.actions.access import SYSTEM
+from console.actions.accounts.users import save_user
 from console.actions.configuration import configure
-from console.actions.errors import Conflict
 from console.actions.operations import deleting, erasure
 from console.actions.operations.owners import record_side_thread
-from console.actions.releases.cases import remove_case
-from console.actions.releases.recording import case_from_task
-from console.actions.users import save_user
+from console.errors import Conflict
 from console.models import Approval, AuditContent, AuditEntry, CaseSet, Erasure, Rollout, Schedule, Task
+from console.queries.access import SYSTEM
+from console.releases.actions.cases import remove_case
+from console.releases.actions.recording import case_from_task
 
 
 def finish():

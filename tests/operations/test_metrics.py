@@ -6,10 +6,10 @@ import yaml
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
-from console.actions.access import SYSTEM
-from console.actions.changes import lock_task, record_event
-from console.actions.levels import set_level
+from console.actions.agents.levels import set_level
+from console.actions.tasks.transactions import lock_task, record_event
 from console.models import Agent, Task
+from console.queries.access import SYSTEM
 from tests.api.conftest import Caller
 from tests.harness import ROOT
 from tests.overview.conftest import ask_model, end, roll_up

@@ -2,12 +2,13 @@ import pytest
 import redis
 from django.core.management import CommandError, call_command
 
-from console.actions.access import SYSTEM
-from console.actions.apply import apply_config
-from console.actions.errors import Invalid
-from console.actions.submissions import submit_task
+from console.actions.tasks.submissions import submit_task
+from console.config.apply import apply_config
+from console.config.schema.config_file import parse
+from console.errors import Invalid
 from console.models import Agent, Worker
-from console.policy.config_file import parse
+from console.process_state import this_process
+from console.queries.access import SYSTEM
 from tests.harness import wait_for
 from tests.harness.leases import claim_next
 from tests.harness.stack import Stack
@@ -23,10 +24,10 @@ def painter(agent):
     ("queues", "taken"),
     [([], ["clerk", "painter"]), (["gpu"], ["painter"]), (["default"], ["clerk"]), (["other"], [])],
 )
-def test_a_worker_takes_its_queues_or_else_all(painter, operator, settings, queues, taken):
+def test_a_worker_takes_its_queues_or_else_all(painter, operator, monkeypatch, queues, taken):
     for name in ("clerk", "painter"):
         submit_task(name, "Hello", actor=operator)
-    settings.QUEUES = queues
+    monkeypatch.setattr(this_process, "queues", queues)
     assert [task.agent.name for task in iter(lambda: claim_next("worker"), None)] == taken
 
 

@@ -5,17 +5,17 @@ from django.contrib.sessions.models import Session
 from django.db import connection
 from django.utils import timezone
 
-from console.actions.access import SYSTEM
-from console.actions.apply import apply_config
-from console.actions.errors import Invalid
 from console.actions.operations import deleting, retention
 from console.actions.operations.owners import record_side_thread
-from console.actions.releases.recording import case_from_task
-from console.actions.schedules import fire_due_schedules
+from console.config.apply import apply_config
+from console.config.schema.config_file import parse
+from console.errors import Invalid
+from console.formats.yaml_tree import BadFile
 from console.models import Approval, Event, Retention, Schedule, Task
-from console.policy.config_file import parse
-from console.policy.yaml_tree import BadFile
-from console.runtime.chores import run_group
+from console.queries.access import SYSTEM
+from console.releases.actions.recording import case_from_task
+from console.runtime.periodic_jobs import run_group
+from console.schedules.actions import fire_due_schedules
 from tests.api.conftest import Caller, refusal
 from tests.overview.conftest import ask_model, end, roll_up
 

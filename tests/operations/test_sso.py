@@ -5,7 +5,7 @@ import uuid
 import httpx
 import pytest
 
-from console.actions.identities import user_from_claims
+from console.actions.accounts.single_sign_on import user_from_claims
 from tests.harness import ROOT
 from tests.harness.processes import clean_env
 

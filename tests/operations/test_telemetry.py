@@ -9,13 +9,13 @@ import pytest
 from django.utils import timezone
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from console.actions.changes import lock_task, record_event
-from console.actions.operations import traces
-from console.actions.prompts import store_prompt
-from console.actions.tasks import retry_task
+from console.actions.ledger.prompt_storage import store_prompt
+from console.actions.tasks.controls import retry_task
+from console.actions.tasks.transactions import lock_task, record_event
 from console.logs import JsonFormatter
 from console.models import Event, TallyMark, Task
-from console.runtime.chores import GROUPS
+from console.runtime.periodic_jobs import GROUPS
+from console.tracing import exporter
 from tests.harness import wait_for
 from tests.harness.receiver import Reply
 from tests.overview.conftest import end
@@ -103,12 +103,12 @@ def test_without_a_collector_there_is_no_such_chore():
 @pytest.fixture
 def export(db, receiver, monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.url)
-    traces._exporter.cache_clear()
+    exporter._exporter.cache_clear()
 
     def run():
         TallyMark.objects.update(at=timezone.now())
         receiver.received.clear()
-        traces.export_traces()
+        exporter.export_traces()
         return receiver.received
 
     run()

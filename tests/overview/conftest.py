@@ -3,8 +3,8 @@ from unittest import mock
 import pytest
 from django.utils import timezone
 
-from console.actions import tallies
-from console.actions.changes import lock_task, record_event, set_status
+from console.actions.operations import rollups
+from console.actions.tasks.transactions import lock_task, record_event, set_status
 from console.models import Task
 from console.policy.lifecycle import Status, Stop
 from tests.api.conftest import Caller
@@ -26,12 +26,12 @@ def ask_model(task, model="small", cost=0.25, **marks):
 
 def roll_up(later=0):
     """As a worker does once its pause is over."""
-    now = timezone.now() + later * tallies.GAP_LIFETIME
+    now = timezone.now() + later * rollups.GAP_LIFETIME
     with (
-        mock.patch.object(tallies, "MIN_INTERVAL", 0 * tallies.MIN_INTERVAL),
+        mock.patch.object(rollups, "MIN_INTERVAL", 0 * rollups.MIN_INTERVAL),
         mock.patch.object(timezone, "now", return_value=now),
     ):
-        tallies.roll_up()
+        rollups.roll_up()
 
 
 @pytest.fixture

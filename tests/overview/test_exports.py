@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from console.actions import scans
-from console.actions.levels import set_level
+from console.actions.agents.levels import set_level
 from console.api import audit
+from console.formats.spreadsheets import MAX_CELL_LENGTH, as_csv
 from console.models import AuditEntry
-from console.policy.spreadsheets import MAX_CELL_LENGTH, as_csv
+from console.queries import keyset_pagination
 from tests.api.conftest import Caller
 
 
@@ -37,7 +37,7 @@ def test_the_audit_log_is_exported_whole_filtered_and_redacted_a_batch_at_a_time
     admin, client, monkeypatch, django_assert_num_queries
 ):
     monkeypatch.setattr(audit, "BATCH_SIZE", 2)
-    monkeypatch.setattr(scans, "WINDOW", 3)
+    monkeypatch.setattr(keyset_pagination, "WINDOW", 3)
     set_level("L2", "请致电 13812345678", actor=admin)
     for number in range(8):
         AuditEntry.objects.create(actor="=cmd", action="note.made", subject=f"{number} for ann@example.com")

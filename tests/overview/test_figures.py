@@ -5,10 +5,10 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from console.actions import tallies
-from console.actions.approvals import decide
-from console.actions.levels import set_level
-from console.actions.tasks import complete_task, retry_task
+from console.actions.agents.levels import set_level
+from console.actions.approvals.decisions import decide
+from console.actions.operations import rollups
+from console.actions.tasks.controls import complete_task, retry_task
 from console.models import Event, Tally, TallyMark, Task
 from console.policy.histogram import bucket_of, percentile
 from tests.api.conftest import Caller, refusal
@@ -120,11 +120,11 @@ def test_an_event_that_commits_late_is_counted_once_and_a_rollback_is_forgotten(
 def test_a_backlog_is_worked_off_in_batches_and_an_idle_console_writes_nothing(
     make_task, monkeypatch, django_assert_num_queries
 ):
-    monkeypatch.setattr(tallies, "BATCH_SIZE", 2)
+    monkeypatch.setattr(rollups, "BATCH_SIZE", 2)
     for _ in range(5):
         end(make_task())
     for counted in (2, 4, 5):
-        tallies.roll_up()
+        rollups.roll_up()
         assert Tally.objects.get(span=Tally.Span.EVER, facet="total").succeeded == counted
     roll_up(later=2)
     with django_assert_num_queries(3) as made:
@@ -134,14 +134,14 @@ def test_a_backlog_is_worked_off_in_batches_and_an_idle_console_writes_nothing(
 
 def test_of_two_workers_that_read_the_same_mark_only_one_counts(figures, make_task, monkeypatch):
     end(make_task())
-    begin = tallies.short_transaction
+    begin = rollups.short_transaction
 
     def overtaken():
-        monkeypatch.setattr(tallies, "short_transaction", begin)
+        monkeypatch.setattr(rollups, "short_transaction", begin)
         roll_up()
         return begin()
 
-    monkeypatch.setattr(tallies, "short_transaction", overtaken)
+    monkeypatch.setattr(rollups, "short_transaction", overtaken)
     assert figures()["total"]["succeeded"] == 1
 
 

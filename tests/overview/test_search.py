@@ -3,11 +3,11 @@ from urllib.parse import urlencode
 
 import pytest
 
-from console.actions import scans
-from console.actions.submissions import submit_task
-from console.admin import wording
+from console import wording
+from console.actions.tasks.submissions import submit_task
 from console.models import Agent, Call, RedactionRule, Task
 from console.policy.lifecycle import Reason
+from console.queries import keyset_pagination
 from tests.api.conftest import Caller, refusal
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -132,7 +132,7 @@ def test_a_viewer_cannot_confirm_what_is_redacted(agent, search, viewer, operato
 def test_a_scan_says_where_it_stopped_and_its_pages_hold_each_match_once(
     make_task, viewer, client, monkeypatch, django_assert_num_queries
 ):
-    monkeypatch.setattr(scans, "WINDOW", 4)
+    monkeypatch.setattr(keyset_pagination, "WINDOW", 4)
     minutes = [0, 0, 0, 1, *[2] * 6, *range(3, 13)]  # More at one instant than a window holds.
     made = [
         make_task(

@@ -5,7 +5,7 @@ import re
 import pytest
 from django.contrib.auth.models import User
 
-from console.actions.demo import seed_shop
+from console.demo.shop.seed import seed_shop
 from console.models import AuditEntry
 from tests.access.matrix import MATRIX
 from tests.harness import PASSWORD, ROLES

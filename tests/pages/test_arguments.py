@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from console.admin.arguments import build_arguments, read_posted_arguments
+from console.admin.approvals.arguments import build_arguments, read_posted_arguments
 
 
 class Speed(Enum):

@@ -4,8 +4,8 @@ import pytest
 from django.contrib.auth.models import User
 from playwright.sync_api import expect
 
-from console.actions.access import roles_of
 from console.models import Agent, AuditEntry
+from console.queries.access import roles_of
 from tests.harness import PASSWORD
 from tests.harness.api import Api
 from tests.harness.browser import go_to

@@ -6,9 +6,9 @@ import pytest
 from django.utils.html import strip_tags
 from playwright.sync_api import expect
 
-from console.actions.access import SYSTEM
-from console.actions.levels import set_level
+from console.actions.agents.levels import set_level
 from console.models import AuditEntry, DegradationRule, Event, Price, Quota, Task
+from console.queries.access import SYSTEM
 from tests.harness.model import Failure, call
 
 

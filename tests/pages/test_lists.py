@@ -4,11 +4,11 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from console.actions.access import SYSTEM
-from console.actions.levels import set_level
-from console.actions.users import ensure_user
-from console.admin.trajectory import BATCH, steps_after
+from console.actions.accounts.users import ensure_user
+from console.actions.agents.levels import set_level
+from console.admin.tasks.trajectory import BATCH, steps_after
 from console.models import Agent, Channel, Database, Event, Price, Provider, Quota, WebhookHost, Worker
+from console.queries.access import SYSTEM
 
 QUERIES = {
     "": 29,

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from console.actions import vault
+from console import vault
 from console.models import AgentKey, AuditEntry, Provider
 
 KEY = "sk-typed-in-the-admin"

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from console.agents.stand_in import start_stand_in
+from console.demo.stand_in import start_stand_in
 from tests.harness.browser import go_to
 from tests.harness.stack import Stack
 

@@ -19,11 +19,12 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from console.actions import leases, tasks, tool_calls
-from console.actions.approvals import decide, expire_approvals
-from console.actions.errors import Conflict
-from console.actions.levels import set_level
-from console.actions.submissions import submit_task
+from console.actions.agents.levels import set_level
+from console.actions.approvals.decisions import decide, expire_approvals
+from console.actions.ledger import tool_calls
+from console.actions.tasks import controls, leases
+from console.actions.tasks.submissions import submit_task
+from console.errors import Conflict
 from console.models import Agent, Approval, Call, Task
 from console.policy.lifecycle import ENDED, Status, Stop
 from console.policy.values import digest
@@ -231,12 +232,15 @@ class Console(RuleBasedStateMachine):
         task_id = among([*self.tasks], pick)
         if self.tasks[task_id].end:
             with pytest.raises(Conflict):
-                tasks.cancel_task(task_id, actor=self.actor)
+                controls.cancel_task(task_id, actor=self.actor)
         else:
-            tasks.cancel_task(task_id, actor=self.actor)
+            controls.cancel_task(task_id, actor=self.actor)
             self.tasks[task_id].end = "cancelled"
 
-    @rule(pick=picks, action=st.sampled_from([tasks.pause_task, tasks.resume_task, tasks.hand_back_task]))
+    @rule(
+        pick=picks,
+        action=st.sampled_from([controls.pause_task, controls.resume_task, controls.hand_back_task]),
+    )
     def steer(self, pick, action):
         with suppress(Conflict):
             action(among([*self.tasks], pick), actor=self.actor)

@@ -6,16 +6,16 @@ import pytest
 from django.contrib.auth.models import Group
 
 from console import logs
-from console.actions.access import SYSTEM
-from console.actions.apply import apply_config
 from console.actions.audit import audit
-from console.actions.changes import lock_task, record_event
-from console.actions.errors import Invalid
-from console.actions.redaction import redact, redactor
+from console.actions.tasks.transactions import lock_task, record_event
+from console.config.apply import apply_config
+from console.config.schema import config_file
+from console.errors import Invalid
 from console.models import Approval, Call, Message, RedactionRule, Task
 from console.models.redaction import current_redactor
-from console.policy import config_file
 from console.policy.redaction import Settings
+from console.queries.access import SYSTEM
+from console.queries.redaction import redact, redactor
 from tests.access.conftest import Caller, address, rows, rows_of  # noqa: F401
 from tests.access.matrix import MATRIX
 from tests.live.clients import SlowAnswer, frames, stream, task_socket, until

@@ -5,17 +5,17 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from console.actions.access import SYSTEM
-from console.actions.errors import Conflict
-from console.actions.releases.canaries import measure, watch_canaries
-from console.actions.releases.drafts import configure_graph
-from console.actions.releases.mirrors import mirror_traffic
-from console.actions.releases.promotion import promote
-from console.actions.releases.rollouts import start_canary, start_shadow, stop_rollout
-from console.actions.submissions import submit_task
-from console.actions.versions import version_for
+from console.actions.agents.versions import version_for
+from console.actions.tasks.submissions import submit_task
+from console.errors import Conflict
 from console.models import Agent, Approval, Call, Channel, Delivery, Quota, Rollout, Task, Thread
-from console.policy.canary import Count, clearly_worse, mean_interval, proportion_interval
+from console.queries.access import SYSTEM
+from console.releases.actions.canaries import measure, watch_canaries
+from console.releases.actions.drafts import configure_graph
+from console.releases.actions.mirrors import mirror_traffic
+from console.releases.actions.promotion import promote
+from console.releases.actions.rollouts import start_canary, start_shadow, stop_rollout
+from console.releases.rules.canary import Count, clearly_worse, mean_interval, proportion_interval
 
 
 def rolled_back_after(chance, percent, rates, *, threads, turns=1):

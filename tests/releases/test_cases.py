@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from console.actions.access import SYSTEM
-from console.actions.errors import Invalid
-from console.actions.releases.cases import ensure_set, import_cases
-from console.policy.cases import ToolUse, parse_case
-from console.policy.grading import TaskResult, find_regressions, grade, parse_judgement
+from console.errors import Invalid
+from console.queries.access import SYSTEM
+from console.releases.actions.cases import ensure_set, import_cases
+from console.releases.rules.cases import ToolUse, parse_case
+from console.releases.rules.grading import TaskResult, find_regressions, grade, parse_judgement
 from tests.api.conftest import Caller
 
 REQUESTS = ["Refund order 7, please", '请帮我查一下订单 8 到哪里了，\n就是那个"台灯"']

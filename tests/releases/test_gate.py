@@ -4,18 +4,18 @@ import pytest
 from django.db import IntegrityError, connection, transaction
 from django.test.utils import CaptureQueriesContext
 
-from console.actions.access import COMMAND_LINE, SYSTEM
-from console.actions.apply import apply_config
-from console.actions.definitions import define_agent
-from console.actions.errors import Conflict, Forbidden, Invalid
-from console.actions.releases import cases, evaluations
-from console.actions.releases.drafts import configure_graph, diff
-from console.actions.releases.promotion import promote, roll_back
-from console.actions.releases.rollouts import start_canary
-from console.actions.submissions import submit_task
-from console.actions.tasks import cancel_task
+from console.actions.agents.definitions import define_agent
+from console.actions.tasks.controls import cancel_task
+from console.actions.tasks.submissions import submit_task
+from console.config.apply import apply_config
+from console.config.schema.config_file import parse
+from console.errors import Conflict, Forbidden, Invalid
 from console.models import Agent, AuditEntry, Evaluation, Task, Version
-from console.policy.config_file import parse
+from console.queries.access import COMMAND_LINE, SYSTEM
+from console.releases.actions import cases, evaluations
+from console.releases.actions.drafts import configure_graph, diff
+from console.releases.actions.promotion import promote, roll_back
+from console.releases.actions.rollouts import start_canary
 
 
 def draft(agent, **configurable):

@@ -2,13 +2,13 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from console.actions.access import SYSTEM
-from console.actions.definitions import define_agent
-from console.actions.releases import cases
-from console.actions.releases.drafts import configure_graph
-from console.actions.releases.mirrors import mirror_traffic
-from console.actions.releases.rollouts import start_shadow
+from console.actions.agents.definitions import define_agent
 from console.models import Approval, Case, Evaluation, Task
+from console.queries.access import SYSTEM
+from console.releases.actions import cases
+from console.releases.actions.drafts import configure_graph
+from console.releases.actions.mirrors import mirror_traffic
+from console.releases.actions.rollouts import start_shadow
 from tests.releases.test_canary import end_tasks
 from tests.releases.test_gate import run_well
 

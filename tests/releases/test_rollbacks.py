@@ -9,11 +9,11 @@ from django.db.migrations.loader import MigrationLoader
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from console.actions.access import SYSTEM
-from console.actions.errors import Conflict
-from console.actions.releases.promotion import promote, roll_back
-from console.actions.submissions import submit_task
+from console.actions.tasks.submissions import submit_task
+from console.errors import Conflict
 from console.models import Agent, Switch
+from console.queries.access import SYSTEM
+from console.releases.actions.promotion import promote, roll_back
 from tests.defined.test_definitions import apply, definition
 
 

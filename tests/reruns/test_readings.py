@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from console.admin.state_form import editable_keys, read_state_update
+from console.admin.tasks.state_form import editable_keys, read_state_update
 from console.models import Event
 from console.playback.differences import Change, align, changes
 from console.playback.state import State

@@ -6,18 +6,19 @@ import pytest
 from django.contrib.auth.models import Group
 from django.utils import timezone
 
-from console.actions import leases, tool_calls
-from console.actions.access import SYSTEM
-from console.actions.approvals import decide, escalate_approvals, expire_approvals
-from console.actions.cards import ask_question, mark_in_doubt
+from console.actions.accounts.users import ensure_user
+from console.actions.agents.levels import set_level
+from console.actions.approvals.approval_requests import ask_question, mark_in_doubt
+from console.actions.approvals.decisions import decide, escalate_approvals, expire_approvals
 from console.actions.configuration import configure
-from console.actions.errors import Conflict, Forbidden, Invalid
-from console.actions.levels import set_level
-from console.actions.submissions import submit_task
-from console.actions.users import ensure_user
+from console.actions.ledger import tool_calls
+from console.actions.tasks import leases
+from console.actions.tasks.submissions import submit_task
+from console.errors import Conflict, Forbidden, Invalid
 from console.models import Agent, Approval, ArgumentRule, Call
 from console.policy import questions
 from console.policy.values import digest
+from console.queries.access import SYSTEM
 from tests.harness.leases import claim_next, holding
 
 SCHEMA = {

@@ -5,14 +5,14 @@ import re
 
 import pytest
 
-from console.actions import tool_calls
-from console.actions.approvals import decide
-from console.actions.levels import set_level
-from console.actions.notifications.messages import approval_message
+from console.actions.agents.levels import set_level
+from console.actions.approvals.decisions import decide
+from console.actions.ledger import tool_calls
 from console.actions.operations.deleting import delete_payloads
-from console.actions.submissions import submit_task
-from console.actions.tasks import cancel_task
+from console.actions.tasks.controls import cancel_task
+from console.actions.tasks.submissions import submit_task
 from console.models import Approval, Call
+from console.notifications.actions.messages import approval_message
 from tests.api.conftest import Caller
 from tests.harness.leases import holding
 from tests.rules import test_argument_rules

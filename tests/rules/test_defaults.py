@@ -11,14 +11,14 @@ from django.utils.html import strip_tags
 from langchain_core.tools import StructuredTool, tool
 from pydantic import BaseModel, Field
 
-from console.actions import tool_calls
-from console.actions.approvals import decide
-from console.actions.cards import ask_question, mark_in_doubt
-from console.actions.notifications.messages import approval_message
+from console.actions.approvals.approval_requests import ask_question, mark_in_doubt
+from console.actions.approvals.decisions import decide
+from console.actions.ledger import tool_calls
 from console.models import Approval, Call
+from console.notifications.actions.messages import approval_message
 from console.policy import questions
 from console.policy.values import digest
-from console.runtime.discovery import define
+from console.runtime.loading.discovery import define
 from tests.api.conftest import Caller
 from tests.harness.leases import holding
 from tests.rules.test_argument_rules import Desk

@@ -5,14 +5,14 @@ import re
 import pytest
 from django.contrib.auth.models import Group
 
-from console.actions.access import SYSTEM
-from console.actions.apply import apply_config
-from console.actions.argument_rules import rules_of, set_rules
-from console.actions.errors import Invalid
-from console.actions.groups import member_names, save_group
+from console.actions.accounts.groups import member_names, save_group
+from console.actions.approvals.argument_rules import rules_of, set_rules
+from console.config.apply import apply_config
+from console.config.schema import config_file
+from console.errors import Invalid
 from console.models import AuditEntry
-from console.policy import config_file
 from console.policy.schemas import validation_error
+from console.queries.access import SYSTEM
 from tests.api.conftest import Caller, refusal
 from tests.rules.test_argument_rules import Desk
 

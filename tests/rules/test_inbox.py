@@ -6,12 +6,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from console.actions.access import SYSTEM
-from console.actions.approvals import decide, escalate_approvals
-from console.actions.cards import mark_in_doubt
-from console.actions.changes import lock_task
-from console.actions.groups import save_group
+from console.actions.accounts.groups import save_group
+from console.actions.approvals.approval_requests import mark_in_doubt
+from console.actions.approvals.decisions import decide, escalate_approvals
+from console.actions.tasks.transactions import lock_task
 from console.models import Approval, Call, Task
+from console.queries.access import SYSTEM
 from tests.api.conftest import Caller, refusal
 from tests.rules.test_argument_rules import Desk
 
@@ -93,8 +93,8 @@ def test_a_viewer_cannot_search_for_what_is_redacted(desk, operator, viewer):
 
 
 def test_decisions_are_searched_a_stretch_at_a_time_and_none_is_missed(client, desk, operator, monkeypatch):
-    monkeypatch.setattr("console.admin.inbox.ROWS", 2)
-    monkeypatch.setattr("console.admin.inbox.MAX_SCANNED_ROWS", 4)
+    monkeypatch.setattr("console.admin.approvals.inbox.ROWS", 2)
+    monkeypatch.setattr("console.admin.approvals.inbox.MAX_SCANNED_ROWS", 4)
     desk.tool.polling = True
     desk.tool.save()
     cards = [desk.card(amount=n, currency="EUR" if n in (0, 7, 8, 9, 11) else "USD") for n in range(12)]

@@ -2,9 +2,9 @@
 
 import pytest
 
-from console.actions.catalog import GraphContents, register_agent
-from console.actions.terms import evaluate_rules
+from console.actions.agents.catalog import GraphContents, register_agent
 from console.models import Agent, ToolRule
+from console.queries.rule_evaluation import evaluate_rules
 
 pytestmark = pytest.mark.django_db
 

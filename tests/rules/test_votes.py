@@ -3,13 +3,13 @@
 import pytest
 from django.contrib.auth.models import User
 
-from console.actions.access import SYSTEM
-from console.actions.approvals import decide
-from console.actions.cards import ask_question
-from console.actions.errors import Conflict, Forbidden
-from console.actions.users import ensure_user, save_user
+from console.actions.accounts.users import ensure_user, save_user
+from console.actions.approvals.approval_requests import ask_question
+from console.actions.approvals.decisions import decide
+from console.errors import Conflict, Forbidden
 from console.models import Approval, AuditEntry
 from console.policy import questions
+from console.queries.access import SYSTEM
 from tests.api.conftest import Caller
 from tests.harness.leases import holding
 from tests.rules import test_argument_rules

@@ -1,4 +1,4 @@
-"""Checks of `console.models.batch` that need a stack's own database. Each runs in a transaction that is undone."""
+"""Checks of `console.db.batch` that need a stack's own database. Each runs in a transaction that is undone."""
 
 import traceback
 from contextlib import suppress
@@ -7,14 +7,17 @@ from decimal import Decimal
 from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.forms import model_to_dict
-from django.test.utils import CaptureQueriesContext, override_settings
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from console.actions import claims, leases, model_calls, tool_calls
-from console.actions.providers import Route
-from console.actions.submissions import submit_task
-from console.models import Agent, Call, Event, Task, batch
+from console.actions.ledger import model_calls, tool_calls
+from console.actions.tasks import claims, leases
+from console.actions.tasks.submissions import submit_task
+from console.db import batch
+from console.models import Agent, Call, Event, Task
 from console.policy.lifecycle import Status, Stop
+from console.process_state import this_process
+from console.queries.providers import Route
 
 ODD_TEXT = "100% %s \\x00 \\ \"' 木琴 🙂 \u2028\n"
 ODD_JSON = [None, "", "null", ODD_TEXT, 2**70, -0.5, 1e-9, True, [], {}, {ODD_TEXT: [None, {"a": "1"}]}]
@@ -133,8 +136,8 @@ CHECKS = [
 ]
 
 
-@override_settings(QUEUES=["gathered"])
 def main():
+    this_process.queues = ["gathered"]
     for check in CHECKS:
         with transaction.atomic():
             try:

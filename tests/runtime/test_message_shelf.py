@@ -5,9 +5,9 @@ from django.db import connection
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.base import empty_checkpoint
 
-from console.models import batch
-from console.runtime.checkpoints import Checkpoints, stock_saver
-from console.runtime.serializer import Serializer
+from console.db import batch
+from console.runtime.storage.checkpoints import Checkpoints, stock_saver
+from console.runtime.storage.serializer import Serializer
 
 
 def test_a_checkpoint_that_cannot_be_stored_takes_no_message_from_the_next(db):

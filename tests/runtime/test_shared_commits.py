@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import psycopg
 import pytest
 
-from console.actions.locks import _POLICY, _RATE_LIMITS
+from console.db.locks import _POLICY, _RATE_LIMITS
 from tests.harness import wait_for
 from tests.harness.model import Reply, call
 from tests.runtime.batch_checks import CHECKS

@@ -9,7 +9,7 @@ import django, sys, threading
 django.setup()
 from django.contrib.auth.models import User
 from django.utils import timezone
-from console.actions.schedules import fire_due_schedules
+from console.schedules.actions import fire_due_schedules
 from console.models import Agent, Schedule
 
 def look():

@@ -6,14 +6,14 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from console.actions.access import SYSTEM
-from console.actions.errors import Invalid
-from console.actions.levels import set_level
-from console.actions.schedules import fire_due_schedules
-from console.actions.tasks import cancel_task
+from console.actions.agents.levels import set_level
+from console.actions.tasks.controls import cancel_task
+from console.errors import Invalid
+from console.formats.yaml_tree import BadFile
 from console.models import Agent, Channel, Delivery, Schedule, Task
-from console.policy.cron import due_times
-from console.policy.yaml_tree import BadFile
+from console.queries.access import SYSTEM
+from console.schedules.actions import fire_due_schedules
+from console.schedules.cron import due_times
 from tests.api.conftest import Caller
 from tests.harness import ROOT
 from tests.notifications.test_apply import apply

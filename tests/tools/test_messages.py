@@ -3,9 +3,9 @@ import socket
 import pytest
 from langchain_core.tools import ToolException
 
-from console.actions import vault
-from console.actions.notifications import channels
+from console import vault
 from console.models import Channel
+from console.notifications.senders import channels
 from console.policy.doubt import leaves_doubt
 from console.tools.send_message import send_message
 from tests.harness.receiver import Reply

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from console.actions.errors import Invalid
+from console.errors import Invalid
+from console.formats.yaml_tree import BadFile
 from console.models import AuditEntry, Database, WebAccess
-from console.policy.yaml_tree import BadFile
 from tests.harness import ROOT
 from tests.notifications.test_apply import apply
 
@@ -76,7 +76,7 @@ def test_a_database_is_added_and_tested_from_a_browser(client, admin, postgres):
 
 
 def test_starting_loads_none_of_the_heavy_libraries():
-    ours = "console.tools.built_in, console.runtime.chores"
+    ours = "console.tools.built_in, console.runtime.periodic_jobs"
     code = f"import django, sys; django.setup(); import {ours}; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True

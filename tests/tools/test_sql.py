@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 from langchain_core.tools import ToolException
 
-from console.actions import vault
+from console import vault
 from console.models import Database
 from console.tools.built_in import BUILT_IN
 from console.tools.databases import connect_read_only

@@ -5,10 +5,10 @@ from importlib import import_module
 from django.apps import apps
 from django.contrib.auth.models import User
 
-from console.actions.access import SYSTEM
-from console.actions.approvals import decide
-from console.actions.users import ensure_user
+from console.actions.accounts.users import ensure_user
+from console.actions.approvals.decisions import decide
 from console.models import Approval, AuditEntry
+from console.queries.access import SYSTEM
 from tests.rules.test_argument_rules import Desk
 
 

@@ -1,1 +1,1 @@
-"""Long-term maintenance: retention, erasure, trace export and restores."""
+"""Long-term maintenance: retention, erasure, rollups and restores."""

@@ -9,16 +9,14 @@ from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
-from console.actions.access import SYSTEM, Actor, require
+from console.actions.accounts.users import save_user, users_who_may
 from console.actions.audit import audit
-from console.actions.changes import short_transaction
-from console.actions.chores import process_each
 from console.actions.configuration import remove
-from console.actions.errors import Conflict, NotFound
 from console.actions.operations import deleting
-from console.actions.releases.cases import lock_set, record_set_change
-from console.actions.tasks import cancel_task
-from console.actions.users import save_user, users_who_may
+from console.actions.periodic_jobs import process_each
+from console.actions.tasks.controls import cancel_task
+from console.actions.tasks.transactions import short_transaction
+from console.errors import Conflict, NotFound
 from console.models import (
     Approval,
     Case,
@@ -32,6 +30,8 @@ from console.models import (
 )
 from console.policy.lifecycle import UNFINISHED
 from console.policy.roles import Verb
+from console.queries.access import SYSTEM, Actor, require
+from console.releases.actions.cases import lock_set, record_set_change
 
 BATCH_SIZE = 50
 

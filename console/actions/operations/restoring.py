@@ -9,15 +9,15 @@ from django.db.models import Model, Q, Value
 from django.db.models.functions import Coalesce, Now
 from django.utils import timezone
 
-from console.actions import vault
-from console.actions.access import COMMAND_LINE
-from console.actions.changes import lock_task, set_status
-from console.actions.errors import NotFound, format_choices
-from console.actions.levels import set_level
-from console.actions.schedules import skip_due_schedules
+from console import vault
+from console.actions.agents.levels import set_level
+from console.actions.tasks.transactions import lock_task, set_status
+from console.errors import NotFound, format_choices
 from console.models import Approval, Event, Task, Worker
 from console.policy.levels import Level
 from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
+from console.queries.access import COMMAND_LINE
+from console.schedules.actions import skip_due_schedules
 
 _RESTORED_PREFIX = "Restored from a backup"
 

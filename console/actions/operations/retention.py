@@ -13,10 +13,8 @@ from uuid import UUID
 from django.db.models import Max, QuerySet, Sum
 from django.utils import timezone
 
-from console.actions.access import SYSTEM
-from console.actions.changes import short_transaction
 from console.actions.operations import deleting
-from console.actions.releases.cases import lock_set, record_set_change
+from console.actions.tasks.transactions import short_transaction
 from console.models import (
     Approval,
     Attempt,
@@ -36,6 +34,8 @@ from console.models import (
 from console.models.retention import Part
 from console.models.tally import EPOCH
 from console.policy.lifecycle import UNFINISHED
+from console.queries.access import SYSTEM
+from console.releases.actions.cases import lock_set, record_set_change
 
 BATCH_SIZE = 50
 MAX_BATCH_EVENTS = 20_000  # A batch takes no more threads once it has this many events.

@@ -4,17 +4,17 @@ from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
 
 from console.agents.defined import patterns
-from console.agents.defined.kit import GraphParts
+from console.agents.defined.graph_parts import GraphParts
 from console.agents.provider import provider_model
+from console.config.schema.definition import ResolvedDefinition
+from console.memory.tools import recall_memories, save_memories
 from console.models import McpServer, Provider
-from console.policy.definition import ResolvedDefinition
 from console.policy.values import digest
 from console.tools.built_in import BUILT_IN, BUILT_IN_RISKS
 from console.tools.context import INITIAL_RULE, MEMBER
+from console.tools.core import CORE_TOOLS
 from console.tools.mcp import pool
 from console.tools.mcp.tools import tools_by_server
-from console.tools.memory import recall_memories, save_memories
-from console.tools.own import CORE_TOOLS
 
 
 def dependency_digest(definition: dict[str, Any]) -> str:

@@ -12,12 +12,12 @@ from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.types import interrupt
 
+from console.config.schema.definition import Output
 from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.policy import answers
-from console.policy.definition import Output
 from console.policy.values import as_text
 from console.tools.context import current_task_context
-from console.tools.own import tool_results
+from console.tools.core import tool_results
 
 MAX_ATTEMPTS = 3
 _FINAL_ANSWER_TOOL = "final_answer"

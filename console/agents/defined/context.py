@@ -12,7 +12,7 @@ from langchain_core.tools import BaseTool
 
 from console.agents.untrusted import wrap_untrusted
 from console.policy.answers import strip_reasoning
-from console.tools.own import read_result
+from console.tools.core import read_result
 
 MAX_TOOLS = 20
 _GROUP_SIZE = 10

@@ -11,13 +11,13 @@ from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.pregel import Pregel
 
-from console.agents.defined.briefing import system_prompt, wrap_tool_results
 from console.agents.defined.context import numbered_list
-from console.agents.defined.kit import GraphParts
-from console.agents.defined.memory import Remembering
+from console.agents.defined.graph_parts import GraphParts
+from console.agents.defined.prompting import system_prompt, wrap_tool_results
 from console.agents.untrusted import wrap_untrusted
+from console.config.schema.definition import ResolvedDefinition
+from console.memory.nodes import Remembering
 from console.policy.answers import strip_reasoning
-from console.policy.definition import ResolvedDefinition
 from console.policy.mcp_names import tool_names
 from console.tools.context import INITIAL_RULE
 

@@ -7,12 +7,13 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 
-from console.actions.access import COMMAND_LINE
-from console.actions.apply import apply_config
+from console.config.apply import apply_config
+from console.config.schema import config_file
+from console.formats.yaml_tree import BadFile
 from console.management.base import ConsoleCommand, require_migrated
-from console.policy import config_file, limits
-from console.policy.yaml_tree import BadFile
-from console.runtime.catalog import sync_agents
+from console.policy import limits
+from console.queries.access import COMMAND_LINE
+from console.runtime.loading.catalog import sync_agents
 
 
 class Command(ConsoleCommand):

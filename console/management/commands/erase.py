@@ -4,11 +4,11 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.core.management.base import CommandError, CommandParser
 
-from console.actions.access import COMMAND_LINE
 from console.actions.operations import erasure
 from console.management.base import ConsoleCommand, require_migrated
 from console.models import Erasure
 from console.policy.values import sanitize_text
+from console.queries.access import COMMAND_LINE
 
 STALL_TIMEOUT_SECONDS = 10
 

@@ -8,11 +8,11 @@ from django.core.files import locks
 from django.core.management.commands import migrate
 from django.db import connection
 
-from console.actions.locks import MIGRATION
+from console.db.locks import MIGRATION
 from console.management.base import ConsoleCommand
-from console.runtime.checkpoints import stock_saver
-from console.runtime.serializer import Serializer
-from console.runtime.store import stock_store
+from console.runtime.storage.checkpoints import stock_saver
+from console.runtime.storage.serializer import Serializer
+from console.runtime.storage.store import stock_store
 
 
 class Command(ConsoleCommand, migrate.Command):

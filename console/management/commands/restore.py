@@ -5,13 +5,13 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError, CommandParser, call_command
 from django.db import connection
 
-from console.actions import memories
-from console.actions.errors import Invalid
 from console.actions.operations.restoring import hold_restored_work, reseal_secrets
-from console.management import backups, moving
+from console.errors import Invalid
+from console.formats.text_files import NotText, decode_text
+from console.management import backups, sqlite_to_postgres
 from console.management.base import ConsoleCommand
+from console.memory.actions import ensure_pgvector
 from console.models import Version, Worker
-from console.policy.text_files import NotText, decode_text
 
 
 class Command(ConsoleCommand):
@@ -41,7 +41,7 @@ class Command(ConsoleCommand):
         self.stdout.write("\n".join(f"{what}: {which}." for what, which in held.items()))
         if Version.objects.filter(definition__memory__enabled=True).exists():
             try:
-                memories.ensure_pgvector()
+                ensure_pgvector()
             except Invalid as error:
                 self.stderr.write(str(error))
         if unreadable := reseal_secrets(old_key):
@@ -72,4 +72,4 @@ def _load(file: Path) -> None:
     if vendor == connection.vendor:
         backups.load(file)
     else:
-        moving.copy_to_postgres(file)
+        sqlite_to_postgres.copy_to_postgres(file)

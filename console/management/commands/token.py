@@ -4,12 +4,12 @@ from django.contrib.auth.models import User
 from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 
-from console.actions.access import COMMAND_LINE, roles_of
-from console.actions.tokens import DEFAULT_TOKEN_DAYS, MAX_TOKEN_DAYS, issue_token
-from console.actions.users import ensure_user
+from console.actions.accounts.tokens import DEFAULT_TOKEN_DAYS, MAX_TOKEN_DAYS, issue_token
+from console.actions.accounts.users import ensure_user
 from console.management.base import ConsoleCommand, require_migrated
 from console.policy.roles import Role
 from console.policy.values import sanitize_text
+from console.queries.access import COMMAND_LINE, roles_of
 
 
 class Command(ConsoleCommand):

@@ -1,16 +1,16 @@
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
-from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.management.base import CommandError
 
 from agentops.celery import app, broker_queue
 from console import models
-from console.actions.workers import host_prefix
+from console.actions.tasks.heartbeats import host_prefix
 from console.management import process
 from console.management.base import ConsoleCommand, require_migrated
 from console.policy.queues import check_queue_name
+from console.process_state import this_process
 
 
 def _queue_names(text: str) -> list[str]:
@@ -45,16 +45,16 @@ class Command(ConsoleCommand):
                 raise CommandError("No worker on this host has sent a heartbeat lately.")
             return
         # Imported here, so that a container's health check does not pay for LangChain.
-        from console.runtime import catalog
+        from console.runtime.loading import catalog
         from console.runtime.worker import Worker
 
         require_migrated()
         catalog.sync_agents()
-        settings.QUEUES = sorted(set(queue or ()))
-        if unused := set(settings.QUEUES) - set(models.Agent.objects.values_list("queue", flat=True)):
+        this_process.queues = sorted(set(queue or ()))
+        if unused := set(this_process.queues) - set(models.Agent.objects.values_list("queue", flat=True)):
             self.stderr.write(f"No agent uses the queue {', '.join(sorted(unused))} yet.")
-        app.amqp.queues.select([broker_queue(name) for name in settings.QUEUES])
-        worker, source = Worker(concurrency), ", ".join(settings.QUEUES) or "every queue"
+        app.amqp.queues.select([broker_queue(name) for name in this_process.queues])
+        worker, source = Worker(concurrency), ", ".join(this_process.queues) or "every queue"
         process.run_until_stopped(
             worker=worker, banner=f"Worker {worker.name} takes {concurrency} tasks at once, from {source}."
         )

@@ -6,8 +6,8 @@ import time
 from concurrent.futures import Future, wait
 from typing import Any
 
-from console.actions.mcp_servers import record_probe
-from console.actions.workers import host_prefix
+from console.actions.agents.mcp_servers import record_probe
+from console.actions.tasks.heartbeats import host_prefix
 from console.models import McpServer
 from console.tools.mcp.connection import Connection, submit
 

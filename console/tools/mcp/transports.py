@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
 
-from console.actions.mcp_servers import config_of
+from console.actions.agents.mcp_servers import config_of
 from console.models import McpServer
 from console.policy.secrets import (
     register_argument_secrets,

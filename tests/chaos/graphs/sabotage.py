@@ -5,17 +5,17 @@ from unittest.mock import patch
 
 def ledger():
     """A finished tool call is forgotten when its node runs again."""
-    from console.actions.ledger import can_reuse_outcome
+    from console.actions.ledger.entries import can_reuse_outcome
 
     def forgetful(task, call):
         return can_reuse_outcome(task, call) and (call.kind, call.status) != ("tool", "done")
 
-    patch("console.actions.ledger.can_reuse_outcome", forgetful).start()
+    patch("console.actions.ledger.entries.can_reuse_outcome", forgetful).start()
 
 
 def fence():
     """A worker never finds out that its task was taken over."""
-    patch("console.actions.leases._fence_matches", lambda lease, fence: True).start()
+    patch("console.actions.tasks.leases._fence_matches", lambda lease, fence: True).start()
     patch("console.runtime.run.Run.lease_is_valid", True).start()
     patch("console.runtime.worker.Worker._watch", lambda worker: None).start()
 

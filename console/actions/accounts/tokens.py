@@ -1,0 +1,100 @@
+"""API tokens. A token's text is shown once, when it is issued, and never stored."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.contrib.auth.models import AnonymousUser, User
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from console.actions.audit import audit
+from console.db.prepared import Given, Prepared
+from console.errors import Forbidden, Invalid, NotFound
+from console.models import ApiToken
+from console.policy.roles import Verb
+from console.policy.values import sanitize_text
+from console.queries.access import Actor, can, require
+
+DEFAULT_TOKEN_DAYS, MAX_TOKEN_DAYS = 90, 730
+_MAX_NAME_LENGTH = 100
+# A write on every request would make readers queue behind each other.
+_LAST_USED_UPDATE_INTERVAL = timedelta(minutes=1)
+
+
+def tokens_for(actor: Actor | AnonymousUser) -> QuerySet[ApiToken]:
+    if can(actor, Verb.CONFIGURE):
+        return ApiToken.objects.all()
+    if isinstance(actor, User) and can(actor, Verb.ENTER):
+        return ApiToken.objects.filter(user=actor)
+    return ApiToken.objects.none()
+
+
+@transaction.atomic
+def issue_token(
+    user: User, *, actor: Actor, name: str = "", days: int = DEFAULT_TOKEN_DAYS
+) -> tuple[ApiToken, str]:
+    """Return the new row and the token's text. A token has its user's permissions at the time of use."""
+    require(actor, Verb.ENTER if actor == user else Verb.CONFIGURE)
+    if not user.is_active:
+        raise Invalid(
+            _("The user “%(user)s” is deactivated, so a token would not work.") % {"user": user}, field="user"
+        )
+    name = sanitize_text(name).strip()
+    if len(name) > _MAX_NAME_LENGTH:
+        raise Invalid(
+            _("A token's name has at most %(most)s characters.") % {"most": _MAX_NAME_LENGTH}, field="name"
+        )
+    if not 1 <= days <= MAX_TOKEN_DAYS:
+        raise Invalid(_("A token lasts from 1 to %(most)s days.") % {"most": MAX_TOKEN_DAYS}, field="days")
+    text = f"aoc_{secrets.token_urlsafe(32)}"
+    token = ApiToken.objects.create(
+        user=user,
+        name=name,
+        prefix=text[:10],
+        digest=_digest(text),
+        expires_at=timezone.now() + timedelta(days=days),
+    )
+    audit("token.issued", token, actor=actor, name=name, days=days)
+    return token, text
+
+
+@transaction.atomic
+def revoke_token(token_id: int, *, actor: Actor) -> ApiToken:
+    """Revoking a token again changes nothing."""
+    token = tokens_for(actor).select_for_update().filter(pk=token_id).first()
+    if token is None:
+        raise NotFound(_("There is no such token."))
+    if token.revoked_at is None:
+        token.revoked_at = timezone.now()
+        token.save(update_fields=["revoked_at"])
+        audit("token.revoked", token, actor=actor)
+    return token
+
+
+@Prepared
+def _unrevoked_token(*, digest: Given) -> QuerySet[ApiToken]:
+    return ApiToken.objects.filter(digest=digest, revoked_at=None, user__is_active=True).select_related(
+        "user__identity"
+    )
+
+
+def authenticate_token(text: str) -> ApiToken:
+    """Return the valid token with this text, or raise `Forbidden` with the reason."""
+    token, now = _unrevoked_token.first(digest=_digest(text)), timezone.now()
+    if token is None:
+        raise Forbidden("This token is unknown or revoked, or its user is deactivated.")
+    if token.expired:
+        raise Forbidden("This token has expired. Make a new one.")
+    if token.needs_sign_in:
+        raise Forbidden("This token's roles come from single sign-on. Its user must sign in there again.")
+    if token.last_used_at is None or now - token.last_used_at > _LAST_USED_UPDATE_INTERVAL:
+        token.last_used_at = now
+        token.save(update_fields=["last_used_at"])
+    return token
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(sanitize_text(text).encode()).hexdigest()

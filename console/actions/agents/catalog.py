@@ -1,0 +1,128 @@
+"""Registering the agents and tools that are discovered in code."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db import transaction
+
+from console.actions.agents.mcp_servers import MCP_SOURCE_KEY
+from console.actions.agents.renamed_nodes import register_nodes
+from console.actions.agents.renamed_tools import inherit_forbidden, inherit_restrictions
+from console.actions.audit import audit
+from console.actions.wakeups import console_changed
+from console.models import Agent, Provider, ToolRule
+from console.policy.levels import Risk
+from console.policy.values import mask_secrets
+from console.queries.access import SYSTEM
+
+
+@dataclass(frozen=True)
+class ToolDefinition:
+    """A tool's own description of itself."""
+
+    description: str
+    schema: dict[str, Any]
+    remote: bool = False  # From an MCP server, which may change it at any time.
+    initial_rule: Mapping[str, Any] = field(default_factory=dict)  # Initial rule of a built-in tool.
+    personal: bool = False  # Its result depends on whose task calls it.
+
+
+@dataclass(frozen=True)
+class GraphContents:
+    """What discovery found in a graph."""
+
+    input_schema: dict[str, Any] = field(default_factory=dict)
+    tools: Mapping[str, ToolDefinition] = field(default_factory=dict)
+    nodes: Collection[str] = ()
+    outline: dict[str, Any] = field(default_factory=dict)
+
+
+@transaction.atomic
+def register_agent(
+    name: str,
+    source: str,
+    description: str,
+    found: GraphContents | str,
+    risks: Mapping[str, str] | None = None,
+) -> None:
+    """`found` is the error text if the graph did not load. An administrator's settings are preserved."""
+    agent, _ = Agent.objects.select_for_update(no_key=True).get_or_create(name=name)
+    if agent.source == Agent.Source.DEFINED:
+        return  # A defined agent keeps its name, even if langgraph.json later lists the same one.
+    agent.source, agent.description = source, agent.description or description
+    agent.version = agent.version or agent.versions.create(number=1, graph=name, author=SYSTEM.username)
+    agent.save()
+    register_contents(agent, found, risks, in_service=agent.version.graph == name)
+
+
+@transaction.atomic
+def register_contents(
+    agent: Agent, found: GraphContents | str, risks: Mapping[str, str] | None, *, in_service: bool
+) -> None:
+    """Register the tools and nodes of one of the agent's versions. Any version's tools can be classed."""
+    fields: dict[str, Any] = {"load_error": mask_secrets(found) if isinstance(found, str) else ""}
+    if isinstance(found, GraphContents):
+        fields |= {"input_schema": found.input_schema, "outline": found.outline}
+        existing = {rule.name: rule for rule in agent.rules.filter(kind=ToolRule.Kind.TOOL)}
+        any_forbidden = Risk.FORBIDDEN in (
+            *(rule.risk for rule in existing.values()),
+            *(risks or {}).values(),
+        )
+        for tool, definition in found.tools.items():
+            if tool not in existing or has_changed(existing[tool], definition):
+                register_tool(agent, tool, definition, initial_risk=(risks or {}).get(tool, ""))
+            elif any_forbidden:
+                inherit_forbidden(existing[tool])
+        register_nodes(agent, found.nodes, found.outline.get("nodes", ()))
+    if in_service:
+        Agent.objects.filter(pk=agent.pk, version=agent.version_id).update(**fields)
+    console_changed()
+
+
+def has_changed(rule: ToolRule, definition: ToolDefinition) -> bool:
+    return (rule.description, rule.schema) != (definition.description, definition.schema)
+
+
+def register_tool(
+    agent: Agent,
+    name: str,
+    definition: ToolDefinition,
+    *,
+    kind: str = ToolRule.Kind.TOOL,
+    initial_risk: str = "",
+) -> ToolRule:
+    """Create or update the tool's rule. Call it in a transaction."""
+    declared = {"description": definition.description, "schema": definition.schema}
+    rules = ToolRule.objects.select_for_update(no_key=True)
+    rule, added = rules.get_or_create(
+        agent=agent,
+        kind=kind,
+        name=name,
+        defaults={"risk": initial_risk, **definition.initial_rule, **declared},
+    )
+    new_or_source_changed = added or rule.schema.get(MCP_SOURCE_KEY) != definition.schema.get(MCP_SOURCE_KEY)
+    if has_changed(rule, definition):
+        # A rule without a schema was written before its tool was first seen.
+        if (
+            (definition.remote or MCP_SOURCE_KEY in rule.schema)
+            and rule.schema
+            and rule.risk not in ("", Risk.FORBIDDEN)
+        ):
+            audit("toolrule.unclassed", rule, actor=SYSTEM, was=rule.risk, reason="Its server changed it.")
+            rule.risk, rule.idempotent, rule.cache_seconds, rule.fallback = "", False, None, ""
+        rule.description, rule.schema = definition.description, definition.schema
+        rule.save()
+    if new_or_source_changed:
+        inherit_restrictions(rule)
+    return rule
+
+
+def retire_agents(*, listed_graphs: Collection[str]) -> None:
+    """Mark the agents whose graph is gone. They keep their history and take no new tasks."""
+    gone = Agent.objects.filter(source=Agent.Source.GRAPHS).exclude(version__graph__in=listed_graphs)
+    gone.update(load_error="Its graph is no longer listed in langgraph.json.")
+
+
+def ensure_default_provider() -> None:
+    Provider.objects.get_or_create(name=Provider.DEFAULT)

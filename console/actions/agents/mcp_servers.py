@@ -1,0 +1,125 @@
+"""MCP servers: their connection settings, and the results of the workers' probes."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from pydantic import ValidationError
+
+from console import vault
+from console.actions.audit import Erasable, audit
+from console.config.schema import mcp
+from console.config.schema.mcp import ServerConfig
+from console.errors import Conflict, Invalid
+from console.models import McpProbe, McpServer, ToolRule, Worker
+from console.policy.levels import Risk
+from console.policy.roles import Verb
+from console.policy.values import digest, mask_secrets, sanitize_text
+from console.queries.access import Actor, require
+
+# A key in an MCP tool's schema, so that its rule applies to that server's tool and no other.
+MCP_SOURCE_KEY = "x-mcp"
+
+
+@transaction.atomic
+def save_server(name: str, config: ServerConfig, *, actor: Actor, applied: bool = False) -> bool:
+    """Return whether anything changed. Only `apply` may set a command or an environment variable."""
+    require(actor, Verb.CONFIGURE)
+    if not 0 < len(name := sanitize_text(name).strip()) <= 200:
+        raise Invalid(_("A server needs a name of at most 200 characters."), field="name")
+    text = config.model_dump_json(exclude_defaults=True)
+    if not applied and (config.command or "${" in text):
+        what = "starts a program" if config.command else "names a variable"
+        raise Invalid(f"“{name}” {what}, which only the command `apply` may set up. Give it this file.")
+    server = McpServer.objects.select_for_update().filter(name=name).first() or McpServer(name=name)
+    if server.pk and server.applied == applied and _stored_config(server) == text:
+        return False
+    verb = "changed" if server.pk else "added"
+    server.connection, server.where, server.applied = (
+        vault.encrypt(text),
+        mask_secrets(config.where)[:500],
+        applied,
+    )
+    server.listing = server.listing and config.filter_tools(server.listing)  # Used during an outage.
+    server.listing_digest = ""
+    server.save()
+    server.probes.all().delete()
+    audit(f"mcpserver.{verb}", server, actor=actor, where=server.where)
+    return True
+
+
+@transaction.atomic
+def import_servers(document: Any, *, actor: Actor) -> list[str]:
+    """Import an `mcpServers` file that was pasted into a page, all or nothing."""
+    require(actor, Verb.CONFIGURE)
+    if not isinstance(servers := mcp.servers_from_client_config(document), dict) or not servers:
+        raise Invalid(_('There are no servers in it. It should begin like {"mcpServers": {"name": {"url": …'))
+    names = []
+    for name, entry in servers.items():
+        config = parse_config(name, entry)
+        if not config.disabled:
+            save_server(name, config, actor=actor)
+            names.append(name)
+    return names
+
+
+def parse_config(name: str, entry: Any) -> ServerConfig:
+    try:
+        return ServerConfig.model_validate(entry)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, (name[:200], *first["loc"])))
+        raise Invalid(f"{where}: {first['msg'].removeprefix('Input ')}.") from error
+
+
+def config_of(server: McpServer) -> ServerConfig:
+    """Raises `vault.Unreadable`."""
+    return ServerConfig.model_validate_json(vault.reveal(server.connection))
+
+
+@transaction.atomic
+def record_probe(server: McpServer, worker: str, found: dict[str, Any] | str, connections: int) -> None:
+    """`found` is the server's listing, or the error text."""
+    current = McpServer.objects.select_for_update(no_key=True).filter(
+        pk=server.pk, connection=server.connection
+    )
+    if not current.values("pk").first():
+        return
+    if isinstance(found, dict):
+        listing_digest = digest(found)
+        current.exclude(listing_digest=listing_digest).update(listing=found, listing_digest=listing_digest)
+    now, error = timezone.now(), mask_secrets(found) if isinstance(found, str) else ""
+    McpProbe.objects.filter(server=server, at__lt=now - timedelta(minutes=5)).delete()
+    fields = {"at": now, "error": error, "connections": connections}
+    McpProbe.objects.update_or_create(server=server, worker=worker, defaults=fields)
+
+
+def current_probes(within: timedelta) -> list[McpProbe]:
+    """Return the recent probes of running workers.
+
+    In a container a new worker has the host and process id of the last, so probes from before its start are
+    left out.
+    """
+    alive = Worker.objects.alive().order_by("started_at").values_list("name", "started_at")
+    started = {name.rpartition(":")[0]: at for name, at in alive}
+    recent = McpProbe.objects.filter(worker__in=started, at__gt=timezone.now() - within)
+    return [probe for probe in recent if probe.at >= started[probe.worker]]
+
+
+def authorize_test_call(rule: ToolRule, args: Any, *, actor: Actor) -> McpServer:
+    """Authorize and audit an administrator's test call of a tool, outside any task."""
+    require(actor, Verb.CONFIGURE)
+    server = McpServer.objects.filter(name=rule.schema.get(MCP_SOURCE_KEY, [""])[0]).first()
+    if server is None or rule.risk != Risk.READ:
+        raise Conflict(_("Only an MCP tool that is classed as read can be tried."))
+    audit("toolrule.tried", rule, Erasable({"args": args}, user=getattr(actor, "pk", None)), actor=actor)
+    return server
+
+
+def _stored_config(server: McpServer) -> str | None:
+    try:
+        return vault.reveal(server.connection)
+    except vault.UnreadableSecret:
+        return None

@@ -1,0 +1,1 @@
+"""Requesting and deciding approvals, and the rules that say who may."""

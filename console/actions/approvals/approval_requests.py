@@ -1,0 +1,191 @@
+"""Creating approvals. Each function takes a locked task."""
+
+from typing import Any
+
+from console.actions.ledger import repeated_actions
+from console.actions.tasks.lease_cache import known
+from console.actions.tasks.transactions import record_event
+from console.db.prepared import Prepared
+from console.models import Approval, Call, Task, ToolRule
+from console.policy.lifecycle import Stop
+from console.policy.questions import ANY_DECISION, YES_OR_NO, Answer, Decision, Question, Shape, resume_value
+from console.policy.values import digest, mask_secrets, to_masked_json
+from console.queries import rule_evaluation
+from console.queries.recorded_calls import find_recorded_calls
+
+IN_DOUBT_DECISIONS = [Decision.RESPOND, Decision.APPROVE, Decision.REJECT]
+_REASON_BY_SHAPE = {
+    Shape.VALUE: "The graph itself stopped to ask.",
+    Shape.INBOX: "The graph itself stopped to ask.",
+    Shape.ELICITATION: "The tool's MCP server asks. The call is made again with your answer.",
+    Shape.BREAKPOINT: "The graph has a breakpoint here.",
+    Shape.BATCHED: "The graph's own approval middleware asks about this tool.",
+    Shape.PER_CALL: "The graph's own approval middleware asks about this tool.",
+}
+
+_started_actions = Prepared(
+    lambda *, task: Call.objects.actions().filter(task=task, status=Call.Status.STARTED)
+)
+
+
+def record_call_event(task: Task, kind: str, call: Call, /, **data: Any) -> None:
+    subject = "model" if call.kind == Call.Kind.MODEL else "tool"
+    event = record_event(
+        task, kind, call=call.pk, node=call.node, place=call.place, **{subject: call.name}, **data
+    )
+    if kind.endswith(".finished") and call.finished_at:  # The write may have waited for the next transaction.
+        event.at = call.finished_at
+
+
+def request_action_approval(
+    task: Task, call: Call, rule: ToolRule, judgement: rule_evaluation.RuleResult
+) -> None:
+    call.status = Call.Status.ASKED
+    call.save()
+    decisions = (
+        ANY_DECISION if call.kind == Call.Kind.TOOL else [d for d in ANY_DECISION if d != Decision.EDIT]
+    )
+    _create_approval(
+        task,
+        call,
+        kind=Approval.Kind.ACTION,
+        tool=call.name,
+        args=call.args_in_force,
+        schema=rule.schema,
+        description=rule.description,
+        reason=judgement.why,
+        decisions=decisions,
+    )
+
+
+def mark_in_doubt(task: Task, call: Call, cause: str) -> None:
+    """Ask a person whether an action that started but has no result took effect."""
+    call.status = Call.Status.IN_DOUBT
+    call.save()
+    reason = (
+        f"{call.name} started at {call.started_at:%Y-%m-%d %H:%M:%S} UTC on worker {call.worker}. {cause}"
+    )
+    record_call_event(task, "tool.in_doubt", call, reason=reason)
+    decisions = [each for each in IN_DOUBT_DECISIONS if not (task.ended and each == Decision.APPROVE)]
+    _create_approval(
+        task,
+        call,
+        kind=Approval.Kind.IN_DOUBT,
+        tool=call.name,
+        args=call.args_in_force,
+        reason=reason,
+        decisions=decisions,
+    )
+
+
+def mark_unfinished_in_doubt(task: Task, cause: str) -> None:
+    # An idempotent action is left for the next run to repeat, unless the task has ended.
+    for call in _started_actions.all(task=task.pk):
+        if task.ended or not call.repeatable:
+            mark_in_doubt(task, call, cause)
+
+
+def ask_question(task: Task, question: Question, *, place: str, position: int, node: str) -> None:
+    """Record a graph's own interrupt once, however often its node reruns."""
+    call, created = task.calls.get_or_create(
+        key=digest(place, "question", position),
+        defaults={
+            "kind": Call.Kind.QUESTION,
+            "name": question.shape,
+            "status": Call.Status.ASKED,
+            "place": place,
+            "position": position,
+            "node": node,
+        },
+    )
+    if not created or task.ended or question.shape == Shape.HAND_OVER:
+        return
+    if not task.live and _answer_in_shadow(task, call, question):
+        return
+    is_action = question.shape in (Shape.BATCHED, Shape.PER_CALL)
+    for request in question.requests:
+        tool = mask_secrets(request.tool)[:200]
+        rule = task.agent.rules.filter(kind=ToolRule.Kind.TOOL, name=tool).first()
+        _create_approval(
+            task,
+            call,
+            kind=Approval.Kind.ACTION if is_action else Approval.Kind.QUESTION,
+            shape=question.shape,
+            tool=tool,
+            args=to_masked_json(request.args),
+            schema=to_masked_json(request.schema) or (rule.schema if rule else {}),
+            description=request.description,
+            reason=_REASON_BY_SHAPE[question.shape],
+            decisions=request.decisions,
+        )
+
+
+def request_budget_approval(task: Task, stop: Stop) -> None:
+    call = task.calls.create(
+        key=digest("budget", task.last_seq),
+        kind=Call.Kind.QUESTION,
+        name=Shape.BUDGET,
+        status=Call.Status.ASKED,
+    )
+    _create_approval(
+        task,
+        call,
+        kind=Approval.Kind.BUDGET,
+        shape=Shape.BUDGET,
+        description="Approving gives the task its whole budget once more. Rejecting ends it with what it has so far.",
+        reason=stop.detail,
+        decisions=YES_OR_NO,
+    )
+
+
+def _answer_in_shadow(task: Task, call: Call, question: Question) -> bool:
+    """Answer without a person, and return whether that was possible.
+
+    A recorded answer is used if there is one. Otherwise a request for permission is granted, since a shadow
+    task performs nothing.
+    """
+    if answered := find_recorded_calls(task, key=call.key, name=call.name, status=Call.Status.ANSWERED):
+        call.value = answered[0].value
+    elif question.shape != Shape.VALUE and all(
+        Decision.APPROVE in request.decisions for request in question.requests
+    ):
+        granted = [
+            Answer(Decision.APPROVE, request.tool, to_masked_json(request.args))
+            for request in question.requests
+        ]
+        call.value = resume_value(question.shape, granted)
+    else:
+        return False
+    call.status = Call.Status.ANSWERED
+    call.save()
+    return True
+
+
+def _describe_original_actions(task: Task, approval: Approval) -> str:
+    """Describe the original task's actions, which an operator must know to approve in a live fork."""
+    done = list(Call.objects.performed().filter(task__in=[each for each in task.lineage() if each.live]))
+    if not done:
+        return "The original task performed no action."
+    same = repeated_actions.was_performed(done, approval.tool, approval.args)
+    warning = (
+        "The original task already performed this very action: approving does it again. " if same else ""
+    )
+    return f"{warning}The original performed: {repeated_actions.format_calls(done)}."
+
+
+def _create_approval(task: Task, call: Call, *, description: str = "", reason: str, **fields: Any) -> None:
+    known(task).only_reads = False
+    approval = Approval(
+        task=task, call=call, description=mask_secrets(description), reason=mask_secrets(reason), **fields
+    )
+    judgement = rule_evaluation.evaluate_approval(task, approval)
+    rule_evaluation.apply_terms(approval, task, judgement.rule if judgement else None)
+    # Only the gate's own approval is sure to carry the tool's schema, which holds the defaults.
+    has_tool_schema = approval.shape == Shape.GATE and approval.schema
+    if not has_tool_schema and (tool := rule_evaluation.governing_tool(task, approval)):
+        approval.tool_schema = tool.schema
+    if task.origin_seq is not None and approval.kind == Approval.Kind.ACTION:
+        approval.reason += f" {_describe_original_actions(task, approval)}"
+    approval.save()
+    data = {"kind": approval.kind, "tool": approval.tool, "args": approval.args, "reason": approval.reason}
+    record_event(task, "approval.requested", approval=approval.pk, call=call.pk, **data)

@@ -1,0 +1,1 @@
+"""The gates' transactions, which write the ledger of calls."""

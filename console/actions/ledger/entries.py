@@ -1,0 +1,104 @@
+"""Ledger operations shared by the tool and model gates. Each takes a task from `leases.write_transaction`."""
+
+from copy import copy
+from datetime import timedelta
+
+from django.db.models import CharField
+from django.db.models.functions import Cast
+from django.utils import timezone
+
+from console.actions.tasks.lease_cache import known, may_hold
+from console.db import batch
+from console.db.prepared import Prepared
+from console.models import Agent, Call, Child, Task
+from console.policy.levels import Level, stricter
+from console.policy.lifecycle import LEVEL_OFF, REQUEUE, Reason, Status, Stop
+
+_by_key = Prepared(lambda *, task, key: Call.objects.filter(task=task, key=key).order_by())
+_COLUMNS = [name for name in batch.columns(Call._meta) if name != "id"]
+# Not the provider, which may have been removed since the call began.
+_OUTCOME_COLUMNS = [
+    name for name in _COLUMNS if name not in ("task_id", "provider_id", "key", "place", "args", "prompt")
+]
+
+
+def authorize(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
+    """Return the level that a call would start under, or the `Stop` that says why none may start.
+
+    Calls inside an action may start despite a pause, since stopping halfway would leave the action in doubt.
+    """
+    if task.ended or not (task.status == Status.RUNNING or inside_action):
+        return REQUEUE
+    level = task.agent.level_in_force
+    if level == Level.L1:
+        return LEVEL_OFF
+    if call.member:
+        level = stricter(level, Agent.objects.values_list("level", flat=True).get(name=call.member))
+    if level == Level.L1:
+        return Stop(Status.MANUAL, Reason.LEVEL_OFF, f"The level of the team's member “{call.member}” is L1.")
+    return level
+
+
+def find(task: Task, draft: Call) -> Call:
+    """Return the ledger's row for the call, or else an unsaved copy of the draft."""
+    # A copy, since the transaction may be rolled back and retried.
+    call = (may_hold(task, draft.key) and _by_key.first(task=task.pk, key=draft.key)) or copy(draft)
+    call.task = task
+    return call
+
+
+def can_reuse_outcome(task: Task, call: Call) -> bool:
+    """Return whether the recorded outcome is used instead of making the call.
+
+    A failed read is made again, unless the node went on to an action after it.
+    """
+    if call.inexact and not call.is_action:
+        return False  # The stored outcome is incomplete: the caller would get less than the first time.
+    if call.status == Call.Status.FAILED:
+        later = task.calls.filter(place=call.place, pk__gt=call.pk)
+        return call.is_action or (later.actions() | later.filter(acted=True)).exists()
+    return call.status in (Call.Status.DONE, Call.Status.REFUSED, Call.Status.ANSWERED)
+
+
+def start(task: Task, call: Call) -> None:
+    call.status, call.worker, call.tries = Call.Status.STARTED, task.worker, call.tries + 1
+    call.started_at, call.finished_at = timezone.now(), None
+    known(task).only_reads &= not call.is_action
+    _save(call, _COLUMNS)
+
+
+def close(task: Task, call: Call, status: Call.Status) -> int:
+    """End an attempt at `call.finished_at`, or now if that is unset. Return its duration in milliseconds."""
+    call.status, call.finished_at = status, call.finished_at or timezone.now()
+    _save(call, _OUTCOME_COLUMNS if call.tries else _COLUMNS)
+    task.lost_leases = 0
+    return round((call.finished_at - (call.started_at or call.finished_at)).total_seconds() * 1000)
+
+
+def invalidate_place(task: Task, place: str) -> None:
+    """Keep the calls of a node's failed attempt on record, but never reuse their outcomes."""
+    task.calls.filter(place=place).update(key=Cast("id", CharField()), place="")
+
+
+def mark_acted(task: Task, enclosing: list[Call]) -> None:
+    """Mark calls that enclose an action. Like that action, they must be reproduced exactly on a rerun."""
+    task.calls.filter(pk__in=[call.pk for call in enclosing]).update(acted=True)
+
+
+def save_child(task: Task, child: Child) -> None:
+    task.children.create(place=child.place, name=child.name, digest=child.digest, number=child.number)
+
+
+def find_cached(call: Call, lifetime: int) -> Call | None:
+    """Return the newest unexpired result with the call's `cache_key`. The ledger itself is the cache."""
+    fresh = Call.objects.filter(
+        finished_at__gt=timezone.now() - timedelta(seconds=lifetime), status=Call.Status.DONE
+    )
+    return fresh.filter(cache_key__gt="", cache_key=call.cache_key).last()
+
+
+def _save(call: Call, columns: list[str]) -> None:
+    if call.pk:
+        batch.update(call, columns)
+    else:
+        batch.insert(call, needs_id=True)

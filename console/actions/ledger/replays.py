@@ -1,0 +1,114 @@
+"""The gates of a replay, which answer from the origin's ledger. Each function takes a locked task."""
+
+from decimal import Decimal
+from typing import Any
+
+from console.actions.approvals.approval_requests import record_call_event
+from console.actions.ledger import entries
+from console.actions.ledger.prompt_storage import store_prompt
+from console.actions.ledger.stub_results import copy_outcome
+from console.actions.tasks.transactions import record_event
+from console.models import Call, Task
+from console.policy.lifecycle import REQUEUE, Reason, Status, Stop, failure
+
+
+def begin_tool_call(task: Task, draft: Call) -> tuple[Call, Stop | None]:
+    call, original = _find_with_original(task, draft)
+    if not isinstance(original, Call):
+        return call, original
+    task.tool_calls += call.pk is None
+    call.risk, call.approved, call.warning = original.risk, original.approved, original.warning
+    if should_rerun(original):
+        call.edited_args = original.edited_args
+        entries.start(task, call)
+        record_call_event(
+            task, "tool.started", call, args=call.args_in_force, risk=call.risk, verdict="replayed"
+        )
+    else:
+        copy_outcome(task, call, original, "replayed")
+    return call, None
+
+
+def begin_model_call(task: Task, draft: Call, prompt: list[dict[str, Any]]) -> tuple[Call, Stop | None]:
+    call, original = _find_with_original(task, draft)
+    if not isinstance(original, Call):
+        return call, original
+    call.name, call.prompt, call.cost = original.name, store_prompt(task, prompt), Decimal(0)
+    call.result, call.value, call.message, call.position = (
+        original.result,
+        original.value,
+        original.message,
+        original.position,
+    )
+    call.error_type = original.error_type
+    entries.start(task, call)
+    record_call_event(task, "model.started", call, messages=len(prompt), replayed=True)
+    if original.digest != call.digest:
+        detail = f"In the step “{call.node}” the prompt or the model differs. The recorded reply is used."
+        record_event(task, "replay.differs", node=call.node, call=call.pk, detail=detail)
+    entries.close(task, call, Call.Status(original.status))
+    if original.status == Call.Status.FAILED:
+        record_call_event(task, "model.failed", call, error=call.message, duration_ms=0, replayed=True)
+    else:
+        zero_usage = {"duration_ms": 0, "cost": 0, "input_tokens": 0, "output_tokens": 0}
+        record_call_event(task, "model.finished", call, reply=call.value, replayed=True, **zero_usage)
+    return call, None
+
+
+def should_rerun(recorded: Call) -> bool:
+    """A `read` tool that holds a sub-agent is run again, so that the steps inside it are compared too."""
+    return recorded.container and not recorded.is_action
+
+
+def divergence_stop(detail: str) -> Stop:
+    return failure(Reason.REPLAY_DIVERGED, detail)
+
+
+def stop_past_recording(origin: Task, detail: str) -> Stop:
+    """Return the `Stop` for a replay that continues past the end of its origin.
+
+    If the origin ended by its own code, the replay has diverged. If it was stopped from outside, the replay
+    ends the same way.
+    """
+    if origin.stop_reason == Reason.ERROR or (origin.status == Status.SUCCEEDED and not origin.answered_by):
+        return divergence_stop(detail)
+    return Stop(
+        Status.FAILED if origin.status == Status.FAILED else Status.CANCELLED,
+        Reason(origin.stop_reason or Reason.CANCELLED),
+        f"The replay matches as far as the original went. {origin.stop_detail}".strip(),
+    )
+
+
+def _find_with_original(task: Task, draft: Call) -> tuple[Call, Call | Stop | None]:
+    """Return the replay's own row, and the origin's row or a `Stop` that says why there is none.
+
+    The second is None if the call is already settled.
+    """
+    call = entries.find(task, draft)
+    if call.settled:
+        return call, None
+    if task.status != Status.RUNNING:
+        return call, REQUEUE
+    if (origin := task.origin) is None:
+        return call, failure(Reason.ERROR, "The original task has been deleted.")
+    recorded = origin.calls.filter(key=draft.key).first()
+    if recorded and (recorded.settled or should_rerun(recorded)):
+        return call, recorded
+    prefix = f"In the step “{draft.node}”, today's code calls {_describe_call(draft)}"
+    if recorded:
+        return call, stop_past_recording(origin, f"{prefix}, for which the original has no result.")
+    others = origin.calls.filter(place=draft.place).exclude(kind=Call.Kind.QUESTION)
+    if instead := others.exclude(key__in=task.calls.values("key")).first():
+        return call, divergence_stop(f"{prefix}, where the original called {instead.signature}.")
+    finished = (
+        origin.events.filter(kind="node.finished", data__place=draft.place).exists()
+        or origin.calls.filter(key=draft.place, status=Call.Status.DONE).exists()
+    )
+    detail = f"{prefix}, which the original did not."
+    return call, divergence_stop(detail) if finished else stop_past_recording(origin, detail)
+
+
+def _describe_call(draft: Call) -> str:
+    if draft.kind == Call.Kind.NODE:
+        return "for an action, since that step is now classed as one"
+    return "a model" if draft.kind == Call.Kind.MODEL else draft.signature

@@ -1,0 +1,257 @@
+"""The tool gate's transactions, which classed nodes use too. Each function takes a locked task."""
+
+from collections.abc import Collection
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from console.actions.agents.catalog import ToolDefinition, has_changed, register_tool
+from console.actions.agents.mcp_servers import MCP_SOURCE_KEY
+from console.actions.approvals.approval_requests import (
+    mark_in_doubt,
+    record_call_event,
+    request_action_approval,
+)
+from console.actions.ledger import entries, repeated_actions, replays, stub_results
+from console.actions.tasks import budgets
+from console.actions.tasks.lease_cache import may_hold
+from console.actions.tasks.transactions import record_limit
+from console.db import batch
+from console.db.prepared import Given, Prepared
+from console.memory import gate_rules
+from console.models import Agent, Approval, ArgumentRule, Call, Task, ToolRule
+from console.policy import defaults, loops
+from console.policy.doubt import error_name
+from console.policy.levels import Level, Risk, Verdict, verdict
+from console.policy.lifecycle import WAIT, Reason, Stop, failure
+from console.policy.values import digest, mask_secrets, to_masked_json
+from console.queries import rule_evaluation
+
+LOOP_WARNING = (
+    "Warning: you have now made the same calls three times in a row. "
+    "If you repeat them, the task will be stopped. Change your approach, or give your answer."
+)
+
+
+@dataclass(frozen=True)
+class Admission:
+    """Without a `stop`, the call has either started or is settled in the ledger."""
+
+    call: Call
+    stop: Stop | None = None
+    timeout: float | None = None
+
+
+@Prepared
+def _rule_query(*, agent: Given, kind: Given, name: Given) -> QuerySet[ToolRule]:
+    rules = ToolRule.objects.filter(agent=agent, kind=kind, name=name).order_by()
+    return rules.annotate(conditional=Exists(ArgumentRule.objects.filter(tool=OuterRef("pk"))))
+
+
+@batch.once
+def _stored_rule(agent: int, kind: str, name: str) -> ToolRule | None:
+    return _rule_query.first(agent=agent, kind=kind, name=name)
+
+
+@Prepared
+def _latest_calls(*, task: Given, floor: Given, agent: Given) -> QuerySet[Call, Any]:
+    calls = Call.objects.filter(task=task, kind=Call.Kind.TOOL, pk__gt=floor).order_by("-id")
+    calls = calls.exclude(name__in=ToolRule.objects.filter(agent=agent, polling=True).values("name"))
+    return calls.values_list("digest", "superstep", "place")[: loops.HISTORY_LENGTH * 4]
+
+
+@Prepared
+def _rejections(*, task: Given, digest: Given) -> QuerySet[Call, Any]:
+    refused = Call.objects.filter(task=task, digest=digest, status=Call.Status.REFUSED)
+    return refused.filter(approvals__status__in=("rejected", "expired")).values_list("message")[:1]
+
+
+@Prepared
+def _last_schema(*, call: Given) -> QuerySet[Approval, Any]:
+    return Approval.objects.filter(call=call, kind="action").order_by("-id").values_list("schema")[:1]
+
+
+def begin(
+    task: Task, draft: Call, definition: ToolDefinition, earlier: Collection[int] = (), *, inside_action: bool
+) -> Admission:
+    """Authorize the call and record its start in one transaction, or return why it does not start.
+
+    `earlier` has the ids of the task's actions that this call might repeat.
+    """
+    if task.is_replay:
+        return Admission(*replays.begin_tool_call(task, draft))
+    call = entries.find(task, draft)
+    if entries.can_reuse_outcome(task, call):
+        return Admission(call)
+    if call.status == Call.Status.STARTED and not call.repeatable:
+        mark_in_doubt(task, call, "The database connection broke as it was starting.")
+    if call.status in (Call.Status.ASKED, Call.Status.IN_DOUBT):
+        return Admission(call, WAIT)
+    level = entries.authorize(task, call, inside_action=inside_action)
+    if isinstance(level, Stop):
+        return Admission(call, level)
+
+    rule = _load_rule(task, call, definition)
+    made_before = call.pk is None and may_hold(task, call.digest)
+    if call.pk is None:
+        if stop := budgets.before_tool_call(task, rule):
+            return Admission(call, stop)
+        if made_before and (stop := _check_for_loop(task, call, rule)):
+            return Admission(call, stop)
+        task.tool_calls += 1
+    elif call.status == Call.Status.APPROVED and _schema_changed_since_approval(call, definition):
+        detail = f"The arguments or defaults of {call.name} changed after it was approved, so it did not run."
+        return Admission(call, failure(Reason.AGENT_CHANGED, detail))
+    call.risk = rule.risk_in_force
+    call.repeatable = rule.idempotent or call.risk == Risk.READ
+    may_repeat = call.is_action and (made_before or call.status == Call.Status.APPROVED)
+    if task.live and may_repeat and not inside_action:
+        earlier = {*earlier, *repeated_actions.identical_action_ids(task, call)}
+    return _apply_policy(task, call, rule, level, earlier, made_before=made_before)
+
+
+def _apply_policy(
+    task: Task, call: Call, rule: ToolRule, level: Level, earlier: Collection[int], *, made_before: bool
+) -> Admission:
+    judgement = rule_evaluation.evaluate_rules(
+        rule, call.args_in_force, None if getattr(rule, "conditional", True) else ()
+    )
+    outcome = verdict(level, judgement.risk)
+    if outcome == Verdict.REFUSE:
+        return _refuse(task, call, "forbidden", f"{judgement.why} It was not carried out.")
+    if not task.live:
+        if stub_results.stub_in_shadow(task, call, may_run=outcome == Verdict.RUN and not call.is_action):
+            return Admission(call)
+    elif call.is_action and task.origin_seq is not None and outcome == Verdict.RUN:
+        outcome, judgement = (
+            Verdict.ASK,
+            replace(judgement, why="This task is a live fork, so every action asks."),
+        )
+    elif call.is_action and task.restored_from and outcome == Verdict.RUN:
+        outcome, judgement = (
+            Verdict.ASK,
+            replace(judgement, why="This task was restored, so every action asks."),
+        )
+    if earlier and call.is_action:
+        why = f"{repeated_actions.format_warning(task, call, earlier)} {judgement.why if outcome == Verdict.ASK else ''}"
+        outcome, judgement = Verdict.ASK, replace(judgement, why=why.strip())
+        call.approved = call.approved and repeated_actions.approval_postdates(call, earlier)
+    elif (call.is_action or outcome == Verdict.ASK) and not call.approved:
+        call.approved = _consume_graph_approval(task, call)
+    if made_before and not call.approved and (rejection := _earlier_rejection(task, call)):
+        return _refuse(task, call, "rejected", rejection)
+    if outcome == Verdict.ASK and not call.approved:
+        if gate_rules.defer_to_separate_task(task, call):
+            task.tool_calls -= 1
+            return Admission(call, gate_rules.SUCCEED_WITH_ANSWER)
+        request_action_approval(task, call, rule, judgement)
+        return Admission(call, WAIT)
+    hit = _cache_lookup(task, call, rule)
+    entries.start(task, call)
+    data = {"risk": call.risk, "level": level, "verdict": "approved" if call.approved else "run"}
+    record_call_event(task, "tool.started", call, args=call.args_in_force, **data)
+    if hit:
+        call.cache_key = ""  # Or else each hit would renew the lifetime.
+        finish(task, call, bytes(hit.result or b""), hit.value, cached=True)
+    return Admission(call, timeout=rule.timeout_in_force)
+
+
+def finish(task: Task, call: Call, result: bytes, display_value: Any, **flags: bool) -> None:
+    """Record the result. The flag `error` means that the tool returned, but its result reports a failure."""
+    call.result, call.error_type, call.message = result, Call.ERROR_RESULT if flags.get("error") else "", ""
+    call.value = to_masked_json(display_value)
+    duration = entries.close(task, call, Call.Status.DONE)
+    record_call_event(task, "tool.finished", call, result=display_value, duration_ms=duration, **flags)
+
+
+def fail(task: Task, call: Call, error: BaseException, description: str, *, again: bool = False) -> None:
+    call.error_type, call.message = error_name(error), mask_secrets(str(error))
+    duration = entries.close(task, call, Call.Status.NEW if again else Call.Status.FAILED)
+    record_call_event(task, "tool.failed", call, error=description, duration_ms=duration)
+    if not again:
+        gate_rules.record_failure(task, call)
+
+
+def suspend(task: Task, call: Call) -> None:
+    entries.close(task, call, Call.Status.SUSPENDED)
+    record_call_event(task, "tool.suspended", call)
+
+
+def fallback_for(task: Task, call: Call) -> str:
+    """Return the tool to try after this call has failed, if its rule names one."""
+    rules = ToolRule.objects.governing(task, call).filter(risk=Risk.READ)
+    return rules.values_list("fallback", flat=True).first() or ""
+
+
+def _cache_lookup(task: Task, call: Call, rule: ToolRule) -> Call | None:
+    if call.is_action or not rule.cache_seconds:
+        return None
+    user = None if rule.cache_shared else task.requester_id
+    # A call with an id is answered with a message, and one without with the bare value.
+    call.cache_key = digest(task.agent_id, call.digest, user, bool(call.tool_call_id))
+    return entries.find_cached(call, rule.cache_seconds)
+
+
+def _load_rule(task: Task, call: Call, definition: ToolDefinition) -> ToolRule:
+    if call.member:
+        rule = ToolRule.objects.governing(task, call).first()
+    else:
+        rule = copy(_stored_rule(task.agent_id, str(call.kind), call.name))
+    if rule is None or (
+        (definition.remote or MCP_SOURCE_KEY in rule.schema) and has_changed(rule, definition)
+    ):
+        agent = Agent.objects.get(name=call.member) if call.member else task.agent
+        rule = register_tool(agent, call.name, definition, kind=call.kind)
+    # The approval shows the tool as this worker has it, whatever was discovered at start-up.
+    rule.description, rule.schema = definition.description, definition.schema
+    if definition.personal:
+        rule.cache_seconds = None
+    return rule
+
+
+def _schema_changed_since_approval(call: Call, definition: ToolDefinition) -> bool:
+    def argument_types(schema: dict[str, Any]) -> dict[str, Any]:
+        return {
+            name: isinstance(spec, dict) and spec.get("type")
+            for name, spec in schema.get("properties", {}).items()
+        }
+
+    return any(
+        argument_types(approved_schema) != argument_types(definition.schema)
+        or defaults.changed(call.args_in_force, approved_schema, definition.schema)
+        for (approved_schema,) in _last_schema.rows(call=call.pk)
+    )
+
+
+def _check_for_loop(task: Task, call: Call, rule: ToolRule) -> Stop | None:
+    if call.kind != Call.Kind.TOOL or rule.polling:
+        return None
+    rows = _latest_calls.rows(task=task.pk, floor=task.loop_floor, agent=rule.agent_id)
+    match loops.detect_loop(loops.without_fan_out([(call.digest, call.superstep, call.place), *rows])[::-1]):
+        case loops.Loop.STOP:
+            return failure(Reason.LOOP_DETECTED, f"The agent kept repeating the same calls of {call.name}.")
+        case loops.Loop.WARN:
+            call.warning = LOOP_WARNING
+            record_limit(
+                task, "loop", f"The agent is repeating its calls of {call.name}. The model is warned."
+            )
+    return None
+
+
+def _consume_graph_approval(task: Task, call: Call) -> bool:
+    """Use up an approval of the graph's own interrupt for this exact call, so nobody is asked twice."""
+    approval = task.approvals.filter(covers=call.digest).first()
+    return approval is not None and bool(task.approvals.filter(pk=approval.pk).update(covers=""))
+
+
+def _earlier_rejection(task: Task, call: Call) -> str | None:
+    return next((message for (message,) in _rejections.rows(task=task.pk, digest=call.digest)), None)
+
+
+def _refuse(task: Task, call: Call, why: str, message: str) -> Admission:
+    call.message = message
+    entries.close(task, call, Call.Status.REFUSED)
+    record_call_event(task, "tool.refused", call, args=call.args_in_force, verdict=why, reason=message)
+    return Admission(call)

@@ -1,0 +1,191 @@
+"""Aggregates events into rollups (`Tally`), each exactly once, outside the transactions of tasks."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from django.db.models import Count, F, Q
+from django.utils import timezone
+
+from console.actions.tasks.transactions import short_transaction
+from console.models import Approval, Event, Tally, TallyMark, Task
+from console.policy.histogram import bucket_of
+from console.policy.lifecycle import ENDED, Status
+
+Span, Facet = Tally.Span, Tally.Facet
+Key = tuple[int, int, str, datetime, str]  # As `Tally.KEY`.
+
+BATCH_SIZE = 5000
+MIN_INTERVAL = timedelta(seconds=3)  # Between writes by any worker: one for many tasks is cheaper.
+# PostgreSQL assigns an id before the commit, so a lower one can appear later. It ends our idle transactions
+# long before this, so a gap of this age was a rollback.
+GAP_LIFETIME = timedelta(minutes=10)
+MAX_GAPS = 200
+RETENTION = {Span.MINUTE: timedelta(hours=2), Span.HOUR: timedelta(days=2)}
+
+_COUNTED_EVENTS = {
+    *(f"task.{status}" for status in ENDED),
+    *(f"approval.{status}" for status in Approval.STATUS_AFTER.values()),
+    *("model.finished", "model.retrying", "model.failed"),
+}
+_METRIC_FIELDS = [*Tally.SUMS, *Tally.HISTOGRAMS, *Tally.PEAKS]
+
+
+def roll_up() -> None:
+    now = timezone.now()
+    mark = TallyMark.objects.get_or_create(pk=1)[0]
+    if abs(now - mark.at) < MIN_INTERVAL:
+        return
+    busy = Task.objects.filter(status__in=(Status.QUEUED, Status.RUNNING))
+    if not (mark.gaps or Event.objects.filter(pk__gt=mark.event).exists() or busy.exists()):
+        return  # An idle console writes nothing.
+    with short_transaction():
+        unchanged = TallyMark.objects.filter(at=mark.at, event=mark.event, pk=mark.pk)
+        if unchanged.select_for_update(skip_locked=True).first() is None:
+            return  # Another worker was quicker.
+        new_minute = Span.MINUTE.start_of(now) != Span.MINUTE.start_of(mark.at)
+        kinds = advance_mark(mark, now)
+        rollups: dict[Key, Tally] = defaultdict(Tally)
+        _count_events(rollups, [pk for pk, kind in kinds.items() if kind in _COUNTED_EVENTS], now)
+        _count_queue(rollups, now)
+        _store(rollups)
+        # A backlog is processed without waiting for the interval.
+        mark.at = now - MIN_INTERVAL if len(kinds) >= BATCH_SIZE else now
+        mark.save()
+        if new_minute:
+            for span, retention in RETENTION.items():
+                Tally.objects.filter(span=span, start__lt=now - retention).delete()
+
+
+def advance_mark(mark: TallyMark, now: datetime) -> dict[int, str]:
+    """Advance the cursor past the events that it has not seen, and return their kinds by id."""
+    events = Event.objects.order_by("pk").values_list("pk", "kind")
+    found = dict(events.filter(pk__gt=mark.event)[:BATCH_SIZE])
+    newest = max(found, default=mark.event)
+    if mark.gaps:
+        late = Q.create([("pk__range", gap[:2]) for gap in mark.gaps], Q.OR)
+        found |= dict(events.filter(late).order_by())
+    open_gaps = [gap for gap in mark.gaps if gap[2] > (now - GAP_LIFETIME).timestamp()]
+    ids = sorted(found)
+    mark.gaps = [
+        [*rest, noticed]
+        for first, last, noticed in [*open_gaps, (mark.event + 1, newest, now.timestamp())]
+        for rest in _missing_ranges(ids, first, last)
+    ][-MAX_GAPS:]
+    mark.event = newest
+    return found
+
+
+def _missing_ranges(ids: list[int], first: int, last: int) -> Iterator[tuple[int, int]]:
+    """Yield the ranges from `first` to `last` that contain none of the sorted `ids`."""
+    for taken in [*(pk for pk in ids if first <= pk <= last), last + 1]:
+        if taken > first:
+            yield first, taken - 1
+        first = taken + 1
+
+
+def _count_events(rollups: dict[Key, Tally], ids: list[int], now: datetime) -> None:
+    task_fields = ("requester", "mode", "background", "created_at", "answered_by")
+    events = Event.objects.filter(pk__in=ids).order_by()
+    rows: list[Any] = list(
+        events.values(
+            "kind",
+            "at",
+            "data",
+            agent=F("task__agent__name"),
+            **{name: F(f"task__{name}") for name in task_fields},
+        )
+    )
+    approval_ids = [row["data"].get("approval") for row in rows if row["kind"].startswith("approval.")]
+    requested_at = dict(Approval.objects.filter(pk__in=approval_ids).values_list("pk", "created_at"))
+    # Summed by the minute first, since each sum goes into up to seven rollups.
+    minutes: dict[tuple[str, str, int, bool, datetime], Tally] = defaultdict(Tally)
+    for row in rows:
+        dimensions = row["requester"], row["background"], Span.MINUTE.start_of(row["at"])
+        for facet, name, increment in _event_increments(row, requested_at):
+            minutes[facet, name, *dimensions].add(increment)
+    for source, increment in minutes.items():
+        for key in _rollup_keys(*source, now):
+            rollups[key].add(increment)
+
+
+def _event_increments(
+    event: Mapping[str, Any], requested_at: dict[int, datetime]
+) -> Iterator[tuple[str, str, Tally]]:
+    """Yield what the event adds, with the facet and name that it counts under."""
+    subject, verb = event["kind"].split(".")
+    data, live = event["data"], event["mode"] == Task.Mode.LIVE and not event["background"]
+    if subject == "model":
+        if data.get("replayed") or data.get("cached"):
+            return
+        increment, request = _usage(data), _usage(data)
+        if live:
+            request.succeeded, request.failed = int(verb == "finished"), int(verb != "finished")
+            request.seconds = data.get("duration_ms", 0) / 1000
+        yield Facet.MODEL, data.get("model", ""), request
+    elif not live:
+        return
+    elif subject == "approval":
+        waited = (event["at"] - requested_at.get(data.get("approval"), event["at"])).total_seconds()
+        increment = Tally(decisions=1, decision_times={bucket_of(waited): 1})
+    elif verb == Status.CANCELLED:
+        increment = Tally(cancelled=1)
+    elif verb == Status.SUCCEEDED and event["answered_by"]:
+        increment = Tally(by_people=1)
+    else:
+        duration = max((event["at"] - event["created_at"]).total_seconds(), 0)
+        increment = Tally(**{verb: 1}, seconds=duration, latencies={bucket_of(duration): 1})
+    yield Facet.TOTAL, "", increment
+    yield Facet.AGENT, event["agent"], increment
+    yield Facet.USER, str(event["requester"]), increment
+
+
+def _usage(data: dict[str, Any]) -> Tally:
+    if "input_tokens" not in data:  # The provider rejected the request.
+        return Tally()
+    return Tally(
+        model_calls=1,
+        input_tokens=data["input_tokens"],
+        output_tokens=data["output_tokens"],
+        known_cost=Decimal(str(data["cost"] or 0)),
+        estimated_calls=int(data.get("estimated", False)),
+        unpriced_calls=int(data["cost"] is None),
+    )
+
+
+def _count_queue(rollups: dict[Key, Tally], now: datetime) -> None:
+    busy = Task.objects.filter(status__in=(Status.QUEUED, Status.RUNNING), background=False).order_by()
+    counts: dict[tuple[int, str], int] = defaultdict(int)
+    for user, status, count in busy.values_list("requester", "status").annotate(Count("pk")):
+        counts[user, status] += count
+        counts[Tally.EVERYONE, status] += count
+    for (audience, status), count in counts.items():
+        for span in (Span.MINUTE, Span.HOUR, Span.DAY):
+            setattr(rollups[span, audience, Facet.TOTAL, span.start_of(now), ""], status, count)
+
+
+def _rollup_keys(
+    facet: str, name: str, user: int, background: bool, at: datetime, now: datetime
+) -> Iterator[Key]:
+    yield Span.EVER, Tally.EVERYONE, facet, Span.EVER.start_of(at), name
+    for span in (Span.MINUTE, Span.HOUR, Span.DAY):
+        if span not in RETENTION or at > now - RETENTION[span]:
+            yield span, Tally.EVERYONE, facet, span.start_of(at), name
+            if not background and facet != Facet.USER:  # A requester does not see background tasks.
+                yield span, user, facet, span.start_of(at), name
+
+
+def _store(rollups: dict[Key, Tally]) -> None:
+    if not rollups:
+        return
+    filters = {f"{column}__in": {key[index] for key in rollups} for index, column in enumerate(Tally.KEY)}
+    for stored in Tally.objects.filter(**filters):
+        if (key := tuple(getattr(stored, column) for column in Tally.KEY)) in rollups:
+            rollups[key].add(stored)
+    for key, rollup in rollups.items():
+        vars(rollup).update(zip(Tally.KEY, key, strict=True))
+    Tally.objects.bulk_create(
+        rollups.values(), 1000, update_conflicts=True, unique_fields=Tally.KEY, update_fields=_METRIC_FIELDS
+    )

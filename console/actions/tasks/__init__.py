@@ -1,0 +1,1 @@
+"""Submitting, claiming, leasing and steering tasks."""

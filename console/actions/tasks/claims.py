@@ -1,0 +1,105 @@
+"""Choosing the tasks whose turn it is, and leasing them."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from django.db import connection
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from console.actions.tasks import quotas
+from console.actions.tasks.leases import MAX_LOST_LEASES, attach_agent, lease_duration, lock_available
+from console.actions.tasks.transactions import save_on_exit, set_status, short_transaction
+from console.db import batch
+from console.db.prepared import Among, Given, Prepared
+from console.models import Task, ToolRule, Version
+from console.policy.levels import Level
+from console.policy.lifecycle import LEVEL_OFF, Status, Stop
+from console.process_state import this_process
+
+_CLAIM_BATCH_SIZE = 32
+
+_version = Prepared(lambda *, version: Version.objects.filter(pk=version).order_by())
+_classed_nodes = Prepared(
+    lambda *, agent: ToolRule.objects.gated_nodes().filter(agent=agent).values_list("name")
+)
+
+
+@Prepared
+def _first_due(limit: int, suspects: bool, background: bool, *queues: str, now: Given) -> QuerySet[Task, Any]:
+    """With `limit` 0 it only checks whether a task is due, and takes no lock."""
+    due = Task.objects.due(now).in_queues(list(queues)).order_by("background", "turn", "created_at")
+    if not background:
+        due = due.filter(background=False)
+    if not suspects:
+        due = due.filter(lost_leases__lt=MAX_LOST_LEASES - 1)
+    return lock_available(due).defer("output")[:limit] if limit else due.values_list("pk")[:1]
+
+
+@Prepared
+def _still_due(*, tasks: Given, now: Given) -> QuerySet[Task, Any]:
+    # The database's clock, so that workers need not agree on the time.
+    return Task.objects.due(now).filter(pk__in=Among(tasks)).values_list("pk", Now()).order_by()
+
+
+@batch.once
+def _version_of(pk: int | None) -> Version | None:
+    return _version.first(version=pk)
+
+
+@batch.once
+def _classed_nodes_of(agent: int) -> list[str]:
+    return [name for (name,) in _classed_nodes.rows(agent=agent)]
+
+
+def is_on_last_lease(task: Task) -> bool:
+    """Return whether one more lost lease would fail the task."""
+    return task.lost_leases >= MAX_LOST_LEASES - 1
+
+
+def claim(worker: str, capacity: int, *, suspects: int, background: int) -> Iterator[Task]:
+    """Lease up to `capacity` tasks whose turn it is.
+
+    At most `suspects` of them are one lost lease from failing, and at most `background` are background tasks.
+    """
+    while capacity:
+        filters, limit = (
+            (suspects > 0, background > 0, *this_process.queues),
+            min(capacity, _CLAIM_BATCH_SIZE),
+        )
+        # On SQLite a transaction takes the single write lock, which an idle worker should not hold.
+        if connection.vendor == "sqlite" and not _first_due.rows(0, *filters, now=timezone.now()):
+            return
+        claimed = []
+        with short_transaction(), batch.gathering():
+            if not (tasks := _first_due.all(limit, *filters, now=timezone.now())):
+                return
+            # A task, or another of its thread, may have changed since that query began.
+            due = dict(_still_due.rows(tasks=[task.pk for task in tasks], now=timezone.now()))
+            for task in tasks:
+                if task.pk in due and suspects >= is_on_last_lease(task) and background >= task.background:
+                    with save_on_exit([task]):
+                        if _try_lease(task, worker, due[task.pk]):
+                            claimed.append(task)
+                            suspects, background = (
+                                suspects - is_on_last_lease(task),
+                                background - task.background,
+                            )
+        yield from claimed
+        capacity = capacity - len(claimed) if len(tasks) == limit else 0
+
+
+def _try_lease(task: Task, worker: str, now: datetime) -> bool:
+    attach_agent(task)
+    off = task.agent.level_in_force == Level.L1 and not task.is_replay
+    if stop := LEVEL_OFF if off else quotas.delay_if_over_quota(task, starting=True):
+        set_status(task, stop)
+        return False
+    task.fence, task.worker, task.lease_until = task.fence + 1, worker, now + lease_duration()
+    task.started_at = task.started_at or timezone.now()
+    set_status(task, Stop(Status.RUNNING), worker=worker)
+    task.version = _version_of(task.version_id)
+    task.agent.classed_nodes = _classed_nodes_of(task.agent_id)
+    return True

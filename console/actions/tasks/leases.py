@@ -1,0 +1,227 @@
+"""Renewing, using and releasing leases. A lease is the right to run a task."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from copy import copy
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Case, QuerySet, When
+from django.db.models.functions import Now
+
+from console.actions import wakeups
+from console.actions.approvals.approval_requests import (
+    mark_unfinished_in_doubt,
+    record_call_event,
+    request_budget_approval,
+)
+from console.actions.ledger import repeated_actions
+from console.actions.tasks.lease_cache import Known, known
+from console.actions.tasks.transactions import (
+    end_frozen_transactions,
+    lock_task,
+    record_event,
+    save_on_exit,
+    set_status,
+    short_transaction,
+)
+from console.db import batch
+from console.db.locks import lock_policy, set_lock_timeout
+from console.db.prepared import Among, Given, Prepared
+from console.errors import NotFound
+from console.models import Agent, Call, Task
+from console.models.level import global_level_expression
+from console.notifications.actions.triggers import ANY_CHANNEL
+from console.policy.levels import stricter
+from console.policy.lifecycle import ENDED, REQUEUE, WAIT, Reason, Status, Stop, failure
+
+MAX_LOST_LEASES = 3
+RENEWAL_SLACK = 0.25  # A fraction of the lease duration.
+
+
+@dataclass(frozen=True)
+class Lease:
+    task_id: UUID
+    fence: int
+    known: Known = field(default_factory=Known, compare=False, repr=False)
+
+
+def lease_duration() -> timedelta:
+    return timedelta(seconds=settings.LEASE_SECONDS)
+
+
+def lock_available(tasks: QuerySet[Task]) -> QuerySet[Task]:
+    """Lock the tasks, skipping any that another transaction has locked."""
+    return tasks.select_for_update(of=["self"], no_key=True, skip_locked=True)
+
+
+@Prepared
+def _lock_leased_tasks(*, tasks: Given) -> QuerySet[Task, Any]:
+    # Not renewed every time: the column is indexed, so writing it rewrites all the row's index entries.
+    renewed = Case(
+        When(lease_until__lt=Now() + lease_duration() * (1 - RENEWAL_SLACK), then=Now() + lease_duration())
+    )
+    leased = Task.objects.filter(pk__in=Among(tasks), lease_until__isnull=False).order_by()
+    return lock_available(leased).values_list("pk", "fence", "last_seq", "status", renewed)
+
+
+@Prepared
+def _agent(*, agent: Given) -> QuerySet[Agent]:
+    agents = Agent.objects.filter(pk=agent).defer("input_schema", "outline").order_by()
+    return agents.annotate(overall_level=global_level_expression(), any_channel=ANY_CHANNEL)
+
+
+_task = Prepared(lambda *, task: Task.objects.filter(pk=task).defer("input", "output").order_by())
+_EXPIRED = Task.objects.filter(lease_until__lt=Now())
+_expired = Prepared(lambda: _EXPIRED.values_list("pk").order_by())
+_pending_calls = Prepared(lambda *, task: Call.objects.awaiting_start().filter(task=task))
+
+
+@batch.once
+def _current_agent(pk: int) -> Agent:
+    (agent,) = _agent.all(agent=pk)
+    agent.level_in_force = stricter(vars(agent)["overall_level"], agent.level)
+    return agent
+
+
+def attach_agent(task: Task) -> None:
+    task.agent = agent = _current_agent(task.agent_id)
+    task.any_channel = vars(agent)["any_channel"]
+
+
+def lease_of(claimed: Task) -> Lease:
+    return Lease(claimed.pk, claimed.fence, Known.at_claim(copy(claimed)))
+
+
+@contextmanager
+def write_transaction(leases: Collection[Lease], *, lock_timeout: float) -> Iterator[dict[Lease, Task]]:
+    """The transaction of every write that a worker makes. It also renews leases, within `RENEWAL_SLACK`.
+
+    It omits a lease whose fence has moved, and one whose task another transaction currently has locked. It
+    waits at most `lock_timeout` seconds for any other lock, since all these tasks are stalled meanwhile.
+    """
+    try:
+        with short_transaction(), batch.gathering() as gathered:
+            lock_policy()
+            set_lock_timeout(lock_timeout)
+            rows = {row[0]: row for row in _lock_leased_tasks.rows(tasks=[lease.task_id for lease in leases])}
+            held = {
+                lease: _current_task(lease, *row[2:4])
+                for lease in leases
+                if (row := rows.get(lease.task_id)) and _fence_matches(lease, row[1])
+            }
+            gathered.size = len(held)
+            with save_on_exit(held.values()):
+                for task in held.values():
+                    task.lease_until = rows[task.pk][4] or task.lease_until
+                yield held
+    except BaseException:
+        for lease in leases:
+            lease.known.forget()
+        raise
+
+
+def _fence_matches(lease: Lease, fence: int) -> bool:
+    return lease.fence == fence
+
+
+def _current_task(lease: Lease, last_seq: int, status: str) -> Task:
+    task = lease.known.task
+    # Every change records an event, so the cached task is current if these two match.
+    if task is None or (task.last_seq, task.status) != (last_seq, status):
+        (task,) = _task.all(task=lease.task_id)
+    lease.known.task, vars(task)["known"] = task, lease.known
+    attach_agent(task)
+    return task
+
+
+def find_lost(leases: Collection[Lease]) -> list[Lease]:
+    """Return the leases that their holders no longer have."""
+    tasks = Task.objects.filter(pk__in=[lease.task_id for lease in leases], lease_until__isnull=False)
+    fences = dict(tasks.values_list("pk", "fence"))
+    return [lease for lease in leases if fences.get(lease.task_id) != lease.fence]
+
+
+def renew(leases: Collection[Lease]) -> list[Lease]:
+    """Return the leases that were renewed. A locked task is skipped: its holder's write renews it too."""
+    with short_transaction():
+        tasks = Task.objects.filter(pk__in=[lease.task_id for lease in leases], lease_until__isnull=False)
+        rows = lock_available(tasks).values_list("pk", "fence")
+        held = [lease for row in rows if (lease := Lease(*row)) in leases]
+        Task.objects.filter(pk__in=[lease.task_id for lease in held]).update(
+            lease_until=Now() + lease_duration()
+        )
+    return held
+
+
+def release(task: Task, stop: Stop, /, **data: Any) -> None:
+    """Release the lease. A status that a person set meanwhile is kept, unless the run ended the task."""
+    task.lease_until = None
+    if not known(task).only_reads:
+        mark_unfinished_in_doubt(task, "Its worker stopped before it recorded a result.")
+        not_run = _resolve_pending_calls(task) if stop.status in ENDED else []
+        if not_run and stop.status == Status.SUCCEEDED:
+            detail = (
+                f"The graph ended without its call of {not_run[0].name}, which was not carried out. "
+                "It did not wait for the call, or its code has changed."
+            )
+            stop, data = failure(Reason.ERROR, detail), {}
+    if not task.ended:
+        stop = _apply_stop_policy(task, stop)
+    if not task.ended and (
+        stop.status in ENDED or task.status in (Status.RUNNING, Status.QUEUED, Status.WAITING)
+    ):
+        set_status(task, stop, **data)
+    else:
+        wakeups.task_changed(task.pk)
+        wakeups.wake_workers(task.pk)
+
+
+def _resolve_pending_calls(task: Task) -> list[Call]:
+    """Refuse approved calls that a later call replaced, and return the others that never ran."""
+    not_run = []
+    for call in _pending_calls.all(task=task.pk):
+        if call.status == Call.Status.APPROVED and (other := repeated_actions.find_replacement(task, call)):
+            call.status, call.message = (
+                Call.Status.REFUSED,
+                f"Not carried out. The agent's changed code asked for {other.signature} in its place.",
+            )
+            call.save(update_fields=["status", "message"])
+            event_data = {"args": call.args_in_force, "verdict": "replaced", "reason": call.message}
+            record_call_event(task, "tool.refused", call, **event_data)
+        else:
+            not_run.append(call)
+    return not_run
+
+
+def _apply_stop_policy(task: Task, stop: Stop) -> Stop:
+    if task.background and stop.status == Status.WAITING and task.approvals.pending().exists():
+        return Stop(
+            Status.CANCELLED, Reason.HANDED_OVER, "The graph asked a question, and this task asks nobody."
+        )
+    if not task.live:
+        return Stop(Status.CANCELLED, stop.reason, stop.detail) if stop.status == Status.MANUAL else stop
+    over_budget = stop.reason in (Reason.BUDGET_EXCEEDED, Reason.STEP_LIMIT)
+    if over_budget and task.agent.over_budget == Agent.OverBudget.ASK:
+        request_budget_approval(task, stop)
+        return WAIT
+    if stop.reason == Reason.LOOP_DETECTED and task.agent.on_loop == Agent.OnLoop.HAND_OVER:
+        return Stop(Status.MANUAL, stop.reason, stop.detail)
+    return stop
+
+
+def reclaim_expired(*, exclude_ids: Collection[UUID] = ()) -> None:
+    if task_ids := [task_id for (task_id,) in _expired.rows() if task_id not in exclude_ids]:
+        end_frozen_transactions()
+    for task_id in task_ids:
+        with suppress(NotFound), lock_task(_EXPIRED.filter(pk=task_id), skip_locked=True) as task:
+            task.fence += 1
+            task.lost_leases += 1
+            record_event(task, "lease.lost", worker=task.worker)
+            detail = f"Its worker died {task.lost_leases} times in a row, with no progress in between."
+            release(
+                task, failure(Reason.WORKER_LOST, detail) if task.lost_leases >= MAX_LOST_LEASES else REQUEUE
+            )

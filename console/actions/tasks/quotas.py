@@ -1,0 +1,142 @@
+"""Daily quotas and spend caps, which decide when a task may start, and the limit on submissions."""
+
+import math
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db.models import Count, F, Q, QuerySet, Sum
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from console.actions.tasks.transactions import record_limit
+from console.db import batch
+from console.db.locks import lock_quotas
+from console.db.prepared import Given, Prepared
+from console.errors import TooManyRequests
+from console.models import Agent, Quota, Task
+from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop, failure
+
+
+@Prepared
+def _quota(*, user: Given) -> QuerySet[Quota]:
+    quotas = Quota.objects.filter(Q(user=user) | Q(user=None)).order_by(F("user_id").asc(nulls_last=True))
+    return quotas[:1]
+
+
+@Prepared
+def _nth_newest(n: int, *, user: Given, since: Given) -> QuerySet[Task, Any]:
+    recent = Task.objects.filter(requester=user, created_at__gt=since, background=False)
+    return recent.order_by("-created_at").values_list("created_at")[n - 1 : n]
+
+
+@batch.once
+def quota_of(user_id: int) -> Quota:
+    return _quota.first(user=user_id) or Quota()
+
+
+def check_submission_rate(user: User) -> None:
+    limit = quota_of(user.pk).submissions_per_minute
+    minute_ago = timezone.now() - timedelta(minutes=1)
+    for (oldest,) in _nth_newest.rows(limit, user=user.pk, since=minute_ago):
+        wait = math.ceil((oldest - minute_ago).total_seconds())
+        raise TooManyRequests(
+            _("You may start %(limit)s tasks a minute. Try again in %(wait)s s.")
+            % {"limit": limit, "wait": wait},
+            retry_after=wait,
+        )
+
+
+def delay_if_over_quota(task: Task, *, starting: bool) -> Stop | None:
+    """Return the `Stop` that delays an unstarted task over a quota. A started task has only its budget."""
+    if (
+        task.started_at
+        or task.is_replay
+        or task.background
+        or not (exceeded := _exceeded_quota(task, starting))
+    ):
+        return None
+    cause, days = exceeded
+    agent = task.agent
+    if agent.over_quota == Agent.OverQuota.CHEAPER and agent.cheaper_model:
+        if starting:
+            task.economy = True
+            record_limit(task, "quota", f"{cause} The task uses the cheaper model, {agent.cheaper_model}.")
+        return None
+    start = _midnight() + timedelta(days=days)
+    detail = f"{cause} The task starts on {start:%Y-%m-%d} at 00:00 UTC, or sooner if that is raised."
+    record_limit(task, "quota", detail)
+    return Stop(Status.QUEUED, Reason.QUOTA_EXCEEDED, detail, (start - timezone.now()).total_seconds())
+
+
+def before_unpriced_call(task: Task, model: str) -> Stop | None:
+    """Stop the task if a dollar limit applies: it cannot count an unpriced model, so would never trip."""
+    # No limit applies, or an unpriced call was already allowed.
+    if task.background or task.economy or task.cost is None:
+        return None
+    if task.agent.daily_spend_cap is not None:
+        limit = "The agent's daily spend cap"
+    elif quota_of(task.requester_id).daily_cost is not None:
+        limit = "The daily quota in dollars"
+    else:
+        return None
+    advice = "An admin can add one under Prices, 0 for a model that is free. Then retry the task."
+    return failure(Reason.NO_PRICE, f"{limit} cannot count {model}, which has no price. {advice}")
+
+
+def recheck_delayed_tasks() -> None:
+    """Make delayed tasks due after limits change. A worker delays again any that is still over quota."""
+    now = timezone.now()
+    # Not by stop reason, which a pause replaces. Only a quota delays a task that has never started.
+    Task.objects.filter(status__in=UNFINISHED, started_at=None, not_before__gt=now).update(not_before=now)
+
+
+def _midnight() -> datetime:
+    return timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def _tasks_started_today() -> QuerySet[Task]:
+    return Task.objects.filter(started_at__gte=_midnight()).exclude(mode=Task.Mode.REPLAY)
+
+
+def _exceeded_quota(task: Task, starting: bool) -> tuple[str, int] | None:
+    """Return which quota is used up, and in how many days there will be room.
+
+    A task counts on the day that it starts.
+    """
+    quota = quota_of(task.requester_id)
+    if (quota.daily_tasks, quota.daily_tokens, quota.daily_cost) != (None, None, None):
+        if starting:
+            lock_quotas()  # So that two workers cannot both take a user's last slot.
+        used = (
+            _tasks_started_today()
+            .filter(requester=task.requester_id, background=False)
+            .aggregate(
+                tasks=Count("pk"),
+                tokens=Sum(F("input_tokens") + F("output_tokens") + F("reserved_tokens"), default=0),
+                cost=Sum(F("known_cost") + F("reserved_cost"), default=0),
+            )
+        )
+        if quota.daily_tasks and (not starting or used["tasks"] >= quota.daily_tasks):
+            ahead = Task.objects.filter(
+                requester=task.requester_id,
+                status=Status.QUEUED,
+                started_at=None,
+                background=False,
+                created_at__lt=task.created_at,
+            )
+            if days := (min(used["tasks"], quota.daily_tasks) + ahead.count()) // quota.daily_tasks:
+                return f"The daily quota of {quota.daily_tasks} tasks is used up.", days
+        if quota.daily_tokens is not None and used["tokens"] >= quota.daily_tokens:
+            return f"The daily quota of {quota.daily_tokens:,} tokens is used up.", 1
+        if quota.daily_cost is not None and used["cost"] >= quota.daily_cost:
+            return f"The daily quota of {quota.daily_cost.normalize():f} US dollars is used up.", 1
+    if (cap := task.agent.daily_spend_cap) is not None:
+        spent = (
+            _tasks_started_today()
+            .filter(agent=task.agent)
+            .aggregate(cost=Sum(F("known_cost") + F("reserved_cost"), default=0))
+        )
+        if spent["cost"] >= cap:
+            return f"The agent's daily spend cap of {cap.normalize():f} US dollars is reached.", 1
+    return None

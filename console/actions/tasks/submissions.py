@@ -1,0 +1,211 @@
+"""Accepting a new task."""
+
+import json
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Max
+from django.utils.translation import gettext as _
+from langchain_core.messages import convert_to_messages
+
+from console.actions.agents.versions import version_for
+from console.actions.audit import audit
+from console.actions.tasks import quotas
+from console.actions.tasks.transactions import save_events, set_status
+from console.db import batch
+from console.db.prepared import Prepared
+from console.errors import Conflict, Invalid
+from console.models import Agent, Task, Thread
+from console.models.level import level_in_force
+from console.notifications.actions.webhook_hosts import host_for
+from console.policy.levels import Level
+from console.policy.lifecycle import Reason, Status, Stop
+from console.policy.roles import Verb
+from console.policy.schemas import validation_error
+from console.policy.values import as_list, digest, mask_secrets, sanitize_text, sanitize_value
+from console.queries.access import require
+from console.queries.pruned import require_history
+
+_MANUAL_AT_L1 = Stop(Status.MANUAL, Reason.LEVEL_OFF, "The level was L1, so this task is for a person to do.")
+
+_lock_user = Prepared(
+    lambda *, user: User.objects.select_for_update(no_key=True).filter(pk=user).values_list("pk")
+)
+_agent_by_name = Prepared(
+    lambda *, name: Agent.objects.filter(name=name).select_related("version").order_by()
+)
+_QUEUE = Task.objects.filter(status=Status.QUEUED, background=False).values_list("turn")
+_first_turn = Prepared(lambda: _QUEUE.order_by("turn")[:1])
+_last_turn = Prepared(lambda *, user: _QUEUE.filter(requester=user).order_by("-turn")[:1])
+
+
+@transaction.atomic
+@batch.gathering()
+def submit_task(
+    agent_name: str,
+    input: Any,
+    *,
+    actor: User,
+    thread_id: UUID | None = None,
+    idempotency_key: str = "",
+    mode: str = Task.Mode.LIVE,
+    webhook: str = "",
+) -> Task:
+    require(actor, Verb.SUBMIT)
+    check_mode(mode)
+    # Serializes one user's submissions, which prevents races on the key, the thread and the queue.
+    _lock_user.rows(user=actor.pk)
+    request_digest = digest(agent_name, input, thread_id, mode, webhook)
+    if idempotency_key and (first := actor.tasks.filter(idempotency_key=idempotency_key).first()):
+        if first.request_digest != request_digest:
+            raise Conflict("This Idempotency-Key was already used with another body.")
+        return first
+
+    quotas.check_submission_rate(actor)
+    agent = find_agent(agent_name)
+    check_runnable(agent)
+    if webhook and mode != Task.Mode.LIVE:
+        raise Invalid(_("A shadow task sends nothing, so it takes no webhook."), field="webhook")
+    if webhook:
+        host_for(webhook)
+    graph_input, title = graph_input_for(agent, sanitize_value(input))
+    thread = _resolve_thread(agent, actor, thread_id, mode)
+    task = Task(
+        agent=agent,
+        thread=thread,
+        number=thread.tasks.aggregate(last=Max("number", default=0))["last"] + 1 if thread_id else 1,
+        requester=actor,
+        mode=mode,
+        version=version_for(agent, thread),
+        input=graph_input,
+        title=as_title(title),
+        idempotency_key=idempotency_key,
+        request_digest=request_digest,
+        webhook=webhook,
+    )
+    enqueue_new_task(task, by=actor.username)
+    audit("task.submitted", task, actor=actor, mode=mode)
+    return task
+
+
+def enqueue_new_task(task: Task, *, by: str) -> None:
+    """Store a new task, and queue it."""
+    task.turn = _next_turn(task.requester)
+    is_manual = task.live and task.origin_id is None and level_in_force(task.agent) == Level.L1
+    stop = _MANUAL_AT_L1 if is_manual else quotas.delay_if_over_quota(task, starting=False)
+    set_status(task, stop or Stop(Status.QUEUED), by=by)
+    batch.insert(task)
+    save_events(task)
+
+
+def check_mode(mode: str) -> None:
+    if mode not in (Task.Mode.LIVE, Task.Mode.SHADOW):
+        raise Invalid(_("The mode must be live or shadow."), field="mode")
+
+
+def check_runnable(agent: Agent) -> None:
+    if agent.load_error:
+        cause = agent.load_error.strip().splitlines()[-1]
+        raise Invalid(
+            _("The agent “%(agent)s” cannot run: %(cause)s") % {"agent": agent, "cause": cause}, field="agent"
+        )
+
+
+def find_agent(name: str) -> Agent:
+    if agent := _agent_by_name.first(name=sanitize_text(name)):
+        return agent
+    known = ", ".join(Agent.objects.values_list("name", flat=True)[:20]) or "none yet"
+    raise Invalid(
+        _("There is no agent “%(name)s”. The agents are: %(known)s.")
+        % {"name": sanitize_text(name)[:200], "known": known},
+        field="agent",
+    )
+
+
+def _resolve_thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str) -> Thread:
+    if thread_id is None:
+        batch.insert(new := Thread(agent=agent, requester=actor))
+        return new
+    thread = actor.threads.select_for_update(no_key=True).filter(pk=thread_id).first()
+    if thread is None:
+        raise Invalid(
+            _("You have no thread %(thread_id)s. Leave it out to start a new one.")
+            % {"thread_id": thread_id},
+            field="thread",
+        )
+    if thread.agent_id != agent.pk:
+        raise Invalid(
+            _("That thread belongs to the agent “%(agent)s”.") % {"agent": thread.agent}, field="thread"
+        )
+    require_history(thread)
+    # A shadow task's stub results must never become part of a live conversation.
+    if other := thread.tasks.exclude(mode=mode).values_list("mode", flat=True).first():
+        raise Invalid(
+            _("That thread holds %(other)s tasks, so it takes no %(mode)s one.")
+            % {"other": other, "mode": mode},
+            field="thread",
+        )
+    return thread
+
+
+def _next_turn(actor: User) -> int:
+    """Round robin: each of a user's tasks takes a later turn, so that a burst starves nobody."""
+    if own := _last_turn.rows(user=actor.pk):
+        return own[0][0] + 1
+    return next((turn for (turn,) in _first_turn.rows()), 0)
+
+
+def graph_input_for(agent: Agent, value: Any) -> tuple[Any, str]:
+    """Return the input in the form that the graph takes, and the text that represents it in lists."""
+    schema = agent.input_schema
+    if value is None or (isinstance(value, str) and not value.strip()):
+        raise Invalid(_("The input is empty."), field="input")
+    if isinstance(value, str) and schema.get("type") != "string":
+        if not agent.takes_messages:
+            keys = ", ".join(schema["properties"])
+            raise Invalid(
+                _("“%(agent)s” takes no messages. Give it an object with: %(keys)s.")
+                % {"agent": agent, "keys": keys},
+                field="input",
+            )
+        message = {"role": "user", "content": value}
+        value = [message] if schema.get("type") == "array" else {"messages": [message]}
+    if problem := validation_error(value, schema, closed=True):
+        raise Invalid(
+            _("The input does not fit “%(agent)s”: %(problem)s") % {"agent": agent, "problem": problem},
+            field="input",
+        )
+    if isinstance(value, dict) and schema.get("properties", {}).get("messages") == {} and "messages" in value:
+        return value, _last_text(value["messages"])
+    return value, _text_of(value)
+
+
+def title_of(graph_input: Any) -> str:
+    return as_title(_text_of(graph_input))
+
+
+def as_title(text: str) -> str:
+    return " ".join(mask_secrets(text)[:1000].split())[:200]
+
+
+def _text_of(value: Any) -> str:
+    match value:
+        case str(text) | {"messages": [*_, {"content": str(text)}]} | [*_, {"content": str(text)}]:
+            return text
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _last_text(messages: Any) -> str:
+    """Return the last message's text.
+
+    LangChain validates: it accepts more forms than a schema can express.
+    """
+    try:
+        return convert_to_messages(as_list(messages))[-1].text
+    except Exception as error:
+        cause = str(error).splitlines()[0][:300] if messages else "there are none"
+        raise Invalid(
+            _("The input's messages cannot be read: %(cause)s") % {"cause": cause}, field="input"
+        ) from error

@@ -1,0 +1,143 @@
+"""The transaction that every change to a task runs in.
+
+The task's row lock comes first, always. It orders the task's events, approvals and ledger rows, so that two
+operators, or an operator and a worker, see each other's change.
+"""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from console.actions import wakeups
+from console.actions.tasks.lease_cache import known
+from console.db import batch, prepared
+from console.db.prepared import Prepared
+from console.errors import NotFound
+from console.models import Approval, Event, Task
+from console.notifications.actions.triggers import ANY_CHANNEL, notify_events
+from console.policy.lifecycle import Status, Stop
+from console.policy.values import mask_secrets, to_masked_json
+
+_LARGE_FIELDS = ("input", "output", "agent__input_schema", "agent__outline")
+_pending = Prepared(lambda *, task: Approval.objects.pending().filter(task=task))
+
+
+@contextmanager
+def short_transaction() -> Iterator[None]:
+    """A transaction whose locks PostgreSQL releases if this process freezes inside it."""
+    with transaction.atomic():
+        if connection.vendor == "postgresql":
+            # Per transaction, not per session, so that it also holds behind PgBouncer.
+            prepared.execute(f"SET LOCAL idle_in_transaction_session_timeout = {_idle_timeout_ms()}")
+        yield
+
+
+def end_frozen_transactions() -> None:
+    """Terminate those that the idle timeout misses: a client frozen mid-statement counts as active."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(
+                """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                WHERE datname = current_database() AND usename = current_user AND backend_xid IS NOT NULL
+                AND state = 'active' AND wait_event_type = 'Client' AND state_change < now() - %s::interval
+                AND pid IN (SELECT pid FROM pg_locks WHERE relation = %s::regclass AND mode = 'RowShareLock')""",
+                [f"{_idle_timeout_ms()} ms", Task._meta.db_table],
+            )
+
+
+def _idle_timeout_ms() -> int:
+    return int(max(settings.LEASE_SECONDS / 3, 2) * 1000)
+
+
+@contextmanager
+def lock_task(tasks: QuerySet[Task], *, skip_locked: bool = False) -> Iterator[Task]:
+    """Lock the first of `tasks`, and on exit save it with its recorded events."""
+    locked = tasks.select_for_update(of=["self"], no_key=True, skip_locked=skip_locked)
+    with short_transaction(), batch.gathering():
+        first = locked.select_related("agent").defer(*_LARGE_FIELDS).annotate(channels=ANY_CHANNEL)[:1]
+        if (task := next(iter(first), None)) is None:
+            raise NotFound(_("There is no such task."))
+        task.any_channel = task.channels
+        with save_on_exit([task]):
+            yield task
+
+
+@contextmanager
+def save_on_exit(tasks: Collection[Task]) -> Iterator[None]:
+    """On exit, save the changed fields and the recorded events of these locked tasks."""
+    names, before = batch.columns(Task._meta), [vars(task).copy() for task in tasks]
+    yield
+    for task, snapshot in zip(tasks, before, strict=True):
+        changed = [name for name, value in vars(task).items() if value is not snapshot.get(name, ...)]
+        batch.update(task, [name for name in changed if name in names])
+        save_events(task)
+
+
+def record_event(task: Task, kind: str, /, **data: Any) -> Event:
+    task.last_seq += 1
+    event = Event(task_id=task.pk, seq=task.last_seq, kind=kind, data=to_masked_json(data))
+    task.unsaved_events.append(event)
+    return event
+
+
+def record_limit(task: Task, limit: str, detail: str) -> None:
+    """Record what a limit did, and why. A limit that stops the task is reported in the stop's event."""
+    record_event(task, "limit.applied", limit=limit, detail=detail)
+
+
+def save_events(task: Task) -> None:
+    if events := task.unsaved_events:
+        for event in events:
+            batch.insert(event)
+        notify_events(task, events)
+        if events[0].seq > 1:  # A new task cannot have subscribers yet.
+            wakeups.task_changed(task.pk)
+        if any(event.kind.startswith(("task.", "approval.")) for event in events):
+            wakeups.console_changed()
+        events.clear()
+
+
+def set_status(task: Task, stop: Stop, /, **data: Any) -> None:
+    """Set the task's status. QUEUED and WAITING both mean: wait if an approval is pending, else queue."""
+    previous, status = task.status, stop.status
+    if status in (Status.QUEUED, Status.WAITING):
+        status = Status.WAITING if pending_approvals(task) else Status.QUEUED
+    task.status, task.stop_reason, task.stop_detail = status, stop.reason or "", mask_secrets(stop.detail)
+    if stop.reason:
+        data |= {"stop_reason": stop.reason, "detail": stop.detail}
+    task.ended_at = timezone.now() if task.ended else None
+    if task.ended:
+        _close_approvals(task)
+    if stop.status == Status.QUEUED:
+        # Never moved earlier: a decision or a resume must not cut a provider's back-off short.
+        task.not_before = max(task.not_before, timezone.now() + timedelta(seconds=stop.delay))
+        if task.not_before > timezone.now():
+            data["not_before"] = task.not_before
+    record_event(task, f"task.{status}", **data)
+    # Ending a task unblocks the next one in its thread. A worker that ends one checks by itself.
+    if status == Status.QUEUED or (task.ended and task.lease_until is None and previous != Status.RUNNING):
+        wakeups.wake_workers(task.pk)
+
+
+def pending_approvals(task: Task) -> list[Approval]:
+    return [] if known(task).only_reads or task._state.adding else _pending.all(task=task.pk)
+
+
+def _close_approvals(task: Task) -> None:
+    for approval in pending_approvals(task):
+        if approval.kind == Approval.Kind.IN_DOUBT:
+            # Whether the action happened still matters, but an ended task cannot run it again.
+            approval.decisions = [decision for decision in approval.decisions if decision != "approve"]
+        else:
+            approval.status, approval.decided_at = Approval.Status.CANCELLED, timezone.now()
+            record_event(
+                task, "approval.cancelled", approval=approval.pk, call=approval.call_id, tool=approval.tool
+            )
+        approval.save()

@@ -1,0 +1,1 @@
+"""The settings of agents, their tools and their models."""

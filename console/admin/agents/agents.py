@@ -1,0 +1,122 @@
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.db.models import Count, Q, QuerySet, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+from django.utils.html import format_html
+from django.utils.text import Truncator
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
+
+from console.admin.agents.rules import rules_table_context, save_classes
+from console.admin.forms import SettingsAdmin
+from console.models import Agent, LevelChange, ToolRule
+from console.models.level import level_in_force
+from console.models.tool_rule import needs_review
+from console.policy.budgets import PRESETS
+from console.policy.levels import Level, stricter
+from console.templatetags.console import badge, dollars, tone_badge
+
+_BUDGET_FIELDS = ["budget_model_calls", "budget_tokens", "budget_steps", "budget_cost", "budget_seconds"]
+_FIELDSETS = [
+    (_("Budget of each task"), None, [*_BUDGET_FIELDS, "over_budget"]),
+    (
+        _("Loops and branches"),
+        _(
+            "A loop is a fourth identical call in a row, or a short cycle that repeats. The model is warned first."
+        ),
+        ["on_loop", "max_branches"],
+    ),
+    (
+        _("Daily spend"),
+        _(
+            "The cap and each user's quota decide when a new task starts. They stop no task that is under way."
+        ),
+        ["daily_spend_cap", "over_quota", "cheaper_model"],
+    ),
+    (
+        _("When the model is slow or fails"),
+        _("Rate limits, server errors and time-outs are tried again first. Then the fallback is asked."),
+        ["silence_timeout", "reply_timeout", "fallback_model", "fallback_provider"],
+    ),
+    (_("Model cache"), _("A reply from the cache costs nothing, and is marked."), ["model_cache_seconds"]),
+    (_("Approvals"), _("A task that waits for a decision holds no worker."), ["approval_expiry"]),
+    (
+        _("Workers"),
+        _("Its tasks go to the workers that were started with this --queue, or with none."),
+        ["queue"],
+    ),
+]
+
+
+class AgentAdmin(SettingsAdmin):
+    empty_text = _("No agents yet. Define one, or set AGENTOPS_GRAPHS to the path of your langgraph.json.")
+    list_display = ["name", "state", "in_force", "tools", "budget"]
+    ordering = ["name"]
+    change_list_template = "console/agents.html"
+    change_form_before_template = "console/parts/agent.html"
+    empty_labels = {"fallback_provider": _("The same one")}
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        presets = {"presets": PRESETS if self.has_change_permission(request) else {}}
+        budget = render_to_string("console/parts/presets.html", presets)
+        return [
+            (title, {"fields": fields, "description": description or budget})
+            for title, description, fields in _FIELDSETS
+        ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
+        tool = Q(rules__kind=ToolRule.Kind.TOOL)
+        return Agent.objects.order_by("name").annotate(
+            tool_count=Count("rules", filter=tool),
+            unclassed=Count("rules", filter=tool & Q(rules__risk="")),
+            unreviewed=Count("rules", filter=needs_review("rules__")),
+            global_level=Subquery(LevelChange.objects.filter(agent=None).values("level")[:1]),
+        )
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], **kwargs: Any
+    ) -> HttpResponse:
+        agent = kwargs["obj"]
+        context |= {
+            **rules_table_context(request, agent.rules.all()),
+            "level_in_force": level_in_force(agent),
+        }
+        context["own_level"] = agent.level_changes.first()
+        return super().render_change_form(request, context, **kwargs)
+
+    def save_related(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
+        super().save_related(request, *args, **kwargs)
+        save_classes(request)
+
+    @admin.display(description=_("State"))
+    def state(self, agent: Any) -> str:
+        if not agent.load_error:
+            return (
+                tone_badge(_("Needs review"), "warn") if agent.unreviewed else tone_badge(_("Ready"), "good")
+            )
+        cause = Truncator(agent.load_error.strip().rpartition("\n")[2]).chars(120)
+        return format_html("<span>{} {}</span>", tone_badge(_("Cannot run"), "bad"), cause)
+
+    @admin.display(description=_("Level in force"))
+    def in_force(self, agent: Any) -> str:
+        return badge(stricter(agent.global_level or Level.L3, agent.level))
+
+    @admin.display(description=_("Tools"))
+    def tools(self, agent: Any) -> str:
+        if not agent.unclassed:
+            return str(agent.tool_count)
+        counts = {"count": agent.unclassed, "all": agent.tool_count}
+        text = ngettext("%(count)d of %(all)d unclassed", "%(count)d of %(all)d unclassed", agent.unclassed)
+        return tone_badge(text % counts, "warn")
+
+    @admin.display(description=_("Budget of each task"))
+    def budget(self, agent: Agent) -> str:
+        counts = _("%(calls)s model calls, %(tokens)s tokens, %(steps)s steps") % {
+            "calls": intcomma(agent.budget_model_calls),
+            "tokens": intcomma(agent.budget_tokens),
+            "steps": intcomma(agent.budget_steps),
+        }
+        return counts if agent.budget_cost is None else f"{counts}, {dollars(agent.budget_cost)}"

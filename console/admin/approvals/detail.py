@@ -1,0 +1,210 @@
+"""The card that shows an approval, and the view that decides it."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+
+from console import wording
+from console.actions.approvals.bulk_decisions import BULK_KINDS
+from console.actions.approvals.decisions import decide
+from console.actions.ledger import repeated_actions
+from console.admin.approvals.arguments import (
+    ABSENT,
+    Argument,
+    build_arguments,
+    read_posted_arguments,
+    schema_types,
+)
+from console.admin.tasks.usage import Meter, budget_meters
+from console.admin.views import (
+    FormResult,
+    current_user,
+    form_handler,
+    int_or_zero,
+    parse_json,
+    post_value,
+    render_page,
+)
+from console.models import Approval, Call, Task
+from console.policy.questions import Decision, Shape
+from console.policy.values import as_text
+from console.queries import rule_evaluation
+from console.queries.access import approvals_for
+from console.queries.approval_context import ApprovalContext, approval_contexts
+from console.queries.inbox import History, thread_histories, vote_refusal_reason
+from console.templatetags.console import user_request
+
+
+@dataclass(frozen=True)
+class Card:
+    """An approval, with everything that console/parts/card.html shows about it."""
+
+    approval: Approval
+    user: User
+    history: History | None = None
+    first_request: str = ""  # The first request of the thread, if this is a later turn.
+    circumstances: ApprovalContext | None = None
+
+    @property
+    def repeat_likelihood(self) -> str:
+        pending = self.approval.status == Approval.Status.PENDING
+        return repeated_actions.classify_reason(self.approval.reason) if pending else ""
+
+    @property
+    def earlier_result(self) -> str:
+        """The result of the identical earlier call, to prefill Respond in place of repeating it."""
+        if self.repeat_likelihood != "same" or not self.history:
+            return ""
+        done = (
+            call for call in self.history.calls if call.outcome in (Call.Status.DONE, Call.Status.ANSWERED)
+        )
+        same = (
+            call
+            for call in done
+            if repeated_actions.was_performed([call], self.approval.tool, self.approval.args)
+        )
+        return next((call.message or as_text(call.value) for call in same), "")
+
+    @property
+    def preselected(self) -> bool:
+        """Whether a bulk review selects it by default. One that needs a second look is not selected."""
+        has_newer_messages = self.circumstances and self.circumstances.later
+        return not (
+            self.approval.task.restored_from
+            or self.repeat_likelihood in repeated_actions.LIKELY_REPEATS
+            or has_newer_messages
+        )
+
+    @property
+    def cannot_approve_reason(self) -> str | None:
+        """Why this user may not approve it, or None if they may."""
+        return vote_refusal_reason(self.approval, self.user)
+
+    @property
+    def may_edit(self) -> bool:
+        return Decision.EDIT in self.approval.decisions and not rule_evaluation.ineligibility_reason(
+            self.approval, self.user
+        )
+
+    @property
+    def allows_bulk(self) -> bool:
+        return self.approval.kind in BULK_KINDS and self.approval.status == Approval.Status.PENDING
+
+    @property
+    def request_text(self) -> str:
+        request = user_request(self.approval.task)
+        return Truncator(request[:2000]).chars(1000) if isinstance(request, str) else self.approval.task.title
+
+    @cached_property
+    def arguments(self) -> list[Argument]:
+        args = self.approval.args_in_force
+        if self.approval.shape == Shape.ELICITATION:
+            return build_arguments({}, self.approval.schema)
+        return (
+            build_arguments(args, self.approval.schema)
+            if self.approval.tool and isinstance(args, dict)
+            else []
+        )
+
+    @property
+    def given_args(self) -> dict[str, Any]:
+        return {one.name: one.value for one in self.arguments if one.value is not ABSENT}
+
+    @property
+    def original_args(self) -> Any:
+        """The agent's arguments, in the order of the edited ones."""
+        args = self.approval.args
+        return (
+            {name: args[name] for name in self.given_args if name in args} | args
+            if isinstance(args, dict)
+            else args
+        )
+
+    @property
+    def is_node(self) -> bool:
+        return self.approval.call.kind == Call.Kind.NODE
+
+    @property
+    def meters(self) -> list[Meter]:
+        return budget_meters(self.approval.task)
+
+    @property
+    def wants_json(self) -> bool:
+        types = schema_types(self.approval.schema, self.approval.schema)
+        return bool(types) and "string" not in types
+
+
+def visible_approvals(request: HttpRequest) -> QuerySet[Approval]:
+    approvals = approvals_for(request.user).select_related("task__agent", "task__requester", "call")
+    return approvals.defer(
+        "task__output", "task__agent__input_schema", "task__agent__outline", "call__result", "call__args"
+    )
+
+
+def pending_approvals(request: HttpRequest) -> QuerySet[Approval]:
+    return visible_approvals(request).filter(status=Approval.Status.PENDING)
+
+
+def build_cards(request: HttpRequest, approvals: Iterable[Approval]) -> list[Card]:
+    """Build a card for each approval, with its thread's history, in a constant number of queries."""
+    approval_list = list(approvals)
+    pending = [one.task for one in approval_list if one.status == Approval.Status.PENDING]
+    history_by_thread = thread_histories(task.thread_id for task in pending)
+    later_turns = [task.thread_id for task in pending if task.number > 1]
+    first_tasks = Task.objects.filter(thread__in=later_turns, number=1).only("thread", "title", "requester")
+    first_requests = {task.thread_id: task.title for task in first_tasks}
+    context_by_approval = approval_contexts(approval_list)
+    return [
+        Card(
+            one,
+            current_user(request),
+            history_by_thread.get(one.task.thread_id),
+            first_requests.get(one.task.thread_id, ""),
+            context_by_approval.get(one.pk),
+        )
+        for one in approval_list
+    ]
+
+
+def approval_page(request: HttpRequest, approval_id: int) -> HttpResponse:
+    [card] = build_cards(request, [get_object_or_404(visible_approvals(request), pk=approval_id)])
+    return render_page(request, "approval", _("Approval %(id)s") % {"id": approval_id}, card=card)
+
+
+@form_handler
+def decide_approval(request: HttpRequest, approval_id: int) -> FormResult:
+    approval = get_object_or_404(approvals_for(request.user), pk=approval_id)
+    decision, message = post_value(request, "decision"), post_value(request, "message")
+    details: dict[str, Any] = {"message": message}
+    if decision == Decision.EDIT and isinstance(approval.args, dict):
+        args = read_posted_arguments(approval.args_in_force, approval.schema, request.POST)
+        if _json_equal(args, approval.args_in_force) and Decision.APPROVE in approval.decisions:
+            decision = Decision.APPROVE  # An unchanged edit must not be reported to the model as a change.
+        else:
+            details["args"] = args
+    elif decision == Decision.RESPOND and approval.shape == Shape.ELICITATION:
+        details = {"value": read_posted_arguments({}, approval.schema, request.POST)}
+    elif decision == Decision.RESPOND and "json" in request.POST and message.strip():
+        details = {"value": parse_json(message, label=_("The answer"), field="message")}
+    revision = int_or_zero(request.POST.get("revision"))
+    approval = decide(approval_id, decision, actor=current_user(request), revision=revision, **details)
+    if approval.status == Approval.Status.PENDING:
+        params = {"approval": approval, "votes": len(approval.votes), "needed": approval.needed}
+        return FormResult(
+            _("%(approval)s has %(votes)d of %(needed)d approvals, and waits for the rest.") % params
+        )
+    return FormResult(f"{wording.BADGES[approval.status_for_decider][0]}: {approval}")
+
+
+def _json_equal(one: Any, other: Any) -> bool:
+    """Compare as JSON, because in Python `True == 1`."""
+    return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)

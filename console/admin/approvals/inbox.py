@@ -1,0 +1,158 @@
+"""The inbox: the lists of pending and decided approvals, and bulk decisions."""
+
+from collections import defaultdict
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Count, F, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from console import wording
+from console.actions.approvals.bulk_decisions import BULK_KINDS, MAX_BULK_DECISIONS, decide_many
+from console.admin.approvals.detail import Card, build_cards, pending_approvals, visible_approvals
+from console.admin.views import FormResult, current_user, form_handler, int_or_zero, post_value, render_page
+from console.errors import Invalid
+from console.models import Approval
+from console.policy.roles import Verb
+from console.policy.values import sanitize_text
+from console.queries.access import approvals_for, require
+from console.queries.approval_context import approval_contexts
+from console.queries.inbox import approvals_with_decided, awaiting_vote_of, filter_approvals
+
+CARDS_PER_PAGE = 25
+ROWS = 50
+MAX_GROUPS = 20
+MAX_SCANNED_ROWS = 5000  # How many decided approvals one page of a filtered list scans.
+_FILTERS = ("q", "agent", "kind", "tool", "requester")
+
+
+def inbox(request: HttpRequest) -> HttpResponse:
+    # Paginate by id. With page numbers, each decision would shift an approval onto a page already read.
+    after = int_or_zero(request.GET.get("after"))
+    filtered = any(_filters(request).values()) or "mine" in request.GET
+    context: dict[str, Any] = {"filtered": filtered, "kinds": wording.APPROVAL_KINDS, "after": after}
+    if "decided" in request.GET:
+        return render_page(
+            request, "decided", _("Approvals"), **context, **_decided_context(request, after, filtered)
+        )
+    pending = _pending(request)
+    found = list(pending.filter(pk__gt=after)[: CARDS_PER_PAGE + 1])
+    all_pending = approvals_for(request.user).filter(status=Approval.Status.PENDING)
+    groups = all_pending.values("kind", "tool", agent=F("task__agent__name")).annotate(count=Count("pk"))
+    return render_page(
+        request,
+        "inbox",
+        _("Approvals"),
+        **context,
+        cards=build_cards(request, found[:CARDS_PER_PAGE]),
+        next_after=found[CARDS_PER_PAGE - 1].pk if found[CARDS_PER_PAGE:] else None,
+        total=pending.count(),
+        # Sort by name, not by count, so that the order is stable. Actions in doubt come first.
+        groups=sorted(
+            groups.order_by("-count")[:MAX_GROUPS],
+            key=lambda group: (
+                group["kind"] != Approval.Kind.IN_DOUBT,
+                group["agent"],
+                group["tool"],
+                group["kind"],
+            ),
+        ),
+    )
+
+
+def _filters(request: HttpRequest) -> dict[str, str]:
+    return {name: sanitize_text(request.GET.get(name, "")).strip() for name in _FILTERS}
+
+
+def _pending(request: HttpRequest) -> QuerySet[Approval]:
+    approvals = filter_approvals(pending_approvals(request), current_user(request), **_filters(request))
+    return awaiting_vote_of(approvals, current_user(request)) if "mine" in request.GET else approvals
+
+
+def _decided_context(request: HttpRequest, after: int, filtered: bool) -> dict[str, Any]:
+    """Return the context for one page of decided approvals, newest first."""
+    older = (
+        approvals_with_decided(current_user(request))
+        .filter(decided_at__isnull=False)
+        .order_by("-decided_at", "-id")
+    )
+    if last := older.filter(pk=after).values_list("decided_at", flat=True).first():
+        older = older.filter(decided_at__lte=last).exclude(decided_at=last, pk__gte=after)
+    scan_limit = None
+    if filtered and (
+        scan_limit := older.values_list("decided_at", "pk")[MAX_SCANNED_ROWS - 1 : MAX_SCANNED_ROWS].first()
+    ):
+        older = older.filter(decided_at__gte=scan_limit[0]).exclude(
+            decided_at=scan_limit[0], pk__lt=scan_limit[1]
+        )
+    ids = list(
+        filter_approvals(older, current_user(request), **_filters(request)).values_list("pk", flat=True)[
+            : ROWS + 1
+        ]
+    )
+    return {
+        "approvals": visible_approvals(request).filter(pk__in=ids[:ROWS]).order_by("-decided_at", "-id"),
+        "next_after": ids[ROWS - 1] if ids[ROWS:] else scan_limit and scan_limit[1],
+    }
+
+
+def review(request: HttpRequest) -> HttpResponse:
+    """List the selected approvals, or else all that match the filters, for a bulk decision.
+
+    The page never refreshes itself, so the decision covers exactly what it shows.
+    """
+    require(request.user, Verb.DECIDE)
+    selected_ids = {int_or_zero(text) for text in request.GET.getlist("card")}
+    pending = pending_approvals(request).filter(pk__in=selected_ids) if selected_ids else _pending(request)
+    bulk = pending.filter(kind__in=BULK_KINDS)
+    approvals = list(bulk.defer("task__input")[:MAX_BULK_DECISIONS])
+    context_by_approval = approval_contexts(approvals)
+    cards = [
+        Card(one, current_user(request), circumstances=context_by_approval.get(one.pk)) for one in approvals
+    ]
+    excluded_count = pending.exclude(kind__in=BULK_KINDS).count()
+    return render_page(
+        request,
+        "review",
+        _("Decide together"),
+        cards=cards,
+        preselected_count=sum(card.preselected for card in cards),
+        excluded_count=excluded_count,
+        overflow_count=bulk.count() - len(cards) if len(cards) == MAX_BULK_DECISIONS else 0,
+        decided_count=len(selected_ids) - len(cards) - excluded_count if selected_ids else 0,
+    )
+
+
+@form_handler
+def decide_reviewed(request: HttpRequest) -> FormResult:
+    pairs = [text.partition(":") for text in request.POST.getlist("card")]
+    reviewed = [(int_or_zero(pk), int_or_zero(revision)) for pk, _colon, revision in pairs]
+    if not reviewed:
+        raise Invalid(_("Select at least one approval."))
+    decision, message = post_value(request, "decision"), post_value(request, "message")
+    results = decide_many(reviewed, decision, message=message, actor=current_user(request))
+
+    statuses = [result.status for result in results]
+    if count := statuses.count(Approval.Status.APPROVED) + statuses.count(Approval.Status.EDITED):
+        messages.success(request, _("Approved: %(count)d.") % {"count": count})
+    if count := statuses.count(Approval.Status.REJECTED):
+        messages.success(request, _("Rejected: %(count)d.") % {"count": count})
+    if count := statuses.count(Approval.Status.PENDING):
+        text = ngettext(
+            "%(count)d has your approval, and waits for more.",
+            "%(count)d have your approval, and wait for more.",
+            count,
+        )
+        messages.success(request, text % {"count": count})
+    ids_by_cause = defaultdict(list)
+    for result in results:
+        if result.refusal:
+            ids_by_cause[str(result.refusal)].append(f"#{result.id}")
+    for cause, ids in ids_by_cause.items():
+        messages.warning(
+            request, _("Left out %(approvals)s. %(cause)s") % {"approvals": ", ".join(ids), "cause": cause}
+        )
+    return FormResult(go_to=f"{reverse('admin:approvals')}?{request.GET.urlencode()}")

@@ -1,0 +1,1 @@
+"""Workers, logs, retention and erasure."""

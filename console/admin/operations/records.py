@@ -1,0 +1,58 @@
+"""The level history and the audit log."""
+
+from functools import partial
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from console.admin.base import ReadOnlyAdmin, time_column
+from console.admin.searches import search_page
+from console.admin.views import current_user
+from console.api.filters import AuditFilter
+from console.models import AuditEntry, LevelChange
+from console.queries.access import require
+from console.queries.search import search_audit_log
+from console.templatetags.console import badge, render_value
+
+
+class LevelChangeAdmin(ReadOnlyAdmin):
+    list_title = _("Level history")
+    empty_text = _("Nobody has changed the level. A new installation is at L3.")
+    list_display = fields = readonly_fields = ["when", "scope", "change", "by", "reason"]
+    list_select_related = ["agent"]
+
+    when = time_column("at", _("When"))
+
+    @admin.display(description=_("For"))
+    def scope(self, change: LevelChange) -> str:
+        return str(change.agent or _("All agents"))
+
+    @admin.display(description=_("Change"))
+    def change(self, change: LevelChange) -> str:
+        return format_html("<span>{} → {}</span>", change.previous, badge(change.level))
+
+
+class AuditEntryAdmin(ReadOnlyAdmin):
+    fields = readonly_fields = ["when", "actor", "action", "about", "details"]
+
+    when = time_column("at", _("When"))
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        """Use our bounded search. Django's would scan the whole log for a word that does not occur."""
+        require(request.user, self.view_verb)
+        search = partial(search_audit_log, current_user(request))
+        return search_page(request, "audit_log", gettext("Audit log"), AuditFilter, search)
+
+    @admin.display(description=_("Subject"))
+    def about(self, entry: AuditEntry) -> str:
+        if not entry.subject_url:
+            return entry.subject
+        return format_html('<a class="link" href="{}">{}</a>', entry.subject_url, entry.subject)
+
+    @admin.display(description=_("Details"))
+    def details(self, entry: AuditEntry) -> str:
+        return render_value(entry.details)

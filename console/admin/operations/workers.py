@@ -1,0 +1,33 @@
+from django.db.models import Count, Exists, OuterRef
+from django.db.models.functions import Now
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+
+from console.admin.views import render_page
+from console.models import Task, Worker
+from console.policy.queues import DEFAULT_QUEUE
+from console.policy.roles import Verb
+from console.queries.access import require
+from console.queries.queues import all_queues
+
+
+def workers(request: HttpRequest) -> HttpResponse:
+    require(request.user, Verb.OBSERVE)
+    all_workers = Worker.objects.annotate(alive=Exists(Worker.objects.alive().filter(pk=OuterRef("pk"))))
+    leased = Task.objects.filter(lease_until__gt=Now()).order_by()
+    leases_by_worker = dict(leased.values_list("worker").annotate(Count("pk")))
+    queues = all_queues()
+    return render_page(
+        request,
+        "workers",
+        _("Workers"),
+        workers=[
+            (one, leases_by_worker.get(one.name, 0))
+            for one in all_workers.order_by("-alive", "-started_at")[:200]
+        ],
+        held=sum(leases_by_worker.values()),
+        stranded=Task.objects.filter(lease_until__lte=Now()).count(),
+        due=sum(queue.due for queue in queues),
+        due_since=min((queue.since for queue in queues if queue.since), default=None),
+        queues=queues if any(queue.name != DEFAULT_QUEUE for queue in queues) else [],
+    )

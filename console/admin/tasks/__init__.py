@@ -1,0 +1,1 @@
+"""Starting, listing, reading and replaying tasks."""

@@ -1,0 +1,61 @@
+"""The side-by-side comparison of two tasks, and the page that picks the second one."""
+
+import re
+from uuid import UUID
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils.translation import gettext as _
+
+from console.admin.views import int_or_zero, render_page
+from console.playback.comparison import Comparison
+from console.playback.timeline import MAX_EVENTS
+from console.queries.access import tasks_for
+
+PAGE_SIZE = 200
+MAX_SUGGESTIONS = 15
+_TASK_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+
+def compare(request: HttpRequest, task_id: UUID, other_id: UUID) -> HttpResponse:
+    tasks = tasks_for(request.user).select_related("agent", "version")
+    left, right = (get_object_or_404(tasks, pk=pk) for pk in (task_id, other_id))
+    comparison = Comparison(left, right)
+    first_page = (comparison.first or 0) // PAGE_SIZE + 1
+    return render_page(
+        request,
+        "playback/compare",
+        _("Compare %(left)s with %(right)s") % {"left": left.short_id, "right": right.short_id},
+        comparison=comparison,
+        pair=[left, right],
+        first=comparison.first_row,
+        first_page=first_page,
+        rows=Paginator(comparison.rows, PAGE_SIZE).get_page(
+            int_or_zero(request.GET.get("page")) or first_page
+        ),
+        differing=sum(bool(row.differs) for row in comparison.rows),
+        redacted=left.redacted or right.redacted,
+        max_events=MAX_EVENTS,
+    )
+
+
+def choose(request: HttpRequest, task_id: UUID) -> HttpResponse:
+    tasks = tasks_for(request.user).select_related("agent").defer("input", "output", "answer")
+    task = get_object_or_404(tasks, pk=task_id)
+    query = request.GET.get("with", "").strip()
+    if (match := _TASK_ID.search(query)) and (other := tasks.filter(pk=match[0]).first()):
+        return redirect("admin:compare", task.pk, other.pk)
+    related = [*tasks.filter(reruns=task), *tasks.filter(origin=task)[:MAX_SUGGESTIONS]]
+    recent = tasks.filter(agent=task.agent).exclude(pk__in=[each.pk for each in (task, *related)])
+    return render_page(
+        request,
+        "playback/choose",
+        _("Compare task %(id)s with…") % {"id": task.short_id},
+        task=task,
+        query=query,
+        groups=[
+            (_("Its original, replays and forks"), related),
+            (_("This agent's latest tasks"), recent[:MAX_SUGGESTIONS]),
+        ],
+    )

@@ -1,0 +1,92 @@
+"""Starting a task, in a new thread or as a thread's next message."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from console.actions.tasks.submissions import find_agent, submit_task
+from console.admin.approvals.arguments import schema_types
+from console.admin.idempotent_forms import idempotent_form_handler
+from console.admin.views import FormResult, current_user, parse_json, post_value, render_page
+from console.agents.reference import REFERENCE_AGENTS
+from console.models import Agent, Task
+from console.policy.roles import Verb
+from console.queries.access import require, tasks_for
+
+_EMPTY_VALUES = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}
+
+
+@dataclass(frozen=True)
+class AgentChoice:
+    """An agent, with the input that it expects."""
+
+    agent: Agent
+
+    @property
+    def keys(self) -> list[dict[str, Any]]:
+        schema = self.agent.input_schema
+        return [
+            {
+                "name": name,
+                "types": schema_types(part, schema),
+                "required": name in schema.get("required", []),
+            }
+            for name, part in schema.get("properties", {}).items()
+        ]
+
+    @property
+    def sample(self) -> str:
+        """A sample request, if this is a reference agent."""
+        if self.agent.source != Agent.Source.REFERENCE or self.agent.name not in REFERENCE_AGENTS:
+            return ""
+        return REFERENCE_AGENTS[self.agent.name].sample()
+
+    @property
+    def example(self) -> dict[str, Any]:
+        return {key["name"]: _EMPTY_VALUES.get(next(iter(key["types"]), "")) for key in self.keys}
+
+
+def _sort_key(agent: Agent) -> tuple[bool, bool, int]:
+    """Sort the user's own agents first, then the reference agents in their suggested order."""
+    reference_index = [*REFERENCE_AGENTS].index(agent.name) if agent.name in REFERENCE_AGENTS else -1
+    return bool(agent.load_error), not agent.takes_messages, reference_index
+
+
+def start_form_context(request: HttpRequest) -> dict[str, Any]:
+    """Return the context of console/parts/start_form.html, with this user's last agent preselected."""
+    agents = sorted(Agent.objects.all(), key=_sort_key)
+    recent_agents = Task.objects.filter(requester=current_user(request)).values_list("agent__name", flat=True)
+    selected = request.GET.get("agent") or recent_agents.first()
+    return {"agents": [AgentChoice(agent) for agent in agents], "selected": selected}
+
+
+def start(request: HttpRequest) -> HttpResponse:
+    require(request.user, Verb.SUBMIT)
+    return render_page(request, "start", _("Start a task"), **start_form_context(request))
+
+
+@idempotent_form_handler
+def submit(request: HttpRequest) -> FormResult:
+    require(request.user, Verb.SUBMIT)
+    return _submit(
+        request, find_agent(post_value(request, "agent")), post_value(request, "mode") or Task.Mode.LIVE
+    )
+
+
+@idempotent_form_handler
+def continue_thread(request: HttpRequest, task_id: UUID) -> FormResult:
+    task = get_object_or_404(tasks_for(request.user), pk=task_id)
+    return _submit(request, task.agent, task.mode, task.thread_id)
+
+
+def _submit(request: HttpRequest, agent: Agent, mode: str, thread_id: UUID | None = None) -> FormResult:
+    value: Any = post_value(request, "input")
+    if value.strip() and ("json" in request.POST or not agent.takes_messages):
+        value = parse_json(value, label=_("The input"), field="input")
+    task = submit_task(agent.name, value, actor=current_user(request), thread_id=thread_id, mode=mode)
+    return FormResult(go_to=reverse("admin:task", args=[task.pk]))

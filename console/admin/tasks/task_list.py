@@ -1,0 +1,46 @@
+"""The task list and its search."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+
+from console import wording
+from console.admin.searches import search_page
+from console.admin.views import current_user
+from console.api.filters import TaskFilter
+from console.models import Task
+from console.policy.lifecycle import Status
+from console.queries.access import tasks_for
+from console.queries.keyset_pagination import Scan
+from console.queries.search import search_tasks
+
+_DEFERRED_FIELDS = ("input", "output", "answer")
+_MORE_FILTERS = ("stop_reason", "mode", "user", "tool", "since", "until", "background")
+
+
+def listed_tasks(request: HttpRequest) -> QuerySet[Task]:
+    tasks = tasks_for(request.user).select_related("agent", "requester")
+    return tasks.defer(*_DEFERRED_FIELDS, "agent__input_schema", "agent__load_error")
+
+
+def task_list(request: HttpRequest) -> HttpResponse:
+    user, mine = current_user(request), bool(request.GET.get("mine"))
+
+    def search(**criteria: Any) -> Scan[Task]:
+        if mine:
+            criteria["user"] = user.username
+        return search_tasks(user, unused=_DEFERRED_FIELDS, **criteria)
+
+    return search_page(
+        request,
+        "tasks",
+        _("Tasks"),
+        TaskFilter,
+        search,
+        statuses=Status.values,
+        reasons=wording.STOP_REASONS,
+        modes=Task.Mode.values,
+        more_filters_open=any(request.GET.get(name) for name in _MORE_FILTERS),
+    )

@@ -1,5 +1,0 @@
-"""A rule-based stand-in for a model, so that the demo needs no provider. Only `up --demo` starts it."""
-
-from console.agents.stand_in.server import start_stand_in
-
-__all__ = ["start_stand_in"]

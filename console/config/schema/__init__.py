@@ -1,0 +1,1 @@
+"""The models that a configuration file is parsed into."""

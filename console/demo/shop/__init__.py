@@ -1,0 +1,1 @@
+"""The demo shop, which stands for a system outside the console."""

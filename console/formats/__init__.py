@@ -1,0 +1,1 @@
+"""Reading and writing general file formats."""

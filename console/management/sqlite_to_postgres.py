@@ -1,0 +1,124 @@
+"""Copies an embedded console's database into PostgreSQL, in one transaction."""
+
+import json
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import msgpack
+from django.apps import apps
+from django.core.management import CommandError, call_command
+from django.core.management.color import no_style
+from django.db import DataError, IntegrityError, connection, connections, transaction
+from django.db.migrations.recorder import MigrationRecorder
+from langgraph.checkpoint.serde.jsonplus import EXT_DELTA_SNAPSHOT
+from langgraph.checkpoint.serde.types import _DeltaSnapshot
+
+from agentops.environment import sqlite_config
+from console.management import backups
+from console.runtime.storage.checkpoints import stock_saver
+from console.runtime.storage.serializer import Boxed, Serializer, boxed_if_needed
+
+BATCH_SIZE = 500
+_SOURCE_ALIAS = "embedded"
+
+
+def copy_to_postgres(path: Path) -> None:
+    with _snapshot(path) as source:
+        call_command("migrate", verbosity=0)
+        if _migrations(_SOURCE_ALIAS) != _migrations("default"):
+            raise CommandError(f"{path} is from an earlier version. Run `migrate` in embedded mode first.")
+        try:
+            with transaction.atomic(), connection.wrap_database_errors:
+                _copy_tables(source)
+                _copy_checkpoints(source)
+                _copy_store(source)
+        except (DataError, IntegrityError) as error:
+            raise CommandError(f"PostgreSQL refuses a row, so nothing was moved: {error}") from error
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE")
+
+
+@contextmanager
+def _snapshot(path: Path) -> Iterator[sqlite3.Connection]:
+    """Open a copy, also registered as a Django database, so that the original is never written to."""
+    with tempfile.TemporaryDirectory() as folder:
+        config = sqlite_config(Path(folder))
+        with closing(sqlite3.connect(config["NAME"])) as source:
+            backups.copy_sqlite(path, source)
+            connections.settings[_SOURCE_ALIAS] = connections.configure_settings({"default": config})[
+                "default"
+            ]
+            try:
+                yield source
+            finally:
+                connections[_SOURCE_ALIAS].close()
+                del connections.settings[_SOURCE_ALIAS]
+
+
+def _migrations(alias: str) -> set[tuple[str, str]]:
+    return {key for key in MigrationRecorder(connections[alias]).applied_migrations() if key[0] == "console"}
+
+
+def _copy_tables(source: sqlite3.Connection) -> None:
+    present = connections[_SOURCE_ALIAS].introspection.table_names()
+    all_tables = {table._meta.db_table: table for table in apps.get_models(include_auto_created=True)}
+    tables = {name: table for name, table in all_tables.items() if name in present}
+    # The migrations have added rows, such as the roles, perhaps under other ids.
+    connection.ops.execute_sql_flush(connection.ops.sql_flush(no_style(), list(all_tables)))
+    for table in tables.values():
+        rows = table._base_manager.using(_SOURCE_ALIAS).order_by("pk").iterator(BATCH_SIZE)
+        while batch := list(islice(rows, BATCH_SIZE)):
+            table._base_manager.using("default").bulk_create(batch)
+    with connection.cursor() as cursor:
+        # Copy the sequences, not the highest remaining id: rollups still use deleted events' and users' ids.
+        for name, last in source.execute("SELECT name, seq FROM sqlite_sequence WHERE seq > 0"):
+            if name in tables:
+                cursor.execute("SELECT setval(pg_get_serial_sequence(%s, 'id'), %s)", [name, last])
+
+
+class _PassthroughSerializer(Serializer):
+    """Packs values whose objects were never decoded, so the copy needs no graph code and changes no value."""
+
+    def dumps_typed(self, value: Any) -> tuple[str, bytes]:
+        if isinstance(value, _DeltaSnapshot | Boxed):
+            value = value.value
+        return "msgpack", msgpack.packb(value)
+
+
+def _copy_checkpoints(source: sqlite3.Connection) -> None:
+    """SQLite's saver packs a checkpoint whole. PostgreSQL's stores JSON, plus a row per value version."""
+    saver = stock_saver(_PassthroughSerializer())
+    columns = "thread_id, checkpoint_ns, parent_checkpoint_id, checkpoint, metadata"
+    for thread, namespace, parent, packed, metadata in source.execute(f"SELECT {columns} FROM checkpoints"):
+        checkpoint = msgpack.unpackb(packed, strict_map_key=False, use_list=False)
+        values = checkpoint["channel_values"]
+        for name, value in values.items():
+            is_snapshot = isinstance(value, msgpack.ExtType) and value.code == EXT_DELTA_SNAPSHOT
+            values[name] = _DeltaSnapshot(value) if is_snapshot else boxed_if_needed(value)
+        address = {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": parent}
+        saver.put({"configurable": address}, checkpoint, json.loads(metadata), checkpoint["channel_versions"])
+    columns = "thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type"
+    _insert(
+        f"INSERT INTO checkpoint_writes ({columns}, blob) VALUES ({', '.join(['%s'] * 9)})",
+        source.execute(f"SELECT {columns}, coalesce(value, x'') FROM writes"),
+    )
+
+
+def _copy_store(source: sqlite3.Connection) -> None:
+    times, utc_time = "created_at, updated_at, expires_at", "%s::timestamp AT TIME ZONE 'UTC'"
+    _insert(
+        f"INSERT INTO store (prefix, key, value, ttl_minutes, {times}) "
+        f"VALUES (%s, %s, %s::jsonb, %s, {utc_time}, {utc_time}, {utc_time})",
+        source.execute(f"SELECT prefix, key, CAST(value AS TEXT), ttl_minutes, {times} FROM store"),
+    )
+
+
+def _insert(statement: str, rows: sqlite3.Cursor) -> None:
+    with connection.cursor() as cursor:
+        while batch := rows.fetchmany(BATCH_SIZE):
+            cursor.executemany(statement, batch)

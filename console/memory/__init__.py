@@ -1,0 +1,1 @@
+"""What defined agents remember of each user, from one task to the next."""

@@ -1,0 +1,1 @@
+"""Writing deliveries, and recording how they went."""

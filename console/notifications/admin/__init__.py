@@ -1,0 +1,1 @@
+"""The pages of channels, webhook hosts and deliveries."""

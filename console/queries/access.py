@@ -1,0 +1,73 @@
+"""One access function per resource, for pages, the API and sockets alike."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.models import AnonymousUser, Group, User
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from console.db.prepared import Prepared
+from console.errors import Forbidden
+from console.models import Approval, Delivery, Task
+from console.policy.roles import MATRIX, Role, Verb, allows
+
+
+@dataclass(frozen=True)
+class System:
+    """An actor that is not a person and may do anything. No real user name can contain its parentheses."""
+
+    username: str
+
+
+SYSTEM = System("(system)")
+COMMAND_LINE = System("(command line)")
+
+Actor = User | System
+
+_groups = Prepared(lambda *, user: Group.objects.filter(user=user).values_list("name"))
+
+
+def group_names(user: User | AnonymousUser) -> frozenset[str]:
+    """Cached on the user object, which lives for one request. A long connection must reload its user."""
+    if not user.is_active:
+        return frozenset()
+    if "_roles" not in vars(user):
+        names = {name for (name,) in _groups.rows(user=user.pk)}
+        vars(user)["_roles"] = frozenset(names | {Role.ADMIN.value} if user.is_superuser else names)
+    return vars(user)["_roles"]
+
+
+def roles_of(user: User | AnonymousUser) -> frozenset[str]:
+    return group_names(user).intersection(Role.values)
+
+
+def can(actor: Actor | AnonymousUser, verb: Verb) -> bool:
+    return isinstance(actor, System) or allows(roles_of(actor), verb)
+
+
+def require(actor: Actor | AnonymousUser, verb: Verb) -> None:
+    if not can(actor, verb):
+        roles = _(" or ").join(str(role.label) for role in MATRIX[verb])
+        raise Forbidden(
+            _("You may not %(verb)s: that needs the role %(roles)s.") % {"verb": verb.label, "roles": roles}
+        )
+
+
+def tasks_for(actor: Actor | AnonymousUser) -> QuerySet[Task]:
+    if can(actor, Verb.OBSERVE):
+        return Task.objects.all()
+    if isinstance(actor, User) and can(actor, Verb.ENTER):
+        return Task.objects.filter(requester=actor, background=False)
+    return Task.objects.none()
+
+
+def approvals_for(actor: Actor | AnonymousUser) -> QuerySet[Approval]:
+    if can(actor, Verb.OBSERVE):
+        return Approval.objects.all()
+    return Approval.objects.filter(task__in=tasks_for(actor))
+
+
+def deliveries_for(actor: Actor | AnonymousUser) -> QuerySet[Delivery]:
+    if can(actor, Verb.OBSERVE):
+        return Delivery.objects.all()
+    return Delivery.objects.filter(kind=Delivery.Kind.WEBHOOK, task__in=tasks_for(actor))

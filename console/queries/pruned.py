@@ -1,0 +1,41 @@
+"""Checks and reports which parts of a task retention has deleted."""
+
+from django.db.models import F
+from django.utils.text import get_text_list
+from django.utils.translation import gettext as _
+
+from console.errors import Gone
+from console.models import Pruning, Task, Thread
+from console.models.retention import Part
+
+
+def pruned_parts(task: Task) -> list[Part]:
+    prunings = Pruning.objects.filter(thread__tasks=task.pk, through__gte=F("thread__tasks__number"))
+    return [Part(part) for part in prunings.order_by("-part").values_list("part", flat=True)]
+
+
+def pruned_message(parts: list[Part]) -> str:
+    names = get_text_list([str(part.label) for part in parts], _("and"))
+    return _("Because of its age, retention has deleted this task's %(parts)s.") % {"parts": names}
+
+
+def require_not_pruned(task: Task, *needed: Part) -> None:
+    """Raise `Gone` if any needed part has been deleted. By default, all parts are needed."""
+    if lost := [part for part in pruned_parts(task) if part in (needed or Part)]:
+        raise Gone(pruned_message(lost))
+
+
+def lock_unpruned_task(task: Task) -> None:
+    """Raise `Gone` if any part has been deleted, and lock out retention until the transaction commits."""
+    list(Thread.objects.select_for_update(no_key=True).filter(pk=task.thread_id).values("pk"))
+    require_not_pruned(task)
+
+
+def has_history(thread: Thread) -> bool:
+    return not thread.prunings.exclude(part=Part.EVENTS).exists()
+
+
+def require_history(thread: Thread) -> None:
+    """Raise `Gone` if the history is deleted, or the agent would run without it. Lock the thread first."""
+    if not has_history(thread):
+        raise Gone(_("Because of its age, retention has deleted this thread's history. Start a new thread."))

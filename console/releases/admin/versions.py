@@ -1,0 +1,199 @@
+"""An agent's Releases page: drafts, evaluation, shadow traffic, canaries, promotion and rollback."""
+
+import json
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Max, OuterRef, Prefetch, Subquery
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext as _
+
+from console.admin.idempotent_forms import idempotent_form_handler
+from console.admin.views import (
+    FormResult,
+    current_user,
+    form_handler,
+    int_or_zero,
+    paginate,
+    parse_json,
+    post_value,
+    render_page,
+)
+from console.errors import Invalid
+from console.models import Agent, AuditEntry, Evaluation, Rollout, ToolRule, Version
+from console.models.level import level_in_force
+from console.policy.roles import Verb
+from console.queries.access import require
+from console.releases.actions import drafts, evaluations, gate, mirrors, promotion, recording, rollouts
+from console.releases.links import version_url
+from console.releases.rules import canary
+from console.releases.rules.grading import MAX_DROP_POINTS
+
+MAX_HISTORY = 15
+_HISTORY_ACTIONS = [
+    *(f"version.{verb}" for verb in ("added", "in_service", "restored", "overridden")),
+    *(f"evaluation.{verb}" for verb in ("finished", "cancelled")),
+    *(f"{kind}.{verb}" for kind in Rollout.Kind.values for verb in ("started", *Rollout.Status.values)),
+]
+
+
+def get_observable_or_404(request: HttpRequest, rows: Any, pk: int) -> Any:
+    require(request.user, Verb.OBSERVE)
+    return get_object_or_404(rows, pk=pk)
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    require(request.user, Verb.OBSERVE)
+    newest = Version.objects.filter(agent=OuterRef("pk"))[:1]
+    running = Rollout.objects.running().select_related("candidate")
+    agents = (
+        Agent.objects.select_related("version")
+        .defer("input_schema", "outline", "version__definition")
+        .annotate(newest=Subquery(newest.values("number")), largest_set_size=Max("sets__size"))
+        .prefetch_related(Prefetch("rollouts", running, "running"))
+        .order_by("name")
+    )
+    return render_page(request, "releases/index", _("Releases"), agents=paginate(request, agents))
+
+
+def agent_page(request: HttpRequest, agent_id: int) -> HttpResponse:
+    agent: Agent = get_observable_or_404(request, Agent.objects.select_related("version"), agent_id)
+    running = list(agent.rollouts.running().select_related("candidate").order_by("kind"))
+    version = _selected_version(agent, int_or_zero(request.GET.get("version")), running)
+    recent = [str(pk) for pk in agent.versions.values_list("pk", flat=True)[:MAX_HISTORY]]
+    return render_page(
+        request,
+        "releases/agent",
+        agent.name,
+        agent=agent,
+        previous_version=agent.version and promotion.version_before(agent.version),
+        running=running,
+        sets=list(agent.sets.all()),
+        corrections=recording.suggested_approvals(agent),
+        versions=paginate(request, agent.versions.defer("definition"), 10),
+        history=AuditEntry.objects.filter(
+            action__in=_HISTORY_ACTIONS, subject_type="version", subject_id__in=recent
+        )[:MAX_HISTORY],
+        **(_version_context(agent, version) if version else {}),
+    )
+
+
+def _selected_version(agent: Agent, number: int, running: list[Rollout]) -> Version | None:
+    if number:
+        return get_object_or_404(agent.versions, number=number)
+    if running:
+        return running[0].candidate
+    newest = agent.versions.first()
+    return newest if newest and not newest.switches.exists() else agent.version
+
+
+def _version_context(agent: Agent, version: Version) -> dict[str, Any]:
+    in_service = version == agent.version
+    diff_base = agent.versions.filter(number__lt=version.number).first() if in_service else agent.version
+    runs = version.evaluations.select_related("set")
+    running_by_set = {run.set_id: run for run in runs.filter(status=Evaluation.Status.RUNNING)}
+    shadow, canary_rollout = (version.rollouts.filter(kind=kind).first() for kind in Rollout.Kind.values)
+    return {
+        "version": version,
+        "in_service": in_service,
+        "diff_base": diff_base,
+        "diff": drafts.diff(diff_base, version),
+        "set_results": [
+            (each, running_by_set.get(each.set.pk)) for each in gate.set_statuses(agent, version)
+        ],
+        "obstacles": [] if in_service else gate.obstacles(agent, version),
+        "evaluating": bool(running_by_set),
+        "level": level_in_force(agent),
+        "unclassed": agent.rules.filter(kind=ToolRule.Kind.TOOL, risk="").exists(),
+        "shadow": shadow,
+        "mirrored": shadow and mirrors.summary(shadow),
+        "canary": canary_rollout,
+        "thresholds": {
+            "max_drop": MAX_DROP_POINTS,
+            "min_tasks": canary.MIN_TASKS,
+            "min_bad": canary.MIN_BAD_UNITS,
+        },
+        "default_percent": rollouts.DEFAULT_PERCENT,
+    }
+
+
+def draft_form(request: HttpRequest, agent_id: int) -> HttpResponse:
+    require(request.user, Verb.CONFIGURE)
+    agent = get_object_or_404(Agent.objects.exclude(source=Agent.Source.DEFINED), pk=agent_id)
+    newest = agent.versions.first() or Version(graph=agent.name)
+    return render_page(
+        request,
+        "releases/draft",
+        _("A new version of %(name)s") % {"name": agent},
+        agent=agent,
+        newest=newest,
+        graphs=dict.fromkeys([newest.graph, *drafts.loaded_graphs()]),
+        configurable=json.dumps(newest.definition, indent=2, ensure_ascii=False),
+    )
+
+
+@idempotent_form_handler
+def save_draft(request: HttpRequest, agent_id: int) -> FormResult:
+    require(user := current_user(request), Verb.CONFIGURE)
+    text = post_value(request, "configurable").strip() or "{}"
+    configurable = parse_json(text, label=_("The configuration"), field="configurable")
+    agent, graph = get_object_or_404(Agent, pk=agent_id), post_value(request, "graph")
+    version = drafts.configure_graph(agent, graph, configurable, actor=user, note=post_value(request, "note"))
+    if version is None:
+        raise Invalid(_("Nothing has changed: there is such a version already."))
+    messages.success(request, _("Version %d is saved as a draft.") % version.number)
+    return FormResult(go_to=version_url(version))
+
+
+@idempotent_form_handler
+def release_version(request: HttpRequest, version_id: int) -> FormResult:
+    user, version = current_user(request), get_observable_or_404(request, Version, version_id)
+    require(user, Verb.RELEASE)
+    percent, override = int_or_zero(post_value(request, "percent").strip()), post_value(request, "override")
+    match post_value(request, "do"):
+        case "evaluate":
+            evaluations.evaluate(version, actor=user, set_names=request.POST.getlist("set"))
+        case "shadow":
+            rollouts.start_shadow(version, actor=user, percent=percent)
+        case "canary":
+            per = post_value(request, "per")
+            rollouts.start_canary(version, actor=user, percent=percent, per=per, override=override)
+        case "promote":
+            promotion.promote(version, actor=user, override=override)
+            return FormResult(_("Version %d is in service.") % version.number)
+        case "roll_back":
+            restored = promotion.roll_back(version, actor=user)
+            messages.success(request, _("Version %d is back in service.") % restored.number)
+            return FormResult(go_to=version_url(restored))
+        case _:
+            raise Invalid(
+                _("A version can be evaluated, mirrored to, given a canary, promoted or rolled back.")
+            )
+    return FormResult()
+
+
+@form_handler
+def stop(request: HttpRequest, rollout_id: int) -> FormResult:
+    rollouts.stop_rollout(get_observable_or_404(request, Rollout, rollout_id), actor=current_user(request))
+    return FormResult(_("Stopped."))
+
+
+def mirrored_tasks(request: HttpRequest, rollout_id: int) -> HttpResponse:
+    shadows = Rollout.objects.filter(kind=Rollout.Kind.SHADOW).select_related(
+        "agent", "candidate", "baseline"
+    )
+    rollout = get_observable_or_404(request, shadows, rollout_id)
+    compared = rollout.mirrors.filter(compared=True).select_related("live", "shadow")
+    compared = compared.defer("live__input", "live__output", "shadow__input", "shadow__output")
+    rows = paginate(request, compared if "all" in request.GET else compared.filter(mirrors.DIFFERS), 25)
+    actions = mirrors.actions_of([pk for row in rows.rows for pk in (row.live_id, row.shadow_id)])
+    return render_page(
+        request,
+        "releases/mirrors",
+        _("Shadow traffic of %(version)s") % {"version": rollout.candidate},
+        shadow=rollout,
+        mirrored=mirrors.summary(rollout),
+        pages=rows,
+        rows=[(row, [(task, actions[task.pk]) for task in (row.live, row.shadow)]) for row in rows.rows],
+    )

@@ -1,0 +1,31 @@
+"""Row lookups for the release routes. Each requires the OBSERVE permission."""
+
+from typing import TypeVar
+
+from django.db.models import Model, QuerySet
+from rest_framework.request import Request
+
+from console.actions.tasks.submissions import find_agent
+from console.api.inputs import FreeText, Input
+from console.errors import NotFound
+from console.policy.roles import Verb
+from console.queries.access import require
+
+M = TypeVar("M", bound=Model)
+
+
+class OfAgent(Input):
+    agent = FreeText(required=False, help_text="Only this agent's.")
+
+
+def find_row(request: Request, rows: QuerySet[M], id: int) -> M:
+    require(request.user, Verb.OBSERVE)
+    if (row := rows.filter(pk=id).first()) is None:
+        raise NotFound(f"There is no such {rows.model._meta.verbose_name}.")
+    return row
+
+
+def filter_by_agent(request: Request, rows: QuerySet[M], path: str = "agent") -> QuerySet[M]:
+    require(request.user, Verb.OBSERVE)
+    name = OfAgent.read(request.query_params).get("agent")
+    return rows.filter(**{path: find_agent(name)}) if name else rows

@@ -1,0 +1,1 @@
+"""Readings of evaluations and their tasks."""

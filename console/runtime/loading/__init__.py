@@ -1,0 +1,1 @@
+"""Finds, builds and inspects the graphs that a worker can run."""

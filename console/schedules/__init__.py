@@ -1,0 +1,1 @@
+"""Tasks that start on a cron schedule (docs/reference/schedules.md)."""

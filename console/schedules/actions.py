@@ -1,0 +1,101 @@
+"""Starts scheduled tasks, through the same `submit_task` as a person's."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from console.actions.audit import audit
+from console.actions.periodic_jobs import process_each
+from console.actions.tasks.submissions import graph_input_for, submit_task
+from console.actions.tasks.transactions import short_transaction
+from console.errors import Invalid, Refused
+from console.models import Schedule
+from console.notifications.actions.triggers import notify_schedule_skipped
+from console.policy.roles import Verb
+from console.policy.values import mask_secrets
+from console.queries.access import SYSTEM, can
+from console.queries.pruned import has_history
+
+
+def reschedule(schedule_id: int, changed: Collection[str]) -> None:
+    """Validate changed settings and set the next run. Refuse a schedule that could never start a task."""
+    schedule = Schedule.objects.get(pk=schedule_id)
+    if "user" in changed and not can(schedule.user, Verb.SUBMIT):
+        raise Invalid(
+            _("“%(user)s” may not start tasks, so cannot be the requester of “%(schedule)s”.")
+            % {"user": schedule.user, "schedule": schedule}
+        )
+    if {"agent", "input"} & set(changed):
+        try:
+            graph_input_for(schedule.agent, schedule.request)
+        except Invalid as error:
+            raise Invalid(
+                _("The schedule “%(schedule)s” could start no task. %(error)s")
+                % {"schedule": schedule, "error": error}
+            ) from error
+    if {"cron", "time_zone", "enabled"} & set(changed):
+        schedule.next_at = schedule.due_after(timezone.now())[0] if schedule.enabled else None
+        schedule.save(update_fields=["next_at"])
+
+
+def fire_due_schedules() -> None:
+    now = timezone.now()
+    due = Schedule.objects.filter(next_at__lte=now)
+
+    def fire(schedule_id: int) -> None:
+        # The task and the next time are committed together, so another worker finds both or neither.
+        with short_transaction():
+            if schedule := due.select_for_update(skip_locked=True).filter(pk=schedule_id).first():
+                _fire(schedule, now)
+
+    process_each(due.order_by("next_at").values_list("pk", flat=True), fire)
+
+
+def skip_due_schedules(reason: str) -> list[str]:
+    now = timezone.now()
+    due = list(Schedule.objects.filter(next_at__lte=now).select_for_update())
+    for schedule in due:
+        _fire(schedule, now, f"Skipped: {reason}")
+    return [schedule.name for schedule in due]
+
+
+def _fire(schedule: Schedule, now: datetime, problem: str = "") -> None:
+    due, problem = schedule.next_at, problem or _reason_to_skip(schedule, now)
+    if not problem and (cause := _try_submit(schedule)):
+        problem = mask_secrets(f"It could not start a task. {cause}")
+        notify_schedule_skipped(schedule, problem)
+    # From now, not from when it was due: runs missed in an outage collapse into this one.
+    schedule.next_at, schedule.last_at, schedule.last_problem = schedule.due_after(now)[0], now, problem
+    schedule.save()
+    if problem:
+        audit("schedule.skipped", schedule, actor=SYSTEM, due=due, reason=problem)
+    else:
+        audit("schedule.fired", schedule, actor=SYSTEM, due=due, task=schedule.last_task_id)
+
+
+def _reason_to_skip(schedule: Schedule, now: datetime) -> str:
+    if schedule.late_minutes and schedule.due_after(now - timedelta(minutes=schedule.late_minutes))[0] > now:
+        return f"Skipped: no worker ran within {schedule.late_minutes} minutes of its time."
+    if schedule.skip_if_busy and schedule.last_task and not schedule.last_task.ended:
+        return f"Skipped: its last task was still {schedule.last_task.status}."
+    return ""
+
+
+def _try_submit(schedule: Schedule) -> str:
+    """Submit the task. Return why it could not start, or an empty string."""
+    last = schedule.last_task if schedule.same_thread else None
+    same = last and (last.agent_id, last.requester_id) == (schedule.agent_id, schedule.user_id)
+    if not can(schedule.user, Verb.SUBMIT):
+        return f"“{schedule.user}” may no longer start tasks."
+    try:
+        schedule.last_task = submit_task(
+            schedule.agent.name,
+            schedule.request,
+            actor=schedule.user,
+            thread_id=last.thread_id if last and same and has_history(last.thread) else None,
+        )
+    except Refused as refusal:
+        return str(refusal)
+    return ""

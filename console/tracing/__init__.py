@@ -1,0 +1,1 @@
+"""Exports tasks as OpenTelemetry traces."""
