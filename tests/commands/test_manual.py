@@ -22,7 +22,7 @@ def said(monkeypatch, capsys, *arguments):
 @pytest.mark.parametrize("arguments", [[], ["help"], ["--help"]])
 def test_the_help_lists_our_commands_and_not_all_of_djangos(monkeypatch, capsys, arguments):
     listed = set(re.findall(r"^  (\w+)", said(monkeypatch, capsys, *arguments), re.M))
-    ours = {name for name, app in get_commands().items() if app == "console"}
+    ours = {name for name, app in get_commands().items() if app.startswith("console")}
     assert listed == ours | {"createsuperuser", "changepassword"}
 
 

@@ -135,7 +135,8 @@ def _apply_policy(
             replace(judgement, why="This task was restored, so every action asks."),
         )
     if earlier and call.is_action:
-        why = f"{repeated_actions.format_warning(task, call, earlier)} {judgement.why if outcome == Verdict.ASK else ''}"
+        warning = repeated_actions.format_warning(task, call, earlier)
+        why = f"{warning} {judgement.why if outcome == Verdict.ASK else ''}"
         outcome, judgement = Verdict.ASK, replace(judgement, why=why.strip())
         call.approved = call.approved and repeated_actions.approval_postdates(call, earlier)
     elif (call.is_action or outcome == Verdict.ASK) and not call.approved:
