@@ -18,6 +18,12 @@ class Invalid(Refused):
         self.field = field
 
 
+class InvalidField(Invalid):
+    def __init__(self, row: object, field: str, cause: str) -> None:
+        super().__init__(f"{row}: {field}: {cause}", field=field)
+        self.cause = cause
+
+
 class Forbidden(Refused):
     status = 403
 

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db.models import Model
 from django.utils import translation
 
-from console.db import batch
+from console import db
 from console.models import AuditContent, AuditEntry
 from console.policy.values import mask_secrets, to_masked_json
 from console.queries.access import Actor
@@ -38,7 +38,7 @@ def audit(
     )
     if content:
         entry.data[AuditEntry.ERASABLE] = list(content)
-    batch.insert(entry, needs_id=bool(content))
+    db.insert(entry, needs_id=bool(content))
     if erasable and content:
         owner = {"task_id": erasable.task, "user_id": erasable.user}
-        batch.insert(AuditContent(entry_id=entry.pk, data=to_masked_json(content), **owner))
+        db.insert(AuditContent(entry_id=entry.pk, data=to_masked_json(content), **owner))

@@ -1,0 +1,23 @@
+"""Cheaper reads and writes for the statements that every task makes. Use the ORM for everything else.
+
+docs/explanation/architecture.md#shared-transactions explains them, and `python -m benchmarks.storage` measures each
+against the ORM. `locks` and `errors` are imported by their own names.
+"""
+
+from console.db.batching import batch, execute_many, insert, once_per_batch, saving_changes, update
+from console.db.cursors import execute, raw_cursor
+from console.db.prepared import Param, Prepared, UUIDList
+
+__all__ = [
+    "Param",
+    "Prepared",
+    "UUIDList",
+    "batch",
+    "execute",
+    "execute_many",
+    "insert",
+    "once_per_batch",
+    "raw_cursor",
+    "saving_changes",
+    "update",
+]

@@ -3,7 +3,8 @@
 from django.db import connection
 from psycopg.errors import LockNotAvailable
 
-from console.db import batch, prepared
+from console.db.batching import once_per_batch
+from console.db.cursors import execute
 
 # The keys of all our advisory locks, so that none is used twice.
 _POLICY, MIGRATION, _RATE_LIMITS, _QUOTAS = range(0x41674F70, 0x41674F74)
@@ -20,7 +21,7 @@ def lock_policy(*, exclusive: bool = False) -> None:
 def set_lock_timeout(seconds: float) -> None:
     """Limit later lock waits in this transaction. `is_lock_timeout` recognizes the resulting error."""
     if connection.vendor == "postgresql":
-        prepared.execute(f"SET LOCAL lock_timeout = {round(seconds * 1000)}")
+        execute(f"SET LOCAL lock_timeout = {round(seconds * 1000)}")
 
 
 def is_lock_timeout(error: BaseException) -> bool:
@@ -39,7 +40,7 @@ def lock_quotas() -> None:
     _lock("pg_advisory_xact_lock", _QUOTAS)
 
 
-@batch.once
+@once_per_batch
 def _lock(function: str, key: int) -> None:
     if connection.vendor == "postgresql":
-        prepared.execute(f"SELECT {function}({key})")
+        execute(f"SELECT {function}({key})")

@@ -14,20 +14,18 @@ from uuid import UUID
 
 from channels.db import database_sync_to_async
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
 
 from console.actions.wakeups import CONSOLE_GROUP, task_group
 from console.api.trajectory import EventSerializer
 from console.db.errors import DATABASE_CONNECTION_ERRORS
-from console.db.prepared import Given, Prepared
 from console.errors import NotFound
 from console.live.credentials import Credentials
 from console.live.subscription import Subscription
-from console.models import Event, Task
+from console.models import Event
 from console.models.retention import Part
 from console.policy.redaction import Redactor, Settings, StreamRedactor
 from console.policy.values import to_masked_json
-from console.queries.access import roles_of, tasks_for
+from console.queries.access import tasks_for
 from console.queries.overview import console_state
 from console.queries.pruned import require_not_pruned
 from console.queries.redaction import current_settings
@@ -95,21 +93,19 @@ class Progress:
     redaction: Settings | None = None  # None for the task's own requester.
 
 
-@Prepared
-def _task_query(user: User, roles: frozenset[str], *, task: Given) -> QuerySet[Task]:
-    """`roles` is a parameter so that the query is compiled again when they change."""
-    return tasks_for(user).filter(pk=task).only("status", "lease_until", "last_seq", "requester").order_by()
-
-
-_events_query = Prepared(lambda limit, *, task, after: Event.objects.filter(task=task, seq__gt=after)[:limit])
 _serialize_event = EventSerializer().to_representation
 
 
 def read_progress(user: User, task_id: UUID, after: int, limit: int = BATCH_SIZE) -> Progress:
     # Read the task first, so that the events include everything that its status reflects.
-    if (task := _task_query.first(user, roles_of(user), task=task_id)) is None:
+    tasks = tasks_for(user).filter(pk=task_id).only("status", "lease_until", "last_seq", "requester")
+    if (task := tasks.first()) is None:
         raise NotFound("There is no such task.")
-    rows = _events_query.all(limit, task=task_id, after=after) if limit and task.last_seq > after else []
+    rows = (
+        list(Event.objects.filter(task=task_id, seq__gt=after)[:limit])
+        if limit and task.last_seq > after
+        else []
+    )
     if task.last_seq > after and not rows:
         require_not_pruned(task, Part.EVENTS)
     events = to_masked_json(list(map(_serialize_event, rows)))

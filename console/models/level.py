@@ -5,7 +5,7 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from console.db.prepared import Given, Prepared
+from console import db
 from console.models.agent import Agent
 from console.policy.levels import Level, stricter
 
@@ -41,18 +41,13 @@ def global_level_expression() -> Coalesce:
     return Coalesce(models.Subquery(newest), models.Value(Level.L3.value))
 
 
-@Prepared
-def _global_level_query() -> models.QuerySet[LevelChange, Any]:
-    return LevelChange.objects.filter(agent=None).values_list("level")[:1]
-
-
-@Prepared
-def _global_and_agent_level_query(*, agent: Given) -> models.QuerySet[Agent, Any]:
+@db.Prepared
+def _global_and_agent_level_query(*, agent: db.Param) -> models.QuerySet[Agent, Any]:
     return Agent.objects.filter(pk=agent).values_list(global_level_expression(), "level").order_by()
 
 
 def global_level() -> Level:
-    return next((Level(level) for (level,) in _global_level_query.rows()), Level.L3)
+    return Level(LevelChange.objects.filter(agent=None).values_list("level", flat=True).first() or Level.L3)
 
 
 def level_in_force(agent: Agent) -> Level:

@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from console.models.agent import Agent
+from console.models.lease_cache import LeaseCache
 from console.models.redaction import Personal
 from console.models.version import Version
 from console.policy.lifecycle import ENDED, UNFINISHED, Reason, Status
@@ -216,6 +217,11 @@ class Task(Personal):
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
+
+    @cached_property
+    def lease_cache(self) -> LeaseCache:
+        """Empty, unless a worker's transaction has put its lease's cache here."""
+        return LeaseCache()
 
     @cached_property
     def unsaved_events(self) -> list["Event"]:

@@ -6,7 +6,7 @@ from django.contrib.auth.models import AnonymousUser, Group, User
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from console.db.prepared import Prepared
+from console import db
 from console.errors import Forbidden
 from console.models import Approval, Delivery, Task
 from console.policy.roles import MATRIX, Role, Verb, allows
@@ -24,7 +24,7 @@ COMMAND_LINE = System("(command line)")
 
 Actor = User | System
 
-_groups = Prepared(lambda *, user: Group.objects.filter(user=user).values_list("name"))
+_groups = db.Prepared(lambda *, user: Group.objects.filter(user=user).values_list("name"))
 
 
 def group_names(user: User | AnonymousUser) -> frozenset[str]:

@@ -5,14 +5,13 @@ from functools import lru_cache
 
 from django.utils import timezone
 
-from console.db import batch
-from console.db.prepared import Prepared
+from console import db
 from console.models import Price, Tally
 
-_price = Prepared(lambda *, model: Price.objects.filter(model=model).order_by())
+_price = db.Prepared(lambda *, model: Price.objects.filter(model=model).order_by())
 
 
-@batch.once
+@db.once_per_batch
 def _price_override(model: str) -> Price | None:
     return _price.first(model=model)
 

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils.translation import gettext as _
 
-from console import vault
-from console.db import batch
-from console.db.prepared import Given, Prepared
+from console import db, vault
 from console.errors import Invalid
 from console.models import AgentKey, Call, Provider, Task
 from console.models.provider import normalize_url
@@ -28,13 +26,13 @@ class Route:
     provider_name: str = ""  # Set by the console's own models. A graph's model has only an address.
 
 
-@Prepared
-def _providers(*, agent: Given) -> QuerySet[Provider]:
+@db.Prepared
+def _providers(*, agent: db.Param) -> QuerySet[Provider]:
     own_key = AgentKey.objects.filter(agent=agent, provider=OuterRef("pk")).values("api_key")
     return Provider.objects.annotate(own_key=Subquery(own_key)).order_by("base_url")
 
 
-@batch.once
+@db.once_per_batch
 def _providers_of(agent: int) -> list[tuple[str, Provider]]:
     return [(provider.address, provider) for provider in _providers.all(agent=agent)]
 

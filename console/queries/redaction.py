@@ -9,13 +9,10 @@ from typing import Any
 from django.contrib.auth.models import AnonymousUser, User
 
 from console import logs
-from console.db.prepared import Prepared
 from console.models import RedactionRule, Task
 from console.policy.redaction import Redactor, Settings
 from console.policy.roles import Verb
 from console.queries.access import can
-
-_rules = Prepared(lambda: RedactionRule.objects.values_list("kind", "text"))
 
 
 def redact(value: Any) -> Any:
@@ -33,7 +30,7 @@ def redactor() -> Redactor:
 
 def current_settings() -> Settings:
     """Load the rules, and pass them on to logging, which must work without the database."""
-    rules = _rules.rows()
+    rules = RedactionRule.objects.values_list("kind", "text")
     logs.redaction_settings = settings = Settings(
         fields=tuple(text for kind, text in rules if kind == RedactionRule.Kind.FIELD),
         patterns=tuple(text for kind, text in rules if kind == RedactionRule.Kind.PATTERN),

@@ -6,26 +6,19 @@ from contextvars import Context
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from django.utils import timezone
-from langchain_core.messages import ToolMessage
-from langchain_core.tools import ToolException
-from langgraph.errors import GraphBubbleUp, ParentCommand
-from langgraph.types import Command
-
 from agentops.idempotency import current_key
 from console.actions.agents.catalog import ToolDefinition
 from console.actions.approvals import approval_requests
 from console.actions.ledger import entries, tool_calls
 from console.models import Call, Task, ToolRule
-from console.policy.doubt import describe_error, leaves_doubt
 from console.policy.lifecycle import REQUEUE, WAIT, Reason, failure
-from console.policy.values import as_list, digest, sanitize_value
+from console.policy.values import digest, sanitize_value
 from console.runtime.attempts import handlers
 from console.runtime.branches import Slot
 from console.runtime.frames import PAUSE_DELAY_SECONDS, Frame
 from console.runtime.loops import Outcome, Start
+from console.runtime.outcomes import Next, record_outcome, recorded_outcome
 from console.runtime.run import Pause, Recorded
-from console.runtime.storage.serializer import rebuilt_error
 
 T = TypeVar("T")
 
@@ -147,12 +140,15 @@ async def _settle(frame: Frame, request: Request, slot: Slot, earlier: set[int])
             frame.pause(ruling.stop)
         if call.status != Call.Status.STARTED:
             run.earlier.match(call.key)
-            return call, _recorded_outcome(frame, call)
+            return call, recorded_outcome(run, call)
         inner = frame.inner(call, request.target, slot)
         outcome = await _perform(inner, request, call, ruling.timeout)
         try:
-            if await _record(inner, request, call, outcome, may_repeat=tries_left > 0):
+            step = await record_outcome(inner, call, outcome, request.display_value, may_retry=tries_left > 0)
+            if step == Next.RETURN:
                 break
+            if step == Next.PAUSE:
+                frame.pause(REQUEUE if run.aborted.done() else WAIT)
         finally:
             inner.latched = True  # Whatever it left running may make no more calls.
             run.remember(call)
@@ -189,72 +185,3 @@ async def _perform(inner: Frame, request: Request, call: Call, timeout: float | 
         work.cancel()
         return Outcome(error=Pause())
     return Outcome(sanitize_value(work.result().value), work.result().error)
-
-
-async def _record(inner: Frame, request: Request, call: Call, outcome: Outcome, *, may_repeat: bool) -> bool:
-    """Write down how the call ended. False if it is to be repeated at once."""
-    run, error = inner.run, outcome.error
-    inner.end(error)
-    call.container = call.container or inner.container
-    if not inner.latched and (error is None or isinstance(error, ParentCommand)):
-        kept = {"to_parent": error.args[0]} if error else {"value": outcome.value}
-        result, call.inexact = run.serializer.pack_or_describe(kept)
-        shown = error.args[0] if error else request.display_value(outcome.value)
-        failed = inner.handled_error or _is_error(error.args[0] if error else outcome.value, call)
-        marks = {"error": True} if failed else {}
-        # Only a plain answer means the same to another task: not a change of state, nor a handled error.
-        if (
-            inner.container
-            or call.inexact
-            or call.acted
-            or error
-            or failed
-            or isinstance(outcome.value, Command)
-        ):
-            call.cache_key = ""
-        call.finished_at = timezone.now()
-        if call.is_action or call.acted or call.cache_key:
-            await run.write(lambda task: tool_calls.finish(task, call, result, shown, **marks))
-        else:  # A read that a crash loses is made again, and nothing that follows from it is durable before it.
-            run.enqueue(lambda task: tool_calls.finish(task, call, result, shown, **marks))
-        return True
-    if inner.latched or isinstance(error, GraphBubbleUp):
-        if inner.container or call.repeatable:
-            await run.write(lambda task: tool_calls.suspend(task, call))
-            if not inner.latched:
-                return True  # A sub-agent's breakpoint, which LangGraph carries up by itself.
-        else:
-            cause = "It was stopped partway, at a call inside it. Running it again repeats what came before."
-            await run.write(lambda task: approval_requests.mark_in_doubt(task, call, cause))
-    elif error is not None and not (call.is_action and leaves_doubt(error)):
-        call.inexact = bool(vars(error)) and not call.tool_call_id  # Such as an HTTP error's `response`.
-        await run.write(lambda task: tool_calls.fail(task, call, error, describe_error(error)))
-        return True
-    elif error is not None and call.repeatable and may_repeat:
-        await run.write(lambda task: tool_calls.fail(task, call, error, describe_error(error), again=True))
-        return False
-    elif error is not None:
-        await run.write(
-            lambda task: approval_requests.mark_in_doubt(task, call, f"It ended with {describe_error(error)}")
-        )
-    assert inner.parent is not None
-    inner.parent.pause(REQUEUE if run.aborted.done() else WAIT)
-
-
-def _is_error(result: Any, call: Call) -> bool:
-    if isinstance(result, Command) and isinstance(result.update, dict):
-        messages = result.update.get("messages")
-        own = [each for each in as_list(messages) if getattr(each, "tool_call_id", None) == call.tool_call_id]
-        return any(_is_error(each, call) for each in own)
-    return isinstance(result, ToolMessage) and result.status == "error"
-
-
-def _recorded_outcome(frame: Frame, call: Call) -> Outcome:
-    if call.status == Call.Status.FAILED:
-        return Outcome(error=rebuilt_error(call) or ToolException(call.message))
-    if call.status != Call.Status.DONE:
-        return Outcome()
-    result = frame.run.serializer.unpack(call.result)
-    return (
-        Outcome(result["value"]) if "value" in result else Outcome(error=ParentCommand(result["to_parent"]))
-    )

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db.models import Exists, Q, QuerySet, Value
 from django.db.models.functions import Now
 
+from console import db
 from console.actions.accounts.sessions import EXPIRED_SESSIONS, delete_expired_sessions
 from console.actions.agents.degradation import degrade_if_due
 from console.actions.agents.levels import resume_held_tasks
@@ -18,7 +19,6 @@ from console.actions.operations.erasure import advance_erasures
 from console.actions.operations.retention import prune
 from console.actions.operations.rollups import roll_up
 from console.db.errors import UNREACHABLE
-from console.db.prepared import Prepared
 from console.models import (
     Approval,
     DegradationRule,
@@ -89,7 +89,7 @@ _PRECONDITIONS: dict[Callable[[], object], QuerySet[Any]] = {
 }
 
 
-@Prepared
+@db.Prepared
 def _needed(group: str) -> QuerySet[Worker, Any]:
     asked = (Exists(_PRECONDITIONS[job]) if job in _PRECONDITIONS else Value(True) for job in GROUPS[group])
     return Worker.objects.values_list(*asked).order_by()[:1]  # Any one row will do to hang them on.

@@ -19,8 +19,7 @@ from console.actions.ledger import repeated_actions
 from console.actions.tasks.leases import RENEWAL_SLACK, lease_of
 from console.actions.tasks.transactions import record_event
 from console.db.errors import UNREACHABLE
-from console.db.prepared import Prepared
-from console.models import Call, Child, Event, Task, Version
+from console.models import Call, Child, Task, Version
 from console.policy.doubt import describe_error
 from console.policy.lifecycle import ENDED, REQUEUE, Reason, Status, Stop, failure
 from console.runtime import read_pool
@@ -38,10 +37,6 @@ logger = logging.getLogger(__name__)
 # How long the outbox waits for a transaction that has to happen anyway. Longer if nobody is watching.
 FLUSH_SECONDS = 0.05
 UNWATCHED_FLUSH_SECONDS = 1.0
-
-_calls = Prepared(lambda *, task: Call.objects.filter(task=task).defer("args", "result", "prompt"))
-_children = Prepared(lambda *, task: Child.objects.filter(task=task))
-_steps = Prepared(lambda *, task: Event.objects.filter(task=task, kind="node.started").values_list("data"))
 
 
 class Pause(BaseException):
@@ -120,14 +115,14 @@ class Run:
         elif self.task.fence == 1:
             return
         else:
-            calls = _calls.all(task=task.pk)
-        for child in _children.all(task=(self.original.task if self.original else task).pk):
+            calls = list(task.calls.defer("args", "result", "prompt"))
+        for child in (self.original.task if self.original else task).children.all():
             self.children[child.place].append(child)
         for call in calls:
             self.remember(call)
             if call.kind == Call.Kind.QUESTION and call.status == Call.Status.ANSWERED:
                 self.answers[call.place, call.position or 0] = call.value
-        nodes_started = [data for (data,) in _steps.rows(task=task.pk)]
+        nodes_started = list(task.events.filter(kind="node.started").values_list("data", flat=True))
         self.supersteps = {data["superstep"] for data in nodes_started}
         if task.live:
             self.earlier = EarlierActions(calls, nodes_started)

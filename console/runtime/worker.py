@@ -10,17 +10,14 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import Context
 from functools import partial
-from typing import Any
 
 from django.conf import settings
-from django.db.models import QuerySet
 
 from agentops.celery import ADVANCE, app
 from console.actions import wakeups
 from console.actions.tasks import budgets, claims, heartbeats, leases
 from console.actions.tasks.leases import Lease
 from console.db.errors import UNREACHABLE, reconnect
-from console.db.prepared import Among, Given, Prepared
 from console.models import Task
 from console.models.level import global_level_expression
 from console.policy.levels import Level, stricter
@@ -38,12 +35,6 @@ WATCH_SECONDS = 0.3
 BUSY_RUNS = 8  # With more, only tasks that someone follows are streamed.
 _CPU_BOUND_SHARE = 0.5  # Of a core.
 _CPU_BOUND_CLAIM_DELAY = 0.25
-
-
-@Prepared
-def _task_states(*, tasks: Given) -> QuerySet[Task, Any]:
-    held = Task.objects.filter(pk__in=Among(tasks)).order_by()
-    return held.values_list("pk", "fence", "status", "agent__level", global_level_expression())
 
 
 class Worker:
@@ -183,7 +174,9 @@ class Worker:
         self._adjust_batch_size(len(runs))
         if not runs:
             return
-        rows = {row[0]: row[1:] for row in _task_states.rows(tasks=[lease.task_id for lease in runs])}
+        held = Task.objects.filter(pk__in=[lease.task_id for lease in runs]).order_by()
+        states = held.values_list("pk", "fence", "status", "agent__level", global_level_expression())
+        rows = {row[0]: row[1:] for row in states}
         for lease, run in runs.items():
             fence, status, own_level, overall = rows[lease.task_id]
             if fence != lease.fence:

@@ -10,8 +10,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from console import db
 from console.actions.audit import audit
-from console.db.prepared import Given, Prepared
 from console.errors import Forbidden, Invalid, NotFound
 from console.models import ApiToken
 from console.policy.roles import Verb
@@ -74,8 +74,8 @@ def revoke_token(token_id: int, *, actor: Actor) -> ApiToken:
     return token
 
 
-@Prepared
-def _unrevoked_token(*, digest: Given) -> QuerySet[ApiToken]:
+@db.Prepared
+def _unrevoked_token(*, digest: db.Param) -> QuerySet[ApiToken]:
     return ApiToken.objects.filter(digest=digest, revoked_at=None, user__is_active=True).select_related(
         "user__identity"
     )

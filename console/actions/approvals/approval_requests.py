@@ -3,9 +3,7 @@
 from typing import Any
 
 from console.actions.ledger import repeated_actions
-from console.actions.tasks.lease_cache import known
 from console.actions.tasks.transactions import record_event
-from console.db.prepared import Prepared
 from console.models import Approval, Call, Task, ToolRule
 from console.policy.lifecycle import Stop
 from console.policy.questions import ANY_DECISION, YES_OR_NO, Answer, Decision, Question, Shape, resume_value
@@ -22,10 +20,6 @@ _REASON_BY_SHAPE = {
     Shape.BATCHED: "The graph's own approval middleware asks about this tool.",
     Shape.PER_CALL: "The graph's own approval middleware asks about this tool.",
 }
-
-_started_actions = Prepared(
-    lambda *, task: Call.objects.actions().filter(task=task, status=Call.Status.STARTED)
-)
 
 
 def record_call_event(task: Task, kind: str, call: Call, /, **data: Any) -> None:
@@ -80,7 +74,7 @@ def mark_in_doubt(task: Task, call: Call, cause: str) -> None:
 
 def mark_unfinished_in_doubt(task: Task, cause: str) -> None:
     # An idempotent action is left for the next run to repeat, unless the task has ended.
-    for call in _started_actions.all(task=task.pk):
+    for call in Call.objects.actions().filter(task=task.pk, status=Call.Status.STARTED):
         if task.ended or not call.repeatable:
             mark_in_doubt(task, call, cause)
 
@@ -174,7 +168,7 @@ def _describe_original_actions(task: Task, approval: Approval) -> str:
 
 
 def _create_approval(task: Task, call: Call, *, description: str = "", reason: str, **fields: Any) -> None:
-    known(task).only_reads = False
+    task.lease_cache.only_reads = False
     approval = Approval(
         task=task, call=call, description=mask_secrets(description), reason=mask_secrets(reason), **fields
     )

@@ -8,9 +8,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from console.actions.approvals.decision_input import NO_VALUE, store_input
 from console.actions.audit import Erasable, audit
 from console.actions.tasks.transactions import lock_task, pending_approvals, record_event, set_status
-from console.db import batch
 from console.errors import Conflict, Forbidden, Invalid, NotFound
 from console.models import Approval, Call, Task
 from console.policy import questions
@@ -18,12 +18,9 @@ from console.policy.levels import Risk
 from console.policy.lifecycle import Reason, Status, Stop, failure
 from console.policy.questions import Decision, Shape
 from console.policy.roles import Verb
-from console.policy.schemas import validation_error
-from console.policy.values import as_text, digest, sanitize_text, sanitize_value
+from console.policy.values import digest, sanitize_text, sanitize_value
 from console.queries import rule_evaluation
 from console.queries.access import SYSTEM, Actor, approvals_for, require
-
-NO_VALUE: Any = object()
 
 
 def decide(
@@ -52,7 +49,7 @@ def decide(
         if approval.status != Approval.Status.PENDING:
             raise Conflict(_not_pending_message(approval))
         _check_revision(approval, decision, args, revision)
-        _validate_and_store_input(
+        store_input(
             approval, decision, sanitize_value(args), sanitize_text(message).strip(), sanitize_value(value)
         )
         if decision in (Decision.APPROVE, Decision.EDIT):
@@ -166,52 +163,6 @@ def _vote(task: Task, approval: Approval, actor: Actor, *, edited: bool) -> None
     _audit(kind, approval, actor, data)
 
 
-def _validate_and_store_input(approval: Approval, decision: str, args: Any, message: str, value: Any) -> None:
-    if decision not in approval.decisions:
-        raise Invalid(
-            _("This approval takes: %(decisions)s.") % {"decisions": ", ".join(approval.decisions)},
-            field="decision",
-        )
-    if decision == Decision.EDIT:
-        if not isinstance(args, dict):
-            raise Invalid("An edit needs `args`: all of the call's arguments, as an object.", field="args")
-        if problem := validation_error(args, approval.schema, closed=True):
-            raise Invalid(
-                _("The arguments do not fit %(tool)s: %(problem)s")
-                % {"tool": approval.tool, "problem": problem},
-                field="args",
-            )
-        approval.edited_args = args
-    elif decision == Decision.APPROVE and args not in (None, approval.args_in_force):
-        raise Invalid("An approval covers the arguments shown. To change them, use `edit`.", field="args")
-
-    if approval.shape == Shape.ELICITATION and decision == Decision.RESPOND:
-        if problem := validation_error(
-            None if value is NO_VALUE else value, {"type": "object"} | approval.schema
-        ):
-            raise Invalid(
-                _("The answer does not fit the question: %(problem)s") % {"problem": problem}, field="value"
-            )
-    elif approval.shape == Shape.VALUE and decision != Decision.REJECT:
-        if value is NO_VALUE and decision == Decision.RESPOND and not message:
-            raise Invalid("An answer needs `value` or `message`.", field="value")
-        if value is NO_VALUE:
-            value = message if decision == Decision.RESPOND else True
-        if problem := validation_error(value, approval.schema):
-            raise Invalid(
-                _("The answer does not fit the question: %(problem)s") % {"problem": problem}, field="value"
-            )
-    elif decision == Decision.RESPOND and approval.call.kind == Call.Kind.NODE:
-        if value is not NO_VALUE and not isinstance(value, dict):
-            raise Invalid("For a node, `value` is its update to the state, as an object.", field="value")
-    elif decision == Decision.RESPOND and not message:
-        if value is not NO_VALUE:
-            message = as_text(value)
-        if not message and approval.kind != Approval.Kind.IN_DOUBT:
-            raise Invalid("A response needs `message`: what the agent is told.", field="message")
-    approval.message, approval.value = message, None if value is NO_VALUE else value
-
-
 def _finalize(task: Task, approval: Approval, status: Approval.Status, actor: Actor) -> None:
     approval.status, approval.decided_by, approval.decided_at = status, actor.username, timezone.now()
     if (
@@ -220,7 +171,7 @@ def _finalize(task: Task, approval: Approval, status: Approval.Status, actor: Ac
         and approval.decision in (Decision.APPROVE, Decision.EDIT)
     ):
         approval.covers = digest(approval.tool, approval.args_in_force)
-    batch.save(approval)
+    approval.save()
     data = {
         "tool": approval.tool,
         "args": approval.edited_args,
@@ -240,7 +191,7 @@ def _finalize(task: Task, approval: Approval, status: Approval.Status, actor: Ac
         _apply_decision_to_call(approval, approval.call)
     else:
         _answer_question(approval.call)
-    batch.save(approval.call)
+    approval.call.save()
     if task.ended:
         return
     if approval.kind == Approval.Kind.BUDGET and approval.decision == Decision.APPROVE:

@@ -7,15 +7,12 @@ from django.db.models import CharField
 from django.db.models.functions import Cast
 from django.utils import timezone
 
-from console.actions.tasks.lease_cache import known, may_hold
-from console.db import batch
-from console.db.prepared import Prepared
+from console import db
 from console.models import Agent, Call, Child, Task
 from console.policy.levels import Level, stricter
 from console.policy.lifecycle import LEVEL_OFF, REQUEUE, Reason, Status, Stop
 
-_by_key = Prepared(lambda *, task, key: Call.objects.filter(task=task, key=key).order_by())
-_COLUMNS = [name for name in batch.columns(Call._meta) if name != "id"]
+_COLUMNS = [field.attname for field in Call._meta.concrete_fields if not field.primary_key]
 # Not the provider, which may have been removed since the call began.
 _OUTCOME_COLUMNS = [
     name for name in _COLUMNS if name not in ("task_id", "provider_id", "key", "place", "args", "prompt")
@@ -41,10 +38,22 @@ def authorize(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
 
 def find(task: Task, draft: Call) -> Call:
     """Return the ledger's row for the call, or else an unsaved copy of the draft."""
-    # A copy, since the transaction may be rolled back and retried.
-    call = (may_hold(task, draft.key) and _by_key.first(task=task.pk, key=draft.key)) or copy(draft)
+    stored = task.calls.filter(key=draft.key).first() if may_have_seen(task, draft.key) else None
+    call = stored or copy(draft)  # A copy, since the transaction may be rolled back and retried.
     call.task = task
     return call
+
+
+def may_have_seen(task: Task, name: str) -> bool:
+    """Return False only if no row of the task's ledger has this key or digest. Later calls return True for it."""
+    cache = task.lease_cache
+    if cache.call_names is None:
+        cache.call_names = {
+            each for row in task.calls.values_list("key", "digest").order_by() for each in row
+        }
+    seen = name in cache.call_names
+    cache.call_names.add(name)
+    return seen
 
 
 def can_reuse_outcome(task: Task, call: Call) -> bool:
@@ -63,7 +72,7 @@ def can_reuse_outcome(task: Task, call: Call) -> bool:
 def start(task: Task, call: Call) -> None:
     call.status, call.worker, call.tries = Call.Status.STARTED, task.worker, call.tries + 1
     call.started_at, call.finished_at = timezone.now(), None
-    known(task).only_reads &= not call.is_action
+    task.lease_cache.only_reads &= not call.is_action
     _save(call, _COLUMNS)
 
 
@@ -99,6 +108,6 @@ def find_cached(call: Call, lifetime: int) -> Call | None:
 
 def _save(call: Call, columns: list[str]) -> None:
     if call.pk:
-        batch.update(call, columns)
+        db.update(call, columns)
     else:
-        batch.insert(call, needs_id=True)
+        db.insert(call, needs_id=True)

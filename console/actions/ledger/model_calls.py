@@ -12,17 +12,13 @@ from console.actions.approvals.approval_requests import record_call_event
 from console.actions.ledger import entries, rate_limits, replays
 from console.actions.ledger.prompt_storage import store_prompt
 from console.actions.tasks import budgets, quotas
-from console.actions.tasks.lease_cache import known
 from console.actions.tasks.transactions import record_limit
-from console.db.prepared import Prepared
 from console.models import Call, Task
 from console.policy.lifecycle import Stop
 from console.policy.retries import Failure, Fault
 from console.policy.values import digest, mask_secrets
 from console.queries.prices import cost_of
 from console.queries.providers import Route, route_for
-
-_started = Prepared(lambda *, call: Call.objects.filter(pk=call, status=Call.Status.STARTED).order_by())
 
 
 @dataclass(frozen=True)
@@ -96,7 +92,7 @@ def begin(task: Task, request: CallRequest, *, inside_action: bool, first_in_lin
     if cost is None:
         task.cost = None
     _start(task, call, request)
-    known(task).model_calls[call.pk] = copy(call)
+    task.lease_cache.started_model_calls[call.pk] = copy(call)
     return Admission(call, route)
 
 
@@ -178,7 +174,8 @@ def _from_cache(task: Task, call: Call, hit: Call, request: CallRequest) -> Call
 
 def _take_started_call(task: Task, admission: Admission) -> Call | None:
     """Return the call if it is still started, or None if this is a retry of a committed write."""
-    return known(task).model_calls.pop(admission.call.pk, None) or _started.first(call=admission.call.pk)
+    cached = task.lease_cache.started_model_calls.pop(admission.call.pk, None)
+    return cached or Call.objects.filter(pk=admission.call.pk, status=Call.Status.STARTED).first()
 
 
 def _record_usage(

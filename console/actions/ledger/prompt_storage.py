@@ -1,19 +1,10 @@
 from typing import Any
 
-from console.actions.tasks.lease_cache import known
-from console.db import batch
-from console.db.prepared import Prepared
+from console import db
 from console.models import Message, Task
 from console.policy.values import digest
 
 _MAX_RECENT_MESSAGES = 200
-_recent_messages = Prepared(
-    lambda *, thread: (
-        Message.objects.filter(thread=thread)
-        .order_by("-number")
-        .values_list("digest", "number")[:_MAX_RECENT_MESSAGES]
-    )
-)
 
 
 def store_prompt(task: Task, prompt: list[dict[str, Any]]) -> list[list[int]]:
@@ -24,7 +15,7 @@ def store_prompt(task: Task, prompt: list[dict[str, Any]]) -> list[list[int]]:
     for message_digest, data in zip(digests, prompt, strict=True):
         if message_digest not in numbers:
             numbers[message_digest] = last = last + 1
-            batch.insert(Message(thread_id=task.thread_id, number=last, digest=message_digest, data=data))
+            db.insert(Message(thread_id=task.thread_id, number=last, digest=message_digest, data=data))
     ranges: list[list[int]] = []
     for number in map(numbers.__getitem__, digests):
         if ranges and ranges[-1][1] == number - 1:
@@ -36,10 +27,11 @@ def store_prompt(task: Task, prompt: list[dict[str, Any]]) -> list[list[int]]:
 
 def _message_numbers(task: Task, wanted: set[str]) -> dict[str, int]:
     """Return message numbers by digest: the thread's newest, and any older ones that are `wanted`."""
-    facts = known(task)
-    if facts.messages is None:
-        facts.messages = dict(_recent_messages.rows(thread=task.thread_id))
-    numbers = facts.messages
+    cache = task.lease_cache
+    if cache.message_numbers is None:
+        newest = Message.objects.filter(thread=task.thread_id).order_by("-number")
+        cache.message_numbers = dict(newest.values_list("digest", "number")[:_MAX_RECENT_MESSAGES])
+    numbers = cache.message_numbers
     if len(numbers) < max(numbers.values(), default=0) and (unknown := wanted - numbers.keys()):
         numbers |= Message.objects.filter(thread=task.thread_id, digest__in=unknown).values_list(
             "digest", "number"

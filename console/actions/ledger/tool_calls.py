@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
+from console import db
 from console.actions.agents.catalog import ToolDefinition, has_changed, register_tool
 from console.actions.agents.mcp_servers import MCP_SOURCE_KEY
 from console.actions.approvals.approval_requests import (
@@ -16,10 +17,7 @@ from console.actions.approvals.approval_requests import (
 )
 from console.actions.ledger import entries, repeated_actions, replays, stub_results
 from console.actions.tasks import budgets
-from console.actions.tasks.lease_cache import may_hold
 from console.actions.tasks.transactions import record_limit
-from console.db import batch
-from console.db.prepared import Given, Prepared
 from console.memory import gate_rules
 from console.models import Agent, Approval, ArgumentRule, Call, Task, ToolRule
 from console.policy import defaults, loops
@@ -44,33 +42,15 @@ class Admission:
     timeout: float | None = None
 
 
-@Prepared
-def _rule_query(*, agent: Given, kind: Given, name: Given) -> QuerySet[ToolRule]:
+@db.Prepared
+def _rule_query(*, agent: db.Param, kind: db.Param, name: db.Param) -> QuerySet[ToolRule]:
     rules = ToolRule.objects.filter(agent=agent, kind=kind, name=name).order_by()
     return rules.annotate(conditional=Exists(ArgumentRule.objects.filter(tool=OuterRef("pk"))))
 
 
-@batch.once
+@db.once_per_batch
 def _stored_rule(agent: int, kind: str, name: str) -> ToolRule | None:
     return _rule_query.first(agent=agent, kind=kind, name=name)
-
-
-@Prepared
-def _latest_calls(*, task: Given, floor: Given, agent: Given) -> QuerySet[Call, Any]:
-    calls = Call.objects.filter(task=task, kind=Call.Kind.TOOL, pk__gt=floor).order_by("-id")
-    calls = calls.exclude(name__in=ToolRule.objects.filter(agent=agent, polling=True).values("name"))
-    return calls.values_list("digest", "superstep", "place")[: loops.HISTORY_LENGTH * 4]
-
-
-@Prepared
-def _rejections(*, task: Given, digest: Given) -> QuerySet[Call, Any]:
-    refused = Call.objects.filter(task=task, digest=digest, status=Call.Status.REFUSED)
-    return refused.filter(approvals__status__in=("rejected", "expired")).values_list("message")[:1]
-
-
-@Prepared
-def _last_schema(*, call: Given) -> QuerySet[Approval, Any]:
-    return Approval.objects.filter(call=call, kind="action").order_by("-id").values_list("schema")[:1]
 
 
 def begin(
@@ -94,7 +74,7 @@ def begin(
         return Admission(call, level)
 
     rule = _load_rule(task, call, definition)
-    made_before = call.pk is None and may_hold(task, call.digest)
+    made_before = call.pk is None and entries.may_have_seen(task, call.digest)
     if call.pk is None:
         if stop := budgets.before_tool_call(task, rule):
             return Admission(call, stop)
@@ -219,17 +199,20 @@ def _schema_changed_since_approval(call: Call, definition: ToolDefinition) -> bo
             for name, spec in schema.get("properties", {}).items()
         }
 
+    asked = Approval.objects.filter(call=call.pk, kind=Approval.Kind.ACTION).order_by("-id")
     return any(
         argument_types(approved_schema) != argument_types(definition.schema)
         or defaults.changed(call.args_in_force, approved_schema, definition.schema)
-        for (approved_schema,) in _last_schema.rows(call=call.pk)
+        for approved_schema in asked.values_list("schema", flat=True)[:1]
     )
 
 
 def _check_for_loop(task: Task, call: Call, rule: ToolRule) -> Stop | None:
     if call.kind != Call.Kind.TOOL or rule.polling:
         return None
-    rows = _latest_calls.rows(task=task.pk, floor=task.loop_floor, agent=rule.agent_id)
+    polling = ToolRule.objects.filter(agent=rule.agent_id, polling=True).values("name")
+    calls = task.calls.filter(kind=Call.Kind.TOOL, pk__gt=task.loop_floor).exclude(name__in=polling)
+    rows = calls.order_by("-id").values_list("digest", "superstep", "place")[: loops.HISTORY_LENGTH * 4]
     match loops.detect_loop(loops.without_fan_out([(call.digest, call.superstep, call.place), *rows])[::-1]):
         case loops.Loop.STOP:
             return failure(Reason.LOOP_DETECTED, f"The agent kept repeating the same calls of {call.name}.")
@@ -248,7 +231,12 @@ def _consume_graph_approval(task: Task, call: Call) -> bool:
 
 
 def _earlier_rejection(task: Task, call: Call) -> str | None:
-    return next((message for (message,) in _rejections.rows(task=task.pk, digest=call.digest)), None)
+    refused = task.calls.filter(digest=call.digest, status=Call.Status.REFUSED)
+    return (
+        refused.filter(approvals__status__in=("rejected", "expired"))
+        .values_list("message", flat=True)
+        .first()
+    )
 
 
 def _refuse(task: Task, call: Call, why: str, message: str) -> Admission:

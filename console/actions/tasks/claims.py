@@ -9,11 +9,10 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from console import db
 from console.actions.tasks import quotas
 from console.actions.tasks.leases import MAX_LOST_LEASES, attach_agent, lease_duration, lock_available
 from console.actions.tasks.transactions import save_on_exit, set_status, short_transaction
-from console.db import batch
-from console.db.prepared import Among, Given, Prepared
 from console.models import Task, ToolRule, Version
 from console.policy.levels import Level
 from console.policy.lifecycle import LEVEL_OFF, Status, Stop
@@ -21,14 +20,16 @@ from console.process_state import this_process
 
 _CLAIM_BATCH_SIZE = 32
 
-_version = Prepared(lambda *, version: Version.objects.filter(pk=version).order_by())
-_classed_nodes = Prepared(
+_version = db.Prepared(lambda *, version: Version.objects.filter(pk=version).order_by())
+_classed_nodes = db.Prepared(
     lambda *, agent: ToolRule.objects.gated_nodes().filter(agent=agent).values_list("name")
 )
 
 
-@Prepared
-def _first_due(limit: int, suspects: bool, background: bool, *queues: str, now: Given) -> QuerySet[Task, Any]:
+@db.Prepared
+def _first_due(
+    limit: int, suspects: bool, background: bool, *queues: str, now: db.Param
+) -> QuerySet[Task, Any]:
     """With `limit` 0 it only checks whether a task is due, and takes no lock."""
     due = Task.objects.due(now).in_queues(list(queues)).order_by("background", "turn", "created_at")
     if not background:
@@ -38,18 +39,18 @@ def _first_due(limit: int, suspects: bool, background: bool, *queues: str, now: 
     return lock_available(due).defer("output")[:limit] if limit else due.values_list("pk")[:1]
 
 
-@Prepared
-def _still_due(*, tasks: Given, now: Given) -> QuerySet[Task, Any]:
+@db.Prepared
+def _still_due(*, tasks: db.Param, now: db.Param) -> QuerySet[Task, Any]:
     # The database's clock, so that workers need not agree on the time.
-    return Task.objects.due(now).filter(pk__in=Among(tasks)).values_list("pk", Now()).order_by()
+    return Task.objects.due(now).filter(pk__in=db.UUIDList(tasks)).values_list("pk", Now()).order_by()
 
 
-@batch.once
+@db.once_per_batch
 def _version_of(pk: int | None) -> Version | None:
     return _version.first(version=pk)
 
 
-@batch.once
+@db.once_per_batch
 def _classed_nodes_of(agent: int) -> list[str]:
     return [name for (name,) in _classed_nodes.rows(agent=agent)]
 
@@ -73,7 +74,7 @@ def claim(worker: str, capacity: int, *, suspects: int, background: int) -> Iter
         if connection.vendor == "sqlite" and not _first_due.rows(0, *filters, now=timezone.now()):
             return
         claimed = []
-        with short_transaction(), batch.gathering():
+        with short_transaction(), db.batch():
             if not (tasks := _first_due.all(limit, *filters, now=timezone.now())):
                 return
             # A task, or another of its thread, may have changed since that query began.

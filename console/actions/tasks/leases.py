@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from copy import copy
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -12,6 +11,7 @@ from django.conf import settings
 from django.db.models import Case, QuerySet, When
 from django.db.models.functions import Now
 
+from console import db
 from console.actions import wakeups
 from console.actions.approvals.approval_requests import (
     mark_unfinished_in_doubt,
@@ -19,7 +19,6 @@ from console.actions.approvals.approval_requests import (
     request_budget_approval,
 )
 from console.actions.ledger import repeated_actions
-from console.actions.tasks.lease_cache import Known, known
 from console.actions.tasks.transactions import (
     end_frozen_transactions,
     lock_task,
@@ -28,11 +27,10 @@ from console.actions.tasks.transactions import (
     set_status,
     short_transaction,
 )
-from console.db import batch
 from console.db.locks import lock_policy, set_lock_timeout
-from console.db.prepared import Among, Given, Prepared
 from console.errors import NotFound
 from console.models import Agent, Call, Task
+from console.models.lease_cache import LeaseCache
 from console.models.level import global_level_expression
 from console.notifications.actions.triggers import ANY_CHANNEL
 from console.policy.levels import stricter
@@ -42,11 +40,11 @@ MAX_LOST_LEASES = 3
 RENEWAL_SLACK = 0.25  # A fraction of the lease duration.
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)  # Only `cache` is ever replaced, and the hash leaves it out.
 class Lease:
     task_id: UUID
     fence: int
-    known: Known = field(default_factory=Known, compare=False, repr=False)
+    cache: LeaseCache = field(default_factory=LeaseCache, compare=False, repr=False)
 
 
 def lease_duration() -> timedelta:
@@ -58,42 +56,41 @@ def lock_available(tasks: QuerySet[Task]) -> QuerySet[Task]:
     return tasks.select_for_update(of=["self"], no_key=True, skip_locked=True)
 
 
-@Prepared
-def _lock_leased_tasks(*, tasks: Given) -> QuerySet[Task, Any]:
+@db.Prepared
+def _lock_leased_tasks(*, tasks: db.Param) -> QuerySet[Task, Any]:
     # Not renewed every time: the column is indexed, so writing it rewrites all the row's index entries.
     renewed = Case(
         When(lease_until__lt=Now() + lease_duration() * (1 - RENEWAL_SLACK), then=Now() + lease_duration())
     )
-    leased = Task.objects.filter(pk__in=Among(tasks), lease_until__isnull=False).order_by()
+    leased = Task.objects.filter(pk__in=db.UUIDList(tasks), lease_until__isnull=False).order_by()
     return lock_available(leased).values_list("pk", "fence", "last_seq", "status", renewed)
 
 
-@Prepared
-def _agent(*, agent: Given) -> QuerySet[Agent]:
+@db.Prepared
+def _agent(*, agent: db.Param) -> QuerySet[Agent]:
     agents = Agent.objects.filter(pk=agent).defer("input_schema", "outline").order_by()
-    return agents.annotate(overall_level=global_level_expression(), any_channel=ANY_CHANNEL)
+    return agents.annotate(global_level=global_level_expression(), any_channel=ANY_CHANNEL)
 
 
-_task = Prepared(lambda *, task: Task.objects.filter(pk=task).defer("input", "output").order_by())
-_EXPIRED = Task.objects.filter(lease_until__lt=Now())
-_expired = Prepared(lambda: _EXPIRED.values_list("pk").order_by())
-_pending_calls = Prepared(lambda *, task: Call.objects.awaiting_start().filter(task=task))
+@db.Prepared
+def _tasks(*, tasks: db.Param) -> QuerySet[Task]:
+    return Task.objects.filter(pk__in=db.UUIDList(tasks)).defer("input", "output").order_by()
 
 
-@batch.once
-def _current_agent(pk: int) -> Agent:
-    (agent,) = _agent.all(agent=pk)
-    agent.level_in_force = stricter(vars(agent)["overall_level"], agent.level)
-    return agent
+@db.once_per_batch
+def _current_agent(pk: int) -> tuple[Agent, bool]:
+    """Return the agent, and whether there is any channel to notify."""
+    agent: Any = _agent.first(agent=pk)
+    agent.level_in_force = stricter(agent.global_level, agent.level)
+    return agent, agent.any_channel
 
 
 def attach_agent(task: Task) -> None:
-    task.agent = agent = _current_agent(task.agent_id)
-    task.any_channel = vars(agent)["any_channel"]
+    task.agent, task.any_channel = _current_agent(task.agent_id)
 
 
 def lease_of(claimed: Task) -> Lease:
-    return Lease(claimed.pk, claimed.fence, Known.at_claim(copy(claimed)))
+    return Lease(claimed.pk, claimed.fence, LeaseCache.at_claim(claimed))
 
 
 @contextmanager
@@ -104,23 +101,25 @@ def write_transaction(leases: Collection[Lease], *, lock_timeout: float) -> Iter
     waits at most `lock_timeout` seconds for any other lock, since all these tasks are stalled meanwhile.
     """
     try:
-        with short_transaction(), batch.gathering() as gathered:
+        with short_transaction(), db.batch() as batch:
             lock_policy()
             set_lock_timeout(lock_timeout)
             rows = {row[0]: row for row in _lock_leased_tasks.rows(tasks=[lease.task_id for lease in leases])}
-            held = {
-                lease: _current_task(lease, *row[2:4])
+            valid = [
+                lease
                 for lease in leases
                 if (row := rows.get(lease.task_id)) and _fence_matches(lease, row[1])
-            }
-            gathered.size = len(held)
+            ]
+            _load_stale([lease for lease in valid if not _is_current(lease, *rows[lease.task_id][2:4])])
+            held = {lease: _cached_task(lease) for lease in valid}
+            batch.size = len(held)
             with save_on_exit(held.values()):
                 for task in held.values():
                     task.lease_until = rows[task.pk][4] or task.lease_until
                 yield held
     except BaseException:
         for lease in leases:
-            lease.known.forget()
+            lease.cache = LeaseCache()
         raise
 
 
@@ -128,14 +127,23 @@ def _fence_matches(lease: Lease, fence: int) -> bool:
     return lease.fence == fence
 
 
-def _current_task(lease: Lease, last_seq: int, status: str) -> Task:
-    task = lease.known.task
-    # Every change records an event, so the cached task is current if these two match.
-    if task is None or (task.last_seq, task.status) != (last_seq, status):
-        (task,) = _task.all(task=lease.task_id)
-    lease.known.task, vars(task)["known"] = task, lease.known
-    attach_agent(task)
-    return task
+def _is_current(lease: Lease, last_seq: int, status: str) -> bool:
+    """Every change records an event, so the cached task is current if these two match."""
+    task = lease.cache.task
+    return task is not None and (task.last_seq, task.status) == (last_seq, status)
+
+
+def _load_stale(leases: list[Lease]) -> None:
+    caches = {lease.task_id: lease.cache for lease in leases}
+    for task in _tasks.all(tasks=list(caches)) if caches else ():
+        task.lease_cache = cache = caches[task.pk]
+        cache.task = task
+
+
+def _cached_task(lease: Lease) -> Task:
+    assert lease.cache.task is not None
+    attach_agent(lease.cache.task)
+    return lease.cache.task
 
 
 def find_lost(leases: Collection[Lease]) -> list[Lease]:
@@ -160,7 +168,7 @@ def renew(leases: Collection[Lease]) -> list[Lease]:
 def release(task: Task, stop: Stop, /, **data: Any) -> None:
     """Release the lease. A status that a person set meanwhile is kept, unless the run ended the task."""
     task.lease_until = None
-    if not known(task).only_reads:
+    if not task.lease_cache.only_reads:
         mark_unfinished_in_doubt(task, "Its worker stopped before it recorded a result.")
         not_run = _resolve_pending_calls(task) if stop.status in ENDED else []
         if not_run and stop.status == Status.SUCCEEDED:
@@ -183,7 +191,7 @@ def release(task: Task, stop: Stop, /, **data: Any) -> None:
 def _resolve_pending_calls(task: Task) -> list[Call]:
     """Refuse approved calls that a later call replaced, and return the others that never ran."""
     not_run = []
-    for call in _pending_calls.all(task=task.pk):
+    for call in Call.objects.awaiting_start().filter(task=task.pk):
         if call.status == Call.Status.APPROVED and (other := repeated_actions.find_replacement(task, call)):
             call.status, call.message = (
                 Call.Status.REFUSED,
@@ -214,10 +222,13 @@ def _apply_stop_policy(task: Task, stop: Stop) -> Stop:
 
 
 def reclaim_expired(*, exclude_ids: Collection[UUID] = ()) -> None:
-    if task_ids := [task_id for (task_id,) in _expired.rows() if task_id not in exclude_ids]:
+    expired = Task.objects.filter(lease_until__lt=Now()).order_by()
+    if task_ids := [
+        task_id for task_id in expired.values_list("pk", flat=True) if task_id not in exclude_ids
+    ]:
         end_frozen_transactions()
     for task_id in task_ids:
-        with suppress(NotFound), lock_task(_EXPIRED.filter(pk=task_id), skip_locked=True) as task:
+        with suppress(NotFound), lock_task(expired.filter(pk=task_id), skip_locked=True) as task:
             task.fence += 1
             task.lost_leases += 1
             record_event(task, "lease.lost", worker=task.worker)

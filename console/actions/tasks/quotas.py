@@ -9,28 +9,27 @@ from django.db.models import Count, F, Q, QuerySet, Sum
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from console import db
 from console.actions.tasks.transactions import record_limit
-from console.db import batch
 from console.db.locks import lock_quotas
-from console.db.prepared import Given, Prepared
 from console.errors import TooManyRequests
 from console.models import Agent, Quota, Task
 from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop, failure
 
 
-@Prepared
-def _quota(*, user: Given) -> QuerySet[Quota]:
+@db.Prepared
+def _quota(*, user: db.Param) -> QuerySet[Quota]:
     quotas = Quota.objects.filter(Q(user=user) | Q(user=None)).order_by(F("user_id").asc(nulls_last=True))
     return quotas[:1]
 
 
-@Prepared
-def _nth_newest(n: int, *, user: Given, since: Given) -> QuerySet[Task, Any]:
+@db.Prepared
+def _nth_newest(n: int, *, user: db.Param, since: db.Param) -> QuerySet[Task, Any]:
     recent = Task.objects.filter(requester=user, created_at__gt=since, background=False)
     return recent.order_by("-created_at").values_list("created_at")[n - 1 : n]
 
 
-@batch.once
+@db.once_per_batch
 def quota_of(user_id: int) -> Quota:
     return _quota.first(user=user_id) or Quota()
 

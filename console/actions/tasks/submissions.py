@@ -10,12 +10,11 @@ from django.db.models import Max
 from django.utils.translation import gettext as _
 from langchain_core.messages import convert_to_messages
 
+from console import db
 from console.actions.agents.versions import version_for
 from console.actions.audit import audit
 from console.actions.tasks import quotas
 from console.actions.tasks.transactions import save_events, set_status
-from console.db import batch
-from console.db.prepared import Prepared
 from console.errors import Conflict, Invalid
 from console.models import Agent, Task, Thread
 from console.models.level import level_in_force
@@ -30,19 +29,19 @@ from console.queries.pruned import require_history
 
 _MANUAL_AT_L1 = Stop(Status.MANUAL, Reason.LEVEL_OFF, "The level was L1, so this task is for a person to do.")
 
-_lock_user = Prepared(
+_lock_user = db.Prepared(
     lambda *, user: User.objects.select_for_update(no_key=True).filter(pk=user).values_list("pk")
 )
-_agent_by_name = Prepared(
+_agent_by_name = db.Prepared(
     lambda *, name: Agent.objects.filter(name=name).select_related("version").order_by()
 )
 _QUEUE = Task.objects.filter(status=Status.QUEUED, background=False).values_list("turn")
-_first_turn = Prepared(lambda: _QUEUE.order_by("turn")[:1])
-_last_turn = Prepared(lambda *, user: _QUEUE.filter(requester=user).order_by("-turn")[:1])
+_first_turn = db.Prepared(lambda: _QUEUE.order_by("turn")[:1])
+_last_turn = db.Prepared(lambda *, user: _QUEUE.filter(requester=user).order_by("-turn")[:1])
 
 
 @transaction.atomic
-@batch.gathering()
+@db.batch()
 def submit_task(
     agent_name: str,
     input: Any,
@@ -96,7 +95,7 @@ def enqueue_new_task(task: Task, *, by: str) -> None:
     is_manual = task.live and task.origin_id is None and level_in_force(task.agent) == Level.L1
     stop = _MANUAL_AT_L1 if is_manual else quotas.delay_if_over_quota(task, starting=False)
     set_status(task, stop or Stop(Status.QUEUED), by=by)
-    batch.insert(task)
+    db.insert(task)
     save_events(task)
 
 
@@ -126,7 +125,7 @@ def find_agent(name: str) -> Agent:
 
 def _resolve_thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str) -> Thread:
     if thread_id is None:
-        batch.insert(new := Thread(agent=agent, requester=actor))
+        db.insert(new := Thread(agent=agent, requester=actor))
         return new
     thread = actor.threads.select_for_update(no_key=True).filter(pk=thread_id).first()
     if thread is None:

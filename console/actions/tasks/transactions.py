@@ -15,10 +15,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from console import db
 from console.actions import wakeups
-from console.actions.tasks.lease_cache import known
-from console.db import batch, prepared
-from console.db.prepared import Prepared
 from console.errors import NotFound
 from console.models import Approval, Event, Task
 from console.notifications.actions.triggers import ANY_CHANNEL, notify_events
@@ -26,7 +24,6 @@ from console.policy.lifecycle import Status, Stop
 from console.policy.values import mask_secrets, to_masked_json
 
 _LARGE_FIELDS = ("input", "output", "agent__input_schema", "agent__outline")
-_pending = Prepared(lambda *, task: Approval.objects.pending().filter(task=task))
 
 
 @contextmanager
@@ -35,7 +32,7 @@ def short_transaction() -> Iterator[None]:
     with transaction.atomic():
         if connection.vendor == "postgresql":
             # Per transaction, not per session, so that it also holds behind PgBouncer.
-            prepared.execute(f"SET LOCAL idle_in_transaction_session_timeout = {_idle_timeout_ms()}")
+            db.execute(f"SET LOCAL idle_in_transaction_session_timeout = {_idle_timeout_ms()}")
         yield
 
 
@@ -60,7 +57,7 @@ def _idle_timeout_ms() -> int:
 def lock_task(tasks: QuerySet[Task], *, skip_locked: bool = False) -> Iterator[Task]:
     """Lock the first of `tasks`, and on exit save it with its recorded events."""
     locked = tasks.select_for_update(of=["self"], no_key=True, skip_locked=skip_locked)
-    with short_transaction(), batch.gathering():
+    with short_transaction():
         first = locked.select_related("agent").defer(*_LARGE_FIELDS).annotate(channels=ANY_CHANNEL)[:1]
         if (task := next(iter(first), None)) is None:
             raise NotFound(_("There is no such task."))
@@ -72,11 +69,9 @@ def lock_task(tasks: QuerySet[Task], *, skip_locked: bool = False) -> Iterator[T
 @contextmanager
 def save_on_exit(tasks: Collection[Task]) -> Iterator[None]:
     """On exit, save the changed fields and the recorded events of these locked tasks."""
-    names, before = batch.columns(Task._meta), [vars(task).copy() for task in tasks]
-    yield
-    for task, snapshot in zip(tasks, before, strict=True):
-        changed = [name for name, value in vars(task).items() if value is not snapshot.get(name, ...)]
-        batch.update(task, [name for name in changed if name in names])
+    with db.saving_changes(tasks):
+        yield
+    for task in tasks:
         save_events(task)
 
 
@@ -95,7 +90,7 @@ def record_limit(task: Task, limit: str, detail: str) -> None:
 def save_events(task: Task) -> None:
     if events := task.unsaved_events:
         for event in events:
-            batch.insert(event)
+            db.insert(event)
         notify_events(task, events)
         if events[0].seq > 1:  # A new task cannot have subscribers yet.
             wakeups.task_changed(task.pk)
@@ -127,7 +122,9 @@ def set_status(task: Task, stop: Stop, /, **data: Any) -> None:
 
 
 def pending_approvals(task: Task) -> list[Approval]:
-    return [] if known(task).only_reads or task._state.adding else _pending.all(task=task.pk)
+    if task.lease_cache.only_reads or task._state.adding:
+        return []
+    return list(Approval.objects.pending().filter(task=task.pk))
 
 
 def _close_approvals(task: Task) -> None:

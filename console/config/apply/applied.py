@@ -9,9 +9,9 @@ from django.contrib.auth.models import User
 from django.db.models import Model
 
 from console import vault
-from console.actions.configuration import InvalidField, configure, remove
+from console.actions.configuration import configure, remove
 from console.config.schema.config_file import Removable
-from console.errors import Invalid, Refused
+from console.errors import Invalid, InvalidField, Refused
 from console.queries.access import Actor
 
 

@@ -12,6 +12,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, Checkpoin
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
+from console import db
 from console.actions.operations.owners import record_side_thread
 from console.models import Task
 from console.policy.values import sanitize_text
@@ -20,7 +21,6 @@ from console.runtime.run import Run
 from console.runtime.storage import message_digests
 from console.runtime.storage.history import withdrawn_checkpoint
 from console.runtime.storage.serializer import Serializer, boxed_if_needed
-from console.runtime.storage.stock_cursors import Outbox, raw_cursor
 
 
 class _RestoresMessages:
@@ -56,8 +56,23 @@ class _Sqlite(_RestoresMessages, SqliteSaver):
     pass
 
 
+class _OutboxCursor:
+    """Replaces the saver's cursor, and leaves each write to the run's next transaction."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    def execute(self, sql: str, params: Any) -> None:
+        self.executemany(sql, [params])
+
+    def executemany(self, sql: str, params: Any) -> None:
+        # The savers' statements need no order: where an upsert and an insert meet, the upsert wins either way.
+        rows = list(params)
+        self.run.enqueue(lambda task: db.execute_many(sql, rows))
+
+
 def stock_saver(
-    serializer: Serializer, cursor: Callable[[], Any] = raw_cursor
+    serializer: Serializer, cursor: Callable[[], Any] = db.raw_cursor
 ) -> PostgresSaver | SqliteSaver:
     # Both savers reach the database through one method, which also commits. Ours does not.
     saver: Any
@@ -94,7 +109,7 @@ class Checkpoints(BaseCheckpointSaver[str]):
         self.written = 0
         self.newest: CheckpointTuple | None = None  # Just read, so that the graph's own first read is free.
         self._stored_messages: dict[str, set[str]] = {str(run.task.thread_id): set()}  # By `thread_id`.
-        outbox = nullcontext(Outbox(run))
+        outbox = nullcontext(_OutboxCursor(run))
         self._saver = stock_saver(run.serializer, lambda: outbox)
         # On a new thread, a namespace is empty until this run writes to it.
         self._written_namespaces: set[str] | None = (

@@ -9,17 +9,17 @@ from langgraph.store.base import BaseStore, Op, PutOp, Result
 from langgraph.store.postgres import PostgresStore
 from langgraph.store.sqlite import SqliteStore
 
+from console import db
 from console.actions.operations.owners import record_store_writes
 from console.models import Task
 from console.runtime.loops import Outcome, shielded
 from console.runtime.run import Run
-from console.runtime.storage.stock_cursors import raw_cursor
 
 
 def stock_store() -> PostgresStore | SqliteStore:
     connection.ensure_connection()
     store: Any = (PostgresStore if connection.vendor == "postgresql" else SqliteStore)(connection.connection)
-    store._cursor = lambda **options: raw_cursor()
+    store._cursor = lambda **options: db.raw_cursor()
     return store
 
 

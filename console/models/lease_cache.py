@@ -1,0 +1,24 @@
+"""What the holder of a lease need not read back, since nobody else adds to its task's ledger."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from console.models import Call, Task
+
+
+@dataclass
+class LeaseCache:
+    """An empty cache is always safe. A transaction that fails empties it."""
+
+    task: "Task | None" = None  # As it was last committed.
+    call_names: set[str] | None = None  # A superset of the keys and digests in the task's ledger.
+    message_numbers: dict[str, int] | None = None  # Of the thread's newest messages, by digest.
+    started_model_calls: dict[int, "Call"] = field(default_factory=dict)  # By id.
+    only_reads: bool = False  # No action was started and no approval opened, so none can be left over.
+
+    @classmethod
+    def at_claim(cls, task: "Task") -> "LeaseCache":
+        if task.has_history:
+            return cls()
+        return cls(call_names=set(), message_numbers={} if task.number == 1 else None, only_reads=True)
