@@ -1,4 +1,4 @@
-"""Checks of `console.db.batch` that need a stack's own database. Each runs in a transaction that is undone."""
+"""Checks of `console.db` that need a stack's own database. Each runs in a transaction that is undone."""
 
 import traceback
 from contextlib import suppress
@@ -10,10 +10,11 @@ from django.forms import model_to_dict
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from console import db
 from console.actions.ledger import model_calls, tool_calls
 from console.actions.tasks import claims, leases
 from console.actions.tasks.submissions import submit_task
-from console.db import batch
+from console.actions.tasks.transactions import lock_task
 from console.models import Agent, Call, Event, Task
 from console.policy.lifecycle import Status, Stop
 from console.process_state import this_process
@@ -50,9 +51,9 @@ def rows_are_stored_as_the_orm_stores_them():
         )
         updated = task.calls.create(key=f"c{number}", args="old", value="old")
         vars(updated).update(fields)
-        with batch.gathering():
-            batch.insert(inserted, needs_id=True)
-            batch.update(updated, fields)
+        with db.batch():
+            db.insert(inserted, needs_id=True)
+            db.update(updated, fields)
         assert _stored(saved) == _stored(inserted) == _stored(updated), value
 
 
@@ -60,9 +61,9 @@ def an_update_leaves_other_columns_alone():
     first, second = _task(), _task()
     first.node = second.node = "here"
     first.answer = second.answer = "said"
-    with batch.gathering():
-        batch.update(first, ["node"])
-        batch.update(second, ["answer"])
+    with db.batch():
+        db.update(first, ["node"])
+        db.update(second, ["answer"])
     stored = (
         Task.objects.filter(agent=first.agent).order_by("created_at").values_list("node", "answer", "input")
     )
@@ -71,27 +72,49 @@ def an_update_leaves_other_columns_alone():
 
 def a_transaction_reads_what_it_wrote_and_ids_rise():
     task = _task()
-    with batch.gathering() as gathered:
-        gathered.size = 5
-        batch.insert(call := Call(task=task, key="first"), needs_id=True)
+    with db.batch() as batch:
+        batch.size = 5
+        db.insert(call := Call(task=task, key="first"), needs_id=True)
         for status in ("started", "done"):
             call.status = status
-            batch.update(call, ["status"])
+            db.update(call, ["status"])
         assert task.calls.get().status == "done"
         task.calls.create(key="second")
-        batch.insert(Call(task=task, key="third"), needs_id=True)
+        db.insert(Call(task=task, key="third"), needs_id=True)
     assert [call.key for call in task.calls.order_by("id")] == ["first", "second", "third"]
 
 
 def a_savepoint_undoes_only_its_own_rows():
     task = _task()
-    with batch.gathering():
-        batch.insert(Event(task=task, seq=10))
+    with db.batch():
+        db.insert(Event(task=task, seq=10))
         with suppress(KeyError), transaction.atomic():
-            batch.insert(Event(task=task, seq=11))
+            db.insert(Event(task=task, seq=11))
             raise KeyError
-        batch.insert(Event(task=task, seq=12))
+        db.insert(Event(task=task, seq=12))
     assert [event.seq for event in task.events.all()] == [1, 10, 12]
+
+
+def any_query_sees_the_buffered_rows():
+    task = _task()
+    with connection.cursor() as cursor:
+        cursor.execute("CREATE TEMPORARY VIEW happenings AS SELECT seq FROM console_event")
+        with db.batch():
+            db.insert(Event(task=task, seq=7001))
+            cursor.execute("SELECT count(*) FROM happenings WHERE seq = 7001")
+            assert cursor.fetchone() == (1,)
+
+
+def json_that_is_changed_in_place_is_saved():
+    task = _task()
+    with lock_task(Task.objects.filter(pk=task.pk)) as locked:
+        locked.nodes.append("by a person")
+    (lease,) = map(leases.lease_of, claims.claim("w", 1, suspects=0, background=0))
+    for count in (1, 2):  # The second time, the task comes from the lease's cache.
+        with leases.write_transaction([lease], lock_timeout=1) as held:
+            held[lease].counters.setdefault("graph", {})["calls"] = count
+    task.refresh_from_db()
+    assert (task.nodes, task.counters) == (["by a person"], {"graph": {"calls": 2}})
 
 
 def thirty_tasks_take_as_many_statements_as_one():
@@ -132,6 +155,8 @@ CHECKS = [
     an_update_leaves_other_columns_alone,
     a_transaction_reads_what_it_wrote_and_ids_rise,
     a_savepoint_undoes_only_its_own_rows,
+    any_query_sees_the_buffered_rows,
+    json_that_is_changed_in_place_is_saved,
     thirty_tasks_take_as_many_statements_as_one,
 ]
 

@@ -5,7 +5,6 @@ from django.db import connection
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.base import empty_checkpoint
 
-from console.db import batch
 from console.runtime.storage.checkpoints import Checkpoints, stock_saver
 from console.runtime.storage.serializer import Serializer
 
@@ -13,11 +12,7 @@ from console.runtime.storage.serializer import Serializer
 def test_a_checkpoint_that_cannot_be_stored_takes_no_message_from_the_next(db):
     connection.ensure_connection()
 
-    def at_once(write):
-        with batch.gathering():
-            write(Mock())
-
-    run = Mock(serializer=Serializer(), later=at_once)
+    run = Mock(serializer=Serializer(), enqueue=lambda write: write(Mock()))
     run.task.thread_id = "t"
     saver, config = Checkpoints(run), {"configurable": {"thread_id": "t", "checkpoint_ns": ""}}
     messages = [HumanMessage(str(n)) for n in range(10)]
