@@ -191,7 +191,7 @@ def test_an_admin_sets_it_in_a_form(admin, client):
 
 
 @pytest.mark.parametrize(
-    ("ages", "kept"),
+    ("days_by_part", "kept"),
     [
         ({"payloads_days": 30}, False),
         ({"tasks_days": 30}, False),
