@@ -1,4 +1,4 @@
-"""The inbox with 200 pending cards, before and after a million decided ones are added.
+"""The inbox with 200 pending approvals, before and after a million decided ones are added.
 
 Run it from the repository's root: python -m benchmarks.inbox
 """
@@ -12,7 +12,7 @@ from tests.harness import GRAPHS, wait_for
 from tests.harness.model import ScriptedModel, call
 from tests.harness.stack import Stack
 
-PENDING, CARDS_PER_TASK = 200, 10
+PENDING, APPROVALS_PER_TASK = 200, 10
 PAGES = {
     "Pending": "/admin/approvals/",
     "Pending, filtered": "/admin/approvals/?q=bench&agent=agent&mine=on",
@@ -24,8 +24,8 @@ PAGES = {
 }
 
 
-def add_decided(stack: Stack, cards: int) -> None:
-    """As copies of the one task that has ended, and of its card."""
+def add_decided(stack: Stack, approvals: int) -> None:
+    """As copies of the one task that has ended, and of its approval."""
     postgres = stack.mode == "production"
 
     def copy(table: str, count: int, where: str, **columns: str) -> None:
@@ -46,14 +46,14 @@ def add_decided(stack: Stack, cards: int) -> None:
     def uuid(number: str) -> str:
         return f"lpad(to_hex({number}), 32, '0')::uuid" if postgres else f"printf('%032x', {number})"
 
-    tasks, ago = cards // CARDS_PER_TASK, f"(n - {cards})"
+    tasks, ago = approvals // APPROVALS_PER_TASK, f"(n - {approvals})"
     copy("console_thread", tasks, "", id=uuid("n"))
     copy("console_task", tasks, "WHERE status = 'succeeded'", id=uuid("n"), thread_id=uuid("n"))
     copy(
         "console_approval",
-        cards,
+        approvals,
         "WHERE status = 'approved'",
-        task_id=uuid(f"n / {CARDS_PER_TASK}"),
+        task_id=uuid(f"n / {APPROVALS_PER_TASK}"),
         decided_at=f"now() + {ago} * interval '1 s'" if postgres else f"datetime('now', {ago} || ' seconds')",
     )
     if postgres:
@@ -65,7 +65,7 @@ def measure(stack: Stack, rounds: int) -> list[float]:
         return [median(milliseconds(client, url) for _ in range(rounds)) for url in PAGES.values()]
 
 
-def run(mode: str, model: ScriptedModel, cards: int, rounds: int) -> None:
+def run(mode: str, model: ScriptedModel, approvals: int, rounds: int) -> None:
     env = {"AGENTOPS_GRAPHS": GRAPHS, **model.env}
     with tempfile.TemporaryDirectory() as folder, Stack(folder, mode, env=env) as stack:
         api = stack.api()
@@ -76,10 +76,10 @@ def run(mode: str, model: ScriptedModel, cards: int, rounds: int) -> None:
         api.until(first, "succeeded")
         few = measure(stack, rounds)
         stack.stop()
-        add_decided(stack, cards)
+        add_decided(stack, approvals)
         stack.web.start()
         many = measure(stack, rounds)
-    print(f"{f'Median ms, {mode}':<26}{1:>8}{cards:>12,}")
+    print(f"{f'Median ms, {mode}':<26}{1:>8}{approvals:>12,}")
     for name, before, after in zip(PAGES, few, many, strict=True):
         print(f"{name:<26}{before:8.0f}{after:12.0f}", flush=True)
 

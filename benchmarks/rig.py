@@ -106,7 +106,7 @@ class Console:
 
     def approve(self, task):
         """The time just before the decision was sent."""
-        (card,) = self.http.get("approvals/", params={"task": task}).json()["results"]
+        (approval,) = self.http.get("approvals/", params={"task": task}).json()["results"]
         began = time.time()
-        self.http.post(f"approvals/{card['id']}/decide/", json={"decision": "approve"}).raise_for_status()
+        self.http.post(f"approvals/{approval['id']}/decide/", json={"decision": "approve"}).raise_for_status()
         return began

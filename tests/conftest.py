@@ -10,26 +10,23 @@ from tests.harness.receiver import Receiver
 from tests.harness.servers import Postgres, Redis, shared
 from tests.harness.stack import Stack
 
-# Folders and files that start, kill or wait for processes of their own, or walk every route.
-SLOW = (
-    *("agents/", "chaos/", "faults/", "install/", "live/", "operations/", "test_on_a_server"),
-    *("access/test_matrix", "access/test_generated_requests", "commands/test_processes"),
-    *("upgrade/", "runtime/test_changed_code", "properties/test_deploys"),
-    *("defined/test_context", "defined/test_memory", "pages/test_task_page", "pages/test_two_operators"),
-    *("releases/test_command", "releases/test_in_chromium", "reruns/test_pages", "runtime/test_own_project"),
-)
+pytest_plugins = [
+    f"tests.harness.{name}" for name in ("caller", "desk", "equipped", "limits", "rows", "scene")
+]
+
+# The folders that take longest go first, while there is other work to fill the time.
+FIRST = ["faults", "chaos", "live", "install", "admin", "runtime", "actions"]
 
 
-def pytest_itemcollected(item):
-    if any(part in item.nodeid.partition("::")[0] for part in SLOW):
-        item.add_marker("slow")
+def _top_folder(nodeid):
+    return nodeid.partition("::")[0].split("/")[1]
 
 
 class _ByFolder(LoadScopeScheduling):
-    """A folder's tests share their servers, so they go to one worker."""
+    """A folder's tests share their servers, so they go to one worker, with those of its sub-folders."""
 
     def _split_scope(self, nodeid):
-        return nodeid.split("/")[1]
+        return _top_folder(nodeid)
 
 
 def pytest_xdist_make_scheduler(config, log):
@@ -38,10 +35,8 @@ def pytest_xdist_make_scheduler(config, log):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    # The folders that mostly wait go first, while there is other work to fill the time.
-    first = ["faults", "chaos", "live", "install", "pages", "defined", "runtime"]
-    folders = [*first, *sorted({item.path.parent.name for item in items})]
-    items.sort(key=lambda item: folders.index(item.path.parent.name))
+    folders = [*FIRST, *sorted({_top_folder(item.nodeid) for item in items})]
+    items.sort(key=lambda item: folders.index(_top_folder(item.nodeid)))
 
 
 @pytest.hookimpl(wrapper=True)

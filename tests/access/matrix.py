@@ -5,7 +5,7 @@
     *model("console/provider", see=OBSERVERS, add=ADMINS, change=ADMINS)
 
 A route is written as in the URL configuration. Keywords are its body, which needs to be only good enough
-to reach the check of roles. An id in the route names somebody else's row, from `rows_of` in conftest.py;
+to reach the check of roles. An id in the route names somebody else's row, from `rows_of` in helpers.py;
 `own` gives the roles that may use the route on a row of their own. A value such as "<tasks>" is one's own.
 """
 

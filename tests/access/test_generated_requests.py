@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import pytest
 import schemathesis
 from django.core.handlers.wsgi import WSGIHandler
 from django.db import transaction
@@ -10,7 +11,9 @@ from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 
-from tests.access.conftest import Caller
+from tests.access.helpers import Caller
+
+pytestmark = pytest.mark.slow
 
 
 def test_no_generated_request_breaks_the_server(admin, rows):

@@ -5,10 +5,12 @@ from django.urls import URLResolver, get_resolver
 from websockets.exceptions import InvalidStatus
 
 from console.live.routing import application
-from tests.access.conftest import Caller, address, admitted, rows_of
+from tests.access.helpers import Caller, address, admitted, rows_of
 from tests.access.matrix import MATRIX
 from tests.access.rules import ANY_ROLE, PUBLIC
-from tests.live.clients import open_socket
+from tests.harness.live_clients import open_socket
+
+pytestmark = pytest.mark.slow
 
 HTTP = [rule for rule in MATRIX if rule.method != "SOCKET"]
 SOCKETS = [rule for rule in MATRIX if rule.method == "SOCKET"]

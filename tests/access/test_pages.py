@@ -8,7 +8,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from console.policy.limits import QUERY_CHARACTERS
-from tests.access.conftest import Caller, address
+from tests.access.helpers import Caller, address
 from tests.access.matrix import MATRIX
 from tests.harness import PASSWORD
 from tests.harness.processes import clean_env

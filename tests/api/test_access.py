@@ -10,7 +10,7 @@ from console.errors import Conflict, Forbidden
 from console.models import ApiToken, AuditEntry
 from console.queries.access import SYSTEM, roles_of
 from console.queries.overview import console_state
-from tests.api.conftest import Caller, refusal
+from tests.harness.caller import Caller, refusal
 
 
 def test_every_route_needs_credentials(client, task):
@@ -42,30 +42,30 @@ def test_a_session_reads_but_needs_its_csrf_token_to_change_anything(operator, t
     assert browser.generic("POST", cancel, headers={"X-CSRFToken": "a" * 32}).status_code == 200
 
 
-def test_a_viewer_reads_everything_and_changes_nothing(viewer, task, card):
+def test_a_viewer_reads_everything_and_changes_nothing(viewer, task, approval):
     api = Caller(viewer)
 
     assert len(api.results("tasks/")) == len(api.results("approvals/")) == 1
     for response in (
         api.post("tasks/", {"agent": "clerk", "input": "Hello"}),
         api.post(f"tasks/{task.pk}/cancel/"),
-        api.post(f"approvals/{card.pk}/decide/", {"decision": "approve"}),
+        api.post(f"approvals/{approval.pk}/decide/", {"decision": "approve"}),
         api.put("level/", {"level": "L1", "reason": "Drill"}),
     ):
         assert "needs the role" in refusal(response, 403)
 
 
-def test_a_requester_sees_only_its_own_work(requester, operator, task, card):
+def test_a_requester_sees_only_its_own_work(requester, operator, task, approval):
     api = Caller(requester)
     own = api.post("tasks/", {"agent": "clerk", "input": "Mine"}).json()
 
     assert api.results("tasks/") == [own]
     assert api.results("approvals/") == []
     assert (console_state(requester)["pending"], console_state(operator)["pending"]) == (0, 1)
-    for rest in ("", "events/", "stream/", f"calls/{card.call_id}/"):
+    for rest in ("", "events/", "stream/", f"calls/{approval.call_id}/"):
         assert refusal(api.get(f"tasks/{task.pk}/{rest}"), 404) == "There is no such task."
     assert refusal(api.post(f"tasks/{task.pk}/cancel/"), 404)
-    assert refusal(api.get(f"approvals/{card.pk}/"), 404)
+    assert refusal(api.get(f"approvals/{approval.pk}/"), 404)
     assert refusal(api.get("level/history/"), 403)
 
 

@@ -2,21 +2,22 @@ import pytest
 
 from console.models import Approval
 from console.policy.questions import Shape
-from tests.api.conftest import ask_about_refund, refusal
+from tests.harness.caller import refusal
+from tests.harness.rows import ask_about_refund
 
 
-def decide(api, card, decision, **more):
-    return api.post(f"approvals/{card.pk}/decide/", {"decision": decision, **more})
+def decide(api, approval, decision, **more):
+    return api.post(f"approvals/{approval.pk}/decide/", {"decision": decision, **more})
 
 
-def test_pending_approvals_are_listed_by_task(api, task, card):
+def test_pending_approvals_are_listed_by_task(api, task, approval):
     decide(api, ask_about_refund(task), "reject")
 
     (listed,) = api.results(f"approvals/?task={task.pk}&status=pending")
 
-    expected = {"id": card.pk, "task": str(task.pk), "kind": "action", "tool": "refund"}
+    expected = {"id": approval.pk, "task": str(task.pk), "kind": "action", "tool": "refund"}
     assert listed.items() >= (expected | {"args": {"amount": 100}, "status": "pending"}).items()
-    assert api.get(f"approvals/{card.pk}/").json().items() > listed.items()
+    assert api.get(f"approvals/{approval.pk}/").json().items() > listed.items()
     assert api.results(f"approvals/?task={task.thread_id}") == []
 
 
@@ -29,12 +30,12 @@ def test_pending_approvals_are_listed_by_task(api, task, card):
         ("respond", {"message": "Already refunded"}, "responded"),
     ],
 )
-def test_a_card_is_decided_once(api, task, card, decision, more, status):
-    decided = decide(api, card, decision, **more).json()
+def test_an_approval_is_decided_once(api, task, approval, decision, more, status):
+    decided = decide(api, approval, decision, **more).json()
 
     assert (decided["status"], decided["decided_by"]) == (status, "operator")
     assert api.get(f"tasks/{task.pk}/").json()["status"] == "queued"
-    assert f"{status} by operator" in refusal(decide(api, card, "approve"), 409)
+    assert f"{status} by operator" in refusal(decide(api, approval, "approve"), 409)
 
 
 @pytest.mark.parametrize(
@@ -46,18 +47,18 @@ def test_a_card_is_decided_once(api, task, card, decision, more, status):
         ("maybe", {}, "approve, edit, reject, respond"),
     ],
 )
-def test_a_bad_decision_leaves_the_card_pending(api, card, decision, more, cause):
-    assert cause in refusal(decide(api, card, decision, **more))
+def test_a_bad_decision_leaves_the_approval_pending(api, approval, decision, more, cause):
+    assert cause in refusal(decide(api, approval, decision, **more))
     assert Approval.objects.get().status == "pending"
 
 
-def test_null_is_an_answer_to_a_question_but_no_value_is_not(api, card):
+def test_null_is_an_answer_to_a_question_but_no_value_is_not(api, approval):
     Approval.objects.update(kind="question", shape=Shape.VALUE, tool="", schema={})
 
-    assert "needs `value`" in refusal(decide(api, card, "respond"))
-    assert decide(api, card, "respond", value=None).json()["status"] == "responded"
+    assert "needs `value`" in refusal(decide(api, approval, "respond"))
+    assert decide(api, approval, "respond", value=None).json()["status"] == "responded"
 
 
-def test_unstorable_characters_in_a_decision_are_replaced_visibly(api, card):
-    decided = decide(api, card, "edit", args={"amount": 1, "note": "a\0"}, message="b\ud800").json()
+def test_unstorable_characters_in_a_decision_are_replaced_visibly(api, approval):
+    decided = decide(api, approval, "edit", args={"amount": 1, "note": "a\0"}, message="b\ud800").json()
     assert (decided["edited_args"]["note"], decided["message"]) == ("a\ufffd", "b\ufffd")

@@ -4,7 +4,7 @@ import pytest
 
 from console.models import Task
 from console.policy import limits
-from tests.api.conftest import refusal
+from tests.harness.caller import refusal
 
 
 def submission(input):

@@ -1,7 +1,7 @@
 import pytest
 
 from console.models import Agent, LevelChange
-from tests.api.conftest import refusal
+from tests.harness.caller import refusal
 
 
 def test_a_new_installation_is_at_l3(api, agent):

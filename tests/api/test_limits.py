@@ -6,7 +6,7 @@ from console.actions.approvals.approval_requests import request_budget_approval
 from console.actions.tasks.transactions import lock_task, set_status
 from console.models import Quota, Task
 from console.policy.lifecycle import WAIT, Reason, failure
-from tests.api.conftest import Caller, refusal
+from tests.harness.caller import Caller, refusal
 
 HELLO = {"agent": "clerk", "input": "Hello"}
 
@@ -42,13 +42,13 @@ def test_too_many_submissions_get_429_but_a_repeat_gets_its_task(api, agent):
     assert api.post("tasks/", HELLO, **key).json()["id"] == first.json()["id"]
 
 
-def test_approving_a_budget_card_grants_another_allowance(api, task):
+def test_approving_a_budget_approval_grants_another_allowance(api, task):
     with lock_task(Task.objects.all()) as locked:
         request_budget_approval(locked, failure(Reason.BUDGET_EXCEEDED, "It is spent."))
         set_status(locked, WAIT)
 
-    [card] = api.results("approvals/?kind=budget")
-    assert (card["reason"], card["decisions"]) == ("It is spent.", ["approve", "reject"])
-    api.post(f"approvals/{card['id']}/decide/", {"decision": "approve"})
+    [approval] = api.results("approvals/?kind=budget")
+    assert (approval["reason"], approval["decisions"]) == ("It is spent.", ["approve", "reject"])
+    api.post(f"approvals/{approval['id']}/decide/", {"decision": "approve"})
     after = api.get(f"tasks/{task.pk}/").json()
     assert (after["status"], after["usage"]["allowances"]) == ("queued", 2)

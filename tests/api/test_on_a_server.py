@@ -13,6 +13,8 @@ from tests.harness import wait_for
 from tests.harness.servers import Postgres, Redis
 from tests.harness.stack import Stack
 
+pytestmark = pytest.mark.slow
+
 ODD_TEXT = ["\0", "a\ud800", "9" * 30, "-1", "NaN", "٣", "x" * 5000]
 ODD_VALUES = [*ODD_TEXT, 10**30, 2**63 - 1, float("nan"), None, True, [], {"\0": ["\ud800"]}]
 

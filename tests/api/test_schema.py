@@ -9,16 +9,16 @@ def test_the_schema_is_valid_and_made_without_warnings(tmp_path):
     assert "text/event-stream" in (tmp_path / "schema.yaml").read_text()
 
 
-def test_real_answers_and_refusals_fit_the_schema(api, operator, task, card):
+def test_real_answers_and_refusals_fit_the_schema(api, operator, task, approval):
     set_level("L2", "Drill", actor=operator)
     document = api.get("schema/").json()
-    ids = {"tasks": task.pk, "approvals": card.pk, "tokens": 0}
+    ids = {"tasks": task.pk, "approvals": approval.pk, "tokens": 0}
     bodies = [None, {"decision": "approve"}, {"agent": "clerk", "input": "Hello"}]
     seen = set()
 
     for path, methods in document["paths"].items():
         route = path.removeprefix("/api/v1/")
-        url = route.format(id=ids.get(route.split("/")[0]), call=card.call_id, other=task.pk)
+        url = route.format(id=ids.get(route.split("/")[0]), call=approval.call_id, other=task.pk)
         for method, operation in methods.items():
             for body in [None] if method == "get" else bodies:
                 response = api.send(method.upper(), url, body)

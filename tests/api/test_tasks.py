@@ -5,7 +5,7 @@ import pytest
 from console.actions.tasks.transactions import lock_task, record_event
 from console.models import Agent, Call, Message, Task
 from console.policy import secrets
-from tests.api.conftest import Caller, refusal
+from tests.harness.caller import Caller, refusal
 
 
 def submit(api, input="Hello", **more):

@@ -35,7 +35,7 @@ def check(mode, options):
     print(f"Tasks: {listed(report.tasks)}, in {time.monotonic() - began:.0f} s")
     print(f"Faults: {listed(report.faults)}")
     print(f"Actions: {listed(report.actions)}; {report.doubts} were in doubt")
-    print(f"Repeats that a card caught after a deploy: {report.repeats}")
+    print(f"Repeats that an approval caught after a deploy: {report.repeats}")
     problems = [f"{what}: {which}" for what, which in report.violations]
     for since, times in report.recoveries.items():
         print(f"Recovery from {since}: median {statistics.median(times):.1f} s, worst {max(times):.1f} s")

@@ -81,23 +81,27 @@ class Operator:
     def __init__(self, stack, journal, seed):
         self.api, self.journal, self.seed = stack.api(), journal, seed
         self.level = "L3"
-        self.doubts = {}  # When each card was first seen.
-        self.repeats = 0  # Cards that asked for an action which they listed as done.
+        self.doubts = {}  # When each approval was first seen.
+        self.repeats = 0  # Approvals that asked for an action which they listed as done.
         self.all_awake, self.at_desk = threading.Event(), threading.Event()
         self.all_awake.set()
         self.at_desk.set()
 
     def work(self, stop):
         while not stop.wait(0.5):
-            for card in self.cards_to_decide() if self.at_desk.is_set() else ():
-                if card["kind"] == "in_doubt":
-                    self._look_into(card)
+            for approval in self.approvals_to_decide() if self.at_desk.is_set() else ():
+                if approval["kind"] == "in_doubt":
+                    self._look_into(approval)
                 else:
-                    self._decide(card)
+                    self._decide(approval)
 
-    def cards_to_decide(self):
-        cards = self.get("approvals/", status="pending")
-        return [card for card in cards if card["kind"] == "in_doubt" or self._choice(card) != "leave"]
+    def approvals_to_decide(self):
+        approvals = self.get("approvals/", status="pending")
+        return [
+            approval
+            for approval in approvals
+            if approval["kind"] == "in_doubt" or self._choice(approval) != "leave"
+        ]
 
     def get(self, path, **params):
         page = {"next": str(httpx.URL(path, params=params | {"limit": 1000}))}
@@ -120,40 +124,41 @@ class Operator:
         for task in self.get("tasks/", status="manual"):
             persist(self.api, "POST", f"tasks/{task['id']}/hand-back/")
 
-    def _choice(self, card):
-        dice = random.Random(f"{self.seed}:{card['args']['key']}")
+    def _choice(self, approval):
+        dice = random.Random(f"{self.seed}:{approval['args']['key']}")
         return dice.choices(["approve", "edit", "reject", "leave"], [70, 12, 15, 3])[0]
 
-    def _decide(self, card):
-        decision, args = self._choice(card), card["args"]
-        # The operator knows only what the card says, so a card that hides a repeat gets it approved.
+    def _decide(self, approval):
+        decision, args = self._choice(approval), approval["args"]
+        # The operator knows only what the approval says, so an approval that hides a repeat gets it approved.
         if re.search(
-            rf'Already performed: .*key="{re.escape(args["key"])}"', card["reason"].partition("Refused")[0]
+            rf'Already performed: .*key="{re.escape(args["key"])}"',
+            approval["reason"].partition("Refused")[0],
         ):
             self.repeats += 1
-            return self._send(card, "respond", message="That is done already.")
+            return self._send(approval, "respond", message="That is done already.")
         if decision == "reject":
             self.journal.write("rejected", args["key"])
-            return self._send(card, decision)
+            return self._send(approval, decision)
         args = args | {"amount": 1} if decision == "edit" else args
         self.journal.write("allowed", **args)
-        self._send(card, decision, args=args)
+        self._send(approval, decision, args=args)
 
-    def _look_into(self, card):
+    def _look_into(self, approval):
         # A frozen worker finishes its action when it wakes, so until then nobody can say that it did not happen.
         if not self.all_awake.is_set():
-            self.doubts[card["id"]] = None
+            self.doubts[approval["id"]] = None
             return
-        seen = self.doubts[card["id"]] = self.doubts.get(card["id"]) or time.monotonic()
+        seen = self.doubts[approval["id"]] = self.doubts.get(approval["id"]) or time.monotonic()
         if time.monotonic() - seen < SETTLE_SECONDS:
             return
-        if self.journal.happened(card["args"]["key"]):
-            return self._send(card, "respond")
-        self.journal.write("again", **card["args"])
-        self._send(card, "approve")
+        if self.journal.happened(approval["args"]["key"]):
+            return self._send(approval, "respond")
+        self.journal.write("again", **approval["args"])
+        self._send(approval, "approve")
 
-    def _send(self, card, decision, **body):
+    def _send(self, approval, decision, **body):
         response = persist(
-            self.api, "POST", f"approvals/{card['id']}/decide/", json={"decision": decision, **body}
+            self.api, "POST", f"approvals/{approval['id']}/decide/", json={"decision": decision, **body}
         )
         assert response.status_code in (200, 409), response.text  # 409: the answer to a first try was lost.

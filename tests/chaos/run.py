@@ -15,9 +15,9 @@ from tests.chaos.faults import Faults
 from tests.chaos.journal import ACTIONS, Journal, violations
 from tests.harness import wait_for
 from tests.harness.model import ScriptedModel
+from tests.harness.scene import class_tools
 from tests.harness.servers import Postgres, Redis
 from tests.harness.stack import Stack
-from tests.runtime.scene import class_tools
 
 GRAPHS = Path(__file__).with_name("graphs")
 TASKS_PER_FAULT = 30
@@ -86,12 +86,12 @@ def _at_rest(requester, operator):
         return requester.stack.query("SELECT sum(last_seq) FROM console_task")
 
     before = latest()
-    return not (requester.under_way() or operator.cards_to_decide()) and latest() == before
+    return not (requester.under_way() or operator.approvals_to_decide()) and latest() == before
 
 
 def _report(requester, operator, faults, struck, seed):
     stored = {task["id"]: task for task in operator.get("tasks/")}
-    asking = {card["task"] for card in operator.get("approvals/", status="pending")}
+    asking = {approval["task"] for approval in operator.get("approvals/", status="pending")}
     owed, found, statuses = [], [], Counter()
     for number, task_id in enumerate(requester.accepted):
         task = stored.get(task_id, {"status": "missing", "stop_reason": None})

@@ -5,6 +5,8 @@ import pytest
 from tests.chaos import faults
 from tests.chaos.run import run
 
+pytestmark = pytest.mark.slow
+
 SLOW = ("stall_worker", "drain_worker", "kill_everything")
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.harness.scene import Scene, class_tools
 from tests.harness.servers import Postgres, Redis
 from tests.harness.stack import Stack
-from tests.runtime.scene import Scene, class_tools
 
 LEASE_SECONDS = 3
 

@@ -4,12 +4,14 @@ import threading
 from contextlib import suppress
 
 import psycopg
+import pytest
 
 from tests.harness import wait_for
 from tests.harness.model import Reply, call
-from tests.runtime.scene import Scene
+from tests.harness.scene import Scene
 
 
+# Not marked slow, so that every run of the tests kills a worker in the middle of an approved action.
 def test_after_a_kill_nothing_is_lost_and_no_action_is_repeated_unasked(single):
     happened, again, never, idempotent, read, thinking, waiting, entry, node = (
         Scene(single.stack, single.model) for _ in range(9)
@@ -38,9 +40,13 @@ def test_after_a_kill_nothing_is_lost_and_no_action_is_repeated_unasked(single):
         scene.release()
     single.stack.start()
 
-    card = happened.decide(tasks[happened], "respond", message="It is in the book.")
-    assert (card["kind"], card["tool"], card["args"]) == ("in_doubt", "slow_note", {"key": happened.key})
-    assert " UTC on worker " in card["reason"]
+    approval = happened.decide(tasks[happened], "respond", message="It is in the book.")
+    assert (approval["kind"], approval["tool"], approval["args"]) == (
+        "in_doubt",
+        "slow_note",
+        {"key": happened.key},
+    )
+    assert " UTC on worker " in approval["reason"]
     again.decide(tasks[again], "approve")
     never.decide(tasks[never], "reject")
     waiting.decide(tasks[waiting])
@@ -65,6 +71,7 @@ def test_after_a_kill_nothing_is_lost_and_no_action_is_repeated_unasked(single):
     assert other.effects()[0]["idempotency_key"] != first
 
 
+@pytest.mark.slow
 def test_a_frozen_worker_that_wakes_after_a_takeover_performs_and_writes_nothing(cluster):
     task = cluster.start("sleeper")
     cluster.wait_for_effect("sleeper")
@@ -91,6 +98,7 @@ def test_a_frozen_worker_that_wakes_after_a_takeover_performs_and_writes_nothing
     assert [each["pid"] for each in cluster.effects("note")] == [cluster.effects("sleeper")[1]["pid"]]
 
 
+@pytest.mark.slow
 def test_a_task_that_keeps_killing_its_worker_is_ended(cluster):
     task = cluster.start("kills_its_worker")
 
@@ -104,6 +112,7 @@ def test_a_task_that_keeps_killing_its_worker_is_ended(cluster):
     assert 3 <= len(cluster.effects("kill")) <= 4  # The first run may have got as far as a checkpoint.
 
 
+@pytest.mark.slow
 def test_a_call_longer_than_the_lease_runs_once(cluster):
     task = cluster.start("agent", call("slow_note", key=cluster.key), "Done.")
     cluster.wait_for_effect("slow_note")
@@ -117,6 +126,7 @@ def test_a_call_longer_than_the_lease_runs_once(cluster):
     assert len(cluster.events(task, "tool.slow")) == 1
 
 
+@pytest.mark.slow
 def test_a_worker_frozen_halfway_through_a_batch_does_not_block_the_takeover(cluster):
     """Between a pipeline's statements PostgreSQL counts a session as active, so its idle time-out never fires."""
     task, stack = cluster.start("agent", call("refund", key=cluster.key, amount=1), "Done."), cluster.stack

@@ -1,7 +1,11 @@
 import signal
 
+import pytest
+
 from tests.harness import wait_for
 from tests.harness.model import call
+
+pytestmark = pytest.mark.slow
 
 
 def test_sigterm_finishes_the_call_in_flight_and_hands_the_task_on(cluster):

@@ -6,8 +6,10 @@ import pytest
 
 from tests.harness.cutter import Cutter
 from tests.harness.model import call
+from tests.harness.scene import Scene, class_tools
 from tests.harness.stack import Stack
-from tests.runtime.scene import Scene, class_tools
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -47,13 +49,13 @@ def test_a_commit_without_an_answer_counts_once(scene, cutter, kind):
 
 
 @pytest.mark.parametrize(("kind", "done"), [("tool.started", []), ("tool.in_doubt", ["broken_note"])])
-def test_an_action_whose_start_or_doubt_gets_no_answer_has_one_card(scene, cutter, kind, done):
+def test_an_action_whose_start_or_doubt_gets_no_answer_has_one_approval(scene, cutter, kind, done):
     cutter.after = [f'"{kind}"'.encode()]
-    (card,) = scene.api.pending(
+    (approval,) = scene.api.pending(
         task := scene.start("agent", call("broken_note", key=scene.key, error="reset"))
     )
     scene.api.until(task, "waiting")
-    assert (card["kind"], "approve" in card["decisions"], cutter.cuts, scene.done()) == (
+    assert (approval["kind"], "approve" in approval["decisions"], cutter.cuts, scene.done()) == (
         "in_doubt",
         True,
         1,

@@ -1,8 +1,12 @@
 import re
 import threading
 
+import pytest
+
 from tests.harness import wait_for
 from tests.harness.model import Reply, call
+
+pytestmark = pytest.mark.slow
 
 OTHERS = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
 

@@ -12,9 +12,11 @@ import redis
 from console.runtime.storage.serializer import Serializer
 from tests.harness import wait_for
 from tests.harness.model import Reply, call
+from tests.harness.scene import Scene, class_tools
 from tests.harness.servers import PgBouncer
 from tests.harness.stack import Stack
-from tests.runtime.scene import Scene, class_tools
+
+pytestmark = pytest.mark.slow
 
 UNSWEPT = {"AGENTOPS_GRAPHS": Path(__file__).with_name("graphs") / "langgraph.json"}
 

@@ -1,4 +1,4 @@
-"""A client of the REST API. Tasks and cards may be given as their dicts or their ids."""
+"""A client of the REST API. Tasks and approvals may be given as their dicts or their ids."""
 
 import httpx
 
@@ -48,11 +48,11 @@ class Api(httpx.Client):
     def pending(self, task, count=1, timeout=30):
         __tracebackhide__ = True
 
-        def cards(now):
+        def approvals(now):
             found = self.all("approvals/", task=now["id"], status="pending")
             return sorted(found, key=_id) if len(found) == count else None
 
-        return self._wait(task, ["waiting"], cards, timeout)
+        return self._wait(task, ["waiting"], approvals, timeout)
 
     def _wait(self, task, statuses, result, timeout):
         __tracebackhide__ = True
@@ -73,8 +73,8 @@ class Api(httpx.Client):
             error.add_note(f"The task: {now}")
             raise
 
-    def decide(self, card, decision, **body):
-        return self.post(f"approvals/{_id(card)}/decide/", json={"decision": decision, **body})
+    def decide(self, approval, decision, **body):
+        return self.post(f"approvals/{_id(approval)}/decide/", json={"decision": decision, **body})
 
     def events(self, task):
         return self.all(f"tasks/{_id(task)}/events/")

@@ -7,7 +7,16 @@ from contextlib import contextmanager
 from unittest import mock
 from urllib.parse import urlsplit
 
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
 from tests.harness import PASSWORD, program
+
+HOSTILE_TEXT = (
+    '<img src=x onerror="window.ran=1"><script>window.ran=1</script>'
+    '<b x-data x-init="window.ran=1" hx-get="/loaded" hx-trigger="load">bold</b></textarea>'
+    "\n\n![picture](/loaded.png) [link](javascript:window.ran=1)"
+)
 
 # The sync API leaves its event loop marked as running in the main thread. That would stop `asyncio.run`
 # and Django's ORM in every later test, so the mark is set only while a browser test runs.
@@ -30,9 +39,8 @@ def playwright_loop():
 
 @contextmanager
 def chromium():
-    from playwright.sync_api import sync_playwright
-
     global _loop
+    expect.set_options(timeout=20_000)
     path = program(*_PROGRAMS, install="chromium")
     with sync_playwright() as playwright:
         _loop = asyncio.get_running_loop()
@@ -94,3 +102,9 @@ class Visitors:
         _left.update(self._sessions)
         for context in self.contexts:
             context.close()
+
+
+def assert_accessible(page):
+    found = Axe().run(page).response["violations"]
+    serious = [each for each in found if each["impact"] in ("serious", "critical")]
+    assert [(each["id"], [node["html"][:200] for node in each["nodes"]]) for each in serious] == []

@@ -16,6 +16,8 @@ from tests.harness.model import call
 from tests.harness.processes import Process, clean_env
 from tests.harness.stack import SECRET_KEY, answers
 
+pytestmark = pytest.mark.slow
+
 FILE = ROOT / "docker-compose.yml"
 SECRETS = {"SECRET_KEY": SECRET_KEY, "POSTGRES_PASSWORD": "p@ss/word#1"}
 

@@ -9,7 +9,8 @@ from tests.harness.api import Api
 from tests.harness.processes import Process, clean_env
 from tests.harness.stack import answers
 
-pytestmark = pytest.mark.timeout(600)  # With a cold cache, every dependency is downloaded.
+# With a cold cache, every dependency is downloaded.
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
 def sign_in(client, username, password):

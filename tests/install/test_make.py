@@ -3,8 +3,12 @@ import subprocess
 import sys
 import sysconfig
 
+import pytest
+
 from tests.harness import ROOT, program
 from tests.harness.processes import clean_env
+
+pytestmark = pytest.mark.slow
 
 
 def test_make_install_gives_the_command_that_the_docs_use(tmp_path):

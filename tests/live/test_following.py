@@ -6,8 +6,7 @@ import pytest
 
 from tests.harness import wait_for
 from tests.harness.api import Api
-from tests.harness.proxy import behind_nginx
-from tests.live.clients import (
+from tests.harness.live_clients import (
     SlowAnswer,
     console_socket,
     events,
@@ -17,6 +16,9 @@ from tests.live.clients import (
     task_socket,
     until,
 )
+from tests.harness.proxy import behind_nginx
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_socket_gives_each_event_with_the_models_text_as_it_comes(stack, model):

@@ -7,9 +7,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from tests.harness.api import Api
-from tests.harness.servers import Redis
-from tests.harness.stack import Stack
-from tests.live.clients import (
+from tests.harness.live_clients import (
     console_socket,
     events,
     frames,
@@ -21,6 +19,10 @@ from tests.live.clients import (
     task_socket,
     until,
 )
+from tests.harness.servers import Redis
+from tests.harness.stack import Stack
+
+pytestmark = pytest.mark.slow
 
 
 def woken(frame):

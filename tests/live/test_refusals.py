@@ -5,7 +5,9 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from console.policy import limits
-from tests.live.clients import console_socket, frames, new_viewers, open_socket, quiet_task, until
+from tests.harness.live_clients import console_socket, frames, new_viewers, open_socket, quiet_task, until
+
+pytestmark = pytest.mark.slow
 
 
 def refusal(stack, path, **options):

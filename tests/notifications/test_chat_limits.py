@@ -9,7 +9,7 @@ from console import vault
 from console.models import Channel, Delivery
 from console.notifications.senders.channels import send
 from tests.harness.receiver import Reply
-from tests.notifications.conftest import deliver, fail
+from tests.notifications.helpers import deliver, fail
 
 ADDRESSES = {"dingtalk": "dingtalk://abcdefgh12345678", "wecombot": "wecombot://abc123"}
 

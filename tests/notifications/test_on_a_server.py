@@ -1,5 +1,6 @@
 from contextlib import contextmanager
 
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 from standardwebhooks import Webhook
@@ -7,6 +8,8 @@ from standardwebhooks import Webhook
 from tests.harness import wait_for
 from tests.harness.model import call
 from tests.harness.receiver import Receiver, Reply
+
+pytestmark = pytest.mark.slow
 
 # Headless Chromium has no desktop, and thinks that every page is in front.
 DESKTOP = """
@@ -54,8 +57,8 @@ def test_a_stuck_receiver_holds_up_neither_a_channel_nor_a_webhook(either, sign_
         _, notice = wait_for(
             lambda: (chat := [r for r in receiver.received if r.path == "/chat"])[1:] and chat
         )
-        (card,) = either.api.pending(task)
-        assert notice.json["message"].endswith(f"/admin/approvals/{card['id']}/")
+        (approval,) = either.api.pending(task)
+        assert notice.json["message"].endswith(f"/admin/approvals/{approval['id']}/")
         assert stack.mode == "production" or stack.url in notice.json["message"]
         either.decide(task)
         log = {"task": task["id"], "kind": "webhook", "status": "delivered"}

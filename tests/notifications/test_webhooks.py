@@ -11,9 +11,9 @@ from console.notifications.actions import deliveries
 from console.notifications.actions.outcome import Outcome
 from console.notifications.senders import webhooks
 from console.policy.origins import parse_allowed_origin
-from tests.api.conftest import Caller, refusal
+from tests.harness.caller import Caller, refusal
 from tests.harness.receiver import Reply
-from tests.notifications.conftest import SECRET, deliver, fail
+from tests.notifications.helpers import SECRET, deliver, fail
 
 pytestmark = pytest.mark.usefixtures("agent", "host")
 

@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.harness import ROOT, wait_for
+from tests.harness.scene import Scene
 from tests.harness.stack import Stack
-from tests.runtime.scene import Scene
 
 pytestmark = [
     pytest.mark.skipif(
@@ -67,9 +67,9 @@ def test_text_streams_into_the_panel(desk, sign_in):
 def test_the_models_own_refund_call_waits_for_a_person_and_runs_once(desk):
     api = desk.api()
     task = api.submit("refund_desk", after_examples("Refund order 1002"))
-    (card,) = api.pending(task, timeout=120)
-    assert (card["tool"], desk.effects()) == ("refund", [])
-    api.decide(card, "approve")
+    (approval,) = api.pending(task, timeout=120)
+    assert (approval["tool"], desk.effects()) == ("refund", [])
+    api.decide(approval, "approve")
 
     def ended():
         for later in api.all("approvals/", task=task["id"], status="pending"):
@@ -77,8 +77,8 @@ def test_the_models_own_refund_call_waits_for_a_person_and_runs_once(desk):
         return (now := api.task(task))["status"] in ("succeeded", "failed") and now
 
     task = wait_for(ended, timeout=300)
-    print(card["args"], {key: task[key] for key in ("status", "stop_reason", "answer", "usage")})
-    assert desk.effects() == [card["args"]["order_id"]]
+    print(approval["args"], {key: task[key] for key in ("status", "stop_reason", "answer", "usage")})
+    assert desk.effects() == [approval["args"]["order_id"]]
     assert task["stop_reason"] in (None, "loop_detected", "budget_exceeded")
 
 

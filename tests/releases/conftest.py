@@ -4,9 +4,6 @@ import pytest
 
 from console.models import Agent
 from tests.harness import wait_for
-from tests.runtime.conftest import either, scene
-
-__all__ = ["either", "scene"]
 
 
 class Releases:

@@ -3,12 +3,11 @@ import uuid
 
 import pytest
 from django.contrib.auth.models import User
-from django.utils import timezone
 
 from console.actions.agents.versions import version_for
 from console.actions.tasks.submissions import submit_task
 from console.errors import Conflict
-from console.models import Agent, Approval, Call, Channel, Delivery, Quota, Rollout, Task, Thread
+from console.models import Agent, Channel, Delivery, Quota, Rollout, Thread
 from console.queries.access import SYSTEM
 from console.releases.actions.canaries import measure, watch_canaries
 from console.releases.actions.drafts import configure_graph
@@ -16,6 +15,7 @@ from console.releases.actions.mirrors import mirror_traffic
 from console.releases.actions.promotion import promote
 from console.releases.actions.rollouts import start_canary, start_shadow, stop_rollout
 from console.releases.rules.canary import Count, clearly_worse, mean_interval, proportion_interval
+from tests.releases.helpers import end_tasks
 
 
 def rolled_back_after(chance, percent, rates, *, threads, turns=1):
@@ -94,17 +94,6 @@ def test_per_user_each_user_stays_on_one_side(agent, candidate):
     users = [User(pk=number) for number in range(1, 41)]
     sides = [{version_for(agent, Thread(requester=user)).number for _ in range(3)} for user in users]
     assert {*map(frozenset, sides)} == {frozenset({1}), frozenset({2})}
-
-
-def end_tasks(version, user, count, *, rejected=False, **fields):
-    for _ in range(count):
-        whose, now = {"agent": version.agent, "requester": user}, timezone.now()
-        thread = Thread.objects.create(**whose)
-        ended = {"status": "succeeded", "started_at": now, "ended_at": now} | fields
-        task = Task.objects.create(thread=thread, number=1, input={}, version=version, **whose, **ended)
-        if rejected:
-            call = Call.objects.create(task=task, kind="tool")
-            Approval.objects.create(task=task, call=call, kind="action", status="rejected")
 
 
 def test_rejections_roll_it_back_people_are_told_and_it_stays_blocked(agent, candidate, requester, operator):

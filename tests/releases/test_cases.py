@@ -9,7 +9,7 @@ from console.queries.access import SYSTEM
 from console.releases.actions.cases import ensure_set, import_cases
 from console.releases.rules.cases import ToolUse, parse_case
 from console.releases.rules.grading import TaskResult, find_regressions, grade, parse_judgement
-from tests.api.conftest import Caller
+from tests.harness.caller import Caller
 
 REQUESTS = ["Refund order 7, please", '请帮我查一下订单 8 到哪里了，\n就是那个"台灯"']
 CSV = (

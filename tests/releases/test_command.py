@@ -7,6 +7,8 @@ from django.core.management import CommandError, call_command
 
 from tests.harness.stack import MANAGE, Stack
 
+pytestmark = pytest.mark.slow
+
 
 def test_with_nothing_running_it_evaluates_a_file_and_reports_as_ci_expects(tmp_path, stack_env):
     stack = Stack(tmp_path, env=stack_env)  # Never started.

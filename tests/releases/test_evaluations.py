@@ -37,7 +37,7 @@ def test_evaluation_and_shadow_traffic_perform_nothing_and_ask_nobody(counter_on
     assert [each["id"] for each in api.all("tasks/", thread=first["thread"])] == [second["id"], first["id"]]
     assert requester.get(f"tasks/{mirrors[first['id']]}/").status_code == 404
     background = [*mirrors.values(), *(case["candidate"]["task"] for case in report["cases"])]
-    assert [card for task in background for card in api.all("approvals/", task=task)] == []
+    assert [approval for task in background for approval in api.all("approvals/", task=task)] == []
 
 
 def test_a_case_from_a_later_turn_has_its_history_its_results_and_a_persons_correction(prompted):

@@ -16,6 +16,7 @@ from console.releases.actions import cases, evaluations
 from console.releases.actions.drafts import configure_graph, diff
 from console.releases.actions.promotion import promote, roll_back
 from console.releases.actions.rollouts import start_canary
+from tests.releases.helpers import run_well
 
 
 def draft(agent, **configurable):
@@ -26,13 +27,6 @@ def with_cases(agent, name):
     made = cases.ensure_set(agent, name, actor=SYSTEM)
     cases.add_case(made, {"input": "Hello"}, actor=SYSTEM)
     return made
-
-
-def run_well(version, *names):
-    evaluations.evaluate(version, actor=SYSTEM, set_names=names)
-    evaluations.advance_evaluations()
-    Task.objects.update(status="succeeded", answer="{}")
-    evaluations.advance_evaluations()
 
 
 def in_service(agent):

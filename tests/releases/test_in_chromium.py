@@ -1,6 +1,9 @@
+import pytest
 from playwright.sync_api import expect
 
-from tests.reruns.test_pages import assert_accessible
+from tests.harness.browser import assert_accessible
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_worse_version_is_blocked_overridden_and_rolled_back_and_a_good_one_is_promoted(

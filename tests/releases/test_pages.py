@@ -9,8 +9,7 @@ from console.releases.actions import cases
 from console.releases.actions.drafts import configure_graph
 from console.releases.actions.mirrors import mirror_traffic
 from console.releases.actions.rollouts import start_shadow
-from tests.releases.test_canary import end_tasks
-from tests.releases.test_gate import run_well
+from tests.releases.helpers import end_tasks, run_well
 
 
 def test_a_draft_of_a_defined_agent_lands_on_its_releases_page(client, admin):
@@ -26,10 +25,10 @@ def test_a_rejection_is_offered_as_a_case_until_it_is_one(client, agent, operato
     end_tasks(agent.version, operator, 1, rejected=True, steps=1)
     Task.objects.update(input={"messages": [{"role": "user", "content": "Pay"}]})
     Approval.objects.update(tool="pay", args={"amount": 5})
-    card = Approval.objects.get()
+    approval = Approval.objects.get()
     client.force_login(operator)
-    releases, button = f"/admin/releases/agents/{agent.pk}/", f"/admin/tasks/{card.task_id}/case/"
-    assert all(button in client.get(url).text for url in (releases, f"/admin/approvals/{card.pk}/"))
+    releases, button = f"/admin/releases/agents/{agent.pk}/", f"/admin/tasks/{approval.task_id}/case/"
+    assert all(button in client.get(url).text for url in (releases, f"/admin/approvals/{approval.pk}/"))
     client.post(button)
     assert Case.objects.get().checks == {"tools_not_called": [{"name": "pay"}]}
     assert button not in client.get(releases).text

@@ -14,7 +14,7 @@ from console.errors import Conflict
 from console.models import Agent, Switch
 from console.queries.access import SYSTEM
 from console.releases.actions.promotion import promote, roll_back
-from tests.defined.test_definitions import apply, definition
+from tests.harness.config_files import applied_changes, current_definition
 
 
 def serving(name="clerk"):
@@ -64,15 +64,17 @@ def test_a_withdrawn_version_returns_only_if_a_person_promotes_it(db, steps, nam
 
 
 def test_a_teams_rollback_does_not_bring_back_a_withdrawn_member(db, requester):
-    apply("agents: {clerk: {prompt: Good.}, boss: {prompt: Lead., pattern: supervisor, members: [clerk]}}")
-    apply("agents: {clerk: {prompt: Bad.}}")
-    apply("agents: {boss: {prompt: Lead well.}}")
+    applied_changes(
+        "agents: {clerk: {prompt: Good.}, boss: {prompt: Lead., pattern: supervisor, members: [clerk]}}"
+    )
+    applied_changes("agents: {clerk: {prompt: Bad.}}")
+    applied_changes("agents: {boss: {prompt: Lead well.}}")
     queued = submit_task("boss", "Hello", actor=requester)
     roll_back(serving("clerk"), actor=SYSTEM)
     queued.refresh_from_db()
     assert queued.version.definition["team"]["clerk"]["prompt"]["role"] == "Good."
     assert rolled_back_to_the_end("boss") == [1]
-    assert definition("boss")["team"]["clerk"]["prompt"]["role"] == "Good."
+    assert current_definition("boss")["team"]["clerk"]["prompt"]["role"] == "Good."
 
 
 def test_the_upgrade_finds_earlier_rollbacks_in_the_audit_log(db):

@@ -1,14 +1,8 @@
 import pytest
 
-from tests.runtime.scene import Scene, class_tools
+from tests.runtime.graph_styles import STREAMED, UNSTREAMED
 
 
-@pytest.fixture
-def scene(embedded, model):
-    """The rules of the gates do not depend on the database, so most tests run in one mode."""
-    return Scene(class_tools(embedded), model)
-
-
-@pytest.fixture
-def either(stack, model):
-    return Scene(class_tools(stack), model)
+@pytest.fixture(params=[STREAMED[0], UNSTREAMED[1]])
+def graph(request):
+    return request.param

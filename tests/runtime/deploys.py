@@ -64,21 +64,21 @@ class Deploys:
     def made(self):
         return Counter(each["key"] for each in self.stack.effects())
 
-    def cards(self, task):
+    def approvals(self, task):
         self.api.until(task, "waiting")
         return self.api.all("approvals/", task=task["id"], status="pending")
 
     def finish(self, task):
-        """Approves each action, but answers for one that has happened. Returns the task and its cards."""
-        cards = []
+        """Approves each action, but answers for one that has happened. Returns the task and its approvals."""
+        approvals = []
         while (now := self.api.until(task, "waiting", "succeeded", "failed"))["status"] == "waiting":
-            for card in self.cards(task):
-                cards.append(card | {"repeat": card["args"].get("key") in self.made()})
+            for approval in self.approvals(task):
+                approvals.append(approval | {"repeat": approval["args"].get("key") in self.made()})
                 decision = (
-                    ("respond", {"message": "Done before."}) if cards[-1]["repeat"] else ("approve", {})
+                    ("respond", {"message": "Done before."}) if approvals[-1]["repeat"] else ("approve", {})
                 )
-                assert self.api.decide(card, decision[0], **decision[1]).status_code == 200
-        return now, cards
+                assert self.api.decide(approval, decision[0], **decision[1]).status_code == 200
+        return now, approvals
 
     def _write(self, plans):
         (self.project / "plans.json").write_text(json.dumps(plans))

@@ -4,6 +4,8 @@ import pytest
 
 from tests.runtime.deploys import Deploys, keys, step
 
+pytestmark = pytest.mark.slow
+
 
 def note(name, **more):
     return step("note", name, **more)
@@ -90,25 +92,27 @@ def deployed(tmp_path_factory):
 
 
 def finish(deployed, name):
-    task, cards = deployed.finish(deployed.tasks[name])
+    task, approvals = deployed.finish(deployed.tasks[name])
     made = deployed.made()
-    return task, cards, [made[key] for key in keys(CHANGES[name][0])]
+    return task, approvals, [made[key] for key in keys(CHANGES[name][0])]
 
 
 def test_a_sub_agent_that_starts_over_asks_before_it_repeats_a_write(deployed):
-    task, cards, made = finish(deployed, "middleware")
+    task, approvals, made = finish(deployed, "middleware")
     assert (task["status"], made) == ("succeeded", [1, 1, 1])
-    assert [card["args"]["key"] for card in cards] == ["m2", "m1", "m2", "m3"]
-    assert "This very action was already performed" in cards[1]["reason"]
-    assert all('Already performed: note(key="m1", text="")' in card["reason"] for card in cards[1:])
+    assert [approval["args"]["key"] for approval in approvals] == ["m2", "m1", "m2", "m3"]
+    assert "This very action was already performed" in approvals[1]["reason"]
+    assert all(
+        'Already performed: note(key="m1", text="")' in approval["reason"] for approval in approvals[1:]
+    )
     (closed,) = (event["data"] for event in deployed.api.events(task) if event["kind"] == "tool.refused")
     assert (closed["tool"], closed["verdict"]) == ("refund", "replaced")
 
 
 @pytest.mark.parametrize("name", [name for name in CHANGES if name.startswith(("untouched", "finished"))])
 def test_a_change_to_what_has_finished_neither_fails_the_task_nor_asks(deployed, name):
-    task, cards, made = finish(deployed, name)
-    assert (task["status"], len(cards), set(made)) == ("succeeded", 1, {1})
+    task, approvals, made = finish(deployed, name)
+    assert (task["status"], len(approvals), set(made)) == ("succeeded", 1, {1})
 
 
 @pytest.mark.parametrize(("name", "node"), [("waiting_node", "w2"), ("next_node", "n3")])
@@ -120,15 +124,17 @@ def test_a_task_fails_if_a_node_that_it_has_yet_to_finish_is_gone(deployed, name
 
 @pytest.mark.parametrize("name", ["moved_later", "moved_and_reworded", "reworded"])
 def test_a_finished_action_that_comes_again_in_another_form_asks(deployed, name):
-    task, cards, made = finish(deployed, name)
+    task, approvals, made = finish(deployed, name)
     assert (task["status"], made) == ("succeeded", [1, 1])
-    assert ["Already performed: note" in card["reason"] for card in cards if card["repeat"]] == [True]
+    assert [
+        "Already performed: note" in approval["reason"] for approval in approvals if approval["repeat"]
+    ] == [True]
 
 
 def test_an_action_that_was_never_matched_still_counts_after_later_pauses(deployed):
-    task, cards, made = finish(deployed, "dropped")
+    task, approvals, made = finish(deployed, "dropped")
     assert (task["status"], made) == ("succeeded", [1, 1, 1, 1])
-    assert [card["args"]["key"] for card in cards] == ["d2", "d3", "d4"]
+    assert [approval["args"]["key"] for approval in approvals] == ["d2", "d3", "d4"]
 
 
 @pytest.mark.parametrize("name", ["approved_then_dropped", "dropped_before_another"])
@@ -142,9 +148,9 @@ def test_a_classed_node_that_is_renamed_still_asks(tmp_path):
     with Deploys(tmp_path, {"mailer": step("line", "main", note("mail"))}) as deploys:
         deploys.stack.apply({"agents": {"mailer": {"nodes": {"mail": {"risk": "risky"}}}}})
         deploys.deploy({"mailer": step("line", "main", renamed(note("mail"), "send"))})
-        (card,) = deploys.cards(deploys.api.submit("mailer", "go"))
-        assert (card["tool"], deploys.made()) == ("send", {})
-        assert "The classed node mail is gone" in card["reason"]
+        (approval,) = deploys.approvals(deploys.api.submit("mailer", "go"))
+        assert (approval["tool"], deploys.made()) == ("send", {})
+        assert "The classed node mail is gone" in approval["reason"]
 
 
 def test_a_rejection_stands_when_the_task_starts_over(tmp_path):
@@ -156,11 +162,11 @@ def test_a_rejection_stands_when_the_task_starts_over(tmp_path):
     with Deploys(tmp_path, plans()) as deploys:
         deploys.api.set_level("L2")
         task = deploys.api.submit("desk", "go")
-        deploys.api.decide(deploys.cards(task)[0], "reject")
-        (card,) = deploys.cards(task)
+        deploys.api.decide(deploys.approvals(task)[0], "reject")
+        (approval,) = deploys.approvals(task)
         deploys.api.set_level("L3")
         deploys.deploy(plans("reworded", middleware=["trim"]))
-        deploys.api.decide(card, "approve")
-        (card,) = deploys.cards(task)
-        assert (card["tool"], deploys.made()) == ("note", {})
-        assert 'Refused before: note(key="n"' in card["reason"]
+        deploys.api.decide(approval, "approve")
+        (approval,) = deploys.approvals(task)
+        assert (approval["tool"], deploys.made()) == ("note", {})
+        assert 'Refused before: note(key="n"' in approval["reason"]

@@ -9,10 +9,10 @@ from tests.harness.model import call
 def test_an_action_that_times_out_is_in_doubt(scene, tool):
     with scene.setting("toolrule", tool, timeout=0.2):
         task = scene.start("agent", call(tool, key=scene.key), "Done.")
-        card = scene.decide(task, "respond")
+        approval = scene.decide(task, "respond")
     scene.release()
     scene.answer(task)
-    assert (card["kind"], "within 0.2 s" in card["reason"]) == ("in_doubt", True)
+    assert (approval["kind"], "within 0.2 s" in approval["reason"]) == ("in_doubt", True)
     assert scene.done() == [tool]
 
 
@@ -26,9 +26,9 @@ def test_an_action_that_loses_its_connection_is_in_doubt(scene):
 def test_an_idempotent_action_that_keeps_timing_out_is_repeated_and_then_asks(scene):
     with scene.setting("toolrule", "keyed_note", timeout=0.2):
         task = scene.start("agent", call("keyed_note", key=scene.key), "Done.")
-        (card,) = scene.api.pending(task)
+        (approval,) = scene.api.pending(task)
     scene.release()
-    assert (card["kind"], scene.done()) == ("in_doubt", ["keyed_note"] * 3)
+    assert (approval["kind"], scene.done()) == ("in_doubt", ["keyed_note"] * 3)
 
 
 def test_a_read_that_times_out_is_an_error_for_the_model(scene):
@@ -40,17 +40,17 @@ def test_a_read_that_times_out_is_an_error_for_the_model(scene):
 
 def test_a_doubt_outlives_its_cancelled_task_but_cannot_run_again(scene):
     task = scene.start("agent", call("broken_note", key=scene.key, error="reset"))
-    (card,) = scene.api.pending(task)
+    (approval,) = scene.api.pending(task)
     scene.api.post(f"tasks/{task['id']}/cancel/")
-    assert scene.api.decide(card, "approve").status_code == 400
-    assert scene.api.decide(card, "respond").status_code == 200
+    assert scene.api.decide(approval, "approve").status_code == 400
+    assert scene.api.decide(approval, "respond").status_code == 200
     assert scene.api.task(task)["status"] == "cancelled"
 
 
 def test_a_node_classed_as_an_action_asks_and_runs_once(either):
     task = either.start("acting_node")
-    (card,) = either.api.pending(task)
-    assert (card["kind"], card["tool"], either.done()) == ("action", "mail", [])
+    (approval,) = either.api.pending(task)
+    assert (approval["kind"], approval["tool"], either.done()) == ("action", "mail", [])
     either.decide(task)
     assert either.answer(task) == "after mailed"
     assert either.done() == ["mail"]

@@ -84,8 +84,8 @@ def test_a_graph_without_messages_succeeds_and_says_that_its_last_reply_was_cut(
 def test_a_result_with_an_error_status_is_shown_as_failed(scene, tool):
     task = scene.start("direct", call(tool, key=scene.key), call("refund", key=scene.key, amount=1), "Over.")
     scene.decide(task)
-    (card,) = scene.api.pending(task)
-    (earlier,) = scene.api.get(f"approvals/{card['id']}/").json()["so_far"]["calls"]
+    (approval,) = scene.api.pending(task)
+    (earlier,) = scene.api.get(f"approvals/{approval['id']}/").json()["so_far"]["calls"]
     assert (earlier["name"], earlier["status"]) == (tool, "failed")
     scene.decide(task)
     assert (scene.answer(task), scene.told()[0]) == ("Over.", "The shop refused.")

@@ -3,19 +3,7 @@
 import pytest
 
 from tests.harness.model import call
-
-STYLES = [
-    *(
-        "agent",
-        "tool_node",
-        "hand_written",
-        "hand_written_async",
-        "blocks_the_loop",
-        "subgraph",
-        "sync_subgraph",
-    ),
-    *("forgetful_subgraph", "detached_subgraph", "functional", "factory", "managed_factory"),
-]
+from tests.runtime.graph_styles import STYLES
 
 
 @pytest.mark.parametrize("style", STYLES)
@@ -24,8 +12,12 @@ def test_only_the_risky_call_asks_and_each_call_is_made_once(either, style):
     task = either.start(
         style, call("lookup", key=key), [call("note", key=key), call("refund", key=key, amount=9)], "Done."
     )
-    (card,) = either.api.pending(task)
-    assert (card["kind"], card["tool"], card["args"]) == ("action", "refund", {"key": key, "amount": 9})
+    (approval,) = either.api.pending(task)
+    assert (approval["kind"], approval["tool"], approval["args"]) == (
+        "action",
+        "refund",
+        {"key": key, "amount": 9},
+    )
     assert either.done() == ["lookup", "note"]
 
     either.decide(task)
@@ -49,8 +41,8 @@ def test_sub_agents_side_by_side_each_get_their_own_approval_and_result(either):
     quick = model.script(call("note", key=key), "noted it")
     task = either.start("supervisor", [call("delegate", job=job) for job in (quick, *jobs)], "All done.")
     # The jobs' markers are in the supervisor's later prompts, where they would pick the wrong script.
-    for card in either.api.pending(task, 2):
-        either.api.decide(card, "approve")
+    for approval in either.api.pending(task, 2):
+        either.api.decide(approval, "approve")
     either.api.until(task, "succeeded")
     assert sorted(either.amounts()) == [1, 2]
     assert either.done().count("note") == 1
@@ -79,9 +71,9 @@ def test_a_sub_agent_with_a_memory_of_its_own_keeps_it(scene):
 
 def test_injected_arguments_are_not_shown_and_survive_an_edit(scene):
     task = scene.start("agent", call("stateful_refund", key=scene.key, amount=9), "Done.")
-    card = scene.decide(task, "edit", args={"key": scene.key, "amount": 3})
+    approval = scene.decide(task, "edit", args={"key": scene.key, "amount": 3})
     scene.answer(task)
-    assert card["args"] == {"key": scene.key, "amount": 9}
+    assert approval["args"] == {"key": scene.key, "amount": 9}
     assert [(each["amount"], each["messages"]) for each in scene.effects()] == [(3, 2)]
 
 

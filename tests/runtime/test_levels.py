@@ -7,10 +7,10 @@ from tests.harness.model import Reply, call
 def test_at_l2_a_write_asks_and_a_read_does_not(either):
     either.api.set_level("L2")
     task = either.start("agent", call("lookup", key=either.key), call("note", key=either.key), "Done.")
-    (card,) = either.api.pending(task)
+    (approval,) = either.api.pending(task)
     either.api.set_level("L3")
-    assert (card["tool"], either.done()) == ("note", ["lookup"])
-    assert either.api.pending(task) == [card]  # Raising the level approves nothing.
+    assert (approval["tool"], either.done()) == ("note", ["lookup"])
+    assert either.api.pending(task) == [approval]  # Raising the level approves nothing.
 
 
 def test_an_agents_own_level_binds_only_that_agent(scene):

@@ -8,8 +8,8 @@ from tests.harness.model import Failure, call
 
 
 def approve_all(scene, task, count):
-    for card in scene.api.pending(task, count):
-        assert scene.api.decide(card, "approve").status_code == 200
+    for approval in scene.api.pending(task, count):
+        assert scene.api.decide(approval, "approve").status_code == 200
 
 
 def test_structured_output_comes_back_from_the_ledger_as_its_class(scene):
@@ -19,7 +19,7 @@ def test_structured_output_comes_back_from_the_ledger_as_its_class(scene):
 
 
 @pytest.mark.parametrize("agent", ["formatted_by_tool", "formatted_by_provider"])
-def test_an_agents_response_format_is_in_the_output_and_makes_no_card(scene, agent):
+def test_an_agents_response_format_is_in_the_output_and_makes_no_approval(scene, agent):
     claim = {"key": scene.key, "amount": 4}
     last = call("Claim", **claim) if agent == "formatted_by_tool" else json.dumps(claim)
     task = scene.start(agent, call("refund", **claim), last)
@@ -33,7 +33,7 @@ def test_a_hand_off_to_the_parent_graph_passes_the_gate_and_so_does_the_next_age
     assert (scene.answer(task), scene.told()) == ("Done.", ["transferred", "refunded 2"])
 
 
-def test_each_send_gets_a_card_and_pydantic_state_survives_the_pause(scene):
+def test_each_send_gets_an_approval_and_pydantic_state_survives_the_pause(scene):
     task = scene.start("sends")
     approve_all(scene, task, 3)
     assert (scene.answer(task), sorted(scene.amounts())) == ("6", [1, 2, 3])

@@ -28,13 +28,13 @@ def test_a_call_has_the_same_name_in_every_thread(scene):
 
 @pytest.mark.parametrize("call_id", ["", "same"])
 @pytest.mark.parametrize("style", ["agent", "tool_node"])
-def test_call_ids_that_repeat_or_are_empty_get_a_card_and_a_result_each(scene, style, call_id):
+def test_call_ids_that_repeat_or_are_empty_get_an_approval_and_a_result_each(scene, style, call_id):
     def pay(amount):
         return ToolCall("refund", call("refund", key=scene.key, amount=amount).arguments, call_id)
 
     task = scene.start(style, [pay(1), pay(2)], pay(3), "Done.")
-    for card in scene.api.pending(task, 2):
-        scene.api.decide(card, "approve")
+    for approval in scene.api.pending(task, 2):
+        scene.api.decide(approval, "approve")
     scene.decide(task)
     scene.answer(task)
     assert sorted(scene.amounts()) == [1, 2, 3]
@@ -70,8 +70,10 @@ def test_model_calls_side_by_side_keep_their_own_replies(scene):
 
 def test_tools_that_ask_side_by_side_each_get_their_own_answer(scene):
     task = scene.start("tool_node", [call("ask_colour", key="sky"), call("ask_colour", key="grass")], "Done.")
-    for card in reversed(scene.api.pending(task, 2)):
-        scene.api.decide(card, "respond", value={"sky": "blue", "grass": "green"}[card["args"]["colour of"]])
+    for approval in reversed(scene.api.pending(task, 2)):
+        scene.api.decide(
+            approval, "respond", value={"sky": "blue", "grass": "green"}[approval["args"]["colour of"]]
+        )
     scene.answer(task)
     assert scene.told() == ["sky is blue", "grass is green"]
 

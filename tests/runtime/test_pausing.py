@@ -30,9 +30,9 @@ def test_a_task_group_cannot_cancel_the_action_beside_the_paused_call(scene):
 def test_a_slow_write_beside_a_risky_call_runs_once_even_if_decided_while_the_worker_parks(either, style):
     key = either.key
     task = either.start(style, [call("slow_note", key=key), call("refund", key=key, amount=1)], "Done.")
-    (card,) = wait_for(lambda: either.api.all("approvals/", task=task["id"], status="pending"))
+    (approval,) = wait_for(lambda: either.api.all("approvals/", task=task["id"], status="pending"))
     either.wait_for_effect("slow_note")
-    assert either.api.decide(card, "approve").status_code == 200
+    assert either.api.decide(approval, "approve").status_code == 200
     either.release()
     assert either.answer(task) == "Done."
     assert either.done() == ["slow_note", "refund"]
@@ -52,7 +52,7 @@ def test_a_gate_between_two_interrupts_does_not_shift_their_answers(scene):
 def test_an_action_that_is_stopped_at_a_call_inside_it_is_not_silently_begun_again(scene):
     task = scene.start("agent", call("note_then_refund", key=scene.key), "Done.")
     inner, outer = scene.api.pending(task, 2)
-    assert [(card["kind"], card["tool"]) for card in (inner, outer)] == [
+    assert [(approval["kind"], approval["tool"]) for approval in (inner, outer)] == [
         ("action", "refund"),
         ("in_doubt", "note_then_refund"),
     ]

@@ -10,8 +10,8 @@ MIDDLEWARE = ["batched", "per_call"]
 @pytest.mark.parametrize("value", ["yes", 0, False, None, {"a": [1]}, []])
 def test_an_interrupt_gets_any_value_back(scene, value):
     task = scene.start("any_value")
-    card = scene.decide(task, "respond", value=value)
-    assert (card["kind"], card["args"]) == ("question", {"about": scene.key})
+    approval = scene.decide(task, "respond", value=value)
+    assert (approval["kind"], approval["args"]) == ("question", {"about": scene.key})
     assert scene.answer(task) == repr(value)
 
 
@@ -23,8 +23,8 @@ def test_rejecting_a_question_ends_the_task(scene):
 
 def test_an_answer_must_fit_the_response_schema(scene):
     task = scene.start("with_schema")
-    (card,) = scene.api.pending(task)
-    assert scene.api.decide(card, "respond", value={"years": "many"}).status_code == 400
+    (approval,) = scene.api.pending(task)
+    assert scene.api.decide(approval, "respond", value={"years": "many"}).status_code == 400
     scene.decide(task, "respond", value={"years": 3})
     assert scene.answer(task) == "3"
 
@@ -42,12 +42,12 @@ def test_a_breakpoint_asks_once(either, agent):
 @pytest.mark.parametrize("agent", MIDDLEWARE)
 def test_middleware_asks_once_about_each_call(scene, agent):
     task = scene.start(agent, [call("refund", key=scene.key, amount=n) for n in (1, 2, 3, 4)], "Done.")
-    cards = {card["args"]["amount"]: card for card in scene.api.pending(task, 4)}
-    assert {(card["kind"], card["tool"]) for card in cards.values()} == {("action", "refund")}
-    scene.api.decide(cards[4], "respond", message="Paid by hand.")
-    scene.api.decide(cards[3], "reject", message="No.")
-    scene.api.decide(cards[2], "edit", args={"key": scene.key, "amount": 20})
-    scene.api.decide(cards[1], "approve")
+    approvals = {approval["args"]["amount"]: approval for approval in scene.api.pending(task, 4)}
+    assert {(approval["kind"], approval["tool"]) for approval in approvals.values()} == {("action", "refund")}
+    scene.api.decide(approvals[4], "respond", message="Paid by hand.")
+    scene.api.decide(approvals[3], "reject", message="No.")
+    scene.api.decide(approvals[2], "edit", args={"key": scene.key, "amount": 20})
+    scene.api.decide(approvals[1], "approve")
     scene.answer(task)
     assert sorted(scene.amounts()) == [1, 20]
     assert len(scene.events(task, "approval.requested")) == 4
@@ -57,11 +57,11 @@ def test_middleware_asks_once_about_each_call(scene, agent):
 @pytest.mark.parametrize("agent", MIDDLEWARE)
 def test_a_decision_that_the_middleware_would_choke_on_never_reaches_it(scene, agent):
     task = scene.start(agent, [call("note", key=scene.key), call("refund", key=scene.key, amount=1)], "Done.")
-    cards = {card["tool"]: card for card in scene.api.pending(task, 2)}
-    assert scene.api.decide(cards["note"], "respond", value={"any": "shape"}).status_code == 400
-    assert scene.api.decide(cards["refund"], "edit", args={"amount": "lots"}).status_code == 400
-    for card in cards.values():
-        assert scene.api.decide(card, "approve").status_code == 200
+    approvals = {approval["tool"]: approval for approval in scene.api.pending(task, 2)}
+    assert scene.api.decide(approvals["note"], "respond", value={"any": "shape"}).status_code == 400
+    assert scene.api.decide(approvals["refund"], "edit", args={"amount": "lots"}).status_code == 400
+    for approval in approvals.values():
+        assert scene.api.decide(approval, "approve").status_code == 200
     scene.answer(task)
     assert sorted(scene.done()) == ["note", "refund"]
 

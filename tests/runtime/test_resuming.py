@@ -34,8 +34,8 @@ def test_a_wrappers_time_out_does_not_cut_short_the_action_inside_it(scene):
 
 def test_two_approved_calls_one_a_hand_off_both_run(scene):
     task = scene.start("hand_off", [call("transfer"), call("refund", key=scene.key, amount=2)], "Done.")
-    for card in scene.api.pending(task, 2):
-        scene.api.decide(card, "approve")
+    for approval in scene.api.pending(task, 2):
+        scene.api.decide(approval, "approve")
     ended = scene.api.until(task)
     assert (ended["status"], scene.amounts()) == ("succeeded", [2])
 
@@ -87,9 +87,9 @@ def test_a_task_that_drops_an_action_does_not_succeed(scene):
 
 def test_an_injected_argument_that_the_model_gave_is_shown_or_dropped(scene):
     task = scene.start("hidden_argument", call("refund", key=scene.key, amount=1, account="other"), "Done.")
-    card = scene.decide(task)
+    approval = scene.decide(task)
     scene.answer(task)
-    assert scene.effects()[0]["account"] == card["args"].get("account", "own")
+    assert scene.effects()[0]["account"] == approval["args"].get("account", "own")
 
 
 def test_a_single_input_tool_can_be_edited(scene):

@@ -14,9 +14,9 @@ from console.models import Agent, Channel, Delivery, Schedule, Task
 from console.queries.access import SYSTEM
 from console.schedules.actions import fire_due_schedules
 from console.schedules.cron import due_times
-from tests.api.conftest import Caller
 from tests.harness import ROOT
-from tests.notifications.test_apply import apply
+from tests.harness.caller import Caller
+from tests.harness.config_files import apply_yaml
 
 DAILY = "agent: clerk, user: requester, input: Hello, cron: 30 9 * * *, time_zone: asia/shanghai"
 
@@ -42,7 +42,7 @@ def fire(monkeypatch, requester):
 
 
 def change(keys):
-    return apply(f"schedules: {{daily: {{{keys}}}}}")
+    return apply_yaml(f"schedules: {{daily: {{{keys}}}}}")
 
 
 def test_each_due_time_starts_one_task(fire):
@@ -57,7 +57,7 @@ def test_each_due_time_starts_one_task(fire):
 
 
 def test_a_faulty_schedule_does_not_stop_the_others(fire):
-    apply(f"schedules: {{lost: {{{DAILY}}}}}")
+    apply_yaml(f"schedules: {{lost: {{{DAILY}}}}}")
     Schedule.objects.filter(name="lost").update(time_zone="Not/Here", next_at=at("03-01 01:00"))
     with pytest.raises(ValueError, match="no time zone"):
         fire("03-01 01:30")
@@ -148,13 +148,13 @@ def test_a_bad_schedule_names_the_cause_and_changes_nothing(keys, cause, fire, v
 
 def test_a_new_schedule_says_what_it_lacks(fire):
     with pytest.raises(Invalid, match=r"schedules\.new\.agent: is needed"):
-        apply("schedules: {new: {cron: '@daily'}}")
+        apply_yaml("schedules: {new: {cron: '@daily'}}")
 
 
 def test_the_example_in_the_docs_is_listed_with_its_next_times(fire, viewer):
     Agent.objects.create(name="support")
     example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/reference/schedules.md").read_text(), re.S)[1]
-    apply(example.replace("scheduler", "requester") + "  daily: remove")
+    apply_yaml(example.replace("scheduler", "requester") + "  daily: remove")
     (listed,) = Caller(viewer).results("schedules/")
     assert listed["next_times"] == [f"2026-03-0{day}T01:30:00Z" for day in range(2, 7)]
 

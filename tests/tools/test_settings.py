@@ -8,7 +8,7 @@ from console.errors import Invalid
 from console.formats.yaml_tree import BadFile
 from console.models import AuditEntry, Database, WebAccess
 from tests.harness import ROOT
-from tests.notifications.test_apply import apply
+from tests.harness.config_files import apply_yaml
 
 pytestmark = pytest.mark.django_db
 
@@ -17,8 +17,8 @@ def test_the_example_in_the_docs_applies_once(tmp_path, monkeypatch):
     example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/reference/tools.md").read_text(), re.S)[1]
     example = example.replace("example.com", "'*.Example.com'")
     monkeypatch.chdir(tmp_path)
-    apply(example)
-    assert not apply(example).changes
+    apply_yaml(example)
+    assert not apply_yaml(example).changes
     assert WebAccess.current().domains == ["example.com", "wikipedia.org"]
     assert Database.objects.get(name="stock").file == str(tmp_path / "data/stock.sqlite3")
 
@@ -37,7 +37,7 @@ def test_the_example_in_the_docs_applies_once(tmp_path, monkeypatch):
 )
 def test_a_fault_in_the_file_is_named(text, cause):
     with pytest.raises((BadFile, Invalid), match=cause):
-        apply(text)
+        apply_yaml(text)
 
 
 def test_web_access_is_one_form(client, admin):

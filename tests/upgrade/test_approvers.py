@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+import pytest
 from django.apps import apps
 from django.contrib.auth.models import User
 
@@ -9,7 +10,9 @@ from console.actions.accounts.users import ensure_user
 from console.actions.approvals.decisions import decide
 from console.models import Approval, AuditEntry
 from console.queries.access import SYSTEM
-from tests.rules.test_argument_rules import Desk
+from tests.harness.desk import Desk
+
+pytestmark = pytest.mark.slow
 
 
 def test_stored_terms_hold_after_a_rename_and_an_edit_gets_its_author(opened):
@@ -27,7 +30,7 @@ def test_stored_terms_hold_after_a_rename_and_an_edit_gets_its_author(opened):
 def test_a_vote_goes_to_whoever_had_the_name_when_it_was_cast(operator):
     desk, voter = Desk(operator), ensure_user("first", "operator", actor=SYSTEM)
     desk.rule("", approvals=3)
-    approval = decide(desk.card(amount=1).pk, "approve", actor=voter)
+    approval = decide(desk.approval(amount=1).pk, "approve", actor=voter)
     User.objects.filter(pk=voter.pk).update(username="renamed")
     AuditEntry.objects.create(
         action="user.changed", subject_id=voter.pk, data={"username": {"from": "first", "to": "renamed"}}

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def test_old_arguments_are_shown_until_their_task_is_erased(opened):
     api, task = opened.api("admin"), opened.facts["tasks"]["finished"]
@@ -19,8 +21,8 @@ def test_old_arguments_are_shown_until_their_task_is_erased(opened):
     with pytest.raises(Exception, match="append-only"):
         opened.query("UPDATE console_auditentry SET actor = 'x'")
 
-    for card in opened.api().all("approvals/", status="pending", kind="in_doubt"):
-        opened.api().decide(card, "respond")
+    for approval in opened.api().all("approvals/", status="pending", kind="in_doubt"):
+        opened.api().decide(approval, "respond")
     done = opened.manage("erase", task["requester"], "--yes")
     assert done.returncode == 0, done.stderr
     assert entry() == was | {"data": was["data"] | {"asked": "(deleted)", "args": "(deleted)"}}

@@ -3,24 +3,28 @@
 import pytest
 
 from tests.harness.model import call
+from tests.harness.scene import Scene, class_tools
 from tests.harness.stack import Stack
-from tests.runtime.scene import Scene, class_tools
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("mode", ["embedded", "production"])
-def test_a_card_from_before_cards_named_their_requester_is_still_theirs(mode, tmp_path, stack_env, model):
+def test_an_approval_from_before_approvals_named_their_requester_is_still_theirs(
+    mode, tmp_path, stack_env, model
+):
     with Stack(tmp_path, mode, env=stack_env) as stack:
         scene = Scene(class_tools(stack), model)
         scene.api = stack.api("requester")
         task = scene.start("agent", call("refund", key=scene.key, amount=5), "Done.")
-        (card,) = scene.api.pending(task)
+        (approval,) = scene.api.pending(task)
         stack.stop()
         for target in (["console", "0002"], []):
             done = stack.manage("migrate", *target)
             assert done.returncode == 0, done.stderr
         stack.start()
         whose = "SELECT a.id, username FROM console_approval a JOIN auth_user u ON u.id = requester_id"
-        assert stack.query(whose) == [(card["id"], "requester")]
+        assert stack.query(whose) == [(approval["id"], "requester")]
         scene.api = stack.api()
         scene.decide(task)
         assert (scene.answer(task), scene.amounts()) == ("Done.", [5])

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def holds(now, then):
     """Today's answer has all that the release's had. It may have more keys."""

@@ -1,3 +1,0 @@
-from tests.runtime.conftest import either, scene
-
-__all__ = ["either", "scene"]
