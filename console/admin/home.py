@@ -41,7 +41,7 @@ def home(request: HttpRequest) -> HttpResponse:
     )
     return render_page(
         request,
-        "home",
+        "console/home.html",
         _("Home"),
         cards=approvals,
         likely_repeats={

@@ -12,7 +12,7 @@ from console.admin.views import FormResult, current_user, post_value
 
 def status(request: HttpRequest) -> HttpResponse:
     """Render the status bar, for pages that have no other live part."""
-    return render(request, "console/refresh.html", status_context(request))
+    return render(request, "console/layout/refresh.html", status_context(request))
 
 
 @idempotent_form_handler

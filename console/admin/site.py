@@ -31,7 +31,7 @@ class ConsoleSite(UnfoldAdminSite):
     """Roles decide who enters and what they see. `is_staff` and Django's permissions play no part."""
 
     login_form = SignInForm
-    login_template = "console/sign_in.html"
+    login_template = "console/accounts/sign_in.html"
 
     def has_permission(self, request: HttpRequest) -> bool:
         return can(request.user, Verb.ENTER)
@@ -87,6 +87,6 @@ def _sanitize_query(request: HttpRequest) -> None:
 
 def _error_page(request: HttpRequest, status: int, message: str) -> HttpResponse:
     title = {404: _("Not found"), 410: _("No longer kept")}.get(status, _("Not allowed"))
-    response = render_page(request, "refused", title, message=message)
+    response = render_page(request, "console/refused.html", title, message=message)
     response.status_code = status
     return response

@@ -26,10 +26,10 @@ def current_user(request: HttpRequest) -> User:
 def render_page(request: HttpRequest, template: str, title: str, /, **context: Any) -> HttpResponse:
     """Render a whole page or, for an `X-Live` refresh, only its content and the live parts of the layout."""
     if "X-Live" in request.headers:
-        layout = {**status_context(request), "layout": "console/refresh.html"}
+        layout = {**status_context(request), "layout": "console/layout/refresh.html"}
     else:
         layout = {**admin.site.each_context(request), "layout": "admin/base_site.html"}
-    return render(request, f"console/{template}.html", {**layout, "title": title, **context})
+    return render(request, template, {**layout, "title": title, **context})
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def _approval_metrics() -> Iterator[Metric]:
     pending = Approval.objects.pending().order_by().values_list("kind")
     for kind, count, since in pending.annotate(Count("pk"), Min("created_at")):
         counts[kind,], ages[kind,] = count, _age_seconds(since)
-    yield _family("approvals_pending", "Cards that wait for a person.", "kind", counts)
+    yield _family("approvals_pending", "Approvals that wait for a person.", "kind", counts)
     yield _family("approval_age_seconds", "How long the oldest has waited.", "kind", ages)
 
 
@@ -94,7 +94,7 @@ def _agent_metrics(tallies: dict[str, Tally]) -> Iterator[Metric]:
     }
     yield _family("tasks_ended_total", "Live tasks that ended.", "agent outcome", ended)
     decided: Samples = {(name,): tally.decisions for name, tally in tallies.items()}
-    yield _family("decisions_total", "Cards that people decided.", "agent", decided)
+    yield _family("decisions_total", "Approvals that people decided.", "agent", decided)
     yield from _usage_metrics("agent", tallies)
     durations = HistogramMetricFamily(
         "agentops_task_duration_seconds", "From submission to success or failure.", labels=["agent"]

@@ -10,7 +10,9 @@ def memories(request: HttpRequest) -> HttpResponse:
     rows = memories_for(request.user).select_related("user", "agent").defer("vector")
     if name := sanitize_text(request.GET.get("user", "")):
         rows = rows.filter(user__username=name)
-    return render_page(request, "memories", _("Memories"), memories=paginate(request, rows))
+    return render_page(
+        request, "console/memory/memories.html", _("Memories"), memories=paginate(request, rows)
+    )
 
 
 @form_handler

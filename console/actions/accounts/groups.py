@@ -51,7 +51,7 @@ def remove_group(group: Group, *, actor: Actor) -> None:
     ):
         if group.name in (*groups, escalate_to):
             raise Conflict(
-                _("Approval #%(card)s waits for “%(group)s”. Have it decided first.")
-                % {"card": approval_id, "group": group}
+                _("Approval #%(approval)s waits for “%(group)s”. Have it decided first.")
+                % {"approval": approval_id, "group": group}
             )
     remove(group, actor=actor)

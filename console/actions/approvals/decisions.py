@@ -120,7 +120,7 @@ def _check_revision(approval: Approval, decision: str, args: Any, revision: int 
     )
     if decision in (Decision.APPROVE, Decision.EDIT) and not is_current:
         raise Conflict(
-            _("Someone has edited the arguments. Read the card again: it is at revision %(revision)s.")
+            _("Someone has edited the arguments. Read the approval again: it is at revision %(revision)s.")
             % {"revision": approval.revision}
         )
 

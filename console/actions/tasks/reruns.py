@@ -117,7 +117,7 @@ def _load_origin(task_id: UUID, actor: User) -> Task:
     check_runnable(origin.agent)
     lock_unpruned_task(origin)
     if not origin.checkpoint or not origin.steps:
-        raise Conflict(_("This task has no recorded steps to run again."))
+        raise Conflict(_("This task has no recorded steps to replay."))
     return origin
 
 
@@ -135,7 +135,7 @@ def fork_point(origin: Task, seq: int) -> tuple[str, set[str]]:
         if len(data["path"]) == 1:
             nodes.setdefault(data["checkpoint"], set()).add(data["node"])
     if not nodes:
-        raise Conflict(_("This task has no recorded steps to run again."))
+        raise Conflict(_("This task has no recorded steps to replay."))
     first = {"__start__"} if origin.origin_seq is None else set()
     return [*nodes][-1], [first, *nodes.values()][-2]
 

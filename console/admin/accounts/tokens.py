@@ -28,7 +28,12 @@ def tokens(request: HttpRequest) -> HttpResponse:
         "hours": settings.OIDC_TOKEN_HOURS,
     }
     return render_page(
-        request, "tokens", _("API tokens"), tokens=paginate(request, found), owner=owner, **lifetimes
+        request,
+        "console/accounts/tokens.html",
+        _("API tokens"),
+        tokens=paginate(request, found),
+        owner=owner,
+        **lifetimes,
     )
 
 

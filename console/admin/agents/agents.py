@@ -55,13 +55,13 @@ class AgentAdmin(SettingsAdmin):
     empty_text = _("No agents yet. Define one, or set AGENTOPS_GRAPHS to the path of your langgraph.json.")
     list_display = ["name", "state", "in_force", "tools", "budget"]
     ordering = ["name"]
-    change_list_template = "console/agents.html"
-    change_form_before_template = "console/parts/agent.html"
+    change_list_template = "console/agents/agents.html"
+    change_form_before_template = "console/agents/agent.html"
     empty_labels = {"fallback_provider": _("The same one")}
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         presets = {"presets": PRESETS if self.has_change_permission(request) else {}}
-        budget = render_to_string("console/parts/presets.html", presets)
+        budget = render_to_string("console/agents/presets.html", presets)
         return [
             (title, {"fields": fields, "description": description or budget})
             for title, description, fields in _FIELDSETS

@@ -44,7 +44,7 @@ def editor(request: HttpRequest, tool_id: int) -> HttpResponse:
             context["refusal"] = refusal
     return render_page(
         request,
-        "argument_rules",
+        "console/agents/argument_rules.html",
         str(tool),
         tool=tool,
         rules=rules,

@@ -53,7 +53,7 @@ def form(request: HttpRequest, agent_id: int | None = None) -> HttpResponse:
     schema = definition.output.json_schema
     return render_page(
         request,
-        "define",
+        "console/agents/define.html",
         str(_("Define %(name)s") % {"name": agent} if agent else _("Define an agent")),
         agent=agent,
         newest=newest,

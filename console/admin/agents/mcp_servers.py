@@ -42,7 +42,7 @@ def servers(request: HttpRequest) -> HttpResponse:
         {"server": server, "probes": [probe for probe in probes if probe.server_id == server.pk]}
         for server in McpServer.objects.all()
     ]
-    return render_page(request, "mcp_servers", _("MCP servers"), rows=rows)
+    return render_page(request, "console/agents/mcp_servers.html", _("MCP servers"), rows=rows)
 
 
 def server(request: HttpRequest, server_id: int) -> HttpResponse:
@@ -60,7 +60,14 @@ def server(request: HttpRequest, server_id: int) -> HttpResponse:
         for version in in_service
         if mcp_server.name in referenced_names(version.definition, McpServer)
     ]
-    return render_page(request, "mcp_server", mcp_server.name, server=mcp_server, tools=tools, users=users)
+    return render_page(
+        request,
+        "console/agents/mcp_server.html",
+        mcp_server.name,
+        server=mcp_server,
+        tools=tools,
+        users=users,
+    )
 
 
 @form_handler
@@ -95,7 +102,11 @@ def trial(request: HttpRequest, rule_id: int) -> HttpResponse:
     require(request.user, Verb.CONFIGURE)
     rule = get_object_or_404(ToolRule, pk=rule_id)
     return render_page(
-        request, "mcp_trial", _("Try %s") % rule.name, rule=rule, arguments=build_arguments({}, rule.schema)
+        request,
+        "console/agents/mcp_trial.html",
+        _("Try %s") % rule.name,
+        rule=rule,
+        arguments=build_arguments({}, rule.schema),
     )
 
 

@@ -71,7 +71,7 @@ class ProviderAdmin(_KeyHolderAdmin):
     form = ProviderForm
     empty_text = _("No providers yet. Add one to give it a key or rate limits.")
     list_display = ["name", "endpoint", "key", "limits"]
-    change_form_outer_before_template = "console/parts/provider.html"
+    change_form_outer_before_template = "console/agents/provider.html"
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         key = ["key", "new_key", "remove_key"] if obj and obj.api_key else ["new_key"]

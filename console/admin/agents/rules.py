@@ -32,7 +32,7 @@ _UNREVIEWED = "unreviewed"  # Matches no radio button, so that choosing "None" i
 
 
 def rules_table_context(request: HttpRequest, rules: QuerySet[ToolRule]) -> dict[str, Any]:
-    """Return the context of console/parts/rules.html. Tools and nodes are separate: their defaults differ."""
+    """Return the context of console/agents/rules_table.html. Tools and nodes are separate: their defaults differ."""
     ordered = rules.select_related("agent").defer("schema").order_by("-kind", "agent__name", "name")
     found = paginate(request, ordered.annotate(argument_rule_count=Count("argument_rules")), 300)
     for rule in found.rows:
@@ -77,7 +77,7 @@ def set_classes(request: HttpRequest) -> FormResult:
 
 
 class ToolRuleAdmin(SettingsAdmin):
-    change_form_template = "console/tool.html"
+    change_form_template = "console/agents/tool.html"
     readonly_fields = ["description", "arguments"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
@@ -101,4 +101,6 @@ class ToolRuleAdmin(SettingsAdmin):
             rules = rules.filter(agent__name=agent)
         if "unclassed" in request.GET:
             rules = rules.filter(risk="")
-        return render_page(request, "rules", str(_("Tool rules")), **rules_table_context(request, rules))
+        return render_page(
+            request, "console/agents/rules.html", str(_("Tool rules")), **rules_table_context(request, rules)
+        )

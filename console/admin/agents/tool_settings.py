@@ -74,7 +74,7 @@ class DatabaseAdmin(SecretAdmin):
     empty_text = _("No databases yet. Add one for the tools describe_tables and run_sql to read.")
     list_display = ["name", "stored_address", "allowed_tables", "max_rows"]
     readonly_fields = ["stored_address"]
-    change_form_outer_before_template = "console/parts/database.html"
+    change_form_outer_before_template = "console/agents/database.html"
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["name", *(["stored_address"] if obj else []), "address", "tables", "max_rows", "seconds"]

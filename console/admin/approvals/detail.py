@@ -46,7 +46,7 @@ from console.templatetags.console import user_request
 
 @dataclass(frozen=True)
 class Card:
-    """An approval, with everything that console/parts/card.html shows about it."""
+    """An approval, with everything that console/approvals/card.html shows about it."""
 
     approval: Approval
     user: User
@@ -177,7 +177,9 @@ def build_cards(request: HttpRequest, approvals: Iterable[Approval]) -> list[Car
 
 def approval_page(request: HttpRequest, approval_id: int) -> HttpResponse:
     [card] = build_cards(request, [get_object_or_404(visible_approvals(request), pk=approval_id)])
-    return render_page(request, "approval", _("Approval %(id)s") % {"id": approval_id}, card=card)
+    return render_page(
+        request, "console/approvals/approval.html", _("Approval %(id)s") % {"id": approval_id}, card=card
+    )
 
 
 @form_handler

@@ -36,7 +36,11 @@ def inbox(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {"filtered": filtered, "kinds": wording.APPROVAL_KINDS, "after": after}
     if "decided" in request.GET:
         return render_page(
-            request, "decided", _("Approvals"), **context, **_decided_context(request, after, filtered)
+            request,
+            "console/approvals/decided.html",
+            _("Approvals"),
+            **context,
+            **_decided_context(request, after, filtered),
         )
     pending = _pending(request)
     found = list(pending.filter(pk__gt=after)[: CARDS_PER_PAGE + 1])
@@ -44,7 +48,7 @@ def inbox(request: HttpRequest) -> HttpResponse:
     groups = all_pending.values("kind", "tool", agent=F("task__agent__name")).annotate(count=Count("pk"))
     return render_page(
         request,
-        "inbox",
+        "console/approvals/inbox.html",
         _("Approvals"),
         **context,
         cards=build_cards(request, found[:CARDS_PER_PAGE]),
@@ -116,7 +120,7 @@ def review(request: HttpRequest) -> HttpResponse:
     excluded_count = pending.exclude(kind__in=BULK_KINDS).count()
     return render_page(
         request,
-        "review",
+        "console/approvals/review.html",
         _("Decide together"),
         cards=cards,
         preselected_count=sum(card.preselected for card in cards),

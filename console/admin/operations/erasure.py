@@ -20,7 +20,7 @@ def confirm_erasure(request: HttpRequest, user_id: int) -> HttpResponse:
     person = get_object_or_404(User, pk=user_id)
     return render_page(
         request,
-        "erase",
+        "console/operations/erase.html",
         _("Erase %(name)s") % {"name": person},
         person=person,
         counts={kind.replace(" ", "_"): count for kind, count in count_user_data(person).items()},

@@ -45,7 +45,9 @@ class AuditEntryAdmin(ReadOnlyAdmin):
         """Use our bounded search. Django's would scan the whole log for a word that does not occur."""
         require(request.user, self.view_verb)
         search = partial(search_audit_log, current_user(request))
-        return search_page(request, "audit_log", gettext("Audit log"), AuditFilter, search)
+        return search_page(
+            request, "console/operations/audit_log.html", gettext("Audit log"), AuditFilter, search
+        )
 
     @admin.display(description=_("Subject"))
     def about(self, entry: AuditEntry) -> str:

@@ -19,7 +19,7 @@ def workers(request: HttpRequest) -> HttpResponse:
     queues = all_queues()
     return render_page(
         request,
-        "workers",
+        "console/operations/workers.html",
         _("Workers"),
         workers=[
             (one, leases_by_worker.get(one.name, 0))

@@ -25,7 +25,7 @@ def compare(request: HttpRequest, task_id: UUID, other_id: UUID) -> HttpResponse
     first_page = (comparison.first or 0) // PAGE_SIZE + 1
     return render_page(
         request,
-        "playback/compare",
+        "console/tasks/playback/compare.html",
         _("Compare %(left)s with %(right)s") % {"left": left.short_id, "right": right.short_id},
         comparison=comparison,
         pair=[left, right],
@@ -50,7 +50,7 @@ def choose(request: HttpRequest, task_id: UUID) -> HttpResponse:
     recent = tasks.filter(agent=task.agent).exclude(pk__in=[each.pk for each in (task, *related)])
     return render_page(
         request,
-        "playback/choose",
+        "console/tasks/playback/choose.html",
         _("Compare task %(id)s with…") % {"id": task.short_id},
         task=task,
         query=query,

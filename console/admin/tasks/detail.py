@@ -40,7 +40,7 @@ def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
     pruned = pruned_parts(task) if task.ended else []
     return render_page(
         request,
-        "task",
+        "console/tasks/task.html",
         _("Task %(id)s") % {"id": task.short_id},
         task=task,
         status_text=status_text or wording.STATUS_SENTENCES.get(task.status, ""),

@@ -16,7 +16,9 @@ from console.queries.access import tasks_for
 def queue(request: HttpRequest) -> HttpResponse:
     tasks = tasks_for(request.user).filter(status=Status.MANUAL).select_related("agent", "requester")
     oldest_first = tasks.defer("output", "agent__input_schema").order_by("created_at")
-    return render_page(request, "manual", _("Manual queue"), tasks=paginate(request, oldest_first, 100))
+    return render_page(
+        request, "console/tasks/manual.html", _("Manual queue"), tasks=paginate(request, oldest_first, 100)
+    )
 
 
 @form_handler

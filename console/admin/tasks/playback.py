@@ -27,7 +27,7 @@ def play(request: HttpRequest, task_id: UUID) -> HttpResponse:
     timeline = Timeline(task)
     return render_page(
         request,
-        "playback/play",
+        "console/tasks/playback/play.html",
         _("Step through task %(id)s") % {"id": task.short_id},
         task=task,
         banner=build_banner(task, request.user),
@@ -42,7 +42,7 @@ def step_panel(request: HttpRequest, task_id: UUID) -> HttpResponse:
     task = _get_task(request, task_id)
     step = step_at(task, int_or_zero(request.GET.get("step")) or 1)
     if "whole" in request.GET:
-        return render(request, "console/playback/state.html", _state_context(request, task, step))
+        return render(request, "console/tasks/playback/state.html", _state_context(request, task, step))
     calls = task.calls.filter(place=step.place) if step.kind == "node" else task.calls.none()
     ids = list(calls.values_list("pk", flat=True)[: MAX_CALLS + 1])
     steps = [step, *(steps_for_calls(task, ids[:MAX_CALLS]) if ids else [])]
@@ -54,7 +54,7 @@ def step_panel(request: HttpRequest, task_id: UUID) -> HttpResponse:
         "may_fork": can(request.user, Verb.STEER) and task.steps,
         **({} if step.kind == "note" else _state_context(request, task, step)),
     }
-    return render(request, "console/playback/step.html", context)
+    return render(request, "console/tasks/playback/step.html", context)
 
 
 def _get_task(request: HttpRequest, task_id: UUID) -> Task:

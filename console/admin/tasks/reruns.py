@@ -82,7 +82,7 @@ def fork_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
     )
     return render_page(
         request,
-        "playback/fork",
+        "console/tasks/playback/fork.html",
         _("Fork task %(id)s") % {"id": task.short_id},
         task=task,
         seq=seq,

@@ -58,7 +58,7 @@ def _sort_key(agent: Agent) -> tuple[bool, bool, int]:
 
 
 def start_form_context(request: HttpRequest) -> dict[str, Any]:
-    """Return the context of console/parts/start_form.html, with this user's last agent preselected."""
+    """Return the context of console/tasks/start_form.html, with this user's last agent preselected."""
     agents = sorted(Agent.objects.all(), key=_sort_key)
     recent_agents = Task.objects.filter(requester=current_user(request)).values_list("agent__name", flat=True)
     selected = request.GET.get("agent") or recent_agents.first()
@@ -67,7 +67,7 @@ def start_form_context(request: HttpRequest) -> dict[str, Any]:
 
 def start(request: HttpRequest) -> HttpResponse:
     require(request.user, Verb.SUBMIT)
-    return render_page(request, "start", _("Start a task"), **start_form_context(request))
+    return render_page(request, "console/tasks/start.html", _("Start a task"), **start_form_context(request))
 
 
 @idempotent_form_handler

@@ -35,7 +35,7 @@ def task_list(request: HttpRequest) -> HttpResponse:
 
     return search_page(
         request,
-        "tasks",
+        "console/tasks/tasks.html",
         _("Tasks"),
         TaskFilter,
         search,

@@ -35,10 +35,10 @@ def steps(request: HttpRequest, task_id: UUID) -> HttpResponse:
     found, seq = steps_after(task, int_or_zero(request.GET.get("after")))
     may_fork = can(request.user, Verb.STEER) and not (task.ended and pruned_parts(task))
     context = {"task": task, "steps": found, "seq": seq, "may_fork": may_fork}
-    return render(request, "console/steps/batch.html", context)
+    return render(request, "console/tasks/steps/batch.html", context)
 
 
 def prompt(request: HttpRequest, task_id: UUID, call_id: int) -> HttpResponse:
     calls = Call.objects.filter(task__in=tasks_for(request.user), kind=Call.Kind.MODEL).defer("result")
     call = get_object_or_404(calls, task=task_id, pk=call_id)
-    return render(request, "console/steps/prompt.html", {"prompt": call.prompt_messages()})
+    return render(request, "console/tasks/steps/prompt.html", {"prompt": call.prompt_messages()})

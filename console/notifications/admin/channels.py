@@ -40,7 +40,7 @@ class ChannelAdmin(SecretAdmin):
     empty_text = _("No channels yet. Add one to be told by mail or in a chat when something needs a person.")
     list_display = ["name", "service", "topics", "last_delivery"]
     readonly_fields = ["stored_secret"]
-    change_form_outer_before_template = "console/parts/channel.html"
+    change_form_outer_before_template = "console/notifications/channel.html"
 
     def get_queryset(self, request: HttpRequest) -> Any:
         last = Delivery.objects.filter(channel=OuterRef("pk")).values("status")[:1]

@@ -25,7 +25,7 @@ class DeliveryAdmin(ReadOnlyAdmin):
     list_display = ["when", "receiver", "about", "state", "last_try"]
     list_filter = ["status", "kind"]
     fields = readonly_fields = ["when", "kind", "receiver", "about", "state", "history", "content"]
-    change_form_outer_before_template = "console/parts/delivery.html"
+    change_form_outer_before_template = "console/notifications/delivery.html"
 
     when = time_column("created_at", _("When"))
 

@@ -43,7 +43,7 @@ def set_page(request: HttpRequest, set_id: int) -> HttpResponse:
     rows = paginate(request, case_set.cases.defer("input", "history"))
     return render_page(
         request,
-        "releases/set",
+        "console/releases/set.html",
         str(case_set),
         set=case_set,
         pages=rows,
@@ -104,7 +104,7 @@ def case_form(request: HttpRequest, set_id: int | None = None, case_id: int = 0)
             )
     return render_page(
         request,
-        "releases/case",
+        "console/releases/case.html",
         _("Case %(id)d") % {"id": case.pk} if case.pk else _("Add a case"),
         case=case,
         initial=initial,

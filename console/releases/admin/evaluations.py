@@ -41,7 +41,7 @@ def report(request: HttpRequest, evaluation_id: int) -> HttpResponse:
     listed.sort(key=lambda pair: order[pair.flip])
     return render_page(
         request,
-        "releases/report",
+        "console/releases/report.html",
         _("%(version)s on “%(set)s”") % {"version": run.candidate, "set": run.set.name},
         run=run,
         waits_for_level=evaluations.waits_for_level(run),

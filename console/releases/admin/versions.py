@@ -54,7 +54,9 @@ def index(request: HttpRequest) -> HttpResponse:
         .prefetch_related(Prefetch("rollouts", running, "running"))
         .order_by("name")
     )
-    return render_page(request, "releases/index", _("Releases"), agents=paginate(request, agents))
+    return render_page(
+        request, "console/releases/index.html", _("Releases"), agents=paginate(request, agents)
+    )
 
 
 def agent_page(request: HttpRequest, agent_id: int) -> HttpResponse:
@@ -64,7 +66,7 @@ def agent_page(request: HttpRequest, agent_id: int) -> HttpResponse:
     recent = [str(pk) for pk in agent.versions.values_list("pk", flat=True)[:MAX_HISTORY]]
     return render_page(
         request,
-        "releases/agent",
+        "console/releases/agent.html",
         agent.name,
         agent=agent,
         previous_version=agent.version and promotion.version_before(agent.version),
@@ -124,7 +126,7 @@ def draft_form(request: HttpRequest, agent_id: int) -> HttpResponse:
     newest = agent.versions.first() or Version(graph=agent.name)
     return render_page(
         request,
-        "releases/draft",
+        "console/releases/draft.html",
         _("A new version of %(name)s") % {"name": agent},
         agent=agent,
         newest=newest,
@@ -190,7 +192,7 @@ def mirrored_tasks(request: HttpRequest, rollout_id: int) -> HttpResponse:
     actions = mirrors.actions_of([pk for row in rows.rows for pk in (row.live_id, row.shadow_id)])
     return render_page(
         request,
-        "releases/mirrors",
+        "console/releases/mirrors.html",
         _("Shadow traffic of %(version)s") % {"version": rollout.candidate},
         shadow=rollout,
         mirrored=mirrors.summary(rollout),
