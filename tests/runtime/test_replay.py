@@ -114,3 +114,16 @@ def test_a_task_that_never_ran_cannot_be_replayed(scene):
     scene.api.set_level("L1")
     task = scene.start("changing")
     assert scene.api.post(f"tasks/{task['id']}/replay/").status_code == 409
+
+
+def test_a_recorded_error_reads_the_same_after_its_class_has_moved(scene):
+    task = scene.start("agent", call("flaky_lookup", key=scene.key), "Done.")
+    scene.answer(task)
+    (failed,) = scene.events(task, "tool.failed")
+    ((stored,),) = scene.stack.query("SELECT error_type FROM console_call WHERE id = %s", [failed["call"]])
+    scene.stack.query(
+        "UPDATE console_call SET error_type = %s WHERE id = %s", [f"old.{stored}", failed["call"]]
+    )
+    replay = replayed(scene, scene.api.task(task))
+    told = [message["content"] for message in replay["output"]["messages"] if message["type"] == "tool"]
+    assert told == scene.told() == [f"Error: {failed['error']}"]
