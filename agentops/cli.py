@@ -3,6 +3,7 @@ import os
 import sys
 from importlib.metadata import PackageNotFoundError, version
 
+import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
@@ -41,10 +42,10 @@ def main() -> None:
         case ["version" | "--version"]:
             return print(f"AgentOps Console {_version()}")
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentops.settings")
+    gc.set_threshold(100_000)  # Importing makes many objects, and almost no garbage.
     try:
-        # Django would report a bad environment as an unknown command.
-        __import__(os.environ["DJANGO_SETTINGS_MODULE"])
+        # Django would report a bad environment as an unknown command, and a clash of apps as a traceback.
+        django.setup()
     except ImproperlyConfigured as error:
         sys.exit(f"Error: {error}")
-    gc.set_threshold(100_000)  # Importing makes many objects, and almost no garbage.
     execute_from_command_line()

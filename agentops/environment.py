@@ -4,6 +4,7 @@ import os
 import secrets
 import tempfile
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, urlencode, urlsplit
@@ -38,6 +39,20 @@ def url(name: str, *schemes: str) -> SplitResult | None:
         if parts.scheme in schemes and parts.port != 0 and (parts.hostname or name == "DATABASE_URL"):
             return parts
     raise ImproperlyConfigured(f"{name} must be an address such as {schemes[0]}://host:port.")
+
+
+def packages(name: str) -> list[str]:
+    """Return the variable's comma-separated names, each of which must be a package that Python can find."""
+    names = list(dict.fromkeys(text(name).replace(",", " ").split()))
+    for package in names:
+        with suppress(ImportError, ValueError):
+            if (spec := find_spec(package)) and spec.submodule_search_locations is not None:
+                continue
+        raise ImproperlyConfigured(
+            f"{name} names {package!r}, which is not a package that Python can import. "
+            "Install it, or add the folder that holds it to PYTHONPATH."
+        )
+    return names
 
 
 def is_production() -> bool:

@@ -6,9 +6,12 @@ from django.views.generic import RedirectView
 from django.views.i18n import set_language
 
 from console.admin import failures
+from console.admin.discovery import discover
 from console.api import health, metrics
 
 handler400, handler404, handler500 = failures.bad_request, failures.not_found, failures.server_error
+
+discover()
 
 urlpatterns = [
     path("", RedirectView.as_view(url="/admin/")),

@@ -1,5 +1,11 @@
+from typing import Any
+
 from django.apps import AppConfig
 from django.contrib.admin.apps import SimpleAdminConfig
+from django.contrib.admin.checks import check_admin_app, check_dependencies
+from django.core import checks
+
+from console.admin.discovery import discover
 
 
 class ConsoleConfig(AppConfig):
@@ -8,14 +14,15 @@ class ConsoleConfig(AppConfig):
 
 
 class PagesConfig(SimpleAdminConfig):
-    """Django's admin, with our site and only the models that we register."""
+    """Django's admin with our site. The apps' `admin` modules are imported with the URLs, or by a check."""
 
     default_site = "console.admin.site.ConsoleSite"
 
     def ready(self) -> None:
-        from django.contrib import admin
+        checks.register(check_dependencies, checks.Tags.admin)
+        checks.register(_check_model_admins, checks.Tags.admin)
 
-        from console.admin.registry import register
 
-        super().ready()
-        register(admin.site)
+def _check_model_admins(app_configs: Any, **kwargs: Any) -> list[Any]:
+    discover()
+    return check_admin_app(app_configs, **kwargs)

@@ -36,13 +36,15 @@ if _public and _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^readyz$"]
 
+TEAM_APPS = env.packages("AGENTOPS_APPS")
 INSTALLED_APPS = [
     "console.apps.ConsoleConfig",
-    # Features that have templates or commands of their own. All tables belong to the app above.
+    # Features that have pages, templates or commands. All tables belong to the app above.
     "console.demo",
     "console.memory",
     "console.notifications",
     "console.releases",
+    "console.schedules",
     "unfold.apps.BasicAppConfig",
     "console.apps.PagesConfig",
     "django.contrib.auth",
@@ -55,6 +57,7 @@ INSTALLED_APPS = [
     "csp",
     "rest_framework",
     "drf_spectacular",
+    *TEAM_APPS,  # Last, so that a template or command of the same name does not replace the console's.
 ]
 
 MIDDLEWARE = [

@@ -1,1 +1,1 @@
-"""The web UI. `site` is the admin site; `routes` lists its views and `registry` its model admins."""
+"""The web UI. `pages` and `navigation` hold what the apps register, and `discovery` imports them."""

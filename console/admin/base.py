@@ -9,6 +9,7 @@ from django.db.models import Field, Model
 from django.forms import ModelForm
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
@@ -17,10 +18,13 @@ from unfold.paginator import InfinitePaginator
 from console.actions.configuration import configure
 from console.actions.form_idempotency import AlreadySent
 from console.admin.idempotent_forms import idempotency_guard
+from console.admin.navigation import Link
+from console.admin.pages import Page
+from console.admin.roles import Roles, has_role, require_role
 from console.admin.views import current_user
 from console.errors import Refused
 from console.policy.roles import Verb
-from console.queries.access import can, require
+from console.queries.access import can
 from console.templatetags.console import time_tag
 
 _LOOKUP_SUFFIX = re.compile(r"(__id)?__(exact|isnull|gte|lt)$")
@@ -33,25 +37,43 @@ class _NotSaved(Exception):
         self.response = response
 
 
-class ReadOnlyAdmin(ModelAdmin):
-    """Open to the roles that have `view_verb`. Its list never counts the table."""
+class RoleAdmin(ModelAdmin):
+    """The base of every model admin on the site. It is open to admins and to `view_roles`."""
 
-    view_verb = Verb.OBSERVE
-    list_title: Any = None
+    view_roles: Roles = ()
+    sidebar: Link | None = None
     empty_text: Any = _("Nothing here yet.")
 
-    actions: Any = None
     view_on_site: Any = False
+
+    def get_pages(self) -> list[Page]:
+        """Return the views that it serves outside its own address."""
+        return []
+
+    def list_url(self) -> str:
+        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return has_role(request.user, self.view_roles)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        title = self.sidebar.title if self.sidebar else capfirst(self.opts.verbose_name_plural)
+        return super().changelist_view(request, {"title": title, **(extra_context or {})})
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        raise Http404  # The audit log is the history.
+
+
+class ReadOnlyAdmin(RoleAdmin):
+    """Its list never counts the table."""
+
+    view_roles: Roles = Verb.OBSERVE
+
+    actions: Any = None
     paginator = InfinitePaginator
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
     list_per_page = 50
-
-    def has_module_permission(self, request: HttpRequest) -> bool:
-        return can(request.user, self.view_verb)
-
-    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return can(request.user, self.view_verb)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -66,13 +88,6 @@ class ReadOnlyAdmin(ModelAdmin):
         """Allow only what `list_filter` offers. Django would accept any column, and regular expressions."""
         filters = [one[0] if isinstance(one, tuple) else one for one in self.get_list_filter(request)]
         return _LOOKUP_SUFFIX.sub("", lookup) in [getattr(one, "parameter_name", one) for one in filters]
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        title = self.list_title or capfirst(self.opts.verbose_name_plural)
-        return super().changelist_view(request, {"title": title, **(extra_context or {})})
-
-    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
-        raise Http404  # The audit log is the history.
 
     def log_addition(self, request: HttpRequest, obj: Model, message: Any) -> Any:
         """Do nothing: Django's admin log would duplicate the audit log."""
@@ -144,18 +159,15 @@ class ConfigurationAdmin(ReadOnlyAdmin):
 class SingleFormAdmin(ConfigurationAdmin):
     """For a table of at most one row: a form, without a list."""
 
-    view_verb = Verb.CONFIGURE
+    view_roles = Verb.CONFIGURE
     can_add = True
     saved_text: Any
-
-    def has_module_permission(self, request: HttpRequest) -> bool:
-        return False  # Django's app list, which no page shows, would query for the row on every page.
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return super().has_add_permission(request) and not self.model.objects.exists()
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        require(request.user, self.view_verb)
+        require_role(request.user, self.view_roles)
         if row := self.model.objects.first():
             return redirect(f"admin:console_{self.opts.model_name}_change", row.pk)
         return redirect(f"admin:console_{self.opts.model_name}_add")
@@ -174,6 +186,8 @@ class SingleFormAdmin(ConfigurationAdmin):
         return super().render_change_form(request, {**context, **overrides}, *args, **kwargs)
 
 
-def time_column(field: str, label: Any) -> Any:
+def time_column(field: str, label: Any, style: str = "full") -> Any:
     """A column, or a read-only field, that shows a time in the viewer's zone."""
-    return admin.display(lambda self, row: time_tag(getattr(row, field)), description=label, ordering=field)
+    return admin.display(
+        lambda self, row: time_tag(getattr(row, field), style), description=label, ordering=field
+    )

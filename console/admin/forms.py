@@ -79,7 +79,7 @@ class SecretForm(ModelForm):
 class SecretAdmin(SettingsAdmin):
     """For rows that hold a secret. Only admins may view them."""
 
-    view_verb = Verb.CONFIGURE
+    view_roles = Verb.CONFIGURE
     can_add = True
 
     def values_to_save(self, obj: Model, form: ModelForm, change: bool) -> dict[str, Any]:

@@ -6,10 +6,14 @@ from django.db.models import Case, Count, Q, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.http import require_safe
 
 from console.actions.ledger import repeated_actions
 from console.admin.approvals.detail import visible_approvals
 from console.admin.charts import build_charts, level_marks
+from console.admin.navigation import Link
+from console.admin.pages import page
 from console.admin.tasks.start import start_form_context
 from console.admin.tasks.task_list import listed_tasks
 from console.admin.views import current_user, render_page
@@ -24,6 +28,8 @@ from console.queries.dashboard import DEFAULT_RANGE, MAX_NAMES, RANGES, figures_
 MAX_TODO_ITEMS = 5
 
 
+@page("", name="index", roles=Verb.ENTER, sidebar=Link(gettext_lazy("Home"), "home", position=10))
+@require_safe
 def home(request: HttpRequest) -> HttpResponse:
     tasks = listed_tasks(request).filter(background=False)
     unclassed = Count("rules", filter=Q(rules__risk="", rules__kind=ToolRule.Kind.TOOL))
@@ -43,7 +49,7 @@ def home(request: HttpRequest) -> HttpResponse:
         request,
         "console/home.html",
         _("Home"),
-        cards=approvals,
+        approvals=approvals,
         likely_repeats={
             approval.pk
             for approval in approvals
@@ -65,6 +71,7 @@ def home(request: HttpRequest) -> HttpResponse:
     )
 
 
+@page("figures/", name="figures", roles=Verb.ENTER)
 def figures(request: HttpRequest) -> HttpResponse:
     """Render the part of the page that static/console/dashboard.js refreshes."""
     return render(request, "console/figures.html", _figures_context(request))

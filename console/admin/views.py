@@ -1,6 +1,5 @@
 """Helpers for the two kinds of view: pages, which only read, and form handlers, which call an action."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -11,11 +10,10 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
-from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from console.admin.status import status_context
-from console.errors import Invalid, Refused, TooManyRequests
+from console.errors import Refused, TooManyRequests
 
 
 def current_user(request: HttpRequest) -> User:
@@ -23,20 +21,24 @@ def current_user(request: HttpRequest) -> User:
     return cast(User, request.user)
 
 
-def render_page(request: HttpRequest, template: str, title: str, /, **context: Any) -> HttpResponse:
-    """Render a whole page or, for an `X-Live` refresh, only its content and the live parts of the layout."""
-    if "X-Live" in request.headers:
-        layout = {**status_context(request), "layout": "console/layout/refresh.html"}
-    else:
-        layout = {**admin.site.each_context(request), "layout": "admin/base_site.html"}
-    return render(request, template, {**layout, "title": title, **context})
+def render_page(request: HttpRequest, template: str, title: Any, /, **context: Any) -> HttpResponse:
+    """Render a template that begins with {% extends layout %} and fills the block `content`."""
+    frame = status_context(request) if "X-Live" in request.headers else admin.site.each_context(request)
+    return render(request, template, {**frame, **page_layout(request), "title": title, **context})
+
+
+def page_layout(request: HttpRequest) -> dict[str, str]:
+    """A live refresh gets only the content and the live parts of the frame."""
+    return {
+        "layout": "console/layout/refresh.html" if "X-Live" in request.headers else "admin/base_site.html"
+    }
 
 
 @dataclass(frozen=True)
 class FormResult:
     """Tells static/console/forms.js what to do after a successful POST."""
 
-    notice: str = ""
+    notice: Any = ""
     go_to: str = ""
     reveal: str = ""  # Shown once in the form, such as a new token.
 
@@ -47,33 +49,16 @@ def form_handler(view: Callable[..., FormResult]) -> Callable[..., HttpResponse]
     @require_POST
     @wraps(view)
     def wrapper(request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        try:
-            return JsonResponse(vars(view(request, **kwargs)))
-        except Refused as refusal:
-            field = getattr(refusal, "field", None)
-            headers = (
-                {"Retry-After": str(refusal.retry_after)} if isinstance(refusal, TooManyRequests) else {}
-            )
-            return JsonResponse(
-                {"error": str(refusal), "field": field}, status=refusal.status, headers=headers
-            )
+        return JsonResponse(vars(view(request, **kwargs)))
 
+    vars(wrapper)["answers_in_json"] = True  # So that the site reports a refusal with `refusal_json`.
     return wrapper
 
 
-def post_value(request: HttpRequest, name: str) -> str:
-    """Return a POST field's text, with the CRLF that browsers send turned into LF."""
-    return request.POST.get(name, "").replace("\r\n", "\n")
-
-
-def parse_json(text: str, *, label: str, field: str) -> Any:
-    try:
-        value = json.loads(text)
-        json.dumps(value, allow_nan=False)  # Python reads NaN and 1e999; JSON and the database do not.
-    except (ValueError, RecursionError) as error:
-        message = _("%(label)s is not valid JSON: %(cause)s") % {"label": label, "cause": error}
-        raise Invalid(message, field=field) from error
-    return value
+def refusal_json(refusal: Refused) -> HttpResponse:
+    headers = {"Retry-After": str(refusal.retry_after)} if isinstance(refusal, TooManyRequests) else {}
+    body = {"error": str(refusal), "field": getattr(refusal, "field", None)}
+    return JsonResponse(body, status=refusal.status, headers=headers)
 
 
 def int_or_zero(text: str | None) -> int:

@@ -1,35 +1,31 @@
 """The demo shop's data, to see what the support agent did."""
 
+from typing import Any
+
 from django.contrib import admin
 from django.db.models import QuerySet, Sum
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from console.admin.base import ReadOnlyAdmin, time_column
-from console.admin.navigation import Link, add_links
-from console.models import Order
+from console.admin.navigation import Link, add_external_link
+from console.models import Order, OrderNote, Refund
 from console.policy.roles import Verb
+from console.process_state import this_process
 
 
-def add_shop_links() -> None:
-    add_links(
-        _("Demo"),
-        Link(_("Orders"), "package_2", "console_order_changelist", Verb.OBSERVE),
-        Link(_("Refunds"), "payments", "console_refund_changelist", Verb.OBSERVE),
-        Link(_("Notes"), "sticky_note_2", "console_ordernote_changelist", Verb.OBSERVE),
-        first=True,
-    )
+def _shop_link(title: Any, icon: str, position: int) -> Link:
+    return Link(title, icon, _("Demo"), position, shown=lambda: this_process.shop_in_use)
 
 
 def add_sample_web_links(url: str) -> None:
-    add_links(
-        _("Demo"),
-        Link(_("Sample sites"), "travel_explore", "", Verb.ENTER, f"{url}/"),
-        Link(_("Sample chat"), "chat", "", Verb.ENTER, f"{url}/chat"),
-    )
+    add_external_link(Link(_("Sample sites"), "travel_explore", _("Demo"), 940), f"{url}/", roles=Verb.ENTER)
+    add_external_link(Link(_("Sample chat"), "chat", _("Demo"), 950), f"{url}/chat", roles=Verb.ENTER)
 
 
+@admin.register(Order)
 class OrderAdmin(ReadOnlyAdmin):
+    sidebar = _shop_link(_("Orders"), "package_2", 910)
     empty_text = _("The demo shop is filled when the console starts with --demo.")
     list_display = fields = readonly_fields = ["number", "item", "total", "refunded", "status", "placed"]
 
@@ -44,15 +40,18 @@ class OrderAdmin(ReadOnlyAdmin):
         return None if amount is None else f"{amount:.2f}"
 
 
+@admin.register(Refund)
 class RefundAdmin(ReadOnlyAdmin):
+    sidebar = _shop_link(_("Refunds"), "payments", 920)
     empty_text = _("No refunds yet. Ask the support agent for one.")
     list_display = fields = readonly_fields = ["order", "amount", "reason", "when"]
 
     when = time_column("created_at", _("When"))
 
 
+@admin.register(OrderNote)
 class OrderNoteAdmin(ReadOnlyAdmin):
-    list_title = _("Notes")
+    sidebar = _shop_link(_("Notes"), "sticky_note_2", 930)
     empty_text = _("No notes yet. Ask the support agent to add one to an order.")
     list_display = fields = readonly_fields = ["order", "text", "when"]
 

@@ -2,6 +2,7 @@
 
 from console.agents.reference import REFERENCE_AGENTS
 from console.models import Order
+from console.process_state import this_process
 from console.runtime.loading import catalog
 
 
@@ -12,7 +13,4 @@ def register_agents(*, demo: bool) -> None:
         from console.demo.startup import add_data
 
         add_data()
-    if Order.objects.exists():
-        from console.demo.admin import add_shop_links
-
-        add_shop_links()
+    this_process.shop_in_use = Order.objects.exists()

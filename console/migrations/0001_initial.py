@@ -1046,6 +1046,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "verbose_name": "case",
                 "ordering": ["id"],
             },
         ),
@@ -2084,6 +2085,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "verbose_name": "memory",
                 "ordering": ["-id"],
             },
         ),
@@ -2656,6 +2658,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "verbose_name": "version",
                 "ordering": ["-number"],
             },
         ),

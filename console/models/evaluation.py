@@ -1,6 +1,7 @@
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from console.models.agent import Agent
 from console.models.redaction import Personal
@@ -16,7 +17,7 @@ class CaseSet(models.Model):
 
     class Meta:
         ordering = ["name"]
-        verbose_name = "evaluation set"
+        verbose_name = _("evaluation set")
         constraints = [models.UniqueConstraint(fields=["agent", "name"], name="each_set_once")]
 
     def __str__(self) -> str:
@@ -40,6 +41,7 @@ class Case(Personal):
 
     class Meta:
         ordering = ["id"]
+        verbose_name = _("case")
 
     def __str__(self) -> str:
         return f"case {self.pk}"

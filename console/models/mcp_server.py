@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 
 class McpServer(models.Model):
@@ -15,7 +16,7 @@ class McpServer(models.Model):
 
     class Meta:
         ordering = ["name"]
-        verbose_name = "MCP server"
+        verbose_name = _("MCP server")
 
     def __str__(self) -> str:
         return self.name

@@ -1,6 +1,7 @@
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from console.models.agent import Agent
 from console.models.task import Task
@@ -22,6 +23,7 @@ class Memory(models.Model):
 
     class Meta:
         ordering = ["-id"]
+        verbose_name = _("memory")
         indexes = [models.Index(fields=["user", "agent"])]
 
     def __str__(self) -> str:

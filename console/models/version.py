@@ -1,5 +1,6 @@
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from console.models.agent import Agent
 
@@ -38,6 +39,7 @@ class Version(models.Model):
 
     class Meta:
         ordering = ["-number"]
+        verbose_name = _("version")
         constraints = [models.UniqueConstraint(fields=["agent", "number"], name="versions_in_order")]
 
     def __str__(self) -> str:

@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminSelectWidget
 
 from console.admin.forms import SettingsAdmin
+from console.admin.navigation import AGENT_SETUP, Link
 from console.models import Schedule
 from console.schedules import cron
 from console.templatetags.console import badge, time_tag, tone_badge
@@ -24,7 +25,9 @@ class ScheduleForm(forms.ModelForm):
             self.initial = {**self.initial, "time_zone": cron.parse_zone(self.instance.time_zone)}
 
 
+@admin.register(Schedule)
 class ScheduleAdmin(SettingsAdmin):
+    sidebar = Link(_("Schedules"), "schedule", AGENT_SETUP, 150)
     form = ScheduleForm
     can_add = True
     empty_text = _("No schedules yet. Add one to start an agent's task at set times.")

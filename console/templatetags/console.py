@@ -36,6 +36,10 @@ def tone_badge(text: Any, tone: str) -> SafeString:
     return format_html('<span class="badge tone-{}">{}</span>', tone, text)
 
 
+def link(text: Any, url: str) -> SafeString:
+    return format_html('<a class="link" href="{}">{}</a>', url, text)
+
+
 @register.filter
 def badge(name: str) -> SafeString:
     return tone_badge(label(name), tone(name))

@@ -13,6 +13,7 @@ from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 from console.actions.accounts.groups import approver_groups, member_names, remove_group, save_group
 from console.actions.accounts.users import users_who_may
 from console.admin.forms import SettingsAdmin
+from console.admin.navigation import PEOPLE_AND_DATA, Link
 from console.admin.views import current_user
 from console.policy.roles import Verb
 
@@ -32,10 +33,11 @@ class GroupForm(forms.ModelForm):
         self.fields["members"].choices = [(name, name) for name in sorted(names)]  # type: ignore[attr-defined]
 
 
+@admin.register(Group)
 class GroupAdmin(SettingsAdmin):
+    sidebar = Link(_("Approver groups"), "groups", PEOPLE_AND_DATA, 420)
     can_add = True
     form = GroupForm
-    list_title = _("Approver groups")
     empty_text = _("No groups yet. A rule on a tool's arguments can ask that a group's members approve.")
     list_display = fields = ["name", "members"]
 

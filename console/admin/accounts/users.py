@@ -17,6 +17,7 @@ from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 from console import wording
 from console.actions.accounts.users import changing_password, save_user
 from console.admin.base import ConfigurationAdmin, time_column
+from console.admin.navigation import PEOPLE_AND_DATA, Link
 from console.admin.views import current_user
 from console.policy.roles import Role, Verb
 from console.templatetags.console import role_name
@@ -51,10 +52,12 @@ def _assigned_roles(user: User) -> list[str]:
     return [role for role in Role.values if role in names]
 
 
+@admin.register(User)
 class UserAdmin(ConfigurationAdmin, DjangoUserAdmin):
     """Users can be deactivated, or erased with all their data. Tasks refer to them, so there is no delete."""
 
-    view_verb = Verb.CONFIGURE
+    sidebar = Link(_("Users"), "group", PEOPLE_AND_DATA, 410)
+    view_roles = Verb.CONFIGURE
     can_add = True
     form = RolesForm
     add_form = NewUserForm

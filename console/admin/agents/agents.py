@@ -12,6 +12,7 @@ from django.utils.translation import ngettext
 
 from console.admin.agents.rules import rules_table_context, save_classes
 from console.admin.forms import SettingsAdmin
+from console.admin.navigation import Link
 from console.models import Agent, LevelChange, ToolRule
 from console.models.level import level_in_force
 from console.models.tool_rule import needs_review
@@ -51,7 +52,9 @@ _FIELDSETS = [
 ]
 
 
+@admin.register(Agent)
 class AgentAdmin(SettingsAdmin):
+    sidebar = Link(_("Agents"), "smart_toy", position=60)
     empty_text = _("No agents yet. Define one, or set AGENTOPS_GRAPHS to the path of your langgraph.json.")
     list_display = ["name", "state", "in_force", "tools", "budget"]
     ordering = ["name"]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -10,14 +11,49 @@ from django.utils.translation import gettext as _
 from console import wording
 from console.actions.accounts.groups import approver_groups
 from console.actions.approvals import argument_rules as actions
+from console.admin.action_forms import ActionForm, NumberField, TextField
 from console.admin.approvals.arguments import build_arguments
-from console.admin.views import current_user, int_or_zero, post_value, render_page
+from console.admin.pages import page
+from console.admin.views import current_user, int_or_zero, render_page
 from console.errors import Conflict, Invalid
 from console.policy.roles import Verb
-from console.policy.values import digest, sanitize_text
+from console.policy.values import digest, sanitize_value
 from console.queries.access import require
 
 
+class RuleForm(ActionForm):
+    """One rule as it was typed. Its prefix is its index."""
+
+    when, effect, approvals = TextField(strip=True), TextField(strip=True), TextField(strip=True)
+    group, escalate_to = TextField(strip=True), TextField(strip=True)
+    expiry, escalate_after = TextField(strip=True), TextField(strip=True)
+    not_requester = forms.BooleanField(required=False)
+
+    def add_prefix(self, field_name: str) -> str:
+        return f"{field_name}-{self.prefix}"
+
+    def clean(self) -> dict[str, Any]:
+        return sanitize_value(self.cleaned_data)
+
+
+class EditorForm(ActionForm):
+    count = NumberField()
+    seen = TextField()  # The digest of the stored rules that the person started from.
+    previewed = TextField()  # The digest of the rules that were last previewed.
+    do = TextField()
+
+    def clean_do(self) -> tuple[str, int]:
+        command, _colon, index = self.cleaned_data["do"].partition(":")
+        return command, int_or_zero(index)
+
+    def clean(self) -> dict[str, Any]:
+        indexes = range(min(self.cleaned_data["count"], actions.MAX_RULES + 1))
+        return self.cleaned_data | {
+            "rules": [RuleForm(self.data, prefix=str(n)).validated() for n in indexes]
+        }
+
+
+@page("console/toolrule/<int:tool_id>/rules/", name="argument_rules", roles=Verb.OBSERVE)
 def editor(request: HttpRequest, tool_id: int) -> HttpResponse:
     user = current_user(request)
     tool = actions.find_tool(tool_id, actor=user)
@@ -25,10 +61,11 @@ def editor(request: HttpRequest, tool_id: int) -> HttpResponse:
     context: dict[str, Any] = {"seen": digest(rules)}
     if request.method == "POST":
         require(user, Verb.CONFIGURE)
-        rules, context["seen"], context["unsaved"] = _posted_rules(request), post_value(request, "seen"), True
-        command, _colon, number = post_value(request, "do").partition(":")
+        data = EditorForm(request.POST).validated()
+        rules, (command, index) = data["rules"], data["do"]
+        context |= {"seen": data["seen"], "unsaved": True}
         try:
-            if command == "save" and post_value(request, "previewed") == digest(rules):
+            if command == "save" and data["previewed"] == digest(rules):
                 actions.set_rules(tool, rules, actor=user, seen=context["seen"])
                 messages.success(request, _("The rules are saved, and apply from the next call on."))
                 return redirect(request.path)
@@ -39,7 +76,7 @@ def editor(request: HttpRequest, tool_id: int) -> HttpResponse:
                 context |= {"preview": preview, "changed": changed, "same": same, "previewed": digest(rules)}
                 context["stale"] = command == "save"
             else:
-                context["focus"] = _rearrange(rules, command, int_or_zero(number))
+                context["focus"] = _rearrange(rules, command, index)
         except (Invalid, Conflict) as refusal:
             context["refusal"] = refusal
     return render_page(
@@ -54,15 +91,6 @@ def editor(request: HttpRequest, tool_id: int) -> HttpResponse:
         groups=[group.name for group in approver_groups()],
         **context,
     )
-
-
-def _posted_rules(request: HttpRequest) -> list[dict[str, Any]]:
-    count = min(int_or_zero(request.POST.get("count")), actions.MAX_RULES + 1)
-    return [
-        {key: sanitize_text(post_value(request, f"{key}-{index}")).strip() for key in actions.KEYS}
-        | {"not_requester": f"not_requester-{index}" in request.POST}
-        for index in range(count)
-    ]
 
 
 def _rearrange(rules: list[dict[str, Any]], command: str, index: int) -> int:

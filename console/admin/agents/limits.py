@@ -7,7 +7,8 @@ from django.contrib.humanize.templatetags.humanize import intcomma
 from django.utils.translation import gettext_lazy as _
 
 from console.admin.forms import SettingsAdmin
-from console.models import DegradationRule, Quota
+from console.admin.navigation import MODELS_AND_LIMITS, Link
+from console.models import DegradationRule, Price, Quota
 from console.templatetags.console import badge, dollars
 
 
@@ -18,7 +19,9 @@ def _limit_column(field: str, label: Any, formatter: Any) -> Any:
     return admin.display(cell, description=label, ordering=field)
 
 
+@admin.register(Price)
 class PriceAdmin(SettingsAdmin):
+    sidebar = Link(_("Prices"), "sell", MODELS_AND_LIMITS, 230)
     can_add = True
     empty_text = _("Well-known models have a price already. Add one for any other, or to override it.")
     list_display = ["model", "per_input", "per_output"]
@@ -28,7 +31,9 @@ class PriceAdmin(SettingsAdmin):
     per_output = _limit_column("output", _("A million output tokens"), dollars)
 
 
+@admin.register(Quota)
 class QuotaAdmin(SettingsAdmin):
+    sidebar = Link(_("Quotas"), "speed", MODELS_AND_LIMITS, 240)
     can_add = True
     empty_text = _("No quotas yet. Each user may start 600 tasks a minute, with no daily limit.")
     list_display = ["applies_to", "tasks", "tokens", "cost", "submissions_per_minute"]
@@ -61,7 +66,9 @@ class QuotaAdmin(SettingsAdmin):
         return str(quota.user or _("Everyone without a quota of their own"))
 
 
+@admin.register(DegradationRule)
 class DegradationRuleAdmin(SettingsAdmin):
+    sidebar = Link(_("Degradation rules"), "trending_down", MODELS_AND_LIMITS, 250)
     can_add = True
     empty_text = _("No level drops by itself. Add a rule to lower it when errors, rejections or spend rise.")
     list_display = ["scope", "metric", "condition", "drops_to"]

@@ -4,10 +4,16 @@ import asyncio
 from datetime import timedelta
 from typing import Any
 
+from django import forms
+from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
+from django.template.loader import render_to_string
 from django.urls import reverse
-from django.utils.translation import gettext as _
+from django.utils.html import format_html
+from django.utils.safestring import mark_safe
+from django.utils.text import format_lazy
+from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 from langchain_core.tools import ToolException
 
@@ -20,120 +26,183 @@ from console.actions.agents.mcp_servers import (
     parse_config,
     save_server,
 )
+from console.admin.action_admin import ActionAdmin
+from console.admin.action_forms import ActionForm, JsonField, TextField, textarea
 from console.admin.approvals.arguments import build_arguments, read_posted_arguments
-from console.admin.views import FormResult, current_user, form_handler, parse_json, post_value, render_page
+from console.admin.navigation import AGENT_SETUP, Link
+from console.admin.pages import Page
+from console.admin.views import FormResult, current_user, form_handler, render_page
 from console.errors import Invalid
 from console.models import McpServer, ToolRule, Version
 from console.policy.doubt import describe_error
 from console.policy.roles import Verb
 from console.policy.schemas import validation_error
 from console.policy.values import mask_secrets
-from console.queries.access import require
+from console.queries.access import can
 from console.queries.references import referenced_names
+from console.templatetags.console import link
 from console.tools.mcp import calls
 from console.tools.mcp.connection import Connection, submit
 from console.tools.mcp.pool import PROBE_SECONDS
 
 
-def servers(request: HttpRequest) -> HttpResponse:
-    require(request.user, Verb.OBSERVE)
-    probes = current_probes(timedelta(seconds=3 * PROBE_SECONDS))
-    rows = [
-        {"server": server, "probes": [probe for probe in probes if probe.server_id == server.pk]}
-        for server in McpServer.objects.all()
-    ]
-    return render_page(request, "console/agents/mcp_servers.html", _("MCP servers"), rows=rows)
+class ServerForm(ActionForm):
+    name = TextField(
+        label=_("Name"),
+        required=True,
+        strip=True,
+        max_length=200,
+        help_text=_("A name that is in use replaces that server's address and key."),
+    )
+    url = TextField(
+        label=_("Address"),
+        required=True,
+        strip=True,
+        widget=forms.TextInput({"placeholder": "https://host/mcp", "autocomplete": "off"}),
+    )
+    key = TextField(
+        label=_("Bearer token, if it needs one"),
+        strip=True,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text=_("Stored encrypted, and never shown again."),
+    )
+
+    def clean_key(self) -> str:
+        return self.cleaned_data["key"].removeprefix("Bearer ")
 
 
-def server(request: HttpRequest, server_id: int) -> HttpResponse:
-    require(request.user, Verb.OBSERVE)
-    mcp_server = get_object_or_404(McpServer, pk=server_id)
-    rules = ToolRule.objects.filter(schema__has_key=MCP_SOURCE_KEY).select_related("agent")
-    by_tool: dict[str, list[ToolRule]] = {}
-    for rule in rules:
-        if rule.schema[MCP_SOURCE_KEY][0] == mcp_server.name:
-            by_tool.setdefault(rule.schema[MCP_SOURCE_KEY][1], []).append(rule)
-    tools = [(tool, by_tool.get(tool["name"], [])) for tool in (mcp_server.listing or {}).get("tools", ())]
-    in_service = Version.objects.defined().in_service().order_by("agent")
-    users = [
-        version.agent
-        for version in in_service
-        if mcp_server.name in referenced_names(version.definition, McpServer)
-    ]
-    return render_page(
-        request,
-        "console/agents/mcp_server.html",
-        mcp_server.name,
-        server=mcp_server,
-        tools=tools,
-        users=users,
+class ImportForm(ActionForm):
+    file = JsonField(
+        label=_("The file's text"),
+        subject=_("The file"),
+        widget=textarea(7, code=True, required=True),
+        help_text=mark_safe(
+            _(
+                "A server that starts a program cannot be added from a browser. "
+                "Run <code>agentops apply FILE</code> on the same file."
+            )
+        ),
     )
 
 
-@form_handler
-def add(request: HttpRequest) -> FormResult:
-    require(request.user, Verb.CONFIGURE)
-    name, key = post_value(request, "name").strip(), post_value(request, "key").strip()
-    headers = {"Authorization": f"Bearer {key.removeprefix('Bearer ')}"} if key else {}
-    save_server(
-        name,
-        parse_config(name, {"url": post_value(request, "url").strip(), "headers": headers}),
-        actor=current_user(request),
+@admin.register(McpServer)
+class McpServerAdmin(ActionAdmin):
+    sidebar = Link(_("MCP servers"), "hub", AGENT_SETUP, 140)
+    list_url_name = "mcp_servers"
+    empty_text = format_lazy(
+        "{} {}", _("No MCP servers yet."), _("Add one, then tick it in an agent's definition.")
     )
-    return FormResult(_("Saved. Each worker now connects to it."))
+    change_list_template = "console/agents/mcp_servers.html"
+    list_display = ["server", "offers", "health"]
+    main_column = "health"
+    list_polled = True
+    search_fields = ["name", "where"]
+    form_class = ServerForm
+
+    def get_pages(self) -> list[Page]:
+        return [
+            Page("mcp/", self.changelist_view, "mcp_servers", Verb.OBSERVE),
+            Page("mcp/add/", form_handler(self.add), "add_mcp_server", Verb.CONFIGURE),
+            Page("mcp/import/", form_handler(self.import_file), "paste_mcp_servers", Verb.CONFIGURE),
+            Page("mcp/<int:server_id>/", self.server_view, "mcp_server", Verb.OBSERVE),
+            Page(
+                "mcp/<int:server_id>/remove/", form_handler(self.remove), "remove_mcp_server", Verb.CONFIGURE
+            ),
+            Page("mcp/trials/<int:rule_id>/", self.trial_view, "mcp_trial", Verb.CONFIGURE),
+            Page(
+                "mcp/trials/<int:rule_id>/run/", form_handler(self.run_trial), "run_mcp_trial", Verb.CONFIGURE
+            ),
+        ]
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        changelist = super().get_changelist_instance(request)
+        probes = current_probes(timedelta(seconds=3 * PROBE_SECONDS))
+        for server in changelist.result_list:
+            server.health_context = {
+                "probes": [probe for probe in probes if probe.server_id == server.pk],
+                "show_errors": can(request.user, Verb.CONFIGURE),
+            }
+        return changelist
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return super().changelist_view(request, {"form": ServerForm(), "import_form": ImportForm()})
+
+    def server_view(self, request: HttpRequest, server_id: int) -> HttpResponse:
+        server = get_object_or_404(self.get_queryset(request), pk=server_id)
+        by_tool: dict[str, list[ToolRule]] = {}
+        for rule in ToolRule.objects.filter(schema__has_key=MCP_SOURCE_KEY).select_related("agent"):
+            if rule.schema[MCP_SOURCE_KEY][0] == server.name:
+                by_tool.setdefault(rule.schema[MCP_SOURCE_KEY][1], []).append(rule)
+        return render_page(
+            request,
+            "console/agents/mcp_server.html",
+            server.name,
+            server=server,
+            tools=[(tool, by_tool.get(tool["name"], [])) for tool in (server.listing or {}).get("tools", ())],
+            users=[
+                version.agent
+                for version in Version.objects.defined().in_service().order_by("agent")
+                if server.name in referenced_names(version.definition, McpServer)
+            ],
+        )
+
+    def add(self, request: HttpRequest) -> FormResult:
+        data = ServerForm(request.POST).validated()
+        headers = {"Authorization": f"Bearer {data['key']}"} if data["key"] else {}
+        config = parse_config(data["name"], {"url": data["url"], "headers": headers})
+        save_server(data["name"], config, actor=current_user(request))
+        return FormResult(_("Saved. Each worker now connects to it."))
+
+    def import_file(self, request: HttpRequest) -> FormResult:
+        count = len(import_servers(ImportForm(request.POST).validated()["file"], actor=current_user(request)))
+        return FormResult(ngettext("%d server imported.", "%d servers imported.", count) % count)
+
+    def remove(self, request: HttpRequest, server_id: int) -> FormResult:
+        server = get_object_or_404(self.get_queryset(request), pk=server_id)
+        configuration.remove(server, actor=current_user(request))
+        return FormResult(go_to=reverse("admin:mcp_servers"))
+
+    def trial_view(self, request: HttpRequest, rule_id: int) -> HttpResponse:
+        rule = get_object_or_404(ToolRule, pk=rule_id)
+        title, arguments = _("Try %s") % rule.name, build_arguments({}, rule.schema)
+        return render_page(request, "console/agents/mcp_trial.html", title, rule=rule, arguments=arguments)
+
+    def run_trial(self, request: HttpRequest, rule_id: int) -> FormResult:
+        rule = get_object_or_404(ToolRule, pk=rule_id)
+        args = read_posted_arguments({}, rule.schema, request.POST)
+        if problem := validation_error(args, rule.schema):
+            raise Invalid(_("The arguments do not fit: %s") % problem)
+        connection = Connection(authorize_test_call(rule, args, actor=current_user(request)))
+        try:
+            text = submit(_call_and_disconnect(connection, rule, args)).result()
+        except (ToolException, ConnectionError, TimeoutError, RuntimeError) as error:
+            raise Invalid(mask_secrets(describe_error(error))) from error
+        return FormResult(reveal=mask_secrets(text)[:20_000] or str(_("(Nothing.)")))
+
+    @admin.display(description=_("Server"), ordering="name")
+    def server(self, server: McpServer) -> str:
+        name = link(server.name, reverse("admin:mcp_server", args=[server.pk]))
+        return format_html('{} <code class="subtle">{}</code>', name, server.where)
+
+    @admin.display(description=_("Offers"))
+    def offers(self, server: McpServer) -> str:
+        count = len((server.listing or {}).get("tools", ()))
+        return (
+            ngettext("%(count)s tool", "%(count)s tools", count) % {"count": count} if server.listing else ""
+        )
+
+    @admin.display(description=_("Health, as each worker finds it"))
+    def health(self, server: Any) -> str:
+        return render_to_string("console/agents/mcp_health.html", server.health_context)
 
 
-@form_handler
-def import_file(request: HttpRequest) -> FormResult:
-    require(request.user, Verb.CONFIGURE)
-    document = parse_json(post_value(request, "file"), label=_("The file"), field="file")
-    count = len(import_servers(document, actor=current_user(request)))
-    return FormResult(ngettext("%d server imported.", "%d servers imported.", count) % count)
-
-
-@form_handler
-def remove(request: HttpRequest, server_id: int) -> FormResult:
-    require(request.user, Verb.CONFIGURE)
-    configuration.remove(get_object_or_404(McpServer, pk=server_id), actor=current_user(request))
-    return FormResult(go_to=reverse("admin:mcp_servers"))
-
-
-def trial(request: HttpRequest, rule_id: int) -> HttpResponse:
-    require(request.user, Verb.CONFIGURE)
-    rule = get_object_or_404(ToolRule, pk=rule_id)
-    return render_page(
-        request,
-        "console/agents/mcp_trial.html",
-        _("Try %s") % rule.name,
-        rule=rule,
-        arguments=build_arguments({}, rule.schema),
-    )
-
-
-@form_handler
-def run_trial(request: HttpRequest, rule_id: int) -> FormResult:
-    require(request.user, Verb.CONFIGURE)
-    rule = get_object_or_404(ToolRule, pk=rule_id)
-    args = read_posted_arguments({}, rule.schema, request.POST)
-    if problem := validation_error(args, rule.schema):
-        raise Invalid(_("The arguments do not fit: %s") % problem)
-    connection = Connection(authorize_test_call(rule, args, actor=current_user(request)))
-    tool_spec = {
+async def _call_and_disconnect(connection: Connection, rule: ToolRule, args: dict[str, Any]) -> str:
+    tool = {
         "name": rule.schema[MCP_SOURCE_KEY][1],
         "description": rule.description,
         "inputSchema": {key: value for key, value in rule.schema.items() if key != MCP_SOURCE_KEY},
     }
     try:
-        text = submit(_call_and_disconnect(connection, tool_spec, args, rule.timeout_in_force)).result()
-    except (ToolException, ConnectionError, TimeoutError, RuntimeError) as error:
-        raise Invalid(mask_secrets(describe_error(error))) from error
-    return FormResult(reveal=mask_secrets(text)[:20_000] or _("(Nothing.)"))
-
-
-async def _call_and_disconnect(
-    connection: Connection, tool: dict[str, Any], args: dict[str, Any], seconds: float | None
-) -> str:
-    try:
-        return await asyncio.wait_for(calls.call(connection, tool, args), seconds)
+        return await asyncio.wait_for(calls.call(connection, tool, args), rule.timeout_in_force)
     finally:
         await connection.close_when_idle()

@@ -9,14 +9,16 @@ from django.utils.translation import gettext_lazy as _
 
 from console.actions.agents.definitions import save_prompt
 from console.admin.forms import SettingsAdmin
+from console.admin.navigation import AGENT_SETUP, Link
 from console.admin.views import current_user
 from console.config.schema.definition import PROMPT_PARTS
 from console.models import Prompt
 
 
+@admin.register(Prompt)
 class PromptAdmin(SettingsAdmin):
+    sidebar = Link(_("Prompt library"), "menu_book", AGENT_SETUP, 120)
     can_add = True
-    list_title = _("Prompt library")
     empty_text = _("No prompts yet. Add one to share it between agents.")
     list_display = ["name", "role_excerpt"]
 

@@ -16,11 +16,12 @@ from console import vault
 from console.actions.configuration import configure
 from console.admin.fields import KeyField, NamesField, describe_secret
 from console.admin.forms import SettingsAdmin
+from console.admin.navigation import MODELS_AND_LIMITS, Link
+from console.admin.pages import page
 from console.admin.views import FormResult, current_user, form_handler
 from console.agents.provider_check import check_connection
 from console.models import AgentKey, Provider
 from console.policy.roles import Verb
-from console.queries.access import require
 from console.queries.providers import address_clash
 
 _RATE_LABELS = {
@@ -48,7 +49,7 @@ class ProviderForm(forms.ModelForm):
 
 
 class _KeyHolderAdmin(SettingsAdmin):
-    view_verb = Verb.CONFIGURE
+    view_roles = Verb.CONFIGURE
     can_add = True
 
     @admin.display(description=_("API key"))
@@ -67,7 +68,9 @@ class _KeyHolderAdmin(SettingsAdmin):
         configure(obj, values, actor=current_user(request))
 
 
+@admin.register(Provider)
 class ProviderAdmin(_KeyHolderAdmin):
+    sidebar = Link(_("Providers"), "cloud", MODELS_AND_LIMITS, 210)
     form = ProviderForm
     empty_text = _("No providers yet. Add one to give it a key or rate limits.")
     list_display = ["name", "endpoint", "key", "limits"]
@@ -112,7 +115,9 @@ class AgentKeyForm(forms.ModelForm):
     new_key = KeyField(label=_("New API key"), help_text=_("Stored encrypted, and never shown again."))
 
 
+@admin.register(AgentKey)
 class AgentKeyAdmin(_KeyHolderAdmin):
+    sidebar = Link(_("Agent keys"), "badge", MODELS_AND_LIMITS, 220)
     form = AgentKeyForm
     empty_text = _("No agent has a key of its own. Give it one to keep its bill apart from the others'.")
     list_display = ["agent", "provider", "key"]
@@ -126,9 +131,9 @@ class AgentKeyAdmin(_KeyHolderAdmin):
         return self.list_display if obj else []
 
 
+@page("providers/<int:provider_id>/test/", name="test_provider", roles=Verb.CONFIGURE)
 @form_handler
 def test_connection(request: HttpRequest, provider_id: int) -> FormResult:
-    require(request.user, Verb.CONFIGURE)
     provider = get_object_or_404(Provider, pk=provider_id)
     available = check_connection(provider, actor=current_user(request))
     count = ngettext("Connected. It offers %d model", "Connected. It offers %d models", len(available))

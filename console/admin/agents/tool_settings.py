@@ -12,11 +12,12 @@ from langchain_core.tools import ToolException
 from console.admin.base import SingleFormAdmin
 from console.admin.fields import AddressField, NamesField, describe_secret
 from console.admin.forms import SecretAdmin, SecretForm
+from console.admin.navigation import AGENT_SETUP, Link
+from console.admin.pages import page
 from console.admin.views import FormResult, form_handler
 from console.errors import Invalid
-from console.models import Database
+from console.models import Database, WebAccess
 from console.policy.roles import Verb
-from console.queries.access import require
 from console.tools.database_urls import validate_form_address
 from console.tools.describe_tables import describe_database
 
@@ -36,7 +37,9 @@ class WebAccessForm(forms.ModelForm):
     )
 
 
+@admin.register(WebAccess)
 class WebAccessAdmin(SingleFormAdmin):
+    sidebar = Link(_("Web access"), "public", AGENT_SETUP, 160)
     form = WebAccessForm
     saved_text = _("Saved. It applies from the next call on.")
     fieldsets = [
@@ -69,7 +72,9 @@ class DatabaseForm(SecretForm):
     )
 
 
+@admin.register(Database)
 class DatabaseAdmin(SecretAdmin):
+    sidebar = Link(_("Databases"), "database", AGENT_SETUP, 170)
     form = DatabaseForm
     empty_text = _("No databases yet. Add one for the tools describe_tables and run_sql to read.")
     list_display = ["name", "stored_address", "allowed_tables", "max_rows"]
@@ -91,9 +96,9 @@ class DatabaseAdmin(SecretAdmin):
         return ", ".join(database.tables)
 
 
+@page("databases/<int:database_id>/test/", name="test_database", roles=Verb.CONFIGURE)
 @form_handler
 def test_database(request: HttpRequest, database_id: int) -> FormResult:
-    require(request.user, Verb.CONFIGURE)
     try:
         missing = describe_database(get_object_or_404(Database, pk=database_id))["missing"]
     except ToolException as error:

@@ -7,10 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from django import forms
+from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from console.admin.views import parse_json
-from console.errors import Invalid
+from console.admin.action_forms import ActionForm, parse_json
 from console.policy.invisible import escape_invisible
 from console.policy.values import as_list
 
@@ -85,13 +86,13 @@ class Argument:
         if not text.strip():
             return None if self.required and "null" in self.types else ABSENT
         if self.kind != "number":
-            return parse_json(text, label=self.name, field=self.field)
+            return parse_json(text, subject=self.name)
         with suppress(ValueError):
             return int(text)
         with suppress(ValueError):
             if math.isfinite(number := float(text)):
                 return number
-        raise Invalid(_("%(name)s must be a number, such as 12.5.") % {"name": self.name}, field=self.field)
+        raise ValidationError(_("%(name)s must be a number, such as 12.5.") % {"name": self.name})
 
 
 def build_arguments(args: dict[str, Any], schema: dict[str, Any]) -> list[Argument]:
@@ -115,13 +116,24 @@ def build_arguments(args: dict[str, Any], schema: dict[str, Any]) -> list[Argume
     return result
 
 
+class ArgumentField(forms.Field):
+    """An argument that is not sent keeps its value."""
+
+    def __init__(self, argument: Argument) -> None:
+        super().__init__(required=False)
+        self.argument = argument
+
+    def to_python(self, value: str | None) -> Any:
+        return self.argument.value if value is None else self.argument.read(value.replace("\r\n", "\n"))
+
+
 def read_posted_arguments(
-    args: dict[str, Any], schema: dict[str, Any], form: Mapping[str, Any]
+    args: dict[str, Any], schema: dict[str, Any], data: Mapping[str, Any]
 ) -> dict[str, Any]:
-    values = {
-        argument.name: argument.read(form.get(argument.field, argument.text).replace("\r\n", "\n"))
-        for argument in build_arguments(args, schema)
-    }
+    arguments, form = build_arguments(args, schema), ActionForm(data)
+    form.fields = {argument.field: ArgumentField(argument) for argument in arguments}
+    cleaned = form.validated()
+    values = {argument.name: cleaned[argument.field] for argument in arguments}
     return {name: value for name, value in values.items() if value is not ABSENT}
 
 

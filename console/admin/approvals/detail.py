@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from django import forms
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -17,6 +18,7 @@ from console import wording
 from console.actions.approvals.bulk_decisions import BULK_KINDS
 from console.actions.approvals.decisions import decide
 from console.actions.ledger import repeated_actions
+from console.admin.action_forms import ActionForm, NumberField, TextField, parse_json
 from console.admin.approvals.arguments import (
     ABSENT,
     Argument,
@@ -24,18 +26,17 @@ from console.admin.approvals.arguments import (
     read_posted_arguments,
     schema_types,
 )
+from console.admin.pages import page
 from console.admin.tasks.usage import Meter, budget_meters
 from console.admin.views import (
     FormResult,
     current_user,
     form_handler,
-    int_or_zero,
-    parse_json,
-    post_value,
     render_page,
 )
 from console.models import Approval, Call, Task
 from console.policy.questions import Decision, Shape
+from console.policy.roles import Verb
 from console.policy.values import as_text
 from console.queries import rule_evaluation
 from console.queries.access import approvals_for
@@ -175,6 +176,7 @@ def build_cards(request: HttpRequest, approvals: Iterable[Approval]) -> list[Car
     ]
 
 
+@page("approvals/<int:approval_id>/", name="approval", roles=Verb.ENTER)
 def approval_page(request: HttpRequest, approval_id: int) -> HttpResponse:
     [card] = build_cards(request, [get_object_or_404(visible_approvals(request), pk=approval_id)])
     return render_page(
@@ -182,11 +184,26 @@ def approval_page(request: HttpRequest, approval_id: int) -> HttpResponse:
     )
 
 
+class DecisionForm(ActionForm):
+    decision = TextField()
+    revision = NumberField()
+    json = forms.BooleanField(required=False)
+    message = TextField()
+
+    def clean_message(self) -> str:
+        """Also put a response that is sent as JSON under `value`."""
+        data = self.cleaned_data
+        if data["decision"] == Decision.RESPOND and data["json"] and data["message"].strip():
+            data["value"] = parse_json(data["message"], subject=_("The answer"))
+        return data["message"]
+
+
+@page("approvals/<int:approval_id>/decide/", name="decide", roles=Verb.ENTER)
 @form_handler
 def decide_approval(request: HttpRequest, approval_id: int) -> FormResult:
     approval = get_object_or_404(approvals_for(request.user), pk=approval_id)
-    decision, message = post_value(request, "decision"), post_value(request, "message")
-    details: dict[str, Any] = {"message": message}
+    data = DecisionForm(request.POST).validated()
+    decision, details = data["decision"], {"message": data["message"]}
     if decision == Decision.EDIT and isinstance(approval.args, dict):
         args = read_posted_arguments(approval.args_in_force, approval.schema, request.POST)
         if _json_equal(args, approval.args_in_force) and Decision.APPROVE in approval.decisions:
@@ -195,10 +212,11 @@ def decide_approval(request: HttpRequest, approval_id: int) -> FormResult:
             details["args"] = args
     elif decision == Decision.RESPOND and approval.shape == Shape.ELICITATION:
         details = {"value": read_posted_arguments({}, approval.schema, request.POST)}
-    elif decision == Decision.RESPOND and "json" in request.POST and message.strip():
-        details = {"value": parse_json(message, label=_("The answer"), field="message")}
-    revision = int_or_zero(request.POST.get("revision"))
-    approval = decide(approval_id, decision, actor=current_user(request), revision=revision, **details)
+    elif "value" in data:
+        details = {"value": data["value"]}
+    approval = decide(
+        approval_id, decision, actor=current_user(request), revision=data["revision"], **details
+    )
     if approval.status == Approval.Status.PENDING:
         params = {"approval": approval, "votes": len(approval.votes), "needed": approval.needed}
         return FormResult(

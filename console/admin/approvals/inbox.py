@@ -4,21 +4,24 @@ from collections import defaultdict
 from typing import Any
 
 from django.contrib import messages
+from django.core.exceptions import ValidationError
 from django.db.models import Count, F, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import gettext_lazy, ngettext
 
 from console import wording
 from console.actions.approvals.bulk_decisions import BULK_KINDS, MAX_BULK_DECISIONS, decide_many
+from console.admin.action_forms import ActionForm, ListField, TextField
 from console.admin.approvals.detail import Card, build_cards, pending_approvals, visible_approvals
-from console.admin.views import FormResult, current_user, form_handler, int_or_zero, post_value, render_page
-from console.errors import Invalid
+from console.admin.navigation import Link
+from console.admin.pages import page
+from console.admin.views import FormResult, current_user, form_handler, int_or_zero, render_page
 from console.models import Approval
 from console.policy.roles import Verb
 from console.policy.values import sanitize_text
-from console.queries.access import approvals_for, require
+from console.queries.access import approvals_for
 from console.queries.approval_context import approval_contexts
 from console.queries.inbox import approvals_with_decided, awaiting_vote_of, filter_approvals
 
@@ -29,6 +32,12 @@ MAX_SCANNED_ROWS = 5000  # How many decided approvals one page of a filtered lis
 _FILTERS = ("q", "agent", "kind", "tool", "requester")
 
 
+@page(
+    "approvals/",
+    name="approvals",
+    roles=Verb.ENTER,
+    sidebar=Link(gettext_lazy("Approvals"), "approval", position=20),
+)
 def inbox(request: HttpRequest) -> HttpResponse:
     # Paginate by id. With page numbers, each decision would shift an approval onto a page already read.
     after = int_or_zero(request.GET.get("after"))
@@ -103,12 +112,12 @@ def _decided_context(request: HttpRequest, after: int, filtered: bool) -> dict[s
     }
 
 
+@page("approvals/review/", name="review", roles=Verb.DECIDE)
 def review(request: HttpRequest) -> HttpResponse:
     """List the selected approvals, or else all that match the filters, for a bulk decision.
 
     The page never refreshes itself, so the decision covers exactly what it shows.
     """
-    require(request.user, Verb.DECIDE)
     selected_ids = {int_or_zero(text) for text in request.GET.getlist("card")}
     pending = pending_approvals(request).filter(pk__in=selected_ids) if selected_ids else _pending(request)
     bulk = pending.filter(kind__in=BULK_KINDS)
@@ -130,14 +139,24 @@ def review(request: HttpRequest) -> HttpResponse:
     )
 
 
+class BulkDecisionForm(ActionForm):
+    decision = TextField()
+    message = TextField()
+    card = ListField()  # Each is ID:REVISION.
+
+    def clean_card(self) -> list[tuple[int, int]]:
+        if not (pairs := [text.partition(":") for text in self.cleaned_data["card"]]):
+            raise ValidationError(_("Select at least one approval."))
+        return [(int_or_zero(pk), int_or_zero(revision)) for pk, _colon, revision in pairs]
+
+
+@page("approvals/decide/", name="decide_many", roles=Verb.ENTER)
 @form_handler
 def decide_reviewed(request: HttpRequest) -> FormResult:
-    pairs = [text.partition(":") for text in request.POST.getlist("card")]
-    reviewed = [(int_or_zero(pk), int_or_zero(revision)) for pk, _colon, revision in pairs]
-    if not reviewed:
-        raise Invalid(_("Select at least one approval."))
-    decision, message = post_value(request, "decision"), post_value(request, "message")
-    results = decide_many(reviewed, decision, message=message, actor=current_user(request))
+    data = BulkDecisionForm(request.POST).validated()
+    results = decide_many(
+        data["card"], data["decision"], message=data["message"], actor=current_user(request)
+    )
 
     statuses = [result.status for result in results]
     if count := statuses.count(Approval.Status.APPROVED) + statuses.count(Approval.Status.EDITED):

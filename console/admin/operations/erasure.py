@@ -1,22 +1,38 @@
 """Erasing all of one user's data."""
 
+from typing import Any
+
 from django.contrib import messages
 from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from console.actions.operations.erasure import count_user_data, request_erasure
-from console.admin.views import FormResult, current_user, form_handler, post_value, render_page
-from console.errors import Invalid
+from console.admin.action_forms import ActionForm, TextField
+from console.admin.pages import page
+from console.admin.views import FormResult, current_user, form_handler, render_page
 from console.models import Erasure
 from console.policy.roles import Verb
-from console.queries.access import require
 
 
+class ErasureForm(ActionForm):
+    name = TextField(strip=True)
+
+    def __init__(self, person: User, data: Any) -> None:
+        super().__init__(data)
+        self.person = person
+
+    def clean_name(self) -> str:
+        if User.normalize_username(self.cleaned_data["name"]) != self.person.username:
+            raise ValidationError(_("To confirm, type “%(name)s”.") % {"name": self.person})
+        return self.person.username
+
+
+@page("users/<int:user_id>/erase/", name="confirm_erasure", roles=Verb.CONFIGURE)
 def confirm_erasure(request: HttpRequest, user_id: int) -> HttpResponse:
-    require(request.user, Verb.CONFIGURE)
     person = get_object_or_404(User, pk=user_id)
     return render_page(
         request,
@@ -28,12 +44,11 @@ def confirm_erasure(request: HttpRequest, user_id: int) -> HttpResponse:
     )
 
 
+@page("users/<int:user_id>/erase/submit/", name="erase", roles=Verb.CONFIGURE)
 @form_handler
 def erase(request: HttpRequest, user_id: int) -> FormResult:
-    require(request.user, Verb.CONFIGURE)
     person = get_object_or_404(User, pk=user_id)
-    if User.normalize_username(post_value(request, "name").strip()) != person.username:
-        raise Invalid(_("To confirm, type “%(name)s”.") % {"name": person}, field="name")
+    ErasureForm(person, request.POST).validated()
     request_erasure(person, actor=current_user(request))
     messages.success(
         request, _("%(name)s is being erased, and will then leave this list.") % {"name": person}

@@ -10,17 +10,19 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from console.admin.base import ReadOnlyAdmin, time_column
+from console.admin.navigation import MODELS_AND_LIMITS, Link
+from console.admin.roles import require_role
 from console.admin.searches import search_page
 from console.admin.views import current_user
 from console.api.filters import AuditFilter
 from console.models import AuditEntry, LevelChange
-from console.queries.access import require
 from console.queries.search import search_audit_log
 from console.templatetags.console import badge, render_value
 
 
+@admin.register(LevelChange)
 class LevelChangeAdmin(ReadOnlyAdmin):
-    list_title = _("Level history")
+    sidebar = Link(_("Level history"), "history", MODELS_AND_LIMITS, 260)
     empty_text = _("Nobody has changed the level. A new installation is at L3.")
     list_display = fields = readonly_fields = ["when", "scope", "change", "by", "reason"]
     list_select_related = ["agent"]
@@ -36,14 +38,16 @@ class LevelChangeAdmin(ReadOnlyAdmin):
         return format_html("<span>{} → {}</span>", change.previous, badge(change.level))
 
 
+@admin.register(AuditEntry)
 class AuditEntryAdmin(ReadOnlyAdmin):
+    sidebar = Link(_("Audit log"), "receipt_long", position=90)
     fields = readonly_fields = ["when", "actor", "action", "about", "details"]
 
     when = time_column("at", _("When"))
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """Use our bounded search. Django's would scan the whole log for a word that does not occur."""
-        require(request.user, self.view_verb)
+        require_role(request.user, self.view_roles)
         search = partial(search_audit_log, current_user(request))
         return search_page(
             request, "console/operations/audit_log.html", gettext("Audit log"), AuditFilter, search

@@ -1,12 +1,17 @@
 """Deleting data by age."""
 
+from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
 
 from console.admin.base import SingleFormAdmin
+from console.admin.navigation import PEOPLE_AND_DATA, Link
+from console.models import Retention
 from console.models.retention import Part
 
 
+@admin.register(Retention)
 class RetentionAdmin(SingleFormAdmin):
+    sidebar = Link(_("Retention"), "auto_delete", PEOPLE_AND_DATA, 460)
     saved_text = _("Saved. Whatever is older is being deleted now.")
     fieldsets = [
         (

@@ -2,17 +2,21 @@ from django.db.models import Count, Exists, OuterRef
 from django.db.models.functions import Now
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
+from console.admin.navigation import Link
+from console.admin.pages import page
 from console.admin.views import render_page
 from console.models import Task, Worker
 from console.policy.queues import DEFAULT_QUEUE
 from console.policy.roles import Verb
-from console.queries.access import require
 from console.queries.queues import all_queues
 
 
+@page(
+    "workers/", name="workers", roles=Verb.OBSERVE, sidebar=Link(gettext_lazy("Workers"), "dns", position=80)
+)
 def workers(request: HttpRequest) -> HttpResponse:
-    require(request.user, Verb.OBSERVE)
     all_workers = Worker.objects.annotate(alive=Exists(Worker.objects.alive().filter(pk=OuterRef("pk"))))
     leased = Task.objects.filter(lease_until__gt=Now()).order_by()
     leases_by_worker = dict(leased.values_list("worker").annotate(Count("pk")))

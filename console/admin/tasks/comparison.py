@@ -8,9 +8,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 
+from console.admin.pages import page
 from console.admin.views import int_or_zero, render_page
 from console.playback.comparison import Comparison
 from console.playback.timeline import MAX_EVENTS
+from console.policy.roles import Verb
 from console.queries.access import tasks_for
 
 PAGE_SIZE = 200
@@ -18,6 +20,7 @@ MAX_SUGGESTIONS = 15
 _TASK_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
+@page("tasks/<uuid:task_id>/compare/<uuid:other_id>/", name="compare", roles=Verb.ENTER)
 def compare(request: HttpRequest, task_id: UUID, other_id: UUID) -> HttpResponse:
     tasks = tasks_for(request.user).select_related("agent", "version")
     left, right = (get_object_or_404(tasks, pk=pk) for pk in (task_id, other_id))
@@ -40,6 +43,7 @@ def compare(request: HttpRequest, task_id: UUID, other_id: UUID) -> HttpResponse
     )
 
 
+@page("tasks/<uuid:task_id>/compare/", name="compare_with", roles=Verb.ENTER)
 def choose(request: HttpRequest, task_id: UUID) -> HttpResponse:
     tasks = tasks_for(request.user).select_related("agent").defer("input", "output", "answer")
     task = get_object_or_404(tasks, pk=task_id)

@@ -6,15 +6,17 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from console import wording
 from console.actions.tasks.controls import cancel_task, pause_task, resume_task, retry_task
+from console.admin.action_forms import ActionForm, CommandField
 from console.admin.approvals.detail import build_cards, pending_approvals
+from console.admin.pages import page
 from console.admin.tasks.reruns import build_banner
 from console.admin.tasks.start import AgentChoice
 from console.admin.tasks.usage import budget_meters, tool_meters
-from console.admin.views import FormResult, current_user, form_handler, post_value, render_page
-from console.errors import Invalid
+from console.admin.views import FormResult, current_user, form_handler, render_page
 from console.models import Task
 from console.policy.lifecycle import UNFINISHED, Status
 from console.policy.roles import Verb
@@ -26,6 +28,7 @@ MAX_EARLIER_TURNS = 10
 _TASK_COMMANDS = {"pause": pause_task, "resume": resume_task, "cancel": cancel_task, "retry": retry_task}
 
 
+@page("tasks/<uuid:task_id>/", name="task", roles=Verb.ENTER)
 def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
     task = get_object_or_404(
         tasks_for(request.user).select_related("agent", "requester", "version"), pk=task_id
@@ -58,9 +61,13 @@ def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
     )
 
 
+class SteerForm(ActionForm):
+    do = CommandField(_TASK_COMMANDS, gettext_lazy("A task can be paused, resumed, cancelled or retried."))
+
+
+@page("tasks/<uuid:task_id>/steer/", name="steer", roles=Verb.ENTER)
 @form_handler
 def steer(request: HttpRequest, task_id: UUID) -> FormResult:
-    if (action := _TASK_COMMANDS.get(post_value(request, "do"))) is None:
-        raise Invalid(_("A task can be paused, resumed, cancelled or retried."))
+    action = _TASK_COMMANDS[SteerForm(request.POST).validated()["do"]]
     action(task_id, actor=current_user(request))
     return FormResult()

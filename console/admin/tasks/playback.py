@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
 
+from console.admin.pages import page
 from console.admin.tasks.reruns import build_banner
 from console.admin.views import int_or_zero, render_page
 from console.errors import Conflict
@@ -22,6 +23,7 @@ MAX_MESSAGES = 4
 MAX_CHANGES = 50
 
 
+@page("tasks/<uuid:task_id>/play/", name="play", roles=Verb.ENTER)
 def play(request: HttpRequest, task_id: UUID) -> HttpResponse:
     task = _get_task(request, task_id)
     timeline = Timeline(task)
@@ -37,6 +39,7 @@ def play(request: HttpRequest, task_id: UUID) -> HttpResponse:
     )
 
 
+@page("tasks/<uuid:task_id>/play/step/", name="play_step", roles=Verb.ENTER)
 def step_panel(request: HttpRequest, task_id: UUID) -> HttpResponse:
     """Render the panel beside the waterfall. It reads only this step's events, so long tasks stay fast."""
     task = _get_task(request, task_id)

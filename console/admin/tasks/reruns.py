@@ -13,9 +13,11 @@ from django.utils.translation import gettext as _
 
 from console import wording
 from console.actions.tasks.reruns import fork_point, fork_task, replay_task
+from console.admin.action_forms import ActionForm, NumberField, TextField
 from console.admin.idempotent_forms import idempotent_form_handler
+from console.admin.pages import page
 from console.admin.tasks.state_form import StateKey, editable_keys, read_state_update
-from console.admin.views import FormResult, current_user, int_or_zero, post_value, render_page
+from console.admin.views import FormResult, current_user, int_or_zero, render_page
 from console.errors import Conflict
 from console.models import Call, Task
 from console.playback.comparison import Comparison
@@ -65,11 +67,13 @@ def _first_difference(
     return row.right.step.seq if row.right else None, row.differs, left_name, right_name
 
 
+@page("tasks/<uuid:task_id>/replay/", name="replay", roles=Verb.ENTER)
 @idempotent_form_handler
 def replay(request: HttpRequest, task_id: UUID) -> FormResult:
     return _redirect_to_task(replay_task(task_id, actor=current_user(request)))
 
 
+@page("tasks/<uuid:task_id>/fork/", name="fork", roles=Verb.ENTER)
 def fork_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
     task, seq = _get_forkable_task(request, task_id), int_or_zero(request.GET.get("step")) or 1
     checkpoint, _before = fork_point(task, seq)
@@ -93,11 +97,17 @@ def fork_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
     )
 
 
+class ForkForm(ActionForm):
+    step = NumberField()
+    mode = TextField(empty_value=Task.Mode.SHADOW)
+
+
+@page("tasks/<uuid:task_id>/fork/submit/", name="submit_fork", roles=Verb.ENTER)
 @idempotent_form_handler
 def fork(request: HttpRequest, task_id: UUID) -> FormResult:
-    task, seq = _get_forkable_task(request, task_id), int_or_zero(post_value(request, "step"))
+    task, data = _get_forkable_task(request, task_id), ForkForm(request.POST).validated()
+    seq, mode = data["step"], data["mode"]
     state = read_state_update(_state_keys(task, fork_point(task, seq)[0]), request.POST)
-    mode = post_value(request, "mode") or Task.Mode.SHADOW
     return _redirect_to_task(
         fork_task(
             task.pk, seq, state_in=state_at_checkpoint, state=state, mode=mode, actor=current_user(request)

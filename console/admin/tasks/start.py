@@ -4,19 +4,24 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from console.actions.tasks.submissions import find_agent, submit_task
+from console.admin.action_forms import ActionForm, TextField, parse_json
 from console.admin.approvals.arguments import schema_types
 from console.admin.idempotent_forms import idempotent_form_handler
-from console.admin.views import FormResult, current_user, parse_json, post_value, render_page
+from console.admin.navigation import Link
+from console.admin.pages import page
+from console.admin.views import FormResult, current_user, render_page
 from console.agents.reference import REFERENCE_AGENTS
 from console.models import Agent, Task
 from console.policy.roles import Verb
-from console.queries.access import require, tasks_for
+from console.queries.access import tasks_for
 
 _EMPTY_VALUES = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": [], "object": {}}
 
@@ -65,19 +70,46 @@ def start_form_context(request: HttpRequest) -> dict[str, Any]:
     return {"agents": [AgentChoice(agent) for agent in agents], "selected": selected}
 
 
+@page(
+    "start/",
+    name="start",
+    roles=Verb.SUBMIT,
+    sidebar=Link(gettext_lazy("Start a task"), "add_circle", position=50),
+)
 def start(request: HttpRequest) -> HttpResponse:
-    require(request.user, Verb.SUBMIT)
     return render_page(request, "console/tasks/start.html", _("Start a task"), **start_form_context(request))
 
 
+class StartForm(ActionForm):
+    agent = TextField()
+    mode = TextField(empty_value=Task.Mode.LIVE)
+
+
+class InputForm(ActionForm):
+    """A message or, if the box is ticked or the agent takes no messages, JSON."""
+
+    json = forms.BooleanField(required=False)
+    input = TextField()
+
+    def __init__(self, agent: Agent, data: Any) -> None:
+        super().__init__(data)
+        self.agent = agent
+
+    def clean_input(self) -> Any:
+        text = self.cleaned_data["input"]
+        if text.strip() and (self.cleaned_data["json"] or not self.agent.takes_messages):
+            return parse_json(text, subject=_("The input"))
+        return text
+
+
+@page("start/submit/", name="submit", roles=Verb.SUBMIT)
 @idempotent_form_handler
 def submit(request: HttpRequest) -> FormResult:
-    require(request.user, Verb.SUBMIT)
-    return _submit(
-        request, find_agent(post_value(request, "agent")), post_value(request, "mode") or Task.Mode.LIVE
-    )
+    data = StartForm(request.POST).validated()
+    return _submit(request, find_agent(data["agent"]), data["mode"])
 
 
+@page("tasks/<uuid:task_id>/continue/", name="continue", roles=Verb.ENTER)
 @idempotent_form_handler
 def continue_thread(request: HttpRequest, task_id: UUID) -> FormResult:
     task = get_object_or_404(tasks_for(request.user), pk=task_id)
@@ -85,8 +117,6 @@ def continue_thread(request: HttpRequest, task_id: UUID) -> FormResult:
 
 
 def _submit(request: HttpRequest, agent: Agent, mode: str, thread_id: UUID | None = None) -> FormResult:
-    value: Any = post_value(request, "input")
-    if value.strip() and ("json" in request.POST or not agent.takes_messages):
-        value = parse_json(value, label=_("The input"), field="input")
+    value = InputForm(agent, request.POST).validated()["input"]
     task = submit_task(agent.name, value, actor=current_user(request), thread_id=thread_id, mode=mode)
     return FormResult(go_to=reverse("admin:task", args=[task.pk]))

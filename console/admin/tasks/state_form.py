@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from django import forms
 from django.utils.translation import gettext as _
 
-from console.admin.views import parse_json
+from console.admin.action_forms import ActionForm, parse_json
 from console.policy.edits import is_messages_reducer
 
 MAX_EDITABLE_MESSAGES = 20
@@ -21,14 +22,20 @@ class StateInput:
     is_json: bool = False
     message: dict[str, Any] | None = None  # The message whose content this field edits.
 
-    def changed_in(self, posted: Mapping[str, Any]) -> bool:
-        return self.name in posted and _normalize_newlines(posted[self.name]) != _normalize_newlines(
-            self.text
-        )
 
-    def read(self, posted: Mapping[str, Any]) -> Any:
-        text = _normalize_newlines(posted[self.name])
-        return parse_json(text, label=self.label, field=self.name) if self.is_json else text
+class StateField(forms.Field):
+    """Cleans to a list: the new value, or nothing if the text is unchanged."""
+
+    def __init__(self, box: StateInput) -> None:
+        super().__init__(required=False)
+        self.box = box
+
+    def to_python(self, value: str | None) -> list[Any]:
+        if value is None or (text := _normalize_newlines(value)) == _normalize_newlines(self.box.text):
+            return []
+        if not (self.box.text or text.strip()):
+            return []
+        return [parse_json(text, subject=self.box.label) if self.box.is_json else text]
 
 
 @dataclass(frozen=True)
@@ -54,16 +61,17 @@ def editable_keys(state: dict[str, Any], outline: dict[str, Any]) -> Iterator[St
             yield StateKey(name, value, "reducer", [StateInput(box, name, is_json=True)])
 
 
-def read_state_update(keys: list[StateKey], posted: Mapping[str, Any]) -> dict[str, Any]:
+def read_state_update(keys: list[StateKey], data: Mapping[str, Any]) -> dict[str, Any]:
+    boxes, form = [(key, box) for key in keys for box in key.boxes], ActionForm(data)
+    form.fields = {box.name: StateField(box) for _key, box in boxes}
+    cleaned = form.validated()
     update: dict[str, Any] = {}
-    for key in keys:
-        for box in key.boxes:
-            if not box.changed_in(posted) or not (box.text or posted[box.name].strip()):
-                continue
+    for key, box in boxes:
+        for value in cleaned[box.name]:
             if box.message is None:
-                update[key.name] = box.read(posted)
+                update[key.name] = value
             else:
-                update.setdefault(key.name, []).append(box.message | {"content": box.read(posted)})
+                update.setdefault(key.name, []).append(box.message | {"content": value})
     return update
 
 

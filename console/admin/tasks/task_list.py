@@ -5,13 +5,17 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from console import wording
+from console.admin.navigation import Link
+from console.admin.pages import page
 from console.admin.searches import search_page
 from console.admin.views import current_user
 from console.api.filters import TaskFilter
 from console.models import Task
 from console.policy.lifecycle import Status
+from console.policy.roles import Verb
 from console.queries.access import tasks_for
 from console.queries.keyset_pagination import Scan
 from console.queries.search import search_tasks
@@ -25,6 +29,7 @@ def listed_tasks(request: HttpRequest) -> QuerySet[Task]:
     return tasks.defer(*_DEFERRED_FIELDS, "agent__input_schema", "agent__load_error")
 
 
+@page("tasks/", name="tasks", roles=Verb.ENTER, sidebar=Link(gettext_lazy("Tasks"), "list_alt", position=40))
 def task_list(request: HttpRequest) -> HttpResponse:
     user, mine = current_user(request), bool(request.GET.get("mine"))
 

@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
+from console.admin.pages import page
 from console.admin.views import int_or_zero
 from console.models import Call, Task
 from console.playback.steps import Step, group_into_steps
@@ -30,6 +31,7 @@ def steps_after(task: Task, after: int) -> tuple[list[Step], int]:
     return list(found.values()), new[-1].seq if new else after
 
 
+@page("tasks/<uuid:task_id>/steps/", name="steps", roles=Verb.ENTER)
 def steps(request: HttpRequest, task_id: UUID) -> HttpResponse:
     task = get_object_or_404(tasks_for(request.user).only("last_seq", "status"), pk=task_id)
     found, seq = steps_after(task, int_or_zero(request.GET.get("after")))
@@ -38,6 +40,7 @@ def steps(request: HttpRequest, task_id: UUID) -> HttpResponse:
     return render(request, "console/tasks/steps/batch.html", context)
 
 
+@page("tasks/<uuid:task_id>/calls/<int:call_id>/prompt/", name="prompt", roles=Verb.ENTER)
 def prompt(request: HttpRequest, task_id: UUID, call_id: int) -> HttpResponse:
     calls = Call.objects.filter(task__in=tasks_for(request.user), kind=Call.Kind.MODEL).defer("result")
     call = get_object_or_404(calls, task=task_id, pk=call_id)

@@ -12,13 +12,14 @@ from unfold.widgets import UnfoldAdminTextInputWidget
 
 from console.admin.fields import AddressField, SecretField, describe_secret
 from console.admin.forms import SecretAdmin, SecretForm
+from console.admin.navigation import Link
+from console.admin.pages import page
 from console.admin.views import FormResult, current_user, form_handler
 from console.models import Channel, Delivery, WebhookHost
 from console.notifications.actions.webhook_hosts import check_secret, new_secret
 from console.notifications.admin.deliveries import status_badge
 from console.notifications.senders import channels
 from console.policy.roles import Verb
-from console.queries.access import require
 
 
 def _service_name(address: str) -> str:
@@ -35,7 +36,9 @@ class ChannelForm(SecretForm):
     )
 
 
+@admin.register(Channel)
 class ChannelAdmin(SecretAdmin):
+    sidebar = Link(_("Channels"), "forum", _("Notifications"), 310)
     form = ChannelForm
     empty_text = _("No channels yet. Add one to be told by mail or in a chat when something needs a person.")
     list_display = ["name", "service", "topics", "last_delivery"]
@@ -91,7 +94,9 @@ class WebhookHostForm(SecretForm):
             self.fields["new_secret"].initial = new_secret()
 
 
+@admin.register(WebhookHost)
 class WebhookHostAdmin(SecretAdmin):
+    sidebar = Link(_("Webhook hosts"), "webhook", _("Notifications"), 320)
     form = WebhookHostForm
     empty_text = _(
         "No host is allowed, so a task with a webhook is refused. Add the server that should get them."
@@ -110,9 +115,9 @@ class WebhookHostAdmin(SecretAdmin):
         return describe_secret(host.secret)
 
 
+@page("channels/<int:channel_id>/test/", name="test_channel", roles=Verb.CONFIGURE)
 @form_handler
 def test_channel(request: HttpRequest, channel_id: int) -> FormResult:
-    require(request.user, Verb.CONFIGURE)
     return FormResult(
         reveal=channels.send_test(get_object_or_404(Channel, pk=channel_id), actor=current_user(request))
     )

@@ -8,9 +8,12 @@ from django.utils.translation import gettext_lazy as _
 
 from console.admin.base import ReadOnlyAdmin, time_column
 from console.admin.idempotent_forms import idempotent_form_handler
+from console.admin.navigation import Link
+from console.admin.pages import page
 from console.admin.views import FormResult, current_user
 from console.models import Delivery
 from console.notifications.actions.deliveries import send_again
+from console.policy.roles import Verb
 from console.templatetags.console import json_block, time_tag, tone_badge
 
 _TONES = {"pending": "warn", "delivered": "good", "failed": "bad", "dropped": "plain"}
@@ -20,7 +23,9 @@ def status_badge(status: str) -> str:
     return tone_badge(Delivery.Status(status).label, _TONES[status])
 
 
+@admin.register(Delivery)
 class DeliveryAdmin(ReadOnlyAdmin):
+    sidebar = Link(_("Deliveries"), "outbox", _("Notifications"), 330)
     empty_text = _("Every message to a channel or a webhook will be listed here, with how it went.")
     list_display = ["when", "receiver", "about", "state", "last_try"]
     list_filter = ["status", "kind"]
@@ -59,6 +64,7 @@ class DeliveryAdmin(ReadOnlyAdmin):
         return format_html('<div class="verbatim">{}</div>', delivery.payload["text"])
 
 
+@page("deliveries/<int:delivery_id>/resend/", name="resend", roles=Verb.ENTER)
 @idempotent_form_handler
 def resend(request: HttpRequest, delivery_id: int) -> FormResult:
     send_again(delivery_id, actor=current_user(request))

@@ -1,1 +1,5 @@
-"""The pages of releases."""
+"""The pages of releases. Importing a module registers its pages."""
+
+from console.releases.admin import case_sets, cases, evaluations, versions
+
+__all__ = ["case_sets", "cases", "evaluations", "versions"]

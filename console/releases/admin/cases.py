@@ -1,148 +1,118 @@
-"""Evaluation sets, and the form that edits a case."""
+"""The list of a set's cases, and the page of one."""
 
-import json
 from typing import Any
 from uuid import UUID
 
-from django.contrib import messages
+from django.contrib import admin, messages
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.template.loader import render_to_string
 from django.urls import reverse
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
+from console.admin.action_admin import ActionAdmin
 from console.admin.idempotent_forms import idempotent_form_handler
-from console.admin.views import FormResult, current_user, form_handler, paginate, post_value, render_page
-from console.errors import Invalid
-from console.models import Agent, Case, CaseSet
-from console.policy.limits import BODY_BYTES
-from console.policy.values import as_text
+from console.admin.pages import Page
+from console.admin.views import FormResult, current_user, render_page
+from console.models import Case, CaseSet
+from console.policy.roles import Verb
+from console.queries.redaction import is_viewer_only
 from console.releases.actions import cases, recording
-from console.releases.admin.versions import get_observable_or_404
-from console.releases.rules.cases import CaseSpec, Checks
-from console.releases.wording import OUTCOMES
-from console.templatetags.console import user_request
-
-_SETS = CaseSet.objects.select_related("agent")
+from console.releases.admin.case_form import CaseCommandForm, CaseForm, checks_as_text
+from console.releases.admin.case_sets import ImportForm
+from console.templatetags.console import tone_badge
 
 
-def _redirect_to(route: str, pk: int) -> FormResult:
-    return FormResult(go_to=reverse(f"admin:{route}", args=[pk]))
+@admin.register(Case)
+class CaseAdmin(ActionAdmin):
+    empty_text = _("Add a case, import a file, or open a task and save it as a case.")
+    change_list_template = "console/releases/set.html"
+    list_display = ["case", "labelled"]
+    search_fields = ["name"]
+    form_class = CaseForm
 
-
-@idempotent_form_handler
-def add_set(request: HttpRequest, agent_id: int) -> FormResult:
-    case_set = cases.ensure_set(
-        get_observable_or_404(request, Agent, agent_id),
-        post_value(request, "name"),
-        actor=current_user(request),
-    )
-    return _redirect_to("case_set", case_set.pk)
-
-
-def set_page(request: HttpRequest, set_id: int) -> HttpResponse:
-    case_set = get_observable_or_404(request, _SETS, set_id)
-    rows = paginate(request, case_set.cases.defer("input", "history"))
-    return render_page(
-        request,
-        "console/releases/set.html",
-        str(case_set),
-        set=case_set,
-        pages=rows,
-        rows=[(case, _checks_as_text(case.checks)) for case in rows.rows],
-        labelled=case_set.cases.filter(model_labelled=True).count(),
-        runs=case_set.evaluations.select_related("candidate", "baseline")[:5],
-        max_bytes=BODY_BYTES - 10_000,  # Leaves room for the rest of the multipart body.
-    )
-
-
-@form_handler
-def remove_set(request: HttpRequest, set_id: int) -> FormResult:
-    cases.remove_set(case_set := get_observable_or_404(request, _SETS, set_id), actor=current_user(request))
-    return _redirect_to("agent_releases", case_set.agent_id)
-
-
-@idempotent_form_handler
-def import_file(request: HttpRequest, set_id: int) -> FormResult:
-    file = request.FILES.get("file")
-    content = file.read(BODY_BYTES + 1) if file else b""
-    imported = cases.import_cases(
-        get_observable_or_404(request, _SETS, set_id),
-        content,
-        actor=current_user(request),
-        encoding=post_value(request, "encoding"),
-    )
-    return FormResult(_("Imported: %(added)d. Already there: %(already_there)d.") % vars(imported))
-
-
-def _checks_as_text(checks: dict[str, Any]) -> dict[str, str]:
-    """Format each check as form text. A viewer's checks are redacted, so they may not be valid."""
-
-    def format_check(name: str, value: Any) -> str:
-        if name.startswith("tools_") and isinstance(value, list):
-            return "\n".join(
-                f"{tool['name']} {format_check('', tool.get('args', ''))}".strip() for tool in value
-            )
-        if name == "contains" and not any(set(one) & set("|\n") or one.startswith('["') for one in value):
-            return "\n".join(value)
-        return as_text(value)
-
-    return {name: format_check(name, checks[name]) for name in Checks.model_fields if name in checks}
-
-
-def case_form(request: HttpRequest, set_id: int | None = None, case_id: int = 0) -> HttpResponse:
-    if set_id is not None:
-        case, initial = Case(set=get_observable_or_404(request, _SETS, set_id)), {}
-    else:
-        case = get_observable_or_404(request, Case.objects.select_related("set__agent"), case_id)
-        initial = _checks_as_text(case.checks)
-        for name, value in {
-            "name": case.name,
-            "input": user_request(case),
-            "history": case.history or "",
-        }.items():
-            initial[name] = (
-                value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
-            )
-    return render_page(
-        request,
-        "console/releases/case.html",
-        _("Case %(id)d") % {"id": case.pk} if case.pk else _("Add a case"),
-        case=case,
-        initial=initial,
-        recorded=case.recordings.values_list("name", flat=True).order_by("name").distinct()
-        if case.pk
-        else [],
-        editable=cases.may_change(current_user(request), case),
-        outcomes=OUTCOMES,
-    )
-
-
-@idempotent_form_handler
-def save_case(request: HttpRequest, set_id: int | None = None, case_id: int = 0) -> FormResult:
-    user, values = (
-        current_user(request),
-        {name: post_value(request, name) for name in CaseSpec.model_fields},
-    )
-    if set_id is not None:
-        return _redirect_to(
-            "case_set",
-            cases.add_case(get_observable_or_404(request, _SETS, set_id), values, actor=user).set_id,
+    def get_pages(self) -> list[Page]:
+        once, one_set, one_case = (
+            idempotent_form_handler,
+            "releases/sets/<int:set_id>",
+            "releases/cases/<int:case_id>",
         )
-    case = get_observable_or_404(request, Case, case_id)
-    match post_value(request, "do"):
-        case "remove":
+        return [
+            Page(f"{one_set}/", self.set_view, "case_set", Verb.OBSERVE),
+            Page(f"{one_set}/add/", self.new_case_view, "add_case", Verb.OBSERVE),
+            Page(f"{one_set}/add/save/", once(self.add), "save_new_case", Verb.RELEASE),
+            Page(f"{one_case}/", self.case_view, "case", Verb.OBSERVE),
+            Page(f"{one_case}/save/", once(self.change), "save_case", Verb.RELEASE),
+            Page("tasks/<uuid:task_id>/case/", once(self.add_from_task), "case_from_task", Verb.ENTER),
+        ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Case]:
+        if request.resolver_match and (set_id := request.resolver_match.kwargs.get("set_id")):
+            return Case.objects.filter(set=set_id).defer("input", "history")
+        return Case.objects.select_related("set__agent")
+
+    def get_search_fields(self, request: HttpRequest) -> Any:
+        # A search would tell a viewer what the redaction hides.
+        return [] if is_viewer_only(request.user) else self.search_fields
+
+    def set_view(self, request: HttpRequest, set_id: int) -> HttpResponse:
+        case_set = get_object_or_404(CaseSet.objects.select_related("agent"), pk=set_id)
+        context = {
+            "title": str(case_set),
+            "set": case_set,
+            "labelled": case_set.cases.filter(model_labelled=True).count(),
+            "runs": case_set.evaluations.select_related("candidate", "baseline")[:5],
+            "import_form": ImportForm(),
+        }
+        return self.changelist_view(request, context)
+
+    def new_case_view(self, request: HttpRequest, set_id: int) -> HttpResponse:
+        case = Case(set=get_object_or_404(CaseSet, pk=set_id))
+        return _render_case(request, str(_("Add a case")), case, CaseForm())
+
+    def case_view(self, request: HttpRequest, case_id: int) -> HttpResponse:
+        case = get_object_or_404(self.get_queryset(request), pk=case_id)
+        recorded = case.recordings.values_list("name", flat=True).order_by("name").distinct()
+        title = _("Case %(id)d") % {"id": case.pk}
+        return _render_case(request, title, case, CaseForm.showing(case), recorded=recorded)
+
+    def add(self, request: HttpRequest, set_id: int) -> FormResult:
+        case_set = get_object_or_404(CaseSet, pk=set_id)
+        cases.add_case(case_set, CaseForm(request.POST).validated(), actor=current_user(request))
+        return FormResult(go_to=reverse("admin:case_set", args=[set_id]))
+
+    def change(self, request: HttpRequest, case_id: int) -> FormResult:
+        case, user = get_object_or_404(self.get_queryset(request), pk=case_id), current_user(request)
+        if CaseCommandForm(request.POST).validated()["do"] == "remove":
             cases.remove_case(case, actor=user)
-        case "save":
-            cases.change_case(case, values, actor=user)
-        case _:
-            raise Invalid(_("A case can be saved or removed."))
-    return _redirect_to("case_set", case.set_id)
+        else:
+            cases.change_case(case, CaseForm(request.POST).validated(), actor=user)
+        return FormResult(go_to=reverse("admin:case_set", args=[case.set_id]))
+
+    def add_from_task(self, request: HttpRequest, task_id: UUID) -> FormResult:
+        case = recording.case_from_task(task_id, actor=current_user(request))
+        message = _(
+            "The task is a case of the set “%(name)s”. Its checks are what it did, as people corrected it."
+        )
+        messages.success(request, message % {"name": case.set.name})
+        return FormResult(go_to=reverse("admin:case", args=[case.pk]))
+
+    @admin.display(description=_("Case"))
+    def case(self, case: Case) -> str:
+        return render_to_string(
+            "console/releases/case_row.html", {"case": case, "checks": checks_as_text(case.checks)}
+        )
+
+    @admin.display(description="")
+    def labelled(self, case: Case) -> str:
+        return tone_badge(_("Model-labelled"), "plain") if case.model_labelled else ""
 
 
-@idempotent_form_handler
-def case_from_task(request: HttpRequest, task_id: UUID) -> FormResult:
-    case = recording.case_from_task(task_id, actor=current_user(request))
-    message = _(
-        "The task is a case of the set “%(name)s”. Its checks are what it did, as people corrected it."
+def _render_case(
+    request: HttpRequest, title: str, case: Case, form: CaseForm, **context: Any
+) -> HttpResponse:
+    editable = cases.may_change(current_user(request), case)
+    return render_page(
+        request, "console/releases/case.html", title, case=case, form=form, editable=editable, **context
     )
-    messages.success(request, message % {"name": case.set.name})
-    return _redirect_to("case", case.pk)

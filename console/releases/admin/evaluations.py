@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 
+from console.admin.pages import page
 from console.admin.views import FormResult, current_user, form_handler, render_page
 from console.models import Evaluation
+from console.policy.roles import Verb
 from console.releases.actions import evaluations
-from console.releases.admin.versions import get_observable_or_404
 from console.releases.queries import reports
 from console.releases.rules import grading
 from console.releases.wording import RATES
@@ -30,9 +32,10 @@ class Rate:
         return round(100 * (self.sides[-1][0] - self.sides[0][0]), 1)
 
 
+@page("releases/evaluations/<int:evaluation_id>/", name="evaluation", roles=Verb.OBSERVE)
 def report(request: HttpRequest, evaluation_id: int) -> HttpResponse:
     runs = Evaluation.objects.select_related("set__agent", "candidate", "baseline")
-    run = get_observable_or_404(request, runs, evaluation_id)
+    run = get_object_or_404(runs, pk=evaluation_id)
     sides = [run.figures[name] for name in ("baseline", "candidate") if name in run.figures]
     blocking = dict(grading.find_regressions(sides[-1]["rates"], sides[0]["rates"])) if sides else {}
     pairs = [] if run.running else reports.pairs(run)
@@ -59,9 +62,10 @@ def report(request: HttpRequest, evaluation_id: int) -> HttpResponse:
     )
 
 
+@page("releases/evaluations/<int:evaluation_id>/cancel/", name="cancel_evaluation", roles=Verb.RELEASE)
 @form_handler
 def cancel(request: HttpRequest, evaluation_id: int) -> FormResult:
     evaluations.cancel_evaluation(
-        get_observable_or_404(request, Evaluation, evaluation_id), actor=current_user(request)
+        get_object_or_404(Evaluation, pk=evaluation_id), actor=current_user(request)
     )
     return FormResult()

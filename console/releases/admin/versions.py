@@ -3,28 +3,38 @@
 import json
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.db.models import Max, OuterRef, Prefetch, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
-from django.utils.translation import gettext as _
+from django.utils.safestring import mark_safe
+from django.utils.translation import gettext_lazy as _
 
+from console.admin.action_forms import (
+    ActionForm,
+    CommandField,
+    JsonField,
+    ListField,
+    NumberField,
+    TextField,
+    textarea,
+)
 from console.admin.idempotent_forms import idempotent_form_handler
+from console.admin.navigation import Link
+from console.admin.pages import page
 from console.admin.views import (
     FormResult,
     current_user,
     form_handler,
     int_or_zero,
     paginate,
-    parse_json,
-    post_value,
     render_page,
 )
 from console.errors import Invalid
 from console.models import Agent, AuditEntry, Evaluation, Rollout, ToolRule, Version
 from console.models.level import level_in_force
 from console.policy.roles import Verb
-from console.queries.access import require
 from console.releases.actions import drafts, evaluations, gate, mirrors, promotion, recording, rollouts
 from console.releases.links import version_url
 from console.releases.rules import canary
@@ -38,13 +48,49 @@ _HISTORY_ACTIONS = [
 ]
 
 
-def get_observable_or_404(request: HttpRequest, rows: Any, pk: int) -> Any:
-    require(request.user, Verb.OBSERVE)
-    return get_object_or_404(rows, pk=pk)
+class DraftForm(ActionForm):
+    graph = TextField(
+        label=_("Graph"),
+        widget=forms.Select,
+        help_text=_(
+            "Only loaded graphs are listed. To try new code, list it in langgraph.json under a name of its own."
+        ),
+    )
+    configurable = JsonField(
+        label=_("Configuration"),
+        subject=_("The configuration"),
+        empty_value="{}",
+        widget=textarea(10, code=True),
+        help_text=mark_safe(
+            _(
+                "JSON, which the graph gets as <code>configurable</code> and as its context. "
+                "It is kept for good, so put no secret in it."
+            )
+        ),
+    )
+    note = TextField(
+        label=_("What changes, and why"), widget=forms.TextInput({"maxlength": 1000, "autocomplete": "off"})
+    )
 
 
+class ReleaseForm(ActionForm):
+    do = CommandField(
+        ["evaluate", "shadow", "canary", "promote", "roll_back"],
+        _("A version can be evaluated, mirrored to, given a canary, promoted or rolled back."),
+    )
+    set = ListField()
+    percent = NumberField()
+    per = TextField()
+    override = TextField()
+
+
+@page(
+    "releases/",
+    name="releases",
+    roles=Verb.OBSERVE,
+    sidebar=Link(_("Releases"), "rocket_launch", position=70),
+)
 def index(request: HttpRequest) -> HttpResponse:
-    require(request.user, Verb.OBSERVE)
     newest = Version.objects.filter(agent=OuterRef("pk"))[:1]
     running = Rollout.objects.running().select_related("candidate")
     agents = (
@@ -59,8 +105,9 @@ def index(request: HttpRequest) -> HttpResponse:
     )
 
 
+@page("releases/agents/<int:agent_id>/", name="agent_releases", roles=Verb.OBSERVE)
 def agent_page(request: HttpRequest, agent_id: int) -> HttpResponse:
-    agent: Agent = get_observable_or_404(request, Agent.objects.select_related("version"), agent_id)
+    agent: Agent = get_object_or_404(Agent.objects.select_related("version"), pk=agent_id)
     running = list(agent.rollouts.running().select_related("candidate").order_by("kind"))
     version = _selected_version(agent, int_or_zero(request.GET.get("version")), running)
     recent = [str(pk) for pk in agent.versions.values_list("pk", flat=True)[:MAX_HISTORY]]
@@ -120,47 +167,42 @@ def _version_context(agent: Agent, version: Version) -> dict[str, Any]:
     }
 
 
+@page("releases/graphs/<int:agent_id>/draft/", name="draft", roles=Verb.CONFIGURE)
 def draft_form(request: HttpRequest, agent_id: int) -> HttpResponse:
-    require(request.user, Verb.CONFIGURE)
     agent = get_object_or_404(Agent.objects.exclude(source=Agent.Source.DEFINED), pk=agent_id)
     newest = agent.versions.first() or Version(graph=agent.name)
-    return render_page(
-        request,
-        "console/releases/draft.html",
-        _("A new version of %(name)s") % {"name": agent},
-        agent=agent,
-        newest=newest,
-        graphs=dict.fromkeys([newest.graph, *drafts.loaded_graphs()]),
-        configurable=json.dumps(newest.definition, indent=2, ensure_ascii=False),
-    )
+    form = DraftForm(initial={"configurable": json.dumps(newest.definition, indent=2, ensure_ascii=False)})
+    form.fields["graph"].widget.choices = {name: name for name in (newest.graph, *drafts.loaded_graphs())}
+    title = _("A new version of %(name)s") % {"name": agent}
+    return render_page(request, "console/releases/draft.html", title, agent=agent, form=form)
 
 
+@page("releases/graphs/<int:agent_id>/draft/save/", name="save_draft", roles=Verb.CONFIGURE)
 @idempotent_form_handler
 def save_draft(request: HttpRequest, agent_id: int) -> FormResult:
-    require(user := current_user(request), Verb.CONFIGURE)
-    text = post_value(request, "configurable").strip() or "{}"
-    configurable = parse_json(text, label=_("The configuration"), field="configurable")
-    agent, graph = get_object_or_404(Agent, pk=agent_id), post_value(request, "graph")
-    version = drafts.configure_graph(agent, graph, configurable, actor=user, note=post_value(request, "note"))
+    data, agent = DraftForm(request.POST).validated(), get_object_or_404(Agent, pk=agent_id)
+    version = drafts.configure_graph(
+        agent, data["graph"], data["configurable"], actor=current_user(request), note=data["note"]
+    )
     if version is None:
-        raise Invalid(_("Nothing has changed: there is such a version already."))
+        raise Invalid(str(_("Nothing has changed: there is such a version already.")))
     messages.success(request, _("Version %d is saved as a draft.") % version.number)
     return FormResult(go_to=version_url(version))
 
 
+@page("releases/versions/<int:version_id>/", name="release", roles=Verb.RELEASE)
 @idempotent_form_handler
 def release_version(request: HttpRequest, version_id: int) -> FormResult:
-    user, version = current_user(request), get_observable_or_404(request, Version, version_id)
-    require(user, Verb.RELEASE)
-    percent, override = int_or_zero(post_value(request, "percent").strip()), post_value(request, "override")
-    match post_value(request, "do"):
+    user, version = current_user(request), get_object_or_404(Version, pk=version_id)
+    data = ReleaseForm(request.POST).validated()
+    percent, override = data["percent"], data["override"]
+    match data["do"]:
         case "evaluate":
-            evaluations.evaluate(version, actor=user, set_names=request.POST.getlist("set"))
+            evaluations.evaluate(version, actor=user, set_names=data["set"])
         case "shadow":
             rollouts.start_shadow(version, actor=user, percent=percent)
         case "canary":
-            per = post_value(request, "per")
-            rollouts.start_canary(version, actor=user, percent=percent, per=per, override=override)
+            rollouts.start_canary(version, actor=user, percent=percent, per=data["per"], override=override)
         case "promote":
             promotion.promote(version, actor=user, override=override)
             return FormResult(_("Version %d is in service.") % version.number)
@@ -168,24 +210,22 @@ def release_version(request: HttpRequest, version_id: int) -> FormResult:
             restored = promotion.roll_back(version, actor=user)
             messages.success(request, _("Version %d is back in service.") % restored.number)
             return FormResult(go_to=version_url(restored))
-        case _:
-            raise Invalid(
-                _("A version can be evaluated, mirrored to, given a canary, promoted or rolled back.")
-            )
     return FormResult()
 
 
+@page("releases/rollouts/<int:rollout_id>/stop/", name="stop_rollout", roles=Verb.RELEASE)
 @form_handler
 def stop(request: HttpRequest, rollout_id: int) -> FormResult:
-    rollouts.stop_rollout(get_observable_or_404(request, Rollout, rollout_id), actor=current_user(request))
+    rollouts.stop_rollout(get_object_or_404(Rollout, pk=rollout_id), actor=current_user(request))
     return FormResult(_("Stopped."))
 
 
+@page("releases/rollouts/<int:rollout_id>/", name="mirrors", roles=Verb.OBSERVE)
 def mirrored_tasks(request: HttpRequest, rollout_id: int) -> HttpResponse:
     shadows = Rollout.objects.filter(kind=Rollout.Kind.SHADOW).select_related(
         "agent", "candidate", "baseline"
     )
-    rollout = get_observable_or_404(request, shadows, rollout_id)
+    rollout = get_object_or_404(shadows, pk=rollout_id)
     compared = rollout.mirrors.filter(compared=True).select_related("live", "shadow")
     compared = compared.defer("live__input", "live__output", "shadow__input", "shadow__output")
     rows = paginate(request, compared if "all" in request.GET else compared.filter(mirrors.DIFFERS), 25)

@@ -1,0 +1,34 @@
+"""Audits changes to the rows of a team's own apps.
+
+The log is never erased and viewers read it, so an entry holds ids and the names of fields, never a value.
+"""
+
+from typing import Any
+
+from django.db.models import Model, QuerySet
+
+from console.models import AuditEntry
+from console.queries.access import Actor
+
+_MAX_LISTED_IDS = 100
+
+
+def audit_row(verb: str, row: Model, fields: list[str], *, actor: Actor) -> None:
+    _record(f"row.{verb}", type(row), str(row.pk), {"fields": fields} if fields else {}, actor)
+
+
+def audit_admin_action(name: str, rows: QuerySet[Any], *, actor: Actor) -> None:
+    ids = [str(pk) for pk in rows.values_list("pk", flat=True)[:_MAX_LISTED_IDS]]
+    _record("row.action", rows.model, "", {"name": name, "count": rows.count(), "ids": ids}, actor)
+
+
+def _record(action: str, model: type[Model], row_id: str, data: dict[str, Any], actor: Actor) -> None:
+    label = model._meta.label_lower  # With its app, so that a team's "task" is not taken for ours.
+    AuditEntry.objects.create(
+        actor=actor.username,
+        action=action,
+        subject_type=label[:40],
+        subject_id=row_id[:40],
+        subject=f"{label} {row_id}".strip()[:300],
+        data=data,
+    )
