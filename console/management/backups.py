@@ -7,6 +7,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from django.apps import AppConfig, apps
+from django.conf import settings
 from django.core.management.base import CommandError
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
@@ -81,11 +83,19 @@ def _load_archive(path: str) -> None:
 def _require_no_extra_tables(entries: list[str]) -> None:
     """Raise if the backup lacks some tables: the restore would keep them, and their keys would block it."""
     archived = {word for entry in entries if " TABLE " in entry for word in entry.split()}
-    if any(name.startswith("console_") for name in set(connection.introspection.table_names()) - archived):
+    lacking = set(connection.introspection.table_names()) - archived
+    team_tables = {
+        model._meta.db_table for app in team_apps() for model in app.get_models() if model._meta.managed
+    }
+    if any(name.startswith("console_") or name in team_tables for name in lacking):
         raise CommandError(
             "This database has tables that the backup lacks, such as a later version's. "
             "Point DATABASE_URL at a new database, and do not migrate it first."
         )
+
+
+def team_apps() -> list[AppConfig]:
+    return [app for app in apps.get_app_configs() if app.name in settings.TEAM_APPS]
 
 
 def _run_pg_tool(program: str, *arguments: str) -> str:

@@ -25,13 +25,19 @@ from console.runtime.storage.serializer import Boxed, Serializer, boxed_if_neede
 
 BATCH_SIZE = 500
 _SOURCE_ALIAS = "embedded"
+# LangGraph's tables, which are converted, and those in which each database keeps its own records.
+_TABLES_WITHOUT_MODELS = {"checkpoints", "writes", "store", "store_migrations", "django_migrations"}
 
 
 def copy_to_postgres(path: Path) -> None:
     with _snapshot(path) as source:
+        _require_no_rows_left_behind(path, source)
         call_command("migrate", verbosity=0)
         if _migrations(_SOURCE_ALIAS) != _migrations("default"):
-            raise CommandError(f"{path} is from an earlier version. Run `migrate` in embedded mode first.")
+            raise CommandError(
+                f"{path} is from an earlier version. Run `migrate` in embedded mode first, "
+                "with the same AGENTOPS_APPS as here."
+            )
         try:
             with transaction.atomic(), connection.wrap_database_errors:
                 _copy_tables(source)
@@ -61,24 +67,46 @@ def _snapshot(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _migrations(alias: str) -> set[tuple[str, str]]:
-    return {key for key in MigrationRecorder(connections[alias]).applied_migrations() if key[0] == "console"}
+    labels = {"console", *(app.label for app in backups.team_apps())}
+    return {key for key in MigrationRecorder(connections[alias]).applied_migrations() if key[0] in labels}
+
+
+def _models_by_table() -> dict[str, Any]:
+    models = apps.get_models(include_auto_created=True)
+    return {model._meta.db_table: model for model in models if model._meta.managed and not model._meta.proxy}
+
+
+def _require_no_rows_left_behind(path: Path, source: sqlite3.Connection) -> None:
+    embedded = connections[_SOURCE_ALIAS]
+    unknown = set(embedded.introspection.table_names()) - set(_models_by_table()) - _TABLES_WITHOUT_MODELS
+    if filled := [
+        name
+        for name in sorted(unknown)
+        if source.execute(f"SELECT 1 FROM {embedded.ops.quote_name(name)} LIMIT 1").fetchone()
+    ]:
+        raise CommandError(
+            f"{path} has rows in tables that no installed app manages: {', '.join(filled)}. Name their apps in "
+            "AGENTOPS_APPS, or drop these tables from a copy of the file. Nothing was changed."
+        )
 
 
 def _copy_tables(source: sqlite3.Connection) -> None:
-    present = connections[_SOURCE_ALIAS].introspection.table_names()
-    all_tables = {table._meta.db_table: table for table in apps.get_models(include_auto_created=True)}
+    present, all_tables = connections[_SOURCE_ALIAS].introspection.table_names(), _models_by_table()
     tables = {name: table for name, table in all_tables.items() if name in present}
     # The migrations have added rows, such as the roles, perhaps under other ids.
     connection.ops.execute_sql_flush(connection.ops.sql_flush(no_style(), list(all_tables)))
     for table in tables.values():
+        fields = [field for field in table._meta.local_concrete_fields if not field.generated]
         rows = table._base_manager.using(_SOURCE_ALIAS).order_by("pk").iterator(BATCH_SIZE)
         while batch := list(islice(rows, BATCH_SIZE)):
-            table._base_manager.using("default").bulk_create(batch)
+            # As `loaddata` does. `bulk_create` would reset `auto_now` times, and refuses inherited tables.
+            table._base_manager._insert(batch, fields, raw=True, using="default")
     with connection.cursor() as cursor:
         # Copy the sequences, not the highest remaining id: rollups still use deleted events' and users' ids.
         for name, last in source.execute("SELECT name, seq FROM sqlite_sequence WHERE seq > 0"):
             if name in tables:
-                cursor.execute("SELECT setval(pg_get_serial_sequence(%s, 'id'), %s)", [name, last])
+                column = [connection.ops.quote_name(name), tables[name]._meta.pk.column]
+                cursor.execute("SELECT setval(pg_get_serial_sequence(%s, %s), %s)", [*column, last])
 
 
 class _PassthroughSerializer(Serializer):

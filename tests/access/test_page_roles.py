@@ -5,8 +5,8 @@ import re
 import pytest
 from django.contrib.auth.models import User
 
-from console.demo.shop.seed import seed_shop
 from console.models import AuditEntry
+from console.process_state import this_process
 from tests.access.matrix import MATRIX
 from tests.harness import PASSWORD, ROLES
 
@@ -19,8 +19,8 @@ def sidebar(client):
 
 
 @pytest.mark.parametrize("role", ROLES)
-def test_a_roles_sidebar_has_just_the_pages_that_it_may_open(client, request, admin, role):
-    seed_shop()
+def test_a_roles_sidebar_has_just_the_pages_that_it_may_open(client, request, admin, role, monkeypatch):
+    monkeypatch.setattr(this_process, "shop_in_use", True)
     client.force_login(admin)
     everything = sidebar(client)
     assert everything >= {url for url in PAGES if re.fullmatch(r"/admin/(auth|console)/\w+/", url)}

@@ -8,6 +8,7 @@ from django.contrib.admin.utils import flatten_fieldsets, label_for_field
 from django.utils import translation
 from playwright.sync_api import expect
 
+from console.admin.discovery import discover
 from console.models import AuditEntry
 
 CHINESE = {"Accept-Language": "zh-CN,zh;q=0.9,en;q=0.8"}
@@ -41,6 +42,7 @@ def test_the_record_stays_in_english(client, admin):
 
 
 def test_no_form_or_list_of_a_model_has_an_unmarked_label_help_text_or_choice(rf, admin):
+    discover()
     request = rf.get("/")
     request.user = admin
 

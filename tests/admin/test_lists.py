@@ -4,14 +4,27 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from console.actions.accounts.tokens import issue_token
 from console.actions.accounts.users import ensure_user
 from console.actions.agents.levels import set_level
 from console.admin.tasks.trajectory import BATCH, steps_after
-from console.models import Agent, Channel, Database, Event, Price, Provider, Quota, WebhookHost, Worker
+from console.models import (
+    Agent,
+    Channel,
+    Database,
+    Event,
+    McpServer,
+    Price,
+    Provider,
+    Quota,
+    WebhookHost,
+    Worker,
+)
 from console.queries.access import SYSTEM
 
 LISTS = [
     *("", "tasks/", "approvals/", "approvals/?decided", "manual/", "workers/", "auth/user/"),
+    *("mcp/", "tokens/", "memories/"),
     *(f"console/{name}/" for name in ("agent", "toolrule", "levelchange", "auditentry")),
     *(f"console/{name}/" for name in ("provider", "agentkey", "price", "quota", "degradationrule")),
     *(f"console/{name}/" for name in ("channel", "webhookhost", "delivery", "database", "schedule")),
@@ -35,7 +48,10 @@ def test_lists_make_as_many_queries_at_30_rows_as_at_1(client, admin, make_task,
             Database.objects.create(name=number, file="a.db", tables=["a"])
             agent.schedules.create(name=number, user=admin, cron="@daily", last_task=make_task())
             set_level("L2", "A test", actor=SYSTEM, agent_name=f"agent {number}")
-            Quota.objects.create(user=ensure_user(f"user{number}", "viewer", actor=SYSTEM))
+            Quota.objects.create(user=(user := ensure_user(f"user{number}", "viewer", actor=SYSTEM)))
+            McpServer.objects.create(name=number)
+            issue_token(user, actor=SYSTEM)
+            user.memories.create(agent=agent, text="Likes tea.", task=make_task())
 
     def count(path):
         with CaptureQueriesContext(connection) as queries:
@@ -78,4 +94,4 @@ def test_the_home_page_puts_an_action_in_doubt_before_older_cards(client, operat
     older = [make_approval() for _ in range(5)]
     doubtful = make_approval(kind="in_doubt")
     client.force_login(operator)
-    assert list(client.get("/admin/").context["cards"]) == [doubtful, *older[:4]]
+    assert list(client.get("/admin/").context["approvals"]) == [doubtful, *older[:4]]

@@ -138,7 +138,7 @@ class DefinitionForm(ActionForm):
             pk=version.agent_id if version else 0
         )
         if candidates := others.exclude(version__definition__pattern__in=TEAM_PATTERNS):
-            form.fields["members"].help_text = f"{_('These can join:')} {', '.join(map(str, candidates))}"
+            form.fields["members"].help_text = _("These can join:") + " " + ", ".join(map(str, candidates))
         if version:
             form.initial = {**form.initial, "name": version.agent.name, "based_on": version.number}
         return form
