@@ -49,7 +49,7 @@ class TextField(forms.CharField):
         ]
 
     def to_python(self, value: Any) -> Any:
-        return (super().to_python(value) or "").replace("\r\n", "\n") or self.empty_value
+        return super().to_python(value and value.replace("\r\n", "\n"))
 
 
 class LinesField(TextField):
