@@ -152,7 +152,8 @@ def state_types(graph: Pregel, is_user_code: "UserCode") -> set[tuple[str, ...]]
         elif inspect.isfunction(part) and is_user_code(part.__module__):
             with suppress(Exception):
                 types |= build_serde_allowlist(schemas=[get_type_hints(part)["return"]])
-    for name, module in list(sys.modules.items()):
+    # `copy` is atomic. `list` of the items is not: a collection midway lets another thread import.
+    for name, module in sys.modules.copy().items():
         for value in list(vars(module).values()) if is_user_code(name) else ():
             if isinstance(value, type) and (
                 is_dataclass(value) or issubclass(value, BaseModel | Enum | tuple)
@@ -178,7 +179,7 @@ class UserCode:
 
     def digest(self) -> str:
         """Hash the Python files beside the project's loaded modules, since some are imported only when needed."""
-        loaded = (vars(module).get("__file__") for name, module in list(sys.modules.items()) if self(name))
+        loaded = (vars(module).get("__file__") for name, module in sys.modules.copy().items() if self(name))
         own = map(Path, import_module(self.sources).__path__)
         folders = {Path(file).parent for file in loaded if file} if self.folders else set(own)
         files = sorted(file for folder in folders for file in folder.glob("*.py") if file.is_file())
