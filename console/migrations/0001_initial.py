@@ -1046,7 +1046,6 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "verbose_name": "case",
                 "ordering": ["id"],
             },
         ),
@@ -2085,7 +2084,6 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "verbose_name": "memory",
                 "ordering": ["-id"],
             },
         ),
@@ -2658,7 +2656,6 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "verbose_name": "version",
                 "ordering": ["-number"],
             },
         ),
