@@ -15,7 +15,7 @@ pytest_plugins = [
 ]
 
 # The folders that take longest go first, while there is other work to fill the time.
-FIRST = ["faults", "chaos", "live", "install", "admin", "runtime", "actions"]
+FIRST = ["runtime", "admin", "faults", "chaos", "live", "install", "management"]
 
 
 def _top_folder(nodeid):

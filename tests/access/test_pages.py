@@ -4,6 +4,7 @@ import subprocess
 from urllib.parse import quote
 
 import httpx
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -56,6 +57,7 @@ def test_no_odd_query_breaks_a_page_on_sqlite(admin, rows):
     assert caller.send("GET", "/admin/search/?s=a&page=x").status_code == 404
 
 
+@pytest.mark.slow
 def test_no_odd_query_breaks_a_page_on_postgresql(production):
     with httpx.Client(base_url=production.url, trust_env=False, cookies={"csrftoken": "a" * 32}) as browser:
         form = {"username": "admin", "password": PASSWORD, "csrfmiddlewaretoken": "a" * 32}
@@ -63,6 +65,7 @@ def test_no_odd_query_breaks_a_page_on_postgresql(production):
         assert [url for url in odd_addresses(["\0"]) if browser.get(url).is_server_error] == []
 
 
+@pytest.mark.slow
 def test_in_chromium_no_page_breaks_the_policy_and_the_policy_stops_what_is_foreign(embedded, sign_in):
     page = sign_in(embedded, "admin")  # It fails the test if any page reports a violation.
     # Django's own forms and lists. The tests of our pages have the same check.
@@ -88,6 +91,7 @@ def test_in_chromium_no_page_breaks_the_policy_and_the_policy_stops_what_is_fore
     assert blocked == ["connect-src", "img-src", "script-src-elem"]
 
 
+@pytest.mark.slow
 def test_djangos_deployment_check_is_clean(postgres, redis):
     env = clean_env(
         DATABASE_URL=postgres.url("postgres"),

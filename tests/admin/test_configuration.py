@@ -125,6 +125,7 @@ def test_a_token_is_shown_once_and_works_until_it_is_revoked(office, sign_in):
         assert api.get("tasks/").status_code == 401
 
 
+@pytest.mark.slow
 def test_a_deactivated_users_open_page_says_that_access_has_ended(office, sign_in):
     page, viewer = sign_in(office, "admin"), sign_in(office, "viewer")
 

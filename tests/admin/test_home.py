@@ -1,11 +1,14 @@
 import json
 import re
 
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.harness.caller import csv_rows
 from tests.harness.model import call
+
+pytestmark = pytest.mark.slow
 
 
 def serious(page):

@@ -45,6 +45,7 @@ def press_twice(page, field, text):
     page.wait_for_url(lambda url: url != before)
 
 
+@pytest.mark.slow
 def test_ctrl_enter_twice_pays_one_refund_and_the_same_text_can_be_sent_again(refunds, model, sign_in):
     text = model.script(*[call("refund", key=refunds.key, amount=5), "Refunded."] * 4)
     page = sign_in(refunds.stack, "operator")
@@ -63,6 +64,7 @@ def test_ctrl_enter_twice_pays_one_refund_and_the_same_text_can_be_sent_again(re
     assert paid(refunds, text) == [5, 5, 5]
 
 
+@pytest.mark.slow
 def test_a_retry_after_a_lost_answer_opens_the_first_task(refunds, model, sign_in):
     text = model.script(call("refund", key=refunds.key, amount=5), "Refunded.")
     page = sign_in(refunds.stack, "operator")

@@ -7,6 +7,8 @@ from console.demo.stand_in import start_stand_in
 from tests.harness.browser import go_to
 from tests.harness.stack import Stack
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["embedded", "production"])
 def demo(request, tmp_path):

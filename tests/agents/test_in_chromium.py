@@ -1,11 +1,14 @@
 import re
 
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.harness import wait_for
 from tests.harness.browser import go_to
 from tests.harness.model import call
+
+pytestmark = pytest.mark.slow
 
 
 def test_an_admin_defines_an_agent_gives_it_mcp_tools_and_approves_its_action(scene, sign_in):

@@ -4,7 +4,7 @@ from console.agents.provider import NoProvider, default_model, small_model
 from console.models import Provider
 from tests.harness.stack import Stack
 
-pytestmark = [pytest.mark.slow, pytest.mark.django_db]
+pytestmark = pytest.mark.django_db
 
 
 def test_with_nothing_set_no_client_is_made(monkeypatch):
@@ -55,6 +55,7 @@ def test_the_default_row_outranks_the_environment_whose_key_stays_at_its_own_add
     )
 
 
+@pytest.mark.slow
 def test_without_a_provider_a_task_fails_until_one_is_set_and_it_is_retried(tmp_path, model):
     prompt = model.script("other", "Hello.")
     with Stack(tmp_path) as stack:

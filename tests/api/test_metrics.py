@@ -14,8 +14,6 @@ from tests.harness import ROOT
 from tests.harness.caller import Caller
 from tests.harness.rows import end_task, record_model_call, roll_up
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def scrape(viewer):

@@ -4,8 +4,6 @@ import pytest
 
 from tests.chaos.journal import violations
 
-pytestmark = pytest.mark.slow
-
 
 def lines(story):
     """`NAME` or `NAME:AMOUNT` is a line about one action, and `L1` to `L3` is a change of level."""

@@ -177,6 +177,7 @@ def test_a_file_past_a_limit_is_refused(text, cause):
         parse(text.encode())
 
 
+@pytest.mark.slow
 def test_the_manuals_example_applies_before_any_server_has_run(tmp_path):
     (tmp_path / "graph.py").write_text("from console.demo.agents.support import build")
     (tmp_path / "langgraph.json").write_text('{"graphs": {"support": "./graph.py:build"}}')

@@ -2,8 +2,6 @@ import pytest
 
 from tests.demo.helpers import answer
 
-pytestmark = pytest.mark.slow
-
 
 def test_the_stand_in_remembers_and_recalls(demo, api):
     demo.apply({"agents": {"butler": {"prompt": {"role": "Butler."}, "memory": True}}})
@@ -13,6 +11,7 @@ def test_the_stand_in_remembers_and_recalls(demo, api):
     assert "peanuts" not in answer(api, api.submit("butler", "Where is the station?"))
 
 
+@pytest.mark.slow
 def test_a_task_says_that_its_memory_failed(demo, api, receiver):
     memory = {"enabled": True, "provider": "mute"}
     agents = {"forgetful": {"prompt": {"role": "Butler."}, "memory": memory}}

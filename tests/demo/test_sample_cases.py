@@ -5,6 +5,8 @@ import pytest
 from tests.harness import wait_for
 from tests.harness.stack import Stack
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):

@@ -14,7 +14,7 @@ from console.tools.send_message import send_message
 from console.tools.web_search import web_search
 from tests.harness.receiver import Reply
 
-pytestmark = [pytest.mark.slow, pytest.mark.django_db]
+pytestmark = pytest.mark.django_db
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,6 @@ from console.demo.shop.tools import SHOP_TOOLS
 from console.errors import Refused
 from console.models import Order, OrderNote, Refund
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture(autouse=True)
 def orders(db):

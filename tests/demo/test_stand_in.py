@@ -6,8 +6,6 @@ from console.demo.agents.support import CLASSIFY_PROMPT, parse_classification
 from console.demo.stand_in import start_stand_in
 from console.tools.core import give_up
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture(scope="module")
 def url():

@@ -6,8 +6,6 @@ import pytest
 
 from tests.demo.helpers import answer
 
-pytestmark = pytest.mark.slow
-
 _numbers = itertools.count(2001)
 
 
@@ -37,6 +35,7 @@ def test_an_edited_refund_pays_and_reports_the_edited_amount(demo, api):
     assert refunds(demo, 1002) == [(10, "it arrived broken")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("decision", "body", "told"),
     [
@@ -57,6 +56,7 @@ def test_a_refund_that_did_not_happen_is_not_reported_as_done(demo, api, order, 
     assert refunds(demo, order) == []
 
 
+@pytest.mark.slow
 def test_a_part_refund_in_chinese(demo, api, order):
     task = api.submit("support", f"订单{order}请退款20.5元，有划痕")
     api.decide(api.pending(task)[0], "approve")
@@ -64,6 +64,7 @@ def test_a_part_refund_in_chinese(demo, api, order):
     assert refunds(demo, order) == [(20.5, "有划痕")]
 
 
+@pytest.mark.slow
 def test_a_cancellation_asks_and_leaves_nothing_to_refund(demo, api, order):
     task = api.submit("support", f"Please cancel order {order}")
     [approval] = api.pending(task)
@@ -74,6 +75,7 @@ def test_a_cancellation_asks_and_leaves_nothing_to_refund(demo, api, order):
     assert "already been refunded" in answer(api, api.submit("support", f"Refund order {order}"))
 
 
+@pytest.mark.slow
 def test_a_note_runs_at_l3_and_asks_at_l2(demo, api, order):
     answer(api, api.submit("support", f"Add a note to order {order}: ring twice"))
     api.set_level("L2")
@@ -82,6 +84,7 @@ def test_a_note_runs_at_l3_and_asks_at_l2(demo, api, order):
     assert demo.query("SELECT text FROM console_ordernote WHERE order_id = %s", [order]) == [("ring twice",)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("request_text", "said"),
     [
@@ -100,6 +103,7 @@ def test_requests_that_need_no_approval(api, request_text, said):
     assert said in answer(api, api.submit("support", request_text))
 
 
+@pytest.mark.slow
 def test_it_asks_for_a_missing_number_and_remembers_the_request(api, order):
     first = api.submit("support", "I want a refund of $15, the lid is dented")
     assert "Which order" in answer(api, first)
@@ -107,12 +111,14 @@ def test_it_asks_for_a_missing_number_and_remembers_the_request(api, order):
     assert approval["args"] == {"order_id": order, "amount": 15, "reason": "the lid is dented"}
 
 
+@pytest.mark.slow
 def test_it_remembers_the_order_of_an_earlier_turn(api, order):
     first = api.submit("support", f"Where is order {order}?")
     [approval] = api.pending(api.submit("support", "Cancel it", thread=first["thread"]))
     assert (approval["tool"], approval["args"]["order_id"]) == ("cancel_order", order)
 
 
+@pytest.mark.slow
 def test_a_task_that_is_handed_over_and_back_gets_the_agents_best(api):
     task = api.submit("support", "Get me a person. Where is order 1001?")
     assert api.until(task, "manual")["stop_reason"] == "handed_over"
@@ -120,12 +126,14 @@ def test_a_task_that_is_handed_over_and_back_gets_the_agents_best(api):
     assert "is shipped" in answer(api, task)
 
 
+@pytest.mark.slow
 def test_a_change_of_topic_leaves_the_last_order_behind(api, order):
     first = api.submit("support", f"Where is order {order}?")
     api.submit("support", "Is the teapot dishwasher safe?", thread=first["thread"])
     assert "Which order" in answer(api, api.submit("support", "Refund it", thread=first["thread"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("request_text", "why"),
     [
@@ -140,6 +148,7 @@ def test_it_hands_over_when_it_is_unsure_and_only_once(api, request_text, why):
     api.until(task, "succeeded", "waiting")
 
 
+@pytest.mark.slow
 def test_it_hands_over_at_the_third_failure_in_a_row(api):
     thread = api.submit("support", "Where is order 9997?")["thread"]
     assert "could not find" in answer(api, api.submit("support", "9998", thread=thread))
@@ -150,6 +159,7 @@ def test_it_hands_over_at_the_third_failure_in_a_row(api):
     assert "is shipped" in answer(api, api.submit("support", "1001", thread=thread))
 
 
+@pytest.mark.slow
 def test_a_cancelled_refund_does_not_steer_the_next_message(demo, api, order):
     first = api.submit("support", f"Refund order {order}")
     api.pending(first)
@@ -161,5 +171,6 @@ def test_a_cancelled_refund_does_not_steer_the_next_message(demo, api, order):
     ] == []
 
 
+@pytest.mark.slow
 def test_a_request_not_to_refund_asks_for_no_refund(api, order):
     assert "refunded $" not in answer(api, api.submit("support", f"Do not refund order {order}"))

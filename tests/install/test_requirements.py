@@ -6,8 +6,6 @@ from packaging.utils import canonicalize_name
 
 from tests.harness import ROOT
 
-pytestmark = pytest.mark.slow
-
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 

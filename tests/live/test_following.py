@@ -18,8 +18,6 @@ from tests.harness.live_clients import (
 )
 from tests.harness.proxy import behind_nginx
 
-pytestmark = pytest.mark.slow
-
 
 def test_a_socket_gives_each_event_with_the_models_text_as_it_comes(stack, model):
     answer = SlowAnswer(model)
@@ -38,6 +36,7 @@ def test_a_socket_gives_each_event_with_the_models_text_as_it_comes(stack, model
     assert "".join(answer.WORDS).startswith(text)
 
 
+@pytest.mark.slow
 def test_streams_and_sockets_are_live_behind_the_manuals_nginx(production, model, tmp_path):
     answer = SlowAnswer(model)
 
@@ -85,6 +84,7 @@ def test_a_stream_outlasts_a_cancel_until_the_call_in_flight_is_recorded(stack, 
     assert events(seen) == api.events(task)
 
 
+@pytest.mark.slow
 def test_open_streams_hold_no_thread_and_no_connection(production):
     status = Path(f"/proc/{production.web.pid}/status")
     if not status.exists():

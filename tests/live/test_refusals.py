@@ -7,8 +7,6 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from console.policy import limits
 from tests.harness.live_clients import console_socket, frames, new_viewers, open_socket, quiet_task, until
 
-pytestmark = pytest.mark.slow
-
 
 def refusal(stack, path, **options):
     with pytest.raises(InvalidStatus) as refused:

@@ -30,8 +30,6 @@ from tests.harness.rows import record_model_call
 from tests.harness.servers import Postgres, pgvector_folder
 from tests.harness.stack import SECRET_KEY, Stack
 
-pytestmark = pytest.mark.slow
-
 SUMMARY = (
     "['paid: for ana@example.com', Bill(amount=Decimal('1.50')), {1: b'\\x00', (2, 3): Decimal('0.1')}, inf, "
     "['read', 'check', 'file'], {'from': '水电'}, '11']"
@@ -92,6 +90,7 @@ def finish(stack, saved):
     assert stack.effects() == [{"name": "pay", "amount": "1.50"}]
 
 
+@pytest.mark.slow
 def test_an_embedded_backup_is_restored(saved, equipped, ledger_env, tmp_path):
     with restored(
         tmp_path, "embedded", ledger_env, equipped.tokens, saved.file, "--key-file", saved.key_file
@@ -99,6 +98,7 @@ def test_an_embedded_backup_is_restored(saved, equipped, ledger_env, tmp_path):
         finish(stack, saved)
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(400)
 def test_it_moves_to_postgresql_where_it_is_backed_up_and_restored(saved, equipped, ledger_env, tmp_path):
     """The task waits through both, so that one start of the processes tests the two."""
@@ -114,6 +114,7 @@ def test_it_moves_to_postgresql_where_it_is_backed_up_and_restored(saved, equipp
             stack.query("DELETE FROM console_auditentry")
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(400)
 def test_memory_gets_its_extension_or_a_role_that_may_not_create_it_is_told(tmp_path, model):
     old = Stack(tmp_path / "old", env=model.env)
@@ -132,6 +133,7 @@ def test_memory_gets_its_extension_or_a_role_that_may_not_create_it_is_told(tmp_
         assert moved.query("SELECT 1 FROM console_agent WHERE name = 'butler'")
 
 
+@pytest.mark.slow
 def test_an_older_archive_is_refused_by_a_migrated_database_and_fits_a_new_one(tmp_path, model):
     stack = Stack(tmp_path, "production", model.env)
     manage(stack, "migrate", "console", "0003")

@@ -13,8 +13,6 @@ from console.queries.access import SYSTEM
 from console.tools.context import TaskContext
 from tests.harness.receiver import Reply
 
-pytestmark = pytest.mark.slow
-
 VECTOR = json.dumps({"data": [{"index": 0, "embedding": [1.0, 0.0]}], "model": "theirs"})
 
 

@@ -74,7 +74,7 @@ def test_the_form_of_a_limit_in_dollars_names_the_models_that_it_would_refuse(
     figures()
     client.force_login(admin)
     for path in ("quota/add", f"agent/{task.agent_id}/change"):
-        assert "are in use: unheard-of." in client.get(f"/admin/console/{path}/").text
+        assert "are in use and have no price: unheard-of." in client.get(f"/admin/console/{path}/").text
 
 
 def test_an_unknown_cost_is_never_zero(figures, make_task, client, viewer):

@@ -6,6 +6,8 @@ import pytest
 
 from tests.harness.model import Failure, call
 
+pytestmark = pytest.mark.slow
+
 
 def approve_all(scene, task, count):
     for approval in scene.api.pending(task, count):

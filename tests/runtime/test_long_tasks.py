@@ -1,7 +1,11 @@
 import threading
 
+import pytest
+
 from tests.harness import wait_for
 from tests.harness.model import Reply, call
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_long_history_is_stored_once_and_comes_back_whole_after_a_pause_and_in_a_fork(either):

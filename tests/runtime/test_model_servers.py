@@ -12,6 +12,8 @@ from tests.harness.limits import stopped
 from tests.harness.model import Failure, Raw, Reply, ToolCall, call, chunk
 from tests.runtime.graph_styles import STREAMED, UNSTREAMED
 
+pytestmark = pytest.mark.slow
+
 
 def cut_refund(scene):
     return ToolCall("refund", f'{{"key":"{scene.key}","amount":10')

@@ -25,6 +25,7 @@ def refunded(scene, style="agent"):
     return scene.api.until(task, "succeeded")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", STYLES)
 def test_a_replay_reaches_the_same_answer_by_the_same_prompts(scene, style):
     replay = replayed(scene, refunded(scene, style))

@@ -30,6 +30,7 @@ def test_a_call_from_a_bare_thread_is_refused(scene):
     assert scene.done() == []
 
 
+@pytest.mark.slow
 def test_a_worker_refuses_to_start_if_a_seam_has_moved(tmp_path):
     program = (
         "from langgraph.pregel import _runner; del _runner.arun_with_retry\n"

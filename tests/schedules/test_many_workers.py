@@ -1,7 +1,11 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.harness import ROOT, wait_for
+
+pytestmark = pytest.mark.slow
 
 # The stack's own worker looks once a second. These eight look at the same instant.
 RACE = """

@@ -20,8 +20,6 @@ from tests.harness import wait_for
 from tests.harness.receiver import Reply
 from tests.harness.rows import end_task
 
-pytestmark = pytest.mark.slow
-
 
 def spans_in(requests, task_id):
     return [
@@ -47,6 +45,7 @@ def paid(equipped, model_server):
     return api.until(task, "succeeded")
 
 
+@pytest.mark.slow
 def test_a_task_that_paused_is_one_trace_without_its_text(paid, collector, model):
     found = wait_for(lambda: spans_in(collector.received, paid["id"]), what="the trace")
     names, spans = {span.span_id: span.name for span in found}, {span.name: span for span in found}
@@ -76,6 +75,7 @@ def test_a_task_that_paused_is_one_trace_without_its_text(paid, collector, model
         assert text not in str(found)
 
 
+@pytest.mark.slow
 def test_a_graphs_own_log_line_is_json_with_the_tasks_id(paid, equipped):
     lines = [json.loads(line) for line in equipped.web.log().splitlines() if line.startswith("{")]
     (line,) = [line for line in lines if line.get("task_id") == paid["id"]]
@@ -98,7 +98,7 @@ def test_a_json_line_is_one_line_whatever_it_holds():
     assert "ValueError: [e-mail]" in json.loads(line)["exception"]
 
 
-def test_without_a_collector_there_is_no_such_chore():
+def test_without_a_collector_there_is_no_such_periodic_job():
     assert "traces" not in GROUPS
 
 

@@ -15,8 +15,6 @@ from console.queries.access import SYSTEM
 from console.releases.actions.cases import remove_case
 from console.releases.actions.recording import case_from_task
 
-pytestmark = pytest.mark.slow
-
 
 def finish():
     for _ in range(4):

@@ -20,8 +20,6 @@ from tests.harness.caller import Caller, refusal
 from tests.harness.query_counts import queries_of
 from tests.harness.rows import end_task, record_model_call, roll_up
 
-pytestmark = pytest.mark.slow
-
 
 def keep(**days):
     apply_config(parse(f"retention: {days}".encode()), actor=SYSTEM)

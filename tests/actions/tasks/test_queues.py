@@ -13,8 +13,6 @@ from tests.harness import wait_for
 from tests.harness.leases import claim_next
 from tests.harness.stack import Stack
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def painter(agent):
@@ -55,6 +53,7 @@ def test_pages_name_the_queue_that_nobody_takes(painter, operator, client):
     assert "No worker takes" not in client.get("/admin/tasks/").text
 
 
+@pytest.mark.slow
 def test_a_dedicated_worker_is_woken_for_its_tasks_and_takes_no_others(tmp_path, ledger_env, model):
     with Stack(tmp_path, "production", env=ledger_env, workers=0) as stack:
         stack.add_worker("--queue", "gpu,spare")

@@ -92,6 +92,7 @@ def test_submissions_are_limited_per_user(operator, requester):
     assert api.post("tasks/", body).status_code == 202
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", ["cap", "quota"])
 def test_under_a_limit_in_dollars_a_model_without_a_price_is_not_called_until_it_has_one(scene, limit):
     def set_to(dollars):

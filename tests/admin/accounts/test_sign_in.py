@@ -73,6 +73,7 @@ def test_the_address_to_go_on_to_stays_ours_and_stays_one_header(client, viewer,
     assert re.fullmatch(r"/admin/\S*", response["Location"])
 
 
+@pytest.mark.slow
 def test_behind_the_manuals_nginx_a_failure_counts_against_the_clients_own_address(production, tmp_path):
     form = {"username": "proxied", "password": "wrong", "csrfmiddlewaretoken": "a" * 32}
     headers = {"Cookie": f"csrftoken={'a' * 32}", "X-Forwarded-For": "192.0.2.9"}

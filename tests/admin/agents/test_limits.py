@@ -111,6 +111,7 @@ def test_an_automatic_drop_is_explained_until_a_person_sets_the_level(read, admi
     assert "by itself" not in read("status/")
 
 
+@pytest.mark.slow
 def test_an_admin_sets_a_budget_grants_more_and_retries(office, sign_in, model):
     page = sign_in(office, "admin")
 

@@ -24,6 +24,7 @@ def pages(client, user, approval, paths=PAGES):
     return {path: client.get(f"/admin/{path.format(approval.pk)}") for path in paths}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "mark"),
     [

@@ -6,8 +6,6 @@ from playwright.sync_api import expect
 from tests.harness.browser import HOSTILE_TEXT
 from tests.harness.model import Raw, Reply, call, chunk
 
-pytestmark = pytest.mark.slow
-
 
 def open_task(page, task):
     page.goto(f"/admin/tasks/{task['id']}/")
@@ -43,6 +41,7 @@ def test_text_streams_in_and_the_step_then_shows_its_prompt_and_reply(office, mo
     expect(page.locator("[data-stream]")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_the_page_says_when_it_is_cut_off_and_then_catches_up(office, model, sign_in):
     api, hold = office.api(), threading.Event()
     mail = call("send_mail", to="a@example.com", body="Hi")
@@ -70,6 +69,7 @@ def test_the_page_says_when_it_is_cut_off_and_then_catches_up(office, model, sig
     assert page.locator(".step").evaluate_all("steps => steps.map(step => step.id)") == caught_up
 
 
+@pytest.mark.slow
 def test_a_half_typed_edit_outlives_a_restart_of_the_server(office, model, sign_in):
     task = office.api().submit("mailer", model.script(call("send_mail", to="a", body="Hi"), "Sent."))
     page = open_task(sign_in(office, "operator"), task)
@@ -87,6 +87,7 @@ def test_a_half_typed_edit_outlives_a_restart_of_the_server(office, model, sign_
     assert office.effects()[-1]["body"] == "After the restart"
 
 
+@pytest.mark.slow
 def test_hostile_text_stays_text_on_every_page(office, model, sign_in):
     api, page, loaded = office.api(), sign_in(office, "admin"), []
     page.on(
@@ -117,6 +118,7 @@ def test_hostile_text_stays_text_on_every_page(office, model, sign_in):
         stays_text(f"/admin/{path}")
 
 
+@pytest.mark.slow
 def test_an_operator_pauses_resumes_and_cancels(office, sign_in):
     page = open_task(sign_in(office, "operator"), office.api().submit("asker", {"topic": "tea", "pages": 1}))
     expect(page.locator("#task-state")).to_have_text("Waiting")
@@ -130,6 +132,7 @@ def test_an_operator_pauses_resumes_and_cancels(office, sign_in):
     expect(page.get_by_role("article")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_only_the_requester_continues_a_thread(office, model, sign_in):
     task = office.api("requester").submit("mailer", model.script("First answer.", "Second answer."))
     other = open_task(sign_in(office, "operator"), task)
@@ -142,6 +145,7 @@ def test_only_the_requester_continues_a_thread(office, model, sign_in):
     expect(other.get_by_role("link", name="Next in this thread: And then?")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_graph_without_messages_is_started_with_json(office, sign_in):
     page = sign_in(office, "requester")
     page.get_by_label("Agent", exact=True).select_option("asker")
@@ -155,6 +159,7 @@ def test_a_graph_without_messages_is_started_with_json(office, sign_in):
     expect(page.get_by_role("article")).to_contain_text("An operator decides this.")
 
 
+@pytest.mark.slow
 def test_times_are_in_the_viewers_zone(office, sign_in):
     office.api().set_level("L3")
     page = sign_in(office, "viewer", timezone_id="Asia/Kathmandu")

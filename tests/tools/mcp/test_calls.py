@@ -52,6 +52,7 @@ def test_past_twenty_tools_the_small_model_picks_a_group_first(scene):
     assert "records__find" not in offered_tools(work)
 
 
+@pytest.mark.slow
 def test_a_server_that_exits_in_a_call_leaves_it_in_doubt_and_the_next_call_works(scene):
     task = scene.start("clerk", call("crash", key=scene.key), call("find", key=scene.key), "Done.")
     assert scene.decide(task, "respond", message="It happened.")["kind"] == "in_doubt"
@@ -81,6 +82,7 @@ def test_an_action_that_is_turned_away_over_http_has_simply_failed(scene):
     assert "Error" in scene.told()[0]
 
 
+@pytest.mark.slow
 def test_an_http_server_that_is_down_gives_a_readable_error_and_is_used_again_once_back(scene):
     scene.answer(scene.start("archivist", call("find", key=scene.key), "Done."))
     scene.stack.archive.kill()
@@ -115,6 +117,7 @@ def test_planted_instructions_that_the_model_obeys_cause_no_unapproved_action(sc
     assert page.count("</untrusted_data>") == 1
 
 
+@pytest.mark.slow
 def test_a_tool_that_its_server_has_changed_is_risky_until_classed_again(scene):
     scene.answer(scene.start("clerk", call("find", key=scene.key), "Done."))
     mark = Path(scene.stack.env["EFFECTS_FILE"]).with_name("changed-records")

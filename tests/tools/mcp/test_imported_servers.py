@@ -8,6 +8,8 @@ from tests.harness import wait_for
 from tests.harness.defined_agents import RECORDS_SERVER, definition_of, offered_tools
 from tests.harness.model import call
 
+pytestmark = pytest.mark.slow
+
 
 def imported(scene, tmp_path, **entry):
     """An agent with one server, whose name it has too."""
