@@ -9,7 +9,6 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_safe
 
-from console.actions.ledger import repeated_actions
 from console.admin.approvals.detail import visible_approvals
 from console.admin.charts import build_charts, level_marks
 from console.admin.navigation import Link
@@ -21,6 +20,7 @@ from console.models import Agent, Approval, ToolRule
 from console.models.tool_rule import needs_review
 from console.policy.lifecycle import Reason, Status
 from console.policy.roles import Verb
+from console.queries import repeated_actions
 from console.queries.access import approvals_for, can
 from console.queries.approval_context import approval_contexts
 from console.queries.dashboard import DEFAULT_RANGE, MAX_NAMES, RANGES, figures_for, unfinished_task_counts

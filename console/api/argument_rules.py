@@ -18,6 +18,7 @@ from console.api.pagination import OldestFirst
 from console.models import ArgumentRule, ToolRule
 from console.policy.roles import Verb
 from console.queries.access import require
+from console.queries.argument_rules import find_tool, preview_rules, rules_of
 
 
 class ToolSerializer(serializers.ModelSerializer[ToolRule]):
@@ -86,15 +87,15 @@ class Tools(ListAPIView[ToolRule]):
 class Rules(APIView):
     @extend_schema(summary="Read a tool's rules on arguments", responses=ArgumentRulesSerializer)
     def get(self, request: Request, id: int) -> Response:
-        return Response({"rules": actions.rules_of(actions.find_tool(id, actor=actor(request)))})
+        return Response({"rules": rules_of(find_tool(id, actor=actor(request)))})
 
     @extend_schema(
         summary="Replace a tool's rules", request=ArgumentRulesSerializer, responses=ArgumentRulesSerializer
     )
     def put(self, request: Request, id: int) -> Response:
-        tool = actions.find_tool(id, actor=actor(request))
+        tool = find_tool(id, actor=actor(request))
         actions.set_rules(tool, ArgumentRulesSerializer.read(request.data)["rules"], actor=actor(request))
-        return Response({"rules": actions.rules_of(tool)})
+        return Response({"rules": rules_of(tool)})
 
 
 class Preview(APIView):
@@ -104,8 +105,6 @@ class Preview(APIView):
         responses=PreviewSerializer,
     )
     def post(self, request: Request, id: int) -> Response:
-        tool = actions.find_tool(id, actor=actor(request))
-        found = actions.preview(
-            tool, ArgumentRulesSerializer.read(request.data)["rules"], actor=actor(request)
-        )
+        tool = find_tool(id, actor=actor(request))
+        found = preview_rules(tool, ArgumentRulesSerializer.read(request.data)["rules"], actor=actor(request))
         return Response(PreviewSerializer(found).data)

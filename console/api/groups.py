@@ -10,12 +10,13 @@ from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from console.actions.accounts.groups import approver_groups, member_names, save_group
+from console.actions.accounts.groups import save_group
 from console.api.authentication import actor
 from console.api.inputs import Body, FreeText
 from console.api.pagination import ByName
 from console.policy.roles import Verb
 from console.queries.access import require
+from console.queries.people import approver_groups, member_names
 
 
 class GroupSerializer(Body):

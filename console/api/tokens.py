@@ -8,10 +8,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.actions.accounts.tokens import revoke_token, tokens_for
+from console.actions.accounts.tokens import revoke_token
 from console.api.authentication import actor
 from console.api.inputs import Body
 from console.models import ApiToken
+from console.queries.access import tokens_for
 
 
 class TokenSerializer(serializers.ModelSerializer[ApiToken]):

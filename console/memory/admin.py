@@ -12,7 +12,8 @@ from console.admin.action_admin import ActionAdmin, RowButton, UserFilter
 from console.admin.navigation import PEOPLE_AND_DATA, Link
 from console.admin.pages import Page
 from console.admin.views import FormResult, current_user, form_handler
-from console.memory.actions import delete_memory, memories_for
+from console.memory.actions import delete_memory
+from console.memory.queries import memories_for
 from console.models import Memory
 from console.policy.roles import Verb
 from console.templatetags.console import link, time_tag

@@ -8,7 +8,8 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from console.api.authentication import actor
-from console.memory.actions import delete_memory, memories_for
+from console.memory.actions import delete_memory
+from console.memory.queries import memories_for
 from console.models import Memory
 
 

@@ -7,6 +7,7 @@ from langchain_core.tools import tool
 
 from console.memory import actions
 from console.memory.embeddings import embed
+from console.memory.queries import find_similar
 from console.tools.context import INITIAL_RULE, PERSONAL, current_task_context
 
 
@@ -15,7 +16,7 @@ def recall_memories(query: str, threshold: float, limit: int) -> list[str]:
     """Find what this agent remembers of this user."""
     context = current_task_context()
     embedder, (vector,) = embed([query], context)
-    found = actions.find_similar(context.user_id, context.agent_id, embedder, vector, threshold=threshold)
+    found = find_similar(context.user_id, context.agent_id, embedder, vector, threshold=threshold)
     return [memory.text for memory in found[:limit]]
 
 

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from console import db
 from console.errors import Forbidden
-from console.models import Approval, Delivery, Task
+from console.models import ApiToken, Approval, Delivery, Task
 from console.policy.roles import MATRIX, Role, Verb, allows
 
 
@@ -71,3 +71,11 @@ def deliveries_for(actor: Actor | AnonymousUser) -> QuerySet[Delivery]:
     if can(actor, Verb.OBSERVE):
         return Delivery.objects.all()
     return Delivery.objects.filter(kind=Delivery.Kind.WEBHOOK, task__in=tasks_for(actor))
+
+
+def tokens_for(actor: Actor | AnonymousUser) -> QuerySet[ApiToken]:
+    if can(actor, Verb.CONFIGURE):
+        return ApiToken.objects.all()
+    if isinstance(actor, User) and can(actor, Verb.ENTER):
+        return ApiToken.objects.filter(user=actor)
+    return ApiToken.objects.none()

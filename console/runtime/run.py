@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 from django.conf import settings
 from django.utils import timezone
 
-from console.actions.ledger import repeated_actions
+from console.actions.ledger.entries import mark_unmatched
 from console.actions.tasks.leases import RENEWAL_SLACK, lease_of
 from console.actions.tasks.transactions import record_event
 from console.db.errors import UNREACHABLE
@@ -130,7 +130,7 @@ class Run:
     def leave(self, name: str) -> None:
         """Record the earlier actions that a finished call, node or superstep did not make again."""
         if missed := self.earlier.leave(name):
-            self.enqueue(lambda task: repeated_actions.mark_unmatched(task, missed))
+            self.enqueue(lambda task: mark_unmatched(task, missed))
 
     def remember(self, call: Call) -> None:
         self.has_model_notes |= (

@@ -5,9 +5,9 @@ from html.parser import HTMLParser
 import pytest
 
 from console.actions.agents.definitions import define_agent
-from console.actions.agents.mcp_servers import config_of
 from console.models import Agent, ApiToken, Case, McpServer, Prompt, Provider, Version
 from console.queries.access import SYSTEM
+from console.queries.mcp_servers import config_of
 from console.releases.actions import cases
 
 

@@ -2,13 +2,14 @@ import json
 
 import pytest
 
-from console.actions.agents.mcp_servers import config_of, import_servers
+from console.actions.agents.mcp_servers import import_servers
 from console.actions.agents.versions import put_in_service
 from console.errors import Invalid
 from console.formats.yaml_tree import BadFile
 from console.models import Agent, AuditEntry, McpServer
 from console.policy.mcp_names import tool_names
 from console.queries.access import SYSTEM
+from console.queries.mcp_servers import config_of
 from tests.harness.config_files import TEAM_YAML, applied_changes, current_definition
 
 pytestmark = pytest.mark.django_db

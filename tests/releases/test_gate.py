@@ -13,9 +13,10 @@ from console.errors import Conflict, Forbidden, Invalid
 from console.models import Agent, AuditEntry, Evaluation, Task, Version
 from console.queries.access import COMMAND_LINE, SYSTEM
 from console.releases.actions import cases, evaluations
-from console.releases.actions.drafts import configure_graph, diff
+from console.releases.actions.drafts import configure_graph
 from console.releases.actions.promotion import promote, roll_back
 from console.releases.actions.rollouts import start_canary
+from console.releases.queries.versions import diff
 from tests.releases.helpers import run_well
 
 

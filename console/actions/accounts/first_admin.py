@@ -3,10 +3,11 @@ import secrets
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from console.actions.accounts.users import ensure_user, users_who_may
+from console.actions.accounts.users import ensure_user
 from console.actions.audit import audit
 from console.policy.roles import Role, Verb
 from console.queries.access import COMMAND_LINE
+from console.queries.people import users_who_may
 
 
 @transaction.atomic

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from django.contrib.auth.models import Group, User
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from console.actions.audit import audit
@@ -14,14 +13,7 @@ from console.models import Approval
 from console.policy.roles import Role, Verb
 from console.policy.values import sanitize_text
 from console.queries.access import Actor, require
-
-
-def approver_groups() -> QuerySet[Group]:
-    return Group.objects.exclude(name__in=Role.values).order_by("name")
-
-
-def member_names(group: Group) -> list[str]:
-    return sorted(user.username for user in group.user_set.all())
+from console.queries.people import member_names
 
 
 @transaction.atomic

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from datetime import timedelta
 
-from django.contrib.auth.models import AnonymousUser, User
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -16,20 +16,12 @@ from console.errors import Forbidden, Invalid, NotFound
 from console.models import ApiToken
 from console.policy.roles import Verb
 from console.policy.values import sanitize_text
-from console.queries.access import Actor, can, require
+from console.queries.access import Actor, require, tokens_for
 
 DEFAULT_TOKEN_DAYS, MAX_TOKEN_DAYS = 90, 730
 _MAX_NAME_LENGTH = 100
 # A write on every request would make readers queue behind each other.
 _LAST_USED_UPDATE_INTERVAL = timedelta(minutes=1)
-
-
-def tokens_for(actor: Actor | AnonymousUser) -> QuerySet[ApiToken]:
-    if can(actor, Verb.CONFIGURE):
-        return ApiToken.objects.all()
-    if isinstance(actor, User) and can(actor, Verb.ENTER):
-        return ApiToken.objects.filter(user=actor)
-    return ApiToken.objects.none()
 
 
 @transaction.atomic

@@ -8,22 +8,16 @@ from axes.utils import reset
 from django.contrib.auth.models import Group, User
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from console.actions.approvals.decisions import rename_approver
 from console.actions.audit import audit
 from console.actions.configuration import configure
 from console.errors import Conflict, Invalid
-from console.policy.roles import MATRIX, Role, Verb
+from console.policy.roles import Role, Verb
 from console.policy.values import sanitize_text
 from console.queries.access import Actor, require
-
-
-def users_who_may(verb: Verb) -> QuerySet[User]:
-    """Return the active users with this permission. A superuser counts as an admin."""
-    by_role = Q(groups__name__in=MATRIX[verb]) | Q(is_superuser=True)
-    return User.objects.filter(by_role, is_active=True).distinct()
+from console.queries.people import users_who_may
 
 
 @transaction.atomic

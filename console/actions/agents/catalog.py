@@ -6,7 +6,6 @@ from typing import Any
 
 from django.db import transaction
 
-from console.actions.agents.mcp_servers import MCP_SOURCE_KEY
 from console.actions.agents.renamed_nodes import register_nodes
 from console.actions.agents.renamed_tools import inherit_forbidden, inherit_restrictions
 from console.actions.audit import audit
@@ -15,6 +14,7 @@ from console.models import Agent, Provider, ToolRule
 from console.policy.levels import Risk
 from console.policy.values import mask_secrets
 from console.queries.access import SYSTEM
+from console.queries.mcp_servers import MCP_SOURCE_KEY
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""MCP servers: their connection settings, and the results of the workers' probes."""
+"""Saving MCP servers' connection settings, and the results of the workers' probes."""
 
 from datetime import timedelta
 from typing import Any
@@ -13,14 +13,12 @@ from console.actions.audit import Erasable, audit
 from console.config.schema import mcp
 from console.config.schema.mcp import ServerConfig
 from console.errors import Conflict, Invalid
-from console.models import McpProbe, McpServer, ToolRule, Worker
+from console.models import McpProbe, McpServer, ToolRule
 from console.policy.levels import Risk
 from console.policy.roles import Verb
 from console.policy.values import digest, mask_secrets, sanitize_text
 from console.queries.access import Actor, require
-
-# A key in an MCP tool's schema, so that its rule applies to that server's tool and no other.
-MCP_SOURCE_KEY = "x-mcp"
+from console.queries.mcp_servers import MCP_SOURCE_KEY
 
 
 @transaction.atomic
@@ -74,11 +72,6 @@ def parse_config(name: str, entry: Any) -> ServerConfig:
         raise Invalid(f"{where}: {first['msg'].removeprefix('Input ')}.") from error
 
 
-def config_of(server: McpServer) -> ServerConfig:
-    """Raises `vault.Unreadable`."""
-    return ServerConfig.model_validate_json(vault.reveal(server.connection))
-
-
 @transaction.atomic
 def record_probe(server: McpServer, worker: str, found: dict[str, Any] | str, connections: int) -> None:
     """`found` is the server's listing, or the error text."""
@@ -94,18 +87,6 @@ def record_probe(server: McpServer, worker: str, found: dict[str, Any] | str, co
     McpProbe.objects.filter(server=server, at__lt=now - timedelta(minutes=5)).delete()
     fields = {"at": now, "error": error, "connections": connections}
     McpProbe.objects.update_or_create(server=server, worker=worker, defaults=fields)
-
-
-def current_probes(within: timedelta) -> list[McpProbe]:
-    """Return the recent probes of running workers.
-
-    In a container a new worker has the host and process id of the last, so probes from before its start are
-    left out.
-    """
-    alive = Worker.objects.alive().order_by("started_at").values_list("name", "started_at")
-    started = {name.rpartition(":")[0]: at for name, at in alive}
-    recent = McpProbe.objects.filter(worker__in=started, at__gt=timezone.now() - within)
-    return [probe for probe in recent if probe.at >= started[probe.worker]]
 
 
 def authorize_test_call(rule: ToolRule, args: Any, *, actor: Actor) -> McpServer:

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from console.actions.ledger import repeated_actions
 from console.actions.tasks.transactions import record_event
 from console.models import Approval, Call, Task, ToolRule
 from console.policy.lifecycle import Stop
 from console.policy.questions import ANY_DECISION, YES_OR_NO, Answer, Decision, Question, Shape, resume_value
 from console.policy.values import digest, mask_secrets, to_masked_json
-from console.queries import rule_evaluation
+from console.queries import repeated_actions, rule_evaluation
 from console.queries.recorded_calls import find_recorded_calls
 
 IN_DOUBT_DECISIONS = [Decision.RESPOND, Decision.APPROVE, Decision.REJECT]

@@ -1,81 +1,15 @@
-"""Changing a tool's argument rules, and previewing the effect of a change.
+"""Replacing a tool's argument rules."""
 
-The order of rules matters, so they are always given as a whole list. Each is a mapping of `KEYS`.
-"""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
-
-from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from console.actions.accounts.groups import approver_groups
-from console.actions.accounts.users import users_who_may
 from console.actions.audit import audit
-from console.errors import Conflict, Invalid, NotFound, format_choices
-from console.models import ArgumentRule, Call, ToolRule
-from console.models.retention import Part
-from console.policy.levels import Risk
+from console.errors import Conflict
+from console.models import ArgumentRule, ToolRule
 from console.policy.roles import Verb
-from console.policy.values import digest, sanitize_value
-from console.queries import rule_evaluation
+from console.policy.values import digest
 from console.queries.access import Actor, require
-
-KEYS = ("when", "effect", "approvals", "group", "not_requester", "expiry", "escalate_after", "escalate_to")
-MAX_RULES = 50
-MAX_PREVIEW_CALLS = 100
-_MAX_SCANNED_CALLS = 5000  # Calls with the tool's name, which may belong to other agents.
-_GROUP_KEYS = ("group", "escalate_to")
-
-RuleSpecs = Sequence[Mapping[str, Any]]
-
-
-class InvalidRule(Invalid):
-    def __init__(self, index: int, key: str, cause: str) -> None:
-        super().__init__(f"Rule {index + 1}, {key}: {cause}", field=f"rules.{index}.{key}")
-        self.index, self.key, self.cause = index, key, cause
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What the rules would do with a call at L3."""
-
-    effect: str
-    why: str
-    rule: int | None  # Its position in the list, from 1.
-    terms: dict[str, Any]
-    unevaluable: bool = False
-
-
-@dataclass(frozen=True)
-class CallComparison:
-    call: Call
-    before: Outcome
-    after: Outcome
-
-    @property
-    def changed(self) -> bool:
-        return (self.before.effect, self.before.terms) != (self.after.effect, self.after.terms)
-
-
-@dataclass(frozen=True)
-class Preview:
-    calls: list[CallComparison]
-    warnings: list[str]
-
-
-def find_tool(tool_id: int, *, actor: Actor) -> ToolRule:
-    require(actor, Verb.OBSERVE)
-    if tool := ToolRule.objects.select_related("agent").filter(pk=tool_id).first():
-        return tool
-    raise NotFound(_("There is no such tool."))
-
-
-def rules_of(tool: ToolRule) -> list[dict[str, Any]]:
-    return [_as_mapping(rule) for rule in tool.argument_rules.select_related(*_GROUP_KEYS)]
+from console.queries.argument_rules import RuleSpecs, as_mapping, build_rules, rules_of
 
 
 @transaction.atomic
@@ -87,8 +21,8 @@ def set_rules(tool: ToolRule, proposed: RuleSpecs, *, actor: Actor, seen: str | 
     """
     require(actor, Verb.CONFIGURE)
     ToolRule.objects.select_for_update(no_key=True).get(pk=tool.pk)
-    new_rules, before = _build_rules(tool, proposed), rules_of(tool)
-    if (after := [_as_mapping(rule) for rule in new_rules]) == before:
+    new_rules, before = build_rules(tool, proposed), rules_of(tool)
+    if (after := [as_mapping(rule) for rule in new_rules]) == before:
         return False
     if seen is not None and seen != digest(before):
         raise Conflict(_("Someone has changed these rules since you opened them. Read theirs first."))
@@ -96,83 +30,3 @@ def set_rules(tool: ToolRule, proposed: RuleSpecs, *, actor: Actor, seen: str | 
     ArgumentRule.objects.bulk_create(new_rules)
     audit("toolrule.changed", tool, actor=actor, rules={"from": before, "to": after})
     return True
-
-
-def preview(tool: ToolRule, proposed: RuleSpecs, *, actor: Actor) -> Preview:
-    """Evaluate the stored and the proposed rules against the tool's latest calls. Changes nothing."""
-    require(actor, Verb.CONFIGURE)
-    stored, new_rules = list(tool.argument_rules.select_related(*_GROUP_KEYS)), _build_rules(tool, proposed)
-    latest = list(
-        Call.objects.filter(name=tool.name).order_by("-id").values_list("pk", flat=True)[:_MAX_SCANNED_CALLS]
-    )
-    own = Call.objects.filter(pk__in=latest, kind=tool.kind).filter(
-        Q(member=tool.agent.name) | Q(member="", task__agent=tool.agent)
-    )
-    own = own.exclude(task__thread__prunings__part=Part.PAYLOADS)  # Their arguments are deleted.
-    calls = own.only("task", "args", "started_at").order_by("-id")[:MAX_PREVIEW_CALLS]
-    comparisons = [
-        CallComparison(call, _outcome(tool, call, stored), _outcome(tool, call, new_rules)) for call in calls
-    ]
-    return Preview(comparisons, warnings(tool, new_rules))
-
-
-def warnings(tool: ToolRule, rules: list[ArgumentRule]) -> list[str]:
-    """Return warnings about rules that are valid but probably mistaken."""
-    found = []
-    if rules and tool.risk == Risk.FORBIDDEN:
-        found.append(f"{tool.name} is forbidden, so no rule applies.")
-    for number, rule in enumerate(rules, 1):
-        if not rule.when and number < len(rules):
-            found.append(f"Rule {number} fits every call, so those after it never apply.")
-        if rule.effect == ArgumentRule.Effect.RUN and not tool.risk:
-            found.append(f"Rule {number} lets nothing through until {tool.name} is classed.")
-        if (
-            rule.group
-            and (eligible := users_who_may(Verb.DECIDE).filter(groups=rule.group).count()) < rule.approvals
-        ):
-            found.append(
-                f"Rule {number} needs {rule.approvals} of “{rule.group}”, but {eligible} of them may decide."
-            )
-    return found
-
-
-def _outcome(tool: ToolRule, call: Call, rules: list[ArgumentRule]) -> Outcome:
-    judgement = rule_evaluation.evaluate_rules(tool, call.args, rules)
-    number = next((n for n, rule in enumerate(rules, 1) if rule is judgement.rule), None)
-    if judgement.risk == Risk.FORBIDDEN:
-        return Outcome(ArgumentRule.Effect.REFUSE, judgement.why, number, {})
-    if judgement.risk != Risk.RISKY:
-        return Outcome(ArgumentRule.Effect.RUN, "", number, {})
-    rule_fields = _as_mapping(judgement.rule or ArgumentRule())
-    approval_terms = {key: rule_fields[key] for key in KEYS[2:]}
-    return Outcome(ArgumentRule.Effect.ASK, judgement.why, number, approval_terms, judgement.unevaluable)
-
-
-def _as_mapping(rule: ArgumentRule) -> dict[str, Any]:
-    values = {key: getattr(rule, key) for key in KEYS}
-    return values | {key: values[key] and values[key].name for key in _GROUP_KEYS}
-
-
-def _build_rules(tool: ToolRule, proposed: RuleSpecs) -> list[ArgumentRule]:
-    if len(proposed) > MAX_RULES:
-        raise Invalid(_("A tool has at most %(most)s rules.") % {"most": MAX_RULES}, field="rules")
-    groups, new_rules = {group.name: group for group in approver_groups()}, []
-    for index, entry in enumerate(proposed):
-        values = {key: sanitize_value(entry[key]) for key in KEYS if entry.get(key) not in (None, "")}
-        for key in values.keys() & _GROUP_KEYS:
-            if values[key] not in groups:
-                known = format_choices(list(groups))
-                raise InvalidRule(
-                    index, key, f"There is no group “{values[key][:200]}”. The groups are: {known}."
-                )
-            values[key] = groups[values[key]]
-        rule = ArgumentRule(tool=tool, position=index, **values)
-        rule.when = rule.when.strip()
-        try:
-            rule.clean_fields()
-            rule.clean()
-        except ValidationError as error:
-            key, (cause, *_more) = next(iter(error.message_dict.items()))
-            raise InvalidRule(index, key, cause) from error
-        new_rules.append(rule)
-    return new_rules

@@ -1,5 +1,6 @@
 """Ledger operations shared by the tool and model gates. Each takes a task from `leases.write_transaction`."""
 
+from collections.abc import Collection
 from copy import copy
 from datetime import timedelta
 
@@ -111,3 +112,7 @@ def _save(call: Call, columns: list[str]) -> None:
         db.update(call, columns)
     else:
         db.insert(call, needs_id=True)
+
+
+def mark_unmatched(task: Task, calls: Collection[Call]) -> None:
+    task.calls.filter(pk__in=[call.pk for call in calls]).update(unmatched=True)

@@ -9,13 +9,12 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from console import db
 from console.actions.agents.catalog import ToolDefinition, has_changed, register_tool
-from console.actions.agents.mcp_servers import MCP_SOURCE_KEY
 from console.actions.approvals.approval_requests import (
     mark_in_doubt,
     record_call_event,
     request_action_approval,
 )
-from console.actions.ledger import entries, repeated_actions, replays, stub_results
+from console.actions.ledger import entries, replays, stub_results
 from console.actions.tasks import budgets
 from console.actions.tasks.transactions import record_limit
 from console.memory import gate_rules
@@ -25,7 +24,8 @@ from console.policy.doubt import error_name
 from console.policy.levels import Level, Risk, Verdict, verdict
 from console.policy.lifecycle import WAIT, Reason, Stop, failure
 from console.policy.values import digest, mask_secrets, to_masked_json
-from console.queries import rule_evaluation
+from console.queries import repeated_actions, rule_evaluation
+from console.queries.mcp_servers import MCP_SOURCE_KEY
 
 LOOP_WARNING = (
     "Warning: you have now made the same calls three times in a row. "

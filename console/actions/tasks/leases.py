@@ -18,7 +18,6 @@ from console.actions.approvals.approval_requests import (
     record_call_event,
     request_budget_approval,
 )
-from console.actions.ledger import repeated_actions
 from console.actions.tasks.transactions import (
     end_frozen_transactions,
     lock_task,
@@ -35,6 +34,7 @@ from console.models.level import global_level_expression
 from console.notifications.actions.triggers import ANY_CHANNEL
 from console.policy.levels import stricter
 from console.policy.lifecycle import ENDED, REQUEUE, WAIT, Reason, Status, Stop, failure
+from console.queries import repeated_actions
 
 MAX_LOST_LEASES = 3
 RENEWAL_SLACK = 0.25  # A fraction of the lease duration.

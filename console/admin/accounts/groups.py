@@ -10,12 +10,12 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
-from console.actions.accounts.groups import approver_groups, member_names, remove_group, save_group
-from console.actions.accounts.users import users_who_may
+from console.actions.accounts.groups import remove_group, save_group
 from console.admin.forms import SettingsAdmin
 from console.admin.navigation import PEOPLE_AND_DATA, Link
 from console.admin.views import current_user
 from console.policy.roles import Verb
+from console.queries.people import approver_groups, member_names, users_who_may
 
 
 class GroupForm(forms.ModelForm):

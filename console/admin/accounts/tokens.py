@@ -13,7 +13,7 @@ from django.utils.safestring import mark_safe
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from console.actions.accounts.tokens import DEFAULT_TOKEN_DAYS, issue_token, revoke_token, tokens_for
+from console.actions.accounts.tokens import DEFAULT_TOKEN_DAYS, issue_token, revoke_token
 from console.admin.action_admin import ActionAdmin, RowButton, UserFilter
 from console.admin.action_forms import ActionForm, NumberField, TextField
 from console.admin.base import time_column
@@ -23,7 +23,7 @@ from console.admin.pages import Page
 from console.admin.views import FormResult, current_user, form_handler
 from console.models import ApiToken
 from console.policy.roles import Verb
-from console.queries.access import can
+from console.queries.access import can, tokens_for
 from console.templatetags.console import time_tag, tone_badge
 
 

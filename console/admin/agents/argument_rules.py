@@ -9,7 +9,6 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 
 from console import wording
-from console.actions.accounts.groups import approver_groups
 from console.actions.approvals import argument_rules as actions
 from console.admin.action_forms import ActionForm, NumberField, TextField
 from console.admin.approvals.arguments import build_arguments
@@ -19,6 +18,8 @@ from console.errors import Conflict, Invalid
 from console.policy.roles import Verb
 from console.policy.values import digest, sanitize_value
 from console.queries.access import require
+from console.queries.argument_rules import MAX_RULES, find_tool, preview_rules, rules_of
+from console.queries.people import approver_groups
 
 
 class RuleForm(ActionForm):
@@ -47,7 +48,7 @@ class EditorForm(ActionForm):
         return command, int_or_zero(index)
 
     def clean(self) -> dict[str, Any]:
-        indexes = range(min(self.cleaned_data["count"], actions.MAX_RULES + 1))
+        indexes = range(min(self.cleaned_data["count"], MAX_RULES + 1))
         return self.cleaned_data | {
             "rules": [RuleForm(self.data, prefix=str(n)).validated() for n in indexes]
         }
@@ -56,8 +57,8 @@ class EditorForm(ActionForm):
 @page("console/toolrule/<int:tool_id>/rules/", name="argument_rules", roles=Verb.OBSERVE)
 def editor(request: HttpRequest, tool_id: int) -> HttpResponse:
     user = current_user(request)
-    tool = actions.find_tool(tool_id, actor=user)
-    rules = actions.rules_of(tool)
+    tool = find_tool(tool_id, actor=user)
+    rules = rules_of(tool)
     context: dict[str, Any] = {"seen": digest(rules)}
     if request.method == "POST":
         require(user, Verb.CONFIGURE)
@@ -70,7 +71,7 @@ def editor(request: HttpRequest, tool_id: int) -> HttpResponse:
                 messages.success(request, _("The rules are saved, and apply from the next call on."))
                 return redirect(request.path)
             if command in ("save", "preview"):
-                preview = actions.preview(tool, rules, actor=user)
+                preview = preview_rules(tool, rules, actor=user)
                 changed = [trial for trial in preview.calls if trial.changed]
                 same = [trial for trial in preview.calls if not trial.changed]
                 context |= {"preview": preview, "changed": changed, "same": same, "previewed": digest(rules)}

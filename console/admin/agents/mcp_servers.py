@@ -18,14 +18,7 @@ from django.utils.translation import ngettext
 from langchain_core.tools import ToolException
 
 from console.actions import configuration
-from console.actions.agents.mcp_servers import (
-    MCP_SOURCE_KEY,
-    authorize_test_call,
-    current_probes,
-    import_servers,
-    parse_config,
-    save_server,
-)
+from console.actions.agents.mcp_servers import authorize_test_call, import_servers, parse_config, save_server
 from console.admin.action_admin import ActionAdmin
 from console.admin.action_forms import ActionForm, JsonField, TextField, textarea
 from console.admin.approvals.arguments import build_arguments, read_posted_arguments
@@ -39,6 +32,7 @@ from console.policy.roles import Verb
 from console.policy.schemas import validation_error
 from console.policy.values import mask_secrets
 from console.queries.access import can
+from console.queries.mcp_servers import MCP_SOURCE_KEY, current_probes
 from console.queries.references import referenced_names
 from console.templatetags.console import link
 from console.tools.mcp import calls

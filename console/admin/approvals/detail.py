@@ -17,7 +17,6 @@ from django.utils.translation import gettext as _
 from console import wording
 from console.actions.approvals.bulk_decisions import BULK_KINDS
 from console.actions.approvals.decisions import decide
-from console.actions.ledger import repeated_actions
 from console.admin.action_forms import ActionForm, NumberField, TextField, parse_json
 from console.admin.approvals.arguments import (
     ABSENT,
@@ -38,7 +37,7 @@ from console.models import Approval, Call, Task
 from console.policy.questions import Decision, Shape
 from console.policy.roles import Verb
 from console.policy.values import as_text
-from console.queries import rule_evaluation
+from console.queries import repeated_actions, rule_evaluation
 from console.queries.access import approvals_for
 from console.queries.approval_context import ApprovalContext, approval_contexts
 from console.queries.inbox import History, thread_histories, vote_refusal_reason

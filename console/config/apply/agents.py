@@ -17,6 +17,7 @@ from console.models import (
     Provider,
     ToolRule,
 )
+from console.queries.argument_rules import InvalidRule, RuleSpecs, rules_of, warnings
 
 _BUDGET_COLUMNS = {key: f"budget_{key}" for key in ("model_calls", "tokens", "steps", "cost", "seconds")}
 
@@ -89,23 +90,19 @@ def _apply_rule(
         _apply_argument_rules(f"{path}.rules", rule, [one.model_dump() for one in wanted.rules], result)
 
 
-def _apply_argument_rules(
-    path: str, tool: ToolRule, wanted: argument_rules.RuleSpecs, result: ApplyResult
-) -> None:
-    before = argument_rules.rules_of(tool)
+def _apply_argument_rules(path: str, tool: ToolRule, wanted: RuleSpecs, result: ApplyResult) -> None:
+    before = rules_of(tool)
     try:
         argument_rules.set_rules(tool, wanted, actor=result.actor)
-    except argument_rules.InvalidRule as error:
+    except InvalidRule as error:
         raise Invalid(f"{path}.{error.index}.{error.key}: {error.cause}") from error
     except Invalid as error:
         raise Invalid(f"{path}: {error}") from error
-    for index, pair in enumerate(zip_longest(before, argument_rules.rules_of(tool))):
+    for index, pair in enumerate(zip_longest(before, rules_of(tool))):
         if pair[0] != pair[1]:
             old, new = (one and {key: value for key, value in one.items() if value} for one in pair)
             result.changes.append(Change(f"{path}.{index}", old, new))
-    result.notes += [
-        f"{path}: {one}" for one in argument_rules.warnings(tool, list(tool.argument_rules.all()))
-    ]
+    result.notes += [f"{path}: {one}" for one in warnings(tool, list(tool.argument_rules.all()))]
 
 
 def apply_degradation(

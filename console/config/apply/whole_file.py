@@ -26,6 +26,7 @@ from console.models import (
 )
 from console.policy.roles import Verb
 from console.queries.access import Actor, require
+from console.queries.people import approver_groups, member_names
 
 
 @transaction.atomic
@@ -94,12 +95,12 @@ def _prices_and_quotas(config: ConfigFile) -> Iterator[tuple[str, Model, Removab
 
 
 def _apply_group(name: str, wanted: GroupConfig, result: ApplyResult) -> None:
-    group = groups.approver_groups().filter(name=name).first()
-    before, after = group and groups.member_names(group), None
+    group = approver_groups().filter(name=name).first()
+    before, after = group and member_names(group), None
     with errors_at(f"groups.{name}"):
         if not wanted.remove:
             members = (before or []) if wanted.members is None else wanted.members
-            after = groups.member_names(groups.save_group(name, members, actor=result.actor))
+            after = member_names(groups.save_group(name, members, actor=result.actor))
         elif group:
             groups.remove_group(group, actor=result.actor)
     if before != after:

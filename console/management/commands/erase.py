@@ -5,6 +5,7 @@ from django.contrib.auth.models import User
 from django.core.management.base import CommandError, CommandParser
 
 from console.actions.operations import erasure
+from console.actions.operations.erasure import count_user_data
 from console.management.base import ConsoleCommand, require_migrated
 from console.models import Erasure
 from console.policy.values import sanitize_text
@@ -26,9 +27,7 @@ class Command(ConsoleCommand):
         name = User.normalize_username(sanitize_text(options["user"]))
         if (user := User.objects.filter(username=name).first()) is None:
             raise CommandError(f"There is no user “{name}”.")
-        self.stdout.write(
-            ", ".join(f"{what}: {count}" for what, count in erasure.count_user_data(user).items())
-        )
+        self.stdout.write(", ".join(f"{what}: {count}" for what, count in count_user_data(user).items()))
         if not options["yes"]:
             raise CommandError("Nothing was changed. To erase the user for good, add --yes.")
         erasure.request_erasure(user, actor=COMMAND_LINE)

@@ -1,11 +1,8 @@
-"""Creates versions of agents whose graph is in code, and diffs two versions."""
+"""Creates versions of agents whose graph is in code."""
 
-import json
-from difflib import unified_diff
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F
 from django.utils.translation import gettext as _
 
 from console.actions.agents.versions import add_version, lock_agent, put_in_service
@@ -15,12 +12,7 @@ from console.policy.configurable import configurable_error
 from console.policy.roles import Verb
 from console.policy.values import sanitize_text, sanitize_value
 from console.queries.access import Actor, require
-
-
-def loaded_graphs() -> list[str]:
-    """List the loaded graphs. Each has an agent of its name, so this works in a process that loads none."""
-    agents = Agent.objects.exclude(source=Agent.Source.DEFINED)
-    return list(agents.exclude(load_error__gt="", version__graph=F("name")).values_list("name", flat=True))
+from console.releases.queries.versions import canonical_json, loaded_graphs
 
 
 @transaction.atomic
@@ -54,40 +46,9 @@ def configure_graph(
     if problem := configurable_error(configurable):
         raise Invalid(problem, field="configurable")
     for other in (current, None if in_service else agent.versions.first()):
-        if other and (other.graph, _to_json(other.definition)) == (graph, _to_json(configurable)):
+        if other and (other.graph, canonical_json(other.definition)) == (graph, canonical_json(configurable)):
             return None
     version = add_version(agent, configurable, graph=graph, note=note, actor=actor)
     if in_service:
         put_in_service(version, actor=actor)
     return version
-
-
-def _to_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, sort_keys=True)
-
-
-def diff(before: Version | None, after: Version) -> dict[str, list[str]]:
-    """Return the unified diff lines of each setting that differs."""
-    old, new = _flatten_settings(before) if before else {}, _flatten_settings(after)
-    lines = {
-        name: [*unified_diff(old.get(name, []), new.get(name, []), n=2, lineterm="")][3:]
-        for name in sorted({*old, *new})
-    }
-    return {name: found for name, found in lines.items() if found}
-
-
-def _flatten_settings(version: Version) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-
-    def add(name: str, value: Any) -> None:
-        if isinstance(value, dict) and value:
-            for key, item in value.items():
-                add(f"{name}.{key}" if name else key, item)
-        elif version.graph or value not in (None, "", [], {}):
-            found[name] = (value.split("\n") if isinstance(value, str) else None) or [_to_json(value)]
-
-    if version.graph:
-        add("graph", version.graph)
-    if version.definition:
-        add("configurable" if version.graph else "", version.definition)
-    return found

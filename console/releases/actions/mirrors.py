@@ -1,13 +1,13 @@
 """Reruns a share of live tasks on a candidate in shadow, each after it ends and has all its results."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Avg, Count, F, Q
+from django.db.models import Count, Q
 from django.utils import timezone
 
 from console.actions import wakeups
@@ -17,10 +17,11 @@ from console.actions.tasks.reruns import clone_task
 from console.actions.tasks.submissions import enqueue_new_task
 from console.actions.tasks.transactions import lock_task, set_status, short_transaction
 from console.errors import NotFound
-from console.models import Call, Mirror, Rollout, Task, Version
+from console.models import Mirror, Rollout, Task, Version
 from console.policy.lifecycle import ENDED, UNFINISHED, Reason, Status, Stop
 from console.policy.values import digest
 from console.queries.access import SYSTEM
+from console.releases.queries.shadow_traffic import actions_of
 from console.releases.queries.task_results import (
     hand_over_call_id,
     history_of,
@@ -32,7 +33,6 @@ from console.releases.rules.canary import in_traffic_share
 
 MAX_MIRRORS = 1000  # The rollout ends here, so that a forgotten one does not spend for ever.
 MAX_WAITING = 100  # Live tasks are skipped while this many mirrors are waiting.
-DIFFERS = Q(outcome_differs=True) | Q(actions_differ=True) | Q(answer_differs=True)
 _COMMIT_LAG = timedelta(seconds=10)  # A task's end is committed slightly after its `ended_at`.
 _MAX_SCANNED_TASKS = 5000
 
@@ -112,13 +112,6 @@ def _checkpoints_compatible(candidate: Version, baseline: Version) -> bool:
     return all(candidate.definition[key] == baseline.definition[key] for key in structural_keys)
 
 
-def actions_of(task_ids: Collection[UUID]) -> dict[UUID, list[Call]]:
-    found = defaultdict(list)
-    for call in Call.objects.actions().filter(task__in=task_ids).only("task", "kind", "name", "args"):
-        found[call.task_id].append(call)
-    return found
-
-
 def _compare(mirror: Mirror) -> None:
     live, shadow, row = mirror.live, mirror.shadow, Mirror.objects.filter(pk=mirror.pk)
     if shadow.stop_reason == Reason.CANCELLED and not mirror.rollout.running:
@@ -144,25 +137,3 @@ def _comparable_answer(task: Task) -> Any:
     if task.answer or not isinstance(task.output, dict):
         return task.answer.split() or task.output
     return {key: value for key, value in task.output.items() if key != "messages"}
-
-
-def summary(rollout: Rollout) -> dict[str, Any]:
-    done = Q(compared=True)
-    priced = done & Q(live__cost__isnull=False, shadow__cost__isnull=False)
-    means = {
-        f"{side}_{name}": Avg(value, filter=condition)
-        for side in ("live", "shadow")
-        for name, value, condition in (
-            ("cost", F(f"{side}__cost"), priced),
-            ("tokens", F(f"{side}__input_tokens") + F(f"{side}__output_tokens"), done),
-        )
-    }
-    found = rollout.mirrors.aggregate(
-        tasks=Count("pk", filter=done),
-        waiting=Count("pk", filter=~done),
-        outcomes=Count("pk", filter=Q(outcome_differs=True)),
-        actions=Count("pk", filter=Q(actions_differ=True)),
-        answers=Count("pk", filter=Q(answer_differs=True)),
-        **means,
-    )
-    return found | {name: float(found[name]) for name in means if found[name] is not None}

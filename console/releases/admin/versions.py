@@ -35,8 +35,11 @@ from console.errors import Invalid
 from console.models import Agent, AuditEntry, Evaluation, Rollout, ToolRule, Version
 from console.models.level import level_in_force
 from console.policy.roles import Verb
-from console.releases.actions import drafts, evaluations, gate, mirrors, promotion, recording, rollouts
+from console.releases.actions import drafts, evaluations, promotion, recording, rollouts
 from console.releases.links import version_url
+from console.releases.queries.obstacles import obstacles, set_statuses
+from console.releases.queries.shadow_traffic import DIFFERS, actions_of, summary
+from console.releases.queries.versions import diff, loaded_graphs
 from console.releases.rules import canary
 from console.releases.rules.grading import MAX_DROP_POINTS
 
@@ -147,16 +150,14 @@ def _version_context(agent: Agent, version: Version) -> dict[str, Any]:
         "version": version,
         "in_service": in_service,
         "diff_base": diff_base,
-        "diff": drafts.diff(diff_base, version),
-        "set_results": [
-            (each, running_by_set.get(each.set.pk)) for each in gate.set_statuses(agent, version)
-        ],
-        "obstacles": [] if in_service else gate.obstacles(agent, version),
+        "diff": diff(diff_base, version),
+        "set_results": [(each, running_by_set.get(each.set.pk)) for each in set_statuses(agent, version)],
+        "obstacles": [] if in_service else obstacles(agent, version),
         "evaluating": bool(running_by_set),
         "level": level_in_force(agent),
         "unclassed": agent.rules.filter(kind=ToolRule.Kind.TOOL, risk="").exists(),
         "shadow": shadow,
-        "mirrored": shadow and mirrors.summary(shadow),
+        "mirrored": shadow and summary(shadow),
         "canary": canary_rollout,
         "thresholds": {
             "max_drop": MAX_DROP_POINTS,
@@ -172,7 +173,7 @@ def draft_form(request: HttpRequest, agent_id: int) -> HttpResponse:
     agent = get_object_or_404(Agent.objects.exclude(source=Agent.Source.DEFINED), pk=agent_id)
     newest = agent.versions.first() or Version(graph=agent.name)
     form = DraftForm(initial={"configurable": json.dumps(newest.definition, indent=2, ensure_ascii=False)})
-    form.fields["graph"].widget.choices = {name: name for name in (newest.graph, *drafts.loaded_graphs())}
+    form.fields["graph"].widget.choices = {name: name for name in (newest.graph, *loaded_graphs())}
     title = _("A new version of %(name)s") % {"name": agent}
     return render_page(request, "console/releases/draft.html", title, agent=agent, form=form)
 
@@ -228,14 +229,14 @@ def mirrored_tasks(request: HttpRequest, rollout_id: int) -> HttpResponse:
     rollout = get_object_or_404(shadows, pk=rollout_id)
     compared = rollout.mirrors.filter(compared=True).select_related("live", "shadow")
     compared = compared.defer("live__input", "live__output", "shadow__input", "shadow__output")
-    rows = paginate(request, compared if "all" in request.GET else compared.filter(mirrors.DIFFERS), 25)
-    actions = mirrors.actions_of([pk for row in rows.rows for pk in (row.live_id, row.shadow_id)])
+    rows = paginate(request, compared if "all" in request.GET else compared.filter(DIFFERS), 25)
+    actions = actions_of([pk for row in rows.rows for pk in (row.live_id, row.shadow_id)])
     return render_page(
         request,
         "console/releases/mirrors.html",
         _("Shadow traffic of %(version)s") % {"version": rollout.candidate},
         shadow=rollout,
-        mirrored=mirrors.summary(rollout),
+        mirrored=summary(rollout),
         pages=rows,
         rows=[(row, [(task, actions[task.pk]) for task in (row.live, row.shadow)]) for row in rows.rows],
     )

@@ -15,9 +15,10 @@ from console.api.inputs import Body, Choice
 from console.api.outputs import TextOrNull
 from console.api.schema import error_responses
 from console.models import Mirror, Rollout
-from console.releases.actions import mirrors, rollouts
+from console.releases.actions import rollouts
 from console.releases.api.lookups import OfAgent, filter_by_agent, find_row
 from console.releases.api.versions import VERSIONS, PromotionSerializer
+from console.releases.queries.shadow_traffic import summary
 
 _ROLLOUTS = Rollout.objects.select_related("agent", "candidate", "baseline")
 
@@ -53,7 +54,7 @@ class RolloutDetailSerializer(RolloutSerializer):
         fields = read_only_fields = (*RolloutSerializer.Meta.fields, "figures")  # type: ignore[assignment]
 
     def get_figures(self, rollout: Rollout) -> dict[str, Any]:
-        return mirrors.summary(rollout) if rollout.kind == Rollout.Kind.SHADOW else rollout.figures
+        return summary(rollout) if rollout.kind == Rollout.Kind.SHADOW else rollout.figures
 
 
 class MirrorSerializer(serializers.ModelSerializer[Mirror]):

@@ -18,8 +18,10 @@ from console.errors import Conflict, Invalid
 from console.models import Version
 from console.policy.roles import Verb
 from console.queries.access import require
-from console.releases.actions import drafts, gate, promotion
+from console.releases.actions import drafts, promotion
 from console.releases.api.lookups import OfAgent, filter_by_agent, find_row
+from console.releases.queries.obstacles import obstacles
+from console.releases.queries.versions import diff
 
 VERSIONS = Version.objects.select_related("agent")
 
@@ -47,10 +49,10 @@ class VersionDetailSerializer(VersionSerializer):
         fields = read_only_fields = (*VersionSerializer.Meta.fields, "diff", "obstacles")  # type: ignore[assignment]
 
     def get_diff(self, version: Version) -> dict[str, list[str]]:
-        return drafts.diff(version.agent.versions.filter(number__lt=version.number).first(), version)
+        return diff(version.agent.versions.filter(number__lt=version.number).first(), version)
 
     def get_obstacles(self, version: Version) -> list[str]:
-        return [] if self.get_in_service(version) else gate.obstacles(version.agent, version)
+        return [] if self.get_in_service(version) else obstacles(version.agent, version)
 
 
 class DraftSerializer(Body):

@@ -24,8 +24,8 @@ from langgraph.pregel._read import PregelNode
 from pydantic import BaseModel
 
 from console.actions.agents.catalog import GraphContents, ToolDefinition
-from console.actions.agents.mcp_servers import MCP_SOURCE_KEY
 from console.policy.values import mask_secrets, to_masked_json
+from console.queries.mcp_servers import MCP_SOURCE_KEY
 from console.runtime.loading.tool_schemas import FactoryValues, factory_values_unchanged, schema_of
 from console.tools.context import INITIAL_RULE, MEMBER, PERSONAL, REMOTE
 

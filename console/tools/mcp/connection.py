@@ -11,10 +11,10 @@ from contextvars import Context
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from console.actions.agents.mcp_servers import config_of
 from console.models import McpServer
 from console.policy.doubt import describe_error, exception_chain
 from console.policy.values import digest, sanitize_value
+from console.queries.mcp_servers import config_of
 from console.tools.mcp.transports import transport_to
 
 if TYPE_CHECKING:

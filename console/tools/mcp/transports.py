@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
 
-from console.actions.agents.mcp_servers import config_of
 from console.models import McpServer
 from console.policy.secrets import (
     register_argument_secrets,
@@ -19,6 +18,7 @@ from console.policy.secrets import (
     register_secrets,
     register_url_secrets,
 )
+from console.queries.mcp_servers import config_of
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^}]*?)(?::-([^}]*))?\}")
 

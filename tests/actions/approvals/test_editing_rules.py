@@ -5,14 +5,16 @@ import re
 import pytest
 from django.contrib.auth.models import Group
 
-from console.actions.accounts.groups import member_names, save_group
-from console.actions.approvals.argument_rules import rules_of, set_rules
+from console.actions.accounts.groups import save_group
+from console.actions.approvals.argument_rules import set_rules
 from console.config.apply import apply_config
 from console.config.schema import config_file
 from console.errors import Invalid
 from console.models import AuditEntry
 from console.policy.schemas import validation_error
 from console.queries.access import SYSTEM
+from console.queries.argument_rules import rules_of
+from console.queries.people import member_names
 from tests.harness.caller import Caller, refusal
 
 SMALL = {"when": "amount <= 50", "effect": "run"}

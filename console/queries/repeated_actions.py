@@ -15,10 +15,6 @@ _MAX_LISTED = 20
 LIKELY_REPEATS = ("same", "alike")  # The results of `classify_reason` that call for a second look.
 
 
-def mark_unmatched(task: Task, calls: Collection[Call]) -> None:
-    task.calls.filter(pk__in=[call.pk for call in calls]).update(unmatched=True)
-
-
 def identical_action_ids(task: Task, call: Call) -> list[int]:
     """Return the ids of identical earlier actions, if the code has changed: it may have moved a step."""
     done = task.calls.performed() | task.calls.actions().filter(status=Call.Status.ANSWERED)
