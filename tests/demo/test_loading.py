@@ -29,7 +29,7 @@ def demo_modules(stack):
 def test_a_worker_builds_a_reference_agent_only_once_it_is_used(tmp_path, model):
     with Stack(tmp_path, "production", env=model.env) as stack:
         assert demo_modules(stack) == ["console.demo.apps"]
-        stack.apply({"agents": {"support": {"level": "L3"}}})
+        stack.apply({"agents": {"support": {"tools": {"refund": "risky"}}}})
         graphs = [name for name in demo_modules(stack) if name.startswith("console.demo.agents.")]
         assert graphs == ["console.demo.agents.support"]
         # The worker has been running since before the agent was added.
