@@ -1,4 +1,5 @@
 import ast
+import tomllib
 
 from tests.harness import ROOT
 
@@ -30,3 +31,14 @@ def test_helpers_come_from_the_harness_or_the_same_folder_and_never_from_a_conft
         if not may_import(path, module)
     ]
     assert strays == []
+
+
+def test_every_module_of_the_console_stands_in_a_layer():
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    layers = tuple(f"{name.strip()}." for layer in contracts[0]["layers"] for name in layer.split(":"))
+    with_code = [
+        ".".join(path.relative_to(ROOT).with_suffix("").parts)
+        for path in (ROOT / "console").rglob("*.py")
+        if any(not isinstance(node, ast.Expr) for node in ast.parse(path.read_text()).body)
+    ]
+    assert [name for name in with_code if not f"{name}.".startswith((*layers, "console.migrations."))] == []

@@ -15,6 +15,8 @@ from django.utils.translation import gettext as _
 
 from console.admin.views import int_or_zero
 from console.errors import Invalid
+from console.policy.limits import JSON_DEPTH
+from console.policy.values import is_too_deep
 
 
 class _Renderer(DjangoTemplates):
@@ -111,6 +113,8 @@ def parse_json(text: str, *, subject: Any) -> Any:
     try:
         value = json.loads(text)
         json.dumps(value, allow_nan=False)  # Python reads NaN and 1e999; JSON and the database do not.
+        if is_too_deep(value):
+            raise ValueError(f"it is nested deeper than the limit of {JSON_DEPTH} levels")
     except (ValueError, RecursionError) as error:
         message = _("%(label)s is not valid JSON: %(cause)s") % {"label": subject, "cause": error}
         raise ValidationError(message) from error

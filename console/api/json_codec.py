@@ -12,7 +12,7 @@ from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 
 from console.policy import limits
-from console.policy.values import to_masked_json
+from console.policy.values import is_too_deep, to_masked_json
 
 _TOO_DEEP = f"The body is nested deeper than the limit of {limits.JSON_DEPTH} levels."
 
@@ -34,7 +34,8 @@ class Parser(JSONParser):
             raise ParseError(f"The body is not valid JSON: {error}.") from error
         if not isinstance(body, dict):
             raise ParseError("The body must be a JSON object.")
-        _check_depth(body)
+        if is_too_deep(body):
+            raise ParseError(_TOO_DEEP)
         return body
 
 
@@ -48,15 +49,6 @@ def _parse_finite_float(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ParseError(f"The body holds {text[:40]}, which is not a finite number.")
     return number
-
-
-def _check_depth(body: dict[str, Any]) -> None:
-    level: list[Any] = [body]
-    for _ in range(limits.JSON_DEPTH):
-        inside = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
-        level = [item for item in inside if isinstance(item, dict | list)]
-    if level:
-        raise ParseError(_TOO_DEEP)
 
 
 class Renderer(JSONRenderer):

@@ -13,7 +13,6 @@ from typing import Any, TypeVar, cast
 
 from django.db import connections
 from django.db.models import JSONField, Model
-from pydantic_core import to_json
 
 from console.db import json_rows
 from console.db.cursors import binding_cursor, execute
@@ -156,10 +155,10 @@ def saving_changes(rows: Collection[Model]) -> Iterator[None]:
 
 
 def _snapshot(row: Model) -> dict[str, Any]:
-    """Return the columns that are loaded. JSON is serialized, so that a later change in place shows."""
+    """Return the columns that are loaded. JSON is kept as text, so that a later change in place shows."""
     loaded = vars(row)
     values = {name: loaded[name] for name in json_rows.columns(type(row), with_id=False) if name in loaded}
-    return values | {name: to_json(values[name]) for name in _json_columns(type(row)) if name in values}
+    return values | {name: repr(values[name]) for name in _json_columns(type(row)) if name in values}
 
 
 @cache

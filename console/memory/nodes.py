@@ -8,7 +8,7 @@ from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
 
 from console.agents.defined.context import ask_model, latest_request, numbered_list, parse_choices
-from console.agents.defined.prompting import Briefed
+from console.agents.defined.prompting import PromptState
 from console.config.schema.definition import Memory
 from console.memory.tools import recall_memories, save_memories
 
@@ -26,8 +26,8 @@ _EXTRACT_PROMPT = (
 )
 
 
-class Remembering(AgentMiddleware[Briefed, Any, Any]):
-    state_schema = Briefed
+class Remembering(AgentMiddleware[PromptState, Any, Any]):
+    state_schema = PromptState
 
     def __init__(self, model: BaseChatModel, settings: Memory) -> None:
         self.model, self.settings = model, settings

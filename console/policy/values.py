@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from console.policy.limits import JSON_DEPTH
 from console.policy.secrets import mask
 
 _INVALID_CHARACTERS = re.compile("[\x00\ud800-\udfff]")
@@ -64,6 +65,15 @@ def to_masked_json(value: Any) -> Any:
 def as_text(value: Any) -> str:
     """Return text as it is, and other JSON data as JSON."""
     return value if isinstance(value, str) else _encode_unicode(value)
+
+
+def is_too_deep(value: Any) -> bool:
+    """Whether parsed JSON has more levels of lists and objects than the limit."""
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(JSON_DEPTH):
+        inside = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
+        level = [item for item in inside if isinstance(item, dict | list)]
+    return bool(level)
 
 
 def as_list(value: Any) -> list[Any]:

@@ -13,7 +13,7 @@ MCP_SOURCE_KEY = "x-mcp"
 
 
 def config_of(server: McpServer) -> ServerConfig:
-    """Raises `vault.Unreadable`."""
+    """Raises `UnreadableSecret`."""
     return ServerConfig.model_validate_json(vault.reveal(server.connection))
 
 

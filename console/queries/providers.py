@@ -61,7 +61,7 @@ def route_for(task: Task, call: Call, requested: Route) -> Route:
 
 
 def provider_for(agent_id: int, name: str | None) -> tuple[Provider, str]:
-    """Return the named or default provider, with the agent's key for it. Raises `vault.Unreadable`."""
+    """Return the named or default provider, with the agent's key for it. Raises `UnreadableSecret`."""
     for provider in _providers.all(agent=agent_id):
         if provider.name == (name or Provider.DEFAULT):
             own = vars(provider)["own_key"]
@@ -106,5 +106,5 @@ def _replaces_key(provider: Provider) -> bool:
 
 
 def key_of(provider: Provider) -> str:
-    """Raises `vault.Unreadable`. Local servers often take no key, but the SDK insists on one."""
+    """Raises `UnreadableSecret`. Local servers often take no key, but the SDK insists on one."""
     return vault.reveal(provider.api_key) if provider.api_key else provider.environment_key or "not-needed"

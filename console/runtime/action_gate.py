@@ -121,28 +121,28 @@ async def _settle(frame: Frame, request: Request, slot: Slot, earlier: set[int])
     enclosing = [each.call for each in frame.ancestors() if each.call and not each.call.acted]
 
     def begin(task: Task) -> tool_calls.Admission:
-        ruling = tool_calls.begin(
+        admission = tool_calls.begin(
             task, request.draft, request.definition, earlier, inside_action=frame.inside_action
         )
-        if enclosing and ruling.call.is_action:
+        if enclosing and admission.call.is_action:
             entries.mark_acted(task, enclosing)
-        return ruling
+        return admission
 
     for tries_left in reversed(range(IDEMPOTENT_TRIES)):
         frame.check_open()
-        ruling = await run.write(begin, rerun_on_lost_commit=True)
-        call = ruling.call
+        admission = await run.write(begin, rerun_on_lost_commit=True)
+        call = admission.call
         for outer in enclosing if call.is_action else ():
             outer.acted = True
             run.remember(outer)
         run.remember(call)
-        if ruling.stop:
-            frame.pause(ruling.stop)
+        if admission.stop:
+            frame.pause(admission.stop)
         if call.status != Call.Status.STARTED:
             run.earlier.match(call.key)
             return call, recorded_outcome(run, call)
         inner = frame.inner(call, request.target, slot)
-        outcome = await _perform(inner, request, call, ruling.timeout)
+        outcome = await _perform(inner, request, call, admission.timeout)
         try:
             step = await record_outcome(inner, call, outcome, request.display_value, may_retry=tries_left > 0)
             if step == Next.RETURN:

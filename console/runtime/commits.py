@@ -117,8 +117,8 @@ class Commits:
             return {group[0]: Outcome(error=error)} if second_try else {}
 
     def _commit(self, group: list[_Write]) -> dict[_Write, Outcome]:
-        began, patience = time.monotonic(), _RETRY_LOCK_TIMEOUT if group[0].alone else _LOCK_TIMEOUT
-        with leases.write_transaction([write.lease for write in group], lock_timeout=patience) as held:
+        began, lock_timeout = time.monotonic(), _RETRY_LOCK_TIMEOUT if group[0].alone else _LOCK_TIMEOUT
+        with leases.write_transaction([write.lease for write in group], lock_timeout=lock_timeout) as held:
             served = [write for write in group if write.lease in held]
             outcomes = {write: Outcome((write.change(held[write.lease]), began)) for write in served}
             skipped = [write for write in group if write not in outcomes]

@@ -38,18 +38,18 @@ def provider_failure(error: BaseException) -> Failure | None:
 
 
 async def call_model(frame: Frame, request: ModelRequest) -> ChatResult:
-    wish = request.wish(
+    call_request = request.call_request(
         Call(kind=Call.Kind.MODEL, place=frame.place, node=frame.node, member=frame.member),
         frame.run.task.agent,
     )
-    wish.draft.digest = digest(wish.route.model, wish.prompt)
+    call_request.draft.digest = digest(call_request.route.model, call_request.prompt)
     position = next(frame.model_calls)
-    wish.draft.key = _key(frame, wish.draft.digest, position)
+    call_request.draft.key = _key(frame, call_request.draft.digest, position)
     for handler in request.context.get(handlers, ()):
-        handler.calls.append((frame, wish.draft.key))
+        handler.calls.append((frame, call_request.draft.key))
     alone = frame.calls_in_flight == 0
     async with frame.calling():
-        result = await _settle(frame, request, wish, position if alone else None)
+        result = await _settle(frame, request, call_request, position if alone else None)
     if result.generations and not frame.run.answered:
         frame.run.last_reply = result.generations[0].message
     return result
@@ -66,102 +66,106 @@ def _key(frame: Frame, call_digest: str, position: int) -> str:
     return frame.key_for(call_digest)
 
 
-async def _settle(frame: Frame, first: ModelRequest, wish: CallRequest, position: int | None) -> ChatResult:
+async def _settle(
+    frame: Frame, first: ModelRequest, call_request: CallRequest, position: int | None
+) -> ChatResult:
     request = first
     while True:
-        ruling = await _begin(frame, wish)
-        call = ruling.call
+        admission = await _begin(frame, call_request)
+        call = admission.call
         frame.run.remember(call)
         if call.status == Call.Status.DONE:
             # A cached reply has another task's ids.
-            return replies.normalize_result(_unpack(frame, call), first.messages, wish.draft.key)
+            return replies.normalize_result(_unpack(frame, call), first.messages, call_request.draft.key)
         if call.status == Call.Status.FAILED:
             raise _attach_failure(
                 rebuilt_error(call) or ModelCallFailed(call.message), Failure(Fault.OTHER, call.message)
             )
-        attempt = await attempt_call(frame, request, call, ruling.route)
+        attempt = await attempt_call(frame, request, call, admission.route)
         # Calls that overlap reach the gate in no fixed order, so only their prompts can tell them apart.
         call.position = position if frame.calls_in_flight == 1 else None
         if attempt.failure is None:
-            return await _finish(frame, wish, ruling, attempt, first.messages)
-        await _wait_or_raise(frame, wish, ruling, attempt, attempt.failure)
+            return await _finish(frame, call_request, admission, attempt, first.messages)
+        await _wait_or_raise(frame, call_request, admission, attempt, attempt.failure)
         if attempt.failure.fault == Fault.MALFORMED:
             correction = HumanMessage(_CORRECTION.format(attempt.failure.detail))
             request = replace(first, messages=[*first.messages, correction])
-            wish = request.wish(wish.draft, frame.run.task.agent)
+            call_request = request.call_request(call_request.draft, frame.run.task.agent)
 
 
-async def _begin(frame: Frame, wish: CallRequest) -> Admission:
+async def _begin(frame: Frame, call_request: CallRequest) -> Admission:
     async def ask(first_in_line: bool) -> Admission:
         frame.check_open()
-        ruling = await frame.run.write(
+        admission = await frame.run.write(
             lambda task: model_calls.begin(
-                task, wish, inside_action=frame.inside_action, first_in_line=first_in_line
+                task, call_request, inside_action=frame.inside_action, first_in_line=first_in_line
             )
         )
-        if ruling.stop:
-            frame.unwind(ruling.stop)
-        return ruling
+        if admission.stop:
+            frame.unwind(admission.stop)
+        return admission
 
-    ruling = await ask(rate_limit_queues[wish.route.address].empty)
-    if not ruling.wait:
-        return ruling
-    line, began, noted = rate_limit_queues[ruling.route.address], time.monotonic(), False
-    waits_for = f"The call waits for room under the limits of the provider “{ruling.route.provider}”."
-    ticket = line.join(frame.run)
+    admission = await ask(rate_limit_queues[call_request.route.address].empty)
+    if not admission.wait:
+        return admission
+    queue, began, noted = rate_limit_queues[admission.route.address], time.monotonic(), False
+    waits_for = f"The call waits for room under the limits of the provider “{admission.route.provider}”."
+    ticket = queue.join(frame.run)
     try:
         while True:
             await asyncio.wait([ticket], timeout=1)
             frame.check_open()
-            if ticket.done() and not (ruling := await ask(True)).wait:
-                return ruling
-            waited = time.monotonic() - began + ruling.wait
+            if ticket.done() and not (admission := await ask(True)).wait:
+                return admission
+            waited = time.monotonic() - began + admission.wait
             if waited > 1 and not noted:
                 noted = True
                 frame.run.enqueue(lambda task: record_limit(task, "provider", waits_for))
             if (
                 waited > retries.MAX_INLINE_WAIT_SECONDS
                 and not frame.inside_action
-                and (ruling.wait > retries.MAX_INLINE_WAIT_SECONDS or await line.should_make_room(ticket))
+                and (admission.wait > retries.MAX_INLINE_WAIT_SECONDS or await queue.should_make_room(ticket))
             ):
-                delay = max(ruling.wait - 1, random.uniform(1, 5))
+                delay = max(admission.wait - 1, random.uniform(1, 5))
                 frame.unwind(Stop(Status.QUEUED, Reason.RATE_LIMITED, waits_for, delay))
             if ticket.done():
-                await line.wait_for_room(min(ruling.wait, 1))
+                await queue.wait_for_room(min(admission.wait, 1))
     finally:
-        line.leave(ticket, served=not ruling.wait)
+        queue.leave(ticket, served=not admission.wait)
 
 
 async def _finish(
-    frame: Frame, wish: CallRequest, ruling: Admission, attempt: Attempt, prompt: list[BaseMessage]
+    frame: Frame, call_request: CallRequest, admission: Admission, attempt: Attempt, prompt: list[BaseMessage]
 ) -> ChatResult:
     assert attempt.result is not None
     assert attempt.usage is not None
-    result, usage = replies.normalize_result(attempt.result, prompt, ruling.call.key), attempt.usage
+    result, usage = replies.normalize_result(attempt.result, prompt, admission.call.key), attempt.usage
     generations = [(each.message, each.generation_info) for each in result.generations]
     packed = frame.run.serializer.pack({"generations": generations, "llm_output": result.llm_output})
     message = result.generations[0].message
     reply = replies.readable(message) | {"finish_reason": message.response_metadata.get("finish_reason")}
-    ruling.call.finished_at = timezone.now()
-    frame.run.enqueue(lambda task: model_calls.finish(task, wish, ruling, packed, reply, usage))
+    admission.call.finished_at = timezone.now()
+    frame.run.enqueue(lambda task: model_calls.finish(task, call_request, admission, packed, reply, usage))
     # The next gate commits it, unless other tasks wait for its share of the rate limit or its cached reply.
-    if ruling.call.cache_key or (ruling.route.provider and ruling.route.provider.is_limited):
+    if admission.call.cache_key or (admission.route.provider and admission.route.provider.is_limited):
         await frame.run.flush()
-    rate_limit_queues[ruling.route.address].call_ended()
-    frame.run.remember(ruling.call)
+    rate_limit_queues[admission.route.address].call_ended()
+    frame.run.remember(admission.call)
     return result
 
 
 async def _wait_or_raise(
-    frame: Frame, wish: CallRequest, ruling: Admission, attempt: Attempt, failure: Failure
+    frame: Frame, call_request: CallRequest, admission: Admission, attempt: Attempt, failure: Failure
 ) -> None:
-    run, call = frame.run, ruling.call
+    run, call = frame.run, admission.call
     call.error_type = error_name(attempt.error) if attempt.error else ""
     delay = retries.delay(failure, call.tries - call.first_model_tries, random.random())
-    again = await run.write(lambda task: model_calls.fail(task, wish, ruling, failure, attempt.usage, delay))
-    rate_limit_queues[ruling.route.address].call_ended()
+    again = await run.write(
+        lambda task: model_calls.fail(task, call_request, admission, failure, attempt.usage, delay)
+    )
+    rate_limit_queues[admission.route.address].call_ended()
     if not again:
-        frame.failed[wish.draft.digest, ""] = call.key
+        frame.failed[call_request.draft.digest, ""] = call.key
         raise _attach_failure(attempt.error or ModelCallFailed(str(failure)), failure)
     if delay and delay > retries.MAX_INLINE_WAIT_SECONDS and not frame.inside_action:
         frame.unwind(Stop(Status.QUEUED, Reason.RATE_LIMITED, f"{failure} The task will try again.", delay))

@@ -48,7 +48,7 @@ class ModelRequest:
     def is_async(self) -> bool:
         return self.start is not in_thread
 
-    def wish(self, draft: Call, agent: Agent) -> CallRequest:
+    def call_request(self, draft: Call, agent: Agent) -> CallRequest:
         model, options = self.model, self.options
         named = options.get("model") or getattr(model, "model_name", None) or getattr(model, "model", None)
         route = Route(

@@ -157,8 +157,8 @@ def test_providers_that_share_an_address_already_keep_their_own_calls(default, r
     task = submit_task("clerk", "Hello", actor=requester)
 
     def provider_for(name):
-        wish = ModelRequest(provider_model(name, "m"), [], {}, None, None).wish(Call(), task.agent)
-        return route_for(task, Call(), wish.route).provider
+        request = ModelRequest(provider_model(name, "m"), [], {}, None, None).call_request(Call(), task.agent)
+        return route_for(task, Call(), request.route).provider
 
     assert (provider_for(None), provider_for("twin")) == (default, twin)
     assert route_for(task, Call(), Route("m", ADDRESS)).provider == default

@@ -1,5 +1,6 @@
 """Checks of `console.db` that need a stack's own database. Each runs in a transaction that is undone."""
 
+import json
 import traceback
 from contextlib import suppress
 from decimal import Decimal
@@ -117,6 +118,12 @@ def json_that_is_changed_in_place_is_saved():
     assert (task.nodes, task.counters) == (["by a person"], {"graph": {"calls": 2}})
 
 
+def a_deeply_nested_input_does_not_keep_tasks_from_being_claimed():
+    deep, other = _task(), _task()
+    Task.objects.filter(pk=deep.pk).update(input=json.loads("[" * 300 + "]" * 300))
+    assert {task.pk for task in claims.claim("w", 2, suspects=0, background=0)} == {deep.pk, other.pk}
+
+
 def thirty_tasks_take_as_many_statements_as_one():
     def statements(count):
         for _ in range(count):
@@ -124,20 +131,20 @@ def thirty_tasks_take_as_many_statements_as_one():
         with CaptureQueriesContext(connection) as made:
             held = [leases.lease_of(task) for task in claims.claim("w", count, suspects=0, background=0)]
             assert len(held) == count
-            wish = model_calls.CallRequest(
+            request = model_calls.CallRequest(
                 Call(kind="model", key="m"), Route("m", "http://m"), [{"content": "a"}], 1, 0, ""
             )
             with leases.write_transaction(held, lock_timeout=1) as tasks:
                 ask = {"inside_action": False, "first_in_line": True}
-                rulings = {lease: model_calls.begin(task, wish, **ask) for lease, task in tasks.items()}
+                admissions = {lease: model_calls.begin(task, request, **ask) for lease, task in tasks.items()}
             with leases.write_transaction(held, lock_timeout=1) as tasks:
                 for lease, task in tasks.items():
-                    model_calls.finish(task, wish, rulings[lease], b"", {}, model_calls.Usage(1, 1))
+                    model_calls.finish(task, request, admissions[lease], b"", {}, model_calls.Usage(1, 1))
                     draft = Call(kind="tool", name="lookup", key="t", digest="d", args={})
-                    ruling = tool_calls.begin(
+                    admission = tool_calls.begin(
                         task, draft, tool_calls.ToolDefinition("", {}), inside_action=False
                     )
-                    assert ruling.call.status == "started"
+                    assert admission.call.status == "started"
             with leases.write_transaction(held, lock_timeout=1) as tasks:
                 for task in tasks.values():
                     leases.release(task, Stop(Status.SUCCEEDED))
@@ -157,6 +164,7 @@ CHECKS = [
     a_savepoint_undoes_only_its_own_rows,
     any_query_sees_the_buffered_rows,
     json_that_is_changed_in_place_is_saved,
+    a_deeply_nested_input_does_not_keep_tasks_from_being_claimed,
     thirty_tasks_take_as_many_statements_as_one,
 ]
 

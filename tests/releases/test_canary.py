@@ -4,7 +4,6 @@ import uuid
 import pytest
 from django.contrib.auth.models import User
 
-from console.actions.agents.versions import version_for
 from console.actions.tasks.submissions import submit_task
 from console.errors import Conflict
 from console.models import Agent, Channel, Delivery, Quota, Rollout, Thread
@@ -14,6 +13,7 @@ from console.releases.actions.drafts import configure_graph
 from console.releases.actions.mirrors import mirror_traffic
 from console.releases.actions.promotion import promote
 from console.releases.actions.rollouts import start_canary, start_shadow, stop_rollout
+from console.releases.actions.traffic import version_for
 from console.releases.rules.canary import Count, clearly_worse, mean_interval, proportion_interval
 from tests.releases.helpers import end_tasks
 

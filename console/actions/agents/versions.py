@@ -1,18 +1,16 @@
-"""Making an agent's versions, and choosing the one that a task runs on."""
+"""Making an agent's versions, and putting one in service."""
 
 from typing import Any
 
 from django.db import transaction
-from django.utils import timezone
 
 from console.actions import wakeups
 from console.actions.audit import audit
-from console.models import Agent, Rollout, Thread, Version
-from console.policy.lifecycle import UNFINISHED
+from console.models import Agent, Rollout, Version
 from console.policy.roles import Verb
 from console.policy.values import mask_secrets, sanitize_value
 from console.queries.access import Actor, require
-from console.releases.rules.canary import in_traffic_share
+from console.releases.actions.traffic import end_rollout, move_backlog
 
 
 @transaction.atomic
@@ -51,13 +49,7 @@ def put_in_service(version: Version, *, actor: Actor, evaluation: str = "bypasse
 @transaction.atomic
 def roll_back_to(version: Version, *, actor: Actor) -> None:
     if withdrawn := _switch_to(version, "version.restored", actor, rollback=True):
-        _move_backlog(withdrawn)
-
-
-def _move_backlog(withdrawn: Version) -> None:
-    """Move unstarted tasks to the version in service, so that the withdrawn one does not run them."""
-    backlog = withdrawn.tasks.live().filter(status__in=UNFINISHED, started_at=None, origin=None)
-    backlog.update(version=lock_agent(withdrawn.agent_id).version_id)
+        move_backlog(withdrawn)
 
 
 def _switch_to(
@@ -81,19 +73,6 @@ def _switch_to(
     return previous
 
 
-def end_rollout(rollout: Rollout, status: str, reason: str, *, actor: Actor) -> bool:
-    """Return False if it had already ended. The caller holds the agent's lock."""
-    running = Rollout.objects.running().filter(pk=rollout.pk)
-    if not running.update(status=status, reason=reason, ended_at=timezone.now()):
-        return False
-    rollout.refresh_from_db()
-    if Agent.objects.filter(canary=rollout).update(canary=None) and status != Rollout.Status.PROMOTED:
-        _move_backlog(rollout.candidate)
-    audit(f"{rollout.kind}.{status}", rollout.candidate, actor=actor, reason=reason)
-    wakeups.console_changed()
-    return True
-
-
 def _update_teams(member: Version, actor: Actor, *, rollback: bool) -> None:
     """A team's version holds copies of its members, so a member's change or rollback makes a new one."""
     if member.definition["team"]:
@@ -113,7 +92,7 @@ def _update_teams(member: Version, actor: Actor, *, rollback: bool) -> None:
             )
             superseded.add(team.agent_id)
             if rollback:
-                _move_backlog(team)
+                move_backlog(team)
     # Only an agent's newest version counts as its draft, so the draft is recreated on top.
     for draft in drafts:
         if draft.agent_id in superseded or updated_definition(draft) != draft.definition:
@@ -124,17 +103,3 @@ def _update_teams(member: Version, actor: Actor, *, rollback: bool) -> None:
                 f"Continues the draft v{draft.number}. {note}",
                 actor,
             )
-
-
-def version_for(agent: Agent, thread: Thread) -> Version | None:
-    """Choose a new task's version. Without a canary this needs no query."""
-    if (canary := agent.canary) is None:
-        return agent.version
-    last = thread.tasks.order_by("-number").values_list("version", flat=True).first()
-    if last in (canary.candidate_id, agent.version_id):
-        use_candidate = last == canary.candidate_id
-    else:
-        # Keyed by the version, so that a later, larger canary of it keeps the users that it had.
-        unit = thread.requester_id if canary.per == Rollout.Per.USER else thread.pk
-        use_candidate = in_traffic_share(canary.percent, canary.candidate_id, unit)
-    return canary.candidate if use_candidate else agent.version

@@ -11,7 +11,6 @@ from django.utils.translation import gettext as _
 from langchain_core.messages import convert_to_messages
 
 from console import db
-from console.actions.agents.versions import version_for
 from console.actions.audit import audit
 from console.actions.tasks import quotas
 from console.actions.tasks.transactions import save_events, set_status
@@ -26,6 +25,7 @@ from console.policy.schemas import validation_error
 from console.policy.values import as_list, digest, mask_secrets, sanitize_text, sanitize_value
 from console.queries.access import require
 from console.queries.pruned import require_history
+from console.releases.actions.traffic import version_for
 
 _MANUAL_AT_L1 = Stop(Status.MANUAL, Reason.LEVEL_OFF, "The level was L1, so this task is for a person to do.")
 

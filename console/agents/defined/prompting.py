@@ -54,14 +54,14 @@ def system_prompt(
     return SystemMessage("\n\n".join(f"## {title}\n{text}" for title, text in parts.items() if text))
 
 
-class Briefed(AgentState[Any]):
+class PromptState(AgentState[Any]):
     memories: NotRequired[Annotated[list[str], OmitFromOutput]]
     said: NotRequired[Annotated[str, OmitFromOutput]]  # The request, which a summary may replace later.
     notes: NotRequired[Annotated[str, OmitFromOutput]]  # What a pattern's earlier steps found.
 
 
-class PromptMiddleware(AgentMiddleware[Briefed, Any, Any]):
-    state_schema = Briefed
+class PromptMiddleware(AgentMiddleware[PromptState, Any, Any]):
+    state_schema = PromptState
 
     def __init__(self, definition: ResolvedDefinition, instruction: str, *, is_final: bool) -> None:
         self.definition, self.instruction, self.is_final = (

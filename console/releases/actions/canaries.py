@@ -7,13 +7,14 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from console.actions import wakeups
-from console.actions.agents.versions import end_rollout, lock_agent
+from console.actions.agents.versions import lock_agent
 from console.actions.periodic_jobs import process_each
 from console.actions.tasks.transactions import short_transaction
 from console.models import Approval, Rollout, Task
 from console.notifications.actions.triggers import notify_rollback
 from console.policy.lifecycle import Status
 from console.queries.access import SYSTEM
+from console.releases.actions.traffic import end_rollout
 from console.releases.rules import canary
 
 MAX_TASKS = 10_000

@@ -11,7 +11,7 @@ from django.db.models import Count, Q
 from django.utils import timezone
 
 from console.actions import wakeups
-from console.actions.agents.versions import end_rollout, lock_agent
+from console.actions.agents.versions import lock_agent
 from console.actions.periodic_jobs import process_each
 from console.actions.tasks.reruns import clone_task
 from console.actions.tasks.submissions import enqueue_new_task
@@ -21,6 +21,7 @@ from console.models import Mirror, Rollout, Task, Version
 from console.policy.lifecycle import ENDED, UNFINISHED, Reason, Status, Stop
 from console.policy.values import digest
 from console.queries.access import SYSTEM
+from console.releases.actions.traffic import end_rollout
 from console.releases.queries.shadow_traffic import actions_of
 from console.releases.queries.task_results import (
     hand_over_call_id,

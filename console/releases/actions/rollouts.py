@@ -3,7 +3,7 @@
 from django.db import transaction
 
 from console.actions import wakeups
-from console.actions.agents.versions import end_rollout, lock_agent
+from console.actions.agents.versions import lock_agent
 from console.actions.audit import audit
 from console.errors import Conflict, Invalid
 from console.models import Agent, Rollout, Version
@@ -11,6 +11,7 @@ from console.policy.roles import Verb
 from console.queries.access import Actor, require
 from console.releases.actions.gate import enforce_gate
 from console.releases.actions.promotion import lock_for_candidate
+from console.releases.actions.traffic import end_rollout
 
 DEFAULT_PERCENT = 10
 MAX_CANARY_PERCENT = 90  # The remaining traffic is the baseline to compare against.

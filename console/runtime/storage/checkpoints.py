@@ -24,7 +24,7 @@ from console.runtime.storage.serializer import Serializer, boxed_if_needed
 
 
 class _RestoresMessages:
-    """A saver mixin that puts back the messages that `message_shelf.replace_with_digests` took out."""
+    """A saver mixin that puts back the messages that were stored as digests."""
 
     serde: Any
 

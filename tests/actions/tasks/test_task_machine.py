@@ -134,13 +134,13 @@ class Console(RuleBasedStateMachine):
                 args=args,
                 digest=digest(intended.tool, args),
             )
-            ruling = tool_calls.begin(task, draft, DEFINITION, inside_action=False)
-            if ruling.stop:
-                self._release(run, task, ruling.stop)
-            elif ruling.call.status == Call.Status.STARTED:
+            admission = tool_calls.begin(task, draft, DEFINITION, inside_action=False)
+            if admission.stop:
+                self._release(run, task, admission.stop)
+            elif admission.call.status == Call.Status.STARTED:
                 assert (expected.end, task.status) == (None, "running")
-                self._perform(intended, ruling.call)
-                run.in_flight = ruling.call
+                self._perform(intended, admission.call)
+                run.in_flight = admission.call
             else:
                 assert intended.closed or intended.tool == "wipe"
                 run.position += 1
