@@ -1,4 +1,5 @@
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.db import models
 
 
@@ -15,3 +16,7 @@ class Shift(models.Model):
 
     def __str__(self) -> str:
         return f"{self.person}, from {self.first_day}"
+
+    def clean(self) -> None:
+        if self.first_day and self.last_day and self.last_day < self.first_day:
+            raise ValidationError({"last_day": "A shift cannot end before it begins."})
