@@ -1,11 +1,13 @@
 import gc
 import os
 import sys
+from argparse import ArgumentParser
 from importlib.metadata import PackageNotFoundError, version
 
 import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
+from django.core.management.base import handle_default_options
 
 # Django's own help would bury these among forty commands for developers.
 USAGE = """\
@@ -35,6 +37,14 @@ def _version() -> str:
         return "(not installed)"
 
 
+def _apply_settings_options() -> None:
+    """Django reads these two only when it runs the command, which is after the settings are loaded."""
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--settings", nargs="?")
+    parser.add_argument("--pythonpath", nargs="?")
+    handle_default_options(parser.parse_known_args(sys.argv[2:])[0])
+
+
 def main() -> None:
     match sys.argv[1:]:
         case [] | ["help" | "--help" | "-h"]:
@@ -42,6 +52,7 @@ def main() -> None:
         case ["version" | "--version"]:
             return print(f"AgentOps Console {_version()}")
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentops.settings")
+    _apply_settings_options()
     gc.set_threshold(100_000)  # Importing makes many objects, and almost no garbage.
     try:
         # Django would report a bad environment as an unknown command, and a clash of apps as a traceback.

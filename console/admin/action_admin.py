@@ -37,6 +37,9 @@ class ActionAdmin(ReadOnlyAdmin):
         return self.form_class
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if "page" in request.GET:  # As the console's other pages name it. Django's name is `p`.
+            query = vars(request)["GET"] = request.GET.copy()
+            query.setdefault("p", query.pop("page")[-1])
         return super().changelist_view(request, {**page_layout(request), **(extra_context or {})})
 
     def bound_fieldsets(self, request: HttpRequest, form: Form) -> list[tuple[Any, Any, list[BoundField]]]:

@@ -4,6 +4,8 @@ import re
 from typing import Any
 
 from django.contrib import admin, messages
+from django.contrib.admin.exceptions import DisallowedModelAdminLookup
+from django.contrib.admin.utils import get_fields_from_path
 from django.core.exceptions import ValidationError
 from django.db.models import Field, Model
 from django.forms import ModelForm
@@ -27,7 +29,7 @@ from console.policy.roles import Verb
 from console.queries.access import can
 from console.templatetags.console import time_tag
 
-_LOOKUP_SUFFIX = re.compile(r"(__id)?__(exact|isnull|gte|lt)$")
+_LOOKUP_SUFFIX = re.compile(r"__(exact|isnull|isempty|gte|lt)$")
 
 
 class _NotSaved(Exception):
@@ -58,7 +60,22 @@ class RoleAdmin(ModelAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         title = self.sidebar.title if self.sidebar else capfirst(self.opts.verbose_name_plural)
-        return super().changelist_view(request, {"title": title, **(extra_context or {})})
+        response = super().changelist_view(request, {"title": title, **(extra_context or {})})
+        if getattr(response, "template_name", None) == "admin/invalid_setup.html":
+            raise DisallowedModelAdminLookup  # Django's page blames the database for a bad address.
+        return response
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest) -> bool:
+        """Allow only what the list's filters offer. Django would accept any column, and regular expressions."""
+        filters = [one[0] if isinstance(one, tuple | list) else one for one in self.get_list_filter(request)]
+        offered = [getattr(one, "parameter_name", one) for one in filters]
+        for path in (one for one in filters if isinstance(one, str)):
+            field: Any = get_fields_from_path(self.model, path)[-1]
+            if field.is_relation:
+                offered.append(f"{path}__{field.target_field.name}")
+        if self.date_hierarchy:
+            offered += [f"{self.date_hierarchy}__{part}" for part in ("year", "month", "day")]
+        return _LOOKUP_SUFFIX.sub("", lookup) in offered
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         raise Http404  # The audit log is the history.
@@ -83,11 +100,6 @@ class ReadOnlyAdmin(RoleAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
-
-    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest) -> bool:
-        """Allow only what `list_filter` offers. Django would accept any column, and regular expressions."""
-        filters = [one[0] if isinstance(one, tuple) else one for one in self.get_list_filter(request)]
-        return _LOOKUP_SUFFIX.sub("", lookup) in [getattr(one, "parameter_name", one) for one in filters]
 
     def log_addition(self, request: HttpRequest, obj: Model, message: Any) -> Any:
         """Do nothing: Django's admin log would duplicate the audit log."""

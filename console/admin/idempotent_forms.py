@@ -12,7 +12,6 @@ from django.http import HttpRequest, HttpResponse
 
 from console.actions import form_idempotency
 from console.actions.form_idempotency import KEY_FIELD, AlreadySent
-from console.admin.action_forms import ActionForm, TextField
 from console.admin.views import FormResult, current_user, form_handler
 from console.models import SentForm
 
@@ -38,24 +37,13 @@ def idempotent_form_handler(view: Callable[..., FormResult]) -> Callable[..., Ht
 
 
 def idempotency_guard(request: HttpRequest) -> AbstractContextManager[SentForm]:
-    form = _KeyForm(request.POST, request.FILES)
-    if not (key := form.validated()[KEY_FIELD]):
+    if not (key := request.POST.get(KEY_FIELD)):
         return nullcontext(SentForm())
-    content = json.dumps([request.path, *form.contents()], sort_keys=True)
+    fields = {name: texts for name, texts in request.POST.lists() if name != "csrfmiddlewaretoken"}
+    digests = []
+    for _name, uploads in request.FILES.lists():
+        for file in uploads:
+            digests.append(hashlib.sha256(b"".join(file.chunks())).hexdigest())
+            file.seek(0)
+    content = json.dumps([request.path, fields, digests], sort_keys=True)
     return form_idempotency.submit_once(key, content, actor=current_user(request))
-
-
-class _KeyForm(ActionForm):
-    data: Any
-    files: Any
-
-    idempotency_key = TextField()
-
-    def contents(self) -> tuple[dict[str, list[str]], list[str]]:
-        """Return all that was sent with the key: the fields, and a digest of each file."""
-        digests = []
-        for _name, uploads in self.files.lists():
-            for file in uploads:
-                digests.append(hashlib.sha256(b"".join(file.chunks())).hexdigest())
-                file.seek(0)
-        return {name: texts for name, texts in self.data.lists() if name != "csrfmiddlewaretoken"}, digests

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from typing import Any
 
@@ -54,6 +54,9 @@ class ConsoleSite(UnfoldAdminSite):
             [model_or_iterable] if isinstance(model_or_iterable, type) else model_or_iterable
         )
         wanted = [model for model in models if is_wanted or may_add_pages(model._meta.app_config)]
+        if issubclass(admin_class, team_admin.ModelAdmin):
+            for model in wanted:
+                team_admin.require_team_model(model)
         super().register(wanted, admin_class, **options)
 
     def get_urls(self) -> list[URLPattern]:
@@ -118,13 +121,21 @@ class ConsoleSite(UnfoldAdminSite):
 
 def _require_distinct(pages: list[Page], stock: list[URLPattern]) -> None:
     """Otherwise a team's page could hide one of the console's, or take over its links, without a word."""
-    routes, names = {str(url.pattern) for url in stock}, {getattr(url, "name", None) for url in stock}
+    taken = list(_routes_and_names(stock))
+    routes, names = {route for route, _name in taken}, {name for _route, name in taken}
     for page in pages:
         if page.route in routes or page.name in names:
             what = f"the address /admin/{page.route}" if page.route in routes else f"the name {page.name!r}"
             raise ImproperlyConfigured(f"Two pages have {what}. Give yours another.")
         routes.add(page.route)
         names.add(page.name)
+
+
+def _routes_and_names(urls: Iterable[Any], prefix: str = "") -> Iterator[tuple[str, str | None]]:
+    for url in urls:
+        route = f"{prefix}{url.pattern}"
+        yield route, getattr(url, "name", None)
+        yield from _routes_and_names(getattr(url, "url_patterns", ()), route)
 
 
 def _sanitize_query(request: HttpRequest) -> None:

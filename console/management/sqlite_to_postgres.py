@@ -27,6 +27,11 @@ BATCH_SIZE = 500
 _SOURCE_ALIAS = "embedded"
 # LangGraph's tables, which are converted, and those in which each database keeps its own records.
 _TABLES_WITHOUT_MODELS = {"checkpoints", "writes", "store", "store_migrations", "django_migrations"}
+# django-allauth's, which stay in the file when single sign-on is turned off. They are copied only if it is on.
+_SSO_TABLES = {
+    *("account_emailaddress", "account_emailconfirmation"),
+    *("socialaccount_socialaccount", "socialaccount_socialapp", "socialaccount_socialtoken"),
+}
 
 
 def copy_to_postgres(path: Path) -> None:
@@ -81,7 +86,7 @@ def _require_no_rows_left_behind(path: Path, source: sqlite3.Connection) -> None
     unknown = set(embedded.introspection.table_names()) - set(_models_by_table()) - _TABLES_WITHOUT_MODELS
     if filled := [
         name
-        for name in sorted(unknown)
+        for name in sorted(unknown - _SSO_TABLES)
         if source.execute(f"SELECT 1 FROM {embedded.ops.quote_name(name)} LIMIT 1").fetchone()
     ]:
         raise CommandError(

@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 
 import pytest
 
+from console.actions.accounts.tokens import issue_token
 from console.actions.agents.definitions import define_agent
 from console.models import Agent, ApiToken, Case, McpServer, Prompt, Provider, Version
 from console.queries.access import SYSTEM
@@ -110,6 +111,15 @@ def test_an_untouched_case_form_keeps_every_check(as_admin):
     assert as_admin.post(f"{url}save/", form | {"do": "save"}).status_code == 200
     assert Case.objects.values().get() == before
     assert as_admin.post(f"{url}save/", form).json()["error"] == "A case can be saved or removed."
+
+
+def test_a_list_takes_its_page_number_by_either_name(as_admin, admin):
+    for _ in range(51):
+        issue_token(admin, actor=SYSTEM)
+    assert [len(listed(as_admin, f"/admin/tokens/?{name}=2")) for name in ("p", "page")] == [1, 1]
+    assert as_admin.get("/admin/memories/?page=1").status_code == 200
+    refused = as_admin.get("/admin/tokens/?e=1&p=0")
+    assert (refused.status_code, "This list has no such filter." in refused.text) == (400, True)
 
 
 def test_a_sets_list_is_paged_and_searched_but_not_by_a_viewer(as_admin, viewer):

@@ -2,8 +2,10 @@
 
 import os
 import re
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from datetime import date
 
 import httpx
@@ -129,7 +131,7 @@ def test_inlines_actions_and_deletions_go_by_roles_and_are_audited(extended, ses
     assert newest_entries(extended, 3) == [
         ("operator", "row.changed", f"depot.task {number}", {"fields": ["remark_set"]}),
         ("operator", "row.action", "depot.task", {"name": "close", "count": 1, "ids": [str(number)]}),
-        ("admin", "row.removed", f"depot.task {number}", {}),
+        ("admin", "row.removed", f"depot.task {number}", {"cascade": {"depot.remark": 1}}),
     ]
     assert f"depot.task {number}" in operator.get("/admin/console/auditentry/").text
 
@@ -143,6 +145,8 @@ def test_a_move_to_postgresql_keeps_the_apps_rows_or_is_refused(extended, tmp_pa
         "SELECT min(id), '2001-01-01', '2001-01-02', 'old', '2001-01-01 00:00:00' FROM auth_user"
     )
     assert extended.manage("backup", tmp_path / "embedded").returncode == 0
+    with closing(sqlite3.connect(tmp_path / "embedded")) as file:  # Single sign-on was once turned on.
+        file.execute("CREATE TABLE socialaccount_socialaccount AS SELECT 1 AS id")
 
     def restore(file, **env):
         target = Stack(tmp_path / "target", "production", env=env)
@@ -185,6 +189,19 @@ def test_a_mistake_stops_the_start_with_one_line(tmp_path, name, source, cause):
     )
     [line] = done.stderr.splitlines()
     assert (done.returncode, cause in line) == (1, True), line
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("apps", "line"), [("", "MINE = 1"), ("missing", "Error: AGENTOPS_APPS names 'missing'")]
+)
+def test_the_command_takes_its_settings_and_their_folder_as_options(tmp_path, apps, line):
+    (tmp_path / "mine.py").write_text("from agentops.settings import *\nMINE = 1")
+    command = [*MANAGE, "diffsettings", "--settings", "mine", f"--pythonpath={tmp_path}"]
+    env = clean_env(AGENTOPS_HOME=tmp_path / "home", AGENTOPS_APPS=apps)
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
+    assert line in done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
 
 
 def test_a_worker_loads_no_pages_and_no_library_gets_one(tmp_path):

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from django import forms
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -186,13 +185,12 @@ def approval_page(request: HttpRequest, approval_id: int) -> HttpResponse:
 class DecisionForm(ActionForm):
     decision = TextField()
     revision = NumberField()
-    json = forms.BooleanField(required=False)
     message = TextField()
 
     def clean_message(self) -> str:
         """Also put a response that is sent as JSON under `value`."""
         data = self.cleaned_data
-        if data["decision"] == Decision.RESPOND and data["json"] and data["message"].strip():
+        if data["decision"] == Decision.RESPOND and "json" in self.data and data["message"].strip():
             data["value"] = parse_json(data["message"], subject=_("The answer"))
         return data["message"]
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
@@ -88,7 +87,6 @@ class StartForm(ActionForm):
 class InputForm(ActionForm):
     """A message or, if the box is ticked or the agent takes no messages, JSON."""
 
-    json = forms.BooleanField(required=False)
     input = TextField()
 
     def __init__(self, agent: Agent, data: Any) -> None:
@@ -97,7 +95,7 @@ class InputForm(ActionForm):
 
     def clean_input(self) -> Any:
         text = self.cleaned_data["input"]
-        if text.strip() and (self.cleaned_data["json"] or not self.agent.takes_messages):
+        if text.strip() and ("json" in self.data or not self.agent.takes_messages):
             return parse_json(text, subject=_("The input"))
         return text
 
