@@ -20,7 +20,6 @@ class ActionAdmin(ReadOnlyAdmin):
     Its list refreshes itself, and its forms are sent without leaving the page.
     """
 
-    form_class: type[Form] = Form  # Not a ModelForm: the action builds the row.
     list_url_name = ""  # The page that the sidebar links to.
     change_list_template = "console/parts/change_list.html"
     list_display_links = None
@@ -32,9 +31,6 @@ class ActionAdmin(ReadOnlyAdmin):
 
     def list_url(self) -> str:
         return reverse(f"admin:{self.list_url_name}")
-
-    def get_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        return self.form_class
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if "page" in request.GET:  # As the console's other pages name it. Django's name is `p`.

@@ -5,11 +5,18 @@ from zoneinfo import ZoneInfo
 import pytest
 from django.contrib import admin as django_admin
 from django.contrib.admin.utils import flatten_fieldsets, label_for_field
+from django.forms import Form
 from django.utils import translation
 from playwright.sync_api import expect
 
+from console.admin.accounts.tokens import TokenForm
+from console.admin.action_admin import ActionAdmin
+from console.admin.agents.definitions import DefinitionForm
+from console.admin.agents.mcp_servers import ServerForm
 from console.admin.discovery import discover
 from console.models import AuditEntry
+from console.releases.admin.case_form import CaseForm
+from console.releases.admin.case_sets import SetForm
 
 CHINESE = {"Accept-Language": "zh-CN,zh;q=0.9,en;q=0.8"}
 
@@ -45,12 +52,23 @@ def test_no_form_or_list_of_a_model_has_an_unmarked_label_help_text_or_choice(rf
     discover()
     request = rf.get("/")
     request.user = admin
+    action_forms = {
+        "ApiToken": TokenForm,
+        "McpServer": ServerForm,
+        "Version": DefinitionForm,
+        "Case": CaseForm,
+        "CaseSet": SetForm,
+    }
 
     def texts():
         for model, pages in django_admin.site._registry.items():
             yield str(model._meta.verbose_name)
-            shown = {*flatten_fieldsets(pages.get_fieldsets(request)), *pages.list_display}
-            form = pages.get_form(request)
+            if isinstance(pages, ActionAdmin):
+                form = action_forms.get(model.__name__, Form)
+                shown = {*(flatten_fieldsets(pages.fieldsets or ()) or form.base_fields), *pages.list_display}
+            else:
+                form = pages.get_form(request)
+                shown = {*flatten_fieldsets(pages.get_fieldsets(request)), *pages.list_display}
             for name in sorted(shown - {"__str__"}):
                 if field := form.base_fields.get(name):
                     yield from (str(field.label), str(field.help_text))

@@ -62,7 +62,6 @@ class TokenAdmin(ActionAdmin):
     list_display = ["token", "owner", "created", "expires", "last_used", "state"]
     list_filter = [UserFilter]
     search_fields = ["name", "prefix"]
-    form_class = TokenForm
 
     created = time_column("created_at", _("Created"))
     last_used = time_column("last_used_at", _("Last used"), "ago")

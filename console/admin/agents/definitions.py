@@ -32,7 +32,6 @@ class DefinitionAdmin(ActionAdmin):
     view_roles = Verb.CONFIGURE
     sidebar = Link(_("Define an agent"), "edit_note", AGENT_SETUP, 110)
     list_url_name = "define"
-    form_class = DefinitionForm
     fieldsets = [
         (_("Prompt"), {"fields": _fields("prompt")}),
         (

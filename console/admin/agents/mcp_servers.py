@@ -91,7 +91,6 @@ class McpServerAdmin(ActionAdmin):
     main_column = "health"
     list_polled = True
     search_fields = ["name", "where"]
-    form_class = ServerForm
 
     def get_pages(self) -> list[Page]:
         return [

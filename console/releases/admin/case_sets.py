@@ -55,8 +55,6 @@ class ImportForm(ActionForm):
 
 @admin.register(CaseSet)
 class CaseSetAdmin(ActionAdmin):
-    form_class = SetForm
-
     def get_pages(self) -> list[Page]:
         once, one_set = idempotent_form_handler, "releases/sets/<int:set_id>"
         return [

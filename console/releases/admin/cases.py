@@ -30,7 +30,6 @@ class CaseAdmin(ActionAdmin):
     change_list_template = "console/releases/set.html"
     list_display = ["case", "labelled"]
     search_fields = ["name"]
-    form_class = CaseForm
 
     def get_pages(self) -> list[Page]:
         once, one_set, one_case = (
