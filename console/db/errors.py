@@ -6,8 +6,9 @@ from contextlib import contextmanager, suppress
 
 from django.db import DataError, Error, InterfaceError, InternalError, OperationalError, connection
 
+DATABASE_CONNECTION_ERRORS = (OperationalError, InterfaceError)
 # InternalError is how PostgreSQL reports that it ended a transaction which stood idle.
-UNREACHABLE = (OperationalError, InterfaceError, InternalError)
+UNREACHABLE = (*DATABASE_CONNECTION_ERRORS, InternalError)
 
 
 @contextmanager
@@ -27,6 +28,3 @@ def classify_errors() -> Iterator[None]:
 def reconnect() -> None:
     with suppress(Error):
         connection.close()
-
-
-DATABASE_CONNECTION_ERRORS = (OperationalError, InterfaceError)

@@ -5,6 +5,7 @@ from typing import Any
 from django.db import transaction
 
 from console.actions import wakeups
+from console.actions.agents.locks import lock_agent
 from console.actions.audit import audit
 from console.models import Agent, Rollout, Version
 from console.policy.roles import Verb
@@ -33,11 +34,6 @@ def _create_version(agent: Agent, definition: dict[str, Any], graph: str, note: 
     )
     audit("version.added", version, actor=actor, note=version.note)
     return version
-
-
-def lock_agent(pk: int) -> Agent:
-    """Serialize changes to an agent's versions and rollouts."""
-    return Agent.objects.select_for_update(no_key=True).get(pk=pk)
 
 
 @transaction.atomic

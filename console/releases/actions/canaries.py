@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from console.actions import wakeups
-from console.actions.agents.versions import lock_agent
+from console.actions.agents.locks import lock_agent
 from console.actions.periodic_jobs import process_each
 from console.actions.tasks.transactions import short_transaction
 from console.models import Approval, Rollout, Task

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 from langchain_core.messages import convert_to_messages
 
-from console.actions.agents.versions import lock_agent
+from console.actions.agents.locks import lock_agent
 from console.actions.audit import Erasable, audit
 from console.actions.operations import deleting
 from console.actions.tasks.submissions import as_title, graph_input_for

@@ -5,7 +5,8 @@ from typing import Any
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from console.actions.agents.versions import add_version, lock_agent, put_in_service
+from console.actions.agents.locks import lock_agent
+from console.actions.agents.versions import add_version, put_in_service
 from console.errors import Invalid, format_choices
 from console.models import Agent, Version
 from console.policy.configurable import configurable_error

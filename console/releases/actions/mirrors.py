@@ -11,7 +11,7 @@ from django.db.models import Count, Q
 from django.utils import timezone
 
 from console.actions import wakeups
-from console.actions.agents.versions import lock_agent
+from console.actions.agents.locks import lock_agent
 from console.actions.periodic_jobs import process_each
 from console.actions.tasks.reruns import clone_task
 from console.actions.tasks.submissions import enqueue_new_task

@@ -4,7 +4,8 @@ from django.db import transaction
 from django.db.models import F
 from django.utils.translation import gettext as _
 
-from console.actions.agents.versions import lock_agent, put_in_service, roll_back_to
+from console.actions.agents.locks import lock_agent
+from console.actions.agents.versions import put_in_service, roll_back_to
 from console.errors import Conflict
 from console.models import Agent, Switch, Version
 from console.policy.roles import Verb

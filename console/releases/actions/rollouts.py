@@ -3,7 +3,7 @@
 from django.db import transaction
 
 from console.actions import wakeups
-from console.actions.agents.versions import lock_agent
+from console.actions.agents.locks import lock_agent
 from console.actions.audit import audit
 from console.errors import Conflict, Invalid
 from console.models import Agent, Rollout, Version

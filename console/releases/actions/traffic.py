@@ -3,6 +3,7 @@
 from django.utils import timezone
 
 from console.actions import wakeups
+from console.actions.agents.locks import lock_agent
 from console.actions.audit import audit
 from console.models import Agent, Rollout, Thread, Version
 from console.policy.lifecycle import UNFINISHED
@@ -13,8 +14,7 @@ from console.releases.rules.canary import in_traffic_share
 def move_backlog(withdrawn: Version) -> None:
     """Move unstarted tasks to the version in service, so that the withdrawn one does not run them."""
     backlog = withdrawn.tasks.live().filter(status__in=UNFINISHED, started_at=None, origin=None)
-    agent = Agent.objects.select_for_update(no_key=True).get(pk=withdrawn.agent_id)
-    backlog.update(version=agent.version_id)
+    backlog.update(version=lock_agent(withdrawn.agent_id).version_id)
 
 
 def end_rollout(rollout: Rollout, status: str, reason: str, *, actor: Actor) -> bool:

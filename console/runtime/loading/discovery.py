@@ -179,9 +179,13 @@ class UserCode:
 
     def digest(self) -> str:
         """Hash the Python files beside the project's loaded modules, since some are imported only when needed."""
-        loaded = (vars(module).get("__file__") for name, module in sys.modules.copy().items() if self(name))
-        own = map(Path, import_module(self.sources).__path__)
-        folders = {Path(file).parent for file in loaded if file} if self.folders else set(own)
+        if self.folders:
+            loaded = (
+                vars(module).get("__file__") for name, module in sys.modules.copy().items() if self(name)
+            )
+            folders = {Path(file).parent for file in loaded if file}
+        else:
+            folders = set(map(Path, import_module(self.sources).__path__))
         files = sorted(file for folder in folders for file in folder.glob("*.py") if file.is_file())
         return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
