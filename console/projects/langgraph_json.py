@@ -1,0 +1,75 @@
+"""Reads a project's `langgraph.json`. Nothing here imports the project's code."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from django.core.exceptions import ImproperlyConfigured
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from console.policy.values import sanitize_text
+
+
+class GraphEntry(BaseModel):
+    path: str
+    description: Annotated[str, BeforeValidator(lambda text: sanitize_text(str(text or "")).strip())] = ""
+
+
+_Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+_Entry = Annotated[GraphEntry, BeforeValidator(lambda one: one if isinstance(one, dict) else {"path": one})]
+
+
+class _File(BaseModel):
+    """Its other keys (`store`, `auth`, `http` and so on) configure LangGraph's own server."""
+
+    model_config = ConfigDict(extra="allow")
+
+    graphs: dict[_Name, _Entry] = Field(min_length=1)
+    dependencies: list[str] = []
+    env: str | dict[str, str | int | float | bool] | None = None
+    python_version: Annotated[str, BeforeValidator(lambda version: str(version or ""))] = ""
+
+
+class Project:
+    def __init__(self, location: str | Path) -> None:
+        path = Path(location).expanduser().resolve()
+        self.path = path / "langgraph.json" if path.is_dir() else path
+        self.folder = self.path.parent
+        try:
+            file = _File.model_validate(json.loads(self.path.read_bytes()))
+        except OSError as error:
+            raise self._unusable(str(error.strerror)) from error
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"][: 3 if "graphs" in first["loc"] else 2]))
+            raise self._unusable(f"{where or 'the top level'}: {first['msg']}") from error
+        except ValueError as error:
+            hint = "JSON is UTF-8, without comments or a comma before a closing bracket"
+            raise self._unusable(f"it is not valid JSON: {error}. {hint}.") from error
+        self.graphs, self.dependencies = file.graphs, file.dependencies
+        self.python_version, self._env = file.python_version, file.env
+        self.ignored_keys = [
+            key for key, value in (file.model_extra or {}).items() if value and key[0] != "$"
+        ]
+        local = [(self.folder / name).resolve() for name in file.dependencies]
+        self.folders = [self.folder, *(folder for folder in local if folder.is_dir())]
+
+    def __str__(self) -> str:
+        return str(self.folder)
+
+    @property
+    def venv(self) -> Path:
+        return self.folder / ".venv"
+
+    @property
+    def python(self) -> Path:
+        """The project's own, or the console's if it has no `.venv`."""
+        return self.venv / "bin" / "python" if self.venv.exists() else Path(sys.executable)
+
+    @property
+    def env_file(self) -> Path | None:
+        return self.folder / self._env if isinstance(self._env, str) else None
+
+    def _unusable(self, cause: str) -> ImproperlyConfigured:
+        return ImproperlyConfigured(f"{self.path} cannot be used: {cause}")
