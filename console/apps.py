@@ -1,16 +1,27 @@
 from typing import Any
 
 from django.apps import AppConfig
+from django.conf import settings
 from django.contrib.admin.apps import SimpleAdminConfig
 from django.contrib.admin.checks import check_admin_app, check_dependencies
 from django.core import checks
+from django.db.backends.signals import connection_created
 
 from console.admin.discovery import discover
+from console.db import clock
+from console.db.deadlines import DeadlineConnection
 
 
 class ConsoleConfig(AppConfig):
     name = "console"
     verbose_name = "Console"
+
+    def ready(self) -> None:
+        connection_created.connect(clock.sync_if_due)
+        # Set here because the settings cannot import the console, and the pool takes no dotted path.
+        database: dict[str, Any] = settings.DATABASES["default"]
+        if pool := database["OPTIONS"].get("pool"):
+            pool["connection_class"] = DeadlineConnection
 
 
 class PagesConfig(SimpleAdminConfig):

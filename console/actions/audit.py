@@ -7,6 +7,7 @@ from django.db.models import Model
 from django.utils import translation
 
 from console import db
+from console.db import clock
 from console.models import AuditContent, AuditEntry
 from console.policy.values import mask_secrets, to_masked_json
 from console.queries.access import Actor
@@ -29,6 +30,7 @@ def audit(
     facts = erasable.facts if erasable else {}
     content = {key: fact for key, fact in facts.items() if fact not in (None, "")}
     entry = AuditEntry(
+        at=clock.now(),
         actor=actor.username,
         action=action,
         subject_type=str(subject._meta.model_name),

@@ -8,6 +8,7 @@ from uuid import UUID
 
 from django.db.models import Model, QuerySet
 
+from console.db import clock
 from console.models import AuditEntry
 from console.queries.access import Actor
 
@@ -36,6 +37,7 @@ def _loggable_id(pk: Any) -> str:
 def _record(action: str, model: type[Model], row_id: str, data: dict[str, Any], actor: Actor) -> None:
     label = model._meta.label_lower  # With its app, so that a team's "task" is not taken for ours.
     AuditEntry.objects.create(
+        at=clock.now(),
         actor=actor.username,
         action=action,
         subject_type=label[:40],

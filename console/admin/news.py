@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 
 from django.contrib.auth.models import AnonymousUser, User
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from console.db import clock
 from console.models import Approval, AuditEntry, Task
 from console.policy.lifecycle import Reason, Status
 from console.policy.roles import Verb
@@ -33,7 +33,7 @@ class NewsItem:
 def news_for(user: User | AnonymousUser) -> list[NewsItem]:
     if not can(user, Verb.DECIDE):
         return []
-    since = timezone.now() - _MAX_AGE
+    since = clock.now() - _MAX_AGE
     return sorted(
         [*_pending_approvals(), *_failed_tasks(since), *_level_changes_and_escalations(since, user)],
         key=lambda item: item.at,

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.http import HttpResponseBase
-from django.utils import timezone
 from drf_spectacular.utils import OpenApiResponse, extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView
@@ -16,6 +15,7 @@ from console.api.authentication import actor
 from console.api.downloads import download
 from console.api.filters import AuditFilter
 from console.api.pagination import ByScan
+from console.db import clock
 from console.formats.spreadsheets import BYTE_ORDER_MARK, as_csv
 from console.models import AuditEntry
 from console.policy.redaction import Redactor
@@ -59,7 +59,7 @@ class Export(APIView):
     def get(self, request: Request) -> HttpResponseBase:
         entries, redact = _matching_entries(request), redactor()
         return download(
-            request, f"audit-log-{timezone.now():%Y-%m-%d}.csv", _CSV, _csv_chunks(entries, redact), redact
+            request, f"audit-log-{clock.now():%Y-%m-%d}.csv", _CSV, _csv_chunks(entries, redact), redact
         )
 
 

@@ -6,13 +6,13 @@ from datetime import datetime
 from django.db.models import Count, Min
 from django.db.models.functions import Now
 from django.http import HttpResponse
-from django.utils import timezone
 from drf_spectacular.utils import extend_schema
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from console.db import clock
 from console.models import Agent, Approval, Tally, Task
 from console.models.level import global_level
 from console.policy.histogram import count_up_to
@@ -135,4 +135,4 @@ def _family(name: str, description: str, labels: str, samples: Samples) -> Metri
 
 
 def _age_seconds(since: datetime | None) -> float:
-    return max((timezone.now() - since).total_seconds(), 0) if since else 0
+    return max((clock.now() - since).total_seconds(), 0) if since else 0

@@ -6,7 +6,6 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.utils import timezone
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView
@@ -22,6 +21,7 @@ from console.api.inputs import Body, Choice, FreeText
 from console.api.outputs import TextOrNull
 from console.api.pagination import ByScan
 from console.api.schema import error_responses
+from console.db import clock
 from console.errors import Invalid, NotFound
 from console.models import Task
 from console.policy.lifecycle import Status
@@ -69,7 +69,7 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
         )
 
     def get_not_before(self, task: Task) -> datetime | None:
-        return task.not_before if task.status == Status.QUEUED and task.not_before > timezone.now() else None
+        return task.not_before if task.status == Status.QUEUED and task.not_before > clock.now() else None
 
 
 # Building a serializer's fields takes longer than accepting a task, so one instance is reused.

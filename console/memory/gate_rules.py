@@ -5,6 +5,7 @@ Each function takes a locked task.
 
 from console.actions.tasks.submissions import enqueue_new_task
 from console.actions.tasks.transactions import record_limit
+from console.db import clock
 from console.models import Call, Task, Thread
 from console.policy.lifecycle import Status, Stop
 
@@ -31,7 +32,7 @@ def defer_to_separate_task(task: Task, call: Call) -> bool:
     if not Task.objects.filter(requester=task.requester_id, idempotency_key=key).exists():
         owner = {"agent": task.agent, "requester": task.requester}
         save_task = Task(
-            thread=Thread.objects.create(**owner),
+            thread=Thread.objects.create(**owner, created_at=clock.now()),
             number=1,
             version=task.version,
             graph=Task.REMEMBER,

@@ -1,11 +1,13 @@
 import uuid
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from django.conf import settings
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from console.models.agent import Agent
@@ -16,6 +18,9 @@ from console.policy.lifecycle import ENDED, UNFINISHED, Reason, Status
 
 if TYPE_CHECKING:
     from console.models.event import Event
+
+# A process's `clock.now()` can drift a little between syncs, and a new task must be due at once.
+_CLOCK_ERROR = timedelta(milliseconds=5)
 
 
 class Thread(models.Model):
@@ -37,13 +42,13 @@ class TaskQuerySet(models.QuerySet["Task"]):
     def in_queues(self, names: list[str]) -> Self:
         return self.filter(agent__queue__in=names) if names else self
 
-    def due(self, now: Any = None) -> Self:
+    def due(self) -> Self:
         """Queued tasks that a worker may take now."""
         ahead = Task.objects.filter(
             Q(status__in=UNFINISHED, number__lt=OuterRef("number")) | Q(lease_until__isnull=False),
             thread=OuterRef("thread"),
         )
-        return self.filter(~Exists(ahead), status=Status.QUEUED, not_before__lte=now or timezone.now())
+        return self.filter(~Exists(ahead), status=Status.QUEUED, not_before__lte=Now() + _CLOCK_ERROR)
 
 
 class Task(Personal):

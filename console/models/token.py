@@ -5,6 +5,8 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from console.db import clock
+
 
 class ApiToken(models.Model):
     """Only a token's SHA-256 is kept. It is random and long, so a slow hash would add nothing."""
@@ -27,11 +29,11 @@ class ApiToken(models.Model):
 
     @property
     def expired(self) -> bool:
-        return self.expires_at is not None and self.expires_at <= timezone.now()
+        return self.expires_at is not None and self.expires_at <= clock.now()
 
     @property
     def needs_sign_in(self) -> bool:
         """Its user's roles come from an identity provider, which has not confirmed them for too long."""
         identity = getattr(self.user, "identity", None)
         lifetime = timedelta(hours=settings.OIDC_TOKEN_HOURS)
-        return identity is not None and identity.confirmed_at + lifetime <= timezone.now()
+        return identity is not None and identity.confirmed_at + lifetime <= clock.now()

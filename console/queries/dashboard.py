@@ -7,8 +7,8 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db.models import CharField, Count, F, Min, Q, QuerySet, Sum
 from django.db.models.functions import Cast
-from django.utils import timezone
 
+from console.db import clock
 from console.models import LevelChange, Tally
 from console.policy.lifecycle import Status
 from console.policy.roles import Verb
@@ -43,13 +43,13 @@ def unfinished_task_counts(user: User) -> dict[str, Any]:
     tasks = tasks_for(user).filter(status__in=statuses, background=False)
     return tasks.aggregate(
         **{status.value: Count("pk", filter=Q(status=status)) for status in statuses},
-        queued_since=Min("not_before", filter=Q(status=Status.QUEUED, not_before__lte=timezone.now())),
+        queued_since=Min("not_before", filter=Q(status=Status.QUEUED, not_before__lte=clock.now())),
     )
 
 
 def figures_for(user: User, range_name: str) -> Figures:
     span, count = RANGES[range_name]
-    observer, newest = can(user, Verb.OBSERVE), span.start_of(timezone.now())
+    observer, newest = can(user, Verb.OBSERVE), span.start_of(clock.now())
     starts = [newest - timedelta(seconds=span * back) for back in reversed(range(count))]
     rollups = Tally.objects.filter(
         span=span, audience=Tally.EVERYONE if observer else user.pk, start__range=(starts[0], newest)

@@ -2,10 +2,9 @@
 
 from datetime import timedelta
 
-from django.utils import timezone
-
 from console import vault
 from console.config.schema.mcp import ServerConfig
+from console.db import clock
 from console.models import McpProbe, McpServer, Worker
 
 # A key in an MCP tool's schema, so that its rule applies to that server's tool and no other.
@@ -25,5 +24,5 @@ def current_probes(within: timedelta) -> list[McpProbe]:
     """
     alive = Worker.objects.alive().order_by("started_at").values_list("name", "started_at")
     started = {name.rpartition(":")[0]: at for name, at in alive}
-    recent = McpProbe.objects.filter(worker__in=started, at__gt=timezone.now() - within)
+    recent = McpProbe.objects.filter(worker__in=started, at__gt=clock.now() - within)
     return [probe for probe in recent if probe.at >= started[probe.worker]]

@@ -3,9 +3,8 @@ from datetime import timedelta
 from decimal import Decimal
 from functools import lru_cache
 
-from django.utils import timezone
-
 from console import db
+from console.db import clock
 from console.models import Price, Tally
 
 _price = db.Prepared(lambda *, model: Price.objects.filter(model=model).order_by())
@@ -37,7 +36,7 @@ def cost_of(
 def unpriced_models_in_use() -> list[str]:
     """Return the models that were called without a price in the last week and still have no `Price` row."""
     days = Tally.objects.filter(span=Tally.Span.DAY, audience=Tally.EVERYONE, facet=Tally.Facet.MODEL)
-    unpriced = days.filter(start__gte=timezone.now() - timedelta(days=7), unpriced_calls__gt=0)
+    unpriced = days.filter(start__gte=clock.now() - timedelta(days=7), unpriced_calls__gt=0)
     names = unpriced.exclude(name__in=Price.objects.values("model")).values_list("name", flat=True)
     return list(names.order_by("name").distinct()[:10])
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from django.utils import timezone
 from django.utils.translation import gettext, gettext_lazy
 
+from console.db import clock
 from console.models import Approval, ArgumentRule, Call, Task, ToolRule
 from console.policy.conditions import ConditionEvaluationError, evaluate_condition
 from console.policy.defaults import fill_defaults
@@ -109,7 +109,7 @@ def apply_terms(approval: Approval, task: Task, rule: ArgumentRule | None) -> No
     expiry = (rule and rule.expiry) or task.agent.approval_expiry
     # Only a person can say whether an action happened, so that approval never expires.
     expires = expiry and approval.kind != Approval.Kind.IN_DOUBT
-    approval.expires_at = timezone.now() + timedelta(seconds=expiry or 0) if expires else None
+    approval.expires_at = clock.now() + timedelta(seconds=expiry or 0) if expires else None
 
 
 def ineligibility_reason(approval: Approval, actor: Actor) -> str | None:

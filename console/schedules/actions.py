@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from console.actions.audit import audit
 from console.actions.periodic_jobs import process_each
 from console.actions.tasks.submissions import graph_input_for, submit_task
 from console.actions.tasks.transactions import short_transaction
+from console.db import clock
 from console.errors import Invalid, Refused
 from console.models import Schedule
 from console.notifications.actions.triggers import notify_schedule_skipped
@@ -36,12 +36,12 @@ def reschedule(schedule_id: int, changed: Collection[str]) -> None:
                 % {"schedule": schedule, "error": error}
             ) from error
     if {"cron", "time_zone", "enabled"} & set(changed):
-        schedule.next_at = schedule.due_after(timezone.now())[0] if schedule.enabled else None
+        schedule.next_at = schedule.due_after(clock.now())[0] if schedule.enabled else None
         schedule.save(update_fields=["next_at"])
 
 
 def fire_due_schedules() -> None:
-    now = timezone.now()
+    now = clock.now()
     due = Schedule.objects.filter(next_at__lte=now)
 
     def fire(schedule_id: int) -> None:
@@ -54,7 +54,7 @@ def fire_due_schedules() -> None:
 
 
 def skip_due_schedules(reason: str) -> list[str]:
-    now = timezone.now()
+    now = clock.now()
     due = list(Schedule.objects.filter(next_at__lte=now).select_for_update())
     for schedule in due:
         _fire(schedule, now, f"Skipped: {reason}")

@@ -8,9 +8,9 @@ from typing import Any
 
 from django.conf import settings
 from django.db.models import Max
-from django.utils import timezone
 
 from console.actions.operations.rollups import advance_mark
+from console.db import clock
 from console.models import Event, TallyMark
 from console.queries.redaction import redactor
 
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 def export_traces() -> None:
-    now, marks = timezone.now(), TallyMark.objects.filter(pk=TRACE_MARK_ID)
+    now, marks = clock.now(), TallyMark.objects.filter(pk=TRACE_MARK_ID)
     if (mark := marks.first()) is None:
         newest = Event.objects.aggregate(newest=Max("pk", default=0))["newest"]
         mark = TallyMark.objects.get_or_create(pk=TRACE_MARK_ID, defaults={"event": newest})[0]
@@ -34,9 +34,9 @@ def export_traces() -> None:
     if not unchanged.filter(at=mark.at).update(at=now + CLAIM_TIMEOUT):
         return
     if _export_events(advance_mark(mark, now)):
-        unchanged.update(event=mark.event, gaps=mark.gaps, at=timezone.now())
+        unchanged.update(event=mark.event, gaps=mark.gaps, at=clock.now())
     else:
-        unchanged.update(at=timezone.now() + RETRY_DELAY)
+        unchanged.update(at=clock.now() + RETRY_DELAY)
 
 
 def _export_events(kinds: dict[int, str]) -> bool:
@@ -51,7 +51,7 @@ def _export_events(kinds: dict[int, str]) -> bool:
     spans = (span for event in end_events for span in build_spans(event.task, event.seq, redact))
     while batch := list(islice(spans, SPANS_PER_REQUEST)):
         if _exporter().export(batch).name != "SUCCESS":
-            if min(event.at for event in end_events) > timezone.now() - GIVE_UP_AFTER:
+            if min(event.at for event in end_events) > clock.now() - GIVE_UP_AFTER:
                 logger.warning(
                     "The collector did not take the traces, as OTLP over HTTP. They are sent again."
                 )

@@ -6,10 +6,10 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.models import Group, User
 from django.db import transaction
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from console.actions.accounts.users import ensure_user, set_roles
+from console.db import clock
 from console.errors import Forbidden
 from console.models import Identity
 from console.policy.roles import Role
@@ -33,7 +33,7 @@ def user_from_claims(claims: dict[str, Any]) -> User:
             raise Forbidden(_("Your account here is deactivated. Ask an admin."))
         if identity:
             set_roles(identity.user, roles, actor=SSO_ACTOR)
-            Identity.objects.filter(pk=identity.pk).update(confirmed_at=timezone.now())
+            Identity.objects.filter(pk=identity.pk).update(confirmed_at=clock.now())
     # Raised after the commit, so that removed roles are gone for tokens and other sessions too.
     if not (identity and roles):
         cause = _("None of your groups has a role here. Ask an admin.")

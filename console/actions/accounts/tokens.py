@@ -7,11 +7,11 @@ from datetime import timedelta
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import QuerySet
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from console import db
 from console.actions.audit import audit
+from console.db import clock
 from console.errors import Forbidden, Invalid, NotFound
 from console.models import ApiToken
 from console.policy.roles import Verb
@@ -47,7 +47,8 @@ def issue_token(
         name=name,
         prefix=text[:10],
         digest=_digest(text),
-        expires_at=timezone.now() + timedelta(days=days),
+        created_at=clock.now(),
+        expires_at=clock.now() + timedelta(days=days),
     )
     audit("token.issued", token, actor=actor, name=name, days=days)
     return token, text
@@ -60,7 +61,7 @@ def revoke_token(token_id: int, *, actor: Actor) -> ApiToken:
     if token is None:
         raise NotFound(_("There is no such token."))
     if token.revoked_at is None:
-        token.revoked_at = timezone.now()
+        token.revoked_at = clock.now()
         token.save(update_fields=["revoked_at"])
         audit("token.revoked", token, actor=actor)
     return token
@@ -75,7 +76,7 @@ def _unrevoked_token(*, digest: db.Param) -> QuerySet[ApiToken]:
 
 def authenticate_token(text: str) -> ApiToken:
     """Return the valid token with this text, or raise `Forbidden` with the reason."""
-    token, now = _unrevoked_token.first(digest=_digest(text)), timezone.now()
+    token, now = _unrevoked_token.first(digest=_digest(text)), clock.now()
     if token is None:
         raise Forbidden("This token is unknown or revoked, or its user is deactivated.")
     if token.expired:

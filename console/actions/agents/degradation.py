@@ -3,10 +3,10 @@
 from datetime import datetime, timedelta
 
 from django.db.models import Count, Q, Sum
-from django.utils import timezone
 
 from console.actions.agents.levels import set_level
 from console.actions.tasks.transactions import short_transaction
+from console.db import clock
 from console.db.locks import lock_policy
 from console.models import Approval, Call, DegradationRule, LevelChange, Task
 from console.policy.levels import Level
@@ -25,7 +25,7 @@ def degrade_if_due() -> None:
         # Ignore what happened before a person last set the level, so that it cannot undo their change.
         last_manual_change = changes.exclude(by=SYSTEM.username).values_list("at", flat=True).first()
         minutes = 60 if rule.metric == Metric.HOURLY_SPEND else rule.window_minutes
-        since = timezone.now() - timedelta(minutes=minutes)
+        since = clock.now() - timedelta(minutes=minutes)
         if reason := _breach_reason(rule, max(since, last_manual_change or since)):
             with short_transaction():
                 lock_policy(exclusive=True)

@@ -6,6 +6,7 @@ from console.actions import wakeups
 from console.actions.audit import audit
 from console.actions.tasks.submissions import find_agent
 from console.actions.tasks.transactions import lock_task, set_status, short_transaction
+from console.db import clock
 from console.db.locks import lock_policy
 from console.errors import Invalid, NotFound
 from console.models import LevelChange, Task
@@ -36,6 +37,7 @@ def set_level(level: str, reason: str, *, actor: Actor, agent_name: str | None =
             agent=agent,
             level=level,
             previous=previous,
+            at=clock.now(),
             reason=mask_secrets(reason.strip()),
             by=actor.username,
         )

@@ -4,7 +4,6 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.utils import timezone
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
@@ -12,6 +11,7 @@ from console import vault
 from console.actions.audit import Erasable, audit
 from console.config.schema import mcp
 from console.config.schema.mcp import ServerConfig
+from console.db import clock
 from console.errors import Conflict, Invalid
 from console.models import McpProbe, McpServer, ToolRule
 from console.policy.levels import Risk
@@ -83,7 +83,7 @@ def record_probe(server: McpServer, worker: str, found: dict[str, Any] | str, co
     if isinstance(found, dict):
         listing_digest = digest(found)
         current.exclude(listing_digest=listing_digest).update(listing=found, listing_digest=listing_digest)
-    now, error = timezone.now(), mask_secrets(found) if isinstance(found, str) else ""
+    now, error = clock.now(), mask_secrets(found) if isinstance(found, str) else ""
     McpProbe.objects.filter(server=server, at__lt=now - timedelta(minutes=5)).delete()
     fields = {"at": now, "error": error, "connections": connections}
     McpProbe.objects.update_or_create(server=server, worker=worker, defaults=fields)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from console.actions.tasks.transactions import record_event
+from console.db import clock
 from console.models import Approval, Call, Task, ToolRule
 from console.policy.lifecycle import Stop
 from console.policy.questions import ANY_DECISION, YES_OR_NO, Answer, Decision, Question, Shape, resume_value
@@ -169,7 +170,12 @@ def _describe_original_actions(task: Task, approval: Approval) -> str:
 def _create_approval(task: Task, call: Call, *, description: str = "", reason: str, **fields: Any) -> None:
     task.lease_cache.only_reads = False
     approval = Approval(
-        task=task, call=call, description=mask_secrets(description), reason=mask_secrets(reason), **fields
+        task=task,
+        call=call,
+        description=mask_secrets(description),
+        reason=mask_secrets(reason),
+        created_at=clock.now(),
+        **fields,
     )
     judgement = rule_evaluation.evaluate_approval(task, approval)
     rule_evaluation.apply_terms(approval, task, judgement.rule if judgement else None)

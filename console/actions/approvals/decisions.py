@@ -5,12 +5,12 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from console.actions.approvals.decision_input import NO_VALUE, store_input
 from console.actions.audit import Erasable, audit
 from console.actions.tasks.transactions import lock_task, pending_approvals, record_event, set_status
+from console.db import clock
 from console.errors import Conflict, Forbidden, Invalid, NotFound
 from console.models import Approval, Call, Task
 from console.policy import questions
@@ -61,7 +61,7 @@ def decide(
 
 def expire_approvals(queryset: QuerySet[Approval] | None = None) -> None:
     approvals = Approval.objects.all() if queryset is None else queryset
-    overdue = approvals.filter(status=Approval.Status.PENDING, expires_at__lte=timezone.now())
+    overdue = approvals.filter(status=Approval.Status.PENDING, expires_at__lte=clock.now())
     for approval_id, task_id in overdue.values_list("pk", "task"):
         with suppress(Approval.DoesNotExist), lock_task(Task.objects.filter(pk=task_id)) as task:
             approval = overdue.select_related("call").get(pk=approval_id)
@@ -70,7 +70,7 @@ def expire_approvals(queryset: QuerySet[Approval] | None = None) -> None:
 
 
 def escalate_approvals() -> None:
-    due = Approval.objects.pending().filter(escalates_at__lte=timezone.now())
+    due = Approval.objects.pending().filter(escalates_at__lte=clock.now())
     for approval_id, task_id in due.values_list("pk", "task"):
         with suppress(Approval.DoesNotExist), lock_task(Task.objects.filter(pk=task_id)) as task:
             approval = due.get(pk=approval_id)
@@ -164,7 +164,7 @@ def _vote(task: Task, approval: Approval, actor: Actor, *, edited: bool) -> None
 
 
 def _finalize(task: Task, approval: Approval, status: Approval.Status, actor: Actor) -> None:
-    approval.status, approval.decided_by, approval.decided_at = status, actor.username, timezone.now()
+    approval.status, approval.decided_by, approval.decided_at = status, actor.username, clock.now()
     if (
         approval.shape != Shape.GATE
         and approval.tool

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 from django.db.models import CharField
 from django.db.models.functions import Cast
-from django.utils import timezone
 
 from console import db
+from console.db import clock
 from console.models import Agent, Call, Child, Task
 from console.policy.levels import Level, stricter
 from console.policy.lifecycle import LEVEL_OFF, REQUEUE, Reason, Status, Stop
@@ -72,14 +72,14 @@ def can_reuse_outcome(task: Task, call: Call) -> bool:
 
 def start(task: Task, call: Call) -> None:
     call.status, call.worker, call.tries = Call.Status.STARTED, task.worker, call.tries + 1
-    call.started_at, call.finished_at = timezone.now(), None
+    call.started_at, call.finished_at = clock.now(), None
     task.lease_cache.only_reads &= not call.is_action
     _save(call, _COLUMNS)
 
 
 def close(task: Task, call: Call, status: Call.Status) -> int:
     """End an attempt at `call.finished_at`, or now if that is unset. Return its duration in milliseconds."""
-    call.status, call.finished_at = status, call.finished_at or timezone.now()
+    call.status, call.finished_at = status, call.finished_at or clock.now()
     _save(call, _OUTCOME_COLUMNS if call.tries else _COLUMNS)
     task.lost_leases = 0
     return round((call.finished_at - (call.started_at or call.finished_at)).total_seconds() * 1000)
@@ -102,7 +102,7 @@ def save_child(task: Task, child: Child) -> None:
 def find_cached(call: Call, lifetime: int) -> Call | None:
     """Return the newest unexpired result with the call's `cache_key`. The ledger itself is the cache."""
     fresh = Call.objects.filter(
-        finished_at__gt=timezone.now() - timedelta(seconds=lifetime), status=Call.Status.DONE
+        finished_at__gt=clock.now() - timedelta(seconds=lifetime), status=Call.Status.DONE
     )
     return fresh.filter(cache_key__gt="", cache_key=call.cache_key).last()
 

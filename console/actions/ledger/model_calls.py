@@ -6,13 +6,12 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
-from django.utils import timezone
-
 from console.actions.approvals.approval_requests import record_call_event
 from console.actions.ledger import entries, rate_limits, replays
 from console.actions.ledger.prompt_storage import store_prompt
 from console.actions.tasks import budgets, quotas
 from console.actions.tasks.transactions import record_limit
+from console.db import clock
 from console.models import Call, Task
 from console.policy.lifecycle import Stop
 from console.policy.retries import Failure, Fault
@@ -120,7 +119,7 @@ def fail(
     falls_back = delay is None and may_fall_back and bool(agent.fallback_model or agent.fallback_provider_id)
     will_retry = falls_back or delay is not None
     if failure.retry_after and delay:  # Applies even if a pause, a crash or another branch ends this run.
-        task.not_before = max(task.not_before, timezone.now() + timedelta(seconds=delay))
+        task.not_before = max(task.not_before, clock.now() + timedelta(seconds=delay))
     if call := _take_started_call(task, admission):
         billed = _record_usage(task, call, request, admission, usage)
         call.message, call.error_type = mask_secrets(str(failure)), admission.call.error_type

@@ -1,13 +1,12 @@
 """A provider's rate limits, kept in its row so that they hold across workers without Redis."""
 
-import time
 from collections.abc import Iterable
 from datetime import timedelta
 
 from django.db.models import Exists, F, OuterRef
 from django.db.models.functions import Least, Now
-from django.utils import timezone
 
+from console.db import clock
 from console.db.locks import lock_rate_limits
 from console.models import Call, Event, Provider, Task
 from console.policy import pacing
@@ -23,10 +22,10 @@ def try_acquire(provider: Provider, tokens: int, *, first_in_line: bool) -> floa
     if not first_in_line:
         return _POLL_SECONDS
     lock_rate_limits()
-    row = Provider.objects.annotate(now=Now()).get(pk=provider.pk)  # The one clock that all workers share.
+    row = Provider.objects.annotate(now=Now()).get(pk=provider.pk)
     now = row.now.timestamp()
-    clocks = ((row.requests_until, row.requests_per_minute), (row.tokens_until, row.tokens_per_minute))
-    if (wait := max(clock - now if limit else 0 for clock, limit in clocks)) > 0:
+    paced = ((row.requests_until, row.requests_per_minute), (row.tokens_until, row.tokens_per_minute))
+    if (wait := max(until - now if limit else 0 for until, limit in paced)) > 0:
         return wait
     if row.concurrent_calls and _count_in_flight(row) >= row.concurrent_calls:
         return _POLL_SECONDS
@@ -40,14 +39,14 @@ def adjust_tokens(provider: Provider, extra_tokens: int) -> None:
     """Charge or refund the difference between a call's actual tokens and its estimate."""
     if seconds := pacing.seconds_for(extra_tokens, provider.tokens_per_minute):
         lock_rate_limits()
-        until = Least(F("tokens_until") + seconds, time.time() + pacing.MAX_WAIT_SECONDS)
+        until = Least(F("tokens_until") + seconds, clock.now().timestamp() + pacing.MAX_WAIT_SECONDS)
         Provider.objects.filter(pk=provider.pk).update(tokens_until=until)
 
 
 def other_tasks_are_waiting(users_and_agents: Iterable[tuple[int, int]]) -> bool:
     """Return whether another user's or agent's task in this worker's queues is due but unclaimed."""
     due = Task.objects.due().in_queues(this_process.queues)
-    others = due.filter(not_before__lt=timezone.now() - timedelta(seconds=1))
+    others = due.filter(not_before__lt=clock.now() - timedelta(seconds=1))
     for user, agent in users_and_agents:
         others = others.exclude(requester=user, agent=agent)
     return others.exists()

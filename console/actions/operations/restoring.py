@@ -7,11 +7,11 @@ from django.apps import apps
 from django.db import transaction
 from django.db.models import Model, Q, Value
 from django.db.models.functions import Coalesce, Now
-from django.utils import timezone
 
 from console import vault
 from console.actions.agents.levels import set_level
 from console.actions.tasks.transactions import lock_task, set_status
+from console.db import clock
 from console.errors import NotFound, format_choices
 from console.models import Approval, Event, Task, Worker
 from console.policy.levels import Level
@@ -28,7 +28,7 @@ def hold_restored_work() -> tuple[str, dict[str, object]]:
     task_events = Event.objects.exclude(
         kind="task.held", data__has_key="detail", data__detail__startswith=_RESTORED_PREFIX
     )
-    last_event_at = task_events.order_by("pk").values_list("at", flat=True).last() or timezone.now()
+    last_event_at = task_events.order_by("pk").values_list("at", flat=True).last() or clock.now()
     reason = f"{_RESTORED_PREFIX}. What tasks did after {last_event_at:%Y-%m-%d %H:%M:%S} UTC is forgotten."
     set_level(Level.L1, reason, actor=COMMAND_LINE)
     Worker.objects.update(stopped=True)

@@ -11,10 +11,10 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Max, QuerySet, Sum
-from django.utils import timezone
 
 from console.actions.operations import deleting
 from console.actions.tasks.transactions import short_transaction
+from console.db import clock
 from console.models import (
     Approval,
     Attempt,
@@ -50,7 +50,7 @@ _DELETERS: dict[Part, Callable[[Collection[UUID]], object]] = {
 
 
 def prune() -> None:
-    now, snapshot = timezone.now(), Retention.objects.first()
+    now, snapshot = clock.now(), Retention.objects.first()
     if not snapshot:
         return
     if days := snapshot.case_retention_days:

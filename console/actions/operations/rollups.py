@@ -7,9 +7,9 @@ from decimal import Decimal
 from typing import Any
 
 from django.db.models import Count, F, Q
-from django.utils import timezone
 
 from console.actions.tasks.transactions import short_transaction
+from console.db import clock
 from console.models import Approval, Event, Tally, TallyMark, Task
 from console.policy.histogram import bucket_of
 from console.policy.lifecycle import ENDED, Status
@@ -34,7 +34,7 @@ _METRIC_FIELDS = [*Tally.SUMS, *Tally.HISTOGRAMS, *Tally.PEAKS]
 
 
 def roll_up() -> None:
-    now = timezone.now()
+    now = clock.now()
     mark = TallyMark.objects.get_or_create(pk=1)[0]
     if abs(now - mark.at) < MIN_INTERVAL:
         return

@@ -7,12 +7,12 @@ from typing import Any
 from django.db import connection
 from django.db.models import QuerySet
 from django.db.models.functions import Now
-from django.utils import timezone
 
 from console import db
 from console.actions.tasks import quotas
 from console.actions.tasks.leases import MAX_LOST_LEASES, attach_agent, lease_duration, lock_available
 from console.actions.tasks.transactions import save_on_exit, set_status, short_transaction
+from console.db import clock
 from console.models import Task, ToolRule, Version
 from console.policy.levels import Level
 from console.policy.lifecycle import LEVEL_OFF, Status, Stop
@@ -27,11 +27,9 @@ _classed_nodes = db.Prepared(
 
 
 @db.Prepared
-def _first_due(
-    limit: int, suspects: bool, background: bool, *queues: str, now: db.Param
-) -> QuerySet[Task, Any]:
+def _first_due(limit: int, suspects: bool, background: bool, *queues: str) -> QuerySet[Task, Any]:
     """With `limit` 0 it only checks whether a task is due, and takes no lock."""
-    due = Task.objects.due(now).in_queues(list(queues)).order_by("background", "turn", "created_at")
+    due = Task.objects.due().in_queues(list(queues)).order_by("background", "turn", "created_at")
     if not background:
         due = due.filter(background=False)
     if not suspects:
@@ -40,9 +38,8 @@ def _first_due(
 
 
 @db.Prepared
-def _still_due(*, tasks: db.Param, now: db.Param) -> QuerySet[Task, Any]:
-    # The database's clock, so that workers need not agree on the time.
-    return Task.objects.due(now).filter(pk__in=db.UUIDList(tasks)).values_list("pk", Now()).order_by()
+def _still_due(*, tasks: db.Param) -> QuerySet[Task, Any]:
+    return Task.objects.due().filter(pk__in=db.UUIDList(tasks)).values_list("pk", Now()).order_by()
 
 
 @db.once_per_batch
@@ -71,14 +68,14 @@ def claim(worker: str, capacity: int, *, suspects: int, background: int) -> Iter
             min(capacity, _CLAIM_BATCH_SIZE),
         )
         # On SQLite a transaction takes the single write lock, which an idle worker should not hold.
-        if connection.vendor == "sqlite" and not _first_due.rows(0, *filters, now=timezone.now()):
+        if connection.vendor == "sqlite" and not _first_due.rows(0, *filters):
             return
         claimed = []
         with short_transaction(), db.batch():
-            if not (tasks := _first_due.all(limit, *filters, now=timezone.now())):
+            if not (tasks := _first_due.all(limit, *filters)):
                 return
             # A task, or another of its thread, may have changed since that query began.
-            due = dict(_still_due.rows(tasks=[task.pk for task in tasks], now=timezone.now()))
+            due = dict(_still_due.rows(tasks=[task.pk for task in tasks]))
             for task in tasks:
                 if task.pk in due and suspects >= is_on_last_lease(task) and background >= task.background:
                     with save_on_exit([task]):
@@ -99,7 +96,7 @@ def _try_lease(task: Task, worker: str, now: datetime) -> bool:
         set_status(task, stop)
         return False
     task.fence, task.worker, task.lease_until = task.fence + 1, worker, now + lease_duration()
-    task.started_at = task.started_at or timezone.now()
+    task.started_at = task.started_at or clock.now()
     set_status(task, Stop(Status.RUNNING), worker=worker)
     task.version = _version_of(task.version_id)
     task.agent.classed_nodes = _classed_nodes_of(task.agent_id)

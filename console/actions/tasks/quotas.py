@@ -6,11 +6,11 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.db.models import Count, F, Q, QuerySet, Sum
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from console import db
 from console.actions.tasks.transactions import record_limit
+from console.db import clock
 from console.db.locks import lock_quotas
 from console.errors import TooManyRequests
 from console.models import Agent, Quota, Task
@@ -36,7 +36,7 @@ def quota_of(user_id: int) -> Quota:
 
 def check_submission_rate(user: User) -> None:
     limit = quota_of(user.pk).submissions_per_minute
-    minute_ago = timezone.now() - timedelta(minutes=1)
+    minute_ago = clock.now() - timedelta(minutes=1)
     for (oldest,) in _nth_newest.rows(limit, user=user.pk, since=minute_ago):
         wait = math.ceil((oldest - minute_ago).total_seconds())
         raise TooManyRequests(
@@ -65,7 +65,7 @@ def delay_if_over_quota(task: Task, *, starting: bool) -> Stop | None:
     start = _midnight() + timedelta(days=days)
     detail = f"{cause} The task starts on {start:%Y-%m-%d} at 00:00 UTC, or sooner if that is raised."
     record_limit(task, "quota", detail)
-    return Stop(Status.QUEUED, Reason.QUOTA_EXCEEDED, detail, (start - timezone.now()).total_seconds())
+    return Stop(Status.QUEUED, Reason.QUOTA_EXCEEDED, detail, (start - clock.now()).total_seconds())
 
 
 def before_unpriced_call(task: Task, model: str) -> Stop | None:
@@ -85,13 +85,13 @@ def before_unpriced_call(task: Task, model: str) -> Stop | None:
 
 def recheck_delayed_tasks() -> None:
     """Make delayed tasks due after limits change. A worker delays again any that is still over quota."""
-    now = timezone.now()
+    now = clock.now()
     # Not by stop reason, which a pause replaces. Only a quota delays a task that has never started.
     Task.objects.filter(status__in=UNFINISHED, started_at=None, not_before__gt=now).update(not_before=now)
 
 
 def _midnight() -> datetime:
-    return timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    return clock.now().replace(hour=0, minute=0, second=0, microsecond=0)
 
 
 def _tasks_started_today() -> QuerySet[Task]:

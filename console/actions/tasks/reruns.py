@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from console.actions.audit import Erasable, audit
 from console.actions.tasks import quotas
 from console.actions.tasks.submissions import check_mode, check_runnable, enqueue_new_task, title_of
+from console.db import clock
 from console.errors import Conflict, Invalid, NotFound
 from console.models import Task, Thread
 from console.policy import edits
@@ -92,7 +93,7 @@ def clone_task(origin: Task, requester: User, mode: str) -> Task:
     """Return an unsaved task that starts exactly as `origin` did."""
     return Task(
         agent=origin.agent,
-        thread=Thread.objects.create(agent=origin.agent, requester=requester),
+        thread=Thread.objects.create(agent=origin.agent, requester=requester, created_at=clock.now()),
         number=1,
         requester=requester,
         mode=mode,

@@ -14,6 +14,7 @@ from console import db
 from console.actions.audit import audit
 from console.actions.tasks import quotas
 from console.actions.tasks.transactions import save_events, set_status
+from console.db import clock
 from console.errors import Conflict, Invalid
 from console.models import Agent, Task, Thread
 from console.models.level import level_in_force
@@ -91,6 +92,7 @@ def submit_task(
 
 def enqueue_new_task(task: Task, *, by: str) -> None:
     """Store a new task, and queue it."""
+    task.created_at = task.not_before = clock.now()
     task.turn = _next_turn(task.requester)
     is_manual = task.live and task.origin_id is None and level_in_force(task.agent) == Level.L1
     stop = _MANUAL_AT_L1 if is_manual else quotas.delay_if_over_quota(task, starting=False)
@@ -125,7 +127,7 @@ def find_agent(name: str) -> Agent:
 
 def _resolve_thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str) -> Thread:
     if thread_id is None:
-        db.insert(new := Thread(agent=agent, requester=actor))
+        db.insert(new := Thread(agent=agent, requester=actor, created_at=clock.now()))
         return new
     thread = actor.threads.select_for_update(no_key=True).filter(pk=thread_id).first()
     if thread is None:

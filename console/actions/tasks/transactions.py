@@ -12,11 +12,11 @@ from typing import Any
 from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import QuerySet
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from console import db
 from console.actions import wakeups
+from console.db import clock
 from console.errors import NotFound
 from console.models import Approval, Event, Task
 from console.notifications.actions.triggers import ANY_CHANNEL, notify_events
@@ -77,7 +77,7 @@ def save_on_exit(tasks: Collection[Task]) -> Iterator[None]:
 
 def record_event(task: Task, kind: str, /, **data: Any) -> Event:
     task.last_seq += 1
-    event = Event(task_id=task.pk, seq=task.last_seq, kind=kind, data=to_masked_json(data))
+    event = Event(task_id=task.pk, seq=task.last_seq, kind=kind, data=to_masked_json(data), at=clock.now())
     task.unsaved_events.append(event)
     return event
 
@@ -107,13 +107,13 @@ def set_status(task: Task, stop: Stop, /, **data: Any) -> None:
     task.status, task.stop_reason, task.stop_detail = status, stop.reason or "", mask_secrets(stop.detail)
     if stop.reason:
         data |= {"stop_reason": stop.reason, "detail": stop.detail}
-    task.ended_at = timezone.now() if task.ended else None
+    task.ended_at = clock.now() if task.ended else None
     if task.ended:
         _close_approvals(task)
     if stop.status == Status.QUEUED:
         # Never moved earlier: a decision or a resume must not cut a provider's back-off short.
-        task.not_before = max(task.not_before, timezone.now() + timedelta(seconds=stop.delay))
-        if task.not_before > timezone.now():
+        task.not_before = max(task.not_before, clock.now() + timedelta(seconds=stop.delay))
+        if task.not_before > clock.now():
             data["not_before"] = task.not_before
     record_event(task, f"task.{status}", **data)
     # Ending a task unblocks the next one in its thread. A worker that ends one checks by itself.
@@ -133,7 +133,7 @@ def _close_approvals(task: Task) -> None:
             # Whether the action happened still matters, but an ended task cannot run it again.
             approval.decisions = [decision for decision in approval.decisions if decision != "approve"]
         else:
-            approval.status, approval.decided_at = Approval.Status.CANCELLED, timezone.now()
+            approval.status, approval.decided_at = Approval.Status.CANCELLED, clock.now()
             record_event(
                 task, "approval.cancelled", approval=approval.pk, call=approval.call_id, tool=approval.tool
             )

@@ -4,7 +4,6 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
-from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -17,6 +16,7 @@ from console.admin.tasks.reruns import build_banner
 from console.admin.tasks.start import AgentChoice
 from console.admin.tasks.usage import budget_meters, tool_meters
 from console.admin.views import FormResult, current_user, form_handler, render_page
+from console.db import clock
 from console.models import Task
 from console.policy.lifecycle import UNFINISHED, Status
 from console.policy.roles import Verb
@@ -48,7 +48,7 @@ def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
         task=task,
         status_text=status_text or wording.STATUS_SENTENCES.get(task.status, ""),
         meters=[*budget_meters(task), *tool_meters(task)],
-        delayed=task.status == Status.QUEUED and task.not_before > timezone.now(),
+        delayed=task.status == Status.QUEUED and task.not_before > clock.now(),
         cards=build_cards(request, pending_approvals(request).filter(task=task)),
         earlier=earlier,
         later=thread.filter(number__gt=task.number).order_by("number").first(),

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from console.actions.audit import audit
+from console.db import clock
 from console.errors import NotFound
 from console.models import Delivery
 from console.notifications.actions.outcome import Outcome
@@ -25,7 +25,7 @@ _MAX_STORED_ATTEMPTS = 30
 
 
 def due() -> QuerySet[Delivery]:
-    return Delivery.objects.filter(status=Status.PENDING, next_at__lte=timezone.now())
+    return Delivery.objects.filter(status=Status.PENDING, next_at__lte=clock.now())
 
 
 def claim(kind: str, receiver: str) -> Delivery | None:
@@ -33,14 +33,14 @@ def claim(kind: str, receiver: str) -> Delivery | None:
     waiting = due().filter(kind=kind, receiver=receiver).order_by("next_at", "id")
     while delivery := waiting.all().first():
         unclaimed = due().filter(pk=delivery.pk, next_at=delivery.next_at)
-        delivery.tries, delivery.next_at = delivery.tries + 1, timezone.now() + CLAIM_TIMEOUT
+        delivery.tries, delivery.next_at = delivery.tries + 1, clock.now() + CLAIM_TIMEOUT
         if unclaimed.update(tries=delivery.tries, next_at=delivery.next_at):
             return delivery
     return None
 
 
 def record_attempt(delivery: Delivery, outcome: Outcome) -> None:
-    now = timezone.now()
+    now = clock.now()
     attempt = {"at": now.isoformat(), "ok": outcome.ok, "detail": mask_secrets(outcome.detail)}
     status, next_at = Status.DELIVERED if outcome.ok else Status.FAILED, None
     if not (outcome.ok or outcome.final) and delivery.tries <= len(RETRY_DELAYS):
@@ -63,14 +63,14 @@ def send_again(delivery_id: int, *, actor: Actor) -> Delivery:
     require(actor, Verb.STEER)
     if (delivery := Delivery.objects.select_for_update().filter(pk=delivery_id).first()) is None:
         raise NotFound(_("There is no such delivery."))
-    delivery.status, delivery.tries, delivery.next_at = Status.PENDING, 0, timezone.now()
+    delivery.status, delivery.tries, delivery.next_at = Status.PENDING, 0, clock.now()
     delivery.save()
     audit("delivery.repeated", delivery, actor=actor)
     return delivery
 
 
 def delete_old_deliveries() -> None:
-    old = Delivery.objects.filter(created_at__lt=timezone.now() - DELIVERY_RETENTION).exclude(
+    old = Delivery.objects.filter(created_at__lt=clock.now() - DELIVERY_RETENTION).exclude(
         status=Status.PENDING
     )
     if found := list(old.order_by("created_at").values_list("pk", flat=True)[:500]):

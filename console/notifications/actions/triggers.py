@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import BooleanField
 from django.db.models.expressions import RawSQL
 
+from console.db import clock
 from console.models import Approval, Channel, Delivery, Event, LevelChange, Rollout, Schedule, Task
 from console.notifications.actions import messages
 from console.policy.origins import origin_of
@@ -29,6 +30,8 @@ def notify_events(task: Task, events: list[Event]) -> None:
                 task=task,
                 event=event.kind,
                 payload=messages.webhook_payload(task, event),
+                created_at=event.at,
+                next_at=event.at,
             )
         if task.any_channel:
             _notify_channels_of_event(task, event)
@@ -67,6 +70,8 @@ def _notify_channels(
 ) -> None:
     if channels := list(Channel.objects.filter(**{topic: True})):
         fields = {"kind": Delivery.Kind.CHANNEL, "event": event, "payload": asdict(build_message()), **links}
+        now = clock.now()
         Delivery.objects.bulk_create(
-            Delivery(channel=channel, receiver=channel.name, **fields) for channel in channels
+            Delivery(channel=channel, receiver=channel.name, created_at=now, next_at=now, **fields)
+            for channel in channels
         )

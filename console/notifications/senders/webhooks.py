@@ -7,9 +7,9 @@ from functools import cache
 from typing import Any
 
 import httpx
-from django.utils import timezone
 
 from console import vault
+from console.db import clock
 from console.errors import Invalid
 from console.models import WebhookHost
 from console.notifications.actions.outcome import Outcome
@@ -28,7 +28,7 @@ def send(host: WebhookHost, url: str, message_id: str, payload: Any) -> Outcome:
         check_secret(secret := vault.reveal(host.secret).strip())
     except (vault.UnreadableSecret, Invalid) as error:
         return Outcome(False, str(error))
-    body, now = json.dumps(payload), timezone.now()
+    body, now = json.dumps(payload), clock.now()
     headers = {
         "Content-Type": "application/json",
         "User-Agent": "AgentOps-Console",

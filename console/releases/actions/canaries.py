@@ -4,12 +4,12 @@ from datetime import timedelta
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
-from django.utils import timezone
 
 from console.actions import wakeups
 from console.actions.agents.locks import lock_agent
 from console.actions.periodic_jobs import process_each
 from console.actions.tasks.transactions import short_transaction
+from console.db import clock
 from console.models import Approval, Rollout, Task
 from console.notifications.actions.triggers import notify_rollback
 from console.policy.lifecycle import Status
@@ -28,13 +28,13 @@ def watch_canaries() -> None:
 
 def _is_due(rollout: Rollout) -> bool:
     task_count = sum(side["tasks"] for side in rollout.figures.values())
-    return timezone.now() >= rollout.looked_at + timedelta(seconds=task_count / _TASKS_PER_SECOND)
+    return clock.now() >= rollout.looked_at + timedelta(seconds=task_count / _TASKS_PER_SECOND)
 
 
 def _check_canary(rollout: Rollout) -> None:
     figures = measure(rollout)
     unchanged = Rollout.objects.running().filter(pk=rollout.pk)
-    unchanged.update(figures=figures, looked_at=timezone.now())
+    unchanged.update(figures=figures, looked_at=clock.now())
     if figures != rollout.figures:
         wakeups.console_changed()
     if reason := _rollback_reason(figures, rollout):

@@ -8,7 +8,6 @@ from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Q
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from console.actions import wakeups
@@ -16,6 +15,7 @@ from console.actions.audit import audit
 from console.actions.periodic_jobs import process_each
 from console.actions.tasks.submissions import enqueue_new_task
 from console.actions.tasks.transactions import short_transaction
+from console.db import clock
 from console.errors import Conflict, Invalid
 from console.models import Attempt, CaseSet, Evaluation, Task, Thread, Version
 from console.models.level import level_in_force
@@ -63,7 +63,9 @@ def _start_evaluation(version: Version, case_set: CaseSet, actor: Actor) -> Eval
     if running := case_set.evaluations.filter(status=Evaluation.Status.RUNNING, **fields).first():
         return running
     sides = (False, True) if baseline else (True,)
-    run = case_set.evaluations.create(total=case_set.size * len(sides), started_by=actor.username, **fields)
+    run = case_set.evaluations.create(
+        total=case_set.size * len(sides), started_by=actor.username, started_at=clock.now(), **fields
+    )
     # A case's two attempts are adjacent, so that a brief provider outage hits both versions.
     Attempt.objects.bulk_create(
         Attempt(
@@ -148,7 +150,7 @@ def _queue_task(run: Evaluation, graph_input: Any, title: str, **fields: Any) ->
         "requester": User.objects.get_or_create(user_defaults, username=REQUESTER_USERNAME)[0],
     }
     task = Task(
-        thread=Thread.objects.create(**owner),
+        thread=Thread.objects.create(**owner, created_at=clock.now()),
         number=1,
         mode=Task.Mode.SHADOW,
         background=True,
@@ -227,7 +229,7 @@ def _cancel(run: Evaluation, actor: Actor, **facts: str) -> None:
 
 
 def _end(run: Evaluation, status: str, actor: Actor, **facts: str) -> None:
-    run.status, run.ended_at = status, timezone.now()
+    run.status, run.ended_at = status, clock.now()
     run.save()
     audit(f"evaluation.{status}", run.candidate, actor=actor, set=run.set.name, evaluation=run.pk, **facts)
     wakeups.console_changed()

@@ -8,7 +8,6 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Count, Q
-from django.utils import timezone
 
 from console.actions import wakeups
 from console.actions.agents.locks import lock_agent
@@ -16,6 +15,7 @@ from console.actions.periodic_jobs import process_each
 from console.actions.tasks.reruns import clone_task
 from console.actions.tasks.submissions import enqueue_new_task
 from console.actions.tasks.transactions import lock_task, set_status, short_transaction
+from console.db import clock
 from console.errors import NotFound
 from console.models import Mirror, Rollout, Task, Version
 from console.policy.lifecycle import ENDED, UNFINISHED, Reason, Status, Stop
@@ -57,7 +57,7 @@ def cancel_background_tasks(task_ids: Collection[UUID | None], reason: str) -> N
 
 
 def _mirror_sample(rollout: Rollout) -> None:
-    now = timezone.now()
+    now = clock.now()
     ended = Task.objects.live().filter(
         agent=rollout.agent_id,
         version=rollout.baseline_id,

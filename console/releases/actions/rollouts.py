@@ -5,6 +5,7 @@ from django.db import transaction
 from console.actions import wakeups
 from console.actions.agents.locks import lock_agent
 from console.actions.audit import audit
+from console.db import clock
 from console.errors import Conflict, Invalid
 from console.models import Agent, Rollout, Version
 from console.policy.roles import Verb
@@ -62,11 +63,14 @@ def _start_rollout(
     if other := agent.rollouts.running().filter(kind=kind).first():
         raise Conflict(f"The {other} is running. Stop it first.")
     wakeups.console_changed()
+    now = clock.now()
     return agent.rollouts.create(
         kind=kind,
         candidate=version,
         baseline=agent.version,
         percent=percent,
         started_by=actor.username,
+        started_at=now,
+        looked_at=now,
         **fields,
     )

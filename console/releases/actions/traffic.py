@@ -1,10 +1,9 @@
 """Which version a new task runs on during a canary, and what becomes of waiting tasks when a rollout ends."""
 
-from django.utils import timezone
-
 from console.actions import wakeups
 from console.actions.agents.locks import lock_agent
 from console.actions.audit import audit
+from console.db import clock
 from console.models import Agent, Rollout, Thread, Version
 from console.policy.lifecycle import UNFINISHED
 from console.queries.access import Actor
@@ -20,7 +19,7 @@ def move_backlog(withdrawn: Version) -> None:
 def end_rollout(rollout: Rollout, status: str, reason: str, *, actor: Actor) -> bool:
     """Return False if it had already ended. The caller holds the agent's lock."""
     running = Rollout.objects.running().filter(pk=rollout.pk)
-    if not running.update(status=status, reason=reason, ended_at=timezone.now()):
+    if not running.update(status=status, reason=reason, ended_at=clock.now()):
         return False
     rollout.refresh_from_db()
     if Agent.objects.filter(canary=rollout).update(canary=None) and status != Rollout.Status.PROMOTED:
