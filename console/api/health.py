@@ -13,20 +13,24 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Max, Min
 from django.db.models.functions import Now
 from django.http import HttpRequest, JsonResponse
-from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
+from console.actions.operations.write_check import database_is_writable
+from console.db import clock
+from console.db.deadlines import set_thread_deadline
 from console.models import Task, Worker
 from console.queries.queues import unserved_queues, worker_queues
 
 DEADLINE_SECONDS = 2
+_GIVE_UP_SECONDS = 5  # On a database call, so that a later request gets a new check.
 PROBLEMS = {
     "database": "The database does not answer.",
     "migrations": "The database has unapplied migrations: run the command `migrate`.",
+    "writes": "The database cannot be written: its disk may be full, or it may be read-only.",
     "redis": "Redis does not answer.",
     "worker": "No worker is taking tasks: run the command `worker`.",
-    "queue": "Some agent's queue has no worker: the Workers page names it.",
+    "queue": "No worker takes these queues: {queues}.",
 }
 _FIGURES = ("workers", "last_heartbeat", "tasks_held", "tasks_stranded", "oldest_queued_seconds")
 logger = logging.getLogger(__name__)
@@ -54,6 +58,7 @@ class _Probe:
             return self._run
 
     def _run_check(self, run: Future[dict[str, Any]]) -> None:
+        set_thread_deadline(_GIVE_UP_SECONDS)
         try:
             run.set_result(self._check())
         except Exception as error:
@@ -66,17 +71,22 @@ def _check_database() -> dict[str, Any]:
         if has_unapplied_migrations():
             return {"database": True, "migrations": False}
         workers = worker_queues()
+        unserved = unserved_queues(workers)
         oldest = Task.objects.due().aggregate(since=Min("not_before"))["since"]
         return {
             "database": True,
             "migrations": True,
+            "writes": database_is_writable(),
             "worker": bool(workers),
-            "queue": not unserved_queues(workers),
+            "queue": not unserved,
+            "unserved_queues": unserved,
             "workers": len(workers),
             "last_heartbeat": Worker.objects.aggregate(last=Max("heartbeat_at"))["last"],
             "tasks_held": Task.objects.filter(lease_until__gt=Now()).count(),
             "tasks_stranded": Task.objects.filter(lease_until__lte=Now()).count(),
-            "oldest_queued_seconds": round((timezone.now() - oldest).total_seconds(), 1) if oldest else None,
+            "oldest_queued_seconds": round(max((clock.now() - oldest).total_seconds(), 0), 1)
+            if oldest
+            else None,
         }
     finally:
         connection.close()
@@ -108,10 +118,13 @@ def readyz(request: HttpRequest) -> JsonResponse:
     for name, run in runs.items():
         found |= run.result() if run.done() else {name: False}
     problems = [name for name in PROBLEMS if found.get(name) is False]
+    unserved = found.get("unserved_queues", [])
     report = {
         "status": "not ready" if problems else "ok",
         "problems": problems,
-        "detail": " ".join(PROBLEMS[name] for name in problems) or "Ready.",
+        "detail": " ".join(PROBLEMS[name].format(queues=", ".join(unserved)) for name in problems)
+        or "Ready.",
+        "unserved_queues": unserved,
         **{figure: found.get(figure) for figure in _FIGURES},
     }
     return JsonResponse(report, status=503 if problems else 200)

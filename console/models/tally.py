@@ -130,7 +130,10 @@ class Tally(models.Model):
 
 
 class TallyMark(models.Model):
-    """How far the events are read: row 1 for the rollups, row 2 for the export of traces."""
+    """How far the events are read: row 1 for the rollups, row 2 for the export of traces.
+
+    Row 3 is what `database_is_writable` writes to.
+    """
 
     event = models.BigIntegerField(default=0, help_text="The highest id that was read.")
     gaps = models.JSONField(default=list, help_text="[first, last, when noticed] of lower ids not yet seen.")

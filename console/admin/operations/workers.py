@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from console.actions.operations.write_check import database_is_writable
 from console.admin.navigation import Link
 from console.admin.pages import page
 from console.admin.views import render_page
@@ -29,6 +30,7 @@ def workers(request: HttpRequest) -> HttpResponse:
             (one, leases_by_worker.get(one.name, 0))
             for one in all_workers.order_by("-alive", "-started_at")[:200]
         ],
+        writable=database_is_writable(),
         held=sum(leases_by_worker.values()),
         stranded=Task.objects.filter(lease_until__lte=Now()).count(),
         due=sum(queue.due for queue in queues),

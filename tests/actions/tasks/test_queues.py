@@ -60,6 +60,11 @@ def test_a_dedicated_worker_is_woken_for_its_tasks_and_takes_no_others(tmp_path,
         api = stack.api()
         task = api.submit("ledger", {"prompt": model.script("Read.")})
         assert api.get(f"{stack.url}/readyz").json()["problems"] == ["queue"]
+        report = api.get(f"{stack.url}/readyz").json()
+        assert (report["unserved_queues"], report["detail"]) == (
+            ["default"],
+            "No worker takes these queues: default.",
+        )
         assert api.task(task)["status"] == "queued"
 
         stack.query("UPDATE console_agent SET queue = 'gpu'")
