@@ -7,13 +7,26 @@ BIN = .venv/bin
 CATALOGUE = console/locale/zh_Hans/LC_MESSAGES/django
 COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--custom-compile-command 'make lock'
+PIP_INSTALL = $(BIN)/pip install --disable-pip-version-check
+# uv is quicker, but does not read pip's settings, so pip does the work if they name a mirror or proxy.
+INSTALL = $$($(BIN)/pip config list | grep -Eq 'index|proxy|trusted-host' && echo $(PIP_INSTALL) \
+	|| echo $(BIN)/uv pip install --system-certs --python $(BIN)/python)
 
 .PHONY: install run test lint lock messages chaos bench
 
 install: $(BIN)/agentops
 
+# The demo, or your own project: make run PROJECT=~/my-agent
 run: install
+ifeq ($(value PROJECT),)
 	$(BIN)/agentops up --demo --port $(PORT)
+else
+	$(BIN)/agentops install --if-needed
+	$(BIN)/agentops up --port $(PORT)
+
+# In the environment, a path needs no quoting. The console expands its `~`.
+run: export AGENTOPS_GRAPHS := $(value PROJECT)
+endif
 
 # With the slow tests too, as in CI: make test ALL=1
 test: lint
@@ -53,15 +66,18 @@ $(BIN)/pip:
 		echo "Install one, or name it: make $(MAKECMDGOALS) PYTHON=/path/to/python3.11"; exit 1; } >&2
 	$(PYTHON) -m venv .venv
 
-.venv/installed: requirements.txt | $(BIN)/pip
-	@echo "Installing into .venv. The first time takes a minute or two."
-	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.txt
+$(BIN)/uv: | $(BIN)/pip
+	$(PIP_INSTALL) --constraint requirements.txt uv
+
+.venv/installed: requirements.txt | $(BIN)/uv
+	@echo "Installing the console into .venv"
+	@$(INSTALL) -r requirements.txt
 	@touch $@
 
 # Editable, so that the command runs this clone's code as it is now.
 $(BIN)/agentops: | .venv/installed
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
+	@$(INSTALL) --no-deps --editable .
 
-.venv/installed-dev: requirements-dev.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements-dev.txt
+.venv/installed-dev: requirements-dev.txt | $(BIN)/uv
+	@$(INSTALL) -r requirements-dev.txt
 	@touch $@

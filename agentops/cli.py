@@ -6,7 +6,7 @@ from importlib.metadata import PackageNotFoundError, version
 
 import django
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line
+from django.core.management import execute_from_command_line, load_command_class
 from django.core.management.base import handle_default_options
 
 # Django's own help would bury these among forty commands for developers.
@@ -14,6 +14,9 @@ USAGE = """\
 usage: agentops COMMAND [OPTIONS]
 
   up               migrate, then run the web server and a worker in one process
+  install          make a project's .venv from its own lock or requirements
+  doctor           report on a project: versions, graphs, tools, variables
+  reload           have the workers load the projects' code again
   migrate          create or update all tables
   serve            run the web server alone
   worker           run a worker alone
@@ -51,6 +54,9 @@ def main() -> None:
             return print(USAGE)
         case ["version" | "--version"]:
             return print(f"AgentOps Console {_version()}")
+        case ["install", *_]:
+            # Loading the settings would make a data folder here, or refuse a project's own DATABASE_URL.
+            return load_command_class("console", "install").run_from_argv(sys.argv)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentops.settings")
     _apply_settings_options()
     gc.set_threshold(100_000)  # Importing makes many objects, and almost no garbage.

@@ -8,6 +8,7 @@ from uv import find_uv_bin
 
 from tests.harness import ROOT, program
 from tests.harness.processes import clean_env
+from tests.install.projects import Developer, write_index
 
 
 def run(*command, cwd):
@@ -50,3 +51,13 @@ def from_git(install, tmp_path_factory):
     run(*snapshot, "add", ".", cwd=ROOT)
     run(*snapshot, "commit", "--no-verify", "--message", "Snapshot", cwd=ROOT)
     return install(f"git+{repository.as_uri()}")
+
+
+@pytest.fixture(scope="package")
+def index(tmp_path_factory):
+    return write_index(tmp_path_factory.mktemp("index"))
+
+
+@pytest.fixture
+def developer(tmp_path, index):
+    return Developer(tmp_path, UV_DEFAULT_INDEX=index.as_uri(), UV_CACHE_DIR=index.parent / "uv-cache")
