@@ -4,7 +4,10 @@ name: agentops
 x-agentops: &agentops
   build:
     context: .
+    additional_contexts:
+      graphs: ${GRAPHS_DIR:-./docker} # Without GRAPHS_DIR nothing is copied, but it must be a folder.
     args:
+      AGENTOPS_GRAPHS: &graphs ${GRAPH_PROJECTS:-${GRAPHS_DIR:+/graphs/langgraph.json}}
       GRAPH_PACKAGES: ${GRAPH_PACKAGES:-}
   init: true
   # So that any variable there, such as one that `apply` names with `env:`, reaches the console.
@@ -12,11 +15,14 @@ x-agentops: &agentops
   environment:
     DATABASE_URL: postgresql://agentops@postgres:5432/agentops
     # Apart from the URL, so that any character may be in it.
-    PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env; see docs/how-to/deploy.md}
+    PGPASSWORD: &password ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env; see docs/how-to/deploy.md}
     REDIS_URL: redis://redis:6379/0
+    AGENTOPS_REDIS_PASSWORD: *password
+    POSTGRES_PASSWORD: "" # Or else it would come from .env, as a variable that graphs may read.
     SECRET_KEY: ${SECRET_KEY:?Set SECRET_KEY in .env; see docs/how-to/deploy.md}
     AGENTOPS_DRAIN_SECONDS: "60" # Keep this below the workers' stop_grace_period.
-    AGENTOPS_GRAPHS: ${GRAPHS_DIR:+/graphs/langgraph.json}
+    AGENTOPS_GRAPHS: *graphs
+    AGENTOPS_RUNNER_PREFIX: sudo -n -u runner -- setpriv --no-new-privs --
     # These are taken from the shell too, if they are set.
     AGENTOPS_URL:
     AGENTOPS_LEASE_SECONDS:
@@ -37,7 +43,8 @@ x-agentops: &agentops
     OTEL_EXPORTER_OTLP_ENDPOINT:
     OTEL_EXPORTER_OTLP_HEADERS:
   volumes:
-    - ${GRAPHS_DIR:-no-graphs}:/graphs:ro
+    # Only for the projects' .env files, which are not in the image. Runners cannot enter this home.
+    - ${GRAPHS_DIR:-no-graphs}:/home/agentops/graphs:ro
 
 x-after-migrate: &after-migrate
   restart: unless-stopped
@@ -51,7 +58,7 @@ services:
     restart: unless-stopped
     environment:
       POSTGRES_USER: agentops
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env; see docs/how-to/deploy.md}
+      POSTGRES_PASSWORD: *password
     command: [postgres, -c, max_connections=300]
     volumes:
       - postgres:/var/lib/postgresql/data
@@ -64,10 +71,12 @@ services:
   redis:
     image: redis:7
     restart: unless-stopped
-    # It carries only wake-ups, so it keeps nothing on disk.
-    command: [redis-server, --save, ""]
+    # It carries only wake-ups, so it keeps nothing on disk. Runners share the network, so it needs a password.
+    command: [redis-server, --save, "", --requirepass, *password]
+    environment:
+      REDISCLI_AUTH: *password
     healthcheck:
-      test: [CMD, redis-cli, ping]
+      test: [CMD, redis-cli, -e, ping]
       interval: 5s
       retries: 12
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from urllib.parse import SplitResult, parse_qsl, urlencode, urlsplit
+from urllib.parse import SplitResult, parse_qsl, quote, urlencode, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -75,11 +75,14 @@ def redis_url() -> str:
     """
     if (parts := url("REDIS_URL", "redis", "rediss")) is None:
         return ""
+    if (password := os.environ.get("AGENTOPS_REDIS_PASSWORD")) and not parts.password:
+        host = parts.netloc.rpartition("@")[2]
+        parts = parts._replace(netloc=f"{parts.username or ''}:{quote(password, safe='')}@{host}")
     options = dict(parse_qsl(parts.query))
     if parts.scheme == "redis":
         if any(name.startswith("ssl_") for name in options):
             raise ImproperlyConfigured("REDIS_URL has TLS options, so it must begin with rediss://.")
-        return text("REDIS_URL")
+        return parts.geturl()
     cert_reqs = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
     if cert_reqs not in ("required", "optional", "none"):  # To a client, optional is the same as required.
         raise ImproperlyConfigured("In REDIS_URL, ssl_cert_reqs must be required or none.")

@@ -9,8 +9,9 @@ from contextlib import ExitStack
 
 import pytest
 import yaml
+from redis import AuthenticationError, Redis
 
-from tests.harness import GRAPHS, ROOT, free_port, wait_for
+from tests.harness import GRAPHS, ROOT, free_port, program, wait_for
 from tests.harness.api import Api
 from tests.harness.model import call
 from tests.harness.processes import Process, clean_env
@@ -26,10 +27,11 @@ def services(**dotenv):
     def fill(found):
         name, operator, text = found.groups()
         if operator == "+":
-            return f'"{text}"' if name in dotenv else '""'
+            return text if name in dotenv else '""'
         return dotenv[name] if operator == "?" else dotenv.get(name, text)
 
-    return yaml.safe_load(re.sub(r"\$\{(\w+):([-?+])([^}]*)\}", fill, FILE.read_text()))["services"]
+    innermost = re.compile(r"\$\{(\w+):([-?+])([^{}]*)\}")
+    return yaml.safe_load(innermost.sub(fill, innermost.sub(fill, FILE.read_text())))["services"]
 
 
 @pytest.fixture
@@ -62,6 +64,54 @@ def test_any_variable_of_the_dotenv_file_reaches_a_worker(compose_config, tmp_pa
     assert given["REDIS_URL"] == "redis://redis:6379/0"
 
 
+def test_the_image_is_built_for_the_projects_that_the_console_runs(compose_config, tmp_path):
+    several = "/graphs/a:/graphs/b"
+    for env, expected in [
+        ({}, ""),
+        ({"GRAPHS_DIR": "./ours"}, "/graphs/langgraph.json"),
+        ({"GRAPHS_DIR": "./ours", "GRAPH_PROJECTS": several}, several),
+    ]:
+        worker = json.loads(compose_config(**SECRETS, **env).stdout)["services"]["worker"]
+        assert (
+            worker["build"]["args"]["AGENTOPS_GRAPHS"] == worker["environment"]["AGENTOPS_GRAPHS"] == expected
+        )
+    assert worker["build"]["additional_contexts"] == {"graphs": str(tmp_path / "ours")}
+
+
+def test_compose_and_the_image_agree_on_the_prefix_and_the_mount():
+    worker, dockerfile = services(**SECRETS)["worker"], (ROOT / "Dockerfile").read_text()
+    assert f'AGENTOPS_RUNNER_PREFIX="{worker["environment"]["AGENTOPS_RUNNER_PREFIX"]}"' in dockerfile
+    assert f"/graphs {worker['volumes'][0].split(':')[1]} " in dockerfile
+
+
+def test_the_password_has_only_names_that_graphs_are_not_given(compose_config, tmp_path):
+    (tmp_path / ".env").write_text("POSTGRES_PASSWORD=open-sesame")
+    given = json.loads(compose_config(SECRET_KEY=SECRET_KEY).stdout)["services"]["worker"]["environment"]
+    holders = {name for name, value in given.items() if "open-sesame" in (value or "")}
+    assert holders == {"PGPASSWORD", "AGENTOPS_REDIS_PASSWORD"}
+
+
+@pytest.fixture
+def redis(tmp_path):
+    """The port of a Redis that was started, and found healthy, by the file's own commands."""
+    defined, port = services(**SECRETS)["redis"], free_port()
+    server, *options = defined["command"]
+    command = [program(server, install="redis-server"), *options, "--bind", "127.0.0.1", "--port", port]
+    client, *check = defined["healthcheck"]["test"][1:]
+
+    def healthy(_):
+        env = clean_env(**defined["environment"])
+        return not subprocess.run([client, "-p", str(port), *check], env=env, capture_output=True).returncode
+
+    with Process(command, tmp_path / "redis.log", ready=healthy, cwd=tmp_path):
+        yield port
+
+
+def test_redis_serves_nobody_without_the_password(redis):
+    with Redis("127.0.0.1", redis) as client, pytest.raises(AuthenticationError):
+        client.ping()
+
+
 def test_a_worker_has_time_to_drain():
     worker = services(**SECRETS)["worker"]
     grace = int(worker["stop_grace_period"].removesuffix("s"))
@@ -73,7 +123,8 @@ def test_its_commands_and_health_checks_run_a_task_through_an_approval(tmp_path,
     database, port = postgres.create_database(), free_port()
     local = {
         "@postgres:5432/agentops": f"@127.0.0.1:{postgres.port}/{database}",
-        "redis://redis:6379/0": redis.url(redis.create_database()),
+        "redis://redis:6379/0": f"redis://127.0.0.1:{redis}/0",
+        defined["worker"]["environment"]["AGENTOPS_RUNNER_PREFIX"]: "",  # Its account is only in the image.
         "/graphs": str(GRAPHS.parent),
         "0.0.0.0": "127.0.0.1",
         "8000": str(port),
@@ -133,6 +184,11 @@ def test_its_commands_and_health_checks_run_a_task_through_an_approval(tmp_path,
         api.decide(api.pending(task)[0], "approve")
         assert api.until(task, "succeeded")["answer"] == "Done."
         assert postgres.execute("SELECT amount FROM console_refund", database=database) == [(5,)]
+
+        # Tasks run without Redis too, so only this shows that its password was accepted.
+        with Redis("127.0.0.1", redis, password=SECRETS["POSTGRES_PASSWORD"]) as client:
+            assert client.info("commandstats")["cmdstat_brpop"]["calls"]
+            assert not {"errorstat_NOAUTH", "errorstat_WRONGPASS"} & client.info("errorstats").keys()
 
         for process in processes:
             process.terminate()
