@@ -1,16 +1,27 @@
-"""The Celery application. Its messages are wake-ups: a lost or duplicate one only costs time."""
+"""The Celery application. Each run of a task is a Celery task. A lost or duplicate message only costs time."""
 
+import os
 from typing import Any
 
-from celery import Celery
+import django
+from celery import Celery, signals
+from django.apps import apps
 from django.conf import settings
 
-ADVANCE = "console.advance"
+ADVANCE, RUN = "console.advance", "console.run"
+DEFAULT_CONCURRENCY = 32
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentops.settings")  # For `celery -A agentops`.
 
 
 def broker_queue(queue: str = "") -> str:
     """Return the broker queue that wakes the workers of `queue`, or by default those that take any task."""
     return f"agentops.{queue}" if queue else "agentops"
+
+
+def queue_of(name: str) -> str:
+    """The reverse of `broker_queue`. It also takes a queue's own name, as in `celery worker -Q reports`."""
+    return "" if name == broker_queue() else name.removeprefix("agentops.")
 
 
 def _broker_url() -> str:
@@ -40,9 +51,19 @@ app.add_defaults(
         "task_default_queue": broker_queue(),
         "task_ignore_result": True,
         "task_publish_retry": False,
-        "worker_enable_remote_control": False,
+        "worker_concurrency": DEFAULT_CONCURRENCY,
+        "worker_consumer": "console.management.celery_worker:PersistentConsumer",
+        "worker_enable_remote_control": settings.PRODUCTION,
+        "worker_pool": "threads",
         "worker_hijack_root_logger": False,
         "worker_prefetch_multiplier": 0,
         "worker_redirect_stdouts": False,
     }
 )
+app.steps["worker"].add("console.management.celery_worker:RunsTasks")
+
+
+@signals.worker_init.connect
+def _set_up_django(**options: Any) -> None:
+    if not apps.ready:
+        django.setup()

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shlex
 import tempfile
 from contextlib import suppress
 from importlib.util import find_spec
@@ -22,6 +23,18 @@ def number(name: str, default: float, *, minimum: float) -> float:
         if minimum <= (value := float(text(name, str(default)))) < 1e9:
             return value
     raise ImproperlyConfigured(f"{name} must be a number of at least {minimum:g}, not {text(name)!r}.")
+
+
+def paths(name: str) -> list[str]:
+    return [path.strip() for path in text(name).split(":") if path.strip()]
+
+
+def command(name: str) -> list[str]:
+    """Return the variable's words, split as a shell would."""
+    try:
+        return shlex.split(text(name))
+    except ValueError as error:
+        raise ImproperlyConfigured(f"{name} must be a command: {str(error).lower()}.") from error
 
 
 def choice(name: str, *options: str) -> str:

@@ -4,7 +4,6 @@ import json
 import logging
 import re
 import threading
-from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
@@ -12,13 +11,13 @@ from uuid import UUID
 from redis import exceptions as redis
 
 from console.policy.redaction import Redactor, Settings
+from console.protocol.task_context import running_task
 
 REPEAT_INTERVAL_SECONDS = 60
 _MAX_TRACKED_MESSAGES = 1000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 redaction_settings = Settings()  # The settings as this process last read them from the database.
-running_task: ContextVar[UUID | None] = ContextVar("agentops_running_task", default=None)
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 

@@ -7,7 +7,7 @@ from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.utils.crypto import salted_hmac
 
-from console.policy.secrets import register_secrets
+from console.protocol.secrets import register_secrets
 
 _ENV_PREFIX = "env:"
 
@@ -37,6 +37,10 @@ def reencrypt(stored: str, old_key: str) -> str | None:
 def env_reference(variable: str) -> str:
     """Only for `apply`. From a browser, it would let an administrator send any variable to any address."""
     return _ENV_PREFIX + variable
+
+
+def referenced_variable(stored: str) -> str:
+    return stored.removeprefix(_ENV_PREFIX)
 
 
 def is_reference(stored: str) -> bool:

@@ -15,7 +15,7 @@ pytest_plugins = [
 ]
 
 # The folders that take longest go first, while there is other work to fill the time.
-FIRST = ["runtime", "admin", "faults", "chaos", "live", "install", "management"]
+FIRST = ["runner", "admin", "faults", "chaos", "live", "install", "management"]
 
 
 def _top_folder(nodeid):
@@ -106,7 +106,8 @@ def redis():
 @pytest.fixture(scope="session")
 def stack_env(model_server):
     """The test graphs and the scripted model, for a `Stack` of a test's own."""
-    return {"AGENTOPS_GRAPHS": str(GRAPHS), **model_server.env}
+    keys = {"PROVIDER_KEY": "sk-of-the-provider", "AGENT_KEY": "sk-of-the-agent"}
+    return {"AGENTOPS_GRAPHS": str(GRAPHS), **model_server.env, **keys}
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,13 @@ from agentops import environment as env
 
 PRODUCTION = env.is_production()
 HOME = Path(env.text("AGENTOPS_HOME", ".agentops")).expanduser().resolve()
-GRAPHS = env.text("AGENTOPS_GRAPHS")
+PROJECTS = env.paths("AGENTOPS_GRAPHS")
+RUNNER_PREFIX = env.command("AGENTOPS_RUNNER_PREFIX")
+RUNNER_MEMORY_MB = env.number("AGENTOPS_RUNNER_MEMORY_MB", 0, minimum=0)
 LEASE_SECONDS = env.number("AGENTOPS_LEASE_SECONDS", 15, minimum=1)
+# Deadlines on a call to the database: by a server or a worker, and by the threads that a lease depends on.
+CALL_SECONDS = 120
+URGENT_CALL_SECONDS = max(5, LEASE_SECONDS * 2 / 3)
 DRAIN_SECONDS = env.number("AGENTOPS_DRAIN_SECONDS", 60, minimum=0)
 EMBEDDINGS = env.text("AGENTOPS_EMBEDDINGS", "text-embedding-3-small")
 REDIS_URL = env.redis_url()

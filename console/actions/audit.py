@@ -9,7 +9,7 @@ from django.utils import translation
 from console import db
 from console.db import clock
 from console.models import AuditContent, AuditEntry
-from console.policy.values import mask_secrets, to_masked_json
+from console.protocol.values import mask_secrets, to_masked_json
 from console.queries.access import Actor
 
 

@@ -15,8 +15,7 @@ from django.utils.translation import gettext as _
 
 from console.admin.views import int_or_zero
 from console.errors import Invalid
-from console.policy.limits import JSON_DEPTH
-from console.policy.values import is_too_deep
+from console.policy.limits import JSON_DEPTH, is_too_deep
 
 
 class _Renderer(DjangoTemplates):

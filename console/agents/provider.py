@@ -12,8 +12,8 @@ from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.models import Provider
 from console.models.provider import OPENAI_URL
 from console.process_state import this_process
+from console.protocol.keys import PROVIDER
 from console.queries.providers import NOT_CONFIGURED
-from console.tools.context import PROVIDER
 
 DEFAULT_MODEL = "gpt-4.1-mini"
 

@@ -7,7 +7,7 @@ from console.actions.audit import audit
 from console.errors import Invalid
 from console.models import Provider
 from console.policy.roles import Verb
-from console.policy.values import mask_secrets
+from console.protocol.values import mask_secrets
 from console.queries.access import Actor, require
 from console.queries.providers import key_of
 

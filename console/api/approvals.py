@@ -50,6 +50,7 @@ class ApprovalSerializer(serializers.ModelSerializer[Approval]):
     computed_defaults = serializers.ListField(
         child=serializers.CharField(), help_text="The arguments whose default the tool computes at run time."
     )
+    fingerprint = TextOrNull(help_text="Of the project's code that asked.")
     edited_by = TextOrNull()
     escalate_to = TextOrNull()
     decisions = serializers.ListField(
@@ -65,7 +66,7 @@ class ApprovalSerializer(serializers.ModelSerializer[Approval]):
             *("original_args", "defaults", "computed_defaults"),
             *("decisions", "edited_args", "edited_by", "message", "value", "decided_by"),
             *("needed", "votes", "groups", "barred", "revision", "escalate_to", "escalates_at"),
-            *("agent", "requester", "request", "restored_from", "fork_of", "deleted"),
+            *("agent", "requester", "request", "restored_from", "fork_of", "deleted", "fingerprint"),
             *("created_at", "expires_at", "decided_at"),
         )
 
@@ -102,9 +103,12 @@ class ApprovalWithHistorySerializer(ApprovalSerializer):
     level = serializers.CharField(
         allow_null=True, help_text="The level in force, while the approval is pending. At L1 nothing runs."
     )
+    code_changed = serializers.BooleanField(
+        help_text="It is pending, and the project's code has changed since."
+    )
 
     class Meta(ApprovalSerializer.Meta):
-        fields = (*ApprovalSerializer.Meta.fields, "so_far", "written_since", "level")  # type: ignore[assignment]
+        fields = (*ApprovalSerializer.Meta.fields, "so_far", "written_since", "level", "code_changed")  # type: ignore[assignment]
 
 
 class RulingSerializer(Body):
@@ -194,7 +198,9 @@ class OneApproval(APIView):
             ]
             context = approval_contexts([approval]).get(approval.pk)
             vars(approval).update(
-                written_since=context.later if context else [], level=context and context.level
+                written_since=context.later if context else [],
+                level=context and context.level,
+                code_changed=bool(context and context.code_changed),
             )
             return Response(ApprovalWithHistorySerializer(approval).data)
         raise NotFound("There is no such approval.")

@@ -17,9 +17,11 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from console.actions.operations.write_check import database_is_writable
+from console.agents.reference import REFERENCE_AGENTS
 from console.db import clock
 from console.db.deadlines import set_thread_deadline
 from console.models import Task, Worker
+from console.queries.deployments import stuck_runners, unserved_graphs
 from console.queries.queues import unserved_queues, worker_queues
 
 DEADLINE_SECONDS = 2
@@ -31,8 +33,17 @@ PROBLEMS = {
     "redis": "Redis does not answer.",
     "worker": "No worker is taking tasks: run the command `worker`.",
     "queue": "No worker takes these queues: {queues}.",
+    "graph": "Tasks wait for a graph that no worker can run: the Workers page names it.",
+    "runner": "A runner is stuck: the Workers page names the task that holds it.",
 }
-_FIGURES = ("workers", "last_heartbeat", "tasks_held", "tasks_stranded", "oldest_queued_seconds")
+_FIGURES = (
+    "workers",
+    "last_heartbeat",
+    "tasks_held",
+    "tasks_stranded",
+    "oldest_queued_seconds",
+    "stuck_runners",
+)
 logger = logging.getLogger(__name__)
 
 
@@ -80,6 +91,9 @@ def _check_database() -> dict[str, Any]:
             "worker": bool(workers),
             "queue": not unserved,
             "unserved_queues": unserved,
+            "graph": not unserved_graphs([*REFERENCE_AGENTS]),
+            "runner": not (stuck := stuck_runners()),
+            "stuck_runners": stuck,
             "workers": len(workers),
             "last_heartbeat": Worker.objects.aggregate(last=Max("heartbeat_at"))["last"],
             "tasks_held": Task.objects.filter(lease_until__gt=Now()).count(),

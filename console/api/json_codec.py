@@ -12,7 +12,8 @@ from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 
 from console.policy import limits
-from console.policy.values import is_too_deep, to_masked_json
+from console.policy.limits import is_too_deep
+from console.protocol.values import to_masked_json
 
 _TOO_DEEP = f"The body is nested deeper than the limit of {limits.JSON_DEPTH} levels."
 

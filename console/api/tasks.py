@@ -25,7 +25,7 @@ from console.db import clock
 from console.errors import Invalid, NotFound
 from console.models import Task
 from console.policy.lifecycle import Status
-from console.policy.values import sanitize_text
+from console.protocol.values import sanitize_text
 from console.queries.access import tasks_for
 from console.queries.search import search_tasks
 
@@ -50,6 +50,7 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
     version = serializers.IntegerField(
         source="version.number", allow_null=True, help_text="The agent's version."
     )
+    fingerprint = TextOrNull(help_text="Of the project's code in its last run.")
     answer = TextOrNull(help_text="The last message's text, or a person's answer.")
     answered_by = TextOrNull(help_text="Set if a person did the task.")
     stop_reason = TextOrNull(help_text="Why it stopped short of success, such as `budget_exceeded`.")
@@ -63,7 +64,7 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
         model = Task
         fields = read_only_fields = (
             *("id", "agent", "thread", "mode", "requester", "status", "input", "output"),
-            *("origin", "origin_seq", "background", "version"),
+            *("origin", "origin_seq", "background", "version", "fingerprint"),
             *("answer", "answered_by", "stop_reason", "stop_detail", "usage", "last_seq"),
             *("created_at", "not_before", "started_at", "ended_at", "restored_from"),
         )

@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 
 from console.policy import limits
-from console.policy.values import as_list, sanitize_text
+from console.protocol.values import as_list, sanitize_text
 
 Path = tuple[str | int, ...]
 _TAG = "tag:yaml.org,2002:"

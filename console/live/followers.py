@@ -24,7 +24,7 @@ from console.live.subscription import Subscription
 from console.models import Event
 from console.models.retention import Part
 from console.policy.redaction import Redactor, Settings, StreamRedactor
-from console.policy.values import to_masked_json
+from console.protocol.values import to_masked_json
 from console.queries.access import tasks_for
 from console.queries.overview import console_state
 from console.queries.pruned import require_not_pruned

@@ -1,14 +1,11 @@
-"""What `up` and `serve` do about agents before they serve pages."""
+"""What `up` and `serve` do about the demo, once the agents are registered."""
 
-from console.agents.reference import REFERENCE_AGENTS
 from console.models import Order
 from console.process_state import this_process
-from console.runtime.loading import catalog
 
 
-def register_agents(*, demo: bool) -> None:
-    """Register the loaded graphs as agents. The demo's code is imported only if it is, or was, in use."""
-    catalog.sync_agents(named=REFERENCE_AGENTS if demo else ())
+def prepare_demo(*, demo: bool) -> None:
+    """The demo's code is imported only if it is, or was, in use."""
     if demo:
         from console.demo.startup import add_data
 

@@ -20,15 +20,16 @@ from django.conf import settings
 from django.core.management.base import CommandError
 from django.db import Error, connection
 
+from agentops.celery import DEFAULT_CONCURRENCY
 from console.actions import wakeups
+from console.db.deadlines import set_default_deadline
 from console.policy.limits import SOCKET_FRAME_BYTES
 from console.queries.redaction import current_settings
+from console.runner.privacy import hide_this_process
 from console.tools.mcp import pool
 
 if TYPE_CHECKING:
-    from console.runtime.worker import Worker
-
-DEFAULT_CONCURRENCY = 32
+    from console.worker.worker import Worker
 
 
 def integer_in_range(minimum: int, maximum: int) -> Callable[[str], int]:
@@ -87,11 +88,10 @@ def run_until_stopped(
         signal.signal(number, lambda *_: (force_stop if stopping.is_set() else stopping).set())
     server = _Server(listener) if listener else None
     if worker:
-        worker.start()
-    connection.close()
-    # The libraries' objects are never freed, and each full collection would walk them all again.
-    gc.freeze()
-    gc.set_threshold(20_000)
+        from console.management.celery_worker import start_in_thread
+
+        start_in_thread(worker)
+    settle_in()
     print(banner, flush=True)
     while not stopping.wait(0.2):
         if server and not server.thread.is_alive():
@@ -102,10 +102,24 @@ def run_until_stopped(
     crashed = server is not None and not server.thread.is_alive()
     if server:
         server.stop()
+    exit_now(int(crashed))
+
+
+def settle_in() -> None:
+    """Call it when a long-running process has started up."""
+    connection.close()
+    set_default_deadline(settings.CALL_SECONDS)
+    hide_this_process()
+    # The libraries' objects are never freed, and each full collection would walk them all again.
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+def exit_now(code: int) -> NoReturn:
     pool.close_all()
     logging.shutdown()
     sys.stdout.flush()
-    os._exit(int(crashed))  # A graph's abandoned thread must not keep the process alive.
+    os._exit(code)  # A graph's abandoned thread must not keep the process alive.
 
 
 async def _refresh_redaction_settings() -> None:

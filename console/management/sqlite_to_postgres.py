@@ -1,6 +1,7 @@
 """Copies an embedded console's database into PostgreSQL, in one transaction."""
 
 import json
+import math
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -15,13 +16,13 @@ from django.core.management import CommandError, call_command
 from django.core.management.color import no_style
 from django.db import DataError, IntegrityError, connection, connections, transaction
 from django.db.migrations.recorder import MigrationRecorder
-from langgraph.checkpoint.serde.jsonplus import EXT_DELTA_SNAPSHOT
-from langgraph.checkpoint.serde.types import _DeltaSnapshot
 
 from agentops.environment import sqlite_config
 from console.management import backups
-from console.runtime.storage.checkpoints import stock_saver
-from console.runtime.storage.serializer import Boxed, Serializer, boxed_if_needed
+from console.protocol.records import Blob
+from console.runner.stock_storage import DELTA_SNAPSHOT_CODE, DeltaSnapshot
+from console.worker.storage.opaque import OpaqueSerializer, unpack_checkpoint
+from console.worker.storage.savers import stock_saver
 
 BATCH_SIZE = 500
 _SOURCE_ALIAS = "embedded"
@@ -114,25 +115,23 @@ def _copy_tables(source: sqlite3.Connection) -> None:
                 cursor.execute("SELECT setval(pg_get_serial_sequence(%s, %s), %s)", [*column, last])
 
 
-class _PassthroughSerializer(Serializer):
-    """Packs values whose objects were never decoded, so the copy needs no graph code and changes no value."""
-
-    def dumps_typed(self, value: Any) -> tuple[str, bytes]:
-        if isinstance(value, _DeltaSnapshot | Boxed):
-            value = value.value
-        return "msgpack", msgpack.packb(value)
+def _for_postgres(blob: Blob) -> Any:
+    """Its saver keeps a scalar as JSON, and marks a snapshot. No object is built, so no graph's code is needed."""
+    value = msgpack.unpackb(blob.data, strict_map_key=False, use_list=False)
+    if isinstance(value, msgpack.ExtType) and value.code == DELTA_SNAPSHOT_CODE:
+        return DeltaSnapshot(blob)
+    is_scalar = isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value))
+    return value if is_scalar else blob
 
 
 def _copy_checkpoints(source: sqlite3.Connection) -> None:
     """SQLite's saver packs a checkpoint whole. PostgreSQL's stores JSON, plus a row per value version."""
-    saver = stock_saver(_PassthroughSerializer())
+    saver = stock_saver(OpaqueSerializer())
     columns = "thread_id, checkpoint_ns, parent_checkpoint_id, checkpoint, metadata"
     for thread, namespace, parent, packed, metadata in source.execute(f"SELECT {columns} FROM checkpoints"):
-        checkpoint = msgpack.unpackb(packed, strict_map_key=False, use_list=False)
+        checkpoint: Any = unpack_checkpoint(packed)
         values = checkpoint["channel_values"]
-        for name, value in values.items():
-            is_snapshot = isinstance(value, msgpack.ExtType) and value.code == EXT_DELTA_SNAPSHOT
-            values[name] = _DeltaSnapshot(value) if is_snapshot else boxed_if_needed(value)
+        values.update(zip(values, map(_for_postgres, values.values()), strict=True))
         address = {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": parent}
         saver.put({"configurable": address}, checkpoint, json.loads(metadata), checkpoint["channel_versions"])
     columns = "thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type"

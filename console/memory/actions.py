@@ -10,7 +10,7 @@ from console.actions.audit import audit
 from console.errors import Invalid, NotFound
 from console.memory.queries import find_similar, memories_for, vector_text
 from console.models import Memory
-from console.policy.values import mask_secrets
+from console.protocol.values import mask_secrets
 from console.queries.access import Actor
 
 MAX_PER_USER = 500  # Per agent. The oldest are deleted first.

@@ -9,8 +9,8 @@ from langchain_core.tools import ToolException
 
 from console.config.schema.definition import Memory
 from console.models import Version
+from console.protocol.task_context import TaskContext
 from console.queries.providers import NOT_CONFIGURED, provider_for
-from console.tools.context import TaskContext
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 STAND_IN = "stand-in"

@@ -8,7 +8,8 @@ from langchain_core.tools import tool
 from console.memory import actions
 from console.memory.embeddings import embed
 from console.memory.queries import find_similar
-from console.tools.context import INITIAL_RULE, PERSONAL, current_task_context
+from console.protocol.keys import INITIAL_RULE, PERSONAL
+from console.tools.context import current_task_context
 
 
 @tool

@@ -11,7 +11,7 @@ from console.models.redaction import Personal
 from console.models.task import Task
 from console.policy.defaults import COMPUTED, applied_defaults
 from console.policy.questions import Decision, Shape
-from console.policy.values import DELETED
+from console.protocol.values import DELETED
 
 
 class ApprovalQuerySet(models.QuerySet["Approval"]):
@@ -59,6 +59,7 @@ class Approval(Personal):
     schema = models.JSONField(default=dict, help_text="What edited arguments, or an answer, must fit.")
     tool_schema = models.JSONField(default=dict, help_text="The tool's own, if `schema` is another.")
     description = models.TextField(blank=True, help_text="What the tool or the graph says about it.")
+    fingerprint = models.CharField(max_length=32, blank=True, help_text="Of the project's code that asked.")
     reason = models.TextField(help_text="Why a person is asked.")
     decisions = models.JSONField(default=list, help_text="The decisions that this card takes.")
 

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from console.models.redaction import Personal
 from console.models.task import Task
-from console.policy.values import DELETED
+from console.protocol.values import DELETED
 
 
 class AuditEntry(Personal):

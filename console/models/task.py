@@ -1,5 +1,5 @@
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -42,6 +42,13 @@ class TaskQuerySet(models.QuerySet["Task"]):
     def in_queues(self, names: list[str]) -> Self:
         return self.filter(agent__queue__in=names) if names else self
 
+    def of_graphs(self, names: Collection[str]) -> Self:
+        """The name "" stands for defined agents, and the console's internal graphs."""
+        versions = Version.objects.filter(pk=OuterRef("version"), graph__in=names)
+        agents = Agent.objects.filter(pk=OuterRef("agent"), name__in=names)
+        own = Q(Exists(versions) | Q(Exists(agents), version=None), graph="")
+        return self.filter(own | Q(graph__gt="") if "" in names else own)
+
     def due(self) -> Self:
         """Queued tasks that a worker may take now."""
         ahead = Task.objects.filter(
@@ -58,6 +65,7 @@ class Task(Personal):
         REPLAY = "replay"  # Every call is answered from the origin's ledger.
 
     JUDGE, REMEMBER = "(judge)", "(remember)"  # Values of `graph`.
+    MAX_CRASHES_NEARBY = 2  # After so many, it may be their cause after all.
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="tasks", db_index=False)
@@ -89,6 +97,9 @@ class Task(Personal):
     answered_by = models.CharField(max_length=150, blank=True, help_text="Set if a person did the task.")
 
     nodes = models.JSONField(default=list, help_text="The graph's nodes when the task first ran.")
+    fingerprint = models.CharField(
+        max_length=32, blank=True, help_text="Of the project's code in its last run."
+    )
     checkpoint = models.CharField(max_length=40, blank=True, help_text="The one that the task started from.")
     counters = models.JSONField(default=dict, help_text="Counts that the graph keeps out of its checkpoints.")
 
@@ -132,6 +143,12 @@ class Task(Personal):
     lease_until = models.DateTimeField(null=True, blank=True)
     worker = models.CharField(max_length=200, blank=True)
     lost_leases = models.PositiveSmallIntegerField(default=0, help_text="In a row, without progress.")
+    crashes = models.PositiveSmallIntegerField(
+        default=0, help_text="Of runners, with this task as the suspect."
+    )
+    crashes_nearby = models.PositiveSmallIntegerField(
+        default=0, help_text="With another task as the suspect."
+    )
     last_write = models.BigIntegerField(
         null=True, blank=True, help_text="Its worker's mark of the last commit."
     )
@@ -212,6 +229,15 @@ class Task(Personal):
     def has_history(self) -> bool:
         """For a claimed task: whether an earlier run, or its origin task, may have left any records."""
         return self.fence > 1 or self.origin_id is not None
+
+    @property
+    def runs_alone(self) -> bool:
+        """Whether it gets a runner of its own, where a crash can only be its doing and harms no other."""
+        return self.crashes > 0 or self.crashes_nearby >= self.MAX_CRASHES_NEARBY
+
+    def note_progress(self) -> None:
+        """It has done something that it will never have to do again, so earlier crashes no longer count."""
+        self.lost_leases = self.crashes = self.crashes_nearby = 0
 
     def lineage(self) -> Iterator["Task"]:
         """Yield this task's origin, then that task's origin, and so on."""

@@ -28,6 +28,9 @@ class Version(models.Model):
     graph = models.CharField(
         max_length=200, blank=True, help_text="A loaded graph. Empty for a defined agent."
     )
+    fingerprint = models.CharField(
+        max_length=32, blank=True, help_text="Of the graph's code when it was made."
+    )
     definition = models.JSONField(
         default=dict, help_text="A `Definition`, or else the graph's configuration."
     )

@@ -25,6 +25,14 @@ class Worker(models.Model):
     heartbeat_at = models.DateTimeField(default=timezone.now)
     draining = models.BooleanField(default=False, help_text="Finishing its calls, and taking no tasks.")
     stopped = models.BooleanField(default=False)
+    graphs = models.JSONField(
+        default=dict, help_text="The fingerprint of each project's graph that it can run."
+    )
+    load_errors = models.JSONField(default=dict, help_text="Why it cannot run each of the others.")
+    runners = models.JSONField(default=list, help_text="{project, pid, state, tasks, held_by} of each.")
+    reloads_asked = models.PositiveIntegerField(default=0)
+    reloads_done = models.PositiveIntegerField(default=0)
+    reload_error = models.TextField(blank=True, help_text="Why the last reload kept old code, if it did.")
 
     objects = WorkerQuerySet.as_manager()
 

@@ -11,7 +11,7 @@ from typing import Any
 from console.models import Call, Message, Task
 from console.playback.differences import Change, align, changes
 from console.playback.timeline import Entry, Timeline
-from console.policy.values import digest
+from console.protocol.values import digest
 
 MAX_CHANGES = 5
 

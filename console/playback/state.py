@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-import ormsgpack
 from django.contrib.auth.models import AnonymousUser, User
 from django.db import connection
 from langgraph.checkpoint.base import CheckpointTuple
-from langgraph.checkpoint.serde import jsonplus
 
 from console.errors import Conflict
 from console.models import Task
@@ -17,13 +15,14 @@ from console.models.retention import Part
 from console.playback.differences import Change, changes
 from console.playback.steps import Step, enclosing_node, step_at
 from console.policy import edits
-from console.policy.values import to_masked_json
+from console.protocol.values import to_masked_json
 from console.queries.pruned import pruned_message, pruned_parts
 from console.queries.redaction import redact_for_user
-from console.runtime.storage.checkpoints import stock_saver
-from console.runtime.storage.serializer import Serializer
+from console.runner.stock_storage import data_reader
+from console.worker.storage import message_digests
+from console.worker.storage.savers import stock_saver
 
-_STRICT_SERIALIZER = Serializer()
+_READER = data_reader()
 _INTERNAL_CHANNELS = ("branch:", "join:", "__pregel", "__start__")
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 
@@ -130,37 +129,25 @@ def _load_checkpoints(task: Task, column: str, checkpoint: str) -> list[Checkpoi
         )
         rows = cursor.fetchall()
     configs = ({"thread_id": thread, "checkpoint_ns": ns, "checkpoint_id": id} for ns, id in rows)
-    return [saved for each in configs if (saved := _saver().get_tuple({"configurable": each}))]
+    return [saved for each in configs if (saved := stock_saver(_READER).get_tuple({"configurable": each}))]
 
 
 def _channel_values(saved: CheckpointTuple) -> dict[str, Any]:
-    values = dict(saved.checkpoint["channel_values"])
+    values, thread = dict(saved.checkpoint["channel_values"]), saved.config["configurable"]["thread_id"]
+    message_digests.restore(values, _READER, thread)
     deltas = saved.metadata.get("counters_since_delta_snapshot") or {}
     if unmerged := [key for key in deltas if key not in values]:
         # A `DeltaChannel` stores its updates, and only the graph's reducer can fold them.
-        for key, past in _saver().get_delta_channel_history(config=saved.config, channels=unmerged).items():
+        for key, past in (
+            stock_saver(_READER).get_delta_channel_history(config=saved.config, channels=unmerged).items()
+        ):
+            message_digests.restore(past, _READER, thread)  # Its seed may date from before it kept deltas.
             values[key] = {"snapshot": past.get("seed"), "updates": [value for *_, value in past["writes"]]}
     return to_masked_json(
         _simplify_messages(
             {key: value for key, value in values.items() if not key.startswith(_INTERNAL_CHANNELS)}
         )
     )
-
-
-def _saver() -> Any:
-    reader: Any = jsonplus.JsonPlusSerializer(pickle_fallback=False, __unpack_ext_hook__=_unpack_as_data)
-    return stock_saver(reader)
-
-
-def _unpack_as_data(code: int, data: bytes) -> Any:
-    """Return an object's fields, not the object. Only dates and UUIDs, unreadable that way, are rebuilt."""
-    if code == jsonplus.EXT_NUMPY_ARRAY:
-        return jsonplus._msgpack_ext_hook_to_json(code, data)
-    parts = ormsgpack.unpackb(data, ext_hook=_unpack_as_data, option=ormsgpack.OPT_NON_STR_KEYS)
-    if code == jsonplus.EXT_DELTA_SNAPSHOT:
-        return parts
-    module, _name, fields, *_ = parts
-    return _STRICT_SERIALIZER._unpack_ext_hook(code, data) if module in ("datetime", "uuid") else fields
 
 
 def _simplify_messages(value: Any) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from console.policy import personal_data
-from console.policy.secrets import mask
+from console.protocol.secrets import mask
 
 MAX_CHARACTERS = 100_000
 _RESERVED = re.compile(r"thread_id$|checkpoint_(id|ns|map)$|agentops_|__")

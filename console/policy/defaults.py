@@ -5,10 +5,8 @@ from copy import deepcopy
 from typing import Any
 
 from console.policy.schemas import validation_error
+from console.protocol.keys import DEFAULT_FACTORY_KEY
 
-# In a property's schema: the name of the function that makes its default. Without a `default` beside it, the
-# value is not known until the tool runs.
-DEFAULT_FACTORY_KEY = "x-default-factory"
 COMPUTED: Any = object()
 
 _MAX_DEPTH = 20  # A schema may refer to itself.

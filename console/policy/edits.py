@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from console.policy.values import as_list
+from console.protocol.values import as_list
 
 _USER_ROLES = ("user", "human")
 

@@ -58,9 +58,6 @@ WAIT = Stop(Status.WAITING)
 REQUEUE = Stop(Status.QUEUED)
 LEVEL_OFF = Stop(Status.HELD, Reason.LEVEL_OFF, "The level is L1. The task goes on when it is raised.")
 
-# Closes a cancelled turn in its thread's messages.
-CANCELLED_TURN_MESSAGE = "The request was cancelled at this point. Nothing more is to be done for it."
-
 
 def failure(reason: Reason, detail: str) -> Stop:
     return Stop(Status.FAILED, reason, detail)

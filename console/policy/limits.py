@@ -1,5 +1,7 @@
 """The stated limits on input (docs/reference/api.md and docs/reference/apply.md). Each is far above ordinary use."""
 
+from typing import Any
+
 BODY_BYTES = 2 * 1024 * 1024
 JSON_DEPTH = 64
 JSON_INTEGERS = range(-(2**63), 2**63)  # What a checkpoint can hold.
@@ -14,3 +16,12 @@ YAML_DEPTH = 32
 # These two are counted with aliases expanded.
 YAML_VALUES = 50_000
 YAML_CHARACTERS = 4 * YAML_BYTES
+
+
+def is_too_deep(value: Any) -> bool:
+    """Whether parsed JSON has more levels of lists and objects than the limit."""
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(JSON_DEPTH):
+        inside = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
+        level = [item for item in inside if isinstance(item, dict | list)]
+    return bool(level)

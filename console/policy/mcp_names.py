@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from console.policy.values import digest
+from console.protocol.values import digest
 
 
 def tool_names(tools: Collection[tuple[str, str]], taken: Collection[str]) -> dict[tuple[str, str], str]:

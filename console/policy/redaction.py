@@ -18,8 +18,8 @@ from console.policy.personal_data import (
     field_name_pattern,
     field_value_pattern,
 )
-from console.policy.secrets import mask
-from console.policy.values import to_masked_json
+from console.protocol.secrets import mask
+from console.protocol.values import to_masked_json
 
 REDACTED = "[redacted]"
 REDACTION_TIMED_OUT = "[hidden: a redaction pattern took too long]"

@@ -5,10 +5,11 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
+from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from console.policy.values import sanitize_text
+from console.protocol.values import sanitize_text
 
 
 class GraphEntry(BaseModel):
@@ -48,7 +49,9 @@ class Project:
             hint = "JSON is UTF-8, without comments or a comma before a closing bracket"
             raise self._unusable(f"it is not valid JSON: {error}. {hint}.") from error
         self.graphs, self.dependencies = file.graphs, file.dependencies
-        self.python_version, self._env = file.python_version, file.env
+        self.python_version = file.python_version
+        self.env_file = (self.folder / file.env).resolve() if isinstance(file.env, str) else None
+        self.env_values = file.env if isinstance(file.env, dict) else {}
         self.ignored_keys = [
             key for key, value in (file.model_extra or {}).items() if value and key[0] != "$"
         ]
@@ -67,9 +70,19 @@ class Project:
         """The project's own, or the console's if it has no `.venv`."""
         return self.venv / "bin" / "python" if self.venv.exists() else Path(sys.executable)
 
-    @property
-    def env_file(self) -> Path | None:
-        return self.folder / self._env if isinstance(self._env, str) else None
-
     def _unusable(self, cause: str) -> ImproperlyConfigured:
         return ImproperlyConfigured(f"{self.path} cannot be used: {cause}")
+
+
+def configured_projects() -> list[Project]:
+    """Read the projects that AGENTOPS_GRAPHS names. A graph's name is its agent's, so no two may share one."""
+    projects = {project.path: project for project in map(Project, settings.PROJECTS)}
+    owners: dict[str, Project] = {}
+    for project in projects.values():
+        for name in project.graphs:
+            if (first := owners.setdefault(name, project)) is not project:
+                raise ImproperlyConfigured(
+                    f"Two projects in AGENTOPS_GRAPHS have a graph named “{name}”: {first.path} and {project.path}. "
+                    "Rename it in one of these files."
+                )
+    return list(projects.values())

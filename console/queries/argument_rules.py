@@ -16,7 +16,7 @@ from console.models import ArgumentRule, Call, ToolRule
 from console.models.retention import Part
 from console.policy.levels import Risk
 from console.policy.roles import Verb
-from console.policy.values import sanitize_value
+from console.protocol.values import sanitize_value
 from console.queries import rule_evaluation
 from console.queries.access import Actor, require
 from console.queries.people import approver_groups, users_who_may

@@ -7,9 +7,6 @@ from console.config.schema.mcp import ServerConfig
 from console.db import clock
 from console.models import McpProbe, McpServer, Worker
 
-# A key in an MCP tool's schema, so that its rule applies to that server's tool and no other.
-MCP_SOURCE_KEY = "x-mcp"
-
 
 def config_of(server: McpServer) -> ServerConfig:
     """Raises `UnreadableSecret`."""

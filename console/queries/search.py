@@ -15,9 +15,10 @@ from django.utils.translation import gettext as _
 
 from console.errors import Invalid
 from console.models import Agent, AuditEntry, Call, Task
-from console.policy import personal_data, redaction, secrets
+from console.policy import personal_data, redaction
 from console.policy.roles import Verb
-from console.policy.values import to_masked_json
+from console.protocol import secrets
+from console.protocol.values import to_masked_json
 from console.queries.access import can, require, tasks_for
 from console.queries.keyset_pagination import Scan
 

@@ -14,7 +14,7 @@ from console.errors import Invalid, Refused
 from console.models import Schedule
 from console.notifications.actions.triggers import notify_schedule_skipped
 from console.policy.roles import Verb
-from console.policy.values import mask_secrets
+from console.protocol.values import mask_secrets
 from console.queries.access import SYSTEM, can
 from console.queries.pruned import has_history
 

@@ -17,7 +17,7 @@ from console import wording
 from console.models import Approval, Task
 from console.policy import invisible
 from console.policy.roles import Role
-from console.policy.values import as_text, to_masked_json
+from console.protocol.values import as_text, to_masked_json
 
 register = template.Library()
 

@@ -5,8 +5,9 @@ from langchain_core.tools import ToolException, tool
 from langgraph.types import interrupt
 
 from console.models import Call
-from console.policy.values import as_text
-from console.tools.context import INITIAL_RULE, PERSONAL, current_task_context
+from console.protocol.keys import INITIAL_RULE, PERSONAL
+from console.protocol.values import as_text
+from console.tools.context import current_task_context
 
 PAGE_CHARACTERS = 6000
 

@@ -4,7 +4,7 @@ from langchain_core.tools import ToolException, tool
 from pydantic import Field
 
 from console.models import Database
-from console.policy.values import as_text, to_masked_json
+from console.protocol.values import as_text, to_masked_json
 from console.tools.databases import connect_read_only
 from console.tools.settings import pick_by_name
 

@@ -4,7 +4,7 @@ from langchain_core.tools import ToolException, tool
 from pydantic import Field
 
 from console.notifications.senders import channels
-from console.policy.values import mask_secrets
+from console.protocol.values import mask_secrets
 from console.tools.settings import channel_named
 
 

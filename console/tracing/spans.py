@@ -15,7 +15,7 @@ from console.models import Call, Event, Task
 from console.models.tally import EPOCH
 from console.policy.lifecycle import ENDED
 from console.policy.redaction import Redactor
-from console.policy.values import as_text, digest
+from console.protocol.values import as_text, digest
 
 END_EVENT_KINDS = [f"task.{status}" for status in ENDED]
 MAX_PROMPT_MESSAGES = 20

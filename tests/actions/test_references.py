@@ -1,5 +1,7 @@
 """Changing what agents refer to: providers, MCP servers, prompts, members, channels and databases."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from console import vault
@@ -12,7 +14,7 @@ from console.models import Agent, Call, Channel, Database, Prompt, Provider, Sch
 from console.queries.access import SYSTEM
 from console.queries.providers import Route, route_for
 from console.releases.actions.promotion import promote, roll_back
-from console.runtime.model_request import ModelRequest
+from console.runner.chat_models.request import ModelRequest
 from tests.harness.config_files import TEAM_YAML, applied_changes, current_definition
 
 pytestmark = pytest.mark.django_db
@@ -157,8 +159,10 @@ def test_providers_that_share_an_address_already_keep_their_own_calls(default, r
     task = submit_task("clerk", "Hello", actor=requester)
 
     def provider_for(name):
-        request = ModelRequest(provider_model(name, "m"), [], {}, None, None).call_request(Call(), task.agent)
-        return route_for(task, Call(), request.route).provider
+        asked = ModelRequest(provider_model(name, "m"), [], {}, None, None).describe(Mock(), None)
+        return route_for(
+            task, Call(), Route("m", asked.endpoint.address, provider_name=asked.provider)
+        ).provider
 
     assert (provider_for(None), provider_for("twin")) == (default, twin)
     assert route_for(task, Call(), Route("m", ADDRESS)).provider == default

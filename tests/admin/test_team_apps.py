@@ -208,7 +208,7 @@ def test_a_worker_loads_no_pages_and_no_library_gets_one(tmp_path):
     script = """
 import sys, agentops, django
 django.setup()
-import console.management.commands.worker, console.runtime.worker
+import console.management.commands.worker, console.worker.worker
 print(sorted(name for name in sys.modules if name.startswith(("console.", "oncall")) and "admin" in name.split(".")))
 import agentops.urls, allauth.account.admin, allauth.socialaccount.admin, axes.admin
 from django.contrib.admin import site

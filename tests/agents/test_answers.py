@@ -13,7 +13,8 @@ from langchain_core.runnables import RunnableLambda
 from console.agents.defined import checks
 from console.config.schema.definition import Output
 from console.policy import answers
-from console.tools.context import TASK_CONTEXT, TaskContext
+from console.protocol.keys import TASK_CONTEXT
+from console.protocol.task_context import TaskContext
 from console.tools.core import tool_results
 from tests.harness.defined_agents import TOTAL_SCHEMA, offered_tools, system_prompt
 from tests.harness.model import call

@@ -4,7 +4,7 @@ import pytest
 
 from console.actions.tasks.transactions import lock_task, record_event
 from console.models import Agent, Call, Message, Task
-from console.policy import secrets
+from console.protocol import secrets
 from tests.harness.caller import Caller, refusal
 
 

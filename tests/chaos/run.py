@@ -15,6 +15,7 @@ from tests.chaos.faults import Faults
 from tests.chaos.journal import ACTIONS, Journal, violations
 from tests.harness import wait_for
 from tests.harness.model import ScriptedModel
+from tests.harness.patched_worker import patched
 from tests.harness.scene import class_tools
 from tests.harness.servers import Postgres, Redis
 from tests.harness.stack import Stack
@@ -45,7 +46,7 @@ def run(folder, mode, kinds, *, tasks, seed, lease, sabotage=None, say=print):
             "AGENTOPS_GRAPHS": project / "langgraph.json",
             "PYTHONDONTWRITEBYTECODE": 1,
             "AGENTOPS_LEASE_SECONDS": lease,
-            "CHAOS_BREAK": sabotage,
+            **(patched(sabotage) if sabotage else {}),
         }
         stores = {"postgres": Postgres, "redis": Redis} if mode == "production" else {}
         stores = {name: cleanup.enter_context(kind()) for name, kind in stores.items()}

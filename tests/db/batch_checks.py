@@ -13,13 +13,14 @@ from django.utils import timezone
 
 from console import db
 from console.actions.ledger import model_calls, tool_calls
-from console.actions.tasks import claims, leases
+from console.actions.tasks import leases
 from console.actions.tasks.submissions import submit_task
 from console.actions.tasks.transactions import lock_task
 from console.models import Agent, Call, Event, Task
 from console.policy.lifecycle import Status, Stop
 from console.process_state import this_process
 from console.queries.providers import Route
+from tests.harness.leases import claim
 
 ODD_TEXT = "100% %s \\x00 \\ \"' 木琴 🙂 \u2028\n"
 ODD_JSON = [None, "", "null", ODD_TEXT, 2**70, -0.5, 1e-9, True, [], {}, {ODD_TEXT: [None, {"a": "1"}]}]
@@ -110,7 +111,7 @@ def json_that_is_changed_in_place_is_saved():
     task = _task()
     with lock_task(Task.objects.filter(pk=task.pk)) as locked:
         locked.nodes.append("by a person")
-    (lease,) = map(leases.lease_of, claims.claim("w", 1, suspects=0, background=0))
+    (lease,) = map(leases.lease_of, claim("w", 1))
     for count in (1, 2):  # The second time, the task comes from the lease's cache.
         with leases.write_transaction([lease], lock_timeout=1) as held:
             held[lease].counters.setdefault("graph", {})["calls"] = count
@@ -121,7 +122,7 @@ def json_that_is_changed_in_place_is_saved():
 def a_deeply_nested_input_does_not_keep_tasks_from_being_claimed():
     deep, other = _task(), _task()
     Task.objects.filter(pk=deep.pk).update(input=json.loads("[" * 300 + "]" * 300))
-    assert {task.pk for task in claims.claim("w", 2, suspects=0, background=0)} == {deep.pk, other.pk}
+    assert {task.pk for task in claim("w", 2)} == {deep.pk, other.pk}
 
 
 def thirty_tasks_take_as_many_statements_as_one():
@@ -129,7 +130,7 @@ def thirty_tasks_take_as_many_statements_as_one():
         for _ in range(count):
             _task()
         with CaptureQueriesContext(connection) as made:
-            held = [leases.lease_of(task) for task in claims.claim("w", count, suspects=0, background=0)]
+            held = [leases.lease_of(task) for task in claim("w", count)]
             assert len(held) == count
             request = model_calls.CallRequest(
                 Call(kind="model", key="m"), Route("m", "http://m"), [{"content": "a"}], 1, 0, ""

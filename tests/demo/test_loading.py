@@ -12,9 +12,8 @@ from tests.harness.stack import Stack
 
 START_A_WORKER = """
 import json, sys
-import console.runtime.worker
-from console.runtime.loading import catalog
-catalog.sync_agents()
+from console.worker.worker import Worker
+Worker(1).load()
 print(json.dumps(sorted(name for name in sys.modules if name.startswith("console.demo."))))
 """
 

@@ -75,7 +75,7 @@ def test_after_a_kill_nothing_is_lost_and_no_action_is_repeated_unasked(single):
 def test_a_frozen_worker_that_wakes_after_a_takeover_performs_and_writes_nothing(cluster):
     task = cluster.start("sleeper")
     cluster.wait_for_effect("sleeper")
-    frozen = next(each for each in cluster.stack.workers if each.pid == cluster.effects()[0]["pid"])
+    frozen = next(each for each in cluster.stack.workers if each.pid == cluster.effects()[0]["worker"])
     frozen.freeze()
     try:
         cluster.wait_for_effect("sleeper", 2)

@@ -11,14 +11,14 @@ pytestmark = pytest.mark.slow
 def test_sigterm_finishes_the_call_in_flight_and_hands_the_task_on(cluster):
     task = cluster.start("agent", call("slow_note", key=cluster.key), call("note", key=cluster.key), "Done.")
     cluster.wait_for_effect("slow_note")
-    leaving = next(each for each in cluster.stack.workers if each.pid == cluster.effects()[0]["pid"])
+    leaving = next(each for each in cluster.stack.workers if each.pid == cluster.effects()[0]["worker"])
     leaving.terminate()
     wait_for(lambda: cluster.stack.query("SELECT 1 FROM console_worker WHERE draining AND NOT stopped"))
     cluster.release()
     assert leaving.wait() == 0
     assert cluster.answer(task) == "Done."
     assert cluster.done() == ["slow_note", "note"]
-    assert cluster.effects("note")[0]["pid"] != leaving.pid
+    assert cluster.effects("note")[0]["worker"] != leaving.pid
     assert cluster.events(task, "lease.lost") == cluster.events(task, "tool.in_doubt") == []
 
 

@@ -61,14 +61,3 @@ def test_without_the_database_no_action_starts(cluster):
     wait_for(lambda: cluster.api.get("level/").status_code == 200)
     assert cluster.answer(task) == "noted"
     assert len(cluster.effects("note")) == 1
-
-
-def test_graphs_that_use_the_orm_give_their_connections_back(cluster):
-    # Three times what the two workers' pools hold: a leak would exhaust them, and the tasks would fail.
-    # So would nodes that kept theirs while they waited for their tools, which all wait for each other.
-    tasks = [cluster.api.submit("uses_the_orm", cluster.key) for _ in range(48)]
-    wait_for(lambda: len(cluster.effects("lookup")) == 48, what="every node to be in its tool")
-    cluster.release()
-    assert {cluster.answer(task) for task in tasks} == {"1 counted, 2 counted"}
-    assert cluster.stack.query(f"SELECT count(*) {OTHERS}")[0][0] <= 3 * 16
-    assert cluster.stack.query(f"SELECT count(*) {OTHERS} AND xact_start < now() - interval '2 s'") == [(0,)]

@@ -9,16 +9,17 @@ from pathlib import Path
 import pytest
 import redis
 
-from console.runtime.storage.serializer import Serializer
+from console.runner.storage.serializer import Serializer
 from tests.harness import wait_for
 from tests.harness.model import Reply, call
+from tests.harness.patched_worker import patched
 from tests.harness.scene import Scene, class_tools
 from tests.harness.servers import PgBouncer
 from tests.harness.stack import Stack
 
 pytestmark = pytest.mark.slow
 
-UNSWEPT = {"AGENTOPS_GRAPHS": Path(__file__).with_name("graphs") / "langgraph.json"}
+UNSWEPT = {"AGENTOPS_GRAPHS": Path(__file__).with_name("graphs") / "langgraph.json", **patched("unswept")}
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from uuid import uuid4
 
-from django.db import connection
 from kit import (
     TOOLS,
     effect,
@@ -166,7 +165,8 @@ def exits(state):
 @one_node
 def kills_its_worker(state):
     effect("kill", request(state))
-    os.kill(os.getpid(), 9)
+    os.kill(os.getppid(), 9)
+    time.sleep(60)  # It ends with its worker.
 
 
 def _mail(state):
@@ -253,20 +253,3 @@ class Sum(BaseModel):
 
 typed = one_node(lambda state: {"total": state.a + state.b}, Sum)
 own_key = one_node(lambda state: say(llm(api_key="sk-own-key-0123456789").invoke(request(state)).text))
-
-
-@tool("lookup")
-def query_tool(key: str) -> str:
-    """Read through Django's ORM, once released."""
-    effect("lookup", key)
-    wait_for_release(key)
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT 'counted'")
-        return cursor.fetchone()[0]
-
-
-@one_node
-def uses_the_orm(state):
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT 1 UNION ALL SELECT 2")
-        return say(", ".join(f"{row[0]} {query_tool.invoke({'key': request(state)})}" for row in cursor))

@@ -17,7 +17,9 @@ from langgraph.types import interrupt
 
 def effect(name, key, **facts):
     with open(os.environ["EFFECTS_FILE"], "a") as file:
-        file.write(json.dumps({"name": name, "key": key, "pid": os.getpid(), **facts}) + "\n")
+        file.write(
+            json.dumps({"name": name, "key": key, "pid": os.getpid(), "worker": os.getppid(), **facts}) + "\n"
+        )
 
 
 def count(name, key):

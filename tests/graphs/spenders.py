@@ -1,7 +1,5 @@
 """Graphs that use a model in the ways that limits must hold for."""
 
-import os
-
 import tiktoken.registry
 from kit import TOOLS, llm, lookup, one_node, request, say
 from langchain.agents import create_agent
@@ -11,7 +9,6 @@ from langgraph.types import Send
 from styles import loop_with
 
 # For providers' keys of the form `env:NAME`.
-os.environ |= {"PROVIDER_KEY": "sk-of-the-provider", "AGENT_KEY": "sk-of-the-agent"}
 
 _whole = llm(disable_streaming=True)
 unstreamed = create_agent(_whole, TOOLS)

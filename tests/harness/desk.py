@@ -9,7 +9,7 @@ from console.actions.ledger import tool_calls
 from console.actions.tasks import leases
 from console.actions.tasks.submissions import submit_task
 from console.models import Agent, ArgumentRule, Call
-from console.policy.values import digest
+from console.protocol.values import digest
 from console.queries.access import SYSTEM
 from tests.harness.leases import claim_next, holding
 

@@ -3,10 +3,16 @@
 from contextlib import contextmanager
 
 from console.actions.tasks import claims, leases
+from console.models import Agent
+
+
+def claim(worker, count):
+    """As a worker that has every agent's graph."""
+    return list(claims.claim(worker, claims.Room(count), ("", *Agent.objects.values_list("name", flat=True))))
 
 
 def claim_next(worker):
-    return next(claims.claim(worker, 1, suspects=1, background=1), None)
+    return next(iter(claim(worker, 1)), None)
 
 
 @contextmanager

@@ -229,11 +229,17 @@ def test_a_failure_says_why_and_leaves_nothing(developer, files, said):
     assert set(os.listdir(project)) == before.keys()
 
 
+def as_in_a_terminal():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A shell's background job ignores it.
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_install_is_not_taken_for_done(developer, tmp_path, number):
     project, report = developer.write(PACKAGE), tmp_path / "building"
     env = clean_env(**developer.env, BUILD_REPORT=report, BUILD_HANGS=1)
-    with Process([*AGENTOPS, "install", project], tmp_path / "install.log", env=env) as first:
+    with Process(
+        [*AGENTOPS, "install", project], tmp_path / "install.log", env=env, preexec_fn=as_in_a_terminal
+    ) as first:
         wait_for(report.exists, what="the build")
         assert "Another command is installing" in developer.refused()
         os.killpg(first.pid, number)

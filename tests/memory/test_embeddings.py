@@ -9,8 +9,8 @@ from console.actions.agents.definitions import define_agent
 from console.actions.tasks.submissions import submit_task
 from console.memory.embeddings import embed
 from console.models import Provider
+from console.protocol.task_context import TaskContext
 from console.queries.access import SYSTEM
-from console.tools.context import TaskContext
 from tests.harness.receiver import Reply
 
 VECTOR = json.dumps({"data": [{"index": 0, "embedding": [1.0, 0.0]}], "model": "theirs"})

@@ -3,7 +3,7 @@
 import pytest
 from pydantic import BaseModel, ConfigDict, RootModel
 
-from console.policy.values import digest, to_masked_json
+from console.protocol.values import digest, to_masked_json
 
 
 class Loose(BaseModel):

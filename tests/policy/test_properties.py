@@ -5,11 +5,12 @@ from unittest import mock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from console.policy import loops, pacing, questions, retries, secrets
-from console.policy.doubt import leaves_doubt
+from console.policy import loops, pacing, questions, retries
 from console.policy.levels import Level, Risk, Verdict, stricter, verdict
 from console.policy.roles import Role, Verb, allows
-from console.policy.values import digest, sanitize_text, sanitize_value, to_masked_json
+from console.protocol import secrets
+from console.protocol.doubt import leaves_doubt
+from console.protocol.values import digest, sanitize_text, sanitize_value, to_masked_json
 from tests.harness.seeded import SEEDED
 
 quick = settings(SEEDED, max_examples=60)

@@ -6,7 +6,7 @@ from langchain_core.tools import ToolException
 from console import vault
 from console.models import Channel
 from console.notifications.senders import channels
-from console.policy.doubt import leaves_doubt
+from console.protocol.doubt import leaves_doubt
 from console.tools.send_message import send_message
 from tests.harness.receiver import Reply
 

@@ -77,7 +77,7 @@ def test_a_database_is_added_and_tested_from_a_browser(client, admin, postgres):
 
 @pytest.mark.slow
 def test_starting_loads_none_of_the_heavy_libraries():
-    ours = "console.tools.built_in, console.runtime.periodic_jobs"
+    ours = "console.tools.built_in, console.worker.periodic_jobs"
     code = f"import django, sys; django.setup(); import {ours}; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True

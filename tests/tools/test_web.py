@@ -6,8 +6,8 @@ import pytest
 from langchain_core.tools import ToolException
 
 from console.models import WebAccess
-from console.policy.doubt import leaves_doubt
 from console.policy.networks import in_domains, may_reach, normalize_domain
+from console.protocol.doubt import leaves_doubt
 from console.tools import web
 from console.tools.built_in import BUILT_IN
 from tests.harness.receiver import Reply

@@ -14,8 +14,8 @@ from console.actions.tasks.controls import retry_task
 from console.actions.tasks.transactions import lock_task, record_event
 from console.logs import JsonFormatter
 from console.models import Event, TallyMark, Task
-from console.runtime.periodic_jobs import GROUPS
 from console.tracing import exporter
+from console.worker.periodic_jobs import GROUPS
 from tests.harness import wait_for
 from tests.harness.receiver import Reply
 from tests.harness.rows import end_task

@@ -11,7 +11,7 @@ from console.actions.configuration import configure, remove
 from console.errors import Conflict, Invalid
 from console.models import Approval
 from console.policy.roles import Role, Verb
-from console.policy.values import sanitize_text
+from console.protocol.values import sanitize_text
 from console.queries.access import Actor, require
 from console.queries.people import member_names
 

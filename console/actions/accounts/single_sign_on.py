@@ -13,7 +13,7 @@ from console.db import clock
 from console.errors import Forbidden
 from console.models import Identity
 from console.policy.roles import Role
-from console.policy.values import sanitize_text
+from console.protocol.values import sanitize_text
 from console.queries.access import System
 
 SSO_ACTOR = System("(single sign-on)")

@@ -15,7 +15,7 @@ from console.db import clock
 from console.errors import Forbidden, Invalid, NotFound
 from console.models import ApiToken
 from console.policy.roles import Verb
-from console.policy.values import sanitize_text
+from console.protocol.values import sanitize_text
 from console.queries.access import Actor, require, tokens_for
 
 DEFAULT_TOKEN_DAYS, MAX_TOKEN_DAYS = 90, 730

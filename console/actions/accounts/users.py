@@ -15,7 +15,7 @@ from console.actions.audit import audit
 from console.actions.configuration import configure
 from console.errors import Conflict, Invalid
 from console.policy.roles import Role, Verb
-from console.policy.values import sanitize_text
+from console.protocol.values import sanitize_text
 from console.queries.access import Actor, require
 from console.queries.people import users_who_may
 

@@ -1,7 +1,6 @@
 """Registering the agents and tools that are discovered in code."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from typing import Any
 
 from django.db import transaction
@@ -12,30 +11,10 @@ from console.actions.audit import audit
 from console.actions.wakeups import console_changed
 from console.models import Agent, Provider, ToolRule
 from console.policy.levels import Risk
-from console.policy.values import mask_secrets
+from console.protocol.keys import MCP_SOURCE_KEY
+from console.protocol.records import GraphContents, ToolDefinition
+from console.protocol.values import mask_secrets
 from console.queries.access import SYSTEM
-from console.queries.mcp_servers import MCP_SOURCE_KEY
-
-
-@dataclass(frozen=True)
-class ToolDefinition:
-    """A tool's own description of itself."""
-
-    description: str
-    schema: dict[str, Any]
-    remote: bool = False  # From an MCP server, which may change it at any time.
-    initial_rule: Mapping[str, Any] = field(default_factory=dict)  # Initial rule of a built-in tool.
-    personal: bool = False  # Its result depends on whose task calls it.
-
-
-@dataclass(frozen=True)
-class GraphContents:
-    """What discovery found in a graph."""
-
-    input_schema: dict[str, Any] = field(default_factory=dict)
-    tools: Mapping[str, ToolDefinition] = field(default_factory=dict)
-    nodes: Collection[str] = ()
-    outline: dict[str, Any] = field(default_factory=dict)
 
 
 @transaction.atomic
@@ -51,7 +30,10 @@ def register_agent(
     if agent.source == Agent.Source.DEFINED:
         return  # A defined agent keeps its name, even if langgraph.json later lists the same one.
     agent.source, agent.description = source, agent.description or description
-    agent.version = agent.version or agent.versions.create(number=1, graph=name, author=SYSTEM.username)
+    fingerprint = found.fingerprint if source == Agent.Source.GRAPHS and not isinstance(found, str) else ""
+    agent.version = agent.version or agent.versions.create(
+        number=1, graph=name, fingerprint=fingerprint, author=SYSTEM.username
+    )
     agent.save()
     register_contents(agent, found, risks, in_service=agent.version.graph == name)
 
@@ -116,12 +98,6 @@ def register_tool(
     if new_or_source_changed:
         inherit_restrictions(rule)
     return rule
-
-
-def retire_agents(*, listed_graphs: Collection[str]) -> None:
-    """Mark the agents whose graph is gone. They keep their history and take no new tasks."""
-    gone = Agent.objects.filter(source=Agent.Source.GRAPHS).exclude(version__graph__in=listed_graphs)
-    gone.update(load_error="Its graph is no longer listed in langgraph.json.")
 
 
 def ensure_default_provider() -> None:

@@ -16,7 +16,7 @@ from console.errors import Invalid, format_choices
 from console.memory import actions
 from console.models import Agent, McpServer, Prompt, Provider, Version
 from console.policy.roles import Verb
-from console.policy.values import sanitize_text, sanitize_value
+from console.protocol.values import sanitize_text, sanitize_value
 from console.queries.access import Actor, require
 from console.queries.references import referenced_names
 

@@ -15,7 +15,7 @@ from console.notifications.actions.triggers import notify_level_change
 from console.policy.levels import Level
 from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.roles import Verb
-from console.policy.values import mask_secrets
+from console.protocol.values import mask_secrets
 from console.queries.access import SYSTEM, Actor, require
 
 

@@ -16,9 +16,9 @@ from console.errors import Conflict, Invalid
 from console.models import McpProbe, McpServer, ToolRule
 from console.policy.levels import Risk
 from console.policy.roles import Verb
-from console.policy.values import digest, mask_secrets, sanitize_text
+from console.protocol.keys import MCP_SOURCE_KEY
+from console.protocol.values import digest, mask_secrets, sanitize_text
 from console.queries.access import Actor, require
-from console.queries.mcp_servers import MCP_SOURCE_KEY
 
 
 @transaction.atomic

@@ -6,8 +6,8 @@ from console.actions.audit import audit
 from console.models import ArgumentRule, ToolRule
 from console.policy.levels import Risk
 from console.policy.mcp_names import sanitize_tool_name
+from console.protocol.keys import MCP_SOURCE_KEY
 from console.queries.access import SYSTEM
-from console.queries.mcp_servers import MCP_SOURCE_KEY
 
 
 def inherit_restrictions(rule: ToolRule) -> None:

@@ -9,8 +9,9 @@ from console.actions.agents.locks import lock_agent
 from console.actions.audit import audit
 from console.models import Agent, Rollout, Version
 from console.policy.roles import Verb
-from console.policy.values import mask_secrets, sanitize_value
+from console.protocol.values import mask_secrets, sanitize_value
 from console.queries.access import Actor, require
+from console.queries.deployments import newest_fingerprint
 from console.releases.actions.traffic import end_rollout, move_backlog
 
 
@@ -28,6 +29,7 @@ def _create_version(agent: Agent, definition: dict[str, Any], graph: str, note: 
     version = agent.versions.create(
         number=last + 1,
         graph=graph,
+        fingerprint=newest_fingerprint(graph),
         definition=sanitize_value(definition),
         author=actor.username,
         note=mask_secrets(note),

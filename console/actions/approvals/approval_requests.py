@@ -7,7 +7,7 @@ from console.db import clock
 from console.models import Approval, Call, Task, ToolRule
 from console.policy.lifecycle import Stop
 from console.policy.questions import ANY_DECISION, YES_OR_NO, Answer, Decision, Question, Shape, resume_value
-from console.policy.values import digest, mask_secrets, to_masked_json
+from console.protocol.values import digest, mask_secrets, to_masked_json
 from console.queries import repeated_actions, rule_evaluation
 from console.queries.recorded_calls import find_recorded_calls
 
@@ -177,6 +177,7 @@ def _create_approval(task: Task, call: Call, *, description: str = "", reason: s
         created_at=clock.now(),
         **fields,
     )
+    approval.fingerprint = task.fingerprint
     judgement = rule_evaluation.evaluate_approval(task, approval)
     rule_evaluation.apply_terms(approval, task, judgement.rule if judgement else None)
     # Only the gate's own approval is sure to carry the tool's schema, which holds the defaults.

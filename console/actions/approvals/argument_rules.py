@@ -7,7 +7,7 @@ from console.actions.audit import audit
 from console.errors import Conflict
 from console.models import ArgumentRule, ToolRule
 from console.policy.roles import Verb
-from console.policy.values import digest
+from console.protocol.values import digest
 from console.queries.access import Actor, require
 from console.queries.argument_rules import RuleSpecs, as_mapping, build_rules, rules_of
 

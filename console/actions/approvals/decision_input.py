@@ -8,7 +8,7 @@ from console.errors import Invalid
 from console.models import Approval, Call
 from console.policy.questions import Decision, Shape
 from console.policy.schemas import validation_error
-from console.policy.values import as_text
+from console.protocol.values import as_text
 
 NO_VALUE: Any = object()
 

@@ -18,7 +18,7 @@ from console.policy.levels import Risk
 from console.policy.lifecycle import Reason, Status, Stop, failure
 from console.policy.questions import Decision, Shape
 from console.policy.roles import Verb
-from console.policy.values import digest, sanitize_text, sanitize_value
+from console.protocol.values import digest, sanitize_text, sanitize_value
 from console.queries import rule_evaluation
 from console.queries.access import SYSTEM, Actor, approvals_for, require
 

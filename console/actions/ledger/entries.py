@@ -9,9 +9,10 @@ from django.db.models.functions import Cast
 
 from console import db
 from console.db import clock
-from console.models import Agent, Call, Child, Task
+from console.models import Agent, Call, Task
 from console.policy.levels import Level, stricter
 from console.policy.lifecycle import LEVEL_OFF, REQUEUE, Reason, Status, Stop
+from console.protocol.records import ChildRecord
 
 _COLUMNS = [field.attname for field in Call._meta.concrete_fields if not field.primary_key]
 # Not the provider, which may have been removed since the call began.
@@ -81,7 +82,8 @@ def close(task: Task, call: Call, status: Call.Status) -> int:
     """End an attempt at `call.finished_at`, or now if that is unset. Return its duration in milliseconds."""
     call.status, call.finished_at = status, call.finished_at or clock.now()
     _save(call, _OUTCOME_COLUMNS if call.tries else _COLUMNS)
-    task.lost_leases = 0
+    if call.settled and (call.is_action or (call.kind == Call.Kind.MODEL and status == Call.Status.DONE)):
+        task.note_progress()  # Not a read or a failed model call, which a crash may make it repeat.
     return round((call.finished_at - (call.started_at or call.finished_at)).total_seconds() * 1000)
 
 
@@ -95,7 +97,7 @@ def mark_acted(task: Task, enclosing: list[Call]) -> None:
     task.calls.filter(pk__in=[call.pk for call in enclosing]).update(acted=True)
 
 
-def save_child(task: Task, child: Child) -> None:
+def save_child(task: Task, child: ChildRecord) -> None:
     task.children.create(place=child.place, name=child.name, digest=child.digest, number=child.number)
 
 
@@ -114,5 +116,5 @@ def _save(call: Call, columns: list[str]) -> None:
         db.insert(call, needs_id=True)
 
 
-def mark_unmatched(task: Task, calls: Collection[Call]) -> None:
-    task.calls.filter(pk__in=[call.pk for call in calls]).update(unmatched=True)
+def mark_unmatched(task: Task, call_ids: Collection[int]) -> None:
+    task.calls.filter(pk__in=call_ids).update(unmatched=True)

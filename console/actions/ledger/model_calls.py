@@ -14,8 +14,8 @@ from console.actions.tasks.transactions import record_limit
 from console.db import clock
 from console.models import Call, Task
 from console.policy.lifecycle import Stop
-from console.policy.retries import Failure, Fault
-from console.policy.values import digest, mask_secrets
+from console.protocol.records import Failure, Fault, Usage
+from console.protocol.values import digest, mask_secrets
 from console.queries.prices import cost_of
 from console.queries.providers import Route, route_for
 
@@ -40,14 +40,6 @@ class Admission:
     route: Route
     stop: Stop | None = None
     wait: float = 0  # Seconds until the provider's limits may have room.
-
-
-@dataclass(frozen=True)
-class Usage:
-    input_tokens: int
-    output_tokens: int
-    estimated: bool = False
-    cached_tokens: int = 0
 
 
 def begin(task: Task, request: CallRequest, *, inside_action: bool, first_in_line: bool) -> Admission:

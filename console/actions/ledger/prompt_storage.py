@@ -2,7 +2,7 @@ from typing import Any
 
 from console import db
 from console.models import Message, Task
-from console.policy.values import digest
+from console.protocol.values import digest, to_masked_json
 
 _MAX_RECENT_MESSAGES = 200
 
@@ -15,7 +15,8 @@ def store_prompt(task: Task, prompt: list[dict[str, Any]]) -> list[list[int]]:
     for message_digest, data in zip(digests, prompt, strict=True):
         if message_digest not in numbers:
             numbers[message_digest] = last = last + 1
-            db.insert(Message(thread_id=task.thread_id, number=last, digest=message_digest, data=data))
+            masked = to_masked_json(data)  # A project's runner does not know the console's secrets.
+            db.insert(Message(thread_id=task.thread_id, number=last, digest=message_digest, data=masked))
     ranges: list[list[int]] = []
     for number in map(numbers.__getitem__, digests):
         if ranges and ranges[-1][1] == number - 1:

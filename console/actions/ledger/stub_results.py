@@ -3,7 +3,7 @@
 from console.actions.approvals.approval_requests import record_call_event
 from console.actions.ledger import entries
 from console.models import Call, Task
-from console.policy.values import as_text
+from console.protocol.values import as_text
 from console.queries.recorded_calls import find_recorded_calls
 
 PLACEHOLDER = "Done. (This is a trial run: the action was recorded, and not carried out.)"

@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet
 
 from console import db
-from console.actions.agents.catalog import ToolDefinition, has_changed, register_tool
+from console.actions.agents.catalog import has_changed, register_tool
 from console.actions.approvals.approval_requests import (
     mark_in_doubt,
     record_call_event,
@@ -20,12 +20,12 @@ from console.actions.tasks.transactions import record_limit
 from console.memory import gate_rules
 from console.models import Agent, Approval, ArgumentRule, Call, Task, ToolRule
 from console.policy import defaults, loops
-from console.policy.doubt import error_name
 from console.policy.levels import Level, Risk, Verdict, verdict
 from console.policy.lifecycle import WAIT, Reason, Stop, failure
-from console.policy.values import digest, mask_secrets, to_masked_json
+from console.protocol.keys import MCP_SOURCE_KEY
+from console.protocol.records import ToolDefinition
+from console.protocol.values import digest, mask_secrets, to_masked_json
 from console.queries import repeated_actions, rule_evaluation
-from console.queries.mcp_servers import MCP_SOURCE_KEY
 
 LOOP_WARNING = (
     "Warning: you have now made the same calls three times in a row. "
@@ -147,8 +147,10 @@ def finish(task: Task, call: Call, result: bytes, display_value: Any, **flags: b
     record_call_event(task, "tool.finished", call, result=display_value, duration_ms=duration, **flags)
 
 
-def fail(task: Task, call: Call, error: BaseException, description: str, *, again: bool = False) -> None:
-    call.error_type, call.message = error_name(error), mask_secrets(str(error))
+def fail(
+    task: Task, call: Call, error_type: str, message: str, description: str, *, again: bool = False
+) -> None:
+    call.error_type, call.message = mask_secrets(error_type)[:300], mask_secrets(message)
     duration = entries.close(task, call, Call.Status.NEW if again else Call.Status.FAILED)
     record_call_event(task, "tool.failed", call, error=description, duration_ms=duration)
     if not again:
@@ -158,12 +160,6 @@ def fail(task: Task, call: Call, error: BaseException, description: str, *, agai
 def suspend(task: Task, call: Call) -> None:
     entries.close(task, call, Call.Status.SUSPENDED)
     record_call_event(task, "tool.suspended", call)
-
-
-def fallback_for(task: Task, call: Call) -> str:
-    """Return the tool to try after this call has failed, if its rule names one."""
-    rules = ToolRule.objects.governing(task, call).filter(risk=Risk.READ)
-    return rules.values_list("fallback", flat=True).first() or ""
 
 
 def _cache_lookup(task: Task, call: Call, rule: ToolRule) -> Call | None:

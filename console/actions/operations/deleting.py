@@ -21,7 +21,7 @@ from console.models import (
     Thread,
 )
 from console.policy.lifecycle import UNFINISHED
-from console.policy.values import DELETED
+from console.protocol.values import DELETED
 
 _CHECKPOINT_TABLES = {
     "postgresql": ("checkpoints", "checkpoint_blobs", "checkpoint_writes"),

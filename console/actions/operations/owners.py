@@ -1,9 +1,9 @@
 """Records who owns the data in LangGraph's tables, which have no owner column, so it can be deleted."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from uuid import UUID
 
+from console.errors import Forbidden
 from console.models import SideThread, StoreWriter, Task, Thread
 
 
@@ -14,7 +14,21 @@ def record_store_writes(user_id: int, items: Iterable[tuple[tuple[str, ...], str
 
 
 def record_side_thread(task: Task, name: str) -> None:
-    with suppress(ValueError):
-        if str(UUID(name)) == name and Thread.objects.filter(pk=name).exists():
-            return  # One of our own threads: its checkpoints are deleted with it.
-    SideThread.objects.bulk_create([SideThread(thread_id=task.thread_id, name=name)], ignore_conflicts=True)
+    if require_usable_thread(task, name) is None:  # One of our own has its checkpoints deleted with it.
+        SideThread.objects.bulk_create(
+            [SideThread(thread_id=task.thread_id, name=name)], ignore_conflicts=True
+        )
+
+
+def require_usable_thread(task: Task, name: str) -> UUID | None:
+    """Return the console's thread that a graph has named, if it is one. It may not be another agent's."""
+    try:
+        named = UUID(name)
+    except ValueError:
+        return None
+    if named == task.thread_id:
+        return named
+    agent = Thread.objects.filter(pk=named).values_list("agent", flat=True).first()
+    if agent not in (None, task.agent_id):
+        raise Forbidden(f"The thread {name} belongs to another agent.")
+    return named if agent and str(named) == name else None

@@ -39,9 +39,12 @@ def before_tool_call(task: Task, rule: ToolRule) -> Stop | None:
     return _budget_exceeded(limit, f"calls of {rule.name}") if call_count >= limit else None
 
 
-def before_step(task: Task, steps_taken: int) -> Stop | None:
-    limit = task.agent.budget_steps * task.allowances
-    return _budget_exceeded(limit, "steps", Reason.STEP_LIMIT) if steps_taken >= limit else None
+def step_limit(task: Task) -> int:
+    return task.agent.budget_steps * task.allowances
+
+
+def out_of_steps(task: Task) -> Stop:
+    return _budget_exceeded(step_limit(task), "steps", Reason.STEP_LIMIT)
 
 
 def while_running(task: Task, seconds: float) -> Stop | None:

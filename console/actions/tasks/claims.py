@@ -1,6 +1,7 @@
 """Choosing the tasks whose turn it is, and leasing them."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -26,14 +27,46 @@ _classed_nodes = db.Prepared(
 )
 
 
+@dataclass
+class Room:
+    """How many more tasks a worker takes: in all, and of each kind that it limits."""
+
+    tasks: int
+    on_last_lease: int = 1
+    alone: int = 1
+    background: int = 1
+
+    def fits(self, task: Task) -> bool:
+        return (
+            self.on_last_lease >= is_on_last_lease(task)
+            and self.alone >= task.runs_alone
+            and self.background >= task.background
+        )
+
+    def take(self, task: Task) -> None:
+        self.tasks -= 1
+        self.on_last_lease -= is_on_last_lease(task)
+        self.alone -= task.runs_alone
+        self.background -= task.background
+
+
 @db.Prepared
-def _first_due(limit: int, suspects: bool, background: bool, *queues: str) -> QuerySet[Task, Any]:
+def _first_due(
+    limit: int, on_last_lease: bool, alone: bool, background: bool, graphs: tuple[str, ...], *queues: str
+) -> QuerySet[Task, Any]:
     """With `limit` 0 it only checks whether a task is due, and takes no lock."""
-    due = Task.objects.due().in_queues(list(queues)).order_by("background", "turn", "created_at")
+    due = (
+        Task.objects.due()
+        .in_queues(list(queues))
+        .of_graphs(graphs)
+        .order_by("background", "turn", "created_at")
+    )
     if not background:
         due = due.filter(background=False)
-    if not suspects:
+    if not on_last_lease:
         due = due.filter(lost_leases__lt=MAX_LOST_LEASES - 1)
+    if not alone:
+        due = due.filter(crashes=0, crashes_nearby__lt=Task.MAX_CRASHES_NEARBY)
     return lock_available(due).defer("output")[:limit] if limit else due.values_list("pk")[:1]
 
 
@@ -57,16 +90,11 @@ def is_on_last_lease(task: Task) -> bool:
     return task.lost_leases >= MAX_LOST_LEASES - 1
 
 
-def claim(worker: str, capacity: int, *, suspects: int, background: int) -> Iterator[Task]:
-    """Lease up to `capacity` tasks whose turn it is.
-
-    At most `suspects` of them are one lost lease from failing, and at most `background` are background tasks.
-    """
-    while capacity:
-        filters, limit = (
-            (suspects > 0, background > 0, *this_process.queues),
-            min(capacity, _CLAIM_BATCH_SIZE),
-        )
+def claim(worker: str, room: Room, graphs: tuple[str, ...]) -> Iterator[Task]:
+    """Lease the tasks whose turn it is, while there is room. Among `graphs`, "" stands for defined agents."""
+    while room.tasks and graphs:
+        filters = (room.on_last_lease > 0, room.alone > 0, room.background > 0, graphs, *this_process.queues)
+        limit = min(room.tasks, _CLAIM_BATCH_SIZE)
         # On SQLite a transaction takes the single write lock, which an idle worker should not hold.
         if connection.vendor == "sqlite" and not _first_due.rows(0, *filters):
             return
@@ -77,16 +105,14 @@ def claim(worker: str, capacity: int, *, suspects: int, background: int) -> Iter
             # A task, or another of its thread, may have changed since that query began.
             due = dict(_still_due.rows(tasks=[task.pk for task in tasks]))
             for task in tasks:
-                if task.pk in due and suspects >= is_on_last_lease(task) and background >= task.background:
+                if task.pk in due and room.fits(task):
                     with save_on_exit([task]):
                         if _try_lease(task, worker, due[task.pk]):
                             claimed.append(task)
-                            suspects, background = (
-                                suspects - is_on_last_lease(task),
-                                background - task.background,
-                            )
+                            room.take(task)
         yield from claimed
-        capacity = capacity - len(claimed) if len(tasks) == limit else 0
+        if len(tasks) < limit:
+            return
 
 
 def _try_lease(task: Task, worker: str, now: datetime) -> bool:

@@ -17,7 +17,7 @@ from console.policy.levels import Level
 from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
 from console.policy.questions import Shape
 from console.policy.roles import Verb
-from console.policy.values import sanitize_text
+from console.protocol.values import sanitize_text
 from console.queries.access import Actor, can, require, tasks_for
 from console.queries.pruned import require_not_pruned
 
@@ -99,7 +99,8 @@ def retry_task(task_id: UUID, *, actor: Actor) -> Task:
             call.status = Call.Status.NEW
             call.save()
         task.approvals.pending().update(decisions=IN_DOUBT_DECISIONS)
-        task.output, task.answer, task.lost_leases = None, "", 0
+        task.output, task.answer = None, ""
+        task.note_progress()
         _reset_loop_guard_and_queue(task, actor)
     return task
 

@@ -38,6 +38,7 @@ from console.queries import repeated_actions
 
 MAX_LOST_LEASES = 3
 RENEWAL_SLACK = 0.25  # A fraction of the lease duration.
+_WORKER_STOPPED = "Its worker stopped before it recorded a result."
 
 
 @dataclass(unsafe_hash=True)  # Only `cache` is ever replaced, and the hash leaves it out.
@@ -165,11 +166,11 @@ def renew(leases: Collection[Lease]) -> list[Lease]:
     return held
 
 
-def release(task: Task, stop: Stop, /, **data: Any) -> None:
+def release(task: Task, stop: Stop, why_in_doubt: str = _WORKER_STOPPED, /, **data: Any) -> None:
     """Release the lease. A status that a person set meanwhile is kept, unless the run ended the task."""
     task.lease_until = None
     if not task.lease_cache.only_reads:
-        mark_unfinished_in_doubt(task, "Its worker stopped before it recorded a result.")
+        mark_unfinished_in_doubt(task, why_in_doubt)
         not_run = _resolve_pending_calls(task) if stop.status in ENDED else []
         if not_run and stop.status == Status.SUCCEEDED:
             detail = (

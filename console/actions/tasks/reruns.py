@@ -16,7 +16,7 @@ from console.errors import Conflict, Invalid, NotFound
 from console.models import Task, Thread
 from console.policy import edits
 from console.policy.roles import Verb
-from console.policy.values import as_list, sanitize_value
+from console.protocol.values import as_list, sanitize_value
 from console.queries.access import require, tasks_for
 from console.queries.pruned import lock_unpruned_task
 

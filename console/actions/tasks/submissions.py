@@ -23,7 +23,7 @@ from console.policy.levels import Level
 from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.roles import Verb
 from console.policy.schemas import validation_error
-from console.policy.values import as_list, digest, mask_secrets, sanitize_text, sanitize_value
+from console.protocol.values import as_list, digest, mask_secrets, sanitize_text, sanitize_value
 from console.queries.access import require
 from console.queries.pruned import require_history
 from console.releases.actions.traffic import version_for

@@ -21,7 +21,7 @@ from console.errors import NotFound
 from console.models import Approval, Event, Task
 from console.notifications.actions.triggers import ANY_CHANNEL, notify_events
 from console.policy.lifecycle import Status, Stop
-from console.policy.values import mask_secrets, to_masked_json
+from console.protocol.values import mask_secrets, to_masked_json
 
 _LARGE_FIELDS = ("input", "output", "agent__input_schema", "agent__outline")
 

@@ -16,7 +16,7 @@ from console.admin.pages import page
 from console.admin.views import current_user, int_or_zero, render_page
 from console.errors import Conflict, Invalid
 from console.policy.roles import Verb
-from console.policy.values import digest, sanitize_value
+from console.protocol.values import digest, sanitize_value
 from console.queries.access import require
 from console.queries.argument_rules import MAX_RULES, find_tool, preview_rules, rules_of
 from console.queries.people import approver_groups

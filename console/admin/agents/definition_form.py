@@ -19,7 +19,7 @@ from console.admin.action_forms import (
 )
 from console.config.schema.definition import BUILT_IN_NAMES, TEAM_PATTERNS, Definition
 from console.models import Agent, McpServer, Prompt, Provider, Version
-from console.policy.values import sanitize_text
+from console.protocol.values import sanitize_text
 
 _PATTERNS = {
     "react": _("ReAct: call tools until it can answer"),

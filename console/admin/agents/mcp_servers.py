@@ -27,12 +27,13 @@ from console.admin.pages import Page
 from console.admin.views import FormResult, current_user, form_handler, render_page
 from console.errors import Invalid
 from console.models import McpServer, ToolRule, Version
-from console.policy.doubt import describe_error
 from console.policy.roles import Verb
 from console.policy.schemas import validation_error
-from console.policy.values import mask_secrets
+from console.protocol.doubt import describe_error
+from console.protocol.keys import MCP_SOURCE_KEY
+from console.protocol.values import mask_secrets
 from console.queries.access import can
-from console.queries.mcp_servers import MCP_SOURCE_KEY, current_probes
+from console.queries.mcp_servers import current_probes
 from console.queries.references import referenced_names
 from console.templatetags.console import link
 from console.tools.mcp import calls

@@ -27,7 +27,7 @@ from console.admin.views import (
 )
 from console.models import ToolRule
 from console.policy.roles import Verb
-from console.policy.values import sanitize_text
+from console.protocol.values import sanitize_text
 from console.templatetags.console import json_block
 
 _UNREVIEWED = "unreviewed"  # Matches no radio button, so that choosing "None" is a change too.

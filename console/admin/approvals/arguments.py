@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from console.admin.action_forms import ActionForm, parse_json
 from console.policy.invisible import escape_invisible
-from console.policy.values import as_list
+from console.protocol.values import as_list
 
 ABSENT: Any = object()
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}

@@ -35,7 +35,7 @@ from console.admin.views import (
 from console.models import Approval, Call, Task
 from console.policy.questions import Decision, Shape
 from console.policy.roles import Verb
-from console.policy.values import as_text
+from console.protocol.values import as_text
 from console.queries import repeated_actions, rule_evaluation
 from console.queries.access import approvals_for
 from console.queries.approval_context import ApprovalContext, approval_contexts
@@ -76,11 +76,11 @@ class Card:
     @property
     def preselected(self) -> bool:
         """Whether a bulk review selects it by default. One that needs a second look is not selected."""
-        has_newer_messages = self.circumstances and self.circumstances.later
+        has_changed = self.circumstances and (self.circumstances.later or self.circumstances.code_changed)
         return not (
             self.approval.task.restored_from
             or self.repeat_likelihood in repeated_actions.LIKELY_REPEATS
-            or has_newer_messages
+            or has_changed
         )
 
     @property

@@ -20,7 +20,7 @@ from console.admin.pages import page
 from console.admin.views import FormResult, current_user, form_handler, int_or_zero, render_page
 from console.models import Approval
 from console.policy.roles import Verb
-from console.policy.values import sanitize_text
+from console.protocol.values import sanitize_text
 from console.queries.access import approvals_for
 from console.queries.approval_context import approval_contexts
 from console.queries.inbox import approvals_with_decided, awaiting_vote_of, filter_approvals

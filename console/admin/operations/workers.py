@@ -8,9 +8,11 @@ from console.actions.operations.write_check import database_is_writable
 from console.admin.navigation import Link
 from console.admin.pages import page
 from console.admin.views import render_page
+from console.agents.reference import REFERENCE_AGENTS
 from console.models import Task, Worker
 from console.policy.queues import DEFAULT_QUEUE
 from console.policy.roles import Verb
+from console.queries.deployments import graph_coverage, unserved_graphs
 from console.queries.queues import all_queues
 
 
@@ -21,7 +23,7 @@ def workers(request: HttpRequest) -> HttpResponse:
     all_workers = Worker.objects.annotate(alive=Exists(Worker.objects.alive().filter(pk=OuterRef("pk"))))
     leased = Task.objects.filter(lease_until__gt=Now()).order_by()
     leases_by_worker = dict(leased.values_list("worker").annotate(Count("pk")))
-    queues = all_queues()
+    queues, alive = all_queues(), list(Worker.objects.alive())
     return render_page(
         request,
         "console/operations/workers.html",
@@ -30,6 +32,9 @@ def workers(request: HttpRequest) -> HttpResponse:
             (one, leases_by_worker.get(one.name, 0))
             for one in all_workers.order_by("-alive", "-started_at")[:200]
         ],
+        runners=[(one, runner) for one in alive for runner in one.runners],
+        graphs=graph_coverage(alive),
+        unserved=unserved_graphs([*REFERENCE_AGENTS]),
         writable=database_is_writable(),
         held=sum(leases_by_worker.values()),
         stranded=Task.objects.filter(lease_until__lte=Now()).count(),

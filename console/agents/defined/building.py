@@ -9,9 +9,9 @@ from console.agents.provider import provider_model
 from console.config.schema.definition import ResolvedDefinition
 from console.memory.tools import recall_memories, save_memories
 from console.models import McpServer, Provider
-from console.policy.values import digest
+from console.protocol.keys import INITIAL_RULE, MEMBER
+from console.protocol.values import digest
 from console.tools.built_in import BUILT_IN, BUILT_IN_RISKS
-from console.tools.context import INITIAL_RULE, MEMBER
 from console.tools.core import CORE_TOOLS
 from console.tools.mcp import pool
 from console.tools.mcp.tools import tools_by_server

@@ -15,7 +15,7 @@ from langgraph.types import interrupt
 from console.config.schema.definition import Output
 from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.policy import answers
-from console.policy.values import as_text
+from console.protocol.values import as_text
 from console.tools.context import current_task_context
 from console.tools.core import tool_results
 

@@ -19,7 +19,7 @@ from console.config.schema.definition import ResolvedDefinition
 from console.memory.nodes import Remembering
 from console.policy.answers import strip_reasoning
 from console.policy.mcp_names import tool_names
-from console.tools.context import INITIAL_RULE
+from console.protocol.keys import INITIAL_RULE
 
 MAX_STEPS = 6
 MAX_REVISIONS = 2

@@ -30,7 +30,7 @@ from console.demo.agents.steps import (
     truncate_bytes,
 )
 from console.policy.answers import strip_reasoning, unsourced_figures, unsourced_links
-from console.policy.values import digest
+from console.protocol.values import digest
 from console.tools.context import current_task_context
 from console.tools.fetch_page import fetch_page
 from console.tools.read_feed import read_feed

@@ -33,7 +33,7 @@ from console.agents.provider import default_model, small_model
 from console.demo.shop.knowledge import search_knowledge
 from console.demo.shop.tools import SHOP_TOOLS, add_note, cancel_order, lookup_order, refund
 from console.policy.answers import strip_reasoning
-from console.policy.lifecycle import CANCELLED_TURN_MESSAGE
+from console.protocol.task_context import CANCELLED_TURN_MESSAGE
 from console.tools import core
 
 MIN_CONFIDENCE = 0.5

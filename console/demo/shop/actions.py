@@ -7,7 +7,7 @@ from django.db.models import Sum
 
 from console.errors import Conflict, Invalid, NotFound
 from console.models import Order, OrderNote, Refund
-from console.policy.values import sanitize_text
+from console.protocol.values import sanitize_text
 
 
 def find_order(number: int, *, lock: bool = False) -> Order:

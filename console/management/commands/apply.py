@@ -1,5 +1,4 @@
 import json
-import os
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,9 @@ from console.config.schema import config_file
 from console.formats.yaml_tree import BadFile
 from console.management.base import ConsoleCommand, require_migrated
 from console.policy import limits
+from console.projects.langgraph_json import configured_projects
 from console.queries.access import COMMAND_LINE
-from console.runtime.loading.catalog import sync_agents
+from console.worker.registration import inspect_projects, register_inspected
 
 
 class Command(ConsoleCommand):
@@ -24,14 +24,13 @@ class Command(ConsoleCommand):
         parser.add_argument("file")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        config, cwd = _read_config(options["file"]), Path.cwd()
+        config = _read_config(options["file"])
         folder = Path(options["file"]).resolve().parent
         require_migrated()
+        named = [name for name, agent in config.agents.items() if "prompt" not in agent.given()]
+        inspected = inspect_projects(configured_projects())
         with transaction.atomic():
-            sync_agents(
-                named=[name for name, agent in config.agents.items() if "prompt" not in agent.given()]
-            )
-            os.chdir(cwd)  # Loading the graphs changed the working directory.
+            register_inspected(inspected, named=named)
             applied = apply_config(config, actor=COMMAND_LINE, folder=folder)
         for change in applied.changes:
             self.stdout.write(

@@ -8,7 +8,7 @@ from console.actions.operations import erasure
 from console.actions.operations.erasure import count_user_data
 from console.management.base import ConsoleCommand, require_migrated
 from console.models import Erasure
-from console.policy.values import sanitize_text
+from console.protocol.values import sanitize_text
 from console.queries.access import COMMAND_LINE
 
 STALL_TIMEOUT_SECONDS = 10

@@ -1,4 +1,3 @@
-import os
 import sys
 from argparse import ArgumentParser
 from typing import Any
@@ -6,6 +5,7 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandError
 
+from agentops import environment
 from console.projects.installing import install
 from console.projects.langgraph_json import Project
 from console.projects.requirements import read_requirements
@@ -31,11 +31,11 @@ class Command(BaseCommand):
         )
 
     def handle(self, *, project: str | None, if_needed: bool, **options: Any) -> None:
-        listed = [project] if project else os.environ.get("AGENTOPS_GRAPHS", "").strip().split(":")
-        if not any(listed):
+        listed = [project] if project else environment.paths("AGENTOPS_GRAPHS")
+        if not listed:
             raise CommandError("Name a project, as in `agentops install ~/my-agent`, or set AGENTOPS_GRAPHS.")
         try:
-            for each in [Project(location) for location in listed if location]:
+            for each in [Project(location) for location in listed]:
                 if not if_needed or self._needs_install(each):
                     install(each, self._report)
         except (ImproperlyConfigured, InstallError, OSError) as error:

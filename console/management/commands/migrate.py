@@ -10,9 +10,8 @@ from django.db import connection
 
 from console.db.locks import MIGRATION
 from console.management.base import ConsoleCommand
-from console.runtime.storage.checkpoints import stock_saver
-from console.runtime.storage.serializer import Serializer
-from console.runtime.storage.store import stock_store
+from console.worker.storage.opaque import OpaqueSerializer
+from console.worker.storage.savers import stock_saver, stock_store
 
 
 class Command(ConsoleCommand, migrate.Command):
@@ -24,7 +23,7 @@ class Command(ConsoleCommand, migrate.Command):
             if not (options["plan"] or options["check_unapplied"]):
                 # Outside any transaction: they build indexes concurrently.
                 stock_store().setup()
-                stock_saver(Serializer()).setup()
+                stock_saver(OpaqueSerializer()).setup()
 
 
 @contextmanager

@@ -1,9 +1,12 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from console.agents.reference import REFERENCE_AGENTS
 from console.management import process
-from console.management.agents import register_agents
+from console.management.agents import prepare_demo
 from console.management.base import ConsoleCommand, require_migrated
+from console.projects.langgraph_json import configured_projects
+from console.worker.registration import inspect_projects, register_inspected
 
 
 class Command(ConsoleCommand):
@@ -15,7 +18,9 @@ class Command(ConsoleCommand):
     def handle(self, *, host: str, port: int, demo: bool, **options: Any) -> None:
         listener = process.listen(host, port)
         require_migrated()
-        register_agents(demo=demo)
+        inspected = inspect_projects(configured_projects(), only_new=True)
+        register_inspected(inspected, named=REFERENCE_AGENTS if demo else ())
+        prepare_demo(demo=demo)
         process.run_until_stopped(
             listener=listener, banner=f"AgentOps Console is serving {process.server_url(listener)}/"
         )

@@ -8,7 +8,7 @@ from console.actions.accounts.tokens import DEFAULT_TOKEN_DAYS, MAX_TOKEN_DAYS, 
 from console.actions.accounts.users import ensure_user
 from console.management.base import ConsoleCommand, require_migrated
 from console.policy.roles import Role
-from console.policy.values import sanitize_text
+from console.protocol.values import sanitize_text
 from console.queries.access import COMMAND_LINE, roles_of
 
 

@@ -45,16 +45,16 @@ class Command(ConsoleCommand):
                 raise CommandError("No worker on this host has sent a heartbeat lately.")
             return
         # Imported here, so that a container's health check does not pay for LangChain.
-        from console.runtime.loading import catalog
-        from console.runtime.worker import Worker
+        from console.worker.worker import Worker
 
         require_migrated()
-        catalog.sync_agents()
+        worker = Worker(concurrency)
+        worker.load()
         this_process.queues = sorted(set(queue or ()))
         if unused := set(this_process.queues) - set(models.Agent.objects.values_list("queue", flat=True)):
             self.stderr.write(f"No agent uses the queue {', '.join(sorted(unused))} yet.")
         app.amqp.queues.select([broker_queue(name) for name in this_process.queues])
-        worker, source = Worker(concurrency), ", ".join(this_process.queues) or "every queue"
+        source = ", ".join(this_process.queues) or "every queue"
         process.run_until_stopped(
             worker=worker, banner=f"Worker {worker.name} takes {concurrency} tasks at once, from {source}."
         )

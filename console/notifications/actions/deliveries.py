@@ -13,7 +13,7 @@ from console.errors import NotFound
 from console.models import Delivery
 from console.notifications.actions.outcome import Outcome
 from console.policy.roles import Verb
-from console.policy.values import mask_secrets
+from console.protocol.values import mask_secrets
 from console.queries.access import Actor, require
 
 Status = Delivery.Status

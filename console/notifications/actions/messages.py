@@ -7,7 +7,7 @@ from console.models import Approval, Event, LevelChange, Rollout, Schedule, Task
 from console.policy.chat_text import one_line
 from console.policy.invisible import reveal_invisible
 from console.policy.levels import Level
-from console.policy.values import as_text
+from console.protocol.values import as_text
 from console.queries.redaction import redact, redactor
 
 _MAX_ARGUMENTS = 6

@@ -16,9 +16,9 @@ from console.models import Channel
 from console.notifications.actions.outcome import Outcome, link_to
 from console.notifications.senders import chat_limits
 from console.policy.chat_text import neutralize_markup
-from console.policy.doubt import leaves_doubt
 from console.policy.roles import Verb
-from console.policy.values import mask_secrets
+from console.protocol.doubt import leaves_doubt
+from console.protocol.values import mask_secrets
 from console.queries.access import Actor, require
 
 TIMEOUT_SECONDS = 20

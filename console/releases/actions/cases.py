@@ -15,7 +15,7 @@ from console.actions.tasks.submissions import as_title, graph_input_for
 from console.errors import Conflict, Forbidden, Invalid, NotFound
 from console.models import Agent, Case, CaseSet, Evaluation
 from console.policy.roles import Verb
-from console.policy.values import digest, sanitize_text
+from console.protocol.values import digest, sanitize_text
 from console.queries.access import Actor, can, require
 from console.releases.queries.task_results import has_messages
 from console.releases.rules.case_files import read_rows

@@ -11,7 +11,7 @@ from console.errors import Invalid, format_choices
 from console.models import Agent, Version
 from console.policy.configurable import configurable_error
 from console.policy.roles import Verb
-from console.policy.values import sanitize_text, sanitize_value
+from console.protocol.values import sanitize_text, sanitize_value
 from console.queries.access import Actor, require
 from console.releases.queries.versions import canonical_json, loaded_graphs
 

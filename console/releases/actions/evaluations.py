@@ -22,7 +22,7 @@ from console.models.level import level_in_force
 from console.policy.levels import Level
 from console.policy.lifecycle import ENDED, Reason, Status
 from console.policy.roles import Verb
-from console.policy.values import sanitize_text, to_masked_json
+from console.protocol.values import sanitize_text, to_masked_json
 from console.queries.access import SYSTEM, Actor, require
 from console.releases.actions.cases import lock_set
 from console.releases.actions.mirrors import cancel_background_tasks

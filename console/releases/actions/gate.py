@@ -6,7 +6,7 @@ from console.actions.audit import audit
 from console.errors import Conflict, Forbidden
 from console.models import Agent, Version
 from console.policy.roles import Verb
-from console.policy.values import mask_secrets
+from console.protocol.values import mask_secrets
 from console.queries.access import Actor, can
 from console.releases.queries.obstacles import obstacles
 

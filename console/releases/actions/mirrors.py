@@ -19,7 +19,7 @@ from console.db import clock
 from console.errors import NotFound
 from console.models import Mirror, Rollout, Task, Version
 from console.policy.lifecycle import ENDED, UNFINISHED, Reason, Status, Stop
-from console.policy.values import digest
+from console.protocol.values import digest
 from console.queries.access import SYSTEM
 from console.releases.actions.traffic import end_rollout
 from console.releases.queries.shadow_traffic import actions_of

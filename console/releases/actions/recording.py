@@ -11,7 +11,7 @@ from console.errors import Conflict, NotFound
 from console.models import Agent, Approval, Call, Case, Recording, Task
 from console.policy.questions import Shape
 from console.policy.roles import Verb
-from console.policy.values import digest
+from console.protocol.values import digest
 from console.queries.access import Actor, require, tasks_for
 from console.queries.pruned import lock_unpruned_task
 from console.releases.actions.cases import ensure_set, lock_set, populate_case, record_set_change

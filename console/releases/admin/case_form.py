@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from console.admin.action_forms import ActionForm, CommandField, TextField, number_input, textarea
 from console.models import Case
-from console.policy.values import as_text
+from console.protocol.values import as_text
 from console.releases.rules.cases import Checks
 from console.releases.wording import CHECKS, OUTCOMES
 from console.templatetags.console import user_request

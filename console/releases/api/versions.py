@@ -29,12 +29,14 @@ VERSIONS = Version.objects.select_related("agent")
 class VersionSerializer(serializers.ModelSerializer[Version]):
     agent = serializers.CharField(source="agent.name")
     graph = TextOrNull(help_text="Null for a defined agent.")
+    fingerprint = TextOrNull(help_text="Of the project's code when the version was made.")
     in_service = serializers.SerializerMethodField()
 
     class Meta:
         model = Version
         fields = read_only_fields = (
             *("id", "agent", "number", "graph", "definition", "author", "note", "created_at", "in_service"),
+            "fingerprint",
         )
 
     def get_in_service(self, version: Version) -> bool:

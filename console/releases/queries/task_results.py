@@ -7,7 +7,7 @@ from langchain_core.messages import BaseMessage, convert_to_messages, convert_to
 from console.models import Call, Task
 from console.policy.lifecycle import Reason
 from console.policy.questions import Shape
-from console.policy.values import as_list
+from console.protocol.values import as_list
 from console.releases.rules.cases import ToolUse
 from console.releases.rules.grading import TaskResult
 

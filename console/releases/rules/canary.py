@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
-from console.policy.values import digest
+from console.protocol.values import digest
 
 MIN_RATIO = 200
 MIN_TASKS = 20  # On each side.

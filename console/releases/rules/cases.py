@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from console.config.schema.sections import whole_number
 from console.policy import limits
-from console.policy.values import as_list, sanitize_value
+from console.protocol.values import as_list, sanitize_value
 
 MAX_CASES = 1000  # In a set.
 Outcome = Literal["succeeded", "handed_over", "gave_up"]

@@ -11,7 +11,7 @@ from typing import Any
 
 from console.policy.answers import parse_json_reply
 from console.policy.schemas import validation_error
-from console.policy.values import as_text
+from console.protocol.values import as_text
 from console.releases.rules.cases import Checks, ToolUse
 
 MAX_DROP_POINTS = 5  # Percentage points.

@@ -11,8 +11,8 @@ from langchain_core.tools import ToolException
 from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 
-from console.policy.doubt import describe_error, leaves_doubt
-from console.policy.values import mask_secrets, to_masked_json
+from console.protocol.doubt import describe_error, leaves_doubt
+from console.protocol.values import mask_secrets, to_masked_json
 from console.tools.mcp.connection import Connection, Unreachable
 
 warnings.filterwarnings("ignore", "`langchain.mcp` is in beta")  # pyproject.toml bounds its version.

@@ -12,8 +12,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from console.models import McpServer
-from console.policy.doubt import describe_error, exception_chain
-from console.policy.values import digest, sanitize_value
+from console.protocol.doubt import describe_error, exception_chain
+from console.protocol.values import digest, sanitize_value
 from console.queries.mcp_servers import config_of
 from console.tools.mcp.transports import transport_to
 

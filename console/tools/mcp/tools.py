@@ -8,7 +8,7 @@ from langchain_core.tools import BaseTool, ToolException
 
 from console.models import McpServer
 from console.policy.mcp_names import tool_names
-from console.tools.context import REMOTE
+from console.protocol.keys import REMOTE
 from console.tools.mcp import calls, pool
 from console.tools.mcp.connection import Unreachable, submit
 

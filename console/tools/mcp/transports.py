@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from dotenv import dotenv_values
 
 from console.models import McpServer
-from console.policy.secrets import (
+from console.protocol.secrets import (
     register_argument_secrets,
     register_named_secrets,
     register_secrets,

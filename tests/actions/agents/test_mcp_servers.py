@@ -5,12 +5,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from console.actions.agents.catalog import GraphContents, ToolDefinition, register_contents, register_tool
+from console.actions.agents.catalog import register_contents, register_tool
 from console.actions.agents.mcp_servers import record_probe
 from console.actions.configuration import configure
 from console.models import Agent, McpServer, ToolRule, Worker
+from console.protocol.keys import MCP_SOURCE_KEY
+from console.protocol.records import GraphContents, ToolDefinition
 from console.queries.access import SYSTEM
-from console.queries.mcp_servers import MCP_SOURCE_KEY
 from console.queries.rule_evaluation import evaluate_rules
 
 

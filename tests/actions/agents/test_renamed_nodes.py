@@ -2,8 +2,9 @@
 
 import pytest
 
-from console.actions.agents.catalog import GraphContents, register_agent
+from console.actions.agents.catalog import register_agent
 from console.models import Agent, ToolRule
+from console.protocol.records import GraphContents
 from console.queries.rule_evaluation import evaluate_rules
 
 pytestmark = pytest.mark.django_db

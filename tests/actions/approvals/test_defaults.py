@@ -15,8 +15,8 @@ from console.actions.ledger import tool_calls
 from console.models import Approval, Call
 from console.notifications.actions.messages import approval_message
 from console.policy import questions
-from console.policy.values import digest
-from console.runtime.loading.discovery import define
+from console.protocol.values import digest
+from console.runner.loading.discovery import define
 from tests.harness.caller import Caller, page_text
 from tests.harness.desk import Desk
 from tests.harness.leases import holding

@@ -14,7 +14,7 @@ from console.agents.provider_check import check_connection
 from console.errors import Invalid
 from console.models import Provider, Task
 from console.process_state import this_process
-from console.runtime.rate_limit_queue import RateLimitQueue
+from console.worker.rate_limit_queue import RateLimitQueue
 from tests.harness import wait_for
 from tests.harness.leases import claim_next
 from tests.harness.limits import applied_limits, id_of

@@ -14,8 +14,8 @@ from console.formats.yaml_tree import BadFile
 from console.models import Approval, Event, Retention, Schedule, Task
 from console.queries.access import SYSTEM
 from console.releases.actions.recording import case_from_task
-from console.runtime.periodic_jobs import run_group
 from console.schedules.actions import fire_due_schedules
+from console.worker.periodic_jobs import run_group
 from tests.harness.caller import Caller, refusal
 from tests.harness.query_counts import queries_of
 from tests.harness.rows import end_task, record_model_call, roll_up

@@ -27,7 +27,7 @@ from console.actions.tasks.submissions import submit_task
 from console.errors import Conflict
 from console.models import Agent, Approval, Call, Task
 from console.policy.lifecycle import ENDED, Status, Stop
-from console.policy.values import digest
+from console.protocol.values import digest
 from tests.harness.leases import claim_next, holding
 from tests.harness.seeded import SEEDED
 

@@ -9,7 +9,6 @@ import os
 import time
 
 import release
-import sabotage
 from langchain.agents import create_agent
 from langchain.agents.middleware import before_model, wrap_tool_call
 from langchain_core.messages import convert_to_messages
@@ -18,9 +17,6 @@ from langchain_openai import ChatOpenAI
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
-
-if part := os.environ.get("CHAOS_BREAK"):
-    getattr(sabotage, part)()
 
 
 def write(name, key, **facts):

@@ -8,7 +8,7 @@ import pytest
 from console import vault
 from console.config.schema.mcp import ServerConfig
 from console.models import McpServer
-from console.policy.values import mask_secrets
+from console.protocol.values import mask_secrets
 from console.tools.mcp import pool
 from console.tools.mcp.connection import Unreachable, submit
 from tests.harness import wait_for

@@ -12,11 +12,12 @@ from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 
+from agentops.celery import DEFAULT_CONCURRENCY
 from console import models
 from console.actions.tasks.submissions import find_agent
 from console.errors import Conflict, Invalid
 from console.management.base import ConsoleCommand, require_migrated
-from console.management.process import DEFAULT_CONCURRENCY, integer_in_range
+from console.management.process import integer_in_range
 from console.models import Agent, Evaluation, Version
 from console.policy.limits import BODY_BYTES
 from console.queries.access import COMMAND_LINE
@@ -86,10 +87,11 @@ class Command(ConsoleCommand):
             raise CommandError("No worker is taking tasks. Start one with the command `worker`.")
         if needs_worker:
             # Imported here, so that beside a running console the command loads no graph.
-            from console.runtime.loading import catalog
-            from console.runtime.worker import Worker
+            from console.management.celery_worker import start_in_thread
+            from console.worker.worker import Worker
 
-            catalog.sync_agents(named=[agent])
+            worker = Worker(DEFAULT_CONCURRENCY)
+            worker.load(named=[agent])
         runs = _start_evaluations(
             _find_version(find_agent(agent), options["candidate"]),
             files,
@@ -97,8 +99,8 @@ class Command(ConsoleCommand):
             options["encoding"],
         )
         if needs_worker:
-            self.worker = Worker(DEFAULT_CONCURRENCY)
-            self.worker.start()
+            self.worker = worker
+            start_in_thread(worker)
         self._wait(runs, timeout)
         faults = {run: self._report(run, options["min_success"]) for run in runs}
         if junit:

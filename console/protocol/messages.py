@@ -1,0 +1,439 @@
+"""Every message between a worker and a runner. `Any` always means JSON data.
+
+A `Request` gets the reply that it names, or else `Stopped` or `Refused`. Messages arrive in the order of sending.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Generic, Literal, TypeVar, dataclass_transform
+from uuid import UUID
+
+from pydantic import ConfigDict
+
+from .phases import Phase
+from .records import (
+    Address,
+    Blob,
+    CallRecord,
+    CallStatus,
+    ChannelHistory,
+    CheckpointData,
+    ChildRecord,
+    Count,
+    Digest,
+    Draft,
+    Endpoint,
+    Failure,
+    GraphContents,
+    Key,
+    LastMessage,
+    Name,
+    Problem,
+    RecordedOutcome,
+    ReplayPlan,
+    SavedCheckpoint,
+    StateEdit,
+    StepRecord,
+    StoreOp,
+    ToolDefinition,
+    Usage,
+)
+from .task_context import TaskContext
+
+MESSAGES: list[type["Message"]] = []
+R = TypeVar("R", bound="Message")
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+class Message:
+    """Each subclass is a frozen dataclass."""
+
+    __pydantic_config__ = ConfigDict(extra="forbid", ser_json_bytes="base64", val_json_bytes="base64")
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        MESSAGES.append(dataclass(frozen=True, repr=False)(cls))
+
+
+class Request(Message, Generic[R]):
+    pass
+
+
+class Stopped(Message):
+    """The reply to a request that the run's phase does not allow."""
+
+
+class Refused(Message):
+    """The reply to a request that cannot be served. The graph gets it as an error."""
+
+    error: str
+
+
+class Done(Message):
+    pass
+
+
+# The runner itself
+
+
+class Load(Message):
+    """The worker's first message to a project's runner."""
+
+    folders: list[str]  # The project's own, then its local dependencies.
+    graphs: dict[str, str]  # Paths by name, as `langgraph.json` has them.
+    environment: dict[str, str]
+    log_levels: dict[str, str]  # By logger.
+
+
+class Loaded(Message):
+    versions: dict[Name, Name]  # Of Python and the libraries.
+    graphs: dict[Name, GraphContents | str]  # Text says why the graph did not load.
+
+
+class Ping(Message):
+    pass
+
+
+class Pong(Message):
+    blocked: bool  # The graphs' event loop has not turned since the ping before.
+    blocked_by: UUID | None  # The task whose code holds it.
+    overdue: bool  # A call has timed out, and its code still runs.
+    cpu_seconds: float
+
+
+class Output(Message):
+    """A line that a project's code printed or logged."""
+
+    task: UUID | None
+    text: str
+    level: Literal[10, 20, 30, 40, 50] = 20
+    logger: Name = ""
+
+
+# The course of a run
+
+
+class RunState(Message):
+    """Sent whenever it changes."""
+
+    phase: Phase
+    watched: bool  # False while the worker is busy and nobody follows this task.
+    max_steps: int
+    caches_replies: bool
+
+
+class StartRun(Message):
+    about: TaskContext
+    state: RunState
+    graph: str  # Empty for a defined agent.
+    definition: dict[str, Any]  # The defined agent's, or else the graph's configuration.
+    input: Any
+    first_of_thread: bool
+    first_run: bool
+    checkpoint: str  # The one that the task started from, or is to start from.
+    state_edit: StateEdit | None
+    nodes: list[str]  # The graph's nodes when the task first ran.
+    counters: dict[str, Any]
+    max_branches: int
+    classed_nodes: list[str]
+    after_answer: list[str]  # Top-level nodes that run only once the answer is complete.
+    whole_checkpoints: bool  # The saver wants every channel's value, not only those that changed.
+    calls: list[CallRecord] = field(default_factory=list)  # For a replay, its original's.
+    answers: list[tuple[str, int, Any]] = field(default_factory=list)  # Place, position, value.
+    children: list[ChildRecord] = field(default_factory=list)
+    steps: list[StepRecord] = field(default_factory=list)
+    replay: ReplayPlan | None = None
+
+
+class Halt(Message):
+    """The runner has moved its copy of the phase."""
+
+    phase: Literal[Phase.HALTED, Phase.ABORTED]
+    problem: Problem | None = None
+
+
+class Finished(Message):
+    """The runner's last message about a run."""
+
+    result: Literal["succeeded", "paused", "stopped"] | Problem
+    output: Any = None  # The newest, so that a task that stops keeps its partial result.
+    last_message: LastMessage | None = None  # Of the output.
+    last_reply: LastMessage | None = None  # From a model.
+    stopped_after_answer: bool = False
+
+
+class Lease(Message):
+    seconds: float  # For how long no other worker can take the task over.
+
+
+class CheckLease(Request[Lease]):
+    pass
+
+
+# Steps
+
+
+class GraphBuilt(Message):
+    nodes: list[str]
+
+
+class NodeStarted(Message):
+    node: Name
+    path: list[str]
+    place: Digest
+    inside: Key
+    superstep: Digest
+    attempt: Count
+    checkpoint: Key
+
+
+class NodeEnded(Message):
+    how: Literal["finished", "paused", "failed"]
+    node: Name
+    path: list[str]
+    place: Digest
+    duration_ms: Count
+    next: list[str] = field(default_factory=list)
+    changed: dict[str, int] = field(default_factory=dict)  # Bytes, by key of the state.
+    error: str = ""
+
+
+class Interrupted(Message):
+    """The graph has called `interrupt()`."""
+
+    node: Name
+    place: Key
+    position: Count
+    value: Any
+    schema: dict[str, Any] | None
+
+
+class AtBreakpoint(Message):
+    node: Name
+    place: Key
+    position: Count
+    side: Literal["before", "after"]
+
+
+class ChildNumbered(Message):
+    child: ChildRecord
+
+
+class CountersChanged(Message):
+    counters: dict[str, dict[str, int | dict[str, int]]]
+
+
+class AttemptForgotten(Message):
+    """A node is tried again, and its failed attempt performed no action."""
+
+    place: Digest
+
+
+class ActionsMissed(Message):
+    """Their step has run again to its end without them."""
+
+    calls: list[int]
+
+
+# Tool calls and classed nodes
+
+
+class ActionAdmission(Message):
+    """The call has started, waits for a person, or is settled and has an `outcome`."""
+
+    call: CallRecord
+    waits: bool
+    outcome: RecordedOutcome | None
+    notes: tuple[str, str]  # What the model is told before the call's result, and after it.
+    edited_args: dict[str, Any] | None
+    unedited: list[str]  # The keys of `edited_args` that the person left alone.
+    timeout: float | None
+    lease_seconds: float
+    confirms_result: bool  # The graph must not go on until the result is committed.
+
+
+class BeginAction(Request[ActionAdmission]):
+    draft: Draft
+    definition: ToolDefinition
+    enclosing: list[Key]  # The calls that it is made inside.
+    inside_action: bool
+    may_repeat: list[int]  # The ids of earlier actions.
+
+
+class Next(StrEnum):
+    RETURN = "return"
+    RETRY = "retry"
+    PAUSE = "pause"
+
+
+class Settled(Message):
+    status: CallStatus
+    next: Next
+
+
+class FinishAction(Request[Done]):
+    key: Key
+    container: bool
+    result: bytes
+    shown: Any
+    inexact: bool
+    is_error: bool  # The tool returned, but its result reports a failure.
+    changes_state: bool
+
+
+class FailAction(Request[Settled]):
+    key: Key
+    container: bool
+    error_type: str
+    message: str
+    description: str
+    leaves_doubt: bool
+    inexact: bool
+
+
+class SuspendAction(Request[Settled]):
+    """Something inside the call has paused."""
+
+    key: Key
+    container: bool
+
+
+class ActionSlow(Message):
+    key: Key
+
+
+class Rule(Message):
+    is_read: bool
+    fallback: str  # The tool to try after this one has failed.
+
+
+class FindRule(Request[Rule]):
+    draft: Draft
+
+
+class FellBack(Message):
+    failed: Name
+    fallback: Name
+    found: bool
+
+
+# Model calls
+
+
+class ModelAdmission(Message):
+    """The call has started, or is settled and has an `outcome`."""
+
+    call: CallRecord
+    outcome: RecordedOutcome | None
+    endpoint: Endpoint
+    unusable_key: str  # Why the provider's key cannot be read.
+    silence_timeout: float
+    reply_timeout: float
+
+
+class BeginModelCall(Request[ModelAdmission]):
+    draft: Draft
+    endpoint: Endpoint
+    provider: Name  # Set by the console's own models. A graph's model has only an address.
+    prompt: list[dict[str, Any]]
+    input_tokens: Count  # An estimate.
+    max_output_tokens: Count  # Zero if the graph sets no limit.
+    settings: Digest  # Of all else that affects the reply, if the agent caches replies.
+    inside_action: bool
+
+
+class Delta(Message):
+    key: Key
+    offset: Count
+    text: str
+
+
+class FinishModelCall(Message):
+    key: Key
+    position: Count | None
+    result: bytes
+    reply: dict[str, Any]
+    usage: Usage
+
+
+class Retry(Message):
+    after: float | None  # Seconds. None if the call has failed for good.
+
+
+class FailModelCall(Request[Retry]):
+    key: Key
+    failure: Failure
+    error_type: str
+    usage: Usage | None  # None if the provider turned the request away.
+    inside_action: bool
+
+
+# Checkpoints, the thread's history and the store
+
+
+class PutCheckpoint(Message):
+    parent: Address
+    data: CheckpointData
+    new_versions: dict[str, str]
+    snapshots: list[str]  # The channels whose blob is a delta channel's snapshot.
+
+
+class PutWrites(Message):
+    address: Address
+    task_id: str
+    task_path: str
+    writes: list[tuple[str, Blob]]
+
+
+class Checkpoints(Message):
+    found: list[SavedCheckpoint]
+
+
+class GetCheckpoint(Request[Checkpoints]):
+    address: Address
+
+
+class ListCheckpoints(Request[Checkpoints]):
+    thread_id: str
+    checkpoint_ns: str | None
+    checkpoint_id: str | None
+    filter: dict[str, Any] | None
+    before: str | None
+    limit: Count | None
+
+
+class ChannelHistories(Message):
+    found: dict[str, ChannelHistory]
+
+
+class GetChannelHistories(Request[ChannelHistories]):
+    address: Address
+    channels: list[str]
+
+
+class StoredMessages(Message):
+    found: dict[str, Blob]
+
+
+class GetMessages(Request[StoredMessages]):
+    thread_id: str
+    digests: list[Digest]
+
+
+class EarlierTurns(Message):
+    results: list[RecordedOutcome]  # For each open call: its `result`, or else a `message` for the model.
+    cancelled: bool  # The last task that ran was.
+    manual_turns: list[tuple[list[Any], str]]  # Requests that the graph has not seen, and people's answers.
+
+
+class GetEarlierTurns(Request[EarlierTurns]):
+    last_task: UUID | None  # The one that wrote the thread's newest checkpoint.
+    open_calls: list[tuple[str, Digest]]  # The ids and digests of its tool calls that have no result.
+
+
+class StoreResults(Message):
+    results: list[Any]
+
+
+class UseStore(Request[StoreResults]):
+    ops: list[StoreOp]

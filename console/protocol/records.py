@@ -1,0 +1,273 @@
+"""The parts that messages are made of. `Any` always means JSON data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+Name = Annotated[str, Field(max_length=200)]
+Digest = Annotated[str, Field(max_length=32)]
+Key = Annotated[str, Field(max_length=64)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+# Graphs
+
+
+@dataclass(frozen=True)
+class ToolDefinition:
+    """A tool's own description of itself."""
+
+    description: str
+    schema: dict[str, Any]
+    remote: bool = False  # From an MCP server, which may change it at any time.
+    initial_rule: Mapping[str, Any] = field(default_factory=dict)  # Initial rule of a built-in tool.
+    personal: bool = False  # Its result depends on whose task calls it.
+
+
+@dataclass(frozen=True)
+class GraphContents:
+    """What discovery found in a graph."""
+
+    input_schema: dict[str, Any] = field(default_factory=dict)
+    tools: Mapping[Name, ToolDefinition] = field(default_factory=dict)
+    nodes: list[Name] = field(default_factory=list)
+    outline: dict[str, Any] = field(default_factory=dict)
+    fingerprint: Digest = ""  # Differs if the graph's source files or its libraries' versions do.
+
+
+# The ledger
+
+
+class CallKind(StrEnum):
+    MODEL = "model"
+    TOOL = "tool"
+    NODE = "node"
+    QUESTION = "question"
+
+
+class CallStatus(StrEnum):
+    """`Call.Status` explains each."""
+
+    NEW = "new"
+    ASKED = "asked"
+    APPROVED = "approved"
+    STARTED = "started"
+    SUSPENDED = "suspended"
+    IN_DOUBT = "in_doubt"
+    DONE = "done"
+    FAILED = "failed"
+    REFUSED = "refused"
+    ANSWERED = "answered"
+
+
+@dataclass
+class Draft:
+    """A call as the runner names it."""
+
+    kind: CallKind
+    digest: Digest
+    name: Name = ""
+    args: dict[str, Any] | None = None
+    tool_call_id: Name = ""
+    key: Key = ""
+    place: Digest = ""
+    node: Name = ""
+    superstep: Digest = ""
+    member: Name = ""
+    code: Digest = ""
+
+
+@dataclass
+class CallRecord:
+    """What naming a call needs to know of a ledger row."""
+
+    id: int
+    key: str
+    place: str
+    kind: CallKind
+    name: str
+    status: CallStatus
+    digest: str
+    tool_call_id: str
+    position: int | None
+    code: str
+    is_action: bool
+    acted: bool  # An action was called from inside it.
+    repeatable: bool
+    begun: bool  # False for an action that a person found had not happened, and chose to run again.
+    forbidden: bool
+    unmatched: bool
+
+    @property
+    def has_effect(self) -> bool:
+        return self.is_action or self.acted
+
+
+@dataclass(frozen=True)
+class RecordedOutcome:
+    result: bytes | None
+    error_type: str
+    message: str
+    value: Any  # A person's answer.
+
+
+@dataclass(frozen=True)
+class ChildRecord:
+    """The number that a place gave to a subgraph or a `@task`."""
+
+    place: Digest
+    name: Digest
+    digest: Digest
+    number: Count
+
+
+@dataclass(frozen=True)
+class StepRecord:
+    """A node that an earlier run started."""
+
+    node: str
+    place: str
+    inside: str
+    superstep: str
+
+
+# Model calls
+
+
+class Fault(StrEnum):
+    """Each value begins the sentence that people read."""
+
+    RATE_LIMIT = "The provider's rate limit was reached"
+    SERVER = "The provider had a server error"
+    CONNECTION = "The provider could not be reached, or the connection broke"
+    TIMEOUT = "The model did not answer in time"
+    MALFORMED = "The model wrote a tool call whose arguments are not complete JSON"
+    AUTHENTICATION = "The provider refused the API key, so check the key and its permissions"
+    BILLING = "The provider account is out of credit or over its quota, so check its billing"
+    CONTEXT_LENGTH = "The prompt is longer than the model's context window"
+    REQUEST = "The provider refused the request"
+    OTHER = "The model call failed"
+
+
+@dataclass(frozen=True)
+class Failure:
+    fault: Fault
+    detail: str = ""
+    retry_after: Annotated[float, Field(ge=0, le=24 * 3600)] = 0
+    final: bool = False  # The provider says not to retry.
+
+    def __str__(self) -> str:
+        return f"{self.fault}: {self.detail}" if self.detail else f"{self.fault}."
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: Count
+    output_tokens: Count
+    estimated: bool = False
+    cached_tokens: Count = 0
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    model: str
+    address: str  # Empty for a model that is not OpenAI-compatible.
+    api_key: str = field(default="", repr=False)  # Empty: the model keeps the key that it was built with.
+
+
+# Runs
+
+
+class Cause(StrEnum):
+    """Why a runner finds that its task cannot go on. The worker decides what becomes of the task."""
+
+    ERROR = "error"
+    TIMEOUT = "timeout"
+    PROVIDER_ERROR = "provider_error"
+    STEP_LIMIT = "step_limit"  # The graph's own recursion limit.
+    REJECTED = "rejected"
+    AGENT_CHANGED = "agent_changed"
+    REPLAY_DIVERGED = "replay_diverged"
+    PAST_RECORDING = "past_recording"  # A replay has come to where its original stopped.
+    OUT_OF_STEPS = "out_of_steps"  # The agent's budget.
+
+
+@dataclass(frozen=True)
+class Problem:
+    cause: Cause
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class ReplayPlan:
+    steps: dict[str, str]  # The names of the original's steps by place, in order.
+    signatures: dict[str, str]  # Its calls in words, by key.
+
+
+@dataclass(frozen=True)
+class StateEdit:
+    """A fork's change to the state that it starts from."""
+
+    update: dict[str, Any]
+    as_node: str
+    in_order: list[tuple[str, Any]]  # With those of the forks before it. Empty if there are none.
+
+
+@dataclass(frozen=True)
+class LastMessage:
+    type: str
+    text: str
+    name: str = ""
+    is_error: bool = False
+    cut_off: Literal["length", "content_filter"] | None = None
+
+
+# Storage
+
+
+@dataclass(frozen=True)
+class Blob:
+    """A value as the runner's serializer wrote it. The worker never rebuilds it."""
+
+    type: Name
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Address:
+    thread_id: str
+    checkpoint_ns: str = ""
+    checkpoint_id: str | None = None
+
+
+@dataclass(frozen=True)
+class CheckpointData:
+    fields: dict[str, Any]  # All but `channel_values`.
+    scalars: dict[str, bool | int | float | str | None]
+    blobs: dict[str, Blob]
+    metadata: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class SavedCheckpoint:
+    address: Address
+    parent_id: str | None
+    data: CheckpointData
+    writes: list[tuple[str, str, Blob]]  # LangGraph's task id, the channel, the value.
+
+
+@dataclass(frozen=True)
+class ChannelHistory:
+    seed: list[Blob | bool | int | float | str | None]  # One value, or none.
+    writes: list[tuple[str, str, Blob]]
+
+
+@dataclass(frozen=True)
+class StoreOp:
+    """One of LangGraph's `GetOp`, `PutOp`, `SearchOp` and `ListNamespacesOp`."""
+
+    kind: Literal["GetOp", "PutOp", "SearchOp", "ListNamespacesOp"]
+    fields: dict[str, Any]

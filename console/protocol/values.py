@@ -1,0 +1,122 @@
+"""Makes any Python value safe to store, show and compare."""
+
+import dataclasses
+import hashlib
+import json
+import math
+import re
+from collections.abc import Callable, Mapping
+from datetime import date, time
+from enum import Enum
+from operator import is_
+from typing import Any
+
+from pydantic import BaseModel
+
+from .secrets import mask
+
+_INVALID_CHARACTERS = re.compile("[\x00\ud800-\udfff]")
+_MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_MAX_DEPTH = 100
+_SCALAR_TYPES = {type(None), bool, int}
+_encode_sorted = json.JSONEncoder(sort_keys=True).encode
+_encode_unicode = json.JSONEncoder(ensure_ascii=False).encode
+DELETED = "(deleted)"  # Replaces what retention or an erasure has deleted.
+
+
+def sanitize_text(text: str) -> str:
+    """PostgreSQL refuses NUL, and UTF-8 has no lone surrogates: both become the replacement character."""
+    return text if text.isascii() and "\x00" not in text else _INVALID_CHARACTERS.sub("\ufffd", text)
+
+
+def mask_secrets(text: str) -> str:
+    return mask(sanitize_text(text))
+
+
+def sanitize_value(value: Any) -> Any:
+    """Apply `sanitize_text` to all text in a value, keeping its types. If none changes, return it as is."""
+    if (kind := type(value)) in _SCALAR_TYPES:
+        return value
+    if isinstance(value, str):
+        return value if (text := sanitize_text(value)) == value else text
+    if kind is list or kind is tuple:
+        items = list(map(sanitize_value, value))
+        return value if all(map(is_, items, value)) else kind(items)
+    if kind is dict:
+        parts = [*value, *value.values()]
+        cleaned = list(map(sanitize_value, parts))
+        same = all(map(is_, cleaned, parts))
+        return value if same else dict(zip(cleaned[: len(value)], cleaned[len(value) :], strict=True))
+    if (fields := _fields(value)) is not None:
+        changed = {name: new for name, old in fields.items() if (new := sanitize_value(old)) is not old}
+        if changed and isinstance(value, BaseModel):
+            return value.model_copy(update=changed)
+        if changed:
+            return dataclasses.replace(value, **changed)
+    return value
+
+
+def to_masked_json(value: Any) -> Any:
+    """Return the value as JSON data for people to read, with known secrets hidden."""
+    return _as_json(value, mask_secrets, _MAX_DEPTH)
+
+
+def as_text(value: Any) -> str:
+    """Return text as it is, and other JSON data as JSON."""
+    return value if isinstance(value, str) else _encode_unicode(value)
+
+
+def as_list(value: Any) -> list[Any]:
+    """Wrap the value in a list, unless it is one."""
+    return value if isinstance(value, list) else [value]
+
+
+def digest(*values: Any) -> str:
+    """Return a hash of the values that is the same in every process."""
+    text = _encode_sorted(_as_json(values, sanitize_text, _MAX_DEPTH))
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def json_size(value: Any) -> int:
+    """Return the value's size in bytes as JSON."""
+    return len(_encode_unicode(to_masked_json(value)).encode())
+
+
+def _fields(value: Any) -> dict[str, Any] | None:
+    if isinstance(value, BaseModel):
+        if type(value).__iter__ is not BaseModel.__iter__ or hasattr(type(value), "keys"):
+            return dict(value)  # Several times slower.
+        declared = {name: item for name, item in vars(value).items() if name[0] != "_"}
+        return declared | (value.__pydantic_extra__ or {})
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
+    return None
+
+
+def _as_json(value: Any, clean: Callable[[str], str], depth: int) -> Any:
+    # The commonest types first, since every event and prompt passes through here.
+    if (kind := type(value)) is str:
+        return clean(value)
+    if kind in _SCALAR_TYPES:
+        return value
+    if depth and kind is dict:
+        return {clean(str(key)): _as_json(item, clean, depth - 1) for key, item in value.items()}
+    if depth and (kind is list or kind is tuple):
+        return [_as_json(item, clean, depth - 1) for item in value]
+    if isinstance(value, Enum):
+        return _as_json(value.value, clean, depth)
+    if isinstance(value, str):
+        return clean(value)
+    if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if depth == 0:
+        return "[nested too deeply]"
+    if (fields := value if isinstance(value, Mapping) else _fields(value)) is not None:
+        return {clean(str(key)): _as_json(item, clean, depth - 1) for key, item in fields.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item, clean, depth - 1) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted((_as_json(item, clean, depth - 1) for item in value), key=str)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return clean(_MEMORY_ADDRESS.sub("", str(value)))

@@ -1,0 +1,1 @@
+"""Calls of chat models: the gate, one attempt, and what providers need."""

@@ -1,0 +1,120 @@
+"""The gate that model calls pass: ask the worker, call, and report, as often as the worker says."""
+
+import asyncio
+from dataclasses import replace
+
+from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+
+from ...protocol.doubt import error_name
+from ...protocol.messages import BeginModelCall, FailModelCall, FinishModelCall
+from ...protocol.records import CallKind, CallRecord, CallStatus, Draft, Failure, Fault, RecordedOutcome
+from ...protocol.values import digest, to_masked_json
+from ..attempts import handlers
+from ..frames import Frame
+from ..storage.serializer import rebuilt_error
+from . import replies
+from .request import Attempt, ModelRequest, attempt_call
+
+_FAILURE = "_agentops_failure"
+_CORRECTION = "Your last tool call's arguments were not complete JSON ({}). Nothing was run. Try again."
+
+
+class ModelCallFailed(Exception):
+    """Raised into the graph where the provider's client raised nothing of its own."""
+
+
+def provider_failure(error: BaseException) -> Failure | None:
+    return getattr(error, _FAILURE, None)
+
+
+async def call_model(frame: Frame, request: ModelRequest) -> ChatResult:
+    draft = Draft(CallKind.MODEL, "", place=frame.place, node=frame.node, member=frame.member)
+    begin = request.describe(frame, draft)
+    draft.digest = digest(begin.endpoint.model, begin.prompt)
+    position = next(frame.model_calls)
+    draft.key = _key(frame, draft.digest, position)
+    for handler in request.context.get(handlers, ()):
+        handler.calls.append((frame, draft.key))
+    alone = frame.calls_in_flight == 0
+    async with frame.calling():
+        result = await _settle(frame, request, begin, position if alone else None)
+    if result.generations and not frame.run.answered:
+        frame.run.last_reply = result.generations[0].message
+    return result
+
+
+def _key(frame: Frame, call_digest: str, position: int) -> str:
+    """Match a recorded call by its prompt or, since a prompt may hold the time, by its position."""
+    free = [row for row in frame.expected if row.kind == CallKind.MODEL and row.key not in frame.taken]
+    if not any(row.digest == call_digest for row in free):
+        for row in free:
+            if row.position == position:
+                frame.taken.add(row.key)
+                return row.key
+    return frame.key_for(call_digest)
+
+
+async def _settle(
+    frame: Frame, first: ModelRequest, begin: BeginModelCall, position: int | None
+) -> ChatResult:
+    request = first
+    while True:
+        admission = await frame.request(begin)
+        call, recorded = admission.call, admission.outcome
+        frame.run.remember(call)
+        if recorded and call.status == CallStatus.DONE:
+            # A cached reply has another task's ids.
+            return replies.normalize_result(_unpack(frame, recorded), first.messages, call.key)
+        if recorded:
+            error = rebuilt_error(recorded) or ModelCallFailed(recorded.message)
+            raise _attach_failure(error, Failure(Fault.OTHER, recorded.message))
+        attempt = await attempt_call(frame, request, admission, begin.input_tokens)
+        if attempt.failure is None:
+            # Calls that overlap reach the gate in no fixed order, so only their prompts can tell them apart.
+            call.position = position if frame.calls_in_flight == 1 else None
+            return _finish(frame, call, attempt, first.messages)
+        await _wait_or_raise(frame, begin.draft, attempt, attempt.failure)
+        if attempt.failure.fault == Fault.MALFORMED:
+            correction = HumanMessage(_CORRECTION.format(attempt.failure.detail))
+            request = replace(first, messages=[*first.messages, correction])
+            begin = request.describe(frame, begin.draft)
+
+
+def _finish(frame: Frame, call: CallRecord, attempt: Attempt, prompt: list[BaseMessage]) -> ChatResult:
+    assert attempt.result is not None
+    assert attempt.usage is not None
+    result = replies.normalize_result(attempt.result, prompt, call.key)
+    generations = [(each.message, each.generation_info) for each in result.generations]
+    packed = frame.run.serializer.pack({"generations": generations, "llm_output": result.llm_output})
+    message = result.generations[0].message
+    ending = {"finish_reason": to_masked_json(message.response_metadata.get("finish_reason"))}
+    reply = replies.readable(message) | ending
+    frame.run.notify(FinishModelCall(call.key, call.position, packed, reply, attempt.usage))
+    return result
+
+
+async def _wait_or_raise(frame: Frame, draft: Draft, attempt: Attempt, failure: Failure) -> None:
+    run, error_type = frame.run, error_name(attempt.error) if attempt.error else ""
+    retry = await run.request(
+        FailModelCall(draft.key, failure, error_type, attempt.usage, frame.inside_action)
+    )
+    if retry.after is None:
+        frame.failed[draft.digest, ""] = draft.key
+        raise _attach_failure(attempt.error or ModelCallFailed(str(failure)), failure)
+    await asyncio.wait([run.aborted], timeout=retry.after)
+
+
+def _attach_failure(error: BaseException, failure: Failure) -> BaseException:
+    if type(error) is TimeoutError:  # asyncio makes a new one of these whenever it leaves a thread.
+        error = ModelCallFailed(str(failure))
+    setattr(error, _FAILURE, failure)
+    return error
+
+
+def _unpack(frame: Frame, recorded: RecordedOutcome) -> ChatResult:
+    stored = frame.run.serializer.unpack(recorded.result)
+    generations = [
+        ChatGeneration(message=message, generation_info=info) for message, info in stored["generations"]
+    ]
+    return ChatResult(generations=generations, llm_output=stored["llm_output"])

@@ -1,0 +1,159 @@
+"""Reading prompts and replies: their stored form, their usage, and the flaws that LangChain hides."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
+from langchain_core.messages.ai import add_ai_message_chunks
+from langchain_core.outputs import ChatResult
+
+from ...protocol.records import LastMessage, Usage
+from ...protocol.values import as_list, digest, mask_secrets, sanitize_value, to_masked_json
+
+_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
+_MEDIA = ("image", "image_url", "audio", "input_audio", "file", "video")
+_MEDIA_TOKENS = 500
+# In the words of OpenAI, Anthropic, Gemini, Bedrock, Mistral and Ollama.
+_END_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+_TRUNCATION_REASONS: dict[str, Any] = dict.fromkeys(
+    ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"),
+    "length",
+) | dict.fromkeys(
+    (
+        *("content_filter", "content_filtered", "refusal", "guardrail_intervened"),
+        *("safety", "recitation", "blocklist", "prohibited_content", "spii"),
+    ),
+    "content_filter",
+)
+
+
+def readable(message: BaseMessage) -> dict[str, Any]:
+    data = {
+        "role": getattr(message, "role", _ROLES.get(message.type, message.type)),
+        "content": message.content,
+    }
+    if calls := getattr(message, "tool_calls", None):
+        data["tool_calls"] = [{key: call[key] for key in ("id", "name", "args")} for call in calls]
+    extras = {
+        "tool_call_id": getattr(message, "tool_call_id", None),
+        "name": message.name,
+        "reasoning": message.additional_kwargs.get("reasoning_content"),
+    }
+    return to_masked_json(data | {key: value for key, value in extras.items() if value})
+
+
+def estimate_tokens(messages: list[dict[str, Any]], tools: Any = None) -> int:
+    """Estimate four bytes a token. A real tokenizer would have to be downloaded, and fits only some models."""
+    media, text = 0, [tools] if tools else []
+    for message in messages:
+        blocks = as_list(message["content"])
+        words = [block for block in blocks if not (isinstance(block, dict) and block.get("type") in _MEDIA)]
+        media += len(blocks) - len(words)
+        text += [words, message.get("tool_calls", "")]
+    return len(json.dumps(text, ensure_ascii=False, default=str).encode()) // 4 + media * _MEDIA_TOKENS
+
+
+def usage_of(chunks: Sequence[AIMessageChunk], reply: BaseMessage | None, estimated_input: int) -> Usage:
+    reports = [chunk.usage_metadata for chunk in chunks if chunk.usage_metadata]
+    total = getattr(reply, "usage_metadata", None)
+    # Some servers put running totals in every chunk, each with the whole prompt, and LangChain adds them up.
+    if sum(bool(report["input_tokens"]) for report in reports) > 1:
+        total = reports[-1]
+        if isinstance(reply, AIMessage):
+            reply.usage_metadata = total
+    if total and (total["input_tokens"] or total["output_tokens"]):
+        cached = total.get("input_token_details", {}).get("cache_read") or 0
+        return Usage(max(total["input_tokens"], 0), max(total["output_tokens"], 0), cached_tokens=cached)
+    written = reply or add_ai_message_chunks(*chunks)
+    return Usage(estimated_input, estimate_tokens([readable(written)]), estimated=True)
+
+
+def malformed_call(reply: BaseMessage, chunks: Sequence[AIMessageChunk]) -> str | None:
+    """LangChain completes JSON that was cut off: `{"amount":10` might have gone on with `000`."""
+    for invalid in getattr(reply, "invalid_tool_calls", ()):
+        return f"{invalid['name']}: {str(invalid['args'])[:200]}"
+    with_calls = [chunk for chunk in chunks if chunk.tool_call_chunks]
+    for raw in add_ai_message_chunks(*with_calls).tool_call_chunks if with_calls else ():
+        cut_before_arguments = not raw["args"] and reply.response_metadata.get("finish_reason") in (
+            "length",
+            None,
+        )
+        try:
+            json.loads("" if cut_before_arguments else raw["args"] or "{}", strict=False)
+        except ValueError:
+            return f"{raw['name']}: {str(raw['args'])[:200]}"
+    return None
+
+
+def _truncation_reason(reply: BaseMessage) -> Literal["length", "content_filter"] | None:
+    """Return why the provider ended the reply before the model did, if so."""
+    facts = reply.response_metadata
+    details = facts.get("incomplete_details")
+    said = [
+        *(facts.get(key) for key in _END_KEYS),
+        details.get("reason") if isinstance(details, dict) else None,
+    ]
+    return next(
+        (
+            _TRUNCATION_REASONS[end]
+            for end in (str(each).lower() for each in said)
+            if end in _TRUNCATION_REASONS
+        ),
+        None,
+    )
+
+
+def stream_ended_early(reply: BaseMessage, chunks: Sequence[AIMessageChunk]) -> bool:
+    """A proxy may close a stream cleanly halfway. OpenAI's format marks the end by a reason, status or usage."""
+    facts = reply.response_metadata
+    ended = (
+        facts.get("finish_reason") or facts.get("status") or any(each.usage_metadata for each in chunks[-2:])
+    )
+    return bool(chunks) and facts.get("model_provider") == "openai" and not ended
+
+
+def normalize_result(result: ChatResult, prompt: Sequence[BaseMessage], call_key: str) -> ChatResult:
+    """Return the result with storable text, and with ids that no other message or tool call of the prompt has."""
+    result = sanitize_value(result)
+    message_ids = {message.id for message in prompt}
+    used = {call["id"] for message in prompt for call in getattr(message, "tool_calls", ())}
+    for index, generation in enumerate(result.generations):
+        reply = generation.message
+        if reply.id in message_ids:  # LangGraph would take it for an edit of the earlier message.
+            reply.id = f"reply_{digest(call_key, index)}"
+        for number, call in enumerate(getattr(reply, "tool_calls", ())):
+            if not call["id"] or call["id"] in used:
+                call["id"] = f"call_{digest(call_key, index, number)[:24]}"
+            used.add(call["id"])
+    return result
+
+
+def as_chunk(message: BaseMessage) -> AIMessageChunk:
+    fields = {name: value for name, value in message if name != "type"}
+    return AIMessageChunk(**fields, chunk_position="last")
+
+
+def summary(message: BaseMessage) -> LastMessage:
+    """Return what the worker needs of a message to tell how a task has ended."""
+    kind = "ai" if isinstance(message, AIMessage) else message.type
+    text, name = mask_secrets(message.text), mask_secrets(message.name or "")
+    return LastMessage(
+        kind, text, name, getattr(message, "status", "") == "error", _truncation_reason(message)
+    )
+
+
+def last_message(output: Any) -> BaseMessage | None:
+    match output:
+        case (
+            {"messages": [*_, BaseMessage() as last]} | [*_, BaseMessage() as last] | (BaseMessage() as last)
+        ):
+            return last
+        case {"messages": [*_, {"content": str(text), "role": "tool"}]}:
+            return ToolMessage(text, tool_call_id="")
+        case {"messages": [*_, {"role": "user"}]}:
+            return None
+        case str(text) | {"messages": [*_, {"content": str(text)}]}:
+            return AIMessage(text)
+    messages = getattr(output, "messages", None)
+    return last_message(messages) if isinstance(messages, list) else None

@@ -1,0 +1,172 @@
+"""One attempt at a model call: stream it to the panel, time it, and check what came back."""
+
+import asyncio
+import time
+from contextlib import ExitStack
+from contextvars import Context
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID, uuid4
+
+from langchain_core.callbacks import (
+    AsyncCallbackManagerForLLMRun,
+    BaseCallbackHandler,
+    CallbackManagerForLLMRun,
+)
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessageChunk, BaseMessage
+from langchain_core.outputs import ChatResult
+from langchain_core.tracers._streaming import _StreamingCallbackHandler
+
+from ...protocol.keys import PROVIDER
+from ...protocol.messages import BeginModelCall, Delta, ModelAdmission
+from ...protocol.records import Draft, Endpoint, Failure, Fault, Usage
+from ...protocol.secrets import mask_partial
+from ...protocol.values import digest, mask_secrets, sanitize_text
+from ..frames import Frame
+from ..loops import Start, Work, give_up_on, in_thread
+from ..run import Pause, Run
+from . import providers, replies
+
+_DELTA_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    model: BaseChatModel
+    messages: list[BaseMessage]
+    options: dict[str, Any]
+    start: Start
+    context: Context
+
+    @property
+    def is_async(self) -> bool:
+        return self.start is not in_thread
+
+    def describe(self, frame: Frame, draft: Draft) -> BeginModelCall:
+        model, options = self.model, self.options
+        named = options.get("model") or getattr(model, "model_name", None) or getattr(model, "model", None)
+        prompt = [replies.readable(message) for message in self.messages]
+        max_tokens = (
+            options.get("max_tokens")
+            or options.get("max_completion_tokens")
+            or getattr(model, "max_tokens", 0)
+        )
+        return BeginModelCall(
+            draft,
+            Endpoint(named if isinstance(named, str) else type(model).__name__, providers.address_of(model)),
+            (model.metadata or {}).get(PROVIDER, ""),
+            prompt,
+            replies.estimate_tokens(prompt, options.get("tools")),
+            max(max_tokens, 0) if isinstance(max_tokens, int) else 0,  # Some servers take -1 for no limit.
+            digest(model._get_invocation_params(**options)) if frame.run.state.caches_replies else "",
+            frame.inside_action,
+        )
+
+
+@dataclass(frozen=True)
+class Attempt:
+    result: ChatResult | None = None
+    usage: Usage | None = None  # None if the provider turned the request away.
+    failure: Failure | None = None
+    error: BaseException | None = None
+
+
+class _ChunkCollector(BaseCallbackHandler, _StreamingCallbackHandler):
+    """Makes LangChain stream the reply, and keeps the raw chunks that it would merge and drop."""
+
+    run_inline = raise_error = True
+
+    def __init__(self) -> None:
+        self.chunks: list[AIMessageChunk] = []
+        self.text = ""
+        self.last_chunk_at = time.monotonic()
+        self.abandoned = False
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
+        if self.abandoned:
+            raise Pause
+        if isinstance(message := getattr(chunk, "message", None), AIMessageChunk):
+            self.chunks.append(message)
+            self.text += message.text
+            if message.content or message.tool_call_chunks or any(message.additional_kwargs.values()):
+                self.last_chunk_at = time.monotonic()
+
+    def tap_output_aiter(self, run_id: UUID, output: Any) -> Any:
+        return output
+
+    def tap_output_iter(self, run_id: UUID, output: Any) -> Any:
+        return output
+
+
+async def attempt_call(
+    frame: Frame, request: ModelRequest, admission: ModelAdmission, tokens: int
+) -> Attempt:
+    """`tokens` is the estimate for the prompt."""
+    if admission.unusable_key:
+        return Attempt(failure=Failure(Fault.OTHER, admission.unusable_key))
+    endpoint, collector = admission.endpoint, _ChunkCollector()
+    manager = _manager(request, collector, wanted=frame.run.state.watched)
+    streams = request.model._should_stream(async_api=request.is_async, run_manager=manager, **request.options)
+    limit = admission.silence_timeout if streams else admission.reply_timeout
+    with ExitStack() as cleanup:
+        model = providers.configure_for_endpoint(
+            request.model, endpoint, limit, None if request.is_async else cleanup
+        )
+        options = request.options | ({"model": endpoint.model} if "model" in request.options else {})
+        generate: Any = model._agenerate_with_cache if request.is_async else model._generate_with_cache
+        context = frame.inner(admission.call, model).entered(request.context)
+        started = request.start(context, lambda: generate(request.messages, run_manager=manager, **options))
+        return await _await_reply(frame.run, admission.call.key, started, collector, limit, tokens)
+
+
+async def _await_reply(
+    run: Run, key: str, started: Work, collector: _ChunkCollector, limit: float, tokens: int
+) -> Attempt:
+    work, sent, collector.last_chunk_at = asyncio.wrap_future(started.future), 0, time.monotonic()
+    while not (work.done() or run.aborted.done() or time.monotonic() - collector.last_chunk_at > limit):
+        ends: list[asyncio.Future[Any]] = [work, run.aborted]
+        tick = _DELTA_SECONDS if run.state.watched else min(limit, 1)
+        await asyncio.wait(ends, timeout=tick, return_when=asyncio.FIRST_COMPLETED)
+        if not work.done() and (text := mask_partial(sanitize_text(collector.text))[sent:]):
+            run.notify(Delta(key, sent, text), at_once=True)
+            sent += len(text)
+
+    def failed(failure: Failure, error: Exception | None = None) -> Attempt:
+        if collector.chunks:
+            return Attempt(None, replies.usage_of(collector.chunks, None, tokens), failure, error)
+        # A reply that came too late, or could not be parsed, is billed all the same.
+        billed = failure.fault in (Fault.TIMEOUT, Fault.OTHER)
+        return Attempt(None, Usage(tokens, 0, estimated=True) if billed else None, failure, error)
+
+    if not work.done() or work.cancelled():
+        collector.abandoned = True
+        if run.aborted.done():
+            work.cancel()
+            raise Pause
+        give_up_on(started)
+        return failed(Failure(Fault.TIMEOUT, f"nothing came for {limit:g} s."))
+    outcome = work.result()
+    if isinstance(outcome.error, Exception):
+        return failed(providers.classify(outcome.error), outcome.error)
+    result: ChatResult = outcome.unwrap()
+    reply = result.generations[0].message
+    usage = replies.usage_of(collector.chunks, reply, tokens)
+    if flaw := replies.malformed_call(reply, collector.chunks):
+        return Attempt(usage=usage, failure=Failure(Fault.MALFORMED, mask_secrets(flaw)))
+    if replies.stream_ended_early(reply, collector.chunks):
+        return failed(Failure(Fault.CONNECTION, "the stream ended before the reply did."))
+    return Attempt(result, usage)
+
+
+def _manager(
+    request: ModelRequest, collector: _ChunkCollector, *, wanted: bool
+) -> AsyncCallbackManagerForLLMRun | CallbackManagerForLLMRun:
+    model = request.model
+    # LangChain's fake models lose tool calls when they stream, and a stream has only one choice.
+    whole = all(method.__module__.startswith("langchain_core.") for method in (model._stream, model._astream))
+    whole = whole or (request.options.get("n") or getattr(model, "n", None) or 1) > 1
+    # A stream costs several times the CPU of a whole reply. A model that was built to stream still does.
+    whole = whole or not (wanted or getattr(model, "streaming", False) or request.options.get("stream"))
+    manager_class = AsyncCallbackManagerForLLMRun if request.is_async else CallbackManagerForLLMRun
+    return manager_class(run_id=uuid4(), handlers=[] if whole else [collector], inheritable_handlers=[])

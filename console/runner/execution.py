@@ -1,0 +1,152 @@
+"""Runs a graph until it ends or pauses, and tells the worker which it was."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Awaitable, Callable
+from contextvars import copy_context
+from functools import partial
+from typing import Any, Literal
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphRecursionError
+from langgraph.pregel import Pregel
+from langgraph.pregel.main import _coerce_context
+
+from ..protocol.doubt import describe_error, exception_chain
+from ..protocol.keys import TASK_CONTEXT
+from ..protocol.messages import Finished, GraphBuilt
+from ..protocol.phases import Phase
+from ..protocol.records import Cause, Fault, Problem
+from ..protocol.task_context import running_task
+from ..protocol.values import digest, mask_secrets, to_masked_json
+from .chat_models.gate import provider_failure
+from .chat_models.replies import last_message, summary
+from .frames import Frame, current
+from .graph_input import graph_input
+from .loading import discovery
+from .loading.entries import Entry
+from .loops import Outcome, graph_loop, on_loop
+from .run import Pause, Run
+from .storage.checkpoints import Checkpointer
+from .storage.store import DiscardWritesStore, Store
+
+logger = logging.getLogger(__name__)
+
+# Takes a graph's name and a version's definition. It runs on the graph loop, and may raise `Pause`.
+FindEntry = Callable[[str, dict[str, Any]], Awaitable[Entry | None]]
+Result = Literal["succeeded", "paused", "stopped"] | Problem
+
+
+class Execution:
+    def __init__(self, run: Run, find_entry: FindEntry) -> None:
+        self.run, self._find_entry = run, find_entry
+        self.output: Any = None
+        self._settings = run.start.definition if run.start.graph else {}
+
+    async def to_its_end(self) -> None:
+        """Runs on the gate loop."""
+        run = self.run
+        running_task.set(run.about.task_id)
+        work = asyncio.wrap_future(on_loop(graph_loop())(copy_context(), self._run_graph).future)
+        either: list[asyncio.Future[Any]] = [work, run.aborted]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        outcome = work.result() if work.done() else Outcome(error=Pause())
+        work.cancel()
+        if outcome.error is None and run.unwound:
+            # The gates stay open, so that a sub-agent beside the paused call reaches its own pause.
+            result: Result = "paused"
+        else:
+            result = self._result_of(outcome)
+            run.abort()
+        await run.drain()
+        try:
+            run.notify(self._finished(result), at_once=True)
+        except Exception as error:
+            detail = mask_secrets(f"The graph's output could not be recorded. {describe_error(error)}")
+            run.notify(
+                Finished(Problem(Cause.ERROR, detail) if result == "succeeded" else result), at_once=True
+            )
+
+    async def _run_graph(self) -> Result:
+        """Runs on the graph loop."""
+        run = self.run
+        entry = await self._find_entry(run.start.graph, run.start.definition)
+        if entry is None or isinstance(entry.found, str):
+            cause = str(entry.found).splitlines()[-1] if entry else "check AGENTOPS_GRAPHS"
+            return Problem(Cause.AGENT_CHANGED, f"The worker has no working graph for this agent: {cause}")
+        run.serializer, run.looping_nodes = entry.serializer, entry.looping_nodes
+        own = {"thread_id": str(run.about.threads[0]), TASK_CONTEXT: run.about}
+        config: RunnableConfig = {"configurable": self._settings | own}
+        async with entry.graph(config) as graph:
+            run.code = digest(entry.code, list(graph.nodes))[:12]  # A factory may build another graph.
+            run.find_tool = partial(discovery.find_tool, graph, entry.user_code)
+            if not run.start.nodes:
+                run.notify(GraphBuilt(list(graph.nodes)))
+            return await self._stream(graph, config)
+
+    async def _stream(self, graph: Pregel, config: RunnableConfig) -> Result:
+        run = self.run
+        checkpointer, store = Checkpointer(run), graph.store or Store(run)
+        isolated = {} if run.about.live else {"store": DiscardWritesStore(store), "cache": None}
+        graph = graph.copy({"checkpointer": checkpointer, "store": store, **isolated})
+        current.set(Frame(run))
+        at_breakpoint = False
+        async for mode, data in graph.astream(
+            await graph_input(run, graph, checkpointer, config),
+            config,
+            context=_context(graph, self._settings),
+            stream_mode=["values", "updates"],
+            output_keys=graph.output_channels,
+            durability="async",
+        ):
+            if mode == "values":
+                self.output = data
+            elif isinstance(data, dict) and "__interrupt__" in data:
+                at_breakpoint = True
+        if not at_breakpoint:
+            return (run.original and run.original.unvisited()) or "succeeded"
+        if not checkpointer.written:
+            return Problem(
+                Cause.ERROR, "A subgraph without checkpoints has a breakpoint, so it can never go on."
+            )
+        return "stopped"  # The next run reaches the node, whose own guard asks.
+
+    def _result_of(self, outcome: Outcome) -> Result:
+        error = outcome.error
+        if error is None:
+            return outcome.value
+        if isinstance(error, Pause) or self.run.phase >= Phase.ABORTED:
+            return "stopped"
+        if provider := next(filter(None, map(provider_failure, exception_chain(error))), None):
+            cause = Cause.TIMEOUT if provider.fault == Fault.TIMEOUT else Cause.PROVIDER_ERROR
+            return Problem(cause, mask_secrets(str(provider)))
+        if isinstance(error, GraphRecursionError):
+            return Problem(Cause.STEP_LIMIT, "The graph reached its own recursion limit.")
+        logger.warning("Task %s failed", self.run.about.task_id, exc_info=error)
+        cause = Cause.TIMEOUT if "Timeout" in type(error).__name__ else Cause.ERROR
+        return Problem(cause, mask_secrets(describe_error(error)))
+
+    def _finished(self, result: Result) -> Finished:
+        run, last = self.run, last_message(self.output)
+        return Finished(
+            result,
+            to_masked_json(self.output),
+            summary(last) if last else None,
+            run.last_reply and summary(run.last_reply),
+            stopped_after_answer=run.answered and run.unwound,
+        )
+
+
+def _context(graph: Pregel, settings: dict[str, Any]) -> Any:
+    """Build the context from the settings and its defaults, as LangGraph's server does. None if they do not suffice."""
+    if graph.context_schema is None:
+        return None
+    fields = {name for cls in graph.context_schema.__mro__ for name in inspect.get_annotations(cls)}
+    given = {name: value for name, value in settings.items() if name in fields}
+    try:
+        return _coerce_context(graph.context_schema, given)
+    except (TypeError, ValueError):
+        if given:
+            raise
+        return None

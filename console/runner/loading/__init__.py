@@ -1,0 +1,1 @@
+"""Imports, builds and inspects graphs."""

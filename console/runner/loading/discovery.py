@@ -1,0 +1,243 @@
+"""Looks inside a compiled graph for its tools, nodes, input and state types."""
+
+import functools
+import hashlib
+import inspect
+import sys
+import weakref
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import is_dataclass
+from enum import Enum
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any, get_type_hints
+
+from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool, Tool
+from langchain_core.utils.function_calling import convert_to_openai_function
+from langgraph.pregel import Pregel
+from langgraph.pregel._read import PregelNode
+from pydantic import BaseModel
+
+from ...protocol.keys import INITIAL_RULE, MCP_SOURCE_KEY, MEMBER, PERSONAL, REMOTE
+from ...protocol.records import GraphContents, ToolDefinition
+from ...protocol.values import mask_secrets, to_masked_json
+from .tool_schemas import FactoryValues, factory_values_unchanged, schema_of
+
+_MAX_OBJECTS = 20_000
+
+
+_defined: dict[int, tuple[Any, ToolDefinition, FactoryValues]] = {}
+
+
+def define(tool: BaseTool) -> ToolDefinition:
+    """Describe a tool. Cached while the tool lives unchanged, since building a schema takes milliseconds."""
+    signature = (tool.description, tool.args_schema, tool.metadata)
+    if (known := _defined.get(id(tool))) is None:
+        weakref.finalize(tool, _defined.pop, id(tool), None)
+    if (
+        known is None
+        or known[0] != signature
+        or isinstance(tool.args_schema, dict)
+        or not factory_values_unchanged(known[2])
+    ):
+        made: FactoryValues = []
+        known = _defined[id(tool)] = (signature, _define(tool, made), made)
+    return known[1]
+
+
+def _define(tool: BaseTool, made: FactoryValues) -> ToolDefinition:
+    schema: Any = {"type": "object"}
+    with suppress(Exception):  # An argument of a type that JSON cannot describe.
+        declared = tool.tool_call_schema
+        schema = declared if isinstance(declared, dict) else schema_of(declared, made)
+    if isinstance(tool, Tool) and not tool.args_schema:  # It takes one text, which models know by this name.
+        schema = convert_to_openai_function(tool)["parameters"]
+    marks = tool.metadata or {}
+    if REMOTE in marks:
+        schema = schema | {MCP_SOURCE_KEY: marks[REMOTE]}
+    first_rule = marks.get(INITIAL_RULE, {})
+    return ToolDefinition(
+        mask_secrets(tool.description), to_masked_json(schema), REMOTE in marks, first_rule, PERSONAL in marks
+    )
+
+
+def contents(graph: Pregel, is_user_code: "UserCode") -> GraphContents:
+    parts = list(_reachable(graph, is_user_code))
+    tools = {mask_secrets(part.name)[:200]: define(part) for part in parts if isinstance(part, BaseTool)}
+    nodes = {name for part in parts if isinstance(part, Pregel) for name in part.nodes}
+    # The functional API's @task functions are nodes too.
+    nodes |= {part.__name__ for part in parts if type(part).__name__ == "_TaskFunction"}
+    named = sorted(mask_secrets(name)[:200] for name in nodes if not name.startswith("__"))
+    return GraphContents(input_schema(graph), tools, named, outline(graph))
+
+
+def outline(graph: Pregel) -> dict[str, Any]:
+    """The graph's top level. An edge is [from, to, whether it is conditional]."""
+    edges: list[Any] = []
+    with suppress(
+        Exception
+    ):  # Drawing runs the graph's reducers. The edges that tasks take are known anyway.
+        edges = [[edge.source, edge.target, edge.conditional] for edge in graph.get_graph().edges]
+    builder = getattr(graph, "builder", None)
+    return to_masked_json(
+        {
+            "nodes": list(graph.nodes),
+            "edges": edges,
+            "state": list(builder.channels) if builder else [],
+            "reducers": {
+                key: getattr(reducer, "__name__", "")
+                for key, channel in (builder.channels.items() if builder else ())
+                if (reducer := getattr(channel, "operator", None) or getattr(channel, "reducer", None))
+            },
+            "routers": [name for name, branches in builder.branches.items() if branches] if builder else [],
+        }
+    )
+
+
+def looping_nodes(edges: list[Any]) -> set[str]:
+    """Return the nodes that lie on a cycle of an outline's edges."""
+    following = defaultdict(set)
+    for source, target, _ in edges:
+        following[source].add(target)
+
+    def reached_from(node: str) -> set[str]:
+        found, newest = set[str](), following[node]
+        while newest:
+            found |= newest
+            newest = {target for source in newest for target in following[source]} - found
+        return found
+
+    return {node for node in list(following) if node in reached_from(node)}
+
+
+def find_tool(graph: Pregel, is_user_code: "UserCode", name: str) -> BaseTool | None:
+    tools = (part for part in _reachable(graph, is_user_code) if isinstance(part, BaseTool))
+    return next((tool for tool in tools if tool.name == name), None)
+
+
+def input_schema(graph: Pregel) -> dict[str, Any]:
+    """Lenient where LangGraph is: a TypedDict's keys are all optional, and messages take many forms."""
+    declared = getattr(getattr(graph, "builder", None), "input_schema", None)
+    try:
+        schema = to_masked_json(graph.get_input_jsonschema())
+    except Exception:  # A type that JSON cannot describe; the keys can still be checked.
+        schema = {
+            "type": "object",
+            "properties": {key: {} for key in getattr(declared, "__annotations__", ())},
+        }
+    if not schema.get("properties"):
+        return {"type": schema["type"]} if schema.get("type") in ("array", "string") else {}
+    if isinstance(declared, type) and issubclass(declared, dict):
+        schema.pop("required", None)
+    if "messages" in schema["properties"]:
+        schema["properties"]["messages"] = {}
+    if "$ref" not in str(schema["properties"]):
+        schema.pop("$defs", None)
+    return schema
+
+
+def state_types(graph: Pregel, is_user_code: "UserCode") -> set[tuple[str, ...]] | None:
+    """The classes that a checkpoint may rebuild: those that the graph declares, and the user's data classes."""
+    try:
+        from langgraph._internal._serde import build_serde_allowlist
+    except ImportError:  # This LangGraph has no list of allowed classes.
+        return None
+    types: set[tuple[str, ...]] = set()
+    for part in _reachable(graph, is_user_code):
+        if isinstance(part, Pregel):
+            schemas = list(getattr(getattr(part, "builder", None), "schemas", ()))
+            types |= build_serde_allowlist(schemas=schemas, channels=part.channels)
+        elif inspect.isfunction(part) and is_user_code(part.__module__):
+            with suppress(Exception):
+                types |= build_serde_allowlist(schemas=[get_type_hints(part)["return"]])
+    # `copy` is atomic. `list` of the items is not: a collection midway lets another thread import.
+    for name, module in sys.modules.copy().items():
+        for value in list(vars(module).values()) if is_user_code(name) else ():
+            if isinstance(value, type) and (
+                is_dataclass(value) or issubclass(value, BaseModel | Enum | tuple)
+            ):
+                types.add((value.__module__, value.__name__))
+    return types
+
+
+class UserCode:
+    """Tells whether a module is part of the user's project."""
+
+    def __init__(
+        self, *folders: Path, packages: tuple[str, ...] = (), sources: str = "console.agents"
+    ) -> None:
+        """Without `folders`, the code is the console's own, and `sources` names the package of its graphs."""
+        self.sources = sources
+        self.folders, self.packages = tuple(f"{folder}/" for folder in folders), packages
+
+    def __call__(self, module_name: str | None) -> bool:
+        file = str(getattr(sys.modules.get(module_name or ""), "__dict__", {}).get("__file__"))
+        in_folder = file.startswith(self.folders) and "site-packages" not in file
+        return in_folder or (module_name or "").partition(".")[0] in self.packages
+
+    def digest(self) -> str:
+        """Hash the Python files beside the project's loaded modules, since some are imported only when needed."""
+        if self.folders:
+            loaded = (
+                vars(module).get("__file__") for name, module in sys.modules.copy().items() if self(name)
+            )
+            folders = {Path(file).parent for file in loaded if file}
+        else:
+            folders = set(map(Path, import_module(self.sources).__path__))
+        files = sorted(file for folder in folders for file in folder.glob("*.py") if file.is_file())
+        return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _reachable(graph: Pregel, is_user_code: UserCode) -> Iterator[Any]:
+    """Yield what the graph's nodes refer to. A tool that this misses is registered when it is first called."""
+    queue: list[Any] = [graph]
+    seen = {id(graph)}
+    for part in queue:
+        yield part
+        for child in _referred_to(part, is_user_code):
+            if (
+                id(child) not in seen
+                and len(queue) < _MAX_OBJECTS
+                and not isinstance(child, str | int | float)
+            ):
+                seen.add(id(child))
+                queue.append(child)
+
+
+def _referred_to(part: Any, is_user_code: UserCode) -> list[Any]:
+    if isinstance(part, Pregel) and MEMBER in (part.config or {}).get("metadata", {}):
+        return []  # A team's member has rules of its own.
+    if isinstance(part, dict):
+        return list(part.values())[:500]
+    if isinstance(part, list | tuple | set):
+        return list(part)[:500]
+    if isinstance(part, functools.partial):
+        return [part.func, part.args, part.keywords]
+    if inspect.ismethod(part):
+        return [part.__self__, part.__func__]
+    if inspect.isfunction(part):
+        found = [getattr(part, "__wrapped__", None)]
+        if is_user_code(part.__module__):
+            for cell in part.__closure__ or ():
+                with suppress(ValueError):
+                    found.append(cell.cell_contents)
+            names = _names_in(part.__code__)
+            found += [part.__globals__.get(name) for name in names]
+            modules = [each for each in found if isinstance(each, ModuleType) and is_user_code(each.__name__)]
+            found += [vars(module).get(name) for module in modules for name in names]
+        return found
+    looked_into = isinstance(part, Runnable | PregelNode) or type(part).__name__ == "_TaskFunction"
+    if looked_into or is_user_code(type(part).__module__):
+        return list(getattr(part, "__dict__", {}).values())
+    return []
+
+
+def _names_in(code: Any) -> list[str]:
+    return [
+        *code.co_names,
+        *(name for inner in code.co_consts if inspect.iscode(inner) for name in _names_in(inner)),
+    ]

@@ -1,0 +1,109 @@
+"""A loaded graph, or a factory of graphs, and what was found in it."""
+
+import asyncio
+import inspect
+import time
+import traceback
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+)
+from contextvars import Context
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from langchain_core.runnables import RunnableBinding, RunnableConfig
+from langgraph.graph import StateGraph
+from langgraph.pregel import Pregel
+from langgraph.runtime import Runtime
+
+from ...protocol.records import GraphContents
+from ...protocol.secrets import register_named_secrets
+from ...protocol.values import digest, mask_secrets
+from .. import versions
+from ..loops import graph_loop, in_thread, on_loop
+from ..storage.serializer import Serializer
+from . import discovery
+
+_BUILD_TIMEOUT_SECONDS = 60
+_RUNNER_FOLDER = str(Path(__file__).parents[1])
+
+
+@dataclass
+class Entry:
+    """One agent's code: a graph, or a factory that is called for every run."""
+
+    load: Callable[[], Any]
+    user_code: discovery.UserCode
+    found: GraphContents | str = ""
+    serializer: Serializer = field(default_factory=Serializer)
+    code: str = ""  # A digest of its source files, nodes and tools.
+    looping_nodes: Collection[str] = ()
+    examined_at: float = float("-inf")
+    loaded: Any = None
+
+    def examine(self) -> None:
+        async def inspect_graph() -> None:
+            async with self.graph({"configurable": {}}) as graph:
+                found = discovery.contents(graph, self.user_code)
+                self.serializer = Serializer(discovery.state_types(graph, self.user_code))
+                self.looping_nodes = discovery.looping_nodes(found.outline["edges"])
+                self.code = digest(self.user_code.digest(), found.nodes, sorted(found.tools))
+                self.found = replace(found, fingerprint=digest(self.code, versions.installed())[:12])
+
+        try:
+            # Not on the main thread, where a module could take over our signal handlers.
+            self.loaded = in_thread(Context(), self.load).future.result().unwrap()
+            on_loop(graph_loop())(Context(), inspect_graph).future.result(_BUILD_TIMEOUT_SECONDS).unwrap()
+        except (Exception, SystemExit) as error:
+            frames = [
+                frame for frame in traceback.extract_tb(error.__traceback__) if _is_user_file(frame.filename)
+            ]
+            lines = [*traceback.format_list(frames), *traceback.format_exception_only(error)]
+            # A traceback helps only if some of the code is the user's.
+            told = "".join(lines).strip() if self.user_code.folders else " ".join(str(error).split())
+            self.found = mask_secrets(told) or type(error).__name__
+        self.examined_at = time.monotonic()
+
+    @asynccontextmanager
+    async def graph(self, config: RunnableConfig) -> AsyncIterator[Pregel]:
+        async with AsyncExitStack() as stack:
+            made = self.loaded
+            if callable(made) and not isinstance(made, Pregel | StateGraph | RunnableBinding):
+                made = await asyncio.to_thread(made, **_factory_arguments(made, config))
+            if inspect.isawaitable(made):
+                made = await made
+            if isinstance(made, AbstractAsyncContextManager):
+                made = await stack.enter_async_context(made)
+            elif isinstance(made, AbstractContextManager):
+                made = stack.enter_context(made)
+            if isinstance(made, RunnableBinding):
+                made = made.bound.with_config(made.config)
+            if isinstance(made, StateGraph):
+                made = made.compile()
+            if not isinstance(made, Pregel):
+                raise TypeError(
+                    f"Expected a LangGraph graph or a function that makes one, not {type(made).__name__}."
+                )
+            register_named_secrets((made.config or {}).get("configurable", {}))
+            yield made
+
+
+def _is_user_file(filename: str) -> bool:
+    return not any(part in filename for part in ("<frozen", "importlib", "contextlib", _RUNNER_FOLDER))
+
+
+def _factory_arguments(factory: Callable[..., Any], config: RunnableConfig) -> dict[str, Any]:
+    """LangGraph's server passes a factory the run's config, its runtime, both or neither."""
+    arguments: dict[str, Any] = {}
+    for name, parameter in inspect.signature(factory).parameters.items():
+        required = parameter.default is parameter.empty and parameter.kind < parameter.VAR_POSITIONAL
+        if "runtime" in f"{name} {parameter.annotation}".lower():
+            arguments[name] = Runtime()
+        elif required or "config" in name:
+            arguments[name] = config
+    return arguments

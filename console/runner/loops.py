@@ -1,0 +1,173 @@
+"""A runner's two event loops, and the ways to start users' code from one of them.
+
+Graphs run on one loop. Gates run on another that never runs users' code, so a gate works the same from a
+coroutine, a thread or a blocked loop, and outlives a caller that is cancelled.
+"""
+
+import asyncio
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import Context
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+from uuid import UUID
+from weakref import WeakKeyDictionary
+
+from ..protocol.task_context import running_task
+
+_OVERDUE_SECONDS = 2  # For code that has timed out to notice that it is cancelled.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A result or an exception of any kind, as a value that can cross threads."""
+
+    value: Any = None
+    error: BaseException | None = None
+
+    def unwrap(self) -> Any:
+        if self.error is not None:
+            raise self.error
+        return self.value
+
+
+@dataclass(eq=False)
+class Work:
+    """A piece of users' code that has been started. Cancelling the future stops it, as far as Python can."""
+
+    future: Future[Outcome] = field(default_factory=Future)
+    running: bool = False  # It may still be, after it is cancelled.
+
+
+Start = Callable[[Context, Callable[[], Any]], Work]
+
+
+@dataclass
+class ThreadHooks:
+    """For the console's own graphs, which use its ORM, and so hold a connection in each thread."""
+
+    before_waiting: Callable[[], None] = lambda: None
+    after_work: Callable[[], None] = lambda: None
+
+
+thread_hooks = ThreadHooks()
+_owners: WeakKeyDictionary[asyncio.Task[Any], UUID | None] = WeakKeyDictionary()
+_given_up: dict[Work, float] = {}  # Since when.
+
+
+class _NodeThreads(ThreadPoolExecutor):
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        def run_and_close() -> Any:
+            try:
+                return fn(*args, **kwargs)
+            finally:
+                thread_hooks.after_work()
+
+        return super().submit(run_and_close)
+
+
+def start_loop(name: str) -> asyncio.AbstractEventLoop:
+    # uvloop if the project has it, as under LangGraph's own server.
+    loop = (import_module("uvloop") if find_spec("uvloop") else asyncio).new_event_loop()
+
+    def run() -> None:
+        while True:
+            # asyncio lets these out of any task, and one graph's sys.exit() must not stop all the others.
+            with suppress(SystemExit, KeyboardInterrupt):
+                loop.run_forever()
+
+    threading.Thread(target=run, name=name, daemon=True).start()
+    return loop
+
+
+@cache
+def gate_loop() -> asyncio.AbstractEventLoop:
+    return start_loop("gates")
+
+
+@cache
+def graph_loop() -> asyncio.AbstractEventLoop:
+    loop = start_loop("graphs")
+    # Threads start on demand. Synchronous nodes wait on each other, so a tight limit would deadlock.
+    loop.set_default_executor(_NodeThreads(10_000, "node"))
+    loop.set_task_factory(_new_task)
+    return loop
+
+
+def _new_task(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> asyncio.Task[Any]:
+    task, context = asyncio.Task(coroutine, loop=loop, **options), options.get("context")
+    _owners[task] = running_task.get() if context is None else context.get(running_task)
+    return task
+
+
+def task_holding_graph_loop() -> UUID | None:
+    """Return the console's task whose code the graph loop is running. Call it from another thread."""
+    running = asyncio.current_task(graph_loop())
+    return _owners.get(running) if running else None
+
+
+def give_up_on(work: Work) -> None:
+    """Cancel work that has timed out, and keep watching it. Call it on the gate loop."""
+    work.future.cancel()
+    _given_up[work] = time.monotonic()
+
+
+def has_overdue_work() -> bool:
+    for work in [work for work in _given_up if not work.running]:
+        del _given_up[work]
+    return any(time.monotonic() - since > _OVERDUE_SECONDS for since in _given_up.values())
+
+
+def in_thread(context: Context, function: Callable[[], Any]) -> Work:
+    """A thread of its own: one that overruns its time cannot be stopped, only left behind."""
+    work = Work()
+
+    def run() -> None:
+        if not work.future.set_running_or_notify_cancel():
+            return
+        work.running = True
+        try:
+            outcome = Outcome(context.run(function))
+        except BaseException as error:
+            outcome = Outcome(error=error)
+        work.running = False
+        work.future.set_result(outcome)
+        thread_hooks.after_work()
+
+    threading.Thread(target=run, name="call", daemon=True).start()
+    return work
+
+
+def on_loop(loop: asyncio.AbstractEventLoop) -> Start:
+    def start(context: Context, function: Callable[[], Awaitable[Any]]) -> Work:
+        async def run() -> Outcome:
+            if work.future.cancelled():  # It was given up while the loop was blocked.
+                return Outcome()
+            work.running = True
+            try:
+                return Outcome(await function())
+            except BaseException as error:
+                return Outcome(error=error)
+            finally:
+                work.running = False
+
+        work = Work()
+        work.future = context.run(asyncio.run_coroutine_threadsafe, run(), loop)
+        return work
+
+    return start
+
+
+def wait_in_thread(future: Future[Outcome]) -> Any:
+    thread_hooks.before_waiting()
+    return future.result().unwrap()
+
+
+async def shielded(future: Future[Outcome]) -> Any:
+    return (await asyncio.shield(asyncio.wrap_future(future))).unwrap()

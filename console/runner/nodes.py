@@ -1,0 +1,240 @@
+"""The node boundary: gives each attempt of a node its frame, records it, and enforces its pause."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from contextvars import copy_context
+from typing import Any, Literal
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.constants import TAG_HIDDEN
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
+from langgraph.types import PregelExecutableTask, Send
+
+from ..protocol import messages
+from ..protocol.doubt import describe_error
+from ..protocol.keys import MEMBER
+from ..protocol.messages import ActionAdmission, NodeEnded
+from ..protocol.records import CallKind, CallStatus, Cause, Draft, Problem, ToolDefinition
+from ..protocol.values import digest, json_size, mask_secrets, to_masked_json
+from . import places
+from .action_gate import Request, pass_gate
+from .branches import Slot
+from .changed_graph import BRANCH, JOIN, PLACEHOLDER, node_removed
+from .frames import Frame, current
+from .loops import Outcome, Start, in_thread, on_loop, shielded, thread_hooks
+from .scratchpad import with_scratchpad
+
+# A breakpoint is a question whose position no interrupt() reaches.
+_BREAKPOINTS = {"before": 1_000_000, "after": 1_000_001}
+
+
+class GovernedNode:
+    """Replaces a node's runnable, inside LangGraph's retry loop."""
+
+    def __init__(self, parent: Frame, task: PregelExecutableTask, loop: Any) -> None:
+        self.parent, self.run, self.task, self.loop = parent, parent.run, task, loop
+        self.name = mask_secrets(task.name)[:200]
+        self.hidden = TAG_HIDDEN in task.config.get("tags", ())
+        self.superstep, self.place = places.of_node(parent, task, loop)
+        # All the @task calls of an entrypoint have one step, though they may run one after another.
+        self.is_task_call = task.path[-1] is True
+        self.run.earlier.enter(self.place if self.is_task_call else self.superstep)
+        if parent.parent is None and self.name in self.run.start.after_answer:
+            self.run.answered = True
+        self.attempts = 0
+        # Nodes that were started together all reach their gates, so that their approvals open together.
+        self.parent_paused = parent.latched
+        if loop is not parent.loop:
+            parent.container = True
+
+    def invoke(self, input: Any, config: RunnableConfig) -> Any:
+        if self._checkpoint is not None:
+            self._checkpoint.result()
+        slot_request = self.run.branches.acquire(self.parent.slot)
+        try:
+            with self._attempt(config, slot_request.result()) as (frame, config):
+                if not self._is_action:
+                    return self.task.proc.invoke(input, config)
+                return self._as_action(frame, config, self.task.proc.invoke, in_thread).result().unwrap()
+        finally:
+            self.run.branches.release(slot_request)
+            thread_hooks.after_work()
+
+    async def ainvoke(self, input: Any, config: RunnableConfig) -> Any:
+        if self._checkpoint is not None:
+            await asyncio.shield(self._checkpoint)
+        slot_request = self.run.branches.acquire(self.parent.slot)
+        try:
+            slot = slot_request.result() if slot_request.done() else await asyncio.wrap_future(slot_request)
+            with self._attempt(config, slot) as (frame, config):
+                if not self._is_action:
+                    return await self.task.proc.ainvoke(input, config)
+                start = on_loop(asyncio.get_running_loop())
+                return await shielded(self._as_action(frame, config, self.task.proc.ainvoke, start))
+        finally:
+            self.run.branches.release(slot_request)
+
+    async def astream(self, input: Any, config: RunnableConfig) -> AsyncIterator[Any]:
+        yield await self.ainvoke(input, config)
+
+    @property
+    def _checkpoint(self) -> Any:
+        """A future that is done once the preceding checkpoint is in the outbox, ahead of this node's calls."""
+        return getattr(self.loop, "_put_checkpoint_fut", None)
+
+    @property
+    def _is_action(self) -> bool:
+        """A node with a ledger row from an earlier run stays gated, whatever its class is now."""
+        rows = self.run.recorded.get(self.place, {}).values()
+        return self.name in self.run.classed_nodes or any(row.kind == CallKind.NODE for row in list(rows))
+
+    @contextmanager
+    def _attempt(self, config: RunnableConfig, slot: Slot) -> Iterator[tuple[Frame, RunnableConfig]]:
+        self.attempts += 1
+        if self.attempts > 1 and not self.run.original:
+            self._forget_failed_attempt()
+        path = (*self.parent.path, self.name)
+        frame = Frame(
+            self.run, self.place, self.parent, path, self.name, self.task.input, self.loop, slot=slot
+        )
+        self.run.frames[self.task.id] = frame
+        frame.member = self.task.config["metadata"].get(MEMBER, "")
+        frame.superstep = "" if self.is_task_call else self.superstep
+        began, error, token = None, None, current.set(frame)
+        try:
+            if self.parent_paused or self.parent.halted:
+                frame.unwind()
+            if PLACEHOLDER in self.task.config["metadata"]:
+                frame.unwind(node_removed(self.name))
+            self._breakpoint(frame, "before", self.loop.interrupt_before)
+            if frame.latched:
+                frame.unwind()
+            if not self.hidden:
+                self._count_step(frame)
+                began = time.monotonic()
+                checkpoint = self.loop.checkpoint["id"]
+                started = messages.NodeStarted(
+                    self.name,
+                    [*path],
+                    self.place,
+                    self.parent.place,
+                    self.superstep,
+                    self.attempts,
+                    checkpoint,
+                )
+                self.run.notify(started, at_once=True)  # So that the worker knows whose code ran last.
+            yield frame, with_scratchpad(config, self.task)
+        except BaseException as raised:
+            error = raised
+        finally:
+            current.reset(token)
+        frame.end(error)
+        if frame.latched:
+            self.parent.latch()
+        if began is not None:
+            self._report_end(frame, error, round((time.monotonic() - began) * 1000))
+        if frame.latched and not isinstance(error, asyncio.CancelledError):
+            raise GraphInterrupt(())
+        if error is None:
+            self._breakpoint(frame, "after", self.loop.interrupt_after)
+        frame.latched = True  # Whatever it left running may make no more calls.
+        if isinstance(error, SystemExit | KeyboardInterrupt):
+            raise RuntimeError(f"The node raised {error!r}.") from error  # These would stop the shared loop.
+        if error is not None:
+            raise error
+
+    def _breakpoint(self, frame: Frame, side: Literal["before", "after"], nodes: Any) -> None:
+        """LangGraph lets any resume pass a breakpoint, even one after a crash, so the ledger guards it."""
+        applies = not self.hidden and (nodes == "*" or self.task.name in (nodes or ()))
+        if applies and (self.place, _BREAKPOINTS[side]) not in self.run.answers:
+            frame.ask(messages.AtBreakpoint(self.name, self.place, _BREAKPOINTS[side], side))
+
+    def _count_step(self, frame: Frame) -> None:
+        run = self.run
+        if run.original:
+            if differs := run.original.visit(self.place, frame.path):
+                frame.unwind(differs)
+        elif self.superstep not in run.supersteps and len(run.supersteps) >= run.state.max_steps:
+            frame.unwind(Problem(Cause.OUT_OF_STEPS))
+        run.supersteps.add(self.superstep)
+
+    def _forget_failed_attempt(self) -> None:
+        """Let a retry get fresh answers, unless the failed attempt performed an action or asked a question."""
+        rows = self.run.recorded.get(self.place, {}).values()
+        if rows and not any(row.has_effect or row.kind == CallKind.QUESTION for row in rows):
+            del self.run.recorded[self.place]
+            self.run.notify(messages.AttemptForgotten(self.place))
+
+    def _report_end(self, frame: Frame, error: BaseException | None, duration_ms: int) -> None:
+        facts = (self.name, [*frame.path], self.place, duration_ms)
+        if not frame.latched and (error is None or isinstance(error, ParentCommand)):
+            writes = list(self.task.writes)
+            branches = [key.removeprefix(BRANCH) for key, _ in writes if key.startswith(BRANCH)]
+            sends = [value.node for _, value in writes if isinstance(value, Send)]
+            changed = {
+                key: json_size(value) for key, value in writes if not key.startswith((BRANCH, "__", JOIN))
+            }
+            self.run.notify(NodeEnded("finished", *facts, list(dict.fromkeys(branches + sends)), changed))
+        elif frame.latched or isinstance(error, GraphBubbleUp | asyncio.CancelledError):
+            self.run.notify(NodeEnded("paused", *facts))
+        elif error is not None:
+            self.run.notify(NodeEnded("failed", *facts, error=mask_secrets(describe_error(error))))
+
+    def _as_action(self, frame: Frame, config: RunnableConfig, invoke: Any, start: Start) -> Future[Outcome]:
+        """Gate the whole node, for effects that it makes without a tool. Its result is its writes."""
+        task = self.task
+
+        def perform(admission: ActionAdmission) -> Any:
+            async def awaited() -> Any:
+                return {"returned": await invoke(task.input, config), "writes": list(task.writes)}
+
+            if start is in_thread:
+                return {"returned": invoke(task.input, config), "writes": list(task.writes)}
+            return awaited()
+
+        async def gate() -> Any:
+            admission, outcome = await pass_gate(frame, request)
+            status, recorded = admission.call.status, admission.outcome
+            if recorded and status == CallStatus.REFUSED:
+                frame.unwind(Problem(Cause.REJECTED, recorded.message))
+            if recorded and status == CallStatus.ANSWERED:
+                answered = start(request.context, lambda: self._write_answer(recorded.value, config, start))
+                return await shielded(answered.future)
+            result = outcome.unwrap()
+            task.writes.clear()
+            task.writes.extend(map(tuple, result["writes"]))
+            return result["returned"]
+
+        state = to_masked_json(task.input)
+        draft = Draft(
+            kind=CallKind.NODE,
+            name=self.name,
+            args=state if isinstance(state, dict) else {"input": state},
+            digest=digest(self.name, self.place),
+        )
+        request = Request(
+            draft,
+            ToolDefinition("", {}),
+            task,
+            perform,
+            lambda result: to_masked_json(result["returned"]),
+            start,
+            copy_context(),
+        )
+        return self.run.launch(gate())
+
+    def _write_answer(self, update: Any, config: RunnableConfig, start: Start) -> Any:
+        """Take a person's value as the node's update, and follow the node's edges as if it had run."""
+
+        async def awaited() -> Any:
+            for writer in self.task.writers:
+                await writer.ainvoke(update, config)
+
+        if start is not in_thread:
+            return awaited()
+        for writer in self.task.writers:
+            writer.invoke(update, config)
+        return None

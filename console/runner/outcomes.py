@@ -1,0 +1,87 @@
+"""Reports the outcome of a tool call or classed node to the worker, and rebuilds a recorded one."""
+
+from collections.abc import Callable
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import ToolException
+from langgraph.errors import GraphBubbleUp, ParentCommand
+from langgraph.types import Command
+
+from ..protocol.doubt import describe_error, error_name, leaves_doubt
+from ..protocol.messages import ActionAdmission, FailAction, FinishAction, Next, Settled, SuspendAction
+from ..protocol.records import CallRecord, CallStatus, RecordedOutcome
+from ..protocol.values import as_list, mask_secrets, to_masked_json
+from .frames import Frame
+from .loops import Outcome
+from .run import Run
+from .storage.serializer import rebuilt_error
+
+
+async def report_outcome(
+    frame: Frame, admission: ActionAdmission, outcome: Outcome, display_value: Callable[[Any], Any]
+) -> Settled:
+    """`frame` is the call's own."""
+    run, call, error = frame.run, admission.call, outcome.error
+    frame.end(error)
+    if not frame.latched and (error is None or isinstance(error, ParentCommand)):
+        result = _result(frame, call, outcome, display_value)
+        if admission.confirms_result or call.acted:
+            await run.request(result)
+        else:  # A read that a crash loses is made again, and nothing that follows from it is durable before it.
+            run.notify(result)
+        return Settled(CallStatus.DONE, Next.RETURN)
+    if frame.latched or isinstance(error, GraphBubbleUp):
+        settled = await run.request(SuspendAction(call.key, frame.container))
+        # Without a latch it is a sub-agent's breakpoint, which LangGraph carries up by itself.
+        return Settled(settled.status, Next.PAUSE) if frame.latched else settled
+    assert error is not None
+    failure = FailAction(
+        call.key,
+        frame.container,
+        error_name(error),
+        mask_secrets(str(error)),
+        mask_secrets(describe_error(error)),
+        leaves_doubt(error),
+        inexact=bool(vars(error)) and not call.tool_call_id,  # Such as an HTTP error's `response`.
+    )
+    return await run.request(failure)
+
+
+def _result(
+    frame: Frame, call: CallRecord, outcome: Outcome, display_value: Callable[[Any], Any]
+) -> FinishAction:
+    if outcome.error:  # A `Command` for the parent graph, which LangGraph raises.
+        key, value = "to_parent", outcome.error.args[0]
+        shown = to_masked_json(value)
+    else:
+        key, value = "value", outcome.value
+        shown = display_value(value)
+    packed, inexact = frame.run.serializer.pack_or_describe({key: value})
+    failed = frame.handled_error or _is_error_result(value, call)
+    return FinishAction(call.key, frame.container, packed, shown, inexact, failed, isinstance(value, Command))
+
+
+def _is_error_result(result: Any, call: CallRecord) -> bool:
+    if isinstance(result, Command) and isinstance(result.update, dict):
+        messages = result.update.get("messages")
+        own = [each for each in as_list(messages) if getattr(each, "tool_call_id", None) == call.tool_call_id]
+        return any(_is_error_result(each, call) for each in own)
+    return isinstance(result, ToolMessage) and result.status == "error"
+
+
+def recorded_outcome(run: Run, status: CallStatus, recorded: RecordedOutcome) -> Outcome:
+    if status == CallStatus.FAILED:
+        return Outcome(error=rebuilt_error(recorded) or _error_by_name(recorded))
+    if status != CallStatus.DONE:
+        return Outcome()
+    result = run.serializer.unpack(recorded.result)
+    if "value" in result:
+        return Outcome(result["value"])
+    return Outcome(error=ParentCommand(result["to_parent"]))
+
+
+def _error_by_name(recorded: RecordedOutcome) -> ToolException:
+    """The class has moved or gone. Keep its name, so that the model is told what it was told the first time."""
+    name = recorded.error_type.rpartition(":")[2].rpartition(".")[2]
+    return type(name or ToolException.__name__, (ToolException,), {})(recorded.message)

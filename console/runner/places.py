@@ -1,0 +1,38 @@
+"""Names for supersteps and nodes that are the same whenever they run again, in any process."""
+
+from typing import Any
+
+from langgraph._internal import _constants as keys
+from langgraph.types import PregelExecutableTask
+
+from ..protocol.values import digest
+from .frames import Frame
+
+
+def of_node(parent: Frame, task: PregelExecutableTask, loop: Any) -> tuple[str, str]:
+    """Return the names of the node's superstep and of its place."""
+    superstep = of_superstep(parent, loop, task.config["metadata"]["langgraph_step"])
+    return superstep, digest(superstep, task.name, task.path)
+
+
+def of_superstep(parent: Frame, loop: Any, step: int) -> str:
+    return digest(parent.place, *_graph_and_step(parent, loop, step))[:12]
+
+
+def is_detached(parent: Frame, loop: Any) -> bool:
+    """A graph invoked with a thread of its own starts afresh on resume, at whatever step it has reached."""
+    return parent.parent is not None and loop is not parent.loop and not loop.is_nested
+
+
+def _graph_and_step(parent: Frame, loop: Any, step: int) -> tuple[Any, int]:
+    """Which of the graphs that the parent runs this is, and the step within that run of it."""
+    if is_detached(parent, loop):
+        if loop not in parent.detached_graphs:
+            number = parent.number_child("detached", sorted(loop.nodes), loop.input)
+            parent.detached_graphs[loop] = (number, step)
+        number, first_step = parent.detached_graphs[loop]
+        return number, step - first_step
+    if parent.parent is None or loop is parent.loop:
+        return "", step
+    counter = loop.config[keys.CONF].get(keys.CONFIG_KEY_CHECKPOINT_NS, "").split(keys.NS_SEP)[-1]
+    return counter if counter.isdigit() else "0", step

@@ -1,0 +1,39 @@
+"""The path that a replay must follow. The worker compares its calls, in `console.actions.ledger.replays`."""
+
+from ..protocol.records import Cause, Problem, ReplayPlan, StepRecord
+
+
+class ReplayPath:
+    def __init__(self, plan: ReplayPlan, taken: list[StepRecord]) -> None:
+        self._plan = plan
+        self._visited = {step.place for step in taken}
+
+    def visit(self, place: str, path: tuple[str, ...]) -> Problem | None:
+        if place in self._plan.steps:
+            self._visited.add(place)
+            return None
+        now = f"Today's code goes to the step “{' › '.join(path)}”"
+        if instead := self._next_step():
+            return _diverged(f"{now}, where the original went to “{instead}”.")
+        return Problem(Cause.PAST_RECORDING, f"{now}, where the original ended.")
+
+    def unused(self, keys: list[str], node: str) -> Problem | None:
+        """`keys` name the recorded calls that a finished step has not made."""
+        for key, signature in self._plan.signatures.items() if keys else ():
+            if key in keys:
+                return _diverged(f"In the step “{node}”, today's code does not call {signature}.")
+        return None
+
+    def unanswered(self, node: str) -> Problem:
+        return Problem(Cause.PAST_RECORDING, f"The step “{node}” asks what the original did not answer.")
+
+    def unvisited(self) -> Problem | None:
+        instead = self._next_step()
+        return _diverged(f"Today's code ends where the original went to “{instead}”.") if instead else None
+
+    def _next_step(self) -> str:
+        return next((name for place, name in self._plan.steps.items() if place not in self._visited), "")
+
+
+def _diverged(detail: str) -> Problem:
+    return Problem(Cause.REPLAY_DIVERGED, detail)

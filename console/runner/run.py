@@ -1,0 +1,121 @@
+"""One run, as its runner sees it."""
+
+import asyncio
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Collection, Coroutine
+from concurrent.futures import Future
+from contextvars import Context
+from typing import Any, TypeVar, cast
+from weakref import WeakValueDictionary
+
+from ..protocol import messages
+from ..protocol.messages import Message, Request, RunState, StartRun
+from ..protocol.phases import Phase
+from ..protocol.records import CallKind, CallRecord, ChildRecord, Problem
+from .branches import BranchLimiter
+from .connection import Connection
+from .earlier_actions import EarlierActions
+from .loops import Outcome, gate_loop
+from .replay_path import ReplayPath
+from .storage.serializer import Serializer
+
+R = TypeVar("R", bound=Message)
+
+
+class Pause(BaseException):
+    """Unwinds a node. It is no `Exception`, so that ordinary error handling lets it pass."""
+
+
+class Run:
+    serializer: Serializer
+
+    def __init__(self, number: int, start: StartRun, connection: Connection) -> None:
+        self.number, self.start, self._connection = number, start, connection
+        self.about, self.state, self.phase = start.about, start.state, Phase.RUNNING
+        self.aborted: asyncio.Future[None] = gate_loop().create_future()  # Done from `Phase.ABORTED` on.
+        self.unwound = False  # Some node was, so the graph is not finished, whatever it returns.
+        self.answered = False  # The graph has reached one of the nodes that come after its answer.
+        self.last_reply: Any = None  # From a model.
+        self.code = ""  # Differs between runs if the agent's code does.
+        self.looping_nodes: Collection[str] = ()
+        self.find_tool: Callable[[str], Any] = lambda name: None
+        self.branches = BranchLimiter(start.max_branches)
+        self.frames: WeakValueDictionary[str, Any] = WeakValueDictionary()  # By LangGraph's id for a node.
+        self.actions_in_flight: dict[str, asyncio.Event] = {}
+        self._phase_lock = threading.Lock()
+        self._gates: set[Future[Outcome]] = set()
+
+        # What earlier runs have left, or a replay's original.
+        self.counters = start.counters
+        self.answers = {(place, position): value for place, position, value in start.answers}
+        self.supersteps = {step.superstep for step in start.steps}
+        self.earlier = EarlierActions(start.calls, start.steps) if self.about.live else EarlierActions()
+        self.original = start.replay and ReplayPath(start.replay, start.steps)
+        self.classed_nodes = {*start.classed_nodes}
+        self.recorded: dict[str, dict[str, CallRecord]] = defaultdict(dict)  # By place, then key.
+        self.children: dict[str, list[ChildRecord]] = defaultdict(list)  # By place.
+        for call in start.calls:
+            self.remember(call)
+            if self.original and call.kind == CallKind.NODE:
+                self.classed_nodes.add(call.name)
+        for child in start.children:
+            self.children[child.place].append(child)
+        self._enter(start.state.phase)
+
+    def remember(self, call: CallRecord) -> None:
+        self.recorded[call.place][call.key] = call
+
+    def leave(self, name: str) -> None:
+        """Report the earlier actions that a finished call, node or superstep did not make again."""
+        if missed := self.earlier.leave(name):
+            self.notify(messages.ActionsMissed([call.id for call in missed]))
+
+    def update(self, state: RunState) -> None:
+        self.state = state
+        self._enter(state.phase)
+
+    def halt(self, problem: Problem) -> None:
+        self.notify(messages.Halt(Phase.HALTED, problem))
+        self._enter(Phase.HALTED)
+
+    def abort(self) -> None:
+        self.notify(messages.Halt(Phase.ABORTED))
+        self._enter(Phase.ABORTED)
+
+    def notify(self, message: Message, *, at_once: bool = False) -> None:
+        (self._connection.send if at_once else self._connection.send_soon)(message, self.number)
+
+    async def request(self, message: Request[R]) -> R:
+        """Ask the worker, from the gate loop. Raises `Pause` if the run may not go on."""
+        match reply := await self._connection.request(message, self.number):
+            case messages.Stopped():
+                self.unwound = True
+                raise Pause
+            case messages.Refused(error):
+                raise RuntimeError(error)
+        return cast("R", reply)
+
+    def launch(self, gate: Coroutine[Any, Any, Any]) -> Future[Outcome]:
+        """Run a gate on the gate loop, from any thread. The run does not finish before it ends."""
+
+        async def run() -> Outcome:
+            try:
+                return Outcome(await gate)
+            except BaseException as error:
+                return Outcome(error=error)
+
+        future = Context().run(asyncio.run_coroutine_threadsafe, run(), gate_loop())
+        self._gates.add(future)
+        future.add_done_callback(self._gates.discard)
+        return future
+
+    async def drain(self) -> None:
+        while gates := self._gates.copy():
+            await asyncio.wait(map(asyncio.wrap_future, gates))
+
+    def _enter(self, phase: Phase) -> None:
+        with self._phase_lock:
+            if self.phase < Phase.ABORTED <= phase:
+                gate_loop().call_soon_threadsafe(self.aborted.set_result, None)
+            self.phase = max(self.phase, phase)

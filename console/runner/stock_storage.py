@@ -1,0 +1,34 @@
+"""The private parts of LangGraph's savers, stores and serializer that the console uses in its own process."""
+
+from collections.abc import Callable
+from typing import Any
+
+import ormsgpack
+from langgraph.checkpoint.serde import jsonplus
+from langgraph.checkpoint.serde.types import _DeltaSnapshot
+
+DeltaSnapshot: Any = _DeltaSnapshot
+DELTA_SNAPSHOT_CODE = jsonplus.EXT_DELTA_SNAPSHOT
+_STRICT = jsonplus.JsonPlusSerializer(pickle_fallback=False, allowed_msgpack_modules=[])
+
+
+def use_cursor(saver_or_store: Any, cursor: Callable[[], Any]) -> None:
+    """Each reaches the database through one method, which also commits. Ours does not."""
+    name = "_cursor" if hasattr(saver_or_store, "_cursor") else "cursor"
+    setattr(saver_or_store, name, lambda *args, **options: cursor())
+
+
+def data_reader() -> jsonplus.JsonPlusSerializer:
+    """Return a serializer that reads an object's fields, and imports and builds none of a graph's classes."""
+    return jsonplus.JsonPlusSerializer(pickle_fallback=False, __unpack_ext_hook__=_unpack_as_data)
+
+
+def _unpack_as_data(code: int, data: bytes) -> Any:
+    if code == jsonplus.EXT_NUMPY_ARRAY:
+        return jsonplus._msgpack_ext_hook_to_json(code, data)
+    parts = ormsgpack.unpackb(data, ext_hook=_unpack_as_data, option=ormsgpack.OPT_NON_STR_KEYS)
+    if code == DELTA_SNAPSHOT_CODE:
+        return parts
+    module, _name, fields, *_ = parts
+    # Dates and UUIDs are unreadable as fields.
+    return _STRICT._unpack_ext_hook(code, data) if module in ("datetime", "uuid") else fields

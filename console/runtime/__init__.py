@@ -1,1 +1,0 @@
-"""Runs a graph under a lease, through the gates. docs/explanation/architecture.md follows a task through it."""

@@ -1,1 +1,0 @@
-"""Finds, builds and inspects the graphs that a worker can run."""

@@ -1,1 +1,0 @@
-"""Checkpoints and the store, on LangGraph's stock savers."""

@@ -1,0 +1,158 @@
+"""The worker's side of the gate for tool calls and classed nodes: it decides on each, and writes the ledger."""
+
+import time
+from collections import Counter
+from collections.abc import Awaitable
+from dataclasses import dataclass
+
+from console.actions.approvals.approval_requests import mark_in_doubt, record_call_event
+from console.actions.ledger import entries, tool_calls
+from console.actions.tasks.transactions import record_limit
+from console.db import clock
+from console.models import Call, Task, ToolRule
+from console.policy.levels import Risk
+from console.policy.lifecycle import WAIT
+from console.protocol import messages
+from console.protocol.messages import ActionAdmission, Next, Settled
+from console.protocol.records import CallKind, CallStatus, ToolDefinition
+from console.protocol.values import to_masked_json
+from console.worker.call_records import call_of, notes_on, outcome_of, record_of
+from console.worker.run import Run, Stopped
+
+IDEMPOTENT_TRIES = 3
+
+
+@dataclass(frozen=True)
+class _Started:
+    call: Call
+    deadline: float
+
+
+class ActionGate:
+    def __init__(self, run: Run, *, trusted: bool) -> None:
+        self.run, self._trusted = run, trusted
+        self._started: dict[str, _Started] = {}  # By key.
+        self._interruptions = Counter[str]()  # Of idempotent calls, by key.
+
+    @property
+    def acting(self) -> bool:
+        return any(started.call.is_action for started in self._started.values())
+
+    @property
+    def acting_within_time(self) -> bool:
+        now = time.monotonic()
+        return any(started.call.is_action and now < started.deadline for started in self._started.values())
+
+    def confirm_inside_action(self, claimed: bool) -> bool:
+        return claimed and any(not started.call.repeatable for started in self._started.values())
+
+    async def begin(self, request: messages.BeginAction) -> ActionAdmission:
+        run, inside_action = self.run, self.confirm_inside_action(request.inside_action)
+        if request.draft.kind not in (CallKind.TOOL, CallKind.NODE) or request.draft.key in self._started:
+            raise ValueError("This is no new call of a tool or a node.")
+        run.require_open(inside_action=inside_action)
+        draft = call_of(request.draft, trusted=self._trusted)
+        definition = request.definition if self._trusted else without_privileges(request.definition)
+        around = (self._started[key].call for key in request.enclosing if key in self._started)
+        enclosing = [call for call in around if not call.acted]
+
+        def begin(task: Task) -> tool_calls.Admission:
+            admission = tool_calls.begin(
+                task, draft, definition, request.may_repeat, inside_action=inside_action
+            )
+            if enclosing and admission.call.is_action:
+                entries.mark_acted(task, enclosing)
+            return admission
+
+        admission = await run.write(begin, rerun_on_lost_commit=True)
+        call = admission.call
+        for outer in enclosing if call.is_action else ():
+            outer.acted = True
+        if admission.stop not in (None, WAIT):
+            run.halt(admission.stop)
+            raise Stopped
+        run.may_have_notes |= call.status == Call.Status.REFUSED or any(notes_on(call))
+        if call.status == Call.Status.STARTED:
+            limit = admission.timeout or run.task.agent.budget_seconds
+            self._started[call.key] = _Started(call, time.monotonic() + limit)
+        return ActionAdmission(
+            record_of(call),
+            waits=admission.stop == WAIT,
+            outcome=outcome_of(call),
+            notes=notes_on(call),
+            edited_args=call.edited_args,
+            unedited=[
+                key for key, value in (call.edited_args or {}).items() if (key, value) in call.args.items()
+            ],
+            timeout=admission.timeout,
+            lease_seconds=run.lease_seconds_left,
+            confirms_result=call.is_action or call.acted or bool(call.cache_key),
+        )
+
+    def finish(self, result: messages.FinishAction) -> Awaitable[messages.Done] | None:
+        call = self._end(result.key, result.container)
+        awaited = call.is_action or call.acted or call.cache_key
+        call.inexact, call.finished_at = result.inexact, clock.now()
+        # Only a plain answer means the same to another task: not a change of state, nor a handled error.
+        if result.container or result.inexact or call.acted or result.is_error or result.changes_state:
+            call.cache_key = ""
+        flags = {"error": True} if result.is_error else {}
+        self.run.enqueue(lambda task: tool_calls.finish(task, call, result.result, result.shown, **flags))
+        return self._commit() if awaited else None
+
+    async def fail(self, failed: messages.FailAction) -> Settled:
+        call = self._end(failed.key, failed.container)
+        error = (failed.error_type, failed.message, failed.description)
+        if not (call.is_action and failed.leaves_doubt):
+            call.inexact = failed.inexact
+            await self.run.write(lambda task: tool_calls.fail(task, call, *error))
+            return Settled(CallStatus.FAILED, Next.RETURN)
+        self._interruptions[call.key] += 1
+        if call.repeatable and self._interruptions[call.key] < IDEMPOTENT_TRIES:
+            await self.run.write(lambda task: tool_calls.fail(task, call, *error, again=True))
+            return Settled(CallStatus.NEW, Next.RETRY)
+        return await self._doubt(call, f"It ended with {failed.description}")
+
+    async def suspend(self, suspended: messages.SuspendAction) -> Settled:
+        call = self._end(suspended.key, suspended.container)
+        if not (suspended.container or call.repeatable):
+            cause = "It was stopped partway, at a call inside it. Running it again repeats what came before."
+            return await self._doubt(call, cause)
+        await self.run.write(lambda task: tool_calls.suspend(task, call))
+        return Settled(CallStatus.SUSPENDED, Next.RETURN)
+
+    def slow(self, message: messages.ActionSlow) -> None:
+        call = self._started[message.key].call
+        self.run.enqueue(lambda task: record_call_event(task, "tool.slow", call))
+
+    async def find_rule(self, request: messages.FindRule) -> messages.Rule:
+        rules = ToolRule.objects.governing(self.run.task, call_of(request.draft, trusted=self._trusted))
+        fallback = await self.run.read(rules.filter(risk=Risk.READ).values_list("fallback", flat=True).first)
+        return messages.Rule(is_read=fallback is not None, fallback=fallback or "")
+
+    def fell_back(self, message: messages.FellBack) -> None:
+        name = message.fallback
+        outcome = (
+            f"so {name} is called in its place"
+            if message.found
+            else f"and its fallback, {name}, is not in the graph"
+        )
+        self.run.enqueue(lambda task: record_limit(task, "fallback", f"{message.failed} failed, {outcome}."))
+
+    def _end(self, key: str, container: bool) -> Call:
+        call = self._started.pop(key).call
+        call.container |= container
+        return call
+
+    async def _commit(self) -> messages.Done:
+        await self.run.write(lambda task: None)
+        return messages.Done()
+
+    async def _doubt(self, call: Call, cause: str) -> Settled:
+        await self.run.write(lambda task: mark_in_doubt(task, call, cause))
+        return Settled(CallStatus.IN_DOUBT, Next.PAUSE)
+
+
+def without_privileges(definition: ToolDefinition) -> ToolDefinition:
+    """A project's tool may describe itself, but not choose its own class as the console's tools do."""
+    return ToolDefinition(*to_masked_json([definition.description, definition.schema]))

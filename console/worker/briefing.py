@@ -1,0 +1,78 @@
+"""What a runner is told when a run starts: the task, and what its earlier runs or its original have left."""
+
+from dataclasses import replace
+
+from django.db import connection
+
+from console.actions.ledger.replays import should_rerun
+from console.memory import gate_rules
+from console.models import Call, Task
+from console.protocol.messages import StartRun
+from console.protocol.records import ChildRecord, ReplayPlan, StateEdit, StepRecord
+from console.protocol.task_context import TaskContext
+from console.worker.call_records import record_of
+from console.worker.run import Run
+
+
+def start_message(run: Run) -> StartRun:
+    """If the task has a history, call it on a database thread."""
+    task, version = run.task, run.version
+    in_order = task.edits if task.earlier_edits else []
+    start = StartRun(
+        about=_context_of(task),
+        state=run.state,
+        graph=version.graph,
+        definition=version.definition,
+        input=task.input,
+        first_of_thread=task.number == 1,
+        first_run=task.fence == 1,
+        checkpoint=task.checkpoint,
+        state_edit=StateEdit(task.state_edit, task.edit_as_node, in_order) if task.state_edit else None,
+        nodes=task.nodes,
+        counters=task.counters,
+        max_branches=task.agent.max_branches,
+        classed_nodes=run.classed_nodes,
+        after_answer=[] if version.graph else [*gate_rules.MEMORY_SAVING_NODES],
+        whole_checkpoints=connection.vendor != "postgresql",
+    )
+    original = task.origin if task.is_replay else None
+    if original is None and task.fence == 1:
+        return start
+    source = original or task
+    calls = list(source.calls.defer("result", "prompt", *(() if original else ("args",))))
+    return replace(
+        start,
+        calls=[*map(record_of, calls)],
+        answers=[
+            (call.place, call.position or 0, call.value)
+            for call in calls
+            if call.kind == Call.Kind.QUESTION and call.status == Call.Status.ANSWERED
+        ],
+        children=[ChildRecord(one.place, one.name, one.digest, one.number) for one in source.children.all()],
+        steps=[
+            StepRecord(one["node"], one["place"], one["inside"], one["superstep"]) for one in _started(task)
+        ],
+        replay=_replay_plan(original, calls) if original else None,
+    )
+
+
+def _context_of(task: Task) -> TaskContext:
+    timed_by = task.origin if task.is_replay and task.origin else task
+    lineage = [task, *task.lineage()]
+    threads = tuple(each.thread_id for each in lineage)
+    now = timed_by.started_at or timed_by.created_at
+    return TaskContext(task.pk, threads, task.agent_id, lineage[-1].requester_id, task.live, now)
+
+
+def _started(task: Task) -> list[dict[str, str]]:
+    return list(task.events.filter(kind="node.started").values_list("data", flat=True))
+
+
+def _replay_plan(original: Task, calls: list[Call]) -> ReplayPlan:
+    closed, steps = {call.key for call in calls if not should_rerun(call)}, {}
+    for data in _started(original):
+        if data["inside"] in closed:
+            closed.add(data["place"])
+        else:
+            steps[data["place"]] = " › ".join(data["path"])
+    return ReplayPlan(steps, {call.key: call.signature for call in calls if call.kind != Call.Kind.QUESTION})

@@ -1,0 +1,109 @@
+"""The projects' code on one worker: loading it, reloading it, and telling the database what it can run."""
+
+import asyncio
+import logging
+import os
+import threading
+from collections.abc import Callable, Collection, Coroutine
+from typing import Any, TypeVar
+
+from django.core.exceptions import ImproperlyConfigured
+
+from console.actions.agents.load_errors import update_load_errors
+from console.actions.tasks import heartbeats
+from console.agents.reference import REFERENCE_AGENTS
+from console.models import Worker
+from console.projects.langgraph_json import Project, configured_projects
+from console.protocol.records import GraphContents
+from console.queries.secret_references import referenced_variables
+from console.worker import built_in_graphs, registration
+from console.worker.loop import worker_loop
+from console.worker.runners.launching import launch_for
+from console.worker.runners.pool import RunnerPool
+from console.worker.runners.project_runner import Launch
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+
+class Deployment:
+    def __init__(self, worker_name: str, on_ready: Callable[[], None]) -> None:
+        self._worker_name = worker_name
+        self.projects: list[Project] = configured_projects()
+        self.pool = RunnerPool(on_ready)
+        self._withheld: frozenset[str] = frozenset()
+        self._registered: dict[str, GraphContents | str] = {}
+        self._reloading = threading.Lock()
+
+    def load(self, named: Collection[str]) -> None:
+        """Start the runners, and register their graphs and the `named` reference agents."""
+        built_in_graphs.install_seams()
+        _on_loop(self.pool.start(self._launches(self.projects)))
+        registration.register_reference_agents(named, taken=self.pool.snapshot.graphs)
+        self._register()
+
+    def report(self) -> dict[str, Any]:
+        """Return the fields of this worker's heartbeat."""
+        graphs = self._registered
+        return {
+            "graphs": {
+                name: one.fingerprint for name, one in graphs.items() if isinstance(one, GraphContents)
+            },
+            "load_errors": {name: one for name, one in graphs.items() if isinstance(one, str)},
+            "runners": self.pool.snapshot.runners,
+        }
+
+    def claimable_graphs(self) -> tuple[str, ...]:
+        snapshot = self.pool.snapshot
+        own = set() if snapshot.own_is_stuck else {"", *REFERENCE_AGENTS}
+        return tuple(sorted((own | snapshot.graphs.keys()) - snapshot.unavailable))
+
+    def reload(self) -> str:
+        """Load the projects' code again, while the old runners finish their tasks. Return what went wrong."""
+        with self._reloading:
+            try:
+                projects = configured_projects()
+                problems = _on_loop(self.pool.reload(self._launches(projects)))
+                self.projects = projects
+            except ImproperlyConfigured as error:
+                problems = [str(error)]
+            self._register()
+        for problem in problems:
+            logger.error("%s", problem)
+        if not problems:
+            logger.info("The projects' code is reloaded.")
+        return "\n".join(problems)
+
+    def refresh(self) -> None:
+        """A periodic job. A runner that has replaced another may have found other code."""
+        row = Worker.objects.filter(name=self._worker_name).values_list("reloads_asked", "reloads_done")
+        asked, done = row.first() or (0, 0)
+        if asked > done:
+            problem = self.reload()
+            heartbeats.record_reload(self._worker_name, asked, problem, self.report())
+        elif self.projects and self._leaks(referenced_variables()):
+            self.reload()
+        with self._reloading:
+            self._register()
+        update_load_errors(self._worker_name)
+
+    def close(self) -> None:
+        _on_loop(self.pool.close())
+
+    def _leaks(self, withheld: frozenset[str]) -> bool:
+        """Whether a secret has been stored that refers to a variable which the runners were given."""
+        return bool((withheld - self._withheld) & os.environ.keys())
+
+    def _launches(self, projects: list[Project]) -> list[Launch]:
+        self._withheld = referenced_variables()
+        return [launch_for(project, self._withheld) for project in projects]
+
+    def _register(self) -> None:
+        snapshot = self.pool.snapshot
+        if snapshot.graphs != self._registered:
+            registration.register_project_graphs(snapshot.graphs, snapshot.descriptions)
+            self._registered = snapshot.graphs
+
+
+def _on_loop(work: Coroutine[Any, Any, T]) -> T:
+    return asyncio.run_coroutine_threadsafe(work, worker_loop()).result()

@@ -1,0 +1,90 @@
+"""Hands a claimed task to a runner, waits until it ends or pauses, and releases its lease."""
+
+from contextlib import suppress
+
+from console.actions.tasks.crashes import Crash, release_after_crash
+from console.actions.tasks.leases import release
+from console.actions.tasks.transactions import record_event
+from console.db.errors import UNREACHABLE
+from console.memory import gate_rules
+from console.models import Task
+from console.policy.lifecycle import ENDED, REQUEUE, WAIT, Status, Stop
+from console.protocol.messages import Finished
+from console.protocol.phases import Phase
+from console.protocol.records import Problem
+from console.worker.briefing import start_message
+from console.worker.commits import LeaseLost, commits
+from console.worker.endings import ending
+from console.worker.run import Run, Stopped
+from console.worker.runners.pool import RunnerPool
+from console.worker.steps import stop_for
+from console.worker.storage.starting_checkpoint import copy_starting_checkpoint
+
+_NO_RUNNER = Stop(Status.QUEUED, delay=1)
+
+
+async def execute(run: Run, pool: RunnerPool) -> str:
+    """Return the task's status after the run. Runs on the worker's loop."""
+    end: Finished | Crash | None = None
+    try:
+        end = await _run_graph(run, pool)
+    except Stopped:
+        pass
+    except Exception as error:
+        run.fail_to_record(error)
+    run.advance(Phase.ABORTED)
+    await run.drain()
+
+    def release_lease(task: Task) -> str:
+        _release(task, run, end)
+        return str(task.status)
+
+    status = "not recorded"
+    with suppress(Stopped):
+        status = await run.write(release_lease)
+        run.advance(Phase.CLOSED)
+    if run.phase == Phase.UNRECORDED:
+        with suppress(LeaseLost, *UNREACHABLE):
+            await commits().commit(run.lease, lambda task: release(task, run.stop or REQUEUE))
+    run.advance(Phase.CLOSED)
+    return status
+
+
+async def _run_graph(run: Run, pool: RunnerPool) -> Finished | Crash | None:
+    start = await run.read(lambda: start_message(run)) if run.task.has_history else start_message(run)
+    if run.task.origin_id and run.task.checkpoint:
+        run.enqueue(copy_starting_checkpoint)
+    if (runner := await pool.runner_for(run)) is None:
+        run.halt(_NO_RUNNER)
+        return None
+    if fingerprint := runner.fingerprint_of(start.graph):
+        run.enqueue(lambda task: setattr(task, "fingerprint", fingerprint))
+    return await runner.run(run, start)
+
+
+def _release(task: Task, run: Run, end: Finished | Crash | None) -> None:
+    if isinstance(end, Crash):
+        return release_after_crash(task, end, run.stop or REQUEUE)
+    finished = end or Finished("stopped")
+    stop, cause = _stop_after(finished, run), None
+    # A stop without a reason is a crash or a drain, after which the task goes on at once.
+    if finished.stopped_after_answer and not run.version.graph and (stop.reason or stop.delay):
+        stop, cause = gate_rules.SUCCEED_WITH_ANSWER, stop
+    if task.ended or not (stop.status in ENDED or (stop.status == Status.MANUAL and not task.live)):
+        return release(task, stop)
+    result = ending(stop, finished, list(task.calls.with_notes()) if run.may_have_notes else [])
+    task.output, task.answer = result.output, result.answer
+    succeeded = result.stop.status == Status.SUCCEEDED
+    if cause:
+        gate_rules.record_not_saved(task, cause)
+    if succeeded and task.is_replay and run.task.origin and result.answer != run.task.origin.answer:
+        record_event(task, "replay.differs", detail="The path is the same, but the answer differs.")
+    release(task, result.stop, **({"answer": result.answer} if succeeded else {}))
+
+
+def _stop_after(finished: Finished, run: Run) -> Stop:
+    if isinstance(finished.result, Problem):
+        return stop_for(finished.result, run.task)
+    if finished.result == "succeeded":
+        return Stop(Status.SUCCEEDED)
+    return run.stop or (WAIT if finished.result == "paused" else REQUEUE)

@@ -1,0 +1,1 @@
+"""Starts runners, talks to them, and replaces those that fail."""

@@ -1,0 +1,101 @@
+"""A runner's operating-system process: starting it, reading what it writes, measuring it and killing it."""
+
+import logging
+import os
+import signal
+import socket
+import subprocess
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from django.conf import settings
+
+from console.protocol.framing import protocol_version
+from console.runner import start
+from console.runner.privacy import hide_this_process
+
+logger = logging.getLogger(__name__)
+
+_PROTOCOL = protocol_version()
+_MAX_LINE_BYTES = 20_000
+
+
+class RunnerProcess:
+    def __init__(self, python: Path, environment: dict[str, str], on_line: Callable[[str], None]) -> None:
+        """Raises `OSError`. The process dies with the calling thread. `on_line` is called in another."""
+        hide_this_process()
+        self.socket, theirs = socket.socketpair()
+        with theirs:
+            # In a session of its own, a Ctrl-C does not reach it, and a kill reaches what it has started.
+            self._popen = subprocess.Popen(
+                [*settings.RUNNER_PREFIX, python, start.__file__, _PROTOCOL],
+                stdin=theirs.fileno(),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=environment,
+                cwd="/",
+                start_new_session=True,
+            )
+        self.pid = self._popen.pid
+        self._last_lines: deque[str] = deque(maxlen=20)
+        self._reader = threading.Thread(target=self._read, args=[on_line], name="output", daemon=True)
+        self._reader.start()
+
+    @property
+    def exited(self) -> bool:
+        return self._popen.poll() is not None
+
+    @property
+    def last_output(self) -> str:
+        return "\n".join(self._last_lines)
+
+    def megabytes(self) -> float:
+        """Return the resident memory of the process and all that it has started."""
+        total = 0
+        with suppress(psutil.Error):
+            first = psutil.Process(self.pid)
+            for process in (first, *first.children(recursive=True)):
+                with suppress(psutil.Error):
+                    total += process.memory_info().rss
+        return total / 2**20
+
+    def kill(self) -> str:
+        """End it with all that it has started, and return how it ended. This blocks."""
+        if settings.RUNNER_PREFIX:  # Under another account, only that account may signal it.
+            command = [*settings.RUNNER_PREFIX, "sh", "-c", f"kill -s KILL -- -{self.pid}"]
+            with suppress(OSError, subprocess.TimeoutExpired):
+                subprocess.run(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    env={"PATH": _path()},
+                    cwd="/",
+                    timeout=5,
+                )
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, signal.SIGKILL)
+        try:
+            code = self._popen.wait(5)
+        except subprocess.TimeoutExpired:
+            logger.error("The runner with process id %d could not be killed.", self.pid)
+            return "could not be killed"
+        self._reader.join(1)
+        return (
+            f"exited with code {code}" if code >= 0 else f"was ended by a signal ({signal.strsignal(-code)})"
+        )
+
+    def _read(self, on_line: Callable[[str], None]) -> None:
+        assert self._popen.stdout is not None
+        with self._popen.stdout as pipe:
+            while data := pipe.readline(_MAX_LINE_BYTES):
+                if line := data.decode(errors="replace").rstrip():
+                    self._last_lines.append(line)
+                    on_line(line)
+
+
+def _path() -> str:
+    return os.environ.get("PATH", os.defpath)

@@ -1,0 +1,130 @@
+"""A project's runner from its start to its end, and when the worker kills it."""
+
+import asyncio
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from django.conf import settings
+
+from console.actions.tasks.crashes import Crash
+from console.projects.environment import Environment
+from console.projects.langgraph_json import Project
+from console.protocol import messages
+from console.protocol.framing import ProtocolError
+from console.protocol.phases import Phase
+from console.protocol.values import mask_secrets
+from console.worker.loop import worker_loop
+from console.worker.runners.process import RunnerProcess
+from console.worker.runners.runner import PING_SECONDS, Runner
+
+logger = logging.getLogger(__name__)
+
+_LOAD_SECONDS = 300
+_ISOLATED_SILENCE = 4  # In leases. One that runs a single task holds up no other.
+
+
+@dataclass(frozen=True)
+class Launch:
+    """All that a project's runner is started from, but for the code."""
+
+    project: Project
+    environment: Environment
+
+
+class NotStarted(Exception):
+    """The message says why, in its last line."""
+
+
+class ProjectRunner(Runner):
+    def __init__(self, launch: Launch, *, isolated: bool = False) -> None:
+        super().__init__(launch.project.folder.name, trusted=False)
+        self.launch, self.isolated = launch, isolated
+        self.retired = isolated  # It gets no new tasks, and is stopped when it has none left.
+        self.killed = False
+        self._cause, self._blames = "", True
+
+    async def start(self) -> messages.Loaded:
+        project, environment = self.launch.project, self.launch.environment
+        try:
+            self.process = RunnerProcess(project.python, environment.inherited, self._log_line)
+        except OSError as error:
+            hint = (
+                "Check AGENTOPS_RUNNER_PREFIX"
+                if settings.RUNNER_PREFIX
+                else "Run the command `install PROJECT`"
+            )
+            raise NotStarted(f"{error.filename} cannot be run: {error.strerror}. {hint}.") from error
+        await self.connect(self.process.socket)
+        self.ended = worker_loop().create_task(self._serve())
+        paths = {name: graph.path for name, graph in project.graphs.items()}
+        self.send(messages.Load([*map(str, project.folders)], paths, environment.all, _log_levels()))
+        await asyncio.wait([self.loaded], timeout=_LOAD_SECONDS)
+        if self.loaded.done() and (loaded := self.loaded.result()):
+            if loaded.graphs.keys() == paths.keys():
+                return loaded
+            self.kill("did not report the graphs that it was given")
+        self.kill(f"did not load the graphs within {_LOAD_SECONDS} s")
+        await self.ended
+        said = self.process.last_output
+        explained = said and self._cause == "exited with code 1"
+        raise NotStarted(mask_secrets(said if explained else f"{said}\nThe runner {self._cause}.".strip()))
+
+    def kill(self, cause: str, *, blames: bool = True) -> None:
+        """With `blames`, it counts as a crash of the tasks that are on it."""
+        if not self.killed:
+            self.killed, self._cause, self._blames = True, cause, blames
+            self.disconnect()
+
+    def enforce_limits(self) -> None:
+        """Call it after each ping."""
+        sessions, cap = self.sessions.values(), settings.RUNNER_MEMORY_MB
+        may_finish = any(session.actions.acting_within_time for session in sessions)
+        patience = settings.LEASE_SECONDS * (_ISOLATED_SILENCE if self.isolated else 1)
+        self.retired |= self.overdue
+        if self.process.exited:  # A process that it has forked holds the socket open.
+            self.kill("")
+        elif cap and self.process.megabytes() > cap:
+            self.kill(f"was killed for using more than {cap:g} MB of memory")
+        elif self.stuck and not sessions:
+            self.kill("was killed because it was stuck", blames=False)
+        elif self.stuck and self.overdue and not may_finish:
+            self.kill("was killed because a call that had timed out kept it blocked")
+        elif self.silent and self.silent_pings * PING_SECONDS > patience and not may_finish:
+            self.kill(f"was killed after it had not answered for {self.silent_pings * PING_SECONDS:.0f} s")
+
+    async def _serve(self) -> None:
+        try:
+            await self.receive()
+        except ProtocolError as error:
+            self.kill(f"was killed for breaking the protocol ({error})")
+        self.kill("")
+        # Its tasks go on only once it is gone, so that no action of theirs can still happen.
+        how = await asyncio.to_thread(self.process.kill)
+        self._cause = self._cause or how
+        if not self.loaded.done():
+            self.loaded.set_result(None)
+        elif self._blames:
+            logger.warning(
+                "A runner of %s %s, with %d tasks on it.", self.name, self._cause, len(self.sessions)
+            )
+        suspect = self.suspect()
+        for session in self.sessions.values():
+            session.run.advance(Phase.ABORTED)
+            session.end(Crash(self._cause, suspected=session is suspect) if self._blames else None)
+
+    def _log_line(self, text: str) -> None:
+        """What a program writes past Python's `sys.stdout` can be put down to a task only if that runs alone."""
+
+        def log() -> None:
+            tasks = [session.run.task.pk for session in self.sessions.values()]
+            if self.loaded.done():  # Until then it is kept, to explain a start that fails.
+                self.log(messages.Output(tasks[0] if len(tasks) == 1 else None, text))
+
+        worker_loop().call_soon_threadsafe(log)
+
+
+def _log_levels() -> dict[str, str]:
+    configured: Any = settings.LOGGING
+    loggers = {"": configured["root"], **configured["loggers"]}
+    return {name: options["level"] for name, options in loggers.items()}

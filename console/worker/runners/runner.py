@@ -1,0 +1,156 @@
+"""The worker's end of one runner's socket. It trusts nothing that arrives."""
+
+import asyncio
+import itertools
+import logging
+import socket
+from collections import deque
+from contextlib import suppress
+from uuid import UUID
+
+from pydantic import ValidationError
+
+from console.actions.tasks.crashes import Crash
+from console.protocol import framing, messages
+from console.protocol.framing import Envelope, Header, ProtocolError
+from console.protocol.messages import Finished, Message, StartRun
+from console.protocol.records import GraphContents
+from console.protocol.task_context import running_task
+from console.worker.loop import worker_loop
+from console.worker.run import Run
+from console.worker.session import Session
+
+logger = logging.getLogger(__name__)
+output_logger = logging.getLogger("console.graphs")
+
+PING_SECONDS = 0.5
+_STUCK_PINGS = 5
+
+
+class Runner:
+    """Use it on the worker's loop. Time is counted in pings, so that a worker that was frozen blames no runner."""
+
+    def __init__(self, name: str, *, trusted: bool) -> None:
+        self.name, self.trusted = name, trusted
+        self.sessions: dict[int, Session] = {}  # By the run's number.
+        self.loaded: asyncio.Future[messages.Loaded | None] = worker_loop().create_future()
+        self.silent_pings = 0  # In a row, that got no answer.
+        self.idle_pings = 0  # In a row, while it had no run.
+        self.overdue = False  # A call has timed out, and its code still runs.
+        self.cpu_seconds = 0.0
+        self._blocked_pings = 0  # In a row, that found its graphs' event loop blocked.
+        self._blocked_by: UUID | None = None
+        self._numbers, self._last_number = itertools.count(1), 0
+        self._recent_tasks: deque[UUID] = deque(maxlen=1000)  # Their threads may still print.
+
+    async def connect(self, sock: socket.socket) -> None:
+        self._reader, self._writer = await asyncio.open_connection(sock=sock, limit=1 << 20)
+
+    @property
+    def silent(self) -> bool:
+        return self.silent_pings > _STUCK_PINGS
+
+    @property
+    def stuck(self) -> bool:
+        return self.silent or self._blocked_pings >= _STUCK_PINGS
+
+    @property
+    def graphs(self) -> dict[str, GraphContents | str]:
+        loaded = self.loaded.result() if self.loaded.done() else None
+        return loaded.graphs if loaded else {}
+
+    def fingerprint_of(self, graph: str) -> str:
+        return found.fingerprint if isinstance(found := self.graphs.get(graph), GraphContents) else ""
+
+    def suspect(self) -> Session | None:
+        """Return the run that is most likely why this runner is stuck or gone."""
+
+        def likelihood(session: Session) -> tuple[bool, bool, float]:
+            return session.run.task.pk == self._blocked_by, not session.models.awaits_reply, session.active_at
+
+        return max(self.sessions.values(), key=likelihood, default=None)
+
+    async def run(self, run: Run, start: StartRun) -> Finished | Crash | None:
+        number = self._last_number = next(self._numbers)
+
+        def send(message: Message, request: int) -> None:
+            self.send(message, number, request)
+
+        session = self.sessions[number] = Session(run, start, send, trusted=self.trusted)
+        self._recent_tasks.append(run.task.pk)
+        self.idle_pings = 0
+        try:
+            self.send(start, number)
+            session.send_state()
+            return await session.ended
+        finally:
+            del self.sessions[number]
+
+    def send(self, message: Message, run: int = 0, request: int = 0) -> None:
+        try:
+            data = Envelope(message, run, request).encode()
+        except ValueError as error:
+            if not request:
+                raise
+            data = Envelope(messages.Refused(str(error)), run, request).encode()
+        if not self._writer.is_closing():
+            self._writer.write(data)
+
+    def ping(self) -> None:
+        self.idle_pings = 0 if self.sessions else self.idle_pings + 1
+        self.silent_pings += 1
+        if (
+            self.silent_pings == 1
+        ):  # Pings that had piled up would be answered at once, and look like a block.
+            self.send(messages.Ping())
+
+    def disconnect(self) -> None:
+        self._writer.transport.abort()
+
+    async def receive(self) -> None:
+        """Return when the socket closes. Raises `ProtocolError`."""
+        with suppress(asyncio.IncompleteReadError, ConnectionError):
+            while True:
+                header = framing.read_header(await self._reader.readexactly(framing.HEADER.size))
+                body = await self._reader.readexactly(header.size)
+                (self._about_a_run if header.run else self._about_itself)(header, body)
+
+    def log(self, line: messages.Output) -> None:
+        token = running_task.set(line.task if line.task in self._recent_tasks else None)
+        source = f"{self.name}: {line.logger}" if line.logger else self.name
+        output_logger.log(line.level, "%s: %s", source, line.text)
+        running_task.reset(token)
+
+    def _about_a_run(self, header: Header, body: bytes) -> None:
+        session = self.sessions.get(header.run)
+        if header.run > self._last_number:
+            raise ProtocolError("It spoke of a run that it was not given.")
+        if session is None or session.ended.done():
+            return self.send(messages.Stopped(), header.run, header.request) if header.request else None
+        try:
+            message = framing.decode(header, body).message
+        except ValidationError as error:
+            return session.reject(_without_input(error), header.request)
+        session.receive(message, header.request)
+
+    def _about_itself(self, header: Header, body: bytes) -> None:
+        try:
+            message = framing.decode(header, body).message
+        except ValidationError as error:
+            raise ProtocolError(str(_without_input(error))) from None
+        match message:
+            case messages.Pong():
+                self.silent_pings, self.overdue, self._blocked_by = 0, message.overdue, message.blocked_by
+                self._blocked_pings = self._blocked_pings + 1 if message.blocked else 0
+                self.cpu_seconds = message.cpu_seconds
+            case messages.Output():
+                self.log(message)
+            case messages.Loaded() if not self.loaded.done():
+                self.loaded.set_result(message)
+            case _:
+                raise ProtocolError(f"It sent {type(message).__name__} without a run.")
+
+
+def _without_input(error: ValidationError) -> ValueError:
+    first = error.errors()[0]
+    return ValueError(f"{error.title}: {'.'.join(map(str, first['loc']))[:200]}: {first['msg']}")

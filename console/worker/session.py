@@ -1,0 +1,133 @@
+"""Connects one run to its runner: each message goes to the part of the worker that handles it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Any
+
+from console.actions.tasks.crashes import Crash
+from console.policy.lifecycle import REQUEUE
+from console.protocol import messages
+from console.protocol.doubt import describe_error
+from console.protocol.messages import Finished, Message, StartRun
+from console.protocol.phases import Phase
+from console.worker.action_gate import ActionGate
+from console.worker.loop import worker_loop
+from console.worker.model_gate import ModelGate
+from console.worker.run import Run, Stopped
+from console.worker.steps import Steps, stop_for
+from console.worker.storage import history, store
+from console.worker.storage.checkpoints import Checkpoints
+
+logger = logging.getLogger(__name__)
+
+Send = Callable[[Message, int], None]  # Takes the number of the request that it answers, or 0.
+
+
+class Session:
+    """It lasts from `StartRun` until the runner says `Finished`, or the worker stops waiting for that."""
+
+    def __init__(self, run: Run, start: StartRun, send: Send, *, trusted: bool) -> None:
+        self.run, self._send, self._state = run, send, start.state
+        self.ended: asyncio.Future[Finished | Crash | None] = worker_loop().create_future()
+        self.active_at = time.monotonic()  # When its code last had something to do.
+        self.actions = actions = ActionGate(run, trusted=trusted)
+        self.models = models = ModelGate(run, actions, trusted=trusted)
+        self._requests = 0  # That have no reply yet.
+        steps, checkpoints = Steps(run, start), Checkpoints(run)
+        self._handlers: dict[type[Message], Callable[[Any], Awaitable[Message] | None]] = {
+            messages.Halt: self._halt,
+            messages.Finished: self.end,
+            messages.CheckLease: self._check_lease,
+            messages.GraphBuilt: steps.graph_built,
+            messages.NodeStarted: steps.node_started,
+            messages.NodeEnded: steps.node_ended,
+            messages.Interrupted: steps.interrupted,
+            messages.AtBreakpoint: steps.at_breakpoint,
+            messages.ChildNumbered: steps.child_numbered,
+            messages.CountersChanged: steps.counters_changed,
+            messages.AttemptForgotten: steps.attempt_forgotten,
+            messages.ActionsMissed: steps.actions_missed,
+            messages.BeginAction: actions.begin,
+            messages.FinishAction: actions.finish,
+            messages.FailAction: actions.fail,
+            messages.SuspendAction: actions.suspend,
+            messages.ActionSlow: actions.slow,
+            messages.FindRule: actions.find_rule,
+            messages.FellBack: actions.fell_back,
+            messages.BeginModelCall: models.begin,
+            messages.Delta: models.stream,
+            messages.FinishModelCall: models.finish,
+            messages.FailModelCall: models.fail,
+            messages.PutCheckpoint: checkpoints.put,
+            messages.PutWrites: checkpoints.put_writes,
+            messages.GetCheckpoint: checkpoints.get,
+            messages.ListCheckpoints: checkpoints.search,
+            messages.GetChannelHistories: checkpoints.channel_histories,
+            messages.GetMessages: checkpoints.stored_messages,
+            messages.GetEarlierTurns: lambda request: history.earlier_turns(run, request),
+            messages.UseStore: lambda request: store.use_store(run, start.about.user_id, request),
+        }
+        run.on_change = self.send_state
+
+    @property
+    def may_be_acting(self) -> bool:
+        """Whether an action has started, or a request that could start one is open."""
+        return self.actions.acting or self._requests > 0
+
+    def receive(self, message: Message, request: int) -> None:
+        if not isinstance(message, messages.Delta | messages.ActionSlow):
+            self.active_at = time.monotonic()
+        try:
+            reply = self._handlers[type(message)](message)
+        except Exception as error:
+            return self.reject(error, request)
+        if reply is not None:
+            self._requests += 1
+            self.run.launch(self._reply(reply, request))
+        elif request:
+            self._send(messages.Done(), request)
+
+    def reject(self, error: Exception, request: int) -> None:
+        """What follows a message that could not be handled might rely on it, so the task fails."""
+        logger.warning("Task %s sent a message that could not be handled: %r", self.run.task.pk, error)
+        self.run.fail_to_record(error)
+        if request:
+            self._send(messages.Stopped(), request)
+
+    def end(self, how: Finished | Crash | None) -> None:
+        if not self.ended.done():
+            self.ended.set_result(how)
+        if isinstance(how, Finished):
+            self.run.on_change = lambda: None
+
+    def send_state(self) -> None:
+        if (state := self.run.state) != self._state:
+            self._state = state
+            self._send(state, 0)
+
+    async def _reply(self, pending: Awaitable[Message], request: int) -> None:
+        try:
+            reply = await pending
+        except Stopped:
+            reply = messages.Stopped()
+        except Exception as error:
+            logger.warning("A request of task %s was refused", self.run.task.pk, exc_info=error)
+            reply = messages.Refused(describe_error(error))
+        self._requests -= 1
+        self.active_at = time.monotonic()
+        self.send_state()
+        if request:
+            self._send(reply, request)
+
+    def _halt(self, halt: messages.Halt) -> None:
+        self._state = replace(self._state, phase=max(self._state.phase, halt.phase))
+        self.run.advance(halt.phase, stop_for(halt.problem, self.run.task) if halt.problem else None)
+
+    async def _check_lease(self, request: messages.CheckLease) -> messages.Lease:
+        if self.run.phase >= Phase.UNRECORDED or (seconds := self.run.lease_seconds_left) <= 0:
+            self.run.advance(Phase.ABORTED, REQUEUE)
+            raise Stopped
+        return messages.Lease(seconds)

@@ -1,0 +1,91 @@
+"""Records what a runner reports about its graph's nodes and questions."""
+
+from typing import Any
+
+from console.actions.approvals.approval_requests import ask_question
+from console.actions.ledger import entries
+from console.actions.ledger.replays import stop_past_recording
+from console.actions.tasks import budgets
+from console.models import Task
+from console.policy import questions
+from console.policy.lifecycle import Reason, Status, Stop, failure
+from console.protocol import messages
+from console.protocol.records import Cause, Problem
+from console.protocol.values import to_masked_json
+from console.worker.run import Run
+
+
+class Steps:
+    def __init__(self, run: Run, start: messages.StartRun) -> None:
+        self.run = run
+        self._supersteps = {step.superstep for step in start.steps}
+
+    def graph_built(self, built: messages.GraphBuilt) -> None:
+        self.run.enqueue(lambda task: setattr(task, "nodes", to_masked_json(built.nodes)))
+
+    def node_started(self, started: messages.NodeStarted) -> None:
+        self._supersteps.add(started.superstep)
+        steps = len(self._supersteps)
+
+        def advance(task: Task) -> None:
+            if steps > task.steps:
+                task.note_progress()
+            task.node, task.steps = started.node, max(task.steps, steps)
+
+        self.run.enqueue(advance)
+        self.run.record_event("node.started", **vars(started))
+
+    def node_ended(self, ended: messages.NodeEnded) -> None:
+        facts = {
+            "node": ended.node,
+            "path": ended.path,
+            "place": ended.place,
+            "duration_ms": ended.duration_ms,
+        }
+        own: dict[str, Any] = {
+            "finished": {"next": ended.next, "changed": ended.changed},
+            "failed": {"error": ended.error},
+        }
+        self.run.record_event(f"node.{ended.how}", **facts, **own.get(ended.how, {}))
+
+    def interrupted(self, asked: messages.Interrupted) -> None:
+        self._ask(questions.parse_interrupt(asked.value, asked.schema), asked)
+
+    def at_breakpoint(self, asked: messages.AtBreakpoint) -> None:
+        self._ask(questions.breakpoint_at(asked.node, asked.side), asked)
+
+    def child_numbered(self, numbered: messages.ChildNumbered) -> None:
+        self.run.enqueue(lambda task: entries.save_child(task, numbered.child))
+
+    def counters_changed(self, changed: messages.CountersChanged) -> None:
+        self.run.enqueue(lambda task: setattr(task, "counters", changed.counters))
+
+    def attempt_forgotten(self, forgotten: messages.AttemptForgotten) -> None:
+        self.run.enqueue(lambda task: entries.invalidate_place(task, forgotten.place))
+
+    def actions_missed(self, missed: messages.ActionsMissed) -> None:
+        self.run.enqueue(lambda task: entries.mark_unmatched(task, missed.calls))
+
+    def _ask(self, question: questions.Question, asked: messages.Interrupted | messages.AtBreakpoint) -> None:
+        if question.shape == questions.Shape.GIVE_UP:
+            return self.run.halt(
+                failure(Reason.GAVE_UP, f"The agent gave up. {question.requests[0].description}")
+            )
+        self.run.enqueue(
+            lambda task: ask_question(
+                task, question, place=asked.place, position=asked.position, node=asked.node
+            )
+        )
+        if question.shape == questions.Shape.HAND_OVER:
+            detail = f"The agent handed this task over. {question.requests[0].description}".strip()
+            self.run.halt(Stop(Status.MANUAL, Reason.HANDED_OVER, detail))
+
+
+def stop_for(problem: Problem, task: Task) -> Stop:
+    if problem.cause == Cause.OUT_OF_STEPS:
+        return budgets.out_of_steps(task)
+    if problem.cause != Cause.PAST_RECORDING:
+        return failure(Reason(problem.cause), problem.detail)
+    if not (task.is_replay and task.origin):
+        raise ValueError("The task is no replay.")
+    return stop_past_recording(task.origin, problem.detail)

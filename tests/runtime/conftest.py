@@ -1,8 +1,0 @@
-import pytest
-
-from tests.runtime.graph_styles import STREAMED, UNSTREAMED
-
-
-@pytest.fixture(params=[STREAMED[0], UNSTREAMED[1]])
-def graph(request):
-    return request.param
