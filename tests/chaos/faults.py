@@ -5,13 +5,18 @@ from collections import defaultdict
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.harness import wait_for
+import psutil
 
+from tests.harness import wait_for
+from tests.harness.processes import is_gone
+
+_OF_RUNNERS = ("kill_runner", "stall_runner", "freeze_runner")
 PRODUCTION = (
     *("kill_worker", "freeze_worker", "stall_worker", "drain_worker", "kill_web", "flush_redis"),
     *("restart_redis", "cut_connections", "restart_postgres", "switch_off", "kill_everything", "deploy"),
+    *_OF_RUNNERS,
 )
-EMBEDDED = ("kill_everything", "switch_off", "deploy")
+EMBEDDED = ("kill_everything", "switch_off", "deploy", *_OF_RUNNERS)
 _ACTED_AND_WAITING = """
     SELECT DISTINCT t.id FROM console_task t JOIN console_agent a ON a.id = t.agent_id
     JOIN console_call c ON c.task_id = t.id AND c.name IN ('note', 'refund') AND c.status = 'done'
@@ -55,6 +60,28 @@ class Faults:
         """A freeze at any point, which may or may not outlast the lease."""
         with self._frozen(self._busy_worker()):
             time.sleep(self.lease * self.dice.uniform(0.5, 2))
+
+    def kill_runner(self):
+        worker, runner = self._busy_runner()
+        held = self._held_by(worker.pid)
+        with suppress(psutil.NoSuchProcess):
+            runner.kill()
+        self._time_recovery("a runner's kill", held, swept=False)
+
+    def stall_runner(self):
+        """It may wake unnoticed, or after its tasks have moved to another runner. The operator does not wait."""
+        _, runner = self._busy_runner()
+        with suppress(psutil.NoSuchProcess):
+            runner.suspend()
+            time.sleep(self.dice.uniform(0.5, self.lease + 2))
+            runner.resume()
+
+    def freeze_runner(self):
+        """It never wakes, so its worker must kill it."""
+        _, runner = self._busy_runner()
+        with suppress(psutil.NoSuchProcess):
+            runner.suspend()
+        wait_for(lambda: is_gone(runner.pid), 120, "the frozen runner to be killed")
 
     def drain_worker(self):
         worker = self._busy_worker()
@@ -134,18 +161,28 @@ class Faults:
             "a worker to be busy",
         )
 
+    def _busy_runner(self):
+        """A busy worker, and the runner of its that last reached a tool."""
+
+        def find():
+            worker = self._busy_worker()
+            runners, pids = worker.children(), [line.get("pid") for line in self.operator.journal.lines()]
+            return next(((worker, runners[pid]) for pid in reversed(pids) if pid in runners), None)
+
+        return wait_for(find, 120, "a runner to be busy")
+
     def _held_by(self, pid):
         leased = "SELECT id, fence FROM console_task WHERE lease_until IS NOT NULL AND worker LIKE %s"
         return dict(self.stack.query(leased, [f"%:{pid}:%"]))
 
-    def _stranded(self, held):
+    def _stranded(self, held, swept=True):
         """Those of `held` that neither run again, nor wait for a person, nor have ended."""
         rows = self.stack.query("SELECT id, fence FROM console_task WHERE status IN ('queued', 'running')")
         # The sweep moves the fence once, and the next claim moves it again.
-        return [task for task, fence in rows if task in held and fence < held[task] + 2]
+        return [task for task, fence in rows if task in held and fence < held[task] + swept + 1]
 
-    def _time_recovery(self, since, held):
+    def _time_recovery(self, since, held, swept=True):
         began = time.monotonic()
-        wait_for(lambda: not self._stranded(held), 120, f"recovery from {since}")
+        wait_for(lambda: not self._stranded(held, swept), 120, f"recovery from {since}")
         if held:
             self.recoveries[since].append(time.monotonic() - began)

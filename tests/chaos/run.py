@@ -51,6 +51,8 @@ def run(folder, mode, kinds, *, tasks, seed, lease, sabotage=None, say=print):
         stores = {"postgres": Postgres, "redis": Redis} if mode == "production" else {}
         stores = {name: cleanup.enter_context(kind()) for name, kind in stores.items()}
         stack = class_tools(cleanup.enter_context(Stack(folder, mode, env, workers=2, **stores)))
+        # A frozen runner is killed only when its actions have timed out.
+        stack.query("UPDATE console_toolrule SET timeout = %s WHERE kind = 'tool'", [lease + 5])
         script = people.Script(model, seed)
         requester = people.Requester(stack, script.marker)
         operator = people.Operator(stack, Journal(stack.env["EFFECTS_FILE"]), seed)

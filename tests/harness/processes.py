@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import psutil
+
 from tests.harness import wait_for
 
 # Those whose logs go into the report of a failing test.
@@ -34,6 +36,14 @@ def clean_env(**overrides):
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 
+def is_gone(pid):
+    """An orphan that has ended stays a zombie if the first process of a container reaps none."""
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 class Process:
     def __init__(self, command, log_path, *, ready=None, **popen):
         self.command = [str(part) for part in command]
@@ -52,6 +62,10 @@ class Process:
     @property
     def running(self):
         return self._child is not None and self._child.poll() is None
+
+    def children(self):
+        """By process id. A worker's are its runners."""
+        return {child.pid: child for child in psutil.Process(self.pid).children()}
 
     def start(self, wait=True):
         assert not self.running, f"{self.name} is already running"

@@ -50,14 +50,17 @@ def _postgres_template(postgres, redis):
 
 
 class Stack:
-    """In embedded mode `workers` holds the one process, which is also `web`."""
+    """In embedded mode `workers` holds the one process, which is also `web`. `prefix` starts each process."""
 
-    def __init__(self, tmp_dir, mode="embedded", env=None, workers=1, demo=False, postgres=None, redis=None):
+    def __init__(
+        self, tmp_dir, mode="embedded", env=None, workers=1, demo=False, postgres=None, redis=None, prefix=()
+    ):
         assert mode in ("embedded", "production")
         assert not (demo and mode == "production"), "Only `up` takes --demo."
         self.folder = Path(tmp_dir)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.mode = mode
+        self._manage = [*prefix, *MANAGE]
         self.home = self.folder / "home"
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -89,7 +92,7 @@ class Stack:
 
     def _process(self, name, args, ready, **env):
         options = {"cwd": self.folder, "env": self.env | {key: str(value) for key, value in env.items()}}
-        return Process([*MANAGE, *args], self.folder / f"{name}.log", ready=ready, **options)
+        return Process([*self._manage, *args], self.folder / f"{name}.log", ready=ready, **options)
 
     def _new_worker(self, *args, **env):
         name = f"worker-{len(self.workers) + 1}"
@@ -138,7 +141,7 @@ class Stack:
         return self._new_worker(*args, **env).start()
 
     def manage(self, *args):
-        command = [*MANAGE, *map(str, args)]
+        command = [*self._manage, *map(str, args)]
         return subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True)
 
     def apply(self, configuration):

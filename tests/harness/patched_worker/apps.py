@@ -1,5 +1,6 @@
 import os
 import sys
+import threading
 from unittest.mock import patch
 
 from django.apps import AppConfig
@@ -16,6 +17,13 @@ class PatchedWorker(AppConfig):
 def unswept():
     """It neither sweeps nor polls, so only Celery can tell it of a task."""
     patch("console.worker.worker.SWEEP_SECONDS", 3600).start()
+
+
+def hanging_commits():
+    """Its commit thread never returns from the transaction that would start a tool."""
+    patch(
+        "console.actions.ledger.tool_calls.begin", lambda *args, **options: threading.Event().wait()
+    ).start()
 
 
 # These break it, to show that the chaos run's check notices.
