@@ -55,6 +55,8 @@ def runner_environment(project: Project, withheld: Collection[str], *, stand_in:
     own = _own_variables(project, inherited)
     if stand_in and any(value for name, value in own.items() if name.startswith("OPENAI_")):
         inherited = {name: value for name, value in inherited.items() if not name.startswith("OPENAI_")}
+    # The runner masks these too, but not in the output of its programs, which goes straight to the worker.
+    register_named_secrets(inherited)
     register_named_secrets(own)
     return Environment(inherited, own)
 

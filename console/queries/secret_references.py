@@ -11,7 +11,10 @@ from console.models import McpServer
 _MCP_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)")
 # An MCP server's settings may name these for a path. The model's key is the shell's as much as the console's: a
 # graph's own client cannot be built without it.
-_SHARED = re.compile(r"HOME|PATH|PWD|USER|LANG|TZ|TMPDIR|SSL_CERT_\w+|\w+_(PROXY|proxy)|OPENAI_\w+")
+_SHARED = re.compile(
+    r"HOME|PATH|PWD|USER|LANG|TZ|TMPDIR|SSL_CERT_\w+|\w+_(PROXY|proxy)"
+    r"|OPENAI_(API_KEY|API_BASE|BASE_URL|MODEL|ORG_ID|ORGANIZATION|PROJECT_ID)"
+)
 
 
 def referenced_variables() -> frozenset[str]:

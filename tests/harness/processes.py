@@ -44,6 +44,18 @@ def is_gone(pid):
         return True
 
 
+def wait_until_gone(pids):
+    """Takes processes that the test has had started, and kills those that fail to end."""
+    __tracebackhide__ = True
+    try:
+        wait_for(lambda: all(map(is_gone, pids)), what=f"the processes {pids} to end")
+    except AssertionError as error:
+        for pid in [pid for pid in pids if not is_gone(pid)]:
+            error.add_note(f"{pid} still ran.")
+            os.kill(pid, signal.SIGKILL)
+        raise
+
+
 class Process:
     def __init__(self, command, log_path, *, ready=None, **popen):
         self.command = [str(part) for part in command]

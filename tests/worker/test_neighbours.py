@@ -2,16 +2,14 @@
 
 import json
 import threading
-from contextlib import suppress
 from pathlib import Path
 
 import httpx
-import psutil
 import pytest
 
 from tests.harness import PASSWORD, wait_for
 from tests.harness.model import Reply, call
-from tests.harness.processes import is_gone
+from tests.harness.processes import is_gone, wait_until_gone
 from tests.harness.scene import Scene, class_tools
 from tests.harness.stack import Stack
 
@@ -105,17 +103,9 @@ def assert_lost(scene, task, cause):
     assert cause in ended["stop_detail"]
 
 
-def wait_until_gone(effect):
-    """The runner that wrote this effect, and the programs that it names."""
-    pids = [effect["pid"], *effect.get("pids", ())]
-    try:
-        wait_for(lambda: all(map(is_gone, pids)), 15, "the runner and its programs to end")
-    except AssertionError as error:
-        error.add_note(f"Of {pids}, these are gone: {[*filter(is_gone, pids)]}")
-        for pid in [pid for pid in pids if not is_gone(pid)]:
-            with suppress(psutil.NoSuchProcess):
-                psutil.Process(pid).kill()
-        raise
+def wait_for_runners_end(effect):
+    """Of the runner that wrote this effect, with the programs that it names."""
+    wait_until_gone([effect["pid"], *effect.get("pids", ())])
 
 
 def test_twenty_tasks_finish_while_one_blocks_the_event_loop(scene):
@@ -169,8 +159,9 @@ def test_l1_takes_a_task_away_from_a_runner_that_holds_the_gil(scene):
     task = scene.api.submit("bad_node", f"backtrack {scene.key}")
     scene.wait_for_effect("trouble")
     scene.api.set_level("L1")
-    scene.api.until(task, "manual")
-    wait_until_gone(*scene.effects("trouble"))
+    scene.api.until(task, "held")
+    wait_for_runners_end(*scene.effects("trouble"))
+    scene.api.post(f"tasks/{task['id']}/cancel/").raise_for_status()
 
 
 @pytest.mark.parametrize("tool", ["bad_action", "blocking_action"])
@@ -178,7 +169,7 @@ def test_an_action_that_outlives_its_time_out_is_killed_with_its_programs(scene,
     with scene.setting("toolrule", tool, timeout=1):
         task = scene.start("agent", call(tool, how="wait_for_programs", key=scene.key), "Done.")
         scene.wait_for_effect("programs")
-        wait_until_gone(*scene.effects("programs"))
+        wait_for_runners_end(*scene.effects("programs"))
     approval = scene.decide(task, "respond")
     assert (approval["kind"], scene.answer(task)) == ("in_doubt", "Done.")
     assert (len(scene.api.all("approvals/", task=task["id"])), scene.done()) == (1, ["trouble", "programs"])
@@ -246,7 +237,7 @@ def test_a_cancel_ends_a_task_that_holds_its_runner(scene, how):
     scene.wait_for_effect("trouble")
     scene.api.post(f"tasks/{task['id']}/cancel/").raise_for_status()
     scene.wait_for_no_lease("cancelled")
-    wait_until_gone(*scene.effects())
+    wait_for_runners_end(*scene.effects())
     assert scene.api.task(task)["status"] == "cancelled"
 
 
@@ -255,7 +246,7 @@ def test_the_running_time_budget_ends_a_task_that_holds_its_runner(scene, how):
     with scene.setting("agent", "blocking_node", budget_seconds=2):
         task = scene.api.submit("blocking_node", f"{how} {scene.key}")
         assert scene.api.until(task, "failed")["stop_reason"] == "budget_exceeded"
-    wait_until_gone(*scene.effects())
+    wait_for_runners_end(*scene.effects())
 
 
 @in_production
@@ -293,4 +284,4 @@ def test_a_stuck_runner_and_its_programs_die_with_a_killed_worker(scene):
     scene.wait_for_effect("programs")
     scene.stack.workers[0].kill()
     scene.api.post(f"tasks/{task['id']}/cancel/").raise_for_status()
-    wait_until_gone(*scene.effects("programs"))
+    wait_for_runners_end(*scene.effects("programs"))

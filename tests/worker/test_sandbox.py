@@ -12,11 +12,10 @@ import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import psutil
 import pytest
 
 from tests.harness import ROOT, wait_for
-from tests.harness.processes import is_gone
+from tests.harness.processes import wait_until_gone
 from tests.harness.servers import Postgres
 from tests.harness.stack import MANAGE, SECRET_KEY, Stack
 from tests.worker.shell import allow_shell, make_project, run_in_shell
@@ -147,8 +146,7 @@ def test_under_another_account_a_shell_tool_reads_nothing_and_approves_nothing(s
 def test_a_frozen_runner_is_killed_through_the_prefix_with_its_programs(separated):
     api, worker = separated.api(), separated.workers[0]
     runner = worker.children()[run_in_shell(separated, "second", "true").pid]
-    with_programs = freeze_beside_programs(separated, runner)
-    wait_for(lambda: all(map(is_gone, with_programs)), what="the runner and its programs to end")
+    wait_until_gone(freeze_beside_programs(separated, runner))
     assert run_in_shell(separated, "second", "true").pid != runner.pid
     assert [each["kind"] for each in api.all("approvals/", status="pending")].count("in_doubt") == 1
 
@@ -158,11 +156,7 @@ def test_a_frozen_runner_of_another_account_dies_with_a_killed_worker(separated)
     runner = worker.children()[run_in_shell(separated, "second", "true").pid]
     with_programs = freeze_beside_programs(separated, runner)
     worker.kill()
-    try:
-        wait_for(lambda: all(map(is_gone, with_programs)), 10, "the runner and its programs to end")
-    finally:
-        for pid in [pid for pid in with_programs if not is_gone(pid)]:
-            psutil.Process(pid).kill()
+    wait_until_gone(with_programs)
 
 
 def freeze_beside_programs(stack, runner):

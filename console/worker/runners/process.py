@@ -26,7 +26,7 @@ _MAX_LINE_BYTES = 20_000
 
 class RunnerProcess:
     def __init__(self, python: Path, environment: dict[str, str], on_line: Callable[[str], None]) -> None:
-        """Raises `OSError`. The process dies with the calling thread. `on_line` is called in another."""
+        """Raises `OSError`. `on_line` is called in another thread."""
         hide_this_process()
         self.socket, theirs = socket.socketpair()
         with theirs:
@@ -65,8 +65,10 @@ class RunnerProcess:
 
     def kill(self) -> str:
         """End it with all that it has started, and return how it ended. This blocks."""
+        groups = self._groups()
         if settings.RUNNER_PREFIX:  # Under another account, only that account may signal it.
-            command = [*settings.RUNNER_PREFIX, "sh", "-c", f"kill -s KILL -- -{self.pid}"]
+            targets = " ".join(f"-{group}" for group in groups)
+            command = [*settings.RUNNER_PREFIX, "sh", "-c", f"kill -s KILL -- {targets}"]
             with suppress(OSError, subprocess.TimeoutExpired):
                 subprocess.run(
                     command,
@@ -76,8 +78,9 @@ class RunnerProcess:
                     cwd="/",
                     timeout=5,
                 )
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.pid, signal.SIGKILL)
+        for group in groups:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, signal.SIGKILL)
         try:
             code = self._popen.wait(5)
         except subprocess.TimeoutExpired:
@@ -87,6 +90,15 @@ class RunnerProcess:
         return (
             f"exited with code {code}" if code >= 0 else f"was ended by a signal ({signal.strsignal(-code)})"
         )
+
+    def _groups(self) -> list[int]:
+        """Return its process group, and those that its programs have made, as LangChain's shell tool does."""
+        groups = [self.pid]
+        with suppress(psutil.Error):
+            for program in () if self.exited else psutil.Process(self.pid).children(recursive=True):
+                with suppress(OSError):
+                    groups.append(os.getpgid(program.pid))
+        return list(dict.fromkeys(groups))
 
     def _read(self, on_line: Callable[[str], None]) -> None:
         assert self._popen.stdout is not None
