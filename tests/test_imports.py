@@ -19,6 +19,8 @@ def may_import(path, module):
     *package, name = module.split(".")
     if package[:1] != ["tests"] or module.split(".")[1] == "harness":
         return True
+    if path == ROOT / "tests" / "contract" / "test_gates.py":  # It runs other folders' tests again.
+        return True
     return ROOT.joinpath(*package) == path.parent and not name.startswith(("conftest", "test_"))
 
 

@@ -18,9 +18,11 @@ from packaging.version import Version
 from console.projects.langgraph_json import Project
 from console.projects.requirements import Requirements, read_requirements
 from console.projects.uv import InstallError, read_uv, run_uv
+from console.runner.versions import MIN_PYTHON, SUPPORTED
 
-SUPPORTED_PYTHON = ">=3.11"
-LANGGRAPH_FROM, LANGGRAPH_BELOW = "1.0.0", "1.4"
+_FIRST, _LAST = SUPPORTED["langgraph"]
+SUPPORTED_PYTHON = f">={MIN_PYTHON[0]}.{MIN_PYTHON[1]}"
+LANGGRAPH_FROM, LANGGRAPH_BELOW = f"{_FIRST[0]}.{_FIRST[1]}.0", f"{_LAST[0]}.{_LAST[1] + 1}"
 
 Report = Callable[[str], None]
 

@@ -18,10 +18,11 @@ class Private:
     module: str
     path: str
     parameters: tuple[str, ...] = ()  # Those that we pass or read by name.
-    attributes: tuple[str, ...] = ()  # Those that this function sets or reads on instances, and so do we.
-    since: tuple[str, int, int, int] | None = (
-        None  # Earlier releases may lack it, and the feature that it serves.
-    )
+    # The attributes that this function uses and so do we, and the seams that it must go through.
+    names: tuple[str, ...] = ()
+    texts: tuple[str, ...] = ()  # What we spell out too: a constant's value, or literals in a function.
+    # The first release that has it. Earlier ones lack the feature that it serves, too.
+    since: tuple[str, int, int, int] | None = None
     formerly: str = ""  # Its name in earlier releases.
 
     def find(self) -> tuple[Any, str] | None:
@@ -41,9 +42,12 @@ class Private:
         if (found := self.find()) is None:
             return True
         value = getattr(*found)
-        if self.parameters and not set(self.parameters) <= set(inspect.signature(value).parameters):
-            return True
-        return bool(self.attributes) and not set(self.attributes) <= _names_in(inspect.unwrap(value).__code__)
+        codes = _codes_in(getattr(inspect.unwrap(value), "__code__", None))
+        parameters = inspect.signature(value).parameters if self.parameters and callable(value) else ()
+        names = [name for code in codes for name in code.co_names]
+        texts = [value, *(constant for code in codes for constant in code.co_consts)]
+        wanted = ((self.parameters, parameters), (self.names, names), (self.texts, texts))
+        return any(each not in present for needed, present in wanted for each in needed)
 
 
 class Ungovernable(Exception):
@@ -51,9 +55,11 @@ class Ungovernable(Exception):
 
 
 _TOOLS, _MODELS = "langchain_core.tools.base", "langchain_core.language_models.chat_models"
-_TOOL_NODE, _LOOP = "langgraph.prebuilt.tool_node", "langgraph.pregel._loop"
 _RETRY, _OPENAI = "langchain_core.runnables.retry", "langchain_openai.chat_models.base"
-_JSONPLUS = "langgraph.checkpoint.serde.jsonplus"
+_TOOL_NODE, _LOOP = "langgraph.prebuilt.tool_node", "langgraph.pregel._loop"
+_RUNNER, _MAIN = "langgraph.pregel._runner", "langgraph.pregel.main"
+_KEYS, _STATE = "langgraph._internal._constants", "langgraph.graph.state"
+_JSONPLUS, _FALLBACKS = "langgraph.checkpoint.serde.jsonplus", "langchain_core.runnables.fallbacks"
 _CONSTANTS = (
     *("CONF", "CONFIG_KEY_CALL", "CONFIG_KEY_CHECKPOINT_NS", "CONFIG_KEY_RESUMING", "CONFIG_KEY_SCRATCHPAD"),
     *("NS_SEP", "NULL_TASK_ID", "TASKS"),
@@ -61,44 +67,76 @@ _CONSTANTS = (
 _SCRATCHPAD = (
     *("step", "stop", "call_counter", "interrupt_counter", "get_null_resume", "resume", "subgraph_counter"),
 )
+_LOOP_ATTRIBUTES = (
+    *("checkpoint_ns", "config", "input", "interrupt_after", "interrupt_before", "is_nested", "nodes"),
+    "trigger_to_nodes",
+)
+_EVENTS, _TOOL_ERRORS = ("langchain-core", 1, 3, 2), ("langgraph-prebuilt", 1, 0, 2)
 
 # Beside a graph, on whichever versions its project has.
 IN_RUNNER = [
+    # Tools
     Private(_TOOLS, "_handle_tool_error", ("e", "flag")),
     Private(_TOOLS, "_is_injected_arg_type"),
+    Private(_TOOLS, "BaseTool.run", ("tool_input", "tool_call_id"), ("_handle_tool_error",)),
+    Private(_TOOLS, "BaseTool.arun", ("tool_input", "tool_call_id"), ("_handle_tool_error",)),
+    Private(_TOOLS, "BaseTool.invoke", names=("run",)),
+    Private(_TOOLS, "BaseTool.ainvoke", names=("arun",)),
     Private(_TOOLS, "BaseTool._to_args_and_kwargs", ("tool_input", "tool_call_id")),
-    Private(_TOOLS, "BaseTool._injected_args_keys", since=("langchain-core", 1, 2, 0)),
+    Private(_TOOLS, "BaseTool._injected_args_keys", since=("langchain-core", 1, 0, 6)),
     Private(_TOOL_NODE, "ToolNode._run_one", ("call",)),
     Private(_TOOL_NODE, "ToolNode._arun_one", ("call",)),
-    Private(_TOOL_NODE, "_default_handle_tool_errors", since=("langgraph-prebuilt", 1, 0, 2)),
-    Private(
-        _TOOL_NODE, "ToolNode.__init__", (), ("_handle_tool_errors",), since=("langgraph-prebuilt", 1, 0, 2)
-    ),
+    Private(_TOOL_NODE, "ToolNode._func", names=("_run_one",)),
+    Private(_TOOL_NODE, "ToolNode._afunc", names=("_arun_one",)),
+    Private(_TOOL_NODE, "_default_handle_tool_errors", since=_TOOL_ERRORS),
+    Private(_TOOL_NODE, "ToolNode.__init__", names=("_handle_tool_errors",), since=_TOOL_ERRORS),
+    # Models
     Private(_MODELS, "BaseChatModel._generate_with_cache", ("messages", "run_manager")),
     Private(_MODELS, "BaseChatModel._agenerate_with_cache", ("messages", "run_manager")),
-    Private(_MODELS, "BaseChatModel._iter_v2_events", ("messages",), since=("langchain-core", 1, 5, 0)),
-    Private(_MODELS, "BaseChatModel._aiter_v2_events", ("messages",), since=("langchain-core", 1, 5, 0)),
+    Private(_MODELS, "BaseChatModel.generate", names=("_generate_with_cache",)),
+    Private(_MODELS, "BaseChatModel.agenerate", names=("_agenerate_with_cache",)),
+    Private(_MODELS, "BaseChatModel.stream"),
+    Private(_MODELS, "BaseChatModel.astream"),
+    Private(_MODELS, "BaseChatModel._iter_v2_events", ("messages",), ("_stream",), since=_EVENTS),
+    Private(_MODELS, "BaseChatModel._aiter_v2_events", ("messages",), ("_astream",), since=_EVENTS),
     Private(_MODELS, "BaseChatModel._should_stream", ("async_api", "run_manager")),
     Private(_MODELS, "BaseChatModel._get_invocation_params"),
     Private(_MODELS, "BaseChatModel._stream"),
     Private(_MODELS, "BaseChatModel._astream"),
-    Private(_MODELS, "BaseChatModel._raise_if_finish_event_incomplete", since=("langchain-core", 1, 9, 6)),
+    Private(_MODELS, "BaseChatModel._raise_if_finish_event_incomplete", since=("langchain-core", 1, 9, 3)),
     Private("langchain_core.tracers._streaming", "_StreamingCallbackHandler.tap_output_iter"),
+    Private("langchain_core.tracers._streaming", "_StreamingCallbackHandler.tap_output_aiter"),
+    # Retries
     *(Private(_RETRY, f"RunnableRetry.{name}") for name in ("_invoke", "_ainvoke", "_batch", "_abatch")),
     Private(_RETRY, "RunnableRetry._patch_config", ("config", "run_manager", "retry_state")),
-    Private("langgraph.pregel._runner", "run_with_retry", ("task", "configurable")),
-    Private("langgraph.pregel._runner", "arun_with_retry", ("task", "configurable")),
-    Private("langgraph.pregel._read", "PregelNode", ("channels", "triggers", "metadata", "bound")),
-    Private("langgraph.pregel.main", "Pregel._defaults", ("config",)),
-    Private("langgraph.pregel.main", "_coerce_context", ("context_schema", "context")),
+    *(Private(_FALLBACKS, f"RunnableWithFallbacks.{name}") for name in ("invoke", "ainvoke")),
+    # Nodes. A node's loop is found as the owner of the `schedule_task` that is bound into CONFIG_KEY_CALL.
+    Private(_RUNNER, "run_with_retry", ("task", "configurable")),
+    Private(_RUNNER, "arun_with_retry", ("task", "configurable")),
+    Private(_RUNNER, "PregelRunner.tick", ("schedule_task",), ("run_with_retry", "CONFIG_KEY_CALL", "_call")),
     Private(
-        _LOOP,
-        "PregelLoop.__init__",
-        ("input", "nodes"),
-        ("config", "interrupt_after", "interrupt_before", "is_nested", "checkpoint_ns", "trigger_to_nodes"),
+        _RUNNER, "PregelRunner.atick", ("schedule_task",), ("arun_with_retry", "CONFIG_KEY_CALL", "_acall")
     ),
+    Private(_RUNNER, "_call", ("schedule_task",), ("run_with_retry",)),
+    Private(_RUNNER, "_acall", ("schedule_task",)),
+    Private(_MAIN, "Pregel.stream", names=("_defaults", "accept_push")),
+    Private(_MAIN, "Pregel.astream", names=("_defaults", "aaccept_push")),
+    Private(_MAIN, "Pregel._defaults", ("config",)),
+    Private(_MAIN, "_coerce_context", ("context_schema", "context")),
+    Private("langgraph.pregel._read", "PregelNode", ("channels", "triggers", "metadata", "bound")),
+    Private("langgraph.pregel._algo", "Call.__init__", names=("func", "input")),
+    Private(
+        "langgraph.types",
+        "PregelExecutableTask",
+        ("config", "id", "input", "name", "path", "proc", "writers", "writes"),
+    ),
+    Private("langgraph.func", "_TaskFunction"),
+    Private("langgraph._internal._scratchpad", "PregelScratchpad", _SCRATCHPAD),
+    # Loops
+    Private(_LOOP, "PregelLoop.__init__", ("input", "nodes"), _LOOP_ATTRIBUTES),
     Private(_LOOP, "PregelLoop.accept_push", ("task", "write_idx", "call"), ("channels", "step", "tasks")),
-    Private(_LOOP, "PregelLoop._first", attributes=("checkpoint",)),
+    Private(_LOOP, "AsyncPregelLoop.aaccept_push", names=("accept_push",)),
+    Private(_LOOP, "PregelLoop._first", names=("checkpoint",)),
     Private(
         _LOOP,
         "PregelLoop._reapply_writes_to_succeeded_nodes",
@@ -109,16 +147,24 @@ IN_RUNNER = [
     Private(
         _LOOP, "PregelLoop._put_checkpoint", ("metadata",), ("_put_checkpoint_fut", "checkpoint_metadata")
     ),
-    Private("langgraph.func", "_TaskFunction"),
-    Private("langgraph._internal._scratchpad", "PregelScratchpad", _SCRATCHPAD),
-    *(Private("langgraph._internal._constants", name) for name in _CONSTANTS),
+    *(Private(_KEYS, name) for name in _CONSTANTS),
+    Private(_KEYS, "ERROR", texts=("__error__",)),
+    Private(_KEYS, "INTERRUPT", texts=("__interrupt__",)),
+    # Channels and state
+    Private(_STATE, "_CHANNEL_BRANCH_TO", texts=("branch:to:{}",)),
+    Private(_STATE, "CompiledStateGraph.attach_edge", texts=("join:", "+")),
+    Private(_STATE, "CompiledStateGraph.__init__", names=("builder",)),
+    Private(_STATE, "StateGraph.__init__", names=("branches", "channels", "input_schema", "schemas")),
+    Private("langgraph.channels", "NamedBarrierValue.__init__", names=("seen",)),
+    Private("langgraph.channels", "NamedBarrierValueAfterFinish.__init__", names=("seen", "finished")),
+    Private("langgraph.channels", "UntrackedValue.__init__", names=("value",)),
     Private(
         "langgraph._internal._serde",
         "build_serde_allowlist",
         ("schemas", "channels"),
         since=("langgraph", 1, 0, 10),
     ),
-    Private("langgraph.checkpoint.serde.types", "_DeltaSnapshot", since=("langgraph", 1, 2, 0)),
+    Private("langgraph.checkpoint.serde.types", "_DeltaSnapshot", since=("langgraph-checkpoint", 4, 1, 0)),
 ]
 
 # Likewise, if the project has langchain-openai.
@@ -130,17 +176,23 @@ IN_LANGCHAIN_OPENAI = [
 # In the console's own environment, where `stock_storage` fits LangGraph's savers and stores to its transactions.
 IN_CONSOLE = [
     Private("langgraph.checkpoint.postgres", "PostgresSaver._cursor"),
-    Private("langgraph.checkpoint.postgres", "PostgresSaver.put", attributes=("_cursor", "_DeltaSnapshot")),
-    Private("langgraph.checkpoint.postgres", "PostgresSaver.put_writes", attributes=("_cursor",)),
+    Private("langgraph.checkpoint.postgres", "PostgresSaver.put", names=("_cursor", "_DeltaSnapshot")),
+    Private("langgraph.checkpoint.postgres", "PostgresSaver.put_writes", names=("_cursor",)),
     Private("langgraph.checkpoint.sqlite", "SqliteSaver.cursor"),
-    Private("langgraph.checkpoint.sqlite", "SqliteSaver.put", attributes=("cursor",)),
-    Private("langgraph.checkpoint.sqlite", "SqliteSaver.put_writes", attributes=("cursor",)),
+    Private("langgraph.checkpoint.sqlite", "SqliteSaver.put", names=("cursor",)),
+    Private("langgraph.checkpoint.sqlite", "SqliteSaver.put_writes", names=("cursor",)),
     Private("langgraph.store.postgres", "PostgresStore._cursor"),
     Private("langgraph.store.sqlite", "SqliteStore._cursor"),
     Private(_JSONPLUS, "_msgpack_ext_hook_to_json"),
     Private(_JSONPLUS, "EXT_DELTA_SNAPSHOT"),
     Private(_JSONPLUS, "EXT_NUMPY_ARRAY"),
     Private(_JSONPLUS, "JsonPlusSerializer.__init__", ("__unpack_ext_hook__",), ("_unpack_ext_hook",)),
+]
+
+# The console's MCP client imports these when it first calls a tool, which takes too long for a check at start-up.
+IN_MCP_CLIENT = [
+    Private("langchain.mcp.elicitation", "_call_tool_with_interrupts"),
+    Private("langchain.mcp.elicitation", "_describe_request"),
 ]
 
 
@@ -150,6 +202,8 @@ def check(names: list[Private]) -> None:
         raise Ungovernable(f"{versions} cannot be governed: {', '.join(moved)} has moved.")
 
 
-def _names_in(code: CodeType) -> set[str]:
-    inner = (_names_in(each) for each in code.co_consts if isinstance(each, CodeType))
-    return set(code.co_names).union(*inner)
+def _codes_in(code: object) -> list[CodeType]:
+    """Return a function's code, with that of the functions and comprehensions in it."""
+    if not isinstance(code, CodeType):
+        return []
+    return [code, *(inner for constant in code.co_consts for inner in _codes_in(constant))]

@@ -5,6 +5,7 @@ import re
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
+MIN_PYTHON = (3, 11)  # `start` checks it by itself, since older ones may fail to import this.
 # The first and last supported (major, minor). Others may move a private name in a way that no check notices.
 SUPPORTED = {"langgraph": ((1, 0), (1, 3))}
 # These may be any 1.x: they release often, and `private_names` checks what is used of them.

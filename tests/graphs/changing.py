@@ -7,7 +7,6 @@ from typing import Annotated, TypedDict
 
 from kit import effect, llm, lookup, note, one_node, refund, released, request, say
 from langchain_core.messages import HumanMessage
-from langgraph.channels import DeltaChannel
 from langgraph.config import get_store
 from langgraph.graph import END, START, MessagesState, StateGraph
 from pydantic import BaseModel
@@ -74,16 +73,19 @@ class Label(BaseModel):
     sent: date
 
 
-class Packing(TypedDict):
-    items: Annotated[list, DeltaChannel(lambda items, updates: sum(updates, items))]
-    label: Label
-
-
 def _pack(state):
     return {"items": ["box"], "label": Label(weight=Decimal("1.50"), sent=date(2030, 1, 2))}
 
 
-packing = StateGraph(Packing).add_node("pack", _pack).add_edge(START, "pack").compile()
+def packing():
+    """A factory, so that this module loads on a LangGraph without such channels."""
+    from langgraph.channels import DeltaChannel
+
+    class Packing(TypedDict):
+        items: Annotated[list, DeltaChannel(lambda items, updates: sum(updates, items))]
+        label: Label
+
+    return StateGraph(Packing).add_node("pack", _pack).add_edge(START, "pack").compile()
 
 
 @one_node

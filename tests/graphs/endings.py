@@ -7,7 +7,6 @@ from kit import TOOLS, effect, llm, one_node, request, say
 from langchain.agents import create_agent
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import InjectedToolCallId, ToolException, tool
-from langgraph.channels import DeltaChannel
 from langgraph.graph import START, StateGraph, add_messages
 from langgraph.types import Command
 
@@ -70,12 +69,15 @@ def _label(state):
 labels = StateGraph(Label).add_node("label", _label).add_edge(START, "label").compile()
 
 
-class Deltas(TypedDict):
-    messages: Annotated[list, DeltaChannel(lambda old, updates: reduce(add_messages, updates, old))]
-
-
 def _reply(state):
     return {"messages": [llm().invoke(state["messages"])]}
 
 
-keeps_deltas = one_node(_reply, Deltas)
+def keeps_deltas():
+    """A factory, so that this module loads on a LangGraph without such channels."""
+    from langgraph.channels import DeltaChannel
+
+    class Deltas(TypedDict):
+        messages: Annotated[list, DeltaChannel(lambda old, updates: reduce(add_messages, updates, old))]
+
+    return one_node(_reply, Deltas)

@@ -144,11 +144,15 @@ def bare_thread(state):
 
 @one_node
 def event_stream(state):
+    if hasattr(llm(), "stream_v2"):  # Its name in langchain-core 1.3.
+        return say(llm().stream_v2(request(state)).output.text)
     return say(llm().stream_events(request(state), version="v3").output.text)
 
 
 @one_node
 async def async_event_stream(state):
+    if hasattr(llm(), "astream_v2"):
+        return say((await (await llm().astream_v2(request(state)))).text)
     return say((await (await llm().astream_events(request(state), version="v3"))).text)
 
 

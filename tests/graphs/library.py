@@ -84,7 +84,7 @@ class Shop:
 
 
 @tool(response_format="content_and_artifact")
-def quote(key: str, runtime: ToolRuntime[Shop]):
+def quote(key: str, runtime: ToolRuntime[Shop, dict]):
     """Work out a price."""
     runtime.stream_writer("quoting")
     get_stream_writer()("still quoting")
@@ -115,11 +115,14 @@ def pay_with_a_spare_model(state):
 
 
 spare_model = one_node(pay_with_a_spare_model)
-summarising = create_agent(
-    llm(),
-    [lookup, refund],
-    middleware=[middleware.SummarizationMiddleware(llm(), trigger=("messages", 5), keep=("messages", 2))],
-)
+
+
+def summarising():
+    """A factory, so that this module loads on a LangChain without these options."""
+    summary = middleware.SummarizationMiddleware(llm(), trigger=("messages", 5), keep=("messages", 2))
+    return create_agent(llm(), [lookup, refund], middleware=[summary])
+
+
 selecting = create_agent(llm(), [lookup, refund], middleware=[middleware.LLMToolSelectorMiddleware()])
 planning = create_agent(
     llm(),

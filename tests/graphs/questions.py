@@ -10,9 +10,13 @@ from pydantic import BaseModel
 ASK = {"refund": True, "note": {"allowed_decisions": ["approve", "reject"]}}
 
 batched = create_agent(llm(), TOOLS, middleware=[HumanInTheLoopMiddleware(ASK)])
-per_call = create_agent(llm(), TOOLS, middleware=[HumanInTheLoopMiddleware(ASK, interrupt_mode="per_call")])
 any_value = one_node(lambda state: say(repr(interrupt({"about": request(state)}))))
 hand_over = one_node(lambda state: say(interrupt({"type": "hand_over", "reason": "Too hard."})["type"]))
+
+
+def per_call():
+    """A factory, so that this module loads on a LangChain without that mode."""
+    return create_agent(llm(), TOOLS, middleware=[HumanInTheLoopMiddleware(ASK, interrupt_mode="per_call")])
 
 
 class Age(BaseModel):

@@ -25,6 +25,18 @@ def test_every_way_to_stream_a_model_passes_the_gate(scene, agent):
     assert len(scene.events(task, "model.finished")) == 1
 
 
+@pytest.mark.parametrize("agent", ["async_retry", "batch_retry", "async_batch_retry", "async_fallback"])
+def test_every_way_to_retry_or_fall_back_sees_the_error_of_a_tool_call(scene, agent):
+    scene.answer(scene.start(agent, call("flaky_lookup", key=scene.key), "Done."))
+    assert (scene.done(), scene.told()) == (["flaky_lookup"] * 2, ["found at last"])
+
+
+@pytest.mark.parametrize("style", ["agent", "tool_node", "sync_subgraph"])
+def test_a_tools_error_goes_to_the_model(scene, style):
+    scene.answer(scene.start(style, call("broken_note", key=scene.key), "Done."))
+    assert ("the pen broke" in scene.told()[0], scene.done()) == (True, ["broken_note"])
+
+
 def test_a_call_from_a_bare_thread_is_refused(scene):
     assert "belongs to no task" in scene.answer(scene.start("bare_thread"))
     assert scene.done() == []
