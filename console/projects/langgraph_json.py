@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
@@ -29,6 +29,7 @@ class _File(BaseModel):
     graphs: dict[_Name, _Entry] = Field(min_length=1)
     dependencies: list[str] = []
     env: str | dict[str, str | int | float | bool] | None = None
+    source: dict[str, Any] | None = None
     python_version: Annotated[str, BeforeValidator(lambda version: str(version or ""))] = ""
 
 
@@ -49,7 +50,7 @@ class Project:
             hint = "JSON is UTF-8, without comments or a comma before a closing bracket"
             raise self._unusable(f"it is not valid JSON: {error}. {hint}.") from error
         self.graphs, self.dependencies = file.graphs, file.dependencies
-        self.python_version = file.python_version
+        self.python_version, self.source = file.python_version, file.source or {}
         self.env_file = (self.folder / file.env).resolve() if isinstance(file.env, str) else None
         self.env_values = file.env if isinstance(file.env, dict) else {}
         self.ignored_keys = [

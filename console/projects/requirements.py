@@ -78,8 +78,7 @@ def read_requirements(project: Project) -> Requirements:
 
 def _add_source(found: Requirements, project: Project) -> None:
     """`"source": {"kind": "uv", "root": "..", "package": "agent"}` is LangGraph's way to name a uv.lock."""
-    source = json.loads(project.path.read_bytes()).get("source")
-    if not (isinstance(source, dict) and source.get("kind") == "uv"):
+    if (source := project.source).get("kind") != "uv":
         return
     root = (project.folder / str(source.get("root", "."))).resolve()
     if not (root / "uv.lock").is_file():

@@ -1,14 +1,12 @@
 """Runs uv for a project, apart from the console's environment and secrets."""
 
-import os
 import subprocess
 from pathlib import Path
 
 from uv import find_uv_bin
 
-# A package's build script is anybody's code, and inherits uv's variables.
-_SECRET_NAMES = {"DATABASE_URL", "REDIS_URL", "SECRET_KEY", "POSTGRES_PASSWORD"}
-_SECRET_PREFIXES = ("AGENTOPS_", "DJANGO_", "OPENAI_", "OTEL_", "PG")
+from console.projects.environment import shell_variables
+
 # These would choose another environment, project or Python, or contradict our options.
 _REDIRECTING_NAMES = {
     "CONDA_PREFIX",
@@ -47,11 +45,9 @@ def read_uv(*arguments: str | Path, cwd: Path, failure: str) -> str:
 def _run(
     arguments: tuple[str | Path, ...], cwd: Path, venv: Path | None = None, *, capture: bool = False
 ) -> subprocess.CompletedProcess[str]:
-    env = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in _SECRET_NAMES | _REDIRECTING_NAMES and not name.startswith(_SECRET_PREFIXES)
-    }
+    # A package's build script is anybody's code, and inherits these.
+    inherited = shell_variables(_REDIRECTING_NAMES)
+    env = {name: value for name, value in inherited.items() if not name.startswith("OPENAI_")}
     if venv:
         env["UV_PROJECT_ENVIRONMENT"] = str(venv)
     command = [find_uv_bin(), *(["--color", "never"] if capture else []), *map(str, arguments)]

@@ -9,8 +9,9 @@ from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command
 
 from ..protocol.doubt import describe_error, error_name, leaves_doubt
+from ..protocol.framing import MessageTooLarge
 from ..protocol.messages import ActionAdmission, FailAction, FinishAction, Next, Settled, SuspendAction
-from ..protocol.records import CallRecord, CallStatus, RecordedOutcome
+from ..protocol.records import CallRecord, CallStatus, Cause, Problem, RecordedOutcome
 from ..protocol.values import as_list, mask_secrets, to_masked_json
 from .frames import Frame
 from .loops import Outcome
@@ -25,11 +26,15 @@ async def report_outcome(
     run, call, error = frame.run, admission.call, outcome.error
     frame.end(error)
     if not frame.latched and (error is None or isinstance(error, ParentCommand)):
-        result = _result(frame, call, outcome, display_value)
-        if admission.confirms_result or call.acted:
-            await run.request(result)
-        else:  # A read that a crash loses is made again, and nothing that follows from it is durable before it.
-            run.notify(result)
+        try:
+            result = _result(frame, call, outcome, display_value)
+            if admission.confirms_result or call.acted:
+                await run.request(result)
+            else:  # A read that a crash loses is made again, and nothing that follows is durable before it.
+                run.notify(result)
+        except MessageTooLarge as refusal:  # The call has happened, so it must not be left in doubt.
+            await run.request(_result(frame, call, Outcome(str(refusal)), str))
+            frame.unwind(Problem(Cause.ERROR, f"{call.name} ran, but its result is lost. {refusal}"))
         return Settled(CallStatus.DONE, Next.RETURN)
     if frame.latched or isinstance(error, GraphBubbleUp):
         settled = await run.request(SuspendAction(call.key, frame.container))
