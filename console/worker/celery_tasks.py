@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
 from uuid import UUID, uuid4
 
+from celery.app.trace import build_tracer
 from celery.worker import state
 from celery.worker.request import Request
 from kombu import Message
@@ -33,10 +35,12 @@ def register(wake: Callable[[], None], execute: Callable[[Lease], str]) -> None:
         return execute(Lease(UUID(task_id), fence))
 
     app.task(name=ADVANCE, lazy=False, Strategy=staticmethod(on_wake_up))(advance)
-    app.task(name=RUN, lazy=False)(run)
+    task = app.task(name=RUN, lazy=False)(run)
+    # Celery would build it only once the broker has answered.
+    task.__trace__ = build_tracer(RUN, task, app=app)
 
 
-def submit(controller: Any, task: Task) -> None:
+def submit(controller: Any, task: Task) -> Future[object]:
     """Put a claimed task in this Celery worker's pool.
 
     Only this worker holds its lease, so the broker has nothing to route, and it runs the same while Redis is down.
@@ -54,7 +58,7 @@ def submit(controller: Any, task: Task) -> None:
     )
     request.send_event("task-received", name=RUN, args=request.argsrepr, kwargs=request.kwargsrepr, retries=0)
     state.task_reserved(request)
-    request.execute_using_pool(controller.pool)
+    return request.execute_using_pool(controller.pool).f
 
 
 class _BestEffort:

@@ -169,15 +169,24 @@ class Worker:
         )
         self.runs[run.lease] = run
         try:
-            celery_tasks.submit(self._controller, run.task)
-        except BaseException:
-            del self.runs[run.lease]  # Or else its lease would be renewed for ever.
+            done = celery_tasks.submit(self._controller, run.task)
+        except BaseException as error:
+            self._drop_if_not_taken(run, error)
             raise
+        done.add_done_callback(lambda _: self._drop_if_not_taken(run, done.cancelled() or done.exception()))
+
+    def _drop_if_not_taken(self, run: Run, cause: object) -> None:
+        """Or else the lease of a run that Celery failed to start would be renewed for ever."""
+        if run.taken.acquire(blocking=False):
+            logger.error(
+                "Task %s is left to the sweep, since Celery did not start it: %r", run.task.pk, cause
+            )
+            del self.runs[run.lease]
 
     def _execute(self, lease: Lease) -> str:
         """The body of a run's Celery task. Return the task's status, for Celery's monitors."""
         if (run := self.runs.get(lease)) is None or not run.taken.acquire(blocking=False):
-            return "not this worker's to run"
+            return "not held by this worker"
         try:
             work = execute(run, self.deployment.pool)
             return Context().run(asyncio.run_coroutine_threadsafe, work, worker_loop()).result()

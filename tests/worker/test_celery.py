@@ -10,6 +10,7 @@ from celery import Celery
 
 from tests.harness import ROOT, wait_for
 from tests.harness.model import call
+from tests.harness.patched_worker import patched
 from tests.harness.processes import Process
 from tests.harness.scene import Scene, class_tools
 from tests.harness.servers import Redis
@@ -98,14 +99,15 @@ def test_a_monitor_hears_of_each_run_and_a_doubled_message_does_nothing(scene):
         wait_for(lambda: len(results()) == 3)
         receiver.should_stop = True
         listening.join()
-    assert results() == ["not this worker's to run", "waiting", "succeeded"]
+    assert results() == ["not held by this worker", "waiting", "succeeded"]
     assert [task["id"] in event["args"] for event in heard if event["type"] == "task-received"] == [True] * 3
     assert scene.done() == ["slow_note", "refund"]
 
 
-def test_celerys_worker_runs_tasks_though_redis_is_down_from_its_start_and_drains_on_sigterm(scene):
+@pytest.mark.parametrize("command", ["celery", "agentops"])
+def test_a_worker_runs_tasks_though_redis_is_down_from_its_start_and_drains_on_sigterm(scene, command):
     scene.stack.redis.stop()
-    worker = celery_worker(scene.stack)
+    worker = (celery_worker if command == "celery" else Stack.add_worker)(scene.stack)
     task = scene.start("agent", call("slow_note", key=scene.key), call("note", key=scene.key), "Done.")
     scene.wait_for_effect("slow_note")
     worker.terminate()
@@ -148,6 +150,12 @@ def test_a_shutdown_by_remote_control_drains(scene, command):
     scene.api.post(f"tasks/{task['id']}/cancel/")
 
 
+def test_a_run_that_celery_fails_to_start_is_taken_over(scene):
+    scene.stack.add_worker(AGENTOPS_LEASE_SECONDS=2, **patched("failing_celery_task"))
+    task = scene.start("agent", "Done.")
+    assert (scene.answer(task), len(scene.events(task, "lease.lost"))) == ("Done.", 1)
+
+
 def test_its_queues_are_the_workers_queues(scene):
     worker = celery_worker(scene.stack, "--queues", "reports,agentops.mail")
     listed = scene.stack.query("SELECT queues FROM console_worker WHERE name LIKE %s", [f"%:{worker.pid}:%"])
@@ -155,7 +163,7 @@ def test_its_queues_are_the_workers_queues(scene):
 
 
 def test_another_pool_is_refused(scene):
-    done = celery(scene.stack, "worker", "--pool", "prefork")
+    done = celery(scene.stack, "worker", "--pool", "solo")
     assert (done.returncode, "must be `threads`" in done.stderr, "Traceback" in done.stderr) == (
         1,
         True,

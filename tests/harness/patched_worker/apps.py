@@ -1,7 +1,8 @@
 import os
 import sys
 import threading
-from unittest.mock import patch
+from itertools import chain, repeat
+from unittest.mock import DEFAULT, patch
 
 from django.apps import AppConfig
 
@@ -24,6 +25,14 @@ def hanging_commits():
     patch(
         "console.actions.ledger.tool_calls.begin", lambda *args, **options: threading.Event().wait()
     ).start()
+
+
+def failing_celery_task():
+    """Its first Celery task fails before it has taken its run."""
+    from console.actions.tasks.leases import Lease
+
+    errors = chain([RuntimeError("Celery has changed.")], repeat(DEFAULT))
+    patch("console.worker.celery_tasks.Lease", wraps=Lease, side_effect=errors).start()
 
 
 # These break it, to show that the chaos run's check notices.
