@@ -7,7 +7,11 @@ ERROR_HANDLERS, EVENTS = "error_handler for nodes", "stream of model events"
 
 # The graphs and the tests that need each of them.
 NEEDED_BY = {
-    DELTAS: ["keeps_deltas", "test_a_graphs_own_types_and_delta_channels_are_read_as_plain_data"],
+    DELTAS: [
+        "keeps_deltas",
+        "test_a_graphs_own_types_and_delta_channels_are_read_as_plain_data",
+        "test_parallel_updates_of_a_delta_channel_keep_their_order_after_a_pause",
+    ],
     PER_CALL: ["per_call"],
     SCHEMAS: ["test_an_answer_must_fit_the_response_schema"],
     ERROR_HANDLERS: ["error_handler"],

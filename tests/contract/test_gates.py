@@ -55,6 +55,7 @@ from tests.runner.test_library_features import (
     test_an_artifact_the_context_and_a_direct_return_survive_pauses,
     test_an_async_entrypoint_gets_its_previous_value_after_a_pause,
     test_each_send_gets_an_approval_and_pydantic_state_survives_the_pause,
+    test_parallel_updates_of_a_delta_channel_keep_their_order_after_a_pause,
 )
 from tests.runner.test_long_tasks import (
     test_a_long_history_is_stored_once_and_comes_back_whole_after_a_pause_and_in_a_fork,

@@ -78,6 +78,27 @@ sends = (
 )
 
 
+def gathers_deltas():
+    """A factory, so that this module loads on a LangGraph without such channels."""
+    from langgraph.channels import DeltaChannel
+
+    class Gathering(MessagesState):
+        numbers: Annotated[list, DeltaChannel(lambda numbers, updates: sum(updates, numbers))]
+
+    def settle(state):
+        refund.invoke({"key": request(state), "amount": 1})
+        return say(state["numbers"])
+
+    return (
+        StateGraph(Gathering)
+        .add_node("gather", lambda number: {"numbers": [number]})
+        .add_node(settle)
+        .add_conditional_edges(START, lambda state: [Send("gather", number) for number in range(8)])
+        .add_edge("gather", "settle")
+        .compile()
+    )
+
+
 @dataclass
 class Shop:
     currency: str = "EUR"

@@ -41,6 +41,12 @@ def test_each_send_gets_an_approval_and_pydantic_state_survives_the_pause(scene)
     assert (scene.answer(task), sorted(scene.amounts())) == ("6", [1, 2, 3])
 
 
+def test_parallel_updates_of_a_delta_channel_keep_their_order_after_a_pause(scene):
+    task = scene.start("gathers_deltas")
+    scene.decide(task)
+    assert scene.answer(task) == "[0, 1, 2, 3, 4, 5, 6, 7]"
+
+
 @pytest.mark.parametrize("agent", ["tool_kinds", "react"])
 def test_an_artifact_the_context_and_a_direct_return_survive_pauses(scene, agent):
     task = scene.start(agent, call("quote", key=scene.key), call("sign_off", key=scene.key))

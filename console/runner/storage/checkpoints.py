@@ -69,8 +69,11 @@ class Checkpointer(BaseCheckpointSaver[str]):
     async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
         return self.put(*args, **kwargs)
 
-    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
-        self.put_writes(*args, **kwargs)
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        # LangGraph passes `task_path` only if the signature names it. It orders the writes of parallel nodes.
+        self.put_writes(config, writes, task_id, task_path)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return None if self._is_empty(config) else self._wait(self._get(config))
