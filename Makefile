@@ -9,7 +9,7 @@ COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-vers
 	--custom-compile-command 'make lock'
 PIP_INSTALL = $(BIN)/pip install --disable-pip-version-check
 # uv is quicker, but does not read pip's settings, so pip does the work if they name a mirror or proxy.
-INSTALL = $$($(BIN)/pip config list | grep -Eq 'index|proxy|trusted-host' && echo $(PIP_INSTALL) \
+INSTALL = $$($(BIN)/pip config list | grep -E 'index|proxy|trusted-host' >/dev/null && echo $(PIP_INSTALL) \
 	|| echo $(BIN)/uv pip install --system-certs --python $(BIN)/python)
 
 .PHONY: install run test lint lock messages chaos bench
