@@ -37,6 +37,9 @@ class Command(ConsoleCommand):
             from console.demo.startup import start_services
 
             lines += start_services()
+        for project in worker.deployment.projects:
+            self.stdout.write(f"Loading the graphs of {project}")
+        self.stdout.flush()
         worker.load(named=REFERENCE_AGENTS if demo else ())
         prepare_demo(demo=demo)
         if reload:

@@ -81,6 +81,7 @@ def test_a_project_runs_unchanged_and_waiting_tasks_stop_clearly_when_it_changes
     env = {"AGENTOPS_GRAPHS": project / "langgraph.json", "PYTHONDONTWRITEBYTECODE": 1}
     with Stack(tmp_path / "stack", env=env) as stack:
         api = stack.api()
+        assert f"Loading the graphs of {project}" in stack.web.log()
         errors = dict(stack.query("SELECT name, load_error FROM console_agent"))
         assert (errors["main"], errors["renamed"]) == ("", "")
         assert "not str" in errors["not_a_graph"]
