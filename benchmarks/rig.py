@@ -1,7 +1,6 @@
 """The processes that `benchmarks.speed` measures, and how it measures them. Linux only: it reads /proc."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -11,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 import httpx
+import psutil
 import psycopg
 
 from tests.harness import ROOT
@@ -20,19 +20,20 @@ WORKLOAD = Path(__file__).with_name("workload")
 
 
 def cpu_seconds(*pids):
-    """Of these processes and their children, living or not."""
+    """Of these processes and their descendants, living or not."""
     total = 0
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            fields = path.read_text().rpartition(") ")[2].split()
-            if int(path.parent.name) in pids or int(fields[1]) in pids:
-                total += sum(map(int, fields[11:15]))
-    return total / os.sysconf("SC_CLK_TCK")
+    for first in map(psutil.Process, pids):
+        for process in (first, *first.children(recursive=True)):
+            with suppress(psutil.Error):
+                total += sum(process.cpu_times()[:4])
+    return total
 
 
 def status(pid, name):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(f"{name}:"))
+    """A figure of /proc/PID/status, summed over a process and its descendants."""
+    pids = [pid, *(child.pid for child in psutil.Process(pid).children(recursive=True))]
+    lines = (line for each in pids for line in Path(f"/proc/{each}/status").read_text().splitlines())
+    return sum(int(line.split()[1]) for line in lines if line.startswith(f"{name}:"))
 
 
 @contextmanager

@@ -15,7 +15,7 @@ pytest_plugins = [
 ]
 
 # The folders that take longest go first, while there is other work to fill the time.
-FIRST = ["runner", "admin", "faults", "chaos", "live", "install", "management"]
+FIRST = ["worker", "runner", "contract", "admin", "faults", "chaos", "live", "install", "management"]
 
 
 def _top_folder(nodeid):

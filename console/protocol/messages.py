@@ -86,6 +86,7 @@ class Load(Message):
 
 
 class Loaded(Message):
+    pid: int  # Only to be shown.
     versions: dict[Name, Name]  # Of Python and the libraries.
     graphs: dict[Name, GraphContents | str]  # Text says why the graph did not load.
 
@@ -97,7 +98,7 @@ class Ping(Message):
 class Pong(Message):
     blocked: bool  # The graphs' event loop has not turned since the ping before.
     blocked_by: UUID | None  # The task whose code holds it.
-    overdue: bool  # A call has timed out, and its code still runs.
+    overdue: bool  # Code still runs that has timed out, or whose run has ended.
     cpu_seconds: float
 
 

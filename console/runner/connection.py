@@ -2,15 +2,19 @@
 
 import asyncio
 import itertools
+import os
 import socket
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from contextvars import Context
 
+from pydantic import ValidationError
+
 from ..protocol import framing
 from ..protocol.framing import Envelope
-from ..protocol.messages import Message
+from ..protocol.messages import Finished, Message, Refused
+from ..protocol.records import Cause, Problem
 from .loops import gate_loop
 
 _FLUSH_SECONDS = 0.01
@@ -25,8 +29,15 @@ class Connection:
         self._sending = threading.RLock()  # A finalizer may print while this thread holds it.
         self._unsent: list[bytes] = []
         self._flush_is_due = False
+        self.disowned = False
         self._requests = itertools.count(1)
         self._replies: dict[int, asyncio.Future[Message]] = {}
+
+    def disown(self) -> None:
+        """For a forked child, which would send the parent's unsent messages a second time."""
+        if not self.disowned:
+            self.disowned, self._unsent, self._sending = True, [], threading.RLock()
+            os.close(self._socket.detach())
 
     def send(self, message: Message, run: int = 0, request: int = 0) -> None:
         data = Envelope(message, run, request).encode()
@@ -62,7 +73,14 @@ class Connection:
                 header = framing.read_header(start)
                 if len(body := self._reader.read(header.size)) < header.size:
                     return
-                envelope = framing.decode(header, body)
+                try:
+                    envelope = framing.decode(header, body)
+                except ValidationError as error:  # Such as a value that is nested too deeply.
+                    detail = f"The runner could not read a message: {error.errors()[0]['msg']}"
+                    if not header.request:
+                        self.send(Finished(Problem(Cause.ERROR, detail)), header.run)
+                        continue
+                    envelope = Envelope(Refused(detail), header.run, header.request)
                 if envelope.request:
                     gate_loop().call_soon_threadsafe(
                         self._replies[envelope.request].set_result, envelope.message

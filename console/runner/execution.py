@@ -26,7 +26,7 @@ from .frames import Frame, current
 from .graph_input import graph_input
 from .loading import discovery
 from .loading.entries import Entry
-from .loops import Outcome, graph_loop, on_loop
+from .loops import Outcome, give_up_on_task, graph_loop, on_loop
 from .run import Pause, Run
 from .storage.checkpoints import Checkpointer
 from .storage.store import DiscardWritesStore, Store
@@ -60,6 +60,8 @@ class Execution:
             result = self._result_of(outcome)
             run.abort()
         await run.drain()
+        if result != "succeeded":
+            give_up_on_task(run.about.task_id)
         try:
             run.notify(self._finished(result), at_once=True)
         except Exception as error:

@@ -5,11 +5,12 @@ coroutine, a thread or a blocked loop, and outlives a caller that is cancelled.
 """
 
 import asyncio
+import math
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import Context
 from dataclasses import dataclass, field
 from functools import cache
@@ -22,6 +23,7 @@ from weakref import WeakKeyDictionary
 from ..protocol.task_context import running_task
 
 _OVERDUE_SECONDS = 2  # For code that has timed out to notice that it is cancelled.
+_ABANDONED_SECONDS = 10  # For code whose run has ended to end too.
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,17 @@ class Outcome:
 class Work:
     """A piece of users' code that has been started. Cancelling the future stops it, as far as Python can."""
 
+    task: UUID | None
     future: Future[Outcome] = field(default_factory=Future)
-    running: bool = False  # It may still be, after it is cancelled.
+    overdue_at: float = math.inf
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        _running.add(self)
+        try:
+            yield
+        finally:
+            _running.discard(self)
 
 
 Start = Callable[[Context, Callable[[], Any]], Work]
@@ -58,14 +69,17 @@ class ThreadHooks:
 
 thread_hooks = ThreadHooks()
 _owners: WeakKeyDictionary[asyncio.Task[Any], UUID | None] = WeakKeyDictionary()
-_given_up: dict[Work, float] = {}  # Since when.
+_running: set[Work] = set()  # Some may be, though they are cancelled.
 
 
 class _NodeThreads(ThreadPoolExecutor):
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        work = Work(running_task.get())
+
         def run_and_close() -> Any:
             try:
-                return fn(*args, **kwargs)
+                with work.running():
+                    return fn(*args, **kwargs)
             finally:
                 thread_hooks.after_work()
 
@@ -115,28 +129,32 @@ def task_holding_graph_loop() -> UUID | None:
 def give_up_on(work: Work) -> None:
     """Cancel work that has timed out, and keep watching it. Call it on the gate loop."""
     work.future.cancel()
-    _given_up[work] = time.monotonic()
+    work.overdue_at = time.monotonic() + _OVERDUE_SECONDS
+
+
+def give_up_on_task(task: UUID) -> None:
+    """Keep watching whatever still runs for a task whose run has ended."""
+    for work in _running.copy():
+        if work.task == task:
+            work.overdue_at = min(work.overdue_at, time.monotonic() + _ABANDONED_SECONDS)
 
 
 def has_overdue_work() -> bool:
-    for work in [work for work in _given_up if not work.running]:
-        del _given_up[work]
-    return any(time.monotonic() - since > _OVERDUE_SECONDS for since in _given_up.values())
+    return any(time.monotonic() > work.overdue_at for work in _running.copy())
 
 
 def in_thread(context: Context, function: Callable[[], Any]) -> Work:
     """A thread of its own: one that overruns its time cannot be stopped, only left behind."""
-    work = Work()
+    work = Work(context.get(running_task))
 
     def run() -> None:
         if not work.future.set_running_or_notify_cancel():
             return
-        work.running = True
         try:
-            outcome = Outcome(context.run(function))
+            with work.running():
+                outcome = Outcome(context.run(function))
         except BaseException as error:
             outcome = Outcome(error=error)
-        work.running = False
         work.future.set_result(outcome)
         thread_hooks.after_work()
 
@@ -149,15 +167,13 @@ def on_loop(loop: asyncio.AbstractEventLoop) -> Start:
         async def run() -> Outcome:
             if work.future.cancelled():  # It was given up while the loop was blocked.
                 return Outcome()
-            work.running = True
             try:
-                return Outcome(await function())
+                with work.running():
+                    return Outcome(await function())
             except BaseException as error:
                 return Outcome(error=error)
-            finally:
-                work.running = False
 
-        work = Work()
+        work = Work(context.get(running_task))
         work.future = context.run(asyncio.run_coroutine_threadsafe, run(), loop)
         return work
 

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 import threading
 from typing import Any
@@ -40,7 +41,7 @@ class _Lines(io.RawIOBase):
 
     def _send(self, line: bytes) -> None:
         if text := line.decode(errors="replace").rstrip():
-            self._connection.send(Output(running_task.get(), mask_secrets(text)[:_MAX_CHARACTERS]))
+            _send(self._connection, Output(running_task.get(), mask_secrets(text)[:_MAX_CHARACTERS]))
 
 
 class _Handler(logging.Handler):
@@ -55,7 +56,16 @@ class _Handler(logging.Handler):
             text = f"A malformed log call: {record.msg!r} with {record.args!r}"
         level: Any = min(max(record.levelno // 10 * 10, logging.DEBUG), logging.CRITICAL)
         name = mask_secrets(str(record.name))[:200]
-        self._connection.send(Output(running_task.get(), mask_secrets(text)[-_MAX_CHARACTERS:], level, name))
+        _send(
+            self._connection, Output(running_task.get(), mask_secrets(text)[-_MAX_CHARACTERS:], level, name)
+        )
+
+
+def _send(connection: Connection, line: Output) -> None:
+    if connection.disowned:
+        os.write(_STDERR, f"{line.text}\n".encode(errors="backslashreplace"))
+    else:
+        connection.send(line)
 
 
 def send_to_worker(connection: Connection, log_levels: dict[str, str]) -> None:

@@ -16,4 +16,6 @@ if __name__ == "__main__":
     package.__path__ = [os.path.dirname(here)]
     if problem := importlib.import_module(PACKAGE + ".runner.versions").unsupported():
         sys.exit(problem)
+    importlib.import_module(PACKAGE + ".runner.privacy").hide_this_process()
+    importlib.import_module(PACKAGE + ".runner.reaper").fork_runner()  # While this process is still small.
     importlib.import_module(PACKAGE + ".runner.process").main(sys.argv[1])

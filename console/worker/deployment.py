@@ -20,7 +20,6 @@ from console.worker import built_in_graphs, registration
 from console.worker.loop import worker_loop
 from console.worker.runners.launching import launch_for
 from console.worker.runners.pool import RunnerPool
-from console.worker.runners.project_runner import Launch
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -38,7 +37,8 @@ class Deployment:
     def load(self, named: Collection[str]) -> None:
         """Start the runners, and register their graphs and the `named` reference agents."""
         built_in_graphs.install_seams()
-        _on_loop(self.pool.start(self._launches(self.projects)))
+        self._withheld = referenced_variables()
+        _on_loop(self.pool.start([launch_for(project, self._withheld) for project in self.projects]))
         registration.register_reference_agents(named, taken=self.pool.snapshot.graphs)
         self._register()
 
@@ -62,9 +62,10 @@ class Deployment:
         """Load the projects' code again, while the old runners finish their tasks. Return what went wrong."""
         with self._reloading:
             try:
-                projects = configured_projects()
-                problems = _on_loop(self.pool.reload(self._launches(projects)))
-                self.projects = projects
+                projects, withheld = configured_projects(), referenced_variables()
+                launches = [launch_for(project, withheld) for project in projects]
+                problems = _on_loop(self.pool.reload(launches, force=self._leaks(withheld)))
+                self.projects, self._withheld = projects, withheld
             except ImproperlyConfigured as error:
                 problems = [str(error)]
             self._register()
@@ -93,10 +94,6 @@ class Deployment:
     def _leaks(self, withheld: frozenset[str]) -> bool:
         """Whether a secret has been stored that refers to a variable which the runners were given."""
         return bool((withheld - self._withheld) & os.environ.keys())
-
-    def _launches(self, projects: list[Project]) -> list[Launch]:
-        self._withheld = referenced_variables()
-        return [launch_for(project, self._withheld) for project in projects]
 
     def _register(self) -> None:
         snapshot = self.pool.snapshot

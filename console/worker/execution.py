@@ -1,10 +1,13 @@
 """Hands a claimed task to a runner, waits until it ends or pauses, and releases its lease."""
 
+import logging
 from contextlib import suppress
+
+from django.conf import settings
 
 from console.actions.tasks.crashes import Crash, release_after_crash
 from console.actions.tasks.leases import release
-from console.actions.tasks.transactions import record_event
+from console.actions.tasks.transactions import record_event, record_limit
 from console.db.errors import UNREACHABLE
 from console.memory import gate_rules
 from console.models import Task
@@ -12,13 +15,17 @@ from console.policy.lifecycle import ENDED, REQUEUE, WAIT, Status, Stop
 from console.protocol.messages import Finished
 from console.protocol.phases import Phase
 from console.protocol.records import Problem
+from console.protocol.values import mask_secrets
 from console.worker.briefing import start_message
 from console.worker.commits import LeaseLost, commits
 from console.worker.endings import ending
 from console.worker.run import Run, Stopped
 from console.worker.runners.pool import RunnerPool
+from console.worker.runners.project_runner import NotStarted
 from console.worker.steps import stop_for
 from console.worker.storage.starting_checkpoint import copy_starting_checkpoint
+
+logger = logging.getLogger(__name__)
 
 _NO_RUNNER = Stop(Status.QUEUED, delay=1)
 
@@ -54,7 +61,16 @@ async def _run_graph(run: Run, pool: RunnerPool) -> Finished | Crash | None:
     start = await run.read(lambda: start_message(run)) if run.task.has_history else start_message(run)
     if run.task.origin_id and run.task.checkpoint:
         run.enqueue(copy_starting_checkpoint)
-    if (runner := await pool.runner_for(run)) is None:
+    try:
+        runner = await pool.runner_for(run)
+    except NotStarted as error:
+        cause = mask_secrets(str(error)).rpartition("\n")[2]
+        detail = f"It needs a runner of its own, which did not start, and will be tried again. {cause}"
+        logger.warning("Task %s waits. %s", run.task.pk, detail)
+        run.enqueue(lambda task: record_limit(task, "runner", detail))
+        run.halt(Stop(Status.QUEUED, delay=2 * settings.LEASE_SECONDS))
+        return None
+    if runner is None:
         run.halt(_NO_RUNNER)
         return None
     if fingerprint := runner.fingerprint_of(start.graph):

@@ -50,13 +50,16 @@ def inspect_projects(
     projects: list[Project], *, only_new: bool = False
 ) -> dict[Project, Mapping[str, Found]]:
     """For a process that runs no tasks. With `only_new`, a project whose agents all exist is left to the workers."""
-    inspected: dict[Project, Mapping[str, Found]] = {}
-    for project in projects:
-        if only_new and Agent.objects.filter(name__in=project.graphs).count() == len(project.graphs):
-            inspected[project] = {}
-            continue
+    known = set(Agent.objects.values_list("name", flat=True)) if only_new else set()
+    loading = {
+        project: inspect_project(launch_for(project, referenced_variables()))
+        for project in projects
+        if project.graphs.keys() - known
+    }
+    inspected: dict[Project, Mapping[str, Found]] = {project: {} for project in projects}
+    for project, loaded in loading.items():
         try:
-            inspected[project] = inspect_project(launch_for(project, referenced_variables())).graphs
+            inspected[project] = loaded.result().graphs
         except NotStarted as error:
             inspected[project] = dict.fromkeys(project.graphs, str(error))
         for name, found in inspected[project].items():

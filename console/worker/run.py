@@ -4,8 +4,8 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from django.conf import settings
@@ -77,6 +77,14 @@ class Run:
     def lease_seconds_left(self) -> float:
         """Not above zero after a freeze or an outage long enough for another worker to have taken over."""
         return self.renewed_at + settings.LEASE_SECONDS - time.monotonic()
+
+    @contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self._clock_zero += time.monotonic() - began
 
     def advance(self, phase: Phase, stop: Stop | None = None) -> None:
         """Move on to `phase`, unless the run is past it. The first stop is kept, but an end outranks a pause."""

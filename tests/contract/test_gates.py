@@ -71,6 +71,7 @@ from tests.runner.test_pausing import (
 )
 from tests.runner.test_questions import (
     test_a_breakpoint_asks_once,
+    test_a_decision_that_the_middleware_would_choke_on_never_reaches_it,
     test_an_answer_must_fit_the_response_schema,
     test_middleware_asks_once_about_each_call,
 )

@@ -22,6 +22,7 @@ from kit import (
     slow_async_note,
     slow_note,
     wait_for_release,
+    worker_pid,
 )
 from langchain.agents import create_agent
 from langchain.agents.middleware import ToolRetryMiddleware
@@ -169,7 +170,7 @@ def exits(state):
 @one_node
 def kills_its_worker(state):
     effect("kill", request(state))
-    os.kill(os.getppid(), 9)
+    os.kill(worker_pid(), 9)
     time.sleep(60)  # It ends with its worker.
 
 

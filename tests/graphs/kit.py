@@ -15,10 +15,15 @@ from langgraph.prebuilt import InjectedState
 from langgraph.types import interrupt
 
 
+def worker_pid():
+    """The parent of this runner's reaper."""
+    return int(Path(f"/proc/{os.getppid()}/stat").read_text().rpartition(") ")[2].split()[1])
+
+
 def effect(name, key, **facts):
     with open(os.environ["EFFECTS_FILE"], "a") as file:
         file.write(
-            json.dumps({"name": name, "key": key, "pid": os.getpid(), "worker": os.getppid(), **facts}) + "\n"
+            json.dumps({"name": name, "key": key, "pid": os.getpid(), "worker": worker_pid(), **facts}) + "\n"
         )
 
 

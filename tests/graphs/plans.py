@@ -34,7 +34,9 @@ def refund(key: str, text: str) -> str:
 class OneCallATurn(BaseChatModel):
     calls: list
 
-    _llm_type = "planned"
+    @property
+    def _llm_type(self):
+        return "planned"
 
     def bind_tools(self, tools, **options):
         return self

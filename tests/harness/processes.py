@@ -76,8 +76,8 @@ class Process:
         return self._child is not None and self._child.poll() is None
 
     def children(self):
-        """By process id. A worker's are its runners."""
-        return {child.pid: child for child in psutil.Process(self.pid).children()}
+        """By process id. With their descendants, so a worker's include its runners."""
+        return {child.pid: child for child in psutil.Process(self.pid).children(recursive=True)}
 
     def start(self, wait=True):
         assert not self.running, f"{self.name} is already running"

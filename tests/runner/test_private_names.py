@@ -17,7 +17,19 @@ LISTED = [*IN_RUNNER, *IN_LANGCHAIN_OPENAI, *IN_CONSOLE, *IN_MCP_CLIENT]
 LIBRARIES = ("langchain", "langchain_core", "langchain_openai", "langgraph")
 PRIVATE = re.compile(r"_[A-Za-z]\w*")
 # Names that these libraries have too, where ours are those of Python, of Django or of a database column.
-NOT_THEIRS = {"_asdict", "_exit", "_fields", "_add", "_id", "_state", "_tokens", "_request", "_meta"}
+NOT_THEIRS = {
+    "_replace",
+    "_total",
+    "_asdict",
+    "_exit",
+    "_fields",
+    "_add",
+    "_id",
+    "_state",
+    "_tokens",
+    "_request",
+    "_meta",
+}
 
 
 @cache
@@ -143,7 +155,8 @@ def test_nothing_has_moved_in_the_consoles_own_environment():
 @pytest.mark.parametrize("name", LISTED, ids=lambda name: name.path)
 def test_the_check_fails_without_any_one_name(monkeypatch, name):
     owner, attribute = name.find()
-    monkeypatch.delattr(owner, attribute)
+    for each in [each for each in getattr(owner, "__mro__", [owner, object])[:-1] if attribute in vars(each)]:
+        monkeypatch.delattr(each, attribute)
     with pytest.raises(private_names.Ungovernable, match=re.escape(f"{name.module}.{name.path}")):
         private_names.check(LISTED)
 

@@ -134,3 +134,24 @@ def test_several_projects_share_a_console_and_a_clash_of_names_is_refused(tmp_pa
             assert (done.returncode, "Traceback" in done.stderr) == (1, False)
             assert all(str(part) in done.stderr for part in ("“greets”", first, second))
         assert answers(scene, "other") == {"two"}
+
+
+def test_a_console_without_its_projects_refuses_their_tasks(tmp_path, model):
+    with Stack(tmp_path, env={"AGENTOPS_GRAPHS": write_project(tmp_path / "project", "hi")}) as stack:
+        stack.stop()
+        stack.web._options["env"].pop("AGENTOPS_GRAPHS")
+        refusal = stack.start().api().post("tasks/", json={"agent": "greets", "input": "hi"})
+        assert (refusal.status_code, "no longer listed" in refusal.text) == (400, True)
+
+
+def test_a_newly_stored_secret_leaves_a_project_though_its_code_does_not_load_then(tmp_path, model):
+    project = write_project(tmp_path / "project", "has:")
+    with Stack(tmp_path, env={"AGENTOPS_GRAPHS": project, "SUFFIX": "a-key", **UNCACHED}) as stack:
+        scene = Scene(stack, model)
+        assert answers(scene, "greets") == {"has:a-key"}
+        write_project(project, "has:", imports="import a_missing_package")
+        stack.apply({"providers": {"later": {"base_url": model.url, "api_key": "env:SUFFIX"}}})
+        wait_for(lambda: scene.api.all("agents/")[0]["error"])
+        write_project(project, "has:")
+        wait_for(lambda: not scene.api.all("agents/")[0]["error"], 90)
+        assert answers(scene, "greets") == {"has:"}

@@ -1,7 +1,10 @@
 """One task blocks, freezes or crashes its runner, beside others."""
 
 import json
+import os
+import signal
 import threading
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -285,3 +288,87 @@ def test_a_stuck_runner_and_its_programs_die_with_a_killed_worker(scene):
     scene.stack.workers[0].kill()
     scene.api.post(f"tasks/{task['id']}/cancel/").raise_for_status()
     wait_for_runners_end(*scene.effects("programs"))
+
+
+def test_a_crashed_runners_programs_are_gone_before_its_action_is_asked_about(scene):
+    task = scene.start("agent", call("bad_action", how="crash_beside_programs", key=scene.key), "Done.")
+    (approval,) = scene.api.pending(task)
+    pids = [pid for effect in scene.effects("programs") for pid in effect["pids"]]
+    gone = [*map(is_gone, pids)]
+    wait_until_gone(pids)
+    assert (approval["kind"], gone) == ("in_doubt", [True] * 3)
+
+
+def test_a_forked_child_that_prints_disturbs_no_task(scene):
+    neighbours = Neighbours(scene)
+    assert scene.answer(scene.api.submit("bad_node", f"fork_and_print {scene.key}")) == "survived"
+    neighbours.finish(in_doubt=False)
+    wait_for(lambda: scene.stack.workers[0].log().count(f"forked {scene.key}") == 20)
+
+
+def test_a_flood_of_output_is_cut_and_disturbs_no_task(scene):
+    neighbours = Neighbours(scene)
+    task = scene.api.submit("bad_node", f"flood {scene.key}")
+    assert scene.answer(task) == "survived"
+    neighbours.finish(in_doubt=False)
+    assert [scene.events(each, "lease.lost") for each in (task, *neighbours.tasks.values())] == [[]] * 4
+    wait_for(lambda: "lines came too fast, and are left out" in scene.stack.workers[0].log())
+    os.kill(neighbours.runner, signal.SIGKILL)  # The next test's lines would be left out too.
+
+
+@pytest.mark.parametrize("agent", ["agent", "bad_node"])
+def test_a_cancelled_read_or_node_that_runs_on_is_killed(scene, agent):
+    read = call("bad_read", how="wait_for_programs", key=scene.key)
+    prompt = scene.model.script(read) if agent == "agent" else f"wait_for_programs {scene.key}"
+    task = scene.api.submit(agent, prompt)
+    scene.wait_for_effect("programs")
+    scene.api.post(f"tasks/{task['id']}/cancel/").raise_for_status()
+    wait_for_runners_end(*scene.effects("programs"))
+
+
+@contextmanager
+def imports_failing(stack):
+    """Yields a count of the imports that have failed since."""
+    outage, before = Path(f"{stack.env['EFFECTS_FILE']}.outage"), len(stack.effects())
+    outage.touch()
+    try:
+        yield lambda: sum(effect["name"] == "import" for effect in stack.effects()[before:])
+    finally:
+        outage.unlink()
+
+
+def test_a_replacement_that_cannot_load_leaves_a_blocked_runner_in_service(scene):
+    blocker = scene.api.submit("blocking_node", f"wait_for_release {scene.key}")
+    scene.wait_for_effect("trouble")
+    with imports_failing(scene.stack):
+        wait_for(lambda: "A new runner is not used" in scene.stack.workers[0].log())
+        scene.release()
+        assert scene.answer(blocker) == "survived"
+        assert scene.answer(scene.start("agent", call("note", key=scene.key), "Done.")) == "Done."
+    assert len({effect["pid"] for effect in scene.effects()}) == 1
+
+
+def test_after_a_crash_an_import_that_fails_for_a_while_only_delays_the_tasks(scene):
+    reader = Scene(scene.stack, scene.model)
+    beside = reader.start("agent", call("slow_lookup", key=reader.key), "Done.", "Done.")
+    reader.wait_for_effect("slow_lookup")
+    suspect = scene.api.submit("bad_node", f"crash_once {scene.key}")
+    scene.wait_for_effect("trouble")
+    with imports_failing(scene.stack) as failures:
+        scene.release()
+        wait_for(failures)
+        wait_for(lambda: "graph" in readiness(scene.stack)["problems"])
+    reader.release()
+    scene.api.until(beside, "succeeded", timeout=90)
+    assert scene.answer(suspect) == "survived"
+
+
+def test_a_suspect_whose_own_runner_cannot_load_waits_and_says_why(scene):
+    task = scene.start("agent", call("bad_action", how="crash_once", key=scene.key), "Done.")
+    scene.release()
+    scene.api.pending(task)
+    scene.answer(scene.start("agent", "The shared runner is back."))
+    with imports_failing(scene.stack):
+        scene.decide(task)
+        wait_for(lambda: "this module needs is down" in scene.events(task, "limit.applied")[-1]["detail"])
+    assert scene.answer(task) == "Done."

@@ -1,4 +1,4 @@
-"""A run's state machine, as docs/explanation/architecture.md gives it."""
+"""The rules of a run's state machine. What causes each move is tested with that cause."""
 
 from unittest.mock import Mock
 

@@ -9,6 +9,7 @@ from console.models import Call
 from console.policy.lifecycle import Reason
 from console.protocol import framing, messages
 from console.protocol.records import Address, Blob, CallKind, CallStatus, Cause
+from tests.harness import wait_for
 from tests.harness.scene import Scene
 from tests.harness.stack import Stack
 
@@ -53,6 +54,18 @@ def test_an_action_whose_result_is_past_the_limit_is_recorded_as_done(scene):
     assert detail == "export ran, but its result is lost. A value is too large to record: the limit is 1 MB."
     assert (scene.done(), len(scene.events(task, "tool.finished"))) == (["export"], 1)
     assert scene.api.all("approvals/", task=task["id"], status="pending") == []
+
+
+def test_a_message_that_a_runner_cannot_read_fails_only_its_own_task(scene):
+    scene.api.set_level("L1")
+    task = scene.api.submit("bystander", "hi")
+    deep = '{"deep": ' + "[" * 220 + "]" * 220 + "}"
+    scene.stack.query("UPDATE console_task SET input = %s WHERE status = 'manual'", [deep])
+    scene.api.reset_levels()
+    scene.api.post(f"tasks/{task['id']}/hand-back/").raise_for_status()
+    ended = "SELECT stop_detail, crashes FROM console_task WHERE status = 'failed' AND input = %s"
+    ((detail, crashes),) = wait_for(lambda: scene.stack.query(ended, [deep]))
+    assert (detail.startswith("The runner could not read a message"), crashes) == (True, 0)
 
 
 def test_the_protocols_names_are_the_ledgers():

@@ -146,6 +146,7 @@ def test_under_another_account_a_shell_tool_reads_nothing_and_approves_nothing(s
 def test_a_frozen_runner_is_killed_through_the_prefix_with_its_programs(separated):
     api, worker = separated.api(), separated.workers[0]
     runner = worker.children()[run_in_shell(separated, "second", "true").pid]
+    runner.parent().suspend()  # Or else its reaper would kill it.
     wait_until_gone(freeze_beside_programs(separated, runner))
     assert run_in_shell(separated, "second", "true").pid != runner.pid
     assert [each["kind"] for each in api.all("approvals/", status="pending")].count("in_doubt") == 1

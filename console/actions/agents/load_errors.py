@@ -29,7 +29,7 @@ def update_load_errors(worker_name: str) -> None:
     for pk, graph, error in agents.values_list("pk", "version__graph", "load_error"):
         if graph in working:
             wanted = ""
-        elif graph in recent or not (working or errors):
+        elif graph in recent or not alive:
             continue
         else:
             wanted = mask_secrets(errors.get(graph, _UNLISTED))

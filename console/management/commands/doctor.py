@@ -57,7 +57,7 @@ class Command(ConsoleCommand):
         own = "" if project.venv.exists() else " (the console's, since the project has no .venv)"
         self._line("Python", f"{project.python}{own}")
         try:
-            loaded = inspect_project(launch)
+            loaded = inspect_project(launch).result()
         except NotStarted as error:
             self._line("Cannot run", str(error))
             broken = list(project.graphs)

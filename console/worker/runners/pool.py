@@ -1,6 +1,7 @@
 """All of a worker's runners: one inside it for the console's own graphs, and those of each project."""
 
 import asyncio
+import logging
 import socket
 import threading
 import time
@@ -16,6 +17,8 @@ from console.worker.run import Run
 from console.worker.runners.project_runner import Launch, NotStarted, ProjectRunner
 from console.worker.runners.runner import PING_SECONDS, Runner
 from console.worker.runners.supervisor import Supervisor
+
+logger = logging.getLogger(__name__)
 
 _FINISH_SECONDS = 10  # For a runner to wind up a run that is aborted, and hand in its partial result.
 
@@ -52,24 +55,25 @@ class RunnerPool:
         self._take_snapshot()
         self._tasks = [*map(worker_loop().create_task, (self._own.receive(), self._supervise()))]
 
-    async def reload(self, launches: list[Launch]) -> list[str]:
-        """Load each project's code again. Return why any has kept its old code."""
+    async def reload(self, launches: list[Launch], *, force: bool) -> list[str]:
+        """Load each project's code again. Return what went wrong."""
         pairs = zip(self._supervisors, launches, strict=True)
-        return [problem for problem in await asyncio.gather(*(_reload(*pair) for pair in pairs)) if problem]
+        problems = await asyncio.gather(*(each.reload(launch, force=force) for each, launch in pairs))
+        return [problem for problem in problems if problem]
 
     async def runner_for(self, run: Run) -> Runner | None:
-        """Return None if the graph's runner has failed since the task was claimed."""
+        """Return None if the graph's runner has failed since the claim. Raises `NotStarted` for one of its own."""
         graph = run.version.graph
         supervisor = next((each for each in self._supervisors if graph in each.graphs), None)
         if supervisor is None:
             return self._own if built_in_graphs.includes(graph) else None
         runner = supervisor.available
         if run.task.runs_alone:
-            try:
+            with run.clock_stopped():
                 runner = await supervisor.start(supervisor.launch, isolated=True)
-            except NotStarted:
-                return None
-        return runner if runner and runner.fingerprint_of(graph) and not runner.killed else None
+            if isinstance(error := runner.graphs.get(graph), str):
+                raise NotStarted(error)
+        return runner if runner and runner.fingerprint_of(graph) and not runner.disconnected else None
 
     async def close(self) -> None:
         for supervisor in self._supervisors:
@@ -88,11 +92,14 @@ class RunnerPool:
     async def _supervise(self) -> None:
         while True:
             await asyncio.sleep(PING_SECONDS)
-            self._own.ping()
-            for supervisor in self._supervisors:
-                supervisor.check()
-            self._end_aborted_runs()
-            self._take_snapshot()
+            try:
+                self._own.ping()
+                for supervisor in self._supervisors:
+                    supervisor.check()
+                self._end_aborted_runs()
+                self._take_snapshot()
+            except Exception:
+                logger.exception("The runners could not be checked")
 
     def _end_aborted_runs(self) -> None:
         """A cancel or a time limit must work even if the runner does not. Its later messages are refused."""
@@ -110,7 +117,7 @@ class RunnerPool:
         unavailable = {name for name, found in graphs.items() if isinstance(found, str)}
         unavailable.update(*(each.graphs for each in self._supervisors if not each.available))
         entries = (item for each in self._supervisors for item in each.launch.project.graphs.items())
-        runners = [_describe(runner) for runner in self._project_runners() if not runner.killed]
+        runners = [_describe(runner) for runner in self._project_runners() if not runner.disconnected]
         self.snapshot = Snapshot(
             graphs,
             {name: entry.description for name, entry in entries},
@@ -122,27 +129,13 @@ class RunnerPool:
         )
 
 
-async def _reload(supervisor: Supervisor, launch: Launch) -> str:
-    """Code that breaks a graph which works is not taken into service."""
-    try:
-        runner = await supervisor.start(launch)
-    except NotStarted as error:
-        return f"{launch.project} keeps its old code, because the new code did not start:\n{error}"
-    for name, found in runner.graphs.items():
-        if isinstance(found, str) and isinstance(supervisor.graphs.get(name), GraphContents):
-            runner.kill("is not needed", blames=False)
-            return f"{launch.project} keeps its old code, because the graph “{name}” did not load:\n{found}"
-    supervisor.adopt(runner, retire_others=True)
-    return ""
-
-
 def _describe(runner: Runner) -> dict[str, Any]:
     """Return an entry of `Worker.runners`."""
     state, pid = "serving", None
     if isinstance(runner, ProjectRunner):
         state, pid = (
             "isolated" if runner.isolated else "draining" if runner.retired else state,
-            runner.process.pid,
+            runner.pid,
         )
     suspect = runner.suspect() if runner.stuck else None
     return {

@@ -22,6 +22,9 @@ logger = logging.getLogger(__name__)
 
 _PROTOCOL = protocol_version()
 _MAX_LINE_BYTES = 20_000
+_REAPER_SECONDS = (
+    2  # Its parent, `runner.reaper`, kills it when the socket closes, unless that is frozen too.
+)
 
 
 class RunnerProcess:
@@ -64,9 +67,11 @@ class RunnerProcess:
         return total / 2**20
 
     def kill(self) -> str:
-        """End it with all that it has started, and return how it ended. This blocks."""
+        """End it with all that it has started, and return how it ended. Close the socket first. This blocks."""
+        with suppress(subprocess.TimeoutExpired):
+            self._popen.wait(_REAPER_SECONDS)
         groups = self._groups()
-        if settings.RUNNER_PREFIX:  # Under another account, only that account may signal it.
+        if settings.RUNNER_PREFIX and not self.exited:  # Only its own account may signal it.
             targets = " ".join(f"-{group}" for group in groups)
             command = [*settings.RUNNER_PREFIX, "sh", "-c", f"kill -s KILL -- {targets}"]
             with suppress(OSError, subprocess.TimeoutExpired):

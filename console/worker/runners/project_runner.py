@@ -11,6 +11,7 @@ from console.actions.tasks.crashes import Crash
 from console.projects.environment import Environment
 from console.projects.langgraph_json import Project
 from console.protocol import messages
+from console.protocol.doubt import describe_error
 from console.protocol.framing import ProtocolError
 from console.protocol.phases import Phase
 from console.protocol.values import mask_secrets
@@ -41,8 +42,12 @@ class ProjectRunner(Runner):
         super().__init__(launch.project.folder.name, trusted=False)
         self.launch, self.isolated = launch, isolated
         self.retired = isolated  # It gets no new tasks, and is stopped when it has none left.
-        self.killed = False
-        self._cause, self._blames = "", True
+        self._cause, self._blames = "", True  # Of its end.
+
+    @property
+    def pid(self) -> int:
+        loaded = self.loaded.result() if self.loaded.done() else None
+        return loaded.pid if loaded else self.process.pid
 
     async def start(self) -> messages.Loaded:
         project, environment = self.launch.project, self.launch.environment
@@ -72,25 +77,28 @@ class ProjectRunner(Runner):
 
     def kill(self, cause: str, *, blames: bool = True) -> None:
         """With `blames`, it counts as a crash of the tasks that are on it."""
-        if not self.killed:
-            self.killed, self._cause, self._blames = True, cause, blames
+        if not self.disconnected:
+            self._cause, self._blames = cause, blames
             self.disconnect()
+
+    def stop(self) -> None:
+        self.kill("is not needed", blames=False)
 
     def enforce_limits(self) -> None:
         """Call it after each ping."""
         sessions, cap = self.sessions.values(), settings.RUNNER_MEMORY_MB
         may_finish = any(session.actions.acting_within_time for session in sessions)
-        patience = settings.LEASE_SECONDS * (_ISOLATED_SILENCE if self.isolated else 1)
+        max_silence = settings.LEASE_SECONDS * (_ISOLATED_SILENCE if self.isolated else 1)
         self.retired |= self.overdue
-        if self.process.exited:  # A process that it has forked holds the socket open.
-            self.kill("")
+        if self.process.exited:  # Its reaper was killed, and something else holds the socket open.
+            self.disconnect()
         elif cap and self.process.megabytes() > cap:
             self.kill(f"was killed for using more than {cap:g} MB of memory")
-        elif self.stuck and not sessions:
+        elif self.stuck and self.idle_pings > 2:  # The task that has just ended may have been what held it.
             self.kill("was killed because it was stuck", blames=False)
         elif self.stuck and self.overdue and not may_finish:
-            self.kill("was killed because a call that had timed out kept it blocked")
-        elif self.silent and self.silent_pings * PING_SECONDS > patience and not may_finish:
+            self.kill("was killed because code that was out of time kept it blocked")
+        elif self.silent and self.silent_pings * PING_SECONDS > max_silence and not may_finish:
             self.kill(f"was killed after it had not answered for {self.silent_pings * PING_SECONDS:.0f} s")
 
     async def _serve(self) -> None:
@@ -98,9 +106,17 @@ class ProjectRunner(Runner):
             await self.receive()
         except ProtocolError as error:
             self.kill(f"was killed for breaking the protocol ({error})")
-        self.kill("")
+        except Exception as error:
+            logger.exception("A runner's message could not be handled")
+            self.kill(f"was killed after an error in its worker ({describe_error(error)})")
+        self.disconnect()
         # Its tasks go on only once it is gone, so that no action of theirs can still happen.
         how = await asyncio.to_thread(self.process.kill)
+        if not self.process.exited:
+            self._cause, self._blames = (
+                f"failed but could not be killed (process {self.pid} may still act)",
+                True,
+            )
         self._cause = self._cause or how
         if not self.loaded.done():
             self.loaded.set_result(None)
@@ -115,13 +131,9 @@ class ProjectRunner(Runner):
 
     def _log_line(self, text: str) -> None:
         """What a program writes past Python's `sys.stdout` can be put down to a task only if that runs alone."""
-
-        def log() -> None:
-            tasks = [session.run.task.pk for session in self.sessions.values()]
-            if self.loaded.done():  # Until then it is kept, to explain a start that fails.
-                self.log(messages.Output(tasks[0] if len(tasks) == 1 else None, text))
-
-        worker_loop().call_soon_threadsafe(log)
+        if self.loaded.done():  # Until then it is kept, to explain a start that fails.
+            tasks = [session.run.task.pk for session in list(self.sessions.values())[:2]]
+            self.output.write(messages.Output(tasks[0] if len(tasks) == 1 else None, text))
 
 
 def _log_levels() -> dict[str, str]:

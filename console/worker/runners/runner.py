@@ -2,10 +2,10 @@
 
 import asyncio
 import itertools
-import logging
 import socket
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
 from uuid import UUID
 
 from pydantic import ValidationError
@@ -15,13 +15,10 @@ from console.protocol import framing, messages
 from console.protocol.framing import Envelope, Header, ProtocolError
 from console.protocol.messages import Finished, Message, StartRun
 from console.protocol.records import GraphContents
-from console.protocol.task_context import running_task
 from console.worker.loop import worker_loop
 from console.worker.run import Run
+from console.worker.runners.output_log import OutputLog
 from console.worker.session import Session
-
-logger = logging.getLogger(__name__)
-output_logger = logging.getLogger("console.graphs")
 
 PING_SECONDS = 0.5
 _STUCK_PINGS = 5
@@ -32,11 +29,12 @@ class Runner:
 
     def __init__(self, name: str, *, trusted: bool) -> None:
         self.name, self.trusted = name, trusted
+        self.output = OutputLog(name)
         self.sessions: dict[int, Session] = {}  # By the run's number.
         self.loaded: asyncio.Future[messages.Loaded | None] = worker_loop().create_future()
         self.silent_pings = 0  # In a row, that got no answer.
         self.idle_pings = 0  # In a row, while it had no run.
-        self.overdue = False  # A call has timed out, and its code still runs.
+        self.overdue = False  # Code still runs that has timed out, or whose run has ended.
         self.cpu_seconds = 0.0
         self._blocked_pings = 0  # In a row, that found its graphs' event loop blocked.
         self._blocked_by: UUID | None = None
@@ -45,6 +43,14 @@ class Runner:
 
     async def connect(self, sock: socket.socket) -> None:
         self._reader, self._writer = await asyncio.open_connection(sock=sock, limit=1 << 20)
+
+    @property
+    def disconnected(self) -> bool:
+        return self._writer.is_closing()
+
+    @property
+    def has_run_a_task(self) -> bool:
+        return self._last_number > 0
 
     @property
     def silent(self) -> bool:
@@ -93,15 +99,15 @@ class Runner:
             if not request:
                 raise
             data = Envelope(messages.Refused(str(error)), run, request).encode()
-        if not self._writer.is_closing():
+        if not self.disconnected:
             self._writer.write(data)
 
     def ping(self) -> None:
         self.idle_pings = 0 if self.sessions else self.idle_pings + 1
         self.silent_pings += 1
-        if (
-            self.silent_pings == 1
-        ):  # Pings that had piled up would be answered at once, and look like a block.
+        self.output.report_dropped()
+        # Pings that had piled up would be answered at once, and look like a block.
+        if self.silent_pings == 1:
             self.send(messages.Ping())
 
     def disconnect(self) -> None:
@@ -114,12 +120,6 @@ class Runner:
                 header = framing.read_header(await self._reader.readexactly(framing.HEADER.size))
                 body = await self._reader.readexactly(header.size)
                 (self._about_a_run if header.run else self._about_itself)(header, body)
-
-    def log(self, line: messages.Output) -> None:
-        token = running_task.set(line.task if line.task in self._recent_tasks else None)
-        source = f"{self.name}: {line.logger}" if line.logger else self.name
-        output_logger.log(line.level, "%s: %s", source, line.text)
-        running_task.reset(token)
 
     def _about_a_run(self, header: Header, body: bytes) -> None:
         session = self.sessions.get(header.run)
@@ -144,7 +144,9 @@ class Runner:
                 self._blocked_pings = self._blocked_pings + 1 if message.blocked else 0
                 self.cpu_seconds = message.cpu_seconds
             case messages.Output():
-                self.log(message)
+                self.output.write(
+                    message if message.task in self._recent_tasks else replace(message, task=None)
+                )
             case messages.Loaded() if not self.loaded.done():
                 self.loaded.set_result(message)
             case _:

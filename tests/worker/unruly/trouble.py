@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import multiprocessing
 import os
 import re
 import resource
@@ -24,6 +25,10 @@ from kit import (
 )
 from langchain.agents import create_agent
 from langchain_core.tools import tool
+
+if os.path.exists(f"{os.environ['EFFECTS_FILE']}.outage"):
+    effect("import", "outage")
+    raise ConnectionError("The service that this module needs is down.")
 
 
 def crash(key):
@@ -64,6 +69,33 @@ def wait_for_programs(key):
 def backtrack_beside_programs(key):
     start_programs(key)
     backtrack(key)
+
+
+def crash_beside_programs(key):
+    """The third is a daemon, which has lost its parent."""
+    start_programs(key)
+    daemon = subprocess.check_output("setsid sleep 600 >/dev/null 2>&1 & echo $!", shell=True)
+    effect("programs", key, pids=[int(daemon)])
+    os._exit(7)
+
+
+def crash_once(key):
+    if count("trouble", key) == 1:
+        crash_when_released(key)
+
+
+def fork_and_print(key):
+    for _ in range(20):
+        lookup.invoke({"key": key, "page": count("lookup", key)})  # Its result is not sent at once.
+        child = multiprocessing.get_context("fork").Process(target=print, args=["forked", key])
+        child.start()
+        child.join()
+
+
+def flood(key):
+    subprocess.run(["seq", "1000000"], check=True)
+    for number in range(20_000):
+        print(number)
 
 
 def make_trouble(how, key):
