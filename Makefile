@@ -30,7 +30,7 @@ endif
 
 # With the slow tests too, as in CI: make test ALL=1
 test: lint
-	$(BIN)/pytest --no-loadscope-reorder $(if $(ALL),-n 2,-n 3 -m "not slow")
+	$(BIN)/pytest --no-loadscope-reorder -n 3 $(if $(ALL),,-m "not slow")
 
 # Takes many minutes. For its options: make chaos ARGS=--help
 chaos: .venv/installed-dev

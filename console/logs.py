@@ -65,13 +65,14 @@ class JsonFormatter(SafeFormatter):
     def format(self, record: logging.LogRecord) -> str:
         redactor = Redactor(redaction_settings)
         extra = {key: value for key, value in vars(record).items() if key not in _STANDARD_FIELDS}
+        exception = self.formatException(record.exc_info) if record.exc_info else record.exc_text
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname,
             "logger": record.name,
             "message": redactor.text(_repair_record(record).getMessage()),
             "task_id": (task := _task_of(record)) and str(task),
-            "exception": record.exc_info and redactor.text(self.formatException(record.exc_info)),
+            "exception": exception and redactor.text(exception),
             "repeats": extra.pop("repeats", 0),
             "extra": redactor(extra),
         }
@@ -92,7 +93,7 @@ class RepeatFilter(logging.Filter):
         if record.name == "django.request" and getattr(record, "status_code", None) == 503:
             return False  # It names only the path. The cause is logged where it is found.
         try:
-            cause = repr(record.exc_info and record.exc_info[1])
+            cause = repr(record.exc_info[1]) if record.exc_info else record.exc_text
             key = hash((record.name, record.getMessage(), cause, running_task.get()))
         except Exception:
             return True  # The formatter reports a malformed call; raised here, it would break its caller.

@@ -109,6 +109,8 @@ class Output(Message):
     text: str
     level: Literal[10, 20, 30, 40, 50] = 20
     logger: Name = ""
+    exception: str = ""
+    extra: dict[str, Any] = field(default_factory=dict)
 
 
 # The course of a run

@@ -5,15 +5,17 @@ import logging
 import os
 import sys
 import threading
+import traceback
 from typing import Any
 
 from ..protocol.messages import Output
 from ..protocol.task_context import running_task
-from ..protocol.values import mask_secrets
+from ..protocol.values import mask_secrets, to_masked_json
 from .connection import Connection
 
 _MAX_CHARACTERS = 20_000  # Of one entry in the log.
 _STDERR = 2
+_STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 class _Lines(io.RawIOBase):
@@ -51,19 +53,30 @@ class _Handler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            text = self.format(record)
+            text = record.getMessage()
         except Exception:  # Logging's own report would print the arguments without their task.
             text = f"A malformed log call: {record.msg!r} with {record.args!r}"
-        level: Any = min(max(record.levelno // 10 * 10, logging.DEBUG), logging.CRITICAL)
-        name = mask_secrets(str(record.name))[:200]
-        _send(
-            self._connection, Output(running_task.get(), mask_secrets(text)[-_MAX_CHARACTERS:], level, name)
+        error = record.exc_info and record.exc_info[1]
+        extra = to_masked_json(
+            {key: value for key, value in vars(record).items() if key not in _STANDARD_FIELDS}
         )
+        level: Any = min(max(record.levelno // 10 * 10, logging.DEBUG), logging.CRITICAL)
+        line = Output(
+            running_task.get(),
+            mask_secrets(text)[:_MAX_CHARACTERS],
+            level,
+            mask_secrets(str(record.name))[:200],
+            mask_secrets("".join(traceback.format_exception(error)).strip())[-_MAX_CHARACTERS:]
+            if error
+            else "",
+            extra if len(str(extra)) <= _MAX_CHARACTERS else {},
+        )
+        _send(self._connection, line)
 
 
 def _send(connection: Connection, line: Output) -> None:
     if connection.disowned:
-        os.write(_STDERR, f"{line.text}\n".encode(errors="backslashreplace"))
+        os.write(_STDERR, f"{line.text}\n{line.exception}\n".encode(errors="backslashreplace"))
     else:
         connection.send(line)
 

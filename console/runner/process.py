@@ -32,7 +32,7 @@ def main(workers_protocol: str) -> NoReturn:
         _exit(str(error))
     except BaseException:
         _exit(mask_secrets(traceback.format_exc()))
-    _exit("The worker is gone.")
+    os._exit(0)  # The worker is gone.
 
 
 def _load_and_serve(connection: Connection, load: Load) -> None:

@@ -177,9 +177,20 @@ def test_a_file_past_a_limit_is_refused(text, cause):
         parse(text.encode())
 
 
+SUPPORT = """
+from langchain_core.tools import StructuredTool
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+
+tools = [StructuredTool.from_function(lambda: "", name=name, description=name) for name in
+         ("lookup_order", "add_note", "refund")]
+build = StateGraph(MessagesState).add_node("classify", ToolNode(tools)).add_edge(START, "classify")
+"""
+
+
 @pytest.mark.slow
 def test_the_manuals_example_applies_before_any_server_has_run(tmp_path):
-    (tmp_path / "graph.py").write_text("from console.demo.agents.support import build")
+    (tmp_path / "graph.py").write_text(SUPPORT)
     (tmp_path / "langgraph.json").write_text('{"graphs": {"support": "./graph.py:build"}}')
     env = {"AGENTOPS_HOME": tmp_path / "new", "AGENTOPS_GRAPHS": tmp_path / "langgraph.json"}
     never_started = Stack(tmp_path, env=env)

@@ -81,7 +81,9 @@ class Stack:
             shutil.copytree(template, self.home)
         self.env = clean_env(**own | (env or {}))
         if mode == "production":
-            self.web = self._process("web", ["serve", "--port", self.port], self._serves)
+            # It would only load the projects a second time, to register their agents.
+            lighter = {"AGENTOPS_GRAPHS": ""} if workers else {}
+            self.web = self._process("web", ["serve", "--port", self.port], self._serves, **lighter)
             self.workers = []
             for _ in range(workers):
                 self._new_worker()

@@ -72,6 +72,12 @@ def test_a_mirror_in_pips_settings_chooses_pip_without_an_error(tmp_path):
     pip = f'#!/bin/sh\nif [ $1 = config ]; then {settings}; else echo "pip $1"; fi\n'
     write(tmp_path, {".venv/bin/pip": pip, ".venv/bin/uv": "", "requirements.txt": ""})
     (tmp_path / ".venv/bin/pip").chmod(0o755)
-    make = [program("make", install="make"), "-f", ROOT / "Makefile", ".venv/installed"]
+    make = [
+        program("make", install="make"),
+        "--no-print-directory",
+        "-f",
+        ROOT / "Makefile",
+        ".venv/installed",
+    ]
     done = subprocess.run(make, cwd=tmp_path, env=clean_env(), capture_output=True, text=True)
     assert (done.stdout.splitlines()[-1], done.stderr) == ("pip install", "")

@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 from tests.harness.processes import clean_env
+from tests.harness.small_project import write_project
 from tests.harness.stack import MANAGE
-from tests.worker.small_project import write_project
 
 pytestmark = pytest.mark.slow
 

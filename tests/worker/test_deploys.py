@@ -7,8 +7,8 @@ import pytest
 
 from tests.harness import wait_for
 from tests.harness.scene import Scene, class_tools
+from tests.harness.small_project import write_project
 from tests.harness.stack import Stack
-from tests.worker.small_project import write_project
 
 pytestmark = pytest.mark.slow
 

@@ -268,16 +268,17 @@ def test_output_reaches_the_log_with_the_tasks_id_and_without_secrets(scene):
     scene.release()
     scene.answer(task)
     lines = [line for line in worker.log().splitlines() if scene.key in line]
-    said = {
-        f"unruly: {words} {scene.key} [secret]"
-        for words in ("printed", "complained", "shop: logged", "echoed")
-    }
+    loggers = {"printed": "unruly", "complained": "unruly", "logged": "shop", "echoed": "unruly"}
+    said = {f"{logger} {word} {scene.key} [secret]" for word, logger in loggers.items()}
     if scene.stack.mode == "production":
-        found = {(entry["message"], entry["task_id"]) for entry in map(json.loads, lines)}
-        assert found == {(text, task["id"]) for text in said}
+        entries = [*map(json.loads, lines)]
+        assert {f"{entry['logger']} {entry['message']}" for entry in entries} == said
+        assert {entry["task_id"] for entry in entries} == {task["id"]}
+        assert [entry["exception"] for entry in entries if "exception" in entry] == ["LookupError: [secret]"]
     else:
-        found = {line.partition(" console.graphs ")[2] for line in lines}
-        assert found == {f"{text} [task {task['id']}]" for text in said}
+        assert {line.split(maxsplit=3)[3] for line in lines} == {
+            f"{text} [task {task['id']}]" for text in said
+        }
     assert TOKEN not in worker.log()
 
 

@@ -18,7 +18,7 @@ from tests.harness import ROOT, wait_for
 from tests.harness.processes import wait_until_gone
 from tests.harness.servers import Postgres
 from tests.harness.stack import MANAGE, SECRET_KEY, Stack
-from tests.worker.shell import allow_shell, make_project, run_in_shell
+from tests.worker.shell_project import allow_shell, make_project, run_in_shell
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ import pytest
 from tests.harness import wait_for
 from tests.harness.receiver import Receiver, Reply
 from tests.harness.stack import SECRET_KEY, Stack
-from tests.worker.shell import allow_shell, make_project, run_in_shell, variables_of
+from tests.worker.shell_project import allow_shell, make_project, run_in_shell, variables_of
 
 pytestmark = pytest.mark.slow
 

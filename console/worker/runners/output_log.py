@@ -7,7 +7,7 @@ import time
 from console.protocol.messages import Output
 from console.protocol.task_context import running_task
 
-logger = logging.getLogger("console.graphs")
+logger = logging.getLogger(__name__)
 
 LINES_PER_SECOND = 500
 BURST_LINES = 5_000
@@ -23,11 +23,16 @@ class OutputLog:
         self._allowed, self._counted_at, self._dropped = float(BURST_LINES), time.monotonic(), 0
 
     def write(self, line: Output) -> None:
-        if self._admit(1 + len(line.text) // _LINE_CHARACTERS):
-            token = running_task.set(line.task)
-            source = f"{self._project}: {line.logger}" if line.logger else self._project
-            logger.log(line.level, "%s: %s", source, line.text)
-            running_task.reset(token)
+        if not self._admit(
+            1 + (len(line.text) + len(line.exception) + len(str(line.extra))) // _LINE_CHARACTERS
+        ):
+            return
+        record = logging.LogRecord(line.logger or self._project, line.level, "", 0, line.text, None, None)
+        record.exc_text = line.exception
+        vars(record).update({key: value for key, value in line.extra.items() if not hasattr(record, key)})
+        token = running_task.set(line.task)
+        logger.handle(record)
+        running_task.reset(token)
 
     def report_dropped(self) -> None:
         with self._lock:

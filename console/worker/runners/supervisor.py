@@ -68,24 +68,26 @@ class Supervisor:
             runner = await self.start(launch)
         except NotStarted as error:
             self._restarts.begin()
+            self._repairs.begin()
             failed: dict[str, GraphContents | str] = dict.fromkeys(launch.project.graphs, str(error))
             if failed != self.graphs:
                 logger.error("The project %s cannot run:\n%s", launch.project, error)
             self.graphs = self.graphs if self._shared else failed
             return
-        finally:
-            self._repairs.begin()
         lost, lost_before = self._lost(runner.graphs), self._lost(self.graphs)
+        if lost:
+            self._repairs.begin()
         helps = not self._shared or lost < lost_before or (lost == lost_before and not self.available)
         if helps and launch is self.launch and not self.closed:
             # It has read the files as they are now, so the others may have older code.
             return self.adopt(runner, retire_others=runner.graphs != self.graphs)
         runner.stop()
+        if lost - lost_before:
+            self._restarts.begin()
         for name in lost - lost_before:
             logger.warning(
                 "A new runner is not used, since “%s” did not load:\n%s", name, runner.graphs[name]
             )
-            self._restarts.begin()
 
     async def reload(self, launch: Launch, *, force: bool) -> str:
         """Code that breaks a graph which works is not taken into service, unless by `force`. Return why not."""

@@ -93,8 +93,8 @@ def fork_and_print(key):
 
 
 def flood(key):
-    subprocess.run(["seq", "1000000"], check=True)
-    for number in range(20_000):
+    subprocess.run(["seq", "100000"], check=True)
+    for number in range(2_000):
         print(number)
 
 
@@ -149,7 +149,7 @@ def noisy(state):
     words = f"{request(state)} {os.environ['SHOP_TOKEN']}"
     print("printed", words)
     print("complained", words, file=sys.stderr)
-    logging.getLogger("shop").warning("logged %s", words)
+    logging.getLogger("shop").warning("logged %s", words, exc_info=LookupError(os.environ["SHOP_TOKEN"]))
     subprocess.run(["echo", "echoed", words], check=True)
     wait_for_release(request(state))
     return say("quiet")

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 def make_project(folder, **variables):
     """Its graph has the folder's name. `variables` go into its .env."""
     folder.mkdir()
-    shutil.copy(Path(__file__).with_name("shell.py"), folder)
+    shutil.copy(Path(__file__).with_name("shell") / "shell.py", folder)
     (folder / ".env").write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
     described = {"dependencies": ["."], "graphs": {folder.name: "./shell.py:graph"}, "env": ".env"}
     (folder / "langgraph.json").write_text(json.dumps(described))
