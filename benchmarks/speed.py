@@ -15,6 +15,7 @@ from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 
+import psutil
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
@@ -50,7 +51,11 @@ def _cpu_in_turns(bench, tasks, run, at_once):
 def _cpu_by_part(stack):
     parts = {"web": [stack.web], "workers": stack.workers}
     parts |= {"PostgreSQL": [stack.postgres.process], "Redis": [stack.redis.process]}
-    return Counter({name: cpu_seconds(*(one.pid for one in part)) for name, part in parts.items()})
+    used = Counter({name: cpu_seconds(*(one.pid for one in part)) for name, part in parts.items()})
+    runners = cpu_seconds(
+        *(child.pid for one in stack.workers for child in psutil.Process(one.pid).children())
+    )
+    return used - Counter(workers=runners) + Counter(runners=runners)
 
 
 def decision(bench):
@@ -123,7 +128,7 @@ def waiting(bench):
         console.settle()
         threads, memory = status(worker, "Threads"), status(worker, "VmRSS")
         seen.append(f"{threads} threads and {memory / 1024:.0f} MB at {tasks:,}")
-    return f"the worker has {'; '.join(seen)}"
+    return f"the worker and its runner have {'; '.join(seen)}"
 
 
 def length(bench):
@@ -171,7 +176,9 @@ def workers(bench):
         before, began, left = _cpu_by_part(stack), time.monotonic(), console.unfinished()
         console.settle()
         seconds, used = time.monotonic() - began, _cpu_by_part(stack) - before
-        cores = ", ".join(f"{name} {used[name] / seconds:.2f}" for name in ("workers", "PostgreSQL", "Redis"))
+        cores = ", ".join(
+            f"{name} {used[name] / seconds:.2f}" for name in ("workers", "runners", "PostgreSQL", "Redis")
+        )
         seen.append(f"{count}: {left / seconds:.1f} tasks a second (cores: {cores})")
     while len(stack.workers) > 1:
         stack.workers.pop().kill()

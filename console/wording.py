@@ -97,7 +97,7 @@ LIMITS = {
     "loop": _("Loop guard"),
     "memory": _("Memory"),
     "cost": _("Money budget"),
-    "runner": _("Runner crash"),
+    "runner": _("Runner"),
 }
 
 LEVEL_EFFECTS = {

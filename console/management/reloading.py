@@ -16,17 +16,17 @@ def reload_on_changes(worker: Worker) -> None:
     deployment, is_source = worker.deployment, DefaultFilter()
 
     def matters(change: Change, path: str) -> bool:
-        """Not the files that a graph writes as it runs, or it would reload itself for ever."""
-        settings = {file for project in deployment.projects for file in (project.path, project.env_file)}
-        return Path(path) in settings or (path.endswith(".py") and is_source(change, path))
+        return is_source(change, path) and any(
+            project.has_source(Path(path)) for project in deployment.projects
+        )
 
     def follow() -> None:
         folders = {folder for project in deployment.projects for folder in project.folders}
-        for _ in watch(
+        for changes in watch(
             *folders, watch_filter=matters, stop_event=worker.stopped, ignore_permission_denied=True
         ):
             try:
-                deployment.reload()
+                deployment.reload([Path(path) for _, path in changes])
             except UNREACHABLE as error:
                 logger.error("The code was not reloaded: %r", error)
             reconnect()

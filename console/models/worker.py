@@ -41,3 +41,9 @@ class Worker(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def reload_error_summary(self) -> str:
+        """The lines in between show source code, which not every role may see."""
+        lines = self.reload_error.splitlines()
+        return " ".join(dict.fromkeys(lines[:1] + lines[-1:]))

@@ -71,6 +71,11 @@ class Project:
         """The project's own, or the console's if it has no `.venv`."""
         return self.venv / "bin" / "python" if self.venv.exists() else Path(sys.executable)
 
+    def has_source(self, file: Path) -> bool:
+        """Not the files that a graph writes as it runs, or following them would reload it for ever."""
+        is_code = file.suffix == ".py" and any(map(file.is_relative_to, self.folders))
+        return is_code or file in (self.path, self.env_file)
+
     def _unusable(self, cause: str) -> ImproperlyConfigured:
         return ImproperlyConfigured(f"{self.path} cannot be used: {cause}")
 

@@ -5,6 +5,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Collection, Coroutine
+from pathlib import Path
 from typing import Any, TypeVar
 
 from django.core.exceptions import ImproperlyConfigured
@@ -15,6 +16,7 @@ from console.agents.reference import REFERENCE_AGENTS
 from console.models import Worker
 from console.projects.langgraph_json import Project, configured_projects
 from console.protocol.records import GraphContents
+from console.protocol.values import mask_secrets
 from console.queries.secret_references import referenced_variables
 from console.worker import built_in_graphs, registration
 from console.worker.loop import worker_loop
@@ -32,6 +34,7 @@ class Deployment:
         self.pool = RunnerPool(on_ready)
         self._withheld: frozenset[str] = frozenset()
         self._registered: dict[str, GraphContents | str] = {}
+        self._refusals: dict[int, str] = {}  # Why each project's last reload failed.
         self._reloading = threading.Lock()
 
     def load(self, named: Collection[str]) -> None:
@@ -58,30 +61,35 @@ class Deployment:
         own = set() if snapshot.own_is_stuck else {"", *REFERENCE_AGENTS}
         return tuple(sorted((own | snapshot.graphs.keys()) - snapshot.unavailable))
 
-    def reload(self) -> str:
-        """Load the projects' code again, while the old runners finish their tasks. Return what went wrong."""
+    def reload(self, changed: Collection[Path] = ()) -> None:
+        """Load the code again, of every project or of those with `changed` files. Old runners finish their tasks."""
         with self._reloading:
             try:
                 projects, withheld = configured_projects(), referenced_variables()
-                launches = [launch_for(project, withheld) for project in projects]
-                problems = _on_loop(self.pool.reload(launches, force=self._leaks(withheld)))
+                force = self._leaks(withheld)
+                launches = {
+                    index: launch_for(project, withheld)
+                    for index, project in enumerate(projects)
+                    if force or not changed or any(map(project.has_source, changed))
+                }
+                for launch in launches.values():
+                    logger.info("Reloading %s.", launch.project)
+                self._refusals |= _on_loop(self.pool.reload(launches, force=force))
                 self.projects, self._withheld = projects, withheld
-            except ImproperlyConfigured as error:
-                problems = [str(error)]
+                error = "\n".join(filter(None, self._refusals.values()))
+            except ImproperlyConfigured as unusable:
+                error = str(unusable)
             self._register()
-        for problem in problems:
-            logger.error("%s", problem)
-        if not problems:
-            logger.info("The projects' code is reloaded.")
-        return "\n".join(problems)
+            heartbeats.record_code(self._worker_name, reload_error=mask_secrets(error))
+        logger.log(logging.ERROR if error else logging.INFO, "%s", error or "The code is reloaded.")
 
     def refresh(self) -> None:
         """A periodic job. A runner that has replaced another may have found other code."""
         row = Worker.objects.filter(name=self._worker_name).values_list("reloads_asked", "reloads_done")
         asked, done = row.first() or (0, 0)
         if asked > done:
-            problem = self.reload()
-            heartbeats.record_reload(self._worker_name, asked, problem, self.report())
+            self.reload()
+            heartbeats.record_code(self._worker_name, reloads_done=asked, **self.report())
         elif self.projects and self._leaks(referenced_variables()):
             self.reload()
         with self._reloading:
@@ -100,6 +108,7 @@ class Deployment:
         if snapshot.graphs != self._registered:
             registration.register_project_graphs(snapshot.graphs, snapshot.descriptions)
             self._registered = snapshot.graphs
+            heartbeats.record_code(self._worker_name, **self.report())
 
 
 def _on_loop(work: Coroutine[Any, Any, T]) -> T:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from console.actions.tasks.crashes import Crash
+from console.actions.tasks.transactions import record_limit
 from console.policy.lifecycle import REQUEUE
 from console.protocol import messages
 from console.protocol.doubt import describe_error
@@ -35,6 +36,7 @@ class Session:
         self.active_at = time.monotonic()  # When its code last had something to do.
         self.actions = actions = ActionGate(run, trusted=trusted)
         self.models = models = ModelGate(run, actions, trusted=trusted)
+        self._reported_stuck = False
         self._requests = 0  # That have no reply yet.
         steps, checkpoints = Steps(run, start), Checkpoints(run)
         self._handlers: dict[type[Message], Callable[[Any], Awaitable[Message] | None]] = {
@@ -102,6 +104,13 @@ class Session:
             self.ended.set_result(how)
         if isinstance(how, Finished):
             self.run.on_change = lambda: None
+
+    def report_stuck(self) -> None:
+        """Say on the task's page, once, that its code seems to hold the runner."""
+        if not self._reported_stuck:
+            self._reported_stuck = True
+            detail = "Its runner is stuck, most likely in this task's current step. Other tasks use another."
+            self.run.enqueue(lambda task: record_limit(task, "runner", detail))
 
     def send_state(self) -> None:
         if (state := self.run.state) != self._state:

@@ -4,6 +4,7 @@ import json
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 from tests.harness import wait_for
 from tests.harness.scene import Scene, class_tools
@@ -75,6 +76,8 @@ def test_a_reload_takes_new_code_while_old_runners_finish_their_tasks(tmp_path, 
         )
         assert not scene.api.get(f"approvals/{approval['id']}/").json()["code_changed"]
 
+        page = sign_in(stack, "operator")
+        page.goto(f"{stack.url}/admin/approvals/{approval['id']}/")
         write_project(project, "second", graphs=["greets", "added"], env="SUFFIX=!")
         assert (done := stack.manage("reload")).returncode == 0, done.stderr
         assert answers(scene, "greets") == answers(scene, "added") == {"second!"}
@@ -82,9 +85,7 @@ def test_a_reload_takes_new_code_while_old_runners_finish_their_tasks(tmp_path, 
         assert scene.answer(running) == "first"
 
         assert scene.api.get(f"approvals/{approval['id']}/").json()["code_changed"]
-        page = sign_in(stack, "operator")
-        page.goto(f"{stack.url}/admin/approvals/{approval['id']}/")
-        assert "code has changed since it asked" in page.locator(".code-changed").inner_text()
+        expect(page.locator(".code-changed")).to_contain_text("code has changed since it asked")
         scene.decide(asking)
         assert scene.answer(asking) == "second!"
         assert scene.api.task(asking)["fingerprint"] in done.stdout
@@ -106,11 +107,14 @@ def test_a_reload_takes_new_code_while_old_runners_finish_their_tasks(tmp_path, 
                 True,
             )
             assert answers(scene, "added") == {"second!"}
+            page.goto(f"{stack.url}/admin/workers/")
+            expect(page.locator(".reload-error")).to_contain_text(cause)
 
 
 def test_up_with_reload_follows_the_files_from_broken_code_on(tmp_path, model):
     project = write_project(tmp_path / "project", "first", imports="import a_missing_package")
-    stack = Stack(tmp_path, env={"AGENTOPS_GRAPHS": project, **UNCACHED})
+    other = write_project(tmp_path / "other", "other", graphs=["untouched"])
+    stack = Stack(tmp_path, env={"AGENTOPS_GRAPHS": f"{project}:{other}", **UNCACHED})
     stack.web.command.append("--reload")
     with stack:
         scene = Scene(stack, model)
@@ -119,8 +123,9 @@ def test_up_with_reload_follows_the_files_from_broken_code_on(tmp_path, model):
         wait_for(lambda: scene.api.all("agents/")[0]["error"] is None)
         assert answers(scene, "greets") == {"second"}
         write_project(project, "third", graphs=["renamed"])
-        wait_for(lambda: [bool(agent["error"]) for agent in scene.api.all("agents/")] == [True, False])
+        wait_for(lambda: [bool(agent["error"]) for agent in scene.api.all("agents/")] == [True, False, False])
         assert answers(scene, "renamed") == {"third"}
+        assert [f"Reloading {folder}." in stack.web.log() for folder in (project, other)] == [True, False]
 
 
 def test_several_projects_share_a_console_and_a_clash_of_names_is_refused(tmp_path, model):

@@ -127,10 +127,11 @@ def test_twenty_tasks_finish_while_one_blocks_the_event_loop(scene):
         assert (other.answer(task), other.done()) == ("Done.", ["note"])
     report = readiness(scene.stack)
     assert (report["problems"], report["stuck_runners"]) == (["runner"], 1)
-    assert f"held by task {blocker['id'][:8]}" in workers_page(scene.stack)
+    assert f"blocked by task {blocker['id'][:8]}" in workers_page(scene.stack)
 
     scene.release()
     assert (scene.answer(blocker), scene.done()) == ("survived", ["trouble"])
+    assert ["is stuck" in event["detail"] for event in scene.events(blocker, "limit.applied")] == [True]
     wait_for(lambda: readiness(scene.stack)["status"] == "ok")
 
 
@@ -148,7 +149,7 @@ def test_a_regex_that_holds_the_gil_stops_neither_the_pages_nor_the_neighbours(s
         neighbours = Neighbours(scene)
     culprit = scene.api.submit("bad_node", f"backtrack {scene.key}")
     wait_for(lambda: readiness(scene.stack)["stuck_runners"])
-    assert f"held by task {culprit['id'][:8]}" in workers_page(scene.stack)
+    assert f"blocked by task {culprit['id'][:8]}" in workers_page(scene.stack)
     scene.api.set_level("L1", "always_blocks")
     scene.api.until(scene.start("always_blocks"), "manual")
     assert not is_gone(neighbours.runner)
@@ -197,8 +198,8 @@ def test_a_node_that_crashes_ends_after_three_crashes_though_it_reads_each_time(
     assert_lost(scene, culprit, "exited with code 7")
     assert scene.done() == ["lookup", "trouble"] * 3
     assert [event["detail"] for event in scene.events(culprit, "limit.applied")] == [
-        "Its runner exited with code 7. The task goes on in a runner of its own.",
-        "Its runner was ended by a signal (Segmentation fault). The task goes on in a runner of its own.",
+        "Its runner exited with code 7. When the task goes on, it gets a runner of its own.",
+        "Its runner was ended by a signal (Segmentation fault). When the task goes on, it gets a runner of its own.",
     ]
     others = {each["pid"] for each in scene.stack.effects() if each["key"] != scene.key}
     assert [each["pid"] in others for each in scene.effects("trouble")] == [True, False, False]
@@ -215,7 +216,7 @@ def test_a_read_that_crashes_is_found_though_a_neighbour_is_suspected_first(scen
     assert_lost(scene, culprit, "")
     assert (
         scene.events(culprit, "limit.applied")[0]["detail"]
-        == "Its runner exited with code 7. The task goes on."
+        == "Its runner exited with code 7. When the task goes on, it gets another."
     )
     assert len(scene.effects("trouble")) in (4, 5)  # The second guess may be wrong too.
 

@@ -24,6 +24,6 @@ def release_after_crash(task: Task, crash: Crash, stop: Stop) -> None:
         detail = f"Its runner crashed {task.crashes} times in a row, with no progress in between. It {crash.cause}."
         stop = failure(Reason.WORKER_LOST, detail)
     elif not task.ended:
-        alone = " in a runner of its own" if task.runs_alone else ""
-        record_limit(task, "runner", f"Its runner {crash.cause}. The task goes on{alone}.")
+        another = "a runner of its own" if task.runs_alone else "another"
+        record_limit(task, "runner", f"Its runner {crash.cause}. When the task goes on, it gets {another}.")
     release(task, stop, f"Its runner {crash.cause} before it recorded a result.")

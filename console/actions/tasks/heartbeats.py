@@ -11,7 +11,6 @@ from console.actions.audit import audit
 from console.db import clock
 from console.models import Worker
 from console.process_state import this_process
-from console.protocol.values import mask_secrets
 from console.queries.access import Actor
 
 
@@ -43,6 +42,7 @@ def ask_workers_to_reload(*, actor: Actor) -> dict[str, int]:
     return {worker.name: worker.reloads_asked + 1 for worker in workers}
 
 
-def record_reload(name: str, asked: int, error: str, state: dict[str, Any]) -> None:
-    Worker.objects.filter(name=name).update(reloads_done=asked, reload_error=mask_secrets(error), **state)
+def record_code(name: str, **state: Any) -> None:
+    """Update a worker's row between heartbeats, so that open cards say at once that the code has changed."""
+    Worker.objects.filter(name=name).update(**state)
     wakeups.console_changed()

@@ -55,11 +55,10 @@ class RunnerPool:
         self._take_snapshot()
         self._tasks = [*map(worker_loop().create_task, (self._own.receive(), self._supervise()))]
 
-    async def reload(self, launches: list[Launch], *, force: bool) -> list[str]:
-        """Load each project's code again. Return what went wrong."""
-        pairs = zip(self._supervisors, launches, strict=True)
-        problems = await asyncio.gather(*(each.reload(launch, force=force) for each, launch in pairs))
-        return [problem for problem in problems if problem]
+    async def reload(self, launches: dict[int, Launch], *, force: bool) -> dict[int, str]:
+        """Load the code again, of the projects at these positions. Return what went wrong with each."""
+        reloads = (self._supervisors[index].reload(launch, force=force) for index, launch in launches.items())
+        return dict(zip(launches, await asyncio.gather(*reloads), strict=True))
 
     async def runner_for(self, run: Run) -> Runner | None:
         """Return None if the graph's runner has failed since the claim. Raises `NotStarted` for one of its own."""

@@ -44,6 +44,9 @@ class ProjectRunner(Runner):
         self.retired = isolated  # It gets no new tasks, and is stopped when it has none left.
         self._cause, self._blames = "", True  # Of its end.
 
+    def __str__(self) -> str:
+        return f"of {self.launch.project} (process {self.pid})"
+
     @property
     def pid(self) -> int:
         loaded = self.loaded.result() if self.loaded.done() else None
@@ -121,9 +124,8 @@ class ProjectRunner(Runner):
         if not self.loaded.done():
             self.loaded.set_result(None)
         elif self._blames:
-            logger.warning(
-                "A runner of %s %s, with %d tasks on it.", self.name, self._cause, len(self.sessions)
-            )
+            tasks = ", ".join(str(session.run.task.pk) for session in self.sessions.values()) or "none"
+            logger.warning("The runner %s %s. Its tasks: %s.", self, self._cause, tasks)
         suspect = self.suspect()
         for session in self.sessions.values():
             session.run.advance(Phase.ABORTED)

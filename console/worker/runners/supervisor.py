@@ -161,7 +161,7 @@ class Supervisor:
             return
         if (self._repairs.over and self._lost(self.graphs)) if self.available else self._restarts.over:
             if self._shared and not self.available:
-                logger.warning("A runner of %s is stuck, so another is started.", self.launch.project)
+                logger.warning("The runner %s is stuck, so another is started.", self._shared[-1])
             self._starting = worker_loop().create_task(self.start_shared())
 
 
@@ -170,6 +170,7 @@ def _move_neighbours(runner: ProjectRunner) -> None:
     suspect = runner.suspect()
     for session in runner.sessions.values():
         if session is suspect:
+            session.report_stuck()
             continue
         session.run.advance(Phase.YIELDING if session.may_be_acting else Phase.ABORTED, REQUEUE)
         if runner.silent and not session.may_be_acting:
