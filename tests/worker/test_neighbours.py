@@ -6,6 +6,7 @@ import signal
 import threading
 from contextlib import contextmanager
 from pathlib import Path
+from uuid import UUID
 
 import httpx
 import pytest
@@ -47,10 +48,12 @@ def production_stack(tmp_path_factory, model_server):
 def scene(request, model):
     """In embedded mode, where the pages share the worker's process, unless a test asks for production."""
     stack = request.getfixturevalue(f"{getattr(request, 'param', 'embedded')}_stack").start()
+    # While one that the last test blocked is coming back, new tasks would be spread over two runners.
+    wait_for(lambda: readiness(stack)["stuck_runners"] == 0)
     yield Scene(stack, model)
     stack.api().reset_levels()
     for (task,) in stack.query("SELECT id FROM console_task WHERE status IN ('queued', 'running')"):
-        stack.api().post(f"tasks/{task}/cancel/")
+        stack.api().post(f"tasks/{UUID(str(task))}/cancel/")
 
 
 in_production = pytest.mark.parametrize("scene", ["production"], indirect=True)

@@ -119,5 +119,7 @@ def test_a_variable_is_taken_away_when_a_secret_is_stored_that_refers_to_it(stac
         if variable == "LATER_KEY"
         else {"mcp_servers": {"later": wiki(langsmith, "LATER_TOKEN")}}
     )
-    wait_for(lambda: variable not in variables_of(stack, "second"), what="a runner without the variable")
-    assert variable not in variables_of(stack, "first")
+    wait_for(
+        lambda: all(variable not in variables_of(stack, graph) for graph in ("first", "second")),
+        what="runners without the variable",
+    )

@@ -147,6 +147,9 @@ def test_a_live_fork_warns_of_what_was_performed_and_takes_an_edited_message(sce
     expect(page.locator("#thread")).to_contain_text(reworded)
     expect(page.locator("#thread")).not_to_contain_text(scene.prompt)
     (approval,) = scene.api.pending(fork)
+    for other in scene.api.all("approvals/", status="pending"):  # Home lists only the first few.
+        if other["id"] != approval["id"]:
+            scene.api.post(f"tasks/{other['task']}/cancel/")
     page.goto("/admin/")
     expect(page.locator(f"#todo-{approval['id']}")).to_contain_text("Live fork")
     page.locator(f"#todo-{approval['id']} a").click()
