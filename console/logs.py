@@ -11,6 +11,7 @@ from uuid import UUID
 from redis import exceptions as redis
 
 from console.policy.redaction import Redactor, Settings
+from console.protocol.log_records import extra_of
 from console.protocol.task_context import running_task
 
 REPEAT_INTERVAL_SECONDS = 60
@@ -18,7 +19,6 @@ _MAX_TRACKED_MESSAGES = 1000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 redaction_settings = Settings()  # The settings as this process last read them from the database.
-_STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 def _task_of(record: logging.LogRecord) -> UUID | None:
@@ -64,7 +64,7 @@ class JsonFormatter(SafeFormatter):
 
     def format(self, record: logging.LogRecord) -> str:
         redactor = Redactor(redaction_settings)
-        extra = {key: value for key, value in vars(record).items() if key not in _STANDARD_FIELDS}
+        extra = extra_of(record)
         exception = self.formatException(record.exc_info) if record.exc_info else record.exc_text
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),

@@ -8,6 +8,7 @@ import threading
 import traceback
 from typing import Any
 
+from ..protocol.log_records import extra_of
 from ..protocol.messages import Output
 from ..protocol.task_context import running_task
 from ..protocol.values import mask_secrets, to_masked_json
@@ -15,7 +16,6 @@ from .connection import Connection
 
 _MAX_CHARACTERS = 20_000  # Of one entry in the log.
 _STDERR = 2
-_STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 class _Lines(io.RawIOBase):
@@ -57,9 +57,7 @@ class _Handler(logging.Handler):
         except Exception:  # Logging's own report would print the arguments without their task.
             text = f"A malformed log call: {record.msg!r} with {record.args!r}"
         error = record.exc_info and record.exc_info[1]
-        extra = to_masked_json(
-            {key: value for key, value in vars(record).items() if key not in _STANDARD_FIELDS}
-        )
+        extra = to_masked_json(extra_of(record))
         level: Any = min(max(record.levelno // 10 * 10, logging.DEBUG), logging.CRITICAL)
         line = Output(
             running_task.get(),

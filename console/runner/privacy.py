@@ -22,4 +22,9 @@ def hide_this_process() -> None:
             os.putenv(name, value)
     if start:
         ctypes.memset(start, 0, end - start)
-    ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+    prctl(_PR_SET_DUMPABLE, 0)
+
+
+def prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)

@@ -4,7 +4,6 @@ Nobody would record what such a program does, and its action may be approved aga
 itself, since it may have crashed or be stuck, and its worker may lack the right to signal it.
 """
 
-import ctypes
 import os
 import select
 import signal
@@ -14,16 +13,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from .privacy import prctl
+
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _SOCKET = 0
 
 
 def fork_runner() -> None:
     """Return in a new child process. This one stays behind, and ends as the child does."""
-    _prctl(_PR_SET_CHILD_SUBREAPER, 1)  # Orphans become its children, whichever group or session they are in.
+    prctl(_PR_SET_CHILD_SUBREAPER, 1)  # Orphans become its children, whichever group or session they are in.
     if runner := os.fork():
         _supervise(runner)
-    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _supervise(runner: int) -> NoReturn:
@@ -66,8 +67,3 @@ def _kill(pid: int) -> bool:
     except OSError:
         return False
     return True
-
-
-def _prctl(option: int, value: int) -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)

@@ -51,8 +51,9 @@ def inspect_projects(
 ) -> dict[Project, Mapping[str, Found]]:
     """For a process that runs no tasks. With `only_new`, a project whose agents all exist is left to the workers."""
     known = set(Agent.objects.values_list("name", flat=True)) if only_new else set()
+    withheld = referenced_variables()
     loading = {
-        project: inspect_project(launch_for(project, referenced_variables()))
+        project: inspect_project(launch_for(project, withheld))
         for project in projects
         if project.graphs.keys() - known
     }
