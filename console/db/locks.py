@@ -7,7 +7,7 @@ from console.db.batching import once_per_batch
 from console.db.cursors import execute
 
 # The keys of all our advisory locks, so that none is used twice.
-_POLICY, MIGRATION, _RATE_LIMITS, _QUOTAS = range(0x41674F70, 0x41674F74)
+_POLICY, MIGRATION, _RATE_LIMITS, _QUOTAS, SHORT_TRANSACTION = range(0x41674F70, 0x41674F75)
 
 
 def lock_policy(*, exclusive: bool = False) -> None:

@@ -250,5 +250,4 @@ class Worker:
         commits().min_batch_size = min(runs // 2, MAX_BATCH_SIZE) if self._cpu_bound else 1
 
     def _sweep(self) -> None:
-        own = [] if self._stalled else [lease.task_id for lease in self.runs.copy()]
-        leases.reclaim_expired(exclude_ids=own)
+        leases.reclaim_expired(own=() if self._stalled else self.runs.copy())

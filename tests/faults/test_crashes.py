@@ -1,11 +1,11 @@
 """kill -9, with several tasks caught at different points, since each restart takes seconds."""
 
 import threading
-from contextlib import suppress
 
 import psycopg
 import pytest
 
+from tests.faults.frozen_transactions import POINTS
 from tests.harness import wait_for
 from tests.harness.model import Reply, call
 from tests.harness.scene import Scene
@@ -127,21 +127,40 @@ def test_a_call_longer_than_the_lease_runs_once(cluster):
 
 
 @pytest.mark.slow
-def test_a_worker_frozen_halfway_through_a_batch_does_not_block_the_takeover(cluster):
-    """Between a pipeline's statements PostgreSQL counts a session as active, so its idle time-out never fires."""
-    task, stack = cluster.start("agent", call("refund", key=cluster.key, amount=1), "Done."), cluster.stack
-    cluster.api.pending(task)
-    with suppress(psycopg.OperationalError), psycopg.connect(stack.env["DATABASE_URL"]) as frozen:
+def test_a_transaction_that_is_frozen_at_any_point_does_not_block_the_takeover(cluster):
+    scenes = [Scene(cluster.stack, cluster.model) for _ in POINTS]
+    tasks = [scene.start("agent", call("refund", key=scene.key, amount=1), "Done.") for scene in scenes]
+    ids = [cluster.api.pending(task) and task["id"] for task in tasks]
+    with psycopg.connect(cluster.stack.env["DATABASE_URL"]) as administrator:
+        ended = cluster.start("agent", "Done.")
+        cluster.answer(ended)
+        administrator.execute("SELECT 1 FROM console_task WHERE id = %s FOR UPDATE", [ended["id"]])
+        program = f"from tests.faults.frozen_transactions import main; main({ids})"
+        done = cluster.stack.manage("shell", "-v0", "-c", program)
+        assert done.stdout.splitlines() == [f"{point.__name__} was ended" for point in POINTS], done.stderr
+        assert administrator.execute("SELECT 'still open'").fetchone() == ("still open",)
+    for scene, task in zip(scenes, tasks, strict=True):
+        wait_for(lambda task=task: cluster.events(task, "lease.lost"), what="the takeover")
+        scene.decide(task)
+        assert (scene.answer(task), scene.done()) == ("Done.", ["refund"])
+
+
+@pytest.mark.slow
+def test_a_worker_that_still_acts_on_a_lost_lease_takes_over_from_its_dead_successor(cluster):
+    task, stack = cluster.start("agent", call("slow_note", key=cluster.key), "Done."), cluster.stack
+    cluster.wait_for_effect("slow_note")
+    successor = next(each for each in stack.workers if each.pid != cluster.effects()[0]["worker"])
+    successor.freeze()
+    try:
         stack.query(
-            "UPDATE console_task SET status = 'running', lease_until = now() + '2 s' WHERE id = %s",
-            [task["id"]],
+            "UPDATE console_task SET fence = fence + 2, lease_until = now() WHERE id = %s", [task["id"]]
         )
-        frozen.execute("SET LOCAL idle_in_transaction_session_timeout = 500")
-        with frozen.pipeline():
-            frozen.execute(
-                "SELECT 1 FROM console_task WHERE id = %s FOR NO KEY UPDATE", [task["id"]]
-            ).fetchall()
-            wait_for(lambda: cluster.events(task, "lease.lost"), 15, "the takeover")
-    assert cluster.events(task, "lease.lost")
-    cluster.decide(task)
-    assert cluster.answer(task) == "Done."
+        (approval,) = wait_for(
+            lambda: cluster.api.all("approvals/", task=task["id"], status="pending"), 15, "the takeover"
+        )
+    finally:
+        successor.thaw()
+        cluster.release()
+    assert approval["kind"] == "in_doubt"
+    cluster.decide(task, "respond", message="It happened.")
+    assert (cluster.answer(task), cluster.done()) == ("Done.", ["slow_note"])

@@ -227,11 +227,10 @@ def _apply_stop_policy(task: Task, stop: Stop) -> Stop:
     return stop
 
 
-def reclaim_expired(*, exclude_ids: Collection[UUID] = ()) -> None:
+def reclaim_expired(*, own: Collection[Lease] = ()) -> None:
+    """The caller's `own` leases are left for it to renew."""
     expired = Task.objects.filter(lease_until__lt=Now()).order_by()
-    if task_ids := [
-        task_id for task_id in expired.values_list("pk", flat=True) if task_id not in exclude_ids
-    ]:
+    if task_ids := [pk for pk, fence in expired.values_list("pk", "fence") if Lease(pk, fence) not in own]:
         end_frozen_transactions()
     for task_id in task_ids:
         with suppress(NotFound), lock_task(expired.filter(pk=task_id), skip_locked=True) as task:

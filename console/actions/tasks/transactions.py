@@ -17,6 +17,7 @@ from django.utils.translation import gettext as _
 from console import db
 from console.actions import wakeups
 from console.db import clock
+from console.db.locks import SHORT_TRANSACTION
 from console.errors import NotFound
 from console.models import Approval, Event, Task
 from console.notifications.actions.triggers import ANY_CHANNEL, notify_events
@@ -32,20 +33,28 @@ def short_transaction() -> Iterator[None]:
     with transaction.atomic():
         if connection.vendor == "postgresql":
             # Per transaction, not per session, so that it also holds behind PgBouncer.
-            db.execute(f"SET LOCAL idle_in_transaction_session_timeout = {_idle_timeout_ms()}")
+            # The shared lock holds up nobody. It is how `end_frozen_transactions` knows the transaction.
+            db.execute(
+                f"SELECT set_config('idle_in_transaction_session_timeout', '{_idle_timeout_ms()}', true), "
+                f"pg_advisory_xact_lock_shared({SHORT_TRANSACTION})"
+            )
         yield
 
 
 def end_frozen_transactions() -> None:
-    """Terminate those that the idle timeout misses: a client frozen mid-statement counts as active."""
+    """Terminate the short transactions that have waited too long for their client.
+
+    The idle timeout misses a client that is frozen inside a pipeline, which counts as active, or just after one,
+    whose last message stops the timer.
+    """
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute(
                 """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-                WHERE datname = current_database() AND usename = current_user AND backend_xid IS NOT NULL
-                AND state = 'active' AND wait_event_type = 'Client' AND state_change < now() - %s::interval
-                AND pid IN (SELECT pid FROM pg_locks WHERE relation = %s::regclass AND mode = 'RowShareLock')""",
-                [f"{_idle_timeout_ms()} ms", Task._meta.db_table],
+                WHERE datname = current_database() AND usename = current_user AND state <> 'idle'
+                AND wait_event_type = 'Client' AND state_change < now() - %s::interval
+                AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND classid = 0 AND objid = %s)""",
+                [f"{_idle_timeout_ms()} ms", SHORT_TRANSACTION],
             )
 
 
