@@ -277,9 +277,14 @@ class Task(WithSettings):
             yield (task := task.origin)
 
     @property
+    def root(self) -> "Task":
+        """The first task of its lineage. A replay or a fork runs for whom that one ran."""
+        return [self, *self.lineage()][-1]
+
+    @property
     def owner(self) -> str:
-        """Whom it runs for. A replay or a fork runs for whom its original ran."""
-        return owner_of([self, *self.lineage()][-1].requester_id, self.user)
+        """Whom it runs for."""
+        return owner_of(self.root.requester_id, self.user)
 
     @property
     def tokens(self) -> int:

@@ -88,11 +88,14 @@ def apply_edits(frame: Frame, loop: Any) -> None:
         loop.input = Command(update=[*(write for write in earlier if write[0] not in latest), *writes])
 
 
-async def route_anew(run: Run, graph: Pregel, config: RunnableConfig) -> None:
-    """As `update_state` does, follow the last node's conditional edges from each edited state."""
+async def route_anew(run: Run, graph: Pregel, config: RunnableConfig) -> bool:
+    """As `update_state` does, follow the last node's conditional edges from each edited state.
+
+    Return whether that may have written a checkpoint.
+    """
     unstarted = run.edits.keys() - {each.superstep for each in run.start.steps}
     if not unstarted:
-        return
+        return False
     for stopped, state, parent in _stopped_graphs(graph, await graph.aget_state(config, subgraphs=True)):
         if not state.metadata or state.metadata.get("source") != "loop":
             continue
@@ -107,6 +110,7 @@ async def route_anew(run: Run, graph: Pregel, config: RunnableConfig) -> None:
             namespace = {CONFIG_KEY_CHECKPOINT_NS: state.config[CONF].get(CONFIG_KEY_CHECKPOINT_NS, "")}
             inside: RunnableConfig = {**config, CONF: config[CONF] | namespace}
             await graph.aupdate_state(inside, run.edits.pop(upcoming)[0], as_node=node)
+    return True
 
 
 def _stopped_graphs(

@@ -30,9 +30,7 @@ async def graph_input(run: Run, graph: Pregel, checkpointer: Checkpointer, confi
     saved = await checkpointer.aget_tuple(config)
     last_task: Any = saved.metadata.get("task") if saved else None
     if last_task == str(run.about.task_id):
-        if run.edits:
-            await route_anew(run, graph, config)
-        else:
+        if not await route_anew(run, graph, config):
             checkpointer.newest = saved
         return None
     if start.checkpoint:

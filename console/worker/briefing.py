@@ -87,16 +87,14 @@ def _settings(task: Task) -> TaskSettings:
 
 def _context_of(task: Task) -> TaskContext:
     timed_by = task.origin if task.is_replay and task.origin else task
-    lineage = [task, *task.lineage()]
-    threads = tuple(each.thread_id for each in lineage)
+    threads = tuple(each.thread_id for each in (task, *task.lineage()))
     now = timed_by.started_at or timed_by.created_at
-    return TaskContext(task.pk, threads, task.agent_id, lineage[-1].requester_id, task.live, now, task.user)
+    return TaskContext(task.pk, threads, task.agent_id, task.root.requester_id, task.live, now, task.user)
 
 
 def _requester_name(task: Task) -> str:
-    """A replay or a fork runs for whom its original ran."""
     if task.origin_id:
-        return [*task.lineage()][-1].requester.username
+        return task.root.requester.username
     return vars(task)["requester_name"]  # From the query that claimed it.
 
 

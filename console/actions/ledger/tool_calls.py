@@ -223,9 +223,10 @@ def resume(task: Task, call: Call) -> None:
 def _cache_lookup(task: Task, call: Call, rule: ToolRule) -> Call | None:
     if call.is_action or not rule.cache_seconds:
         return None
-    owner = None if rule.cache_shared else task.owner
-    given = [task.context, task.config.get("configurable"), task.secrets_digest()]
-    settings = given if any(given) and not rule.cache_shared else []  # A tool may read its tenant there.
+    owner, settings = None, []
+    if not rule.cache_shared:
+        given = [task.context, task.config.get("configurable"), task.secrets_digest()]
+        owner, settings = task.owner, given if any(given) else []  # A tool may read its tenant there.
     # A call with an id is answered with a message, and one without with the bare value.
     call.cache_key = digest(task.agent_id, call.digest, owner, bool(call.tool_call_id), *settings)
     return entries.find_cached(call, rule.cache_seconds)
