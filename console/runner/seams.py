@@ -3,6 +3,7 @@
 Several of these seams are private. `private_names` lists those, and a runner refuses to start if one has moved.
 """
 
+import asyncio
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import replace
 from functools import cache, wraps
+from queue import Queue
 from threading import Thread
 from types import SimpleNamespace
 from typing import Any
@@ -38,7 +40,7 @@ from .frames import await_gate, current, require_frame
 from .loops import Start, in_thread, on_running_loop, wait_in_thread
 from .nodes import GovernedNode
 from .scratchpad import starting_graph
-from .storage.current_run import start_thread, submit_work
+from .storage.current_run import put_item, start_thread, submit_work, take_item
 from .storage.history import pair_tool_calls
 from .tool_gate import call_tool, observation
 from .versions import installed
@@ -318,6 +320,9 @@ def install() -> None:
             _wrap(owner, name, wrapper)
     _wrap(ThreadPoolExecutor, "submit", submit_work)
     _wrap(Thread, "start", start_thread)
+    for queue, put, take in ((Queue, "put", "get"), (asyncio.Queue, "put_nowait", "get_nowait")):
+        _wrap(queue, put, put_item)
+        _wrap(queue, take, take_item)
     # An override may never call the method that it replaces, so tools' subclasses are wrapped too.
     BaseTool.__pydantic_init_subclass__ = classmethod(lambda cls, **kwargs: _wrap_overrides(cls))  # type: ignore[assignment,method-assign]
     _wrap_overrides(BaseTool)
