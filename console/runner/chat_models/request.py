@@ -22,7 +22,7 @@ from ...protocol.keys import PROVIDER
 from ...protocol.messages import BeginModelCall, Delta, ModelAdmission
 from ...protocol.providers import Endpoint, Failure, Fault, Usage
 from ...protocol.records import Draft
-from ...protocol.secrets import mask_partial
+from ...protocol.secrets import mask_partial, masking
 from ...protocol.values import digest, mask_secrets, sanitize_text
 from ..frames import Frame
 from ..loops import Start, Work, give_up_on, in_thread, task_holding_graph_loop
@@ -73,9 +73,15 @@ class ModelRequest:
             prompt,
             replies.estimate_tokens(prompt, options.get("tools")),
             providers.max_output_tokens(model, options),
-            digest(model._get_invocation_params(**options)) if frame.run.state.caches_replies else "",
+            self._settings() if frame.run.state.caches_replies else "",
             frame.inside_action,
         )
+
+    def _settings(self) -> str:
+        """Two prompts that hold different secrets look the same once they are masked."""
+        with masking(()):
+            prompt = [replies.readable(message) for message in self.messages]
+        return digest(self.model._get_invocation_params(**self.options), prompt)
 
 
 @dataclass(frozen=True)

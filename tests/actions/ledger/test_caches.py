@@ -82,3 +82,20 @@ def test_the_model_cache_is_opt_in_exact_and_per_user(scene):
             hits(scene, "model", prompt + "!") == hits(scene, "model", prompt, "requester") == [False, False]
         )
     assert hits(scene, "model", prompt) == [False, False]
+
+
+def test_a_reply_is_reused_only_with_the_same_secret_in_the_prompt(scene):
+    def note_the_token(body):
+        first, *later = body["messages"]
+        return "Done." if later else call("note", key=first["content"].split()[-1])
+
+    prompt = scene.model.script(note_the_token)
+    tokens = [f"token-{name}-{scene.key}" for name in ("one", "two", "one")]
+    with scene.setting("agent", "agent", model_cache_seconds=600):
+        first_calls = [
+            hits(
+                scene, "model", f"{prompt} {token}", "service", config={"configurable": {"api_token": token}}
+            )[0]
+            for token in tokens
+        ]
+    assert (first_calls, [each["key"] for each in scene.effects()]) == ([False, False, True], tokens)
