@@ -67,15 +67,16 @@ def context_for(start: StartRun, config: RunnableConfig, schema: Any) -> Any:
     own = start.settings.context
     if schema is None:
         return own or None
-    keys = {*context_fields(schema), *_aliases(schema)}
+    fields = context_fields(schema)
+    keys = {*fields, *(alias for name in fields for alias in _aliases(schema, name))}
     given = {key: value for key, value in (config["configurable"] | own).items() if key in keys}
     if not (is_dataclass(schema) or issubclass(schema, BaseModel)):
         return given | own
     chosen = {*own, *start.settings.config.get("configurable", ()), *start.definition}
-    with suppress(TypeError, ValueError):
-        return _coerce_context(schema, given)
-    if "user_id" not in chosen:  # The graph's ids may be of a type that the end user's is not.
-        given.pop("user_id", None)
+    if "user_id" in given and "user_id" not in chosen:
+        user = {next(_aliases(schema, "user_id"), "user_id"): given.pop("user_id")}
+        with suppress(TypeError, ValueError):  # The graph's ids may be of a type that the end user's is not.
+            return _coerce_context(schema, user | given)
     try:
         return _coerce_context(schema, given)
     except (TypeError, ValueError):
@@ -84,9 +85,9 @@ def context_for(start: StartRun, config: RunnableConfig, schema: Any) -> Any:
         return None
 
 
-def _aliases(schema: Any) -> Iterator[str]:
+def _aliases(schema: Any, name: str) -> Iterator[str]:
     """Callers use these, since a pydantic model's JSON schema does."""
-    for field in getattr(schema, "model_fields", {}).values():
+    if field := getattr(schema, "model_fields", {}).get(name):
         choices = getattr(field.validation_alias, "choices", [field.validation_alias])
         yield from (choice for choice in choices if isinstance(choice, str))
 

@@ -184,12 +184,17 @@ class Tenant(BaseModel):
     user_id: int | None = None
 
 
-knows_its_tenant = (
-    StateGraph(MessagesState, Tenant)
-    .add_node("work", lambda state, runtime: say(runtime.context.model_dump_json()))
-    .add_edge(START, "work")
-    .compile()
-)
+class Account(BaseModel, extra="forbid"):
+    user_id: str = Field("default", alias="userId")
+
+
+def telling_its(context):
+    graph = StateGraph(MessagesState, context)
+    graph.add_node("work", lambda state, runtime: say(runtime.context.model_dump_json()))
+    return graph.add_edge(START, "work").compile()
+
+
+knows_its_tenant, knows_its_account = telling_its(Tenant), telling_its(Account)
 
 
 @one_node
