@@ -6,6 +6,7 @@ from django.db import DatabaseError, connection, transaction
 from django.utils.translation import gettext as _
 
 from console.actions.audit import audit
+from console.actions.tasks.transactions import short_transaction
 from console.errors import Invalid, NotFound
 from console.memory.queries import find_similar, memories_for, memories_of, vector_text
 from console.protocol.task_context import TaskContext
@@ -41,7 +42,7 @@ def ensure_pgvector() -> None:
         ) from error
 
 
-@transaction.atomic
+@short_transaction()
 def save_facts(context: TaskContext, embedder: str, facts: dict[str, Sequence[float]]) -> None:
     """Save the facts. Each replaces any near-duplicate, so saving twice is harmless."""
     own = memories_of(context)

@@ -9,6 +9,7 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
 from console.actions.audit import audit
+from console.actions.tasks.transactions import short_transaction
 from console.db import clock
 from console.errors import NotFound
 from console.models import HiddenItem, ItemWriter, StoreItem, StoreVectors
@@ -81,7 +82,7 @@ def find_item(items: QuerySet[StoreItem], item_id: int) -> StoreItem:
     return item
 
 
-@transaction.atomic
+@short_transaction()
 def delete_expired_items() -> None:
     _delete(EXPIRED_ITEMS, skip_locked=True)
 

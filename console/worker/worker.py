@@ -12,12 +12,12 @@ from functools import partial
 from typing import Any
 
 from django.conf import settings
-from django.db import transaction
 
 from console.actions import wakeups
 from console.actions.agents.load_errors import update_load_errors
 from console.actions.tasks import budgets, claims, heartbeats, kept_runs, leases
 from console.actions.tasks.leases import Lease
+from console.actions.tasks.transactions import end_frozen_transactions, short_transaction
 from console.db.deadlines import set_thread_deadline
 from console.db.errors import UNREACHABLE, reconnect
 from console.models import Task
@@ -68,7 +68,7 @@ class Worker:
         """`controller` is the Celery worker whose pool runs the tasks."""
         self._controller = controller
         commits()
-        with transaction.atomic():
+        with short_transaction():
             self._send_heartbeat()
             update_load_errors(self.name)
         if (
@@ -250,4 +250,5 @@ class Worker:
         commits().min_batch_size = min(runs // 2, MAX_BATCH_SIZE) if self._cpu_bound else 1
 
     def _sweep(self) -> None:
+        end_frozen_transactions()
         leases.reclaim_expired(own=() if self._stalled else self.runs.copy())

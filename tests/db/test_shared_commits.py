@@ -1,6 +1,7 @@
 """Tasks share their transactions, and must not share their troubles."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import psycopg
@@ -120,3 +121,18 @@ def test_a_call_outlives_its_provider(either):
     hold.set()
     assert either.answer(task) == "Done."
     assert either.stack.query("SELECT provider_id FROM console_call WHERE id = %s", made) == [(None,)]
+
+
+def test_a_change_of_level_that_waits_for_its_agents_row_holds_up_no_task(production, held_at_the_model):
+    scenes, hold = held_at_the_model
+    body = {"level": "L3", "reason": "As before.", "agent": "sleeper"}
+    with ThreadPoolExecutor() as threads:
+        with locking(production, "SELECT 1 FROM console_agent WHERE name = 'sleeper' FOR NO KEY UPDATE"):
+            change = threads.submit(production.api().put, "level/", json=body)
+            waiting = "wait_event = 'transactionid' AND datname = current_database()"
+            wait_for(lambda: production.query(f"SELECT 1 FROM pg_stat_activity WHERE {waiting}"))
+            hold.set()
+            for scene in scenes:
+                assert_whole(scene)
+            assert not change.done()
+        assert change.result().status_code == 200

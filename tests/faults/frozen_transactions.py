@@ -1,17 +1,19 @@
-"""Stands still inside the console's own transactions, each with a task locked whose lease is about to expire."""
+"""Stands still inside the console's own transactions, and tells whether each was ended."""
 
 import select
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
+from unittest.mock import patch
 
 from django.db import connection
 from django.db.models.functions import Now
 
 from console import db
+from console.actions.agents.catalog import register_agent
 from console.actions.tasks.transactions import lock_task
 from console.db.errors import UNREACHABLE
-from console.models import Task
+from console.models import Agent, Task
 
 # It is slow, so that the client has to ask for its result, as it does on a busy server.
 STATEMENT = "SELECT pg_sleep(%s)"
@@ -40,14 +42,32 @@ def after_a_pipeline():
 POINTS = [between_statements, inside_a_pipeline, after_a_pipeline]
 
 
-def stand_still(point, task_id):
-    task, ended = Task.objects.filter(pk=task_id), False
-    task.update(status="running", lease_until=Now() + timedelta(seconds=3))
-    with suppress(*UNREACHABLE), lock_task(task), point():
+def stand_still(name, *entered):
+    ended = False
+    with suppress(*UNREACHABLE), ExitStack() as inside:
+        for each in entered:
+            inside.enter_context(each)
         ended = bool(select.select([connection.connection], [], [], 20)[0])
-    return f"{point.__name__} {'was ended' if ended else 'kept its locks'}"
+    return f"{name} {'was ended' if ended else 'kept its locks'}"
 
 
-def main(task_ids):
+def holding_leases(task_ids):
+    """Each point has a task locked, whose lease is about to expire."""
+
+    def hold(point, task_id):
+        task = Task.objects.filter(pk=task_id)
+        task.update(status="running", lease_until=Now() + timedelta(seconds=3))
+        return stand_still(point.__name__, lock_task(task), point())
+
     with ThreadPoolExecutor(len(POINTS)) as threads:
-        print(*threads.map(stand_still, POINTS, task_ids), sep="\n")
+        print(*threads.map(hold, POINTS, task_ids), sep="\n")
+
+
+def registering(agent):
+    """It holds the agent's row, and no lease."""
+
+    def freeze(*args, **options):
+        print(stand_still("registering", after_a_pipeline()))
+
+    with suppress(*UNREACHABLE), patch("console.actions.agents.catalog.register_contents", freeze):
+        register_agent(agent, Agent.Source.GRAPHS, "", "It did not load.")

@@ -135,7 +135,7 @@ def test_a_transaction_that_is_frozen_at_any_point_does_not_block_the_takeover(c
         ended = cluster.start("agent", "Done.")
         cluster.answer(ended)
         administrator.execute("SELECT 1 FROM console_task WHERE id = %s FOR UPDATE", [ended["id"]])
-        program = f"from tests.faults.frozen_transactions import main; main({ids})"
+        program = f"from tests.faults.frozen_transactions import holding_leases; holding_leases({ids})"
         done = cluster.stack.manage("shell", "-v0", "-c", program)
         assert done.stdout.splitlines() == [f"{point.__name__} was ended" for point in POINTS], done.stderr
         assert administrator.execute("SELECT 'still open'").fetchone() == ("still open",)
@@ -143,6 +143,13 @@ def test_a_transaction_that_is_frozen_at_any_point_does_not_block_the_takeover(c
         wait_for(lambda task=task: cluster.events(task, "lease.lost"), what="the takeover")
         scene.decide(task)
         assert (scene.answer(task), scene.done()) == ("Done.", ["refund"])
+
+
+@pytest.mark.slow
+def test_a_frozen_transaction_is_ended_though_no_lease_has_expired(cluster):
+    program = "from tests.faults.frozen_transactions import registering; registering('sleeper')"
+    done = cluster.stack.manage("shell", "-v0", "-c", program)
+    assert done.stdout == "registering was ended\n", done.stderr
 
 
 @pytest.mark.slow

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.db import transaction
-
 from console.actions.agents.renamed_nodes import register_nodes
 from console.actions.agents.renamed_tools import inherit_forbidden, inherit_restrictions
 from console.actions.audit import audit
 from console.actions.operations.checkpoint_ttl import set_checkpoint_ttl
+from console.actions.tasks.transactions import short_unless_nested
 from console.actions.wakeups import console_changed
 from console.models import Agent, Provider, ToolRule
 from console.policy.levels import Risk
@@ -19,7 +18,7 @@ from console.protocol.values import mask_secrets, sanitize_text
 from console.queries.access import SYSTEM
 
 
-@transaction.atomic
+@short_unless_nested()
 def register_agent(
     name: str,
     source: str,
@@ -40,7 +39,7 @@ def register_agent(
     register_contents(agent, found, risks, in_service=agent.version.graph == name)
 
 
-@transaction.atomic
+@short_unless_nested()
 def register_contents(
     agent: Agent, found: GraphContents | str, risks: Mapping[str, str] | None, *, in_service: bool
 ) -> None:
@@ -68,7 +67,7 @@ def register_contents(
     console_changed()
 
 
-@transaction.atomic
+@short_unless_nested()
 def register_project(project: Project) -> None:
     """Record on the project's agents what its `langgraph.json` says besides their graphs."""
     agents = Agent.objects.filter(source=Agent.Source.GRAPHS, name__in=project.graphs)

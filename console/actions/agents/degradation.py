@@ -4,10 +4,9 @@ from datetime import datetime, timedelta
 
 from django.db.models import Count, Q, Sum
 
-from console.actions.agents.levels import set_level
+from console.actions.agents.levels import lock_level, set_level
 from console.actions.tasks.transactions import short_transaction
 from console.db import clock
-from console.db.locks import lock_policy
 from console.models import Approval, Call, DegradationRule, LevelChange, Task
 from console.policy.levels import Level
 from console.policy.lifecycle import Status
@@ -28,7 +27,7 @@ def degrade_if_due() -> None:
         since = clock.now() - timedelta(minutes=minutes)
         if reason := _breach_reason(rule, max(since, last_manual_change or since)):
             with short_transaction():
-                lock_policy(exclusive=True)
+                lock_level(rule.agent_id)
                 if changes.first() == last:  # Otherwise another worker, or a person, changed it first.
                     set_level(
                         rule.drop_to, reason, actor=SYSTEM, agent_name=rule.agent.name if rule.agent else None

@@ -3,13 +3,14 @@ from contextlib import suppress
 from django.utils.translation import gettext as _
 
 from console.actions import wakeups
+from console.actions.agents.locks import lock_agent
 from console.actions.audit import audit
 from console.actions.tasks.submissions import find_agent
 from console.actions.tasks.transactions import lock_task, set_status, short_transaction
 from console.db import clock
 from console.db.locks import lock_policy
 from console.errors import Invalid, NotFound
-from console.models import LevelChange, Task
+from console.models import Agent, LevelChange, Task
 from console.models.level import global_level
 from console.notifications.actions.triggers import notify_level_change
 from console.policy.levels import Level
@@ -27,8 +28,7 @@ def set_level(level: str, reason: str, *, actor: Actor, agent_name: str | None =
     if not reason.strip():
         raise Invalid(_("Give a reason: whoever comes after you will need it."), field="reason")
     with short_transaction():
-        lock_policy(exclusive=True)
-        agent = find_agent(agent_name) if agent_name else None
+        agent = lock_level(find_agent(agent_name).pk if agent_name else None)
         previous = (agent.level or Level.L3) if agent else global_level()
         if agent:
             agent.level = level
@@ -47,6 +47,13 @@ def set_level(level: str, reason: str, *, actor: Actor, agent_name: str | None =
     # Outside the lock, which blocks every worker. After a crash, the sweep finishes this.
     resume_held_tasks()
     return change
+
+
+def lock_level(agent_id: int | None) -> Agent | None:
+    """The agent's row comes first: all workers would stand still while this waited for it with the policy lock."""
+    agent = lock_agent(agent_id) if agent_id else None
+    lock_policy(exclusive=True)
+    return agent
 
 
 def resume_held_tasks() -> None:

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from console import vault
 from console.actions.audit import Erasable, audit
+from console.actions.tasks.transactions import short_transaction
 from console.config.schema import mcp
 from console.config.schema.mcp import ServerConfig
 from console.db import clock
@@ -72,7 +73,7 @@ def parse_config(name: str, entry: Any) -> ServerConfig:
         raise Invalid(f"{where}: {first['msg'].removeprefix('Input ')}.") from error
 
 
-@transaction.atomic
+@short_transaction()
 def record_probe(server: McpServer, worker: str, found: dict[str, Any] | str, connections: int) -> None:
     """`found` is the server's listing, or the error text."""
     current = McpServer.objects.select_for_update(no_key=True).filter(

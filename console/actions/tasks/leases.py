@@ -20,7 +20,6 @@ from console.actions.approvals.approval_requests import (
 )
 from console.actions.tasks import budgets
 from console.actions.tasks.transactions import (
-    end_frozen_transactions,
     lock_task,
     record_event,
     save_on_exit,
@@ -230,9 +229,7 @@ def _apply_stop_policy(task: Task, stop: Stop) -> Stop:
 def reclaim_expired(*, own: Collection[Lease] = ()) -> None:
     """The caller's `own` leases are left for it to renew."""
     expired = Task.objects.filter(lease_until__lt=Now()).order_by()
-    if task_ids := [pk for pk, fence in expired.values_list("pk", "fence") if Lease(pk, fence) not in own]:
-        end_frozen_transactions()
-    for task_id in task_ids:
+    for task_id in [pk for pk, fence in expired.values_list("pk", "fence") if Lease(pk, fence) not in own]:
         with suppress(NotFound), lock_task(expired.filter(pk=task_id), skip_locked=True) as task:
             task.fence += 1
             task.lost_leases += 1

@@ -41,6 +41,13 @@ def short_transaction() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def short_unless_nested() -> Iterator[None]:
+    """For what a command may also do inside a transaction of its own, which can take long."""
+    with transaction.atomic() if connection.in_atomic_block else short_transaction():
+        yield
+
+
 def end_frozen_transactions() -> None:
     """Terminate the short transactions that have waited too long for their client.
 
@@ -48,14 +55,14 @@ def end_frozen_transactions() -> None:
     whose last message stops the timer.
     """
     if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute(
-                """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-                WHERE datname = current_database() AND usename = current_user AND state <> 'idle'
-                AND wait_event_type = 'Client' AND state_change < now() - %s::interval
-                AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND classid = 0 AND objid = %s)""",
-                [f"{_idle_timeout_ms()} ms", SHORT_TRANSACTION],
-            )
+        db.execute(
+            f"""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+            WHERE datname = current_database() AND usename = current_user AND state <> 'idle'
+            AND wait_event_type = 'Client' AND state_change < now() - interval '{_idle_timeout_ms()} ms'
+            AND pid IN (
+                SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND classid = 0 AND objid = {SHORT_TRANSACTION}
+            )"""
+        )
 
 
 def _idle_timeout_ms() -> int:
