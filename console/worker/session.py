@@ -167,7 +167,9 @@ class Session:
 
     def _halt(self, halt: messages.Halt) -> None:
         self._state = replace(self._state, phase=max(self._state.phase, halt.phase))
-        self.run.advance(halt.phase, stop_for(halt.problem, self.run.task) if halt.problem else None)
+        stop = stop_for(halt.problem, self.run.task) if halt.problem else None
+        # Behind the requests that were read with it and came first, whose handlers have yet to start.
+        worker_loop().call_soon(self.run.advance, halt.phase, stop)
 
     async def _check_lease(self, request: messages.CheckLease) -> messages.Lease:
         if self.run.phase >= Phase.UNRECORDED or (seconds := self.run.lease_seconds_left) <= 0:

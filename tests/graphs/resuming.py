@@ -8,7 +8,20 @@ from uuid import uuid4
 
 import httpx
 import openai
-from kit import TOOLS, effect, flaky_lookup, llm, lookup, note, one_node, refund, request, say, slow_note
+from kit import (
+    TOOLS,
+    effect,
+    flaky_lookup,
+    llm,
+    lookup,
+    note,
+    one_node,
+    refund,
+    request,
+    say,
+    slow_note,
+    wait_for_release,
+)
 from langchain.agents import create_agent
 from langchain.agents.middleware import ToolCallLimitMiddleware
 from langchain_core.messages import ToolMessage
@@ -144,8 +157,11 @@ def unawaited(inputs):
 
 
 async def _background(state):
+    effect("began", request(state))
+    await asyncio.to_thread(wait_for_release, request(state))
     asyncio.create_task(refund.ainvoke({"key": request(state), "amount": 1}))  # noqa: RUF006
-    await asyncio.sleep(0.02)
+    await asyncio.sleep(0.5)  # For the call to reach its gate.
+    effect("ended", request(state))
     return say("sent")
 
 

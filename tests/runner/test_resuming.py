@@ -1,5 +1,7 @@
 """A pause or a retry changes nothing that the graph can see, and repeats no action."""
 
+import time
+
 import pytest
 
 from tests.harness import wait_for
@@ -83,12 +85,26 @@ def test_the_same_read_in_five_sends_is_no_loop(scene):
 
 
 def test_a_task_that_drops_an_action_does_not_succeed(scene):
+    scene.release()
     for task in (scene.api.submit("unawaited", {"key": scene.key}), scene.start("background_call")):
         if scene.api.until(task, "waiting", "failed")["status"] == "waiting":
             scene.decide(task)
         ended = scene.api.until(task)
         performed = bool(scene.events(task, "tool.finished"))
         assert performed or "without its call of refund" in ended["stop_detail"]
+
+
+def test_an_action_is_not_dropped_unseen_if_the_worker_reads_it_together_with_the_graphs_end(scene):
+    task, (worker, *_) = scene.start("background_call"), scene.stack.workers
+    scene.wait_for_effect("began")
+    worker.freeze()
+    try:
+        scene.release()
+        scene.wait_for_effect("ended")
+        time.sleep(0.5)  # For the runner to report the end.
+    finally:
+        worker.thaw()
+    assert "without its call of refund" in scene.api.until(task, "failed")["stop_detail"]
 
 
 def test_an_injected_argument_that_the_model_gave_is_shown_or_dropped(scene):
