@@ -7,7 +7,6 @@ from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
-from weakref import ref
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphRecursionError
@@ -32,7 +31,7 @@ from .loops import Outcome, give_up_on_task, graph_loop, on_loop
 from .run import Pause, Run
 from .run_config import config_for, context_for
 from .storage.checkpoints import Checkpointer
-from .storage.current_run import current_run
+from .storage.current_run import enter_run
 from .storage.store import store_for
 
 logger = logging.getLogger(__name__)
@@ -55,7 +54,7 @@ class Execution:
     async def _to_its_end(self) -> None:
         run = self.run
         running_task.set(run.about.task_id)
-        current_run.set(ref(run))
+        enter_run(run)
         run.waits.report = lambda containers: replace(self._finished("waiting"), containers=containers)
         work = asyncio.wrap_future(on_loop(graph_loop())(copy_context(), self._run_graph).future)
         either: list[asyncio.Future[Any]] = [work, run.aborted]

@@ -5,13 +5,13 @@ Several of these seams are private. `private_names` lists those, and a runner re
 
 import asyncio
 import inspect
+import queue
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import replace
 from functools import cache, wraps
-from queue import Queue
 from threading import Thread
 from types import SimpleNamespace
 from typing import Any
@@ -310,6 +310,10 @@ SEAMS: list[tuple[Any, str, Function]] = [
 ]
 
 
+class _SimpleQueue(queue.SimpleQueue[Any]):
+    """The original is written in C, and its methods cannot be wrapped."""
+
+
 @cache
 def install() -> None:
     """Check `private_names.IN_RUNNER` before this module is imported."""
@@ -320,9 +324,14 @@ def install() -> None:
             _wrap(owner, name, wrapper)
     _wrap(ThreadPoolExecutor, "submit", submit_work)
     _wrap(Thread, "start", start_thread)
-    for queue, put, take in ((Queue, "put", "get"), (asyncio.Queue, "put_nowait", "get_nowait")):
-        _wrap(queue, put, put_item)
-        _wrap(queue, take, take_item)
+    queue.SimpleQueue = _SimpleQueue  # type: ignore[misc]
+    for kind, puts, takes in (
+        (queue.Queue, ["put"], ["get"]),
+        (_SimpleQueue, ["put", "put_nowait"], ["get", "get_nowait"]),
+        (asyncio.Queue, ["put_nowait"], ["get", "get_nowait"]),
+    ):
+        for name in puts + takes:
+            _wrap(kind, name, put_item if name in puts else take_item)
     # An override may never call the method that it replaces, so tools' subclasses are wrapped too.
     BaseTool.__pydantic_init_subclass__ = classmethod(lambda cls, **kwargs: _wrap_overrides(cls))  # type: ignore[assignment,method-assign]
     _wrap_overrides(BaseTool)

@@ -206,29 +206,37 @@ def test_threads_that_use_a_held_store_keep_two_running_tasks_apart(embedded_kee
 
 
 def save_side_by_side(keeper, agent):
-    """Return Bo's task, which has run while Ana's waited, and whose each item is."""
+    """Return Bo's task, which has run while Ana's was under way, and whose each item is."""
     api = keeper.stack.api("service")
-    _, bos = (
-        api.until(
-            api.submit(agent, {"namespace": keeper.ns, "key": name}, user=keeper.user(name)),
-            "waiting",
-            "failed",
-        )
-        for name in ("ana", "bo")
-    )
+
+    def start(name):
+        return api.submit(agent, {"namespace": keeper.ns, "key": name}, user=keeper.user(name))
+
+    anas = start("ana")
+    wait_for(keeper.items)
+    if agent != "queue_overlapping":
+        api.until(anas, "waiting")
+    bos = api.until(start("bo"), "waiting", "failed")
     return bos, {key: item["user"].partition("@")[0] for key, item in keeper.items().items()}
 
 
-@pytest.mark.parametrize("agent", ["queue_to_thread", "queue_to_coroutine"])
-def test_work_from_a_queue_never_counts_for_the_task_that_started_its_consumer(embedded_keeper, agent):
-    task, owners = save_side_by_side(embedded_keeper, agent)
+@pytest.mark.parametrize(
+    "consumer", ["thread", "simple_thread", "coroutine", "overlapping", "with_timeout", "in_child_task"]
+)
+def test_work_from_a_queue_never_counts_for_the_task_that_started_its_consumer(embedded_keeper, consumer):
+    task, owners = save_side_by_side(embedded_keeper, f"queue_{consumer}")
     assert owners == {"ana": "ana"}
     assert (task["status"], "code that serves several" in task["stop_detail"]) == ("failed", True)
 
 
 def test_a_pool_that_tasks_share_leaves_each_its_store(embedded_keeper):
     _, owners = save_side_by_side(embedded_keeper, "queue_as_pool")
-    assert owners == {"ana": "ana", "ana in a thread": "ana", "bo": "bo", "bo in a thread": "bo"}
+    assert owners == {name + suffix: name for name in ("ana", "bo") for suffix in ("", " 1", " 2")}
+
+
+def test_a_reply_from_a_shared_consumer_leaves_a_node_its_store(embedded_keeper):
+    _, owners = save_side_by_side(embedded_keeper, "queue_for_replies")
+    assert owners == {"ana": "ana", "bo": "bo"}
 
 
 def test_the_context_of_a_task_that_has_ended_reaches_no_store(embedded_keeper):
