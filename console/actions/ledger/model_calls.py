@@ -62,7 +62,8 @@ def begin(task: Task, request: CallRequest, *, inside_action: bool, first_in_lin
     route = route_for(task, call, request.route)
     call.name, call.provider = mask_secrets(route.model)[:200], route.provider
     # A candidate version that was answered from the cache would look free and instant.
-    if (lifetime := task.agent.model_cache_seconds) and not task.background:
+    # A runner that has yet to hear that the cache is on sends no settings.
+    if (lifetime := task.agent.model_cache_seconds) and not task.background and request.settings:
         call.cache_key = digest(
             task.agent_id, task.owner, route.model, route.address, request.settings, request.prompt
         )

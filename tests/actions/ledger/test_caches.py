@@ -1,5 +1,11 @@
 import pytest
 
+from console.actions.ledger import model_calls
+from console.actions.tasks import leases
+from console.actions.tasks.submissions import submit_task
+from console.models import Agent, Call
+from console.queries.providers import Route
+from tests.harness.leases import claim_next, holding
 from tests.harness.model import call
 
 
@@ -99,3 +105,20 @@ def test_a_reply_is_reused_only_with_the_same_secret_in_the_prompt(scene):
             for token in tokens
         ]
     assert (first_calls, [each["key"] for each in scene.effects()]) == ([False, False, True], tokens)
+
+
+@pytest.mark.parametrize(("settings", "second"), [("digest", "done"), ("", "started")])
+def test_a_call_whose_settings_are_unknown_is_not_cached(operator, settings, second):
+    def status_at_the_gate():
+        submit_task("cached", "Go.", actor=operator)
+        request = model_calls.CallRequest(
+            Call(kind="model", key="m"), Route("m", "http://m"), [{"content": "a"}], 1, 0, settings
+        )
+        with holding(leases.lease_of(claim_next("w"))) as task:
+            admission = model_calls.begin(task, request, inside_action=False, first_in_line=True)
+            status = admission.call.status
+            model_calls.finish(task, request, admission, b"reply", {}, model_calls.Usage(1, 1))
+        return status
+
+    Agent.objects.create(name="cached", model_cache_seconds=600)
+    assert [status_at_the_gate(), status_at_the_gate()] == ["started", second]
