@@ -97,7 +97,8 @@ def start_loop(name: str) -> asyncio.AbstractEventLoop:
             with suppress(SystemExit, KeyboardInterrupt):
                 loop.run_forever()
 
-    threading.Thread(target=run, name=name, daemon=True).start()
+    # In no task's context, since it serves them all.
+    Context().run(threading.Thread(target=run, name=name, daemon=True).start)
     return loop
 
 

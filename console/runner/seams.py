@@ -310,7 +310,7 @@ SEAMS: list[tuple[Any, str, Function]] = [
 ]
 
 
-class _SimpleQueue(queue.SimpleQueue[Any]):
+class SimpleQueue(queue.SimpleQueue[Any]):
     """The original is written in C, and its methods cannot be wrapped."""
 
 
@@ -324,11 +324,11 @@ def install() -> None:
             _wrap(owner, name, wrapper)
     _wrap(ThreadPoolExecutor, "submit", submit_work)
     _wrap(Thread, "start", start_thread)
-    queue.SimpleQueue = _SimpleQueue  # type: ignore[misc]
+    queue.SimpleQueue = SimpleQueue  # type: ignore[misc]
     for kind, puts, takes in (
         (queue.Queue, ["put"], ["get"]),
-        (_SimpleQueue, ["put", "put_nowait"], ["get", "get_nowait"]),
-        (asyncio.Queue, ["put_nowait"], ["get", "get_nowait"]),
+        (SimpleQueue, ["put", "put_nowait"], ["get", "get_nowait"]),
+        (asyncio.Queue, ["put_nowait"], ["get_nowait"]),
     ):
         for name in puts + takes:
             _wrap(kind, name, put_item if name in puts else take_item)

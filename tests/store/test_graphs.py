@@ -214,14 +214,23 @@ def save_side_by_side(keeper, agent):
 
     anas = start("ana")
     wait_for(keeper.items)
-    if agent != "queue_overlapping":
+    if not agent.endswith("thread"):  # There her first node waits for his.
         api.until(anas, "waiting")
     bos = api.until(start("bo"), "waiting", "failed")
     return bos, {key: item["user"].partition("@")[0] for key, item in keeper.items().items()}
 
 
 @pytest.mark.parametrize(
-    "consumer", ["thread", "simple_thread", "coroutine", "overlapping", "with_timeout", "in_child_task"]
+    "consumer",
+    [
+        "thread",
+        "simple_thread",
+        "relayed_thread",
+        "context_thread",
+        "coroutine",
+        "with_timeout",
+        "in_executor",
+    ],
 )
 def test_work_from_a_queue_never_counts_for_the_task_that_started_its_consumer(embedded_keeper, consumer):
     task, owners = save_side_by_side(embedded_keeper, f"queue_{consumer}")
@@ -230,12 +239,13 @@ def test_work_from_a_queue_never_counts_for_the_task_that_started_its_consumer(e
 
 
 def test_a_pool_that_tasks_share_leaves_each_its_store(embedded_keeper):
-    _, owners = save_side_by_side(embedded_keeper, "queue_as_pool")
+    _, owners = save_side_by_side(embedded_keeper, "queue_as_a_pool")
     assert owners == {name + suffix: name for name in ("ana", "bo") for suffix in ("", " 1", " 2")}
 
 
-def test_a_reply_from_a_shared_consumer_leaves_a_node_its_store(embedded_keeper):
-    _, owners = save_side_by_side(embedded_keeper, "queue_for_replies")
+@pytest.mark.parametrize("agent", ["queue_for_replies", "queue_in_background"])
+def test_a_reply_or_a_returned_connection_is_not_another_tasks_work(embedded_keeper, agent):
+    _, owners = save_side_by_side(embedded_keeper, agent)
     assert owners == {"ana": "ana", "bo": "bo"}
 
 

@@ -1,11 +1,11 @@
 """Graphs whose tasks share a queue. Each saves a note, and then waits for a person, so that its run stays alive."""
 
 import asyncio
-import itertools
 import queue
 import threading
 from concurrent.futures import Future
-from functools import cache
+from contextvars import copy_context
+from functools import cache, partial
 from typing import TypedDict
 
 from langchain_core.tools import tool
@@ -24,11 +24,11 @@ def send() -> str:
     return "sent"
 
 
-def build(save):
+def build(save, *then):
     def wait(state):
         send.invoke({})
 
-    return StateGraph(Note).add_sequence([("save", save), wait]).add_edge(START, "save").compile()
+    return StateGraph(Note).add_sequence([("save", save), *then, wait]).add_edge(START, "save").compile()
 
 
 def perform(store, note, done):
@@ -38,99 +38,138 @@ def perform(store, note, done):
         done.set_exception(error)
 
 
-def to_a_thread(jobs):
+def start_thread(target, *args):
+    thread = threading.Thread(target=target, args=args, daemon=True)
+    thread.start()
+    return thread
+
+
+def to_a_thread(jobs, *, relayed=False, in_context=False):
+    inbox = queue.Queue() if relayed else jobs
+
+    def serve(store):
+        while True:
+            perform(store, *jobs.get())
+
+    def relay():
+        while True:
+            jobs.put(inbox.get())
+
     @cache
     def consumer():
         """The first task starts the thread, and gives it the store."""
+        start_thread(partial(copy_context().run, serve) if in_context else serve, get_store())
+        if relayed:
+            start_thread(relay)
 
-        def serve(store):
-            while True:
-                perform(store, *jobs.get())
-
-        threading.Thread(target=serve, args=[get_store()], daemon=True).start()
+    second_done = threading.Event()
 
     def save(state):
+        """The node that starts the thread runs until the second task's job is done."""
         consumer()
-        jobs.put((state, done := Future()))
+        inbox.put((state, done := Future()))
+        if state["key"] == "bo":
+            done.add_done_callback(lambda _: second_done.set())
         done.result()
+        second_done.wait()
 
     return build(save)
 
 
-def to_a_coroutine(take=lambda jobs: jobs.get(), *, overlap=False):
-    """With `overlap`, the node that starts the coroutine runs until a second task's job is done."""
-    jobs, second_done = asyncio.Queue(), asyncio.Event()
-
+def to_a_coroutine(jobs, take):
     @cache
     def consumer():
         async def serve(store):
-            for number in itertools.count(1):
+            while True:
                 await asyncio.to_thread(perform, store, *await take(jobs))
-                if number == 2:
-                    second_done.set()
 
         return asyncio.create_task(serve(get_store()))
 
     async def save(state):
         consumer()
-        await jobs.put((state, done := Future()))
+        jobs.put_nowait((state, done := Future()))
         await asyncio.wrap_future(done)
-        if overlap:
-            await second_done.wait()
 
     return build(save)
 
 
-_pools = queue.Queue(), queue.LifoQueue(), queue.Queue()
+async def next_job(jobs):
+    return await jobs.get()
 
 
 @cache
-def fill_pools():
-    """The first task fills two of them. The last is filled on import."""
-    for pool in _pools[:2]:
+def pools():
+    """The first task fills them. The second kind is urllib3's."""
+    made = queue.Queue(), queue.LifoQueue()
+    for pool in made:
         pool.put("connection")
-
-
-_pools[2].put("connection")
+    return made
 
 
 def save_with_pooled_connections(state, store):
-    """The node uses a pool, and so do threads of its own. The second kind is urllib3's."""
+    def save(suffix):
+        store.put(tuple(state["namespace"]), state["key"] + suffix, {})
 
-    def borrow_and_save(pool, key):
-        pool.put(pool.get())
-        store.put(tuple(state["namespace"]), key, {})
+    def save_afterwards():
+        in_order.put(in_order.get())
+        save(" 1")
 
-    fill_pools()
-    borrow_and_save(_pools[0], state["key"])
-    for number in (1, 2):
-        thread = threading.Thread(target=borrow_and_save, args=[_pools[number], f"{state['key']} {number}"])
-        thread.start()
-        thread.join()
+    def save_while_holding(pool, suffix):
+        connection = pool.get()
+        save(suffix)
+        pool.put(connection)
+
+    in_order, stack = pools()
+    save_while_holding(in_order, "")
+    start_thread(save_afterwards).join()
+    start_thread(save_while_holding, stack, " 2").join()
 
 
-_requests = asyncio.Queue()
+_awaiting_replies = []
 
 
 @cache
-def batcher():
-    async def serve():
+def shared_client():
+    async def answer():
         while True:
-            (await _requests.get()).put_nowait("reply")
+            await asyncio.sleep(0.02)
+            while _awaiting_replies:
+                _awaiting_replies.pop().put_nowait("reply")
 
-    return asyncio.create_task(serve())
+    return asyncio.create_task(answer())
 
 
 async def save_after_a_reply(state, store):
-    """The shared coroutine uses no store, and answers through a queue of the node's."""
-    batcher()
-    _requests.put_nowait(replies := asyncio.Queue())
+    """The client's coroutine, which has the first task's context, answers through a queue of the node's."""
+    shared_client()
+    _awaiting_replies.append(replies := asyncio.Queue())
     await replies.get()
     await store.aput(tuple(state["namespace"]), state["key"], {})
 
 
+_saving = []
+
+
+async def save_after_returning(state, store):
+    async def save():
+        await asyncio.sleep(0.05)
+        await store.aput(tuple(state["namespace"]), state["key"], {})
+
+    pools()[0].put(pools()[0].get())
+    _saving.append(asyncio.create_task(save()))
+
+
+async def await_saving(state):
+    await _saving.pop()
+
+
 thread, simple_thread = to_a_thread(queue.PriorityQueue()), to_a_thread(queue.SimpleQueue())
-coroutine, overlapping = to_a_coroutine(), to_a_coroutine(overlap=True)
-with_timeout = to_a_coroutine(lambda jobs: asyncio.wait_for(jobs.get(), 600))
-in_child_task = to_a_coroutine(lambda jobs: asyncio.create_task(jobs.get()))
+relayed_thread = to_a_thread(queue.Queue(), relayed=True)
+context_thread = to_a_thread(queue.Queue(), in_context=True)
+coroutine = to_a_coroutine(asyncio.Queue(), next_job)
+with_timeout = to_a_coroutine(asyncio.Queue(), lambda jobs: asyncio.wait_for(next_job(jobs), 600))
+in_executor = to_a_coroutine(
+    queue.Queue(), lambda jobs: asyncio.get_running_loop().run_in_executor(None, jobs.get)
+)
 as_a_pool, for_replies = build(save_with_pooled_connections), build(save_after_a_reply)
+in_background = build(save_after_returning, await_saving)
