@@ -74,9 +74,12 @@ def context_for(start: StartRun, config: RunnableConfig, schema: Any) -> Any:
         return given | own
     chosen = {*own, *start.settings.config.get("configurable", ()), *start.definition}
     if "user_id" in given and "user_id" not in chosen:
-        user = {next(_aliases(schema, "user_id"), "user_id"): given.pop("user_id")}
-        with suppress(TypeError, ValueError):  # The graph's ids may be of a type that the end user's is not.
-            return _coerce_context(schema, user | given)
+        aliases, user = [*_aliases(schema, "user_id")], given.pop("user_id")
+        if given.keys().isdisjoint(aliases):
+            with suppress(
+                TypeError, ValueError
+            ):  # The graph's ids may be of another type than the end user's.
+                return _coerce_context(schema, given | {aliases[0] if aliases else "user_id": user})
     try:
         return _coerce_context(schema, given)
     except (TypeError, ValueError):

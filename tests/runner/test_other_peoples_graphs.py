@@ -185,9 +185,12 @@ def test_a_context_takes_its_aliases_and_only_a_user_id_that_fits(scene, user, c
     assert answer_for(scene, "knows_its_tenant", user=user, context=context)[1] == expected
 
 
-@pytest.mark.parametrize(("context", "expected"), [({}, "ann"), ({"userId": "bo"}, "bo")])
-def test_a_user_id_that_has_an_alias_is_the_end_users_unless_given(scene, context, expected):
-    assert answer_for(scene, "knows_its_account", user="ann", context=context)[1] == {"user_id": expected}
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [({}, "ann"), ({"context": {"userId": "bo"}}, "bo"), ({"config": {"configurable": {"uid": "bo"}}}, "bo")],
+)
+def test_a_user_id_that_has_an_alias_is_the_end_users_unless_given(scene, given, expected):
+    assert answer_for(scene, "knows_its_account", user="ann", **given)[1] == {"user_id": expected}
 
 
 def test_what_a_subgraph_writes_to_the_stream_is_recorded_once(scene):
