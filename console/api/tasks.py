@@ -43,7 +43,9 @@ class UsageSerializer(serializers.Serializer[Task]):
     input_tokens = serializers.IntegerField()
     output_tokens = serializers.IntegerField()
     running_seconds = serializers.FloatField()
-    allowances = serializers.IntegerField(help_text="How many times its agent's budget it may use.")
+    allowances = serializers.IntegerField(
+        help_text="How many times its agent's budget it may use, not counting the doublings of an unset one."
+    )
     cost = serializers.FloatField(allow_null=True, help_text="US dollars; null if a price is unknown.")
 
 

@@ -82,6 +82,8 @@ class Side:
         return self.calls.get(entry.step.facts.get("call", 0))
 
     def fingerprint(self, entry: Entry) -> str:
+        if entry.step.kind == "node":
+            return digest(_identity(entry), entry.inner_place)
         call = self.call_of(entry)
         return digest(_identity(entry), call.digest if call else "")
 
@@ -168,10 +170,10 @@ class Comparison:
         }
 
     def _reorder_to_match(self, left: list[Entry], right: list[Entry]) -> list[Entry]:
-        """Put `right` in the order of `left` if they are the same calls: parallel calls have no order."""
+        """Put `right` in the order of `left` if they are the same steps: parallel calls and subgraphs have no order."""
         one, other = self._sides
         wanted, found = [*map(one.fingerprint, left)], [*map(other.fingerprint, right)]
-        if Counter(wanted) != Counter(found) or any(entry.step.kind == "node" for entry in right):
+        if Counter(wanted) != Counter(found):
             return right
         alike = defaultdict(list)
         for fingerprint, entry in zip(found, right, strict=True):

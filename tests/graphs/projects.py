@@ -21,7 +21,7 @@ from langgraph.errors import NodeInterrupt
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Send
-from pydantic import BaseModel, Field, field_serializer
+from pydantic import AliasChoices, BaseModel, Field, field_serializer
 
 
 @dataclass
@@ -185,7 +185,7 @@ class Tenant(BaseModel):
 
 
 class Account(BaseModel, extra="forbid"):
-    user_id: str = Field("default", alias="userId")
+    user_id: str = Field("default", validation_alias=AliasChoices("userId", "uid"))
 
 
 def telling_its(context):
@@ -318,6 +318,13 @@ async def researchers_as_agents(state):
     researcher = create_agent(llm(), [ResearchComplete])
     for n in range(5):
         await researcher.ainvoke({"messages": [("user", f"{n} {request(state)}")]})
+    return say("done")
+
+
+@one_node
+async def researchers_side_by_side(state):
+    researcher = create_agent(llm(), [ResearchComplete])
+    await asyncio.gather(*(researcher.ainvoke({"messages": [f"{n} {request(state)}"]}) for n in range(3)))
     return say("done")
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.harness import wait_for
 from tests.harness.model import call
 from tests.harness.scene import node_start, paid_claim
 
@@ -99,6 +100,22 @@ def test_two_runs_that_do_the_same_do_not_differ_whatever_their_ids_and_order(sc
     for right in (scene.api.until(scene.api.submit("agent", prompt)), scene.api.replay(left)):
         found = compared(scene, left, right)
         assert (found["first_difference"], found["output_changes"], len(found["rows"])) == (None, [], 12)
+
+
+def test_a_replay_does_not_differ_by_the_order_in_which_sub_agents_ran(scene):
+    def research(body):
+        job, *later = body["messages"]
+        if later:
+            return f"Found {job['content'][0]}."
+        if job["content"].startswith("0"):  # The first to start is the last to go on.
+            wait_for(lambda: len(scene.requests()) >= 5)
+        return call("ResearchComplete")
+
+    task = scene.start("researchers_side_by_side", research)
+    scene.answer(task)
+    found = compared(scene, task, scene.api.replay(task))
+    assert [row for row in found["rows"] if row["differs"]] == []
+    assert sum(row["left"]["name"] == "ResearchComplete" for row in found["rows"]) == 3
 
 
 def test_a_replay_does_not_differ_by_the_questions_that_it_skips(scene):

@@ -92,6 +92,8 @@ class Argument:
         with suppress(ValueError):
             if math.isfinite(number := float(text)):
                 return number
+        if "integer" in self.types and "number" not in self.types:
+            raise ValidationError(_("%(name)s must be a whole number.") % {"name": self.name})
         raise ValidationError(_("%(name)s must be a number, such as 12.5.") % {"name": self.name})
 
 

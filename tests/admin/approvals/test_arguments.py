@@ -76,7 +76,8 @@ def test_an_edit_that_changes_nothing_is_an_approval(edit):
 @pytest.mark.parametrize(
     ("texts", "cause"),
     [
-        ({"kilos": "1,5"}, "kilos must be a number"),
+        ({"kilos": "1,5"}, "kilos must be a number, such as 12.5"),
+        ({"floor": "top"}, "floor must be a whole number"),
         ({"kilos": "nan"}, "kilos must be a number"),
         ({"kilos": ""}, "'kilos' is a required property"),
         ({"items": "[cup"}, "items is not valid JSON"),

@@ -125,6 +125,8 @@ def test_a_fork_takes_an_edit_and_is_compared_with_its_original(scene, sign_in):
     page.get_by_role("link", name="Compare with it").click()
     expect(page.locator("#first .changes li").first).to_have_text(re.compile(r"arguments.amount\s+10\s+3"))
     expect(page.locator("#aligned").get_by_text("Before the fork")).to_have_count(2)
+    differing, same = (page.locator(rows).first.bounding_box() for rows in ("#first", "#aligned .same"))
+    assert differing["width"] == same["width"]
     assert_accessible(page)
     assert scene.amounts() == [10]
 

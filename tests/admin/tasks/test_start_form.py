@@ -74,7 +74,7 @@ def test_fields_keep_their_types_and_empty_ones_are_left_out(client, writer, adm
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"input.pages": "two"}, "pages must be a number"),
+        ({"input.pages": "two"}, "pages must be a whole number"),
         ({"input.topic": ""}, "'topic' is a required property"),
         ({"context.tenant": ""}, "needs tenant in its context"),
         ({"context": "[]"}, "must be a JSON object"),
