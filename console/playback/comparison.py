@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import groupby, islice, pairwise
 from operator import attrgetter
 from typing import Any
 
@@ -173,7 +173,10 @@ class Comparison:
         """Put `right` in the order of `left` if they are the same steps: parallel calls and subgraphs have no order."""
         one, other = self._sides
         wanted, found = [*map(one.fingerprint, left)], [*map(other.fingerprint, right)]
-        if Counter(wanted) != Counter(found):
+        in_sequence = any(entry.step.kind == "node" for entry in right) and not (
+            _overlap(left) or _overlap(right)
+        )
+        if in_sequence or Counter(wanted) != Counter(found):
             return right
         alike = defaultdict(list)
         for fingerprint, entry in zip(found, right, strict=True):
@@ -183,6 +186,12 @@ class Comparison:
 
 def _identity(entry: Entry) -> tuple[str, str]:
     return entry.step.kind, "" if entry.step.kind == "model" else entry.name
+
+
+def _overlap(entries: list[Entry]) -> bool:
+    """Whether any step began before another had ended."""
+    spans = sorted((entry.step.seq, entry.step.events[-1].seq) for entry in entries)
+    return any(start < end for (_, end), (start, _) in pairwise(spans))
 
 
 def _is_within(entry: Entry | None, row: Row) -> bool:

@@ -328,6 +328,21 @@ async def researchers_side_by_side(state):
     return say("done")
 
 
+_orders = {}
+
+
+@one_node
+def swaps_its_subgraphs(state):
+    """Each time that it gets the same request."""
+    order = _orders.setdefault(request(state), ["check", "pay"])
+    for name in order:
+        StateGraph(MessagesState).add_node(name, lambda _: {}).add_edge(START, name).compile(
+            name=name
+        ).invoke({})
+    order.reverse()
+    return say("done")
+
+
 class Draft(TypedDict, total=False):
     key: str
     amount: int

@@ -118,6 +118,11 @@ def test_a_replay_does_not_differ_by_the_order_in_which_sub_agents_ran(scene):
     assert sum(row["left"]["name"] == "ResearchComplete" for row in found["rows"]) == 3
 
 
+def test_subgraphs_that_run_one_after_the_other_differ_by_their_order(scene):
+    scene.answer(task := scene.start("swaps_its_subgraphs"))
+    assert first(compared(scene, task, scene.api.replay(task)))[2] == ["path"]
+
+
 def test_a_replay_does_not_differ_by_the_questions_that_it_skips(scene):
     task = scene.start("any_value")
     scene.decide(task, "respond", value="Blue")
