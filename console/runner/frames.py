@@ -59,7 +59,7 @@ class Frame:
     interrupts: int = 0  # How often it has called interrupt().
     send: Callable[[Any], None] = lambda writes: None  # Writes to the node's channels.
     sent: list[Any] = field(default_factory=list)  # What a call's code has written that way.
-    queue_items: dict[int, int] = field(default_factory=dict)  # That its code has taken from other tasks.
+    queue_items: WeakKeyDictionary[Any, Any] = field(default_factory=WeakKeyDictionary)  # From other tasks.
     graph_run: str = ""
     is_pushed: bool = False  # A node that a `Send` or a `@task` call has started.
     choices: Choices = field(default_factory=Choices)

@@ -227,6 +227,7 @@ def save_side_by_side(keeper, agent):
         "simple_thread",
         "relayed_thread",
         "context_thread",
+        "follow_up_thread",
         "coroutine",
         "with_timeout",
         "in_executor",
@@ -243,7 +244,7 @@ def test_a_pool_that_tasks_share_leaves_each_its_store(embedded_keeper):
     assert owners == {name + suffix: name for name in ("ana", "bo") for suffix in ("", " 1", " 2")}
 
 
-@pytest.mark.parametrize("agent", ["queue_for_replies", "queue_in_background"])
+@pytest.mark.parametrize("agent", ["queue_for_replies", "queue_in_background", "queue_from_a_factory"])
 def test_a_reply_or_a_returned_connection_is_not_another_tasks_work(embedded_keeper, agent):
     _, owners = save_side_by_side(embedded_keeper, agent)
     assert owners == {"ana": "ana", "bo": "bo"}

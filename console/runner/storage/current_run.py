@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from threading import Thread, current_thread
 from typing import Any
+from uuid import UUID
 from weakref import WeakKeyDictionary, ref
 
 from ..frames import Frame, current
@@ -22,20 +23,32 @@ from ..run import Run
 
 Function = Callable[..., Any]
 
-_SENDER = "_agentops_sender"  # Of a queue: the task that puts items in it, or None if several do.
+_SENDER = "_agentops_sender"
+
+
+@dataclass(eq=False)
+class _Sender:
+    """Of one queue, which holds it."""
+
+    task: UUID | None  # None if several tasks put items there.
 
 
 @dataclass
 class _Origin:
-    """The code that one thread runs, or that one frame starts, in whichever coroutines and pools."""
+    """The code that one thread runs, or that one frame starts, in whichever coroutines and pools.
 
-    run: ref[Run]  # Weak, since a thread or a copied context may outlive the run.
-    frame: Frame | None = None
-    taken: dict[int, int] = field(default_factory=dict)  # Other tasks' items, by queue. Both as `id()`.
+    Its references are weak, since a thread or a copied context may outlive the run.
+    """
+
+    task: UUID
+    run: ref[Run]
+    is_background: Callable[[], bool] = lambda: False
+    # The last item that it took from each queue that another task has filled.
+    taken: WeakKeyDictionary[_Sender, Any] = field(default_factory=WeakKeyDictionary)
 
     @property
     def serves_others(self) -> bool:
-        return bool(self.taken) and (self.frame is None or self.frame.ended)
+        return bool(self.taken) and self.is_background()
 
 
 _inherited: ContextVar[_Origin | None] = ContextVar("agentops_origin", default=None)
@@ -43,7 +56,7 @@ _threads = WeakKeyDictionary[Thread, _Origin]()
 
 
 def enter_run(run: Run) -> None:
-    _inherited.set(_Origin(ref(run)))
+    _inherited.set(_Origin(run.about.task_id, ref(run)))
 
 
 def require_run() -> Run:
@@ -64,38 +77,44 @@ def submit_work(
 
 def start_thread(original: Function, thread: Thread, /) -> None:
     if origin := _origin():
-        _threads[thread] = own = _Origin(
-            origin.run, taken=origin.taken.copy() if origin.serves_others else {}
-        )
+        _threads[thread] = own = _Origin(origin.task, origin.run, lambda: True)
+        own.taken.update(origin.taken if origin.serves_others else {})
         thread.run = partial(_call_for, own, thread.run)  # type: ignore[method-assign]
     original(thread)
 
 
 def put_item(original: Function, items: Any, /, item: Any, *args: Any, **kwargs: Any) -> Any:
-    if (origin := _origin()) and (run := origin.run()) and not run.ended:
-        if origin.taken.get(id(items)) == id(item):  # A connection goes back to its pool.
-            origin.taken.pop(id(items), None)
-        if origin.serves_others or vars(items).setdefault(_SENDER, run.about.task_id) != run.about.task_id:
-            setattr(items, _SENDER, None)
+    if origin := _origin():
+        sender = vars(items).setdefault(_SENDER, _Sender(origin.task))
+        if origin.taken.get(sender) is item:  # A connection goes back to its pool.
+            origin.taken.pop(sender, None)
+        if origin.serves_others or sender.task != origin.task:
+            sender.task = None
     return original(items, item, *args, **kwargs)
 
 
 def take_item(original: Function, items: Any, /, *args: Any, **kwargs: Any) -> Any:
     item = original(items, *args, **kwargs)
-    if isinstance(items, queue.LifoQueue | asyncio.LifoQueue):  # A pool, as in urllib3.
-        return item
-    origin = _origin()
-    if origin and (run := origin.run()) and getattr(items, _SENDER, run.about.task_id) != run.about.task_id:
-        origin.taken[id(items)] = id(item)
+    is_pool = isinstance(items, queue.LifoQueue | asyncio.LifoQueue)  # As in urllib3.
+    sender, origin = vars(items).get(_SENDER), _origin()
+    if sender and origin and sender.task != origin.task and not is_pool:
+        origin.taken[sender] = item
+        _inherited.set(origin)  # For whatever this code hands the work on to.
     return item
 
 
 def _origin() -> _Origin | None:
-    if (inherited := _inherited.get()) is None:
-        return None
-    if (own := _threads.get(current_thread())) and own.run is inherited.run:
+    if (inherited := _inherited.get()) is None or inherited.serves_others:
+        return inherited
+    if (own := _threads.get(current_thread())) and own.task == inherited.task:
         return own  # Also if it runs in a copy of its node's context.
-    return _Origin(inherited.run, frame, frame.queue_items) if (frame := current.get()) else inherited
+    if frame := current.get():
+        return _Origin(inherited.task, inherited.run, partial(_has_ended, ref(frame)), frame.queue_items)
+    return inherited
+
+
+def _has_ended(reference: ref[Frame]) -> bool:
+    return (frame := reference()) is None or frame.ended
 
 
 def _call_for(origin: _Origin | None, function: Function, /, *args: Any, **kwargs: Any) -> Any:

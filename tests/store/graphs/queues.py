@@ -4,10 +4,12 @@ import asyncio
 import queue
 import threading
 from concurrent.futures import Future
+from contextlib import asynccontextmanager
 from contextvars import copy_context
 from functools import cache, partial
 from typing import TypedDict
 
+from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langchain_core.tools import tool
 from langgraph.config import get_store
 from langgraph.graph import START, StateGraph
@@ -44,12 +46,17 @@ def start_thread(target, *args):
     return thread
 
 
-def to_a_thread(jobs, *, relayed=False, in_context=False):
+def to_a_thread(jobs, *, relayed=False, in_context=False, follows_up=False):
     inbox = queue.Queue() if relayed else jobs
 
     def serve(store):
-        while True:
-            perform(store, *jobs.get())
+        with ContextThreadPoolExecutor() as pool:
+            while True:
+                note, done = jobs.get()
+                if done and follows_up:
+                    jobs.put((note, None))
+                if done:
+                    pool.submit(perform, store, note, done)
 
     def relay():
         while True:
@@ -139,11 +146,15 @@ def shared_client():
     return asyncio.create_task(answer())
 
 
-async def save_after_a_reply(state, store):
+async def get_a_reply():
     """The client's coroutine, which has the first task's context, answers through a queue of the node's."""
     shared_client()
     _awaiting_replies.append(replies := asyncio.Queue())
     await replies.get()
+
+
+async def save_after_a_reply(state, store):
+    await get_a_reply()
     await store.aput(tuple(state["namespace"]), state["key"], {})
 
 
@@ -156,6 +167,7 @@ async def save_after_returning(state, store):
         await store.aput(tuple(state["namespace"]), state["key"], {})
 
     pools()[0].put(pools()[0].get())
+    await get_a_reply()
     _saving.append(asyncio.create_task(save()))
 
 
@@ -166,6 +178,7 @@ async def await_saving(state):
 thread, simple_thread = to_a_thread(queue.PriorityQueue()), to_a_thread(queue.SimpleQueue())
 relayed_thread = to_a_thread(queue.Queue(), relayed=True)
 context_thread = to_a_thread(queue.Queue(), in_context=True)
+follow_up_thread = to_a_thread(queue.Queue(), follows_up=True)
 coroutine = to_a_coroutine(asyncio.Queue(), next_job)
 with_timeout = to_a_coroutine(asyncio.Queue(), lambda jobs: asyncio.wait_for(next_job(jobs), 600))
 in_executor = to_a_coroutine(
@@ -173,3 +186,14 @@ in_executor = to_a_coroutine(
 )
 as_a_pool, for_replies = build(save_with_pooled_connections), build(save_after_a_reply)
 in_background = build(save_after_returning, await_saving)
+
+_connections = asyncio.Queue()
+
+
+@asynccontextmanager
+async def from_a_factory():
+    """It holds a connection from a pool for as long as its run lasts."""
+    _connections.put_nowait(object())
+    connection = await _connections.get()
+    yield for_replies
+    _connections.put_nowait(connection)
