@@ -171,12 +171,11 @@ class Comparison:
 
     def _reorder_to_match(self, left: list[Entry], right: list[Entry]) -> list[Entry]:
         """Put `right` in the order of `left` if they are the same steps: parallel calls and subgraphs have no order."""
+        if any(entry.step.kind == "node" for entry in right) and not (_overlap(left) or _overlap(right)):
+            return right  # Subgraphs that ran one after the other do have one.
         one, other = self._sides
         wanted, found = [*map(one.fingerprint, left)], [*map(other.fingerprint, right)]
-        in_sequence = any(entry.step.kind == "node" for entry in right) and not (
-            _overlap(left) or _overlap(right)
-        )
-        if in_sequence or Counter(wanted) != Counter(found):
+        if Counter(wanted) != Counter(found):
             return right
         alike = defaultdict(list)
         for fingerprint, entry in zip(found, right, strict=True):

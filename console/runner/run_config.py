@@ -76,9 +76,8 @@ def context_for(start: StartRun, config: RunnableConfig, schema: Any) -> Any:
     if "user_id" in given and "user_id" not in chosen:
         aliases, user = [*_aliases(schema, "user_id")], given.pop("user_id")
         if given.keys().isdisjoint(aliases):
-            with suppress(
-                TypeError, ValueError
-            ):  # The graph's ids may be of another type than the end user's.
+            # The graph's ids may be of a type that the end user's is not.
+            with suppress(TypeError, ValueError):
                 return _coerce_context(schema, given | {aliases[0] if aliases else "user_id": user})
     try:
         return _coerce_context(schema, given)
