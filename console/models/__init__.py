@@ -29,6 +29,7 @@ from console.models.task import Task, Thread
 from console.models.token import ApiToken
 from console.models.tool_rule import ToolRule
 from console.models.tool_settings import Database, WebAccess
+from console.models.touch import Touch
 from console.models.version import Switch, Version
 from console.models.worker import Worker
 
@@ -87,6 +88,7 @@ __all__ = [
     "Task",
     "Thread",
     "ToolRule",
+    "Touch",
     "Version",
     "WebAccess",
     "WebhookHost",

@@ -180,6 +180,7 @@ class Agent(models.Model):
     # Only on the agent of a task that a worker holds, and as of that transaction.
     level_in_force: Level
     classed_nodes: list[str]
+    classed_functions: list[str]
 
     class Meta:
         ordering = ["name"]

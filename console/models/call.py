@@ -10,6 +10,7 @@ from console.models.redaction import Personal
 from console.models.task import Task, Thread
 from console.policy.invisible import reveal_invisible
 from console.policy.levels import Risk
+from console.protocol.records import Via
 
 
 class CallQuerySet(models.QuerySet["Call"]):
@@ -21,6 +22,10 @@ class CallQuerySet(models.QuerySet["Call"]):
         return (
             self.actions().filter(tries__gt=0).exclude(status__in=(Call.Status.FAILED, Call.Status.REFUSED))
         )
+
+    def without_checks(self) -> Self:
+        """Leave out the check of a reply that let a function through, since its execution has a row too."""
+        return self.exclude(via=Via.REPLY, status=Call.Status.DONE)
 
     def invalidate(self) -> None:
         """Keep the calls on record, but free their keys, so that no run reuses their outcomes."""
@@ -59,6 +64,7 @@ class Call(Personal):
         ANSWERED = "answered"  # A person's `message` or `value` replaces the result.
 
     ERROR_RESULT = "error_result"  # The `error_type` of a call that is done.
+    SECRETS = ("sealed_result",)
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="calls", db_index=False)
     key = models.CharField(max_length=64)
@@ -68,6 +74,7 @@ class Call(Personal):
     )
     kind = models.CharField(max_length=10, choices=Kind)
     name = models.CharField(max_length=200)
+    via = models.CharField(max_length=10, blank=True, help_text="How it is made, if not by a LangChain tool.")
     node = models.CharField(max_length=200, blank=True)
     member = models.CharField(max_length=200, blank=True, help_text="The team's member that made it.")
     status = models.CharField(max_length=10, choices=Status, default=Status.NEW)
@@ -96,6 +103,9 @@ class Call(Personal):
     unmatched = models.BooleanField(default=False, help_text="Its step ran again, and did not make it.")
 
     result = models.BinaryField(null=True, help_text="The exact result, in the checkpoint serializer's form.")
+    sealed_result = models.TextField(
+        blank=True, help_text="The exact result, encrypted, if `result` has had credentials masked."
+    )
     error_type = models.CharField(max_length=300, blank=True)
     message = models.TextField(blank=True)
     value = models.JSONField(null=True, help_text="A person's answer, or a result as it is shown.")

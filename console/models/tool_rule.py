@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy as _
 
 from console.models.agent import TIMEOUT_VALIDATORS, Agent
 from console.policy.levels import Risk
+from console.protocol.records import Via
 
 
 def needs_review(through: str = "") -> models.Q:
@@ -18,13 +19,14 @@ class ToolRuleQuerySet(models.QuerySet["ToolRule"]):
         owner = {"agent__name": call.member} if call.member else {"agent": task.agent_id}
         return self.filter(**owner, kind=call.kind, name=call.name).order_by()
 
-    def gated_nodes(self) -> Self:
-        classed = ~models.Q(risk__in=("", Risk.READ))
-        return self.filter(classed | needs_review(), kind=ToolRule.Kind.NODE).order_by()
+    def gated_code(self) -> Self:
+        """The nodes and functions that a runner gates only because of their class."""
+        nodes = models.Q(kind=ToolRule.Kind.NODE) & (~models.Q(risk__in=("", Risk.READ)) | needs_review())
+        return self.filter(nodes | models.Q(via=Via.FUNCTION, risk__gt="")).order_by()
 
 
 class ToolRule(models.Model):
-    """How one agent may use one tool, or one node that acts without a tool."""
+    """How one agent may use one tool, host or command, or one node that acts without a tool."""
 
     class Kind(models.TextChoices):
         TOOL = "tool"
@@ -33,6 +35,9 @@ class ToolRule(models.Model):
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="rules")
     kind = models.CharField(max_length=4, choices=Kind, default=Kind.TOOL)
     name = models.CharField(max_length=200)
+    via = models.CharField(
+        max_length=10, blank=True, help_text="How it is called, if it is no LangChain tool."
+    )
     description = models.TextField(_("description"), blank=True)
     schema = models.JSONField(default=dict, blank=True)
     risk = models.CharField(
@@ -110,11 +115,19 @@ class ToolRule(models.Model):
 
     @property
     def is_gated(self) -> bool:
-        return self.risk_in_force != Risk.READ
+        """Whether a node is gated from its first line."""
+        return self.risk not in ("", Risk.READ) or self.needs_review
+
+    @property
+    def asks_for_want_of_class(self) -> bool:
+        """An unclassed function runs freely, as does a node until it is seen to write."""
+        if self.kind == self.Kind.NODE:
+            return not self.risk and bool(self.replaces or self.via)
+        return not self.risk and self.via != Via.FUNCTION
 
     @property
     def risk_in_force(self) -> Risk:
-        return Risk(self.risk or (Risk.RISKY if self.kind == self.Kind.TOOL or self.replaces else Risk.READ))
+        return Risk(self.risk or (Risk.RISKY if self.asks_for_want_of_class else Risk.READ))
 
     def timeout_for(self, agent: Agent) -> float | None:
         return self.timeout or (agent.timeouts_in_force.tool if self.kind == self.Kind.TOOL else None)

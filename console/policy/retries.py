@@ -12,7 +12,7 @@ _RETRIED_BY_CLIENTS = (Fault.RATE_LIMIT, Fault.SERVER, Fault.CONNECTION)
 def delay(failure: Failure, tries: int, jitter: float) -> float | None:
     """Return the seconds until the next try, or None to give up. `jitter` is random, from 0 to 1."""
     own_tries = failure.tries if failure.fault in _RETRIED_BY_CLIENTS else 0
-    if failure.final or tries >= max(MAX_TRIES.get(failure.fault, 1), own_tries):
+    if failure.final or failure.client_retries or tries >= max(MAX_TRIES.get(failure.fault, 1), own_tries):
         return None
     if failure.fault == Fault.MALFORMED:
         return 0

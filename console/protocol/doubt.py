@@ -8,8 +8,10 @@ _INTERRUPTED = re.compile(
     r"Timeout|TimedOut|Connection|Disconnect|ProtocolError|IncompleteRead|ChunkedEncoding|ClientPayload"
     r"|^(Read|Write|Operational|Interface|Cancelled|BrokenResource|ClosedResource)Error$"
 )
-_NEVER_SENT = re.compile(r"^(ConnectionRefusedError|gaierror|ConnectError|ConnectTimeout|PoolTimeout)$")
-_GATEWAY_ERROR_STATUSES = (502, 504)
+_NEVER_SENT = re.compile(
+    r"^(gaierror|CallRefused|(Connect|Pool)Timeout|(ConnectionRefused|Connect|Connect(ion)?Timeout|ClientConnector)Error)$"
+)
+GATEWAY_ERROR_STATUSES = (502, 504)
 _MCP_INTERRUPTED_CODES = (-32000, -32001)  # The connection closed; the request timed out.
 
 
@@ -30,7 +32,7 @@ def leaves_doubt(error: BaseException) -> bool:
     chain = list(exception_chain(error))
     names = [cls.__name__ for each in chain for cls in type(each).__mro__]
     statuses = [getattr(getattr(each, "response", None), "status_code", None) for each in chain]
-    if not isinstance(error, Exception) or any(status in _GATEWAY_ERROR_STATUSES for status in statuses):
+    if not isinstance(error, Exception) or any(status in GATEWAY_ERROR_STATUSES for status in statuses):
         return True
     if any(
         type(each).__name__ == "MCPError" and getattr(each, "code", 0) in _MCP_INTERRUPTED_CODES

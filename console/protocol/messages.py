@@ -36,6 +36,7 @@ from .records import (
     StateEdit,
     StepRecord,
     ToolDefinition,
+    TouchRecord,
 )
 from .store import StorageSettings, StoreOp
 from .task_context import TaskContext, TaskSettings
@@ -118,6 +119,15 @@ class Output(Message):
     extra: dict[str, Any] = field(default_factory=dict)
 
 
+class CheckLateCall(Request[Done]):
+    """Code that a node left running is about to act. It has no step to wait in, so it is allowed or `Refused`."""
+
+    agent_id: int
+    node: Name
+    draft: Draft
+    definition: ToolDefinition
+
+
 # The course of a run
 
 
@@ -151,6 +161,7 @@ class StartRun(Message):
     identity: str  # Of whom it runs for: the end user's id, or else the requester's name.
     settings: TaskSettings
     shares_store: bool = False  # Its agent writes to the store's shared area.
+    classed_functions: list[str] = field(default_factory=list)
     calls: list[CallRecord] = field(default_factory=list)  # For a replay, its original's.
     answers: list[tuple[str, int, Any]] = field(default_factory=list)  # Place, position, value.
     edits: list[tuple[str, dict[str, Any]]] = field(default_factory=list)  # To the state, before a superstep.
@@ -302,7 +313,7 @@ class BeginAction(Request[ActionAdmission]):
     enclosing: list[Key]  # The calls that it is made inside.
     inside_action: bool
     may_repeat: list[int]  # The ids of earlier actions.
-    by_code: bool  # The code of the tool around it has chosen to make it, and no model.
+    by_code: bool  # The code of the tool or classed node around it has chosen to make it, and no model.
 
 
 class Next(StrEnum):
@@ -324,6 +335,7 @@ class FinishAction(Request[Done]):
     inexact: bool
     is_error: bool  # The tool returned, but its result reports a failure.
     changes_state: bool
+    with_credentials: bytes | None = None  # The exact result, if `result` has had credentials masked.
 
 
 class FailAction(Request[Settled]):
@@ -373,7 +385,21 @@ class FellBack(Message):
     found: bool
 
 
+class Touched(Message):
+    touch: TouchRecord
+
+
 # Model calls
+
+
+class Classes(Message):
+    risks: dict[str, str]  # By name, and empty if unclassed. A name that is a LangChain tool's is left out.
+
+
+class OfferTools(Request[Classes]):
+    """A model is about to be offered these functions and provider-side tools."""
+
+    tools: dict[Name, ToolDefinition]
 
 
 class ModelAdmission(Message):
@@ -397,6 +423,7 @@ class BeginModelCall(Request[ModelAdmission]):
     max_output_tokens: Count  # Zero if the graph sets no limit.
     settings: Digest  # Of all else that affects the reply, if the agent caches replies.
     inside_action: bool
+    may_act: bool = False  # It offers a provider-side tool that can act, so it is not safe to send again.
 
 
 class Delta(Message):

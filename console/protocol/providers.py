@@ -46,6 +46,7 @@ class Failure:
     retry_after: Annotated[float, Field(ge=0, le=24 * 3600)] = 0
     final: bool = False  # The provider says not to retry.
     tries: Annotated[int, Field(ge=0, le=MAX_OWN_TRIES)] = 0  # As many as the graph's client would have made.
+    client_retries: bool = False  # The graph's own client gets the failure, and does what it does on its own.
 
     def __str__(self) -> str:
         return f"{self.fault}: {self.detail}" if self.detail else f"{self.fault}."

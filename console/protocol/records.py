@@ -16,6 +16,42 @@ Count = Annotated[int, Field(ge=0, lt=2**31)]
 # Graphs
 
 
+class Via(StrEnum):
+    """How a call is made."""
+
+    TOOL = ""  # Also a model call, and a classed node.
+    HTTP = "http"
+    COMMAND = "command"
+    MAIL = "mail"
+    GRAPH = "graph"  # A run on another LangGraph server.
+    PROVIDER = "provider"  # A tool that the model's provider runs.
+    FUNCTION = "function"  # Bound to a model as a tool, and dispatched by the graph's own code.
+    REPLY = "reply"  # The check of a model's request for a function, whose execution is a call of its own.
+    WRITE = "write"  # The rest of a node, from its first SQL write or change to a file.
+
+
+# What a node's own code does. It may poll, and may make a call on one run that it skips on the next.
+DIRECT = (Via.HTTP, Via.COMMAND, Via.MAIL, Via.GRAPH)
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+MAX_TOUCHES = 50  # That are kept for each tool or node.
+
+
+class Source(StrEnum):
+    """What has touched something."""
+
+    TOOL = "tool"
+    NODE = "node"
+    OUTSIDE = "outside"  # Code that no gate governs.
+
+
+@dataclass(frozen=True)
+class TouchRecord:
+    source: Source
+    name: Name  # Of the tool or node. For code outside the gates it says where that runs.
+    target: Name  # Such as "POST api.example.com", "run git" or "SQL write".
+    writes: bool
+
+
 @dataclass(frozen=True)
 class ToolDefinition:
     """A tool's own description of itself."""
@@ -25,6 +61,7 @@ class ToolDefinition:
     remote: bool = False  # From an MCP server, which may change it at any time.
     initial_rule: Mapping[str, Any] = field(default_factory=dict)  # Initial rule of a built-in tool.
     personal: bool = False  # Its result depends on whose task calls it.
+    via: Via = Via.TOOL
 
 
 @dataclass(frozen=True)
@@ -37,6 +74,9 @@ class GraphContents:
     outline: dict[str, Any] = field(default_factory=dict)
     fingerprint: Digest = ""  # Differs if the graph's source files or its libraries' versions do.
     context_schema: dict[str, Any] = field(default_factory=dict)
+    outside: list[TouchRecord] = field(
+        default_factory=list
+    )  # What its project does or loads that has no gate.
 
 
 # The ledger
@@ -81,6 +121,7 @@ class Draft:
     code: Digest = ""
     branch: Digest = ""
     session: Digest = ""
+    via: Via = Via.TOOL
 
 
 @dataclass
@@ -104,6 +145,7 @@ class CallRecord:
     forbidden: bool
     unmatched: bool
     covered: bool
+    via: Via
 
     @property
     def has_effect(self) -> bool:

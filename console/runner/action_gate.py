@@ -1,4 +1,4 @@
-"""The gate that tool calls and classed nodes pass: ask the worker, perform, report."""
+"""The gate that all calls but a model's pass: ask the worker, perform, report."""
 
 import asyncio
 import time
@@ -35,10 +35,13 @@ class Request:
     start: Start
     context: Context
     made_on_loop: bool = field(default_factory=on_graph_loop)
+    may_wait: Callable[[], bool] = lambda: True
+    hide: Callable[[str], str] = str  # Masks the call's own credentials in an error.
 
     @property
-    def blocks_loop(self) -> bool:
-        return self.made_on_loop and self.start is in_thread
+    def must_unwind(self) -> bool:
+        """Whether it cannot wait for a person where it is, as when it holds up the loop that all tasks share."""
+        return (self.made_on_loop and self.start is in_thread) or not self.may_wait()
 
 
 async def pass_gate(frame: Frame, request: Request) -> tuple[ActionAdmission, Outcome]:
@@ -53,7 +56,7 @@ async def pass_gate(frame: Frame, request: Request) -> tuple[ActionAdmission, Ou
     draft.key, draft.code = frame.key_for(draft.digest, draft.tool_call_id), run.code
     draft.branch = branch_of(frame, draft)
     run.earlier.enter(draft.key)
-    await matching.match_recorded_calls(frame, draft, blocks_loop=request.blocks_loop)
+    await matching.match_recorded_calls(frame, draft, must_unwind=request.must_unwind)
     for handler in request.context.get(handlers, ()):
         handler.calls.append((frame, draft.key))
     # A node that timed out and is retried can reach a call that is still running.
@@ -93,17 +96,19 @@ async def _settle(
             outer.acted = True
         run.remember(call)
         if admission.waits:
-            await frame.wait_for_decision(slot, blocks_loop=request.blocks_loop)
+            await frame.wait_for_decision(slot, must_unwind=request.must_unwind)
             continue
         if admission.outcome:
             run.earlier.match(call.key)
             return admission, recorded_outcome(frame, call.status, admission.outcome)
         inner = frame.inner(call, request.target, slot)
         inner.args = admission.edited_args or request.draft.args
-        outcome = await _perform(inner, request, admission, asked_at + admission.lease_seconds)
+        run.performing.append(call)
         try:
-            settled = await report_outcome(inner, admission, outcome, request.display_value)
+            outcome = await _perform(inner, request, admission, asked_at + admission.lease_seconds)
+            settled = await report_outcome(inner, admission, outcome, request.display_value, request.hide)
         finally:
+            run.performing.remove(call)
             inner.latched = True  # Whatever it left running may make no more calls.
         call.status = settled.status
         if settled.next == Next.RETURN:
@@ -142,7 +147,7 @@ async def _perform(inner: Frame, request: Request, admission: ActionAdmission, v
         tick = min(0.5, timeout - waited) if timeout else 0.5
         await asyncio.wait(awaited, timeout=tick, return_when=asyncio.FIRST_COMPLETED)
         # The time of a sub-agent or a wrapper goes into its own calls, which have their own limits.
-        waited += 0 if inner.container or inner.calls_in_flight else tick
+        waited += 0 if inner.container or inner.calls_in_flight or inner.is_open else tick
     if not work.done() or work.cancelled():
         work.cancel()
         return Outcome(error=Pause())

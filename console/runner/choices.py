@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain, takewhile
 from typing import TYPE_CHECKING, Any
 
-from ..protocol.records import CallKind, Draft
+from ..protocol.records import DIRECT, CallKind, Draft, Via
 from ..protocol.values import digest
 
 if TYPE_CHECKING:
@@ -54,7 +54,14 @@ def branch_of(frame: "Frame", draft: Draft) -> str:
 
 def is_by_code(frame: "Frame", draft: Draft) -> bool:
     """Whether the code of the tool around the call has chosen it, and no model, directly or through an argument."""
-    if not frame.call or frame.call.kind != CallKind.TOOL or draft.kind != CallKind.TOOL:
+    if draft.via in DIRECT:
+        return frame.call is not None  # A classed node.
+    if (
+        not frame.call
+        or frame.call.kind != CallKind.TOOL
+        or draft.via != Via.TOOL
+        or draft.kind != CallKind.TOOL
+    ):
         return False
     outer = takewhile(lambda each: each.call, frame.ancestors())
     return not any(mentions([each.args, each.choices.replies], draft.name) for each in outer)

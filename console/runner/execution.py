@@ -20,18 +20,20 @@ from ..protocol.records import Cause, Problem
 from ..protocol.secrets import masking
 from ..protocol.task_context import running_task
 from ..protocol.values import digest, mask_secrets, to_masked_json
+from .chat_models.functions import intercept
 from .chat_models.gate import provider_failure
 from .chat_models.replies import last_message, summary
+from .effects import touches
 from .frames import Frame, current
 from .graph_input import graph_input
 from .loading import discovery
 from .loading.entries import Entry
 from .loading.factories import Occasion
 from .loops import Outcome, give_up_on_task, graph_loop, on_loop
-from .run import Pause, Run
+from .origins import enter_run
+from .run import CallRefused, Pause, Run
 from .run_config import config_for, context_for
 from .storage.checkpoints import Checkpointer
-from .storage.current_run import enter_run
 from .storage.store import store_for
 
 logger = logging.getLogger(__name__)
@@ -69,6 +71,7 @@ class Execution:
             run.abort()
         await run.drain()
         run.ended = True
+        touches.send_unsent(run)
         if result != "succeeded":
             give_up_on_task(run.about.task_id)
         try:
@@ -93,6 +96,9 @@ class Execution:
             run.holds_resources = entry.holds_resources
             run.code = digest(entry.code, list(graph.nodes))[:12]  # A factory may build another graph.
             run.find_tool = partial(discovery.find_tool, graph, entry.user_code)
+            run.find_functions = partial(discovery.find_functions, graph, entry.user_code)
+            for name in run.classed_functions:
+                intercept(run, name)
             if not run.start.nodes:
                 run.notify(GraphBuilt(list(graph.nodes)))
             return await self._stream(graph, config_for(run.start, graph.context_schema))
@@ -137,6 +143,8 @@ class Execution:
         if provider := next(filter(None, map(provider_failure, exception_chain(error))), None):
             cause = Cause.TIMEOUT if provider.fault == Fault.TIMEOUT else Cause.PROVIDER_ERROR
             return Problem(cause, mask_secrets(str(provider)))
+        if refusal := next((each for each in exception_chain(error) if isinstance(each, CallRefused)), None):
+            return Problem(Cause.REJECTED, mask_secrets(str(refusal)))
         if isinstance(error, GraphRecursionError):
             return Problem(Cause.STEP_LIMIT, "The graph reached its own recursion limit.")
         logger.warning("Task %s failed", self.run.about.task_id, exc_info=error)

@@ -44,6 +44,7 @@ class Frame:
     latched: bool = False  # Must not go on, whatever its code does with the `Pause`.
     waited: bool = False  # A gate inside it has waited for a person.
     ended: bool = False
+    is_open: bool = False  # A call whose caller has gone on, and reads its stream or waits for its process.
     gave_up: bool = False  # Its code has stopped waiting for what is inside it.
     handled_error: bool = False  # Its tool raised an error, and turned it into a result.
     keeps_memory: bool = False  # Is about to run a subgraph that was compiled with checkpointer=True.
@@ -60,6 +61,10 @@ class Frame:
     send: Callable[[Any], None] = lambda writes: None  # Writes to the node's channels.
     sent: list[Any] = field(default_factory=list)  # What a call's code has written that way.
     queue_items: WeakKeyDictionary[Any, Any] = field(default_factory=WeakKeyDictionary)  # From other tasks.
+    started: set[Future[Any]] = field(default_factory=set)  # Its threads and pools' work, until they end.
+    admissions: set[Future[None]] = field(default_factory=set)  # Its requests and commands, until they begin.
+    open_calls: set[Callable[[bool], None]] = field(default_factory=set)  # Told at its end if it has paused.
+    writes: Any = None  # The `NodeWrites` of a node that has begun to write by itself.
     graph_run: str = ""
     is_pushed: bool = False  # A node that a `Send` or a `@task` call has started.
     choices: Choices = field(default_factory=Choices)
@@ -174,9 +179,9 @@ class Frame:
         self.run.unwound = True
         raise Pause
 
-    async def wait_for_decision(self, slot: Slot, *, blocks_loop: bool = False) -> None:
-        """For use inside `calling`. `blocks_loop` means that the caller holds up the loop that all tasks share."""
-        if blocks_loop or not await self.run.waits.wait(self, slot):
+    async def wait_for_decision(self, slot: Slot, *, must_unwind: bool = False) -> None:
+        """For use inside `calling`."""
+        if must_unwind or not await self.run.waits.wait(self, slot):
             self.pause()
 
     async def request(self, message: Request[R], slot: Slot) -> R:
@@ -236,6 +241,8 @@ class Frame:
         if isinstance(error, BaseExceptionGroup):
             error = next((each for each in error.exceptions if isinstance(each, GraphInterrupt)), error)
         self.ended = True
+        for close in self.open_calls.copy():
+            close(self.latched or isinstance(error, Pause | GraphInterrupt))
         if isinstance(error, asyncio.CancelledError | TimeoutError):
             self.cut_short()
         if (

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..protocol import messages
-from ..protocol.records import CallRecord, Cause, Draft, Problem
+from ..protocol.records import CallRecord, Cause, Draft, Problem, Via
 from . import counterparts
 from .frames import Frame
 from .waits import PAUSE_DELAY_SECONDS
@@ -13,7 +13,7 @@ from .waits import PAUSE_DELAY_SECONDS
 T = TypeVar("T")
 
 
-async def match_recorded_calls(frame: Frame, draft: Draft, *, blocks_loop: bool) -> None:
+async def match_recorded_calls(frame: Frame, draft: Draft, *, must_unwind: bool) -> None:
     """A node that runs again must make the actions that it made before, or it might make one twice."""
     run = frame.run
 
@@ -24,16 +24,17 @@ async def match_recorded_calls(frame: Frame, draft: Draft, *, blocks_loop: bool)
         return await counterparts.adopt_in_replay(frame, draft, draft.args)
     if draft.key in run.recorded.get(frame.place, ()) or not (run.about.live and unmatched_actions()):
         return None
-    is_read = await _is_read(frame, draft)
-    if is_read and all(row.name != draft.name for row in frame.unmatched_actions()):
+    # If such a call is an action, `possible_repeats` has a person asked about it.
+    may_be_new = draft.via not in (Via.TOOL, Via.FUNCTION) or await _is_read(frame, draft)
+    if may_be_new and all(row.name != draft.name for row in frame.unmatched_actions()):
         return None
     if not (unmatched := await _wait_for_matches(frame, unmatched_actions)):
         return None
     # Unless the run outlives the new approval, the call would differ once more.
-    may_ask = run.waits.allowed_in(frame) and not blocks_loop
+    may_ask = run.waits.allowed_in(frame) and not must_unwind
     if may_ask and await counterparts.adopt(frame, draft, draft.args, frame.unmatched_actions()):
         return run.earlier.enter(draft.key)
-    if is_read:
+    if may_be_new and (draft.via == Via.TOOL or await _is_read(frame, draft)):
         return None
     detail = (
         f"When the step “{frame.node}” ran again, it called {draft.name} in a new way, and not "

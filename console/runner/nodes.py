@@ -3,9 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
-from contextvars import copy_context
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -17,15 +15,14 @@ from langgraph.types import PregelExecutableTask, Send
 from ..protocol import messages
 from ..protocol.doubt import describe_error
 from ..protocol.keys import MEMBER
-from ..protocol.messages import ActionAdmission, NodeEnded
-from ..protocol.records import CallKind, CallStatus, Cause, Draft, Problem, ToolDefinition
-from ..protocol.values import digest, json_size, mask_name, mask_secrets, to_masked_json
-from . import breakpoints, places
-from .action_gate import Request, pass_gate
+from ..protocol.messages import NodeEnded
+from ..protocol.records import CallKind
+from ..protocol.values import json_size, mask_name, mask_secrets
+from . import breakpoints, node_actions, places
 from .branches import Slot
 from .changed_graph import BRANCH, JOIN, PLACEHOLDER, node_removed
 from .frames import Frame, current
-from .loops import Outcome, Start, in_thread, on_running_loop, shielded, thread_hooks, wait_in_thread
+from .loops import shielded, thread_hooks, wait_in_thread
 from .run import OverBudget, Pause
 from .scratchpad import with_scratchpad
 from .storage.checkpoints import Checkpointer
@@ -60,9 +57,7 @@ class GovernedNode:
             if self._is_over_budget:
                 wait_in_thread(self.run.launch(self._ask_for_steps(slot)))
             with self._attempt(config, slot) as (frame, config):
-                if not self._is_action:
-                    return self.task.proc.invoke(input, config)
-                return self._as_action(frame, config, self.task.proc.invoke, in_thread).result().unwrap()
+                return node_actions.invoke(frame, self.task, input, config)
         finally:
             self.run.branches.release(slot)
             thread_hooks.after_work()
@@ -77,10 +72,7 @@ class GovernedNode:
             if self._is_over_budget:
                 await shielded(self.run.launch(self._ask_for_steps(slot)))
             with self._attempt(config, slot) as (frame, config):
-                if not self._is_action:
-                    return await self.task.proc.ainvoke(input, config)
-                gate = self._as_action(frame, config, self.task.proc.ainvoke, on_running_loop())
-                return await shielded(gate)
+                return await node_actions.ainvoke(frame, self.task, input, config)
         finally:
             self.run.branches.release(slot)
 
@@ -91,12 +83,6 @@ class GovernedNode:
     def _checkpoint(self) -> Any:
         """A future that is done once the preceding checkpoint is in the outbox, ahead of this node's calls."""
         return getattr(self.loop, "_put_checkpoint_fut", None)
-
-    @property
-    def _is_action(self) -> bool:
-        """A node with a ledger row from an earlier run stays gated, whatever its class is now."""
-        rows = self.run.recorded.get(self.place, {}).values()
-        return self.name in self.run.classed_nodes or any(row.kind == CallKind.NODE for row in list(rows))
 
     @property
     def _is_over_budget(self) -> bool:
@@ -211,59 +197,3 @@ class GovernedNode:
             self.run.notify(NodeEnded("paused", *facts))
         elif error is not None:
             self.run.notify(NodeEnded("failed", *facts, error=mask_secrets(describe_error(error))))
-
-    def _as_action(self, frame: Frame, config: RunnableConfig, invoke: Any, start: Start) -> Future[Outcome]:
-        """Gate the whole node, for effects that it makes without a tool. Its result is its writes."""
-        task = self.task
-
-        def perform(admission: ActionAdmission) -> Any:
-            async def awaited() -> Any:
-                return {"returned": await invoke(task.input, config), "writes": list(task.writes)}
-
-            if start is in_thread:
-                return {"returned": invoke(task.input, config), "writes": list(task.writes)}
-            return awaited()
-
-        async def gate() -> Any:
-            admission, outcome = await pass_gate(frame, request)
-            status, recorded = admission.call.status, admission.outcome
-            if recorded and status == CallStatus.REFUSED:
-                frame.unwind(Problem(Cause.REJECTED, recorded.message))
-            if recorded and status == CallStatus.ANSWERED:
-                answered = start(request.context, lambda: self._write_answer(recorded.value, config, start))
-                return await shielded(answered.future)
-            result = outcome.unwrap()
-            task.writes.clear()
-            task.writes.extend(map(tuple, result["writes"]))
-            return result["returned"]
-
-        state = to_masked_json(task.input)
-        draft = Draft(
-            kind=CallKind.NODE,
-            name=self.name,
-            args=state if isinstance(state, dict) else {"input": state},
-            digest=digest(self.name, self.place),
-        )
-        request = Request(
-            draft,
-            ToolDefinition("", {}),
-            task,
-            perform,
-            lambda result: to_masked_json(result["returned"]),
-            start,
-            copy_context(),
-        )
-        return self.run.launch(gate())
-
-    def _write_answer(self, update: Any, config: RunnableConfig, start: Start) -> Any:
-        """Take a person's value as the node's update, and follow the node's edges as if it had run."""
-
-        async def awaited() -> Any:
-            for writer in self.task.writers:
-                await writer.ainvoke(update, config)
-
-        if start is not in_thread:
-            return awaited()
-        for writer in self.task.writers:
-            writer.invoke(update, config)
-        return None

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -19,8 +20,23 @@ from .loops import Outcome
 from .storage.serializer import rebuilt_error
 
 
+@dataclass(frozen=True)
+class Redacted:
+    """A result that may hold credentials."""
+
+    exact: Any
+    masked: Any
+    shown: Any
+    inexact: bool
+    is_error: bool
+
+
 async def report_outcome(
-    frame: Frame, admission: ActionAdmission, outcome: Outcome, display_value: Callable[[Any], Any]
+    frame: Frame,
+    admission: ActionAdmission,
+    outcome: Outcome,
+    display_value: Callable[[Any], Any],
+    hide: Callable[[str], str],
 ) -> Settled:
     """`frame` is the call's own."""
     run, call, error = frame.run, admission.call, outcome.error
@@ -45,8 +61,8 @@ async def report_outcome(
         call.key,
         frame.container,
         error_name(error),
-        mask_secrets(str(error)),
-        mask_secrets(describe_error(error)),
+        mask_secrets(hide(str(error))),
+        mask_secrets(hide(describe_error(error))),
         leaves_doubt(error),
         inexact=bool(vars(error)) and not call.tool_call_id,  # Such as an HTTP error's `response`.
     )
@@ -56,6 +72,10 @@ async def report_outcome(
 def _result(
     frame: Frame, call: CallRecord, outcome: Outcome, display_value: Callable[[Any], Any]
 ) -> FinishAction:
+    if isinstance(result := outcome.value, Redacted):
+        masked, exact = (frame.run.serializer.pack({"value": each}) for each in (result.masked, result.exact))
+        facts = (to_masked_json(result.shown), result.inexact, result.is_error)
+        return FinishAction(call.key, False, masked, *facts, False, None if exact == masked else exact)
     if outcome.error:  # A `Command` for the parent graph, which LangGraph raises.
         key, value = "to_parent", outcome.error.args[0]
         shown = to_masked_json(value)

@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 import traceback
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -45,13 +46,19 @@ def _load_and_serve(connection: Connection, load: Load) -> None:
     # Only now, since the libraries read their settings from the environment as they are imported.
     private_names.check(private_names.IN_RUNNER)
     from . import seams
+    from .effects import seams as effect_seams
     from .loading.entries import Entry
     from .loading.imports import load_project
     from .server import Server
 
     seams.install()
-    entries = load_project([Path(folder) for folder in load.folders], load.graphs, load.storage)
-    graphs = {name: entry.found for name, entry in entries.items()}
+    effect_seams.install(connection, folders := [Path(folder) for folder in load.folders])
+    entries = load_project(folders, load.graphs, load.storage)
+    outside = effect_seams.outside_the_gates()
+    graphs = {
+        name: entry.found if isinstance(entry.found, str) else replace(entry.found, outside=outside)
+        for name, entry in entries.items()
+    }
     connection.send(Loaded(os.getpid(), versions.installed(), graphs))
     # The libraries' objects are never freed, and each full collection would walk them all again.
     gc.freeze()

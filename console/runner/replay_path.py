@@ -17,6 +17,11 @@ class ReplayPath:
             return _diverged(f"{now}, where the original went to “{instead}”.")
         return Problem(Cause.PAST_RECORDING, f"{now}, where the original ended.")
 
+    def skip_inside(self, path: tuple[str, ...]) -> None:
+        """The ledger has given a node's result, so the steps inside it are not missed."""
+        inside = " › ".join((*path, ""))
+        self._visited |= {place for place, name in self._plan.steps.items() if name.startswith(inside)}
+
     def unused(self, keys: list[str], node: str) -> Problem | None:
         """`keys` name the recorded calls that a finished step has not made."""
         for key, signature in self._plan.signatures.items() if keys else ():

@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 from ..protocol import messages
 from ..protocol.messages import Message, Request, RunState, StartRun
 from ..protocol.phases import Phase
-from ..protocol.records import CallKind, CallRecord, ChildRecord, Problem
+from ..protocol.records import CallKind, CallRecord, ChildRecord, Problem, Via
 from ..protocol.secrets import masking
 from .attachments import Attachments
 from .branches import BranchLimiter
@@ -35,6 +35,10 @@ class OverBudget(Exception):
     """A person has been asked for more, and the request may be made again after the decision."""
 
 
+class CallRefused(Exception):
+    """What a node's own request, command or mail raises if it is forbidden or rejected."""
+
+
 class Run:
     serializer: Serializer
 
@@ -51,9 +55,12 @@ class Run:
         self.holds_resources = False
         self.looping_nodes: Collection[str] = ()
         self.find_tool: Callable[[str], Any] = lambda name: None
+        self.find_functions: Callable[[str], list[Any]] = lambda name: []
+        self.intercepted: dict[str, bool] = {}  # By a classed function's name: whether its code was found.
         self.branches = BranchLimiter(start.max_branches)
         self.frames: WeakValueDictionary[str, Any] = WeakValueDictionary()  # By LangGraph's id for a node.
         self.actions_in_flight: dict[str, asyncio.Event] = {}
+        self.performing: list[CallRecord] = []
         self.attachments = Attachments(str(start.about.threads[0]), self.request)
         self.waits = Waits(self)
         self.open_requests = 0
@@ -74,12 +81,15 @@ class Run:
         self.earlier = EarlierActions(start.calls, start.steps) if self.about.live else EarlierActions()
         self.original = ReplayPath(start.replay, start.steps) if start.replay else None
         self.classed_nodes = {*start.classed_nodes}
+        self.classed_functions = {*start.classed_functions}
         self.recorded: dict[str, dict[str, CallRecord]] = defaultdict(dict)  # By place, then key.
         self.children: dict[str, list[ChildRecord]] = defaultdict(list)  # By place.
         for call in start.calls:
             self.remember(call)
-            if self.original and call.kind == CallKind.NODE:
+            if self.original and call.kind == CallKind.NODE and call.via != Via.WRITE:
                 self.classed_nodes.add(call.name)
+            if call.via in (Via.FUNCTION, Via.REPLY):
+                self.classed_functions.add(call.name)
         for child in start.children:
             self.children[child.place].append(child)
         self._enter(start.state.phase)

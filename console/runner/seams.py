@@ -4,14 +4,13 @@ Several of these seams are private. `private_names` lists those, and a runner re
 """
 
 import asyncio
-import inspect
 import queue
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import replace
-from functools import cache, wraps
+from functools import cache
 from threading import Thread
 from types import SimpleNamespace
 from typing import Any
@@ -32,18 +31,20 @@ from ..protocol.doubt import leaves_doubt
 from . import breakpoints, changed_graph, counters, private_names, resuming
 from .answers import unmasked_answer
 from .attempts import Handler, handled_in, handlers
-from .chat_models import adapters
-from .chat_models.gate import call_model
+from .chat_models import adapters, offers
+from .chat_models.offered_tools import call_model
 from .chat_models.replies import as_chunk
 from .chat_models.request import ModelRequest
 from .frames import await_gate, current, require_frame
 from .loops import Start, in_thread, on_running_loop, wait_in_thread
 from .nodes import GovernedNode
+from .origins import start_thread, submit_work
 from .scratchpad import starting_graph
-from .storage.current_run import put_item, start_thread, submit_work, take_item
+from .storage.current_run import put_item, take_item
 from .storage.history import pair_tool_calls
 from .tool_gate import call_tool, observation
 from .versions import installed
+from .wrapping import wrap
 
 Function = Callable[..., Any]
 
@@ -321,9 +322,9 @@ def install() -> None:
         private_names.check(private_names.IN_LANGCHAIN_OPENAI)
     for owner, name, wrapper in SEAMS:
         if hasattr(owner, name):
-            _wrap(owner, name, wrapper)
-    _wrap(ThreadPoolExecutor, "submit", submit_work)
-    _wrap(Thread, "start", start_thread)
+            wrap(owner, name, wrapper)
+    wrap(ThreadPoolExecutor, "submit", submit_work)
+    wrap(Thread, "start", start_thread)
     queue.SimpleQueue = SimpleQueue  # type: ignore[misc]
     for kind, puts, takes in (
         (queue.Queue, ["put"], ["get"]),
@@ -331,10 +332,12 @@ def install() -> None:
         (asyncio.Queue, ["put_nowait"], ["get_nowait"]),
     ):
         for name in puts + takes:
-            _wrap(kind, name, put_item if name in puts else take_item)
+            wrap(kind, name, put_item if name in puts else take_item)
     # An override may never call the method that it replaces, so tools' subclasses are wrapped too.
     BaseTool.__pydantic_init_subclass__ = classmethod(lambda cls, **kwargs: _wrap_overrides(cls))  # type: ignore[assignment,method-assign]
     _wrap_overrides(BaseTool)
+    BaseChatModel.__pydantic_init_subclass__ = classmethod(lambda cls, **kwargs: _wrap_binding(cls))  # type: ignore[assignment,method-assign]
+    _wrap_binding(BaseChatModel)
     # Each provider's class has methods of its own, and none in common to wrap.
     Embeddings.__init_subclass__ = classmethod(lambda cls, **kwargs: _wrap_embeddings(cls))  # type: ignore[assignment,method-assign]
     _wrap_embeddings(Embeddings)
@@ -342,32 +345,23 @@ def install() -> None:
 
 def _wrap_embeddings(cls: type) -> None:
     for name in ("embed_documents", "embed_query") if adapters.is_hosted(cls) else ():
-        _wrap(cls, name, adapters.embed)
-        _wrap(cls, f"a{name}", adapters.aembed)
+        wrap(cls, name, adapters.embed)
+        wrap(cls, f"a{name}", adapters.aembed)
     subclass: type
     for subclass in cls.__subclasses__():
         _wrap_embeddings(subclass)
 
 
+def _wrap_binding(cls: type) -> None:
+    wrap(cls, "bind_tools", offers.bind_tools)
+    subclass: type
+    for subclass in cls.__subclasses__():
+        _wrap_binding(subclass)
+
+
 def _wrap_overrides(cls: type) -> None:
-    _wrap(cls, "run", _run)
-    _wrap(cls, "arun", _arun)
+    wrap(cls, "run", _run)
+    wrap(cls, "arun", _arun)
     subclass: type
     for subclass in cls.__subclasses__():
         _wrap_overrides(subclass)
-
-
-def _wrap(owner: Any, name: str, wrapper: Function) -> None:
-    original = getattr(owner, name)
-    if getattr(original, "governs", None) is original:
-        return
-
-    def call(*args: Any, **kwargs: Any) -> Any:
-        return wrapper(original, *args, **kwargs)
-
-    async def acall(*args: Any, **kwargs: Any) -> Any:
-        return await wrapper(original, *args, **kwargs)
-
-    wrapped: Any = wraps(original)(acall if inspect.iscoroutinefunction(wrapper) else call)
-    wrapped.governs = wrapped
-    setattr(owner, name, wrapped)

@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Collection
 from dataclasses import dataclass
 from functools import partial
 
+from console.actions.agents.catalog import register_offered
+from console.actions.agents.touches import record_touch
 from console.actions.approvals.approval_requests import STOPPED_PARTWAY, mark_in_doubt, record_call_event
 from console.actions.ledger import entries, tool_calls
 from console.actions.tasks.transactions import record_limit
@@ -15,10 +17,10 @@ from console.policy.levels import Risk
 from console.policy.lifecycle import WAIT
 from console.protocol import messages
 from console.protocol.messages import ActionAdmission, Next, Settled
-from console.protocol.records import CallKind, CallStatus, ToolDefinition
-from console.protocol.values import to_masked_json, unchanged_keys
+from console.protocol.records import DIRECT, CallKind, CallStatus, ToolDefinition
+from console.protocol.values import mask_secrets, to_masked_json, unchanged_keys
 from console.queries.counterparts import counterparts_of
-from console.worker.call_records import call_of, notes_on, outcome_of, record_of
+from console.worker.call_records import call_of, notes_on, outcome_of, record_of, sealed
 from console.worker.run import Run
 
 IDEMPOTENT_TRIES = 3
@@ -58,7 +60,7 @@ class ActionGate:
         around = (self.started[key].call for key in request.enclosing if key in self.started)
         enclosing = [call for call in around if not call.acted]
         outer = self.started.get(draft.place) if request.by_code else None
-        caller = outer.call if outer and outer.call.kind == Call.Kind.TOOL else None
+        caller = outer.call if outer and (outer.call.kind == Call.Kind.TOOL or draft.via in DIRECT) else None
 
         def begin(task: Task) -> tool_calls.Admission:
             admission = tool_calls.begin(
@@ -96,8 +98,10 @@ class ActionGate:
         call = self._end(result.key, result.container)
         awaited = call.is_action or call.acted or call.cache_key
         call.inexact, call.finished_at = result.inexact, clock.now()
+        call.sealed_result = sealed(result.with_credentials)
         # Only a plain answer means the same to another task: not a change of state, nor a handled error.
-        if result.container or result.inexact or call.acted or result.is_error or result.changes_state:
+        partial_answer = result.container or result.inexact or call.sealed_result
+        if partial_answer or call.acted or result.is_error or result.changes_state:
             call.cache_key = ""
         flags = {"error": True} if result.is_error else {}
         self.run.enqueue(lambda task: tool_calls.finish(task, call, result.result, result.shown, **flags))
@@ -143,6 +147,17 @@ class ActionGate:
         fallback = await self.run.read(rules.filter(risk=Risk.READ).values_list("fallback", flat=True).first)
         return messages.Rule(is_read=fallback is not None, fallback=fallback or "")
 
+    async def offer_tools(self, request: messages.OfferTools) -> messages.Classes:
+        agent = self.run.task.agent
+        tools = {mask_secrets(name): without_privileges(tool) for name, tool in request.tools.items()}
+        rules = await self.run.read(lambda: list(agent.rules.filter(kind=Call.Kind.TOOL, name__in=tools)))
+        if sum(bool(rule.schema) for rule in rules) < len(tools):
+            rules = await self.run.write(lambda task: register_offered(agent, tools))
+        return messages.Classes({rule.name: rule.risk for rule in rules if rule.via})
+
+    def touched(self, message: messages.Touched) -> None:
+        self.run.enqueue(lambda task: record_touch(task.agent_id, message.touch))
+
     async def find_counterparts(self, request: messages.FindCounterparts) -> messages.Counterparts:
         task, content = self.run.task, to_masked_json(request.content)
         return messages.Counterparts(
@@ -174,4 +189,5 @@ class ActionGate:
 
 def without_privileges(definition: ToolDefinition) -> ToolDefinition:
     """A project's tool may describe itself, but not choose its own class as the console's tools do."""
-    return ToolDefinition(*to_masked_json([definition.description, definition.schema]))
+    description, schema = to_masked_json([definition.description, definition.schema])
+    return ToolDefinition(description, schema, via=definition.via)

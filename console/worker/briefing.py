@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import connection
 
-from console.actions.ledger.replays import should_rerun
+from console.actions.ledger.replays import is_direct_read, should_rerun
 from console.memory import gate_rules
 from console.models import Call, Task
 from console.policy.questions import Shape
@@ -48,13 +48,16 @@ def _start_message(run: Run) -> StartRun:
         identity=task.user or _requester_name(task),
         settings=_settings(task),
         shares_store=task.agent.store_writes == task.agent.StoreWrites.SHARED,
+        classed_functions=run.classed_functions,
     )
     original = task.origin if task.is_replay else None
     if original is None and task.fence == 1:
         return start
     source = original or task
     calls = list(
-        source.calls.filter(superseded=False).defer("result", "prompt", *(() if original else ("args",)))
+        source.calls.filter(superseded=False).defer(
+            "result", "sealed_result", "prompt", *(() if original else ("args",))
+        )
     )
     return replace(
         start,
@@ -109,4 +112,5 @@ def _replay_plan(original: Task, calls: list[Call]) -> ReplayPlan:
             closed.add(data["place"])
         else:
             steps[data["place"]] = " › ".join(data["path"])
-    return ReplayPlan(steps, {call.key: call.signature for call in calls if call.kind != Call.Kind.QUESTION})
+    required = (call for call in calls if call.kind != Call.Kind.QUESTION and not is_direct_read(call))
+    return ReplayPlan(steps, {call.key: call.signature for call in required})

@@ -1,10 +1,12 @@
 """Ledger rows as a runner sees them, and the other way round."""
 
 import json
+from base64 import b64decode, b64encode
 
+from console import vault
 from console.models import Call
 from console.policy.levels import Risk
-from console.protocol.records import CallKind, CallRecord, CallStatus, Draft, RecordedOutcome
+from console.protocol.records import CallKind, CallRecord, CallStatus, Draft, RecordedOutcome, Via
 from console.protocol.values import mask_secrets, to_masked_json
 
 
@@ -24,6 +26,7 @@ def call_of(draft: Draft, *, trusted: bool) -> Call:
         code=draft.code,
         branch=draft.branch[:12],
         session=draft.session[:12],
+        via=draft.via.value,
     )
 
 
@@ -47,6 +50,7 @@ def record_of(call: Call) -> CallRecord:
         forbidden=call.risk == Risk.FORBIDDEN,
         unmatched=call.unmatched,
         covered=call.covered,
+        via=Via(call.via),
     )
 
 
@@ -54,9 +58,14 @@ def outcome_of(call: Call) -> RecordedOutcome | None:
     if not call.settled:
         return None
     answer = call.value if call.status == Call.Status.ANSWERED else None
-    return RecordedOutcome(
-        None if call.result is None else bytes(call.result), call.error_type, call.message, answer
-    )
+    result = None if call.result is None else bytes(call.result)
+    if call.sealed_result:
+        result = b64decode(vault.decrypt(call.sealed_result))
+    return RecordedOutcome(result, call.error_type, call.message, answer)
+
+
+def sealed(result: bytes | None) -> str:
+    return vault.seal(b64encode(result).decode()) if result else ""
 
 
 def notes_on(call: Call) -> tuple[str, str]:

@@ -47,6 +47,8 @@ class KeptRun:
             return "Its runner is stuck."
         if {*run.classed_nodes} != {*before.classed_nodes}:
             return "A node's class has changed."
+        if {*run.classed_functions} - {*before.classed_functions}:
+            return "A function has been classed."
         return self.why_lost
 
     def let_go(self) -> None:

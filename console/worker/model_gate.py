@@ -16,6 +16,7 @@ from console.policy import retries
 from console.policy.budgets import PATIENT
 from console.policy.lifecycle import Reason, Status, Stop
 from console.protocol import messages
+from console.protocol.providers import Fault
 from console.protocol.records import CallKind
 from console.protocol.values import mask_secrets, to_masked_json
 from console.queries.providers import Route
@@ -50,6 +51,7 @@ class ModelGate:
             asked.input_tokens,
             asked.max_output_tokens,
             asked.settings,
+            asked.may_act,
         )
         admission = await self._admit(request, self._actions.confirm_inside_action(asked.inside_action))
         call, endpoint, unusable_key = admission.call, asked.endpoint, ""
@@ -92,6 +94,8 @@ class ModelGate:
         call = started.admission.call
         call.error_type = mask_secrets(failed.error_type)[:300]
         delay = retries.delay(failure, call.tries - call.first_model_tries, random.random())
+        if started.request.may_act and failure.fault != Fault.RATE_LIMIT:
+            delay = None
         again = await self.run.write(
             lambda task: model_calls.fail(
                 task, started.request, started.admission, failure, failed.usage, delay

@@ -53,7 +53,7 @@ class Run:
         self.task = task  # As it was at the claim, but for its limits.
         self.version = (not task.graph and task.version) or Version(graph=task.graph or task.agent.name)
         self.lease = lease_of(task)
-        self.classed_nodes = task.agent.classed_nodes
+        self.classed_nodes, self.classed_functions = task.agent.classed_nodes, task.agent.classed_functions
         self.phase = Phase.RUNNING
         self.stop: Stop | None = None  # Why it has left `RUNNING`, unless its graph simply ended.
         self.watched = True  # False while the worker is busy and nobody follows this task.

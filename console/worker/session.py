@@ -66,6 +66,8 @@ class Session:
             messages.FindRule: actions.find_rule,
             messages.FindCounterparts: actions.find_counterparts,
             messages.FellBack: actions.fell_back,
+            messages.OfferTools: actions.offer_tools,
+            messages.Touched: actions.touched,
             messages.BeginModelCall: models.begin,
             messages.Delta: models.stream,
             messages.FinishModelCall: models.finish,

@@ -5,11 +5,13 @@ from typing import Any
 
 from console.actions.agents.renamed_nodes import register_nodes
 from console.actions.agents.renamed_tools import inherit_forbidden, inherit_restrictions
+from console.actions.agents.touches import record_touch
 from console.actions.audit import audit
 from console.actions.operations.checkpoint_ttl import set_checkpoint_ttl
 from console.actions.tasks.transactions import short_unless_nested
 from console.actions.wakeups import console_changed
 from console.models import Agent, Provider, ToolRule
+from console.policy.initial_classes import initial_class
 from console.policy.levels import Risk
 from console.projects.langgraph_json import Project
 from console.protocol.keys import MCP_SOURCE_KEY
@@ -57,11 +59,15 @@ def register_contents(
             *(risks or {}).values(),
         )
         for tool, definition in found.tools.items():
+            if definition.via and tool in existing and existing[tool].schema and not existing[tool].via:
+                continue  # It has been called as a LangChain tool, which discovery did not find.
             if tool not in existing or has_changed(existing[tool], definition):
                 register_tool(agent, tool, definition, initial_risk=(risks or {}).get(tool, ""))
             elif any_forbidden:
                 inherit_forbidden(existing[tool])
         register_nodes(agent, found.nodes, found.outline.get("nodes", ()))
+        for touch in found.outside:
+            record_touch(agent.pk, touch)
     if in_service:
         Agent.objects.filter(pk=agent.pk, version=agent.version_id).update(**fields)
     console_changed()
@@ -79,7 +85,11 @@ def register_project(project: Project) -> None:
 
 
 def has_changed(rule: ToolRule, definition: ToolDefinition) -> bool:
-    return (rule.description, rule.schema) != (definition.description, definition.schema)
+    return (rule.description, rule.schema, rule.via) != (
+        definition.description,
+        definition.schema,
+        definition.via,
+    )
 
 
 def register_tool(
@@ -91,7 +101,12 @@ def register_tool(
     initial_risk: str = "",
 ) -> ToolRule:
     """Create or update the tool's rule. Call it in a transaction."""
-    declared = {"description": definition.description, "schema": definition.schema}
+    declared = {
+        "description": definition.description,
+        "schema": definition.schema,
+        "via": definition.via.value,
+    }
+    initial_risk = initial_risk or initial_class(name, definition.via)
     rules = ToolRule.objects.select_for_update(no_key=True)
     rule, added = rules.get_or_create(
         agent=agent,
@@ -102,6 +117,8 @@ def register_tool(
     new_or_source_changed = added or rule.schema.get(MCP_SOURCE_KEY) != definition.schema.get(MCP_SOURCE_KEY)
     if has_changed(rule, definition):
         # A rule without a schema was written before its tool was first seen.
+        if definition.via and not rule.schema:
+            rule.risk = rule.risk or initial_risk
         if (
             (definition.remote or MCP_SOURCE_KEY in rule.schema)
             and rule.schema
@@ -109,11 +126,23 @@ def register_tool(
         ):
             audit("toolrule.unclassed", rule, actor=SYSTEM, was=rule.risk, reason="Its server changed it.")
             rule.risk, rule.idempotent, rule.cache_seconds, rule.fallback = "", False, None, ""
-        rule.description, rule.schema = definition.description, definition.schema
+        rule.description, rule.schema, rule.via = (
+            definition.description,
+            definition.schema,
+            definition.via.value,
+        )
         rule.save()
     if new_or_source_changed:
         inherit_restrictions(rule)
     return rule
+
+
+def register_offered(agent: Agent, tools: Mapping[str, ToolDefinition]) -> list[ToolRule]:
+    """List what a model is offered. A LangChain tool of the same name has its own gate, and keeps its rule."""
+    rules = agent.rules.filter(kind=ToolRule.Kind.TOOL, name__in=tools)
+    for name in sorted(tools.keys() - {rule.name for rule in rules if rule.schema}):
+        register_tool(agent, name, tools[name])
+    return list(rules.all())
 
 
 def ensure_default_provider() -> None:

@@ -7,7 +7,7 @@ from console.db import clock
 from console.models import Approval, Call, Task, ToolRule
 from console.policy.lifecycle import Stop
 from console.policy.questions import ANY_DECISION, YES_OR_NO, Answer, Decision, Question, Shape, resume_value
-from console.protocol.records import EditableState
+from console.protocol.records import EditableState, Via
 from console.protocol.values import digest, mask_secrets, to_masked_json
 from console.queries import repeated_actions, rule_evaluation
 from console.queries.recorded_calls import find_recorded_calls
@@ -27,6 +27,7 @@ _REASON_BY_SHAPE = {
 
 def record_call_event(task: Task, kind: str, call: Call, /, **data: Any) -> None:
     subject = "model" if call.kind == Call.Kind.MODEL else "tool"
+    data |= {"via": call.via} if call.via else {}
     event = record_event(
         task, kind, call=call.pk, node=call.node, place=call.place, **{subject: call.name}, **data
     )
@@ -43,9 +44,9 @@ def request_action_approval(
 ) -> None:
     call.status = Call.Status.ASKED
     call.save()
-    decisions = (
-        ANY_DECISION if call.kind == Call.Kind.TOOL else [d for d in ANY_DECISION if d != Decision.EDIT]
-    )
+    # The others' arguments only describe what has been built already, and perhaps signed.
+    editable = call.kind == Call.Kind.TOOL and call.via in (Via.TOOL, Via.FUNCTION, Via.REPLY)
+    decisions = [each for each in ANY_DECISION if editable or each != Decision.EDIT]
     _create_approval(
         task,
         call,

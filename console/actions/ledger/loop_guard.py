@@ -1,10 +1,15 @@
 """Warns, and then stops, a branch that keeps repeating its calls."""
 
+from django.db.models import Q
+
 from console.actions.tasks.transactions import record_limit
 from console.models import Call, Task, ToolRule
 from console.policy import loops
 from console.policy.lifecycle import Reason, Stop, failure
+from console.protocol.records import DIRECT, Via
 
+# No model could be warned about these, and code that polls is not stuck.
+_UNGUARDED = (*DIRECT, Via.REPLY, Via.PROVIDER)
 LOOP_WARNING = (
     "Warning: you have now made the same calls three times in a row. "
     "If you repeat them, the task will be stopped. Change your approach, or give your answer."
@@ -13,7 +18,7 @@ LOOP_WARNING = (
 
 def check(task: Task, call: Call, rule: ToolRule) -> Stop | None:
     """Takes a locked task, and a call that is not saved yet."""
-    if call.kind != Call.Kind.TOOL or rule.polling:
+    if call.kind != Call.Kind.TOOL or call.via in _UNGUARDED or rule.polling:
         return None
     match loops.detect_loop(loops.without_fan_out(_recent_calls(task, call, rule))[::-1]):
         case loops.Loop.STOP:
@@ -30,7 +35,7 @@ def _recent_calls(task: Task, call: Call, rule: ToolRule) -> list[tuple[str, str
     """Return those of its branch, newest first, as `without_fan_out` takes them."""
     polling = ToolRule.objects.filter(agent=rule.agent_id, polling=True).values("name")
     calls = task.calls.filter(kind=Call.Kind.TOOL, branch=call.branch, pk__gt=task.loop_floor)
-    recent = calls.exclude(name__in=polling).only(
+    recent = calls.exclude(Q(name__in=polling) | Q(via__in=_UNGUARDED)).only(
         "task", "node", "digest", "superstep", "place", "tool_call_id"
     )
     rows = [call, *recent.order_by("-id")[: loops.HISTORY_LENGTH * 4]]

@@ -30,6 +30,7 @@ class CallRequest:
     input_tokens: int  # An estimate.
     max_output_tokens: int  # Zero if the graph sets no limit.
     settings: str  # A digest of all else that affects the reply, if the agent caches replies.
+    may_act: bool = False  # Through a provider-side tool.
 
     @property
     def counts(self) -> bool:
@@ -63,7 +64,11 @@ def begin(task: Task, request: CallRequest, *, inside_action: bool, first_in_lin
     call.name, call.provider = mask_secrets(route.model)[:200], route.provider
     # A candidate version that was answered from the cache would look free and instant.
     # A runner that has yet to hear that the cache is on sends no settings.
-    if (lifetime := task.agent.model_cache_seconds) and not task.background and request.settings:
+    if (
+        (lifetime := task.agent.model_cache_seconds)
+        and not (task.background or request.may_act)
+        and request.settings
+    ):
         call.cache_key = digest(
             task.agent_id, task.owner, route.model, route.address, request.settings, request.prompt
         )
@@ -118,7 +123,8 @@ def fail(
 ) -> bool:
     """Record a failed attempt. Return whether another follows: after `delay`, or on a fallback model."""
     agent, may_fall_back = task.agent, delay is None and not admission.call.first_model_tries
-    falls_back = may_fall_back and fallback_for(task, request.route) is not None
+    falls_back = may_fall_back and not (request.may_act or failure.client_retries)
+    falls_back = falls_back and fallback_for(task, request.route) is not None
     will_retry = falls_back or delay is not None
     if failure.retry_after and delay:  # Applies even if a pause, a crash or another branch ends this run.
         task.not_before = max(task.not_before, clock.now() + timedelta(seconds=delay))

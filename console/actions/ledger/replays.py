@@ -4,13 +4,14 @@ from decimal import Decimal
 from typing import Any
 
 from console.actions.approvals.approval_requests import record_call_event
-from console.actions.ledger import entries
+from console.actions.ledger import entries, unrecorded_writes
 from console.actions.ledger.prompt_storage import store_prompt
 from console.actions.ledger.stub_results import copy_outcome
 from console.actions.tasks.transactions import record_event
 from console.models import Call, Event, Task
 from console.policy.lifecycle import REQUEUE, Reason, Status, Stop, failure
 from console.protocol.providers import ModelKind
+from console.protocol.records import SAFE_METHODS, Via
 from console.protocol.values import digest, to_masked_json
 from console.queries.counterparts import real_differences
 
@@ -30,6 +31,17 @@ def begin_tool_call(task: Task, draft: Call) -> tuple[Call, Stop | None]:
     else:
         copy_outcome(task, call, original, "replayed")
     return call, None
+
+
+def is_direct_read(call: Call) -> bool:
+    """Code often makes such a request only once in a process, and keeps the answer."""
+    return call.via == Via.HTTP and call.name.partition(" ")[0] in SAFE_METHODS and not call.is_action
+
+
+def answers_tool_call(task: Task, draft: Call) -> bool:
+    """A read of a host that the original's step did not ask is made now, and a reply is checked afresh."""
+    recorded = Call.objects.filter(task=task.origin_id, place=draft.place, name=draft.name)
+    return not (is_direct_read(draft) or draft.via == Via.REPLY) or recorded.exists()
 
 
 def answers_model_call(task: Task, draft: Call, kind: ModelKind) -> bool:
@@ -139,6 +151,8 @@ def _find_with_original(task: Task, draft: Call) -> tuple[Call, Call | Stop | No
 
 
 def _describe_call(draft: Call) -> str:
+    if draft.via == Via.WRITE:
+        return f"for {unrecorded_writes.describe(draft)}"
     if draft.kind == Call.Kind.NODE:
         return "for an action, since that step is now classed as one"
     return "a model" if draft.kind == Call.Kind.MODEL else draft.signature

@@ -24,7 +24,7 @@ def stub_in_shadow(task: Task, call: Call, *, may_run: bool) -> bool:
 
 
 def copy_outcome(task: Task, call: Call, recorded: Call, verdict: str) -> None:
-    for name in ("result", "value", "message", "error_type", "edited_args"):
+    for name in ("result", "sealed_result", "value", "message", "error_type", "edited_args"):
         setattr(call, name, getattr(recorded, name))
     entries.start(task, call)
     entries.close(task, call, Call.Status(recorded.status))

@@ -15,7 +15,14 @@ from console.actions.approvals.approval_requests import (
     record_call_event,
     request_action_approval,
 )
-from console.actions.ledger import differing_calls, entries, loop_guard, replays, stub_results
+from console.actions.ledger import (
+    differing_calls,
+    entries,
+    loop_guard,
+    replays,
+    stub_results,
+    unrecorded_writes,
+)
 from console.actions.tasks import budgets
 from console.memory import gate_rules
 from console.models import Agent, Approval, ArgumentRule, Call, Task, ToolRule
@@ -23,7 +30,7 @@ from console.policy import defaults
 from console.policy.levels import Level, Risk, Verdict, verdict
 from console.policy.lifecycle import WAIT, Reason, Stop, failure
 from console.protocol.keys import MCP_SOURCE_KEY
-from console.protocol.records import ToolDefinition
+from console.protocol.records import ToolDefinition, Via
 from console.protocol.secrets import MASK
 from console.protocol.values import as_text, digest, mask_secrets, to_masked_json
 from console.queries import repeated_actions, rule_evaluation
@@ -71,7 +78,7 @@ def begin(
     `earlier` has the ids of the task's actions that this call might repeat. `caller` is the tool call whose own
     code makes it.
     """
-    if task.is_replay:
+    if task.is_replay and replays.answers_tool_call(task, draft):
         return Admission(*replays.begin_tool_call(task, draft))
     call = entries.find(task, draft)
     differs = call.digest != draft.digest and not differing_calls.decision_stands(task, call, draft)
@@ -99,7 +106,7 @@ def begin(
             return Admission(call, stop)
         if made_before and not call.covered and (stop := loop_guard.check(task, call, rule)):
             return Admission(call, stop)
-        task.tool_calls += 1
+        task.tool_calls += call.via != Via.REPLY
     elif call.status == Call.Status.APPROVED and _schema_changed_since_approval(call, definition):
         detail = f"The arguments or defaults of {call.name} changed after it was approved, so it did not run."
         return Admission(call, failure(Reason.AGENT_CHANGED, detail))
@@ -133,7 +140,11 @@ def _apply_policy(
     if getattr(rule, "conditional", True) and MASK in as_text(call.args_in_force) and secrets_in_thread(task):
         why = "An argument holds one of the task's secrets, so the tool's rules cannot judge it."
         outcome, judgement = Verdict.ASK, judgement if outcome == Verdict.ASK else replace(judgement, why=why)
+    if call.via == Via.REPLY:
+        return _check_reply(task, call, rule, level, judgement, asks=task.live and outcome == Verdict.ASK)
     if not task.live:
+        if call.via == Via.WRITE and call.is_action:
+            return Admission(call, unrecorded_writes.stop_in_shadow(call))
         if stub_results.stub_in_shadow(task, call, may_run=outcome == Verdict.RUN and not call.is_action):
             return Admission(call)
     elif call.is_action and task.origin_seq is not None and outcome == Verdict.RUN:
@@ -180,6 +191,21 @@ def _apply_policy(
     return _start(task, call, rule, level, "approved" if call.approved else "run")
 
 
+def _check_reply(
+    task: Task, call: Call, rule: ToolRule, level: Level, judgement: rule_evaluation.RuleResult, *, asks: bool
+) -> Admission:
+    """Decide whether the graph sees a model's request for a function. The approval is used when that runs."""
+    if asks and not call.approved:
+        if rejection := _earlier_rejection(task, call):
+            return _refuse(task, call, "rejected", rejection)
+        request_action_approval(task, call, rule, judgement)
+        return Admission(call, WAIT)
+    if call.approved and not call.tries:
+        call.approvals.update(covers=digest(call.name, call.args_in_force))
+    call.risk, call.repeatable = Risk.READ, True
+    return _start(task, call, rule, level, "approved" if call.approved else "run")
+
+
 def _start(task: Task, call: Call, rule: ToolRule, level: Level, why: str) -> Admission:
     hit = _cache_lookup(task, call, rule)
     entries.start(task, call)
@@ -221,7 +247,7 @@ def resume(task: Task, call: Call) -> None:
 
 
 def _cache_lookup(task: Task, call: Call, rule: ToolRule) -> Call | None:
-    if call.is_action or not rule.cache_seconds:
+    if call.is_action or not rule.cache_seconds or call.via in (Via.REPLY, Via.PROVIDER):
         return None
     owner, settings = None, []
     if not rule.cache_shared:
@@ -237,8 +263,10 @@ def _load_rule(task: Task, call: Call, definition: ToolDefinition) -> ToolRule:
         rule = ToolRule.objects.governing(task, call).first()
     else:
         rule = copy(_stored_rule(task.agent_id, str(call.kind), call.name))
-    if rule is None or (
-        (definition.remote or MCP_SOURCE_KEY in rule.schema) and has_changed(rule, definition)
+    if (
+        rule is None
+        or (rule.via != definition.via and (definition.via or call.kind == Call.Kind.TOOL))
+        or ((definition.remote or MCP_SOURCE_KEY in rule.schema) and has_changed(rule, definition))
     ):
         agent = Agent.objects.get(name=call.member) if call.member else task.agent
         rule = register_tool(agent, call.name, definition, kind=call.kind)

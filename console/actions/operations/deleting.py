@@ -109,7 +109,9 @@ def _delete_checkpoints_of(names: list[str]) -> None:
 def delete_payloads(threads: Collection[UUID]) -> None:
     tasks = _task_ids(threads)
     cleared: dict[str, object] = {"args": {}, "edited_args": None, "message": "", "value": None}
-    Call.objects.filter(task__in=tasks).update(**cleared, prompt=[], result=None, warning="", cache_key="")
+    Call.objects.filter(task__in=tasks).update(
+        **cleared, prompt=[], result=None, sealed_result="", warning="", cache_key=""
+    )
     Approval.objects.filter(task__in=tasks).update(**cleared, description="", reason=DELETED)
     Delivery.objects.filter(task__in=tasks).delete()
     AuditContent.objects.filter(task__in=tasks).delete()

@@ -50,7 +50,7 @@ def before_model_call(
 def before_tool_call(task: Task, rule: ToolRule) -> Stop | None:
     if rule.max_calls is not None:
         limit = rule.max_calls * task.allowances
-        if task.calls.filter(kind=rule.kind, name=rule.name).count() >= limit:
+        if task.calls.filter(kind=rule.kind, name=rule.name).without_checks().count() >= limit:
             return _exceeded(f"{limit} calls of {rule.name}")
     return _first_exceeded(task, seconds=task.running_seconds)
 

@@ -23,8 +23,8 @@ from console.process_state import this_process
 _CLAIM_BATCH_SIZE = 32
 
 _version = db.Prepared(lambda *, version: Version.objects.filter(pk=version).order_by())
-_classed_nodes = db.Prepared(
-    lambda *, agent: ToolRule.objects.gated_nodes().filter(agent=agent).values_list("name")
+_gated_code = db.Prepared(
+    lambda *, agent: ToolRule.objects.gated_code().filter(agent=agent).values_list("kind", "name")
 )
 
 
@@ -92,8 +92,8 @@ def _version_of(pk: int | None) -> Version | None:
 
 
 @db.once_per_batch
-def _classed_nodes_of(agent: int) -> list[str]:
-    return [name for (name,) in _classed_nodes.rows(agent=agent)]
+def _gated_code_of(agent: int) -> list[tuple[str, str]]:
+    return [(kind, name) for kind, name in _gated_code.rows(agent=agent)]
 
 
 def is_on_last_lease(task: Task) -> bool:
@@ -136,5 +136,7 @@ def _try_lease(task: Task, worker: str, now: datetime) -> bool:
     task.started_at = task.started_at or clock.now()
     set_status(task, Stop(Status.RUNNING), worker=worker)
     task.version = _version_of(task.version_id)
-    task.agent.classed_nodes = _classed_nodes_of(task.agent_id)
+    gated = _gated_code_of(task.agent_id)
+    task.agent.classed_nodes = [name for kind, name in gated if kind == ToolRule.Kind.NODE]
+    task.agent.classed_functions = [name for kind, name in gated if kind == ToolRule.Kind.TOOL]
     return True

@@ -50,7 +50,11 @@ def case_from_task(task_id: UUID, *, actor: Actor, set_name: str = "") -> Case:
         return existing
     # Questions that ask for permission are left out: in shadow, the candidate is always granted it.
     answered = Q(kind=Call.Kind.QUESTION, name__in=(Shape.VALUE, Shape.ELICITATION))
-    rows = task.calls.filter(answered | Q(kind__in=(Call.Kind.TOOL, Call.Kind.NODE))).exclude(place="")
+    rows = (
+        task.calls.filter(answered | Q(kind__in=(Call.Kind.TOOL, Call.Kind.NODE)))
+        .without_checks()
+        .exclude(place="")
+    )
     hand_over_id = hand_over_call_id(task)
     calls = [call for call in (rows.filter(pk__lt=hand_over_id) if hand_over_id else rows) if call.settled]
     given = {"input": task.input, "name": task.title, "history": history, **_expected_checks(task, calls)}

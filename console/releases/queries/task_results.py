@@ -29,7 +29,8 @@ def outcome_of(task: Task) -> str:
 
 
 def conduct_of(task: Task) -> TaskResult:
-    calls = task.calls.filter(kind__in=(Call.Kind.TOOL, Call.Kind.NODE)).only("task", "kind", "name", "args")
+    calls = task.calls.filter(kind__in=(Call.Kind.TOOL, Call.Kind.NODE)).without_checks()
+    calls = calls.only("task", "kind", "name", "args")
     used = {
         "max_model_calls": task.model_calls,
         "max_tokens": task.tokens,

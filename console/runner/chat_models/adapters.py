@@ -134,30 +134,35 @@ def _launch(
     start: Start,
 ) -> Future[Outcome]:
     adapter = _Adapter(wrapped=model, kind=kind, call=call, serializer=frame.run.serializer)
-    shown = _excerpts(texts) if kind == ModelKind.EMBEDDINGS else texts
+    shown = excerpts(texts) if kind == ModelKind.EMBEDDINGS else texts
     messages: list[BaseMessage] = [HumanMessage(str(text)) for text in shown]
     request = _AdaptedRequest(adapter, messages, {}, start, copy_context(), texts, arguments)
     return frame.run.launch(_call(frame, request))
 
 
-def _excerpts(texts: list[Any]) -> list[str]:
+def excerpts(texts: list[Any]) -> list[str]:
     shown = [str(text)[:_SHOWN_CHARACTERS] for text in texts[:_SHOWN_TEXTS]]
     return shown + ([f"… and {len(texts) - len(shown)} more"] if len(texts) > len(shown) else [])
 
 
 async def _call(frame: Frame, request: _AdaptedRequest) -> bytes:
+    result = await pass_gate_as(frame, request, request.model.kind)
+    assert result.llm_output
+    return result.llm_output["result"]
+
+
+async def pass_gate_as(frame: Frame, request: ModelRequest, kind: ModelKind) -> ChatResult:
+    """For a request whose `describe` gives the draft its digest."""
     draft = Draft(CallKind.MODEL, "", place=frame.place, node=frame.node, member=frame.member)
     begin, position = request.describe(frame, draft), None
-    if request.model.kind == ModelKind.COMPLETION:
+    if kind == ModelKind.COMPLETION:
         position = next(_completion_positions.setdefault(frame, itertools.count(_FIRST_COMPLETION_POSITION)))
         draft.key = key_of(frame, draft.digest, position)
     else:
         draft.key = frame.key_for(draft.digest)  # Never by position: another text has another vector.
         if frame.run.original:
             _stand_in_for_recorded(frame, draft, begin.endpoint.model)
-    result = await pass_gate(frame, request, begin, position)
-    assert result.llm_output
-    return result.llm_output["result"]
+    return await pass_gate(frame, request, begin, position)
 
 
 def _stand_in_for_recorded(frame: Frame, draft: Draft, model: str) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -9,15 +10,14 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from ...protocol.doubt import error_name
 from ...protocol.messages import BeginModelCall, FailModelCall, FinishModelCall
 from ...protocol.providers import Failure, Fault
-from ...protocol.records import CallKind, CallRecord, CallStatus, Draft, RecordedOutcome
+from ...protocol.records import CallKind, CallRecord, CallStatus, Draft
 from ...protocol.values import digest, mask_secrets, to_masked_json
 from .. import counterparts
 from ..attempts import handlers
 from ..branches import Slot
 from ..frames import Frame
-from ..storage.serializer import rebuilt_error
-from . import providers, replies
-from .request import Attempt, ModelRequest, attempt_call
+from . import replies
+from .request import Attempt, ModelRequest
 
 _FAILURE = "_agentops_failure"
 _CORRECTION = "Your last tool call's arguments were not complete JSON ({}). Nothing was run. Try again."
@@ -31,11 +31,10 @@ def provider_failure(error: BaseException) -> Failure | None:
     return getattr(error, _FAILURE, None)
 
 
-async def call_model(frame: Frame, request: ModelRequest) -> ChatResult:
+async def call_once(frame: Frame, request: ModelRequest) -> ChatResult:
     draft = Draft(CallKind.MODEL, "", place=frame.place, node=frame.node, member=frame.member)
     begin = request.describe(frame, draft)
-    name = providers.declared_name(request.model, request.options)
-    draft.name, draft.digest = mask_secrets(name)[:200], digest(name, begin.prompt)
+    draft.name, draft.digest = mask_secrets(request.name)[:200], digest(request.name, begin.prompt)
     position = next(frame.model_calls)
     draft.key = key_of(frame, draft.digest, position)
     if frame.run.original:
@@ -82,11 +81,12 @@ async def _settle(
         frame.run.remember(call)
         if recorded and call.status == CallStatus.DONE:
             # A cached reply has another task's ids.
-            return replies.normalize_result(_unpack(frame, recorded), first.messages, call.key)
+            stored = frame.run.serializer.unpack(recorded.result)
+            return replies.normalize_result(from_record(stored), first.messages, call.key)
         if recorded:
-            error = rebuilt_error(recorded) or ModelCallFailed(recorded.message)
+            error = first.rebuilt_error(recorded) or ModelCallFailed(recorded.message)
             raise _attach_failure(error, Failure(Fault.OTHER, recorded.message))
-        attempt = await attempt_call(frame, request, admission, begin.input_tokens, must_stream=timed_out)
+        attempt = await request.attempt(frame, admission, begin.input_tokens, must_stream=timed_out)
         if attempt.failure is None:
             # Calls that overlap reach the gate in no fixed order, so only their prompts can tell them apart.
             call.position = position if frame.calls_in_flight == 1 else None
@@ -103,8 +103,7 @@ def _finish(frame: Frame, call: CallRecord, attempt: Attempt, prompt: list[BaseM
     assert attempt.result is not None
     assert attempt.usage is not None
     result = replies.normalize_result(attempt.result, prompt, call.key)
-    generations = [(each.message, each.generation_info) for each in result.generations]
-    packed = frame.run.serializer.pack({"generations": generations, "llm_output": result.llm_output})
+    packed = frame.run.serializer.pack(as_record(result))
     message = result.generations[0].message
     ending = {"finish_reason": to_masked_json(message.response_metadata.get("finish_reason"))}
     reply = replies.readable(message) | ending
@@ -113,7 +112,7 @@ def _finish(frame: Frame, call: CallRecord, attempt: Attempt, prompt: list[BaseM
 
 
 async def _wait_or_raise(frame: Frame, draft: Draft, attempt: Attempt, failure: Failure) -> None:
-    run, error_type = frame.run, error_name(attempt.error) if attempt.error else ""
+    run, error_type = frame.run, attempt.error_type or (error_name(attempt.error) if attempt.error else "")
     retry = await run.request(
         FailModelCall(draft.key, failure, error_type, attempt.usage, frame.inside_action)
     )
@@ -130,8 +129,12 @@ def _attach_failure(error: BaseException, failure: Failure) -> BaseException:
     return error
 
 
-def _unpack(frame: Frame, recorded: RecordedOutcome) -> ChatResult:
-    stored = frame.run.serializer.unpack(recorded.result)
+def as_record(result: ChatResult) -> dict[str, Any]:
+    generations = [(each.message, each.generation_info) for each in result.generations]
+    return {"generations": generations, "llm_output": result.llm_output}
+
+
+def from_record(stored: dict[str, Any]) -> ChatResult:
     generations = [
         ChatGeneration(message=message, generation_info=info) for message, info in stored["generations"]
     ]

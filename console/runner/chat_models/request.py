@@ -4,8 +4,8 @@ import asyncio
 import time
 from contextlib import closing
 from contextvars import Context
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 from uuid import UUID, uuid4
 
 from langchain_core.callbacks import (
@@ -14,20 +14,21 @@ from langchain_core.callbacks import (
     CallbackManagerForLLMRun,
 )
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessageChunk, BaseMessage
-from langchain_core.outputs import ChatResult
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tracers._streaming import _StreamingCallbackHandler
 
 from ...protocol.keys import PROVIDER
 from ...protocol.messages import BeginModelCall, Delta, ModelAdmission
 from ...protocol.providers import Endpoint, Failure, Fault, Usage
-from ...protocol.records import Draft
+from ...protocol.records import Draft, RecordedOutcome
 from ...protocol.secrets import mask_partial, masking
 from ...protocol.values import digest, mask_secrets, sanitize_text
 from ..frames import Frame
 from ..loops import Start, Work, give_up_on, in_thread, task_holding_graph_loop
 from ..run import Pause, Run
-from . import clients, providers, replies, translation
+from ..storage.serializer import rebuilt_error
+from . import clients, offers, providers, replies, translation
 from .failures import classify
 from .usage import usage_of
 from .whole_replies import as_whole
@@ -43,6 +44,35 @@ class ModelRequest:
     options: dict[str, Any]
     start: Start
     context: Context
+    may_act: bool = field(default=False, kw_only=True)  # Through a provider-side tool.
+
+    has_messages = True  # They are LangChain's, as is the reply, so both can be changed.
+
+    @property
+    def name(self) -> str:
+        return providers.declared_name(self.model, self.options)
+
+    @property
+    def body(self) -> dict[str, Any]:
+        """The parts of the provider's request that offer tools."""
+        return offers.body_of(self.model, self.options)
+
+    def with_body(self, changes: dict[str, Any]) -> Self:
+        """A key whose value is None is left out."""
+        model, options = offers.with_body(self.model, self.options, changes)
+        return replace(self, model=model, options=options)
+
+    async def attempt(
+        self, frame: Frame, admission: ModelAdmission, tokens: int, *, must_stream: bool
+    ) -> "Attempt":
+        return await _attempt_call(frame, self, admission, tokens, must_stream=must_stream)
+
+    def answered(self, text: str) -> ChatResult:
+        """Return a person's words as the reply."""
+        return ChatResult(generations=[ChatGeneration(message=AIMessage(text))])
+
+    def rebuilt_error(self, recorded: RecordedOutcome) -> Exception | None:
+        return rebuilt_error(recorded)
 
     @property
     def is_async(self) -> bool:
@@ -75,6 +105,7 @@ class ModelRequest:
             providers.max_output_tokens(model, options),
             self._settings() if frame.run.state.caches_replies else "",
             frame.inside_action,
+            self.may_act,
         )
 
     def _settings(self) -> str:
@@ -90,6 +121,7 @@ class Attempt:
     usage: Usage | None = None  # None if the provider turned the request away.
     failure: Failure | None = None
     error: BaseException | None = None
+    error_type: str = ""  # To record in place of the error's class.
 
 
 class _ChunkCollector(BaseCallbackHandler, _StreamingCallbackHandler):
@@ -118,7 +150,7 @@ class _ChunkCollector(BaseCallbackHandler, _StreamingCallbackHandler):
         return output
 
 
-async def attempt_call(
+async def _attempt_call(
     frame: Frame, request: ModelRequest, admission: ModelAdmission, tokens: int, *, must_stream: bool
 ) -> Attempt:
     """`tokens` is the estimate for the prompt."""

@@ -1,6 +1,7 @@
 """What an attempt at a model call used, in the units that providers bill."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -10,7 +11,7 @@ from langchain_core.messages.ai import add_ai_message_chunks, add_usage
 from ...protocol.providers import OPENAI_FORMAT, Api, Endpoint, ModelKind, Usage
 from ...protocol.values import mask_secrets
 from .replies import estimate_tokens, readable
-from .wire import Wire
+from .wire import Wire, usage_report
 
 _INPUT = ("prompt_tokens", "input_tokens", "prompt_eval_count", "promptTokenCount", "toolUsePromptTokenCount")
 _OUTPUT = ("completion_tokens", "output_tokens", "eval_count", "candidatesTokenCount", "thoughtsTokenCount")
@@ -44,6 +45,26 @@ def usage_of(
     output = 0 if endpoint.kind == ModelKind.EMBEDDINGS else estimate_tokens([readable(written)])
     counts |= {"input_tokens": counts["input_tokens"] or estimated_input, "output_tokens": output}
     return Usage(**counts, estimated=True, response_model=model)
+
+
+def usage_in(documents: list[dict[str, Any]], estimate: Usage) -> Usage:
+    """For a reply that no LangChain client has read. `documents` are its body, or its stream's events."""
+    report: dict[str, Any] = {}
+    for document in documents:
+        inner = document.get("response")  # In an event of the Responses API.
+        report |= usage_report(inner if isinstance(inner, dict) else document)
+    counts = _on_the_wire([report])
+    sent = [report.get("prompt_tokens_details"), report.get("input_tokens_details")]
+    counts["cached_tokens"] += _sum(sent, "cached_tokens")
+    counts["audio_input_tokens"] = _sum(sent, "audio_tokens")
+    counts["audio_output_tokens"] = _sum([report.get("completion_tokens_details")], "audio_tokens")
+    model = mask_secrets(str(report.get("model") or ""))[:200]
+    is_given = counts["input_tokens"] or counts["output_tokens"]
+    return (
+        Usage(**counts, estimated=False, response_model=model)
+        if is_given
+        else replace(estimate, response_model=model)
+    )
 
 
 def _sum(reports: Sequence[Any], *keys: str) -> int:

@@ -64,7 +64,7 @@ class Wire:
             report: dict[str, Any] = {}
             for text in filter(_HAS_USAGE.search, body.splitlines() if _is_stream(response) else [body]):
                 with suppress(ValueError, AttributeError):  # It was cut off, or is in no format that we know.
-                    report |= _usage_in(json.loads(text.removeprefix(b"data:")))
+                    report |= usage_report(json.loads(text.removeprefix(b"data:")))
             reports.append(report)
         return list(filter(None, reports))
 
@@ -96,7 +96,7 @@ def _is_stream(response: Any) -> bool:
     return response.headers.get("content-type", "").startswith(_STREAMS)
 
 
-def _usage_in(document: dict[str, Any]) -> dict[str, Any]:
+def usage_report(document: dict[str, Any]) -> dict[str, Any]:
     opening = document["message"] if document.get("type") == "message_start" else {}
     usage = opening.get("usage") or document.get("usage") or document.get("usageMetadata")
     usage = usage or {key: document.get(key) for key in ("prompt_eval_count", "eval_count")}

@@ -15,7 +15,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, get_type_hints
 
-from langchain_core.runnables import Runnable
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable, RunnableBinding
 from langchain_core.tools import BaseTool, Tool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.pregel import Pregel
@@ -26,6 +27,7 @@ from ...protocol.keys import INITIAL_RULE, MCP_SOURCE_KEY, MEMBER, PERSONAL, REM
 from ...protocol.records import GraphContents, ToolDefinition
 from ...protocol.type_hints import hinted_properties
 from ...protocol.values import mask_secrets, to_masked_json
+from ..chat_models import offers
 from .tool_schemas import FactoryValues, factory_values_unchanged, schema_of
 
 _MAX_OBJECTS = 20_000
@@ -69,7 +71,9 @@ def _define(tool: BaseTool, made: FactoryValues) -> ToolDefinition:
 
 def contents(graph: Pregel, is_user_code: "UserCode") -> GraphContents:
     parts = list(_reachable(graph, is_user_code))
-    tools = {mask_secrets(part.name)[:200]: define(part) for part in parts if isinstance(part, BaseTool)}
+    bound = (part for part in parts if isinstance(part, RunnableBinding | BaseChatModel))
+    tools = {offer.name: offer.definition for part in bound for offer in offers.of_runnable(part)}
+    tools |= {mask_secrets(part.name)[:200]: define(part) for part in parts if isinstance(part, BaseTool)}
     nodes = {name for part in parts if isinstance(part, Pregel) for name in part.nodes}
     # The functional API's @task functions are nodes too.
     nodes |= {part.__name__ for part in parts if type(part).__name__ == "_TaskFunction"}
@@ -125,6 +129,20 @@ def looping_nodes(edges: list[Any]) -> set[str]:
 def find_tool(graph: Pregel, is_user_code: "UserCode", name: str) -> BaseTool | None:
     tools = (part for part in _reachable(graph, is_user_code) if isinstance(part, BaseTool))
     return next((tool for tool in tools if tool.name == name), None)
+
+
+def find_functions(graph: Pregel, is_user_code: "UserCode", name: str) -> list[Any]:
+    """Return the project's own functions of this name, other than the graph's nodes."""
+    parts = list(_reachable(graph, is_user_code))
+    nodes = [node.bound for part in parts if isinstance(part, Pregel) for node in part.nodes.values()]
+    taken = [
+        getattr(each, name, None)
+        for each in (*nodes, *parts)
+        for name in ("func", "afunc", "coroutine")
+        if isinstance(each, Runnable)
+    ]
+    named = (part for part in parts if inspect.isfunction(part) and part.__name__ == name)
+    return [each for each in named if is_user_code(each.__module__) and not any(each is one for one in taken)]
 
 
 def input_schema(graph: Pregel) -> dict[str, Any]:

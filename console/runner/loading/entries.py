@@ -32,6 +32,7 @@ from ..run_config import server_keys
 from ..storage.serializer import Serializer
 from . import discovery
 from .factories import Occasion, arguments_for
+from .remote import around_remote, is_remote
 
 _BUILD_TIMEOUT_SECONDS = 60
 _NO_ID = str(UUID(int=0))
@@ -97,6 +98,8 @@ class Entry:
                 made = stack.enter_context(made)
             if isinstance(made, RunnableBinding):
                 made = made.bound.with_config(made.config)
+            if is_remote(made):
+                made = around_remote(made)
             if isinstance(made, StateGraph):
                 made = made.compile()
             if not isinstance(made, Pregel):

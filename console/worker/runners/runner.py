@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import logging
 import socket
 from collections import deque
 from collections.abc import Iterator
@@ -11,14 +12,21 @@ from uuid import UUID
 
 from pydantic import ValidationError
 
+from console.actions.ledger.late_calls import check_late_call
 from console.protocol import framing, messages
+from console.protocol.doubt import describe_error
 from console.protocol.framing import Envelope, Header, ProtocolError
 from console.protocol.messages import Message, StartRun
 from console.protocol.records import GraphContents
+from console.worker import read_pool
+from console.worker.action_gate import without_privileges
+from console.worker.call_records import call_of
 from console.worker.loop import worker_loop
 from console.worker.run import Run
 from console.worker.runners.output_log import OutputLog
 from console.worker.session import Session
+
+logger = logging.getLogger(__name__)
 
 PING_SECONDS = 0.5
 _STUCK_PINGS = 5
@@ -40,6 +48,8 @@ class Runner:
         self._blocked_pings = 0  # In a row, that found its graphs' event loop blocked.
         self._blocked_by: UUID | None = None
         self._numbers, self._last_number = itertools.count(1), 0
+        self._agents: set[int] = set()  # Whose tasks it has run.
+        self._late_checks: set[asyncio.Task[None]] = set()
         self._recent_tasks: deque[UUID] = deque(maxlen=1000)  # Their threads may still print.
 
     async def connect(self, sock: socket.socket) -> None:
@@ -81,6 +91,7 @@ class Runner:
         """Return the session once it has ended."""
         number = self._last_number = next(self._numbers)
         self._recent_tasks.append(run.task.pk)
+        self._agents.add(run.task.agent_id)
         with self._session(number, run, start) as session:
             self.send(start, number)
             session.send_state()
@@ -168,10 +179,27 @@ class Runner:
                 self.output.write(
                     message if message.task in self._recent_tasks else replace(message, task=None)
                 )
+            case messages.CheckLateCall() if message.agent_id in self._agents:
+                self._late_checks.add(
+                    check := worker_loop().create_task(self._check_late(message, header.request))
+                )
+                check.add_done_callback(self._late_checks.discard)
             case messages.Loaded() if not self.loaded.done():
                 self.loaded.set_result(message)
             case _:
                 raise ProtocolError(f"It sent {type(message).__name__} without a run.")
+
+    async def _check_late(self, asked: messages.CheckLateCall, request: int) -> None:
+        call, definition = call_of(asked.draft, trusted=False), without_privileges(asked.definition)
+        try:
+            refusal = await read_pool.call(
+                lambda: check_late_call(asked.agent_id, asked.node, call, definition)
+            )
+        except Exception as error:
+            refusal = f"The console could not be asked. {describe_error(error)}"
+        if refusal:
+            logger.warning("A late call of the node “%s” was refused. %s", asked.node, refusal)
+        self.send(messages.Refused(refusal) if refusal else messages.Done(), request=request)
 
 
 def _without_input(error: ValidationError) -> ValueError:

@@ -14,7 +14,7 @@ def deploy(*nodes):
     register_agent(
         "mailer", Agent.Source.GRAPHS, "", GraphContents(nodes=nodes, outline={"nodes": list(nodes)})
     )
-    return sorted(ToolRule.objects.gated_nodes().filter(name__in=nodes).values_list("name", flat=True))
+    return sorted(ToolRule.objects.gated_code().filter(name__in=nodes).values_list("name", flat=True))
 
 
 @pytest.fixture

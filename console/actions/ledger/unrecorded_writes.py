@@ -1,0 +1,18 @@
+"""An SQL write or a change to a file has no result that the ledger could give in its place."""
+
+from console.models import Call
+from console.policy.lifecycle import Reason, Stop, failure
+
+
+def describe(call: Call) -> str:
+    if "file" in call.args:
+        return f"a change to the file {call.args['file']}"
+    return f"an SQL write ({' '.join(call.args.get('sql', '').split())[:200]})"
+
+
+def stop_in_shadow(call: Call) -> Stop:
+    return failure(
+        Reason.ERROR,
+        f"The step “{call.node}” was stopped before {describe(call)}, since this task must perform nothing. "
+        "Class that node, and a trial run uses its recorded result.",
+    )

@@ -1,0 +1,1 @@
+"""What a project's code does without a LangChain tool or model: requests, commands, mail, SQL and files."""

@@ -1,0 +1,164 @@
+"""aiohttp. Its responses can only be parsed from a connection, so ours are served to it over a pair of sockets."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from types import SimpleNamespace
+from typing import Any
+
+from ...run import Pause
+from ...wrapping import wrap
+from .gate import gate_for, must_read
+from .messages import MAX_BUFFERED_BYTES, HttpRequest, HttpResponse, abuffer, header, text_pairs, without
+
+Function = Callable[..., Any]
+
+_has_passed: ContextVar[bool] = ContextVar("agentops_request_has_passed", default=False)
+_DRAIN_SECONDS = 0.5  # aiohttp drops what is unread when it finds a body cut off.
+_serving: set[asyncio.Task[None]] = set()
+
+
+def install(aiohttp: Any) -> None:
+    from yarl import URL
+
+    class Connector(aiohttp.BaseConnector):
+        def __init__(self, sock: socket.socket) -> None:
+            super().__init__(force_close=True)
+            self._sock = sock
+
+        async def _create_connection(self, *args: Any, **options: Any) -> Any:
+            return (await self._loop.create_connection(self._factory, sock=self._sock))[1]
+
+    async def body_of(session: Any, options: dict[str, Any]) -> tuple[bytes, bool, str]:
+        """Return its start, whether that is all, and its type. `options` then has a body that is unread."""
+        data = options.get("data")
+        if options.get("json") is not None:
+            return session.json_serialize(options["json"]).encode(), True, "application/json"
+        if data is None:
+            return b"", True, ""
+        if hasattr(data, "__aiter__"):
+            start, is_whole = await abuffer(rest := aiter(data))
+            options["data"] = start if is_whole else _chain(start, rest)
+            return start, is_whole, ""
+        try:
+            payload = (
+                data() if isinstance(data, aiohttp.FormData) else aiohttp.get_payload(data, disposition=None)
+            )
+        except aiohttp.payload.LookupError:
+            payload = aiohttp.FormData(data)()
+        if (payload.size or 0) > MAX_BUFFERED_BYTES:
+            options["data"] = payload
+            return b"", False, payload.content_type
+        parts: list[bytes] = []
+
+        async def write(chunk: bytes, **_: Any) -> None:
+            parts.append(bytes(chunk))
+
+        await payload.write(SimpleNamespace(write=write))
+        options["data"] = aiohttp.BytesPayload(body := b"".join(parts), content_type=payload.content_type)
+        return body, True, payload.content_type
+
+    async def request(
+        original: Function, session: Any, /, method: str, str_or_url: Any, **options: Any
+    ) -> Any:
+        async def transmit(ours: HttpRequest) -> HttpResponse:
+            changes: dict[str, Any] = {"raise_for_status": False, "auto_decompress": False}
+            if ours is not whole:
+                changes |= {"data": ours.body, "json": None, "params": None, "headers": ours.headers}
+            response = await original(
+                session, method, str_or_url if ours is whole else ours.url, **options | changes
+            )
+            headers, chunks = text_pairs(response.raw_headers), aiter(response.content.iter_any())
+            url = str(response.url) if response.history else ""
+            return HttpResponse(
+                response.status, response.reason or "", headers, chunks, release(response), url
+            )
+
+        if _has_passed.get():
+            return await original(session, method, str_or_url, **options)
+        url = session._build_url(str_or_url) if hasattr(session, "_build_url") else URL(str_or_url)
+        url = url.update_query(options["params"]) if options.get("params") else url
+        given = options.get("headers") or {}
+        headers = text_pairs(given.items() if hasattr(given, "items") else given)
+        headers += without(text_pairs(session.headers.items()), *(name.lower() for name, _ in headers))
+        if (caller := must_read(HttpRequest(method.upper(), str(url), headers))) is None:
+            return await original(session, method, str_or_url, **options)
+        body, is_whole, content_type = await body_of(session, options)
+        headers += (
+            [("Content-Type", content_type)] if content_type and not header(headers, "content-type") else []
+        )
+        whole = HttpRequest(method.upper(), str(url), headers, body, is_whole)
+        if (gate := gate_for(caller, whole, aiohttp.ClientError)) is None:
+            return await original(session, method, str_or_url, **options)
+        return await their_response(await gate.asend(transmit), session, whole, options)
+
+    def release(response: Any) -> Callable[[], None]:
+        def close() -> None:
+            response.release()
+
+        return close
+
+    async def their_response(
+        ours: HttpResponse, session: Any, sent: HttpRequest, options: dict[str, Any]
+    ) -> Any:
+        near, far = socket.socketpair()
+        chosen = {name: options.get(name) for name in ("raise_for_status", "auto_decompress", "read_bufsize")}
+        stand_in = aiohttp.ClientSession(
+            connector=Connector(near),
+            cookie_jar=session.cookie_jar,
+            response_class=session._response_class,
+            raise_for_status=session.raise_for_status,
+            auto_decompress=session.auto_decompress,
+            read_bufsize=session._read_bufsize,
+            max_line_size=1 << 20,
+            max_field_size=1 << 20,
+            timeout=aiohttp.ClientTimeout(),  # The live response has the caller's.
+        )
+        _serving.add(serving := asyncio.create_task(_serve(ours, far, stand_in)))
+        serving.add_done_callback(_serving.discard)
+        token = _has_passed.set(True)
+        try:
+            return await stand_in.request(sent.method, ours.url or sent.url, allow_redirects=False, **chosen)
+        finally:
+            _has_passed.reset(token)
+
+    wrap(aiohttp.ClientSession, "_request", request)
+
+
+async def _chain(start: bytes, rest: Any) -> Any:
+    yield start
+    async for chunk in rest:
+        yield chunk
+
+
+async def _serve(response: HttpResponse, sock: socket.socket, session: Any) -> None:
+    """Ends when the caller has read the response, or has let go of it."""
+
+    async def write() -> None:
+        # A failure reaches the caller as a body that is cut off. A pause has latched its node by then.
+        try:
+            writer.write(response.head)
+            async for chunk in response.achunks():
+                writer.write(response.framed(chunk) if chunk else b"")
+                await writer.drain()
+            writer.write(response.framed(b""))
+        except (Exception, Pause):
+            await asyncio.sleep(_DRAIN_SECONDS)
+        with suppress(OSError, RuntimeError):
+            writer.write_eof()
+
+    reader, writer = await asyncio.open_connection(sock=sock)
+    writing = None
+    try:
+        with suppress(ConnectionError, asyncio.IncompleteReadError):
+            await reader.readuntil(b"\r\n\r\n")
+            writing = asyncio.create_task(write())
+            await reader.read()
+    finally:
+        if writing:
+            writing.cancel()
+        writer.close()
+        await response.aclose()
+        await session.close()

@@ -1,0 +1,92 @@
+"""urllib3, and so requests and botocore."""
+
+import itertools
+from collections.abc import Callable
+from contextvars import ContextVar
+from inspect import signature
+from typing import Any
+from urllib.parse import urlsplit
+
+from ...wrapping import wrap
+from .gate import gate_for, must_read
+from .messages import HttpRequest, HttpResponse, buffer, chunks_of, text_pairs
+from .standard_client import parsed, url_of
+
+Function = Callable[..., Any]
+
+_has_passed: ContextVar[bool] = ContextVar("agentops_request_has_passed", default=False)
+
+
+def install(urllib3: Any) -> None:
+    parameters = [*signature(urllib3.HTTPConnectionPool.urlopen).parameters][1:]
+
+    def urlopen(original: Function, pool: Any, /, *args: Any, **named: Any) -> Any:
+        def send(request: HttpRequest, **changes: Any) -> Any:
+            body = request.body if request.is_whole else itertools.chain([request.body], rest)
+            if options.get("body") is not None:
+                changes |= {"body": body, "body_pos": None}
+            if request is not whole:
+                target = options["url"].replace(whole.parts.path, request.parts.path)
+                changes |= {"url": target, "headers": dict(request.headers), "chunked": False}
+            token = _has_passed.set(True)  # It calls itself to retry.
+            try:
+                return original(pool, **options | changes)
+            finally:
+                _has_passed.reset(token)
+
+        def transmit(request: HttpRequest) -> HttpResponse:
+            def close() -> None:
+                if not response.isclosed():  # Its connection has more of this response to give.
+                    response.close()
+                response.release_conn()
+
+            response = send(request, preload_content=False, decode_content=False, release_conn=False)
+            read = getattr(response, "read1", None) if not response.chunked else None
+            chunks = (
+                iter(lambda: read(1 << 16, decode_content=False), b"")
+                if read
+                else response.stream(None if response.chunked else 1 << 16, decode_content=False)
+            )
+            headers = text_pairs(response.headers.iteritems())
+            return HttpResponse(
+                response.status, response.reason or "", headers, chunks, close, original=response
+            )
+
+        options = dict(zip(parameters, args, strict=False)) | named
+        target, headers = options["url"], options.get("headers")
+        is_absolute = not target.startswith("/") and urlsplit(target).hostname
+        url = target if is_absolute else url_of(pool.scheme, pool.host, pool.port, target)
+        head = HttpRequest(
+            options["method"].upper(), url, text_pairs((pool.headers if headers is None else headers).items())
+        )
+        if _has_passed.get() or (caller := must_read(head)) is None:
+            return original(pool, *args, **named)
+        rest = chunks_of(options.get("body"), "latin-1" if urllib3.__version__ < "2" else "utf-8")
+        whole = HttpRequest(head.method, head.url, head.headers, *buffer(rest))
+        if (gate := gate_for(caller, whole, PermissionError)) is None:
+            return send(whole)
+        try:
+            ours = gate.send(transmit)
+        except urllib3.exceptions.MaxRetryError as error:
+            vars(error).setdefault("reason", None)  # One from the ledger has only its message.
+            raise
+        return their_response(ours, options)
+
+    def their_response(ours: HttpResponse, options: dict[str, Any]) -> Any:
+        inner = parsed(ours, options["method"])
+        retries = ours.original.retries if ours.original else options.get("retries")
+        return urllib3.HTTPResponse(
+            body=inner,
+            headers=ours.headers,
+            status=ours.status,
+            version=11,
+            reason=ours.reason,
+            preload_content=options.get("preload_content", True),
+            decode_content=options.get("decode_content", True),
+            original_response=inner,
+            retries=retries if isinstance(retries, urllib3.Retry) else None,
+            request_method=options["method"],
+            request_url=options.get("request_url", options["url"]),
+        )
+
+    wrap(urllib3.HTTPConnectionPool, "urlopen", urlopen)

@@ -1,0 +1,188 @@
+"""Notices SQL writes that go through sqlite3, aiosqlite, psycopg or SQLAlchemy."""
+
+import os
+import re
+import sqlite3
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ...protocol.values import to_masked_json
+from ..wrapping import when_imported, wrap
+from .callers import Caller, find_actor, find_caller, is_called_by
+from .files import is_in_cache
+from .node_writes import abefore_write, before_write
+
+Function = Callable[..., Any]
+
+_NOT_CODE = re.compile(r"""--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|"[^"]*"|`[^`]*`|(\$\w*\$).*?\1""", re.DOTALL)
+_NO_WRITE = re.compile(
+    r"(show|describe|desc|use|pragma|begin|start|commit|end|rollback|abort|savepoint|release|set|reset|discard"
+    r"|fetch|move|close|listen|unlisten|deallocate|attach|detach|lock|copy\b.*\bto stdout"
+    r"|explain\b(?!.*\banalyze\b))\b"
+)
+_QUERY = re.compile(r"(select|with|values|table|explain|declare)\b")
+_WRITE_IN_QUERY = re.compile(r"\b(into|delete|(?<!for )(?<!key )update)\b")
+_PASSWORD = re.compile(r"passw|secret|token|api_?key", re.IGNORECASE)
+_MAX_SHOWN = 10_000  # Characters.
+_TARGET = "SQL write"
+
+
+def is_write(sql: str) -> bool:
+    """Whatever is not known to read counts. What a function does inside a SELECT cannot be told."""
+    code = " ".join(_NOT_CODE.sub(" ", sql).lower().split())
+    statements = filter(None, (each.lstrip("( ") for each in code.split(";")))
+    return any(
+        _WRITE_IN_QUERY.search(each) if _QUERY.match(each) else True
+        for each in statements
+        if not _NO_WRITE.match(each)
+    )
+
+
+def _write_in(sql: Any, parameters: Any) -> tuple[Caller, str, dict[str, Any]] | None:
+    text = sql.decode(errors="replace") if isinstance(sql, bytes) else str(sql)
+    if not (find_caller() and is_write(text) and (caller := find_actor())):
+        return None
+    details: dict[str, Any] = {"sql": text[:_MAX_SHOWN]}
+    # Values that go by position have no names by which a credential could be told from the others.
+    if parameters and (isinstance(parameters, dict) or not _PASSWORD.search(text)):
+        shown = to_masked_json(parameters) if isinstance(parameters, dict | list | tuple) else "…"
+        details["parameters"] = shown if len(str(shown)) <= _MAX_SHOWN else f"{str(shown)[:_MAX_SHOWN]}…"
+    return caller, _TARGET, details
+
+
+def _check(sql: Any, parameters: Any = None) -> None:
+    if write := _write_in(sql, parameters):
+        before_write(*write)
+
+
+async def _acheck(sql: Any, parameters: Any = None) -> None:
+    if write := _write_in(sql, parameters):
+        await abefore_write(*write)
+
+
+# sqlite3. Its classes are written in C, so connections are made of a subclass.
+
+
+def _holds_data(database: Any) -> bool:
+    name = os.fsdecode(database or "").removeprefix("file:")
+    in_memory = not name or name.startswith(":memory:") or "mode=memory" in name
+    return not (in_memory or is_in_cache(Path(os.path.realpath(name.partition("?")[0]))))
+
+
+@cache
+def _watched(base: type) -> type:
+    def checking(name: str) -> Function:
+        def execute(self: Any, sql: Any, /, *parameters: Any) -> Any:
+            if not is_called_by("aiosqlite"):
+                _check(sql, *parameters)
+            cursor = self.cursor() if isinstance(self, sqlite3.Connection) else None
+            if cursor and getattr(base, name) is getattr(sqlite3.Connection, name):
+                return getattr(sqlite3.Cursor, name)(
+                    cursor, sql, *parameters
+                )  # Its next statement is seen too.
+            return getattr(base, name)(self, sql, *parameters)
+
+        return execute
+
+    def cursor(self: Any, factory: Any = None) -> Any:
+        if factory is None and base.cursor is not sqlite3.Connection.cursor:  # type: ignore[attr-defined]
+            return base.cursor(self)  # type: ignore[attr-defined]
+        made = factory or sqlite3.Cursor
+        return base.cursor(self, _watched(made) if isinstance(made, type) else made)  # type: ignore[attr-defined]
+
+    methods = {name: checking(name) for name in ("execute", "executemany", "executescript")}
+    methods |= {"cursor": cursor} if issubclass(base, sqlite3.Connection) else {}
+    return type(base.__name__, (base,), methods | {"__module__": base.__module__, "holds_data": True})
+
+
+def _connect(original: Function, /, database: Any, *args: Any, **options: Any) -> Any:
+    factory = options.get("factory", sqlite3.Connection)
+    if _holds_data(database) and len(args) < 5 and isinstance(factory, type):
+        options["factory"] = _watched(factory)
+    return original(database, *args, **options)
+
+
+async def _queue_for_aiosqlite(
+    original: Function, connection: Any, function: Any, /, *args: Any, **options: Any
+) -> Any:
+    """It runs each statement in the connection's own thread, which may serve several tasks."""
+    if getattr(connection._connection, "holds_data", False) and "execute" in getattr(
+        function, "__name__", ""
+    ):
+        await _acheck(*args[:2])
+    return await original(connection, function, *args, **options)
+
+
+# psycopg
+
+
+def _text_of(query: Any, cursor: Any) -> Any:
+    parts = getattr(query, "strings", None)  # A template string.
+    return query.as_string(cursor) if hasattr(query, "as_string") else "%s".join(parts) if parts else query
+
+
+def _psycopg(original: Function, cursor: Any, /, query: Any = "", *args: Any, **options: Any) -> Any:
+    query = options.pop("statement", query)
+    _check(_text_of(query, cursor), args[0] if args else options.get("params"))
+    return original(cursor, query, *args, **options)
+
+
+async def _apsycopg(original: Function, cursor: Any, /, query: Any, *args: Any, **options: Any) -> Any:
+    await _acheck(_text_of(query, cursor), args[0] if args else options.get("params"))
+    return await original(cursor, query, *args, **options)
+
+
+async def _astream(original: Function, cursor: Any, /, query: Any, *args: Any, **options: Any) -> Any:
+    await _acheck(_text_of(query, cursor), args[0] if args else options.get("params"))
+    async for row in original(cursor, query, *args, **options):
+        yield row
+
+
+@asynccontextmanager
+async def _acopy(
+    original: Function, cursor: Any, /, statement: Any, *args: Any, **options: Any
+) -> AsyncIterator[Any]:
+    await _acheck(_text_of(statement, cursor))
+    async with original(cursor, statement, *args, **options) as copy:
+        yield copy
+
+
+def _install_psycopg(psycopg: Any) -> None:
+    for name in ("execute", "executemany", "stream", "copy"):
+        wrap(psycopg.Cursor, name, _psycopg)
+    for name, wrapper in {
+        "execute": _apsycopg,
+        "executemany": _apsycopg,
+        "stream": _astream,
+        "copy": _acopy,
+    }.items():
+        wrap(psycopg.AsyncCursor, name, wrapper)
+
+
+# SQLAlchemy, with any driver
+
+
+def _before_execute(connection: Any, cursor: Any, statement: str, parameters: Any, *_: Any) -> None:
+    is_scratch = connection.dialect.name == "sqlite" and not _holds_data(connection.engine.url.database)
+    if not is_scratch and (write := _write_in(statement, parameters)):
+        if connection.dialect.is_async:
+            from sqlalchemy.util import await_only
+
+            return await_only(abefore_write(*write))
+        before_write(*write)
+    return None
+
+
+def _install_sqlalchemy(sqlalchemy: Any) -> None:
+    sqlalchemy.event.listen(sqlalchemy.engine.Engine, "before_cursor_execute", _before_execute)
+
+
+def install() -> None:
+    wrap(sqlite3, "connect", _connect)
+    sqlite3.dbapi2.connect = sqlite3.connect
+    when_imported("aiosqlite", lambda module: wrap(module.Connection, "_execute", _queue_for_aiosqlite))
+    when_imported("psycopg", _install_psycopg)
+    when_imported("sqlalchemy", _install_sqlalchemy)
