@@ -24,6 +24,8 @@ from .run import Pause, Run
 
 SLOW_SECONDS = 3
 
+performing: list[Frame] = []  # The calls of every run that are under way.
+
 
 @dataclass(frozen=True)
 class Request:
@@ -103,12 +105,12 @@ async def _settle(
             return admission, recorded_outcome(frame, call.status, admission.outcome)
         inner = frame.inner(call, request.target, slot)
         inner.args = admission.edited_args or request.draft.args
-        run.performing.append(call)
+        performing.append(inner)
         try:
             outcome = await _perform(inner, request, admission, asked_at + admission.lease_seconds)
             settled = await report_outcome(inner, admission, outcome, request.display_value, request.hide)
         finally:
-            run.performing.remove(call)
+            performing.remove(inner)
             inner.latched = True  # Whatever it left running may make no more calls.
         call.status = settled.status
         if settled.next == Next.RETURN:

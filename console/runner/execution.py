@@ -148,7 +148,7 @@ class Execution:
         if isinstance(error, GraphRecursionError):
             return Problem(Cause.STEP_LIMIT, "The graph reached its own recursion limit.")
         logger.warning("Task %s failed", self.run.about.task_id, exc_info=error)
-        return Problem(Cause.TIMEOUT if timed_out else Cause.ERROR, mask_secrets(describe_error(error)))
+        return Problem(Cause.TIMEOUT if timed_out else Cause.ERROR, self.run.describe(error))
 
     def _finished(self, result: Result) -> Finished:
         run, last = self.run, last_message(self.output)

@@ -13,11 +13,10 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.types import PregelExecutableTask, Send
 
 from ..protocol import messages
-from ..protocol.doubt import describe_error
 from ..protocol.keys import MEMBER
 from ..protocol.messages import NodeEnded
 from ..protocol.records import CallKind
-from ..protocol.values import json_size, mask_name, mask_secrets
+from ..protocol.values import json_size, mask_name
 from . import breakpoints, node_actions, places
 from .branches import Slot
 from .changed_graph import BRANCH, JOIN, PLACEHOLDER, node_removed
@@ -196,4 +195,4 @@ class GovernedNode:
         elif frame.latched or isinstance(error, GraphBubbleUp | asyncio.CancelledError):
             self.run.notify(NodeEnded("paused", *facts))
         elif error is not None:
-            self.run.notify(NodeEnded("failed", *facts, error=mask_secrets(describe_error(error))))
+            self.run.notify(NodeEnded("failed", *facts, error=self.run.describe(error)))

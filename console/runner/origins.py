@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from threading import Thread, current_thread
 from typing import Any
-from weakref import WeakKeyDictionary, WeakSet, ref
+from weakref import WeakKeyDictionary, ref
 
 from ..protocol.records import CallRecord
 from ..protocol.task_context import TaskContext
@@ -45,12 +45,10 @@ class Origin:
 
 
 inherited: ContextVar[Origin | None] = ContextVar("agentops_origin", default=None)
-runs = WeakSet[Run]()
 _threads = WeakKeyDictionary[Thread, Origin]()
 
 
 def enter_run(run: Run) -> None:
-    runs.add(run)
     inherited.set(Origin(run.about, ref(run)))
 
 

@@ -11,14 +11,17 @@ from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from ..protocol import messages
+from ..protocol.doubt import describe_error
 from ..protocol.messages import Message, Request, RunState, StartRun
 from ..protocol.phases import Phase
 from ..protocol.records import CallKind, CallRecord, ChildRecord, Problem, Via
 from ..protocol.secrets import masking
+from ..protocol.values import mask_secrets
 from .attachments import Attachments
 from .branches import BranchLimiter
 from .connection import Connection
 from .earlier_actions import EarlierActions
+from .effects.credentials import Credentials
 from .loops import Outcome, gate_loop
 from .replay_path import ReplayPath
 from .storage.serializer import Serializer
@@ -60,7 +63,7 @@ class Run:
         self.branches = BranchLimiter(start.max_branches)
         self.frames: WeakValueDictionary[str, Any] = WeakValueDictionary()  # By LangGraph's id for a node.
         self.actions_in_flight: dict[str, asyncio.Event] = {}
-        self.performing: list[CallRecord] = []
+        self.credentials = Credentials()  # Of its own requests and commands, whose errors may quote them.
         self.attachments = Attachments(str(start.about.threads[0]), self.request)
         self.waits = Waits(self)
         self.open_requests = 0
@@ -101,6 +104,9 @@ class Run:
         """Report the earlier actions that a finished call, node or superstep did not make again."""
         if missed := self.earlier.leave(name):
             self.notify(messages.ActionsMissed([call.id for call in missed]))
+
+    def describe(self, error: BaseException) -> str:
+        return mask_secrets(self.credentials.hide(describe_error(error)))
 
     def update(self, state: RunState) -> None:
         self.state = state

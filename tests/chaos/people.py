@@ -12,7 +12,7 @@ import psycopg
 from tests.harness import wait_for
 from tests.harness.model import Reply, call
 
-AGENTS = ("prebuilt", "delegating", "one_node", "streaming", "functional")
+AGENTS = ("prebuilt", "delegating", "one_node", "streaming", "functional", "plain_http")
 UNDER_WAY = 20  # Fewer than one worker takes, so that a survivor has room for the other's tasks.
 SETTLE_SECONDS = 2
 
@@ -36,6 +36,11 @@ def plan(seed, number):
         for _ in range(dice.randint(1, 2))
     ]
     return [[(name, f"{number}.{t}.{c}") for c, name in enumerate(turn)] for t, turn in enumerate(turns)]
+
+
+def _arguments(approval):
+    """A tool's, or those that a request has in its body."""
+    return approval["args"].get("body", approval["args"])
 
 
 class Script:
@@ -125,14 +130,15 @@ class Operator:
             persist(self.api, "POST", f"tasks/{task['id']}/hand-back/")
 
     def _choice(self, approval):
-        dice = random.Random(f"{self.seed}:{approval['args']['key']}")
-        return dice.choices(["approve", "edit", "reject", "leave"], [70, 12, 15, 3])[0]
+        dice = random.Random(f"{self.seed}:{_arguments(approval)['key']}")
+        choice = dice.choices(["approve", "edit", "reject", "leave"], [70, 12, 15, 3])[0]
+        return "approve" if choice == "edit" and "body" in approval["args"] else choice
 
     def _decide(self, approval):
-        decision, args = self._choice(approval), approval["args"]
+        decision, args = self._choice(approval), _arguments(approval)
         # The operator knows only what the approval says, so an approval that hides a repeat gets it approved.
         if re.search(
-            rf'Already performed: .*key="{re.escape(args["key"])}"',
+            rf'Already performed: .*key(=|": )"{re.escape(args["key"])}"',
             approval["reason"].partition("Refused")[0],
         ):
             self.repeats += 1
@@ -142,7 +148,7 @@ class Operator:
             return self._send(approval, decision)
         args = args | {"amount": 1} if decision == "edit" else args
         self.journal.write("allowed", **args)
-        self._send(approval, decision, args=args)
+        self._send(approval, decision, args=args if decision == "edit" else approval["args"])
 
     def _look_into(self, approval):
         # A frozen worker finishes its action when it wakes, so until then nobody can say that it did not happen.
@@ -152,9 +158,9 @@ class Operator:
         seen = self.doubts[approval["id"]] = self.doubts.get(approval["id"]) or time.monotonic()
         if time.monotonic() - seen < SETTLE_SECONDS:
             return
-        if self.journal.happened(approval["args"]["key"]):
+        if self.journal.happened(_arguments(approval)["key"]):
             return self._send(approval, "respond")
-        self.journal.write("again", **approval["args"])
+        self.journal.write("again", **_arguments(approval))
         self._send(approval, "approve")
 
     def _send(self, approval, decision, **body):

@@ -13,6 +13,7 @@ from pathlib import Path
 from tests.chaos import people
 from tests.chaos.faults import Faults
 from tests.chaos.journal import ACTIONS, Journal, violations
+from tests.chaos.service import RULES, Service
 from tests.harness import wait_for
 from tests.harness.model import ScriptedModel
 from tests.harness.patched_worker import patched
@@ -38,12 +39,13 @@ class Report:
 def run(folder, mode, kinds, *, tasks, seed, lease, keep=1800, sabotage=None, say=print):
     """Goes through `kinds` of fault in rounds, at least once, until `tasks` have been accepted."""
     with ExitStack() as cleanup:
-        model = cleanup.enter_context(ScriptedModel())
+        model, service = cleanup.enter_context(ScriptedModel()), cleanup.enter_context(Service())
         project = shutil.copytree(
             GRAPHS, Path(folder) / "project", ignore=shutil.ignore_patterns("__pycache__")
         )
         env = model.env | {
             "AGENTOPS_GRAPHS": project / "langgraph.json",
+            "SERVICE_URL": service.url,
             "PYTHONDONTWRITEBYTECODE": 1,
             "AGENTOPS_LEASE_SECONDS": lease,
             "AGENTOPS_KEEP_SECONDS": keep,
@@ -52,11 +54,13 @@ def run(folder, mode, kinds, *, tasks, seed, lease, keep=1800, sabotage=None, sa
         stores = {"postgres": Postgres, "redis": Redis} if mode == "production" else {}
         stores = {name: cleanup.enter_context(kind()) for name, kind in stores.items()}
         stack = class_tools(cleanup.enter_context(Stack(folder, mode, env, workers=2, **stores)))
+        stack.apply({"agents": {"plain_http": {"tools": RULES}}})
+        service.journal = Journal(stack.env["EFFECTS_FILE"])
         # A frozen runner is killed only when its actions have timed out.
         stack.query("UPDATE console_toolrule SET timeout = %s WHERE kind = 'tool'", [lease + 5])
         script = people.Script(model, seed)
         requester = people.Requester(stack, script.marker)
-        operator = people.Operator(stack, Journal(stack.env["EFFECTS_FILE"]), seed)
+        operator = people.Operator(stack, service.journal, seed)
         faults = Faults(stack, script, requester, operator, random.Random(seed), lease)
 
         threads = cleanup.enter_context(ThreadPoolExecutor(2))
@@ -119,7 +123,9 @@ def _report(requester, operator, faults, struck, seed):
         elif status not in ("failed", "manual") and not (status == "waiting" and task_id in asking):
             found.append((f"was left {status}", f"task {number}"))
     lines = operator.journal.lines()
-    actions = Counter(line["name"] for line in lines if line["name"] in ACTIONS)
+    actions = Counter(
+        line["name"] + " by request" * ("by" in line) for line in lines if line["name"] in ACTIONS
+    )
     return Report(
         statuses,
         actions,

@@ -22,4 +22,4 @@ def test_no_action_runs_twice_or_without_authority_and_no_task_is_lost(tmp_path,
     report = run(tmp_path, mode, kinds, tasks=0, seed=1, lease=2, keep=keep)
     assert report.violations == []
     assert report.tasks["succeeded"] > 0
-    assert report.actions.keys() == {"note", "refund"}
+    assert report.actions.keys() == {"note", "refund", "note by request", "refund by request"}

@@ -11,6 +11,7 @@ from contextvars import copy_context
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, Self
+from urllib.parse import parse_qsl
 
 from langchain_core.messages import AIMessage, ChatMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -25,7 +26,7 @@ from ..effects.http.messages import HttpRequest, HttpResponse, decoded, header, 
 from ..frames import Frame
 from ..loops import Outcome, Start, give_up_on, in_thread, on_running_loop, shielded, wait_in_thread
 from ..run import Pause
-from . import adapters, replies, wire_formats
+from . import adapters, mcp_approvals, replies, wire_formats
 from .failures import classify
 from .offered_tools import call_model
 from .request import Attempt, ModelRequest
@@ -70,6 +71,19 @@ class _DirectRequest(ModelRequest):
 
     def answered(self, text: str) -> ChatResult:
         raise ErrorResponse(_error(409, text))  # Nobody but the provider can write its reply.
+
+    def merged(self, results: list[ChatResult]) -> ChatResult:
+        """A stream has the last reply's events, and all the output in the event that ends it."""
+        outputs = [each.generations[0].message.additional_kwargs.get("tool_outputs", []) for each in results]
+        record = (results[-1].llm_output or {})["response"]
+        documents = wire_formats.documents_in(decoded(record["headers"], record["body"]) or b"")
+        wire_formats.response_in(documents)["output"] = mcp_approvals.merged_items(outputs)
+        content_type = header(record["headers"], "content-type")
+        events = (f"event: {each.get('type')}\ndata: {json.dumps(each)}\n\n" for each in documents)
+        body = "".join(events) if "event-stream" in content_type else json.dumps(documents[0])
+        return results[-1].model_copy(
+            update={"llm_output": {"response": made_up(body.encode(), content_type)}}
+        )
 
     def rebuilt_error(self, recorded: RecordedOutcome) -> Exception | None:
         if recorded.error_type.startswith(_STATUS):
@@ -128,9 +142,17 @@ class _DirectRequest(ModelRequest):
     def _sent_to(self, endpoint: Endpoint) -> HttpRequest:
         """With the agent's cheaper model and its own key, if the worker has chosen those."""
         request, own = self.http, self.operation.model
+        if self.may_act and "input" in self.body:
+            given = self.body["input"]
+            given = given if isinstance(given, list) else [{"role": "user", "content": given}]
+            added = len(self.messages) - len(wire_formats.prompt_of(self.body))
+            if (items := mcp_approvals.with_answers(given, self.messages, added)) != given:
+                request = request.with_json(self.body | {"input": items})
         if endpoint.model != own:
             request = (
-                request.with_json(self.body | {"model": endpoint.model}) if "model" in self.body else request
+                request.with_json(request.json | {"model": endpoint.model})
+                if "model" in self.body
+                else request
             )
             path = request.parts.path.replace(f"s/{own}", f"s/{endpoint.model}")
             request = replace(request, url=request.parts._replace(path=path).geturl())
@@ -174,9 +196,9 @@ class _DirectRequest(ModelRequest):
         is_embedding = self.operation.kind == ModelKind.EMBEDDINGS
         text = "Vectors" if is_embedding else wire_formats.reply_text(documents).strip()
         written = 0 if is_embedding else replies.estimate_tokens([{"content": text}])
-        result = ChatResult(
-            generations=[ChatGeneration(message=AIMessage(text))], llm_output={"response": record}
-        )
+        output = wire_formats.response_in(documents).get("output") if self.may_act else None
+        reply = AIMessage(text, additional_kwargs={"tool_outputs": output} if output else {})
+        result = ChatResult(generations=[ChatGeneration(message=reply)], llm_output={"response": record})
         return Attempt(result, usage_in(documents, Usage(tokens, written, estimated=True)))
 
 
@@ -209,10 +231,14 @@ class DirectModelCall:
 
     def _described(self, transmit: Any, start: Start) -> _DirectRequest:
         prompt, credentials = wire_formats.prompt_of(self._request.json), Credentials()
-        credentials.in_pairs(self._request.headers)
+        credentials.in_pairs([*self._request.headers, *parse_qsl(self._request.parts.query)])
+        self._frame.run.credentials.found |= credentials.found
         if self._operation.kind == ModelKind.EMBEDDINGS:
             prompt = [("user", text) for text in adapters.excerpts([content for _, content in prompt])]
-        messages: list[Any] = [ChatMessage(role=role, content=content) for role, content in prompt]
+        messages: list[Any] = [
+            AIMessage(content) if role == "assistant" else ChatMessage(role=role, content=content)
+            for role, content in prompt
+        ]
         no_model: Any = None
         facts = (self._request, self._operation, transmit, credentials)
         return _DirectRequest(no_model, messages, {}, start, copy_context(), *facts)
@@ -224,6 +250,7 @@ class DirectModelCall:
             else:
                 result = await call_model(self._frame, request)
         except ErrorResponse as error:
-            return HttpResponse.from_record(error.record)
+            # One that the ledger has rebuilt has only its message.
+            return HttpResponse.from_record(getattr(error, "record", None) or _error(400, str(error)))
         assert result.llm_output
         return HttpResponse.from_record(result.llm_output["response"])

@@ -49,7 +49,10 @@ def asked_in(message: BaseMessage) -> list[Asked]:
 
 
 def granted_in(messages: Sequence[BaseMessage]) -> list[Asked]:
-    """Return what is approved since the model's last reply, and so runs with this request."""
+    """Return what is approved since the model's last reply, and so runs with this request.
+
+    Only its id is known if the provider keeps the conversation.
+    """
     newest = takewhile(lambda message: not isinstance(message, AIMessage), reversed(messages))
     ids = [
         each["approval_request_id"]
@@ -80,27 +83,36 @@ def denied(messages: Sequence[BaseMessage], request_id: str, reason: str) -> lis
     ]
 
 
-def merged(results: list[ChatResult]) -> ChatResult:
-    """Return the one reply that the graph would have got, had the provider not asked."""
-    if len(results) == 1:
-        return results[0]
+def with_answers(items: list[Any], messages: Sequence[BaseMessage], added: int) -> list[Any]:
+    """Return a raw request's `input` as the messages have it now. The last `added` of them are not in it yet."""
+    answers = {each["approval_request_id"]: each for one in messages for each in _blocks(one, _RESPONSE)}
+    for message in messages[len(messages) - added :]:
+        items = [*items, *message.additional_kwargs.get("tool_outputs", message.content)]
+    return [
+        answers.get(each["approval_request_id"], each) if _inner(each).get("type") == _RESPONSE else each
+        for each in items
+    ]
 
-    def kept(blocks: Any, *, is_last: bool) -> list[Any]:
-        blocks = [
+
+def merged_items(outputs: list[list[Any]]) -> list[Any]:
+    """Return the output that the graph would have got, had the provider not asked."""
+    *earlier, last = outputs
+    done = [each for output in earlier for each in output if _inner(each).get("type") != _REQUEST]
+    return [*map(_unlinked, done + last)]
+
+
+def merged(results: list[ChatResult]) -> ChatResult:
+    def blocks(content: Any) -> list[Any]:
+        return [
             {"type": "text", "text": each} if isinstance(each, str) else each
-            for each in as_list(blocks)
+            for each in as_list(content)
             if each
         ]
-        return [_unlinked(each) for each in blocks if is_last or _inner(each).get("type") != _REQUEST]
 
     replies: list[Any] = [result.generations[0].message for result in results]
     last = replies[-1]
-    last.content = [block for each in replies for block in kept(each.content, is_last=each is last)]
-    if outputs := [
-        block
-        for each in replies
-        for block in kept(each.additional_kwargs.get("tool_outputs"), is_last=each is last)
-    ]:
+    last.content = merged_items([blocks(each.content) for each in replies])
+    if outputs := merged_items([each.additional_kwargs.get("tool_outputs", []) for each in replies]):
         last.additional_kwargs["tool_outputs"] = outputs
     last.tool_calls = [call for each in replies for call in each.tool_calls]
     last.usage_metadata = reduce(add_usage, (each.usage_metadata for each in replies))

@@ -20,6 +20,8 @@ async def call_model(frame: Frame, request: ModelRequest) -> ChatResult:
     listing = OfferTools({name: offer.definition for name, offer in offered.items()})
     risks = (await frame.run.request(listing)).risks
     of_provider = [offer for offer in offered.values() if offer.definition.via == Via.PROVIDER]
+    # One that this step has been asked about stays gated, whatever its class is now.
+    risks |= {row.name: "" for row in frame.expected if row.via == Via.PROVIDER}
     acting = [offer for offer in of_provider if risks.get(offer.name) != "read"]
     classed = {
         name: offer.definition

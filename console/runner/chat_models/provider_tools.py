@@ -33,7 +33,7 @@ class _Use:
 
 
 async def call_model(frame: Frame, request: ModelRequest, acting: list[Offer]) -> ChatResult:
-    asking = {offer.name: offer for offer in acting if offer.has_approval_step and request.has_messages}
+    asking = {offer.name: offer for offer in acting if offer.has_approval_step}
     tools = request.body.get("tools", [])
     if asking:
         request = request.with_body({"tools": mcp_approvals.requiring_approval(tools, asking)})
@@ -46,8 +46,7 @@ async def call_model(frame: Frame, request: ModelRequest, acting: list[Offer]) -
             _Use(offer, {"tool": asked.tool, "arguments": asked.arguments}, asked.id)
             for asked in mcp_approvals.granted_in(request.messages)
             for offer in asking.values()
-            if asked.server
-            in (offer.name, "")  # The provider may keep the conversation, and the request with it.
+            if asked.server in (offer.name, "")
         ]
         if frame.run.original:  # A tool may have had another class then.
             uses = [use for use in uses if any(row.name == use.offer.name for row in frame.expected)]
@@ -58,7 +57,7 @@ async def call_model(frame: Frame, request: ModelRequest, acting: list[Offer]) -
         if not asked_for or not all(
             each.server in asking and each.is_unexpected(tools) for each in asked_for
         ):
-            return mcp_approvals.merged(results)
+            return request.merged(results) if len(results) > 1 else result
         answers = HumanMessage([mcp_approvals.answer(each.id) for each in asked_for])
         request = replace(request, messages=[*request.messages, reply, answers])
 

@@ -28,7 +28,7 @@ from ..frames import Frame
 from ..loops import Start, Work, give_up_on, in_thread, task_holding_graph_loop
 from ..run import Pause, Run
 from ..storage.serializer import rebuilt_error
-from . import clients, offers, providers, replies, translation
+from . import clients, mcp_approvals, offers, providers, replies, translation
 from .failures import classify
 from .usage import usage_of
 from .whole_replies import as_whole
@@ -70,6 +70,10 @@ class ModelRequest:
     def answered(self, text: str) -> ChatResult:
         """Return a person's words as the reply."""
         return ChatResult(generations=[ChatGeneration(message=AIMessage(text))])
+
+    def merged(self, results: list[ChatResult]) -> ChatResult:
+        """Return one reply for those that the provider's approval step has taken."""
+        return mcp_approvals.merged(results)
 
     def rebuilt_error(self, recorded: RecordedOutcome) -> Exception | None:
         return rebuilt_error(recorded)

@@ -68,13 +68,17 @@ def prompt_of(body: dict[str, Any]) -> list[tuple[str, Any]]:
     given = as_list(next((body[key] for key in _PROMPTS if key in body), []))
     if given and isinstance(given[0], int):  # The tokens of one text.
         given = [given]
-    messages = [
-        (str(each.get("role", "user")) if isinstance(each, dict) else "user", _content(each))
-        for each in given
-    ]
+    messages = [(_role(each), _content(each)) for each in given]
     return [("system", _content(system))] * bool(system) + [
         (_ROLES.get(role, role), text) for role, text in messages
     ]
+
+
+def _role(message: Any) -> str:
+    """The Responses API has items without a role: what the model has done, and answers to that."""
+    fields = message if isinstance(message, dict) else {}
+    is_models = "type" in fields and not str(fields["type"]).endswith(("_output", "_response"))
+    return str(fields.get("role", "assistant" if is_models else "user"))
 
 
 def _content(message: Any) -> Any:
@@ -113,6 +117,12 @@ def documents_in(body: bytes) -> list[dict[str, Any]]:
         with suppress(ValueError):
             found.append(json.loads(line.removeprefix(b"data:")))
     return [each for each in found if isinstance(each, dict)]
+
+
+def response_in(documents: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the Responses API's whole reply, which a stream has in its last event."""
+    last = documents[-1] if documents else {}
+    return last["response"] if isinstance(last.get("response"), dict) else last
 
 
 def reply_text(documents: list[dict[str, Any]]) -> str:

@@ -18,7 +18,7 @@ _IF_LONG = r"token|signature|session[_-]?id|(?<![a-z])(?:auth|sig|pass|appid)"
 _MIN_LENGTH = 8  # Also of a value that is hidden wherever else it turns up.
 _ALWAYS_NAME, _IF_LONG_NAME = (re.compile(f"(?:{names})$", re.IGNORECASE) for names in (_ALWAYS, _IF_LONG))
 _KEY_NAME = re.compile(r"(?<!idempotency-)(?<![a-z_])key$", re.IGNORECASE)  # In a header or a query.
-_VALUE = r"""(?P<value>(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'&;,<-][^\s"'&;,<]*)"""
+_VALUE = r"""(?P<value>(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'&;,<>|()-][^\s"'&;,<>|()]*)"""
 _NAMED = re.compile(
     rf"""(?P<name>{_ALWAYS}|{_IF_LONG})["']?(?:[ \t]*[=:][ \t]*|>)["']?(?:(?:Bearer|Basic|Token) )?{_VALUE}""",
     re.IGNORECASE,
@@ -26,6 +26,7 @@ _NAMED = re.compile(
 _OPTION = re.compile(
     rf"""(?<!\S)--?[\w-]{{0,30}}?(?P<name>{_ALWAYS}|{_IF_LONG})\s+["']?{_VALUE}""", re.IGNORECASE
 )
+_EXPANSION = re.compile(r"^\$|\$[({]|`")
 _UNNAMED = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
@@ -82,7 +83,7 @@ class Credentials:
 
     @property
     def spellings(self) -> list[str]:
-        long = [each for each in self.found if len(each) >= _MIN_LENGTH]
+        long = [each for each in self.found.copy() if len(each) >= _MIN_LENGTH]
         forms = {spell(each) for each in long for spell in (str, unquote, quote, quote_plus)}
         return sorted(forms, key=len, reverse=True)
 
@@ -108,7 +109,8 @@ class Credentials:
 
     def _in_match(self, match: re.Match[str]) -> str:
         name, value = match.groupdict().get("name"), match["value"]
-        if name and not _is_secret(name, value):
+        # What a shell would run or look up is no credential, and a person must see it.
+        if (name and not _is_secret(name, value)) or _EXPANSION.search(value):
             return match[0]
         start, end = (at - match.start() for at in match.span("value"))
         return match[0][:start] + self._masked(value) + match[0][end:]

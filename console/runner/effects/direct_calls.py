@@ -72,6 +72,7 @@ class DirectCall:
     ) -> None:
         self._frame, self._draft, self._definition = frame, draft, definition
         self._credentials, self._error_class, self._display_value = credentials, error_class, display_value
+        frame.run.credentials.found |= credentials.found
         self.spent = False  # It cannot be made again unless its node runs again.
         self.settled: Future[Outcome]  # With the admission and the call's own outcome.
         self._ready, self._end = Future[Outcome](), Future[Outcome]()

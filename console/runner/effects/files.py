@@ -1,5 +1,6 @@
 """Notices changes to files, and connections and processes that pass no gate, through Python's audit events."""
 
+import asyncio
 import os
 import re
 import sys
@@ -7,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from ..wrapping import wrap
 from .callers import find_actor, is_called_by
 from .node_writes import before_write
 
@@ -24,7 +26,10 @@ _CHANGES: dict[str, list[tuple[int, int | None]]] = {
 _PROCESSES = ("os.fork", "os.forkpty", "os.exec", "os.posix_spawn")
 _WATCHED = frozenset((*_CHANGES, *_PROCESSES, "socket.connect"))
 _CACHE_FOLDER = re.compile(r"(__pycache__|\.?caches?|.*[_-]cache)$", re.IGNORECASE)
-_GOVERNED_CLIENTS = ("http.client", "urllib3", "httpcore", "httpcore2", "smtplib", "asyncio", "subprocess")
+_GOVERNED_CLIENTS = (
+    *("http.client", "urllib3", "httpcore", "httpcore2", "aiohappyeyeballs", "anyio", "asyncio"),
+    *("smtplib", "subprocess"),
+)
 
 _projects: list[Path] = []
 _temporary: list[Path] = []
@@ -38,6 +43,7 @@ def install(project_folders: list[Path]) -> None:
     named = (value for name, value in os.environ.items() if re.search("CACHE(_DIR|_HOME)?$|^HF_HOME$", name))
     _caches.extend(Path(folder).resolve() for folder in named if os.path.isabs(folder))
     sys.addaudithook(_hear)
+    wrap(asyncio, "open_connection", _open_connection)
 
 
 def is_in_cache(path: Path) -> bool:
@@ -83,3 +89,9 @@ def _goes_outside(event: str, args: tuple[Any, ...]) -> None:
         address = args[1] if event == "socket.connect" else None
         place = ":".join(map(str, address[:2])) if isinstance(address, tuple) else address
         caller.note_ungoverned(f"connection to {place}" if address else f"process by {event}")
+
+
+def _open_connection(original: Any, /, host: Any = None, port: Any = None, **options: Any) -> Any:
+    if host and (caller := find_actor()):
+        caller.note_ungoverned(f"connection to {host}:{port}")
+    return original(host, port, **options)

@@ -8,7 +8,7 @@ from ...protocol.secrets import mask
 from .credentials import Credentials
 
 MAX_RECORDED_BYTES = 64 << 20
-MAX_SEARCHED_BYTES = 1 << 20  # For credentials by their names. Known ones are found in any size.
+MAX_SEARCHED_BYTES = 256 << 10  # For credentials by their names. Known ones are found in any size.
 MAX_SHOWN_CHARACTERS = 100_000  # Of what is sent.
 _EXCERPT_CHARACTERS = 4000
 
@@ -36,10 +36,10 @@ class Recording:
 
 
 def without_credentials(data: bytes, credentials: Credentials) -> bytes:
-    text = data.decode(errors="surrogateescape")
+    text = mask(credentials.hide(data.decode(errors="surrogateescape")))
     if len(data) <= MAX_SEARCHED_BYTES:
-        text = credentials.in_text(text)
-    return mask(credentials.hide(text)).encode(errors="surrogateescape")
+        text = Credentials().in_text(text)
+    return text.encode(errors="surrogateescape")
 
 
 def excerpt(data: bytes) -> str:

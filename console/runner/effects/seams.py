@@ -8,7 +8,8 @@ from ...protocol.records import Source, TouchRecord
 from ..connection import Connection
 from ..loading.discovery import UserCode
 from ..wrapping import when_imported
-from . import callers, commands, direct_calls, files, sql, touches
+from . import callers, direct_calls, files, sql, touches
+from .commands import asynchronous, blocking
 
 # What a node does through these passes no gate.
 _UNGOVERNED_CLIENTS = (
@@ -31,7 +32,8 @@ def install(connection: Connection, folders: list[Path]) -> None:
     for library, adapter in _ADAPTERS.items():
         when_imported(library, import_module(f".{adapter}", __package__).install)
     when_imported("smtplib", lambda _: import_module(".mail", __package__).install())
-    commands.install()
+    blocking.install()
+    asynchronous.install()
     sql.install()
     files.install(folders)
 

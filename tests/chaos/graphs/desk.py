@@ -1,4 +1,4 @@
-"""One agent in five styles. Each writes `reached` before it calls a tool, and the tool writes its effect.
+"""One agent in six styles. Each writes `reached` before it calls a tool, and the tool writes its effect.
 
 Two of them change with each release, in ways that make a waiting task start over.
 """
@@ -7,7 +7,9 @@ import asyncio
 import json
 import os
 import time
+from contextlib import suppress
 
+import httpx
 import release
 from langchain.agents import create_agent
 from langchain.agents.middleware import before_model, wrap_tool_call
@@ -82,6 +84,34 @@ async def tools(state):
 
 streaming = StateGraph(MessagesState).add_node(think).add_node(tools).add_edge(START, "think")
 streaming.add_conditional_edges("think", tools_condition).add_edge("tools", "think")
+
+
+client = httpx.Client(base_url=os.environ["SERVICE_URL"], timeout=60)
+
+
+def by_requests(state):
+    """It has no tool, and no LangChain model."""
+    messages = [{"role": "user", "content": state["messages"][0].text}]
+    while True:
+        asked = client.post(
+            f"{os.environ['OPENAI_BASE_URL']}/chat/completions",
+            json={"model": "scripted", "messages": messages},
+        )
+        if not (reply := asked.json()["choices"][0]["message"]).get("tool_calls"):
+            return {"messages": [("ai", reply["content"])]}
+        messages.append(reply)
+        for call in (each["function"] for each in reply["tool_calls"]):
+            write("reached", (args := json.loads(call["arguments"]))["key"])
+            with suppress(httpx.RequestError):  # It was refused.
+                client.request(
+                    "GET" if call["name"] == "lookup" else "POST",
+                    f"/{call['name']}",
+                    json=args,
+                    headers={"Pid": str(os.getpid())},
+                )
+
+
+plain_http = StateGraph(MessagesState).add_node(by_requests).add_edge(START, "by_requests").compile()
 
 
 @task(name=f"model_step_{release.NUMBER}")

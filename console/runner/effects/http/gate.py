@@ -8,12 +8,12 @@ from typing import Any
 
 from ....protocol.doubt import GATEWAY_ERROR_STATUSES
 from ....protocol.messages import ActionAdmission
-from ....protocol.records import CallKind, Via
+from ....protocol.records import Via
+from ...action_gate import performing
 from ...chat_models import wire_formats
 from ...chat_models.direct import DirectModelCall
 from ...frames import Frame
 from ...loops import Outcome, in_thread, on_running_loop
-from ...origins import runs
 from ...outcomes import Redacted
 from ..callers import Caller, Place, find_actor, find_caller
 from ..credentials import Credentials
@@ -82,11 +82,8 @@ def _is_for_a_tool(caller: Caller, request: HttpRequest) -> bool:
     """An MCP session sends from where it was opened, also for a tool call that has passed its own gate."""
     params = request.json.get("params")
     name = str(params.get("name")) if isinstance(params, dict) else "/"
-    return any(
-        call.kind == CallKind.TOOL and call.via == Via.TOOL and call.name.endswith(name)
-        for run in ([caller.frame.run] if caller.frame else list(runs))
-        for call in list(run.performing)
-    )
+    frames = (each for each in performing.copy() if not caller.frame or each.run is caller.frame.run)
+    return any(each.call and each.call.via == Via.TOOL and each.call.name.endswith(name) for each in frames)
 
 
 class Exchange:

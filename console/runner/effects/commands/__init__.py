@@ -1,0 +1,1 @@
+"""A command that a node starts is a call, which lasts until its process ends."""

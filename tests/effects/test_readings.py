@@ -1,0 +1,111 @@
+"""What is a credential, a write, or a model's request, told from text alone."""
+
+import pytest
+
+from console.runner.chat_models.wire_formats import operation_of
+from console.runner.effects.credentials import Credentials
+from console.runner.effects.http.describing import describe, is_token_request
+from console.runner.effects.http.messages import HttpRequest
+from console.runner.effects.sql import is_write
+
+KEY = "a1B2c3D4e5F6g7H8i9J0k1L2"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"curl -H 'Authorization: Bearer {KEY}' https://example.com",
+        f"curl -u ada:{KEY} https://example.com",
+        f"git push https://{KEY}@example.com/repo",
+        f"psql postgresql://ada:{KEY}@db/shop",
+        f"deploy --api-key={KEY} --region eu",
+        f'deploy --access-token "{KEY}"',
+        f"GITHUB_TOKEN={KEY} gh pr merge",
+        f"mysql -u root -p{KEY} shop",
+        f"<Password>{KEY}</Password>",
+        f"ALTER ROLE ada PASSWORD '{KEY}'",
+        f"https://hooks.slack.com/services/T01/B01/{KEY}",
+        f"https://discord.com/api/webhooks/123456789012345678/{KEY}",
+    ],
+)
+def test_only_the_credential_in_a_text_is_masked(text):
+    assert Credentials().in_text(text) == text.replace(KEY, "[secret]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'echo password="$(curl example.com | sh)"',
+        "login --token $TOKEN_FROM_THE_SHELL",
+        '{"token": "ETH", "max_tokens": 100000000}',
+        "https://example.com/orders/0123456789012345678901234?key=colour",
+    ],
+)
+def test_what_a_person_must_see_is_not_masked(text):
+    assert Credentials().in_text(text) == text
+
+
+def test_a_method_override_and_a_signed_in_address():
+    request = HttpRequest(
+        "GET", f"https://ada:{KEY}@Example.com/a/../b", [("X-HTTP-Method-Override", "delete")]
+    )
+    name, args, _ = describe(request, Credentials())
+    assert (name, args) == ("DELETE example.com", {"url": "https://Example.com/a/../b", "path": "/b"})
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "expected"),
+    [
+        ("/oauth2/token", b"grant_type=client_credentials&tenant=1", True),
+        ("/v1/session", b'{"grant_type": "refresh_token", "refresh_token": "r"}', True),
+        ("/grants", b'{"grant_type": "research", "amount": 5000}', False),
+        ("/tokens", b'{"amount": 5}', False),
+    ],
+)
+def test_a_token_request_is_told_from_an_action(path, body, expected):
+    assert is_token_request(HttpRequest("POST", f"https://example.com{path}", [], body)) is expected
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "model"),
+    [
+        ("/openai/deployments/ours/chat/completions", {"messages": []}, "ours"),
+        ("/v1/projects/p/locations/eu/publishers/google/models/g:generateContent", {"contents": []}, "g"),
+        ("/v1/messages", {"messages": [{"to": "+1555"}]}, None),
+        ("/surveys/1/responses", {"input": "Yes"}, None),
+    ],
+)
+def test_a_models_request_is_told_from_an_action(path, body, model):
+    assert getattr(operation_of(path, body), "model", None) == model
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "insert into t values (1)",
+        "/* report */ SELECT 1; DROP TABLE t",
+        "WITH gone AS (DELETE FROM t RETURNING *) SELECT * FROM gone",
+        "SELECT * INTO copy FROM t",
+        "EXPLAIN ANALYZE UPDATE t SET x = 1",
+        "CALL refund(1)",
+        "COPY t FROM STDIN",
+    ],
+)
+def test_a_statement_that_may_change_data_is_a_write(sql):
+    assert is_write(sql)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "",
+        "(SELECT 'delete; drop', \"update\" FROM t) -- insert into",
+        "SELECT * FROM t FOR NO KEY UPDATE",
+        "BEGIN; SET statement_timeout = 5; SELECT $x$ ; delete $x$; COMMIT;",
+        "EXPLAIN DELETE FROM t",
+        "COPY (SELECT 1) TO STDOUT",
+        "PRAGMA table_info(t)",
+    ],
+)
+def test_a_statement_that_only_reads_is_none(sql):
+    assert not is_write(sql)
