@@ -1,10 +1,14 @@
 """Display labels for stored values."""
 
+from typing import Any
+
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from console.policy.levels import Level, Risk
 from console.policy.lifecycle import Reason, Status
 from console.policy.roles import Role
+from console.protocol.records import DIRECT, Via
 
 # Each value's label, and the tone in which it is drawn.
 BADGES = {
@@ -115,6 +119,162 @@ RISK_EFFECTS = {
     Risk.FORBIDDEN.value: _("never runs"),
 }
 
+# The groups of the rules table: each one's title, and what holds for a row that has no class.
+RULE_GROUPS = {
+    "tool": (
+        _("Tools"),
+        _("An unclassed tool counts as risky. A tool's class covers all that its code does."),
+    ),
+    "direct": (
+        _("Requests, commands and mail"),
+        _(
+            "What a node's own code sends or runs. GET, HEAD and OPTIONS start as read. "
+            "Anything else asks until it is classed."
+        ),
+    ),
+    "provider": (
+        _("Provider-side tools"),
+        _(
+            "The model's provider runs these. Search and the like start as read. "
+            "Any other asks until it is classed. In shadow, only reads are offered."
+        ),
+    ),
+    "function": (
+        _("Functions"),
+        _(
+            "Plain functions that are offered to a model. Without a class one runs freely, "
+            "and its requests and writes count as its node's."
+        ),
+    ),
+    "node": (
+        _("Nodes"),
+        _(
+            "An unclassed node runs freely, but asks before it writes to a database or a file. Read lets it "
+            "write unasked, also in shadow. Write or Risky makes the whole node one action, which covers its "
+            "unclassed requests and commands."
+        ),
+    ),
+}
+
+TOUCH_CATEGORIES = {
+    "host": _("Host"),
+    "graph": _("Remote graph"),
+    "command": _("Command"),
+    "mail": _("Mail"),
+    "sql": _("Database"),
+    "file": _("Files"),
+    "provider": _("Provider-side tool"),
+    "other": _("Other"),
+}
+
+# By a pattern for the `name` of a touch that is outside the gates.
+OUTSIDE_PLACES = {
+    "at import, or in no task": _("at import, or in no task"),
+    "while a graph is built": _("while a graph is built"),
+    "between the steps of a task": _("between the steps of a task"),
+    "loaded by the project": _("loaded by the project"),
+    "in the node (?P<node>.*)": _("in the node %(node)s"),
+    "after the node (?P<node>.*) had returned": _("after the node %(node)s had returned"),
+}
+
+NEVER_GOVERNED = _(
+    "The gates can never see what is done through raw sockets or through clients other than the governed ones, "
+    "by C libraries or forked processes, by code at import or in a graph's factory, or by an SQL function "
+    "inside a SELECT."
+)
+
+# The title of an action's approval, while it is pending and afterwards.
+ACTION_TITLES: dict[str, tuple[Any, Any]] = {
+    Via.TOOL: (_("{agent} wants to run {name}"), _("{agent} asked to run {name}")),
+    Via.HTTP: (_("{agent} wants to send {name}"), _("{agent} asked to send {name}")),
+    Via.COMMAND: (_("{agent} wants to run the command {name}"), _("{agent} asked to run the command {name}")),
+    Via.MAIL: (
+        _("{agent} wants to send a mail through {name}"),
+        _("{agent} asked to send a mail through {name}"),
+    ),
+    Via.GRAPH: (_("{agent} wants to run the graph {name}"), _("{agent} asked to run the graph {name}")),
+    Via.PROVIDER: (
+        _("{agent} wants to let the model's provider use {name}"),
+        _("{agent} asked to let the model's provider use {name}"),
+    ),
+    Via.WRITE: (
+        _("{agent} wants to write data in the node {name}"),
+        _("{agent} asked to write data in the node {name}"),
+    ),
+}
+
+# The arguments of requests, commands, mail, provider-side tools and a node's writes.
+ARGUMENTS = {
+    "url": _("Address"),
+    "path": _("Path"),
+    "query": _("Query"),
+    "headers": _("Headers"),
+    "body": _("Body"),
+    "body_start": _("Start of the body"),
+    "body_summary": _("Whole body"),
+    "command": _("Command"),
+    "folder": _("Folder"),
+    "input": _("Input"),
+    "input_start": _("Start of the input"),
+    "input_summary": _("Whole input"),
+    "to": pgettext_lazy("mail", "To"),
+    "sender": pgettext_lazy("mail", "From"),
+    "subject": pgettext_lazy("mail", "Subject"),
+    "attachments": _("Attachments"),
+    "tool": _("Tool"),
+    "arguments": _("Arguments"),
+    "request": _("Last message to the model"),
+    "sql": _("Statement"),
+    "parameters": _("Parameters"),
+    "file": _("File"),
+    "operation": _("Operation"),
+}
+
+# What Respond asks for, and what it does, where that differs from a tool's.
+RESPONSES: dict[str, tuple[Any, Any]] = {
+    Via.HTTP: (
+        _("The body of the response"),
+        _('The node gets a 200 response with this JSON. Plain text arrives as {"message": "…"}.'),
+    ),
+    Via.GRAPH: (
+        _("The graph's output"),
+        _("The node gets this JSON as the graph's output, or this text as its reply."),
+    ),
+    Via.COMMAND: (_("The command's output"), _("The node gets this as the output, with exit code 0.")),
+    Via.MAIL: (_("A note for the record"), _("The node goes on as if the server had accepted the mail.")),
+    Via.PROVIDER: (_("The model's reply"), _("The agent goes on with this as the model's reply.")),
+    Via.REPLY: (_("What to tell the agent"), _("This text replaces the request in the model's reply.")),
+    Via.FUNCTION: (_("What to tell the agent"), _("The graph gets this text in its place.")),
+    Via.WRITE: (
+        _("The node's update to the state, as a JSON object (optional)"),
+        _("The rest of the node is skipped, and the task goes on with this update."),
+    ),
+}
+
+# What Reject does, where that differs from a tool's and does not simply end the task.
+REJECTIONS: dict[str, Any] = {
+    **dict.fromkeys(
+        DIRECT, _("A rejection raises an error in the node, which ends the task unless its code handles it.")
+    ),
+    Via.PROVIDER: _("The provider is told of the rejection, or the model goes on without this tool."),
+    Via.REPLY: _("The reason replaces the request in the model's reply, and the task goes on."),
+    Via.FUNCTION: _("The graph gets the reason in its place, and goes on."),
+}
+
+# Conditions that the editor of rules on arguments gives as examples.
+CONDITION_EXAMPLES: dict[str, tuple[str, ...]] = {
+    Via.TOOL: (
+        'amount <= 50 and currency in ["USD", "EUR"]',
+        'not endswith(lower(to), "@example.com")',
+        'len(items) > 10 or customer["tier"] == "new"',
+    ),
+    Via.HTTP: ('path == "/refunds" and body["amount"] <= 50', 'startswith(path, "/search/")'),
+    Via.GRAPH: ('input["amount"] <= 50',),
+    Via.COMMAND: ('command == "git status"', 'arguments[0] == "push"'),
+    Via.MAIL: ('to == ["team@example.com"]', "len(to) > 10"),
+    Via.PROVIDER: ('tool == "refund" and arguments["amount"] <= 50',),
+}
+
 RULE_EFFECTS = {"run": _("runs at L3 without asking"), "ask": _("asks"), "refuse": _("is refused")}
 
 APPROVAL_KINDS = {
@@ -140,6 +300,13 @@ ROLES = {
     Role.OPERATOR.value: _("Operator: starts and steers tasks, decides approvals, changes the level"),
     Role.ADMIN.value: _("Admin: an operator who also configures agents, tools and users"),
 }
+
+
+def action_title(via: str, name: str, *, pending: bool) -> tuple[str, str]:
+    """Return a text with the fields `agent` and `name`, and as much of the call's name as it does not say itself."""
+    present, past = ACTION_TITLES.get(via, ACTION_TITLES[Via.TOOL])
+    says_first_word = via in (Via.COMMAND, Via.MAIL, Via.GRAPH)
+    return str(present if pending else past), name.partition(" ")[2] if says_first_word else name
 
 
 def describe_difference(aspects: list[str], left: str, right: str) -> str:

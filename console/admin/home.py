@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Case, Count, Q, When
+from django.db.models import Case, Count, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
@@ -16,7 +16,7 @@ from console.admin.pages import page
 from console.admin.tasks.start import start_form_context
 from console.admin.tasks.task_list import listed_tasks
 from console.admin.views import current_user, render_page
-from console.models import Agent, Approval, ToolRule
+from console.models import Agent, Approval
 from console.models.tool_rule import needs_review
 from console.policy.lifecycle import Reason, Status
 from console.policy.roles import Verb
@@ -24,6 +24,7 @@ from console.queries import repeated_actions
 from console.queries.access import approvals_for, can
 from console.queries.approval_context import approval_contexts
 from console.queries.dashboard import DEFAULT_RANGE, MAX_NAMES, RANGES, figures_for, unfinished_task_counts
+from console.queries.touches import unclassed_tools, unclassed_writing_nodes
 
 MAX_TODO_ITEMS = 5
 
@@ -32,11 +33,12 @@ MAX_TODO_ITEMS = 5
 @require_safe
 def home(request: HttpRequest) -> HttpResponse:
     tasks = listed_tasks(request).filter(background=False)
-    unclassed = Count("rules", filter=Q(rules__risk="", rules__kind=ToolRule.Kind.TOOL))
     agents = Agent.objects.annotate(
-        unclassed=unclassed, unreviewed=Count("rules", filter=needs_review("rules__"))
+        unclassed=Count("rules", filter=unclassed_tools("rules__")),
+        writing_nodes=Count("rules", filter=unclassed_writing_nodes("rules__")),
+        unreviewed=Count("rules", filter=needs_review("rules__")),
     )
-    agents_to_fix = agents.filter(Q(unclassed__gt=0) | Q(unreviewed__gt=0) | ~Q(load_error=""))
+    agents_to_fix = agents.exclude(unclassed=0, writing_nodes=0, unreviewed=0, load_error="")
     doubt_first = Case(When(kind=Approval.Kind.IN_DOUBT, then=0), default=1)
     # Pick the ids before joining. With the joins, PostgreSQL's plan for the LIMIT reads every approval.
     urgent = approvals_for(request.user).filter(status=Approval.Status.PENDING).order_by(doubt_first, "pk")

@@ -13,7 +13,7 @@ from console.models import Approval, AuditEntry, Task
 from console.policy.lifecycle import Reason, Status
 from console.policy.roles import Verb
 from console.queries.access import can
-from console.wording import STOP_REASONS
+from console.wording import STOP_REASONS, action_title
 
 _MAX_AGE = timedelta(minutes=10)
 _MAX_ITEMS = 3  # Of each kind.
@@ -42,20 +42,22 @@ def news_for(user: User | AnonymousUser) -> list[NewsItem]:
 
 def _pending_approvals() -> Iterator[NewsItem]:
     pending = Approval.objects.pending().filter(task__mode=Task.Mode.LIVE, task__background=False)
-    for approval in pending.order_by("-id").values("pk", "created_at", "kind", "tool", "task__agent__name")[
-        :_MAX_ITEMS
-    ]:
+    rows = pending.order_by("-id").values(
+        "pk", "created_at", "kind", "tool", "call__via", "task__agent__name"
+    )
+    for approval in rows[:_MAX_ITEMS]:
+        agent, tool = approval["task__agent__name"], approval["tool"]
         if approval["kind"] == Approval.Kind.IN_DOUBT:
-            title = _("In doubt: did %(tool)s happen?")
+            title = _("In doubt: did %(tool)s happen?") % {"tool": tool}
+        elif tool:
+            text, name = action_title(approval["call__via"], tool, pending=True)
+            title = text.format(agent=agent, name=name)
         else:
-            title = (
-                _("%(agent)s wants to run %(tool)s") if approval["tool"] else _("%(agent)s has a question")
-            )
-        params = {"agent": approval["task__agent__name"], "tool": approval["tool"]}
+            title = _("%(agent)s has a question") % {"agent": agent}
         yield NewsItem(
             f"approval-{approval['pk']}",
             approval["created_at"],
-            title % params,
+            title,
             reverse("admin:approval", args=[approval["pk"]]),
         )
 

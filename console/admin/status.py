@@ -39,8 +39,8 @@ def status_context(request: HttpRequest) -> dict[str, Any]:
             "agents": agents,
             "agent_levels": {agent.name: agent.level or Level.L3 for agent in agents},
             "stricter": [agent for agent in agents if agent.level and agent.level < level],
-            "newest": pending.select_related("task__agent")
-            .only("status", "kind", "shape", "tool", "task__title", "task__agent__name")
+            "newest": pending.select_related("task__agent", "call")
+            .only("status", "kind", "shape", "tool", "call__via", "task__title", "task__agent__name")
             .order_by("-id")[:3],
             "stand_in": this_process.stand_in_model
             and not Provider.objects.filter(name=Provider.DEFAULT, base_url__gt="").exists(),

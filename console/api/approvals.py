@@ -12,7 +12,7 @@ from console.actions.approvals.bulk_decisions import MAX_BULK_DECISIONS, Decisio
 from console.actions.approvals.decisions import decide
 from console.api.authentication import actor
 from console.api.inputs import Body, Choice, FreeText, Input
-from console.api.outputs import TextOrNull
+from console.api.outputs import VIA_HELP, TextOrNull
 from console.api.pagination import OldestFirst
 from console.api.schema import error_responses
 from console.errors import Invalid, NotFound
@@ -24,6 +24,7 @@ from console.queries.access import approvals_for
 from console.queries.approval_context import approval_contexts
 
 _NEEDS_NARROW_FILTER = "This filter needs `status=pending` or a `task`."  # Otherwise it scans all history.
+CALL_PAYLOADS = ("call__args", "call__result", "call__sealed_result", "call__value")
 
 
 class ApprovalSerializer(serializers.ModelSerializer[Approval]):
@@ -40,6 +41,7 @@ class ApprovalSerializer(serializers.ModelSerializer[Approval]):
     )
     deleted = serializers.BooleanField(help_text="Retention has deleted its arguments and text.")
     tool = TextOrNull()
+    via = TextOrNull(source="call.via", help_text=VIA_HELP)
     args = serializers.JSONField(
         source="args_asked_about", allow_null=True, help_text="An edit that needs more votes replaces them."
     )
@@ -63,7 +65,7 @@ class ApprovalSerializer(serializers.ModelSerializer[Approval]):
         model = Approval
         fields = read_only_fields = (
             *("id", "task", "call", "kind", "tool", "args", "status", "reason", "description", "schema"),
-            *("original_args", "defaults", "computed_defaults"),
+            *("via", "original_args", "defaults", "computed_defaults"),
             *("decisions", "edited_args", "edited_by", "message", "value", "decided_by"),
             *("needed", "votes", "groups", "barred", "revision", "escalate_to", "escalates_at"),
             *("agent", "requester", "request", "restored_from", "fork_of", "deleted", "fingerprint"),
@@ -73,6 +75,7 @@ class ApprovalSerializer(serializers.ModelSerializer[Approval]):
 
 class PastCallSerializer(serializers.ModelSerializer[Call]):
     args = serializers.JSONField(source="args_in_force", allow_null=True)
+    via = TextOrNull(help_text=VIA_HELP)
     risk = TextOrNull()
     status = serializers.ChoiceField(
         Call.Status.choices, source="outcome", help_text="Also `failed` if the tool's result is an error."
@@ -80,7 +83,7 @@ class PastCallSerializer(serializers.ModelSerializer[Call]):
 
     class Meta:
         model = Call
-        fields = read_only_fields = ("id", "task", "name", "risk", "status", "args", "value")
+        fields = read_only_fields = ("id", "task", "name", "via", "risk", "status", "args", "value")
 
 
 class SoFarSerializer(serializers.Serializer[inbox.History]):
@@ -180,7 +183,7 @@ class ApprovalFilter(Input):
 
 
 def _with_related(approvals: QuerySet[Approval]) -> QuerySet[Approval]:
-    approvals = approvals.select_related("task__agent", "task__requester")
+    approvals = approvals.select_related("task__agent", "task__requester", "call").defer(*CALL_PAYLOADS)
     return approvals.defer("task__input", "task__output", "task__agent__input_schema", "task__agent__outline")
 
 

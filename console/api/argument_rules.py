@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 from console.actions.approvals import argument_rules as actions
 from console.api.authentication import actor
 from console.api.inputs import Body, Choice, FreeText, Input
-from console.api.outputs import TextOrNull
+from console.api.outputs import VIA_HELP, TextOrNull
 from console.api.pagination import OldestFirst
 from console.models import ArgumentRule, ToolRule
 from console.policy.roles import Verb
@@ -24,10 +24,18 @@ from console.queries.argument_rules import find_tool, preview_rules, rules_of
 class ToolSerializer(serializers.ModelSerializer[ToolRule]):
     agent = serializers.CharField(source="agent.name")
     risk = TextOrNull(help_text="Null if it is unclassed.")
+    via = TextOrNull(help_text=VIA_HELP)
+    asks_until_classed = serializers.BooleanField(
+        source="asks_for_want_of_class",
+        help_text="It has no class, and so asks. An unclassed function does not, nor a node until it writes.",
+    )
 
     class Meta:
         model = ToolRule
-        fields = read_only_fields = ("id", "agent", "kind", "name", "description", "risk", "schema")
+        fields = read_only_fields = (
+            *("id", "agent", "kind", "name", "via", "description"),
+            *("risk", "asks_until_classed", "schema"),
+        )
 
 
 class ToolFilter(Input):

@@ -118,7 +118,7 @@ class SubmissionSerializer(Body):
         help_text="The graph's input, which may hold files in base64. A string means one user message."
     )
     thread = serializers.UUIDField(allow_null=True, default=None, help_text="The thread to continue.")
-    mode = Choice(MODES, allow_null=True, default=None, help_text="In shadow, no action is performed.")
+    mode = Choice(MODES, allow_null=True, default=None, help_text="In shadow, the gates stop every action.")
     webhook = serializers.CharField(
         allow_null=True,
         default=None,

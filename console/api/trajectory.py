@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 
 from console.api.authentication import actor
 from console.api.inputs import After
-from console.api.outputs import TextOrNull
+from console.api.outputs import VIA_HELP, TextOrNull
 from console.api.pagination import BySeq
 from console.api.schema import error_responses
 from console.api.tasks import find_task
@@ -34,6 +34,7 @@ class CallSerializer(serializers.ModelSerializer[Call]):
     prompt: Any = serializers.ListField(
         source="prompt_messages", child=serializers.DictField(), help_text="The messages sent to a model."
     )
+    via = TextOrNull(help_text=VIA_HELP)
     risk = TextOrNull()
     error_type = TextOrNull()
     message = TextOrNull(help_text="The error, or what the agent was told in place of a result.")
@@ -41,7 +42,7 @@ class CallSerializer(serializers.ModelSerializer[Call]):
     class Meta:
         model = Call
         fields = read_only_fields = (
-            *("id", "task", "kind", "name", "node", "place", "status", "risk", "approved"),
+            *("id", "task", "kind", "name", "via", "node", "place", "status", "risk", "approved"),
             *("args", "edited_args", "prompt", "error_type", "message", "value"),
             *("input_tokens", "output_tokens", "tries", "started_at", "finished_at"),
         )

@@ -11,7 +11,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from console.api.approvals import ApprovalSerializer
+from console.api.approvals import CALL_PAYLOADS, ApprovalSerializer
 from console.api.downloads import download
 from console.api.json_codec import Renderer
 from console.api.tasks import TaskSerializer, find_task
@@ -50,7 +50,7 @@ def _json_chunks(task_id: UUID) -> Iterator[bytes]:
     events = _batches(task.events.filter(seq__lte=task.last_seq), "seq")
     yield from _json_list("events", (EventSerializer(batch, many=True).data for batch in events))
     yield from _json_list("calls", _calls_with_prompts(task))
-    approvals = _batches(task.approvals.all(), "pk")
+    approvals = _batches(task.approvals.select_related("call").defer(*CALL_PAYLOADS), "pk")
     yield from _json_list("approvals", (ApprovalSerializer(batch, many=True).data for batch in approvals))
     yield b"}\n"
 

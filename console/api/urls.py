@@ -16,6 +16,7 @@ from console.api import (
     schema,
     tasks,
     tokens,
+    touches,
     trajectory,
     trajectory_export,
 )
@@ -49,6 +50,7 @@ urlpatterns = [
     path("tools/", argument_rules.Tools.as_view()),
     path("tools/<int:id>/rules/", argument_rules.Rules.as_view()),
     path("tools/<int:id>/rules/preview/", argument_rules.Preview.as_view()),
+    path("touches/", touches.Touches.as_view()),
     path("groups/", groups.Groups.as_view()),
     path("level/", levels.Levels.as_view()),
     path("level/history/", levels.History.as_view()),

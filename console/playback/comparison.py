@@ -11,6 +11,7 @@ from typing import Any
 from console.models import Call, Message, Task
 from console.playback.differences import Change, align, changes
 from console.playback.timeline import Entry, Timeline
+from console.protocol.records import Via
 from console.protocol.values import digest
 from console.queries.counterparts import real_differences
 
@@ -75,7 +76,8 @@ class Side:
             return {"model": call.name, "prompt": prompt, "reply": reply, "outcome": call.status}
         result = call.message if call.value is None else call.value
         # A classed node's arguments are the whole state, whose messages have new ids in each task.
-        given = {} if call.kind == Call.Kind.NODE else {"arguments": call.args_in_force}
+        is_state = call.kind == Call.Kind.NODE and call.via != Via.WRITE
+        given = {} if is_state else {"arguments": call.args_in_force}
         return {**given, "result": result, "outcome": call.status}
 
     def call_of(self, entry: Entry) -> Call | None:
@@ -152,13 +154,17 @@ class Comparison:
                 None if at_left is None else left[at_left], None if at_right is None else right[at_right]
             )
             if row.left and row.right:
-                before = one.values(row.left)
-                row.values = before, self._without_variations(before, other.values(row.right))
+                before, after = one.values(row.left), other.values(row.right)
+                if _is_skipped_node(row.left) or _is_skipped_node(row.right):
+                    before.pop("arguments", None)
+                row.values = before, self._without_variations(before, after)
             yield row
             if any(entry and entry.step.skip_reason for entry in (row.left, row.right)):
                 continue  # A recorded result replaces all that happened inside the call.
             inside_left = self._steps(one, row.left) if row.left else []
             inside_right = self._steps(other, row.right) if row.right else []
+            if any(map(_is_skipped_node, (*inside_left, *inside_right))):
+                inside_left, inside_right = _writes_in(inside_left), _writes_in(inside_right)
             yield from self._pair_rows(inside_left, self._reorder_to_match(inside_left, inside_right))
 
     def _without_variations(self, before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
@@ -185,6 +191,15 @@ class Comparison:
 
 def _identity(entry: Entry) -> tuple[str, str]:
     return entry.step.kind, "" if entry.step.kind == "model" else entry.name
+
+
+def _is_skipped_node(entry: Entry) -> bool:
+    """Whether the recorded result of a node that writes stood in for the whole node, with all of its calls."""
+    return entry.step.via == Via.WRITE and bool(entry.step.skip_reason)
+
+
+def _writes_in(entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry.step.via == Via.WRITE]
 
 
 def _overlap(entries: list[Entry]) -> bool:

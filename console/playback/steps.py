@@ -1,6 +1,6 @@
 """Groups a task's events (docs/reference/events.md) into steps."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -21,6 +21,7 @@ class Step:
     id: str
     events: list[Event] = field(default_factory=list)
     place: str = ""
+    via: str = ""  # How a call is made.
 
     @property
     def seq(self) -> int:
@@ -69,6 +70,7 @@ def group_into_steps(events: Iterable[Event]) -> dict[str, Step]:
         step = found.setdefault(key, Step(key))
         step.events.append(event)
         step.place = step.place or event.data.get("place", "")
+        step.via = step.via or event.data.get("via", "")
     return found
 
 
@@ -103,11 +105,15 @@ def node_at(task: Task, place: str) -> Step | None:
 
 def steps_for_calls(task: Task, ids: list[int]) -> list[Step]:
     found = group_into_steps(task.events.filter(data__call__in=ids))
-    # An approval's events do not name their place.
-    for call_id, place in task.calls.filter(pk__in=ids).values_list("pk", "place"):
-        if step := found.get(f"call-{call_id}"):
-            step.place = step.place or place
+    complete_from_ledger(task, found, ids)
     return [step for step in found.values() if step.kind != "note"]
+
+
+def complete_from_ledger(task: Task, steps: dict[str, Step], ids: Collection[int]) -> None:
+    """An approval's events name neither their place nor how the call is made."""
+    for call_id, place, via in task.calls.filter(pk__in=ids).values_list("pk", "place", "via"):
+        if step := steps.get(f"call-{call_id}"):
+            step.place, step.via = step.place or place, via
 
 
 def enclosing_node(task: Task, step: Step) -> Step | None:

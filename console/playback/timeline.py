@@ -79,7 +79,7 @@ class Timeline:
         }
 
     def _build_tree(self) -> None:
-        calls = {pk: (key, place) for pk, key, place in self.task.calls.values_list("pk", "key", "place")}
+        calls = {row[0]: row[1:] for row in self.task.calls.values_list("pk", "key", "place", "via")}
         parents: dict[str, Entry] = {}
         for entry in self.entries:
             step = entry.step
@@ -88,7 +88,8 @@ class Timeline:
             elif step.kind == "note":
                 inside = ""
             else:
-                entry.inner_place, inside = calls.get(step.facts.get("call", 0), ("", step.place))
+                unknown = ("", step.place, step.via)
+                entry.inner_place, inside, step.via = calls.get(step.facts.get("call", 0), unknown)
             entry.parent = parents.get(inside)
             self.children[entry.parent].append(entry)
             if entry.inner_place:

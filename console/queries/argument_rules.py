@@ -16,6 +16,7 @@ from console.models import ArgumentRule, Call, ToolRule
 from console.models.retention import Part
 from console.policy.levels import Risk
 from console.policy.roles import Verb
+from console.protocol.records import Via
 from console.protocol.values import sanitize_value
 from console.queries import rule_evaluation
 from console.queries.access import Actor, require
@@ -91,15 +92,24 @@ def preview_rules(tool: ToolRule, proposed: RuleSpecs, *, actor: Actor) -> Previ
     latest = list(
         Call.objects.filter(name=tool.name).order_by("-id").values_list("pk", flat=True)[:_MAX_SCANNED_CALLS]
     )
-    own = Call.objects.filter(pk__in=latest, kind=tool.kind).filter(
-        Q(member=tool.agent.name) | Q(member="", task__agent=tool.agent)
+    own = (
+        Call.objects.without_checks()
+        .filter(pk__in=latest, kind=tool.kind)
+        .filter(Q(member=tool.agent.name) | Q(member="", task__agent=tool.agent))
     )
     own = own.exclude(task__thread__prunings__part=Part.PAYLOADS)  # Their arguments are deleted.
-    calls = own.only("task", "args", "started_at").order_by("-id")[:MAX_PREVIEW_CALLS]
+    calls = own.only("task", "via", "args", "started_at").order_by("-id")[:MAX_PREVIEW_CALLS]
     comparisons = [
         CallComparison(call, _outcome(tool, call, stored), _outcome(tool, call, new_rules)) for call in calls
     ]
     return Preview(comparisons, warnings(tool, new_rules))
+
+
+def passes_no_gate(tool: ToolRule) -> bool:
+    """Whether it runs without a call of its own, so that no rule can judge it."""
+    if tool.via == Via.PROVIDER:
+        return tool.risk == Risk.READ
+    return not (tool.risk or tool.asks_for_want_of_class)
 
 
 def warnings(tool: ToolRule, rules: list[ArgumentRule]) -> list[str]:
@@ -107,6 +117,8 @@ def warnings(tool: ToolRule, rules: list[ArgumentRule]) -> list[str]:
     found = []
     if rules and tool.risk == Risk.FORBIDDEN:
         found.append(f"{tool.name} is forbidden, so no rule applies.")
+    if rules and passes_no_gate(tool):
+        return [f"{tool.name} runs freely, so no rule applies until it is classed as write or risky."]
     for number, rule in enumerate(rules, 1):
         if not rule.when and number < len(rules):
             found.append(f"Rule {number} fits every call, so those after it never apply.")

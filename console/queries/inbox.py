@@ -88,10 +88,12 @@ def thread_histories(threads: Iterable[UUID]) -> dict[UUID, History]:
     calls = Call.objects.filter(task__thread__in=set(threads), kind__in=(Call.Kind.TOOL, Call.Kind.NODE))
     partition: list[Any] = [F("task__thread"), Q(risk=Risk.READ)]
     latest = (
-        calls.exclude(status__in=(Call.Status.NEW, Call.Status.ASKED, Call.Status.IN_DOUBT))
+        calls.without_checks()
+        .exclude(status__in=(Call.Status.NEW, Call.Status.ASKED, Call.Status.IN_DOUBT))
         .exclude(superseded=True, tries=0)
         .only(
-            "task", "kind", "name", "status", "risk", "args", "edited_args", "message", "value", "error_type"
+            *("task", "kind", "name", "via", "status", "risk"),
+            *("args", "edited_args", "message", "value", "error_type"),
         )
         .annotate(
             thread=F("task__thread"),

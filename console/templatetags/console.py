@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from markdown_it import MarkdownIt
 
 from console import wording
-from console.models import Approval, Task
+from console.models import Task
 from console.policy import invisible
 from console.policy.attachments import File, files_in
 from console.policy.roles import Role
@@ -184,15 +184,6 @@ def one_line(data: Any) -> SafeString:
         parts.append(format_html("{}{}", name, excerpt(item, max(remaining, 2))))
         remaining -= len(as_text(item)[:remaining]) + 2
     return format_html_join(", ", "{}", zip(parts))
-
-
-@register.filter
-def call_summary(approval: Approval) -> str:
-    """Summarise the call's arguments, followed by the defaults that apply."""
-    if approval.deleted:
-        return _("Retention has deleted the arguments.")
-    args, defaults = approval.args_in_force, approval.known_defaults
-    return one_line(args | defaults if defaults and isinstance(args, dict) else args)
 
 
 @register.filter

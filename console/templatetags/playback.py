@@ -15,6 +15,8 @@ from console.playback.comparison import Row
 from console.playback.differences import Change, Path
 from console.playback.timeline import Entry
 from console.policy.variations import common_prefix_length
+from console.protocol.records import Via
+from console.templatetags.calls import arguments_line
 from console.templatetags.console import badge, duration, label, node_names, one_line, render_value, tone
 
 register = template.Library()
@@ -28,6 +30,10 @@ def step_name(entry: Entry) -> str:
     step = entry.step
     if step.facts.get("breakpoint"):
         return _("Breakpoint")
+    if step.via == Via.REPLY:
+        return _("Request for %(name)s") % {"name": entry.name}
+    if step.via == Via.WRITE:
+        return _("Writes of %(name)s") % {"name": entry.name}
     if step.kind != "note":
         return entry.name or (_("More budget") if step.facts.get("kind") == "budget" else _("Question"))
     return Truncator(step.facts.get("detail") or label(step.state)).chars(140)
@@ -41,7 +47,7 @@ def step_summary(entry: Entry) -> str:
     if reply := facts.get("reply"):
         tools = ", ".join(call["name"] for call in reply.get("tool_calls", []))
         return _("asks for %(tools)s") % {"tools": tools} if tools else one_line(reply["content"])
-    return one_line(facts["args"]) if "args" in facts else ""
+    return arguments_line(facts["args"], entry.step.via) if "args" in facts else ""
 
 
 @register.filter

@@ -84,6 +84,7 @@ MATRIX = [
     post("api/v1/deliveries/<int:id>/resend/", OPERATORS),
     post("api/v1/approvals/decide/", OPERATORS, decision="approve", approvals=[{"id": 1}]),
     get("api/v1/tools/", OBSERVERS),
+    get("api/v1/touches/", OBSERVERS),
     get("api/v1/tools/<int:id>/rules/", OBSERVERS),
     put("api/v1/tools/<int:id>/rules/", ADMINS, rules=[{"effect": "ask"}]),
     post("api/v1/tools/<int:id>/rules/preview/", ADMINS, rules=[]),

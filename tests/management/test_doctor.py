@@ -32,6 +32,7 @@ def test_it_reports_versions_graphs_tools_ignored_keys_and_missing_variables_and
         "langgraph 1.3.",
         "“greets” loads",
         "refund: not classed, so each call asks",
+        "Not governed The gates can never see what is done through raw sockets",
         "Ignored keys auth (",
         "Missing BLANK, named in .env.example NEEDED, named in agent.py OPENAI_MODEL, named in kit.py "
         "SECRET_KEY, named in agent.py. The one that is set is the console's",
@@ -49,6 +50,11 @@ def test_a_graph_that_does_not_load_is_shown_with_its_cause_and_fails_the_comman
         True,
         True,
     )
+
+
+def test_a_client_that_has_no_gate_is_named(tmp_path):
+    code, report, _ = doctor(tmp_path, write_project(tmp_path / "project", "hi", imports="import redis"))
+    assert (code, "client redis (loaded by the project)" in report) == (0, True)
 
 
 def test_a_venv_without_a_python_names_the_remedy(tmp_path):

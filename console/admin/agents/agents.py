@@ -11,6 +11,7 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
+from console import wording
 from console.admin.agents.rules import rules_table_context, save_classes
 from console.admin.fields import NamesField
 from console.admin.forms import PlainNumbersForm, SettingsAdmin
@@ -21,6 +22,7 @@ from console.models.level import level_in_force
 from console.models.tool_rule import needs_review
 from console.policy.budgets import PRESETS, Budget
 from console.policy.levels import Level, stricter
+from console.queries.touches import outside_the_gates, reached_by, unclassed_tools, unclassed_writing_nodes
 from console.templatetags.console import badge, dollars, tone_badge
 
 _BUDGET_FIELDS = ["budget_model_calls", "budget_tokens", "budget_steps", "budget_cost", "budget_seconds"]
@@ -101,7 +103,8 @@ class AgentAdmin(SettingsAdmin):
         tool = Q(rules__kind=ToolRule.Kind.TOOL)
         return Agent.objects.order_by("name").annotate(
             tool_count=Count("rules", filter=tool),
-            unclassed=Count("rules", filter=tool & Q(rules__risk="")),
+            unclassed=Count("rules", filter=unclassed_tools("rules__")),
+            writing_nodes=Count("rules", filter=unclassed_writing_nodes("rules__")),
             unreviewed=Count("rules", filter=needs_review("rules__")),
             global_level=Subquery(LevelChange.objects.filter(agent=None).values("level")[:1]),
         )
@@ -113,6 +116,9 @@ class AgentAdmin(SettingsAdmin):
         context |= {
             **rules_table_context(request, agent.rules.all()),
             "level_in_force": level_in_force(agent),
+            "reached": [(wording.TOUCH_CATEGORIES[one.category], one) for one in reached_by(agent.name)],
+            "outside": outside_the_gates(agent.name),
+            "never_governed": wording.NEVER_GOVERNED,
         }
         context["own_level"] = agent.level_changes.first()
         return super().render_change_form(request, context, **kwargs)
@@ -149,11 +155,13 @@ class AgentAdmin(SettingsAdmin):
 
     @admin.display(description=_("Tools"))
     def tools(self, agent: Any) -> str:
-        if not agent.unclassed:
-            return str(agent.tool_count)
         counts = {"count": agent.unclassed, "all": agent.tool_count}
         text = ngettext("%(count)d of %(all)d unclassed", "%(count)d of %(all)d unclassed", agent.unclassed)
-        return tone_badge(text % counts, "warn")
+        tools = tone_badge(text % counts, "warn") if agent.unclassed else str(agent.tool_count)
+        if not (count := agent.writing_nodes):
+            return tools
+        nodes = ngettext("%(count)d unclassed node writes", "%(count)d unclassed nodes write", count)
+        return format_html("<span>{} {}</span>", tools, tone_badge(nodes % {"count": count}, "warn"))
 
     @admin.display(description=_("Budget of each task"))
     def budget(self, agent: Agent) -> str:

@@ -18,7 +18,7 @@ from console.errors import Conflict, Invalid
 from console.policy.roles import Verb
 from console.protocol.values import digest, sanitize_value
 from console.queries.access import require
-from console.queries.argument_rules import MAX_RULES, find_tool, preview_rules, rules_of
+from console.queries.argument_rules import MAX_RULES, find_tool, passes_no_gate, preview_rules, rules_of
 from console.queries.people import approver_groups
 
 
@@ -88,6 +88,8 @@ def editor(request: HttpRequest, tool_id: int) -> HttpResponse:
         rules=rules,
         effects=wording.RULE_EFFECTS,
         default_effect=wording.RISK_EFFECTS[tool.risk_in_force],
+        runs_freely=passes_no_gate(tool),
+        examples=wording.CONDITION_EXAMPLES.get(tool.via, wording.CONDITION_EXAMPLES[""]),
         arguments=build_arguments({}, tool.schema),
         groups=[group.name for group in approver_groups()],
         **context,

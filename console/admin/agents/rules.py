@@ -1,5 +1,7 @@
 """Tool rules: a table that sets the class of many at once, and a form for one rule's limits."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 from django.contrib import admin, messages
@@ -26,11 +28,46 @@ from console.admin.views import (
     render_page,
 )
 from console.models import ToolRule
+from console.policy.levels import Risk
 from console.policy.roles import Verb
+from console.protocol.records import Via
 from console.protocol.values import sanitize_text
+from console.queries.touches import group_of, touches_by_rule
 from console.templatetags.console import json_block
 
 _UNREVIEWED = "unreviewed"  # Matches no radio button, so that choosing "None" is a change too.
+_CACHE = ("cache_seconds", "cache_shared")
+# The settings that mean something for each group, besides the class, `idempotent`, `timeout` and `max_calls`.
+_FURTHER_SETTINGS = {
+    "tool": ("polling", "fallback", *_CACHE),
+    "function": ("polling", *_CACHE),
+    "direct": _CACHE,
+}
+_LIMITS_NOTES = {
+    "function": _("They apply once it has a class."),
+    "provider": _("They do not apply while it is classed as read."),
+}
+
+
+@dataclass(frozen=True)
+class RuleGroup:
+    key: str
+    title: str
+    intro: str
+    rules: list[ToolRule]
+
+    @property
+    def may_lack_class(self) -> bool:
+        return self.key in ("function", "node")
+
+    @property
+    def any_ask(self) -> bool:
+        return any(rule.asks_for_want_of_class for rule in self.rules)
+
+    @property
+    def is_open(self) -> bool:
+        """Most nodes never need a class, so their group is collapsed until one has or needs it."""
+        return self.key != "node" or self.any_ask or any(rule.risk for rule in self.rules)
 
 
 class ClassesForm(ActionForm):
@@ -50,7 +87,7 @@ class ClassesForm(ActionForm):
 
 
 def rules_table_context(request: HttpRequest, rules: QuerySet[ToolRule]) -> dict[str, Any]:
-    """Return the context of console/agents/rules_table.html. Tools and nodes are separate: their defaults differ."""
+    """Return the context of console/agents/rules_table.html. The groups' defaults differ."""
     ordered = rules.select_related("agent").defer("schema").order_by("-kind", "agent__name", "name")
     found = paginate(request, ordered.annotate(argument_rule_count=Count("argument_rules")), 300)
     changes = ClassesForm(request.POST).changes()
@@ -58,15 +95,21 @@ def rules_table_context(request: HttpRequest, rules: QuerySet[ToolRule]) -> dict
         # A form that is redisplayed with an error keeps the posted choice.
         rule.initial_risk = _UNREVIEWED if rule.needs_review else rule.risk
         rule.selected_risk = changes.get(rule.pk, rule.initial_risk)
-    groups = {kind: [rule for rule in found.rows if rule.kind == kind] for kind in ToolRule.Kind.values}
-    return {
-        "rules": found,
-        "rule_groups": groups,
-        # Most nodes never need a class, so their group is collapsed until one has it.
-        "open_groups": {ToolRule.Kind.TOOL, *(rule.kind for rule in found.rows if rule.initial_risk)},
-        "risks": wording.RISK_EFFECTS,
-        "any_unclassed": any(not rule.risk for rule in groups[ToolRule.Kind.TOOL]),
-    }
+    _add_touches(found.rows)
+    groups = [
+        RuleGroup(key, str(title), str(intro), members)
+        for key, (title, intro) in wording.RULE_GROUPS.items()
+        if (members := [rule for rule in found.rows if group_of(rule) == key])
+    ]
+    return {"rules": found, "rule_groups": groups, "risks": wording.RISK_EFFECTS}
+
+
+def _add_touches(rules: Collection[Any]) -> None:
+    """Set what console/agents/reached.html shows."""
+    touches = touches_by_rule(rules)
+    for rule in rules:
+        rule.reached = touches.get(rule.pk, [])
+        rule.is_belied = rule.risk == Risk.READ and any(touch.writes for touch in rule.reached)
 
 
 @transaction.atomic
@@ -95,17 +138,40 @@ def set_classes(request: HttpRequest) -> FormResult:
 class ToolRuleAdmin(SettingsAdmin):
     sidebar = Link(_("Tool rules"), "rule", AGENT_SETUP, 130)
     change_form_template = "console/agents/tool.html"
+    change_form_before_template = "console/agents/tool_intro.html"
     readonly_fields = ["description", "arguments"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
-        if obj and obj.kind == ToolRule.Kind.NODE:
+        group = group_of(obj) if obj else "tool"
+        if group == "node":
             return [(None, {"fields": ["risk", "idempotent", "timeout", "max_calls"]})]
-        return [
+        offered = () if obj and obj.via == Via.MAIL else _FURTHER_SETTINGS.get(group, ())
+
+        def kept(*names: str) -> list[str]:
+            # One that `apply` has set stays, so that it can be cleared.
+            return [name for name in names if name in offered or getattr(obj, name)]
+
+        limits = {
+            "fields": ["timeout", "max_calls", *kept("polling")],
+            "description": _LIMITS_NOTES.get(group),
+        }
+        fieldsets: list[tuple[Any, dict[str, Any]]] = [
             (None, {"fields": ["description", "risk", "idempotent"]}),
-            (_("Limits"), {"fields": ["timeout", "max_calls", "polling"]}),
-            (_("Only for read tools"), {"fields": ["fallback", "cache_seconds", "cache_shared"]}),
-            (_("Input schema"), {"fields": ["arguments"]}),
+            (_("Limits"), limits),
+            (_("Only for read tools"), {"fields": kept("fallback", *_CACHE)}),
+            (_("Input schema"), {"fields": ["arguments"] if group in ("tool", "function") else []}),
         ]
+        return [(title, options) for title, options in fieldsets if options["fields"]]
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        kwargs["help_texts"] = {"risk": wording.RULE_GROUPS[group_of(obj) if obj else "tool"][1]}
+        return super().get_form(request, obj, change, **kwargs)
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], **kwargs: Any
+    ) -> HttpResponse:
+        _add_touches([kwargs["obj"]])
+        return super().render_change_form(request, context, **kwargs)
 
     @admin.display(description=_("Arguments"))
     def arguments(self, rule: ToolRule) -> str:

@@ -36,12 +36,15 @@ from console.models import Approval, Call, Task
 from console.policy.questions import Decision, Shape
 from console.policy.roles import Verb
 from console.policy.variations import Difference, differences
+from console.protocol.records import DIRECT, Via
 from console.protocol.values import as_text, json_equal
 from console.queries import repeated_actions, rule_evaluation
 from console.queries.access import approvals_for, can, may_answer
 from console.queries.approval_context import ApprovalContext, approval_contexts
 from console.queries.inbox import History, thread_histories, vote_refusal_reason
 from console.templatetags.console import user_request
+
+_RESPONDED_PART: dict[str, str] = {Via.HTTP: "body", Via.GRAPH: "body", Via.COMMAND: "stdout"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class Card:
     def earlier_result(self) -> str:
         """The result of the identical earlier call, to prefill Respond in place of repeating it."""
         if (earlier := self.earlier_call) and earlier.outcome == Call.Status.DONE:
-            return as_text(earlier.value)
+            return _as_response(earlier)
         if self.repeat_likelihood != "same" or not self.history:
             return ""
         done = (
@@ -74,7 +77,7 @@ class Card:
             for call in done
             if repeated_actions.was_performed([call], self.approval.tool, self.approval.args)
         )
-        return next((call.message or as_text(call.value) for call in same), "")
+        return next((call.message or _as_response(call) for call in same), "")
 
     @cached_property
     def earlier_call(self) -> Call | None:
@@ -163,6 +166,19 @@ class Card:
         return self.approval.call.kind == Call.Kind.NODE
 
     @property
+    def is_direct(self) -> bool:
+        return self.approval.call.via in DIRECT
+
+    @property
+    def response_texts(self) -> tuple[str, str] | None:
+        """The label of Respond's box and what it does, unless they are a tool's."""
+        return wording.RESPONSES.get(self.approval.call.via)
+
+    @property
+    def rejection_text(self) -> str | None:
+        return wording.REJECTIONS.get(self.approval.call.via)
+
+    @property
     def meters(self) -> list[Meter]:
         return budget_meters(self.approval.task)
 
@@ -170,6 +186,13 @@ class Card:
     def wants_json(self) -> bool:
         types = schema_types(self.approval.schema, self.approval.schema)
         return bool(types) and "string" not in types
+
+
+def _as_response(call: Call) -> str:
+    """Return the part of a call's result that Respond stands in for."""
+    if (part := _RESPONDED_PART.get(call.via)) and isinstance(call.value, dict):
+        return as_text(call.value.get(part, ""))
+    return as_text(call.value)
 
 
 def _state_keys(approval: Approval) -> list[StateKey]:

@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, render
 from console.admin.pages import page
 from console.admin.views import int_or_zero
 from console.models import Call, Task
-from console.playback.steps import Step, group_into_steps
+from console.playback.steps import Step, complete_from_ledger, group_into_steps
 from console.policy.roles import Verb
 from console.queries.access import can, tasks_for
 from console.queries.pruned import pruned_parts
@@ -27,10 +27,7 @@ def steps_after(task: Task, after: int) -> tuple[list[Step], int]:
         kind="custom", data__place__in={event.data["place"] for event in new if event.kind == "custom"}
     )
     found = group_into_steps([*task.events.filter(same_steps, seq__lte=after), *new])
-    # An approval's events do not name their place.
-    for call_id, place in task.calls.filter(pk__in=calls).values_list("pk", "place"):
-        if step := found.get(f"call-{call_id}"):
-            step.place = step.place or place
+    complete_from_ledger(task, found, calls)
     return list(found.values()), new[-1].seq if new else after
 
 

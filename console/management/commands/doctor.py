@@ -8,26 +8,28 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandError
 
+from console import wording
 from console.api.health import has_unapplied_migrations
 from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.management.base import ConsoleCommand
 from console.models import ToolRule
+from console.policy.initial_classes import initial_class
 from console.projects.environment import Environment
 from console.projects.langgraph_json import Project, configured_projects
 from console.projects.variables import expected_variables
-from console.protocol.records import GraphContents
+from console.protocol.records import GraphContents, Via
 from console.queries.secret_references import referenced_variables
+from console.queries.touches import Reach, outside_the_gates, reached_by
 from console.worker.runners.launching import inspect_project, launch_for
 from console.worker.runners.project_runner import NotStarted
 
 _GOVERNED = (
-    "Every call of a LangChain tool or chat model, wherever a graph makes it. "
-    "A tool that is not listed above is registered at its first call."
+    "Every call of a LangChain tool or a model, also through a provider's SDK. A node's own HTTP requests, "
+    "commands, mail and remote graphs. Its SQL writes (psycopg, sqlite3, SQLAlchemy) and changes to files, which "
+    "make it an action. Provider-side tools, and bound functions once they are classed. "
+    "What is not listed above is registered at its first call."
 )
-_NOT_GOVERNED = (
-    "What a node does by itself, such as a request, a plain function or a provider's SDK, because no gate sees it. "
-    "Class such a node as an action, and it is gated as a whole."
-)
+_REMEDY = "If a node acts in such a way, class it as an action, and it is gated as a whole."
 _SAME_ACCOUNT = (
     "None. Graphs run under the console's account, so they can read its files. "
     "AGENTOPS_RUNNER_PREFIX changes that."
@@ -67,7 +69,7 @@ class Command(ConsoleCommand):
                 self._report_graph(name, found)
             broken = [name for name, found in loaded.graphs.items() if isinstance(found, str)]
             self._line("Governed", _GOVERNED)
-            self._line("Not governed", _NOT_GOVERNED)
+            self._line("Not governed", f"{wording.NEVER_GOVERNED} {_REMEDY}")
         ignored = ", ".join(project.ignored_keys)
         self._line("Ignored keys", f"{ignored} (the console does not honour them)" if ignored else "None.")
         self._line("Missing", "\n".join(_missing_variables(project, launch.environment)) or "No variables.")
@@ -80,12 +82,24 @@ class Command(ConsoleCommand):
             return self._line("Graph", f"“{name}” does not load:\n{found}")
         self._line("Graph", f"“{name}” loads. Its fingerprint is {found.fingerprint}.")
         self._line("  Nodes", ", ".join(found.nodes))
-        rules = ToolRule.objects.filter(agent__name=name, kind=ToolRule.Kind.TOOL)
-        risks = dict(rules.values_list("name", "risk")) if self.has_database else {}
-        tools = (
-            f"{tool}: {risks.get(tool) or 'not classed, so each call asks'}" for tool in sorted(found.tools)
-        )
-        self._line("  Tools", "\n".join(tools) or "None found in the graph.")
+        self._line("  Tools", "\n".join(self._tools(name, found)) or "None found in the graph.")
+        if self.has_database:
+            self._line("  Touched", "\n".join(map(_describe_reach, reached_by(name))) or "Nothing yet.")
+        touches = [*found.outside, *(outside_the_gates(name) if self.has_database else ())]
+        outside = dict.fromkeys(f"{touch.target} ({touch.name})" for touch in touches)
+        self._line("  Outside", "\n".join(outside) or "Nothing has been noticed outside the gates.")
+
+    def _tools(self, graph: str, found: GraphContents) -> list[str]:
+        """Describe those that the graph shows, and the functions that its tasks have offered since."""
+        rules = {
+            name: ToolRule(name=name, via=tool.via, risk=initial_class(name, tool.via))
+            for name, tool in found.tools.items()
+        }
+        stored = ToolRule.objects.filter(agent__name=graph, kind=ToolRule.Kind.TOOL)
+        for rule in stored if self.has_database else ():
+            if rule.name in rules or rule.via == Via.FUNCTION:
+                rules[rule.name] = rule
+        return [f"{name}: {_describe_class(rules[name])}" for name in sorted(rules)]
 
     def _line(self, label: str, text: str) -> None:
         wrapped = (
@@ -95,6 +109,20 @@ class Command(ConsoleCommand):
         for index, line in enumerate(line for lines in wrapped for line in lines):
             printable = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
             self.stdout.write(f"  {'' if index else label:14}{printable}")
+
+
+def _describe_class(rule: ToolRule) -> str:
+    if rule.risk:
+        return rule.risk
+    if not rule.asks_for_want_of_class:
+        return "not classed, so it runs freely"
+    return f"not classed, so {'each call asks' if rule.kind == ToolRule.Kind.TOOL else 'it asks first'}"
+
+
+def _describe_reach(reach: Reach) -> str:
+    by = "" if reach.has_own_rule else f", by the {reach.rule.kind} {reach.rule.name}"
+    warning = ", though this may change something" if reach.belies_class else ""
+    return f"{reach.target}{by}: {_describe_class(reach.rule)}{warning}"
 
 
 def _has_database() -> bool:

@@ -32,9 +32,10 @@ from console.admin.views import (
     render_page,
 )
 from console.errors import Invalid
-from console.models import Agent, AuditEntry, Evaluation, Rollout, ToolRule, Version
+from console.models import Agent, AuditEntry, Evaluation, Rollout, Version
 from console.models.level import level_in_force
 from console.policy.roles import Verb
+from console.queries.touches import unclassed_tools, unclassed_writing_nodes
 from console.releases.actions import drafts, evaluations, promotion, recording, rollouts
 from console.releases.links import version_url
 from console.releases.queries.obstacles import obstacles, set_statuses
@@ -155,7 +156,8 @@ def _version_context(agent: Agent, version: Version) -> dict[str, Any]:
         "obstacles": [] if in_service else obstacles(agent, version),
         "evaluating": bool(running_by_set),
         "level": level_in_force(agent),
-        "unclassed": agent.rules.filter(kind=ToolRule.Kind.TOOL, risk="").exists(),
+        "unclassed": agent.rules.filter(unclassed_tools()).exists(),
+        "writing_nodes": agent.rules.filter(unclassed_writing_nodes()).exists(),
         "shadow": shadow,
         "mirrored": shadow and summary(shadow),
         "canary": canary_rollout,

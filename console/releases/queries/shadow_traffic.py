@@ -14,7 +14,7 @@ DIFFERS = Q(outcome_differs=True) | Q(actions_differ=True) | Q(answer_differs=Tr
 
 def actions_of(task_ids: Collection[UUID]) -> dict[UUID, list[Call]]:
     found = defaultdict(list)
-    for call in Call.objects.actions().filter(task__in=task_ids).only("task", "kind", "name", "args"):
+    for call in Call.objects.actions().filter(task__in=task_ids).only("task", "kind", "name", "via", "args"):
         found[call.task_id].append(call)
     return found
 

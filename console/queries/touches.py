@@ -1,0 +1,89 @@
+"""What an agent has been seen to reach, and which of its rules ask only because they have no class."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from django.db.models import Q, QuerySet
+
+from console.models import ToolRule, Touch
+from console.protocol.records import DIRECT, Via
+
+CATEGORIES = ("host", "graph", "command", "mail", "sql", "file", "provider", "other")
+_CATEGORY_BY_VIA = {
+    Via.HTTP: "host",
+    Via.GRAPH: "graph",
+    Via.COMMAND: "command",
+    Via.MAIL: "mail",
+    Via.PROVIDER: "provider",
+}
+_CATEGORY_BY_FIRST_WORD = {
+    "run": "command",
+    "mail": "mail",
+    "SQL": "sql",
+    "file": "file",
+    "connection": "other",
+    "process": "other",
+}
+
+
+@dataclass(frozen=True)
+class Reach:
+    category: str
+    target: str
+    rule: ToolRule  # Whose class governs it: its own, or that of the tool or node that reached it.
+    writes: bool = False
+
+    @property
+    def has_own_rule(self) -> bool:
+        return self.rule.via in _CATEGORY_BY_VIA
+
+    @property
+    def belies_class(self) -> bool:
+        return self.writes and self.rule.risk == "read"
+
+
+def unclassed_tools(through: str = "") -> Q:
+    """Those that ask until they are classed, which a function does not."""
+    asking = [via for via in Via if via != Via.FUNCTION]
+    return Q(**{f"{through}kind": ToolRule.Kind.TOOL, f"{through}risk": "", f"{through}via__in": asking})
+
+
+def unclassed_writing_nodes(through: str = "") -> Q:
+    return Q(**{f"{through}kind": ToolRule.Kind.NODE, f"{through}risk": "", f"{through}via": Via.WRITE})
+
+
+def group_of(rule: ToolRule) -> str:
+    """Return `tool`, `direct`, `provider`, `function` or `node`. Each has defaults and settings of its own."""
+    if rule.kind == ToolRule.Kind.NODE:
+        return "node"
+    return "direct" if rule.via in DIRECT else rule.via or "tool"
+
+
+def touches_by_rule(rules: Collection[ToolRule]) -> dict[int, list[Touch]]:
+    """Return what each tool or node has reached, by rule id and with possible writes first, in one query."""
+    ids = {(rule.agent_id, rule.kind, rule.name): rule.pk for rule in rules}
+    touches = Touch.objects.filter(
+        agent__in={rule.agent_id for rule in rules}, name__in={rule.name for rule in rules}
+    )
+    found = defaultdict(list)
+    for touch in touches:
+        if rule_id := ids.get((touch.agent_id, touch.source, touch.name)):
+            found[rule_id].append(touch)
+    return found
+
+
+def reached_by(agent: str) -> list[Reach]:
+    """Return everything that the agent's nodes and tools have reached under a class, by category."""
+    rules = list(ToolRule.objects.filter(agent__name=agent).defer("schema", "description"))
+    touches = touches_by_rule(rules)
+    found = [Reach(_CATEGORY_BY_VIA[Via(r.via)], r.name, r) for r in rules if r.via in _CATEGORY_BY_VIA]
+    for rule in rules:
+        for touch in touches.get(rule.pk, ()):
+            category = _CATEGORY_BY_FIRST_WORD.get(touch.target.partition(" ")[0], "host")
+            found.append(Reach(category, touch.target, rule, touch.writes))
+    return sorted(found, key=lambda one: (CATEGORIES.index(one.category), one.target, not one.has_own_rule))
+
+
+def outside_the_gates(agent: str) -> QuerySet[Touch]:
+    return Touch.objects.filter(agent__name=agent, source=Touch.Source.OUTSIDE)
