@@ -1,10 +1,12 @@
+import gc
 import json
-from contextlib import nullcontext
+import sqlite3
+from contextlib import closing, nullcontext
 
 import pytest
 from xdist.scheduler import LoadScopeScheduling
 
-from tests.harness import GRAPHS, PASSWORD, processes
+from tests.harness import GRAPHS, PASSWORD, processes, templates
 from tests.harness.browser import Visitors, chromium, playwright_loop
 from tests.harness.model import ScriptedModel
 from tests.harness.receiver import Receiver
@@ -34,6 +36,15 @@ def pytest_addoption(parser):
     parser.addoption("--let-go", action="store_true", help="The shared stacks keep no waiting run alive.")
 
 
+def pytest_configure():
+    templates.folder()  # Before the workers start.
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The modules and tests are never freed, and each full collection would walk them all again.
+
+
 def pytest_xdist_make_scheduler(config, log):
     return _ByFolder(config, log)
 
@@ -61,6 +72,19 @@ def pytest_runtest_makereport():
             if log := process.unreported_log():
                 report.sections.append((f"Log of {process.log_path}", log[-12_000:]))
     return report
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(django_db_modify_db_settings):
+    """Fills Django's test database, which lives in memory while it has a connection, before it is migrated."""
+    from django.db import connection
+
+    # Immutable, so that no journal comes and goes in a folder that another worker is copying.
+    file = f"{(templates.migrated_home() / 'db.sqlite3').as_uri()}?immutable=1"
+    with closing(sqlite3.connect(connection.creation._get_test_db_name(), uri=True)) as memory:
+        with closing(sqlite3.connect(file, uri=True)) as migrated:
+            migrated.backup(memory)
+        yield
 
 
 def _user_fixture(role):

@@ -1,5 +1,6 @@
 """Run as a script: migrates, makes a user for each role, and prints their tokens as JSON."""
 
+import gc
 import json
 import os
 import sys
@@ -7,6 +8,7 @@ import sys
 import django
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # As the console's own command does.
     os.environ["DJANGO_SETTINGS_MODULE"] = "agentops.settings"
     django.setup()
 

@@ -1,58 +1,29 @@
 """The product as real processes, in either mode."""
 
-import atexit
 import json
 import shutil
 import sqlite3
 import subprocess
 import sys
-import tempfile
 from contextlib import closing, suppress
-from functools import cache
 from pathlib import Path
 
 import httpx
 import yaml
 
-from tests.harness import PASSWORD, ROLES, ROOT, free_port
+from tests.harness import ROOT, free_port
 from tests.harness.api import Api
 from tests.harness.processes import Process, clean_env
 from tests.harness.servers import Postgres, Redis, shared
+from tests.harness.templates import SECRET_KEY, postgres_template, sqlite_template
 
 MANAGE = [sys.executable, str(ROOT / "manage.py")]
 LET_GO = {"AGENTOPS_KEEP_SECONDS": "0"}
-SECRET_KEY = "a-key-for-tests-only-0123456789-abcdefghijklmnopqrstuvwxyz"
 
 
 def answers(url):
     with suppress(httpx.TransportError):
         return httpx.get(url, trust_env=False, verify=False).status_code == 200
-
-
-def _seed(**env):
-    command = [sys.executable, "-m", "tests.harness.seed", PASSWORD, *ROLES, "service"]
-    done = subprocess.run(command, env=clean_env(**env), cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout.splitlines()[-1])
-
-
-# Migrating takes seconds, so each stack starts from a copy of one migrated database.
-@cache
-def _sqlite_template():
-    home = tempfile.mkdtemp(prefix="agentops-template-")
-    atexit.register(shutil.rmtree, home, ignore_errors=True)
-    return home, _seed(AGENTOPS_HOME=home)
-
-
-@cache
-def _postgres_template(postgres):
-    name, usual = postgres.create_database(), shared(Postgres)
-    if postgres is usual:
-        urls = {"DATABASE_URL": postgres.url(name), "REDIS_URL": shared(Redis).url()}
-        return name, _seed(**urls, SECRET_KEY=SECRET_KEY)
-    original, tokens = _postgres_template(usual)
-    postgres.load(name, usual.start().dump(original))
-    return name, tokens
 
 
 class Stack:
@@ -77,13 +48,13 @@ class Stack:
                 (postgres or shared(Postgres)).start(),
                 (redis or shared(Redis)).start(),
             )
-            template, self.tokens = _postgres_template(self.postgres)
+            template, self.tokens = postgres_template(self.postgres)
             self.database = self.postgres.create_database(template)
             own["DATABASE_URL"] = self.postgres.url(self.database)
             own["REDIS_URL"] = self.redis.url(self.redis.create_database())
             own["SECRET_KEY"] = SECRET_KEY
         else:
-            template, self.tokens = _sqlite_template()
+            template, self.tokens = sqlite_template()
             shutil.copytree(template, self.home)
         self.env = clean_env(**own | (env or {}))
         if mode == "production":
