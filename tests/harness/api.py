@@ -1,5 +1,8 @@
 """A client of the REST API. Tasks and approvals may be given as their dicts or their ids."""
 
+import time
+from contextlib import nullcontext
+
 import httpx
 
 from tests.harness import wait_for
@@ -17,8 +20,13 @@ def _json(response, status=200):
     return response.json()
 
 
+def _unwatched(task):
+    return nullcontext(lambda: None)
+
+
 class Api(httpx.Client):
-    def __init__(self, url, token):
+    def __init__(self, url, token, watch=_unwatched):
+        """`watch(id)` is a context. It gives a cheap function for that task's status, or None if unknown."""
         super().__init__(
             base_url=f"{url}/api/v1/",
             headers={"Authorization": f"Bearer {token}"},
@@ -27,7 +35,7 @@ class Api(httpx.Client):
             verify=False,  # Plain HTTP on loopback; loading the certificates costs each client 100 ms.
             limits=httpx.Limits(max_keepalive_connections=0),  # Tests restart the server.
         )
-        self.token = token
+        self.token, self._watch = token, watch
 
     def submit(self, agent, input, **body):
         return _json(self.post("tasks/", json={"agent": agent, "input": input, **body}), 202)
@@ -56,9 +64,14 @@ class Api(httpx.Client):
 
     def _wait(self, task, statuses, result, timeout):
         __tracebackhide__ = True
-        now = {}
+        now, asked = {}, time.monotonic()
 
         def reached():
+            nonlocal asked
+            # Asking the API at every turn would cost the console as much as running the task.
+            if status() not in (None, *statuses, *ENDED) and time.monotonic() < asked + 1:
+                return None
+            asked = time.monotonic()
             now.update(self.task(task))
             if now["status"] in statuses:
                 return result(now)
@@ -68,7 +81,8 @@ class Api(httpx.Client):
             )
 
         try:
-            return wait_for(reached, timeout, f"the task to be {' or '.join(statuses)}")
+            with self._watch(_id(task)) as status:
+                return wait_for(reached, timeout, f"the task to be {' or '.join(statuses)}")
         except AssertionError as error:
             error.add_note(f"The task: {now}")
             raise

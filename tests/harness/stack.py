@@ -5,10 +5,13 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from uuid import UUID
 
 import httpx
+import psycopg
 import yaml
 
 from tests.harness import ROOT, free_port
@@ -141,6 +144,25 @@ class Stack:
         with closing(sqlite3.connect(self.home / "db.sqlite3", timeout=30, isolation_level=None)) as db:
             return db.execute(sql.replace("%s", "?") if params else sql, params).fetchall()
 
+    def _connect(self):
+        if self.mode == "production":
+            return psycopg.connect(self.postgres.url(self.database), autocommit=True, connect_timeout=2)
+        return sqlite3.connect(f"{(self.home / 'db.sqlite3').as_uri()}?mode=ro", uri=True, timeout=0)
+
+    @contextmanager
+    def _watch(self, task):
+        """Yields a function that reads the task's status from the database, or None if it cannot."""
+        sql = f"SELECT status FROM console_task WHERE id = '{UUID(str(task)).hex}'"
+        with ExitStack() as opened:
+            connection = cache(lambda: opened.enter_context(closing(self._connect())))
+
+            def status():
+                with suppress(sqlite3.Error, psycopg.Error):
+                    for (found,) in connection().execute(sql).fetchall():
+                        return found
+
+            yield status
+
     def effects(self):
         path = Path(self.env["EFFECTS_FILE"])
         # What follows the last newline is still being written.
@@ -148,5 +170,5 @@ class Stack:
 
     def api(self, role="operator"):
         if role not in self._clients or self._clients[role].is_closed:
-            self._clients[role] = Api(self.url, self.tokens[role])
+            self._clients[role] = Api(self.url, self.tokens[role], self._watch)
         return self._clients[role]
