@@ -19,6 +19,9 @@ pytest_plugins = [
 
 # The folders that take longest go first, while there is other work to fill the time.
 FIRST = ["worker", "runner", "contract", "admin", "faults", "chaos", "live", "install", "management"]
+SHARED = ("embedded", "production")
+_SHARING = pytest.StashKey[bool]()
+_shared_stacks = []
 
 
 def _top_folder(nodeid):
@@ -52,7 +55,26 @@ def pytest_xdist_make_scheduler(config, log):
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     folders = [*FIRST, *sorted({_top_folder(item.nodeid) for item in items})]
+    # An idle stack costs CPU too. So the folders that use the shared ones go before the rest, which stop them.
+    sharing = {_top_folder(item.nodeid) for item in items if _uses_a_shared_stack(item)}
+    folders.sort(key=lambda folder: folder not in sharing)
     items.sort(key=lambda item: folders.index(_top_folder(item.nodeid)))
+    for item in items:
+        item.stash[_SHARING] = _top_folder(item.nodeid) in sharing
+
+
+def _uses_a_shared_stack(item):
+    chosen = item.callspec.params.get("stack") if hasattr(item, "callspec") else None
+    return any(name in (chosen, *item.fixturenames) for name in SHARED)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    for running in _shared_stacks:
+        if not item.stash[_SHARING]:
+            running.stop()
+        elif _uses_a_shared_stack(item):
+            running.start()  # xdist keeps the order only with --no-loadscope-reorder.
 
 
 @pytest.hookimpl(wrapper=True)
@@ -157,6 +179,7 @@ def env_with_graphs(tmp_path_factory, stack_env):
 def embedded(request, tmp_path_factory, stack_env):
     env = stack_env | (LET_GO if request.config.getoption("--let-go") else {})
     with Stack(tmp_path_factory.mktemp("embedded"), env=env) as running:
+        _shared_stacks.append(running)
         yield running
 
 
@@ -164,10 +187,11 @@ def embedded(request, tmp_path_factory, stack_env):
 def production(tmp_path_factory, stack_env):
     """It lets go of every waiting run, so that a test on both stacks also covers both ways to resume."""
     with Stack(tmp_path_factory.mktemp("production"), "production", env=stack_env | LET_GO) as running:
+        _shared_stacks.append(running)
         yield running
 
 
-@pytest.fixture(params=["embedded", "production"])
+@pytest.fixture(params=SHARED)
 def stack(request):
     running = request.getfixturevalue(request.param)
     yield running
@@ -176,9 +200,7 @@ def stack(request):
 
 @pytest.fixture(autouse=True)
 def _restore_shared_stacks(request):
-    used = [
-        request.getfixturevalue(name) for name in ("embedded", "production") if name in request.fixturenames
-    ]
+    used = [request.getfixturevalue(name) for name in SHARED if name in request.fixturenames]
     yield
     for running in used:
         _restore(running)
