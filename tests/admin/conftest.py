@@ -11,7 +11,8 @@ GRAPHS = Path(__file__).parent / "graphs" / "langgraph.json"
 def office_stack(tmp_path_factory, model_server):
     env = {"AGENTOPS_GRAPHS": str(GRAPHS), **model_server.env}
     with Stack(tmp_path_factory.mktemp("office"), env=env) as stack:
-        stack.apply({"agents": {"mailer": {"tools": {"post_parcel": {"risk": "write", "timeout": 0.1}}}}})
+        tools = {"post_parcel": {"risk": "write", "timeout": 0.1}}
+        stack.apply({"agents": {"mailer": {"tools": tools}}}, load=False)
         yield stack
 
 

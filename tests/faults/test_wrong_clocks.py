@@ -48,7 +48,7 @@ def database_time(scene):
 
 
 def test_a_task_goes_through_an_approval_and_its_times_are_the_databases(scene, receiver):
-    scene.stack.apply({"webhook_hosts": {receiver.url: {"secret": "env:HOOK_SECRET"}}})
+    scene.stack.apply({"webhook_hosts": {receiver.url: {"secret": "env:HOOK_SECRET"}}}, load=False)
     with scene.setting("agent", "agent", approval_expiry=60):
         task = scene.start("agent", call("refund", key=scene.key, amount=1), "Done.", webhook=receiver.url)
         scene.decide(task)
@@ -85,7 +85,7 @@ def test_a_back_off_is_neither_cut_short_nor_stretched(scene):
 
 def test_a_schedule_fires_when_it_is_due(scene):
     fields = {"agent": "agent", "user": "operator", "cron": "0 0 1 1 *", "input": scene.model.script("Done.")}
-    scene.stack.apply({"schedules": {"yearly": fields}})
+    scene.stack.apply({"schedules": {"yearly": fields}}, load=False)
     scene.stack.query("UPDATE console_schedule SET next_at = now()")
     task = wait_for(lambda: scene.api.all("schedules/")[0]["last_task"], what="the schedule to fire")
     assert scene.answer(task) == "Done."

@@ -126,14 +126,15 @@ class Stack:
     def add_worker(self, *args, **env):
         return self._new_worker(*args, **env).start()
 
-    def manage(self, *args):
+    def manage(self, *args, **env):
         command = [*self._manage, *map(str, args)]
-        return subprocess.run(command, env=self.env, cwd=self.folder, capture_output=True, text=True)
+        return subprocess.run(command, env=self.env | env, cwd=self.folder, capture_output=True, text=True)
 
-    def apply(self, configuration):
+    def apply(self, configuration, *, load=True):
+        """Turn `load` off to save the seconds of loading projects that a worker has already registered."""
         path = self.folder / "apply.yaml"
         path.write_text(yaml.safe_dump(configuration))
-        done = self.manage("apply", path)
+        done = self.manage("apply", path, **({} if load else {"AGENTOPS_GRAPHS": ""}))
         assert done.returncode == 0, done.stderr
         return done
 

@@ -10,8 +10,8 @@ from tests.harness.stack import MANAGE, Stack
 pytestmark = pytest.mark.slow
 
 
-def test_with_nothing_running_it_evaluates_a_file_and_reports_as_ci_expects(tmp_path, stack_env):
-    stack = Stack(tmp_path, env=stack_env)  # Never started.
+def test_with_nothing_running_it_evaluates_a_file_and_reports_as_ci_expects(tmp_path, env_with_graphs):
+    stack = Stack(tmp_path, env=env_with_graphs("counter"))  # Never started.
     (tmp_path / "cases.csv").write_text("name,input,intent\nlooks,look a,look\n<&\x01>,note b,refund\n")
     command = [*MANAGE, "eval", "counter", "--cases", "cases.csv", "--junit", "out/junit.xml"]
     done = subprocess.run(command, env=stack.env, cwd=tmp_path, capture_output=True, text=True)

@@ -51,7 +51,7 @@ class Deploys:
     def __enter__(self):
         self.stack.__enter__()
         self.api = self.stack.api()
-        self.stack.apply({"agents": {name: {"tools": RISKS} for name in self.names}})
+        self.stack.apply({"agents": {name: {"tools": RISKS} for name in self.names}}, load=False)
         return self
 
     def __exit__(self, *error):

@@ -146,7 +146,7 @@ def test_an_approved_call_that_the_new_code_never_makes_fails_the_task(deployed,
 
 def test_a_classed_node_that_is_renamed_still_asks(tmp_path):
     with Deploys(tmp_path, {"mailer": step("line", "main", note("mail"))}) as deploys:
-        deploys.stack.apply({"agents": {"mailer": {"nodes": {"mail": {"risk": "risky"}}}}})
+        deploys.stack.apply({"agents": {"mailer": {"nodes": {"mail": {"risk": "risky"}}}}}, load=False)
         deploys.deploy({"mailer": step("line", "main", renamed(note("mail"), "send"))})
         (approval,) = deploys.approvals(deploys.api.submit("mailer", "go"))
         assert (approval["tool"], deploys.made()) == ("send", {})

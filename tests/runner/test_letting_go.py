@@ -12,10 +12,20 @@ from tests.harness.stack import Stack
 
 pytestmark = pytest.mark.slow
 
+KEPT = [
+    "agent",
+    "falls_back_when_slow",
+    "gives_up_on_a_completion",
+    "impatient",
+    "makes_up_an_id",
+    "shell",
+    "twice",
+]
+
 
 @pytest.fixture(scope="module")
-def workers(tmp_path_factory, stack_env):
-    env = stack_env | {"AGENTOPS_MAX_KEPT_RUNS": 2, "AGENTOPS_LEASE_SECONDS": 3}
+def workers(tmp_path_factory, env_with_graphs):
+    env = env_with_graphs(*KEPT) | {"AGENTOPS_MAX_KEPT_RUNS": 2, "AGENTOPS_LEASE_SECONDS": 3}
     with Stack(tmp_path_factory.mktemp("kept"), "production", env=env, workers=0) as stack:
         stack.add_worker("--concurrency", 1)
         yield class_tools(stack)

@@ -100,13 +100,15 @@ def test_under_a_limit_in_dollars_a_model_without_a_price_is_not_called_until_it
             {"agents": {"agent": {"daily_spend_cap": dollars}}},
             {"quotas": {"everyone": {"daily_cost": dollars}}},
         )
-        scene.stack.apply(cap if limit == "cap" else quota)
+        scene.stack.apply(cap if limit == "cap" else quota, load=False)
 
     set_to(1000)
     try:
         task = scene.api.until(scene.start("agent", "Done."), "failed")
         assert (task["stop_reason"], scene.requests()) == ("no_price", [])
-        scene.stack.apply({"prices": {scene.stack.env["OPENAI_MODEL"]: {"input": 0, "output": 0}}})
+        scene.stack.apply(
+            {"prices": {scene.stack.env["OPENAI_MODEL"]: {"input": 0, "output": 0}}}, load=False
+        )
         scene.api.post(f"tasks/{task['id']}/retry/")
         assert scene.answer(task) == "Done."
     finally:
