@@ -178,7 +178,7 @@ IN_RUNNER = [
     Private("langgraph.checkpoint.serde.types", "_DeltaSnapshot", since=("langgraph-checkpoint", 4, 1, 0)),
 ]
 
-# Likewise, if the project has langchain-openai.
+# Likewise, once langchain-openai is imported, which takes a second.
 IN_LANGCHAIN_OPENAI = [
     Private(_OPENAI, f"BaseChatOpenAI.{name}")
     for name in ("_convert_chunk_to_generation_chunk", "_create_chat_result", "_get_request_payload")

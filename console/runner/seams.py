@@ -43,8 +43,7 @@ from .scratchpad import starting_graph
 from .storage.current_run import put_item, take_item
 from .storage.history import pair_tool_calls
 from .tool_gate import call_tool, observation
-from .versions import installed
-from .wrapping import wrap
+from .wrapping import when_imported, wrap
 
 Function = Callable[..., Any]
 
@@ -318,8 +317,7 @@ class SimpleQueue(queue.SimpleQueue[Any]):
 @cache
 def install() -> None:
     """Check `private_names.IN_RUNNER` before this module is imported."""
-    if "langchain-openai" in installed():
-        private_names.check(private_names.IN_LANGCHAIN_OPENAI)
+    when_imported("langchain_openai", lambda _: private_names.check(private_names.IN_LANGCHAIN_OPENAI))
     for owner, name, wrapper in SEAMS:
         if hasattr(owner, name):
             wrap(owner, name, wrapper)

@@ -54,7 +54,7 @@ def run(folder, mode, kinds, *, tasks, seed, lease, keep=1800, sabotage=None, sa
         stores = {"postgres": Postgres, "redis": Redis} if mode == "production" else {}
         stores = {name: cleanup.enter_context(kind()) for name, kind in stores.items()}
         stack = class_tools(cleanup.enter_context(Stack(folder, mode, env, workers=2, **stores)))
-        stack.apply({"agents": {"plain_http": {"tools": RULES}}})
+        stack.apply({"agents": {"plain_http": {"tools": RULES}}}, load=False)
         service.journal = Journal(stack.env["EFFECTS_FILE"])
         # A frozen runner is killed only when its actions have timed out.
         stack.query("UPDATE console_toolrule SET timeout = %s WHERE kind = 'tool'", [lease + 5])

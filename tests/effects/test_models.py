@@ -156,7 +156,7 @@ def test_bound_functions_are_listed_and_raise_no_card_of_their_own(trial):
 
 
 def test_a_classed_function_asks_once_and_runs_once_with_the_edited_arguments(let_go):
-    let_go.stack.apply({"agents": {"offers": {"tools": {"pay": {"risk": "risky"}}}}})
+    let_go.stack.apply({"agents": {"offers": {"tools": {"pay": {"risk": "risky"}}}}}, load=False)
     (approval,) = let_go.api.pending(task := pays(let_go, pause=True))
     assert (approval["args"], [each["node"] for each in let_go.events(task, "node.started")]) == (
         {"amount": 5},

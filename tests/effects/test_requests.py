@@ -30,7 +30,7 @@ def test_a_class_and_rules_on_the_path_and_the_body_apply(trial):
         {"when": 'endswith(path, "/users")', "effect": "refuse"},
         {"when": 'body["amount"] > 50', "effect": "ask"},
     ]
-    trial.stack.apply({"agents": {"acts": {"tools": {POST: {"risk": "write", "rules": rules}}}}})
+    trial.stack.apply({"agents": {"acts": {"tools": {POST: {"risk": "write", "rules": rules}}}}}, load=False)
     assert trial.said(trial.submit("by_httpx")) == "done"
     assert "forbids" in trial.said(refused := trial.submit("handles_errors", path="/a/%2e%2e/users"))
     asks = [
