@@ -106,6 +106,7 @@ from tests.runner.test_seams import (
     test_a_tools_error_goes_to_the_model,
     test_every_way_to_retry_or_fall_back_sees_the_error_of_a_tool_call,
     test_every_way_to_stream_a_model_passes_the_gate,
+    test_requests_a_function_and_a_write_pass_the_gates,
 )
 
 pytestmark = pytest.mark.slow

@@ -22,7 +22,7 @@ from tests.harness import ROOT
 LISTED = [*IN_RUNNER, *IN_LANGCHAIN_OPENAI, *IN_OTHER_PROVIDERS, *IN_CONSOLE, *IN_MCP_CLIENT]
 LIBRARIES = ("langchain", "langchain_core", "langchain_openai", "langgraph")
 PRIVATE = re.compile(r"_[A-Za-z]\w*")
-# Names that these libraries have too, where ours are those of Python, of Django or of a database column.
+# Names that these libraries have too, where ours are those of Python, Django, aiosqlite, a column or a suffix.
 NOT_THEIRS = {
     "_replace",
     "_total",
@@ -35,6 +35,7 @@ NOT_THEIRS = {
     "_tokens",
     "_request",
     "_meta",
+    *("_getframe", "_execute", "_output", "_start"),
 }
 
 

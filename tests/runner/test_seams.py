@@ -7,6 +7,7 @@ import pytest
 
 from tests.harness import ROOT
 from tests.harness.model import call
+from tests.harness.receiver import Reply
 
 
 @pytest.mark.parametrize("style", ["hand_written", "hand_written_async"])
@@ -35,6 +36,21 @@ def test_every_way_to_retry_or_fall_back_sees_the_error_of_a_tool_call(scene, ag
 def test_a_tools_error_goes_to_the_model(scene, style):
     scene.answer(scene.start(style, call("broken_note", key=scene.key), "Done."))
     assert ("the pen broke" in scene.told()[0], scene.done()) == (True, ["broken_note"])
+
+
+def test_requests_a_function_and_a_write_pass_the_gates(scene, receiver, tmp_path):
+    scene.stack.apply({"agents": {"toolless": {"tools": {"pay_supplier": {"risk": "risky"}}}}}, load=False)
+    prompt = scene.model.script(call("pay_supplier", key=scene.key))
+    given = {
+        "url": receiver.answer("/", Reply(body="ok")),
+        "prompt": prompt,
+        "database": str(tmp_path / "db"),
+    }
+    task, approvals = scene.approve_all(scene.api.submit("toolless", given))
+    assert [each["tool"] for each in approvals] == ["POST 127.0.0.1", "pay_supplier", "work"]
+    replay = scene.api.until(scene.api.replay(task), "succeeded")
+    assert task["output"] == replay["output"] == {"said": ["ok", "ok", "paid"]}
+    assert (len(receiver.received), scene.done()) == (2, ["pay_supplier"])
 
 
 def test_a_call_from_a_bare_thread_is_refused(scene):

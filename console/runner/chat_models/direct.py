@@ -4,14 +4,16 @@ Its reply is recorded whole before the graph's client gets it. That client does 
 """
 
 import asyncio
+import itertools
 import json
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, Self
 from urllib.parse import parse_qsl
+from weakref import WeakKeyDictionary
 
 from langchain_core.messages import AIMessage, ChatMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -34,6 +36,8 @@ from .usage import usage_in
 from .wire_formats import Operation
 
 _KEY_HEADERS = {Api.ANTHROPIC: "x-api-key", Api.GEMINI: "x-goog-api-key", Api.AZURE: "api-key"}
+_FIRST_POSITION = 2**29
+_positions: WeakKeyDictionary[Frame, Iterator[int]] = WeakKeyDictionary()
 _STATUS = "HTTP "  # Begins the `error_type` of a request that the provider has turned away.
 
 
@@ -64,6 +68,13 @@ class _DirectRequest(ModelRequest):
     @property
     def body(self) -> dict[str, Any]:
         return self.http.json
+
+    def digest_of(self, prompt: list[dict[str, Any]]) -> str:
+        """Neither this nor its position may match a LangChain client's call, whose record has another form."""
+        return digest(self.name, prompt, self.operation.api)
+
+    def take_position(self, frame: Frame) -> int:
+        return next(_positions.setdefault(frame, itertools.count(_FIRST_POSITION)))
 
     def with_body(self, changes: dict[str, Any]) -> Self:
         changed = {key: value for key, value in (self.body | changes).items() if value or key not in changes}

@@ -11,7 +11,7 @@ from ...protocol.doubt import error_name
 from ...protocol.messages import BeginModelCall, FailModelCall, FinishModelCall
 from ...protocol.providers import Failure, Fault
 from ...protocol.records import CallKind, CallRecord, CallStatus, Draft
-from ...protocol.values import digest, mask_secrets, to_masked_json
+from ...protocol.values import mask_secrets, to_masked_json
 from .. import counterparts
 from ..attempts import handlers
 from ..branches import Slot
@@ -34,8 +34,8 @@ def provider_failure(error: BaseException) -> Failure | None:
 async def call_once(frame: Frame, request: ModelRequest) -> ChatResult:
     draft = Draft(CallKind.MODEL, "", place=frame.place, node=frame.node, member=frame.member)
     begin = request.describe(frame, draft)
-    draft.name, draft.digest = mask_secrets(request.name)[:200], digest(request.name, begin.prompt)
-    position = next(frame.model_calls)
+    draft.name, draft.digest = mask_secrets(request.name)[:200], request.digest_of(begin.prompt)
+    position = request.take_position(frame)
     draft.key = key_of(frame, draft.digest, position)
     if frame.run.original:
         await counterparts.adopt_in_replay(frame, draft, begin.prompt)

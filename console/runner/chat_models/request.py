@@ -57,6 +57,12 @@ class ModelRequest:
         """The parts of the provider's request that offer tools."""
         return offers.body_of(self.model, self.options)
 
+    def digest_of(self, prompt: list[dict[str, Any]]) -> str:
+        return digest(self.name, prompt)
+
+    def take_position(self, frame: Frame) -> int:
+        return next(frame.model_calls)
+
     def with_body(self, changes: dict[str, Any]) -> Self:
         """A key whose value is None is left out."""
         model, options = offers.with_body(self.model, self.options, changes)
