@@ -7,8 +7,10 @@ from io import StringIO
 import pytest
 from django.utils.html import strip_tags
 
+from console import wording
 from console.management.commands.doctor import Command as Doctor
 from console.models import Call, ToolRule, Touch
+from console.policy.conditions import evaluate_condition
 from console.protocol.records import GraphContents, Source, ToolDefinition, TouchRecord, Via
 from tests.harness.browser import HOSTILE_TEXT
 from tests.harness.query_counts import queries_of
@@ -259,3 +261,18 @@ def test_done_so_far_lists_a_function_once(read, client, make_approval):
         Call.objects.create(task=approval.task, key=via, via=via, risk=risk, **done)
     so_far = client.get(f"/api/v1/approvals/{approval.pk}/").json()["so_far"]
     assert [(each["name"], each["via"]) for each in so_far["calls"]] == [("ship", "function")]
+
+
+@pytest.mark.parametrize(
+    ("via", "args"),
+    [
+        ("http", {"path": "/refunds", "body": {"amount": 50}}),
+        ("graph", {"input": {"amount": 50}}),
+        ("command", {"command": "git status", "arguments": ["status"]}),
+        ("mail", {"to": ["team@example.com"]}),
+        ("provider", {"tool": "refund", "arguments": {"amount": 50}}),
+    ],
+)
+def test_the_editors_examples_can_be_evaluated(via, args):
+    first, *others = (evaluate_condition(each, args) for each in wording.CONDITION_EXAMPLES[via])
+    assert (first, any(others)) == (True, False)
