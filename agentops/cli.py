@@ -61,7 +61,9 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentops.settings")
     _apply_settings_options()
     gc.set_threshold(100_000)  # Importing makes many objects, and almost no garbage.
-    atexit.register(gc.freeze)  # Or the interpreter's last collections walk them all, which takes half a second.
+    atexit.register(
+        gc.freeze
+    )  # Or the interpreter's last collections walk them all, which takes half a second.
     try:
         # Django would report a bad environment as an unknown command, and a clash of apps as a traceback.
         django.setup()

@@ -46,6 +46,7 @@ def _load_and_serve(connection: Connection, load: Load) -> None:
     # Only now, since the libraries read their settings from the environment as they are imported.
     private_names.check(private_names.IN_RUNNER)
     from . import seams
+    from .effects import outside
     from .effects import seams as effect_seams
     from .loading.entries import Entry
     from .loading.imports import load_project
@@ -54,9 +55,8 @@ def _load_and_serve(connection: Connection, load: Load) -> None:
     seams.install()
     effect_seams.install(connection, folders := [Path(folder) for folder in load.folders])
     entries = load_project(folders, load.graphs, load.storage)
-    outside = effect_seams.outside_the_gates()
     graphs = {
-        name: entry.found if isinstance(entry.found, str) else replace(entry.found, outside=outside)
+        name: entry.found if isinstance(entry.found, str) else replace(entry.found, outside=outside.so_far())
         for name, entry in entries.items()
     }
     connection.send(Loaded(os.getpid(), versions.installed(), graphs))

@@ -56,6 +56,15 @@ def test_a_writes_card_has_the_statement_and_its_values(trial):
     assert ("node", "act", "SQL write", True) in trial.touches("acts")
 
 
+def test_a_files_card_has_its_path_and_the_agent_keeps_only_its_top_folder(trial):
+    approval = trial.decide(trial.submit("by_file"), "reject")
+    assert approval["args"] == {
+        "file": str(trial.stack.folder / "project/data/effects.txt"),
+        "operation": "write",
+    }
+    assert ("node", "act", "file write in ./data", True) in trial.touches("acts")
+
+
 def test_logs_caches_temporary_files_queries_and_probes_are_no_actions(trial):
     for mode in ("live", "shadow"):
         trial.said(task := trial.submit("keeps_house", mode=mode))

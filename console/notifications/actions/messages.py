@@ -7,6 +7,7 @@ from console.models import Approval, Event, LevelChange, Rollout, Schedule, Task
 from console.policy.chat_text import one_line
 from console.policy.invisible import reveal_invisible
 from console.policy.levels import Level
+from console.protocol.records import Via
 from console.protocol.values import as_text
 from console.queries.redaction import redact, redactor
 
@@ -50,6 +51,10 @@ def approval_message(task: Task, approval: Approval, *, escalated: bool) -> Mess
         title = f"In doubt: did {task.agent}'s {approval.tool} happen?"
     elif approval.kind == Approval.Kind.BUDGET:
         title = f"{task.agent} asks for more budget"
+    elif approval.call.via in (Via.COMMAND, Via.HTTP, Via.MAIL):  # Their names begin with a verb.
+        title = f"{task.agent} wants to {approval.tool}"
+    elif approval.call.via == Via.WRITE:
+        title = f"{task.agent} wants to write in the step {approval.tool}"
     else:
         title = (
             f"{task.agent} wants to run {approval.tool}" if approval.tool else f"{task.agent} has a question"

@@ -1,15 +1,12 @@
-"""Notices changes to files, and connections and processes that pass no gate, through Python's audit events."""
+"""Notices changes to files through Python's audit events."""
 
-import asyncio
 import os
 import re
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from ..wrapping import wrap
-from .callers import find_actor, is_called_by
+from .callers import find_actor
 from .node_writes import before_write
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC
@@ -23,13 +20,8 @@ _CHANGES: dict[str, list[tuple[int, int | None]]] = {
     "os.symlink": [(1, 2)],
     **{name: [(0, -1)] for name in ("os.remove", "os.rmdir", "os.mkdir", "os.chmod", "os.chown", "os.utime")},
 }
-_PROCESSES = ("os.fork", "os.forkpty", "os.exec", "os.posix_spawn")
-_WATCHED = frozenset((*_CHANGES, *_PROCESSES, "socket.connect"))
+EVENTS = tuple(_CHANGES)
 _CACHE_FOLDER = re.compile(r"(__pycache__|\.?caches?|.*[_-]cache)$", re.IGNORECASE)
-_GOVERNED_CLIENTS = (
-    *("http.client", "urllib3", "httpcore", "httpcore2", "aiohappyeyeballs", "anyio", "asyncio"),
-    *("smtplib", "subprocess"),
-)
 
 _projects: list[Path] = []
 _temporary: list[Path] = []
@@ -42,8 +34,6 @@ def install(project_folders: list[Path]) -> None:
     _temporary.extend(Path(folder).resolve() for folder in usual)
     named = (value for name, value in os.environ.items() if re.search("CACHE(_DIR|_HOME)?$|^HF_HOME$", name))
     _caches.extend(Path(folder).resolve() for folder in named if os.path.isabs(folder))
-    sys.addaudithook(_hear)
-    wrap(asyncio, "open_connection", _open_connection)
 
 
 def is_in_cache(path: Path) -> bool:
@@ -59,22 +49,20 @@ def _is_scratch(path: Path) -> bool:
     return is_in_cache(path) or (bool(around) and max(around, key=lambda each: len(each.parts)) in _temporary)
 
 
-def _hear(event: str, args: tuple[Any, ...]) -> None:
-    if event in _WATCHED and (event != "open" or args[2] & _WRITING):
-        (_file_changes if event in _CHANGES else _goes_outside)(event, args)
-
-
-def _file_changes(event: str, args: tuple[Any, ...]) -> None:
+def on_event(event: str, args: tuple[Any, ...]) -> None:
+    if event == "open" and not args[2] & _WRITING:
+        return
     for at, folder_at in _CHANGES[event]:
         if isinstance(args[at], int):  # It was opened before.
             continue
         path = _real_path(args[at], None if folder_at is None else args[folder_at], follow=event == "open")
-        changes_nothing = event in ("os.mkdir", "os.remove") and os.path.lexists(path) == (
-            event == "os.mkdir"
-        )
+        exists = os.path.lexists(path)
+        changes_nothing = event == ("os.mkdir" if exists else "os.remove")
         if not (changes_nothing or _is_scratch(path)) and (caller := find_actor()):
             operation = "write" if event == "open" else event.partition(".")[2]
-            before_write(caller, f"file write in {path.parent}", {"file": str(path), "operation": operation})
+            before_write(
+                caller, f"file write in {_top_folder(path)}", {"file": str(path), "operation": operation}
+            )
 
 
 def _real_path(given: Any, folder_fd: int | None, *, follow: bool) -> Path:
@@ -84,14 +72,8 @@ def _real_path(given: Any, folder_fd: int | None, *, follow: bool) -> Path:
     return Path(os.path.realpath(path)) if follow else Path(os.path.realpath(path.parent)) / path.name
 
 
-def _goes_outside(event: str, args: tuple[Any, ...]) -> None:
-    if not is_called_by(*_GOVERNED_CLIENTS) and (caller := find_actor()):
-        address = args[1] if event == "socket.connect" else None
-        place = ":".join(map(str, address[:2])) if isinstance(address, tuple) else address
-        caller.note_ungoverned(f"connection to {place}" if address else f"process by {event}")
-
-
-def _open_connection(original: Any, /, host: Any = None, port: Any = None, **options: Any) -> Any:
-    if host and (caller := find_actor()):
-        caller.note_ungoverned(f"connection to {host}:{port}")
-    return original(host, port, **options)
+def _top_folder(path: Path) -> str:
+    """Deeper ones may be named after people, and what an agent has touched outlasts its tasks."""
+    root = next((folder for folder in _projects if path.is_relative_to(folder)), None)
+    below = path.parent.relative_to(root or path.anchor).parts[:1] if path != root else ()
+    return ("./" if root else "/") + "".join(below)

@@ -3,20 +3,15 @@
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-from ...protocol.records import Source, TouchRecord
 from ..connection import Connection
 from ..loading.discovery import UserCode
 from ..wrapping import when_imported
-from . import callers, direct_calls, files, sql, touches
+from . import callers, direct_calls, files, outside, sql
 from .commands import asynchronous, blocking
 
-# What a node does through these passes no gate.
-_UNGOVERNED_CLIENTS = (
-    *("aiosmtplib", "asyncpg", "asyncssh", "confluent_kafka", "curl_cffi", "duckdb", "grpc", "kafka"),
-    *("MySQLdb", "neo4j", "paramiko", "pika", "playwright", "psycopg2", "pycurl", "pymongo", "pymysql"),
-    *("pyodbc", "redis"),
-)
+_LISTENERS = {event: module.on_event for module in (files, outside) for event in module.EVENTS}
 _ADAPTERS = {
     "httpx": "http.httpx_client",
     "httpx2": "http.httpx_client",
@@ -36,12 +31,10 @@ def install(connection: Connection, folders: list[Path]) -> None:
     asynchronous.install()
     sql.install()
     files.install(folders)
+    outside.install()
+    sys.addaudithook(_on_audit_event)
 
 
-def outside_the_gates() -> list[TouchRecord]:
-    """Return what the project has done, and which clients it has loaded, by the time that its graphs are built."""
-    loaded = (name for name in _UNGOVERNED_CLIENTS if name in sys.modules)
-    clients = [
-        TouchRecord(Source.OUTSIDE, "loaded by the project", f"client {name}", True) for name in loaded
-    ]
-    return [*touches.of_no_task, *clients]
+def _on_audit_event(event: str, args: tuple[Any, ...]) -> None:
+    if event in _LISTENERS:
+        _LISTENERS[event](event, args)
