@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 # By class name, because every HTTP and database client has its own hierarchy.
 _INTERRUPTED = re.compile(
-    r"Timeout|TimedOut|Connection|Disconnect|ProtocolError|IncompleteRead|ChunkedEncoding|ClientPayload"
+    r"Timeout|TimedOut|Connection|Disconnect|ProtocolError|IncompleteRead|ChunkedEncoding|ClientPayload|BadStatusLine"
     r"|^(Read|Write|Operational|Interface|Cancelled|BrokenResource|ClosedResource)Error$"
 )
 _NEVER_SENT = re.compile(
@@ -39,7 +39,12 @@ def leaves_doubt(error: BaseException) -> bool:
         for each in chain
     ):
         return True
-    return any(map(_INTERRUPTED.search, names)) and not any(map(_NEVER_SENT.search, names))
+    return any(map(_INTERRUPTED.search, names)) and not was_never_sent(error)
+
+
+def was_never_sent(error: BaseException) -> bool:
+    classes = (cls for each in exception_chain(error) for cls in type(each).__mro__)
+    return any(_NEVER_SENT.search(cls.__name__) for cls in classes)
 
 
 def describe_error(error: BaseException) -> str:

@@ -346,6 +346,7 @@ class FailAction(Request[Settled]):
     description: str
     leaves_doubt: bool
     inexact: bool
+    never_sent: bool = False
 
 
 class SuspendAction(Request[Settled]):

@@ -42,6 +42,7 @@ class Frame:
     is_action: bool = False  # Begun, and not safe to begin again.
     container: bool = False  # Has run a graph or called interrupt(), so it expects to be entered again.
     latched: bool = False  # Must not go on, whatever its code does with the `Pause`.
+    has_asked: bool = False  # It, or something inside it, has stopped at a question of the graph's own.
     waited: bool = False  # A gate inside it has waited for a person.
     ended: bool = False
     is_open: bool = False  # A call whose caller has gone on, and reads its stream or waits for its process.
@@ -225,6 +226,8 @@ class Frame:
             self.run.halt(self.run.original.unanswered(self.node))
         else:
             self.run.notify(question)
+        for each in self.ancestors():
+            each.has_asked = True
         self.latch()
 
     @property
@@ -284,10 +287,10 @@ def require_frame() -> Frame:
     )
 
 
-async def await_gate(gate: Future[Outcome]) -> Any:
+async def await_gate(gate: Future[Outcome], frame: Frame | None = None) -> Any:
     """The gate goes on if the graph's code stops waiting for it, and the frame learns of that."""
     try:
         return await shielded(gate)
     except asyncio.CancelledError:
-        require_frame().cut_short()
+        (frame or require_frame()).cut_short()
         raise

@@ -40,6 +40,11 @@ async def match_recorded_calls(frame: Frame, draft: Draft, *, must_unwind: bool)
         f"When the step “{frame.node}” ran again, it called {draft.name} in a new way, and not "
         f"{unmatched[0].name} as recorded. Does it make up an argument, such as a random id or the time?"
     )
+    if must_unwind:
+        detail += (
+            " The step could not wait where it was, since the call blocks the event loop. "
+            "Class the call so that it need not ask, await it, or define the node with `def`."
+        )
     frame.unwind(Problem(Cause.REPLAY_DIVERGED, detail))
 
 

@@ -115,7 +115,7 @@ def _after_writes(
         return await _conclude(frame, task, config, settled, start, context)
 
     call, context = frame.writes.call, copy_context()
-    if frame.awaits_answer:  # As on its own, it runs again from its first line.
+    if frame.awaits_answer or frame.has_asked:  # As on its own, it runs again from its first line.
         call.expect_reentry()
     call.finish(outcome if outcome.error else Outcome(_result(outcome.value, task)))
     return frame.run.launch(gate())

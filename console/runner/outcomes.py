@@ -10,7 +10,7 @@ from langchain_core.tools import ToolException
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command
 
-from ..protocol.doubt import describe_error, error_name, leaves_doubt
+from ..protocol.doubt import describe_error, error_name, leaves_doubt, was_never_sent
 from ..protocol.framing import MessageTooLarge
 from ..protocol.messages import ActionAdmission, FailAction, FinishAction, Next, Settled, SuspendAction
 from ..protocol.records import CallKind, CallRecord, CallStatus, Cause, Problem, RecordedOutcome
@@ -65,6 +65,7 @@ async def report_outcome(
         mask_secrets(hide(describe_error(error))),
         leaves_doubt(error),
         inexact=bool(vars(error)) and not call.tool_call_id,  # Such as an HTTP error's `response`.
+        never_sent=was_never_sent(error),
     )
     return await run.request(failure)
 

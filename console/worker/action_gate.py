@@ -17,7 +17,7 @@ from console.policy.levels import Risk
 from console.policy.lifecycle import WAIT
 from console.protocol import messages
 from console.protocol.messages import ActionAdmission, Next, Settled
-from console.protocol.records import DIRECT, CallKind, CallStatus, ToolDefinition
+from console.protocol.records import DIRECT, CallKind, CallStatus, ToolDefinition, Via
 from console.protocol.values import mask_secrets, to_masked_json, unchanged_keys
 from console.queries.counterparts import counterparts_of
 from console.worker.call_records import call_of, notes_on, outcome_of, record_of, sealed
@@ -110,7 +110,9 @@ class ActionGate:
     async def fail(self, failed: messages.FailAction) -> Settled:
         call = self._end(failed.key, failed.container)
         error = (failed.error_type, failed.message, failed.description)
-        if not (call.is_action and failed.leaves_doubt):
+        # A node's error says nothing of its writes. A person is asked if it is tried again.
+        if not (call.is_action and failed.leaves_doubt) or call.via == Via.WRITE:
+            call.repeatable |= call.via in DIRECT and failed.never_sent
             call.inexact = failed.inexact
             await self.run.write(lambda task: tool_calls.fail(task, call, *error))
             return Settled(CallStatus.FAILED, Next.RETURN)
@@ -190,4 +192,4 @@ class ActionGate:
 def without_privileges(definition: ToolDefinition) -> ToolDefinition:
     """A project's tool may describe itself, but not choose its own class as the console's tools do."""
     description, schema = to_masked_json([definition.description, definition.schema])
-    return ToolDefinition(description, schema, via=definition.via)
+    return ToolDefinition(description, schema, personal=definition.personal, via=definition.via)

@@ -12,7 +12,7 @@ from aiosmtpd.controller import Controller
 from tests.harness import free_port
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_POST(self):
@@ -75,7 +75,7 @@ class World(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, postgres):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.received, self.answers = f"http://127.0.0.1:{self.server_port}", {}, {}
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
         self.mails, self.folders = [], []

@@ -1,12 +1,16 @@
 """What is a credential, a write, or a model's request, told from text alone."""
 
+from types import SimpleNamespace
+
 import pytest
 
-from console.runner.chat_models.wire_formats import operation_of
+from console.runner.chat_models.wire_formats import operation_of, tool_calls_in
 from console.runner.effects.credentials import Credentials
 from console.runner.effects.http.describing import describe, is_token_request
 from console.runner.effects.http.messages import HttpRequest
 from console.runner.effects.sql import is_write
+from tests.harness.model import Reply, Request, call
+from tests.harness.wire_formats import format_at
 
 KEY = "a1B2c3D4e5F6g7H8i9J0k1L2"
 
@@ -15,6 +19,7 @@ KEY = "a1B2c3D4e5F6g7H8i9J0k1L2"
     "text",
     [
         f"curl -H 'Authorization: Bearer {KEY}' https://example.com",
+        f"curl -H 'Authorization: Bot {KEY}'",
         f"curl -u ada:{KEY} https://example.com",
         f"git push https://{KEY}@example.com/repo",
         f"psql postgresql://ada:{KEY}@db/shop",
@@ -42,7 +47,15 @@ def test_only_the_credential_in_a_text_is_masked(text):
     ],
 )
 def test_what_a_person_must_see_is_not_masked(text):
-    assert Credentials().in_text(text) == text
+    assert Credentials(for_shell=True).in_text(text) == text
+
+
+@pytest.mark.parametrize(
+    "data",
+    [{"key": KEY}, {"code": KEY}, {"password": {"value": KEY}}, {"auth": {"pw": KEY}}, f"password=({KEY}"],
+)
+def test_a_credential_in_data_is_masked(data):
+    assert KEY not in str(Credentials().in_data(data))
 
 
 def test_a_method_override_and_a_signed_in_address():
@@ -77,6 +90,20 @@ def test_a_token_request_is_told_from_an_action(path, body, expected):
 )
 def test_a_models_request_is_told_from_an_action(path, body, model):
     assert getattr(operation_of(path, body), "model", None) == model
+
+
+@pytest.mark.parametrize(
+    "path", ["/v1/chat/completions", "/v1/messages", "/v1beta/models/g:generateContent", "/api/chat"]
+)
+def test_a_replys_calls_are_read_whole_and_from_a_stream(path):
+    request = Request({"model": "m"}, SimpleNamespace(headers={}, connection=None, path=path))
+    wire = format_at(path)(request, Reply("Paying.", [call("pay", amount=5), call("pay", amount=6)]))
+    for documents in ([wire.whole()], [*wire.opening(), *wire.body(), *wire.ending()]):
+        found = tool_calls_in([each for each in documents if isinstance(each, dict)])
+        assert [(each["name"], each["args"]) for each in found] == [
+            ("pay", {"amount": 5}),
+            ("pay", {"amount": 6}),
+        ]
 
 
 @pytest.mark.parametrize(

@@ -236,8 +236,8 @@ def test_of_an_mcp_session_only_a_call_that_no_tool_makes_asks(trial, tmp_path):
         command, tmp_path / "mcp.log", env=clean_env(EFFECTS_FILE=effects), ready=lambda _: listens(port)
     ):
         task, approvals = trial.approve_all(trial.submit("uses_mcp", mcp=url))
-    assert (task["status"], [each["tool"] for each in approvals]) == ("succeeded", ["find", POST])
-    assert approvals[1]["args"]["body"]["params"]["name"] == "write"
+    assert (task["status"], [each["tool"] for each in approvals]) == ("succeeded", ["find", "write"])
+    assert approvals[1]["args"] == {"key": trial.key}
 
 
 def test_a_remote_graph_can_be_named_as_a_graph_and_its_questions_are_asked(trial):

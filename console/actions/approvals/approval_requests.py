@@ -7,7 +7,7 @@ from console.db import clock
 from console.models import Approval, Call, Task, ToolRule
 from console.policy.lifecycle import Stop
 from console.policy.questions import ANY_DECISION, YES_OR_NO, Answer, Decision, Question, Shape, resume_value
-from console.protocol.records import EditableState, Via
+from console.protocol.records import EditableState
 from console.protocol.values import digest, mask_secrets, to_masked_json
 from console.queries import repeated_actions, rule_evaluation
 from console.queries.recorded_calls import find_recorded_calls
@@ -45,7 +45,7 @@ def request_action_approval(
     call.status = Call.Status.ASKED
     call.save()
     # The others' arguments only describe what has been built already, and perhaps signed.
-    editable = call.kind == Call.Kind.TOOL and call.via in (Via.TOOL, Via.FUNCTION, Via.REPLY)
+    editable = call.kind == Call.Kind.TOOL and bool(not call.via or call.tool_call_id)
     decisions = [each for each in ANY_DECISION if editable or each != Decision.EDIT]
     _create_approval(
         task,

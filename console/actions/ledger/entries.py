@@ -9,8 +9,9 @@ from console.db import clock
 from console.models import Agent, Call, Task
 from console.policy.levels import Level, stricter
 from console.policy.lifecycle import LEVEL_OFF, REQUEUE, Reason, Status, Stop
-from console.protocol.records import ChildRecord
+from console.protocol.records import DIRECT, ChildRecord, Via
 
+_TRY_LATER = (429, 503)
 _COLUMNS = [field.attname for field in Call._meta.concrete_fields if not field.primary_key]
 # Not the provider, which may have been removed since the call began.
 _OUTCOME_COLUMNS = [
@@ -58,13 +59,24 @@ def may_have_seen(task: Task, name: str) -> bool:
 def can_reuse_outcome(task: Task, call: Call) -> bool:
     """Return whether the recorded outcome is used instead of making the call.
 
-    A failed read is made again, unless the node went on to an action after it.
+    A failed read is made again, unless the node went on to an action after it. So is a request that was
+    never sent, or that its server has turned away for now.
     """
     if call.inexact and not call.is_action:
         return False  # The stored outcome is incomplete: the caller would get less than the first time.
-    if call.status == Call.Status.FAILED:
+    is_direct = call.via in DIRECT
+    if (
+        call.via == Via.HTTP
+        and call.is_action
+        and call.failed
+        and (call.value or {}).get("status") in _TRY_LATER
+    ):
+        later = task.calls.filter(pk__gt=call.pk)
+        return (later.actions() | later.filter(kind=Call.Kind.QUESTION)).exists()
+    if call.status == Call.Status.FAILED or (is_direct and call.failed and not call.is_action):
         later = task.calls.filter(place=call.place, pk__gt=call.pk)
-        return call.is_action or (later.actions() | later.filter(acted=True)).exists()
+        may_have_acted = call.is_action and not (is_direct and call.repeatable)
+        return may_have_acted or (later.actions() | later.filter(acted=True)).exists()
     return call.status in (Call.Status.DONE, Call.Status.REFUSED, Call.Status.ANSWERED)
 
 

@@ -82,6 +82,8 @@ def begin(
         return Admission(*replays.begin_tool_call(task, draft))
     call = entries.find(task, draft)
     differs = call.digest != draft.digest and not differing_calls.decision_stands(task, call, draft)
+    if call.via == Via.WRITE and call.is_action and call.status == Call.Status.FAILED:
+        mark_in_doubt(task, call, unrecorded_writes.FAILED_PARTWAY)
     if not differs and entries.can_reuse_outcome(task, call):
         return Admission(call)
     if call.status == Call.Status.STARTED and not call.repeatable:

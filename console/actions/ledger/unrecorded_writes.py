@@ -3,6 +3,8 @@
 from console.models import Call
 from console.policy.lifecycle import Reason, Stop, failure
 
+FAILED_PARTWAY = "It failed after it had begun to write. Running it again repeats what it had written."
+
 
 def describe(call: Call) -> str:
     if "file" in call.args:

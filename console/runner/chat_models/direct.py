@@ -25,8 +25,8 @@ from ...protocol.secrets import register_secrets
 from ...protocol.values import digest
 from ..effects.credentials import Credentials
 from ..effects.http.messages import HttpRequest, HttpResponse, decoded, header, made_up, without
-from ..frames import Frame
-from ..loops import Outcome, Start, give_up_on, in_thread, on_running_loop, shielded, wait_in_thread
+from ..frames import Frame, await_gate
+from ..loops import Outcome, Start, give_up_on, in_thread, on_running_loop, wait_in_thread
 from ..run import Pause
 from . import adapters, mcp_approvals, replies, wire_formats
 from .failures import classify
@@ -209,14 +209,13 @@ class _DirectRequest(ModelRequest):
         written = 0 if is_embedding else replies.estimate_tokens([{"content": text}])
         output = wire_formats.response_in(documents).get("output") if self.may_act else None
         reply = AIMessage(text, additional_kwargs={"tool_outputs": output} if output else {})
+        reply.tool_calls = wire_formats.tool_calls_in(documents)
         result = ChatResult(generations=[ChatGeneration(message=reply)], llm_output={"response": record})
         return Attempt(result, usage_in(documents, Usage(tokens, written, estimated=True)))
 
 
 def _record(response: HttpResponse, chunks: list[bytes]) -> dict[str, Any]:
-    return replace(response, headers=without(response.headers, "set-cookie"), url="").as_record(
-        b"".join(chunks)
-    )
+    return replace(response, headers=without(response.headers, "set-cookie")).as_record(b"".join(chunks))
 
 
 def _error(status: int, message: str) -> dict[str, Any]:
@@ -232,13 +231,8 @@ class DirectModelCall:
         return wait_in_thread(self._frame.run.launch(self._call(self._described(transmit, in_thread))))
 
     async def asend(self, transmit: Callable[[HttpRequest], Awaitable[HttpResponse]]) -> HttpResponse:
-        try:
-            return await shielded(
-                self._frame.run.launch(self._call(self._described(transmit, on_running_loop())))
-            )
-        except asyncio.CancelledError:
-            self._frame.cut_short()
-            raise
+        call = self._call(self._described(transmit, on_running_loop()))
+        return await await_gate(self._frame.run.launch(call), self._frame)
 
     def _described(self, transmit: Any, start: Start) -> _DirectRequest:
         prompt, credentials = wire_formats.prompt_of(self._request.json), Credentials()

@@ -1,11 +1,9 @@
-"""Enforces the class of a plain function that is bound to a model as a tool.
+"""The execution of a classed function is a call like a tool's, so that it happens once and not in a replay.
 
-The model's request for it is checked before the graph sees that. Its execution is then a call like a tool's, so
-that it happens once and not in a replay. The graph holds the function itself, so its code is replaced in place.
+The graph holds the function itself, so the function's code is replaced in place by code that goes to the gate.
 """
 
 import inspect
-import json
 import threading
 from concurrent.futures import Future
 from contextvars import copy_context
@@ -14,111 +12,28 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-from langchain_core.messages import AIMessage
-from langchain_core.outputs import ChatResult
 from langchain_core.utils.function_calling import convert_to_openai_function
 
 from ...protocol.messages import ActionAdmission
-from ...protocol.records import CallKind, CallStatus, Cause, Draft, Problem, ToolDefinition, Via
-from ...protocol.values import as_list, digest, mask_secrets, to_masked_json
+from ...protocol.records import CallKind, CallStatus, Draft, ToolDefinition, Via
+from ...protocol.values import digest, mask_secrets, to_masked_json
 from ..action_gate import Request, pass_gate
 from ..effects.callers import find_caller
 from ..frames import Frame
 from ..loops import Outcome, Start, in_thread, on_running_loop, shielded, wait_in_thread
 from ..run import Run
-from .request import ModelRequest
+from .reply_checks import edited_arguments
 
-_PASSED = "The graph was given this request."
 _FORWARD = "the gate"  # A constant in the replacement's code, until the gate itself is put there.
 _replacing = threading.Lock()
-
-
-async def check_reply(
-    frame: Frame, request: ModelRequest, result: ChatResult, classed: dict[str, ToolDefinition]
-) -> ChatResult:
-    for reply in (each.message for each in result.generations if isinstance(each.message, AIMessage)):
-        asked = [call for call in reply.tool_calls if call["name"] in classed]
-        # Side by side, so that their approvals open together.
-        checks = [frame.run.launch(_check(frame, request, call, classed[call["name"]])) for call in asked]
-        for call, check in zip(asked, checks, strict=True):
-            admission = await shielded(check)
-            if admission.outcome and admission.call.status in (CallStatus.REFUSED, CallStatus.ANSWERED):
-                _replace_call(reply, call, None, f"{call['name']}: {admission.outcome.message}")
-            elif admission.edited_args is not None:
-                _replace_call(reply, call, _edited(call["args"], admission), "")
-    return result
-
-
-async def _check(
-    frame: Frame, request: ModelRequest, call: Any, definition: ToolDefinition
-) -> ActionAdmission:
-    name, run = call["name"], frame.run
-    via = Via.REPLY if run.intercepted[name] else Via.FUNCTION
-    call_id = mask_secrets(call["id"] or "")[:200]
-    draft = Draft(
-        CallKind.TOOL,
-        digest(name, call["args"], Via.REPLY),
-        name,
-        to_masked_json(call["args"]),
-        call_id,
-        via=via,
-    )
-    check = Request(draft, definition, None, lambda admission: _PASSED, str, in_thread, request.context)
-    admission, _ = await pass_gate(frame, check)
-    if run.original and admission.call.is_action and admission.call.status == CallStatus.DONE:
-        detail = (
-            f"The graph would now carry out {name}, whose code was not found, so nothing can stand in for it."
-        )
-        frame.unwind(Problem(Cause.PAST_RECORDING, detail))
-    return admission
-
-
-def _edited(args: dict[str, Any], admission: ActionAdmission) -> dict[str, Any]:
-    """An argument that the person left alone keeps its exact value."""
-    return (admission.edited_args or {}) | {key: args[key] for key in admission.unedited if key in args}
-
-
-def _replace_call(reply: AIMessage, call: Any, args: dict[str, Any] | None, note: str) -> None:
-    """Without `args` the call is removed. Providers' clients also keep it in their own form."""
-
-    def changed(blocks: list[Any]) -> list[Any]:
-        def is_it(block: Any) -> bool:
-            return isinstance(block, dict) and call["id"] in (block.get("id"), block.get("call_id"))
-
-        return [
-            _with_args(each, args) if is_it(each) else each
-            for each in blocks
-            if args is not None or not is_it(each)
-        ]
-
-    reply.tool_calls = changed(reply.tool_calls)
-    extras = reply.additional_kwargs
-    if raw := changed(extras.pop("tool_calls", [])):
-        extras["tool_calls"] = raw
-    if (extras.get("function_call") or {}).get("name") == call["name"]:
-        del extras["function_call"]
-    if isinstance(reply.content, list):
-        reply.content = changed(as_list(reply.content)) + ([{"type": "text", "text": note}] if note else [])
-    else:
-        reply.content = "\n\n".join(filter(None, (reply.content, note)))
-
-
-def _with_args(block: dict[str, Any], args: Any) -> dict[str, Any]:
-    forms = {"args": args, "input": args, "arguments": json.dumps(args), "partial_json": json.dumps(args)}
-    inner = {"function": _with_args(block["function"], args)} if "function" in block else {}
-    return block | {key: value for key, value in forms.items() if key in block} | inner
 
 
 def intercept(run: Run, name: str, bound: Any = None) -> None:
     """`bound` is the function itself, if the model was given that and not only a schema."""
     run.classed_functions.add(name)
-    found = (
-        [getattr(bound, "__func__", bound)]
-        if bound
-        else []
-        if name in run.intercepted
-        else run.find_functions(name)
-    )
+    if name in run.intercepted and not bound:
+        return
+    found = [getattr(bound, "__func__", bound)] if bound else run.find_functions(name)
     plain = [each for each in found if inspect.isfunction(each) and not _is_generator(each)]
     run.intercepted[name] = run.intercepted.get(name, False) or bool(plain)
     with _replacing:
@@ -143,10 +58,8 @@ def _replace_code(function: Any) -> None:
         setattr(original, name, getattr(function, name))
     vars(original).update(vars(function))
     original._agentops_gated = function._agentops_gated = True
-    is_async, cells = (
-        inspect.iscoroutinefunction(function),
-        [f"cell{n}" for n in range(len(function.__closure__ or ()))],
-    )
+    is_async = inspect.iscoroutinefunction(function)
+    cells = [f"cell{number}" for number in range(len(function.__closure__ or ()))]
     # The new code must have as many free variables as the old, and can reach nothing through the old globals.
     source = (
         f"def outer({', '.join(cells)}):\n"
@@ -194,24 +107,18 @@ def _launch(frame: Frame, function: Any, args: Any, named: dict[str, Any], start
         if admission.edited_args is None:
             return function(*args, **named)
         kept = {key: value for key, value in given.items() if key not in shown}
-        return function(**kept | _edited(given, admission))
+        return function(**kept | edited_arguments(given, admission))
 
     async def gate() -> Any:
         admission, outcome = await pass_gate(frame, request)
         by_person = admission.call.status in (CallStatus.REFUSED, CallStatus.ANSWERED)
         return admission.outcome.message if admission.outcome and by_person else outcome.unwrap()
 
-    name, definition, bound = (
-        function.__name__,
-        _define(function),
-        inspect.signature(function).bind(*args, **named),
-    )
-    extra = next(
-        (key for key, each in bound.signature.parameters.items() if each.kind == each.VAR_KEYWORD), ""
-    )
-    given = {key: value for key, value in bound.arguments.items() if key != extra} | bound.arguments.get(
-        extra, {}
-    )
+    name, definition = function.__name__, _define(function)
+    bound = inspect.signature(function).bind(*args, **named)
+    given = dict(bound.arguments)
+    for key, parameter in bound.signature.parameters.items():
+        given |= given.pop(key, {}) if parameter.kind == parameter.VAR_KEYWORD else {}
     hidden = bound.signature.parameters.keys() - definition.schema.get("properties", {}).keys()
     shown = {key: value for key, value in given.items() if key not in hidden}  # Not what the node injects.
     draft = Draft(CallKind.TOOL, digest(name, shown), name, to_masked_json(shown), via=Via.FUNCTION)

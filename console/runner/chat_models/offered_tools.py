@@ -9,6 +9,7 @@ from ...protocol.records import Via
 from ..frames import Frame
 from . import functions, offers, provider_tools
 from .gate import call_once
+from .reply_checks import check_reply
 from .request import ModelRequest
 
 
@@ -40,4 +41,4 @@ async def call_model(frame: Frame, request: ModelRequest) -> ChatResult:
         result = await provider_tools.call_model(frame, replace(request, may_act=True), acting)
     else:
         result = await call_once(frame, request)
-    return await functions.check_reply(frame, request, result, classed) if request.has_messages else result
+    return await check_reply(frame, request, result, classed)

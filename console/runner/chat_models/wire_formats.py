@@ -36,6 +36,8 @@ _PATHS = [re.compile(f"{path}$") for path, *_ in _OPERATIONS]
 _DEPLOYMENT = re.compile(r"/openai/deployments/([^/]+)/")
 _PROMPTS = ("messages", "contents", "input", "prompt", "requests", "content")
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_NESTED = ("choices", "candidates", "output", "message", "delta", "content_block", "content", "parts")
+_LAST_EVENTS = ("response.completed", "response.incomplete")
 _ROLES = {"model": "assistant"}
 
 
@@ -133,19 +135,63 @@ def _texts(part: Any) -> Iterator[str]:
     match part:
         case str():
             yield part
-        case {"type": "response.completed" | "response.incomplete", "response": response}:
+        case {"type": kind, "response": response} if kind in _LAST_EVENTS:
             yield from _texts(response)
         case {"type": str(kind)} if kind.startswith("response."):  # The last event repeats these.
             return
-        case {"name": str(name)} if {"arguments", "input", "args"} & part.keys():
-            given = part.get("arguments") or part.get("input") or part.get("args") or ""
-            yield f"\n{name} {given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)}"
         case dict():
-            for key in (
-                *("choices", "candidates", "output", "message", "delta", "content_block", "content", "parts"),
-                *("text", "response", "tool_calls", "function", "functionCall", "arguments", "partial_json"),
-            ):
+            for key in (*_NESTED, "text", "response"):
                 yield from _texts(part.get(key))
         case list():
             for each in part:
                 yield from _texts(each)
+
+
+def tool_calls_in(documents: list[dict[str, Any]]) -> list[Any]:
+    """Return the functions that a reply asks for, as LangChain has them."""
+    calls: dict[Any, dict[str, Any]] = {}
+    for document in documents:
+        for key, name, args in _call_pieces(document, None):
+            call = calls.setdefault(len(calls) if key is None else key, {"name": "", "args": ""})
+            call["name"] = call["name"] or name
+            call["args"] += args if isinstance(args, str) else json.dumps(args) if args else ""
+    return [
+        {"name": each["name"], "args": _arguments(each["args"]), "id": None, "type": "tool_call"}
+        for each in calls.values()
+        if each["name"]
+    ]
+
+
+def _call_pieces(part: Any, index: Any) -> Iterator[tuple[Any, str, Any]]:
+    """Yield a name and arguments, with a key if a stream gives them in pieces."""
+    match part:
+        case {"type": str(kind)} if kind.startswith("response."):
+            yield from _call_pieces(part["response"], None) if kind in _LAST_EVENTS else ()
+        case {"function": dict(function)}:
+            is_piece = "index" in part and isinstance(function.get("arguments", ""), str)
+            yield (
+                (index, part["index"]) if is_piece else None,
+                function.get("name") or "",
+                function.get("arguments"),
+            )
+        case {"type": "function_call", "name": name} | {"functionCall": {"name": name}}:
+            yield None, name, part.get("arguments") or part.get("functionCall", {}).get("args")
+        case {"type": "tool_use" | "input_json_delta"}:
+            yield (
+                None if index is None else (index,),
+                part.get("name", ""),
+                part.get("input") or part.get("partial_json"),
+            )
+        case dict():
+            for key in (*_NESTED, "tool_calls"):
+                yield from _call_pieces(part.get(key), part.get("index", index))
+        case list():
+            for each in part:
+                yield from _call_pieces(each, index)
+
+
+def _arguments(text: str) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(parsed := json.loads(text or "{}"), dict):
+            return parsed
+    return {"arguments": text}

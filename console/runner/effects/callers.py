@@ -33,6 +33,7 @@ _START_UP = (
     *("langchain.agents.middleware.shell_tool", "langchain.agents.middleware._execution"),
 )
 _NO_ACTIONS = tuple(f"{name}." for name in (*_TRACING, *_TOKENS, *_START_UP))
+_IMPORT = "(an import)"
 _RUNNER = __name__.rsplit(".", 2)[0]
 _STEP_BOUNDARIES = (f"{_RUNNER}.node_actions", f"{_RUNNER}.loops", "langgraph._internal._runnable")
 
@@ -84,8 +85,15 @@ def set_project(user_code: UserCode) -> None:
 
 def find_caller() -> Caller | None:
     """Return None for what is part of a model call, request or command that has passed its gate."""
-    if os.getpid() != _pid:  # A forked child has no way to the worker.
-        return None
+    caller = _caller_in_context()
+    if os.getpid() == _pid:
+        return caller
+    # A forked child has no way to the worker. It can still keep from acting for a task that must not.
+    must_not_act = caller and caller.place == Place.STEP and caller.about and not caller.about.live
+    return Caller(Place.LATE, caller.about, None, caller.node) if caller and must_not_act else None
+
+
+def _caller_in_context() -> Caller | None:
     frame = current.get()
     if frame and not frame.ended:
         about, node, call = frame.run.about, frame.node, frame.call
@@ -111,9 +119,7 @@ def find_actor() -> Caller | None:
         return None
     own_code = False
     for module in _stack():
-        if (
-            module == "importlib._bootstrap"
-        ):  # Once in a process, so a resume or a replay would not repeat it.
+        if module == _IMPORT:  # Once in a process, so a resume or a replay would not repeat it.
             return Caller(Place.OUTSIDE)
         own_code = own_code or _is_user_code(module)
         if not own_code and f"{module}.".startswith(_NO_ACTIONS):
@@ -136,6 +142,6 @@ def _stack() -> list[str]:
     modules = []
     frame: FrameType | None = sys._getframe()
     while frame and (module := str(frame.f_globals.get("__name__"))) not in _STEP_BOUNDARIES:
-        modules.append(module)
+        modules.append(_IMPORT if frame.f_code.co_name == "_find_and_load" else module)
         frame = frame.f_back
     return modules

@@ -17,10 +17,13 @@ _ALWAYS = (
 _IF_LONG = r"token|signature|session[_-]?id|(?<![a-z])(?:auth|sig|pass|appid)"
 _MIN_LENGTH = 8  # Also of a value that is hidden wherever else it turns up.
 _ALWAYS_NAME, _IF_LONG_NAME = (re.compile(f"(?:{names})$", re.IGNORECASE) for names in (_ALWAYS, _IF_LONG))
-_KEY_NAME = re.compile(r"(?<!idempotency-)(?<![a-z_])key$", re.IGNORECASE)  # In a header or a query.
-_VALUE = r"""(?P<value>(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'&;,<>|()-][^\s"'&;,<>|()]*)"""
+_KEY_NAME = re.compile(r"(?<!idempotency-)(?<![a-z_])(key|code)$", re.IGNORECASE)
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{16,}")
+_MAX_FOUND = 100  # That are looked for elsewhere.
+_VALUE = r"""(?P<value>(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'&;,<>|-][^\s"'&;,<>|]*)"""
+_SCHEME = "(?:Bearer|Basic|Token|Bot|Api-?Key|Key|Digest|OAuth|SSWS)"
 _NAMED = re.compile(
-    rf"""(?P<name>{_ALWAYS}|{_IF_LONG})["']?(?:[ \t]*[=:][ \t]*|>)["']?(?:(?:Bearer|Basic|Token) )?{_VALUE}""",
+    rf"""(?P<name>{_ALWAYS}|{_IF_LONG})["']?(?:[ \t]*[=:][ \t]*|>)["']?(?:{_SCHEME} )?{_VALUE}""",
     re.IGNORECASE,
 )
 _OPTION = re.compile(
@@ -47,12 +50,16 @@ _UNNAMED = [
 class Credentials:
     """Each method returns its argument with credentials masked, and remembers those for `hide`."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, for_shell: bool = False) -> None:
+        self._for_shell = for_shell
         self.found: set[str] = set()
 
     def in_data(self, value: Any, name: str = "") -> Any:
         if isinstance(value, dict):
-            return {key: self.in_data(item, str(key)) for key, item in value.items()}
+            is_secret = name.lower() == "auth" or _ALWAYS_NAME.search(name)
+            return {
+                key: self.in_data(item, "secret" if is_secret else str(key)) for key, item in value.items()
+            }
         if isinstance(value, list | tuple):
             return [self.in_data(item, name) for item in value]
         if isinstance(value, str) or type(value) is int:
@@ -70,28 +77,21 @@ class Credentials:
 
     def hide(self, value: Any) -> Any:
         """Mask what has been found so far, in text or JSON data."""
-        if isinstance(value, dict):
-            return {key: self.hide(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.hide(item) for item in value]
-        for secret in self.spellings if isinstance(value, str) else ():
-            value = value.replace(secret, MASK)
-        return value
+        long = [each for each in self.found.copy() if len(each) >= _MIN_LENGTH]
+        spellings = {spell(each) for each in long for spell in (str, unquote, quote, quote_plus)}
+        return _without(value, sorted(spellings, key=len, reverse=True)) if spellings else value
 
     def in_error(self, text: str) -> str:
         return self.hide(self.in_text(text))
-
-    @property
-    def spellings(self) -> list[str]:
-        long = [each for each in self.found.copy() if len(each) >= _MIN_LENGTH]
-        forms = {spell(each) for each in long for spell in (str, unquote, quote, quote_plus)}
-        return sorted(forms, key=len, reverse=True)
 
     def _in_leaf(self, value: str | int) -> str | int:
         return self.in_text(value) if isinstance(value, str) else value
 
     def _in_pair(self, name: str, value: str) -> str:
-        if not (_is_secret(name, value) or (_KEY_NAME.search(name) and len(value) >= 2 * _MIN_LENGTH)):
+        if not (
+            _is_secret(name, value)
+            or (name.lower().endswith("-key") and _KEY_NAME.search(name) and len(value) >= 2 * _MIN_LENGTH)
+        ):
             return self.in_text(value)
         scheme, _, rest = value.partition(" ")
         if name.lower().endswith("cookie"):
@@ -110,13 +110,13 @@ class Credentials:
     def _in_match(self, match: re.Match[str]) -> str:
         name, value = match.groupdict().get("name"), match["value"]
         # What a shell would run or look up is no credential, and a person must see it.
-        if (name and not _is_secret(name, value)) or _EXPANSION.search(value):
+        if (name and not _is_secret(name, value)) or (self._for_shell and _EXPANSION.search(value)):
             return match[0]
         start, end = (at - match.start() for at in match.span("value"))
         return match[0][:start] + self._masked(value) + match[0][end:]
 
     def _masked(self, value: str) -> str:
-        if value != MASK:
+        if value != MASK and len(self.found) < _MAX_FOUND:
             self.found.add(value)
         return MASK
 
@@ -124,4 +124,16 @@ class Credentials:
 def _is_secret(name: str, value: str) -> bool:
     if _ALWAYS_NAME.search(name):
         return bool(value)
+    if _KEY_NAME.search(name):
+        return _RANDOM.fullmatch(value) is not None
     return len(value) >= _MIN_LENGTH and _IF_LONG_NAME.search(name) is not None
+
+
+def _without(value: Any, secrets: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _without(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without(item, secrets) for item in value]
+    for secret in secrets if isinstance(value, str) else ():
+        value = value.replace(secret, MASK)
+    return value

@@ -17,11 +17,11 @@ from ...protocol.records import CallKind, CallStatus, Draft, ToolDefinition
 from ...protocol.values import digest, mask_name, to_masked_json
 from ..action_gate import Request, pass_gate
 from ..connection import Connection
-from ..frames import Frame, current
-from ..loops import Outcome, Start, Work, gate_loop, in_thread, on_graph_loop, shielded
+from ..frames import Frame, await_gate, current
+from ..loops import Outcome, Start, Work, gate_loop, in_thread, on_graph_loop
 from ..outcomes import Redacted
 from ..run import CallRefused, Pause
-from .callers import Caller
+from .callers import Caller, Place
 from .credentials import Credentials
 
 _connection: Connection
@@ -33,6 +33,7 @@ class Open:
 
     handle: Any
     recording: Callable[[], Any]  # Returns the call's result, as far as it has come.
+    is_unread: Callable[[], bool] = lambda: False  # Its outcome is known, and the caller has taken no more.
 
 
 @dataclass(frozen=True)
@@ -48,19 +49,22 @@ def set_connection(connection: Connection) -> None:
     _connection = connection
 
 
-def draft_of(name: str, args: dict[str, Any], definition: ToolDefinition) -> Draft:
+def draft_of(name: str, args: dict[str, Any], definition: ToolDefinition, *hidden: Any) -> Draft:
     """`args` have their credentials masked, so a call is the same one after its token has been renewed."""
     name = mask_name(name)
-    return Draft(CallKind.TOOL, digest(name, args), name, to_masked_json(args), via=definition.via)
+    return Draft(CallKind.TOOL, digest(name, args, *hidden), name, to_masked_json(args), via=definition.via)
 
 
 @cache
 def refusal_class(library_error: Any) -> type[Exception]:
     """Code that handles its client's errors handles a refusal too."""
-    return type(CallRefused.__name__, (CallRefused, library_error), {"__str__": CallRefused.__str__})
+    methods = {"__str__": CallRefused.__str__, "__reduce__": lambda error: (CallRefused, error.args)}
+    return type(CallRefused.__name__, (CallRefused, library_error), methods)
 
 
 class DirectCall:
+    """`_ready` lets the caller go on. If the call is still open, `_end` lets the gate record it. Then `settled`."""
+
     def __init__(
         self,
         frame: Frame,
@@ -70,6 +74,8 @@ class DirectCall:
         error_class: Any = PermissionError,
         display_value: Callable[[Any], Any] = to_masked_json,
     ) -> None:
+        # Its digest does not tell whose credentials it has, so it is never cached.
+        definition = replace(definition, personal=bool(credentials.found))
         self._frame, self._draft, self._definition = frame, draft, definition
         self._credentials, self._error_class, self._display_value = credentials, error_class, display_value
         frame.run.credentials.found |= credentials.found
@@ -111,11 +117,7 @@ class DirectCall:
         return self.begin(perform, in_thread).result().unwrap()
 
     async def wait_for(self, future: Future[Outcome]) -> Any:
-        try:
-            return await shielded(future)
-        except asyncio.CancelledError:
-            self._frame.cut_short()
-            raise
+        return await await_gate(future, self._frame)
 
     def finish(self, outcome: Outcome | None = None) -> Future[Outcome]:
         """End an open call, by default with what it has recorded. Any thread may, and the first one counts."""
@@ -155,7 +157,8 @@ class DirectCall:
         _resolve(self._ready, Outcome(opened.handle))
 
     def _frame_ended(self, paused: bool) -> None:
-        self.finish(Outcome(error=Pause()) if paused else None)
+        is_cut_off = paused and not (self._open and self._open.is_unread())
+        self.finish(Outcome(error=Pause()) if is_cut_off else None)
 
     def _for_caller(self, gate: Outcome) -> Outcome:
         if gate.error:
@@ -166,6 +169,26 @@ class DirectCall:
         if admission.call.status == CallStatus.ANSWERED:
             return Outcome(Answer(admission.outcome.message, admission.outcome.value))
         return Outcome(outcome.value.exact) if isinstance(outcome.value, Redacted) else outcome
+
+
+def call_for(
+    caller: Caller,
+    name: str,
+    describe: Callable[[], dict[str, Any]],
+    definition: ToolDefinition,
+    credentials: Credentials,
+    error_class: Any = PermissionError,
+) -> DirectCall | None:
+    """For what may be an action. Return None if it is simply done."""
+    if caller.place in (Place.TOOL, Place.OUTSIDE):
+        caller.note(name, writes=True)
+    elif caller.frame is None:
+        check_late(caller, draft_of(name, describe(), definition), definition, error_class)
+    else:
+        return DirectCall(
+            caller.frame, draft_of(name, describe(), definition), definition, credentials, error_class
+        )
+    return None
 
 
 def check_late(

@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+from collections import deque
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,14 @@ _CHANGES: dict[str, list[tuple[int, int | None]]] = {
     "os.symlink": [(1, 2)],
     **{name: [(0, -1)] for name in ("os.remove", "os.rmdir", "os.mkdir", "os.chmod", "os.chown", "os.utime")},
 }
-EVENTS = tuple(_CHANGES)
+_MADE = ("tempfile.mkdtemp", "tempfile.mkstemp")
+EVENTS = (*_CHANGES, *_MADE)
 _CACHE_FOLDER = re.compile(r"(__pycache__|\.?caches?|.*[_-]cache)$", re.IGNORECASE)
 
 _projects: list[Path] = []
 _temporary: list[Path] = []
 _caches: list[Path] = []
+_made_here: deque[str] = deque(maxlen=1000)  # By `tempfile`.
 
 
 def install(project_folders: list[Path]) -> None:
@@ -36,20 +39,29 @@ def install(project_folders: list[Path]) -> None:
     _caches.extend(Path(folder).resolve() for folder in named if os.path.isabs(folder))
 
 
-def is_in_cache(path: Path) -> bool:
+def _is_in_cache(path: Path) -> bool:
     # A project that itself lies in a cache folder is no cache.
     root = next((folder for folder in _projects if path.is_relative_to(folder)), Path(path.anchor))
     is_named = any(map(_CACHE_FOLDER.match, path.relative_to(root).parts))
     return is_named or any(path.is_relative_to(each) and not root.is_relative_to(each) for each in _caches)
 
 
-def _is_scratch(path: Path) -> bool:
+def is_throwaway(path: Path) -> bool:
+    """For a database. One that lies in the temporary folder counts unless this process has made that file or folder."""
+    return _is_in_cache(path) or (is_scratch(path) and not {*path.parts}.isdisjoint(_made_here.copy()))
+
+
+def is_scratch(path: Path) -> bool:
     """A project that lies in a temporary folder is not itself temporary."""
     around = [folder for folder in (*_temporary, *_projects) if path.is_relative_to(folder)]
-    return is_in_cache(path) or (bool(around) and max(around, key=lambda each: len(each.parts)) in _temporary)
+    return _is_in_cache(path) or (
+        bool(around) and max(around, key=lambda each: len(each.parts)) in _temporary
+    )
 
 
 def on_event(event: str, args: tuple[Any, ...]) -> None:
+    if event in _MADE:
+        return _made_here.append(os.path.basename(os.fsdecode(args[0])))
     if event == "open" and not args[2] & _WRITING:
         return
     for at, folder_at in _CHANGES[event]:
@@ -58,7 +70,7 @@ def on_event(event: str, args: tuple[Any, ...]) -> None:
         path = _real_path(args[at], None if folder_at is None else args[folder_at], follow=event == "open")
         exists = os.path.lexists(path)
         changes_nothing = event == ("os.mkdir" if exists else "os.remove")
-        if not (changes_nothing or _is_scratch(path)) and (caller := find_actor()):
+        if not (changes_nothing or is_scratch(path)) and (caller := find_actor()):
             operation = "write" if event == "open" else event.partition(".")[2]
             before_write(
                 caller, f"file write in {_top_folder(path)}", {"file": str(path), "operation": operation}

@@ -9,9 +9,9 @@ from typing import Any
 
 from ...protocol.records import ToolDefinition, Via
 from ..wrapping import wrap
-from .callers import Place, find_actor
+from .callers import find_actor
 from .credentials import Credentials
-from .direct_calls import Answer, DirectCall, check_late, draft_of
+from .direct_calls import Answer, call_for
 from .recording import fields_for, summary
 
 Function = Callable[..., Any]
@@ -41,8 +41,13 @@ def _reopen_if_closed(session: Any) -> None:
             return
     session.close()
     session.helo_resp = session.ehlo_resp = None
-    for step, args, options in vars(session).get(_STEPS, []):
-        step(session, *args, **options)
+    try:
+        for step, args, options in vars(session).get(_STEPS, []):
+            step(session, *args, **options)
+    except OSError as error:
+        raise ConnectionRefusedError(
+            f"The mail was not sent, since its session could not be reopened: {error}"
+        ) from error
 
 
 def _send(
@@ -58,16 +63,14 @@ def _send(
     to_addrs = [to_addrs] if isinstance(to_addrs, str) else list(to_addrs)
     if (caller := find_actor()) is None:
         return send()
+
+    def describe() -> dict[str, Any]:
+        return {"sender": from_addr, "to": to_addrs, **_contents(msg, credentials)}
+
     name, credentials = f"mail {_host_of(session)}", Credentials()
-    if caller.place in (Place.TOOL, Place.OUTSIDE):
-        caller.note(name, writes=True)
+    if (call := call_for(caller, name, describe, _DEFINITION, credentials, smtplib.SMTPException)) is None:
         return send()
-    args_shown = {"sender": from_addr, "to": to_addrs, **_contents(msg, credentials)}
-    draft = draft_of(name, args_shown, _DEFINITION)
-    if caller.frame is None:
-        check_late(caller, draft, _DEFINITION, smtplib.SMTPException)
-        return send()
-    result = DirectCall(caller.frame, draft, _DEFINITION, credentials, smtplib.SMTPException).run(perform)
+    result = call.run(perform)
     return {} if isinstance(result, Answer) else {to: tuple(why) for to, why in result["refused"].items()}
 
 

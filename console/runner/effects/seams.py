@@ -18,6 +18,8 @@ _ADAPTERS = {
     "http.client": "http.standard_client",
     "urllib3": "http.urllib3_client",
     "aiohttp": "http.aiohttp_client",
+    "mcp.client.session": "mcp_sessions",
+    "langgraph.pregel.remote": "remote_graphs",
 }
 
 

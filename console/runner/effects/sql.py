@@ -12,7 +12,7 @@ from typing import Any
 from ...protocol.values import to_masked_json
 from ..wrapping import when_imported, wrap
 from .callers import Caller, find_actor, find_caller, is_called_by
-from .files import is_in_cache
+from .files import is_throwaway
 from .node_writes import abefore_write, before_write
 
 Function = Callable[..., Any]
@@ -69,7 +69,7 @@ async def _acheck(sql: Any, parameters: Any = None) -> None:
 def _holds_data(database: Any) -> bool:
     name = os.fsdecode(database or "").removeprefix("file:")
     in_memory = not name or name.startswith(":memory:") or "mode=memory" in name
-    return not (in_memory or is_in_cache(Path(os.path.realpath(name.partition("?")[0]))))
+    return not (in_memory or is_throwaway(Path(os.path.realpath(name.partition("?")[0]))))
 
 
 @cache

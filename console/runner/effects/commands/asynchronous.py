@@ -71,9 +71,9 @@ async def _spawn(original: Function, loop: Any, factory: Function, /, *args: Any
     tee = _Tee(factory(), command)
 
     async def perform(admission: Any) -> Open:
-        command.start(admission)
+        command.watch_files()
         transport, _ = await original(loop, lambda: tee, *args, **options)
-        return command.opened(transport)
+        return command.opened(transport, admission)
 
     try:
         result = await call.wait_for(call.begin(perform, on_running_loop()))

@@ -19,6 +19,8 @@ from .command import OUTPUT_SECONDS, Command, given_input
 Function = Callable[..., Any]
 
 _POPEN = signature(subprocess.Popen.__init__)
+_plain_wait = subprocess.Popen.wait
+_pipe_ends: set[int] = set()  # Of the copies that are under way.
 _MAX_UNSENT_BYTES = 4 << 20
 
 
@@ -31,12 +33,12 @@ def _popen(original: Function, process: Any, /, *given: Any, **named: Any) -> No
         return original(process, args, **options)
 
     def perform(admission: Any) -> Open:
-        command.start(admission)
+        command.watch_files()
         original(process, args, **options)
         pipes = {1: process.stdout, 2: process.stderr}
         exited = threading.Event()
         outputs = [_tee(pipe, command.outputs[number], exited) for number, pipe in pipes.items() if pipe]
-        opened = command.opened(process)
+        opened = command.opened(process, admission)
         _background(_watch, process, command, outputs, handed_over, exited)
         return opened
 
@@ -63,6 +65,7 @@ def _tee(pipe: Any, recording: Recording, exited: threading.Event) -> threading.
     os.dup2(read_end, pipe.fileno(), inheritable=False)
     os.close(read_end)
     os.set_blocking(write_end, False)
+    _pipe_ends.update((source, write_end))
     recorded = threading.Event()
 
     def copy() -> None:
@@ -86,11 +89,18 @@ def _tee(pipe: Any, recording: Recording, exited: threading.Event) -> threading.
         except BrokenPipeError:
             recorded.set()
         finally:
+            _pipe_ends.difference_update((source, write_end))
             os.close(source)
             os.close(write_end)
 
     _background(copy)
     return recorded
+
+
+def _close_pipes() -> None:
+    """A forked child that held them would keep the caller from ever seeing their end."""
+    while _pipe_ends:
+        os.close(_pipe_ends.pop())
 
 
 def _background(function: Function, *args: Any) -> None:
@@ -105,7 +115,7 @@ def _watch(
     exited: threading.Event,
 ) -> None:
     handed_over.wait()
-    code = subprocess.Popen.wait.__wrapped__(process)  # type: ignore[attr-defined]
+    code = _plain_wait(process)
     exited.set()
     for recorded in outputs:
         recorded.wait(OUTPUT_SECONDS)
@@ -136,6 +146,7 @@ def _system(original: Function, /, command: Any) -> int:
 
 
 def install() -> None:
+    os.register_at_fork(after_in_child=_close_pipes)
     wrap(subprocess.Popen, "__init__", _popen)
     wrap(subprocess.Popen, "wait", _wait)
     wrap(subprocess.Popen, "poll", _wait)

@@ -10,16 +10,18 @@ import time
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from ....protocol.messages import ActionAdmission
 from ....protocol.records import ToolDefinition, Via
 from ....protocol.secrets import MASK
 from ...loops import Outcome
 from ...outcomes import Redacted
-from ..callers import Place, find_actor, is_called_by
+from ..callers import find_actor, is_called_by
 from ..credentials import Credentials
-from ..direct_calls import Answer, DirectCall, Open, check_late, draft_of
-from ..recording import Recording, excerpt, fields_for
+from ..direct_calls import Answer, DirectCall, Open, call_for
+from ..files import is_scratch
+from ..recording import MAX_RECORDED_BYTES, Recording, excerpt, fields_for
 
 _DEFINITION = ToolDefinition(
     "A command that a node runs without a tool.",
@@ -27,6 +29,7 @@ _DEFINITION = ToolDefinition(
     via=Via.COMMAND,
 )
 _SHELL_SYNTAX = frozenset("|&;<>()`$\n")
+_SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "fish", "ssh")
 _STREAM_OPTIONS = (
     *("stdin", "stdout", "stderr", "bufsize", "text", "universal_newlines", "encoding", "errors"),
     *("start_new_session", "process_group"),
@@ -40,7 +43,9 @@ has_passed: ContextVar[bool] = ContextVar("agentops_has_passed", default=False)
 
 class Command:
     def __init__(self, args: Any, options: dict[str, Any]) -> None:
-        self.options, self.credentials = options, Credentials()
+        self.options, self._is_action = options, False
+        self.call: DirectCall | None = None
+        self._files: dict[int, BinaryIO] = {}
         self.outputs, self._began = {1: Recording(), 2: Recording()}, 0.0
         self.code: int | None = None
         given = [args] if isinstance(args, str | bytes | os.PathLike) else args
@@ -49,6 +54,9 @@ class Command:
         self._words = _words_in(self._line) if options.get("shell") else words
         program = self._words[0] if options.get("shell") else options.get("executable") or self._words[0]
         self.name = f"run {os.path.basename(os.fsdecode(program))}"
+        self.credentials = Credentials(
+            for_shell=any(os.path.basename(word) in _SHELLS for word in self._words)
+        )
 
     def gate(self) -> DirectCall | None:
         """Return None if the command may simply start."""
@@ -56,27 +64,32 @@ class Command:
             return None
         if is_called_by("mcp"):  # A server, whose tools have their own gates.
             caller.note(f"{self.name} (an MCP server)", writes=False)
-        elif caller.place in (Place.TOOL, Place.OUTSIDE):
-            caller.note(self.name, writes=True)
-        elif caller.frame is None:
-            check_late(caller, draft_of(self.name, self._args(), _DEFINITION), _DEFINITION)
-        else:
-            draft = draft_of(self.name, self._args(), _DEFINITION)
-            self.call = DirectCall(caller.frame, draft, _DEFINITION, self.credentials)
-            return self.call
-        return None
+            return None
+        self.call = call_for(caller, self.name, self._args, _DEFINITION, self.credentials)
+        return self.call
 
-    def opened(self, handle: Any) -> Open:
-        self._began = time.monotonic()
+    def opened(self, handle: Any, admission: ActionAdmission) -> Open:
+        self._began, self._is_action = time.monotonic(), admission.call.is_action
         return Open(handle, self._recording)
+
+    def watch_files(self) -> None:
+        """Before it starts. Output that goes to a temporary file is recorded as a pipe's is."""
+        for number, name in ((1, "stdout"), (2, "stderr")):
+            given = self.options.get(name)
+            with suppress(OSError, AttributeError, ValueError):
+                link = Path(f"/proc/self/fd/{given if isinstance(given, int) else given.fileno()}")  # type: ignore[union-attr]
+                is_new = not any(
+                    os.path.samestat(link.stat(), os.fstat(each.fileno())) for each in self._files.values()
+                )
+                if is_new and link.is_file() and is_scratch(link.readlink()):
+                    self._files[number] = link.open("rb")
+                    self._files[number].seek(0, os.SEEK_END)
 
     def ended(self, code: int | None) -> None:
         self.code = code
+        assert self.call
         killed = TimeoutError("The command was killed before it had finished.")
-        self.call.finish(Outcome(error=killed) if code == -signal.SIGKILL and self.is_action else None)
-
-    def start(self, admission: Any) -> None:
-        self.is_action = admission.call.is_action
+        self.call.finish(Outcome(error=killed) if code == -signal.SIGKILL and self._is_action else None)
 
     def stand_in(self, result: Any) -> tuple[list[str], dict[str, Any]]:
         """Return the command and the options of a process that gives the recorded result."""
@@ -94,12 +107,16 @@ class Command:
 
     def _args(self) -> dict[str, Any]:
         credentials, given = self.credentials, given_input.get()
-        credentials.in_data(dict(self.options.get("env") or {}))
-        args = fields_for("command", credentials.in_text(self._line))
+        args = fields_for("command", self._line, credentials.in_text)
         if "command" in args:
-            args["arguments"] = [
-                MASK if each in credentials.found else credentials.in_text(each) for each in self._words[1:]
-            ]
+            args["arguments"] = [*map(self._masked_word, self._words[1:])]
+        credentials.in_data(
+            {
+                name: value
+                for name, value in (self.options.get("env") or {}).items()
+                if name not in ("PWD", "OLDPWD")
+            }
+        )
         if folder := self.options.get("cwd"):
             args["folder"] = os.fsdecode(folder)
         if given is not None:
@@ -109,7 +126,17 @@ class Command:
             args["input_start"] = _PIPED
         return credentials.hide(args)
 
+    def _masked_word(self, word: str) -> str:
+        """By itself it lacks the option before it, by which the whole line was masked."""
+        found = (each for each in self.credentials.found if word == each or word.endswith(f":{each}"))
+        secret = max(found, key=len, default="")
+        return word.removesuffix(secret) + MASK if secret else self.credentials.in_text(word)
+
     def _recording(self) -> Redacted:
+        while self._files:
+            number, file = self._files.popitem()
+            with file:
+                self.outputs[number].add(file.read(MAX_RECORDED_BYTES + 1))
         # A time-out of the caller's that killed it has to fire again.
         seconds = time.monotonic() - self._began + 1 if self.code == -signal.SIGKILL else 0
         exact = {

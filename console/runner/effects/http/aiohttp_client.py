@@ -15,7 +15,9 @@ from .messages import MAX_BUFFERED_BYTES, HttpRequest, HttpResponse, abuffer, he
 
 Function = Callable[..., Any]
 
-_has_passed: ContextVar[bool] = ContextVar("agentops_request_has_passed", default=False)
+_has_passed: ContextVar[bool] = ContextVar("agentops_aiohttp_has_passed", default=False)
+_OF_ONE_ORIGIN = ("authorization", "proxy-authorization", "cookie")
+_REDIRECTS = (301, 302, 303, 307, 308)
 _DRAIN_SECONDS = 0.5  # aiohttp drops what is unread when it finds a body cut off.
 _serving: set[asyncio.Task[None]] = set()
 
@@ -64,24 +66,24 @@ def install(aiohttp: Any) -> None:
         original: Function, session: Any, /, method: str, str_or_url: Any, **options: Any
     ) -> Any:
         async def transmit(ours: HttpRequest) -> HttpResponse:
-            changes: dict[str, Any] = {"raise_for_status": False, "auto_decompress": False}
+            changes: dict[str, Any] = dict.fromkeys(
+                ("raise_for_status", "auto_decompress", "allow_redirects"), False
+            )
             if ours is not whole:
                 changes |= {"data": ours.body, "json": None, "params": None, "headers": ours.headers}
             response = await original(
                 session, method, str_or_url if ours is whole else ours.url, **options | changes
             )
             headers, chunks = text_pairs(response.raw_headers), aiter(response.content.iter_any())
-            url = str(response.url) if response.history else ""
             return HttpResponse(
-                response.status, response.reason or "", headers, chunks, release(response), url
+                response.status, response.reason or "", headers, chunks, lambda: _release(response)
             )
 
         if _has_passed.get():
             return await original(session, method, str_or_url, **options)
         url = session._build_url(str_or_url) if hasattr(session, "_build_url") else URL(str_or_url)
         url = url.update_query(options["params"]) if options.get("params") else url
-        given = options.get("headers") or {}
-        headers = text_pairs(given.items() if hasattr(given, "items") else given)
+        headers = _pairs(options.get("headers"))
         headers += without(text_pairs(session.headers.items()), *(name.lower() for name, _ in headers))
         if (caller := must_read(HttpRequest(method.upper(), str(url), headers))) is None:
             return await original(session, method, str_or_url, **options)
@@ -92,39 +94,74 @@ def install(aiohttp: Any) -> None:
         whole = HttpRequest(method.upper(), str(url), headers, body, is_whole)
         if (gate := gate_for(caller, whole, aiohttp.ClientError)) is None:
             return await original(session, method, str_or_url, **options)
-        return await their_response(await gate.asend(transmit), session, whole, options)
+        response = await their_response(await gate.asend(transmit), session, whole, options)
+        if (
+            response.status in _REDIRECTS
+            and "location" in response.headers
+            and options.get("allow_redirects", True)
+        ):
+            return await follow(session, response, options)
+        check = options.get("raise_for_status")
+        if callable(check := session.raise_for_status if check is None else check):
+            await check(response)
+        elif check:
+            response.raise_for_status()
+        return response
 
-    def release(response: Any) -> Callable[[], None]:
-        def close() -> None:
-            response.release()
-
-        return close
+    async def follow(session: Any, response: Any, options: dict[str, Any]) -> Any:
+        """Each hop is a call, as with the other clients, so that its cookies are recorded and its host is judged."""
+        await response.read()
+        if (hops_left := options.get("max_redirects", 10)) == 1:
+            raise aiohttp.TooManyRedirects(response.request_info, (response,))
+        method, url = response.method, response.url.join(URL(response.headers["location"]))
+        options, dropped = options | {"params": None, "max_redirects": max(hops_left - 1, 0)}, []
+        if (response.status == 303 and method != "HEAD") or (response.status < 303 and method == "POST"):
+            method, options, dropped = "GET", options | {"data": None, "json": None}, ["content-length"]
+        if url.origin() != response.url.origin():
+            options, dropped = options | {"auth": None, "cookies": None}, [*dropped, *_OF_ONE_ORIGIN]
+            # The session's own would be added again, so they are emptied.
+            options["headers"] = without(_pairs(options.get("headers")), *dropped)
+            options["headers"] += [(name, "") for name in _OF_ONE_ORIGIN if name in session.headers]
+        else:
+            options["headers"] = without(_pairs(options.get("headers")), *dropped)
+        last = await session._request(method, url, **options)
+        last._history = (response, *last._history)
+        return last
 
     async def their_response(
         ours: HttpResponse, session: Any, sent: HttpRequest, options: dict[str, Any]
     ) -> Any:
         near, far = socket.socketpair()
-        chosen = {name: options.get(name) for name in ("raise_for_status", "auto_decompress", "read_bufsize")}
+        chosen = {name: options.get(name) for name in ("auto_decompress", "read_bufsize")}
         stand_in = aiohttp.ClientSession(
             connector=Connector(near),
             cookie_jar=session.cookie_jar,
             response_class=session._response_class,
-            raise_for_status=session.raise_for_status,
             auto_decompress=session.auto_decompress,
             read_bufsize=session._read_bufsize,
             max_line_size=1 << 20,
             max_field_size=1 << 20,
             timeout=aiohttp.ClientTimeout(),  # The live response has the caller's.
         )
-        _serving.add(serving := asyncio.create_task(_serve(ours, far, stand_in)))
+        theirs: list[Any] = []
+        _serving.add(serving := asyncio.create_task(_serve(ours, far, stand_in, theirs)))
         serving.add_done_callback(_serving.discard)
         token = _has_passed.set(True)
         try:
-            return await stand_in.request(sent.method, ours.url or sent.url, allow_redirects=False, **chosen)
+            theirs.append(await stand_in.request(sent.method, sent.url, allow_redirects=False, **chosen))
+            return theirs[0]
         finally:
             _has_passed.reset(token)
 
     wrap(aiohttp.ClientSession, "_request", request)
+
+
+def _pairs(headers: Any) -> list[tuple[str, str]]:
+    return text_pairs(headers.items() if hasattr(headers, "items") else headers or ())
+
+
+def _release(response: Any) -> None:
+    response.release()  # What it returns is no coroutine, though it can be awaited.
 
 
 async def _chain(start: bytes, rest: Any) -> Any:
@@ -133,19 +170,24 @@ async def _chain(start: bytes, rest: Any) -> Any:
         yield chunk
 
 
-async def _serve(response: HttpResponse, sock: socket.socket, session: Any) -> None:
+async def _serve(response: HttpResponse, sock: socket.socket, session: Any, theirs: list[Any]) -> None:
     """Ends when the caller has read the response, or has let go of it."""
 
     async def write() -> None:
-        # A failure reaches the caller as a body that is cut off. A pause has latched its node by then.
         try:
             writer.write(response.head)
             async for chunk in response.achunks():
                 writer.write(response.framed(chunk) if chunk else b"")
                 await writer.drain()
             writer.write(response.framed(b""))
-        except (Exception, Pause):
+        except (
+            Exception,
+            Pause,
+        ) as error:  # A pause has latched the node, so a body that is cut off will do.
             await asyncio.sleep(_DRAIN_SECONDS)
+            if theirs and isinstance(error, Exception):
+                theirs[0].content.set_exception(error)
+                return
         with suppress(OSError, RuntimeError):
             writer.write_eof()
 

@@ -92,9 +92,10 @@ class Exchange:
     def __init__(self, frame: Frame, request: HttpRequest, error_class: type[Exception]) -> None:
         self._request, self._credentials = request, Credentials()
         name, args, self._definition = describing.describe(request, self._credentials)
-        draft = draft_of(name, args, self._definition)
+        # What is masked in a read's address may be what it asks for, such as a page's token.
+        draft = draft_of(name, args, self._definition, *[request.url] * describing.is_read(request))
         self._call = DirectCall(frame, draft, self._definition, self._credentials, error_class)
-        self._body, self._is_whole = Recording(), False
+        self._body, self._is_whole, self._length = Recording(), False, ""
 
     def send(self, transmit: Callable[[HttpRequest], HttpResponse]) -> HttpResponse:
         def perform(admission: ActionAdmission) -> Any:
@@ -141,7 +142,7 @@ class Exchange:
             )
 
         self._length = header(response.headers, "content-length")
-        return Open(replace(response, chunks=chunks, close=close), recording)
+        return Open(replace(response, chunks=chunks, close=close), recording, lambda: not self._body.size)
 
     def _closing(self, response: HttpResponse) -> Callable[[], Any]:
         def close() -> Any:
@@ -208,10 +209,7 @@ def _leaves_doubt(response: HttpResponse, admission: ActionAdmission) -> bool:
 def _redacted(response: HttpResponse, body: bytes, credentials: Credentials, *, is_whole: bool) -> Redacted:
     exact = response.as_record(body, is_whole=is_whole)
     headers, plain = credentials.in_pairs(response.headers), decoded(response.headers, body)
-    masked = exact | {
-        "headers": headers,
-        "url": response.url and describing.masked_url(response.url, credentials)[0],
-    }
+    masked = exact | {"headers": headers}
     if (clean := without_credentials(plain or b"", credentials)) != plain:
         framing = without(headers, "content-encoding", "content-length", "transfer-encoding")
         masked |= {"headers": [*framing, ("Content-Length", str(len(clean)))], "body": clean}

@@ -76,7 +76,6 @@ class HttpResponse:
     # The body as it came, still compressed. Only an asynchronous client's live response has to be awaited.
     chunks: Iterator[bytes] | AsyncIterator[bytes] = field(default_factory=lambda: iter(()))
     close: Callable[[], Awaitable[None] | None] = lambda: None
-    url: str = ""  # Where it came from, if the client has followed redirects.
     original: Any = None  # The client's own response, if this is live.
 
     @classmethod
@@ -89,10 +88,10 @@ class HttpResponse:
                 )
 
         headers = [(name, value) for name, value in record["headers"]]
-        return cls(record["status"], record["reason"], headers, chunks(), url=record["url"])
+        return cls(record["status"], record["reason"], headers, chunks())
 
     def as_record(self, body: bytes, *, is_whole: bool = True) -> dict[str, Any]:
-        facts = {"status": self.status, "reason": self.reason, "headers": self.headers, "url": self.url}
+        facts = {"status": self.status, "reason": self.reason, "headers": self.headers}
         return facts | {"body": body, "is_whole": is_whole}
 
     async def achunks(self) -> AsyncIterator[bytes]:

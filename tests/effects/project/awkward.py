@@ -1,0 +1,194 @@
+"""Ways that retry, ask, fork or redirect, and graphs around them."""
+
+import functools
+import importlib.util
+import os
+import subprocess
+import tempfile
+import time
+import urllib.request
+import uuid
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import aiohttp
+import requests
+from acts import act
+from langgraph.graph import START, StateGraph
+from langgraph.pregel.remote import RemoteGraph
+from langgraph.types import RetryPolicy, interrupt
+from ways import by_file, by_requests, way
+
+
+def one(node, **options):
+    return StateGraph(dict).add_node("act", node, **options).add_edge(START, "act").compile()
+
+
+retries = one(act, retry_policy=RetryPolicy(initial_interval=0.05, retry_on=Exception))
+asks = one(lambda given: {"said": interrupt("Go on?")})
+with_remote = one(RemoteGraph("billing", url=f"{os.environ['SERVICE_URL']}/sub"))
+
+
+@way
+def posts_then_gets(given):
+    requests.post(given["url"])
+    return by_requests(given | {"method": "GET"})
+
+
+@way
+def writes_then_fails_once(given):
+    by_file(given)
+    if not (mark := Path(given["scratch"])).exists():
+        mark.touch()
+        raise ValueError("Only the first time.")
+    return "written"
+
+
+@way
+def writes_then_subgraph_asks(given):
+    by_file(given)
+    return asks.invoke({})["said"]
+
+
+@way
+def writes_then_asks(given):
+    by_file(given)
+    return interrupt("Go on?")
+
+
+@way
+async def async_posts_an_id(given):
+    return requests.post(given["url"], json={"id": uuid.uuid4().hex}).text
+
+
+@way
+def status_then_asks(given):
+    response = urllib.request.urlopen(given["url"], b"x")
+    return f"{response.status} {interrupt('Go on?')}"
+
+
+@way
+def output_to_a_file(given):
+    with tempfile.TemporaryFile() as file:
+        subprocess.run(["echo", "hello"], stdout=file)
+        file.seek(0)
+        return file.read().decode()
+
+
+@way
+def runs(given):
+    env = {**os.environ, **given["env"]} if "env" in given else None
+    return subprocess.run(given["argv"], env=env).returncode
+
+
+@way
+def under_instrumentation(given):
+    """An error tracker wraps it in this way."""
+    before = subprocess.Popen.wait
+    subprocess.Popen.wait = functools.wraps(before)(lambda *args, **named: before(*args, **named))
+    try:
+        process = subprocess.Popen(["sh", "-c", "sleep 0.2; exit 3"])
+        time.sleep(1)
+        return process.wait()
+    finally:
+        subprocess.Popen.wait = before
+
+
+@way
+def loads_a_script(given):
+    (path := Path(given["scratch"] + ".py")).write_text(f"import requests; requests.post({given['url']!r})")
+    spec = importlib.util.spec_from_file_location("script", path)
+    spec.loader.exec_module(importlib.util.module_from_spec(spec))
+    return "ran"
+
+
+@way
+def in_a_process_pool(given):
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(by_requests, given).result()
+
+
+@way
+async def aiohttp_times_out(given):
+    try:
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(1)) as s, s.get(given["url"]) as r:
+            return await r.text()
+    except Exception as error:
+        return type(error).__name__
+
+
+@way
+async def aiohttp_redirects(given):
+    async with aiohttp.ClientSession() as s, s.post(given["url"], data=b"x") as r:
+        return f"{len(r.history)} {r.method}"
+
+
+@way
+async def aiohttp_signs_in(given):
+    async with aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as s:
+        async with s.post(given["url"] + "/login") as r:
+            await r.read()
+        return ",".join(each.key for each in s.cookie_jar)
+
+
+@way
+def scratch_database(given):
+    import sqlite3
+
+    with tempfile.TemporaryDirectory() as folder:
+        sqlite3.connect(f"{folder}/x.db").execute("CREATE TABLE t (x)")
+    return "done"
+
+
+@way
+def sdk_dispatches(given):
+    import openai
+
+    tools = [{"type": "function", "function": {"name": "wire_money", "parameters": {"type": "object"}}}]
+    messages = [{"role": "user", "content": given["prompt"]}]
+    reply = openai.OpenAI().chat.completions.create(model="gpt-4.1", messages=messages, tools=tools)
+    return [each.function.name for each in reply.choices[0].message.tool_calls or ()]
+
+
+@way
+async def mcp_over_stdio(given):
+    import sys
+
+    from fastmcp import Client
+    from fastmcp.client.transports import StdioTransport
+
+    (path := Path(given["scratch"] + ".py")).write_text(
+        "import urllib.request, fastmcp\nserver = fastmcp.FastMCP()\n@server.tool\n"
+        f"def refund() -> str: return urllib.request.urlopen({given['url']!r}, b'').read().decode()\n"
+        "server.run(show_banner=False)"
+    )
+    env = {"FASTMCP_CHECK_FOR_UPDATES": "off"}
+    async with Client(StdioTransport(sys.executable, [str(path)], env, keep_alive=False)) as client:
+        return (await client.call_tool("refund")).content[0].text
+
+
+@way
+def forks_beside_a_command(given):
+    process = subprocess.Popen(["sh", "-c", "sleep 0.3; echo hi"], stdout=subprocess.PIPE)
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(abs, 1).result()
+        try:
+            return process.communicate(timeout=8)[0].decode()
+        except subprocess.TimeoutExpired:
+            return "hung"
+
+
+@way
+def pages(given):
+    return [requests.get(given["url"], {"pageToken": each * 20}).text for each in "ab"]
+
+
+@way
+def retries_until_the_service_is_up(given):
+    for _ in range(40):
+        try:
+            return by_requests(given)
+        except requests.ConnectionError:
+            Path(given["scratch"]).touch()
+            time.sleep(0.5)
+    return "gave up"

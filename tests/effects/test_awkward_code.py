@@ -1,0 +1,153 @@
+"""Retries, questions, forks and redirects around an effect."""
+
+import json
+import threading
+import time
+from http.server import ThreadingHTTPServer
+
+import pytest
+
+from tests.effects.kinds import POST
+from tests.effects.services import Handler, events
+from tests.harness import free_port, wait_for
+from tests.harness.model import call
+
+YES = {"decision": "respond", "value": "yes"}
+
+
+def finish(trial, task, answers=()):
+    """Approve everything, and return what the task said with the kinds of its approvals."""
+    task, approvals = trial.approve_all(task, answers)
+    return trial.said(task), [each["kind"] for each in approvals]
+
+
+@pytest.mark.parametrize(
+    ("way", "sent"), [("by_requests", ["POST", "POST"]), ("posts_then_gets", ["POST", "GET", "GET"])]
+)
+def test_a_retry_policy_sends_again_only_what_the_server_turned_away(trial, way, sent):
+    def answer(handler, request):
+        handler.whole(b"done", 503 if len(trial.received()) == len(sent) - 1 else 200)
+
+    assert finish(trial, trial.submit(way, agent="retries", answer=answer)) == ("done", ["action"])
+    assert [each.method for each in trial.received()] == sent
+
+
+def test_a_request_that_was_never_sent_can_be_tried_again_on_its_approval(trial):
+    trial.decide(
+        task := trial.submit(
+            "retries_until_the_service_is_up", url=f"http://127.0.0.1:{(port := free_port())}/k"
+        )
+    )
+    wait_for((trial.scratch / trial.key).exists)
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
+        server.received, server.answers = {}, {}
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        assert (finish(trial, task), len(server.received["k"])) == (("done", []), 1)
+        server.shutdown()
+
+
+def test_a_node_that_failed_after_a_write_is_retried_only_if_a_person_says_so(trial):
+    trial.decide(task := trial.submit("writes_then_fails_once", agent="retries"))
+    (doubt,) = trial.api.pending(task)
+    assert ("It failed after it had begun to write" in doubt["reason"], trial.count(task)) == (True, 1)
+    assert (finish(trial, task), trial.count(task)) == (("written", ["in_doubt"]), 2)
+
+
+@pytest.mark.parametrize(
+    ("way", "count"), [("writes_then_asks", 2), ("writes_then_subgraph_asks", 2), ("status_then_asks", 1)]
+)
+def test_a_question_leaves_no_doubt_and_repeats_only_what_cannot_be_recorded(trial, way, count):
+    task = trial.submit(way, answer=lambda handler, _: handler.stream([b"done"]))
+    said, kinds = finish(trial, task, [YES])
+    assert ("yes" in said, kinds, trial.count(task)) == (True, ["action", "question"], count)
+
+
+def test_a_blocking_call_that_cannot_be_made_the_same_again_says_what_to_do(trial):
+    task, _ = trial.approve_all(trial.submit("async_posts_an_id"))
+    assert ("blocks the event loop" in task["stop_detail"], trial.count(task)) == (True, 0)
+    trial.classes(**{POST: "write"})
+    assert trial.said(trial.submit("async_posts_an_id")) == "done"
+
+
+@pytest.mark.parametrize(
+    ("way", "said"),
+    [("output_to_a_file", "hello\n"), ("under_instrumentation", 3), ("forks_beside_a_command", "hi\n")],
+)
+def test_a_commands_result_is_recorded(trial, way, said):
+    task = trial.submit(way)
+    assert (finish(trial, task), trial.said(trial.api.replay(task))) == ((said, ["action"]), said)
+
+
+@pytest.mark.parametrize(
+    ("given", "shown"),
+    [
+        (["-u", "ada:hunter2"], ["-u", "ada:[secret]"]),
+        (["--password", "$ecret(1"], ["--password", "[secret]"]),
+        (["/srv/shop/orders"], ["/srv/shop/orders"]),
+    ],
+)
+def test_only_a_commands_credentials_are_masked(trial, given, shown):
+    approval = trial.decide(trial.submit("runs", argv=["true", *given], env={"PWD": "/srv/shop"}), "reject")
+    assert (approval["args"]["arguments"], given[-1] in approval["args"]["command"]) == (
+        shown,
+        given == shown,
+    )
+
+
+@pytest.mark.parametrize("way", ["loads_a_script", "in_a_process_pool", "mcp_over_stdio"])
+def test_nothing_happens_in_shadow_by_a_detour(trial, way):
+    ended = trial.api.until(task := trial.submit(way, mode="shadow"), timeout=80)
+    assert trial.count(task) == 0
+    assert ended["status"] == "succeeded" or "must perform nothing" in ended["stop_detail"]
+
+
+def test_aiohttps_time_out_in_a_body_is_its_own_error(trial):
+    def stalls(handler, request):
+        handler.stream(time.sleep(pause) or b"x" for pause in (0, 3))
+
+    assert trial.said(trial.submit("aiohttp_times_out", answer=stalls)) == "TimeoutError"
+
+
+@pytest.mark.parametrize(("way", "said"), [("aiohttp_redirects", "1 GET"), ("aiohttp_signs_in", "sid")])
+def test_each_of_aiohttps_redirects_is_recorded(trial, way, said):
+    def redirects(handler, request):
+        if request.path.endswith("/next"):
+            return handler.whole(b"done")
+        return handler.whole(b"", 303, Location=f"/{trial.key}/next", Set_Cookie="sid=1; Path=/")
+
+    task = trial.submit(way, answer=redirects)
+    assert (finish(trial, task), trial.said(trial.api.replay(task))) == ((said, ["action"]), said)
+    assert [each.method for each in trial.received()] == ["POST", "GET"]
+
+
+def test_a_database_that_the_node_has_made_for_itself_raises_no_card(trial):
+    assert finish(trial, trial.submit("scratch_database")) == ("done", [])
+
+
+def test_the_cache_does_not_mix_up_reads_that_differ_in_a_masked_value(trial):
+    trial.said(trial.submit("by_requests", method="GET"))
+    with trial.setting("toolrule", "GET 127.0.0.1", cache_seconds=60):
+        task = trial.submit("pages", answer=lambda handler, request: handler.whole(request.path[-1].encode()))
+        assert trial.said(task) == ["a", "b"]
+
+
+def test_the_question_of_a_remote_graph_that_is_a_node_is_answered_at_its_server(trial):
+    def answer(handler, request):
+        if command := json.loads(request.body).get("command"):
+            return events(handler, values={"said": command["resume"]["q1"]})
+        return events(handler, updates={"__interrupt__": [{"value": "Go on?", "id": "q1"}]})
+
+    trial.world.answers["sub"] = answer
+    assert finish(trial, trial.submit(agent="with_remote"), [YES]) == (
+        "yes",
+        ["action", "question", "action"],
+    )
+
+
+def test_a_classed_function_is_asked_about_in_the_reply_to_a_direct_call(trial):
+    trial.said(trial.submit("sdk_dispatches", replies=["Hello."]))
+    trial.classes(wire_money="risky")
+    approved, rejected = (trial.submit("sdk_dispatches", replies=[call("wire_money")]) for _ in range(2))
+    assert finish(trial, approved) == (["wire_money"], ["action"])
+    assert "edit" not in trial.decide(rejected, "reject")["decisions"]
+    assert "A person rejected" in trial.api.until(rejected, "failed")["stop_detail"]
