@@ -5,13 +5,15 @@ from collections.abc import Iterator
 
 # By class name, because every HTTP and database client has its own hierarchy.
 _INTERRUPTED = re.compile(
-    r"Timeout|TimedOut|Connection|Disconnect|ProtocolError|IncompleteRead|ChunkedEncoding|ClientPayload|BadStatusLine"
-    r"|^(Read|Write|Operational|Interface|Cancelled|BrokenResource|ClosedResource)Error$"
+    r"Timeout|TimedOut|Connection|Disconnect|ProtocolError|IncompleteRead|ChunkedEncoding|ClientPayload"
+    r"|^BadStatusLine$|^(SSL|Read|Write|Operational|Interface|Cancelled|BrokenResource|ClosedResource)Error$"
 )
 _NEVER_SENT = re.compile(
-    r"^(gaierror|CallRefused|(Connect|Pool)Timeout|(ConnectionRefused|Connect|Connect(ion)?Timeout|ClientConnector)Error)$"
+    r"^(gaierror|CallRefused|SSLCertVerificationError|(Connect|Pool)Timeout"
+    r"|(ConnectionRefused|Connect|Connect(ion)?Timeout|ClientConnector)Error)$"
 )
 GATEWAY_ERROR_STATUSES = (502, 504)
+TRY_LATER_STATUSES = (429, 503)  # The server says that it has not carried the request out.
 _MCP_INTERRUPTED_CODES = (-32000, -32001)  # The connection closed; the request timed out.
 
 

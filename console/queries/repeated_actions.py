@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
+from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Q, Subquery
 
 from console.models import Call, Task
+from console.protocol.records import DIRECT, Via
 
 _MAY_REPEAT_MESSAGE = (
     "The agent's code has changed, or took another path, since this task last ran, so it may repeat itself."
@@ -12,6 +14,7 @@ _MAY_REPEAT_MESSAGE = (
 _SAME_MESSAGE = "This very action was already performed: approving does it again."
 _SIMILAR_MESSAGE = "This tool has been called before."
 _MAX_LISTED = 20
+_DIRECT_CALLS_MIGRATION = "0023_direct_calls"
 LIKELY_REPEATS = ("same", "alike")  # The results of `classify_reason` that call for a second look.
 
 
@@ -21,6 +24,15 @@ def identical_action_ids(task: Task, call: Call) -> list[int]:
     same = list(done.filter(digest=call.digest).exclude(pk=call.pk).values_list("pk", flat=True))
     gated = task.calls.filter(kind__in=(Call.Kind.TOOL, Call.Kind.NODE))
     return same if same and gated.filter(~Q(code=call.code) | Q(superseded=True)).exists() else []
+
+
+def may_predate_its_gate(task: Task, call: Call) -> bool:
+    """Whether it is a node's own new call, in a step that began before the upgrade that brought those to the ledger."""
+    if call.pk or call.via not in (*DIRECT, Via.PROVIDER) or task.fence == 1:
+        return False
+    upgraded = MigrationRecorder.Migration.objects.filter(app="console", name=_DIRECT_CALLS_MIGRATION)
+    began = task.events.filter(kind="node.started", at__lt=Subquery(upgraded.values("applied")[:1]))
+    return began.filter(data__place=call.place).exists()
 
 
 def approval_postdates(call: Call, earlier: Collection[int]) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from ..protocol import messages
 from ..protocol.messages import ActionAdmission, Next
 from ..protocol.phases import Phase
-from ..protocol.records import CallStatus, Draft, ToolDefinition
+from ..protocol.records import DIRECT, CallStatus, Draft, ToolDefinition
 from ..protocol.values import sanitize_value
 from . import counterparts, matching
 from .attempts import handlers
@@ -72,6 +72,13 @@ async def pass_gate(frame: Frame, request: Request) -> tuple[ActionAdmission, Ou
     finally:
         del run.actions_in_flight[draft.key]
         finished.set()
+    if (
+        admission.call.is_action
+    ):  # From here on the ledger keeps the failure of a node's own call, so a retry is new.
+        rows = run.recorded[frame.place]
+        frame.failed = {
+            call: key for call, key in frame.failed.items() if key not in rows or rows[key].via not in DIRECT
+        }
     if admission.call.status == CallStatus.FAILED and not admission.call.covered:
         frame.failed[draft.digest, draft.tool_call_id] = draft.key
     return admission, outcome

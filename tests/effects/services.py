@@ -1,5 +1,6 @@
 """The outside world of these tests, which counts what reaches it."""
 
+import asyncio
 import json
 import sqlite3
 import threading
@@ -78,14 +79,16 @@ class World(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.received, self.answers = f"http://127.0.0.1:{self.server_port}", {}, {}
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        self.mails, self.folders = [], []
-        self.smtp = Controller(self, "127.0.0.1", free_port(), timeout=2)  # It closes a session that is idle.
+        self.mails, self.folders, self.holds_mail = [], [], False
+        self.smtp = Controller(self, "127.0.0.1", free_port(), timeout=4)  # It closes a session that is idle.
         self.smtp.start()
         self.postgres, self.database = postgres, postgres.create_database()
         postgres.execute("CREATE TABLE effects (key text)", database=self.database)
 
     async def handle_DATA(self, server, session, envelope):
         self.mails.append(envelope.content.decode())
+        while self.holds_mail:
+            await asyncio.sleep(0.05)
         return "250 OK"
 
     def add_folder(self, folder):

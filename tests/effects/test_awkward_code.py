@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from contextlib import contextmanager
 from http.server import ThreadingHTTPServer
 
 import pytest
@@ -13,6 +14,15 @@ from tests.harness import free_port, wait_for
 from tests.harness.model import call
 
 YES = {"decision": "respond", "value": "yes"}
+
+
+@contextmanager
+def service_at(port):
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
+        server.received, server.answers = {}, {}
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 def finish(trial, task, answers=()):
@@ -32,6 +42,32 @@ def test_a_retry_policy_sends_again_only_what_the_server_turned_away(trial, way,
     assert [each.method for each in trial.received()] == sent
 
 
+@pytest.mark.parametrize("decision", ["reject", "respond"])
+def test_a_decision_on_a_doubt_stands_though_an_earlier_try_was_turned_away(trial, decision):
+    def answer(handler, request):
+        handler.close_connection = True
+        return len(trial.received()) == 1 and handler.whole(b"", 503)
+
+    trial.decide(task := trial.submit("by_requests", agent="retries", answer=answer))
+    assert (
+        trial.decide(task, decision, **({"value": "sent"} if decision == "respond" else {}))["kind"]
+        == "in_doubt"
+    )
+    ended = trial.api.until(task)
+    assert (ended["stop_reason"], trial.count(task)) == ("rejected" if decision == "reject" else None, 2)
+
+
+def test_a_request_that_was_never_sent_is_tried_again_after_another_action(trial):
+    trial.decide(trial.submit("by_requests"), "reject")
+    trial.classes(**{POST: "write"})
+    alerts = trial.given()["url"]
+    url = f"http://127.0.0.1:{(port := free_port())}/k"
+    task = trial.submit("alerts_between_tries", url=url, alerts=alerts)
+    wait_for(lambda: trial.world.count(alerts.rpartition("/")[2]))
+    with service_at(port) as server:
+        assert (trial.said(task), len(server.received["k"])) == ("done", 1)
+
+
 def test_a_request_that_was_never_sent_can_be_tried_again_on_its_approval(trial):
     trial.decide(
         task := trial.submit(
@@ -39,11 +75,8 @@ def test_a_request_that_was_never_sent_can_be_tried_again_on_its_approval(trial)
         )
     )
     wait_for((trial.scratch / trial.key).exists)
-    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
-        server.received, server.answers = {}, {}
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with service_at(port) as server:
         assert (finish(trial, task), len(server.received["k"])) == (("done", []), 1)
-        server.shutdown()
 
 
 def test_a_node_that_failed_after_a_write_is_retried_only_if_a_person_says_so(trial):
@@ -142,6 +175,16 @@ def test_the_question_of_a_remote_graph_that_is_a_node_is_answered_at_its_server
         "yes",
         ["action", "question", "action"],
     )
+
+
+def test_a_remote_graphs_breakpoint_asks(trial):
+    def answer(handler, request):
+        if json.loads(request.body).get("input"):
+            return events(handler, values={"said": "half"}, updates={"__interrupt__": []})
+        return events(handler, values={"said": "done"})
+
+    trial.world.answers["sub"] = answer
+    assert finish(trial, trial.submit(agent="with_remote")) == ("done", ["action", "question", "action"])
 
 
 def test_a_classed_function_is_asked_about_in_the_reply_to_a_direct_call(trial):

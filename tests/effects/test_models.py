@@ -1,9 +1,11 @@
 """Model APIs that a graph calls directly, and the functions and provider-side tools that it offers."""
 
 import json
+import threading
 
 import pytest
 
+from tests.harness import wait_for
 from tests.harness.model import Failure, Reply, call
 
 SDKS = ["by_openai", "by_openai_stream", "by_anthropic", "by_gemini", "by_openai_embeddings"]
@@ -166,6 +168,26 @@ def test_a_classed_function_asks_once_and_runs_once_with_the_edited_arguments(le
     assert let_go.decide(task)["tool"] == "confirm"
     assert (let_go.said(task), let_go.said(let_go.api.replay(task))) == ("done", "done")
     assert [json.loads(each.body) for each in let_go.received()] == [{"amount": 3}]
+
+
+@pytest.mark.slow
+def test_a_provider_side_tool_and_a_function_that_a_crash_cuts_off_are_in_doubt(let_go):
+    let_go.stack.apply({"agents": {"offers": {"tools": {"pay": {"risk": "risky"}}}}}, load=False)
+    released = threading.Event()
+    providers = {name: Provider(Reply("Late.", hold=released)) for name in PROVIDERS}
+    tasks = [
+        *(offer(let_go, *each) for each in providers.items()),
+        paying := pays(let_go, answer=lambda *_: released.wait()),
+    ]
+    for task in tasks:
+        let_go.decide(task)
+    wait_for(lambda: let_go.count(paying) and all(each.refunds for each in providers.values()))
+    let_go.stack.restart()
+    released.set()
+    assert {let_go.decide(task, "respond")["kind"] for task in tasks} == {"in_doubt"}
+    for task in tasks:
+        let_go.api.until(task)
+    assert {let_go.count(paying), *(each.refunds for each in providers.values())} == {1}
 
 
 def test_the_graph_never_sees_a_request_for_a_forbidden_or_rejected_function(trial):

@@ -68,14 +68,16 @@ def test_what_came_before_a_write_is_not_repeated_when_the_node_runs_again(let_g
 @pytest.mark.slow
 def test_an_action_that_a_crash_cuts_off_is_in_doubt(let_go):
     released = threading.Event()
-    names = {way: RECORDED[way][0] for way in RECORDED.keys() - {"by_mail", "blocking_the_loop"}}
-    names["writes_then_hangs"] = "act"
+    names = {way: RECORDED[way][0] for way in RECORDED.keys() - {"blocking_the_loop"}}
+    names |= dict.fromkeys(["writes_then_hangs", "writes_sql_then_hangs"], "act")
+    let_go.world.holds_mail = True
     tasks = {way: let_go.submit(way, answer=lambda *_: released.wait(), method="POST") for way in names}
     decide_each(let_go, tasks, lambda way: ("action", names[way]))
-    wait_for(lambda: all(let_go.keys[task["id"]] in let_go.world.received for task in tasks.values()))
+    wait_for(lambda: all(let_go.count(task) == 1 + ("hangs" in way) for way, task in tasks.items()))
     before = {way: let_go.count(task) for way, task in tasks.items()}
     let_go.stack.restart()
     released.set()
+    let_go.world.holds_mail = False
     for way, task in tasks.items():
         doubt = let_go.decide(task, "respond", value={"said": "by a person"})
         assert (doubt["kind"], doubt["tool"]) == ("in_doubt", names[way])

@@ -20,6 +20,9 @@ KEY = "a1B2c3D4e5F6g7H8i9J0k1L2"
     [
         f"curl -H 'Authorization: Bearer {KEY}' https://example.com",
         f"curl -H 'Authorization: Bot {KEY}'",
+        f"curl -uada:{KEY} example.com",
+        f"Endpoint=x;AccountKey={KEY};Suffix=y",
+        f'<wsse:Password Type="text">{KEY}</wsse:Password>',
         f"curl -u ada:{KEY} https://example.com",
         f"git push https://{KEY}@example.com/repo",
         f"psql postgresql://ada:{KEY}@db/shop",
@@ -52,10 +55,23 @@ def test_what_a_person_must_see_is_not_masked(text):
 
 @pytest.mark.parametrize(
     "data",
-    [{"key": KEY}, {"code": KEY}, {"password": {"value": KEY}}, {"auth": {"pw": KEY}}, f"password=({KEY}"],
+    [
+        {"key": KEY},
+        {"user[password]": KEY},
+        {"password_confirmation": KEY},
+        f"curl -H 'Cookie: a=1; sid={KEY}'",
+        {"code": KEY},
+        {"password": {"value": KEY}},
+        {"auth": {"pw": KEY}},
+        f"password=({KEY}",
+    ],
 )
 def test_a_credential_in_data_is_masked(data):
     assert KEY not in str(Credentials().in_data(data))
+
+
+def test_a_key_that_names_an_object_is_shown():
+    assert Credentials().in_data(data := {"key": "invoices-2027-01-final"}) == data
 
 
 def test_a_method_override_and_a_signed_in_address():

@@ -164,6 +164,36 @@ def test_a_request_that_was_never_sent_fails_without_doubt(trial, way):
     assert (task["stop_reason"], [each["kind"] for each in approvals]) == ("error", ["action"])
 
 
+@pytest.mark.parametrize("way", ["deletes_with_retries", "by_aiohttp"])
+def test_a_client_does_not_repeat_an_action_by_itself(trial, way):
+    trial.decide(task := trial.submit(way, method="DELETE", answer=hang_up))
+    assert (trial.api.pending(task)[0]["kind"], trial.count(task)) == ("in_doubt", 1)
+
+
+def test_a_query_in_two_parts_is_shown_as_it_is_sent(trial):
+    approval = trial.decide(task := trial.submit("by_aiohttp", path="?id=1", send={"params": {"id": "2"}}))
+    trial.said(task)
+    assert (approval["args"]["query"], trial.received()[0].path) == (
+        {"id": ["1", "2"]},
+        f"/{trial.key}?id=1&id=2",
+    )
+
+
+def test_a_step_that_began_before_the_upgrade_asks_whatever_the_class(let_go):
+    let_go.decide(task := let_go.submit("by_requests", pause=True))
+    let_go.api.pending(task)
+    let_go.classes(**{POST: "write"})
+    # As the earlier release left it: the request was sent, and has no row.
+    for change in (
+        "UPDATE console_call SET key = 'gone', place = '', risk = '', digest = '' WHERE task_id = %s AND via = 'http'",
+        "UPDATE console_event SET at = at - interval '10 years' WHERE task_id = %s",
+    ):
+        let_go.stack.query(change, [task["id"]])
+    let_go.decide(task)
+    assert "may have been made already" in let_go.decide(task, "respond", message="{}")["reason"]
+    assert (let_go.said(task), let_go.count(task)) == ("{}", 1)
+
+
 def test_an_error_status_is_the_response_that_the_client_gets(trial):
     task, _ = trial.approve_all(
         trial.submit("by_requests", answer=lambda handler, _: handler.whole(b"", 422))

@@ -7,11 +7,12 @@ from datetime import timedelta
 from console import db
 from console.db import clock
 from console.models import Agent, Call, Task
+from console.models.call import CallQuerySet
 from console.policy.levels import Level, stricter
 from console.policy.lifecycle import LEVEL_OFF, REQUEUE, Reason, Status, Stop
+from console.protocol.doubt import TRY_LATER_STATUSES
 from console.protocol.records import DIRECT, ChildRecord, Via
 
-_TRY_LATER = (429, 503)
 _COLUMNS = [field.attname for field in Call._meta.concrete_fields if not field.primary_key]
 # Not the provider, which may have been removed since the call began.
 _OUTCOME_COLUMNS = [
@@ -65,19 +66,25 @@ def can_reuse_outcome(task: Task, call: Call) -> bool:
     if call.inexact and not call.is_action:
         return False  # The stored outcome is incomplete: the caller would get less than the first time.
     is_direct = call.via in DIRECT
-    if (
-        call.via == Via.HTTP
-        and call.is_action
-        and call.failed
-        and (call.value or {}).get("status") in _TRY_LATER
-    ):
-        later = task.calls.filter(pk__gt=call.pk)
-        return (later.actions() | later.filter(kind=Call.Kind.QUESTION)).exists()
+    is_answered = call.via == Via.HTTP and call.status == Call.Status.DONE
+    if is_answered and call.is_action and call.value and call.value.get("status") in TRY_LATER_STATUSES:
+        in_its_step = task.calls.filter(place=call.place, pk__gt=call.pk)
+        return _has_consequences(in_its_step) or has_gone_on(task, call)
     if call.status == Call.Status.FAILED or (is_direct and call.failed and not call.is_action):
         later = task.calls.filter(place=call.place, pk__gt=call.pk)
         may_have_acted = call.is_action and not (is_direct and call.repeatable)
         return may_have_acted or (later.actions() | later.filter(acted=True)).exists()
     return call.status in (Call.Status.DONE, Call.Status.REFUSED, Call.Status.ANSWERED)
+
+
+def has_gone_on(task: Task, call: Call) -> bool:
+    """Whether another step has since come to an action or a question. Those that ran beside its own do not count."""
+    later = task.calls.filter(pk__gt=call.pk).exclude(place=call.place)
+    return _has_consequences(later.exclude(superstep=call.superstep) if call.superstep else later)
+
+
+def _has_consequences(calls: CallQuerySet) -> bool:
+    return (calls.actions() | calls.filter(kind=Call.Kind.QUESTION)).exists()
 
 
 def start(task: Task, call: Call) -> None:

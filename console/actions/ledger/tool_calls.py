@@ -82,7 +82,8 @@ def begin(
         return Admission(*replays.begin_tool_call(task, draft))
     call = entries.find(task, draft)
     differs = call.digest != draft.digest and not differing_calls.decision_stands(task, call, draft)
-    if call.via == Via.WRITE and call.is_action and call.status == Call.Status.FAILED:
+    failed_partway = call.via == Via.WRITE and call.is_action and call.status == Call.Status.FAILED
+    if failed_partway and not entries.has_gone_on(task, call):
         mark_in_doubt(task, call, unrecorded_writes.FAILED_PARTWAY)
     if not differs and entries.can_reuse_outcome(task, call):
         return Admission(call)
@@ -159,6 +160,9 @@ def _apply_policy(
             Verdict.ASK,
             replace(judgement, why="This task was restored, so every action asks."),
         )
+    if task.live and call.is_action and repeated_actions.may_predate_its_gate(task, call):
+        why = "Its step first ran before such calls were recorded, so it may have been made already."
+        outcome, judgement = Verdict.ASK, replace(judgement, why=why)
     if earlier_call and call.is_action:
         warning = repeated_actions.format_warning(task, call, earlier) if earlier else ""
         why = f"{warning} {differing_calls.reason_to_ask(earlier_call, call)}".strip()
@@ -210,6 +214,7 @@ def _check_reply(
 
 def _start(task: Task, call: Call, rule: ToolRule, level: Level, why: str) -> Admission:
     hit = _cache_lookup(task, call, rule)
+    call.result, call.sealed_result, call.value, call.error_type = None, "", None, ""  # An earlier try's.
     entries.start(task, call)
     data = {"risk": call.risk, "level": level, "verdict": why}
     record_call_event(task, "tool.started", call, args=call.args_in_force, **data)

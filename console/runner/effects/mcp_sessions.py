@@ -6,8 +6,10 @@ from typing import Any
 
 from ...protocol.messages import ActionAdmission
 from ...protocol.records import ToolDefinition
+from ...protocol.values import to_masked_json
 from ..chat_models.reply_checks import edited_arguments
 from ..loops import on_running_loop
+from ..outcomes import Redacted
 from ..wrapping import wrap
 from .callers import Place, find_actor
 from .credentials import Credentials
@@ -25,13 +27,15 @@ async def _call_tool(
     *args: Any,
     **options: Any,
 ) -> Any:
-    async def perform(admission: ActionAdmission) -> dict[str, Any]:
+    async def perform(admission: ActionAdmission) -> Redacted:
         given = arguments if admission.edited_args is None else edited_arguments(arguments or {}, admission)
         result = await original(session, name, given, *args, **options)
-        return {
+        exact = {
             "type": type(result).__name__,
             **result.model_dump(mode="json", by_alias=True, exclude_none=True),
         }
+        masked = to_masked_json(credentials.hide(Credentials().in_data(exact)))
+        return Redacted(exact, masked, masked.get("content", masked), False, bool(exact.get("isError")))
 
     caller, credentials = find_actor(), Credentials()
     is_covered = caller is None or caller.place == Place.TOOL

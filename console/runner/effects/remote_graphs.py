@@ -21,34 +21,39 @@ def _without_namespace(config: Any, options: dict[str, Any]) -> Any:
     return config | {"configurable": configurable | {"checkpoint_ns": ""}}
 
 
-def _read(parts: list[Any]) -> tuple[Any, Command[Any] | None]:
-    """Return a run's output, and the answers to its questions if it has stopped at any."""
-    output = next((data for mode, data, *_ in reversed(parts) if mode == "values"), None)
-    asked = {
-        each["id"]: each["value"]
-        for _, data, *_ in parts
-        if isinstance(data, dict)
-        for each in data.get("__interrupt__", ())
-    }
-    return output, Command(resume={key: interrupt(value) for key, value in asked.items()}) if asked else None
+def _next_inputs(parts: list[Any]) -> list[Command[Any] | None]:
+    """Return what the run goes on with if it has stopped, or else nothing."""
+    stops = [
+        data["__interrupt__"] for _, data, *_ in parts if isinstance(data, dict) and "__interrupt__" in data
+    ]
+    if asked := {each["id"]: each["value"] for stop in stops for each in stop}:
+        return [Command(resume={key: interrupt(value) for key, value in asked.items()})]
+    if stops:
+        interrupt("The remote graph has stopped at a breakpoint. Approve to let it go on.")
+    return [None] if stops else []
+
+
+def _output(parts: list[Any]) -> Any:
+    return next((data for mode, data, *_ in reversed(parts) if mode == "values"), None)
 
 
 def _invoke(original: Function, graph: Any, /, input: Any, config: Any = None, **options: Any) -> Any:
     if (own := _without_namespace(config, options)) is None:
         return original(graph, input, config, **options)
-    while True:
-        output, input = _read([*graph.stream(input, own, **options | _MODES)])
-        if input is None:
-            return output
+    inputs = [input]
+    while inputs:
+        inputs = _next_inputs(parts := [*graph.stream(*inputs, own, **options | _MODES)])
+    return _output(parts)
 
 
 async def _ainvoke(original: Function, graph: Any, /, input: Any, config: Any = None, **options: Any) -> Any:
     if (own := _without_namespace(config, options)) is None:
         return await original(graph, input, config, **options)
-    while True:
-        output, input = _read([part async for part in graph.astream(input, own, **options | _MODES)])
-        if input is None:
-            return output
+    inputs = [input]
+    while inputs:
+        parts = [part async for part in graph.astream(*inputs, own, **options | _MODES)]
+        inputs = _next_inputs(parts)
+    return _output(parts)
 
 
 def install(module: Any) -> None:

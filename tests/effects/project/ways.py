@@ -477,6 +477,27 @@ def posts_then_writes(given):
 
 
 @way
+def deletes_with_retries(given):
+    return urllib3.request("DELETE", given["url"]).data.decode()
+
+
+@way
+def alerts_between_tries(given):
+    while True:
+        try:
+            return by_requests(given)
+        except requests.ConnectionError:
+            by_requests(given | {"url": given["alerts"]})
+            time.sleep(0.2)
+
+
+@way
+def writes_sql_then_hangs(given):
+    by_psycopg(given)
+    return by_urllib(given | {"method": "GET"})
+
+
+@way
 def writes_then_hangs(given):
     by_file(given)
     return by_urllib(given | {"method": "GET"})

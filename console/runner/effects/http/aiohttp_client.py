@@ -2,15 +2,15 @@
 
 import asyncio
 import socket
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from types import SimpleNamespace
 from typing import Any
 
 from ...run import Pause
 from ...wrapping import wrap
-from .gate import gate_for, must_read
+from .gate import gate_for, is_action, must_read
 from .messages import MAX_BUFFERED_BYTES, HttpRequest, HttpResponse, abuffer, header, text_pairs, without
 
 Function = Callable[..., Any]
@@ -71,9 +71,10 @@ def install(aiohttp: Any) -> None:
             )
             if ours is not whole:
                 changes |= {"data": ours.body, "json": None, "params": None, "headers": ours.headers}
-            response = await original(
-                session, method, str_or_url if ours is whole else ours.url, **options | changes
-            )
+            with _without_repeats(session) if is_action() else nullcontext():
+                response = await original(
+                    session, method, str_or_url if ours is whole else ours.url, **options | changes
+                )
             headers, chunks = text_pairs(response.raw_headers), aiter(response.content.iter_any())
             return HttpResponse(
                 response.status, response.reason or "", headers, chunks, lambda: _release(response)
@@ -82,7 +83,11 @@ def install(aiohttp: Any) -> None:
         if _has_passed.get():
             return await original(session, method, str_or_url, **options)
         url = session._build_url(str_or_url) if hasattr(session, "_build_url") else URL(str_or_url)
-        url = url.update_query(options["params"]) if options.get("params") else url
+        url = (
+            getattr(url, "extend_query", url.update_query)(options["params"])
+            if options.get("params")
+            else url
+        )
         headers = _pairs(options.get("headers"))
         headers += without(text_pairs(session.headers.items()), *(name.lower() for name, _ in headers))
         if (caller := must_read(HttpRequest(method.upper(), str(url), headers))) is None:
@@ -113,7 +118,10 @@ def install(aiohttp: Any) -> None:
         await response.read()
         if (hops_left := options.get("max_redirects", 10)) == 1:
             raise aiohttp.TooManyRedirects(response.request_info, (response,))
-        method, url = response.method, response.url.join(URL(response.headers["location"]))
+        method, url = (
+            response.method,
+            response.url.join(URL(response.headers["location"], encoded=not session.requote_redirect_url)),
+        )
         options, dropped = options | {"params": None, "max_redirects": max(hops_left - 1, 0)}, []
         if (response.status == 303 and method != "HEAD") or (response.status < 303 and method == "POST"):
             method, options, dropped = "GET", options | {"data": None, "json": None}, ["content-length"]
@@ -154,6 +162,19 @@ def install(aiohttp: Any) -> None:
             _has_passed.reset(token)
 
     wrap(aiohttp.ClientSession, "_request", request)
+
+
+@contextmanager
+def _without_repeats(session: Any) -> Iterator[None]:
+    """From 3.10 it sends a PUT or a DELETE again if the connection drops."""
+    repeats = getattr(session, "_retry_connection", False)
+    if repeats:
+        session._retry_connection = False
+    try:
+        yield
+    finally:
+        if repeats:
+            session._retry_connection = True
 
 
 def _pairs(headers: Any) -> list[tuple[str, str]]:

@@ -12,7 +12,7 @@ from ....protocol.records import Via
 from ...action_gate import performing
 from ...chat_models import wire_formats
 from ...chat_models.direct import DirectModelCall
-from ...frames import Frame
+from ...frames import Frame, require_frame
 from ...loops import Outcome, in_thread, on_running_loop
 from ...outcomes import Redacted
 from ..callers import Caller, Place, find_actor, find_caller
@@ -76,6 +76,11 @@ def gate_for(caller: Caller, request: HttpRequest, error_class: type[Exception])
     else:
         caller.note(name, writes=not is_read)
     return None
+
+
+def is_action() -> bool:
+    """For an adapter, while it sends a request that has passed the gate. Its client must then not repeat it."""
+    return require_frame().is_action
 
 
 def _is_for_a_tool(caller: Caller, request: HttpRequest) -> bool:

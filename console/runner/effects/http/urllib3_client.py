@@ -7,8 +7,9 @@ from inspect import signature
 from typing import Any
 from urllib.parse import urlsplit
 
+from ....protocol.doubt import TRY_LATER_STATUSES
 from ...wrapping import wrap
-from .gate import gate_for, must_read
+from .gate import gate_for, is_action, must_read
 from .messages import HttpRequest, HttpResponse, buffer, chunks_of, text_pairs
 from .standard_client import parsed, url_of
 
@@ -40,7 +41,8 @@ def install(urllib3: Any) -> None:
                     response.close()
                 response.release_conn()
 
-            response = send(request, preload_content=False, decode_content=False, release_conn=False)
+            changes = dict.fromkeys(("preload_content", "decode_content", "release_conn"), False)
+            response = send(request, **changes | (without_repeats(pool, options) if is_action() else {}))
             read = getattr(response, "read1", None) if not response.chunked else None
             chunks = (
                 iter(lambda: read(1 << 16, decode_content=False), b"")
@@ -71,6 +73,12 @@ def install(urllib3: Any) -> None:
             vars(error).setdefault("reason", None)  # One from the ledger has only its message.
             raise
         return their_response(ours, options)
+
+    def without_repeats(pool: Any, options: dict[str, Any]) -> dict[str, Any]:
+        """It may still retry what was never sent, or was turned away."""
+        retries = urllib3.Retry.from_int(options.get("retries"), options.get("redirect", True), pool.retries)
+        statuses = {*retries.status_forcelist} & {*TRY_LATER_STATUSES}
+        return {"retries": retries.new(read=False, other=0, status_forcelist=statuses)}
 
     def their_response(ours: HttpResponse, options: dict[str, Any]) -> Any:
         inner = parsed(ours, options["method"])
