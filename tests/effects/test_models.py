@@ -166,7 +166,8 @@ def test_a_classed_function_asks_once_and_runs_once_with_the_edited_arguments(le
     )
     let_go.decide(task, "edit", args={"amount": 3})
     assert let_go.decide(task)["tool"] == "confirm"
-    assert (let_go.said(task), let_go.said(let_go.api.replay(task))) == ("done", "done")
+    assert (let_go.said(task), let_go.said(replay := let_go.api.replay(task))) == ("done", "done")
+    assert [let_go.api.task(each)["usage"]["tool_calls"] for each in (task, replay)] == [2, 2]
     assert [json.loads(each.body) for each in let_go.received()] == [{"amount": 3}]
 
 
@@ -199,6 +200,17 @@ def test_the_graph_never_sees_a_request_for_a_forbidden_or_rejected_function(tri
     )
     trial.decide(task := trial.submit(agent="offers", replies=[call("Ship", order=1)]), "reject")
     assert trial.said(task).startswith("Ship: A person rejected this call.")
+
+
+def test_each_request_that_is_taken_out_of_a_reply_in_blocks_leaves_a_paragraph(trial):
+    trial.api.pending(pays(trial))
+    trial.classes("offers", pay="forbidden")
+    reply = Reply("Paying.", [call("pay", amount=5), call("pay", amount=6)])
+    task = trial.submit(agent="offers", replies=[reply], provider="anthropic", built={})
+    assert trial.said(task).split("\n\n") == [
+        "Paying.",
+        *["pay: pay is forbidden here. It was not carried out."] * 2,
+    ]
 
 
 def test_a_function_that_acts_is_not_carried_out_in_shadow_or_in_a_replay(trial):

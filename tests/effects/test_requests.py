@@ -207,6 +207,12 @@ def test_an_error_that_quotes_the_address_has_its_credentials_masked(trial):
     assert task["stop_detail"].endswith("?token=[secret]")
 
 
+def test_a_task_that_ends_on_a_rejection_names_the_call(trial):
+    trial.decide(task := trial.submit("by_httpx"), "reject", message="Too much.")
+    detail = trial.api.until(task, "failed")["stop_detail"]
+    assert detail == f"A person rejected {POST}. It was not carried out. Reason: Too much."
+
+
 def test_a_persons_response_is_the_body(trial):
     trial.decide(task := trial.submit("by_aiohttp"), "respond", message='{"id": 7}')
     assert (json.loads(trial.said(task)), trial.count(task)) == ({"id": 7}, 0)

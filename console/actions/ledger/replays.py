@@ -20,7 +20,7 @@ def begin_tool_call(task: Task, draft: Call) -> tuple[Call, Stop | None]:
     call, original = _find_with_original(task, draft)
     if not isinstance(original, Call):
         return call, original
-    task.tool_calls += call.pk is None
+    task.tool_calls += call.pk is None and call.via != Via.REPLY
     call.risk, call.approved, call.warning = original.risk, original.approved, original.warning
     if should_rerun(original):
         call.edited_args = original.edited_args

@@ -8,7 +8,7 @@ from langchain_core.outputs import ChatResult
 
 from ...protocol.messages import ActionAdmission
 from ...protocol.records import CallKind, CallStatus, Cause, Draft, Problem, ToolDefinition, Via
-from ...protocol.values import as_list, digest, mask_secrets, to_masked_json
+from ...protocol.values import digest, mask_secrets, to_masked_json
 from ..action_gate import Request, pass_gate
 from ..frames import Frame
 from ..loops import in_thread, shielded
@@ -87,7 +87,8 @@ def _replace_call(reply: AIMessage, call: Any, args: dict[str, Any] | None, note
     if (extras.get("function_call") or {}).get("name") == call["name"]:
         del extras["function_call"]
     if isinstance(reply.content, list):
-        reply.content = changed(as_list(reply.content)) + ([{"type": "text", "text": note}] if note else [])
+        added = [{"type": "text", "text": f"\n\n{note}" if reply.text else note}] if note else []
+        reply.content = changed(reply.content) + added
     else:
         reply.content = "\n\n".join(filter(None, (reply.content, note)))
 

@@ -165,7 +165,11 @@ class DirectCall:
             return gate
         admission, outcome = gate.value
         if admission.call.status == CallStatus.REFUSED:
-            return Outcome(error=refusal_class(self._error_class)(admission.outcome.message))
+            # The ledger's words are for a model, which knows what it has called.
+            why = admission.outcome.message.replace("this call", self._draft.name, 1)
+            return Outcome(
+                error=refusal_class(self._error_class)(why.replace("; do not try it again", "", 1))
+            )
         if admission.call.status == CallStatus.ANSWERED:
             return Outcome(Answer(admission.outcome.message, admission.outcome.value))
         return Outcome(outcome.value.exact) if isinstance(outcome.value, Redacted) else outcome
