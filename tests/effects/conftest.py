@@ -9,6 +9,11 @@ from tests.harness.scene import Scene
 from tests.harness.stack import LET_GO, Stack
 
 
+def pytest_itemcollected(item):
+    if "letting_go" in item.fixturenames:  # A second stack, which its tests restart.
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="package")
 def world(postgres):
     with World(postgres.start()) as running:

@@ -171,7 +171,6 @@ def test_a_classed_function_asks_once_and_runs_once_with_the_edited_arguments(le
     assert [json.loads(each.body) for each in let_go.received()] == [{"amount": 3}]
 
 
-@pytest.mark.slow
 def test_a_provider_side_tool_and_a_function_that_a_crash_cuts_off_are_in_doubt(let_go):
     let_go.stack.apply({"agents": {"offers": {"tools": {"pay": {"risk": "risky"}}}}}, load=False)
     released = threading.Event()

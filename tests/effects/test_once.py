@@ -65,7 +65,6 @@ def test_what_came_before_a_write_is_not_repeated_when_the_node_runs_again(let_g
     assert (let_go.said(let_go.api.replay(task)), let_go.count(task)) == ("done, written", 2)
 
 
-@pytest.mark.slow
 def test_an_action_that_a_crash_cuts_off_is_in_doubt(let_go):
     released = threading.Event()
     names = {way: RECORDED[way][0] for way in RECORDED.keys() - {"blocking_the_loop"}}
