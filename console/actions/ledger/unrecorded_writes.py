@@ -16,5 +16,5 @@ def stop_in_shadow(call: Call) -> Stop:
     return failure(
         Reason.ERROR,
         f"The step “{call.node}” was stopped before {describe(call)}, since this task must perform nothing. "
-        "Class that node, and a trial run uses its recorded result.",
+        "On the agent's page, class it as write to have it skipped, or as read if its writes are harmless.",
     )
