@@ -30,6 +30,8 @@ def started(folder, mode, model, **env):
         stack.query(
             "UPDATE console_toolrule SET risk = 'write' WHERE name IN ('bad_action', 'blocking_action')"
         )
+        commands = {"tools": {f"run {name}": {"risk": "read"} for name in ("echo", "seq", "sleep")}}
+        stack.apply({"agents": {"bad_node": commands, "noisy": commands}}, load=False)
         yield class_tools(stack)
 
 
