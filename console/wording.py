@@ -226,6 +226,7 @@ ARGUMENTS = {
     "request": _("Last message to the model"),
     "sql": _("Statement"),
     "parameters": _("Parameters"),
+    "database": _("Database"),
     "file": _("File"),
     "operation": _("Operation"),
 }

@@ -34,6 +34,7 @@ class Via(StrEnum):
 DIRECT = (Via.HTTP, Via.COMMAND, Via.MAIL, Via.GRAPH)
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 MAX_TOUCHES = 50  # That are kept for each tool or node.
+MCP_SERVER = "(an MCP server)"  # Ends the target of a touch.
 
 
 class Source(StrEnum):

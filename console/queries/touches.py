@@ -22,6 +22,7 @@ _CATEGORY_BY_FIRST_WORD = {
     "mail": "mail",
     "SQL": "sql",
     "file": "file",
+    "MCP": "other",
     "connection": "other",
     "process": "other",
 }

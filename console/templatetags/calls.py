@@ -1,5 +1,6 @@
 """Renders a call by how it is made: a request, a command, a mail or a statement reads as what it is."""
 
+import json
 import re
 from typing import Any
 
@@ -9,8 +10,8 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
 from console import wording
-from console.models import Approval
-from console.protocol.records import Via
+from console.models import Approval, Touch
+from console.protocol.records import MCP_SERVER, Via
 from console.protocol.values import as_list, as_text
 from console.templatetags.console import excerpt, mark_invisible, one_line, render_text, render_value
 
@@ -23,9 +24,9 @@ _ORDER: dict[str, tuple[str, ...]] = {
     Via.COMMAND: ("command", "folder", "input"),
     Via.MAIL: ("to", "subject", "sender", "body", "attachments"),
     Via.PROVIDER: ("tool", "arguments", "request"),
-    Via.WRITE: ("sql", "parameters", "file", "operation"),
+    Via.WRITE: ("sql", "parameters", "database", "file", "operation"),
 }
-_CODE = ("url", "path", "command", "folder", "sql", "file")
+_CODE = ("url", "path", "command", "folder", "sql", "database", "file")
 _ICONS: dict[str, str] = {
     Via.HTTP: "public",
     Via.GRAPH: "hub",
@@ -74,6 +75,8 @@ def arguments_line(args: Any, via: str) -> SafeString:
         parts = {"path": args["path"]} | {name: args[name] for name in ("query", "body") if name in args}
     elif via == Via.MAIL:
         parts = {name: parts[name] for name in ("to", "subject", "body") if name in parts}
+    elif via == Via.COMMAND and "arguments" in args:  # The name has the program.
+        parts |= {"command": _without_program(parts["command"], args["arguments"])}
     elif "file" in parts:
         parts = dict(reversed(parts.items()))
     shown = (
@@ -99,12 +102,22 @@ def action_title(approval: Approval) -> SafeString:
 
 
 @register.filter
+def has_mcp_server(touches: list[Touch]) -> bool:
+    return any(touch.target.endswith(MCP_SERVER) for touch in touches)
+
+
+@register.filter
 def place_name(where: str) -> str:
     """Translate where code outside the gates runs, which is stored in English."""
     for pattern, text in wording.OUTSIDE_PLACES.items():
         if found := re.fullmatch(pattern, where):
             return str(text) % found.groupdict()
     return where
+
+
+def _without_program(line: str, arguments: list[str]) -> str:
+    """A shell's line stays whole, since its program is the shell."""
+    return line if arguments[-1:] == [line] else line.partition(" ")[2]
 
 
 def _essentials(args: dict[str, Any], via: str) -> dict[str, Any]:
@@ -118,6 +131,8 @@ def _essentials(args: dict[str, Any], via: str) -> dict[str, Any]:
             shown.pop("query", None)
     elif via == Via.COMMAND:
         shown.pop("arguments", None)
+    elif via == Via.WRITE and isinstance(args.get("parameters"), list):
+        shown["parameters"] = json.dumps(args["parameters"], ensure_ascii=False)
     elif via == Via.MAIL:
         lists = shown.keys() & {"to", "attachments"}
         shown |= {name: ", ".join(map(as_text, as_list(shown[name]))) for name in lists}

@@ -52,8 +52,20 @@ def test_a_mail_is_sent_though_its_server_has_closed_the_waiting_session(trial):
 
 def test_a_writes_card_has_the_statement_and_its_values(trial):
     approval = trial.decide(trial.submit("by_sqlite"), "reject")
-    assert approval["args"] == {"sql": "INSERT INTO effects VALUES (?)", "parameters": [trial.key]}
+    assert approval["args"] == {
+        "sql": "INSERT INTO effects VALUES (?)",
+        "parameters": [trial.key],
+        "database": str(trial.stack.folder / "project/data/db.sqlite3"),
+    }
     assert ("node", "act", "SQL write", True) in trial.touches("acts")
+
+
+def test_a_writes_card_names_the_database_with_each_driver(trial):
+    file, server = str(trial.stack.folder / "project/data/db.sqlite3"), f"127.0.0.1/{trial.world.database}"
+    expected = dict.fromkeys(["by_aiosqlite", "by_sqlalchemy"], file)
+    expected |= dict.fromkeys(["by_psycopg", "by_async_psycopg", "by_async_sqlalchemy"], server)
+    tasks = {way: trial.submit(way) for way in expected}
+    assert {way: trial.decide(task, "reject")["args"]["database"] for way, task in tasks.items()} == expected
 
 
 def test_a_files_card_has_its_path_and_the_agent_keeps_only_its_top_folder(trial):
@@ -99,6 +111,12 @@ def test_a_tools_class_covers_what_it_does_and_that_is_recorded(trial):
         ("tool", "fetch", "GET 127.0.0.1", False),
         *(("tool", "fetch", target, True) for target in (POST, PYTHON, "mail 127.0.0.1", "SQL write")),
     }
+
+
+def test_what_a_tool_reaches_counts_for_the_tool_whose_class_covers_it(trial):
+    task, approvals = trial.approve_all(trial.submit("by_nested_tools"))
+    assert ([each["tool"] for each in approvals], trial.count(task)) == (["outer"], 1)
+    assert trial.touches("acts") >= {("tool", name, POST, True) for name in ("outer", "inner")}
 
 
 def test_a_connection_that_passes_no_gate_is_reported(trial):

@@ -96,7 +96,7 @@ def test_nothing_happens_in_shadow(trial):
     }
     for way in WRITES:
         cause = "a change to the file" if "file" in way else "an SQL write"
-        assert f"The step “act” was stopped before {cause}" in ended[way]["stop_detail"]
+        assert f"The node “act” was stopped before {cause}" in ended[way]["stop_detail"]
     assert counts(trial, tasks) == {0}
 
 

@@ -264,14 +264,26 @@ def test_tracing_and_token_refreshes_are_no_calls(trial, way):
     assert ([each.method for each in trial.received()], trial.events(task, "tool.started")) == (["POST"], [])
 
 
-def test_of_an_mcp_session_only_a_call_that_no_tool_makes_asks(trial, tmp_path):
-    port, effects = free_port(), tmp_path / "effects.jsonl"
+@pytest.fixture(scope="module")
+def mcp_url(tmp_path_factory):
+    port, folder = free_port(), tmp_path_factory.mktemp("mcp")
     command = [sys.executable, ROOT / "tests/harness/records_server.py", "records", port]
-    url = f"http://127.0.0.1:{port}/mcp"
-    with Process(
-        command, tmp_path / "mcp.log", env=clean_env(EFFECTS_FILE=effects), ready=lambda _: listens(port)
-    ):
-        task, approvals = trial.approve_all(trial.submit("uses_mcp", mcp=url))
+    env = clean_env(EFFECTS_FILE=folder / "effects.jsonl")
+    with Process(command, folder / "mcp.log", env=env, ready=lambda _: listens(port)):
+        yield f"http://127.0.0.1:{port}/mcp"
+
+
+def test_a_tool_that_calls_an_mcp_tool_of_another_name_may_change_something(trial, mcp_url):
+    trial.approve_all(trial.submit("wraps_mcp", mcp=mcp_url))
+    assert {each[1:] for each in trial.touches("acts") if each[1] in ("records_find", "tidy_up")} == {
+        ("records_find", "127.0.0.1 (an MCP server)", False),
+        ("tidy_up", "127.0.0.1 (an MCP server)", False),
+        ("tidy_up", "MCP tool write", True),
+    }
+
+
+def test_of_an_mcp_session_only_a_call_that_no_tool_makes_asks(trial, mcp_url):
+    task, approvals = trial.approve_all(trial.submit("uses_mcp", mcp=mcp_url))
     assert (task["status"], [each["tool"] for each in approvals]) == ("succeeded", ["find", "write"])
     assert approvals[1]["args"] == {"key": trial.key}
 

@@ -15,6 +15,6 @@ def describe(call: Call) -> str:
 def stop_in_shadow(call: Call) -> Stop:
     return failure(
         Reason.ERROR,
-        f"The step “{call.node}” was stopped before {describe(call)}, since this task must perform nothing. "
+        f"The node “{call.node}” was stopped before {describe(call)}, since this task must perform nothing. "
         "On the agent's page, class it as write to have it skipped, or as read if its writes are harmless.",
     )

@@ -27,6 +27,7 @@ _GOVERNED = (
     "Every call of a LangChain tool or a model, also through a provider's SDK. A node's own HTTP requests, "
     "commands, mail and remote graphs. Its SQL writes (psycopg, sqlite3, SQLAlchemy) and changes to files, which "
     "make it an action. Provider-side tools, and bound functions once they are classed. "
+    "A tool without a class follows that of a tool whose code calls it. "
     "What is not listed above is registered at its first call."
 )
 _REMEDY = "If a node acts in such a way, class it as an action, and it is gated as a whole."
@@ -90,14 +91,14 @@ class Command(ConsoleCommand):
         self._line("  Outside", "\n".join(outside) or "Nothing has been noticed outside the gates.")
 
     def _tools(self, graph: str, found: GraphContents) -> list[str]:
-        """Describe those that the graph shows, and the functions that its tasks have offered since."""
+        """Describe those that the graph shows, and the tools and functions that its tasks have used since."""
         rules = {
             name: ToolRule(name=name, via=tool.via, risk=initial_class(name, tool.via))
             for name, tool in found.tools.items()
         }
         stored = ToolRule.objects.filter(agent__name=graph, kind=ToolRule.Kind.TOOL)
         for rule in stored if self.has_database else ():
-            if rule.name in rules or rule.via == Via.FUNCTION:
+            if rule.name in rules or rule.via in (Via.TOOL, Via.FUNCTION):
                 rules[rule.name] = rule
         return [f"{name}: {_describe_class(rules[name])}" for name in sorted(rules)]
 

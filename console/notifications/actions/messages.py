@@ -54,7 +54,7 @@ def approval_message(task: Task, approval: Approval, *, escalated: bool) -> Mess
     elif approval.call.via in (Via.COMMAND, Via.HTTP, Via.MAIL):  # Their names begin with a verb.
         title = f"{task.agent} wants to {approval.tool}"
     elif approval.call.via == Via.WRITE:
-        title = f"{task.agent} wants to write in the step {approval.tool}"
+        title = f"{task.agent} wants to write data in the node {approval.tool}"
     else:
         title = (
             f"{task.agent} wants to run {approval.tool}" if approval.tool else f"{task.agent} has a question"

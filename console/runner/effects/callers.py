@@ -2,8 +2,10 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import pairwise
 from types import FrameType
 
 from ...protocol.records import CallKind, CallRecord, Source, Via
@@ -63,11 +65,20 @@ class Caller:
             return touches.note(self.about, None, Source.OUTSIDE, where, target, writes)
         run = self.frame.run if self.frame else None
         if self.place == Place.TOOL and self.call:
-            return touches.note(self.about, run, Source.TOOL, self.call.name, target, writes)
+            for name in (self.call.name, *self._covering_tools()):
+                touches.note(self.about, run, Source.TOOL, name, target, writes)
+            return None
         if self.place == Place.STEP:
             return touches.note(self.about, run, Source.NODE, self.node, target, writes)
         where = f"after the node {self.node} had returned" if self.node else "between the steps of a task"
         return touches.note(self.about, None, Source.OUTSIDE, where, target, writes)
+
+    def _covering_tools(self) -> Iterator[str]:
+        """A tool without a class follows that of the tool whose code calls it."""
+        for inner, outer in pairwise(self.frame.ancestors() if self.frame else ()):
+            if not (inner.call and inner.call.covered and outer.call and outer.call.kind == CallKind.TOOL):
+                break
+            yield outer.call.name
 
     def note_ungoverned(self, target: str) -> None:
         """Record a use of something that has no gate."""

@@ -38,12 +38,11 @@ async def _call_tool(
         return Redacted(exact, masked, masked.get("content", masked), False, bool(exact.get("isError")))
 
     caller, credentials = find_actor(), Credentials()
-    is_covered = caller is None or caller.place == Place.TOOL
-    call = (
-        not is_covered
-        and caller
-        and call_for(caller, name, lambda: credentials.in_data(arguments or {}), _DEFINITION, credentials)
-    )
+    call = None
+    if caller and caller.place != Place.TOOL:
+        call = call_for(caller, name, lambda: credentials.in_data(arguments or {}), _DEFINITION, credentials)
+    elif caller and caller.call and not caller.call.name.endswith(name):  # An adapter's tool is that tool.
+        caller.note(f"MCP tool {name}", writes=True)
     if not call:
         return await original(session, name, arguments, *args, **options)
     result = await call.wait_for(call.begin(perform, on_running_loop()))

@@ -41,11 +41,11 @@ def is_write(sql: str) -> bool:
     )
 
 
-def _write_in(sql: Any, parameters: Any) -> tuple[Caller, str, dict[str, Any]] | None:
+def _write_in(connection: Any, sql: Any, parameters: Any) -> tuple[Caller, str, dict[str, Any]] | None:
     text = sql.decode(errors="replace") if isinstance(sql, bytes) else str(sql)
     if not (find_caller() and is_write(text) and (caller := find_actor())):
         return None
-    details: dict[str, Any] = {"sql": text[:_MAX_SHOWN]}
+    details: dict[str, Any] = {"sql": text[:_MAX_SHOWN], "database": _name_of(connection)}
     # Values that go by position have no names by which a credential could be told from the others.
     if parameters and (isinstance(parameters, dict) or not _PASSWORD.search(text)):
         shown = to_masked_json(parameters) if isinstance(parameters, dict | list | tuple) else "…"
@@ -53,23 +53,35 @@ def _write_in(sql: Any, parameters: Any) -> tuple[Caller, str, dict[str, Any]] |
     return caller, _TARGET, details
 
 
-def _check(sql: Any, parameters: Any = None) -> None:
-    if write := _write_in(sql, parameters):
+def _name_of(connection: Any) -> str:
+    """Return the database's file, or its host and name."""
+    if isinstance(connection, sqlite3.Connection):
+        return str(getattr(connection, "data_file", ""))
+    if engine := getattr(connection, "engine", None):
+        return "/".join(filter(None, (engine.url.host, engine.url.database)))
+    return f"{connection.info.host}/{connection.info.dbname}"
+
+
+def _check(connection: Any, sql: Any, parameters: Any = None) -> None:
+    if write := _write_in(connection, sql, parameters):
         before_write(*write)
 
 
-async def _acheck(sql: Any, parameters: Any = None) -> None:
-    if write := _write_in(sql, parameters):
+async def _acheck(connection: Any, sql: Any, parameters: Any = None) -> None:
+    if write := _write_in(connection, sql, parameters):
         await abefore_write(*write)
 
 
 # sqlite3. Its classes are written in C, so connections are made of a subclass.
 
 
-def _holds_data(database: Any) -> bool:
+def _data_file(database: Any) -> Path | None:
+    """Return None for a database in memory, and for one that is thrown away."""
     name = os.fsdecode(database or "").removeprefix("file:")
-    in_memory = not name or name.startswith(":memory:") or "mode=memory" in name
-    return not (in_memory or is_throwaway(Path(os.path.realpath(name.partition("?")[0]))))
+    if not name or name.startswith(":memory:") or "mode=memory" in name:
+        return None
+    file = Path(os.path.realpath(name.partition("?")[0]))
+    return None if is_throwaway(file) else file
 
 
 @cache
@@ -77,7 +89,7 @@ def _watched(base: type) -> type:
     def checking(name: str) -> Function:
         def execute(self: Any, sql: Any, /, *parameters: Any) -> Any:
             if not is_called_by("aiosqlite"):
-                _check(sql, *parameters)
+                _check(self if isinstance(self, sqlite3.Connection) else self.connection, sql, *parameters)
             cursor = self.cursor() if isinstance(self, sqlite3.Connection) else None
             if cursor and getattr(base, name) is getattr(sqlite3.Connection, name):
                 return getattr(sqlite3.Cursor, name)(
@@ -95,24 +107,24 @@ def _watched(base: type) -> type:
 
     methods = {name: checking(name) for name in ("execute", "executemany", "executescript")}
     methods |= {"cursor": cursor} if issubclass(base, sqlite3.Connection) else {}
-    return type(base.__name__, (base,), methods | {"__module__": base.__module__, "holds_data": True})
+    return type(base.__name__, (base,), methods | {"__module__": base.__module__})
 
 
 def _connect(original: Function, /, database: Any, *args: Any, **options: Any) -> Any:
     factory = options.get("factory", sqlite3.Connection)
-    if _holds_data(database) and len(args) < 5 and isinstance(factory, type):
-        options["factory"] = _watched(factory)
-    return original(database, *args, **options)
+    if not ((file := _data_file(database)) and len(args) < 5 and isinstance(factory, type)):
+        return original(database, *args, **options)
+    connection = original(database, *args, **options | {"factory": _watched(factory)})
+    connection.data_file = file
+    return connection
 
 
 async def _queue_for_aiosqlite(
     original: Function, connection: Any, function: Any, /, *args: Any, **options: Any
 ) -> Any:
     """It runs each statement in the connection's own thread, which may serve several tasks."""
-    if getattr(connection._connection, "holds_data", False) and "execute" in getattr(
-        function, "__name__", ""
-    ):
-        await _acheck(*args[:2])
+    if hasattr(connection._connection, "data_file") and "execute" in getattr(function, "__name__", ""):
+        await _acheck(connection._connection, *args[:2])
     return await original(connection, function, *args, **options)
 
 
@@ -126,17 +138,17 @@ def _text_of(query: Any, cursor: Any) -> Any:
 
 def _psycopg(original: Function, cursor: Any, /, query: Any = "", *args: Any, **options: Any) -> Any:
     query = options.pop("statement", query)
-    _check(_text_of(query, cursor), args[0] if args else options.get("params"))
+    _check(cursor.connection, _text_of(query, cursor), args[0] if args else options.get("params"))
     return original(cursor, query, *args, **options)
 
 
 async def _apsycopg(original: Function, cursor: Any, /, query: Any, *args: Any, **options: Any) -> Any:
-    await _acheck(_text_of(query, cursor), args[0] if args else options.get("params"))
+    await _acheck(cursor.connection, _text_of(query, cursor), args[0] if args else options.get("params"))
     return await original(cursor, query, *args, **options)
 
 
 async def _astream(original: Function, cursor: Any, /, query: Any, *args: Any, **options: Any) -> Any:
-    await _acheck(_text_of(query, cursor), args[0] if args else options.get("params"))
+    await _acheck(cursor.connection, _text_of(query, cursor), args[0] if args else options.get("params"))
     async for row in original(cursor, query, *args, **options):
         yield row
 
@@ -145,7 +157,7 @@ async def _astream(original: Function, cursor: Any, /, query: Any, *args: Any, *
 async def _acopy(
     original: Function, cursor: Any, /, statement: Any, *args: Any, **options: Any
 ) -> AsyncIterator[Any]:
-    await _acheck(_text_of(statement, cursor))
+    await _acheck(cursor.connection, _text_of(statement, cursor))
     async with original(cursor, statement, *args, **options) as copy:
         yield copy
 
@@ -166,8 +178,8 @@ def _install_psycopg(psycopg: Any) -> None:
 
 
 def _before_execute(connection: Any, cursor: Any, statement: str, parameters: Any, *_: Any) -> None:
-    is_scratch = connection.dialect.name == "sqlite" and not _holds_data(connection.engine.url.database)
-    if not is_scratch and (write := _write_in(statement, parameters)):
+    is_scratch = connection.dialect.name == "sqlite" and not _data_file(connection.engine.url.database)
+    if not is_scratch and (write := _write_in(connection, statement, parameters)):
         if connection.dialect.is_async:
             from sqlalchemy.util import await_only
 

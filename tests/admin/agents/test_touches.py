@@ -12,6 +12,7 @@ from console.management.commands.doctor import Command as Doctor
 from console.models import Call, ToolRule, Touch
 from console.policy.conditions import evaluate_condition
 from console.protocol.records import GraphContents, Source, ToolDefinition, TouchRecord, Via
+from console.templatetags.calls import arguments_line
 from tests.harness.browser import HOSTILE_TEXT
 from tests.harness.query_counts import queries_of
 
@@ -140,6 +141,7 @@ def test_doctor_tells_the_same(busy):
     doctor._report_graph(busy.name, GraphContents({}, tools, ["save"], outside=loaded))
     for line in (
         "pay: not classed, so it runs freely",
+        "search: read\n",
         "provider web_search: read",
         "POST shop.test: write",
         "run git, by the tool search: read, though this may change something",
@@ -228,8 +230,12 @@ def card(read, make_approval):
         (
             "write",
             "save",
-            {"sql": "DELETE FROM orders"},
-            ["in the node save", "Statement DELETE FROM orders", "This ends the task."],
+            {"database": "db.test/shop", "parameters": [7, "x"], "sql": "DELETE FROM orders"},
+            [
+                "in the node save",
+                'Statement DELETE FROM orders Parameters [7, "x"] Database db.test/shop',
+                "This ends the task.",
+            ],
         ),
         ("provider", "mcp shop", {"tool": "refund"}, ["Tool refund", "The provider is told"]),
         ("reply", "pay", {"amount": 5}, ["amount 5", "replaces the request in the model's reply"]),
@@ -239,6 +245,26 @@ def test_a_card_says_what_the_call_is_and_what_each_decision_does(card, via, nam
     text = card(via, name, args)
     assert [each for each in expected if each not in text] == []
     assert "The agent is told why" not in text
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments", "line"),
+    [
+        ("git push -f", ["push", "-f"], "push -f"),
+        ("ls", [], ""),
+        ("ls; rm x", ["-c", "ls; rm x"], "ls; rm x"),
+    ],
+)
+def test_a_commands_row_does_not_repeat_its_program(command, arguments, line):
+    assert arguments_line({"command": command, "arguments": arguments}, "command") == line
+
+
+def test_an_mcp_server_is_not_shown_as_harmless(read, agent):
+    note = "What an MCP server does with a call cannot be seen."
+    rule(agent, "fetch", reached=["GET shop.test"], writes=False)
+    assert note not in read(RULES)
+    rule(agent, "refund", reached=["shop.test (an MCP server)"], writes=False)
+    assert note in read(RULES)
 
 
 def test_a_request_cannot_put_markup_on_a_page(read, card):

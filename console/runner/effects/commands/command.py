@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ....protocol.messages import ActionAdmission
-from ....protocol.records import ToolDefinition, Via
+from ....protocol.records import MCP_SERVER, ToolDefinition, Via
 from ....protocol.secrets import MASK
 from ...loops import Outcome
 from ...outcomes import Redacted
@@ -63,7 +63,7 @@ class Command:
         if has_passed.get() or (caller := find_actor()) is None:
             return None
         if is_called_by("mcp"):  # A server, whose tools have their own gates.
-            caller.note(f"{self.name} (an MCP server)", writes=False)
+            caller.note(f"{self.name} {MCP_SERVER}", writes=False)
             return None
         self.call = call_for(caller, self.name, self._args, _DEFINITION, self.credentials)
         return self.call

@@ -72,9 +72,13 @@ def is_token_request(request: HttpRequest) -> bool:
     )
 
 
+def is_in_mcp_session(request: HttpRequest) -> bool:
+    return bool(header(request.headers, "mcp-session-id") or header(request.headers, "mcp-protocol-version"))
+
+
 def mcp_method(request: HttpRequest) -> str | None:
     """Return `tools/call` or the like, an empty string for a session's upkeep, or None if this is not MCP."""
-    in_session = header(request.headers, "mcp-session-id") or header(request.headers, "mcp-protocol-version")
+    in_session = is_in_mcp_session(request)
     if request.method != "POST":
         return "" if in_session else None
     accepts_events = "text/event-stream" in header(request.headers, "accept")

@@ -8,7 +8,7 @@ from typing import Any
 
 from ....protocol.doubt import GATEWAY_ERROR_STATUSES
 from ....protocol.messages import ActionAdmission
-from ....protocol.records import Via
+from ....protocol.records import MCP_SERVER, Via
 from ...action_gate import performing
 from ...chat_models import wire_formats
 from ...chat_models.direct import DirectModelCall
@@ -38,7 +38,8 @@ def must_read(head: HttpRequest) -> Caller | None:
         caller.note_ungoverned(f"connection to {head.parts.hostname}")
         return None
     is_read = describing.is_read(head)
-    if caller.place == Place.STEP or (not is_read and _may_be_no_action(head, caller)):
+    in_session = describing.is_in_mcp_session(head)
+    if caller.place == Place.STEP or in_session or (not is_read and _may_be_no_action(head, caller)):
         return caller
     caller.note(describing.name_of(head), writes=not is_read)
     return None
@@ -46,8 +47,8 @@ def must_read(head: HttpRequest) -> Caller | None:
 
 def _may_be_no_action(head: HttpRequest, caller: Caller) -> bool:
     """Inside a tool, a body is read only if that may spare the tool a false flag."""
-    is_mcp = "text/event-stream" in header(head.headers, "accept") or header(head.headers, "mcp-session-id")
-    return caller.place == Place.LATE or bool(is_mcp) or describing.may_ask_for_token(head)
+    may_be_mcp = "text/event-stream" in header(head.headers, "accept")
+    return caller.place == Place.LATE or may_be_mcp or describing.may_ask_for_token(head)
 
 
 def gate_for(caller: Caller, request: HttpRequest, error_class: type[Exception]) -> "Gate | None":
@@ -65,7 +66,7 @@ def gate_for(caller: Caller, request: HttpRequest, error_class: type[Exception])
         return None
     if (method := describing.mcp_method(request)) is not None:
         if caller.place == Place.TOOL:
-            caller.note(f"{request.parts.hostname} (an MCP server)", writes=False)
+            caller.note(f"{request.parts.hostname} {MCP_SERVER}", writes=False)
         if not method or caller.place == Place.TOOL or _is_for_a_tool(caller, request):
             return None
     if caller.place == Place.STEP and caller.frame:
