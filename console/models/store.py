@@ -56,11 +56,11 @@ class StoreItem(models.Model):
         return self.path.split(LABEL_END)[:-1]
 
     @property
-    def value(self) -> dict[str, Any]:
+    def value(self) -> Any:
         return json.loads(self.text)
 
     @property
-    def masked_value(self) -> dict[str, Any]:
+    def masked_value(self) -> Any:
         return to_masked_json(self.value)
 
     @property

@@ -83,7 +83,7 @@ class ListNamespaces:
 class PutItem:
     namespace: list[str]
     key: str
-    value: dict[str, Any] | None  # None deletes the item.
+    value: Any  # None deletes the item. Before langgraph 1.3 it need not be an object, and graphs store text.
     fields: IndexedFields = None
     ttl: float | None = None
     vectors: Vectors | None = None

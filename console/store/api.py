@@ -22,7 +22,7 @@ class StoreItemSerializer(serializers.ModelSerializer[StoreItem]):
     user = TextOrNull(source="end_user", help_text="The end user whose private item it is.")
     account = TextOrNull(source="account_name", help_text="The account whose private item it is.")
     namespace = serializers.ListField(child=serializers.CharField())
-    value = serializers.DictField(source="masked_value")
+    value = serializers.JSONField(source="masked_value")
 
     class Meta:
         model = StoreItem

@@ -52,9 +52,10 @@ def namespace_matches(namespace: Sequence[str], side: str, labels: Sequence[str]
     return all(wanted in ("*", label) for label, wanted in zip(part, labels, strict=True))
 
 
-def matches(value: dict[str, Any], conditions: dict[str, Any]) -> bool:
+def matches(value: Any, conditions: dict[str, Any]) -> bool:
     """Apply a search's `filter`."""
-    return all(_satisfies(value.get(key), wanted) for key, wanted in conditions.items())
+    fields = value if isinstance(value, dict) else {}
+    return all(_satisfies(fields.get(key), wanted) for key, wanted in conditions.items())
 
 
 def _satisfies(found: Any, wanted: Any) -> bool:

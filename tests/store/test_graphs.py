@@ -29,6 +29,15 @@ def test_what_one_user_writes_no_other_reads(keeper):
     assert keeper.do("ana", reads[0], agent="async_ops") == [["note", A]]
 
 
+def test_an_item_may_be_plain_text(keeper):
+    ns = keeper.ns
+    keeper.do("ana", ["put", ns, "taste", "Be brief."], ["put", ns, "note", A])
+    reads = ["get", ns, "taste"], ["search", ns, {"filter": {"text": {"$ne": "b"}}, "query": "a"}]
+    item, found = keeper.do("ana", *reads)
+    assert (item, sorted(keys(found))) == (["taste", "Be brief."], ["note", "taste"])
+    assert keeper.items()["taste"]["value"] == "Be brief."
+
+
 def test_a_shared_item_is_replaced_or_deleted_for_one_user_alone(keeper):
     ns, reads = (
         keeper.ns,

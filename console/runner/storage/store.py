@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import Context
 from dataclasses import dataclass, replace
 from functools import wraps
@@ -114,7 +114,11 @@ class _Batch:
         if isinstance(op, GetOp):
             return GetItem(_labels(op.namespace), sanitize_value(str(op.key)), bool(op.refresh_ttl))
         if isinstance(op, PutOp):
-            value = None if op.value is None else _as_json(dict(op.value))
+            value = (
+                None
+                if op.value is None
+                else _as_json(dict(op.value) if isinstance(op.value, Mapping) else op.value)
+            )
             fields = op.index if op.index is None or op.index is False else [*op.index]
             ttl = None if op.ttl is None else float(op.ttl)
             return PutItem(_labels(op.namespace), sanitize_value(str(op.key)), value, fields, ttl)
@@ -175,7 +179,7 @@ def _labels(namespace: Iterable[Any]) -> list[str]:
     return [sanitize_value(f"{label}") for label in namespace]
 
 
-def _as_json(value: dict[str, Any]) -> dict[str, Any]:
+def _as_json(value: Any) -> Any:
     """Dates, UUIDs, dataclasses and models become JSON data, as in LangGraph's stores on databases."""
     packed = ormsgpack.packb(sanitize_value(value), to_jsonable_python, ormsgpack.OPT_NON_STR_KEYS)
     return to_jsonable_python(ormsgpack.unpackb(packed, option=ormsgpack.OPT_NON_STR_KEYS))
