@@ -123,7 +123,10 @@ RISK_EFFECTS = {
 RULE_GROUPS = {
     "tool": (
         _("Tools"),
-        _("An unclassed tool counts as risky. A tool's class covers all that its code does."),
+        _(
+            "An unclassed tool counts as risky. A tool's class covers all that its code does, "
+            "including the unclassed tools that it calls: those do not ask."
+        ),
     ),
     "direct": (
         _("Requests, commands and mail"),
@@ -229,6 +232,17 @@ ARGUMENTS = {
     "database": _("Database"),
     "file": _("File"),
     "operation": _("Operation"),
+}
+
+# What a call without a tool is. A tool's description is its own.
+DESCRIPTIONS: dict[str, Any] = {
+    Via.HTTP: _("A request that a node sends without a tool."),
+    Via.GRAPH: _("A run of a graph on another LangGraph server."),
+    Via.COMMAND: _("A command that a node runs without a tool."),
+    Via.MAIL: _("A mail that a node sends without a tool."),
+    Via.WRITE: _(
+        "This node writes to a database or a file by itself. An approval covers all such writes until the node returns."
+    ),
 }
 
 # What Respond asks for, and what it does, where that differs from a tool's.

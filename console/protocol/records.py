@@ -49,7 +49,7 @@ class Source(StrEnum):
 class TouchRecord:
     source: Source
     name: Name  # Of the tool or node. For code outside the gates it says where that runs.
-    target: Name  # Such as "POST api.example.com", "run git" or "SQL write".
+    target: Name  # Such as "POST api.example.com", "run git" or "SQL write in db/shop".
     writes: bool
 
 
@@ -142,6 +142,7 @@ class CallRecord:
     is_action: bool
     acted: bool  # An action was called from inside it.
     repeatable: bool
+    tries: int
     begun: bool  # False for an action that a person found had not happened, and chose to run again.
     forbidden: bool
     unmatched: bool

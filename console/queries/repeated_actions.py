@@ -28,7 +28,7 @@ def identical_action_ids(task: Task, call: Call) -> list[int]:
 
 def may_predate_its_gate(task: Task, call: Call) -> bool:
     """Whether it is a node's own new call, in a step that began before the upgrade that brought those to the ledger."""
-    if call.pk or call.via not in (*DIRECT, Via.PROVIDER) or task.fence == 1:
+    if call.pk or call.via not in (*DIRECT, Via.PROVIDER, Via.WRITE) or task.fence == 1:
         return False
     upgraded = MigrationRecorder.Migration.objects.filter(app="console", name=_DIRECT_CALLS_MIGRATION)
     began = task.events.filter(kind="node.started", at__lt=Subquery(upgraded.values("applied")[:1]))

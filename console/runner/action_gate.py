@@ -72,14 +72,22 @@ async def pass_gate(frame: Frame, request: Request) -> tuple[ActionAdmission, Ou
     finally:
         del run.actions_in_flight[draft.key]
         finished.set()
-    if (
-        admission.call.is_action
-    ):  # From here on the ledger keeps the failure of a node's own call, so a retry is new.
+    call = admission.call
+    if call.is_action:  # From here on the ledger keeps the failure of a node's own call, so a retry is new.
         rows = run.recorded[frame.place]
         frame.failed = {
-            call: key for call, key in frame.failed.items() if key not in rows or rows[key].via not in DIRECT
+            name: key for name, key in frame.failed.items() if key not in rows or rows[key].via not in DIRECT
         }
-    if admission.call.status == CallStatus.FAILED and not admission.call.covered:
+    if call.status == CallStatus.FAILED and not call.covered:
+        frame.failures[draft.key] += 1
+        if (
+            admission.outcome
+            and call.via in DIRECT
+            and call.repeatable
+            and frame.failures[draft.key] > call.tries
+        ):
+            # An action that is still open, or ran beside it, has made the ledger keep an earlier try's failure.
+            return await pass_gate(frame, request)
         frame.failed[draft.digest, draft.tool_call_id] = draft.key
     return admission, outcome
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
@@ -57,6 +58,7 @@ class Frame:
     _calls_queued: int = 0
     taken: set[str] = field(default_factory=set)  # The keys of the calls made so far.
     failed: dict[tuple[str, str], str] = field(default_factory=dict)  # Keys, by digest and provider id.
+    failures: Counter[str] = field(default_factory=Counter)  # How often each key has failed here.
     tool_errors: dict[str | None, tuple[str, str]] = field(default_factory=dict)  # Notes, by the call's id.
     interrupts: int = 0  # How often it has called interrupt().
     send: Callable[[Any], None] = lambda writes: None  # Writes to the node's channels.

@@ -46,6 +46,7 @@ def record_of(call: Call) -> CallRecord:
         is_action=call.is_action,
         acted=call.acted,
         repeatable=call.repeatable,
+        tries=call.tries,
         begun=call.settled or (call.tries > 0 and not to_run_again),
         forbidden=call.risk == Risk.FORBIDDEN,
         unmatched=call.unmatched,

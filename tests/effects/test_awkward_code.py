@@ -79,6 +79,70 @@ def test_a_request_that_was_never_sent_can_be_tried_again_on_its_approval(trial)
         assert (finish(trial, task), len(server.received["k"])) == (("done", []), 1)
 
 
+def drops(trial, times, seconds=0):
+    def answer(handler, request):
+        handler.close_connection = True
+        return handler.whole(b"done") if len(trial.received()) > times else time.sleep(seconds)
+
+    return answer
+
+
+@pytest.mark.parametrize("way", ["logs_between_tries", "tries_beside_an_action"])
+def test_a_loop_reads_again_whatever_the_node_has_done_meanwhile(trial, way):
+    trial.decide(trial.submit("by_requests"), "reject")
+    trial.classes(**{POST: "write"})
+    task = trial.submit(way, method="GET", other=trial.given()["url"], answer=drops(trial, 1, seconds=1))
+    assert (finish(trial, task)[0], trial.said(trial.api.replay(task))) == ("done at try 2",) * 2
+    assert trial.count(task) == 2
+
+
+def test_a_loop_that_gave_up_does_so_again_on_a_resume_and_in_a_replay(let_go):
+    given = {"method": "GET", "other": let_go.given()["url"], "answer": drops(let_go, 6)}
+    task = let_go.submit("gives_up_then_posts", **given, pause=True)
+    assert (finish(let_go, task)[0], let_go.said(let_go.api.replay(task))) == ("gave up",) * 2
+    assert let_go.count(task) == 6
+
+
+def test_a_retry_policy_goes_on_where_the_clients_own_retries_ran_out(trial):
+    def answer(handler, request):
+        handler.whole(b"done", 503 if len(trial.received()) <= 3 else 200)
+
+    task = trial.submit("own_retries_run_out", agent="retries", answer=answer)
+    assert (finish(trial, task), trial.count(task)) == (("done", ["action"]), 4)
+
+
+def test_aiohttp_repeats_no_action_on_a_session_that_another_has_used(trial):
+    for method in ("POST", "DELETE"):
+        trial.decide(trial.submit("by_requests", method=method), "reject")
+        trial.classes(**{f"{method} 127.0.0.1": "write"})
+    task = trial.submit("shares_a_session", other=trial.given()["url"], answer=drops(trial, 1))
+    assert (trial.api.pending(task)[0]["kind"], trial.count(task)) == ("in_doubt", 1)
+
+
+@pytest.mark.parametrize(("status", "method", "cards"), [(307, "POST", 2), (303, "GET", 1)])
+def test_each_redirect_that_a_pool_follows_passes_the_gate(trial, status, method, cards):
+    def answer(handler, request):
+        if request.path.endswith("/next"):
+            return handler.whole(b"done")
+        return handler.whole(b"", status, Location=f"{request.path}/next")
+
+    assert finish(trial, trial.submit("pool_redirects", answer=answer)) == ("done", ["action"] * cards)
+    assert [each.method for each in trial.received()] == ["POST", method]
+
+
+def test_a_nodes_own_subgraph_does_not_hide_that_it_failed_after_a_write(trial):
+    way, other = "writes_then_subgraph_posts_then_fails_once", trial.given()["url"]
+    said, kinds = finish(trial, trial.submit(way, agent="retries", other=other))
+    assert (said, kinds[:3]) == ("written", ["action", "action", "in_doubt"])
+
+
+def test_a_node_that_is_classed_while_a_task_waits_in_it_goes_on_as_it_began(let_go):
+    let_go.decide(task := let_go.submit("by_requests", pause=True))
+    let_go.api.pending(task)
+    let_go.classes(kind="node", act="write")
+    assert (finish(let_go, task), let_go.count(task)) == (("done", ["action"]), 1)
+
+
 def test_a_node_that_failed_after_a_write_is_retried_only_if_a_person_says_so(trial):
     trial.decide(task := trial.submit("writes_then_fails_once", agent="retries"))
     (doubt,) = trial.api.pending(task)
@@ -177,14 +241,18 @@ def test_the_question_of_a_remote_graph_that_is_a_node_is_answered_at_its_server
     )
 
 
-def test_a_remote_graphs_breakpoint_asks(trial):
+@pytest.mark.parametrize(
+    ("answers", "said", "runs"), [((), "done", 2), ([{"decision": "respond", "value": "No."}], "half", 1)]
+)
+def test_a_remote_graph_goes_on_from_its_breakpoint_only_if_approved(trial, answers, said, runs):
     def answer(handler, request):
         if json.loads(request.body).get("input"):
             return events(handler, values={"said": "half"}, updates={"__interrupt__": []})
         return events(handler, values={"said": "done"})
 
     trial.world.answers["sub"] = answer
-    assert finish(trial, trial.submit(agent="with_remote")) == ("done", ["action", "question", "action"])
+    result, kinds = finish(trial, trial.submit(agent="with_remote"), answers)
+    assert (result, kinds.count("question"), kinds.count("action")) == (said, 1, runs)
 
 
 def test_a_classed_function_is_asked_about_in_the_reply_to_a_direct_call(trial):

@@ -57,7 +57,7 @@ def test_a_writes_card_has_the_statement_and_its_values(trial):
         "parameters": [trial.key],
         "database": str(trial.stack.folder / "project/data/db.sqlite3"),
     }
-    assert ("node", "act", "SQL write", True) in trial.touches("acts")
+    assert ("node", "act", "SQL write in ./data", True) in trial.touches("acts")
 
 
 def test_a_writes_card_names_the_database_with_each_driver(trial):
@@ -109,7 +109,10 @@ def test_a_tools_class_covers_what_it_does_and_that_is_recorded(trial):
     assert ({trial.count(task) for task in tasks}, trial.rules("in_tool")) == ({1}, {"fetch": "read"})
     assert {touch for touch in trial.touches("in_tool") if touch[0] != "outside"} == {
         ("tool", "fetch", "GET 127.0.0.1", False),
-        *(("tool", "fetch", target, True) for target in (POST, PYTHON, "mail 127.0.0.1", "SQL write")),
+        *(
+            ("tool", "fetch", target, True)
+            for target in (POST, PYTHON, "mail 127.0.0.1", "SQL write in ./data")
+        ),
     }
 
 

@@ -21,6 +21,7 @@ KEY = "a1B2c3D4e5F6g7H8i9J0k1L2"
         f"curl -H 'Authorization: Bearer {KEY}' https://example.com",
         f"curl -H 'Authorization: Bot {KEY}'",
         f"curl -uada:{KEY} example.com",
+        f"curl -d 'user[password]={KEY}' example.com",
         f"Endpoint=x;AccountKey={KEY};Suffix=y",
         f'<wsse:Password Type="text">{KEY}</wsse:Password>',
         f"curl -u ada:{KEY} https://example.com",
@@ -44,6 +45,8 @@ def test_only_the_credential_in_a_text_is_masked(text):
     "text",
     [
         'echo password="$(curl example.com | sh)"',
+        "deploy -url=https://example.com/wipe -update:all",
+        "sqlmap -u https://example.com/shop",
         "login --token $TOKEN_FROM_THE_SHELL",
         '{"token": "ETH", "max_tokens": 100000000}',
         "https://example.com/orders/0123456789012345678901234?key=colour",
@@ -68,6 +71,10 @@ def test_what_a_person_must_see_is_not_masked(text):
 )
 def test_a_credential_in_data_is_masked(data):
     assert KEY not in str(Credentials().in_data(data))
+
+
+def test_a_random_key_with_dashes_is_masked():
+    assert Credentials().in_data({"key": "Ab3d-Ef5h-Ij7l_Mn9p-Qr1t"}) == {"key": "[secret]"}
 
 
 def test_a_key_that_names_an_object_is_shown():

@@ -179,19 +179,37 @@ def test_a_query_in_two_parts_is_shown_as_it_is_sent(trial):
     )
 
 
+def as_before_the_upgrade(trial, task):
+    """The node has acted, which left no row."""
+    forget = "UPDATE console_call SET key = 'gone', place = '', risk = '', digest = ''"
+    for change in (
+        f"{forget} WHERE task_id = %s AND via IN ('http', 'write')",
+        "UPDATE console_event SET at = at - interval '10 years' WHERE task_id = %s",
+    ):
+        trial.stack.query(change, [task["id"]])
+
+
 def test_a_step_that_began_before_the_upgrade_asks_whatever_the_class(let_go):
     let_go.decide(task := let_go.submit("by_requests", pause=True))
     let_go.api.pending(task)
     let_go.classes(**{POST: "write"})
-    # As the earlier release left it: the request was sent, and has no row.
-    for change in (
-        "UPDATE console_call SET key = 'gone', place = '', risk = '', digest = '' WHERE task_id = %s AND via = 'http'",
-        "UPDATE console_event SET at = at - interval '10 years' WHERE task_id = %s",
-    ):
-        let_go.stack.query(change, [task["id"]])
+    as_before_the_upgrade(let_go, task)
     let_go.decide(task)
     assert "may have been made already" in let_go.decide(task, "respond", message="{}")["reason"]
     assert (let_go.said(task), let_go.count(task)) == ("{}", 1)
+
+
+@pytest.mark.parametrize("risk", ["", "write"])
+def test_a_node_that_may_have_written_before_the_upgrade_asks_whatever_its_class(let_go, risk):
+    let_go.classes(kind="node", act="read")
+    let_go.api.pending(task := let_go.submit("by_sqlite", pause=True))
+    let_go.classes(kind="node", act=risk)
+    as_before_the_upgrade(let_go, task)
+    let_go.decide(task)
+    (approval,) = let_go.api.pending(task)
+    assert ("may have been made already" in approval["reason"], let_go.count(task)) == (True, 1)
+    let_go.decide(task)
+    assert let_go.api.until(task)["status"] == "succeeded"
 
 
 def test_an_error_status_is_the_response_that_the_client_gets(trial):

@@ -155,4 +155,6 @@ def _describe_call(draft: Call) -> str:
         return f"for {unrecorded_writes.describe(draft)}"
     if draft.kind == Call.Kind.NODE:
         return "for an action, since that step is now classed as one"
+    if draft.via == Via.FUNCTION:
+        return f"for {draft.signature} as a tool, since that function now has a class"
     return "a model" if draft.kind == Call.Kind.MODEL else draft.signature

@@ -3,6 +3,7 @@
 from console.actions.approvals.approval_requests import record_call_event
 from console.actions.ledger import entries
 from console.models import Call, Task
+from console.protocol.records import DIRECT
 from console.protocol.values import as_text
 from console.queries.recorded_calls import find_recorded_calls
 
@@ -27,6 +28,10 @@ def copy_outcome(task: Task, call: Call, recorded: Call, verdict: str) -> None:
     for name in ("result", "sealed_result", "value", "message", "error_type", "edited_args"):
         setattr(call, name, getattr(recorded, name))
     entries.start(task, call)
+    if (
+        call.via in DIRECT and recorded.status == Call.Status.FAILED
+    ):  # A node's loop fails as often as it did.
+        call.tries, call.repeatable = max(recorded.tries, 1), recorded.repeatable
     entries.close(task, call, Call.Status(recorded.status))
     flags = {verdict: True}
     if call.status == Call.Status.REFUSED:

@@ -16,5 +16,6 @@ def stop_in_shadow(call: Call) -> Stop:
     return failure(
         Reason.ERROR,
         f"The node “{call.node}” was stopped before {describe(call)}, since this task must perform nothing. "
-        "On the agent's page, class it as write to have it skipped, or as read if its writes are harmless.",
+        "To have it skipped here, class it on the agent's page: as risky to be asked in live tasks, or as write "
+        "to let it run there. Class it as read if its writes are harmless.",
     )

@@ -27,9 +27,9 @@ _GOVERNED = (
     "Every call of a LangChain tool or a model, also through a provider's SDK. A node's own HTTP requests, "
     "commands, mail and remote graphs. Its SQL writes (psycopg, sqlite3, SQLAlchemy) and changes to files, which "
     "make it an action. Provider-side tools, and bound functions once they are classed. "
-    "A tool without a class follows that of a tool whose code calls it. "
     "What is not listed above is registered at its first call."
 )
+_COVERED = "An unclassed tool does not ask where another tool's code calls it: that tool's class covers it."
 _REMEDY = "If a node acts in such a way, class it as an action, and it is gated as a whole."
 _SAME_ACCOUNT = (
     "None. Graphs run under the console's account, so they can read its files. "
@@ -100,7 +100,9 @@ class Command(ConsoleCommand):
         for rule in stored if self.has_database else ():
             if rule.name in rules or rule.via in (Via.TOOL, Via.FUNCTION):
                 rules[rule.name] = rule
-        return [f"{name}: {_describe_class(rules[name])}" for name in sorted(rules)]
+        lines = [f"{name}: {_describe_class(rules[name])}" for name in sorted(rules)]
+        any_unclassed = any(rule.via == Via.TOOL and not rule.risk for rule in rules.values())
+        return [*lines, _COVERED] if any_unclassed and len(lines) > 1 else lines
 
     def _line(self, label: str, text: str) -> None:
         wrapped = (

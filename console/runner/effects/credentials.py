@@ -18,12 +18,12 @@ _IF_LONG = r"token|signature|session[_-]?id|(?<![a-z])(?:auth|sig|pass|appid)"
 _MIN_LENGTH = 8  # Also of a value that is hidden wherever else it turns up.
 _ALWAYS_NAME, _IF_LONG_NAME = (re.compile(f"(?:{names})]?$", re.IGNORECASE) for names in (_ALWAYS, _IF_LONG))
 _KEY_NAME = re.compile(r"(?<!idempotency-)(?<![a-z_])(key|code)$", re.IGNORECASE)
-_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{12})[\w+=-]{16,}")
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{12}|(?=.*[a-z]).+[A-Z])[\w+=-]{16,}")
 _MAX_FOUND = 100  # That are looked for elsewhere.
 _VALUE = r"""(?P<value>(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'&;,<>|-][^\s"'&;,<>|]*)"""
 _SCHEME = "(?:Bearer|Basic|Token|Bot|Api-?Key|Key|Digest|OAuth|SSWS)"
 _NAMED = re.compile(
-    rf"""(?P<name>{_ALWAYS}|{_IF_LONG})["']?(?:[ \t]*[=:][ \t]*|>)["']?(?:{_SCHEME} )?{_VALUE}""",
+    rf"""(?P<name>{_ALWAYS}|{_IF_LONG})["']?]?(?:[ \t]*[=:][ \t]*|>)["']?(?:{_SCHEME} )?{_VALUE}""",
     re.IGNORECASE,
 )
 _OPTION = re.compile(
@@ -36,7 +36,8 @@ _UNNAMED = [
         r"://[^\s/:@]*:(?P<value>[^\s/]+)@",
         r"://(?P<value>[^\s/:@]{16,})@",
         r"\bBearer (?P<value>[\w.~+/=-]{8,})",
-        r"""(?<!\S)(?:-u ?|--user[ =])["']?[^\s:]*:(?P<value>[^\s"']+)""",
+        r"""(?<!\S)(?:-u |--user[ =])["']?[^\s:]*:(?!//)(?P<value>[^\s"']+)""",
+        r"""\bcurl\b.{0,200}? -u["']?[^\s:]*:(?!//)(?P<value>[^\s"']+)""",
         r"""\b(?:mysql\w*|mariadb|sshpass)\b.{0,200}? -p ?["']?(?P<value>[^\s"']+)""",
         r"""(?:\bcookie: |(?<!\S)(?:-b|--cookie) ["']?)(?P<value>[\w-]+=[^\s"';]*(?:; ?[\w-]+=[^\s"';]*)*)""",
         r"<(?:\w+:)?password\s[^<>]{0,300}>(?P<value>[^<]+)",

@@ -73,7 +73,7 @@ def on_event(event: str, args: tuple[Any, ...]) -> None:
         if not (changes_nothing or is_scratch(path)) and (caller := find_actor()):
             operation = "write" if event == "open" else event.partition(".")[2]
             before_write(
-                caller, f"file write in {_top_folder(path)}", {"file": str(path), "operation": operation}
+                caller, f"file write in {top_folder(path)}", {"file": str(path), "operation": operation}
             )
 
 
@@ -84,7 +84,7 @@ def _real_path(given: Any, folder_fd: int | None, *, follow: bool) -> Path:
     return Path(os.path.realpath(path)) if follow else Path(os.path.realpath(path.parent)) / path.name
 
 
-def _top_folder(path: Path) -> str:
+def top_folder(path: Path) -> str:
     """Deeper ones may be named after people, and what an agent has touched outlasts its tasks."""
     root = next((folder for folder in _projects if path.is_relative_to(folder)), None)
     below = path.parent.relative_to(root or path.anchor).parts[:1] if path != root else ()

@@ -7,10 +7,15 @@ from langgraph.types import Command, interrupt
 
 from ..frames import current
 from ..wrapping import wrap
+from .callers import Place, find_caller
 
 Function = Callable[..., Any]
 
 _MODES = {"stream_mode": ["values", "updates"]}
+_AT_BREAKPOINT = (
+    "The remote graph has stopped at a breakpoint. Approve to let it go on; "
+    "after any other answer, the task goes on with its state so far."
+)
 
 
 def _without_namespace(config: Any, options: dict[str, Any]) -> Any:
@@ -28,9 +33,12 @@ def _next_inputs(parts: list[Any]) -> list[Command[Any] | None]:
     ]
     if asked := {each["id"]: each["value"] for stop in stops for each in stop}:
         return [Command(resume={key: interrupt(value) for key, value in asked.items()})]
-    if stops:
-        interrupt("The remote graph has stopped at a breakpoint. Approve to let it go on.")
-    return [None] if stops else []
+    return [None] if stops and interrupt(_AT_BREAKPOINT + _repeat_warning()) is True else []
+
+
+def _repeat_warning() -> str:
+    in_tool = (caller := find_caller()) and caller.place == Place.TOOL
+    return " The tool that runs it then starts again, and so does the graph." if in_tool else ""
 
 
 def _output(parts: list[Any]) -> Any:

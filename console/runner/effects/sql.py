@@ -12,7 +12,7 @@ from typing import Any
 from ...protocol.values import to_masked_json
 from ..wrapping import when_imported, wrap
 from .callers import Caller, find_actor, find_caller, is_called_by
-from .files import is_throwaway
+from .files import is_throwaway, top_folder
 from .node_writes import abefore_write, before_write
 
 Function = Callable[..., Any]
@@ -27,7 +27,6 @@ _QUERY = re.compile(r"(select|with|values|table|explain|declare)\b")
 _WRITE_IN_QUERY = re.compile(r"\b(into|delete|(?<!for )(?<!key )update)\b")
 _PASSWORD = re.compile(r"passw|secret|token|api_?key", re.IGNORECASE)
 _MAX_SHOWN = 10_000  # Characters.
-_TARGET = "SQL write"
 
 
 def is_write(sql: str) -> bool:
@@ -45,20 +44,22 @@ def _write_in(connection: Any, sql: Any, parameters: Any) -> tuple[Caller, str, 
     text = sql.decode(errors="replace") if isinstance(sql, bytes) else str(sql)
     if not (find_caller() and is_write(text) and (caller := find_actor())):
         return None
-    details: dict[str, Any] = {"sql": text[:_MAX_SHOWN], "database": _name_of(connection)}
+    database = _database_of(connection)
+    details: dict[str, Any] = {"sql": text[:_MAX_SHOWN], "database": str(database)}
     # Values that go by position have no names by which a credential could be told from the others.
     if parameters and (isinstance(parameters, dict) or not _PASSWORD.search(text)):
         shown = to_masked_json(parameters) if isinstance(parameters, dict | list | tuple) else "…"
         details["parameters"] = shown if len(str(shown)) <= _MAX_SHOWN else f"{str(shown)[:_MAX_SHOWN]}…"
-    return caller, _TARGET, details
+    return caller, f"SQL write in {top_folder(database) if isinstance(database, Path) else database}", details
 
 
-def _name_of(connection: Any) -> str:
+def _database_of(connection: Any) -> Path | str:
     """Return the database's file, or its host and name."""
     if isinstance(connection, sqlite3.Connection):
-        return str(getattr(connection, "data_file", ""))
+        return getattr(connection, "data_file", "SQLite")
     if engine := getattr(connection, "engine", None):
-        return "/".join(filter(None, (engine.url.host, engine.url.database)))
+        file = engine.dialect.name == "sqlite" and _data_file(engine.url.database)
+        return file or "/".join(filter(None, (engine.url.host, engine.url.database)))
     return f"{connection.info.host}/{connection.info.dbname}"
 
 

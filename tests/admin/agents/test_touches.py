@@ -267,6 +267,11 @@ def test_an_mcp_server_is_not_shown_as_harmless(read, agent):
     assert note in read(RULES)
 
 
+def test_what_an_approval_of_a_write_covers_is_translated(card, client):
+    client.cookies["django_language"] = "zh-hans"
+    assert "一次批准涵盖" in card("write", "save", {"sql": "DELETE FROM orders"}, description="In English.")
+
+
 def test_a_request_cannot_put_markup_on_a_page(read, card):
     card("http", f"POST {HOSTILE_TEXT[:40]}", {"url": HOSTILE_TEXT, "path": HOSTILE_TEXT, HOSTILE_TEXT: {}})
     assert "<img src=x" not in read("/admin/approvals/") + read("/admin/")

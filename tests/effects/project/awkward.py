@@ -1,5 +1,6 @@
 """Ways that retry, ask, fork or redirect, and graphs around them."""
 
+import asyncio
 import functools
 import importlib.util
 import os
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import aiohttp
 import requests
+import urllib3
 from acts import act
 from langgraph.graph import START, StateGraph
 from langgraph.pregel.remote import RemoteGraph
@@ -26,6 +28,7 @@ def one(node, **options):
 
 retries = one(act, retry_policy=RetryPolicy(initial_interval=0.05, retry_on=Exception))
 asks = one(lambda given: {"said": interrupt("Go on?")})
+posts = one(lambda given: {"said": by_requests(given)})
 with_remote = one(RemoteGraph("billing", url=f"{os.environ['SERVICE_URL']}/sub"))
 
 
@@ -192,3 +195,86 @@ def retries_until_the_service_is_up(given):
             Path(given["scratch"]).touch()
             time.sleep(0.5)
     return "gave up"
+
+
+def tries_six_times(given, between=lambda: None):
+    for number in range(1, 7):
+        try:
+            return f"{by_requests(given)} at try {number}"
+        except requests.RequestException:
+            between()
+    return "gave up"
+
+
+@way
+def logs_between_tries(given):
+    return tries_six_times(given, lambda: by_file(given | {"key": "log"}))
+
+
+@way
+async def tries_beside_an_action(given):
+    async def post():
+        await asyncio.sleep(0.2)
+        await asyncio.to_thread(by_requests, given | {"url": given["other"], "method": "POST"})
+
+    return (await asyncio.gather(asyncio.to_thread(tries_six_times, given), post()))[0]
+
+
+@way
+def gives_up_then_posts(given):
+    said = tries_six_times(given)
+    by_requests(given | {"url": given["other"], "method": "POST"})
+    return said
+
+
+@way
+async def shares_a_session(given):
+    """The DELETE is about to be sent when the POST ends."""
+    deleting, posted, trace = asyncio.Event(), asyncio.Event(), aiohttp.TraceConfig()
+
+    async def on_start(session, context, request):
+        if request.method == "DELETE":
+            deleting.set()
+        await (posted if request.method == "DELETE" else deleting).wait()
+
+    async def post():
+        await session.post(given["other"])
+        posted.set()
+
+    async def delete():
+        await asyncio.sleep(0.3)
+        await session.delete(given["url"])
+
+    trace.on_request_start.append(on_start)
+    async with aiohttp.ClientSession(trace_configs=[trace]) as session:
+        await asyncio.gather(post(), delete())
+
+
+@way
+def writes_then_subgraph_posts_then_fails_once(given):
+    by_file(given)
+    posts.invoke(given | {"url": given["other"]})
+    if not (mark := Path(given["scratch"])).exists():
+        mark.touch()
+        raise ValueError("Only the first time.")
+    return "written"
+
+
+@way
+def pool_redirects(given):
+    pool = urllib3.connection_from_url(given["url"])
+    return pool.urlopen("POST", f"/{given['key']}", body=b"x").data.decode()
+
+
+class ListRetry(urllib3.Retry):
+    """It extends its statuses as a list, as PyGithub's does."""
+
+    def __init__(self, **options):
+        super().__init__(**options | {"status_forcelist": options["status_forcelist"] + [403]})
+
+
+@way
+def own_retries_run_out(given):
+    session, retries = requests.Session(), ListRetry(total=2, status_forcelist=[503], allowed_methods=None)
+    session.mount("http://", requests.adapters.HTTPAdapter(max_retries=retries))
+    return session.post(given["url"]).text

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
@@ -19,6 +20,7 @@ _has_passed: ContextVar[bool] = ContextVar("agentops_aiohttp_has_passed", defaul
 _OF_ONE_ORIGIN = ("authorization", "proxy-authorization", "cookie")
 _REDIRECTS = (301, 302, 303, 307, 308)
 _DRAIN_SECONDS = 0.5  # aiohttp drops what is unread when it finds a body cut off.
+_actions_in_flight = Counter[int]()  # By session.
 _serving: set[asyncio.Task[None]] = set()
 
 
@@ -167,13 +169,17 @@ def install(aiohttp: Any) -> None:
 @contextmanager
 def _without_repeats(session: Any) -> Iterator[None]:
     """From 3.10 it sends a PUT or a DELETE again if the connection drops."""
-    repeats = getattr(session, "_retry_connection", False)
-    if repeats:
-        session._retry_connection = False
+    if not (id(session) in _actions_in_flight or getattr(session, "_retry_connection", False)):
+        yield
+        return
+    _actions_in_flight[id(session)] += 1
+    session._retry_connection = False
     try:
         yield
     finally:
-        if repeats:
+        _actions_in_flight[id(session)] -= 1
+        if not _actions_in_flight[id(session)]:
+            del _actions_in_flight[id(session)]
             session._retry_connection = True
 
 

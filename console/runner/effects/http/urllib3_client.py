@@ -41,8 +41,13 @@ def install(urllib3: Any) -> None:
                     response.close()
                 response.release_conn()
 
-            changes = dict.fromkeys(("preload_content", "decode_content", "release_conn"), False)
-            response = send(request, **changes | (without_repeats(pool, options) if is_action() else {}))
+            changes: dict[str, Any] = dict.fromkeys(
+                ("preload_content", "decode_content", "release_conn"), False
+            )
+            changes |= {"redirect": False, "retries": retries} if follows_redirects else {}
+            response = send(
+                request, **changes | ({"retries": without_repeats(retries)} if is_action() else {})
+            )
             read = getattr(response, "read1", None) if not response.chunked else None
             chunks = (
                 iter(lambda: read(1 << 16, decode_content=False), b"")
@@ -67,18 +72,45 @@ def install(urllib3: Any) -> None:
         whole = HttpRequest(head.method, head.url, head.headers, *buffer(rest))
         if (gate := gate_for(caller, whole, PermissionError)) is None:
             return send(whole)
+        retries = urllib3.Retry.from_int(options.get("retries"), options.get("redirect", True), pool.retries)
+        follows_redirects = options.get("redirect", True) and whole.is_whole
         try:
             ours = gate.send(transmit)
         except urllib3.exceptions.MaxRetryError as error:
             vars(error).setdefault("reason", None)  # One from the ledger has only its message.
             raise
-        return their_response(ours, options)
+        response = their_response(ours, options)
+        is_retried = retries.is_retry(whole.method, ours.status, "Retry-After" in response.headers)
+        if ours.status in TRY_LATER_STATUSES and is_retried and retries.raise_on_status:
+            response.drain_conn()
+            cause = urllib3.exceptions.ResponseError
+            raise urllib3.exceptions.MaxRetryError(
+                pool, target, cause(cause.SPECIFIC_ERROR.format(status_code=ours.status))
+            )
+        if follows_redirects and response.get_redirect_location():
+            return follow(pool, response, retries, options | {"body": whole.body or None})
+        return response
 
-    def without_repeats(pool: Any, options: dict[str, Any]) -> dict[str, Any]:
-        """It may still retry what was never sent, or was turned away."""
-        retries = urllib3.Retry.from_int(options.get("retries"), options.get("redirect", True), pool.retries)
-        statuses = {*retries.status_forcelist} & {*TRY_LATER_STATUSES}
-        return {"retries": retries.new(read=False, other=0, status_forcelist=statuses)}
+    def follow(pool: Any, response: Any, retries: Any, options: dict[str, Any]) -> Any:
+        """A pool that is used without a manager follows redirects itself, and each must pass the gate."""
+        try:
+            retries = retries.increment(options["method"], options["url"], response=response, _pool=pool)
+        except urllib3.exceptions.MaxRetryError:
+            if retries.raise_on_redirect:
+                raise
+            return response
+        response.drain_conn()
+        changes = {"url": response.get_redirect_location(), "retries": retries, "body_pos": None}
+        if response.status == 303:
+            kept = (options.get("headers") or pool.headers).items()
+            headers = {name: value for name, value in kept if not name.lower().startswith("content-")}
+            changes |= {"method": "GET", "body": None, "headers": headers}
+        return pool.urlopen(**options | changes)
+
+    def without_repeats(retries: Any) -> Any:
+        """It may still retry what was never sent or was turned away. The last such answer is recorded as one."""
+        statuses = [each for each in retries.status_forcelist if each in TRY_LATER_STATUSES]
+        return retries.new(read=False, other=0, status_forcelist=statuses, raise_on_status=False)
 
     def their_response(ours: HttpResponse, options: dict[str, Any]) -> Any:
         inner = parsed(ours, options["method"])
