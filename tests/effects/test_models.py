@@ -212,6 +212,13 @@ def test_each_request_that_is_taken_out_of_a_reply_in_blocks_leaves_a_paragraph(
     ]
 
 
+def test_a_replay_says_that_a_function_has_been_classed_since(trial):
+    task, _ = trial.approve_all(pays(trial))
+    trial.classes("offers", pay="write")
+    replay = trial.api.until(trial.api.replay(task), "failed")
+    assert ("since that function now has a class" in replay["stop_detail"], trial.count(task)) == (True, 1)
+
+
 def test_a_function_that_acts_is_not_carried_out_in_shadow_or_in_a_replay(trial):
     trial.api.pending(pays(trial))
     trial.classes("offers", pay="write", Ship="write")
