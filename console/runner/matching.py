@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..protocol import messages
-from ..protocol.records import CallRecord, Cause, Draft, Problem, Via
+from ..protocol.records import CallKind, CallRecord, Cause, Draft, Problem, Via
 from . import counterparts
 from .frames import Frame
 from .waits import PAUSE_DELAY_SECONDS
@@ -40,7 +40,12 @@ async def match_recorded_calls(frame: Frame, draft: Draft, *, must_unwind: bool)
         f"When the step “{frame.node}” ran again, it called {draft.name} in a new way, and not "
         f"{unmatched[0].name} as recorded. Does it make up an argument, such as a random id or the time?"
     )
-    if must_unwind:
+    if (draft.kind, draft.via) == (CallKind.NODE, Via.TOOL):
+        detail = (
+            f"The node “{frame.node}” was classed after this task had reached {unmatched[0].name} in it, "
+            "so it cannot be gated from its start. To retry the task, set the node's class back."
+        )
+    elif must_unwind:
         detail += (
             " The step could not wait where it was, since the call blocks the event loop. "
             "Class the call so that it need not ask, await it, or define the node with `def`."

@@ -62,14 +62,11 @@ async def ainvoke(frame: Frame, task: PregelExecutableTask, input: Any, config: 
 
 
 def _gated_as(frame: Frame) -> Via | None:
-    """A node with a ledger row from an earlier run stays gated in that way, whatever its class is now.
-
-    So does one that has acted without such a row, as it would if its run had been kept alive.
-    """
+    """A node with a ledger row from an earlier run stays gated in that way, whatever its class is now."""
     for row in frame.expected:
         if row.kind == CallKind.NODE:
             return row.via
-    return Via.TOOL if frame.node in frame.run.classed_nodes and not frame.unmatched_actions() else None
+    return Via.TOOL if frame.node in frame.run.classed_nodes else None
 
 
 def _has_left_work(frame: Frame) -> bool:

@@ -111,6 +111,21 @@ def test_a_retry_policy_goes_on_where_the_clients_own_retries_ran_out(trial):
     assert (finish(trial, task), trial.count(task)) == (("done", ["action"]), 4)
 
 
+def test_a_client_that_only_heeds_retry_after_gets_the_last_answer(trial):
+    task = trial.submit("urllib3_gets", answer=lambda handler, _: handler.whole(b"", 429, Retry_After="0"))
+    assert (trial.said(task), trial.count(task)) == (429, 4)
+
+
+def test_a_request_that_was_turned_away_is_not_sent_again_after_its_fallback(trial):
+    def busy(handler, request):
+        handler.wfile.write(b"HTTP/1.1 503 Busy\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nbusy\r\n0\r\n\r\n")
+
+    task = trial.submit(
+        "falls_back_then_fails_once", agent="retries", other=trial.given()["url"], answer=busy
+    )
+    assert (finish(trial, task), trial.count(task)) == (("fallback", ["action", "action"]), 1)
+
+
 def test_aiohttp_repeats_no_action_on_a_session_that_another_has_used(trial):
     for method in ("POST", "DELETE"):
         trial.decide(trial.submit("by_requests", method=method), "reject")
@@ -136,11 +151,15 @@ def test_a_nodes_own_subgraph_does_not_hide_that_it_failed_after_a_write(trial):
     assert (said, kinds[:3]) == ("written", ["action", "action", "in_doubt"])
 
 
-def test_a_node_that_is_classed_while_a_task_waits_in_it_goes_on_as_it_began(let_go):
+def test_a_node_that_is_classed_while_a_task_waits_in_it_does_not_go_on_ungated(let_go):
     let_go.decide(task := let_go.submit("by_requests", pause=True))
     let_go.api.pending(task)
-    let_go.classes(kind="node", act="write")
-    assert (finish(let_go, task), let_go.count(task)) == (("done", ["action"]), 1)
+    let_go.classes(kind="node", act="risky")
+    let_go.decide(task)
+    assert "was classed after this task" in let_go.api.until(task, "failed")["stop_detail"]
+    let_go.classes(kind="node", act="")
+    let_go.api.post(f"tasks/{task['id']}/retry/").raise_for_status()
+    assert (finish(let_go, task)[0], let_go.count(task)) == ("done", 1)
 
 
 def test_a_node_that_failed_after_a_write_is_retried_only_if_a_person_says_so(trial):

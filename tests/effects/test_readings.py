@@ -21,6 +21,7 @@ KEY = "a1B2c3D4e5F6g7H8i9J0k1L2"
         f"curl -H 'Authorization: Bearer {KEY}' https://example.com",
         f"curl -H 'Authorization: Bot {KEY}'",
         f"curl -uada:{KEY} example.com",
+        f"curl -d {'x' * 300} \\\n\t-uada:{KEY} example.com",
         f"curl -d 'user[password]={KEY}' example.com",
         f"Endpoint=x;AccountKey={KEY};Suffix=y",
         f'<wsse:Password Type="text">{KEY}</wsse:Password>',
@@ -74,11 +75,12 @@ def test_a_credential_in_data_is_masked(data):
 
 
 def test_a_random_key_with_dashes_is_masked():
-    assert Credentials().in_data({"key": "Ab3d-Ef5h-Ij7l_Mn9p-Qr1t"}) == {"key": "[secret]"}
+    assert Credentials().in_data({"key": "qW3eRt-7yUi_9oPa-sD4f"}) == {"key": "[secret]"}
 
 
-def test_a_key_that_names_an_object_is_shown():
-    assert Credentials().in_data(data := {"key": "invoices-2027-01-final"}) == data
+@pytest.mark.parametrize("key", ["invoices-2027-01-final", "Invoices-2027-Q1-final", "report_2027-01-01T10"])
+def test_a_key_that_names_an_object_is_shown(key):
+    assert Credentials().in_data(data := {"key": key}) == data
 
 
 def test_a_method_override_and_a_signed_in_address():

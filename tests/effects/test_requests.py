@@ -199,11 +199,10 @@ def test_a_step_that_began_before_the_upgrade_asks_whatever_the_class(let_go):
     assert (let_go.said(task), let_go.count(task)) == ("{}", 1)
 
 
-@pytest.mark.parametrize("risk", ["", "write"])
-def test_a_node_that_may_have_written_before_the_upgrade_asks_whatever_its_class(let_go, risk):
+def test_a_node_that_may_have_written_before_the_upgrade_says_so(let_go):
     let_go.classes(kind="node", act="read")
     let_go.api.pending(task := let_go.submit("by_sqlite", pause=True))
-    let_go.classes(kind="node", act=risk)
+    let_go.classes(kind="node", act="")
     as_before_the_upgrade(let_go, task)
     let_go.decide(task)
     (approval,) = let_go.api.pending(task)

@@ -78,9 +78,10 @@ def can_reuse_outcome(task: Task, call: Call) -> bool:
 
 
 def has_gone_on(task: Task, call: Call) -> bool:
-    """Whether a step has since come to an action or a question, other than one beside or inside its own."""
+    """Whether another step has since come to an action or a question. Those that ran beside its own do not count."""
     later = task.calls.filter(pk__gt=call.pk).exclude(place=call.place)
-    later = later.exclude(started_at__lt=call.finished_at) if call.finished_at else later
+    if call.via == Via.WRITE and call.finished_at:  # It has lasted until its node returned.
+        later = later.exclude(started_at__lt=call.finished_at)
     return _has_consequences(later.exclude(superstep=call.superstep) if call.superstep else later)
 
 

@@ -18,7 +18,7 @@ _IF_LONG = r"token|signature|session[_-]?id|(?<![a-z])(?:auth|sig|pass|appid)"
 _MIN_LENGTH = 8  # Also of a value that is hidden wherever else it turns up.
 _ALWAYS_NAME, _IF_LONG_NAME = (re.compile(f"(?:{names})]?$", re.IGNORECASE) for names in (_ALWAYS, _IF_LONG))
 _KEY_NAME = re.compile(r"(?<!idempotency-)(?<![a-z_])(key|code)$", re.IGNORECASE)
-_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{12}|(?=.*[a-z]).+[A-Z])[\w+=-]{16,}")
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?=.*[A-Za-z0-9]{12}|(?:.*?[a-z\d][A-Z]){3})[\w+=-]{16,}")
 _MAX_FOUND = 100  # That are looked for elsewhere.
 _VALUE = r"""(?P<value>(?<=")[^"\n]+|(?<=')[^'\n]+|[^\s"'&;,<>|-][^\s"'&;,<>|]*)"""
 _SCHEME = "(?:Bearer|Basic|Token|Bot|Api-?Key|Key|Digest|OAuth|SSWS)"
@@ -29,6 +29,7 @@ _NAMED = re.compile(
 _OPTION = re.compile(
     rf"""(?<!\S)--?[\w-]{{0,30}}?(?P<name>{_ALWAYS}|{_IF_LONG})\s+["']?{_VALUE}""", re.IGNORECASE
 )
+_CURL_USER = re.compile(r"""(?<!\S)-u["']?[^\s:]*:(?P<value>[^\s"']+)""")  # Elsewhere it may be `-url=…`.
 _EXPANSION = re.compile(r"^\$|\$[({]|`")
 _UNNAMED = [
     re.compile(pattern, re.IGNORECASE)
@@ -37,7 +38,6 @@ _UNNAMED = [
         r"://(?P<value>[^\s/:@]{16,})@",
         r"\bBearer (?P<value>[\w.~+/=-]{8,})",
         r"""(?<!\S)(?:-u |--user[ =])["']?[^\s:]*:(?!//)(?P<value>[^\s"']+)""",
-        r"""\bcurl\b.{0,200}? -u["']?[^\s:]*:(?!//)(?P<value>[^\s"']+)""",
         r"""\b(?:mysql\w*|mariadb|sshpass)\b.{0,200}? -p ?["']?(?P<value>[^\s"']+)""",
         r"""(?:\bcookie: |(?<!\S)(?:-b|--cookie) ["']?)(?P<value>[\w-]+=[^\s"';]*(?:; ?[\w-]+=[^\s"';]*)*)""",
         r"<(?:\w+:)?password\s[^<>]{0,300}>(?P<value>[^<]+)",
@@ -74,7 +74,7 @@ class Credentials:
         return [(name, self._in_pair(name, value)) for name, value in pairs]
 
     def in_text(self, text: str) -> str:
-        for pattern in (*_UNNAMED, _NAMED, _OPTION):
+        for pattern in (*_UNNAMED, *[_CURL_USER] * ("curl" in text), _NAMED, _OPTION):
             text = pattern.sub(self._in_match, text)
         return text
 

@@ -253,11 +253,29 @@ async def shares_a_session(given):
 @way
 def writes_then_subgraph_posts_then_fails_once(given):
     by_file(given)
+    posts_then_fails_once(given)
+    return "written"
+
+
+@way
+def falls_back_then_fails_once(given):
+    try:
+        return urllib.request.urlopen(given["url"], b"x").read()
+    except urllib.error.HTTPError:  # Its body is left unread.
+        posts_then_fails_once(given)
+    return "fallback"
+
+
+def posts_then_fails_once(given):
     posts.invoke(given | {"url": given["other"]})
     if not (mark := Path(given["scratch"])).exists():
         mark.touch()
         raise ValueError("Only the first time.")
-    return "written"
+
+
+@way
+def urllib3_gets(given):
+    return urllib3.request("GET", given["url"]).status
 
 
 @way

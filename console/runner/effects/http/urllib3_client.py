@@ -80,7 +80,7 @@ def install(urllib3: Any) -> None:
             vars(error).setdefault("reason", None)  # One from the ledger has only its message.
             raise
         response = their_response(ours, options)
-        is_retried = retries.is_retry(whole.method, ours.status, "Retry-After" in response.headers)
+        is_retried = retries.is_retry(whole.method, ours.status)
         if ours.status in TRY_LATER_STATUSES and is_retried and retries.raise_on_status:
             response.drain_conn()
             cause = urllib3.exceptions.ResponseError
