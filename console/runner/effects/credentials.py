@@ -74,7 +74,8 @@ class Credentials:
         return [(name, self._in_pair(name, value)) for name, value in pairs]
 
     def in_text(self, text: str) -> str:
-        for pattern in (*_UNNAMED, *[_CURL_USER] * ("curl" in text), _NAMED, _OPTION):
+        for_curl = [_CURL_USER] if "curl" in text else []
+        for pattern in (*_UNNAMED, *for_curl, _NAMED, _OPTION):
             text = pattern.sub(self._in_match, text)
         return text
 

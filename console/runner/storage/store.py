@@ -114,11 +114,7 @@ class _Batch:
         if isinstance(op, GetOp):
             return GetItem(_labels(op.namespace), sanitize_value(str(op.key)), bool(op.refresh_ttl))
         if isinstance(op, PutOp):
-            value = (
-                None
-                if op.value is None
-                else _as_json(dict(op.value) if isinstance(op.value, Mapping) else op.value)
-            )
+            value = _as_json(dict(op.value) if isinstance(op.value, Mapping) else op.value)
             fields = op.index if op.index is None or op.index is False else [*op.index]
             ttl = None if op.ttl is None else float(op.ttl)
             return PutItem(_labels(op.namespace), sanitize_value(str(op.key)), value, fields, ttl)

@@ -41,12 +41,11 @@ def install(urllib3: Any) -> None:
                     response.close()
                 response.release_conn()
 
-            changes: dict[str, Any] = dict.fromkeys(
-                ("preload_content", "decode_content", "release_conn"), False
-            )
-            changes |= {"redirect": False, "retries": retries} if follows_redirects else {}
+            changes = {"redirect": False, "retries": retries} if follows_redirects else {}
+            if is_action():
+                changes["retries"] = without_repeats(retries)
             response = send(
-                request, **changes | ({"retries": without_repeats(retries)} if is_action() else {})
+                request, preload_content=False, decode_content=False, release_conn=False, **changes
             )
             read = getattr(response, "read1", None) if not response.chunked else None
             chunks = (
