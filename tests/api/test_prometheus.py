@@ -68,7 +68,7 @@ def test_prometheus_scrapes_as_the_manual_says(equipped, model_server, tmp_path)
     try:
         prometheus.start()
         succeeded = 'agentops_tasks_ended_total{agent="ledger", outcome="succeeded"} > 0'
-        wait_for(lambda: ask("query", query=succeeded)["result"], timeout=60, what="the task to be counted")
+        wait_for(lambda: ask("query", query=succeeded)["result"], what="the task to be counted")
         assert [each["value"][1] for each in ask("query", query="agentops_level")["result"]] == ["3"]
         wait_for(
             lambda: (

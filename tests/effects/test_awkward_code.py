@@ -212,7 +212,7 @@ def test_only_a_commands_credentials_are_masked(trial, given, shown):
 
 @pytest.mark.parametrize("way", ["loads_a_script", "in_a_process_pool", "mcp_over_stdio"])
 def test_nothing_happens_in_shadow_by_a_detour(trial, way):
-    ended = trial.api.until(task := trial.submit(way, mode="shadow"), timeout=80)
+    ended = trial.api.until(task := trial.submit(way, mode="shadow"))
     assert trial.count(task) == 0
     assert ended["status"] == "succeeded" or "must perform nothing" in ended["stop_detail"]
 

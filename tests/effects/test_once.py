@@ -108,7 +108,7 @@ def test_nothing_happens_in_an_evaluation(trial):
     (version,) = admin.all("versions/", agent="acts")
     (run,) = admin.post(f"versions/{version['id']}/evaluate/").json()["results"]
     path = f"evaluations/{run['id']}/"
-    report = wait_for(lambda: (now := admin.get(path).json())["status"] != "running" and now, 90)
+    report = wait_for(lambda: (now := admin.get(path).json())["status"] != "running" and now)
     assert report["figures"]["candidate"]["rates"]["success"] == [len(RECORDED) - 1, len(inputs)]
     assert {trial.world.count(given["key"]) for given in inputs} == {0}
 

@@ -108,7 +108,7 @@ def test_a_task_that_keeps_killing_its_worker_is_ended(cluster):
                 worker.start(wait=False)  # It may be dead again before it is seen to be ready.
         return (now := cluster.api.task(task))["status"] == "failed" and now
 
-    assert wait_for(ended, timeout=120)["stop_reason"] == "worker_lost"
+    assert wait_for(ended)["stop_reason"] == "worker_lost"
     assert 3 <= len(cluster.effects("kill")) <= 4  # The first run may have got as far as a checkpoint.
 
 

@@ -74,7 +74,7 @@ def test_a_write_that_always_looks_like_an_outage_ends_its_task(scene):
     )
     scene.stack.query("CREATE TRIGGER no_room BEFORE INSERT ON console_storeitem EXECUTE FUNCTION no_room()")
     try:
-        task = scene.api.until(scene.api.submit("counts_visits", scene.key), "failed", timeout=90)
+        task = scene.api.until(scene.api.submit("counts_visits", scene.key), "failed")
     finally:
         scene.stack.query("DROP FUNCTION no_room CASCADE")
     assert task["stop_reason"] == "worker_lost"

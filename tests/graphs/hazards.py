@@ -171,7 +171,7 @@ def exits(state):
 def kills_its_worker(state):
     effect("kill", request(state))
     os.kill(worker_pid(), 9)
-    time.sleep(60)  # It ends with its worker.
+    time.sleep(600)  # It ends with its worker.
 
 
 def _mail(state):

@@ -14,11 +14,14 @@ ROOT = Path(__file__).resolve().parents[2]
 GRAPHS = ROOT / "tests" / "graphs" / "langgraph.json"
 ROLES = ("viewer", "requester", "operator", "admin")
 PASSWORD = "a-password-for-tests"
+# It only ends a wait that would never end. After a crash a task waits for two runners to load, one after the other,
+# and beside the chaos run each can take 20 s.
+WAIT_SECONDS = 120
 
 _port_claims = []
 
 
-def wait_for(condition, timeout=30, what=""):
+def wait_for(condition, timeout=WAIT_SECONDS, what=""):
     """Poll until `condition()` is truthy, and return its value."""
     __tracebackhide__ = True
     deadline = time.monotonic() + timeout

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 import httpx
 
-from tests.harness import wait_for
+from tests.harness import WAIT_SECONDS, wait_for
 
 ENDED = ("succeeded", "failed", "cancelled")
 
@@ -49,11 +49,11 @@ class Api(httpx.Client):
     def task(self, task):
         return _json(self.get(f"tasks/{_id(task)}/"))
 
-    def until(self, task, *statuses, timeout=30):
+    def until(self, task, *statuses, timeout=WAIT_SECONDS):
         __tracebackhide__ = True
         return self._wait(task, statuses or ENDED, lambda now: now, timeout)
 
-    def pending(self, task, count=1, timeout=30):
+    def pending(self, task, count=1, timeout=WAIT_SECONDS):
         __tracebackhide__ = True
 
         def approvals(now):

@@ -48,7 +48,8 @@ def wait_until_gone(pids):
     """Takes processes that the test has had started, and kills those that fail to end."""
     __tracebackhide__ = True
     try:
-        wait_for(lambda: all(map(is_gone, pids)), what=f"the processes {pids} to end")
+        # Sooner than a worker would stop an idle runner anyway.
+        wait_for(lambda: all(map(is_gone, pids)), 30, f"the processes {pids} to end")
     except AssertionError as error:
         for pid in [pid for pid in pids if not is_gone(pid)]:
             error.add_note(f"{pid} still ran.")
@@ -104,7 +105,7 @@ class Process:
             assert self.running, f"{self.name} exited with {self._child.returncode}:\n{self.log()[-6000:]}"
             return self._ready is None or self._ready(self)
 
-        wait_for(ready, timeout=120, what=f"{self.name} to start")
+        wait_for(ready, what=f"{self.name} to start")
 
     def signal(self, number):
         self._child.send_signal(number)

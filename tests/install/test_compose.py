@@ -160,11 +160,9 @@ def test_its_commands_and_health_checks_run_a_task_through_an_approval(tmp_path,
             )
         token = run("web", ["agentops", "token", "me", "--role", "operator"]).stdout.strip()
         url = f"http://127.0.0.1:{port}"
-        wait_for(lambda: answers(f"{url}/readyz"), timeout=90, what="the web process")
+        wait_for(lambda: answers(f"{url}/readyz"), what="the web process")
         workers = "SELECT count(*) FROM console_worker"
-        wait_for(
-            lambda: postgres.execute(workers, database=database) == [(2,)], timeout=90, what="two workers"
-        )
+        wait_for(lambda: postgres.execute(workers, database=database) == [(2,)], what="two workers")
         assert healthy("web")
         assert healthy("worker")
 

@@ -16,7 +16,7 @@ FACTS = "- The user is allergic to peanuts.\n- The user drives a blue van.\n- Th
 def tell(scene, api, words, *replies, agent="butler", **body):
     scene.prompt = scene.model.script(*replies)
     task = api.submit(agent, f"{words} {scene.prompt}", **body)
-    return api.until(task, "succeeded", timeout=120)
+    return api.until(task, "succeeded")
 
 
 def recalled(scene, api, words):
@@ -72,7 +72,7 @@ def test_a_shared_cache_does_not_pass_memories_to_another_user(scene):
         scene.model.script(lambda request: "- The user keeps bees."),
     )
     words = f"Does the user keep bees? {scene.prompt}"
-    mine.until(mine.submit("valet", words), "succeeded", timeout=120)
+    mine.until(mine.submit("valet", words), "succeeded")
     with scene.setting("toolrule", "recall_memories", cache_seconds=60, cache_shared=True):
         tasks = [api.until(api.submit("valet", words), "succeeded") for api in (mine, scene.api)]
     assert [scene.events(task, "tool.finished")[0]["result"] for task in tasks] == [
@@ -108,7 +108,7 @@ def test_at_l2_the_answer_does_not_wait_for_the_approval_of_its_memories(scene):
     assert tell(scene, mine, "About me.", "Noted.", "- The user plays the oboe.")["answer"] == "Noted."
     (saving,) = mine.all("tasks/", q="oboe")
     assert scene.decide(saving)["args"] == {"facts": ["The user plays the oboe."]}
-    mine.until(saving, "succeeded", timeout=120)
+    mine.until(saving, "succeeded")
     (memory,) = [one for one in mine.all("memories/") if "oboe" in one["text"]]
     mine.delete(f"memories/{memory['id']}/")
 

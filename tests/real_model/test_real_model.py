@@ -56,7 +56,7 @@ def test_text_streams_into_the_panel(desk, sign_in):
     api.set_level("L3")
     page.goto(f"{desk.url}/admin/tasks/{task['id']}/")
     api.post(f"tasks/{task['id']}/hand-back/")
-    answer = api.until(task, "succeeded", timeout=120)["answer"]
+    answer = api.until(task, "succeeded")["answer"]
     expect(page.locator("body")).to_contain_text(answer[:20])
     streamed = "".join(frame["data"]["text"] for frame in frames if frame["kind"] == "delta")
     print(f"Streamed {len(streamed)} of {len(answer)} characters: {answer}")
@@ -67,7 +67,7 @@ def test_text_streams_into_the_panel(desk, sign_in):
 def test_the_models_own_refund_call_waits_for_a_person_and_runs_once(desk):
     api = desk.api()
     task = api.submit("refund_desk", after_examples("Refund order 1002"))
-    (approval,) = api.pending(task, timeout=120)
+    (approval,) = api.pending(task)
     assert (approval["tool"], desk.effects()) == ("refund", [])
     api.decide(approval, "approve")
 

@@ -39,7 +39,7 @@ class Releases:
         return self.until(f"evaluations/{run['id']}/", lambda now: now["status"] != "running")
 
     def until(self, path, holds):
-        return wait_for(lambda: holds(now := self.api.get(path).json()) and now, 90, path)
+        return wait_for(lambda: holds(now := self.api.get(path).json()) and now, what=path)
 
     def reset(self):
         for run in self.api.all("evaluations/", agent=self.agent):

@@ -25,7 +25,7 @@ def allow_shell(stack):
 def run_in_shell(stack, graph, command):
     """Gives the command's `code` and `output`, and the runner's `pid`."""
     key, api = uuid.uuid4().hex, stack.api()
-    api.until(api.submit(graph, f"{key} {command}"), "succeeded", timeout=60)
+    api.until(api.submit(graph, f"{key} {command}"), "succeeded")
     return SimpleNamespace(**next(each for each in stack.effects() if each["key"] == key))
 
 

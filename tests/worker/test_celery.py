@@ -129,7 +129,7 @@ def test_a_run_outlives_a_restart_of_redis_while_events_are_on(scene):
     scene.stack.redis.stop()
     assert scene.answer(scene.start("agent", "Meanwhile.")) == "Meanwhile."
     scene.stack.redis.start()
-    assert [run["args"] for run in wait_for(lambda: active(scene.stack), 90)] == [[task["id"]]]
+    assert [run["args"] for run in wait_for(lambda: active(scene.stack))] == [[task["id"]]]
     scene.release()
     assert scene.answer(task) == "Done."
 

@@ -158,5 +158,5 @@ def test_a_newly_stored_secret_leaves_a_project_though_its_code_does_not_load_th
         stack.apply({"providers": {"later": {"base_url": model.url, "api_key": "env:SUFFIX"}}})
         wait_for(lambda: scene.api.all("agents/")[0]["error"])
         write_project(project, "has:")
-        wait_for(lambda: not scene.api.all("agents/")[0]["error"], 90)
+        wait_for(lambda: not scene.api.all("agents/")[0]["error"])
         assert answers(scene, "greets") == {"has:"}

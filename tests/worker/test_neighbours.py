@@ -105,7 +105,7 @@ def workers_page(stack):
 
 
 def assert_lost(scene, task, cause):
-    ended = scene.api.until(task, "failed", timeout=90)
+    ended = scene.api.until(task, "failed")
     assert ended["stop_reason"] == "worker_lost"
     assert "crashed 3 times in a row" in ended["stop_detail"]
     assert cause in ended["stop_detail"]
@@ -143,7 +143,7 @@ def test_twenty_tasks_finish_while_one_blocks_the_event_loop(scene):
 def test_tasks_that_all_block_the_event_loop_all_finish(scene):
     keys = [f"{scene.key}-{number}" for number in range(5)]
     for task in [scene.api.submit("always_blocks", key) for key in keys]:
-        scene.api.until(task, "succeeded", timeout=90)
+        scene.api.until(task, "succeeded")
     assert sorted(each["key"] for each in scene.effects()) == [
         f"{key}-{when}" for key in keys for when in ("after", "before")
     ]
@@ -366,7 +366,7 @@ def test_after_a_crash_an_import_that_fails_for_a_while_only_delays_the_tasks(sc
         wait_for(failures)
         wait_for(lambda: "graph" in readiness(scene.stack)["problems"])
     reader.release()
-    scene.api.until(beside, "succeeded", timeout=90)
+    scene.api.until(beside, "succeeded")
     assert scene.answer(suspect) == "survived"
 
 

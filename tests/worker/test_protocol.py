@@ -104,6 +104,6 @@ def test_a_stored_value_is_never_unpickled(scene):
     ("how", "cause"), [("another_run", "that it was not given"), ("too_large", "not allowed")]
 )
 def test_a_runner_that_breaks_the_protocol_is_killed(scene, how, cause):
-    task = scene.api.until(scene.api.submit("forges", f"{how} {scene.key}"), "failed", timeout=90)
+    task = scene.api.until(scene.api.submit("forges", f"{how} {scene.key}"), "failed")
     assert (task["stop_reason"], cause in task["stop_detail"]) == ("worker_lost", True)
     assert len({each["pid"] for each in scene.effects()}) == 3

@@ -404,7 +404,7 @@ async def reads_output_late_async(given):
 @way
 def gives_up_on_a_command(given):
     try:
-        return subprocess.run(["sleep", "60"], timeout=0.2).returncode
+        return subprocess.run(["sleep", "600"], timeout=0.2).returncode
     except subprocess.TimeoutExpired:
         return "timed out"
 
