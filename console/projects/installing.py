@@ -38,9 +38,12 @@ def install(project: Project, report: Report) -> None:
             report(f"Making {project.venv}")
             with _new_venv(project, _choose_python(requirements, report)) as venv:
                 langgraph = _install_packages(project, requirements, venv, report)
-    report(f"Installed {project}, with langgraph {langgraph}.")
     if not SpecifierSet(f">={LANGGRAPH_FROM},<{LANGGRAPH_BELOW}").contains(langgraph, prereleases=True):
-        report(f"Its graphs will not run: the console needs langgraph>={LANGGRAPH_FROM},<{LANGGRAPH_BELOW}.")
+        raise InstallError(
+            f"{project} has langgraph {langgraph}, so its graphs will not run. "
+            f"The console needs langgraph>={LANGGRAPH_FROM},<{LANGGRAPH_BELOW}."
+        )
+    report(f"Installed {project}, with langgraph {langgraph}.")
 
 
 @contextmanager

@@ -179,7 +179,7 @@ def test_build_tools_from_pypi(developer, index, files, itself):
 
 def test_a_langgraph_that_the_console_cannot_run_is_named(developer):
     developer.write({"requirements.txt": "langgraph==0.4.8"})
-    assert "langgraph 0.4.8.\nIts graphs will not run" in developer.install()
+    assert "has langgraph 0.4.8, so its graphs will not run" in developer.refused()
 
 
 @pytest.mark.parametrize(
