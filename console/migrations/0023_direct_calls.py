@@ -20,6 +20,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="call",
+            name="state_keys",
+            field=models.JSONField(help_text="For a node: {key of its state: reducer's name}.", null=True),
+        ),
+        migrations.AddField(
+            model_name="call",
             name="via",
             field=models.CharField(
                 blank=True, help_text="How it is made, if not by a LangChain tool.", max_length=10

@@ -14,7 +14,7 @@ from ..protocol.records import CallKind, CallStatus, Cause, Draft, Problem, Tool
 from ..protocol.values import digest, to_masked_json
 from .action_gate import Request, pass_gate
 from .effects import node_writes
-from .effects.node_writes import display_update
+from .effects.node_writes import display_update, state_keys
 from .frames import Frame
 from .loops import Outcome, Start, in_thread, on_running_loop, shielded, wait_in_thread
 
@@ -97,7 +97,9 @@ def _as_action(
 
     state = to_masked_json(task.input)
     args = state if isinstance(state, dict) else {"input": state}
-    draft = Draft(CallKind.NODE, digest(frame.node, frame.place), frame.node, args)
+    draft = Draft(
+        CallKind.NODE, digest(frame.node, frame.place), frame.node, args, state_keys=state_keys(frame)
+    )
     request = Request(draft, ToolDefinition("", {}), task, perform, display_update, start, copy_context())
     return frame.run.launch(gate())
 

@@ -27,6 +27,7 @@ def call_of(draft: Draft, *, trusted: bool) -> Call:
         branch=draft.branch[:12],
         session=draft.session[:12],
         via=draft.via.value,
+        state_keys=to_masked_json(draft.state_keys),
     )
 
 

@@ -236,6 +236,24 @@ def test_each_of_aiohttps_redirects_is_recorded(trial, way, said):
     assert [each.method for each in trial.received()] == ["POST", "GET"]
 
 
+def test_aiohttp_follows_a_redirect_as_written_if_its_session_says_so(trial):
+    def redirects(handler, request):
+        if "?" in request.path:
+            return handler.whole(request.path.partition("?")[2].encode())
+        return handler.whole(b"", 302, Location=f"/{trial.key}?file=a%2Fb%7E")
+
+    assert trial.said(trial.submit("aiohttp_keeps_a_signed_address", answer=redirects)) == "file=a%2Fb%7E"
+
+
+def test_a_response_for_a_subgraphs_node_is_checked_against_that_graphs_state(trial):
+    task = trial.api.submit("nested", {"key": trial.key})
+    mistyped = trial.api.decide(trial.api.pending(task)[0], "respond", value={"drat": "by a person"})
+    assert mistyped.status_code == 400
+    assert "The state has no “drat”. It has: draft, key, said." in str(mistyped.json())
+    trial.decide(task, "respond", value={"draft": "by a person"})
+    assert (trial.said(task), trial.world.count(trial.key)) == ("by a person", 0)
+
+
 def test_a_database_that_the_node_has_made_for_itself_raises_no_card(trial):
     assert finish(trial, trial.submit("scratch_database")) == ("done", [])
 

@@ -305,6 +305,15 @@ def test_of_an_mcp_session_only_a_call_that_no_tool_makes_asks(trial, mcp_url):
     assert approvals[1]["args"] == {"key": trial.key}
 
 
+def test_a_credential_that_an_mcp_tool_echoes_reaches_the_node_and_not_the_record(trial, mcp_url):
+    task, _ = trial.approve_all(
+        trial.submit("gives_mcp_a_credential", mcp=mcp_url, echoed="0123456789abcdef")
+    )
+    (finished,) = trial.events(task, "tool.finished")
+    assert finished["result"] == [{"type": "text", "text": "write [secret] on records"}]
+    assert task["output"]["said"] == "write 0123456789abcdef on records"
+
+
 def test_a_remote_graph_can_be_named_as_a_graph_and_its_questions_are_asked(trial):
     def serve(handler, request):
         if command := json.loads(request.body).get("command"):

@@ -1,4 +1,5 @@
 import json
+import ssl
 from functools import reduce
 from unittest import mock
 
@@ -151,6 +152,10 @@ def test_wrapping_an_error_neither_hides_nor_makes_doubt(wrappings, kind):
         return outer
 
     assert leaves_doubt(reduce(wrap, wrappings, kind())) == (kind is not KeyError)
+
+
+def test_a_broken_tls_connection_leaves_doubt_and_a_refused_certificate_does_not():
+    assert (leaves_doubt(ssl.SSLEOFError()), leaves_doubt(ssl.SSLCertVerificationError())) == (True, False)
 
 
 _WORDS = [

@@ -56,6 +56,20 @@ def test_a_node_classed_as_an_action_asks_and_runs_once(either):
     assert either.done() == ["mail"]
 
 
+def test_a_response_for_a_node_must_be_an_update_that_its_state_takes(scene):
+    task = scene.start("acting_node")
+    (approval,) = scene.api.pending(task)
+    for value, problem in [
+        ({"mesages": ["sent"]}, "The state has no “mesages”. It has: messages."),
+        ({"messages": [7]}, "Each message needs a role and a content."),
+        ({"messages": ["Use [secret]"]}, "may not hold a secret"),
+    ]:
+        refused = scene.api.decide(approval, "respond", value=value)
+        assert (refused.status_code, problem in str(refused.json())) == (400, True), refused.text
+    scene.decide(task, "respond", value={"messages": [["ai", "by hand"]]})
+    assert (scene.answer(task), scene.done()) == ("after by hand", [])
+
+
 def test_a_node_in_doubt_that_is_then_unclassed_does_not_run_again(scene):
     scene.key = f"slow-{scene.key}"
     task = scene.start("acting_node")

@@ -7,6 +7,7 @@ from typing import Any
 from ...protocol.records import CallKind, Draft, ToolDefinition, Via
 from ...protocol.values import digest, to_masked_json
 from ..frames import Frame
+from ..loading.discovery import reducers_of
 from ..loops import Outcome, Start, in_thread, on_running_loop
 from .callers import Caller, Place
 from .credentials import Credentials
@@ -34,9 +35,8 @@ class NodeWrites:
 
         credentials = Credentials()
         args = to_masked_json(credentials.hide(credentials.in_data(first)))
-        draft = Draft(
-            CallKind.NODE, digest(frame.node, frame.place, Via.WRITE), frame.node, args, via=Via.WRITE
-        )
+        name = digest(frame.node, frame.place, Via.WRITE)
+        draft = Draft(CallKind.NODE, name, frame.node, args, via=Via.WRITE, state_keys=state_keys(frame))
         self.call = DirectCall(frame, draft, _DEFINITION, credentials, display_value=display_update)
         self._admitted: Future[Outcome] = self.call.begin(perform, start)
 
@@ -54,6 +54,15 @@ class NodeWrites:
 
 def display_update(result: dict[str, Any]) -> Any:
     return to_masked_json(result["returned"])
+
+
+def state_keys(frame: Frame) -> dict[str, str] | None:
+    """Return None for the functional API, whose nodes return values and update no state."""
+    loop = frame.loop
+    if isinstance(loop.stream_keys, str) or not frame.superstep:
+        return None
+    reducers = reducers_of(loop.channels)
+    return {key: reducers.get(key, "") for key in loop.stream_keys}
 
 
 def of_frame(frame: Frame, first: dict[str, Any], start: Start) -> NodeWrites:

@@ -11,6 +11,7 @@ import urllib.request
 import uuid
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import TypedDict
 
 import aiohttp
 import requests
@@ -30,6 +31,24 @@ retries = one(act, retry_policy=RetryPolicy(initial_interval=0.05, retry_on=Exce
 asks = one(lambda given: {"said": interrupt("Go on?")})
 posts = one(lambda given: {"said": by_requests(given)})
 with_remote = one(RemoteGraph("billing", url=f"{os.environ['SERVICE_URL']}/sub"))
+
+
+class Outer(TypedDict):
+    key: str
+    said: str
+
+
+class Inner(TypedDict):
+    key: str
+    draft: str
+    said: str
+
+
+_writes = StateGraph(Inner).add_sequence(
+    [("save", lambda state: {"draft": by_file(state)}), ("tell", lambda state: {"said": state["draft"]})]
+)
+_inner = _writes.add_edge(START, "save").compile()
+nested = StateGraph(Outer).add_node("inner", _inner).add_edge(START, "inner").compile()
 
 
 @way
@@ -124,6 +143,12 @@ async def aiohttp_times_out(given):
 async def aiohttp_redirects(given):
     async with aiohttp.ClientSession() as s, s.post(given["url"], data=b"x") as r:
         return f"{len(r.history)} {r.method}"
+
+
+@way
+async def aiohttp_keeps_a_signed_address(given):
+    async with aiohttp.ClientSession(requote_redirect_url=False) as s, s.get(given["url"]) as r:
+        return await r.text()
 
 
 @way

@@ -255,6 +255,15 @@ def traces_with_langsmith(given):
 
 
 @way
+async def gives_mcp_a_credential(given):
+    from fastmcp import Client
+
+    async with Client(given["mcp"]) as client:
+        arguments = dict.fromkeys(["key", "password"], given["echoed"])
+        return (await client.call_tool("write", arguments)).content[0].text
+
+
+@way
 async def uses_mcp(given):
     from fastmcp import Client
     from langchain_core.tools import tool
