@@ -73,20 +73,15 @@ async def pass_gate(frame: Frame, request: Request) -> tuple[ActionAdmission, Ou
         del run.actions_in_flight[draft.key]
         finished.set()
     call = admission.call
-    if call.is_action:  # From here on the ledger keeps the failure of a node's own call, so a retry is new.
-        rows = run.recorded[frame.place]
-        frame.failed = {
-            name: key for name, key in frame.failed.items() if key not in rows or rows[key].via not in DIRECT
-        }
     if call.status == CallStatus.FAILED and not call.covered:
-        frame.failures[draft.key] += 1
+        frame.failures[draft.key] = frame.failures[draft.key] + 1 if admission.outcome else call.tries
         if (
             admission.outcome
             and call.via in DIRECT
             and call.repeatable
             and frame.failures[draft.key] > call.tries
         ):
-            # An action that is still open, or ran beside it, has made the ledger keep an earlier try's failure.
+            # An action that began beside it has made the ledger keep an earlier try's failure.
             return await pass_gate(frame, request)
         frame.failed[draft.digest, draft.tool_call_id] = draft.key
     return admission, outcome
@@ -112,6 +107,8 @@ async def _settle(
         for outer in enclosing if call.is_action else ():
             outer.acted = True
         run.remember(call)
+        if call.is_action:
+            frame.forget_direct_failures()
         if admission.waits:
             await frame.wait_for_decision(slot, must_unwind=request.must_unwind)
             continue

@@ -15,7 +15,7 @@ from langgraph.errors import GraphInterrupt, ParentCommand
 
 from ..protocol import messages
 from ..protocol.messages import AtBreakpoint, Interrupted, Message, Request
-from ..protocol.records import CallKind, CallRecord, CallStatus, Cause, Problem
+from ..protocol.records import DIRECT, CallKind, CallRecord, CallStatus, Cause, Problem
 from ..protocol.values import digest, to_masked_json
 from .branches import Slot
 from .children import AmbiguousSubgraph, Children
@@ -58,7 +58,7 @@ class Frame:
     _calls_queued: int = 0
     taken: set[str] = field(default_factory=set)  # The keys of the calls made so far.
     failed: dict[tuple[str, str], str] = field(default_factory=dict)  # Keys, by digest and provider id.
-    failures: Counter[str] = field(default_factory=Counter)  # How often each key has failed here.
+    failures: Counter[str] = field(default_factory=Counter)  # How many of each key's failed tries it has met.
     tool_errors: dict[str | None, tuple[str, str]] = field(default_factory=dict)  # Notes, by the call's id.
     interrupts: int = 0  # How often it has called interrupt().
     send: Callable[[Any], None] = lambda writes: None  # Writes to the node's channels.
@@ -132,7 +132,15 @@ class Frame:
     def release_key(self, key: str) -> None:
         """Free the key of a call that is about to be retried, so that the retry is the same call."""
         self.taken.discard(key)
+        self.failures.pop(key, None)
         self.failed = {call: failed for call, failed in self.failed.items() if failed != key}
+
+    def forget_direct_failures(self) -> None:
+        """Once an action has followed it, the ledger keeps a direct call's failure, so a retry is a new call."""
+        rows = self.run.recorded[self.place]
+        self.failed = {
+            call: key for call, key in self.failed.items() if key not in rows or rows[key].via not in DIRECT
+        }
 
     def number_child(self, kind: str, name: Any, given: Any) -> int:
         """Return a stable index for a subgraph or `@task` call. Each `kind` is numbered separately."""

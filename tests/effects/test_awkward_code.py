@@ -145,10 +145,64 @@ def test_each_redirect_that_a_pool_follows_passes_the_gate(trial, status, method
     assert [each.method for each in trial.received()] == ["POST", method]
 
 
-def test_a_nodes_own_subgraph_does_not_hide_that_it_failed_after_a_write(trial):
-    way, other = "writes_then_subgraph_posts_then_fails_once", trial.given()["url"]
-    said, kinds = finish(trial, trial.submit(way, agent="retries", other=other))
-    assert (said, kinds[:3]) == ("written", ["action", "action", "in_doubt"])
+@pytest.mark.parametrize("inner", ["approve", "respond", "reject", "forbidden", "question"])
+def test_a_nodes_own_subgraph_does_not_hide_that_it_failed_after_a_write(trial, inner):
+    if inner == "forbidden":
+        trial.decide(trial.submit("by_requests", agent="retries"), "reject")
+        trial.classes("retries", **{POST: "forbidden"})
+    given = {"other": trial.given()["url"], "asks": inner == "question"}
+    trial.decide(task := trial.submit("writes_then_subgraph_then_fails_once", agent="retries", **given))
+    if inner != "forbidden":
+        trial.decide(task, inner.replace("question", "respond"), message="No need.")
+    writes = 2 if inner == "question" else 1  # As on its own, an answer makes the node start over.
+    assert (trial.decide(task, "reject")["kind"], trial.count(task)) == ("in_doubt", writes)
+
+
+def test_with_retry_gets_the_failed_read_that_its_action_was_based_on(trial):
+    trial.decide(trial.submit("by_requests"), "reject")
+    trial.classes(**{POST: "write"})
+    other = trial.given()
+    task = trial.submit(
+        "posts_what_it_read_with_retry", method="GET", other=other["url"], answer=drops(trial, 1)
+    )
+    assert (finish(trial, task), trial.world.count(other["key"])) == (("unknown", []), 1)
+
+
+@pytest.mark.parametrize("way", ["asks_and_logs_between_tries", "asks_and_starts_a_command_between_tries"])
+def test_a_loop_reads_again_after_a_question_has_made_its_node_start_over(trial, way):
+    task = trial.submit(way, method="GET", answer=drops(trial, 2))
+    assert (finish(trial, task)[0], trial.said(trial.api.replay(task))) == ("done at try 2",) * 2
+    assert trial.count(task) == 3
+
+
+def test_a_pools_redirect_to_another_host_drops_the_credentials_and_the_body(trial):
+    def answer(handler, request):
+        handler.whole(b"", 303, Location=f"http://localhost:{trial.world.server_port}/next")
+
+    finish(trial, trial.submit("pool_redirects_elsewhere", answer=answer))
+    (second,) = trial.world.received.pop("")  # A whole address as its target gives it no key.
+    assert [second.headers[name] for name in ("Authorization", "Transfer-Encoding", "X-Kept")] == [
+        None,
+        None,
+        "1",
+    ]
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_retries_that_run_out_raise_the_same_error_in_a_replay(trial, method):
+    task = trial.submit("names_its_error", method=method, answer=lambda handler, _: handler.whole(b"", 503))
+    assert (finish(trial, task)[0], trial.said(trial.api.replay(task))) == ("RetryError",) * 2
+
+
+def test_aiohttp_still_retries_a_read_while_its_session_has_an_action_in_flight(trial):
+    def outlasts_the_read(handler, request):
+        (trial.scratch / trial.key).touch()
+        wait_for(lambda: len(trial.received()) == 2, 20)
+        handler.whole(b"done")
+
+    other = trial.given(answer=outlasts_the_read)["url"]
+    task = trial.submit("reads_beside_an_action", other=other, answer=drops(trial, 1))
+    assert finish(trial, task) == ("done", ["action"])
 
 
 def test_a_node_that_is_classed_while_a_task_waits_in_it_does_not_go_on_ungated(let_go):

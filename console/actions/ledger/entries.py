@@ -81,7 +81,9 @@ def has_gone_on(task: Task, call: Call) -> bool:
     """Whether another step has since come to an action or a question. Those that ran beside its own do not count."""
     later = task.calls.filter(pk__gt=call.pk).exclude(place=call.place)
     if call.via == Via.WRITE and call.finished_at:  # It has lasted until its node returned.
-        later = later.exclude(started_at__lt=call.finished_at)
+        # A call that was refused or answered has never started.
+        for time in ("started_at", "finished_at", "approvals__created_at"):
+            later = later.exclude(**{f"{time}__lt": call.finished_at})
     return _has_consequences(later.exclude(superstep=call.superstep) if call.superstep else later)
 
 

@@ -29,7 +29,7 @@ _NAMED = re.compile(
 _OPTION = re.compile(
     rf"""(?<!\S)--?[\w-]{{0,30}}?(?P<name>{_ALWAYS}|{_IF_LONG})\s+["']?{_VALUE}""", re.IGNORECASE
 )
-_CURL_USER = re.compile(r"""(?<!\S)-u["']?[^\s:]*:(?P<value>[^\s"']+)""")  # Elsewhere it may be `-url=…`.
+_CURL_USER = re.compile(r"""(?<!\S)-[uU]["']?[^\s:]*:(?P<value>[^\s"']+)""")  # Elsewhere it may be `-url=…`.
 _EXPANSION = re.compile(r"^\$|\$[({]|`")
 _UNNAMED = [
     re.compile(pattern, re.IGNORECASE)
@@ -37,7 +37,7 @@ _UNNAMED = [
         r"://[^\s/:@]*:(?P<value>[^\s/]+)@",
         r"://(?P<value>[^\s/:@]{16,})@",
         r"\bBearer (?P<value>[\w.~+/=-]{8,})",
-        r"""(?<!\S)(?:-u |--user[ =])["']?[^\s:]*:(?!//)(?P<value>[^\s"']+)""",
+        r"""(?<!\S)(?:-u |--(?:proxy-)?user[ =])["']?[^\s:]*:(?!//)(?P<value>[^\s"']+)""",
         r"""\b(?:mysql\w*|mariadb|sshpass)\b.{0,200}? -p ?["']?(?P<value>[^\s"']+)""",
         r"""(?:\bcookie: |(?<!\S)(?:-b|--cookie) ["']?)(?P<value>[\w-]+=[^\s"';]*(?:; ?[\w-]+=[^\s"';]*)*)""",
         r"<(?:\w+:)?password\s[^<>]{0,300}>(?P<value>[^<]+)",
@@ -74,7 +74,7 @@ class Credentials:
         return [(name, self._in_pair(name, value)) for name, value in pairs]
 
     def in_text(self, text: str) -> str:
-        for_curl = [_CURL_USER] if "curl" in text else []
+        for_curl = [_CURL_USER] if "curl" in text.lower() else []
         for pattern in (*_UNNAMED, *for_curl, _NAMED, _OPTION):
             text = pattern.sub(self._in_match, text)
         return text

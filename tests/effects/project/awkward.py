@@ -10,6 +10,7 @@ import time
 import urllib.request
 import uuid
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
@@ -17,6 +18,7 @@ import aiohttp
 import requests
 import urllib3
 from acts import act
+from langchain_core.runnables import RunnableLambda
 from langgraph.graph import START, StateGraph
 from langgraph.pregel.remote import RemoteGraph
 from langgraph.types import RetryPolicy, interrupt
@@ -60,9 +62,7 @@ def posts_then_gets(given):
 @way
 def writes_then_fails_once(given):
     by_file(given)
-    if not (mark := Path(given["scratch"])).exists():
-        mark.touch()
-        raise ValueError("Only the first time.")
+    fail_once(given)
     return "written"
 
 
@@ -276,10 +276,51 @@ async def shares_a_session(given):
 
 
 @way
-def writes_then_subgraph_posts_then_fails_once(given):
+def writes_then_subgraph_then_fails_once(given):
     by_file(given)
-    posts_then_fails_once(given)
+    with suppress(OSError):
+        (asks if given.get("asks") else posts).invoke(given | {"url": given["other"]})
+    fail_once(given)
     return "written"
+
+
+@way
+def posts_what_it_read_with_retry(given):
+    def attempt(given):
+        try:
+            price = by_requests(given)
+        except requests.RequestException:
+            price = "unknown"
+        requests.post(given["other"], json={"price": price})
+        fail_once(given)
+        return price
+
+    return RunnableLambda(attempt).with_retry(wait_exponential_jitter=False).invoke(given)
+
+
+@way
+def asks_and_logs_between_tries(given):
+    return tries_six_times(given, lambda: (interrupt("Try again?"), by_file(given | {"key": "log"})))
+
+
+@way
+def asks_and_starts_a_command_between_tries(given):
+    def between():
+        interrupt("Try again?")
+        subprocess.Popen(["sleep", "1"])
+
+    return tries_six_times(given, between)
+
+
+@way
+async def reads_beside_an_action(given):
+    async def read():
+        while not Path(given["scratch"]).exists():
+            await asyncio.sleep(0.02)
+        return await (await session.get(given["url"])).text()
+
+    async with aiohttp.ClientSession() as session:
+        return (await asyncio.gather(read(), session.delete(given["other"])))[0]
 
 
 @way
@@ -293,6 +334,10 @@ def falls_back_then_fails_once(given):
 
 def posts_then_fails_once(given):
     posts.invoke(given | {"url": given["other"]})
+    fail_once(given)
+
+
+def fail_once(given):
     if not (mark := Path(given["scratch"])).exists():
         mark.touch()
         raise ValueError("Only the first time.")
@@ -309,6 +354,20 @@ def pool_redirects(given):
     return pool.urlopen("POST", f"/{given['key']}", body=b"x").data.decode()
 
 
+@way
+def pool_redirects_elsewhere(given):
+    pool, headers = urllib3.connection_from_url(given["url"]), {"Authorization": "Basic eA==", "X-Kept": "1"}
+    pool.urlopen("POST", f"/{given['key']}", iter([b"x"]), headers, assert_same_host=False, chunked=True)
+
+
+@way
+def names_its_error(given):
+    try:
+        return own_retries_run_out(given)
+    except requests.RequestException as error:
+        return type(error).__name__
+
+
 class ListRetry(urllib3.Retry):
     """It extends its statuses as a list, as PyGithub's does."""
 
@@ -320,4 +379,4 @@ class ListRetry(urllib3.Retry):
 def own_retries_run_out(given):
     session, retries = requests.Session(), ListRetry(total=2, status_forcelist=[503], allowed_methods=None)
     session.mount("http://", requests.adapters.HTTPAdapter(max_retries=retries))
-    return session.post(given["url"]).text
+    return session.request(given.get("method", "POST"), given["url"]).text

@@ -2,9 +2,8 @@
 
 import asyncio
 import socket
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from types import SimpleNamespace
 from typing import Any
@@ -17,10 +16,10 @@ from .messages import MAX_BUFFERED_BYTES, HttpRequest, HttpResponse, abuffer, he
 Function = Callable[..., Any]
 
 _has_passed: ContextVar[bool] = ContextVar("agentops_aiohttp_has_passed", default=False)
+_is_sending_action: ContextVar[bool] = ContextVar("agentops_aiohttp_sends_action", default=False)
 _OF_ONE_ORIGIN = ("authorization", "proxy-authorization", "cookie")
 _REDIRECTS = (301, 302, 303, 307, 308)
 _DRAIN_SECONDS = 0.5  # aiohttp drops what is unread when it finds a body cut off.
-_actions_in_flight = Counter[int]()  # By session.
 _serving: set[asyncio.Task[None]] = set()
 
 
@@ -73,10 +72,15 @@ def install(aiohttp: Any) -> None:
             )
             if ours is not whole:
                 changes |= {"data": ours.body, "json": None, "params": None, "headers": ours.headers}
-            with _without_repeats(session) if is_action() else nullcontext():
+            if getattr(session, "_retry_connection", False) is True:
+                session._retry_connection = _UnlessAction()
+            token = _is_sending_action.set(is_action())
+            try:
                 response = await original(
                     session, method, str_or_url if ours is whole else ours.url, **options | changes
                 )
+            finally:
+                _is_sending_action.reset(token)
             headers, chunks = text_pairs(response.raw_headers), aiter(response.content.iter_any())
             return HttpResponse(
                 response.status, response.reason or "", headers, chunks, lambda: _release(response)
@@ -166,21 +170,11 @@ def install(aiohttp: Any) -> None:
     wrap(aiohttp.ClientSession, "_request", request)
 
 
-@contextmanager
-def _without_repeats(session: Any) -> Iterator[None]:
-    """From 3.10 it sends a PUT or a DELETE again if the connection drops."""
-    if not (id(session) in _actions_in_flight or getattr(session, "_retry_connection", False)):
-        yield
-        return
-    _actions_in_flight[id(session)] += 1
-    session._retry_connection = False
-    try:
-        yield
-    finally:
-        _actions_in_flight[id(session)] -= 1
-        if not _actions_in_flight[id(session)]:
-            del _actions_in_flight[id(session)]
-            session._retry_connection = True
+class _UnlessAction:
+    """A session's `_retry_connection`, by which aiohttp from 3.10 sends a DELETE again if the connection drops."""
+
+    def __bool__(self) -> bool:
+        return not _is_sending_action.get()
 
 
 def _pairs(headers: Any) -> list[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """urllib3, and so requests and botocore."""
 
 import itertools
+import re
 from collections.abc import Callable
 from contextvars import ContextVar
 from inspect import signature
@@ -76,7 +77,8 @@ def install(urllib3: Any) -> None:
         try:
             ours = gate.send(transmit)
         except urllib3.exceptions.MaxRetryError as error:
-            vars(error).setdefault("reason", None)  # One from the ledger has only its message.
+            if "reason" not in vars(error):
+                error.reason = reason_of(error)
             raise
         response = their_response(ours, options)
         is_retried = retries.is_retry(whole.method, ours.status)
@@ -90,20 +92,32 @@ def install(urllib3: Any) -> None:
             return follow(pool, response, retries, options | {"body": whole.body or None})
         return response
 
+    def reason_of(error: Exception) -> Exception | None:
+        """An error from the ledger has only its message, and requests chooses its own by the reason's class."""
+        named = re.search(r"\(Caused by (\w+)\(", str(error))
+        kind = getattr(urllib3.exceptions, named[1], None) if named else None
+        return kind and kind.__new__(kind)
+
     def follow(pool: Any, response: Any, retries: Any, options: dict[str, Any]) -> Any:
         """A pool that is used without a manager follows redirects itself, and each must pass the gate."""
         try:
             retries = retries.increment(options["method"], options["url"], response=response, _pool=pool)
         except urllib3.exceptions.MaxRetryError:
             if retries.raise_on_redirect:
+                response.drain_conn()
                 raise
             return response
         response.drain_conn()
-        changes = {"url": response.get_redirect_location(), "retries": retries, "body_pos": None}
+        retries.sleep_for_retry(response)
+        location = response.get_redirect_location()
+        headers = urllib3.response.HTTPHeaderDict(options.get("headers") or pool.headers)
+        changes = {"url": location, "headers": headers, "retries": retries, "body_pos": None}
+        dropped = [] if pool.is_same_host(location) else [*retries.remove_headers_on_redirect]
         if response.status == 303:
-            kept = (options.get("headers") or pool.headers).items()
-            headers = {name: value for name, value in kept if not name.lower().startswith("content-")}
-            changes |= {"method": "GET", "body": None, "headers": headers}
+            dropped += [name for name in headers if name.lower().startswith("content-")]
+            changes |= {"method": "GET", "body": None, "chunked": False}
+        for name in dropped:
+            headers.discard(name)
         return pool.urlopen(**options | changes)
 
     def without_repeats(retries: Any) -> Any:
