@@ -21,7 +21,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="call",
             name="state_keys",
-            field=models.JSONField(help_text="For a node: {key of its state: reducer's name}.", null=True),
+            field=models.JSONField(help_text="Those that a node may update.", null=True),
         ),
         migrations.AddField(
             model_name="call",

@@ -81,7 +81,7 @@ class Call(Personal):
 
     args = models.JSONField(null=True)
     edited_args = models.JSONField(null=True)
-    state_keys = models.JSONField(null=True, help_text="For a node: {key of its state: reducer's name}.")
+    state_keys = models.JSONField(null=True, help_text="Those that a node may update.")
     digest = models.CharField(max_length=32, blank=True, help_text="Of the name and original arguments.")
     tool_call_id = models.CharField(max_length=200, blank=True, help_text="The model's id for a tool call.")
     prompt = models.JSONField(default=list, help_text="[first, last] ranges of message numbers.")

@@ -123,7 +123,7 @@ class Draft:
     branch: Digest = ""
     session: Digest = ""
     via: Via = Via.TOOL
-    state_keys: dict[str, str] | None = None  # Those that a node may update, each with its reducer's name.
+    state_keys: list[str] | None = None  # Those that a node may update.
 
 
 @dataclass

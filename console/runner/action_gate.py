@@ -74,16 +74,11 @@ async def pass_gate(frame: Frame, request: Request) -> tuple[ActionAdmission, Ou
         finished.set()
     call = admission.call
     if call.status == CallStatus.FAILED and not call.covered:
-        frame.failures[draft.key] = frame.failures[draft.key] + 1 if admission.outcome else call.tries
-        if (
-            admission.outcome
-            and call.via in DIRECT
-            and call.repeatable
-            and frame.failures[draft.key] > call.tries
-        ):
+        recorded = admission.outcome is not None
+        if recorded and call.via in DIRECT and call.repeatable and frame.failed.has_met_every_try(call):
             # An action that began beside it has made the ledger keep an earlier try's failure.
             return await pass_gate(frame, request)
-        frame.failed[draft.digest, draft.tool_call_id] = draft.key
+        frame.failed.add_error(draft, call, outcome.error, recorded=recorded)
     return admission, outcome
 
 
@@ -108,7 +103,7 @@ async def _settle(
             outer.acted = True
         run.remember(call)
         if call.is_action:
-            frame.forget_direct_failures()
+            frame.failed.on_action()
         if admission.waits:
             await frame.wait_for_decision(slot, must_unwind=request.must_unwind)
             continue

@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
@@ -15,11 +14,12 @@ from langgraph.errors import GraphInterrupt, ParentCommand
 
 from ..protocol import messages
 from ..protocol.messages import AtBreakpoint, Interrupted, Message, Request
-from ..protocol.records import DIRECT, CallKind, CallRecord, CallStatus, Cause, Problem
+from ..protocol.records import CallKind, CallRecord, CallStatus, Cause, Problem
 from ..protocol.values import digest, to_masked_json
 from .branches import Slot
 from .children import AmbiguousSubgraph, Children
 from .choices import Choices
+from .failed_calls import FailedCalls
 from .loops import Outcome, shielded
 from .run import OverBudget, Pause, Run
 from .waits import PAUSE_DELAY_SECONDS
@@ -57,8 +57,8 @@ class Frame:
     calls_in_flight: int = 0
     _calls_queued: int = 0
     taken: set[str] = field(default_factory=set)  # The keys of the calls made so far.
-    failed: dict[tuple[str, str], str] = field(default_factory=dict)  # Keys, by digest and provider id.
-    failures: Counter[str] = field(default_factory=Counter)  # How many of each key's failed tries it has met.
+    taken_before: set[str] = field(default_factory=set)  # By attempts that have failed.
+    failed: FailedCalls = field(default_factory=FailedCalls)
     tool_errors: dict[str | None, tuple[str, str]] = field(default_factory=dict)  # Notes, by the call's id.
     interrupts: int = 0  # How often it has called interrupt().
     send: Callable[[Any], None] = lambda writes: None  # Writes to the node's channels.
@@ -117,7 +117,7 @@ class Frame:
     def key_for(self, call_digest: str, tool_call_id: str = "") -> str:
         """Name a call by its place, what it is, and how many like it came before."""
         # The same call again after a failure is a mechanical retry, not a new occurrence.
-        if key := self.failed.pop((call_digest, tool_call_id), None):
+        if key := self.failed.key_to_retry(call_digest, tool_call_id):
             self.taken.add(key)
             return key
         # Identical calls made side by side can arrive in any order; their ids break the tie.
@@ -132,15 +132,8 @@ class Frame:
     def release_key(self, key: str) -> None:
         """Free the key of a call that is about to be retried, so that the retry is the same call."""
         self.taken.discard(key)
-        self.failures.pop(key, None)
-        self.failed = {call: failed for call, failed in self.failed.items() if failed != key}
-
-    def forget_direct_failures(self) -> None:
-        """Once an action has followed it, the ledger keeps a direct call's failure, so a retry is a new call."""
-        rows = self.run.recorded[self.place]
-        self.failed = {
-            call: key for call, key in self.failed.items() if key not in rows or rows[key].via not in DIRECT
-        }
+        self.taken_before.add(key)
+        self.failed.forget(key)
 
     def number_child(self, kind: str, name: Any, given: Any) -> int:
         """Return a stable index for a subgraph or `@task` call. Each `kind` is numbered separately."""
@@ -271,13 +264,14 @@ class Frame:
         elif isinstance(error, Pause) or (self.waited and self.run.waits.any_inside(self)):
             self.latch()
         elif error is None and not self.latched and self.run.original:
-            left = [row.key for row in self.expected if row.key not in self.taken]
+            made = self.taken | self.taken_before
+            left = [row.key for row in self.expected if row.key not in made]
             if problem := self.run.original.unused(left, self.node):
                 self.run.halt(problem)
                 self.latch()
         elif error is None and not self.latched and not self.calls_in_flight:
             for row in self.unmatched_actions():
-                if row.status == CallStatus.APPROVED:
+                if row.status == CallStatus.APPROVED and row.key not in self.taken_before:
                     detail = f"{row.name} was approved, but when its step ran again it made no such call."
                     self.run.halt(Problem(Cause.REPLAY_DIVERGED, detail))
                     self.latch()

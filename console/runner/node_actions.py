@@ -157,9 +157,10 @@ def _write_answer(task: PregelExecutableTask, update: Any, config: RunnableConfi
     async def awaited() -> Any:
         for writer in task.writers:
             await writer.ainvoke(update, config)
+        return update
 
     if start is not in_thread:
         return awaited()
     for writer in task.writers:
         writer.invoke(update, config)
-    return None
+    return update

@@ -42,6 +42,8 @@ class GovernedNode:
         if parent.parent is None and self.name in self.run.start.after_answer:
             self.run.answered = True
         self.attempts = 0
+        self._spent_keys: set[str] = set()  # Of calls whose errors have ended attempts.
+        self._taken_before: set[str] = set()
         # Nodes that were started together all reach their gates, so that their approvals open together.
         self.paused = parent.latched
         if loop is not parent.loop:
@@ -108,6 +110,7 @@ class GovernedNode:
         frame = Frame(
             self.run, self.place, self.parent, path, self.name, self.task.input, self.loop, slot=slot
         )
+        frame.taken, frame.taken_before = {*self._spent_keys}, {*self._taken_before}
         self.run.frames[self.task.id] = frame
         frame.member = self.task.config["metadata"].get(MEMBER, "")
         frame.superstep = "" if self.is_task_call else self.superstep
@@ -164,6 +167,8 @@ class GovernedNode:
         if isinstance(error, SystemExit | KeyboardInterrupt):
             raise RuntimeError(f"The node raised {error!r}.") from error  # These would stop the shared loop.
         if error is not None:
+            self._spent_keys |= frame.failed.kept_causes_of(error)
+            self._taken_before |= frame.taken | frame.taken_before
             raise error
 
     def _clock(self) -> float:

@@ -158,16 +158,6 @@ def test_a_nodes_own_subgraph_does_not_hide_that_it_failed_after_a_write(trial, 
     assert (trial.decide(task, "reject")["kind"], trial.count(task)) == ("in_doubt", writes)
 
 
-def test_with_retry_gets_the_failed_read_that_its_action_was_based_on(trial):
-    trial.decide(trial.submit("by_requests"), "reject")
-    trial.classes(**{POST: "write"})
-    other = trial.given()
-    task = trial.submit(
-        "posts_what_it_read_with_retry", method="GET", other=other["url"], answer=drops(trial, 1)
-    )
-    assert (finish(trial, task), trial.world.count(other["key"])) == (("unknown", []), 1)
-
-
 @pytest.mark.parametrize("way", ["asks_and_logs_between_tries", "asks_and_starts_a_command_between_tries"])
 def test_a_loop_reads_again_after_a_question_has_made_its_node_start_over(trial, way):
     task = trial.submit(way, method="GET", answer=drops(trial, 2))
@@ -306,6 +296,21 @@ def test_a_response_for_a_subgraphs_node_is_checked_against_that_graphs_state(tr
     assert "The state has no “drat”. It has: draft, key, said." in str(mistyped.json())
     trial.decide(task, "respond", value={"draft": "by a person"})
     assert (trial.said(task), trial.world.count(trial.key)) == ("by a person", 0)
+
+
+def test_a_response_for_a_task_is_its_result(trial):
+    trial.decide(task := trial.submit("writes_in_a_task"), "respond", value={"id": 7})
+    assert (trial.said(task), trial.count(task)) == ({"id": 7}, 0)
+
+
+def test_a_pools_redirect_adds_no_header_that_the_caller_left_out(trial):
+    def answer(handler, request):
+        return (
+            handler.whole(b"") if "?" in request.path else handler.whole(b"", 307, Location=f"/{trial.key}?2")
+        )
+
+    finish(trial, trial.submit("pool_without_its_headers", answer=answer))
+    assert [each.headers["Authorization"] for each in trial.received()] == [None, None]
 
 
 def test_a_database_that_the_node_has_made_for_itself_raises_no_card(trial):

@@ -61,7 +61,6 @@ def test_a_response_for_a_node_must_be_an_update_that_its_state_takes(scene):
     (approval,) = scene.api.pending(task)
     for value, problem in [
         ({"mesages": ["sent"]}, "The state has no “mesages”. It has: messages."),
-        ({"messages": [7]}, "Each message needs a role and a content."),
         ({"messages": ["Use [secret]"]}, "may not hold a secret"),
     ]:
         refused = scene.api.decide(approval, "respond", value=value)

@@ -81,8 +81,8 @@ def _state_update(approval: Approval, value: Any) -> Any:
         return value
     if not isinstance(value, dict):
         raise Invalid("For a node, `value` is its update to the state, as an object.", field="value")
-    if value and (reducers := approval.call.state_keys):
-        return checked_update(approval.task, value, sorted(reducers), reducers, field="value")
+    if value and (keys := approval.call.state_keys):
+        return checked_update(approval.task, value, keys, {}, field="value")
     return value
 
 

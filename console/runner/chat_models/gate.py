@@ -117,7 +117,7 @@ async def _wait_or_raise(frame: Frame, draft: Draft, attempt: Attempt, failure: 
         FailModelCall(draft.key, failure, error_type, attempt.usage, frame.inside_action)
     )
     if retry.after is None:
-        frame.failed[draft.digest, ""] = draft.key
+        frame.failed.add(draft)
         raise _attach_failure(attempt.error or ModelCallFailed(str(failure)), failure)
     await asyncio.wait([run.aborted], timeout=retry.after)
 

@@ -4,10 +4,11 @@ import threading
 from concurrent.futures import Future
 from typing import Any
 
+from langgraph.constants import START
+
 from ...protocol.records import CallKind, Draft, ToolDefinition, Via
 from ...protocol.values import digest, to_masked_json
 from ..frames import Frame
-from ..loading.discovery import reducers_of
 from ..loops import Outcome, Start, in_thread, on_running_loop
 from .callers import Caller, Place
 from .credentials import Credentials
@@ -56,13 +57,11 @@ def display_update(result: dict[str, Any]) -> Any:
     return to_masked_json(result["returned"])
 
 
-def state_keys(frame: Frame) -> dict[str, str] | None:
-    """Return None for the functional API, whose nodes return values and update no state."""
+def state_keys(frame: Frame) -> list[str] | None:
+    """Return None unless it is a node of a `StateGraph` whose state declares its keys."""
     loop = frame.loop
-    if isinstance(loop.stream_keys, str) or not frame.superstep:
-        return None
-    reducers = reducers_of(loop.channels)
-    return {key: reducers.get(key, "") for key in loop.stream_keys}
+    declared = START in loop.nodes and frame.superstep and not isinstance(loop.stream_keys, str)
+    return sorted(loop.stream_keys) if declared else None
 
 
 def of_frame(frame: Frame, first: dict[str, Any], start: Start) -> NodeWrites:

@@ -17,11 +17,10 @@ from typing import TypedDict
 import aiohttp
 import requests
 import urllib3
-from acts import act
-from langchain_core.runnables import RunnableLambda
+from langgraph.func import task
 from langgraph.graph import START, StateGraph
 from langgraph.pregel.remote import RemoteGraph
-from langgraph.types import RetryPolicy, interrupt
+from langgraph.types import interrupt
 from ways import by_file, by_requests, way
 
 
@@ -29,7 +28,6 @@ def one(node, **options):
     return StateGraph(dict).add_node("act", node, **options).add_edge(START, "act").compile()
 
 
-retries = one(act, retry_policy=RetryPolicy(initial_interval=0.05, retry_on=Exception))
 asks = one(lambda given: {"said": interrupt("Go on?")})
 posts = one(lambda given: {"said": by_requests(given)})
 with_remote = one(RemoteGraph("billing", url=f"{os.environ['SERVICE_URL']}/sub"))
@@ -285,20 +283,6 @@ def writes_then_subgraph_then_fails_once(given):
 
 
 @way
-def posts_what_it_read_with_retry(given):
-    def attempt(given):
-        try:
-            price = by_requests(given)
-        except requests.RequestException:
-            price = "unknown"
-        requests.post(given["other"], json={"price": price})
-        fail_once(given)
-        return price
-
-    return RunnableLambda(attempt).with_retry(wait_exponential_jitter=False).invoke(given)
-
-
-@way
 def asks_and_logs_between_tries(given):
     return tries_six_times(given, lambda: (interrupt("Try again?"), by_file(given | {"key": "log"})))
 
@@ -358,6 +342,17 @@ def pool_redirects(given):
 def pool_redirects_elsewhere(given):
     pool, headers = urllib3.connection_from_url(given["url"]), {"Authorization": "Basic eA==", "X-Kept": "1"}
     pool.urlopen("POST", f"/{given['key']}", iter([b"x"]), headers, assert_same_host=False, chunked=True)
+
+
+@way
+def pool_without_its_headers(given):
+    pool = urllib3.connection_from_url(given["url"], headers={"Authorization": "Basic eA=="})
+    pool.urlopen("POST", f"/{given['key']}", b"x", headers={})
+
+
+@way
+def writes_in_a_task(given):
+    return task(by_file)(given).result()
 
 
 @way

@@ -110,7 +110,8 @@ def install(urllib3: Any) -> None:
         response.drain_conn()
         retries.sleep_for_retry(response)
         location = response.get_redirect_location()
-        headers = urllib3.response.HTTPHeaderDict(options.get("headers") or pool.headers)
+        given = options.get("headers")
+        headers = urllib3.response.HTTPHeaderDict(pool.headers if given is None else given)
         changes = {"url": location, "headers": headers, "retries": retries, "body_pos": None}
         dropped = [] if pool.is_same_host(location) else [*retries.remove_headers_on_redirect]
         if response.status == 303:

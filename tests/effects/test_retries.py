@@ -1,0 +1,73 @@
+"""An attempt that follows an action gets that action's result, and what the action was based on."""
+
+import pytest
+
+from tests.effects.kinds import POST
+from tests.effects.test_awkward_code import drops, finish, service_at
+from tests.harness import free_port, wait_for
+
+AROUND_A_CHILD = [
+    "retries_a_subgraph",
+    "retries_around_a_subgraph",
+    "async_retries_around_a_subgraph",
+    "retries_around_a_task",
+    "async_retries_around_a_task",
+]
+
+
+def let_posts_run(trial):
+    trial.decide(trial.submit("by_requests"), "reject")
+    trial.classes(**{POST: "write"})
+
+
+@pytest.mark.parametrize("way", AROUND_A_CHILD)
+def test_with_retry_does_not_repeat_the_action_of_a_subgraph_or_a_task(trial, way):
+    task = trial.submit(way)
+    assert (finish(trial, task), trial.said(trial.api.replay(task))) == (("done", ["action"]), "done")
+    assert trial.count(task) == 1
+
+
+def test_with_retry_does_not_repeat_a_subgraphs_action_from_before_a_resume(let_go):
+    task = let_go.submit("asks_inside_a_retry")
+    assert (finish(let_go, task), let_go.count(task)) == (("done", ["action", "action"]), 1)
+
+
+@pytest.mark.parametrize("way", AROUND_A_CHILD)
+def test_with_retry_runs_a_subgraph_or_a_task_afresh_if_it_has_only_read(trial, way):
+    task = trial.submit(way, method="GET")
+    assert (trial.said(task), trial.count(task)) == ("done", 3)
+
+
+def test_with_retry_gets_the_failed_read_that_its_action_was_based_on(trial):
+    let_posts_run(trial)
+    other = trial.given()
+    task = trial.submit(
+        "posts_what_it_read_with_retry", method="GET", other=other["url"], answer=drops(trial, 1)
+    )
+    assert (finish(trial, task), trial.world.count(other["key"])) == (("unknown", []), 1)
+
+
+@pytest.mark.parametrize(("way", "agent"), [("alerts_with_retry", "acts"), ("alerts_and_raises", "retries")])
+def test_the_read_whose_error_ended_an_attempt_is_made_again_and_the_alert_is_not(trial, way, agent):
+    alerts = trial.given()
+    task = trial.submit(way, agent=agent, method="GET", other=alerts["url"], answer=drops(trial, 2))
+    assert (finish(trial, task), trial.said(trial.api.replay(task))) == (("done", ["action"]), "done")
+    assert (trial.count(task), trial.world.count(alerts["key"])) == (3, 1)
+
+
+def test_with_retry_sends_what_was_never_sent_after_an_alert(trial):
+    let_posts_run(trial)
+    alerts, url = trial.given(), f"http://127.0.0.1:{(port := free_port())}/k"
+    task = trial.submit("alerts_with_retry", url=url, other=alerts["url"], seconds=2)
+    wait_for(lambda: trial.world.count(alerts["key"]))
+    with service_at(port) as server:
+        assert (trial.said(task), len(server.received["k"])) == ("done", 1)
+
+
+def test_a_resume_and_a_replay_meet_the_failed_tries_of_a_read(let_go):
+    other = let_go.given()
+    task = let_go.submit(
+        "posts_how_many_tries_it_took", method="GET", other=other["url"], answer=drops(let_go, 1)
+    )
+    assert finish(let_go, task) == ("done at try 2", ["action"])
+    assert (let_go.said(let_go.api.replay(task)), let_go.count(task)) == ("done at try 2", 2)
