@@ -27,9 +27,10 @@ def test_with_retry_does_not_repeat_the_action_of_a_subgraph_or_a_task(trial, wa
     assert trial.count(task) == 1
 
 
-def test_with_retry_does_not_repeat_a_subgraphs_action_from_before_a_resume(let_go):
-    task = let_go.submit("asks_inside_a_retry")
-    assert (finish(let_go, task), let_go.count(task)) == (("done", ["action", "action"]), 1)
+@pytest.mark.parametrize("pause_at", ["action", "question"])
+def test_with_retry_does_not_repeat_a_subgraphs_action_from_before_a_resume(let_go, pause_at):
+    task = let_go.submit("asks_inside_a_retry", pause_at=pause_at)
+    assert (finish(let_go, task), let_go.count(task)) == (("done", ["action", pause_at]), 1)
 
 
 @pytest.mark.parametrize("way", AROUND_A_CHILD)

@@ -10,14 +10,14 @@ from awkward import one, posts, tries_six_times
 from langchain_core.runnables import RunnableLambda
 from langgraph.func import task
 from langgraph.graph import START, StateGraph
-from langgraph.types import RetryPolicy
+from langgraph.types import RetryPolicy, interrupt
 from ways import by_requests, way
 
 _attempts = Counter()
 
 
 def retried(runnable):
-    return runnable.with_retry(wait_exponential_jitter=False)
+    return runnable.with_retry(retry_if_exception_type=(ValueError, OSError), wait_exponential_jitter=False)
 
 
 def fail_twice(given):
@@ -81,7 +81,7 @@ def asks_inside_a_retry(given):
     def attempt(given):
         said = posts.invoke(given)["said"]
         if not _attempts[given["key"]]:
-            subprocess.run(["true"])
+            interrupt("Go on?") if given["pause_at"] == "question" else subprocess.run(["true"])
         return fail_twice(given) and said
 
     return retried(RunnableLambda(attempt)).invoke(given)
