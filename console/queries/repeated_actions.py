@@ -8,9 +8,8 @@ from django.db.models import Q, Subquery
 from console.models import Call, Task
 from console.protocol.records import DIRECT, Via
 
-_MAY_REPEAT_MESSAGE = (
-    "The agent's code has changed, or took another path, since this task last ran, so it may repeat itself."
-)
+_MAY_REPEAT = "so it may repeat itself."
+_MAY_REPEAT_MESSAGE = f"The agent's code has changed, or a part of it has started over, {_MAY_REPEAT}"
 _SAME_MESSAGE = "This very action was already performed: approving does it again."
 _SIMILAR_MESSAGE = "This tool has been called before."
 _MAX_LISTED = 20
@@ -60,8 +59,8 @@ def format_warning(task: Task, call: Call, earlier: Collection[int]) -> str:
 
 def classify_reason(reason: str) -> str:
     """Classify an approval's reason: `same`, `alike`, `none`, or empty if it is not about a repeat."""
-    rest = reason.removeprefix(_MAY_REPEAT_MESSAGE).strip()
-    if not reason.startswith(_MAY_REPEAT_MESSAGE):
+    cause, found, rest = reason.partition(f"{_MAY_REPEAT} ")
+    if not found or "." in cause:
         return ""
     return (
         "same" if rest.startswith(_SAME_MESSAGE) else "alike" if rest.startswith(_SIMILAR_MESSAGE) else "none"

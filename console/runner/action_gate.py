@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..protocol import messages
+from ..protocol.doubt import was_never_sent
 from ..protocol.messages import ActionAdmission, Next
 from ..protocol.phases import Phase
 from ..protocol.records import DIRECT, CallStatus, Draft, ToolDefinition
@@ -59,7 +60,7 @@ async def pass_gate(frame: Frame, request: Request) -> tuple[ActionAdmission, Ou
     draft.branch = branch_of(frame, draft)
     run.earlier.enter(draft.key)
     await matching.match_recorded_calls(frame, draft, must_unwind=request.must_unwind)
-    for handler in request.context.get(handlers, ()):
+    for handler in (retrying := request.context.get(handlers, ())):
         handler.calls.append((frame, draft.key))
     # A node that timed out and is retried can reach a call that is still running.
     while earlier := run.actions_in_flight.get(draft.key):
@@ -67,6 +68,8 @@ async def pass_gate(frame: Frame, request: Request) -> tuple[ActionAdmission, Ou
     finished = run.actions_in_flight[draft.key] = asyncio.Event()
     try:
         may_be_repeated = await matching.possible_repeats(frame, draft)
+        if not frame.inside_action:
+            may_be_repeated.update(*(handler.possible_repeats(draft.name) for handler in retrying))
         async with frame.calling() as slot:
             admission, outcome = await _settle(frame, request, slot, may_be_repeated)
     finally:
@@ -78,6 +81,7 @@ async def pass_gate(frame: Frame, request: Request) -> tuple[ActionAdmission, Ou
         if recorded and call.via in DIRECT and call.repeatable and frame.failed.has_met_every_try(call):
             # An action that began beside it has made the ledger keep an earlier try's failure.
             return await pass_gate(frame, request)
+        call.repeatable |= bool(call.via in DIRECT and outcome.error and was_never_sent(outcome.error))
         frame.failed.add_error(draft, call, outcome.error, recorded=recorded)
     return admission, outcome
 

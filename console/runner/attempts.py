@@ -2,33 +2,39 @@
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
 
+from ..protocol.records import CallRecord, CallStatus
 from .frames import Frame
 
 
 @dataclass
 class Handler:
+    """A subgraph or a `@task` starts over in each attempt, so its calls get new keys and might repeat an action."""
+
     frame: Frame
     calls: list[tuple[Frame, str]] = field(default_factory=list)  # The keys of this attempt's calls.
-    children: list[tuple[Frame, str, int]] = field(default_factory=list)  # Its subgraphs and `@task` calls.
-    error: BaseException | None = None  # That ended it.
-    has_acted: bool = False  # In this attempt or an earlier one.
-    resumes_subgraphs: bool = False
+    resumed: list[CallRecord] = field(default_factory=list)  # Actions that it has got from a checkpoint.
+    error: BaseException | None = None  # That ended the last attempt.
+    has_acted: bool = False  # In any attempt that has failed.
+    inner_actions: dict[str, CallRecord] = field(default_factory=dict)  # Likewise, outside `frame`. By key.
 
     def start_attempt(self) -> None:
-        """After an action, an attempt reuses the keys and numbers of the last, so that the ledger answers it."""
-        calls, children, self.calls, self.children = self.calls, self.children, [], []
-        rows = [frame.run.recorded.get(frame.place, {}).get(key) for frame, key in calls]
-        self.has_acted |= any(row and row.has_effect for row in rows)
-        if not self.has_acted:
-            return
-        for frame, key in calls:
+        """After an action, an attempt reuses the call keys of the last, so that the ledger answers it."""
+        calls, rows, self.calls, self.resumed = self.calls, self.resumed, [], []
+        rows += filter(None, (frame.run.recorded.get(frame.place, {}).get(key) for frame, key in calls))
+        self.has_acted |= any(row.has_effect for row in rows)
+        self.inner_actions |= {
+            row.key: row for row in rows if row.place != self.frame.place and _may_have_acted(row)
+        }
+        for frame, key in calls if self.has_acted else ():
             if key not in frame.failed.kept_causes_of(self.error):
                 frame.release_key(key)
-        for frame, kind, number in children:
-            frame.children[kind].release(number)
-            self.resumes_subgraphs |= kind == "subgraph"
+
+    def possible_repeats(self, name: str) -> set[int]:
+        """Return the ids of the failed attempts' actions that a call of this name might repeat."""
+        alike = {key: row.id for key, row in self.inner_actions.items() if row.name == name}
+        made_again = {key for _, key in self.calls} if alike else ()
+        return {row_id for key, row_id in alike.items() if key not in made_again}
 
 
 handlers: ContextVar[tuple[Handler, ...]] = ContextVar("agentops_handlers", default=())
@@ -38,14 +44,10 @@ def handled_in(frame: Frame) -> bool:
     return any(handler.frame is frame for handler in handlers.get())
 
 
-def number_child(frame: Frame, kind: str, name: Any, given: Any) -> int:
-    number = frame.number_child(kind, name, given)
+def note_resumed(actions: list[CallRecord]) -> None:
     for handler in handlers.get():
-        handler.children.append((frame, kind, number))
-    return number
+        handler.resumed += actions
 
 
-def note_earlier_action() -> None:
-    """The attempt goes on from a result that holds an action of an earlier run."""
-    for handler in handlers.get():
-        handler.has_acted = True
+def _may_have_acted(row: CallRecord) -> bool:
+    return row.is_action and not row.forbidden and not (row.status == CallStatus.FAILED and row.repeatable)

@@ -47,10 +47,6 @@ class Children:
             self._taken[number] = given
         return number, new
 
-    def release(self, number: int) -> None:
-        with self._lock:
-            self._taken.pop(number, None)
-
 
 def _without_ids(value: Any) -> Any:
     """Messages get random ids whenever they are made."""

@@ -50,12 +50,12 @@ class EarlierActions:
         if (action := self._open.get(name)) and not action.call.unmatched:
             self._open.pop(name, None)
 
-    def match(self, name: str) -> bool:
-        """This run goes on from the result of the call, node or superstep. Return whether that holds an action."""
+    def match(self, name: str) -> list[CallRecord]:
+        """This run goes on from the recorded result of the call, node or superstep. Return the actions in it."""
         for action in self._within.get(name, ()):
             if not action.call.unmatched:
                 self._open.pop(action.call.key, None)
-        return name in self._within
+        return [action.call for action in self._within.get(name, ())]
 
     def leave(self, name: str) -> list[CallRecord]:
         """The call, node or superstep ran again to its end. Returns the actions that it never came back to."""

@@ -6,7 +6,6 @@ from langgraph._internal import _constants as keys
 from langgraph.types import PregelExecutableTask, PregelTask
 
 from ..protocol.values import digest
-from .attempts import number_child
 from .frames import Frame
 
 
@@ -43,7 +42,7 @@ def _graph_and_step(parent: Frame, loop: Any, step: int) -> tuple[Any, int]:
     """Which of the graphs that the parent runs this is, and the step within that run of it."""
     if is_detached(parent, loop):
         if loop not in parent.detached_graphs:
-            number = number_child(parent, "detached", sorted(loop.nodes), loop.input)
+            number = parent.number_child("detached", sorted(loop.nodes), loop.input)
             parent.detached_graphs[loop] = (number, step)
         number, first_step = parent.detached_graphs[loop]
         return number, step - first_step

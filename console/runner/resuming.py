@@ -6,7 +6,7 @@ from typing import Any
 from langgraph.types import PregelExecutableTask
 
 from . import places
-from .attempts import note_earlier_action
+from .attempts import note_resumed
 from .frames import Frame
 
 _HIDDEN_STEPS = 2  # The input and `__start__`, which are not counted among a task's steps.
@@ -16,16 +16,15 @@ def from_checkpoint(frame: Frame, loop: Any) -> None:
     run = frame.run
     if run.earlier and not places.is_detached(frame, loop):
         for step in range(max(0, loop.step - len(run.supersteps) - _HIDDEN_STEPS), loop.step):
-            if run.earlier.match(places.of_superstep(frame, loop, step)):
-                note_earlier_action()
+            note_resumed(run.earlier.match(places.of_superstep(frame, loop, step)))
 
 
 def from_writes(frame: Frame, loop: Any, tasks: Iterable[PregelExecutableTask]) -> None:
     for task in tasks if frame.run.earlier else ():
         _, place = places.of_node(frame, task, loop)
         frame.run.earlier.enter(place)
-        if task.writes and frame.run.earlier.match(place):
-            note_earlier_action()
+        if task.writes:
+            note_resumed(frame.run.earlier.match(place))
 
 
 def past_superstep(frame: Frame, loop: Any) -> None:

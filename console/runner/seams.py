@@ -23,14 +23,14 @@ from langchain_core.runnables.retry import RunnableRetry
 from langchain_core.tools import BaseTool
 from langchain_core.tools import base as tools_base
 from langgraph import types
-from langgraph._internal._constants import CONF, CONFIG_KEY_CALL, CONFIG_KEY_RESUMING
+from langgraph._internal._constants import CONFIG_KEY_CALL
 from langgraph.prebuilt import tool_node
 from langgraph.pregel import Pregel, _loop, _runner
 
 from ..protocol.doubt import leaves_doubt
 from . import breakpoints, changed_graph, counters, private_names, resuming
 from .answers import unmasked_answer
-from .attempts import Handler, handled_in, handlers, number_child
+from .attempts import Handler, handled_in, handlers
 from .chat_models import adapters, offers
 from .chat_models.offered_tools import call_model
 from .chat_models.replies import as_chunk
@@ -216,7 +216,7 @@ def _new_loop(original: Function, loop: Any, /, input: Any, **kwargs: Any) -> No
 
 def _task_call(original: Function, loop: Any, task: Any, write_idx: int, call: Any = None) -> Any:
     if call and (here := current.get()) and (frame := here.run.frames.get(task.id)):
-        write_idx = number_child(frame, "task", getattr(call.func, "__name__", ""), call.input)
+        write_idx = frame.number_child("task", getattr(call.func, "__name__", ""), call.input)
     return original(loop, task, write_idx, call)
 
 
@@ -270,15 +270,10 @@ async def _ahandler(original: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _attempt(original: Function, retry: Any, /, config: Any, run_manager: Any, retry_state: Any) -> Any:
-    config = original(config, run_manager, retry_state)
-    if not handlers.get():
-        return config
-    handler = handlers.get()[-1]
-    handler.start_attempt()
-    retry_state.retry_object.after = lambda failed: setattr(handler, "error", failed.outcome.exception())
-    # As under a `RetryPolicy`, a subgraph goes on from its checkpoint.
-    resumes = {CONF: config.get(CONF, {}) | {CONFIG_KEY_RESUMING: True}}
-    return config | resumes if handler.resumes_subgraphs else config
+    if handlers.get():
+        (handler := handlers.get()[-1]).start_attempt()
+        retry_state.retry_object.after = lambda failed: setattr(handler, "error", failed.outcome.exception())
+    return original(config, run_manager, retry_state)
 
 
 # Owner, name and wrapper. `private_names` says which of them earlier releases lack.

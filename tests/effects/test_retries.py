@@ -6,6 +6,8 @@ from tests.effects.kinds import POST
 from tests.effects.test_awkward_code import drops, finish, service_at
 from tests.harness import free_port, wait_for
 
+SAME = "This very action was already performed"
+SENT = '{"sent": true}'
 AROUND_A_CHILD = [
     "retries_a_subgraph",
     "retries_around_a_subgraph",
@@ -21,16 +23,29 @@ def let_posts_run(trial):
 
 
 @pytest.mark.parametrize("way", AROUND_A_CHILD)
-def test_with_retry_does_not_repeat_the_action_of_a_subgraph_or_a_task(trial, way):
+def test_with_retry_asks_before_a_subgraph_or_a_task_repeats_its_action(trial, way):
+    let_posts_run(trial)
     task = trial.submit(way)
-    assert (finish(trial, task), trial.said(trial.api.replay(task))) == (("done", ["action"]), "done")
-    assert trial.count(task) == 1
+    for _ in range(2):
+        assert SAME in trial.decide(task, "respond", message=SENT)["reason"]
+    assert (trial.said(task), trial.said(trial.api.replay(task)), trial.count(task)) == (
+        SENT,
+        SENT,
+        1,
+    )
+
+
+def test_a_retried_item_of_a_batch_performs_its_own_action(trial):
+    task = trial.submit("retries_one_of_a_batch")
+    assert finish(trial, task) == (["first", "second"], ["action", "action"])
+    assert [each.path.rpartition("/")[2] for each in trial.received()] == ["first", "second"]
 
 
 @pytest.mark.parametrize("pause_at", ["action", "question"])
-def test_with_retry_does_not_repeat_a_subgraphs_action_from_before_a_resume(let_go, pause_at):
-    task = let_go.submit("asks_inside_a_retry", pause_at=pause_at)
-    assert (finish(let_go, task), let_go.count(task)) == (("done", ["action", pause_at]), 1)
+def test_with_retry_knows_a_subgraphs_action_from_before_a_resume(let_go, pause_at):
+    let_posts_run(let_go)
+    assert let_go.decide(task := let_go.submit("asks_inside_a_retry", pause_at=pause_at))["kind"] == pause_at
+    assert (SAME in let_go.api.pending(task)[0]["reason"], let_go.count(task)) == (True, 1)
 
 
 @pytest.mark.parametrize("way", AROUND_A_CHILD)

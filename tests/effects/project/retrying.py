@@ -75,6 +75,15 @@ async def async_retries_around_a_task(given):
 
 
 @way
+def retries_one_of_a_batch(given):
+    def attempt(item):
+        posts.invoke({"url": f"{(given if item == 'first' else fail_twice(given))['url']}/{item}"})
+        return item
+
+    return retried(RunnableLambda(attempt)).batch(["first", "second"])
+
+
+@way
 def asks_inside_a_retry(given):
     """Its run is let go after the subgraph has finished, and before the first attempt fails."""
 
