@@ -76,6 +76,8 @@ async def pass_gate(frame: Frame, request: Request) -> tuple[ActionAdmission, Ou
         del run.actions_in_flight[draft.key]
         finished.set()
     call = admission.call
+    if call.is_action:  # For the calls that have failed while it was open.
+        frame.failed.on_action()
     if call.status == CallStatus.FAILED and not call.covered:
         recorded = admission.outcome is not None
         if recorded and call.via in DIRECT and call.repeatable and frame.failed.has_met_every_try(call):

@@ -15,18 +15,16 @@ class Handler:
     calls: list[tuple[Frame, str]] = field(default_factory=list)  # The keys of this attempt's calls.
     resumed: list[CallRecord] = field(default_factory=list)  # Actions that it has got from a checkpoint.
     error: BaseException | None = None  # That ended the last attempt.
-    has_acted: bool = False  # In any attempt that has failed.
-    inner_actions: dict[str, CallRecord] = field(default_factory=dict)  # Likewise, outside `frame`. By key.
+    inner_actions: dict[str, CallRecord] = field(default_factory=dict)  # Of failed attempts, by key.
 
     def start_attempt(self) -> None:
-        """After an action, an attempt reuses the call keys of the last, so that the ledger answers it."""
+        """If the last attempt performed an action, the next reuses its call keys, so the ledger answers it."""
         calls, rows, self.calls, self.resumed = self.calls, self.resumed, [], []
         rows += filter(None, (frame.run.recorded.get(frame.place, {}).get(key) for frame, key in calls))
-        self.has_acted |= any(row.has_effect for row in rows)
         self.inner_actions |= {
             row.key: row for row in rows if row.place != self.frame.place and _may_have_acted(row)
         }
-        for frame, key in calls if self.has_acted else ():
+        for frame, key in calls if any(row.has_effect for row in rows) else ():
             if key not in frame.failed.kept_causes_of(self.error):
                 frame.release_key(key)
 

@@ -22,12 +22,10 @@ class FailedCalls:
     def add_error(
         self, draft: Draft, call: CallRecord, error: BaseException | None, *, recorded: bool
     ) -> None:
-        """Each try of a direct read is a call of its own, so that a resume or a replay meets the same failures."""
         self._tries[draft.key] = self._tries[draft.key] + 1 if recorded else call.tries
         if call.via in DIRECT:
             self._errors[draft.key] = error if call.repeatable else None
-        if call.is_action or call.via not in DIRECT:
-            self.add(draft)
+        self.add(draft)
 
     def has_met_every_try(self, call: CallRecord) -> bool:
         return self._tries[call.key] >= call.tries

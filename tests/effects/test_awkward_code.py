@@ -87,7 +87,9 @@ def drops(trial, times, seconds=0):
     return answer
 
 
-@pytest.mark.parametrize("way", ["logs_between_tries", "tries_beside_an_action"])
+@pytest.mark.parametrize(
+    "way", ["logs_between_tries", "tries_beside_an_action", "waits_for_a_command_between_tries"]
+)
 def test_a_loop_reads_again_whatever_the_node_has_done_meanwhile(trial, way):
     trial.decide(trial.submit("by_requests"), "reject")
     trial.classes(**{POST: "write"})

@@ -80,10 +80,19 @@ def test_with_retry_sends_what_was_never_sent_after_an_alert(trial):
         assert (trial.said(task), len(server.received["k"])) == ("done", 1)
 
 
-def test_a_resume_and_a_replay_meet_the_failed_tries_of_a_read(let_go):
-    other = let_go.given()
-    task = let_go.submit(
-        "posts_how_many_tries_it_took", method="GET", other=other["url"], answer=drops(let_go, 1)
-    )
-    assert finish(let_go, task) == ("done at try 2", ["action"])
-    assert (let_go.said(let_go.api.replay(task)), let_go.count(task)) == ("done at try 2", 2)
+@pytest.mark.parametrize("client", ["by_requests", "by_httpx"])
+def test_a_read_that_took_two_tries_keeps_its_answer_after_a_question(trial, client):
+    def counts(handler, request):
+        handler.close_connection = True
+        return len(trial.received()) > 1 and handler.whole(b"%d" % len(trial.received()))
+
+    task = trial.submit("asks_about_what_it_read", client=client, method="GET", answer=counts)
+    assert (trial.decide(task)["args"], trial.said(task), trial.count(task)) == ("Pay 2?", "2", 2)
+
+
+def test_with_retry_reads_again_once_its_attempts_have_stopped_acting(trial):
+    def ready_later(handler, request):
+        handler.whole(b"done" if len(trial.received()) > 1 else b"pending")
+
+    given = {"method": "GET", "other": trial.given()["url"], "answer": ready_later}
+    assert finish(trial, trial.submit("starts_once_then_polls", **given)) == ("done", ["action"])

@@ -244,6 +244,12 @@ async def tries_beside_an_action(given):
 
 
 @way
+def waits_for_a_command_between_tries(given):
+    process = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+    return tries_six_times(given, process.communicate)
+
+
+@way
 def gives_up_then_posts(given):
     said = tries_six_times(given)
     by_requests(given | {"url": given["other"], "method": "POST"})

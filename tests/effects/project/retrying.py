@@ -6,12 +6,12 @@ from collections import Counter
 
 import requests
 from acts import act
-from awkward import one, posts, tries_six_times
+from awkward import one, posts
 from langchain_core.runnables import RunnableLambda
 from langgraph.func import task
 from langgraph.graph import START, StateGraph
 from langgraph.types import RetryPolicy, interrupt
-from ways import by_requests, way
+from ways import WAYS, by_requests, way
 
 _attempts = Counter()
 
@@ -125,6 +125,21 @@ def alerts_with_retry(given):
 
 
 @way
-def posts_how_many_tries_it_took(given):
-    requests.post(given["other"], json={"said": (said := tries_six_times(given))})
-    return said
+def asks_about_what_it_read(given):
+    price = RunnableLambda(WAYS[given["client"]]).with_retry(wait_exponential_jitter=False).invoke(given)
+    interrupt(f"Pay {price}?")
+    return price
+
+
+@way
+def starts_once_then_polls(given):
+    started = []
+
+    def attempt(given):
+        if not started:
+            started.append(requests.post(given["other"]))
+        if (said := by_requests(given)) != "done":
+            raise ValueError("Not yet.")
+        return said
+
+    return retried(RunnableLambda(attempt)).invoke(given)
