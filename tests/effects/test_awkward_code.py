@@ -1,34 +1,17 @@
 """Retries, questions, forks and redirects around an effect."""
 
 import json
-import threading
 import time
-from contextlib import contextmanager
-from http.server import ThreadingHTTPServer
 
 import pytest
 
+from tests.effects.helpers import drops, finish, service_at
 from tests.effects.kinds import POST
-from tests.effects.services import Handler, events
+from tests.effects.services import events
 from tests.harness import free_port, wait_for
 from tests.harness.model import call
 
 YES = {"decision": "respond", "value": "yes"}
-
-
-@contextmanager
-def service_at(port):
-    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
-        server.received, server.answers = {}, {}
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-def finish(trial, task, answers=()):
-    """Approve everything, and return what the task said with the kinds of its approvals."""
-    task, approvals = trial.approve_all(task, answers)
-    return trial.said(task), [each["kind"] for each in approvals]
 
 
 @pytest.mark.parametrize(
@@ -77,14 +60,6 @@ def test_a_request_that_was_never_sent_can_be_tried_again_on_its_approval(trial)
     wait_for((trial.scratch / trial.key).exists)
     with service_at(port) as server:
         assert (finish(trial, task), len(server.received["k"])) == (("done", []), 1)
-
-
-def drops(trial, times, seconds=0):
-    def answer(handler, request):
-        handler.close_connection = True
-        return handler.whole(b"done") if len(trial.received()) > times else time.sleep(seconds)
-
-    return answer
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.effects.helpers import drops, finish, service_at
 from tests.effects.kinds import POST
-from tests.effects.test_awkward_code import drops, finish, service_at
 from tests.harness import free_port, wait_for
 
 SAME = "This very action was already performed"
