@@ -59,6 +59,7 @@ def format_warning(task: Task, call: Call, earlier: Collection[int]) -> str:
 
 def classify_reason(reason: str) -> str:
     """Classify an approval's reason: `same`, `alike`, `none`, or empty if it is not about a repeat."""
+    # By how its first sentence ends, since stored reasons word the cause in more than one way.
     cause, found, rest = reason.partition(f"{_MAY_REPEAT} ")
     if not found or "." in cause:
         return ""

@@ -19,13 +19,17 @@ class Handler:
 
     def start_attempt(self) -> None:
         """If the last attempt performed an action, the next reuses its call keys, so the ledger answers it."""
-        calls, rows, self.calls, self.resumed = self.calls, self.resumed, [], []
+        calls, self.calls = self.calls, []
+        rows, self.resumed = self.resumed, []
         rows += filter(None, (frame.run.recorded.get(frame.place, {}).get(key) for frame, key in calls))
         self.inner_actions |= {
             row.key: row for row in rows if row.place != self.frame.place and _may_have_acted(row)
         }
-        for frame, key in calls if any(row.has_effect for row in rows) else ():
-            if key not in frame.failed.kept_causes_of(self.error):
+        if not any(row.has_effect for row in rows):
+            return
+        spent = {frame: frame.failed.kept_causes_of(self.error) for frame in {frame for frame, _ in calls}}
+        for frame, key in calls:
+            if key not in spent[frame]:
                 frame.release_key(key)
 
     def possible_repeats(self, name: str) -> set[int]:

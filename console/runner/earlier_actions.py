@@ -52,10 +52,11 @@ class EarlierActions:
 
     def match(self, name: str) -> list[CallRecord]:
         """This run goes on from the recorded result of the call, node or superstep. Return the actions in it."""
-        for action in self._within.get(name, ()):
-            if not action.call.unmatched:
-                self._open.pop(action.call.key, None)
-        return [action.call for action in self._within.get(name, ())]
+        calls = [action.call for action in self._within.get(name, ())]
+        for call in calls:
+            if not call.unmatched:
+                self._open.pop(call.key, None)
+        return calls
 
     def leave(self, name: str) -> list[CallRecord]:
         """The call, node or superstep ran again to its end. Returns the actions that it never came back to."""

@@ -33,7 +33,7 @@ def store_input(approval: Approval, decision: str, args: Any, message: str, valu
         if approval.shape == Shape.ELICITATION:
             _check_answer(None if value is NO_VALUE else value, {"type": "object"} | approval.schema)
         elif approval.call.kind == Call.Kind.NODE:
-            value = _state_update(approval, value)
+            _check_state_update(approval, value)
         else:
             message = message or _response_text(approval, value)
     approval.message, approval.value = message, None if value is NO_VALUE else value
@@ -76,14 +76,13 @@ def _check_answer(value: Any, schema: dict[str, Any]) -> None:
         )
 
 
-def _state_update(approval: Approval, value: Any) -> Any:
+def _check_state_update(approval: Approval, value: Any) -> None:
     if value is NO_VALUE:
-        return value
+        return
     if not isinstance(value, dict):
         raise Invalid("For a node, `value` is its update to the state, as an object.", field="value")
     if value and (keys := approval.call.state_keys):
-        return checked_update(approval.task, value, keys, {}, field="value")
-    return value
+        checked_update(approval.task, value, keys, {}, field="value")
 
 
 def _response_text(approval: Approval, value: Any) -> str:
