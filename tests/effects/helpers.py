@@ -1,10 +1,11 @@
-"""Unreliable services, and taking a task to its end."""
+"""Unreliable services, classing a request, and taking a task to its end."""
 
 import threading
 import time
 from contextlib import contextmanager
 from http.server import ThreadingHTTPServer
 
+from tests.effects.kinds import POST
 from tests.effects.services import Handler
 
 
@@ -21,6 +22,11 @@ def finish(trial, task, answers=()):
     """Approve everything, and return what the task said with the kinds of its approvals."""
     task, approvals = trial.approve_all(task, answers)
     return trial.said(task), [each["kind"] for each in approvals]
+
+
+def let_posts_run(trial):
+    trial.decide(trial.submit("by_requests"), "reject")
+    trial.classes(**{POST: "write"})
 
 
 def drops(trial, times, seconds=0):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.effects.helpers import drops, finish, service_at
+from tests.effects.helpers import drops, finish, let_posts_run, service_at
 from tests.effects.kinds import POST
 from tests.effects.services import events
 from tests.harness import free_port, wait_for
@@ -41,8 +41,7 @@ def test_a_decision_on_a_doubt_stands_though_an_earlier_try_was_turned_away(tria
 
 
 def test_a_request_that_was_never_sent_is_tried_again_after_another_action(trial):
-    trial.decide(trial.submit("by_requests"), "reject")
-    trial.classes(**{POST: "write"})
+    let_posts_run(trial)
     alerts = trial.given()["url"]
     url = f"http://127.0.0.1:{(port := free_port())}/k"
     task = trial.submit("alerts_between_tries", url=url, alerts=alerts)
@@ -66,8 +65,7 @@ def test_a_request_that_was_never_sent_can_be_tried_again_on_its_approval(trial)
     "way", ["logs_between_tries", "tries_beside_an_action", "waits_for_a_command_between_tries"]
 )
 def test_a_loop_reads_again_whatever_the_node_has_done_meanwhile(trial, way):
-    trial.decide(trial.submit("by_requests"), "reject")
-    trial.classes(**{POST: "write"})
+    let_posts_run(trial)
     task = trial.submit(way, method="GET", other=trial.given()["url"], answer=drops(trial, 1, seconds=1))
     assert (finish(trial, task)[0], trial.said(trial.api.replay(task))) == ("done at try 2",) * 2
     assert trial.count(task) == 2
@@ -132,7 +130,8 @@ def test_a_nodes_own_subgraph_does_not_hide_that_it_failed_after_a_write(trial, 
     if inner != "forbidden":
         trial.decide(task, inner.replace("question", "respond"), message="No need.")
     writes = 2 if inner == "question" else 1  # As on its own, an answer makes the node start over.
-    assert (trial.decide(task, "reject")["kind"], trial.count(task)) == ("in_doubt", writes)
+    assert (trial.api.pending(task)[0]["kind"], trial.count(task)) == ("in_doubt", writes)
+    assert finish(trial, task)[0] == "written"
 
 
 @pytest.mark.parametrize("way", ["asks_and_logs_between_tries", "asks_and_starts_a_command_between_tries"])

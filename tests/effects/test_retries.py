@@ -2,8 +2,7 @@
 
 import pytest
 
-from tests.effects.helpers import drops, finish, service_at
-from tests.effects.kinds import POST
+from tests.effects.helpers import drops, finish, let_posts_run, service_at
 from tests.harness import free_port, wait_for
 
 SAME = "This very action was already performed"
@@ -15,11 +14,6 @@ AROUND_A_CHILD = [
     "retries_around_a_task",
     "async_retries_around_a_task",
 ]
-
-
-def let_posts_run(trial):
-    trial.decide(trial.submit("by_requests"), "reject")
-    trial.classes(**{POST: "write"})
 
 
 @pytest.mark.parametrize("way", AROUND_A_CHILD)
