@@ -18,6 +18,7 @@ urlpatterns = [
     path("admin/language/", require_POST(set_language), name="set_language"),
     path("admin/", admin.site.urls),
     path("api/v1/", include("console.api.urls")),
+    path("langgraph/", include("console.server.api.urls")),
     path("healthz", health.healthz),
     path("readyz", health.readyz),
     path("metrics", metrics.Metrics.as_view()),

@@ -76,6 +76,7 @@ STOP_REASONS = {
     Reason.PAUSED.value: _("Paused"),
     Reason.HANDED_OVER.value: _("Handed over"),
     Reason.CANCELLED.value: _("Cancelled"),
+    Reason.INTERRUPTED.value: _("Stopped by its client"),
     Reason.REJECTED.value: _("Rejected"),
     Reason.BUDGET_EXCEEDED.value: _("Budget exceeded"),
     Reason.STEP_LIMIT.value: _("Step limit"),

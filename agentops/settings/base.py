@@ -52,6 +52,7 @@ INSTALLED_APPS = [
     "console.notifications",
     "console.releases",
     "console.schedules",
+    "console.server",
     "console.store",
     "unfold.apps.BasicAppConfig",
     "console.apps.PagesConfig",

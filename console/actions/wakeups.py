@@ -82,6 +82,11 @@ def task_changed(task_id: UUID) -> None:
     _pages.after_commit(str(task_id))
 
 
+def thread_changed(thread_id: UUID) -> None:
+    """A client's run in the thread has begun, streamed or ended. Its followers listen as if it were a task."""
+    _pages.after_commit(str(thread_id))
+
+
 def console_changed() -> None:
     """The level, the pending approvals, some task's status or an agent's tools changed."""
     _console.after_commit(None)

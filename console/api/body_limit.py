@@ -11,19 +11,21 @@ from django.core.handlers.asgi import ASGIRequest
 from console.api.errors import NO_DATABASE
 from console.api.json_codec import BODY_TOO_LARGE
 from console.db.errors import DATABASE_CONNECTION_ERRORS
-from console.errors import Forbidden
+from console.errors import Refused
 from console.live.credentials import Credentials
 from console.live.followers import run_in_db_thread
 from console.policy.attachments import size_limit_text
 from console.policy.limits import BODY_BYTES, SUBMISSION_BYTES
 from console.policy.roles import Verb
 from console.queries.access import require
+from console.server.api.callers import identify
 
 Message = dict[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 
 _TAKES_FILES = re.compile(r"/api/v1/tasks/|/admin/start/submit/|/admin/tasks/[0-9a-f-]{36}/continue/")
+_STARTS_RUN = re.compile(r"/langgraph/(threads/[0-9a-fA-F-]{36}/)?(runs(/stream|/wait)?|commands)")
 
 
 class BodyLimit:
@@ -59,12 +61,18 @@ class BodyLimit:
 
 
 async def _may_send_files(scope: Message) -> bool:
-    if scope["method"] != "POST" or not _TAKES_FILES.fullmatch(scope["path"]):
+    starts_run = _STARTS_RUN.fullmatch(scope["path"])
+    if scope["method"] != "POST" or not (starts_run or _TAKES_FILES.fullmatch(scope["path"])):
         return False
-    credentials = Credentials.from_request(ASGIRequest(scope | {"query_string": b""}, io.BytesIO()))
+    request = ASGIRequest(scope | {"query_string": b""}, io.BytesIO())
+
+    def check() -> None:
+        user = identify(request, {}).account if starts_run else Credentials.from_request(request).user()
+        require(user, Verb.SUBMIT)
+
     try:
-        await run_in_db_thread(lambda: require(credentials.user(), Verb.SUBMIT))
-    except Forbidden:
+        await run_in_db_thread(check)
+    except Refused:
         return False
     return True
 

@@ -32,28 +32,39 @@ class Parser(BaseParser):
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
-        data = stream.read()
-        # Only base64 may make a body large. Megabytes of brackets would take gigabytes once parsed.
-        if len(data) > limits.BODY_BYTES < len(data.translate(None, BASE64_BYTES + b"\\")):
-            raise TooLarge(BODY_TOO_LARGE)
-        try:
-            body = json.loads(
-                data,
-                parse_int=_parse_integer,
-                parse_float=_parse_finite_float,
-                parse_constant=_parse_finite_float,
-            )
-        except RecursionError as error:
-            raise ParseError(_TOO_DEEP) from error
-        except ValueError as error:
-            raise ParseError(f"The body is not valid JSON: {error}.") from error
-        if not isinstance(body, dict):
+        if not isinstance(body := parse_json(stream.read()), dict):
             raise ParseError("The body must be a JSON object.")
-        if is_too_deep(body):
-            raise ParseError(_TOO_DEEP)
-        if len(data) > limits.BODY_BYTES < len(data) - size_in_json(body.get("input")):
-            raise TooLarge(BODY_TOO_LARGE)
         return body
+
+
+def parse_json(data: bytes) -> Any:
+    """Raises `ParseError` or `TooLarge`. Only the files under `input` may take a body past its limit."""
+    # Only base64 may make a body large. Megabytes of brackets would take gigabytes once parsed.
+    if len(data) > limits.BODY_BYTES < len(data.translate(None, BASE64_BYTES + b"\\")):
+        raise TooLarge(BODY_TOO_LARGE)
+    try:
+        body = json.loads(
+            data,
+            parse_int=_parse_integer,
+            parse_float=_parse_finite_float,
+            parse_constant=_parse_finite_float,
+        )
+    except RecursionError as error:
+        raise ParseError(_TOO_DEEP) from error
+    except ValueError as error:
+        raise ParseError(f"The body is not valid JSON: {error}.") from error
+    if is_too_deep(body):
+        raise ParseError(_TOO_DEEP)
+    if len(data) > limits.BODY_BYTES < len(data) - size_in_json(_input_of(body)):
+        raise TooLarge(BODY_TOO_LARGE)
+    return body
+
+
+def _input_of(body: Any) -> Any:
+    match body:
+        case {"input": given} | {"method": "run.start", "params": {"input": given}}:
+            return given
+    return None
 
 
 def _parse_integer(text: str) -> int:

@@ -1,6 +1,7 @@
 """Django's ASGI handler, for a project whose middleware and views are all synchronous."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import Context
@@ -11,11 +12,21 @@ from django.core import signals
 from django.core.exceptions import RequestAborted
 from django.core.handlers.asgi import ASGIHandler, get_script_prefix
 from django.db import connections
-from django.http import HttpResponseBase
+from django.http import HttpResponseBase, StreamingHttpResponse
 from django.urls import set_script_prefix
 
 # Threads start on demand. Requests that wait for the database must leave one for /healthz.
 _threads = ThreadPoolExecutor(1000, "request")
+
+
+class OpenResponse(StreamingHttpResponse):
+    """`on_disconnect` is called if the client leaves before the end, and not if this server shuts down."""
+
+    def __init__(
+        self, *args: Any, on_disconnect: Callable[[], Awaitable[None]] | None = None, **options: Any
+    ) -> None:
+        super().__init__(*args, **options)
+        self.on_disconnect = on_disconnect
 
 
 class Handler(ASGIHandler):
@@ -59,6 +70,8 @@ class Handler(ASGIHandler):
             )
             try:
                 await asyncio.wait([sending, disconnect], return_when=asyncio.FIRST_COMPLETED)
+                if not sending.done() and (on_disconnect := getattr(response, "on_disconnect", None)):
+                    await on_disconnect()
             finally:
                 disconnect.cancel()
                 sending.cancel()

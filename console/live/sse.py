@@ -20,7 +20,7 @@ from console.live.credentials import Credentials
 from console.live.followers import PING, Frame, Viewer, follow_task, read_progress
 
 # Without X-Accel-Buffering, nginx holds events back until its buffer is full.
-_HEADERS = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
+STREAM_HEADERS = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
 
 
 class Stream(APIView):
@@ -46,7 +46,9 @@ class Stream(APIView):
         frames = follow_task(
             Viewer(Credentials.from_request(request), actor(request)), id, after, to_end=True
         )
-        return StreamingHttpResponse(_encode(frames), content_type="text/event-stream", headers=_HEADERS)
+        return StreamingHttpResponse(
+            _encode(frames), content_type="text/event-stream", headers=STREAM_HEADERS
+        )
 
 
 def _parse_last_event_id(last_seen: str) -> int:

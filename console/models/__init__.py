@@ -22,6 +22,7 @@ from console.models.retention import CheckpointTtl, Erasure, Pruning, Retention,
 from console.models.rollout import Mirror, Rollout
 from console.models.schedule import Schedule
 from console.models.sent_form import SentForm
+from console.models.server import AllowedOrigin, AssistantVersion, ServerRun, ServerThread, StreamBatch
 from console.models.shop import Order, OrderNote, Refund
 from console.models.store import HiddenItem, ItemWriter, StoreItem, StoreVectors
 from console.models.tally import Tally, TallyMark
@@ -36,9 +37,11 @@ from console.models.worker import Worker
 __all__ = [
     "Agent",
     "AgentKey",
+    "AllowedOrigin",
     "ApiToken",
     "Approval",
     "ArgumentRule",
+    "AssistantVersion",
     "Attachment",
     "AttachmentLink",
     "Attempt",
@@ -79,9 +82,12 @@ __all__ = [
     "Rollout",
     "Schedule",
     "SentForm",
+    "ServerRun",
+    "ServerThread",
     "SideThread",
     "StoreItem",
     "StoreVectors",
+    "StreamBatch",
     "Switch",
     "Tally",
     "TallyMark",

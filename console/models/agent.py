@@ -64,6 +64,9 @@ class Agent(models.Model):
     context_schema = models.JSONField(default=dict, blank=True)
     project = models.TextField(blank=True, help_text="The path of the langgraph.json that lists its graph.")
     ignored_keys = models.JSONField(default=list, blank=True, help_text="Of its project's langgraph.json.")
+    server_keys = models.JSONField(
+        default=dict, blank=True, help_text="What its project's langgraph.json says for the server API."
+    )
     outline = models.JSONField(default=dict, blank=True, help_text="{nodes, edges, state}, for drawing.")
     version = models.ForeignKey(
         "console.Version",

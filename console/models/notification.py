@@ -75,6 +75,7 @@ class Delivery(models.Model):
     uid = models.UUIDField(default=uuid.uuid4, editable=False)
     kind = models.CharField(_("kind"), max_length=10, choices=Kind)
     receiver = models.CharField(_("receiver"), max_length=300)  # A channel's name, or a webhook's host.
+    url = models.TextField(blank=True)  # A run's webhook. A task's is on the task.
     channel = models.ForeignKey(Channel, models.SET_NULL, null=True, related_name="deliveries")
     task = models.ForeignKey(Task, models.CASCADE, null=True, related_name="deliveries")
     approval = models.ForeignKey(Approval, models.CASCADE, null=True, related_name="deliveries")

@@ -53,6 +53,10 @@ class Schedule(WithSettings):
     skip_if_busy = models.BooleanField(_("skip while the last task is unfinished"), default=False)
     same_thread = models.BooleanField(_("continue the last task's thread"), default=False)
 
+    # Only if it is a cron of the server API.
+    cron_id = models.UUIDField(null=True, blank=True, editable=False, unique=True)
+    client = models.JSONField(null=True, blank=True, editable=False)  # Its assistant, thread and other keys.
+
     next_at = models.DateTimeField(null=True, editable=False, db_index=True)  # Null while it is off.
     last_at = models.DateTimeField(null=True, editable=False)
     last_task = models.ForeignKey(Task, models.SET_NULL, null=True, editable=False, related_name="+")
@@ -84,6 +88,11 @@ class Schedule(WithSettings):
     def due_after(self, moment: datetime, count: int = 1) -> list[datetime]:
         times = cron.due_times(cron.parse_cron(self.cron), cron.parse_zone(self.time_zone), moment)
         return list(islice(times, count))
+
+    def next_after(self, moment: datetime) -> datetime | None:
+        """Return None once a cron's `end_time` has passed."""
+        due, end = self.due_after(moment)[0], (self.client or {}).get("end_time")
+        return None if end and due > datetime.fromisoformat(end) else due
 
     @property
     def next_times(self) -> list[datetime]:

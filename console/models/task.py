@@ -29,7 +29,9 @@ class Thread(models.Model):
     """One requester's conversation with one agent, for one end user. Its tasks run one at a time, in order."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    agent = models.ForeignKey(Agent, models.PROTECT, related_name="threads")
+    agent = models.ForeignKey(
+        Agent, models.PROTECT, null=True, related_name="threads", help_text="Null until a client's first run."
+    )
     requester = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="threads")
     user = models.CharField(max_length=255, blank=True, help_text="The end user of its tasks.")
     created_at = models.DateTimeField(default=timezone.now)
@@ -93,6 +95,7 @@ class Task(WithSettings):
     idempotency_key = models.CharField(max_length=255, blank=True)
     request_digest = models.CharField(max_length=32, blank=True)
     webhook = models.TextField(blank=True, help_text="Where its changes of status are posted.")
+    client = models.JSONField(null=True, blank=True, help_text="A `Client`, in a thread of the server API.")
 
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
     stop_reason = models.CharField(max_length=20, choices=Reason, blank=True)

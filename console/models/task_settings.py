@@ -8,6 +8,8 @@ from console import vault
 from console.models.redaction import Personal
 from console.policy.task_settings import PARTS, Settings, graph_values, masked
 
+_USER = "user"
+
 
 class WithSettings(Personal):
     """A task, or what starts one. Only `sealed_settings` has the secrets, so no page or export can show them."""
@@ -28,6 +30,13 @@ class WithSettings(Personal):
 
     def unmasked_settings(self) -> Settings:
         """Raises `UnreadableSecret`."""
+        return {part: values for part, values in self._unsealed().items() if part != _USER}
+
+    def auth_user(self) -> dict[str, Any]:
+        """Return the end user as the project's own auth has described them, which may include their tokens."""
+        return self._unsealed().get(_USER, {})
+
+    def _unsealed(self) -> Settings:
         sealed = self.sealed_settings
         return json.loads(vault.decrypt(sealed)) if sealed else self.masked_settings
 
@@ -47,7 +56,7 @@ class WithSettings(Personal):
         return {name: getattr(self, name) for name in (*PARTS, *self.SECRETS)}
 
 
-def columns_for(settings: Settings) -> dict[str, Any]:
-    shown = masked(settings)
+def columns_for(settings: Settings, auth_user: dict[str, Any] | None = None) -> dict[str, Any]:
+    shown, settings = masked(settings), settings | ({_USER: auth_user} if auth_user else {})
     sealed = "" if shown == settings else vault.seal(json.dumps(settings))
     return {part: shown.get(part, {}) for part in PARTS} | {"sealed_settings": sealed}

@@ -26,6 +26,7 @@ class Reason(TextChoices):
     PAUSED = "paused"
     HANDED_OVER = "handed_over", "Handed over"
     CANCELLED = "cancelled"
+    INTERRUPTED = "interrupted", "Stopped by its client"
     REJECTED = "rejected"
     BUDGET_EXCEEDED = "budget_exceeded", "Budget exceeded"
     STEP_LIMIT = "step_limit", "Step limit"

@@ -28,9 +28,9 @@ CONFIG_SCHEMA: dict[str, Any] = {
     },
     "additionalProperties": False,
 }
-_RESERVED_LABEL = re.compile(r"agentops_|langgraph_|task\Z")
+RESERVED_LABEL = re.compile(r"agentops_|langgraph_|task\Z")
 # Nodes inherit a task's tags, and one with this tag passes breakpoints and counts as no step.
-_HIDDEN_TAG = "langsmith:hidden"
+HIDDEN_TAG = "langsmith:hidden"
 _SESSION_SECRET_NAME = re.compile(r"(cookies?|jwt|bearer|passphrase|(api[_-]?key|secret)s)$", re.IGNORECASE)
 # These also name numbers, such as `max_tokens`, and labels, such as `issue_key`.
 _SECRET_TEXT_NAME = re.compile(r"([_-]key|tokens|(^|[_-])auth)$", re.IGNORECASE)
@@ -48,7 +48,7 @@ def check_end_user(user: str) -> None:
 
 def parse_settings(given: Mapping[str, Any]) -> Settings:
     """Return the parts that `given` has, or raise `Invalid`. No agent is needed for these checks."""
-    settings = {part: _parse_part(part, given[part]) for part in PARTS if given.get(part) not in (None, {})}
+    settings = {part: parse_part(part, given[part]) for part in PARTS if given.get(part) not in (None, {})}
     config = {key: value for key, value in settings.pop("config", {}).items() if value not in (None, {}, [])}
     if problem := config and validation_error(_masked(config, False), CONFIG_SCHEMA):
         raise Invalid(
@@ -60,8 +60,8 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
     settings |= {"config": config} if config else {}
     reserved = [
         *((part, key) for part, key in graph_keys(settings) if RESERVED_KEY.match(key)),
-        *(("metadata", key) for key in settings.get("metadata", ()) if _RESERVED_LABEL.match(key)),
-        *(("config", tag) for tag in config.get("tags", ()) if tag == _HIDDEN_TAG),
+        *(("metadata", key) for key in settings.get("metadata", ()) if RESERVED_LABEL.match(key)),
+        *(("config", tag) for tag in config.get("tags", ()) if tag == HIDDEN_TAG),
     ]
     for part, key in reserved:
         raise Invalid(
@@ -72,7 +72,7 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
     return settings
 
 
-def _parse_part(part: str, value: Any) -> dict[str, Any]:
+def parse_part(part: str, value: Any) -> dict[str, Any]:
     names = {"part": part, "most": f"{MAX_CHARACTERS_BY_PART[part]:,}", "levels": JSON_DEPTH}
     if not isinstance(value, dict):
         raise Invalid(_("The %(part)s must be a JSON object.") % names, field=part)

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from console.projects.server_keys import Auth, Http, server_keys
 from console.projects.storage_keys import Checkpointer, Section, Store, storage_settings
 from console.protocol.values import sanitize_text
 
@@ -26,7 +27,7 @@ _Entry = Annotated[GraphEntry, BeforeValidator(lambda one: one if isinstance(one
 
 
 class _File(Section):
-    """Its other keys (`auth`, `http` and so on) configure LangGraph's own server."""
+    """Its other keys configure LangGraph's own server."""
 
     graphs: dict[_Name, _Entry] = Field(min_length=1)
     dependencies: list[str] = []
@@ -35,6 +36,8 @@ class _File(Section):
     python_version: Annotated[str, BeforeValidator(lambda version: str(version or ""))] = ""
     store: Annotated[Store, BeforeValidator(lambda given: given or {})] = Store()
     checkpointer: Annotated[Checkpointer, BeforeValidator(lambda given: given or {})] = Checkpointer()
+    auth: Annotated[Auth, BeforeValidator(lambda given: given or {})] = Auth()
+    http: Annotated[Http, BeforeValidator(lambda given: given or {})] = Http()
 
 
 class Project:
@@ -60,6 +63,7 @@ class Project:
         self.ignored_keys = [sanitize_text(key)[:200] for key in file.ignored_keys()]
         self.storage = storage_settings(file.store, file.checkpointer, _refusal(self.ignored_keys))
         self.checkpoint_ttl = file.checkpointer.ttl
+        self.auth, self.server_keys = file.auth.path, server_keys(file.auth, file.http, self.storage)
         local = [(self.folder / name).resolve() for name in file.dependencies]
         self.folders = [self.folder, *(folder for folder in local if folder.is_dir())]
 

@@ -23,7 +23,7 @@ class Section(BaseModel):
         ]
 
 
-class _Optional(Section):
+class OptionalSection(Section):
     @model_validator(mode="before")
     @classmethod
     def _without_empty_keys(cls, given: Any) -> Any:
@@ -32,13 +32,13 @@ class _Optional(Section):
         return {key: value for key, value in given.items() if value not in (None, {})}
 
 
-class _Index(_Optional):
+class _Index(OptionalSection):
     embed: str = Field(min_length=1)
     dims: int | None = Field(None, ge=1)
     fields: list[str] = []
 
 
-class _ItemTtl(_Optional):
+class _ItemTtl(OptionalSection):
     default_ttl: _Minutes = 0
     refresh_on_read: bool = True
     # An item is never read once it has expired, and is deleted within seconds.
@@ -46,12 +46,12 @@ class _ItemTtl(_Optional):
     sweep_interval_minutes: _Minutes = 0
 
 
-class Store(_Optional):
+class Store(OptionalSection):
     index: _Index | None = None
     ttl: _ItemTtl = _ItemTtl()
 
 
-class CheckpointTtl(_Optional):
+class CheckpointTtl(OptionalSection):
     default_ttl: _Minutes = 0
     strategy: Literal["delete", "keep_latest"] = "delete"
     sweep_interval_minutes: _Minutes = 5
@@ -71,7 +71,7 @@ class _Serde(Section):
         return SerdeSettings(bool(self.pickle_fallback), allowed)
 
 
-class Checkpointer(_Optional):
+class Checkpointer(OptionalSection):
     ttl: CheckpointTtl = CheckpointTtl()
     serde: _Serde = _Serde()
 

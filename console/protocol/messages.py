@@ -6,11 +6,12 @@ of sending.
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Generic, Literal, TypeVar, dataclass_transform
+from typing import Annotated, Any, Generic, Literal, TypeVar, dataclass_transform
 from uuid import UUID
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
+from .clients import ClientRun, Topic
 from .phases import Phase
 from .providers import Endpoint, Failure, Usage
 from .records import (
@@ -89,6 +90,7 @@ class Load(Message):
     environment: dict[str, str]
     log_levels: dict[str, str]  # By logger.
     storage: StorageSettings = field(default_factory=StorageSettings)
+    auth: str = ""  # The path of the project's `Auth`.
 
 
 class Loaded(Message):
@@ -169,6 +171,10 @@ class StartRun(Message):
     children: list[ChildRecord] = field(default_factory=list)
     steps: list[StepRecord] = field(default_factory=list)
     replay: ReplayPlan | None = None
+    client: ClientRun | None = None
+    command: dict[str, Any] = field(
+        default_factory=dict
+    )  # A client's `update` and `goto`, until they are stored.
 
 
 class Halt(Message):
@@ -187,6 +193,7 @@ class Finished(Message):
     last_reply: LastMessage | None = None  # From a model.
     stopped_after_answer: bool = False
     containers: list[Key] = field(default_factory=list)  # Among the calls that it waits inside.
+    state: Any = None  # For a client, if the state has more keys than the output.
 
 
 class Resume(Message):
@@ -251,6 +258,8 @@ class Interrupted(Message):
     position: Count
     value: Any
     schema: dict[str, Any] | None
+    id: Name = ""  # LangGraph's.
+    top_node_id: Name = ""  # LangGraph's, of the top-level graph's node that it is inside.
 
 
 class AtBreakpoint(Message):
@@ -260,6 +269,8 @@ class AtBreakpoint(Message):
     side: Literal["before", "in", "after"]  # `in` if the node has raised `NodeInterrupt`.
     value: Any  # What it raised.
     state: EditableState | None
+    id: Name = ""  # LangGraph's, for what it raised.
+    top_node_id: Name = ""
 
 
 class CustomEvent(Message):
@@ -530,3 +541,33 @@ class StoreResults(Message):
 
 class UseStore(Request[StoreResults]):
     ops: list[StoreOp]
+
+
+# Clients of LangGraph's server API
+
+
+class StreamPart(Message):
+    kind: Name  # A stream mode, or a `Part`.
+    namespace: list[str]
+    data: Any
+
+
+class Inquiry(Message):
+    """It is numbered like a run. Until its `Answer`, the runner may read the checkpoints of `thread`."""
+
+    topic: Topic
+    graph: str
+    arguments: dict[str, Any]
+    definition: dict[str, Any] = field(default_factory=dict)
+    agent: str = ""
+    thread: str = ""
+    identity: str = ""
+    settings: TaskSettings = field(default_factory=TaskSettings)
+    whole_checkpoints: bool = False
+
+
+class Answer(Message):
+    value: Any  # With a status other than 200, the text of the error.
+    status: Annotated[int, Field(ge=200, lt=600)] = 200
+    checkpoints: list[PutCheckpoint] = field(default_factory=list)
+    writes: list[PutWrites] = field(default_factory=list)

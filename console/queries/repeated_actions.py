@@ -5,11 +5,12 @@ from collections.abc import Collection, Sequence
 from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Q, Subquery
 
-from console.models import Call, Task
+from console.models import Call, ServerThread, Task
 from console.protocol.records import DIRECT, Via
 
 _MAY_REPEAT = "so it may repeat itself."
 _MAY_REPEAT_MESSAGE = f"The agent's code has changed, or a part of it has started over, {_MAY_REPEAT}"
+_REWOUND_MESSAGE = f"The thread has gone back to before an action, {_MAY_REPEAT}"
 _SAME_MESSAGE = "This very action was already performed: approving does it again."
 _SIMILAR_MESSAGE = "This tool has been called before."
 _MAX_LISTED = 20
@@ -43,11 +44,24 @@ def approval_postdates(call: Call, earlier: Collection[int]) -> bool:
 
 
 def format_warning(task: Task, call: Call, earlier: Collection[int]) -> str:
-    done = list(task.calls.filter(pk__in=earlier))
+    return _warning(_MAY_REPEAT_MESSAGE, call, list(task.calls.filter(pk__in=earlier)))
+
+
+def rewound_warning(task: Task, call: Call) -> str:
+    """Return why to ask, if the call is like an action that a client has since taken out of the thread's state."""
+    if not task.client or (task.number == 1 and not task.client.get("has_state")):
+        return ""
+    rewound = ServerThread.objects.filter(pk=task.thread_id).values_list("rewound", flat=True).first() or []
+    calls = Call.objects.performed().filter(task__in={*rewound} - {str(task.pk)}).defer("result", "prompt")
+    similar = [done for done in calls if _is_similar(done, call)]
+    return _warning(_REWOUND_MESSAGE, call, similar) if similar else ""
+
+
+def _warning(cause: str, call: Call, done: list[Call]) -> str:
     refused = [each for each in done if each.status == Call.Status.REFUSED]
     done = [each for each in done if each not in refused]
     sentences = [
-        _MAY_REPEAT_MESSAGE,
+        cause,
         _SAME_MESSAGE
         if was_performed(done, call.name, call.args)
         else any(_is_similar(each, call) for each in done) and _SIMILAR_MESSAGE,

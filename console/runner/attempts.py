@@ -26,6 +26,8 @@ class Handler:
             row.key: row for row in rows if row.place != self.frame.place and _may_have_acted(row)
         }
         if not any(row.has_effect for row in rows):
+            if stream := self.frame.run.stream:
+                stream.withdraw_calls([key for _, key in calls])
             return
         spent = {frame: frame.failed.kept_causes_of(self.error) for frame in {frame for frame, _ in calls}}
         for frame, key in calls:

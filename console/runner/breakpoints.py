@@ -61,7 +61,7 @@ def on_raised(frame: Frame, task: PregelExecutableTask, error: BaseException | N
         run.halt(Problem(Cause.ERROR, detail))
         frame.latch()
     else:
-        _ask(frame, task, "in", position, value)
+        _ask(frame, task, "in", position, error.args[0][0])
 
 
 def apply_edits(frame: Frame, loop: Any) -> None:
@@ -133,8 +133,10 @@ def _was_routed_anew(frame: Frame) -> bool:
     return any(edited == superstep for edited, _ in frame.run.start.edits)
 
 
-def _ask(frame: Frame, task: PregelExecutableTask, side: Side, position: int, value: Any = None) -> None:
-    frame.ask(AtBreakpoint(frame.node, frame.place, position, side, value, _state(frame, task, side)))
+def _ask(frame: Frame, task: PregelExecutableTask, side: Side, position: int, raised: Any = None) -> None:
+    value, id = (to_masked_json(raised.value), raised.id) if raised else (None, "")
+    state = _state(frame, task, side)
+    frame.ask(AtBreakpoint(frame.node, frame.place, position, side, value, state, id), raised)
 
 
 def _state(frame: Frame, task: PregelExecutableTask, side: Side) -> EditableState | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
@@ -23,6 +23,7 @@ from ..protocol.values import digest, mask_secrets, to_masked_json
 from .chat_models.functions import intercept
 from .chat_models.gate import provider_failure
 from .chat_models.replies import last_message, summary
+from .client_stream import INTERRUPT
 from .effects import touches
 from .frames import Frame, current
 from .graph_input import graph_input
@@ -47,6 +48,7 @@ class Execution:
     def __init__(self, run: Run, find_entry: FindEntry) -> None:
         self.run, self._find_entry = run, find_entry
         self.output: Any = None
+        self.state: Any = None  # Only if it has more than the output.
 
     async def to_its_end(self) -> None:
         """Runs on the gate loop."""
@@ -105,21 +107,33 @@ class Execution:
 
     async def _stream(self, graph: Pregel, config: RunnableConfig) -> Result:
         run = self.run
-        checkpointer, isolated = Checkpointer(run), {} if run.about.live else {"cache": None}
+        start, isolated = run.start, {} if run.about.live else {"cache": None}
+        checkpointer = Checkpointer(
+            run,
+            str(run.about.threads[0]),
+            whole=start.whole_checkpoints,
+            is_new=start.first_of_thread and start.first_run and not start.checkpoint,
+            on_writes=run.waits.writes_sent,
+        )
         graph = graph.copy({"checkpointer": checkpointer, "store": store_for(run, graph.store), **isolated})
         current.set(Frame(run))
         at_breakpoint = False
-        async for mode, data in graph.astream(
-            await graph_input(run, graph, checkpointer, config),
-            config,
-            context=context_for(run.start, config, graph.context_schema),
-            stream_mode=["values", "updates"],
-            output_keys=graph.output_channels,
-            durability="async",
-        ):
+        input, config = await graph_input(run, graph, checkpointer, config)
+        options: Any = {
+            "context": context_for(run.start, config, graph.context_schema),
+            "durability": "async",
+        }
+        parts: AsyncIterator[Any] = (
+            run.stream.follow(graph, input, config, **options)
+            if run.stream
+            else graph.astream(
+                input, config, stream_mode=["values", "updates"], output_keys=graph.output_channels, **options
+            )
+        )
+        async for mode, data in parts:
             if mode == "values":
-                self.output = data
-            elif isinstance(data, dict) and "__interrupt__" in data:
+                self._keep_values(graph, data)
+            elif mode == "updates" and isinstance(data, dict) and INTERRUPT in data:
                 at_breakpoint = True
         if not at_breakpoint:
             return (run.original and run.original.unvisited()) or "succeeded"
@@ -128,6 +142,17 @@ class Execution:
                 Cause.ERROR, "A subgraph without checkpoints has a breakpoint, so it can never go on."
             )
         return "stopped"  # The next run reaches the node, whose own guard asks.
+
+    def _keep_values(self, graph: Pregel, values: Any) -> None:
+        if isinstance(values, dict) and INTERRUPT in values:
+            return
+        self.output, self.state, keys = values, None, graph.output_channels
+        if not (self.run.stream and isinstance(values, dict)) or isinstance(graph.stream_channels_asis, str):
+            return
+        if isinstance(keys, str):
+            self.output, self.state = values.get(keys), values
+        elif values.keys() - set(keys):
+            self.output, self.state = {key: values[key] for key in keys if key in values}, values
 
     def _result_of(self, outcome: Outcome) -> Result:
         error = outcome.error
@@ -158,4 +183,5 @@ class Execution:
             summary(last) if last else None,
             run.last_reply and summary(run.last_reply),
             stopped_after_answer=run.answered and run.unwound,
+            state=to_masked_json(self.state),
         )

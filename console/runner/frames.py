@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from contextvars import Context, ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -44,6 +44,7 @@ class Frame:
     container: bool = False  # Has run a graph or called interrupt(), so it expects to be entered again.
     latched: bool = False  # Must not go on, whatever its code does with the `Pause`.
     has_asked: bool = False  # It, or something inside it, has stopped at a question of the graph's own.
+    asked: list[Any] = field(default_factory=list)  # LangGraph's `Interrupt` for each of those questions.
     waited: bool = False  # A gate inside it has waited for a person.
     ended: bool = False
     is_open: bool = False  # A call whose caller has gone on, and reads its stream or waits for its process.
@@ -53,6 +54,7 @@ class Frame:
     slot: Slot | None = None
     call: CallRecord | None = None  # The ledger's row, for the frame of a call.
     superstep: str = ""
+    node_id: str = ""  # LangGraph's, for the frame of a node.
     member: str = ""  # The agent that acts, if it is a member of the task's team.
     calls_in_flight: int = 0
     _calls_queued: int = 0
@@ -224,13 +226,15 @@ class Frame:
             self.latch()
             raise
 
-    def ask(self, question: Interrupted | AtBreakpoint) -> None:
+    def ask(self, question: Interrupted | AtBreakpoint, raised: Any = None) -> None:
         if self.run.original:
             self.run.halt(self.run.original.unanswered(self.node))
         else:
-            self.run.notify(question)
+            outermost = [each.node_id for each in self.ancestors() if each.node_id][-1:]
+            self.run.notify(replace(question, top_node_id="".join(outermost)))
         for each in self.ancestors():
             each.has_asked = True
+            each.asked += [raised] if raised else []
         self.latch()
 
     @property
@@ -260,7 +264,7 @@ class Frame:
         ):
             asked = error.args[0][0]
             value, schema = to_masked_json([asked.value, getattr(asked, "response_schema", None)])
-            self.ask(Interrupted(self.node, self.place, len(self.answers()), value, schema))
+            self.ask(Interrupted(self.node, self.place, len(self.answers()), value, schema, asked.id), asked)
         elif isinstance(error, Pause) or (self.waited and self.run.waits.any_inside(self)):
             self.latch()
         elif error is None and not self.latched and self.run.original:

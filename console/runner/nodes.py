@@ -111,7 +111,7 @@ class GovernedNode:
             self.run, self.place, self.parent, path, self.name, self.task.input, self.loop, slot=slot
         )
         frame.taken, frame.taken_before = {*self._spent_keys}, {*self._taken_before}
-        self.run.frames[self.task.id] = frame
+        self.run.frames[self.task.id], frame.node_id = frame, self.task.id
         frame.member = self.task.config["metadata"].get(MEMBER, "")
         frame.superstep = "" if self.is_task_call else self.superstep
         frame.send = self.task.config[CONF][CONFIG_KEY_SEND]
@@ -154,7 +154,8 @@ class GovernedNode:
         if began is not None:
             self._report_end(frame, error, max(0, round((self._clock() - began) * 1000)))
         if frame.latched and not isinstance(error, asyncio.CancelledError):
-            raise GraphInterrupt(())
+            # Only a client reads the questions from the stream and the checkpoint.
+            raise GraphInterrupt(tuple(frame.asked) if self.run.stream else ())
         if error is None and not self.hidden:
             breakpoints.guard(frame, self.task, "after", self.loop.interrupt_after)
         if (
@@ -184,6 +185,8 @@ class GovernedNode:
         """Let a retry get fresh answers, unless the failed attempt performed an action or asked a question."""
         rows = self.run.recorded.get(self.place, {}).values()
         if rows and not any(row.has_effect or row.kind == CallKind.QUESTION for row in rows):
+            if self.run.stream:
+                self.run.stream.withdraw_calls([row.key for row in rows])
             del self.run.recorded[self.place]
             self.run.notify(messages.AttemptForgotten(self.place))
 

@@ -54,7 +54,7 @@ def _load_and_serve(connection: Connection, load: Load) -> None:
 
     seams.install()
     effect_seams.install(connection, folders := [Path(folder) for folder in load.folders])
-    entries = load_project(folders, load.graphs, load.storage)
+    entries = load_project(folders, load.graphs, load.storage, load.auth)
     graphs = {
         name: entry.found if isinstance(entry.found, str) else replace(entry.found, outside=outside.so_far())
         for name, entry in entries.items()

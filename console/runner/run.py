@@ -19,6 +19,7 @@ from ..protocol.secrets import masking
 from ..protocol.values import mask_secrets
 from .attachments import Attachments
 from .branches import BranchLimiter
+from .client_stream import ClientStream
 from .connection import Connection
 from .earlier_actions import EarlierActions
 from .effects.credentials import Credentials
@@ -66,6 +67,7 @@ class Run:
         self.credentials = Credentials()  # Of its own requests and commands, whose errors may quote them.
         self.attachments = Attachments(str(start.about.threads[0]), self.request)
         self.waits = Waits(self)
+        self.stream = ClientStream(self, start.client) if start.client else None
         self.open_requests = 0
         self._unsent: list[Message] | None = None  # A list while the run is parked, and after it is let go.
         self._thawed = asyncio.Event()

@@ -2,64 +2,75 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, is_dataclass
+from dataclasses import is_dataclass
 from typing import Any
+from uuid import UUID
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.pregel.main import _coerce_context
 from pydantic import BaseModel
 
 from ..protocol.keys import TASK_CONTEXT
-from ..protocol.messages import StartRun
+from ..protocol.messages import Inquiry, StartRun
 from .loading.discovery import context_fields
 
-_USER_KEYS = ("identity", "display_name", "is_authenticated", "permissions")
+NO_ID = str(UUID(int=0))
 
 
-@dataclass(frozen=True)
 class User(Mapping[str, Any]):
     """Graphs read the server's user both as an object and as a mapping."""
 
-    identity: str
-    is_authenticated: bool = True
-    permissions: tuple[str, ...] = ()
+    def __init__(self, fields: Mapping[str, Any]) -> None:
+        name = fields["identity"]
+        usual = {"identity": name, "display_name": name, "is_authenticated": True, "permissions": ()}
+        self._fields = usual | dict(fields)
 
-    @property
-    def display_name(self) -> str:
-        return self.identity
+    def __getattr__(self, key: str) -> Any:
+        if key not in vars(self).get("_fields", ()):
+            raise AttributeError(key)
+        return self._fields[key]
 
     def __getitem__(self, key: str) -> Any:
-        if key not in _USER_KEYS:
-            raise KeyError(key)
-        return getattr(self, key)
+        return self._fields[key]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_USER_KEYS)
+        return iter(self._fields)
 
     def __len__(self) -> int:
-        return len(_USER_KEYS)
+        return len(self._fields)
+
+    def __repr__(self) -> str:
+        return f"User(identity={self.identity!r})"
 
 
-def server_keys(agent: str, thread: str, run: str, identity: str) -> dict[str, Any]:
+def server_keys(agent: str, thread: str, run: str, user: User) -> dict[str, Any]:
     return {
         "thread_id": thread,
         "run_id": run,
         "graph_id": agent,
         "assistant_id": agent,
-        "langgraph_auth_user": User(identity),
-        "langgraph_auth_user_id": identity,
-        "langgraph_auth_permissions": [],
+        "langgraph_auth_user": user,
+        "langgraph_auth_user_id": user.identity,
+        "langgraph_auth_permissions": [*user.permissions],
     }
 
 
-def config_for(start: StartRun, context_schema: Any) -> RunnableConfig:
+def base_config(start: StartRun | Inquiry, context_schema: Any, **own: Any) -> RunnableConfig:
     """The context is in `configurable` too, where graphs from before `Runtime` look for it."""
-    about, given = start.about, start.settings
-    own = server_keys(start.agent, str(about.threads[0]), str(about.task_id), start.identity)
+    given = start.settings
+    thread = (start.thread or NO_ID) if isinstance(start, Inquiry) else str(start.about.threads[0])
+    own = server_keys(start.agent, thread, NO_ID, User(given.user | {"identity": start.identity})) | own
     configurable = _defaults(start, context_schema) | given.context | given.config.get("configurable", {})
-    config: Any = given.config | {"configurable": configurable | own | {TASK_CONTEXT: about}}
+    config: Any = given.config | {"configurable": configurable | own}
     ids = {key: own[key] for key in ("run_id", "graph_id", "assistant_id")}
     return config | {"metadata": given.metadata | ids}
+
+
+def config_for(start: StartRun, context_schema: Any) -> RunnableConfig:
+    own = {"run_id": str(start.about.task_id), TASK_CONTEXT: start.about}
+    if start.client:
+        own["assistant_id"] = start.client.assistant_id
+    return base_config(start, context_schema, **own)
 
 
 def context_for(start: StartRun, config: RunnableConfig, schema: Any) -> Any:
@@ -94,6 +105,6 @@ def _aliases(schema: Any, name: str) -> Iterator[str]:
         yield from (choice for choice in choices if isinstance(choice, str))
 
 
-def _defaults(start: StartRun, context_schema: Any) -> dict[str, Any]:
+def _defaults(start: StartRun | Inquiry, context_schema: Any) -> dict[str, Any]:
     user = {"user_id": start.identity} if "user_id" in context_fields(context_schema) else {}
     return user | (start.definition if start.graph else {})

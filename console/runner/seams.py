@@ -125,10 +125,9 @@ def _inside_model() -> bool:
 
 def _model(model: BaseChatModel, messages: Any, options: dict[str, Any], start: Start) -> Any:
     frame = require_frame()
-    options.pop("run_manager", None)
-    return frame.run.launch(
-        call_model(frame, ModelRequest(model, pair_tool_calls(messages), options, start, copy_context()))
-    )
+    caller = options.pop("run_manager", None)
+    request = ModelRequest(model, pair_tool_calls(messages), options, start, copy_context(), caller=caller)
+    return frame.run.launch(call_model(frame, request))
 
 
 def _generate(original: Function, model: BaseChatModel, /, messages: Any, **options: Any) -> Any:

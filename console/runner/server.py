@@ -5,10 +5,11 @@ import threading
 import time
 from contextvars import Context
 
-from ..protocol.messages import Finished, Ping, Pong, Resume, RunState, StartRun
+from ..protocol.messages import Finished, Inquiry, Ping, Pong, Resume, RunState, StartRun
 from . import loops
 from .connection import Connection
 from .execution import Execution, FindEntry
+from .inquiries import Responder
 from .loops import gate_loop, graph_loop
 from .run import Run
 
@@ -32,6 +33,9 @@ class Server:
                     gate_loop().call_soon_threadsafe(run.waits.resume)
                 case Resume():
                     self._connection.send(Finished("stopped"), envelope.run)
+                case Inquiry() as inquiry:
+                    responder = Responder(envelope.run, inquiry, self._connection, self._find_entry)
+                    Context().run(asyncio.run_coroutine_threadsafe, responder.respond(), gate_loop())
                 case Ping():
                     gate_loop().call_soon_threadsafe(self._pong)
 

@@ -19,6 +19,7 @@ from console.policy.task_settings import check_end_user
 from console.protocol.values import mask_secrets
 from console.queries.access import SYSTEM, can
 from console.queries.pruned import has_history
+from console.server.actions.crons import start_cron_run
 from console.vault import UnreadableSecret
 
 
@@ -42,7 +43,7 @@ def reschedule(schedule_id: int, changed: Collection[str]) -> None:
                 % {"schedule": schedule, "error": error}
             ) from error
     if {"cron", "time_zone", "enabled"} & set(changed):
-        schedule.next_at = schedule.due_after(clock.now())[0] if schedule.enabled else None
+        schedule.next_at = schedule.next_after(clock.now()) if schedule.enabled else None
         schedule.save(update_fields=["next_at"])
 
 
@@ -73,7 +74,7 @@ def _fire(schedule: Schedule, now: datetime, problem: str = "") -> None:
         problem = mask_secrets(f"It could not start a task. {cause}")
         notify_schedule_skipped(schedule, problem)
     # From now, not from when it was due: runs missed in an outage collapse into this one.
-    schedule.next_at, schedule.last_at, schedule.last_problem = schedule.due_after(now)[0], now, problem
+    schedule.next_at, schedule.last_at, schedule.last_problem = schedule.next_after(now), now, problem
     schedule.save()
     if problem:
         audit("schedule.skipped", schedule, actor=SYSTEM, due=due, reason=problem)
@@ -100,6 +101,9 @@ def _try_submit(schedule: Schedule) -> str:
     if not can(schedule.user, Verb.SUBMIT):
         return f"“{schedule.user}” may no longer start tasks."
     try:
+        if schedule.client:
+            schedule.last_task = start_cron_run(schedule)
+            return ""
         schedule.last_task = submit_task(
             schedule.agent.name,
             schedule.request,

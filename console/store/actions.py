@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from datetime import timedelta
 
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
@@ -16,7 +17,7 @@ from console.models import HiddenItem, ItemWriter, StoreItem, StoreVectors
 from console.models.store import SHARED
 from console.policy.roles import Verb
 from console.protocol.store import PutItem
-from console.protocol.task_context import TaskContext
+from console.protocol.task_context import owner_of
 from console.protocol.values import sanitize_text
 from console.queries.access import Actor, require
 from console.store import rules
@@ -26,23 +27,32 @@ EXPIRED_ITEMS = StoreItem.objects.filter(expires_at__lte=Now())
 _MAX_INDEXES = 4  # For each item. An index whose settings have changed is never used again.
 
 
-def write_item(about: TaskContext, put: PutItem, vectors: bytes | None, *, shared: bool) -> None:
-    """Put or delete an item for a graph. `vectors` are those of `put`, packed."""
+def write_item(owner: str, requester_id: int, put: PutItem, vectors: bytes | None, *, shared: bool) -> None:
+    """Put or delete an item as its owner sees the store. `vectors` are those of `put`, packed."""
     here = StoreItem.objects.filter(address=rules.address_of(put.namespace, put.key))
     if put.value is None:
-        _delete(here.filter(owner__in=(about.owner, SHARED) if shared else (about.owner,)))
+        _delete(here.filter(owner__in=(owner, SHARED) if shared else (owner,)))
         for item in here.filter(owner=SHARED).select_for_update(no_key=True).only("pk"):
-            HiddenItem.objects.get_or_create(item=item, owner=about.owner)
+            HiddenItem.objects.get_or_create(item=item, owner=owner)
         return
     if shared:
-        _delete(here.filter(owner=about.owner))  # Or else the graph would not read what it wrote.
-        item = _save_shared(put, about.user_id, writer=about.owner)
+        _delete(here.filter(owner=owner))  # Or else the graph would not read what it wrote.
+        item = _save_shared(put, requester_id, writer=owner)
     else:
-        item = _save(put, about.user_id, about.owner)
+        item = _save(put, requester_id, owner)
     if put.vectors and vectors is not None:
         StoreVectors.objects.create(item=item, index=put.vectors.index, data=vectors)
 
 
+@transaction.atomic
+def write_own_item(put: PutItem, *, actor: User, end_user: str) -> None:
+    """For a client of the server API. Like a graph's writes, it is not audited."""
+    require(actor, Verb.ACT_FOR_OTHERS if end_user else Verb.SUBMIT)
+    rules.check_put(put)
+    write_item(owner_of(actor.pk, end_user), actor.pk, put, None, shared=False)
+
+
+@transaction.atomic(savepoint=False)
 def index_item(owner: str, item_id: int, revision: str, index: str, vectors: bytes) -> None:
     """Save the vectors of an item that had none, unless it has changed since it was embedded."""
     item = items_seen_by(owner).filter(pk=item_id).select_for_update(no_key=True).first()
@@ -52,6 +62,7 @@ def index_item(owner: str, item_id: int, revision: str, index: str, vectors: byt
         item.vectors.filter(pk__in=oldest).delete()
 
 
+@transaction.atomic(savepoint=False)
 def refresh_items(ids: Collection[int]) -> None:
     """Start their time to live again. A locked one is being written or refreshed already."""
     items = StoreItem.objects.filter(pk__in=ids).select_for_update(skip_locked=True, no_key=True)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from django.contrib.auth.models import AnonymousUser, User
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -90,6 +91,12 @@ def items_written_with_others(owner: str) -> QuerySet[StoreItem]:
 
 def get_item(owner: str, get: GetItem) -> StoreItem | None:
     return items_seen_by(owner).filter(address=rules.address_of(get.namespace, get.key)).first()
+
+
+def as_data(item: StoreItem) -> dict[str, Any]:
+    """As LangGraph's `Item.dict` gives it."""
+    times = {"created_at": item.created_at.isoformat(), "updated_at": item.updated_at.isoformat()}
+    return {"namespace": item.namespace, "key": item.key, "value": item.value, **times}
 
 
 def list_namespaces(owner: str, listing: ListNamespaces) -> list[tuple[str, ...]]:

@@ -1,6 +1,6 @@
 """What a runner is told when a run starts: the task, and what its earlier runs or its original have left."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 from django.db import connection
@@ -9,6 +9,7 @@ from console.actions.ledger.replays import is_direct_read, should_rerun
 from console.memory import gate_rules
 from console.models import Call, Task
 from console.policy.questions import Shape
+from console.protocol.clients import ClientRun
 from console.protocol.messages import StartRun
 from console.protocol.records import ChildRecord, ReplayPlan, StateEdit, StepRecord
 from console.protocol.task_context import TaskContext, TaskSettings
@@ -34,7 +35,7 @@ def _start_message(run: Run) -> StartRun:
         graph=version.graph,
         definition=version.definition,
         input=task.input,
-        first_of_thread=task.number == 1,
+        first_of_thread=task.number == 1 and not (task.client and task.client.get("has_state")),
         first_run=task.fence == 1,
         checkpoint=task.checkpoint,
         state_edit=StateEdit(task.state_edit, task.edit_as_node, in_order) if task.state_edit else None,
@@ -49,6 +50,8 @@ def _start_message(run: Run) -> StartRun:
         settings=_settings(task),
         shares_store=task.agent.store_writes == task.agent.StoreWrites.SHARED,
         classed_functions=run.classed_functions,
+        client=_client_run(task.client) if task.client else None,
+        command=_command(task),
     )
     original = task.origin if task.is_replay else None
     if original is None and task.fence == 1:
@@ -80,6 +83,20 @@ def _start_message(run: Run) -> StartRun:
         ],
         replay=_replay_plan(original, calls) if original else None,
     )
+
+
+def _client_run(client: dict[str, Any]) -> ClientRun:
+    return ClientRun(
+        **{field.name: client[field.name] for field in fields(ClientRun) if field.name in client}
+    )
+
+
+def _command(task: Task) -> dict[str, Any]:
+    """A rerun that starts where a client's task did gets that one's command."""
+    if task.client:
+        return {} if task.client.get("command_stored") else task.client.get("command", {})
+    same_start = (each for each in task.lineage() if each.checkpoint == task.checkpoint and each.client)
+    return next(((each.client or {}).get("command", {}) for each in same_start), {})
 
 
 def _settings(task: Task) -> TaskSettings:

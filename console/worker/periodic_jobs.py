@@ -43,6 +43,9 @@ from console.releases.actions.canaries import watch_canaries
 from console.releases.actions.evaluations import advance_evaluations
 from console.releases.actions.mirrors import mirror_traffic
 from console.schedules.actions import fire_due_schedules
+from console.server.actions.progress import EXPIRED_STREAMS, delete_expired_streams
+from console.server.actions.threads import THREADS_TO_DELETE, finish_deletions
+from console.server.state import UNSENT_REPLIES, send_manual_replies
 from console.store.actions import EXPIRED_ITEMS, delete_expired_items
 from console.tools.mcp.pool import probe_servers
 from console.tracing.exporter import export_traces
@@ -54,7 +57,7 @@ logger = logging.getLogger(__name__)
 # a group apart from what only touches the database.
 GROUPS: dict[str, list[Callable[[], object]]] = {
     "deliveries": [send_due_deliveries, delete_old_deliveries],
-    "catalog": [register_versions, current_settings],
+    "catalog": [register_versions, current_settings, send_manual_replies],
     "deadlines": [
         expire_approvals,
         escalate_approvals,
@@ -73,6 +76,8 @@ GROUPS: dict[str, list[Callable[[], object]]] = {
         expire_checkpoints,
         delete_expired_items,
         advance_erasures,
+        finish_deletions,
+        delete_expired_streams,
         delete_expired_sessions,
         delete_expired_forms,
     ],
@@ -99,6 +104,9 @@ _PRECONDITIONS: dict[Callable[[], object], QuerySet[Any]] = {
     expire_checkpoints: CheckpointTtl.objects.filter(due_at__lte=Now()),
     delete_expired_items: EXPIRED_ITEMS,
     advance_erasures: Erasure.objects.all(),
+    send_manual_replies: UNSENT_REPLIES,
+    finish_deletions: THREADS_TO_DELETE,
+    delete_expired_streams: EXPIRED_STREAMS,
     delete_expired_sessions: EXPIRED_SESSIONS,
     delete_expired_forms: EXPIRED_FORMS,
 }

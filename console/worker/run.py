@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
 
 from django.conf import settings
@@ -40,6 +41,15 @@ class Stopped(Exception):
 
 class OverBudget(Exception):
     """A person has been asked for a larger budget, and the run may wait for the answer."""
+
+
+@dataclass
+class _Items:
+    write: Callable[[Task, list[Any]], object]
+    items: list[Any]
+
+    def __call__(self, task: Task) -> object:
+        return self.write(task, self.items)
 
 
 class Run:
@@ -135,8 +145,16 @@ class Run:
     def enqueue(self, write: Write) -> None:
         self._outbox.append(write)
         if len(self._outbox) == 1:
-            wait = FLUSH_SECONDS if self.watched else UNWATCHED_FLUSH_SECONDS
+            wait = FLUSH_SECONDS if self.watched or self.task.client else UNWATCHED_FLUSH_SECONDS
             worker_loop().call_later(wait, self._flush_if_pending, self._outbox)
+
+    def enqueue_item(self, write: Callable[[Task, list[T]], object], item: T) -> None:
+        """Items that follow one another in the outbox are written together."""
+        last = self._outbox[-1] if self._outbox else None
+        if isinstance(last, _Items) and last.write is write:
+            last.items.append(item)
+        else:
+            self.enqueue(_Items(write, [item]))
 
     def record_event(self, kind: str, /, **data: Any) -> None:
         at = clock.now()

@@ -11,8 +11,11 @@ from console.models import Task
 from console.policy import questions
 from console.policy.lifecycle import Reason, Status, Stop, failure
 from console.protocol import messages
+from console.protocol.clients import Part
 from console.protocol.records import Cause, EditableState, Problem
 from console.protocol.values import to_masked_json
+from console.server.actions.answers import answer_in_advance
+from console.server.actions.progress import write_parts
 from console.worker.run import Run
 
 MAX_CUSTOM_EVENTS = 10_000  # For each task.
@@ -59,6 +62,8 @@ class Steps:
         def advance(task: Task) -> None:
             if steps > task.steps:
                 task.note_progress()
+            # A client's task may go on from another's checkpoint, and so have written none.
+            task.checkpoint = task.checkpoint or (started.checkpoint if task.client else "")
             task.node, task.steps = started.node, max(task.steps, steps)
 
         self.run.enqueue(advance)
@@ -93,6 +98,11 @@ class Steps:
             )
             self.run.enqueue(lambda task: record_limit(task, "stream", detail))
 
+    def stream_part(self, part: messages.StreamPart) -> None:
+        if not self.run.task.client or part.kind == Part.NOTICE:
+            raise ValueError("The task has no client, or the part is the console's to send.")
+        self.run.enqueue_item(write_parts, (part.kind, part.namespace, part.data))
+
     def child_numbered(self, numbered: messages.ChildNumbered) -> None:
         self.run.enqueue(lambda task: entries.save_child(task, numbered.child))
 
@@ -115,11 +125,11 @@ class Steps:
             return self.run.halt(
                 failure(Reason.GAVE_UP, f"The agent gave up. {question.requests[0].description}")
             )
-        self.run.enqueue(
-            lambda task: ask_question(
-                task, question, place=asked.place, position=asked.position, node=asked.node, state=state
-            )
-        )
+        where: Any = {"place": asked.place, "position": asked.position, "node": asked.node}
+        interrupt = {"id": asked.id, "value": asked.value, "task": asked.top_node_id} if asked.id else None
+        self.run.enqueue(lambda task: ask_question(task, question, **where, state=state, interrupt=interrupt))
+        if self.run.task.client:
+            self.run.enqueue(answer_in_advance)
         if question.shape == questions.Shape.HAND_OVER:
             detail = f"The agent handed this task over. {question.requests[0].description}".strip()
             self.run.halt(Stop(Status.MANUAL, Reason.HANDED_OVER, detail))

@@ -25,7 +25,7 @@ from console.models.level import global_level_expression
 from console.policy.levels import Level, stricter
 from console.policy.lifecycle import LEVEL_OFF, REQUEUE
 from console.protocol.phases import Phase
-from console.worker import celery_tasks, periodic_jobs, read_pool
+from console.worker import celery_tasks, inquiries, periodic_jobs, read_pool
 from console.worker.commits import MAX_BATCH_SIZE, commits
 from console.worker.deployment import Deployment
 from console.worker.execution import execute
@@ -68,6 +68,7 @@ class Worker:
         """`controller` is the Celery worker whose pool runs the tasks."""
         self._controller = controller
         commits()
+        inquiries.serve(self.name, self.deployment.pool, self.stopped)
         with short_transaction():
             self._send_heartbeat()
             update_load_errors(self.name)

@@ -18,6 +18,7 @@ from console.policy.roles import Verb
 from console.protocol.values import sanitize_text
 from console.queries.access import Actor, require, tokens_for
 
+TOKEN_PREFIX = "aoc_"
 DEFAULT_TOKEN_DAYS, MAX_TOKEN_DAYS = 90, 730
 _MAX_NAME_LENGTH = 100
 # A write on every request would make readers queue behind each other.
@@ -41,7 +42,7 @@ def issue_token(
         )
     if not 1 <= days <= MAX_TOKEN_DAYS:
         raise Invalid(_("A token lasts from 1 to %(most)s days.") % {"most": MAX_TOKEN_DAYS}, field="days")
-    text = f"aoc_{secrets.token_urlsafe(32)}"
+    text = f"{TOKEN_PREFIX}{secrets.token_urlsafe(32)}"
     token = ApiToken.objects.create(
         user=user,
         name=name,

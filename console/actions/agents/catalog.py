@@ -78,8 +78,10 @@ def register_project(project: Project) -> None:
     """Record on the project's agents what its `langgraph.json` says besides their graphs."""
     agents = Agent.objects.filter(source=Agent.Source.GRAPHS, name__in=project.graphs)
     facts = {"project": sanitize_text(str(project.path)), "ignored_keys": project.ignored_keys}
+    dropped = Agent.objects.filter(project=facts["project"]).exclude(name__in=project.graphs)
+    dropped.exclude(server_keys={}).update(server_keys={})
     for agent in agents.order_by("pk").select_for_update(no_key=True).only("pk"):
-        agents.filter(pk=agent.pk).update(**facts)
+        agents.filter(pk=agent.pk).update(**facts, server_keys=project.server_keys)
         set_checkpoint_ttl(agent, project.checkpoint_ttl)
     console_changed()
 

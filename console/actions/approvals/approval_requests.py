@@ -107,8 +107,14 @@ def ask_question(
     position: int,
     node: str,
     state: EditableState | None = None,
+    interrupt: dict[str, Any] | None = None,
 ) -> None:
-    """Record a graph's own interrupt once, however often its node reruns."""
+    """Record a graph's own interrupt once, however often its node reruns. A client is shown `interrupt`."""
+    args: dict[str, Any] = (
+        {"state": state.values, "keys": state.keys, "reducers": state.reducers} if state else {}
+    )
+    if interrupt and task.client:
+        args["interrupt"] = interrupt
     call, created = task.calls.get_or_create(
         key=digest(place, "question", position),
         defaults={
@@ -119,8 +125,7 @@ def ask_question(
             "position": position,
             "node": node,
             "superstep": state.superstep[:12] if state else "",
-            "args": state
-            and to_masked_json({"state": state.values, "keys": state.keys, "reducers": state.reducers}),
+            "args": to_masked_json(args) or None,
         },
     )
     if not created or task.ended or question.shape == Shape.HAND_OVER:

@@ -58,7 +58,7 @@ def decide(
         if decision in (Decision.APPROVE, Decision.EDIT):
             _vote(task, approval, actor, edited=decision == Decision.EDIT)
         else:
-            _finalize(task, approval, Approval.STATUS_AFTER[Decision(decision)], actor)
+            finalize(task, approval, Approval.STATUS_AFTER[Decision(decision)], actor)
     return approval
 
 
@@ -69,7 +69,7 @@ def expire_approvals(queryset: QuerySet[Approval] | None = None) -> None:
         with suppress(Approval.DoesNotExist), lock_task(Task.objects.filter(pk=task_id)) as task:
             approval = overdue.select_related("call").get(pk=approval_id)
             approval.message = "Nobody decided in time."
-            _finalize(task, approval, Approval.Status.EXPIRED, SYSTEM)
+            finalize(task, approval, Approval.Status.EXPIRED, SYSTEM)
 
 
 def escalate_approvals() -> None:
@@ -148,7 +148,7 @@ def _vote(task: Task, approval: Approval, actor: Actor, *, edited: bool) -> None
         )
     if len(approval.votes) >= approval.needed:
         status = Approval.Status.APPROVED if approval.edited_args is None else Approval.Status.EDITED
-        return _finalize(task, approval, status, actor)
+        return finalize(task, approval, status, actor)
     if edited:
         approval.revision += 1
         approval.reason = (
@@ -166,10 +166,14 @@ def _vote(task: Task, approval: Approval, actor: Actor, *, edited: bool) -> None
     _audit(kind, approval, actor, data)
 
 
-def _finalize(task: Task, approval: Approval, status: Approval.Status, actor: Actor) -> None:
+def finalize(
+    task: Task, approval: Approval, status: Approval.Status, actor: Actor, *, covers: bool = True
+) -> None:
+    """Without `covers`, approving a graph's own question about a tool leaves that tool's gate to decide."""
     approval.status, approval.decided_by, approval.decided_at = status, actor.username, clock.now()
     if (
-        approval.shape != Shape.GATE
+        covers
+        and approval.shape != Shape.GATE
         and approval.tool
         and can(actor, Verb.DECIDE)
         and approval.decision in (Decision.APPROVE, Decision.EDIT)

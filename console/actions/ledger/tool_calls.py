@@ -160,6 +160,9 @@ def _apply_policy(
             Verdict.ASK,
             replace(judgement, why="This task was restored, so every action asks."),
         )
+    if outcome == Verdict.RUN and task.client and call.name in task.client.get("unconfirmed", ()):
+        why = "The graph asked about this tool, and was answered by a requester, who may not approve it."
+        outcome, judgement = Verdict.ASK, replace(judgement, why=why)
     if task.live and call.is_action and repeated_actions.may_predate_its_gate(task, call):
         why = "Its step first ran before such calls were recorded, so it may have been made already."
         outcome, judgement = Verdict.ASK, replace(judgement, why=why)
@@ -184,6 +187,9 @@ def _apply_policy(
         why = f"{warning} {judgement.why if outcome == Verdict.ASK else ''}"
         outcome, judgement = Verdict.ASK, replace(judgement, why=why.strip())
         call.approved = call.approved and repeated_actions.approval_postdates(call, earlier)
+    elif call.is_action and not call.approved and (warning := repeated_actions.rewound_warning(task, call)):
+        why = f"{warning} {judgement.why if outcome == Verdict.ASK else ''}"
+        outcome, judgement = Verdict.ASK, replace(judgement, why=why.strip())
     elif (call.is_action or outcome == Verdict.ASK) and not call.approved:
         call.approved = _consume_graph_approval(task, call)
     if made_before and not call.approved and (rejection := _earlier_rejection(task, call)):

@@ -17,6 +17,7 @@ from console.models import (
     Delivery,
     Event,
     Message,
+    ServerThread,
     SideThread,
     Task,
     Thread,
@@ -24,7 +25,7 @@ from console.models import (
 from console.policy.lifecycle import UNFINISHED
 from console.protocol.values import DELETED
 
-_CHECKPOINT_TABLES = {
+CHECKPOINT_TABLES = {
     "postgresql": ("checkpoints", "checkpoint_blobs", "checkpoint_writes"),
     "sqlite": ("checkpoints", "writes"),
 }
@@ -52,12 +53,24 @@ def lock_threads(threads: Collection[UUID]) -> set[UUID]:
     return locked_threads - {thread for _, thread in set(tasks) - locked_tasks}
 
 
+def with_reruns(threads: set[UUID]) -> set[UUID]:
+    """Add the threads of replays, forks and shadows: they copy the data, whoever started them."""
+    found, frontier = set(threads), threads
+    while frontier:
+        frontier = {
+            *Task.objects.filter(origin__thread__in=frontier).values_list("thread", flat=True)
+        } - found
+        found |= frontier
+    return found
+
+
 def delete_events(threads: Collection[UUID]) -> None:
     Event.objects.filter(task__in=_task_ids(threads)).delete()
 
 
 def delete_checkpoints(threads: Collection[UUID]) -> None:
     _delete_checkpoints_of([*map(str, threads)])
+    _close_to_clients(threads)
     for side_threads in _in_chunks(SideThread.objects.filter(thread__in=threads)):
         writers = set(side_threads.values_list("name", "thread__requester", "thread__user"))
         side_threads.delete()
@@ -99,10 +112,15 @@ def delete_cases(cases: QuerySet[Case]) -> None:
     delete_unused_attachments()
 
 
+def _close_to_clients(threads: Collection[UUID]) -> None:
+    """The server API's rows hold the state, the requests and the streams."""
+    ServerThread.objects.filter(pk__in=threads).only("pk").delete()
+
+
 def _delete_checkpoints_of(names: list[str]) -> None:
     placeholders = ", ".join(["%s"] * len(names))
     with connection.cursor() as cursor:
-        for table in _CHECKPOINT_TABLES[connection.vendor]:
+        for table in CHECKPOINT_TABLES[connection.vendor]:
             cursor.execute(f"DELETE FROM {table} WHERE thread_id IN ({placeholders})", names)
 
 
@@ -125,12 +143,14 @@ def delete_payloads(threads: Collection[UUID]) -> None:
         state_edit=None,
         earlier_edits=[],
         webhook="",
+        client=None,
         context={},
         config={},
         metadata={},
         sealed_settings="",
     )
     unlink_attachments(threads)
+    _close_to_clients(threads)
     field = Event._meta.get_field("data")
     for events in _in_chunks(Event.objects.filter(task__in=tasks)):
         changed = [

@@ -20,6 +20,7 @@ from console.actions.tasks.transactions import short_transaction
 from console.errors import Conflict, NotFound
 from console.models import (
     Approval,
+    AssistantVersion,
     Case,
     CaseSet,
     Erasure,
@@ -112,10 +113,10 @@ def advance_erasure(person: User | str) -> None:
 
 
 def _with_derived_threads(threads: set[UUID]) -> set[UUID]:
-    """Add the threads of replays, forks, shadows and case runs: they copy the data, whoever started them."""
+    """Add the threads of reruns, and of the runs of cases that were made from any of them."""
     found, frontier = set(threads), threads
     while frontier:
-        reruns = Task.objects.filter(origin__thread__in=frontier).values_list("thread", flat=True)
+        reruns = deleting.with_reruns(frontier)
         runs = deleting.evaluation_threads(Case.objects.filter(source__thread__in=frontier))
         frontier = {*reruns, *runs} - found
         found |= frontier
@@ -146,6 +147,7 @@ def _finish_erasure(data: PersonalData, erasure: Erasure) -> None:
         User.objects.filter(pk=user.pk).delete()  # Cascades to memories, tokens, quota and group memberships.
     else:
         data.memories.delete()
+        AssistantVersion.objects.filter(user=data.end_user).delete()
         Quota.objects.filter(end_user=data.end_user).delete()
         SideThread.objects.filter(data.aged_side_threads).delete()
         erasure.delete()

@@ -21,7 +21,7 @@ def require_usable_thread(task: Task, name: str) -> UUID | None:
         return None
     if named == task.thread_id:
         return named
-    agent = Thread.objects.filter(pk=named).values_list("agent", flat=True).first()
-    if agent not in (None, task.agent_id):
+    agents = list(Thread.objects.filter(pk=named).values_list("agent", flat=True))
+    if agents not in ([], [task.agent_id]):
         raise Forbidden(f"The thread {name} belongs to another agent.")
-    return named if agent and str(named) == name else None
+    return named if agents and str(named) == name else None

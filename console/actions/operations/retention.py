@@ -72,6 +72,8 @@ def prune() -> None:
                 policy.progress[part] = {"days": days, **new_cursor(EPOCH)}
             if part == Part.PAYLOADS:
                 _prune_audit_content(now - timedelta(days=days))
+            if part != Part.EVENTS:
+                _prune_threads_without_tasks(now - timedelta(days=days))
             more |= prune_batch(part, policy.progress[part], now - timedelta(days=days), Task.objects.all())
             policy.due_at = now if more else now + IDLE_INTERVAL
             policy.save(update_fields=["progress", "due_at"])
@@ -93,7 +95,7 @@ def _prune_cases(cutoff: datetime) -> None:
         if deleting.lock_threads(runs) == runs and not active.exists() and (count := cases.count()):
             deleting.delete_cases(cases)
             for part in (Part.PAYLOADS, Part.CHECKPOINTS) if runs else ():
-                _prune_threads(part, runs)
+                prune_threads(part, runs)
             record_set_change(case_set, "case.aged", SYSTEM, cases=count)
 
 
@@ -101,6 +103,14 @@ def _prune_audit_content(cutoff: datetime) -> None:
     """Delete old audit content that has no task. The rest is deleted with its task's payloads."""
     old = AuditContent.objects.filter(task=None, entry__at__lt=cutoff)
     AuditContent.objects.filter(pk__in=list(old.values_list("pk", flat=True)[: deleting.CHUNK_SIZE])).delete()
+
+
+def _prune_threads_without_tasks(cutoff: datetime) -> None:
+    """A client may have given one metadata, a state, or a copy of another's."""
+    old = Thread.objects.filter(tasks=None, served__updated_at__lt=cutoff).values_list("pk", flat=True)
+    locked = deleting.lock_threads(list(old[:BATCH_SIZE]))
+    if unused := set(old.filter(pk__in=locked)):
+        deleting.delete_threads(unused)
 
 
 def new_cursor(start: datetime) -> dict[str, Any]:
@@ -123,7 +133,7 @@ def prune_batch(part: Part, cursor: dict[str, Any], cutoff: datetime, among: Que
     old = locked - _thread_ids(tasks.filter(ended_at__gte=cutoff) | tasks.filter(status__in=UNFINISHED))
     in_use = old & _in_use(part, old)
     if done := _within_event_limit(old - in_use):
-        _prune_threads(part, done)
+        prune_threads(part, done)
     remaining = old - in_use - done
     spared = [*map(str, remaining), *cursor["spared"][BATCH_SIZE:], *map(str, busy | in_use)]
     cursor["spared"] = list(dict.fromkeys(spared))
@@ -140,7 +150,7 @@ def _within_event_limit(threads: set[UUID]) -> set[UUID]:
     return taken
 
 
-def _prune_threads(part: Part, threads: set[UUID]) -> None:
+def prune_threads(part: Part, threads: set[UUID]) -> None:
     _DELETERS[part](threads)
     last = Task.objects.filter(thread__in=threads).order_by().values_list("thread").annotate(Max("number"))
     Pruning.objects.bulk_create(

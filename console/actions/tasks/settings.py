@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from django.contrib.auth.models import AnonymousUser
 from django.utils.translation import gettext as _
 
 from console.errors import Forbidden, Invalid, format_choices
@@ -22,7 +23,9 @@ from console.queries.access import Actor, can, require
 from console.vault import UnreadableSecret
 
 
-def require_may_set(actor: Actor, agent: Agent, user: str, keys: list[tuple[str, str]]) -> None:
+def require_may_set(
+    actor: Actor | AnonymousUser, agent: Agent, user: str, keys: list[tuple[str, str]]
+) -> None:
     """`keys` is as `graph_keys` returns it."""
     if user:
         require(actor, Verb.ACT_FOR_OTHERS)

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -20,11 +21,12 @@ from console.actions.tasks.settings import check_context, require_may_set
 from console.actions.tasks.transactions import save_events, set_status
 from console.db import clock
 from console.errors import Conflict, Invalid, InvalidKey
-from console.models import Agent, Task, Thread
+from console.models import Agent, ServerThread, Task, Thread
 from console.models.level import level_in_force
 from console.models.task_settings import columns_for
 from console.notifications.actions.webhook_hosts import host_for
 from console.policy.attachments import detach_files, files_in
+from console.policy.clients import Client, default_client
 from console.policy.levels import Level
 from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.roles import Verb
@@ -35,6 +37,7 @@ from console.protocol.values import as_list, digest, mask_secrets, sanitize_text
 from console.queries.access import Actor, require
 from console.queries.pruned import require_history
 from console.releases.actions.traffic import version_for
+from console.server.actions.progress import follow_task, open_run
 from console.vault import UnreadableSecret
 
 _MANUAL_AT_L1 = Stop(Status.MANUAL, Reason.LEVEL_OFF, "The level was L1, so this task is for a person to do.")
@@ -68,18 +71,20 @@ def submit_task(
     user: str | None = None,
     settings: Mapping[str, Any] | None = None,
     set_by: Actor | None = None,
+    client: Client | None = None,
+    auth_user: dict[str, Any] | None = None,
+    delay: float = 0,
 ) -> Task:
     """`settings` may have `context`, `config` and `metadata`. Without `user`, a thread keeps its end user.
 
-    `set_by` has chosen the end user and the settings, if `actor` has not.
+    `set_by` has chosen the end user and the settings, if `actor` has not. With `client`, the caller opens the run.
     """
     require(actor, Verb.SUBMIT)
     check_mode(mode)
     if user is not None:
         check_end_user(user)
-    columns = columns_for(settings := parse_settings(settings or {}))
-    # Serializes one user's submissions, which prevents races on the key, the thread and the queue.
-    _lock_user.rows(user=actor.pk)
+    columns = columns_for(settings := parse_settings(settings or {}), auth_user)
+    lock_requester(actor)
     # Of the masked settings, since a short password can be guessed from its digest.
     for_whom = [user, masked(settings)] if user or settings else []
     request_digest = digest(agent_name, input, thread_id, mode, webhook, *for_whom)
@@ -97,12 +102,18 @@ def submit_task(
         raise Invalid(_("A shadow task sends nothing, so it takes no webhook."), field="webhook")
     if webhook:
         host_for(webhook)
-    graph_input, title = graph_input_for(agent, sanitize_value(input))
+    input = sanitize_value(input)
+    graph_input, title = _client_input(input, client) if client else graph_input_for(agent, input)
     graph_input, contents = detach_files(graph_input)
     if contents or PREFIX in title:
         title = _title_with_files(graph_input)
     check_context(agent, version := version_for(agent, thread), settings)
+    joins_client = thread_id and not client and _is_served(thread, mode)
+    if joins_client:
+        client = default_client(agent.name)
     task = Task(
+        id=UUID(client["run_id"]) if client else uuid4(),
+        client=client,
         agent=agent,
         thread=thread,
         number=thread.tasks.aggregate(last=Max("number", default=0))["last"] + 1 if thread_id else 1,
@@ -118,9 +129,35 @@ def submit_task(
         **columns,
     )
     attach_files(thread, graph_input, contents)
-    enqueue_new_task(task, by=actor.username)
+    enqueue_new_task(task, by=actor.username, delay=delay)
+    if joins_client:
+        open_run(task, metadata=task.metadata, options={"has_input": True})
+        follow_task(task)
     audit("task.submitted", task, actor=actor, mode=mode)
     return task
+
+
+def lock_requester(actor: User) -> None:
+    """Serializes one user's submissions, which prevents races on the key, the thread and the queue."""
+    _lock_user.rows(user=actor.pk)
+
+
+def _client_input(value: Any, client: Client) -> tuple[Any, str]:
+    """As on LangGraph's server, the graph is the judge of its input, and ignores keys that it does not know."""
+    if not client["has_input"]:
+        return value, "(goes on from a checkpoint)"
+    with suppress(Invalid):
+        if isinstance(value, dict) and (text := _last_text(value.get("messages", []))).strip():
+            return value, text
+    return value, _text_of(value)
+
+
+def _is_served(thread: Thread, mode: str) -> bool:
+    """Whether a client of the server API has made the thread, and so expects a run for each task."""
+    deleted = ServerThread.objects.filter(pk=thread.pk).values_list("deleted", flat=True).first()
+    if deleted or (deleted is not None and mode != Task.Mode.LIVE):
+        raise Invalid(_("That thread has been deleted, or takes only live tasks."), field="thread")
+    return deleted is not None
 
 
 def _title_with_files(graph_input: Any) -> str:
@@ -138,9 +175,10 @@ def _has_other_secrets(first: Task, settings: Settings) -> bool:
     return False
 
 
-def enqueue_new_task(task: Task, *, by: str) -> None:
+def enqueue_new_task(task: Task, *, by: str, delay: float = 0) -> None:
     """Store a new task, and queue it."""
-    task.created_at = task.not_before = clock.now()
+    task.created_at = clock.now()
+    task.not_before = task.created_at + timedelta(seconds=delay)
     task.turn = _next_turn(task)
     is_manual = task.live and task.origin_id is None and level_in_force(task.agent) == Level.L1
     stop = _MANUAL_AT_L1 if is_manual else quotas.delay_if_over_quota(task, starting=False)
@@ -184,6 +222,9 @@ def _resolve_thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str
             % {"thread_id": thread_id},
             field="thread",
         )
+    if thread.agent_id is None:
+        thread.agent = agent
+        thread.save(update_fields=["agent"])
     if thread.agent_id != agent.pk:
         raise Invalid(
             _("That thread belongs to the agent “%(agent)s”.") % {"agent": thread.agent}, field="thread"

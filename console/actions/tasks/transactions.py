@@ -23,6 +23,7 @@ from console.models import Approval, Event, Task
 from console.notifications.actions.triggers import ANY_CHANNEL, notify_events
 from console.policy.lifecycle import Status, Stop
 from console.protocol.values import mask_secrets, to_masked_json
+from console.server.actions.progress import follow_task
 
 _LARGE_FIELDS = ("input", "output", "agent__input_schema", "agent__outline")
 
@@ -95,8 +96,15 @@ def lock_tasks(tasks: QuerySet[Task], limit: int, *, skip_locked: bool) -> Itera
 @contextmanager
 def save_on_exit(tasks: Collection[Task]) -> Iterator[None]:
     """On exit, save the changed fields and the recorded events of these locked tasks."""
+    leased = [task for task in tasks if task.lease_until]
     with db.saving_changes(tasks):
         yield
+        for task in tasks:
+            released = task.lease_until is None and task in leased
+            has_news = task.client and (released or _changes_status(task.unsaved_events))
+            if has_news and (stop := follow_task(task)):
+                set_status(task, stop)
+                follow_task(task)
     for task in tasks:
         save_events(task)
 
@@ -120,9 +128,13 @@ def save_events(task: Task) -> None:
         notify_events(task, events)
         if events[0].seq > 1:  # A new task cannot have subscribers yet.
             wakeups.task_changed(task.pk)
-        if any(event.kind.startswith(("task.", "approval.")) for event in events):
+        if _changes_status(events):
             wakeups.console_changed()
         events.clear()
+
+
+def _changes_status(events: list[Event]) -> bool:
+    return any(event.kind.startswith(("task.", "approval.")) for event in events)
 
 
 def set_status(task: Task, stop: Stop, /, **data: Any) -> None:

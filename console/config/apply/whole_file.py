@@ -18,12 +18,14 @@ from console.config.schema.config_file import ConfigFile, GroupConfig, ProviderC
 from console.errors import Invalid
 from console.models import (
     Agent,
+    AllowedOrigin,
     Price,
     Provider,
     Quota,
     RedactionRule,
     Retention,
 )
+from console.policy.origins import BadAddress, parse_allowed_origin
 from console.policy.roles import Verb
 from console.queries.access import Actor, require
 from console.queries.people import approver_groups, member_names
@@ -54,6 +56,8 @@ def apply_config(config: ConfigFile, *, actor: Actor, folder: Path | None = None
     apply_tool_settings(config, result)
     apply_schedules(config, result)
     apply_degradation("degradation", None, config.degradation, result)
+    if config.allowed_origins is not None:
+        _apply_allowed_origins(config.allowed_origins, result)
     _apply_redaction(config.redaction.given(), result)
     if ages := config.retention.given():
         result.set("retention", get_or_build(Retention, pk=1), ages)
@@ -107,6 +111,18 @@ def _apply_group(name: str, wanted: GroupConfig, result: ApplyResult) -> None:
             groups.remove_group(group, actor=result.actor)
     if before != after:
         result.changes.append(Change(f"groups.{name}", before, after))
+
+
+def _apply_allowed_origins(texts: list[str], result: ApplyResult) -> None:
+    try:
+        origins = [*dict.fromkeys(map(parse_allowed_origin, texts))]
+    except BadAddress as error:
+        raise Invalid(f"allowed_origins: {error}") from error
+    for row in AllowedOrigin.objects.exclude(origin__in=origins):
+        result.remove("allowed_origins", row)
+    for index, origin in enumerate(origins):
+        if not AllowedOrigin.objects.filter(origin=origin).exists():
+            result.set(f"allowed_origins.{index}", AllowedOrigin(), {"origin": origin})
 
 
 def _apply_redaction(lists: dict[str, list[str] | None], result: ApplyResult) -> None:

@@ -184,6 +184,7 @@ class ConfigFile(Section):
     groups: Annotated[dict[Name, GroupConfig], BeforeValidator(or_empty)] = {}
     channels: Annotated[dict[Name, ChannelConfig], BeforeValidator(or_empty)] = {}
     webhook_hosts: Annotated[dict[Name, WebhookHostConfig], BeforeValidator(or_empty)] = {}
+    allowed_origins: list[str] | None = None  # It replaces them all.
     redaction: Redaction = Redaction()
     retention: RetentionConfig = RetentionConfig()
     degradation: list[DegradationConfig] | None = None

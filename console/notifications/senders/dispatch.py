@@ -49,7 +49,7 @@ def _send(delivery: Delivery) -> Outcome:
     channel, url = delivery.channel, ""
     if delivery.kind == Delivery.Kind.WEBHOOK and delivery.task:
         try:
-            host = host_for(url := delivery.task.webhook)
+            host = host_for(url := delivery.url or delivery.task.webhook)
         except Invalid as refusal:
             return Outcome(False, str(refusal), final=True)
     elif channel is None:

@@ -14,6 +14,15 @@ from .request import ModelRequest
 
 
 async def call_model(frame: Frame, request: ModelRequest) -> ChatResult:
+    result = ChatResult(generations=[])
+    try:
+        return (result := await _call_with_offers(frame, request))
+    finally:
+        if frame.run.stream and request.caller:
+            frame.run.stream.settle(request.caller, [each.message for each in result.generations])
+
+
+async def _call_with_offers(frame: Frame, request: ModelRequest) -> ChatResult:
     body = request.body
     if not (offered := {offer.name: offer for offer in offers.in_body(body)}):
         return await call_once(frame, request)

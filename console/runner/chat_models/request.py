@@ -24,6 +24,7 @@ from ...protocol.providers import Endpoint, Failure, Fault, Usage
 from ...protocol.records import Draft, RecordedOutcome
 from ...protocol.secrets import mask_partial, masking
 from ...protocol.values import digest, mask_secrets, sanitize_text
+from ..client_stream import StreamedReply
 from ..frames import Frame
 from ..loops import Start, Work, give_up_on, in_thread, task_holding_graph_loop
 from ..run import Pause, Run
@@ -45,6 +46,7 @@ class ModelRequest:
     start: Start
     context: Context
     may_act: bool = field(default=False, kw_only=True)  # Through a provider-side tool.
+    caller: Any = field(default=None, kw_only=True)  # LangChain's run manager for the graph's call.
 
     has_messages = True  # They are LangChain's, as is the reply, so both can be changed.
 
@@ -139,7 +141,8 @@ class _ChunkCollector(BaseCallbackHandler, _StreamingCallbackHandler):
 
     run_inline = raise_error = True
 
-    def __init__(self) -> None:
+    def __init__(self, to_client: StreamedReply | None) -> None:
+        self.to_client = to_client
         self.chunks: list[AIMessageChunk] = []
         self.text = ""
         self.last_chunk_at = time.monotonic()
@@ -152,6 +155,8 @@ class _ChunkCollector(BaseCallbackHandler, _StreamingCallbackHandler):
         if isinstance(message := getattr(chunk, "message", None), AIMessageChunk):
             self.chunks.append(message)
             self.text += message.text
+            if self.to_client:
+                self.to_client.add(message)
 
     def tap_output_aiter(self, run_id: UUID, output: Any) -> Any:
         return output
@@ -166,11 +171,13 @@ async def _attempt_call(
     """`tokens` is the estimate for the prompt."""
     if admission.unusable_key:
         return Attempt(failure=Failure(Fault.OTHER, admission.unusable_key))
-    endpoint, collector = admission.endpoint, _ChunkCollector()
+    stream, caller = frame.run.stream, request.caller
+    to_client = stream.open_reply(admission.call.key, caller) if stream and caller else None
+    endpoint, collector = admission.endpoint, _ChunkCollector(to_client)
     own = providers.own_timeout(getattr(request.model, "wrapped", request.model), request.options)
     # A busy worker asks for whole replies, which are cheaper. That must not decide whether a call times out.
     must_stream = must_stream or admission.timeouts_are_set or own is not None
-    manager = _manager(request, collector, wanted=must_stream or frame.run.state.watched)
+    manager = _manager(request, collector, wanted=must_stream or frame.run.state.watched or bool(to_client))
     streams = request.model._should_stream(async_api=request.is_async, run_manager=manager, **request.options)
     limit = admission.silence_timeout if streams else admission.reply_timeout
     if own and not admission.timeouts_are_set:
@@ -183,6 +190,8 @@ async def _attempt_call(
         wire.listen(context)
         started = request.start(context, lambda: generate(sent.messages, run_manager=manager, **sent.options))
         attempt = await _await_reply(frame.run, admission, started, collector, wire, limit, tokens)
+        if attempt.failure and to_client:
+            to_client.withdraw()
         if attempt.result and collector.chunks and not request.asks_for_stream:
             return replace(attempt, result=as_whole(attempt.result, endpoint.api, wire))
         return attempt

@@ -15,7 +15,6 @@ from contextvars import Context
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from uuid import UUID
 
 from langchain_core.runnables import RunnableBinding
 from langgraph.graph import StateGraph
@@ -28,14 +27,13 @@ from ...protocol.store import SerdeSettings
 from ...protocol.values import digest, mask_secrets
 from .. import versions
 from ..loops import graph_loop, in_thread, on_loop
-from ..run_config import server_keys
+from ..run_config import NO_ID, User, server_keys
 from ..storage.serializer import Serializer
 from . import discovery
 from .factories import Occasion, arguments_for
 from .remote import around_remote, is_remote
 
 _BUILD_TIMEOUT_SECONDS = 60
-_NO_ID = str(UUID(int=0))
 _RUNNER_FOLDER = str(Path(__file__).parents[1])
 
 
@@ -57,7 +55,7 @@ class Entry:
 
     def examine(self) -> None:
         async def inspect_graph() -> None:
-            keys = server_keys("", _NO_ID, _NO_ID, "(system)")
+            keys = server_keys("", NO_ID, NO_ID, User({"identity": "(system)"}))
             async with self.graph(Occasion({"configurable": keys}, InMemoryStore())) as graph:
                 self.context_schema = graph.context_schema
                 found = discovery.contents(graph, self.user_code)

@@ -16,13 +16,16 @@ from ...protocol.doubt import describe_error
 from ...protocol.store import IndexSettings, StorageSettings
 from ...protocol.values import digest, mask_secrets
 from ..loops import in_thread
+from ..project_auth import project_auth
 from ..storage.index import Index
 from ..storage.store import project_store
 from .discovery import UserCode
 from .entries import Entry
 
 
-def load_project(folders: list[Path], graphs: dict[str, str], storage: StorageSettings) -> dict[str, Entry]:
+def load_project(
+    folders: list[Path], graphs: dict[str, str], storage: StorageSettings, auth: str = ""
+) -> dict[str, Entry]:
     """`folders` are the project's own, then its local dependencies."""
     for folder in folders:
         # A folder that is itself a package is imported from its parent, and many keep their code in src/.
@@ -31,6 +34,7 @@ def load_project(folders: list[Path], graphs: dict[str, str], storage: StorageSe
             if root.is_dir() and str(root) not in sys.path:
                 sys.path.append(str(root))
     code = UserCode(*folders)
+    project_auth.load = partial(_load, folders[0], auth) if auth else None
     refusal = storage.refusal or _configure_store(folders[0], storage)
     entries = {
         name: Entry(partial(_load, folders[0], path), code, found=refusal, serde=storage.serde)

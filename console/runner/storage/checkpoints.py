@@ -3,9 +3,10 @@
 import asyncio
 import hashlib
 import random
-from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from math import isfinite
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
@@ -15,22 +16,43 @@ from ...protocol import messages
 from ...protocol.keys import DIGESTS_KEY, MESSAGES_CHECKPOINT_ID
 from ...protocol.records import Address, Blob, CheckpointData, SavedCheckpoint
 from ...protocol.values import sanitize_text
-from ..loops import shielded
-from ..run import Run
+from ..loops import Outcome, shielded
+from .serializer import Serializer
+
+R = TypeVar("R", bound=messages.Message)
 
 _MAX_INLINE_MESSAGES = 8  # Up to this many, writing them again is cheaper than rows of their own.
 
 
+class Link(Protocol):
+    """The way to the worker: a task's run, or an inquiry."""
+
+    serializer: Serializer
+
+    def notify(self, message: messages.Message) -> None: ...
+
+    async def request(self, message: messages.Request[R]) -> R: ...
+
+    def launch(self, gate: Coroutine[Any, Any, Any]) -> Future[Outcome]: ...
+
+
 class Checkpointer(BaseCheckpointSaver[str]):
-    def __init__(self, run: Run) -> None:
+    def __init__(
+        self,
+        run: Link,
+        thread: str,
+        *,
+        whole: bool,
+        is_new: bool = False,
+        on_writes: Callable[[str], None] = lambda node_id: None,
+    ) -> None:
+        """With `whole`, each checkpoint holds every channel's value. `is_new` says that the thread has none."""
         super().__init__(serde=run.serializer)
-        self.run = run
+        self.run, self._thread, self._whole, self._on_writes = run, thread, whole, on_writes
         self.written = 0
         self.newest: CheckpointTuple | None = None  # Just read, so that the graph's own first read is free.
-        self._thread = str(run.about.threads[0])
         self._stored_messages: set[tuple[str, str]] = set()  # Thread and digest.
         # On a new thread, a namespace is empty until this run writes to it.
-        is_new = run.start.first_of_thread and run.start.first_run and not run.start.checkpoint
         self._written_namespaces: set[str] | None = set() if is_new else None
 
     def get_next_version(self, current: str | int | None, channel: None) -> str:
@@ -47,7 +69,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
                 blobs[name] = self._dump(value)
             elif _is_scalar(value):
                 scalars[name] = sanitize_text(value) if type(value) is str else value
-            elif name in new_versions or self.run.start.whole_checkpoints:
+            elif name in new_versions or self._whole:
                 blobs[name] = self._dump(self._with_digests(value, parent.thread_id))
         fields = {key: value for key, value in checkpoint.items() if key != "channel_values"}
         data = CheckpointData(fields, scalars, blobs, dict(metadata))
@@ -65,7 +87,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
             (key, self._dump(type(value).__name__ if key == "__error__" else value)) for key, value in writes
         ]
         self.run.notify(messages.PutWrites(_address(config), task_id, task_path, blobs))
-        self.run.waits.writes_sent(task_id)
+        self._on_writes(task_id)
 
     async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
         return self.put(*args, **kwargs)

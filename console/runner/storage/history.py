@@ -25,7 +25,8 @@ async def with_history(run: Run, messages: Any, last_task: str | None) -> Any:
     if not (isinstance(given, dict) and "messages" in given):
         return given
     stored = messages if isinstance(messages, list) else []
-    asked = _open_calls(stored)
+    answered = [each.get("tool_call_id") for each in as_list(given["messages"]) if isinstance(each, dict)]
+    asked = [call for call in _open_calls(stored) if not (call["id"] and call["id"] in answered)]
     named = [(call["id"] or "", digest(call["name"], call["args"])) for call in asked]
     request = GetEarlierTurns(UUID(last_task) if last_task else None, named)
     earlier = await shielded(run.launch(run.request(request)))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from console.projects.langgraph_json import Project
+from console.protocol.messages import Answer, Inquiry
 from console.protocol.phases import Phase
 from console.protocol.records import GraphContents
 from console.worker import built_in_graphs
@@ -75,6 +76,16 @@ class RunnerPool:
             if isinstance(error := runner.graphs.get(graph), str):
                 raise NotStarted(error)
         return runner if runner and runner.fingerprint_of(graph) and not runner.disconnected else None
+
+    def has_graph(self, graph: str) -> bool:
+        """Any thread may ask."""
+        return graph in self.snapshot.graphs or built_in_graphs.includes(graph)
+
+    async def ask(self, inquiry: Inquiry) -> Answer:
+        supervisor = next((each for each in self._supervisors if inquiry.graph in each.graphs), None)
+        if runner := supervisor.available if supervisor else self._own:
+            return await runner.ask(inquiry)
+        return Answer("The project's runner is being started again. Try again shortly.", 503)
 
     async def close(self) -> None:
         for supervisor in self._supervisors:

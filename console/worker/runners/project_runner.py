@@ -68,7 +68,9 @@ class ProjectRunner(Runner):
         self.ended = worker_loop().create_task(self._serve())
         paths = {name: graph.path for name, graph in project.graphs.items()}
         folders = [*map(str, project.folders)]
-        self.send(messages.Load(folders, paths, environment.all, _log_levels(), project.storage))
+        self.send(
+            messages.Load(folders, paths, environment.all, _log_levels(), project.storage, project.auth)
+        )
         await asyncio.wait([self.loaded], timeout=_LOAD_SECONDS)
         if self.loaded.done() and (loaded := self.loaded.result()):
             if loaded.graphs.keys() == paths.keys():
@@ -131,6 +133,7 @@ class ProjectRunner(Runner):
         elif self._blames:
             tasks = ", ".join(str(session.run.task.pk) for session in self.sessions.values()) or "none"
             logger.warning("The runner %s %s. Its tasks: %s.", self, self._cause, tasks)
+        self.end_inquiries(f"The project's runner {self._cause}. Try again.")
         suspect = self.suspect()
         for session in self.sessions.values():
             session.run.advance(Phase.ABORTED)

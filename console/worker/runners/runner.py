@@ -16,13 +16,14 @@ from console.actions.ledger.late_calls import check_late_call
 from console.protocol import framing, messages
 from console.protocol.doubt import describe_error
 from console.protocol.framing import Envelope, Header, ProtocolError
-from console.protocol.messages import Message, StartRun
+from console.protocol.messages import Answer, Inquiry, Message, StartRun
 from console.protocol.records import GraphContents
 from console.worker import read_pool
 from console.worker.action_gate import without_privileges
 from console.worker.call_records import call_of
 from console.worker.loop import worker_loop
 from console.worker.run import Run
+from console.worker.runners.inquiry import OpenInquiry
 from console.worker.runners.output_log import OutputLog
 from console.worker.session import Session
 
@@ -30,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 PING_SECONDS = 0.5
 _STUCK_PINGS = 5
+_INQUIRY_SECONDS = 30
 
 
 class Runner:
@@ -40,6 +42,7 @@ class Runner:
         self.output = OutputLog(name)
         self.sessions: dict[int, Session] = {}  # By the run's number.
         self.parked: dict[int, Session] = {}  # Likewise, of the runs that wait for a person.
+        self._inquiries: dict[int, OpenInquiry] = {}  # Likewise.
         self.loaded: asyncio.Future[messages.Loaded | None] = worker_loop().create_future()
         self.silent_pings = 0  # In a row, that got no answer.
         self.idle_pings = 0  # In a row, while it had no run.
@@ -61,7 +64,7 @@ class Runner:
 
     @property
     def has_run_a_task(self) -> bool:
-        return self._last_number > 0
+        return bool(self._agents)
 
     @property
     def silent(self) -> bool:
@@ -104,6 +107,24 @@ class Runner:
             session.resume(parked)
             await session.ended
         return session
+
+    async def ask(self, inquiry: Inquiry) -> Answer:
+        number = self._last_number = next(self._numbers)
+        opened = OpenInquiry(inquiry, lambda message, request: self.send(message, number, request))
+        self._inquiries[number] = opened
+        try:
+            self.send(inquiry, number)
+            return await asyncio.wait_for(opened.answer, _INQUIRY_SECONDS)
+        except TimeoutError:
+            return Answer("The project's runner did not answer in time. Try again.", 503)
+        except ValueError as error:
+            return Answer(str(error), 413)
+        finally:
+            del self._inquiries[number]
+
+    def end_inquiries(self, why: str) -> None:
+        for opened in self._inquiries.values():
+            opened.end(Answer(why, 503))
 
     def let_go(self, parked: Session) -> None:
         if self.parked.pop(parked.number, None):
@@ -153,6 +174,11 @@ class Runner:
         session = self.sessions.get(header.run)
         if header.run > self._last_number:
             raise ProtocolError("It spoke of a run that it was not given.")
+        if opened := self._inquiries.get(header.run):
+            try:
+                return opened.receive(framing.decode(header, body).message, header.request)
+            except ValidationError as error:
+                return opened.end(Answer(f"The runner's answer cannot be read. {_without_input(error)}", 500))
         if session is None or session.ended.done():
             if parked := self.parked.get(header.run):  # It speaks only to say that it has given up.
                 self.let_go(parked)

@@ -1,8 +1,10 @@
-"""A run's checkpoints. They are written through its outbox, so each is fenced like any other write."""
+"""Reads and writes checkpoints for a runner, as bytes."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, TypeVar
+from uuid import UUID
 
 from django.db import connection
 from langgraph.checkpoint.base import CheckpointTuple
@@ -16,6 +18,7 @@ from console.protocol.attachments import digests_in
 from console.protocol.records import Address, Blob, ChannelHistory, CheckpointData, SavedCheckpoint
 from console.queries.attachments import content_of
 from console.runner.stock_storage import DeltaSnapshot
+from console.server.actions.progress import client_of
 from console.worker.run import Run
 from console.worker.storage import message_digests
 from console.worker.storage.history import withdrawn_checkpoint
@@ -23,46 +26,50 @@ from console.worker.storage.opaque import OpaqueSerializer, unpack_checkpoint
 from console.worker.storage.savers import stock_saver
 
 T = TypeVar("T")
+_NULL_TASK_ID = str(UUID(int=0))  # LangGraph's writer of a command's updates.
+
+Execute = Callable[[str, list[Any]], None]
 
 
-class _OutboxCursor:
-    """Replaces the saver's cursor, and leaves each write to the run's next transaction."""
+class _Cursor:
+    """Replaces the saver's. Its statements need no order: where an upsert and an insert meet, the upsert wins."""
 
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(self, execute: Execute) -> None:
+        self._execute = execute
 
     def execute(self, sql: str, params: Any) -> None:
-        self.executemany(sql, [params])
+        self._execute(sql, [params])
 
     def executemany(self, sql: str, params: Any) -> None:
-        # The savers' statements need no order: where an upsert and an insert meet, the upsert wins either way.
-        rows = list(params)
-        self.run.enqueue(lambda task: db.execute_many(sql, rows))
+        self._execute(sql, list(params))
 
 
-class Checkpoints:
-    def __init__(self, run: Run) -> None:
-        self.run, self._own_thread = run, str(run.task.thread_id)
-        self._written_threads, self._read_threads = {self._own_thread}, {self._own_thread}
-        outbox = nullcontext(_OutboxCursor(run))
-        self._writer: Any = stock_saver(OpaqueSerializer(), lambda: outbox)
+class CheckpointWrites:
+    """Writes to one thread, in the caller's transaction."""
 
-    def put(self, put: messages.PutCheckpoint) -> None:
-        data, first = put.data, str(put.data.fields["id"])
+    def __init__(self, thread: str, execute: Execute = db.execute_many) -> None:
+        self._own_thread, cursor = thread, nullcontext(_Cursor(execute))
+        self._writer: Any = stock_saver(OpaqueSerializer(), lambda: cursor)
+
+    def put(self, put: messages.PutCheckpoint, labels: dict[str, Any]) -> None:
+        data = put.data
         blobs = {
             name: DeltaSnapshot(blob) if name in put.snapshots else blob for name, blob in data.blobs.items()
         }
         checkpoint = data.fields | {"channel_values": data.scalars | blobs}
-        metadata = data.metadata | {"task": str(self.run.task.pk)}
-        self._writer.put(self._for_writing(put.parent), checkpoint, metadata, put.new_versions)
-        self.run.enqueue(lambda task: setattr(task, "checkpoint", task.checkpoint or first))
+        self._writer.put(self._for_writing(put.parent), checkpoint, data.metadata | labels, put.new_versions)
 
     def put_writes(self, put: messages.PutWrites) -> None:
         self._writer.put_writes(self._for_writing(put.address), put.writes, put.task_id, put.task_path)
 
+    def _for_writing(self, address: Address) -> dict[str, Any]:
+        return {"configurable": vars(address) | {"thread_id": self._own_thread}}
+
+
+class CheckpointReads(ABC):
     async def get(self, request: messages.GetCheckpoint) -> messages.Checkpoints:
-        config, task = self._config(request.address), self.run.task
-        saved = await self._read(request.address.thread_id, lambda saver: _latest(saver, config, task))
+        config = self._config(request.address)
+        saved = await self._read(request.address.thread_id, lambda saver: self._get(saver, config))
         return messages.Checkpoints([_as_record(saved)] if saved else [])
 
     async def search(self, request: messages.ListCheckpoints) -> messages.Checkpoints:
@@ -91,6 +98,42 @@ class Checkpoints:
         found = await self._read(thread, lambda saver: message_digests.read(thread, request.digests))
         return messages.StoredMessages({digest: Blob(*stored) for digest, stored in found.items()})
 
+    def _get(self, saver: Any, config: dict[str, Any]) -> CheckpointTuple | None:
+        return saver.get_tuple(config)
+
+    def _config(self, address: Address) -> dict[str, Any]:
+        return {"configurable": vars(address) | {"thread_id": self._thread(address.thread_id)}}
+
+    @abstractmethod
+    def _thread(self, named: str) -> str:
+        """Return the name under which the thread that a runner has named is stored."""
+
+    @abstractmethod
+    async def _read(self, thread: str, query: Callable[[Any], T]) -> T:
+        """`query` takes a saver."""
+
+
+class Checkpoints(CheckpointReads, CheckpointWrites):
+    """A run's. They are written through its outbox, so each is fenced like any other write."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(
+            str(run.task.thread_id), lambda *sql: run.enqueue(lambda task: db.execute_many(*sql))
+        )
+        self.run = run
+        self._written_threads, self._read_threads = {self._own_thread}, {self._own_thread}
+
+    def put_checkpoint(self, put: messages.PutCheckpoint) -> None:
+        first, task = str(put.data.fields["id"]), self.run.task
+        labels = _client_labels(task, put.data.metadata) if task.client else {}
+        self.put(put, labels | {"task": str(task.pk)})
+        self.run.enqueue(lambda task: setattr(task, "checkpoint", task.checkpoint or first))
+
+    def put_writes(self, put: messages.PutWrites) -> None:
+        super().put_writes(put)
+        if put.task_id == _NULL_TASK_ID and self.run.task.client:
+            self.run.enqueue(lambda task: client_of(task).update({"command_stored": True}))
+
     async def attachment(self, request: messages.GetAttachment) -> messages.AttachmentContent:
         """The run may have those of its own thread, and of any whose checkpoints it has read."""
         threads = [*self._read_threads]
@@ -107,8 +150,8 @@ class Checkpoints:
             else f"{self._own_thread}:{named}"
         )
 
-    def _config(self, address: Address) -> dict[str, Any]:
-        return {"configurable": vars(address) | {"thread_id": self._thread(address.thread_id)}}
+    def _get(self, saver: Any, config: dict[str, Any]) -> CheckpointTuple | None:
+        return _latest(saver, config, self.run.task)
 
     def _for_writing(self, address: Address) -> dict[str, Any]:
         if (thread := self._thread(address.thread_id)) not in self._written_threads:
@@ -118,13 +161,29 @@ class Checkpoints:
 
     async def _read(self, thread: str, query: Callable[[Any], T]) -> T:
         def read() -> T:
-            connection.ensure_connection()
             require_usable_thread(self.run.task, self._thread(thread))
             self._read_threads.add(self._thread(thread))
-            return query(stock_saver(OpaqueSerializer()))
+            return with_saver(query)
 
         await self.run.flush()
         return await self.run.read(read)
+
+
+def with_saver(query: Callable[[Any], T]) -> T:
+    connection.ensure_connection()
+    return query(stock_saver(OpaqueSerializer()))
+
+
+def _client_labels(task: Task, metadata: dict[str, Any]) -> dict[str, Any]:
+    """What LangGraph's server adds to a checkpoint's metadata, by which clients filter a history."""
+    client = client_of(task)
+    own = {key: value for key, value in task.metadata.items() if isinstance(value, str | int | float)}
+    ids = {
+        "run_id": client["run_id"],
+        "assistant_id": client["assistant_id"],
+        "thread_id": str(task.thread_id),
+    }
+    return own | ids | {"graph_id": task.agent.name} | metadata
 
 
 def _latest(saver: Any, config: dict[str, Any], task: Task) -> CheckpointTuple | None:

@@ -15,7 +15,12 @@ _UNKNOWN = "This call started, but its result was lost. It may or may not have t
 
 
 def withdrawn_checkpoint(task_id: str, asking: Task) -> str | None:
-    """Return the first checkpoint of an earlier turn, if that was cancelled before any action."""
+    """Return the first checkpoint of an earlier turn, if that was cancelled before any action.
+
+    A client has seen its thread's checkpoints, and rolls back by itself.
+    """
+    if asking.client:
+        return None
     cancelled = Task.objects.filter(
         pk=task_id, thread=asking.thread_id, stop_reason=Reason.CANCELLED, origin=None
     )
@@ -33,6 +38,8 @@ def _earlier_turns(task: Task, request: GetEarlierTurns) -> EarlierTurns:
     last_id, last_number, why = last or (None, 0, "")
     turns = []
     for manual in earlier.filter(number__gte=last_number).exclude(answered_by="").order_by("number"):
+        if manual.client and manual.client.get("reply_saved"):
+            continue
         unseen = manual.number > last_number and isinstance(manual.input, dict)
         turns.append((as_list(manual.input.get("messages", [])) if unseen else [], manual.answer))
     results = [_result(last_id, *call) for call in request.open_calls]

@@ -2,6 +2,7 @@
 
 from django.db import connection
 
+from console.actions.tasks.checkpoint_copies import copy_checkpoint_rows
 from console.models import Task
 
 # Checkpoint ids rise with time. Earlier ones are copied too, for stateful subgraphs and for delta channels.
@@ -23,11 +24,4 @@ def copy_starting_checkpoint(task: Task) -> None:
         cursor.execute("SELECT 1 FROM checkpoints WHERE thread_id = %(target)s LIMIT 1", values)
         if cursor.fetchone():  # An earlier run has made the copy, or the task started afresh.
             return
-        for table, wanted in _ROWS[connection.vendor].items():
-            cursor.execute(f"SELECT * FROM {table} LIMIT 0")
-            columns = ", ".join(f'"{each[0]}"' for each in cursor.description if each[0] != "thread_id")
-            cursor.execute(
-                f"INSERT INTO {table} (thread_id, {columns}) SELECT %(target)s, {columns} FROM {table} "
-                f"WHERE thread_id = %(source)s AND {wanted} ON CONFLICT DO NOTHING",
-                values,
-            )
+    copy_checkpoint_rows(_ROWS[connection.vendor], **values)

@@ -37,7 +37,11 @@ def _prepare(about: TaskContext, op: PutItem | IndexItem) -> Callable[[Task], No
     if op.value is not None:
         rules.check_put(op)
     write = partial(
-        actions.write_item, about, op, rules.pack_vectors(op.vectors.values) if op.vectors else None
+        actions.write_item,
+        about.owner,
+        about.user_id,
+        op,
+        rules.pack_vectors(op.vectors.values) if op.vectors else None,
     )
     return lambda task: write(shared=task.agent.store_writes == Agent.StoreWrites.SHARED)
 
@@ -46,21 +50,16 @@ def _read(owner: str, op: StoreOp) -> tuple[Any, list[StoreItem]]:
     """Return the result, and the items whose time to live starts again."""
     match op:
         case GetItem() if item := queries.get_item(owner, op):
-            return _as_data(item), [item] if op.refresh_ttl else []
+            return queries.as_data(item), [item] if op.refresh_ttl else []
         case SearchItems():
             found = queries.search_items(owner, op)
             if isinstance(found, queries.Unindexed):
                 return {"unindexed": [*map(_to_embed, found.items)]}, []
-            result = [_as_data(item) | {"score": score} for item, score in found]
+            result = [queries.as_data(item) | {"score": score} for item, score in found]
             return result, [item for item, _ in found if op.refresh_ttl]
         case ListNamespaces():
             return queries.list_namespaces(owner, op), []
     return None, []
-
-
-def _as_data(item: StoreItem) -> dict[str, Any]:
-    times = {"created_at": item.created_at.isoformat(), "updated_at": item.updated_at.isoformat()}
-    return {"namespace": item.namespace, "key": item.key, "value": item.value, **times}
 
 
 def _to_embed(item: StoreItem) -> dict[str, Any]:

@@ -1,0 +1,170 @@
+"""Making, labelling, copying and deleting a client's threads."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from uuid import UUID, uuid4
+
+from django.db import IntegrityError, transaction
+
+from console.actions.audit import audit
+from console.actions.operations import deleting, retention
+from console.actions.periodic_jobs import process_each
+from console.actions.tasks.attachments import attachments_of, link_attachments
+from console.actions.tasks.transactions import lock_tasks, set_status, short_unless_nested
+from console.db import clock
+from console.errors import Conflict, NotFound
+from console.models import Approval, Schedule, ServerThread, SideThread, Task, Thread
+from console.models.retention import Part
+from console.policy.lifecycle import Reason, Status, Stop
+from console.policy.roles import Verb
+from console.policy.task_settings import parse_part
+from console.queries.access import require
+from console.queries.pruned import has_history
+from console.server.actions.checkpoints import copy_checkpoints, note_start_from
+from console.server.queries import checkpoints
+from console.server.queries.access import Caller
+
+MAX_OPEN_RUNS = 1000  # Of one thread.
+THREADS_TO_DELETE = ServerThread.objects.filter(deleted=True)
+
+
+class ThreadExists(Conflict):
+    def __init__(self, thread_id: UUID) -> None:
+        super().__init__(f"Thread with ID {thread_id} already exists.")
+
+
+def no_such_thread(thread_id: UUID) -> NotFound:
+    return NotFound(f"Thread with ID {thread_id} not found.")
+
+
+@transaction.atomic
+def create_thread(
+    caller: Caller, thread_id: UUID | None, metadata: dict[str, Any], *, stateless: bool = False
+) -> ServerThread:
+    require(caller.account, Verb.SUBMIT)
+    metadata, now = parse_part("metadata", metadata), clock.now()
+    if thread_id:
+        _free_id(caller, thread_id)
+    owner = {"requester": caller.account, "user": caller.end_user}
+    try:
+        with transaction.atomic():
+            thread = Thread.objects.create(id=thread_id or uuid4(), created_at=now, **owner)
+    except IntegrityError as error:
+        assert thread_id is not None
+        raise ThreadExists(thread_id) from error
+    times = {"updated_at": now, "state_updated_at": now}
+    return ServerThread.objects.create(thread=thread, metadata=metadata, stateless=stateless, **times)
+
+
+def _free_id(caller: Caller, thread_id: UUID) -> None:
+    """A thread that was deleted, or has aged, leaves its id to its owner. Its tasks move to a new one."""
+    old = Thread.objects.select_for_update().filter(pk=thread_id).first()
+    if old is None:
+        # A graph may keep checkpoints under an id of its own choice.
+        if SideThread.objects.filter(name=str(thread_id)).exists():
+            raise ThreadExists(thread_id)
+        return
+    if not caller.owns(old) or has_history(old):
+        raise ThreadExists(thread_id)
+    deleting.delete_checkpoints([thread_id])
+    old.pk, old._state.adding = uuid4(), True
+    old.save()
+    for relation in Thread._meta.get_fields(include_hidden=True):
+        if relation.one_to_many:
+            link: Any = relation.remote_field
+            link.model._base_manager.filter(**{link.name: thread_id}).update(**{link.name: old})
+    Thread.objects.filter(pk=thread_id).delete()
+
+
+@contextmanager
+def lock_thread(thread_id: UUID) -> Iterator[tuple[Thread, Sequence[Task]]]:
+    """Lock the thread and those of its tasks that are unfinished or still hold a lease, oldest first."""
+    with transaction.atomic():
+        thread = Thread.objects.select_for_update(no_key=True).filter(pk=thread_id).first()
+        if thread is None or not ServerThread.objects.filter(pk=thread_id, deleted=False).exists():
+            raise no_such_thread(thread_id)
+        active = Task.objects.filter(deleting.ACTIVE_TASK, thread=thread).order_by("number")
+        with lock_tasks(active, MAX_OPEN_RUNS, skip_locked=False) as tasks:
+            yield thread, tasks
+
+
+@transaction.atomic
+def label_thread(caller: Caller, served: ServerThread, metadata: dict[str, Any]) -> None:
+    caller.require_owner(served.thread)
+    add_labels(served.pk, metadata)
+
+
+def add_labels(thread_id: UUID, metadata: dict[str, Any]) -> None:
+    served = ServerThread.objects.select_for_update(no_key=True).filter(pk=thread_id)
+    for stored in served.values_list("metadata", flat=True):
+        served.update(metadata=parse_part("metadata", stored | metadata), updated_at=clock.now())
+
+
+def copy_thread(caller: Caller, thread_id: UUID) -> ServerThread:
+    """The copy has the state and its history, and no runs."""
+    with lock_thread(thread_id) as (thread, tasks):
+        caller.require_owner(thread)
+        source = ServerThread.objects.get(pk=thread_id)
+        copy = Thread.objects.create(
+            agent_id=thread.agent_id,
+            requester=caller.account,
+            user=thread.user,
+            created_at=clock.now(),
+        )
+        kept = ("metadata", "last_status", "values", "interrupts", "error")
+        served = ServerThread.objects.create(
+            thread=copy,
+            # What a task of the original has yet to do will be missing from the copy.
+            rewound=sorted({*source.rewound, *(str(task.pk) for task in tasks)}),
+            **{name: getattr(source, name) for name in kept},
+        )
+        copy_checkpoints(thread_id, copy.pk)
+        link_attachments(attachments_of(thread=thread_id), thread_id=copy.pk)
+        audit("thread.copied", copy, actor=caller.account, origin=thread_id)
+    return served
+
+
+def delete_thread(caller: Caller, thread_id: UUID) -> None:
+    """It is gone for clients at once. Its tasks stay, without their content, and so does the audit log."""
+    with lock_thread(thread_id) as (thread, tasks):
+        if not caller.can(Verb.CONFIGURE):
+            caller.require_owner(thread)
+        for task in tasks:
+            if not task.ended:
+                stop = Stop(Status.CANCELLED, Reason.INTERRUPTED, "Its thread was deleted.")
+                set_status(task, stop, by=caller.account.username)
+        ServerThread.objects.filter(pk=thread_id).update(deleted=True)
+        audit("thread.deleted", thread, actor=caller.account)
+    for cron in Schedule.objects.filter(client__thread_id=str(thread_id)):
+        audit("schedule.removed", cron, actor=caller.account)
+        cron.delete()
+    _delete_content(thread_id)
+
+
+def finish_deletions() -> None:
+    process_each(THREADS_TO_DELETE.values_list("pk", flat=True), _delete_content)
+
+
+def _delete_content(thread_id: UUID) -> None:
+    """It waits for an action that is under way, or in doubt. Replays and forks that have ended lose theirs too."""
+    with short_unless_nested():
+        threads = deleting.lock_threads(deleting.with_reruns({thread_id}))
+        tasks = Task.objects.filter(thread__in=threads)
+        in_doubt = Approval.objects.pending().filter(task__in=tasks).values("task")
+        busy = tasks.filter(deleting.ACTIVE_TASK) | tasks.filter(pk__in=in_doubt)
+        threads -= set(busy.values_list("thread", flat=True))
+        if thread_id not in threads or not THREADS_TO_DELETE.filter(pk=thread_id).exists():
+            return
+        for part in (Part.PAYLOADS, Part.CHECKPOINTS):
+            retention.prune_threads(part, threads)
+        Thread.objects.filter(pk=thread_id, tasks=None).delete()
+
+
+def go_on_from(thread_id: UUID, address: dict[str, Any], *, repeats_step: bool) -> None:
+    """Check the checkpoint that a run or an update starts from. An empty address names the newest."""
+    if address and not checkpoints.exists(thread_id, address["checkpoint_id"]):
+        raise NotFound(f"The thread has no checkpoint {address['checkpoint_id']}.")
+    if address or repeats_step:
+        start = checkpoints.top_level_id(address) if address else checkpoints.newest(thread_id)
+        note_start_from(thread_id, start, repeats_step=repeats_step)

@@ -1,0 +1,115 @@
+"""Reads a thread's runs from the database as they go on, in any web process."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncGenerator, Callable
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from console.actions.wakeups import task_group
+from console.db.errors import DATABASE_CONNECTION_ERRORS
+from console.live.followers import POLL_SECONDS, RECHECK_SECONDS, run_in_db_thread
+from console.live.subscription import Subscription
+from console.models import ServerRun, StreamBatch
+from console.policy.redaction import Redactor
+from console.protocol.clients import Part
+from console.queries.redaction import redactor
+from console.server.actions.threads import no_such_thread
+from console.server.queries.access import Caller, passing, threads_for
+from console.server.queries.shapes import with_files
+
+HEARTBEAT_SECONDS = 5
+_BATCHES = 50
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Some more of one run's stream."""
+
+    run: ServerRun
+    parts: list[Any]
+    is_last: bool
+    last_batch: int
+
+    @property
+    def expired(self) -> bool:
+        return not self.run.is_open and self.run.stream_until is None
+
+
+class Follower:
+    def __init__(
+        self, caller: Caller, thread_id: UUID, recheck: Callable[[Caller], Caller], conditions: dict[str, Any]
+    ) -> None:
+        """`conditions` are an auth handler's, for a thread that may not exist yet."""
+        self.caller, self.thread_id, self._recheck, self._conditions = caller, thread_id, recheck, conditions
+        self._checked_at = time.monotonic()
+        self._is_owner: bool | None = None  # None until the thread has been found.
+
+    async def follow(self, number: int, *, with_parts: bool = True) -> AsyncGenerator[Reading | None, None]:
+        """Yield the readings of each run from this one on, and None whenever a heartbeat is due."""
+        after, sent_at, begun = 0, time.monotonic(), 0
+        with Subscription(task_group(self.thread_id)) as subscription:
+            await subscription.wait_until_joined()
+            while True:
+                try:
+                    reading = await run_in_db_thread(self._read, number, after, with_parts)
+                except DATABASE_CONNECTION_ERRORS:
+                    reading = None
+                if reading and (reading.parts or reading.is_last or begun != reading.run.number):
+                    yield reading
+                    begun = reading.run.number
+                    number, after = (begun + 1, 0) if reading.is_last else (begun, reading.last_batch)
+                    await asyncio.sleep(0)  # Sending rarely yields, and the loop must notice a disconnect.
+                    continue
+                after = reading.last_batch if reading else after
+                if time.monotonic() - sent_at > HEARTBEAT_SECONDS - POLL_SECONDS:
+                    yield None
+                    sent_at = time.monotonic()
+                await subscription.wait(POLL_SECONDS)
+
+    def _read(self, number: int, after: int, with_parts: bool) -> Reading | None:
+        if not self._may_read():
+            return None
+        # The run comes first, so that the batches hold all that its status reflects.
+        runs = ServerRun.objects.filter(thread=self.thread_id, number__gte=number).select_related(
+            "task__agent"
+        )
+        fields = [field.name for field in ServerRun._meta.concrete_fields if field.name != "values"]
+        if (run := runs.only(*fields, "task__agent__name", "task__stop_reason").first()) is None:
+            return None
+        batches = StreamBatch.objects.filter(run=run, pk__gt=after).values_list("pk", "parts")
+        rows = list(batches[:_BATCHES]) if with_parts else []
+        parts = [part for _, text in rows for part in json.loads(self._as_seen(text))]
+        is_last = not run.is_open and len(rows) < _BATCHES
+        if is_last and (run.interrupts or not with_parts):
+            run.values = json.loads(with_files(json.dumps(run.values), self.thread_id))
+        if not self._is_owner and with_parts:
+            parts = _redacted(redact := redactor(), parts)
+            if is_last and run.interrupts:
+                run.values, run.interrupts = redact(run.values), redact(run.interrupts)
+        return Reading(run, parts, is_last, rows[-1][0] if rows else after)
+
+    def _as_seen(self, text: str) -> str:
+        return with_files(text, self.thread_id) if self._is_owner else text
+
+    def _may_read(self) -> bool:
+        is_due = time.monotonic() - self._checked_at > RECHECK_SECONDS
+        if is_due:
+            self.caller, self._checked_at = self._recheck(self.caller), time.monotonic()
+        threads = threads_for(self.caller, stateless=True).filter(
+            passing(self._conditions), pk=self.thread_id
+        )
+        # At every read, since the id of a thread that is deleted can become someone else's.
+        if owner := threads.values_list("thread__requester", flat=True).first():
+            self._is_owner = owner == self.caller.account.pk
+        elif self._is_owner is not None:
+            raise no_such_thread(self.thread_id)
+        return bool(owner)
+
+
+def _redacted(redact: Redactor, parts: list[Any]) -> list[Any]:
+    """Tokens cannot be redacted one by one, so the reply comes whole."""
+    streamed = (Part.REPLY, Part.CHUNK, Part.WITHDRAWN)
+    return [[kind, namespace, redact(data)] for kind, namespace, data in parts if kind not in streamed]

@@ -1,0 +1,127 @@
+"""Who is calling the server API, and what they may reach."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db.models import BooleanField, Case, Exists, F, Func, OuterRef, Q, QuerySet, Value, When
+
+from console.errors import Forbidden
+from console.models import Agent, AssistantVersion, Schedule, ServerRun, ServerThread, Thread
+from console.policy.roles import Verb
+from console.protocol.task_context import owner_of
+from console.queries.access import can, require
+from console.server import rules
+
+
+@dataclass(frozen=True)
+class Caller:
+    account: User
+    end_user: str = ""
+    project: str = ""  # The path of the langgraph.json whose auth has admitted the end user.
+    user: dict[str, Any] = field(default_factory=dict, repr=False)  # As that auth has described them.
+
+    @property
+    def owner(self) -> str:
+        return owner_of(self.account.pk, self.end_user)
+
+    def can(self, verb: Verb) -> bool:
+        """An end user has none of the rights of the account that speaks for them, but to start tasks."""
+        return can(self.account, verb) and (not self.end_user or verb == Verb.SUBMIT)
+
+    def owns(self, thread: Thread) -> bool:
+        return thread.requester_id == self.account.pk and self.end_user in ("", thread.user)
+
+    def may_answer(self, agent: Agent) -> bool:
+        """Whether they may answer the graph's questions, or get past them by changing its state or its course."""
+        account = self.account
+        return can(account, Verb.DECIDE) or can(account, Verb.ACT_FOR_OTHERS) or agent.requesters_answer
+
+    def require_may_answer(self, agent: Agent) -> None:
+        if not self.may_answer(agent):
+            raise Forbidden(
+                f"You may not answer or steer the graph of “{agent}”: that needs the role service, operator or "
+                "admin. An admin can allow it with the agent's setting “requesters answer its questions”."
+            )
+
+    def require_steering(self, thread: Thread, agent: Agent) -> None:
+        """An operator may change the state of anyone's thread, as in a fork or at a breakpoint."""
+        if not self.can(Verb.STEER):
+            self.require_owner(thread)
+        self.require_may_answer(agent)
+
+    def require_owner(self, thread: Thread) -> None:
+        require(self.account, Verb.SUBMIT)
+        if not self.owns(thread):
+            raise Forbidden("This thread is someone else's. You may read, answer and steer it, and no more.")
+
+
+class Contains(Func):
+    """Whether a JSON column contains a value. Django's own lookup does not work on SQLite."""
+
+    output_field, conditional = BooleanField(), True
+
+    def __init__(self, column: str, part: Any) -> None:
+        super().__init__(F(column), Value(json.dumps(part)))
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        return self.as_sql(compiler, connection, template="(%(expressions)s::jsonb)", arg_joiner=" @> ")
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        connection.ensure_connection()
+        if getattr(connection, "knows_contains", None) is not connection.connection:
+            connection.connection.create_function("json_holds", 2, _json_holds, deterministic=True)
+            connection.knows_contains = connection.connection
+        return self.as_sql(compiler, connection, function="json_holds")
+
+
+def _json_holds(whole: str | None, part: str) -> bool:
+    return whole is not None and rules.contains(json.loads(whole), json.loads(part))
+
+
+def passing(conditions: Mapping[str, Any]) -> Q:
+    """Return the condition on `metadata` for an auth handler's filter."""
+    if not conditions:
+        return Q()
+    found = Q(pk__in=[])
+    for parts in rules.alternatives(conditions):
+        found |= Q(*(Contains("metadata", part) for part in parts or [{}]))
+    return found
+
+
+def agents_for(caller: Caller) -> QuerySet[Agent]:
+    agents = Agent.objects.select_related("version")
+    return agents.filter(project=caller.project) if caller.project else agents
+
+
+def threads_for(caller: Caller, *, stateless: bool = False) -> QuerySet[ServerThread]:
+    """An operator reaches everyone's. A viewer does not, since nothing here is redacted."""
+    threads = ServerThread.objects.filter(deleted=False).select_related("thread")
+    if not caller.can(Verb.DECIDE):
+        threads = threads.filter(thread__requester=caller.account)
+    if caller.end_user:
+        threads = threads.filter(thread__user=caller.end_user)
+    if caller.project:
+        threads = threads.filter(Q(thread__agent=None) | Q(thread__agent__project=caller.project))
+    is_busy = Exists(ServerRun.objects.filter(thread=OuterRef("pk"), status__in=ServerRun.OPEN))
+    threads = threads.annotate(status=Case(When(is_busy, then=Value("busy")), default="last_status"))
+    return threads if stateless else threads.filter(stateless=False)
+
+
+def assistants_for(caller: Caller) -> QuerySet[AssistantVersion]:
+    """Return the stored ones' versions: the caller's own, their account's, and those that an admin has made."""
+    own = Q(requester=caller.account, user__in={"", caller.end_user})
+    return AssistantVersion.objects.filter(own | Q(shared=True), agent__in=agents_for(caller)).select_related(
+        "agent__version"
+    )
+
+
+def crons_for(caller: Caller) -> QuerySet[Schedule]:
+    crons = Schedule.objects.filter(cron_id__isnull=False, agent__in=agents_for(caller)).select_related(
+        "agent"
+    )
+    if caller.can(Verb.CONFIGURE):
+        return crons
+    return crons.filter(user=caller.account, **({"end_user": caller.end_user} if caller.end_user else {}))

@@ -1,0 +1,47 @@
+"""What a thread's checkpoints say without the graph's code: their order, and who wrote them. Ids rise with time."""
+
+import json
+from typing import Any
+from uuid import UUID
+
+from django.db import connection
+
+_TOP = "FROM checkpoints WHERE thread_id = %s AND checkpoint_ns = ''"
+
+
+def _rows(sql: str, thread: UUID, *values: str) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, [str(thread), *values])
+        return cursor.fetchall()
+
+
+def newest(thread: UUID) -> str:
+    """Return the id of the top-level graph's, or an empty string."""
+    return _rows(f"SELECT max(checkpoint_id) {_TOP}", thread)[0][0] or ""
+
+
+def newest_of_any_graph(thread: UUID) -> str:
+    return _rows("SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %s", thread)[0][0] or ""
+
+
+def exists(thread: UUID, checkpoint: str) -> bool:
+    return bool(
+        _rows("SELECT 1 FROM checkpoints WHERE thread_id = %s AND checkpoint_id = %s", thread, checkpoint)
+    )
+
+
+def has_child(thread: UUID, checkpoint: str) -> bool:
+    return bool(_rows(f"SELECT 1 {_TOP} AND parent_checkpoint_id = %s LIMIT 1", thread, checkpoint))
+
+
+def writers_from(thread: UUID, checkpoint: str) -> list[str]:
+    """Return the task that wrote this top-level checkpoint, and those of each later one. "" stands for none."""
+    rows = _rows(f"SELECT metadata {_TOP} AND checkpoint_id >= %s ORDER BY checkpoint_id", thread, checkpoint)
+    return [json.loads(metadata).get("task", "") for (metadata,) in rows]
+
+
+def top_level_id(address: dict[str, Any]) -> str:
+    """A subgraph's checkpoint names those of the graphs around it."""
+    if address.get("checkpoint_ns"):
+        return address.get("checkpoint_map", {}).get("", "")
+    return address.get("checkpoint_id", "")

@@ -1,0 +1,55 @@
+"""Threads and runs as the SDKs expect them."""
+
+from typing import Any
+from uuid import UUID
+
+from console.models import ServerRun, ServerThread
+from console.protocol.attachments import PREFIX, REFERENCE
+from console.queries.attachments import content_of
+
+
+def thread_json(served: ServerThread, *, with_values: bool = True) -> dict[str, Any]:
+    return {
+        "thread_id": str(served.pk),
+        "created_at": served.thread.created_at.isoformat(),
+        "updated_at": served.updated_at.isoformat(),
+        "state_updated_at": served.state_updated_at.isoformat(),
+        "metadata": served.metadata,
+        "status": getattr(served, "status", served.last_status),
+        "config": {},
+        "context": {},
+        "values": served.values if with_values else None,
+        "interrupts": served.interrupts,
+        "error": served.error,
+    }
+
+
+def run_json(run: ServerRun) -> dict[str, Any]:
+    options, task = dict(run.options), run.task
+    given = {"input": task.input if options.pop("has_input", False) else None}
+    return {
+        "run_id": str(run.pk),
+        "thread_id": str(run.thread_id),
+        "assistant_id": str(run.assistant_id),
+        "created_at": run.created_at.isoformat(),
+        "updated_at": run.updated_at.isoformat(),
+        "status": run.status,
+        "metadata": run.metadata,
+        "multitask_strategy": options.pop("multitask_strategy", "enqueue"),
+        "kwargs": given | {"config": task.config, "context": task.context} | options,
+        "cancel_reason": None,
+        "task_id": str(run.task_id),
+        "waiting": run.notice,
+    }
+
+
+def has_files(text: str) -> bool:
+    return PREFIX in text
+
+
+def with_files(text: str, thread: UUID) -> str:
+    """A thread's JSON holds references to its attachments, and a client needs the files themselves."""
+    contents = {match[0]: "" for match in REFERENCE.finditer(text)} if has_files(text) else {}
+    for reference in contents:
+        text = text.replace(reference, content_of(reference, [str(thread)]) or reference)
+    return text

@@ -1,0 +1,104 @@
+"""Graphs that know nothing of the console, so that they also run on LangGraph's own server."""
+
+import asyncio
+import json
+import operator
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, TypedDict
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.tools import tool
+from langchain_openai import ChatOpenAI
+from langgraph.config import get_stream_writer
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.runtime import Runtime
+from langgraph.types import interrupt
+
+model = ChatOpenAI(model="scripted")
+
+
+@tool
+def lookup(order: str) -> str:
+    """Look an order up."""
+    return f"Order {order} has shipped."
+
+
+@tool
+def refund(order: str) -> str:
+    """Refund an order."""
+    with open(os.environ["EFFECTS_FILE"], "a") as effects:
+        effects.write(json.dumps({"refund": order}) + "\n")
+    return f"Refunded {order}."
+
+
+chat = create_agent(model, [lookup, refund])
+careful = create_agent(model, [refund], middleware=[HumanInTheLoopMiddleware({"refund": True})])
+
+
+class Log(TypedDict, total=False):
+    log: Annotated[list, operator.add]
+    until: str  # A file, for which `second` waits.
+
+
+@dataclass
+class Context:
+    tone: str = "plain"
+
+
+def first(state: Log, runtime: Runtime[Context]):
+    get_stream_writer()({"progress": 1})
+    return {"log": [f"first {getattr(runtime.context, 'tone', 'plain')}"]}
+
+
+async def second(state: Log):
+    while state.get("until") and not await asyncio.to_thread(Path(state["until"]).exists):
+        await asyncio.sleep(0.02)
+    if state["log"][0] == "fail":
+        raise ValueError("It was told to fail.")
+    return {"log": ["second"]}
+
+
+def ask(state: Log):
+    return {"log": [interrupt("Which colour?")]}
+
+
+def ask_again(state: Log):
+    return {"log": [interrupt("Which size?")]}
+
+
+def sequence(*nodes, state=Log, **options):
+    builder = StateGraph(state, **options).add_sequence(nodes)
+    return builder.add_edge(START, next(iter(builder.nodes))).compile()
+
+
+steps = sequence(first, second, context_schema=Context)
+asks = sequence(first, ask, second)
+nested = sequence(first, ("inner", sequence(ask, second)))
+_both = StateGraph(Log).add_node(ask).add_node(ask_again)
+asks_both = _both.add_edge(START, "ask").add_edge(START, "ask_again").compile()
+
+
+def review(state: MessagesState):
+    request = {
+        "action_request": {"action": "send_email", "args": {"to": "ada@example.com"}},
+        "config": dict.fromkeys(("allow_accept", "allow_edit", "allow_ignore", "allow_respond"), True),
+        "description": "May this go out?",
+    }
+    (response,) = interrupt([request])
+    return {"messages": [("ai", f"The answer was {response['type']}.")]}
+
+
+inbox = sequence(review, state=MessagesState)
+
+
+async def remember(state: Log, config, runtime: Runtime):
+    user = config["configurable"].get("langgraph_auth_user")
+    await runtime.store.aput(("notes",), "by the graph", {"text": state["log"][0]})
+    found = await runtime.store.asearch(("notes",))
+    return {"log": [sorted(item.key for item in found), user and {key: user[key] for key in user}]}
+
+
+notes = sequence(remember)
