@@ -3,7 +3,7 @@ import pytest
 from tests.harness.stack import LET_GO
 from tests.server import servers
 
-MODES = ["in_embedded", "in_production"]
+MODES = ["in_embedded", pytest.param("in_production", marks=pytest.mark.slow)]
 
 
 @pytest.fixture(scope="package")

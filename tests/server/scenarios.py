@@ -1,6 +1,5 @@
 """What the tests of the server API do over and over."""
 
-import json
 from uuid import uuid4
 
 import httpx
@@ -79,7 +78,3 @@ def on_screen(parts):
         else:
             shown[message["id"]] = shown.get(message["id"], "") + message["content"]
     return [*shown.values()]
-
-
-def as_text(value):
-    return json.dumps(value, default=str)

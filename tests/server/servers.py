@@ -13,9 +13,10 @@ from tests.harness import free_port
 from tests.harness.processes import Process, clean_env
 from tests.harness.stack import Stack, answers
 
-PROJECT = Path(__file__).with_name("project")
+PROJECT, GUARDED = Path(__file__).with_name("project"), Path(__file__).with_name("guarded")
 # The path of a `langgraph` command whose environment has langgraph-cli[inmem], langchain and langchain-openai.
 LANGGRAPH_DEV = os.environ.get("LANGGRAPH_DEV")
+SIGNING_SECRET = "whsec_" + "A" * 32
 
 
 @dataclass
@@ -28,6 +29,9 @@ class Server:
     def client(self, key=None, **headers):
         return get_sync_client(url=self.url, api_key=key or self.key, headers=headers, timeout=120)
 
+    def client_of(self, role, **headers):
+        return self.client(self.stack.tokens[role], **headers)
+
     def refunds(self, order):
         lines = self.effects_file.read_text().split("\n")[:-1] if self.effects_file.exists() else []
         return [*map(json.loads, lines)].count({"refund": order})
@@ -36,7 +40,9 @@ class Server:
 @contextmanager
 def console(folder, mode, env, project=PROJECT):
     """`lookup` is a read and `refund` a write, so neither asks at L3. The key is a service's."""
-    with Stack(folder, mode, env=env | {"AGENTOPS_GRAPHS": str(project)}) as stack:
+    with Stack(
+        folder, mode, env=env | {"AGENTOPS_GRAPHS": str(project), "SIGNING_SECRET": SIGNING_SECRET}
+    ) as stack:
         for tool, risk in (("lookup", "read"), ("refund", "write")):
             stack.query("UPDATE console_toolrule SET risk = %s WHERE name = %s RETURNING id", [risk, tool])
         yield Server(

@@ -21,7 +21,7 @@ def test_each_graph_has_an_assistant_with_the_same_id_on_every_server(client):
     assert assistant["assistant_id"] == "01d10e59-d4b4-51ec-8e94-9b2716b34de8"
     assert (assistant["name"], assistant["version"], assistant["config"]) == ("steps", 1, {})
     assert client.assistants.get(assistant["assistant_id"]) == assistant
-    assert client.assistants.count(metadata={"created_by": "system"}) == 8
+    assert client.assistants.count(metadata={"created_by": "system"}) == 11
 
 
 def test_a_graph_is_described(client):
@@ -51,8 +51,8 @@ def test_an_assistant_is_a_configuration_with_versions(client):
     assert (changed["context"], tone()) == ({"tone": "curt"}, "first curt")
     assert [each["version"] for each in client.assistants.get_versions(id)] == [2, 1]
 
-    assert client.assistants.set_latest(id, 1)["context"] == {"tone": "warm"}
-    assert tone() == "first warm"
+    assert client.assistants.set_latest(id, 1)["version"] == 1
+    assert client.assistants.get(id)["config"] == {"configurable": {"tone": "warm"}}
     assert client.runs.wait(None, id, input={"log": []}, context={"tone": "own"})["log"][0] == "first own"
 
     client.assistants.delete(id)

@@ -134,3 +134,10 @@ def test_the_middlewares_question_is_answered(server, client, model, decision):
         decision == "edit",
     )
     assert ("Not today." if decision == "reject" else f"Refunded {order}") in texts(result)[-1]
+
+
+def test_an_entrypoint_is_interrupted_and_resumed(client):
+    asked = client.runs.wait(thread := new_thread(client), "functional", input={"word": "sky"})
+
+    assert [each["value"] for each in asked["__interrupt__"]] == ["Which colour?"]
+    assert client.runs.wait(thread, "functional", command={"resume": "blue"}) == ["sky", "blue"]

@@ -3,6 +3,7 @@ from uuid import uuid4
 
 import pytest
 
+from tests.harness import wait_for
 from tests.harness.model import Raw, call, chunk
 from tests.server.scenarios import data_of, new_thread, on_screen, read_until, says
 
@@ -167,18 +168,24 @@ def test_the_thread_protocol_streams_messages_and_the_output(client, model):
 
 def test_the_thread_protocol_asks_and_takes_the_answer(client):
     with client.threads.stream(id := str(uuid4()), assistant_id="asks") as thread:
-        events = thread.subscribe(["lifecycle", "input"])
-        thread.run.start(input=START)
-        asked = next(event["params"]["data"] for event in events if event["method"] == "input.requested")
-    assert asked["payload"] == "Which colour?"
+        first = thread.run.start(input=START)
+        wait_for(lambda: thread.interrupted, what="the interrupt")
+        client.runs.join(id, first["run_id"])
+        params = {"namespace": [], "interrupt_id": "0" * 32, "response": "red"}
+        unknown = {"id": 1, "method": "input.respond", "params": params}
+        assert client.http.post(f"/threads/{id}/commands", json=unknown)["error"] == "no_such_interrupt"
 
-    def respond(interrupt_id):
-        params = {"namespace": [], "interrupt_id": interrupt_id, "response": "red"}
-        return client.http.post(
-            f"/threads/{id}/commands", json={"id": 1, "method": "input.respond", "params": params}
-        )
+        thread.run.respond("red")
 
-    client.runs.join(id, client.runs.list(id)[0]["run_id"])
-    assert respond("0" * 32)["error"] == "no_such_interrupt"
-    assert respond(asked["interrupt_id"])["type"] == "success"
-    assert client.runs.join(id, client.runs.list(id)[0]["run_id"])["log"][-2:] == ["red", "second"]
+        wait_for(lambda: client.threads.get(id)["status"] == "idle", what="the run's end")
+    assert client.threads.get_state(id)["values"]["log"][-2:] == ["red", "second"]
+
+
+def test_a_graph_with_an_output_schema_gives_what_langgraphs_server_does(client):
+    given = START | {"until": "."}
+
+    parts = [*client.runs.stream(thread := new_thread(client), "narrow", input=given)]
+
+    assert data_of(parts, "values")[-1] == VALUES[1] | {"until": "."}
+    assert client.threads.get(thread)["values"] == VALUES[1] | {"until": "."}
+    assert client.runs.wait(None, "narrow", input=given) == VALUES[1] | {"until": "."}

@@ -68,7 +68,7 @@ def test_the_history_has_a_state_for_each_step(client):
     at = history[1]["checkpoint"]
     assert client.threads.get_state(thread, at)["values"] == {"log": WHOLE[:2]}
     assert client.threads.get_state(thread, checkpoint_id=at["checkpoint_id"])["next"] == ["second"]
-    earlier = client.threads.get_history(thread, before=at["checkpoint_id"], limit=1)
+    earlier = client.threads.get_history(thread, before={"configurable": at}, limit=1)
     assert [state["next"] for state in earlier] == [["first"]]
     assert len(client.threads.get_history(thread, metadata={"source": "input"})) == 1
 

@@ -101,7 +101,11 @@ class ProtocolEvents:
         for interrupt in interrupts:
             if interrupt["id"] not in self._asked:
                 self._asked.add(interrupt["id"])
-                data = {"interrupt_id": interrupt["id"], "payload": interrupt["value"]}
+                # The protocol calls it the payload, and the Python SDK reads `value`.
+                data = {
+                    "interrupt_id": interrupt["id"],
+                    **dict.fromkeys(("payload", "value"), interrupt["value"]),
+                }
                 yield ProtocolEvent("input.requested", namespace, data)
 
     def _of_token(self, token: Token) -> Iterator[ProtocolEvent]:

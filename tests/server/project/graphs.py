@@ -13,9 +13,10 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.config import get_stream_writer
+from langgraph.func import entrypoint
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import Runtime
-from langgraph.types import interrupt
+from langgraph.types import RetryPolicy, interrupt
 
 model = ChatOpenAI(model="scripted")
 
@@ -102,3 +103,26 @@ async def remember(state: Log, config, runtime: Runtime):
 
 
 notes = sequence(remember)
+
+
+async def draft(state: MessagesState):
+    reply = await model.ainvoke(state["messages"])
+    if reply.text.startswith("Bad"):
+        raise ConnectionError("The draft was not good enough.")
+    return {"messages": [reply]}
+
+
+_retry = RetryPolicy(initial_interval=0.01)
+picky = StateGraph(MessagesState).add_node(draft, retry_policy=_retry).add_edge(START, "draft").compile()
+
+
+class Answer(TypedDict):
+    until: str
+
+
+narrow = sequence(first, output_schema=Answer)
+
+
+@entrypoint()
+def functional(given: dict):
+    return [given["word"], interrupt("Which colour?")]

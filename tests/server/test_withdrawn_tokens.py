@@ -1,0 +1,90 @@
+"""What a model streams and the graph then does not get is taken off the user's screen."""
+
+import threading
+
+import pytest
+
+from tests.harness.model import Raw, Reply, chunk
+from tests.server.scenarios import data_of, new_thread, on_screen, read_until, says
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*threads.stream.*:DeprecationWarning")
+
+
+@pytest.fixture
+def client(console):
+    with console.client() as connected:
+        yield connected
+
+
+def stream(client, graph, prompt, *modes, **options):
+    modes = [*modes] or ["messages-tuple"]
+    return client.runs.stream(new_thread(client), graph, input=says(prompt), stream_mode=modes, **options)
+
+
+def was_streamed(parts, text):
+    return any(text in message["content"] for message, _ in data_of(parts, "messages"))
+
+
+def half_a_reply(until):
+    def chunks():
+        yield chunk({"role": "assistant", "content": "Half "})
+        until.wait(120)
+
+    return lambda body: Raw(chunks())
+
+
+@pytest.mark.parametrize(
+    ("graph", "first"),
+    [("chat", Reply("Bad start", cut=True)), ("picky", Reply("Bad draft"))],
+    ids=["cut", "node"],
+)
+def test_a_reply_that_is_tried_again(client, model, graph, first):
+    parts = [*stream(client, graph, model.script(first, "A good one"))]
+
+    assert was_streamed(parts, "Bad")
+    assert on_screen(parts) == ["A good one"]
+
+
+def test_a_reply_that_the_provider_refuses(client, model):
+    parts = [*stream(client, "chat", model.script(Reply("Bad words", finish_reason="content_filter")))]
+
+    assert was_streamed(parts, "Bad")
+    assert (on_screen(parts), data_of(parts, "error")[0]["error"]) == ([], "ContentFilter")
+
+
+def test_the_other_modes_are_told_too(client, model):
+    parts = [
+        *stream(client, "chat", model.script(Reply("Bad start", cut=True), "Good"), "messages", "events")
+    ]
+
+    bad = data_of(parts, "messages/partial")[0][0]["id"]
+    assert data_of(parts, "messages/complete") == [[{"type": "remove", "id": bad, "content": ""}]]
+    assert [(each["type"], each["id"]) for each in data_of(parts, "custom")] == [("agentops.withdrawn", bad)]
+
+
+def test_a_reply_whose_worker_dies(console, client, model):
+    if console.stack.mode == "embedded":
+        pytest.skip("Its worker is also the server of the stream.")
+    dead = threading.Event()
+    parts = stream(client, "chat", model.script(half_a_reply(dead), "A whole one"))
+    taken = read_until(parts, lambda part: was_streamed([part], "Half"))
+
+    (worker,) = console.stack.workers
+    worker.kill()
+    dead.set()
+    console.stack.query(
+        "UPDATE console_task SET lease_until = now() WHERE lease_until IS NOT NULL RETURNING id"
+    )
+    worker.start()
+
+    assert on_screen([*taken, *parts]) == ["A whole one"]
+
+
+def test_a_secret_is_not_streamed_in_pieces(client, model):
+    secret = "a secret of three"
+
+    parts = [*stream(client, "chat", model.script(f"It is {secret} words."), context={"api_key": secret})]
+
+    assert not was_streamed(parts, "secret of")
+    assert not was_streamed(parts, "three")
+    assert on_screen(parts) == ["It is [secret] words."]
