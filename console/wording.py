@@ -181,6 +181,7 @@ OUTSIDE_PLACES = {
     "after the node (?P<node>.*) had returned": _("after the node %(node)s had returned"),
 }
 
+APP_NOT_SERVED = _("The routes and middleware of http.app are not served. Run that app on its own.")
 NEVER_GOVERNED = _(
     "The gates can never see what is done through raw sockets or through clients other than the governed ones, "
     "by C libraries or forked processes, by code at import or in a graph's factory, or by an SQL function "

@@ -18,7 +18,18 @@ pytest_plugins = [
 ]
 
 # The folders that take longest go first, while there is other work to fill the time.
-FIRST = ["worker", "runner", "contract", "admin", "faults", "chaos", "live", "install", "management"]
+FIRST = [
+    "worker",
+    "runner",
+    "contract",
+    "server",
+    "admin",
+    "faults",
+    "chaos",
+    "live",
+    "install",
+    "management",
+]
 SHARED = ("embedded", "production")
 _SHARING = pytest.StashKey[bool]()
 _shared_stacks = []

@@ -184,6 +184,12 @@ IN_LANGCHAIN_OPENAI = [
     for name in ("_convert_chunk_to_generation_chunk", "_create_chat_result", "_get_request_payload")
 ]
 
+# Likewise, once a project's `auth` is loaded.
+IN_AUTH = [
+    Private("langgraph_sdk.auth", f"Auth.{name}")
+    for name in ("_authenticate_handler", "_handlers", "_global_handlers")
+]
+
 # Only the tests check these, since importing every provider's package would take too long at start-up.
 IN_OTHER_PROVIDERS = [
     Private("langchain_anthropic.chat_models", "ChatAnthropic._create", names=("_client",)),

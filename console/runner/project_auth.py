@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 from uuid import UUID
 
 from ..protocol.values import as_text, fields_of
+from . import private_names
 from .run_config import User
 
 _USER_KEYS = ("identity", "display_name", "is_authenticated", "permissions")
@@ -60,7 +61,9 @@ class ProjectAuth:
     async def _loaded(self) -> Any:
         if self.load is None:
             raise Denied(503, "This worker's copy of the project has no auth.")
-        self._auth = self._auth or await asyncio.to_thread(self.load)
+        if self._auth is None:
+            private_names.check(private_names.IN_AUTH)
+            self._auth = await asyncio.to_thread(self.load)
         return self._auth
 
 

@@ -7,6 +7,7 @@ import os
 import signal
 
 import pytest
+from langgraph_sdk import get_sync_client
 
 from console.runner.versions import SUPPORTED
 from tests.actions.ledger.test_shadow import test_the_store_is_read_and_not_written
@@ -108,6 +109,7 @@ from tests.runner.test_seams import (
     test_every_way_to_stream_a_model_passes_the_gate,
     test_requests_a_function_and_a_write_pass_the_gates,
 )
+from tests.server.scenarios import new_thread, on_screen, says, texts
 
 pytestmark = pytest.mark.slow
 
@@ -152,6 +154,27 @@ def test_an_action_whose_runner_is_killed_is_in_doubt_and_nothing_is_repeated(sc
     assert scene.decide(task, "respond", message="It is in the book.")["kind"] == "in_doubt"
     assert scene.answer(task) == "Done."
     assert (scene.done(), scene.told()) == (["note", "slow_note"], ["noted", "It is in the book."])
+
+
+def test_a_client_streams_tokens_answers_a_question_and_goes_back_through_the_server_api(scene):
+    prompt = scene.model.script(call("ask_colour", key=scene.key), "It is green.", "It is a new one.")
+    with get_sync_client(url=f"{scene.stack.url}/langgraph", api_key=scene.stack.tokens["service"]) as client:
+        client.runs.wait(thread := new_thread(client), "agent", input=says(prompt))
+        (question,) = client.threads.get_state(thread)["interrupts"]
+        modes = ["messages-tuple", "updates", "tasks", "checkpoints"]
+        parts = [
+            *client.runs.stream(
+                thread, "agent", command={"resume": {question["id"]: "green"}}, stream_mode=modes
+            )
+        ]
+        assert on_screen(parts)[-1] == "It is green."
+        assert {"updates", "tasks", "checkpoints"} < {part.event for part in parts}
+
+        before_the_reply = client.threads.get_history(thread)[1]["checkpoint"]
+        assert texts(client.runs.wait(thread, "agent", checkpoint=before_the_reply))[-1] == "It is a new one."
+        client.threads.update_state(thread, says("Noted."))
+        assert texts(client.threads.get_state(thread)["values"])[-2:] == ["It is a new one.", "Noted."]
+        assert "tools" in {node["id"] for node in client.assistants.get_graph("agent")["nodes"]}
 
 
 # Keep it last.

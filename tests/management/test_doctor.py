@@ -23,7 +23,7 @@ def test_it_reports_versions_graphs_tools_ignored_keys_and_missing_variables_and
     (project / ".env.example").write_text("BLANK=\nGIVEN=\n")
     listed = json.loads((project / "langgraph.json").read_text())
     (project / "langgraph.json").write_text(
-        json.dumps(listed | {"$schema": "x", "auth": {"path": "./a.py:a"}})
+        json.dumps(listed | {"$schema": "x", "http": {"app": "./a.py:a"}})
     )
     code, report, _ = doctor(tmp_path, project, SECRET_KEY="the-consoles-own-secret-key", EFFECTS_FILE="set")
     assert code == 0
@@ -33,7 +33,8 @@ def test_it_reports_versions_graphs_tools_ignored_keys_and_missing_variables_and
         "“greets” loads",
         "refund: not classed, so each call asks",
         "Not governed The gates can never see what is done through raw sockets",
-        "Ignored keys auth (",
+        "Ignored keys http.app (",
+        "Not served The routes and middleware of http.app are not served.",
         "Missing BLANK, named in .env.example NEEDED, named in agent.py OPENAI_MODEL, named in kit.py "
         "SECRET_KEY, named in agent.py. The one that is set is the console's",
     ):

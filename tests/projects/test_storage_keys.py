@@ -41,16 +41,17 @@ def load_error(project, monkeypatch):
 def test_each_key_without_an_effect_is_named_at_any_depth(project):
     read = project(
         auth={"path": "x"},
+        http={"app": "x", "cors": {"allow_origins": ["*"]}},
         ui=None,
         store={"index": {"embed": "a:b", "fields": None, "distance_type": "l2"}, "ttl": None, "path": "x"},
         checkpointer={"backend": "mongo", "ttl": {"default_ttl": 5}, "serde": {"other": 1}},
     )
     assert read.ignored_keys == [
-        "auth",
         "store.path",
         "store.index.distance_type",
         "checkpointer.backend",
         "checkpointer.serde.other",
+        "http.app",
     ]
     assert (read.storage.index.fields, read.storage.refusal) == (["$"], "")
 

@@ -11,6 +11,7 @@ import pytest
 
 from console.runner import private_names, seams
 from console.runner.private_names import (
+    IN_AUTH,
     IN_CONSOLE,
     IN_LANGCHAIN_OPENAI,
     IN_MCP_CLIENT,
@@ -19,7 +20,7 @@ from console.runner.private_names import (
 )
 from tests.harness import ROOT
 
-LISTED = [*IN_RUNNER, *IN_LANGCHAIN_OPENAI, *IN_OTHER_PROVIDERS, *IN_CONSOLE, *IN_MCP_CLIENT]
+LISTED = [*IN_RUNNER, *IN_LANGCHAIN_OPENAI, *IN_AUTH, *IN_OTHER_PROVIDERS, *IN_CONSOLE, *IN_MCP_CLIENT]
 LIBRARIES = ("langchain", "langchain_core", "langchain_openai", "langgraph")
 PRIVATE = re.compile(r"_[A-Za-z]\w*")
 # Names that these libraries have too, where ours are those of Python, Django, aiosqlite, a column or a suffix.

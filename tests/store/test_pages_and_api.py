@@ -106,5 +106,6 @@ def test_the_agents_page_names_its_project_and_the_keys_that_have_no_effect(clie
     register_inspected({project: {"a": GraphContents()}}, named=())
     client.force_login(admin)
     text = page_text(client.get(f"/admin/console/agent/{Agent.objects.get().pk}/change/"))
-    assert f"Project {project.path} Not honoured http , checkpointer.path These keys" in text
+    assert f"Project {project.path} Not honoured checkpointer.path , http.app These keys" in text
+    assert "The routes and middleware of http.app are not served." in text
     assert "deleted 90 minutes after" in text

@@ -119,6 +119,7 @@ class AgentAdmin(SettingsAdmin):
             "reached": [(wording.TOUCH_CATEGORIES[one.category], one) for one in reached_by(agent.name)],
             "outside": outside_the_gates(agent.name),
             "never_governed": wording.NEVER_GOVERNED,
+            "app_not_served": "http.app" in agent.ignored_keys and wording.APP_NOT_SERVED,
         }
         context["own_level"] = agent.level_changes.first()
         return super().render_change_form(request, context, **kwargs)

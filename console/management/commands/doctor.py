@@ -73,6 +73,8 @@ class Command(ConsoleCommand):
             self._line("Not governed", f"{wording.NEVER_GOVERNED} {_REMEDY}")
         ignored = ", ".join(project.ignored_keys)
         self._line("Ignored keys", f"{ignored} (the console does not honour them)" if ignored else "None.")
+        if "http.app" in project.ignored_keys:
+            self._line("Not served", str(wording.APP_NOT_SERVED))
         self._line("Missing", "\n".join(_missing_variables(project, launch.environment)) or "No variables.")
         self._line("Sandbox", " ".join(settings.RUNNER_PREFIX) or _SAME_ACCOUNT)
         self.stdout.write("")
