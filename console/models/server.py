@@ -74,6 +74,9 @@ class ServerRun(models.Model):
     after_checkpoint = models.CharField(max_length=40, blank=True, help_text="The newest when it began.")
     notice = models.JSONField(null=True, help_text="What it waits for.")
     values = models.JSONField(null=True, help_text="The graph's state. It expires with the stream.")
+    output = models.JSONField(
+        null=True, help_text="Only if the graph's output schema leaves some of that out."
+    )
     interrupts = models.JSONField(default=list, help_text="The questions that it ended on.")
     error = models.JSONField(null=True)
     created_at = models.DateTimeField(default=timezone.now)

@@ -28,6 +28,7 @@ class Part(StrEnum):
     CHUNK = "chunk"  # Of that message.
     WITHDRAWN = "withdrawn"  # The id of a streamed message that the graph will not get.
     RESTART = "restart"  # The graph starts again from its last checkpoint.
+    PRIVATE_KEYS = "private_keys"  # Those of the state that the output schema leaves out.
     NOTICE = "notice"  # From the console: what the task waits for.
 
 

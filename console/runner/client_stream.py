@@ -53,6 +53,10 @@ class ClientStream:
         """Run the graph, and yield the top level's parts."""
         if not self._run.start.first_run:
             self.write(Part.RESTART, (), None)
+        if not isinstance(output := graph.output_channels, str) and (
+            private := {*graph.stream_channels_list} - {*output}
+        ):
+            self.write(Part.PRIVATE_KEYS, (), sorted(private))
         client = self.client
         options |= {
             # Nodes write `custom` parts themselves.

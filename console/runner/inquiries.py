@@ -12,7 +12,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.errors import InvalidUpdateError
 from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
-from langgraph.types import StateUpdate
+from langgraph.types import StateSnapshot, StateUpdate
 
 from ..protocol import messages
 from ..protocol.clients import Topic
@@ -114,7 +114,7 @@ async def _use_state(graph: Pregel, config: RunnableConfig, inquiry: Inquiry) ->
     given = inquiry.arguments
     config = {**config, "configurable": config["configurable"] | given.get("checkpoint", {})}
     if inquiry.topic == Topic.STATE:
-        return as_state(await graph.aget_state(config, subgraphs=given.get("subgraphs", False)))
+        return as_state(await _snapshot(graph, config, subgraphs=given.get("subgraphs", False)))
     if inquiry.topic == Topic.HISTORY:
         before: Any = given["before"] and {"configurable": {"checkpoint_id": given["before"]}}
         config["configurable"].setdefault("checkpoint_ns", "")
@@ -125,6 +125,17 @@ async def _use_state(graph: Pregel, config: RunnableConfig, inquiry: Inquiry) ->
     updates = [StateUpdate(_values_of(one), one["as_node"]) for one in given["updates"]]
     config["configurable"].setdefault("checkpoint_ns", "")
     return address_in(await graph.abulk_update_state(config, [updates]))
+
+
+async def _snapshot(graph: Pregel, config: RunnableConfig, *, subgraphs: bool) -> StateSnapshot:
+    try:
+        return await graph.aget_state(config, subgraphs=subgraphs)
+    except Exception:
+        # A write that a reducer has refused is still pending. LangGraph leaves those out of a named checkpoint.
+        if (newest := await cast("Checkpointer", graph.checkpointer).aget_tuple(config)) is None:
+            raise
+        named = config["configurable"] | newest.config["configurable"]
+        return await graph.aget_state({**config, "configurable": named}, subgraphs=subgraphs)
 
 
 def _values_of(update: dict[str, Any]) -> Any:

@@ -172,7 +172,7 @@ def _send_reply(task: Task) -> None:
                 ("values", [], values),
             ]
             progress.write_parts(locked, parts)
-            run.values = values
+            run.values, run.output = values, None
             progress.end_run(run, locked)
 
 

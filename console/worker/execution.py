@@ -107,8 +107,8 @@ def _release(task: Task, run: Run, end: Finished | Crash | None, *, keep: bool) 
     if isinstance(end, Crash):
         return release_after_crash(task, end, run.stop or REQUEUE)
     finished = end or Finished("stopped")
-    if task.client and (values := finished.output if finished.state is None else finished.state) is not None:
-        keep_values(task, values)
+    if task.client and (finished.output, finished.state) != (None, None):
+        keep_values(task, finished.output, finished.state)
     stop, cause = _stop_after(finished, run), None
     # A stop without a reason is a crash or a drain, after which the task goes on at once.
     if finished.stopped_after_answer and not run.version.graph and (stop.reason or stop.delay):

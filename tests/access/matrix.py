@@ -1,5 +1,7 @@
 """Who may use each route. A route that has no line here fails the tests.
 
+Those under /langgraph have more kinds of caller, and their own table in tests/server/test_access.py.
+
     get("admin/workers/", OBSERVERS)
     post("api/v1/tasks/<uuid:id>/complete/", OPERATORS, answer="Done")
     *model("console/provider", see=OBSERVERS, add=ADMINS, change=ADMINS)
@@ -215,6 +217,7 @@ MATRIX = [
     *model("console/webaccess", see=ADMINS, add=ADMINS, change=ADMINS),
     *model("console/database", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/channel", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),
+    *model("console/allowedorigin", see=OBSERVERS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/webhookhost", see=ADMINS, add=ADMINS, change=ADMINS, delete=ADMINS),
     *model("console/delivery", see=OBSERVERS),
     *model("console/levelchange", see=OBSERVERS),

@@ -155,7 +155,7 @@ def test_secrets_are_stored_encrypted_and_reach_the_graph_whole(backend, setting
     old_key, settings.SECRET_KEY = settings.SECRET_KEY, "the key of the console that restores the backup"
     assert reseal_secrets(old_key) == []
     secrets.remove("plain-looking-words")  # The metadata's do not hide anything else.
-    assert vars(settings_of(Task.objects.get())) == given | {"secrets": secrets}
+    assert vars(settings_of(Task.objects.get())) == given | {"secrets": secrets, "user": {}}
 
 
 def test_a_viewer_gets_the_end_user_and_the_settings_redacted(backend, viewer):

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.harness.servers import Redis
 from tests.harness.stack import LET_GO
 from tests.server import servers
 
@@ -16,7 +17,10 @@ def in_embedded(tmp_path_factory, model_server):
 def in_production(tmp_path_factory, model_server):
     """It lets go of every waiting run, so that a test on both also covers both ways to resume."""
     env = model_server.env | LET_GO
-    with servers.console(tmp_path_factory.mktemp("production"), "production", env) as running:
+    with (
+        Redis() as redis,  # Its own, which a test may stop.
+        servers.console(tmp_path_factory.mktemp("production"), "production", env, redis=redis) as running,
+    ):
         yield running
 
 

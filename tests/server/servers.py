@@ -38,10 +38,10 @@ class Server:
 
 
 @contextmanager
-def console(folder, mode, env, project=PROJECT):
+def console(folder, mode, env, project=PROJECT, **options):
     """`lookup` is a read and `refund` a write, so neither asks at L3. The key is a service's."""
     with Stack(
-        folder, mode, env=env | {"AGENTOPS_GRAPHS": str(project), "SIGNING_SECRET": SIGNING_SECRET}
+        folder, mode, env=env | {"AGENTOPS_GRAPHS": str(project), "SIGNING_SECRET": SIGNING_SECRET}, **options
     ) as stack:
         for tool, risk in (("lookup", "read"), ("refund", "write")):
             stack.query("UPDATE console_toolrule SET risk = %s WHERE name = %s RETURNING id", [risk, tool])

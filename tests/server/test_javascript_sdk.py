@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import program
-from tests.harness.model import call
+from tests.harness import program, wait_for
+from tests.harness.model import Raw, call, chunk
 from tests.harness.processes import Process, clean_env
 
 pytestmark = pytest.mark.slow
@@ -27,6 +27,12 @@ def scenarios(tmp_path_factory):
     return folder / "scenarios.mjs"
 
 
+def bad_draft(seen):
+    yield chunk({"role": "assistant", "content": "Bad draft"})
+    wait_for(seen.exists, what="the client to show the draft")
+    yield chunk({}, "stop")
+
+
 def test_every_scenario_passes(scenarios, server, model, tmp_path):
     order = uuid.uuid4().hex
     prompts = {
@@ -34,6 +40,8 @@ def test_every_scenario_passes(scenarios, server, model, tmp_path):
         "threadStream": model.script(call("lookup", order="7"), "It is on its way."),
         "interrupt": model.script(call("refund", order=order), "It is refunded."),
     }
+    if server.stack:
+        prompts["retried"] = model.script(lambda body: Raw(bad_draft(tmp_path / "seen")), "A good one")
     settings = {"url": server.url, "key": server.key, "prompts": prompts, "order": order}
     env = clean_env(SETTINGS=json.dumps(settings | {"folder": str(tmp_path)}), NO_COLOR=1)
     command = [program("node", install="nodejs"), "--test-reporter=spec", "--test-force-exit", scenarios]

@@ -71,6 +71,24 @@ def test_a_stream_outlives_its_web_process_and_its_run_is_not_cancelled(in_produ
 
 
 @pytest.mark.slow
+def test_without_redis_runs_are_streamed_and_what_needs_the_graphs_code_says_why_not(in_production):
+    redis = in_production.stack.redis
+    with in_production.client() as client:
+        redis.stop()
+        try:
+            parts = [*client.runs.stream(thread := new_thread(client), "steps", input={"log": []})]
+            refused = request(in_production, "GET", f"/threads/{thread}/state")
+        finally:
+            redis.start()
+
+        assert data_of(parts, "values")[-1] == {"log": ["first plain", "second"]}
+        assert (refused.status_code, "Redis is not available" in refused.text) == (503, True)
+        wait_for(
+            lambda: request(in_production, "GET", f"/threads/{thread}/state").is_success, what="the state"
+        )
+
+
+@pytest.mark.slow
 def test_a_silent_stream_has_heartbeats(in_embedded):
     body, headers = (
         {"assistant_id": "steps", "input": {}, "after_seconds": 3600},

@@ -181,11 +181,18 @@ def test_the_thread_protocol_asks_and_takes_the_answer(client):
     assert client.threads.get_state(id)["values"]["log"][-2:] == ["red", "second"]
 
 
-def test_a_graph_with_an_output_schema_gives_what_langgraphs_server_does(client):
-    given = START | {"until": "."}
+def test_what_an_output_schema_leaves_out_is_in_the_state_and_not_in_a_runs_output(client):
+    given, output = START | {"until": "."}, {"until": "."}
 
-    parts = [*client.runs.stream(thread := new_thread(client), "narrow", input=given)]
+    parts = [
+        *client.runs.stream(
+            thread := new_thread(client), "narrow", input=given, stream_mode=["values", "updates"]
+        )
+    ]
 
-    assert data_of(parts, "values")[-1] == VALUES[1] | {"until": "."}
-    assert client.threads.get(thread)["values"] == VALUES[1] | {"until": "."}
-    assert client.runs.wait(None, "narrow", input=given) == VALUES[1] | {"until": "."}
+    assert (data_of(parts, "values")[-1], data_of(parts, "updates")) == (output, [{"first": None}])
+    assert client.threads.get(thread)["values"] == VALUES[1] | output
+    assert client.runs.wait(None, "narrow", input=given) == output
+    with client.threads.stream(assistant_id="narrow") as followed:
+        followed.run.start(input=given)
+        assert [*followed.values][-1] == VALUES[1] | output  # This protocol has the whole state.

@@ -3,7 +3,7 @@ from uuid import uuid4
 import pytest
 from langgraph_sdk.errors import ConflictError, NotFoundError, UnprocessableEntityError
 
-from tests.server.scenarios import new_thread, start_held
+from tests.server.scenarios import new_thread, says, start_held, texts
 
 WHOLE = ["a", "first plain", "second"]
 
@@ -123,3 +123,13 @@ def test_a_deleted_thread_is_gone_and_leaves_its_id_free(client):
     assert client.runs.list(thread) == []
     assert client.runs.wait(thread, "steps", input={"log": ["a"]}) == {"log": WHOLE}
     assert client.threads.prune([thread])["pruned_count"] == 1
+
+
+def test_a_conversation_is_brought_over_as_its_last_values_and_goes_on(client, model):
+    client.runs.wait(old := new_thread(client), "chat", input=says(prompt := model.script("One.", "Two.")))
+    update = {"values": client.threads.get(old)["values"], "as_node": "model"}
+
+    new = new_thread(client, graph_id="chat", supersteps=[{"updates": [update]}])
+
+    assert client.threads.get_state(new)["next"] == []
+    assert texts(client.runs.wait(new, "chat", input=says("More."))) == [prompt, "One.", "More.", "Two."]

@@ -12,7 +12,7 @@ from console.protocol.store import GetItem, IndexSettings, ListNamespaces, PutIt
 from console.runner.storage.index import Index
 from console.runner.storage.own_store import private_view
 from console.store import actions, queries, rules
-from tests.harness.store import store_item, task_of
+from tests.harness.store import store_item
 
 labels = st.sampled_from(["a", "A", "ab"])
 namespaces = st.lists(labels, min_size=1, max_size=3).map(tuple)
@@ -97,7 +97,7 @@ def test_the_consoles_store(requester, shared, written, asked):
         vectors = Vectors("index", embed([op.value["n"]]) if op.value else [])
         put = PutItem([*op.namespace], op.key, op.value, vectors=vectors)
         actions.write_item(
-            task_of(requester, user or "editor"), put, rules.pack_vectors(vectors.values), shared=not user
+            f"user:{user or 'editor'}", requester.pk, put, rules.pack_vectors(vectors.values), shared=not user
         )
     for read in asked:
         if isinstance(read, GetOp):

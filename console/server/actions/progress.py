@@ -72,8 +72,12 @@ def write_parts(task: Task, parts: Sequence[Any]) -> None:
     wakeups.thread_changed(task.thread_id)
 
 
-def keep_values(task: Task, values: Any) -> None:
-    ServerRun.objects.filter(pk=client_of(task)["run_id"]).update(values=to_masked_json(values))
+def keep_values(task: Task, output: Any, state: Any) -> None:
+    """`state` is None if the output is all of it."""
+    columns = {"values": output} if state is None else {"values": state, "output": output}
+    ServerRun.objects.filter(pk=client_of(task)["run_id"]).update(
+        **{"output": None} | to_masked_json(columns)
+    )
 
 
 def open_questions(task: Task) -> list[Approval]:
@@ -86,7 +90,7 @@ def open_questions(task: Task) -> list[Approval]:
 
 def follow_task(task: Task) -> Stop | None:
     """Call it after the task's status, lease or approvals have changed. Return a stop that the task must take."""
-    run = ServerRun.objects.filter(pk=client_of(task)["run_id"]).defer("values").first()
+    run = ServerRun.objects.filter(pk=client_of(task)["run_id"]).defer("values", "output").first()
     if run is None:  # Its thread's content has been deleted.
         return None
     questions = open_questions(task)
@@ -156,7 +160,8 @@ def end_run(run: ServerRun, task: Task, questions: Sequence[Approval] = ()) -> N
     changed: dict[str, Any] = {"last_status": thread_status, "error": run.error, "updated_at": now}
     changed["interrupts"] = _by_node(questions)
     if client_of(task).get("rolled_back"):
-        run.hidden, run.values, changed["last_status"] = True, None, ServerThread.Status.IDLE
+        run.hidden, run.values, run.output = True, None, None
+        changed["last_status"] = ServerThread.Status.IDLE
         if has_started:
             delete_checkpoints_after(task.thread_id, run.after_checkpoint)
         note_rewound(task.thread_id, Q(pk=task.pk))
@@ -210,6 +215,6 @@ def _post_webhook(run: ServerRun, task: Task) -> None:
 
 def delete_expired_streams() -> None:
     runs = list(EXPIRED_STREAMS.order_by().values_list("pk", flat=True)[:200])
-    ServerRun.objects.filter(pk__in=runs).update(stream_until=Now(), values=None)
+    ServerRun.objects.filter(pk__in=runs).update(stream_until=Now(), values=None, output=None)
     StreamBatch.objects.filter(run__in=runs).delete()
     ServerRun.objects.filter(pk__in=runs).update(stream_until=None)

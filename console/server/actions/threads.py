@@ -13,7 +13,7 @@ from console.actions.periodic_jobs import process_each
 from console.actions.tasks.attachments import attachments_of, link_attachments
 from console.actions.tasks.transactions import lock_tasks, set_status, short_unless_nested
 from console.db import clock
-from console.errors import Conflict, NotFound
+from console.errors import Conflict, Invalid, NotFound
 from console.models import Approval, Schedule, ServerThread, SideThread, Task, Thread
 from console.models.retention import Part
 from console.policy.lifecycle import Reason, Status, Stop
@@ -163,6 +163,8 @@ def _delete_content(thread_id: UUID) -> None:
 
 def go_on_from(thread_id: UUID, address: dict[str, Any], *, repeats_step: bool) -> None:
     """Check the checkpoint that a run or an update starts from. An empty address names the newest."""
+    if address and "checkpoint_id" not in address:
+        raise Invalid("`checkpoint` needs a `checkpoint_id`.")
     if address and not checkpoints.exists(thread_id, address["checkpoint_id"]):
         raise NotFound(f"The thread has no checkpoint {address['checkpoint_id']}.")
     if address or repeats_step:

@@ -76,7 +76,9 @@ class Follower:
         runs = ServerRun.objects.filter(thread=self.thread_id, number__gte=number).select_related(
             "task__agent"
         )
-        fields = [field.name for field in ServerRun._meta.concrete_fields if field.name != "values"]
+        fields = [
+            field.name for field in ServerRun._meta.concrete_fields if field.name not in ("values", "output")
+        ]
         if (run := runs.only(*fields, "task__agent__name", "task__stop_reason").first()) is None:
             return None
         batches = StreamBatch.objects.filter(run=run, pk__gt=after).values_list("pk", "parts")
@@ -84,7 +86,8 @@ class Follower:
         parts = [part for _, text in rows for part in json.loads(self._as_seen(text))]
         is_last = not run.is_open and len(rows) < _BATCHES
         if is_last and (run.interrupts or not with_parts):
-            run.values = json.loads(with_files(json.dumps(run.values), self.thread_id))
+            result = run.values if run.output is None else run.output
+            run.values = json.loads(with_files(json.dumps(result), self.thread_id))
         if not self._is_owner and with_parts:
             parts = _redacted(redact := redactor(), parts)
             if is_last and run.interrupts:

@@ -49,11 +49,14 @@ class Parts:
         self._values: dict[tuple[str, ...], Any] = {}  # The last, by namespace.
         self._interrupts: list[Output] = []
         self._restarted = False
+        self.private_keys: list[str] = []
 
     def read(self, kind: str, namespace: list[str], data: Any) -> Iterator[Output | Token]:
         if kind == Part.RESTART:
             self._restarted = True
             yield from self._withdraw_open()
+        elif kind == Part.PRIVATE_KEYS:
+            self.private_keys = data
         elif kind == Part.REPLY:
             self._replies[data["id"]] = Reply(data["id"], namespace, data)
         elif kind == Part.CHUNK:

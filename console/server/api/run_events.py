@@ -50,6 +50,8 @@ class RunEvents:
                 {message["id"]: {"metadata": metadata}},
             )
             yield Event("messages", _name("messages/complete", part.namespace), [message])
+        elif part.mode in ("values", "updates") and self._parts.private_keys and not part.namespace:
+            yield Event(part.mode, part.mode, _without(self._parts.private_keys, part))
         elif part.mode == "tools":
             yield Event("tools", _name("tools", part.namespace), _tool_event(part.data))
         else:
@@ -95,6 +97,17 @@ class RunEvents:
 
 def _name(event: str, namespace: list[str]) -> str:
     return "|".join([event, *namespace])
+
+
+def _without(keys: list[str], part: Output) -> Any:
+    def public(written: Any) -> Any:
+        if isinstance(written, dict):
+            return {key: value for key, value in written.items() if key not in keys}
+        return [*filter(None, map(public, written))] if isinstance(written, list) else written
+
+    if part.mode == "values":
+        return public(part.data)
+    return {node: each if node.startswith("__") else public(each) or None for node, each in part.data.items()}
 
 
 def _so_far(reply: Reply, data: dict[str, Any]) -> Any:

@@ -199,7 +199,7 @@ def create_and_wait(call: Call, thread_id: UUID | None = None) -> HttpResponseBa
 def _runs_of(caller: Caller) -> QuerySet[ServerRun]:
     reachable = threads_for(caller, stateless=True).values("pk")
     runs = ServerRun.objects.filter(thread__in=reachable, hidden=False).select_related("task")
-    return runs.defer("values", "task__output")
+    return runs.defer("values", "output", "task__output")
 
 
 def _find_run(

@@ -7,6 +7,7 @@ import { describe, it } from "node:test";
 import { setTimeout as pause } from "node:timers/promises";
 
 import { Client } from "@langchain/langgraph-sdk";
+import { StreamController } from "@langchain/langgraph-sdk/stream";
 
 const { url, key, prompts, order, folder } = JSON.parse(process.env.SETTINGS);
 // A retry would hide a 500.
@@ -298,6 +299,20 @@ describe("The JavaScript SDK", { concurrency: 4 }, () => {
     assert.deepEqual(pluck(output.messages, "type"), ["human", "ai", "tool", "ai"]);
     assert.equal(output.messages.at(-1).text, "It is on its way.");
     assert.deepEqual(pluck(await runs.list(thread.threadId), "run_id"), [run_id]);
+  });
+
+  // The store behind `useStream` on the thread-stream protocol. Only the console takes a reply back.
+  it("drops a reply that is tried again", { timeout: 60_000, skip: !prompts.retried }, async (t) => {
+    const controller = new StreamController({ client, assistantId: "picky" });
+    t.after(() => controller.dispose());
+    const texts = () => pluck(controller.rootStore.getSnapshot().messages, "text");
+    const submitted = controller.submit(say(prompts.retried).input);
+    await waitFor(() => texts().some((text) => text.startsWith("Bad")), t.signal);
+    writeFileSync(join(folder, "seen"), "");
+    await submitted;
+    await waitFor(() => texts().includes("A good one"), t.signal);
+    assert.deepEqual(texts(), [prompts.retried, "A good one"]);
+    assert.equal(controller.rootStore.getSnapshot().error, undefined);
   });
 
   scenario("responds to an interrupt on a thread stream", async (t) => {
