@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from console.models.agent import Agent
 from console.models.task import Task, Thread
 from console.models.task_settings import WithSettings
-from console.policy.origins import BadAddress, parse_allowed_origin
+from console.policy.origins import BadAddress, parse_site_origin
 
 
 class ServerThread(models.Model):
@@ -163,6 +163,6 @@ class AllowedOrigin(models.Model):
 
     def clean(self) -> None:
         try:
-            self.origin = self.origin and parse_allowed_origin(self.origin)
+            self.origin = self.origin and parse_site_origin(self.origin)
         except BadAddress as error:
             raise ValidationError({"origin": str(error)}) from error

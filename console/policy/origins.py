@@ -40,3 +40,12 @@ def parse_allowed_origin(text: str) -> str:
     if parse_web_url(address).raw_path != b"/":
         raise BadAddress(f"Give only the host, as in {origin_of(address)}. Every path on it is allowed.")
     return origin_of(address)
+
+
+def parse_site_origin(text: str) -> str:
+    """Return a front end's origin. One with a port, or on this machine, is as likely to be plain HTTP."""
+    origin = parse_allowed_origin(text)
+    url, host = httpx.URL(origin), origin.partition("://")[2]
+    if "://" not in text and (url.port or url.host in ("localhost", "127.0.0.1", "::1")):
+        raise BadAddress(f"Give it as the browser shows it: http://{host} or https://{host}.")
+    return origin

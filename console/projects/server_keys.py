@@ -33,7 +33,7 @@ def server_keys(auth: Auth, http: Http, storage: StorageSettings) -> dict[str, A
     cors = http.cors
     keys = {
         "auth": bool(auth.path),
-        "origins": cors.allow_origins,
+        "origins": [origin.rstrip("/").lower() for origin in cors.allow_origins],
         "origin_pattern": cors.allow_origin_regex and cors.allow_origin_regex.pattern,
         "cookies": cors.allow_credentials,
         "index": storage.index is not None,

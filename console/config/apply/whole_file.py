@@ -25,7 +25,7 @@ from console.models import (
     RedactionRule,
     Retention,
 )
-from console.policy.origins import BadAddress, parse_allowed_origin
+from console.policy.origins import BadAddress, parse_site_origin
 from console.policy.roles import Verb
 from console.queries.access import Actor, require
 from console.queries.people import approver_groups, member_names
@@ -115,7 +115,7 @@ def _apply_group(name: str, wanted: GroupConfig, result: ApplyResult) -> None:
 
 def _apply_allowed_origins(texts: list[str], result: ApplyResult) -> None:
     try:
-        origins = [*dict.fromkeys(map(parse_allowed_origin, texts))]
+        origins = [*dict.fromkeys(map(parse_site_origin, texts))]
     except BadAddress as error:
         raise Invalid(f"allowed_origins: {error}") from error
     for row in AllowedOrigin.objects.exclude(origin__in=origins):
