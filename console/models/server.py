@@ -36,6 +36,9 @@ class ServerThread(models.Model):
     rewound = models.JSONField(
         default=list, help_text="The ids of tasks whose actions its state may no longer show."
     )
+    unconfirmed = models.JSONField(
+        default=list, help_text="Tools that a caller has approved without the right to answer its questions."
+    )
     stateless = models.BooleanField(default=False, help_text="Made for one run, and not listed.")
     deleted = models.BooleanField(default=False, help_text="Its content goes once its tasks have stopped.")
     updated_at = models.DateTimeField(default=timezone.now)

@@ -29,8 +29,6 @@ class Client(TypedDict, total=False):
     passes_breakpoints: bool
     resume: Any
     questions: list[Any]  # If any are listed, `resume` answers no other.
-    # Tools that a caller has approved without the right to answer the graph's questions.
-    unconfirmed: list[str]
     rolled_back: bool
     reply_saved: bool  # A person did the task, and their answer is in the graph's state.
 

@@ -47,12 +47,16 @@ def format_warning(task: Task, call: Call, earlier: Collection[int]) -> str:
     return _warning(_MAY_REPEAT_MESSAGE, call, list(task.calls.filter(pk__in=earlier)))
 
 
+def rewound_tasks(task: Task) -> list[str]:
+    return ServerThread.objects.filter(pk=task.thread_id).values_list("rewound", flat=True).first() or []
+
+
 def rewound_warning(task: Task, call: Call) -> str:
     """Return why to ask, if the call is like an action that a client has since taken out of the thread's state."""
     if not task.client or (task.number == 1 and not task.client.get("has_state")):
         return ""
-    rewound = ServerThread.objects.filter(pk=task.thread_id).values_list("rewound", flat=True).first() or []
-    calls = Call.objects.performed().filter(task__in={*rewound} - {str(task.pk)}).defer("result", "prompt")
+    rewound = {*rewound_tasks(task)} - {str(task.pk)}
+    calls = Call.objects.performed().filter(task__in=rewound).defer("result", "prompt")
     similar = [done for done in calls if _is_similar(done, call)]
     return _warning(_REWOUND_MESSAGE, call, similar) if similar else ""
 

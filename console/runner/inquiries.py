@@ -21,6 +21,7 @@ from ..protocol.messages import Answer, Inquiry, Message, Request
 from ..protocol.secrets import masking
 from ..protocol.values import mask_secrets, to_masked_json
 from .connection import Connection
+from .effects.callers import refusing_actions
 from .execution import FindEntry
 from .graph_input import as_command
 from .loading.factories import Occasion
@@ -124,7 +125,8 @@ async def _use_state(graph: Pregel, config: RunnableConfig, inquiry: Inquiry) ->
         return [as_state(snapshot) async for snapshot in found]
     updates = [StateUpdate(_values_of(one), one["as_node"]) for one in given["updates"]]
     config["configurable"].setdefault("checkpoint_ns", "")
-    return address_in(await graph.abulk_update_state(config, [updates]))
+    with refusing_actions():  # It runs the node's conditional edges.
+        return address_in(await graph.abulk_update_state(config, [updates]))
 
 
 async def _snapshot(graph: Pregel, config: RunnableConfig, *, subgraphs: bool) -> StateSnapshot:

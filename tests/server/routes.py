@@ -7,7 +7,7 @@ CRON = RUN | {"schedule": "0 3 * * *"}
 ITEM = {"namespace": ["a"], "key": "k", "value": {}}
 
 # What a request does: `open` reads what every role may, or lists the caller's own; `create` makes something of the
-# caller's; `read`, `steer` and `own` concern a thread that exists; `assistant` and `cron` one of those.
+# caller's, or uses the store; `read`, `steer` and `own` concern a thread that exists; `assistant` and `cron` one of those.
 ROUTES = {
     "GET info": ("open", None),
     "POST assistants": ("create", {"graph_id": "steps"}),
@@ -62,11 +62,11 @@ ROUTES = {
     "GET runs/crons/{cron_id}": ("cron", None),
     "PATCH runs/crons/{cron_id}": ("cron", {"enabled": False}),
     "DELETE runs/crons/{cron_id}": ("cron", None),
-    "GET store/items": ("open", None),
+    "GET store/items": ("create", None),
     "PUT store/items": ("create", ITEM),
     "DELETE store/items": ("create", ITEM),
-    "POST store/items/search": ("open", {}),
-    "POST store/namespaces": ("open", {}),
+    "POST store/items/search": ("create", {}),
+    "POST store/namespaces": ("create", {}),
     "DELETE threads/{thread_id}": ("delete", None),
 }
 

@@ -78,3 +78,8 @@ def on_screen(parts):
         else:
             shown[message["id"]] = shown.get(message["id"], "") + message["content"]
     return [*shown.values()]
+
+
+def checkpoint_before(client, thread, node):
+    history = client.threads.get_history(thread, limit=100)
+    return next(state["checkpoint"] for state in reversed(history) if state["next"] == [node])

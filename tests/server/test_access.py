@@ -34,7 +34,8 @@ def status_of(server, route, body, ids, **headers):
     options = {"json": body, "headers": headers, "params": {"key": "k"}, "timeout": 60}
     with httpx.stream(method, f"{server.url}/{path}", **options) as response:
         if path.endswith(("/commands", "/wait", "/runs/stream")) and response.is_success:
-            return 403 if b'"type": "error"' in response.read() else 200
+            error = re.search(r'"error": "(\w+)"', response.read().decode())
+            return {"permission_denied": 403, "no_such_run": 404}.get(error[1], 400) if error else 200
         return response.status_code
 
 

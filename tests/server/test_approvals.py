@@ -1,11 +1,14 @@
 """The console's approvals and levels, as a client meets them."""
 
+from uuid import uuid4
+
 import pytest
 from langgraph_sdk.errors import ConflictError, PermissionDeniedError, UnprocessableEntityError
 
 from tests.harness import wait_for
 from tests.harness.model import call
 from tests.server.scenarios import (
+    checkpoint_before,
     data_of,
     is_notice,
     new_thread,
@@ -146,6 +149,53 @@ def test_approving_the_middleware_passes_the_gate_only_for_who_may_decide(
             api.decide(approval, "approve")
         until_status(client, run, "success")
     assert console.refunds(order) == 1
+
+
+@pytest.mark.parametrize("way", ["in its place", "in a copy", "after a rejection"])
+def test_a_requesters_approval_is_unconfirmed_for_any_later_task_too(console, api, model, way):
+    order, prompt = refund_script(model)
+    with console.client_of("requester") as client:
+        client.runs.wait(thread := new_thread(client), "careful", input=says(prompt))
+        answered = client.runs.create(thread, "careful", command=APPROVE)
+        (approval,) = api.pending(answered["task_id"])
+        options = {"multitask_strategy": "interrupt"}
+        if way == "in a copy":
+            thread = client.threads.copy(thread)["thread_id"]
+        elif way == "after a rejection":
+            api.decide(approval, "reject")
+            until_status(client, answered, "success")
+            options = {"checkpoint": checkpoint_before(client, thread, "tools")}
+
+        run = client.runs.create(thread, "careful", **options)
+
+    assert ([each["tool"] for each in api.pending(run["task_id"])], console.refunds(order)) == (["refund"], 0)
+
+
+def test_a_requesters_approval_under_another_name_is_unconfirmed_too(console, api):
+    with console.client_of("requester") as client:
+        client.runs.wait(thread := new_thread(client), "confirms", input={"log": [order := uuid4().hex]})
+        run = client.runs.create(thread, "confirms", command=APPROVE)
+
+    assert ([each["tool"] for each in api.pending(run["task_id"])], console.refunds(order)) == (["refund"], 0)
+
+
+def test_an_answer_comes_too_late_once_an_operator_has_rejected_the_question(client, api):
+    run = client.runs.create(thread := new_thread(client), "asks", input={"log": []})
+    api.decide(api.pending(run["task_id"])[0], "reject")
+    api.until(run["task_id"], "cancelled")
+
+    with pytest.raises(ConflictError, match="rejected or cancelled"):
+        client.runs.create(thread, "asks", command={"resume": "red"})
+
+
+def test_a_task_of_the_consoles_own_api_takes_the_place_of_an_open_question(console, client, api):
+    first = client.runs.create(thread := new_thread(client), "asks", input={"log": []})
+    until_status(client, first, "success")
+
+    task = console.stack.api("service").submit("asks", {"log": ["again"]}, thread=thread)
+
+    assert "again" in client.runs.join(thread, task["id"])["log"]
+    assert api.task(first["task_id"])["stop_reason"] == "interrupted"
 
 
 def test_an_answer_that_does_not_fit_leaves_the_question_open(client, model):

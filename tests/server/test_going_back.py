@@ -1,12 +1,14 @@
 """A thread that goes back never repeats an action unasked. `refund` is a write, which at L3 asks nobody."""
 
 import threading
+from uuid import uuid4
 
 import pytest
+from langgraph_sdk.errors import BadRequestError
 
 from tests.harness import wait_for
 from tests.harness.model import Reply, call
-from tests.server.scenarios import new_thread, refund_script, says, texts, until_status
+from tests.server.scenarios import checkpoint_before, new_thread, refund_script, says, texts, until_status
 
 
 @pytest.fixture
@@ -24,11 +26,6 @@ def assert_asks_first(console, client, run, order):
     api.decide(approval, "approve")
     until_status(client, run, "success")
     assert console.refunds(order) == 2
-
-
-def checkpoint_before(client, thread, node):
-    history = client.threads.get_history(thread, limit=100)
-    return next(state["checkpoint"] for state in reversed(history) if state["next"] == [node])
 
 
 @pytest.mark.parametrize("node", ["model", "tools"])
@@ -79,6 +76,54 @@ def test_a_run_after_a_rollback_asks(console, client, model):
 
     assert_asks_first(console, client, run, order)
     assert texts(client.threads.get_state(thread)["values"]) == [prompt, "", f"Refunded {order}.", "Done."]
+
+
+def test_a_run_from_the_checkpoint_that_a_running_task_is_at_asks(console, client, tmp_path):
+    thread, order = new_thread(client), uuid4().hex
+    client.runs.create(thread, "pays", input={"log": [order, "fixed"], "until": str(tmp_path / "go")})
+    wait_for(lambda: client.threads.get_state(thread)["next"] == ["second"], what="the second node")
+    start = client.threads.get_state(thread)["checkpoint"]
+
+    run = client.runs.create(thread, "pays", input={"log": []}, checkpoint=start)
+    (tmp_path / "go").touch()
+
+    assert_asks_first(console, client, run, order)
+
+
+def test_a_failed_task_is_not_retried_from_a_state_that_lacks_its_action(console, client):
+    run = client.runs.create(thread := new_thread(client), "pays", input={"log": [order := uuid4().hex]})
+    until_status(client, run, "error")
+    client.threads.update_state(
+        thread, {"log": ["fixed"]}, checkpoint=checkpoint_before(client, thread, "pay")
+    )
+
+    refusal = console.stack.api().post(f"tasks/{run['task_id']}/retry/")
+
+    assert (refusal.status_code, "changed its thread's state" in refusal.text) == (409, True)
+    assert_asks_first(console, client, client.runs.create(thread, "pays"), order)
+
+
+def test_an_update_of_the_state_performs_nothing_in_a_conditional_edge(client, receiver):
+    thread, given = new_thread(client, graph_id="routed"), {"log": [f"{receiver.url}/paid"]}
+
+    with pytest.raises(BadRequestError, match="was not carried out"):
+        client.threads.update_state(thread, given, as_node="first")
+
+    assert receiver.received == []
+
+
+def test_rolling_back_an_answer_opens_the_question_again(client, tmp_path):
+    given = {"log": [], "until": str(tmp_path / "go")}
+    asked = client.runs.wait(thread := new_thread(client), "asks", input=given)["__interrupt__"]
+    run = client.runs.create(thread, "asks", command={"resume": "red"})
+    wait_for(lambda: client.threads.get_state(thread)["next"] == ["second"], what="the answer to be taken")
+
+    client.runs.cancel(thread, run["run_id"], action="rollback", wait=True)
+
+    (tmp_path / "go").touch()
+    assert client.threads.get(thread)["status"] == "interrupted"
+    assert client.threads.get_state(thread)["interrupts"] == asked
+    assert client.runs.wait(thread, "asks", command={"resume": "blue"})["log"][1:] == ["blue", "second"]
 
 
 def test_a_next_turn_from_the_newest_checkpoint_asks_nobody(console, client, model):

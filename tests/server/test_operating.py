@@ -114,6 +114,18 @@ def test_an_expired_stream_says_so_and_the_result_is_still_there(console, client
     assert client.runs.join(thread, run["run_id"]) == result
 
 
+def test_a_deleted_run_is_not_in_its_threads_stream(client):
+    thread = new_thread(client)
+    for label in ("deleted", "kept"):
+        run = client.runs.create(thread, "steps", input={"log": [label]}, stream_mode="updates")
+        client.runs.join(thread, run["run_id"])
+        if label == "deleted":
+            client.runs.delete(thread, run["run_id"])
+
+    with closing(client.threads.join_stream(thread, last_event_id="-")) as parts:
+        assert next(parts).data["run_id"] == run["run_id"]
+
+
 def test_a_webhook_gets_the_run_if_its_host_is_allowed(console, client, receiver):
     options = {"input": {"log": []}, "webhook": f"{receiver.url}/done"}
     with pytest.raises(UnprocessableEntityError, match="Webhook hosts"):

@@ -144,6 +144,11 @@ def test_auth_that_fails_admits_nobody(ours, signed_in):
     assert failure.value.response.status_code == 500
 
 
+def test_a_cron_is_no_way_round_the_handler_for_runs(ours, signed_in):
+    with pytest.raises(PermissionDeniedError, match="need a subscription"):
+        signed_in(team="free").crons.create("diary", schedule="0 3 * * *", input={})
+
+
 def test_origins_are_allowed_by_the_project_or_an_admin(ours):
     def preflight(origin):
         asked = {"Origin": origin, "Access-Control-Request-Headers": "authorization"}

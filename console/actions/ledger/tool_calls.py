@@ -25,7 +25,7 @@ from console.actions.ledger import (
 )
 from console.actions.tasks import budgets
 from console.memory import gate_rules
-from console.models import Agent, Approval, ArgumentRule, Call, Task, ToolRule
+from console.models import Agent, Approval, ArgumentRule, Call, ServerThread, Task, ToolRule
 from console.policy import defaults
 from console.policy.levels import Level, Risk, Verdict, verdict
 from console.policy.lifecycle import WAIT, Reason, Stop, failure
@@ -160,8 +160,8 @@ def _apply_policy(
             Verdict.ASK,
             replace(judgement, why="This task was restored, so every action asks."),
         )
-    if outcome == Verdict.RUN and task.client and call.name in task.client.get("unconfirmed", ()):
-        why = "The graph asked about this tool, and was answered by a requester, who may not approve it."
+    if outcome == Verdict.RUN and task.client and _may_rest_on_unconfirmed_answer(task, call):
+        why = "The graph asked for approval in this thread, and got it from a requester, who may not approve."
         outcome, judgement = Verdict.ASK, replace(judgement, why=why)
     if task.live and call.is_action and repeated_actions.may_predate_its_gate(task, call):
         why = "Its step first ran before such calls were recorded, so it may have been made already."
@@ -309,6 +309,12 @@ def _consume_graph_approval(task: Task, call: Call) -> bool:
     """Use up an approval of the graph's own interrupt for this exact call, so nobody is asked twice."""
     approval = task.approvals.filter(covers=call.digest).first()
     return approval is not None and bool(task.approvals.filter(pk=approval.pk).update(covers=""))
+
+
+def _may_rest_on_unconfirmed_answer(task: Task, call: Call) -> bool:
+    """Any action may, since a graph can give its question another name than the tool's."""
+    tools = ServerThread.objects.filter(pk=task.thread_id).values_list("unconfirmed", flat=True).first()
+    return bool(tools) and (call.is_action or call.name in (tools or ()))
 
 
 def _earlier_rejection(task: Task, call: Call) -> str | None:

@@ -19,6 +19,7 @@ from console.policy.questions import Shape
 from console.policy.roles import Verb
 from console.protocol.keys import RAISED_POSITION
 from console.protocol.values import sanitize_text
+from console.queries import repeated_actions
 from console.queries.access import Actor, can, require, tasks_for
 from console.queries.pruned import require_not_pruned
 
@@ -92,6 +93,10 @@ def retry_task(task_id: UUID, *, actor: Actor) -> Task:
         )
         if any(later.values_list("started_at", flat=True)):
             raise Conflict(_("This task cannot be retried, because a later task of its thread has run."))
+        if str(task.pk) in repeated_actions.rewound_tasks(task):
+            raise Conflict(
+                _("This task cannot be retried, because a client has changed its thread's state since.")
+            )
         # Failing cancelled its approvals, so they are requested again.
         for call in task.calls.filter(status=Call.Status.ASKED):
             if call.kind == Call.Kind.QUESTION:

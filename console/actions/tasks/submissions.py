@@ -18,7 +18,7 @@ from console.actions.audit import audit
 from console.actions.tasks import quotas
 from console.actions.tasks.attachments import attach_files
 from console.actions.tasks.settings import check_context, require_may_set
-from console.actions.tasks.transactions import save_events, set_status
+from console.actions.tasks.transactions import lock_tasks, save_events, set_status
 from console.db import clock
 from console.errors import Conflict, Invalid, InvalidKey
 from console.models import Agent, ServerThread, Task, Thread
@@ -37,7 +37,7 @@ from console.protocol.values import as_list, digest, mask_secrets, sanitize_text
 from console.queries.access import Actor, require
 from console.queries.pruned import require_history
 from console.releases.actions.traffic import version_for
-from console.server.actions.progress import follow_task, open_run
+from console.server.actions.progress import SUPERSEDED, follow_task, open_questions, open_run
 from console.vault import UnreadableSecret
 
 _MANUAL_AT_L1 = Stop(Status.MANUAL, Reason.LEVEL_OFF, "The level was L1, so this task is for a person to do.")
@@ -111,6 +111,7 @@ def submit_task(
     joins_client = thread_id and not client and _is_served(thread, mode)
     if joins_client:
         client = default_client(agent.name)
+        _supersede_question(thread, actor)
     task = Task(
         id=UUID(client["run_id"]) if client else uuid4(),
         client=client,
@@ -150,6 +151,14 @@ def _client_input(value: Any, client: Client) -> tuple[Any, str]:
         if isinstance(value, dict) and (text := _last_text(value.get("messages", []))).strip():
             return value, text
     return value, _text_of(value)
+
+
+def _supersede_question(thread: Thread, actor: User) -> None:
+    """As a client's own next run does. Or else the thread would be busy, and its client could not answer."""
+    stopped = thread.tasks.filter(status__in=(Status.WAITING, Status.HELD))
+    with lock_tasks(stopped, 1, skip_locked=False) as tasks:
+        for task in filter(open_questions, tasks):
+            set_status(task, SUPERSEDED, by=actor.username)
 
 
 def _is_served(thread: Thread, mode: str) -> bool:

@@ -3,10 +3,14 @@
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import Enum, auto
 from itertools import pairwise
 from types import FrameType
+from uuid import UUID
 
 from ...protocol.records import CallKind, CallRecord, Source, Via
 from ...protocol.task_context import TaskContext
@@ -89,9 +93,22 @@ class Caller:
             self.note(target, writes=self.place != Place.TOOL)
 
 
+_refusing: ContextVar[Caller | None] = ContextVar("agentops_refusing", default=None)
+
+
 def set_project(user_code: UserCode) -> None:
     global _is_user_code
     _is_user_code = user_code
+
+
+@contextmanager
+def refusing_actions() -> Iterator[None]:
+    """For a graph's code that runs in no task, at a client's request."""
+    token = _refusing.set(Caller(Place.LATE, TaskContext(UUID(int=0), (), 0, 0, False, datetime.now(UTC))))
+    try:
+        yield
+    finally:
+        _refusing.reset(token)
 
 
 def find_caller() -> Caller | None:
@@ -114,7 +131,7 @@ def _caller_in_context() -> Caller | None:
         about, node, call = origin.about, origin.node, origin.call
         frame = None if origin.serves_others else origin.open_frame
     else:
-        return Caller(Place.OUTSIDE, origin.about if origin else None)
+        return _refusing.get() or Caller(Place.OUTSIDE, origin.about if origin else None)
     if call and (call.kind == CallKind.MODEL or call.via not in (Via.TOOL, Via.FUNCTION)):
         return None
     if call and call.kind == CallKind.TOOL:

@@ -19,20 +19,21 @@ def copy_checkpoints(source: UUID, target: UUID) -> None:
 
 
 def delete_checkpoints_after(thread: UUID, checkpoint: str) -> None:
-    """Also what any node has written since the top-level checkpoint that is then the newest."""
+    """Also what any node has written since the top-level checkpoint that is then the newest, but its questions."""
     writes = CHECKPOINT_TABLES[connection.vendor][-1]
     with connection.cursor() as cursor:
         cursor.execute(
             "DELETE FROM checkpoints WHERE thread_id = %s AND checkpoint_id > %s", [str(thread), checkpoint]
         )
         cursor.execute(
-            f"DELETE FROM {writes} WHERE thread_id = %s AND checkpoint_id >= %s AND checkpoint_id != %s",
-            [str(thread), checkpoints.newest(thread), MESSAGES_CHECKPOINT_ID],
+            f"DELETE FROM {writes} WHERE thread_id = %s AND checkpoint_id >= %s AND checkpoint_id != %s "
+            "AND (channel != '__interrupt__' OR checkpoint_id > %s)",
+            [str(thread), checkpoints.newest(thread), MESSAGES_CHECKPOINT_ID, checkpoint],
         )
 
 
 def note_start_from(thread: UUID, checkpoint: str, *, repeats_step: bool) -> None:
-    """The thread goes on from this top-level checkpoint, so what was done after it may be done again.
+    """The thread goes on from this top-level checkpoint, so what is done after it may be done again.
 
     With `repeats_step`, so may what its own task did in a step that never finished.
     """
@@ -41,8 +42,8 @@ def note_start_from(thread: UUID, checkpoint: str, *, repeats_step: bool) -> Non
         Task.objects.filter(pk__in=[writer or None], thread=thread).values_list("number", flat=True).first()
     )
     rewound = Q(pk__in=[*filter(None, later)]) | Q(thread=thread, number__gt=number or 0)
-    if repeats_step and writer:
-        rewound |= Q(pk=writer) & ~Q(status=Status.SUCCEEDED)
+    if writer:
+        rewound |= Q(pk=writer) & (~Q(status=Status.SUCCEEDED) if repeats_step else ACTIVE_TASK)
     note_rewound(thread, rewound)
 
 

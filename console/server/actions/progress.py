@@ -25,6 +25,7 @@ from console.server.queries.shapes import run_json
 from console.server.rules import GRAPHS_OWN
 
 STREAM_RETENTION = timedelta(minutes=10)  # From the end of a run.
+_ROLLED_BACK_RETENTION = timedelta(seconds=10)  # Only for those who follow it to see its end.
 SUPERSEDED = Stop(Status.CANCELLED, Reason.INTERRUPTED, "Its client went on without answering its question.")
 EXPIRED_STREAMS = ServerRun.objects.filter(stream_until__lte=Now())
 
@@ -161,7 +162,7 @@ def end_run(run: ServerRun, task: Task, questions: Sequence[Approval] = ()) -> N
     changed["interrupts"] = _by_node(questions)
     if client_of(task).get("rolled_back"):
         run.hidden, run.values, run.output = True, None, None
-        changed["last_status"] = ServerThread.Status.IDLE
+        run.stream_until, changed = now + _ROLLED_BACK_RETENTION, {"updated_at": now}
         if has_started:
             delete_checkpoints_after(task.thread_id, run.after_checkpoint)
         note_rewound(task.thread_id, Q(pk=task.pk))
@@ -214,7 +215,10 @@ def _post_webhook(run: ServerRun, task: Task) -> None:
 
 
 def delete_expired_streams() -> None:
-    runs = list(EXPIRED_STREAMS.order_by().values_list("pk", flat=True)[:200])
+    delete_streams(list(EXPIRED_STREAMS.order_by().values_list("pk", flat=True)[:200]))
+
+
+def delete_streams(runs: Sequence[UUID]) -> None:
     ServerRun.objects.filter(pk__in=runs).update(stream_until=Now(), values=None, output=None)
     StreamBatch.objects.filter(run__in=runs).delete()
     ServerRun.objects.filter(pk__in=runs).update(stream_until=None)

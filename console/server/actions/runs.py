@@ -141,6 +141,9 @@ def _starting_point(
         ):
             raise NoSuchInterrupt("The thread has no open interrupt. It may have been answered already.")
         caller.require_may_answer(request.agent)
+        last = thread.tasks.order_by("number").values_list("status", "stop_reason").last()
+        if at_newest and last and last[0] == Status.CANCELLED and last[1] != Reason.INTERRUPTED:
+            raise NoSuchInterrupt("The thread's task was rejected or cancelled in the console.")
         known = (
             ServerThread.objects.values_list("interrupts", flat=True).get(pk=thread.pk) if at_newest else {}
         )
@@ -228,4 +231,5 @@ def delete_run(caller: Caller, run: ServerRun) -> None:
     if run.is_open:
         raise Conflict("This run has not ended. Cancel it first.")
     ServerRun.objects.filter(pk=run.pk).update(hidden=True)
+    progress.delete_streams([run.pk])
     audit("run.deleted", run.task, actor=caller.account, run=run.pk)

@@ -112,7 +112,7 @@ def copy_thread(caller: Caller, thread_id: UUID) -> ServerThread:
             user=thread.user,
             created_at=clock.now(),
         )
-        kept = ("metadata", "last_status", "values", "interrupts", "error")
+        kept = ("metadata", "last_status", "values", "interrupts", "error", "unconfirmed")
         served = ServerThread.objects.create(
             thread=copy,
             # What a task of the original has yet to do will be missing from the copy.

@@ -1,5 +1,6 @@
 """/runs/crons"""
 
+from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 from uuid import UUID, uuid4
@@ -15,8 +16,8 @@ from console.server import rules
 from console.server.actions import crons as actions
 from console.server.api.base import Body, Call, Json, Page, page_response
 from console.server.api.callers import authorize
-from console.server.api.runs import RunOptions, chosen_settings
-from console.server.api.threads import find_thread
+from console.server.api.runs import RunOptions, authorize_run, chosen_assistant
+from console.server.api.threads import find_thread, thread_passing
 from console.server.queries.access import Caller, crons_for, passing
 from console.server.queries.assistants import find_assistant
 
@@ -66,8 +67,13 @@ def cron_json(cron: Schedule) -> Json:
     }
 
 
-def _save(caller: Caller, cron: Schedule, given: _Cron) -> Json:
-    assistant, settings = chosen_settings(caller, given)
+def _save(caller: Caller, cron: Schedule, given: _Cron, kept: Collection[str] = ()) -> Json:
+    """`kept` are the settings that a change leaves as they are, with what a handler has added to them."""
+    assistant = chosen_assistant(caller, given.model_copy(update={name: {} for name in kept}))
+    thread_id = (cron.client or {})["thread_id"]
+    conditions, _, settings = authorize_run(caller, given, assistant, thread_id=thread_id, run_id=uuid4())
+    if thread_id:
+        thread_passing(caller, thread_id, conditions)
     if given.interrupt_before or given.interrupt_after:
         caller.require_may_answer(assistant.agent)
     settings = restore_masked(settings, cron.unmasked_settings(), cron.masked_settings)
@@ -121,7 +127,12 @@ def update(call: Call, cron_id: UUID) -> Json:
     cron, value = _find(call.caller, cron_id, "update", **asked)
     fixed = {"assistant_id": _payload(cron)["assistant_id"], "metadata": cron.metadata | value["metadata"]}
     given = {key: item for key, item in changes.items() if item is not None or key == "end_time"}
-    return _save(call.caller, cron, _Cron.model_validate(_payload(cron) | given | fixed))
+    return _save(
+        call.caller,
+        cron,
+        _Cron.model_validate(_payload(cron) | given | fixed),
+        {"config", "context"} - given.keys(),
+    )
 
 
 def delete(call: Call, cron_id: UUID) -> None:

@@ -113,8 +113,8 @@ class _CancelMany(Body):
     status: Literal["pending", "running", "all"] | None = None
 
 
-def chosen_settings(caller: Caller, given: RunOptions) -> tuple[AssistantVersion, Settings]:
-    """Return the assistant, and the request's own settings, which the caller may set."""
+def chosen_assistant(caller: Caller, given: RunOptions) -> AssistantVersion:
+    """Also check that the caller may set its settings, and the request's own."""
     try:
         assistant = usable_assistant(caller, given.assistant_id)
     except NotFound as unknown:
@@ -124,23 +124,30 @@ def chosen_settings(caller: Caller, given: RunOptions) -> tuple[AssistantVersion
         raise Invalid(str(unknown)) from unknown
     own = rules.settings_from(given.config, given.context, given.metadata)
     require_may_configure(caller, assistant.agent, own)
-    if (
-        not caller.project
-    ):  # An end user's own assistant was checked when it was made, and an admin's is for them.
+    # An end user's own assistant was checked when it was made, and an admin's is for them.
+    if not caller.project:
         require_may_configure(caller, assistant.agent, assistant.masked_settings)
-    return assistant, own
+    return assistant
+
+
+def authorize_run(
+    caller: Caller, given: RunOptions, assistant: AssistantVersion, **ids: UUID | None
+) -> tuple[Json, Json, Settings]:
+    """Return the handler's filter, the metadata and the settings. What the handler adds to them is trusted."""
+    asked = given.model_dump(include={"metadata", "multitask_strategy", "if_not_exists", "after_seconds"})
+    asked["kwargs"] = given.model_dump(include={"input", "config", "context", "webhook", "stream_mode"})
+    conditions, value = authorize(
+        caller, "threads", "create_run", assistant_id=assistant.assistant_id, **ids, **asked
+    )
+    kwargs, labels = value["kwargs"], value["metadata"]
+    return conditions, labels, rules.settings_from(kwargs["config"], kwargs["context"], labels)
 
 
 def start(caller: Caller, thread_id: UUID | None, given: NewRun) -> ServerRun:
     if given.feedback_keys:
         raise Unsupported("`feedback_keys`")
-    (assistant, _), run_id = chosen_settings(caller, given), uuid4()
-    asked = given.model_dump(include={"metadata", "multitask_strategy", "if_not_exists", "after_seconds"})
-    kwargs = given.model_dump(include={"input", "config", "context", "webhook", "stream_mode"})
-    ids = {"thread_id": thread_id, "run_id": run_id, "assistant_id": assistant.assistant_id}
-    conditions, value = authorize(caller, "threads", "create_run", **ids, **asked, kwargs=kwargs)
-    kwargs = value["kwargs"]  # What the project's handler adds to them is trusted.
-    own = rules.settings_from(kwargs["config"], kwargs["context"], value["metadata"])
+    assistant, run_id = chosen_assistant(caller, given), uuid4()
+    conditions, labels, own = authorize_run(caller, given, assistant, thread_id=thread_id, run_id=run_id)
     command = given.command.model_dump(mode="json", include={"update", "goto"})
     request = actions.RunRequest(
         assistant.agent,
@@ -159,11 +166,11 @@ def start(caller: Caller, thread_id: UUID | None, given: NewRun) -> ServerRun:
     )
     if thread_id is None:
         with transaction.atomic():
-            served = create_thread(caller, None, value["metadata"], stateless=given.on_completion == "delete")
+            served = create_thread(caller, None, labels, stateless=given.on_completion == "delete")
             return actions.start_run(caller, served.pk, request)
     if given.if_not_exists == "create" and not threads_for(caller).filter(pk=thread_id).exists():
         with suppress(ThreadExists):
-            new_thread(caller, thread_id, value["metadata"])
+            new_thread(caller, thread_id, labels)
     return actions.start_run(caller, thread_passing(caller, thread_id, conditions).pk, request)
 
 
@@ -230,17 +237,20 @@ def delete(call: Call, thread_id: UUID, run_id: UUID) -> None:
     actions.delete_run(call.caller, _find_run(call.caller, thread_id, run_id, "delete"))
 
 
-def join(call: Call, run_id: UUID, thread_id: UUID | None = None) -> HttpResponseBase:
-    run = _find_run(call.caller, thread_id, run_id)
-    return streams.result_of(
-        call, run, _place_of(run, thread_id), cancels=call.query(_Join).cancel_on_disconnect
-    )
-
-
-def join_stream(call: Call, run_id: UUID, thread_id: UUID | None = None) -> HttpResponseBase:
+def _joining(call: Call, thread_id: UUID | None, run_id: UUID) -> tuple[_Join, ServerRun]:
     given, run = call.query(_Join), _find_run(call.caller, thread_id, run_id)
     if given.cancel_on_disconnect:
         _find_run(call.caller, thread_id, run_id, "update", action="interrupt", metadata={})
+    return given, run
+
+
+def join(call: Call, run_id: UUID, thread_id: UUID | None = None) -> HttpResponseBase:
+    given, run = _joining(call, thread_id, run_id)
+    return streams.result_of(call, run, _place_of(run, thread_id), cancels=given.cancel_on_disconnect)
+
+
+def join_stream(call: Call, run_id: UUID, thread_id: UUID | None = None) -> HttpResponseBase:
+    given, run = _joining(call, thread_id, run_id)
     place = _place_of(run, thread_id)
     return streams.of_run(call, run, place, cancels=given.cancel_on_disconnect, modes=given.stream_mode)
 

@@ -56,9 +56,15 @@ class _Namespaces(Body):
     offset: _Offset = 0
 
 
+def _authorized(caller: Caller, action: str, /, **value: Any) -> Json:
+    """Only who can start a graph has its view of the store."""
+    require(caller.account, Verb.SUBMIT)
+    return authorize(caller, "store", action, **value)[1]
+
+
 def _namespace(caller: Caller, action: str, **value: Any) -> list[str]:
     """A project's handler may rewrite the namespace, and often puts the user's id first."""
-    return _LABELS.validate_python(authorize(caller, "store", action, **value)[1]["namespace"] or [])
+    return _LABELS.validate_python(_authorized(caller, action, **value)["namespace"] or [])
 
 
 def _agent_with(caller: Caller, key: str) -> Agent | None:
@@ -75,8 +81,7 @@ def _refresh(caller: Caller, items: list[StoreItem], wanted: bool | None) -> Non
 def put(call: Call) -> None:
     """It is embedded when a search first needs that."""
     given, caller = call.body(_Put), call.caller
-    require(caller.account, Verb.SUBMIT)
-    _, value = authorize(caller, "store", "put", **given.model_dump(exclude={"ttl"}))
+    value = _authorized(caller, "put", **given.model_dump(exclude={"ttl"}))
     changed = _Put.model_validate(value)
     if (ttl := given.ttl) is None and (agent := _agent_with(caller, "default_ttl")):
         ttl = agent.server_keys["default_ttl"]
@@ -101,7 +106,7 @@ def get(call: Call) -> HttpResponse:
 def search(call: Call) -> Json:
     given, caller = call.body(_Search), call.caller
     asked = given.model_dump(include={"filter", "limit", "offset", "query"})
-    _, value = authorize(caller, "store", "search", namespace=given.namespace_prefix, **asked)
+    value = _authorized(caller, "search", namespace=given.namespace_prefix, **asked)
     prefix, given = (
         _LABELS.validate_python(value["namespace"] or []),
         _Search.model_validate(value | {"refresh_ttl": given.refresh_ttl}),

@@ -37,6 +37,13 @@ async def never(ctx, value):
     raise Auth.exceptions.HTTPException(403, "Diaries are kept.")
 
 
+@auth.on.threads.create_run
+async def by_plan(ctx, value):
+    if ctx.user["team"] == "free":
+        raise Auth.exceptions.HTTPException(403, "Runs need a subscription.")
+    return await by_team(ctx, value)
+
+
 @auth.on.store
 async def under_own_name(ctx, value):
     if "locked" in (value["namespace"] or ()):

@@ -4,6 +4,7 @@ import asyncio
 import json
 import operator
 import os
+import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, TypedDict
@@ -126,3 +127,30 @@ narrow = sequence(first, output_schema=Answer)
 @entrypoint()
 def functional(given: dict):
     return [given["word"], interrupt("Which colour?")]
+
+
+def pay(state: Log):
+    refund.invoke({"order": state["log"][0]})
+    return {"log": ["paid"]}
+
+
+def check(state: Log):
+    if "fixed" not in state["log"]:
+        raise ValueError("It has not been fixed.")
+
+
+def confirm(state: Log):
+    """It asks in the middleware's format, under a name that is no tool's."""
+    configs = [{"action_name": "pay_out", "allowed_decisions": ["approve"]}]
+    interrupt({"action_requests": [{"name": "pay_out", "args": {}}], "review_configs": configs})
+
+
+def announce(state: Log):
+    urllib.request.urlopen(state["log"][0], b"{}").close()
+    return "__end__"
+
+
+pays = sequence(first, second, pay, check)
+confirms = sequence(confirm, pay)
+_routed = StateGraph(Log).add_node(first).add_edge(START, "first")
+routed = _routed.add_conditional_edges("first", announce).compile()
