@@ -25,7 +25,8 @@ def configure(row: Model, values: dict[str, Any], *, actor: Actor) -> bool:
     for name, value in values.items():
         setattr(row, name, value)
     try:
-        row.full_clean()
+        # The console's own accounts have names that nobody else may take.
+        row.full_clean(exclude=() if adding else {"username"} - values.keys())
     except ValidationError as error:
         field, (message, *_more) = next(iter(error.message_dict.items()))
         raise InvalidField(row, field, message) from error

@@ -45,7 +45,10 @@ def csrf_failed(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     return _error_response(
-        request, 404, _("There is nothing at this address."), _("The pages are under /admin/.")
+        request,
+        404,
+        _("There is nothing at this address."),
+        _("The pages are under /admin/, and LangGraph's server API is under /langgraph."),
     )
 
 

@@ -28,6 +28,11 @@ def _dollars_field(name: Any, help_text: Any) -> "models.DecimalField[Decimal | 
     )
 
 
+UNLISTED = (
+    "Its graph is no longer listed in langgraph.json."  # The `load_error` of an agent that no worker has.
+)
+
+
 class Agent(models.Model):
     """A graph that the console can run. Its code is named by the environment, never by this row."""
 

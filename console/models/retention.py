@@ -73,6 +73,7 @@ class Pruning(models.Model):
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="prunings", db_index=False)
     part = models.CharField(max_length=12, choices=Part)
     through = models.PositiveIntegerField(help_text="The number of the last task that lost it.")
+    on_request = models.BooleanField(db_default=False, help_text="A client has deleted the thread.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["thread", "part"], name="each_part_pruned_once")]

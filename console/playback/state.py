@@ -81,7 +81,7 @@ def _unnest(change: Change, nested: Any) -> Change:
 def state_around(task: Task, step: Step, reader: User | AnonymousUser) -> State:
     """Return the state around the step's node, or the enclosing node if its subgraph keeps no checkpoints."""
     if Part.PAYLOADS in (lost := pruned_parts(task)) or Part.CHECKPOINTS in lost:
-        raise Conflict(pruned_message(lost))
+        raise Conflict(pruned_message(task, lost))
     node = step if step.kind == "node" else enclosing_node(task, step) or _nearest_node(task, step.seq)
     if node is None:
         raise Conflict("This task has not run a step, so it has no state.")

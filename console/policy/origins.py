@@ -44,6 +44,8 @@ def parse_allowed_origin(text: str) -> str:
 
 def parse_site_origin(text: str) -> str:
     """Return a front end's origin. One with a port, or on this machine, is as likely to be plain HTTP."""
+    if "*" in text:
+        raise BadAddress("Name each site, such as https://chat.example.com. There are no wildcards.")
     origin = parse_allowed_origin(text)
     url, host = httpx.URL(origin), origin.partition("://")[2]
     if "://" not in text and (url.port or url.host in ("localhost", "127.0.0.1", "::1")):

@@ -26,3 +26,6 @@ MESSAGES_CHECKPOINT_ID = "0"
 
 # The first position of the questions that a node asks by raising `NodeInterrupt`. No `interrupt()` reaches it.
 RAISED_POSITION = 1_000_002
+
+# The size of the range from which a tool call's subgraphs take the numbers that end their namespaces.
+SUBGRAPHS_PER_CALL = 10_000

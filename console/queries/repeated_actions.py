@@ -1,6 +1,7 @@
 """Detecting that an action may repeat an earlier one. Each function takes a locked task."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Q, Subquery
@@ -47,7 +48,7 @@ def format_warning(task: Task, call: Call, earlier: Collection[int]) -> str:
     return _warning(_MAY_REPEAT_MESSAGE, call, list(task.calls.filter(pk__in=earlier)))
 
 
-def rewound_tasks(task: Task) -> list[str]:
+def rewound_tasks(task: Task) -> list[Any]:
     return ServerThread.objects.filter(pk=task.thread_id).values_list("rewound", flat=True).first() or []
 
 

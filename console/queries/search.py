@@ -195,14 +195,17 @@ def _split_words(text: str) -> list[str]:
 
 
 def _id_filter(tasks: QuerySet[Task], text: str) -> Q | None:
-    """Match the text as a task id, or the prefix that pages show.
+    """Match the text as a task id, the prefix that pages show, or a thread id.
 
     Return None if no task has it, since it may be an order number.
     """
     if not _ID.fullmatch(text):
         return None
     first, last = (UUID(text.replace("-", "").ljust(32, digit)) for digit in "0f")
-    found = list(tasks.filter(pk__range=(first, last)).order_by().values_list("pk", flat=True)[:100])
+    ids = tasks.order_by().values_list("pk", flat=True)
+    found = list(ids.filter(pk__range=(first, last))[:100]) or list(
+        ids.filter(thread=first)[:100] if first == last else ()
+    )
     return Q(pk__in=found) if found else None
 
 

@@ -6,9 +6,10 @@ from collections.abc import Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import Context, copy_context
-from typing import Any, TypeVar, cast
+from typing import Annotated, Any, NotRequired, Required, TypeVar, cast, get_args, get_origin
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.utils.pydantic import create_model_v2
 from langgraph.errors import InvalidUpdateError
 from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
@@ -158,11 +159,10 @@ async def _describe(graph: Pregel, topic: Topic, given: dict[str, Any]) -> Any:
 
 
 def _schemas(graph: Pregel) -> dict[str, Any]:
-    whole = graph.copy({"output_channels": graph.stream_channels_asis})
     makers = {
         "input_schema": graph.get_input_jsonschema,
         "output_schema": graph.get_output_jsonschema,
-        "state_schema": lambda: Pregel.get_output_schema(whole).model_json_schema(),
+        "state_schema": lambda: _state_schema(graph),
         "context_schema": graph.get_context_jsonschema,
     }
     schemas: dict[str, Any] = dict.fromkeys(makers)
@@ -170,6 +170,18 @@ def _schemas(graph: Pregel) -> dict[str, Any]:
         with suppress(Exception):  # A type that JSON cannot describe.
             schemas[name] = make()
     return schemas | {"config_schema": schemas["context_schema"]}
+
+
+def _state_schema(graph: Pregel) -> dict[str, Any]:
+    def type_of(key: str) -> Any:
+        declared = cast("Any", graph.channels[key]).ValueType
+        inner = get_args(declared)[0] if get_origin(declared) is Annotated else declared
+        return get_args(inner)[0] if get_origin(inner) in (Required, NotRequired) else declared
+
+    if isinstance(keys := graph.stream_channels_asis, str):
+        return create_model_v2(graph.get_name("State"), root=(type_of(keys), None)).model_json_schema()
+    fields = {key: (type_of(key), None) for key in keys}
+    return create_model_v2(graph.get_name("State"), field_definitions=fields).model_json_schema()
 
 
 async def _embed(query: str | None, items: list[Any]) -> Any:

@@ -12,6 +12,7 @@ from langgraph._internal._constants import CONF, CONFIG_KEY_SCRATCHPAD
 from langgraph._internal._scratchpad import PregelScratchpad
 from langgraph.types import PregelExecutableTask
 
+from ..protocol.keys import SUBGRAPHS_PER_CALL
 from .frames import require_frame
 
 # The nodes and the input of the graph whose loop is being made.
@@ -31,7 +32,7 @@ def _next_subgraph() -> int:
     frame.container = True
     shared, frame.keeps_memory = frame.keeps_memory or frame.target is None, False
     return frame.number_child("subgraph", *starting_graph.get()) + (
-        0 if shared else int(frame.place[:12], 16) * 10_000
+        0 if shared else int(frame.place[:12], 16) * SUBGRAPHS_PER_CALL
     )
 
 

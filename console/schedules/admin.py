@@ -35,15 +35,16 @@ class ScheduleAdmin(SettingsAdmin):
     empty_text = _("No schedules yet. Add one to start an agent's task at set times.")
     list_display = ["name", "agent", "when", "next_time", "last_time"]
     list_select_related = ["agent", "last_task"]
-    readonly_fields = ["upcoming_times", "last_time"]
+    readonly_fields = ["upcoming_times", "last_time", "client_thread"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         level_note = _("Its tasks obey the level like any other. At L1 they go to the manual queue.")
         settings_note = _("Each setting is a JSON object. Leave [secret] as it is to keep that secret.")
+        thread = ["client_thread"] if obj and obj.cron_id else ["same_thread"]
         return [
             (None, {"fields": ["name", "enabled", *(["last_time"] if obj else [])]}),
             (_("When"), {"fields": ["cron", "time_zone", *(["upcoming_times"] if obj else [])]}),
-            (_("Task"), {"fields": ["agent", "input", "user", "same_thread"], "description": level_note}),
+            (_("Task"), {"fields": ["agent", "input", "user", *thread], "description": level_note}),
             (_("End user and settings"), {"fields": ["end_user", *PARTS], "description": settings_note}),
             (_("When it cannot run on time"), {"fields": ["skip_if_busy", "late_minutes"]}),
         ]
@@ -96,3 +97,7 @@ class ScheduleAdmin(SettingsAdmin):
             return at
         url = reverse("admin:task", args=[task.pk])
         return format_html('<span>{} <a class="link" href="{}">{}</a></span>', badge(task.status), url, at)
+
+    @admin.display(description=_("Thread"))
+    def client_thread(self, schedule: Schedule) -> str:
+        return (schedule.client or {}).get("thread_id") or str(_("A new one each time"))

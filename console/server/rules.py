@@ -1,12 +1,13 @@
 """How the server API matches metadata, and reads a client's answers and settings."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from console.errors import Invalid
 from console.policy.configurable import RESERVED_KEY
-from console.policy.questions import Answer, Decision, Shape
+from console.policy.questions import Answer, Decision, Shape, resume_value
 from console.policy.task_settings import HIDDEN_TAG, RESERVED_LABEL, Settings, parse_settings
 from console.protocol.values import as_list, as_text
 
@@ -86,11 +87,12 @@ def _without(values: Mapping[str, Any], reserved: re.Pattern[str]) -> dict[str, 
 
 
 def merged(under: Settings, over: Settings) -> Settings:
-    """A key of the upper `configurable` also replaces the lower context's, since the graph gets both as one."""
+    """An upper key replaces the lower one in `context` and in `configurable`, since the graph gets both as one."""
     both = {part: under.get(part, {}) | over.get(part, {}) for part in under.keys() | over.keys()}
     lower, upper = (each.get("config", {}).get("configurable", {}) for each in (under, over))
-    if lower and upper:
-        both["config"]["configurable"] = lower | upper
+    if lower:
+        given = over.get("context", {})
+        both["config"]["configurable"] = {key: given.get(key, value) for key, value in lower.items()} | upper
     for key in upper.keys() & (under.get("context", {}).keys() - over.get("context", {}).keys()):
         both["context"][key] = upper[key]
     return both
@@ -99,6 +101,23 @@ def merged(under: Settings, over: Settings) -> Settings:
 def is_resume_map(resume: Any) -> bool:
     """Whether it holds answers by the ids of interrupts."""
     return isinstance(resume, dict) and bool(resume) and all(map(_INTERRUPT_ID.fullmatch, resume))
+
+
+def in_its_own_format(
+    shape: str, value: Any, asked: Sequence[Answer], allowed: Sequence[Collection[str]]
+) -> Any:
+    """Agent Inbox lists the middleware's questions too, but answers them in its own format."""
+    if not (shape in MIDDLEWARE and isinstance(value, list) and len(value) == len(asked)):
+        return value
+    if not all(isinstance(each, dict) and each.get("type") in [*_INBOX_DECISIONS] for each in value):
+        return value
+    answers = [
+        replace(answer, decision=Decision.REJECT)
+        if answer.decision == Decision.RESPOND and Decision.RESPOND not in choices
+        else answer
+        for answer, choices in zip(map(_inbox_answer, value, asked), allowed, strict=True)
+    ]
+    return resume_value(shape, answers)
 
 
 def answers_in(shape: str, value: Any, asked: Sequence[Answer]) -> list[Answer]:

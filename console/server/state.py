@@ -63,15 +63,17 @@ def read_state(
     thread = served.thread
     if not (thread.agent and checkpoints.newest_of_any_graph(thread.pk)):
         return _NO_STATE
+    checkpoint = checkpoints.with_stored_namespace(thread.pk, checkpoint)
     state = _ask_thread(thread, thread.agent, Topic.STATE, checkpoint=checkpoint, subgraphs=subgraphs).value
     return _with_open_interrupts(served, state)
 
 
-def read_history(served: ServerThread, **options: Any) -> list[dict[str, Any]]:
+def read_history(served: ServerThread, checkpoint: dict[str, Any], **options: Any) -> list[dict[str, Any]]:
     thread = served.thread
     if not (thread.agent and checkpoints.newest_of_any_graph(thread.pk)):
         return []
-    states = _ask_thread(thread, thread.agent, Topic.HISTORY, **options).value
+    checkpoint = checkpoints.with_stored_namespace(thread.pk, checkpoint)
+    states = _ask_thread(thread, thread.agent, Topic.HISTORY, checkpoint=checkpoint, **options).value
     return [_with_open_interrupts(served, state) for state in states[:1]] + states[1:]
 
 

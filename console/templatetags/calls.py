@@ -89,7 +89,7 @@ def arguments_line(args: Any, via: str) -> SafeString:
 def call_summary(approval: Approval) -> str:
     """Summarise the call's arguments, followed by the defaults that apply."""
     if approval.deleted:
-        return _("Retention has deleted the arguments.")
+        return _("The arguments have been deleted.")
     args, defaults = approval.args_in_force, approval.known_defaults
     return arguments_line(args | defaults if defaults and isinstance(args, dict) else args, approval.call.via)
 

@@ -220,20 +220,32 @@ def node_names(nodes: list[str] | None) -> str:
 @register.filter
 def user_request(task: Any) -> Any:
     """Return the user's text if the input is one message, and otherwise the input itself."""
-    match task.input:
+    return _request_in(task.input)
+
+
+def _request_in(given: Any) -> Any:
+    match given:
         case {"messages": [{"content": str(text)}], **rest} if not rest:
             return text
         case [{"content": str(text)}]:
             return text
         case {"messages": [{"content": list(blocks)}], **rest} if not rest:
-            return _text_beside_files(blocks) or task.input
-    return task.input
+            return _text_beside_files(blocks) or given
+    return given
 
 
 @register.filter
 def readable_request(task: Any) -> Any:
     """As `user_request`, but one message is shown as its text beside other keys too. Not for editing."""
-    match request := user_request(task):
+    if not (getattr(task, "client", None) or {}).get("has_input", True):
+        return task.title
+    match given := task.input:
+        # A chat front end puts a stand-in result for each open tool call before its user's message.
+        case {"messages": [*before, last]} if all(
+            isinstance(one, dict) and one.get("type") == "tool" for one in before
+        ):
+            given = given | {"messages": [last]}
+    match request := _request_in(given):
         case {"messages": [{"content": str(text)}]}:
             return request | {"messages": text}
         case {"messages": [{"content": list(blocks)}]} if text := _text_beside_files(blocks):
@@ -244,12 +256,10 @@ def readable_request(task: Any) -> Any:
 def _text_beside_files(blocks: list[Any]) -> str:
     """Return a message's text and the names of its files, or "" if it has anything else."""
     others = [block for block in blocks if not files_in(block)]
-    if len(others) == len(blocks) or not all(
-        isinstance(block, dict) and isinstance(block.get("text"), str) for block in others
-    ):
+    if not all(isinstance(block, dict) and isinstance(block.get("text"), str) for block in others):
         return ""
     names = " ".join(f"[{file.name}]" for file in files_in(blocks))
-    return "\n".join([*(block["text"] for block in others), names])
+    return "\n".join([*(block["text"] for block in others), *filter(None, [names])])
 
 
 @register.filter

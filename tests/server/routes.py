@@ -7,7 +7,8 @@ CRON = RUN | {"schedule": "0 3 * * *"}
 ITEM = {"namespace": ["a"], "key": "k", "value": {}}
 
 # What a request does: `open` reads what every role may, or lists the caller's own; `create` makes something of the
-# caller's, or uses the store; `read`, `steer` and `own` concern a thread that exists; `assistant` and `cron` one of those.
+# caller's, or uses the store; `read`, `steer` and `own` concern a thread that exists; `assistant` and `cron`
+# one of those.
 ROUTES = {
     "GET info": ("open", None),
     "POST assistants": ("create", {"graph_id": "steps"}),

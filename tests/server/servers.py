@@ -43,7 +43,7 @@ def console(folder, mode, env, project=PROJECT, **options):
     with Stack(
         folder, mode, env=env | {"AGENTOPS_GRAPHS": str(project), "SIGNING_SECRET": SIGNING_SECRET}, **options
     ) as stack:
-        for tool, risk in (("lookup", "read"), ("refund", "write")):
+        for tool, risk in (("lookup", "read"), ("delegate", "read"), ("refund", "write")):
             stack.query("UPDATE console_toolrule SET risk = %s WHERE name = %s RETURNING id", [risk, tool])
         yield Server(
             f"{stack.url}/langgraph", stack.tokens["service"], Path(stack.env["EFFECTS_FILE"]), stack

@@ -8,6 +8,10 @@ import httpx
 import pytest
 from django.test import Client
 
+from console.actions.accounts.tokens import issue_token
+from console.models import Agent
+from console.models.agent import UNLISTED
+from console.queries.access import SYSTEM
 from console.server.api.urls import urlpatterns
 from tests.server.routes import ROUTES, RUN, things_of
 from tests.server.scenarios import data_of, new_thread, read_until, request
@@ -57,6 +61,18 @@ def test_nothing_is_open_without_credentials(in_embedded, headers):
     assert {status_of(in_embedded, route, body, ids, **headers) for route, (_, body) in ROUTES.items()} == {
         401
     }
+
+
+def test_a_project_that_is_no_longer_served_has_no_say(admin):
+    client = Client()
+    keys = {"auth": True, "origins": ["https://old.example.com"]}
+    Agent.objects.create(name="old", project="/old/langgraph.json", server_keys=keys, load_error=UNLISTED)
+
+    refused = client.get("/langgraph/info", headers={"Origin": "https://old.example.com"})
+    headers = {"x-api-key": issue_token(admin, actor=SYSTEM)[1], "Authorization": "Basic of-a-proxy"}
+
+    assert (refused.status_code, "Access-Control-Allow-Origin" in refused) == (401, False)
+    assert client.post("/langgraph/assistants/search", {}, "application/json", headers=headers).json() == []
 
 
 def test_a_session_is_no_credential(admin):

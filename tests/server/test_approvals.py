@@ -198,6 +198,40 @@ def test_a_task_of_the_consoles_own_api_takes_the_place_of_an_open_question(cons
     assert api.task(first["task_id"])["stop_reason"] == "interrupted"
 
 
+@pytest.mark.parametrize(
+    ("response", "told"),
+    [
+        ({"type": "accept", "args": {"action": "refund", "args": {}}}, "Refunded {order}."),
+        ({"type": "edit", "args": {"action": "refund", "args": {"order": "another"}}}, "Refunded another."),
+        ({"type": "response", "args": "Ask the shop."}, "Ask the shop."),
+        ({"type": "ignore", "args": None}, "rejected"),
+    ],
+)
+def test_agent_inboxs_answers_fit_the_middlewares_question(client, model, response, told):
+    order, prompt = refund_script(model)
+    client.runs.wait(thread := new_thread(client), "careful", input=says(prompt))
+
+    assert (
+        told.format(order=order)
+        in texts(client.runs.wait(thread, "careful", command={"resume": [response]}))[-1]
+    )
+
+
+def test_a_stand_in_result_is_dropped_if_its_call_gets_a_real_one_first(client, api, model):
+    prompt = model.script(call("refund", order=uuid4().hex), "Refunded.", "Too late, sorry.")
+    api.set_level("L2", "chat")
+    first = client.runs.create(thread := new_thread(client), "chat", input=says(prompt))
+    (approval,) = api.pending(first["task_id"])
+    (asked,) = client.threads.get_state(thread)["values"]["messages"][-1]["tool_calls"]
+    stand_in = {"type": "tool", "tool_call_id": asked["id"], "id": "do-not-render-1", "content": "Handled."}
+    second = client.runs.create(thread, "chat", input={"messages": [stand_in, *says("Stop!")["messages"]]})
+
+    api.decide(approval, "approve")
+
+    messages = client.runs.join(thread, second["run_id"])["messages"]
+    assert [each["type"] for each in messages] == ["human", "ai", "tool", "ai", "human", "ai"]
+
+
 def test_an_answer_that_does_not_fit_leaves_the_question_open(client, model):
     client.runs.wait(thread := new_thread(client), "careful", input=says(refund_script(model)[1]))
     edit = {"type": "edit", "edited_action": {"name": "refund", "args": {"order": 7}}}

@@ -1,9 +1,11 @@
+import json
 from uuid import uuid4
 
 import pytest
 from langgraph_sdk.errors import ConflictError, NotFoundError
 
 from tests.server.scenarios import request
+from tests.server.servers import PROJECT
 
 
 def default_of(client, graph):
@@ -21,7 +23,9 @@ def test_each_graph_has_an_assistant_with_the_same_id_on_every_server(client):
     assert assistant["assistant_id"] == "01d10e59-d4b4-51ec-8e94-9b2716b34de8"
     assert (assistant["name"], assistant["version"], assistant["config"]) == ("steps", 1, {})
     assert client.assistants.get(assistant["assistant_id"]) == assistant
-    assert client.assistants.count(metadata={"created_by": "system"}) == 11
+    assert client.assistants.count(metadata={"created_by": "system"}) == len(
+        json.loads((PROJECT / "langgraph.json").read_text())["graphs"]
+    )
 
 
 def test_a_graph_is_described(client):
@@ -80,3 +84,25 @@ def test_an_id_is_taken_once_and_a_graph_must_exist(client):
     assert client.assistants.create("steps", assistant_id=id, if_exists="do_nothing")["name"] == first["name"]
     with pytest.raises(NotFoundError, match="steps"):
         client.assistants.create("missing")
+
+
+@pytest.mark.parametrize(
+    "stored", [{"context": {"tone": "dry"}}, {"config": {"configurable": {"tone": "dry"}}}]
+)
+@pytest.mark.parametrize(
+    "own", [{"context": {"tone": "warm"}}, {"config": {"configurable": {"tone": "warm"}}}]
+)
+def test_a_runs_setting_replaces_its_assistants_whichever_way_each_is_given(client, stored, own):
+    assistant = client.assistants.create("by_config", **stored)["assistant_id"]
+
+    assert client.runs.wait(None, assistant, input={"log": []}, **own) == {"log": ["warm"]}
+
+
+def test_the_states_schema_has_its_optional_and_private_keys(client):
+    (found,) = client.assistants.search(graph_id="narrow")
+
+    assert client.assistants.get_schemas(found["assistant_id"])["state_schema"]["properties"].keys() == {
+        "log",
+        "until",
+        "notes",
+    }

@@ -203,6 +203,22 @@ def test_deleting_a_thread_removes_its_content_and_keeps_the_audit_trail(console
         other.threads.create(thread_id=thread)
 
 
+def test_an_end_user_cannot_delete_the_record_of_what_was_approved(console, model):
+    (order, prompt), api = refund_script(model), console.stack.api("admin")
+    api.set_level("L2", "chat")
+    with console.client(**{"X-AgentOps-User": (user := uuid4().hex)}) as client:
+        run = client.runs.create(thread := new_thread(client), "chat", input=says(prompt))
+        api.decide(api.pending(run["task_id"])[0], "approve")
+        client.runs.join(thread, run["run_id"])
+
+        client.threads.delete(thread)
+
+    log = api.get("audit/export/").text
+    assert (order in log, prompt in log) == (True, False)
+    assert any("thread.deleted" in line and user in line for line in log.splitlines())
+    assert "A client has deleted the thread" in api.post(f"tasks/{run['task_id']}/replay/").text
+
+
 def test_deleting_a_busy_thread_stops_its_run_first(console, client, tmp_path):
     run = start_held(client, thread := new_thread(client), tmp_path / "go", label := uuid4().hex)
 

@@ -27,7 +27,7 @@ def test_an_origin_is_stored_as_a_browser_sends_it(typed, origin):
         ("localhost:3000", "http://localhost:3000 or https://localhost:3000"),
         ("localhost", "http://localhost or"),
         ("https://chat.example.com/chat", "Give only the host"),
-        ("*", "Give a whole address"),
+        ("https://*.example.com", "no wildcards"),
     ],
 )
 def test_one_that_could_mean_several_is_refused(typed, cause):

@@ -196,3 +196,40 @@ def test_what_an_output_schema_leaves_out_is_in_the_state_and_not_in_a_runs_outp
     with client.threads.stream(assistant_id="narrow") as followed:
         followed.run.start(input=given)
         assert [*followed.values][-1] == VALUES[1] | output  # This protocol has the whole state.
+
+
+def delegation(model):
+    return says(
+        model.script(call("delegate", request=model.script(call("lookup", order="7"), "Found.")), "Done.")
+    )
+
+
+def test_a_sub_agent_that_a_tool_calls_streams_under_its_nodes_namespace(client, model):
+    options = {"input": delegation(model), "stream_mode": "updates", "stream_subgraphs": True}
+    thread = new_thread(client)
+
+    events = {part.event for part in client.runs.stream(thread, "team", **options)}
+
+    ((_, namespace),) = [event.split("|") for event in events if "|" in event]
+    assert namespace.startswith("tools:")
+    (last,) = client.threads.get_history(thread, checkpoint={"checkpoint_ns": namespace}, limit=1)
+    assert last["values"]["messages"][-1]["content"] == "Found."
+
+
+def test_the_thread_protocol_names_a_sub_agent_and_the_call_that_started_it(client, model):
+    with client.threads.stream(str(uuid4()), assistant_id="team") as thread:
+        thread.run.start(input=delegation(model))
+        events = read_until(
+            thread.subscribe(["lifecycle", "tools"]),
+            lambda event: (
+                event["params"]["data"]["event"] == "completed" and not event["params"]["namespace"]
+            ),
+        )
+        asked = thread.output["messages"][1]["tool_calls"][0]
+
+    inner = [event["params"]["data"] for event in events if len(event["params"]["namespace"]) == 1]
+    assert (inner[0]["graph_name"], inner[0]["cause"]) == (
+        "helper",
+        {"type": "toolCall", "tool_call_id": asked["id"]},
+    )
+    assert [each["tool_name"] for each in inner if each["event"] == "tool-started"] == ["lookup"]

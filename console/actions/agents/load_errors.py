@@ -8,10 +8,10 @@ from django.db.models.functions import Now
 
 from console.actions.wakeups import console_changed
 from console.models import Agent, Worker
+from console.models.agent import UNLISTED
 from console.protocol.values import mask_secrets
 
 _RESTART = timedelta(minutes=1)  # For so long after its last worker, a graph still takes tasks.
-_UNLISTED = "Its graph is no longer listed in langgraph.json."
 
 
 def update_load_errors(worker_name: str) -> None:
@@ -32,7 +32,7 @@ def update_load_errors(worker_name: str) -> None:
         elif graph in recent or not alive:
             continue
         else:
-            wanted = mask_secrets(errors.get(graph, _UNLISTED))
+            wanted = mask_secrets(errors.get(graph, UNLISTED))
         if wanted != error:
             changes[graph, wanted].append(pk)
     for (graph, wanted), ids in changes.items():

@@ -124,7 +124,7 @@ def _delete_checkpoints_of(names: list[str]) -> None:
             cursor.execute(f"DELETE FROM {table} WHERE thread_id IN ({placeholders})", names)
 
 
-def delete_payloads(threads: Collection[UUID]) -> None:
+def delete_payloads(threads: Collection[UUID], *, keep_audit: bool = False) -> None:
     tasks = _task_ids(threads)
     cleared: dict[str, object] = {"args": {}, "edited_args": None, "message": "", "value": None}
     Call.objects.filter(task__in=tasks).update(
@@ -132,7 +132,8 @@ def delete_payloads(threads: Collection[UUID]) -> None:
     )
     Approval.objects.filter(task__in=tasks).update(**cleared, description="", reason=DELETED)
     Delivery.objects.filter(task__in=tasks).delete()
-    AuditContent.objects.filter(task__in=tasks).delete()
+    if not keep_audit:
+        AuditContent.objects.filter(task__in=tasks).delete()
     Message.objects.filter(thread__in=threads).delete()
     Task.objects.filter(pk__in=tasks).update(
         input={},

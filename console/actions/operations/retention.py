@@ -152,9 +152,24 @@ def _within_event_limit(threads: set[UUID]) -> set[UUID]:
 
 def prune_threads(part: Part, threads: set[UUID]) -> None:
     _DELETERS[part](threads)
+    _record(part, threads)
+
+
+def prune_on_request(threads: set[UUID]) -> None:
+    """What the audit log quotes stays until it ages, so that a user cannot remove the record of an action."""
+    deleting.delete_payloads(threads, keep_audit=True)
+    deleting.delete_checkpoints(threads)
+    for part in (Part.PAYLOADS, Part.CHECKPOINTS):
+        _record(part, threads, on_request=True)
+
+
+def _record(part: Part, threads: set[UUID], *, on_request: bool = False) -> None:
     last = Task.objects.filter(thread__in=threads).order_by().values_list("thread").annotate(Max("number"))
     Pruning.objects.bulk_create(
-        [Pruning(thread_id=thread, part=part, through=number) for thread, number in last],
+        [
+            Pruning(thread_id=thread, part=part, through=number, on_request=on_request)
+            for thread, number in last
+        ],
         update_conflicts=True,
         unique_fields=["thread", "part"],
         update_fields=["through"],

@@ -87,6 +87,11 @@ class UserAdmin(ConfigurationAdmin, DjangoUserAdmin):
 
     signed_in = time_column("last_login", _("Last signed in"))
 
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        """The console finds its own accounts by their names, which are in parentheses."""
+        is_built_in = obj is not None and obj.username.startswith("(")
+        return [*super().get_readonly_fields(request, obj), *["username"] * is_built_in]
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).select_related("erasure").prefetch_related("groups")
 

@@ -56,7 +56,7 @@ def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
         is_requester=is_requester,
         can_become_case=can_become_case(task),
         pruned=pruned,
-        pruned_text=pruned and pruned_message(pruned),
+        pruned_text=pruned and pruned_message(task, pruned),
         banner=build_banner(task, request.user),
         agent_choice=AgentChoice(task.agent),
         images=images_among([*earlier, task]),

@@ -1,5 +1,6 @@
 """Fills the gaps in a thread's message history before its next task starts."""
 
+from itertools import dropwhile
 from typing import Any
 from uuid import UUID
 
@@ -25,6 +26,10 @@ async def with_history(run: Run, messages: Any, last_task: str | None) -> Any:
     if not (isinstance(given, dict) and "messages" in given):
         return given
     stored = messages if isinstance(messages, list) else []
+    if run.start.client and len(new := _without_late_results(given["messages"], stored)) < len(
+        as_list(given["messages"])
+    ):
+        given = {**given, "messages": new}
     answered = [each.get("tool_call_id") for each in as_list(given["messages"]) if isinstance(each, dict)]
     asked = [call for call in _open_calls(stored) if not (call["id"] and call["id"] in answered)]
     named = [(call["id"] or "", digest(call["name"], call["args"])) for call in asked]
@@ -42,6 +47,19 @@ async def with_history(run: Run, messages: Any, last_task: str | None) -> Any:
     for requests, answer in earlier.manual_turns:
         missing += [*requests, AIMessage(answer)]
     return {**given, "messages": missing + as_list(given["messages"])} if missing else given
+
+
+def _without_late_results(given: Any, stored: list[Any]) -> list[Any]:
+    """A chat front end answers the calls that it saw open. One that has got its result since takes no second."""
+    done = {each.tool_call_id for each in stored if isinstance(each, ToolMessage)}
+    done -= {call["id"] for call in _open_calls(stored)}
+    edits = [each.id for each in stored if isinstance(each, ToolMessage)]
+
+    def is_late(message: Any) -> bool:
+        is_result = isinstance(message, dict) and isinstance(message.get("tool_call_id"), str)
+        return is_result and message["tool_call_id"] in done and message.get("id", "") not in edits
+
+    return [*dropwhile(is_late, as_list(given))]
 
 
 def pair_tool_calls(messages: list[BaseMessage]) -> list[BaseMessage]:

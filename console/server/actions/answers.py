@@ -82,7 +82,9 @@ def _answer(task: Task, call: Call, value: Any, caller: Caller) -> None:
     if call.name == Shape.BREAKPOINT:
         answers = [Answer(Decision.APPROVE)]
     else:
-        answers = rules.answers_in(call.name, value, [Answer("", each.tool) for each in approvals])
+        asked = [Answer("", each.tool) for each in approvals]
+        value = rules.in_its_own_format(call.name, value, asked, [each.decisions for each in approvals])
+        answers = rules.answers_in(call.name, value, asked)
     pending = [
         pair for pair in zip(approvals, answers, strict=True) if pair[0].status == Approval.Status.PENDING
     ]

@@ -15,7 +15,6 @@ from console.actions.tasks.transactions import lock_tasks, set_status, short_unl
 from console.db import clock
 from console.errors import Conflict, Invalid, NotFound
 from console.models import Approval, Schedule, ServerThread, SideThread, Task, Thread
-from console.models.retention import Part
 from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.roles import Verb
 from console.policy.task_settings import parse_part
@@ -135,7 +134,7 @@ def delete_thread(caller: Caller, thread_id: UUID) -> None:
                 stop = Stop(Status.CANCELLED, Reason.INTERRUPTED, "Its thread was deleted.")
                 set_status(task, stop, by=caller.account.username)
         ServerThread.objects.filter(pk=thread_id).update(deleted=True)
-        audit("thread.deleted", thread, actor=caller.account)
+        audit("thread.deleted", thread, actor=caller.account, end_user=caller.end_user)
     for cron in Schedule.objects.filter(client__thread_id=str(thread_id)):
         audit("schedule.removed", cron, actor=caller.account)
         cron.delete()
@@ -156,8 +155,7 @@ def _delete_content(thread_id: UUID) -> None:
         threads -= set(busy.values_list("thread", flat=True))
         if thread_id not in threads or not THREADS_TO_DELETE.filter(pk=thread_id).exists():
             return
-        for part in (Part.PAYLOADS, Part.CHECKPOINTS):
-            retention.prune_threads(part, threads)
+        retention.prune_on_request(threads)
         Thread.objects.filter(pk=thread_id, tasks=None).delete()
 
 

@@ -16,7 +16,7 @@ from console.policy.task_settings import check_end_user
 from console.protocol.clients import Topic
 from console.queries.access import require
 from console.server.actions.accounts import end_users_account
-from console.server.queries.access import Caller, agents_for
+from console.server.queries.access import Caller, agents_for, agents_with
 from console.server.state import ask_agent
 from console.worker.inquiries import Unanswered
 
@@ -98,7 +98,7 @@ def _open_account() -> User:
 
 def _projects_with_auth() -> list[Agent]:
     """Return an agent of each, one that has loaded if any has."""
-    agents = Agent.objects.filter(server_keys__has_key="auth").select_related("version")
+    agents = agents_with("auth")
     found = agents.defer("input_schema", "context_schema", "outline").order_by("project", "-load_error")
     return [*{agent.project: agent for agent in found}.values()]
 

@@ -5,7 +5,8 @@ import re
 from django.http import HttpRequest, HttpResponseBase
 from django.utils.cache import patch_vary_headers
 
-from console.models import Agent, AllowedOrigin
+from console.models import AllowedOrigin
+from console.server.queries.access import agents_with
 
 _EXPOSED = "Content-Location, Location, Retry-After, X-Pagination-Next, X-Pagination-Total"
 
@@ -14,7 +15,7 @@ def add_cors_headers(request: HttpRequest, response: HttpResponseBase) -> None:
     patch_vary_headers(response, ["Origin"])
     if not 0 < len(origin := request.headers.get("Origin", "")) <= 300:
         return
-    projects = Agent.objects.exclude(server_keys={}).values_list("server_keys", flat=True)
+    projects = (agents_with("origins") | agents_with("origin_pattern")).values_list("server_keys", flat=True)
     naming = [keys for keys in projects if _names(keys, origin)]
     everyone = any("*" in keys.get("origins", ()) for keys in projects)
     if not (naming or everyone or AllowedOrigin.objects.filter(origin=origin).exists()):

@@ -34,7 +34,9 @@ class ProtocolEvent(NamedTuple):
 class ProtocolEvents:
     def __init__(self, run: ServerRun) -> None:
         self._graph, self._parts = run.task.agent.name, Parts()
-        self._subgraphs: dict[tuple[str, ...], bool] = {}  # Whether each has ended.
+        self._subgraphs: dict[tuple[str, ...], str | None] = {}  # Each one's name, until it has ended.
+        self._first_values: dict[tuple[str, ...], Output] = {}  # They come before the part that names it.
+        self._tool_calls: dict[str, str] = {}  # By the id of the node that makes each.
         self._asked: set[str] = set()
 
     def start(self, run: ServerRun) -> Iterator[ProtocolEvent]:
@@ -53,27 +55,45 @@ class ProtocolEvents:
 
     def _all(self, items: Iterator[Output | Token]) -> Iterator[ProtocolEvent]:
         for item in items:
-            namespace = item.reply.namespace if isinstance(item, Token) else item.namespace
-            yield from self._start_subgraphs(tuple(namespace))
+            path = tuple(item.reply.namespace if isinstance(item, Token) else item.namespace)
+            task = item.data if isinstance(item, Output) and item.mode == "tasks" else {}
+            is_new = path and path not in self._subgraphs and path not in self._first_values
+            if is_new and isinstance(item, Output) and item.mode == "values":
+                self._first_values[path] = item
+                continue
+            match task.get("input"):
+                case {"tool_call": {"id": str(call_id)}} | [{"id": str(call_id)}, *_]:
+                    self._tool_calls[task["id"]] = call_id
+            yield from self._start_subgraphs(path, (task.get("metadata") or {}).get("lc_agent_name"))
             if not isinstance(item, Token):
                 yield from self._of_output(item)
             elif item.reply.facts["in_messages"]:
                 yield from self._of_token(item)
 
-    def _start_subgraphs(self, namespace: tuple[str, ...]) -> Iterator[ProtocolEvent]:
+    def _start_subgraphs(self, namespace: tuple[str, ...], agent: str | None) -> Iterator[ProtocolEvent]:
+        """`agent` is the innermost one's name, if it is a sub-agent."""
         for path in (namespace[: depth + 1] for depth in range(len(namespace))):
-            if path not in self._subgraphs:
-                self._subgraphs[path], (name, _, id) = False, path[-1].partition(":")
-                data = {"event": "started", "namespace": path, "graph_name": name, "trigger_call_id": id}
-                yield ProtocolEvent("lifecycle", [*path], data)
+            if path in self._subgraphs:
+                continue
+            node, _, id = path[-1].partition(":")
+            self._subgraphs[path] = name = agent if agent and path == namespace else node
+            data: dict[str, Any] = {
+                "event": "started",
+                "namespace": path,
+                "graph_name": name,
+                "trigger_call_id": id,
+            }
+            if name == agent and id in self._tool_calls:
+                data["cause"] = {"type": "toolCall", "tool_call_id": self._tool_calls[id]}
+            yield ProtocolEvent("lifecycle", [*path], data)
+            if values := self._first_values.pop(path, None):
+                yield from self._of_output(values)
 
     def _end_subgraphs(self, under: tuple[str, ...], outcome: dict[str, str]) -> Iterator[ProtocolEvent]:
-        for path, ended in reversed(self._subgraphs.items()):
-            if path[: len(under)] == under and not ended:
-                self._subgraphs[path] = True
-                yield ProtocolEvent(
-                    "lifecycle", [*path], {"graph_name": path[-1].partition(":")[0], **outcome}
-                )
+        for path, name in reversed(self._subgraphs.items()):
+            if path[: len(under)] == under and name:
+                self._subgraphs[path] = None
+                yield ProtocolEvent("lifecycle", [*path], {"graph_name": name, **outcome})
 
     def _of_output(self, part: Output) -> Iterator[ProtocolEvent]:
         namespace, data = part.namespace, part.data

@@ -13,7 +13,7 @@ from console.protocol.store import GetItem, ListNamespaces, PutItem, SearchItems
 from console.queries.access import require
 from console.server.api.base import Body, Call, Json, json_response
 from console.server.api.callers import authorize
-from console.server.queries.access import Caller, agents_for
+from console.server.queries.access import Caller, agents_for, agents_with
 from console.server.state import ask_agent
 from console.store import actions, queries, rules
 
@@ -69,7 +69,7 @@ def _namespace(caller: Caller, action: str, **value: Any) -> list[str]:
 
 def _agent_with(caller: Caller, key: str) -> Agent | None:
     """Return an agent of the first project whose `store` has this setting."""
-    return agents_for(caller).filter(server_keys__has_key=key).order_by("project", "load_error").first()
+    return (agents_for(caller) & agents_with(key)).order_by("project", "load_error").first()
 
 
 def _refresh(caller: Caller, items: list[StoreItem], wanted: bool | None) -> None:

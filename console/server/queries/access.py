@@ -10,6 +10,7 @@ from django.db.models import BooleanField, Case, Exists, F, Func, OuterRef, Q, Q
 
 from console.errors import Forbidden
 from console.models import Agent, AssistantVersion, Schedule, ServerRun, ServerThread, Thread
+from console.models.agent import UNLISTED
 from console.policy.roles import Verb
 from console.protocol.task_context import owner_of
 from console.queries.access import can, require
@@ -89,6 +90,13 @@ def passing(conditions: Mapping[str, Any]) -> Q:
     for parts in rules.alternatives(conditions):
         found |= Q(*(Contains("metadata", part) for part in parts or [{}]))
     return found
+
+
+def agents_with(key: str) -> QuerySet[Agent]:
+    """Return those whose project is still served, and has this among its `server_keys`."""
+    return (
+        Agent.objects.filter(server_keys__has_key=key).exclude(load_error=UNLISTED).select_related("version")
+    )
 
 
 def agents_for(caller: Caller) -> QuerySet[Agent]:

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from console.errors import NotFound, format_choices
 from console.models import Agent, AssistantVersion
+from console.models.agent import UNLISTED
 from console.policy.clients import default_assistant_id
 from console.protocol.values import sanitize_text
 from console.server.queries.access import Caller, agents_for, assistants_for
@@ -28,7 +29,7 @@ def default_assistant(agent: Agent) -> AssistantVersion:
 
 
 def all_assistants(caller: Caller) -> list[AssistantVersion]:
-    defaults = map(default_assistant, agents_for(caller).defer(*_LARGE_FIELDS))
+    defaults = map(default_assistant, agents_for(caller).exclude(load_error=UNLISTED).defer(*_LARGE_FIELDS))
     stored = assistants_for(caller).filter(current=True).defer(*(f"agent__{name}" for name in _LARGE_FIELDS))
     return [*defaults, *stored]
 

@@ -6,6 +6,8 @@ from uuid import UUID
 
 from django.db import connection
 
+from console.server.namespaces import PlainNamespaces
+
 _TOP = "FROM checkpoints WHERE thread_id = %s AND checkpoint_ns = ''"
 
 
@@ -38,6 +40,20 @@ def writers_from(thread: UUID, checkpoint: str) -> list[str]:
     """Return the task that wrote this top-level checkpoint, and those of each later one. "" stands for none."""
     rows = _rows(f"SELECT metadata {_TOP} AND checkpoint_id >= %s ORDER BY checkpoint_id", thread, checkpoint)
     return [json.loads(metadata).get("task", "") for (metadata,) in rows]
+
+
+def with_stored_namespace(thread: UUID, address: dict[str, Any]) -> dict[str, Any]:
+    """A client may name a subgraph as its stream did."""
+    if not (wanted := address.get("checkpoint_ns")):
+        return address
+    in_order = "GROUP BY checkpoint_ns ORDER BY min(checkpoint_id)"
+    stored = [
+        name
+        for (name,) in _rows(f"SELECT checkpoint_ns FROM checkpoints WHERE thread_id = %s {in_order}", thread)
+    ]
+    plain = PlainNamespaces()
+    by_name = {"|".join(plain.of(name.split("|"))): name for name in stored}
+    return address if wanted in stored else address | {"checkpoint_ns": by_name.get(wanted, wanted)}
 
 
 def top_level_id(address: dict[str, Any]) -> str:

@@ -105,7 +105,7 @@ def test_a_card_whose_arguments_were_deleted_says_so(client, desk, operator):
     approval = decide(desk.approval(amount=1).pk, "approve", actor=operator)
     delete_payloads([approval.task.thread_id])
     for path, page in pages(client, operator, approval, ["approvals/{}/", "approvals/?decided"]).items():
-        assert "Retention has deleted the arguments." in page.text, path
+        assert "The arguments have been deleted." in page.text, path
         assert "No arguments." not in page.text, path
     assert Caller(operator).get(f"approvals/{approval.pk}/").json()["deleted"] is True
 

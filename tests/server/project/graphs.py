@@ -7,7 +7,7 @@ import os
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypedDict
+from typing import Annotated, NotRequired, TypedDict
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
@@ -37,6 +37,16 @@ def refund(order: str) -> str:
 
 
 chat = create_agent(model, [lookup, refund])
+_helper = create_agent(model, [lookup], name="helper")
+
+
+@tool
+def delegate(request: str) -> str:
+    """Ask a helper."""
+    return _helper.invoke({"messages": [request]})["messages"][-1].text
+
+
+team = create_agent(model, [delegate])
 careful = create_agent(model, [refund], middleware=[HumanInTheLoopMiddleware({"refund": True})])
 
 
@@ -63,6 +73,10 @@ async def second(state: Log):
     return {"log": ["second"]}
 
 
+def configured(state: Log, config):
+    return {"log": [config["configurable"].get("tone")]}
+
+
 def ask(state: Log):
     return {"log": [interrupt("Which colour?")]}
 
@@ -77,6 +91,7 @@ def sequence(*nodes, state=Log, **options):
 
 
 steps = sequence(first, second, context_schema=Context)
+by_config = sequence(configured)
 asks = sequence(first, ask, second)
 nested = sequence(first, ("inner", sequence(ask, second)))
 _both = StateGraph(Log).add_node(ask).add_node(ask_again)
@@ -121,7 +136,11 @@ class Answer(TypedDict):
     until: str
 
 
-narrow = sequence(first, output_schema=Answer)
+class Private(Log):
+    notes: Annotated[NotRequired[str], "private"]
+
+
+narrow = sequence(first, state=Private, input_schema=Log, output_schema=Answer)
 
 
 @entrypoint()
