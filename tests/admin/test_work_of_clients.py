@@ -36,7 +36,10 @@ def test_the_account_of_end_users_is_deactivated_and_keeps_its_name(client, admi
     account = end_users_account()
     client.force_login(admin)
 
-    client.post(f"/admin/auth/user/{account.pk}/change/", {"username": "renamed", "roles": ["service"]})
+    client.post(
+        f"/admin/auth/user/{account.pk}/change/",
+        {"username": "renamed", "roles": ["service"], "initial-is_active": "True"},
+    )
 
     assert (end_users_account().pk, end_users_account().is_active) == (account.pk, False)
 
