@@ -29,6 +29,8 @@ class Client(TypedDict, total=False):
     passes_breakpoints: bool
     resume: Any
     questions: list[Any]  # If any are listed, `resume` answers no other.
+    subgraph_numbers: dict[str, list[str]]  # For `plain_namespace`.
+    run_opened_here: str  # The id of the last run that someone in the console has brought about.
     rolled_back: bool
     reply_saved: bool  # A person did the task, and their answer is in the graph's state.
 

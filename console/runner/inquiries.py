@@ -22,11 +22,11 @@ from ..protocol.messages import Answer, Inquiry, Message, Request
 from ..protocol.secrets import masking
 from ..protocol.values import mask_secrets, to_masked_json
 from .connection import Connection
-from .effects.callers import refusing_actions
 from .execution import FindEntry
 from .graph_input import as_command
 from .loading.factories import Occasion
 from .loops import Outcome, gate_loop, graph_loop, on_loop
+from .origins import refusing_actions
 from .project_auth import Denied, project_auth
 from .run_config import base_config
 from .snapshots import address_in, as_state

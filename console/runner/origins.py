@@ -1,12 +1,15 @@
 """Tells threads and pools, which get no task's context, on whose behalf they work."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import partial
 from threading import Thread, current_thread
-from typing import Any
+from typing import Any, cast
+from uuid import UUID
 from weakref import WeakKeyDictionary, ref
 
 from ..protocol.records import CallRecord
@@ -15,6 +18,7 @@ from .frames import Frame, current
 from .run import Run
 
 Function = Callable[..., Any]
+NO_TASK = TaskContext(UUID(int=0), (), 0, 0, False, datetime.fromtimestamp(0, UTC))
 
 
 @dataclass
@@ -50,6 +54,16 @@ _threads = WeakKeyDictionary[Thread, Origin]()
 
 def enter_run(run: Run) -> None:
     inherited.set(Origin(run.about, ref(run)))
+
+
+@contextmanager
+def refusing_actions() -> Iterator[None]:
+    """For a graph's code that runs in no task, at a client's request."""
+    token = inherited.set(Origin(NO_TASK, cast("ref[Run]", lambda: None)))
+    try:
+        yield
+    finally:
+        inherited.reset(token)
 
 
 def current_origin() -> Origin | None:

@@ -9,19 +9,15 @@ from collections.abc import Sequence
 from console.protocol.keys import SUBGRAPHS_PER_CALL
 
 
-class PlainNamespaces:
-    """Numbers them in the order in which they appear."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[tuple[str, ...], dict[str, int]] = {}
-
-    def of(self, namespace: Sequence[str]) -> list[str]:
-        plain = []
-        for depth, part in enumerate(namespace):
-            if not (part.isdecimal() and int(part) >= SUBGRAPHS_PER_CALL):
-                plain.append(part)
-                continue
-            siblings = self._numbers.setdefault(tuple(namespace[:depth]), {})
-            if number := siblings.setdefault(part, len(siblings)):
-                plain.append(str(number))
-        return plain
+def plain_namespace(namespace: Sequence[str], known: dict[str, list[str]]) -> list[str]:
+    """`known` has the large numbers under each node, in the order in which they appeared. A new one is added."""
+    plain = []
+    for depth, part in enumerate(namespace):
+        if not (part.isdecimal() and int(part) >= SUBGRAPHS_PER_CALL):
+            plain.append(part)
+            continue
+        if part not in (siblings := known.setdefault("|".join(namespace[:depth]), [])):
+            siblings.append(part)
+        if number := siblings.index(part):
+            plain.append(str(number))
+    return plain

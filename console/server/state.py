@@ -105,6 +105,7 @@ def update_state(
     caller.require_steering(thread, agent)
     if served.runs.filter(status__in=ServerRun.OPEN).exists():
         raise Conflict(_BUSY)
+    checkpoint = checkpoints.with_stored_namespace(thread.pk, checkpoint)
     seen = checkpoints.newest_of_any_graph(thread.pk)
     answer = _ask_thread(thread, agent, Topic.UPDATE, checkpoint=checkpoint, updates=updates)
     with lock_thread(thread.pk) as (locked, tasks):

@@ -217,14 +217,18 @@ def test_agent_inboxs_answers_fit_the_middlewares_question(client, model, respon
     )
 
 
-def test_a_stand_in_result_is_dropped_if_its_call_gets_a_real_one_first(client, api, model):
+@pytest.mark.parametrize("resends", [False, True])
+def test_a_stand_in_result_is_dropped_if_its_call_gets_a_real_one_first(client, api, model, resends):
     prompt = model.script(call("refund", order=uuid4().hex), "Refunded.", "Too late, sorry.")
     api.set_level("L2", "chat")
     first = client.runs.create(thread := new_thread(client), "chat", input=says(prompt))
     (approval,) = api.pending(first["task_id"])
-    (asked,) = client.threads.get_state(thread)["values"]["messages"][-1]["tool_calls"]
+    seen = client.threads.get_state(thread)["values"]["messages"]
+    (asked,) = seen[-1]["tool_calls"]
     stand_in = {"type": "tool", "tool_call_id": asked["id"], "id": "do-not-render-1", "content": "Handled."}
-    second = client.runs.create(thread, "chat", input={"messages": [stand_in, *says("Stop!")["messages"]]})
+    second = client.runs.create(
+        thread, "chat", input={"messages": [*seen * resends, stand_in, *says("Stop!")["messages"]]}
+    )
 
     api.decide(approval, "approve")
 

@@ -103,8 +103,9 @@ def test_a_failed_task_is_not_retried_from_a_state_that_lacks_its_action(console
     assert_asks_first(console, client, client.runs.create(thread, "pays"), order)
 
 
-def test_an_update_of_the_state_performs_nothing_in_a_conditional_edge(client, receiver):
-    thread, given = new_thread(client, graph_id="routed"), {"log": [f"{receiver.url}/paid"]}
+@pytest.mark.parametrize("where", ["in place", "in a pool"])
+def test_an_update_of_the_state_performs_nothing_in_a_conditional_edge(client, receiver, where):
+    thread, given = new_thread(client, graph_id="routed"), {"log": [f"{receiver.url}/paid", where]}
 
     with pytest.raises(BadRequestError, match="was not carried out"):
         client.threads.update_state(thread, given, as_node="first")
@@ -124,6 +125,41 @@ def test_rolling_back_an_answer_opens_the_question_again(client, tmp_path):
     assert client.threads.get(thread)["status"] == "interrupted"
     assert client.threads.get_state(thread)["interrupts"] == asked
     assert client.runs.wait(thread, "asks", command={"resume": "blue"})["log"][1:] == ["blue", "second"]
+
+
+def test_a_rollback_does_not_undo_an_operators_rejection(console, client, model):
+    prompt = model.script(call("refund", order="7"), Reply("Late.", hold=threading.Event()))
+    asked = client.runs.create(thread := new_thread(client), "careful", input=says(prompt))
+    until_status(client, asked, "success")
+    api = console.stack.api()
+    api.decide(api.pending(asked["task_id"])[0], "reject")
+    wait_for(lambda: len(model.requests(prompt)) == 2, what="the model to be told")
+
+    client.runs.cancel(thread, client.runs.list(thread)[0]["run_id"], action="rollback", wait=True)
+
+    state = client.threads.get_state(thread)
+    assert (state["interrupts"], "rejected" in texts(state["values"])[-1]) == ([], True)
+
+
+def test_sub_agents_of_one_node_keep_their_names_from_run_to_run(client):
+    calls = [{"name": "delegate", "args": {"request": word}, "id": word} for word in ("works", "asks")]
+    thread, options = new_thread(client), {"stream_mode": "values", "stream_subgraphs": True}
+
+    def names(**start):
+        inner = (
+            part
+            for part in client.runs.stream(thread, "side_by_side", **start, **options)
+            if "|" in part.event
+        )
+        return {texts(part.data)[0]: part.event.partition("|")[2] for part in inner}
+
+    first = names(input={"messages": [{"type": "ai", "content": "", "tool_calls": calls}]})
+
+    assert sorted(first.values()) == [min(first.values()), f"{min(first.values())}|1"]
+    assert names(command={"resume": "Yes"}) == {"asks": first["asks"]}
+    for word, name in first.items():
+        (last,) = client.threads.get_history(thread, checkpoint={"checkpoint_ns": name}, limit=1)
+        assert texts(last["values"])[0] == word
 
 
 def test_a_next_turn_from_the_newest_checkpoint_asks_nobody(console, client, model):

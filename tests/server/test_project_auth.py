@@ -7,6 +7,7 @@ import pytest
 from langgraph_sdk import get_sync_client
 from langgraph_sdk.errors import AuthenticationError, NotFoundError, PermissionDeniedError
 
+from tests.harness import wait_for
 from tests.server import servers
 from tests.server.scenarios import new_thread, request
 
@@ -147,6 +148,21 @@ def test_auth_that_fails_admits_nobody(ours, signed_in):
 def test_a_cron_is_no_way_round_the_handler_for_runs(ours, signed_in):
     with pytest.raises(PermissionDeniedError, match="need a subscription"):
         signed_in(team="free").crons.create("diary", schedule="0 3 * * *", input={})
+
+
+def test_a_cron_keeps_its_user_when_an_admin_changes_it(ours, signed_in):
+    thread = new_thread(ada := signed_in(team="red"))
+    cron = ada.crons.create_for_thread(thread, "diary", schedule="0 3 * * *", input={})["cron_id"]
+    with ours.client_of("admin") as admin:
+        admin.crons.update(cron, schedule="0 4 * * *")
+
+    ours.stack.query(
+        f"UPDATE console_schedule SET next_at = '2000-01-01' WHERE name = 'cron {cron}' RETURNING 1"
+    )
+
+    (run,) = wait_for(lambda: ada.runs.list(thread), what="the cron's run")
+    assert ada.runs.join(thread, run["run_id"])["entries"][0][1] == "red"
+    assert ada.crons.update(cron, enabled=False)["next_run_date"] is None
 
 
 def test_origins_are_allowed_by_the_project_or_an_admin(ours):

@@ -2,12 +2,13 @@
 
 from datetime import timedelta
 
-from console.actions.operations.retention import new_cursor, prune_batch
+from console.actions.operations.retention import new_cursor, prune_batch, prune_threads_without_tasks
 from console.actions.periodic_jobs import process_each
 from console.actions.tasks.transactions import short_transaction
 from console.db import clock
-from console.models import Agent, CheckpointTtl, Task
+from console.models import Agent, CheckpointTtl, Task, Thread
 from console.models.retention import Part
+from console.models.tally import EPOCH
 from console.projects import storage_keys
 
 
@@ -22,9 +23,8 @@ def set_checkpoint_ttl(agent: Agent, ttl: storage_keys.CheckpointTtl) -> None:
         "sweep_minutes": ttl.sweep_interval_minutes,
         "due_at": clock.now(),
     }
-    CheckpointTtl.objects.update_or_create(
-        values, values | {"progress": new_cursor(clock.now())}, agent=agent
-    )
+    progress = new_cursor(now := clock.now()) | {"since": str(now)}
+    CheckpointTtl.objects.update_or_create(values, values | {"progress": progress}, agent=agent)
 
 
 def expire_checkpoints() -> None:
@@ -37,6 +37,10 @@ def _expire_batch(ttl_id: int) -> None:
         if ttl := CheckpointTtl.objects.select_for_update(skip_locked=True).filter(pk=ttl_id).first():
             part, now = Part.OLD_STATES if ttl.keeps_latest else Part.CHECKPOINTS, clock.now()
             tasks = Task.objects.filter(agent=ttl.agent_id)
-            more = prune_batch(part, ttl.progress, now - timedelta(minutes=ttl.minutes), tasks)
+            more = prune_batch(part, ttl.progress, cutoff := now - timedelta(minutes=ttl.minutes), tasks)
+            if not ttl.keeps_latest:
+                since = ttl.progress.get("since", EPOCH)
+                used = Thread.objects.filter(agent=ttl.agent_id, served__updated_at__gte=since)
+                prune_threads_without_tasks(cutoff, used)
             ttl.due_at = now if more else now + timedelta(minutes=ttl.sweep_minutes)
             ttl.save(update_fields=["progress", "due_at"])

@@ -73,7 +73,7 @@ def prune() -> None:
             if part == Part.PAYLOADS:
                 _prune_audit_content(now - timedelta(days=days))
             if part != Part.EVENTS:
-                _prune_threads_without_tasks(now - timedelta(days=days))
+                prune_threads_without_tasks(now - timedelta(days=days), Thread.objects.all())
             more |= prune_batch(part, policy.progress[part], now - timedelta(days=days), Task.objects.all())
             policy.due_at = now if more else now + IDLE_INTERVAL
             policy.save(update_fields=["progress", "due_at"])
@@ -105,9 +105,10 @@ def _prune_audit_content(cutoff: datetime) -> None:
     AuditContent.objects.filter(pk__in=list(old.values_list("pk", flat=True)[: deleting.CHUNK_SIZE])).delete()
 
 
-def _prune_threads_without_tasks(cutoff: datetime) -> None:
+def prune_threads_without_tasks(cutoff: datetime, among: QuerySet[Thread]) -> None:
     """A client may have given one metadata, a state, or a copy of another's."""
-    old = Thread.objects.filter(tasks=None, served__updated_at__lt=cutoff).values_list("pk", flat=True)
+    old = among.filter(tasks=None, served__updated_at__lt=cutoff).values_list("pk", flat=True)
+    old = old.exclude(pk__in=_threads_of_crons())
     locked = deleting.lock_threads(list(old[:BATCH_SIZE]))
     if unused := set(old.filter(pk__in=locked)):
         deleting.delete_threads(unused)
@@ -187,6 +188,7 @@ def _in_use(part: Part, threads: set[UUID]) -> set[UUID]:
         | _thread_ids(Delivery.objects.filter(status=Delivery.Status.PENDING, task__in=tasks), "task__thread")
         | _thread_ids(Event.objects.filter(pk__gt=last_rolled_up, task__in=tasks), "task__thread")
         | _thread_ids(Schedule.objects.filter(same_thread=True, last_task__in=tasks), "last_task__thread")
+        | _threads_of_crons()
     )
     for link in ("task", "judge"):
         needed |= _thread_ids(
@@ -203,6 +205,11 @@ def _in_use(part: Part, threads: set[UUID]) -> set[UUID]:
         needed |= _thread_ids(Task.objects.filter(origin__in=tasks), "origin__thread")
         needed |= _thread_ids(Case.objects.filter(source__in=tasks), "source__thread")
     return needed
+
+
+def _threads_of_crons() -> set[UUID]:
+    crons = Schedule.objects.filter(cron_id__isnull=False, enabled=True).values_list("client", flat=True)
+    return {UUID(client["thread_id"]) for client in crons if client and client["thread_id"]}
 
 
 def _thread_ids(rows: QuerySet[Any], path: str = "thread") -> set[UUID]:

@@ -3,20 +3,16 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from enum import Enum, auto
 from itertools import pairwise
 from types import FrameType
-from uuid import UUID
 
 from ...protocol.records import CallKind, CallRecord, Source, Via
 from ...protocol.task_context import TaskContext
 from ..frames import Frame, current
 from ..loading.discovery import UserCode
-from ..origins import current_origin
+from ..origins import NO_TASK, current_origin
 from . import touches
 
 # Modules whose own traffic is no action. Those that only instrument a client stand between the caller and it, and
@@ -93,22 +89,9 @@ class Caller:
             self.note(target, writes=self.place != Place.TOOL)
 
 
-_refusing: ContextVar[Caller | None] = ContextVar("agentops_refusing", default=None)
-
-
 def set_project(user_code: UserCode) -> None:
     global _is_user_code
     _is_user_code = user_code
-
-
-@contextmanager
-def refusing_actions() -> Iterator[None]:
-    """For a graph's code that runs in no task, at a client's request."""
-    token = _refusing.set(Caller(Place.LATE, TaskContext(UUID(int=0), (), 0, 0, False, datetime.now(UTC))))
-    try:
-        yield
-    finally:
-        _refusing.reset(token)
 
 
 def find_caller() -> Caller | None:
@@ -130,8 +113,10 @@ def _caller_in_context() -> Caller | None:
     elif (origin := current_origin()) and origin.frame:
         about, node, call = origin.about, origin.node, origin.call
         frame = None if origin.serves_others else origin.open_frame
+    elif origin and origin.about is NO_TASK:
+        return Caller(Place.LATE, NO_TASK)
     else:
-        return _refusing.get() or Caller(Place.OUTSIDE, origin.about if origin else None)
+        return Caller(Place.OUTSIDE, origin.about if origin else None)
     if call and (call.kind == CallKind.MODEL or call.via not in (Via.TOOL, Via.FUNCTION)):
         return None
     if call and call.kind == CallKind.TOOL:

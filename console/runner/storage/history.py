@@ -1,6 +1,5 @@
 """Fills the gaps in a thread's message history before its next task starts."""
 
-from itertools import dropwhile
 from typing import Any
 from uuid import UUID
 
@@ -51,15 +50,19 @@ async def with_history(run: Run, messages: Any, last_task: str | None) -> Any:
 
 def _without_late_results(given: Any, stored: list[Any]) -> list[Any]:
     """A chat front end answers the calls that it saw open. One that has got its result since takes no second."""
-    done = {each.tool_call_id for each in stored if isinstance(each, ToolMessage)}
-    done -= {call["id"] for call in _open_calls(stored)}
-    edits = [each.id for each in stored if isinstance(each, ToolMessage)]
-
-    def is_late(message: Any) -> bool:
-        is_result = isinstance(message, dict) and isinstance(message.get("tool_call_id"), str)
-        return is_result and message["tool_call_id"] in done and message.get("id", "") not in edits
-
-    return [*dropwhile(is_late, as_list(given))]
+    done = [each.tool_call_id for each in stored if isinstance(each, ToolMessage)]
+    open_ids = [call["id"] for call in _open_calls(stored)]
+    stored_ids = [each.id for each in stored if isinstance(each, BaseMessage) and each.id]
+    kept = []
+    for message in as_list(given):
+        if isinstance(message, dict) and message.get("id") not in stored_ids:
+            open_ids += [
+                call.get("id") for call in as_list(message.get("tool_calls")) if isinstance(call, dict)
+            ]
+            if message.get("tool_call_id") in done and message["tool_call_id"] not in open_ids:
+                continue
+        kept.append(message)
+    return kept
 
 
 def pair_tool_calls(messages: list[BaseMessage]) -> list[BaseMessage]:

@@ -38,7 +38,7 @@ def save_cron(caller: Caller, cron: Schedule, settings: Settings, graph_input: A
         host_for(webhook)
     if not isinstance(graph_input, dict):
         raise Invalid("A cron's `input` is an object.")
-    for name, value in columns_for(settings, caller.user or None).items():
+    for name, value in columns_for(settings, caller.user or cron.auth_user()).items():
         setattr(cron, name, value)
     cron.input, cron.client["updated_at"] = (
         json.dumps(graph_input, ensure_ascii=False),
@@ -54,6 +54,15 @@ def save_cron(caller: Caller, cron: Schedule, settings: Settings, graph_input: A
     cron.next_at = cron.next_after(clock.now()) if cron.enabled else None
     cron.save()
     audit(f"schedule.{'added' if adding else 'changed'}", cron, actor=caller.account, cron=cron.cron)
+
+
+@transaction.atomic
+def disable_cron(caller: Caller, cron: Schedule) -> None:
+    """It needs no right to start a run, nor the cron's thread or assistant."""
+    require(caller.account, Verb.ACT_FOR_OTHERS)
+    cron.enabled, cron.next_at = False, None
+    cron.save(update_fields=["enabled", "next_at"])
+    audit("schedule.changed", cron, actor=caller.account, enabled=False)
 
 
 @transaction.atomic

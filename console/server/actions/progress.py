@@ -20,6 +20,7 @@ from console.protocol.clients import Part
 from console.protocol.values import to_masked_json
 from console.queries.redaction import redact
 from console.server.actions.checkpoints import delete_checkpoints_after, note_rewound
+from console.server.namespaces import plain_namespace
 from console.server.queries import checkpoints
 from console.server.queries.shapes import run_json
 from console.server.rules import GRAPHS_OWN
@@ -68,6 +69,8 @@ def open_run(task: Task, **given: Any) -> ServerRun:
 
 def write_parts(task: Task, parts: Sequence[Any]) -> None:
     """Each part is its kind, its namespace and its data."""
+    known = client_of(task).setdefault("subgraph_numbers", {})
+    parts = [(kind, plain_namespace(namespace, known), data) for kind, namespace, data in parts]
     text = json.dumps(to_masked_json(parts), separators=(",", ":"))
     db.insert(StreamBatch(run_id=UUID(client_of(task)["run_id"]), parts=text))
     wakeups.thread_changed(task.thread_id)
@@ -100,7 +103,7 @@ def follow_task(task: Task) -> Stop | None:
             _follow_after_run(run, task, questions)
             return None
         # Someone in the console has answered the question, or retried the task.
-        client_of(task)["run_id"] = str(uuid4())
+        client_of(task)["run_id"] = client_of(task)["run_opened_here"] = str(uuid4())
         run = open_run(task, metadata=run.metadata, webhook=run.webhook)
     if questions:
         end_run(run, task, questions)

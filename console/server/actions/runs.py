@@ -4,7 +4,7 @@ A run that only answers the thread's open question goes on with the task that as
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 from uuid import UUID, uuid4
@@ -81,6 +81,7 @@ def start_run(caller: Caller, thread_id: UUID, request: RunRequest) -> ServerRun
         caller.require_may_answer(request.agent)  # A run's own breakpoints replace the graph's.
     if request.webhook:
         host_for(request.webhook)
+    request = replace(request, checkpoint=checkpoints.with_stored_namespace(thread_id, request.checkpoint))
     lock_requester(caller.account)
     with lock_thread(thread_id) as (thread, tasks):
         if thread.agent_id not in (None, request.agent.pk):
@@ -97,6 +98,7 @@ def start_run(caller: Caller, thread_id: UUID, request: RunRequest) -> ServerRun
         client["has_state"] = bool(newest)
         _make_way(caller, tasks[bool(questions) :], request.multitask_strategy)
         if questions:
+            client["subgraph_numbers"] = progress.client_of(tasks[0]).get("subgraph_numbers", {})
             set_status(tasks[0], progress.SUPERSEDED, by=caller.account.username)
     go_on_from(thread_id, request.checkpoint, repeats_step=not request.has_input)
     task = _submit(caller, thread, request, client)
@@ -218,7 +220,9 @@ def cancel_runs(caller: Caller, thread_id: UUID, run_ids: Sequence[UUID], *, rol
 
 def _cancel(caller: Caller, task: Task, *, rollback: bool) -> None:
     """An action that is under way finishes and is recorded, as after any cancel."""
-    progress.client_of(task)["rolled_back"] = rollback
+    client = progress.client_of(task)
+    # Or else a rollback would undo an operator's answer, and offer its question again.
+    client["rolled_back"] = rollback = rollback and client["run_id"] != client.get("run_opened_here")
     detail = f"{'Rolled back' if rollback else 'Stopped'} by its client."
     set_status(task, Stop(Status.CANCELLED, Reason.INTERRUPTED, detail), by=caller.account.username)
     audit("task.cancelled", task, actor=caller.account, rollback=rollback)

@@ -125,6 +125,9 @@ def update(call: Call, cron_id: UUID) -> Json:
     labels, changes = call.body(_Change).metadata, call.json or {}
     asked = {"payload": changes, "schedule": changes.get("schedule"), "metadata": labels}
     cron, value = _find(call.caller, cron_id, "update", **asked)
+    if changes == {"enabled": False}:
+        actions.disable_cron(call.caller, cron)
+        return cron_json(cron)
     fixed = {"assistant_id": _payload(cron)["assistant_id"], "metadata": cron.metadata | value["metadata"]}
     given = {key: item for key, item in changes.items() if item is not None or key == "end_time"}
     return _save(

@@ -8,7 +8,6 @@ from console.models import ServerRun
 from console.policy.lifecycle import Reason
 from console.protocol.clients import Part
 from console.protocol.values import digest
-from console.server.namespaces import PlainNamespaces
 
 INTERRUPT = "__interrupt__"
 
@@ -49,11 +48,10 @@ class Parts:
         self._seen: set[str] = set()
         self._values: dict[tuple[str, ...], Any] = {}  # The last, by namespace.
         self._interrupts: list[Output] = []
-        self._restarted, self._namespaces = False, PlainNamespaces()
+        self._restarted = False
         self.private_keys: list[str] = []
 
     def read(self, kind: str, namespace: list[str], data: Any) -> Iterator[Output | Token]:
-        namespace = self._namespaces.of(namespace)
         if kind == Part.RESTART:
             self._restarted = True
             yield from self._withdraw_open()

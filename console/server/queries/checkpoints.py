@@ -6,7 +6,8 @@ from uuid import UUID
 
 from django.db import connection
 
-from console.server.namespaces import PlainNamespaces
+from console.models import Task
+from console.server.namespaces import plain_namespace
 
 _TOP = "FROM checkpoints WHERE thread_id = %s AND checkpoint_ns = ''"
 
@@ -51,9 +52,19 @@ def with_stored_namespace(thread: UUID, address: dict[str, Any]) -> dict[str, An
         name
         for (name,) in _rows(f"SELECT checkpoint_ns FROM checkpoints WHERE thread_id = %s {in_order}", thread)
     ]
-    plain = PlainNamespaces()
-    by_name = {"|".join(plain.of(name.split("|"))): name for name in stored}
-    return address if wanted in stored else address | {"checkpoint_ns": by_name.get(wanted, wanted)}
+    known: dict[str, list[str]] = {}
+    tasks = Task.objects.filter(thread=thread, client__has_key="subgraph_numbers").order_by("number")
+    for numbers in tasks.values_list("client__subgraph_numbers", flat=True):
+        known |= numbers
+    names = {"|".join(plain_namespace(name.split("|"), known)): name for name in stored} | {
+        name: name for name in stored
+    }
+    found: dict[str, Any] = {"checkpoint_ns": names.get(wanted, wanted)}
+    if "checkpoint_map" in address:
+        found["checkpoint_map"] = {
+            names.get(name, name): id for name, id in address["checkpoint_map"].items()
+        }
+    return address | found
 
 
 def top_level_id(address: dict[str, Any]) -> str:

@@ -5,6 +5,7 @@ import json
 import operator
 import os
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, NotRequired, TypedDict
@@ -16,6 +17,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.config import get_stream_writer
 from langgraph.func import entrypoint
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.runtime import Runtime
 from langgraph.types import RetryPolicy, interrupt
 
@@ -165,7 +167,11 @@ def confirm(state: Log):
 
 
 def announce(state: Log):
-    urllib.request.urlopen(state["log"][0], b"{}").close()
+    def post():
+        urllib.request.urlopen(state["log"][0], b"{}").close()
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(post).result() if "in a pool" in state["log"] else post()
     return "__end__"
 
 
@@ -173,3 +179,17 @@ pays = sequence(first, second, pay, check)
 confirms = sequence(confirm, pay)
 _routed = StateGraph(Log).add_node(first).add_edge(START, "first")
 routed = _routed.add_conditional_edges("first", announce).compile()
+
+
+def work(state: MessagesState):
+    return {"messages": [("ai", interrupt("Sure?") if state["messages"][0].text == "asks" else "done")]}
+
+
+@tool("delegate")
+def delegate_work(request: str) -> str:
+    """Ask a helper."""
+    return _worker.invoke({"messages": [request]})["messages"][-1].text
+
+
+_worker = sequence(work, state=MessagesState)
+side_by_side = sequence(("tools", ToolNode([delegate_work])), state=MessagesState)
