@@ -8,7 +8,7 @@ from console import vault
 from console.models.redaction import Personal
 from console.policy.task_settings import PARTS, Settings, graph_values, masked
 
-_USER = "user"
+AUTH_USER = "user"
 
 
 class WithSettings(Personal):
@@ -30,13 +30,14 @@ class WithSettings(Personal):
 
     def unmasked_settings(self) -> Settings:
         """Raises `UnreadableSecret`."""
-        return {part: values for part, values in self._unsealed().items() if part != _USER}
+        return {part: values for part, values in self.unsealed().items() if part != AUTH_USER}
 
     def auth_user(self) -> dict[str, Any]:
         """Return the end user as the project's own auth has described them, which may include their tokens."""
-        return self._unsealed().get(_USER, {})
+        return self.unsealed().get(AUTH_USER, {})
 
-    def _unsealed(self) -> Settings:
+    def unsealed(self) -> Settings:
+        """Return the settings, and under `AUTH_USER` that user, for a caller that needs both."""
         sealed = self.sealed_settings
         return json.loads(vault.decrypt(sealed)) if sealed else self.masked_settings
 
@@ -57,6 +58,6 @@ class WithSettings(Personal):
 
 
 def columns_for(settings: Settings, auth_user: dict[str, Any] | None = None) -> dict[str, Any]:
-    shown, settings = masked(settings), settings | ({_USER: auth_user} if auth_user else {})
+    shown, settings = masked(settings), settings | ({AUTH_USER: auth_user} if auth_user else {})
     sealed = "" if shown == settings else vault.seal(json.dumps(settings))
     return {part: shown.get(part, {}) for part in PARTS} | {"sealed_settings": sealed}

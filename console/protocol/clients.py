@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
+INTERRUPT = "__interrupt__"  # The key of open questions in a stream part.
+
 Nodes = Literal["*"] | list[str]
 
 

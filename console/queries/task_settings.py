@@ -5,7 +5,7 @@ from contextlib import suppress
 from django.db.models import Q
 
 from console.models import Task
-from console.models.task_settings import WithSettings
+from console.models.task_settings import AUTH_USER, WithSettings
 from console.policy.task_settings import PARTS, secret_texts
 from console.protocol.task_context import TaskSettings
 from console.vault import UnreadableSecret
@@ -13,10 +13,10 @@ from console.vault import UnreadableSecret
 
 def settings_of(task: WithSettings) -> TaskSettings:
     """It makes no query. Raises `UnreadableSecret` if SECRET_KEY has changed since the task was submitted."""
-    settings = task.unmasked_settings()
+    settings = task.unsealed()
     context, config, metadata = (settings.get(part, {}) for part in PARTS)
+    user = settings.get(AUTH_USER, {})
     # Not those in the metadata, which anyone may set, and so could use to hide an argument from the approver.
-    user = task.auth_user()
     secrets = (
         secret_texts({"context": context, "config": config, "user": user}) if task.sealed_settings else []
     )

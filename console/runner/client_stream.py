@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, get_args
 from langchain_core.messages import AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.runnables import RunnableConfig
-from langgraph.constants import TAG_NOSTREAM
+from langgraph.constants import TAG_HIDDEN, TAG_NOSTREAM
 from langgraph.pregel import Pregel
 from langgraph.types import StreamMode
 
-from ..protocol.clients import ClientRun, Part
+from ..protocol.clients import INTERRUPT, ClientRun, Part
 from ..protocol.messages import StreamPart
 from ..protocol.secrets import MASK, mask_partial
 from ..protocol.values import to_masked_json
@@ -21,7 +21,6 @@ from .snapshots import address_in
 if TYPE_CHECKING:
     from .run import Run
 
-INTERRUPT = "__interrupt__"
 _MAX_SECRET_LENGTH = 8000  # How much of a reply's end is searched for a secret at each token.
 
 
@@ -38,7 +37,6 @@ class ClientStream:
         modes = {"messages" if mode == "messages-tuple" else mode for mode in client.stream_modes}
         self._modes = modes & {*get_args(StreamMode), "events"}
         self._replies: list[StreamedReply] = []
-        self._lock = threading.Lock()
 
     def write(self, kind: str, namespace: Sequence[str], data: Any) -> None:
         self._run.notify(StreamPart(kind, [*namespace], to_masked_json(data)))
@@ -78,7 +76,7 @@ class ClientStream:
         async for event in graph.astream_events(*args, version="v2", **options):
             if event["event"] == "on_chain_stream" and not event["parent_ids"]:
                 yield event["data"]["chunk"]
-            elif "langsmith:hidden" not in event.get("tags", ()):
+            elif TAG_HIDDEN not in event.get("tags", ()):
                 self.write("events", (), event)
 
     def open_reply(self, call_key: str, caller: Any) -> "StreamedReply | None":
@@ -92,8 +90,7 @@ class ClientStream:
         if not (in_messages or "events" in self._modes):
             return None
         reply = StreamedReply(self, call_key, caller, namespace, in_messages)
-        with self._lock:
-            self._replies.append(reply)
+        self._replies.append(reply)
         return reply
 
     def settle(self, caller: Any, given: Iterable[BaseMessage]) -> None:

@@ -12,6 +12,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphRecursionError
 from langgraph.pregel import Pregel
 
+from ..protocol.clients import INTERRUPT
 from ..protocol.doubt import describe_error, exception_chain
 from ..protocol.messages import Finished, GraphBuilt
 from ..protocol.phases import Phase
@@ -23,7 +24,6 @@ from ..protocol.values import digest, mask_secrets, to_masked_json
 from .chat_models.functions import intercept
 from .chat_models.gate import provider_failure
 from .chat_models.replies import last_message, summary
-from .client_stream import INTERRUPT
 from .effects import touches
 from .frames import Frame, current
 from .graph_input import graph_input

@@ -77,13 +77,16 @@ def read_history(served: ServerThread, checkpoint: dict[str, Any], **options: An
     return [_with_open_interrupts(served, state) for state in states[:1]] + states[1:]
 
 
+def _is_busy(served: ServerThread) -> bool:
+    return served.runs.filter(status__in=ServerRun.OPEN).exists()
+
+
 def _with_open_interrupts(served: ServerThread, state: dict[str, Any]) -> dict[str, Any]:
     """The newest checkpoint keeps a question until its node has run again, and a client would offer it anew."""
     if not state["interrupts"] or state["checkpoint_id"] != checkpoints.newest(served.pk):
         return state
     stored = ServerThread.objects.filter(pk=served.pk).values_list("interrupts", flat=True).first() or {}
-    is_busy = served.runs.filter(status__in=ServerRun.OPEN).exists()
-    open_ids = [] if is_busy else [each["id"] for listed in stored.values() for each in listed]
+    open_ids = [] if _is_busy(served) else [each["id"] for listed in stored.values() for each in listed]
 
     def keep_open(holder: dict[str, Any]) -> None:
         holder["interrupts"] = [each for each in holder["interrupts"] if each["id"] in open_ids]
@@ -103,13 +106,13 @@ def update_state(
         raise Invalid("The thread has no graph yet. Start a run in it, or set `graph_id` in its metadata.")
     agent = thread.agent or find_graph(caller, served.metadata["graph_id"])
     caller.require_steering(thread, agent)
-    if served.runs.filter(status__in=ServerRun.OPEN).exists():
+    if _is_busy(served):
         raise Conflict(_BUSY)
     checkpoint = checkpoints.with_stored_namespace(thread.pk, checkpoint)
     seen = checkpoints.newest_of_any_graph(thread.pk)
     answer = _ask_thread(thread, agent, Topic.UPDATE, checkpoint=checkpoint, updates=updates)
     with lock_thread(thread.pk) as (locked, tasks):
-        if served.runs.filter(status__in=ServerRun.OPEN).exists() or locked.agent_id not in (None, agent.pk):
+        if _is_busy(served) or locked.agent_id not in (None, agent.pk):
             raise Conflict(_BUSY)
         if checkpoints.newest_of_any_graph(thread.pk) != seen:
             raise Conflict("The thread's state has changed meanwhile. Read it again.")

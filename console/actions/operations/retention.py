@@ -95,7 +95,7 @@ def _prune_cases(cutoff: datetime) -> None:
         if deleting.lock_threads(runs) == runs and not active.exists() and (count := cases.count()):
             deleting.delete_cases(cases)
             for part in (Part.PAYLOADS, Part.CHECKPOINTS) if runs else ():
-                prune_threads(part, runs)
+                _prune_threads(part, runs)
             record_set_change(case_set, "case.aged", SYSTEM, cases=count)
 
 
@@ -134,7 +134,7 @@ def prune_batch(part: Part, cursor: dict[str, Any], cutoff: datetime, among: Que
     old = locked - _thread_ids(tasks.filter(ended_at__gte=cutoff) | tasks.filter(status__in=UNFINISHED))
     in_use = old & _in_use(part, old)
     if done := _within_event_limit(old - in_use):
-        prune_threads(part, done)
+        _prune_threads(part, done)
     remaining = old - in_use - done
     spared = [*map(str, remaining), *cursor["spared"][BATCH_SIZE:], *map(str, busy | in_use)]
     cursor["spared"] = list(dict.fromkeys(spared))
@@ -151,7 +151,7 @@ def _within_event_limit(threads: set[UUID]) -> set[UUID]:
     return taken
 
 
-def prune_threads(part: Part, threads: set[UUID]) -> None:
+def _prune_threads(part: Part, threads: set[UUID]) -> None:
     _DELETERS[part](threads)
     _record(part, threads)
 

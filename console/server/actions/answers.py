@@ -6,12 +6,13 @@ from typing import Any
 from console.actions.approvals.decision_input import NO_VALUE, store_input
 from console.actions.approvals.decisions import finalize
 from console.errors import Conflict, Forbidden, Invalid, Refused
-from console.models import Approval, Call, ServerThread, Task
+from console.models import Approval, Call, Task
 from console.policy.questions import Answer, Decision, Shape
 from console.policy.roles import Verb
 from console.protocol.values import json_equal, to_masked_json
 from console.queries import rule_evaluation
 from console.server import rules
+from console.server.actions.checkpoints import add_to_thread
 from console.server.actions.progress import client_of
 from console.server.queries import checkpoints
 from console.server.queries.access import Caller
@@ -93,20 +94,14 @@ def _answer(task: Task, call: Call, value: Any, caller: Caller) -> None:
         _store(approval, answer)
     for approval, answer in pending:
         if answer.decision in (Decision.APPROVE, Decision.EDIT) and not caller.may_answer(task.agent):
-            _note_unconfirmed(task, answer.tool)
+            # On the thread, since its checkpoints keep the answer for any later task that starts from them.
+            add_to_thread(task.thread_id, "unconfirmed", [answer.tool])
         covers = answer.tool == approval.tool and _decides_alone(task, approval, caller)
         finalize(
             task, approval, Approval.STATUS_AFTER[Decision(answer.decision)], caller.account, covers=covers
         )
     if len(pending) == len(approvals) and call.name != Shape.BREAKPOINT:
         task.calls.filter(pk=call.pk).update(value=value)  # The graph gets it exactly as it was given.
-
-
-def _note_unconfirmed(task: Task, tool: str) -> None:
-    """On the thread, since its checkpoints keep the answer for any later task that starts from them."""
-    served = ServerThread.objects.select_for_update(no_key=True).filter(pk=task.thread_id)
-    for known in served.values_list("unconfirmed", flat=True):
-        served.update(unconfirmed=sorted({*known, tool}))
 
 
 def _store(approval: Approval, answer: Answer) -> None:

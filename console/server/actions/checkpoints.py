@@ -1,5 +1,7 @@
 """Copies and deletes a thread's checkpoints as rows, and notes which actions its state no longer shows."""
 
+from collections.abc import Iterable
+from typing import Literal
 from uuid import UUID
 
 from django.db import connection
@@ -49,9 +51,11 @@ def note_start_from(thread: UUID, checkpoint: str, *, repeats_step: bool) -> Non
 
 def note_rewound(thread: UUID, tasks: Q) -> None:
     acted = Exists(Call.objects.performed().filter(task=OuterRef("pk")))
-    if ids := {
-        str(pk) for pk in Task.objects.filter(tasks, acted | ACTIVE_TASK).values_list("pk", flat=True)
-    }:
-        served = ServerThread.objects.select_for_update(no_key=True).filter(pk=thread)
-        for known in served.values_list("rewound", flat=True):
-            served.update(rewound=sorted(ids.union(known)))
+    if ids := Task.objects.filter(tasks, acted | ACTIVE_TASK).values_list("pk", flat=True):
+        add_to_thread(thread, "rewound", map(str, ids))
+
+
+def add_to_thread(thread: UUID, column: Literal["rewound", "unconfirmed"], items: Iterable[str]) -> None:
+    served = ServerThread.objects.select_for_update(no_key=True).filter(pk=thread)
+    for known in served.values_list(column, flat=True):
+        served.update(**{column: sorted({*known, *items})})

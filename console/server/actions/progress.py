@@ -16,7 +16,7 @@ from console.models import Approval, Delivery, ServerRun, ServerThread, StreamBa
 from console.policy.clients import Client
 from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
 from console.policy.origins import origin_of
-from console.protocol.clients import Part
+from console.protocol.clients import INTERRUPT, Part
 from console.protocol.values import to_masked_json
 from console.queries.redaction import redact
 from console.server.actions.checkpoints import delete_checkpoints_after, note_rewound
@@ -157,12 +157,13 @@ def _notice(task: Task) -> dict[str, Any] | None:
 def end_run(run: ServerRun, task: Task, questions: Sequence[Approval] = ()) -> None:
     has_started, now = run.status == ServerRun.Status.RUNNING, clock.now()
     run.status, thread_status, run.error = _outcome(task, questions)
-    run.interrupts = [each for listed in _by_node(questions).values() for each in listed]
+    by_node = _by_node(questions)
+    run.interrupts = [each for listed in by_node.values() for each in listed]
     run.notice, run.updated_at, run.stream_until = None, now, now + STREAM_RETENTION
     if questions and not run.interrupts:
-        write_parts(task, [("updates", [], {"__interrupt__": []})])  # As LangGraph reports a breakpoint.
+        write_parts(task, [("updates", [], {INTERRUPT: []})])  # As LangGraph reports a breakpoint.
     changed: dict[str, Any] = {"last_status": thread_status, "error": run.error, "updated_at": now}
-    changed["interrupts"] = _by_node(questions)
+    changed["interrupts"] = by_node
     if client_of(task).get("rolled_back"):
         run.hidden, run.values, run.output = True, None, None
         run.stream_until, changed = now + _ROLLED_BACK_RETENTION, {"updated_at": now}

@@ -31,7 +31,13 @@ from console.queries.access import SYSTEM, require
 from console.server import rules
 from console.server.actions import progress
 from console.server.actions.answers import NoSuchInterrupt, answer_questions
-from console.server.actions.threads import MAX_OPEN_RUNS, add_labels, go_on_from, lock_thread
+from console.server.actions.threads import (
+    MAX_OPEN_RUNS,
+    add_labels,
+    go_on_from,
+    lock_thread,
+    require_same_graph,
+)
 from console.server.queries import checkpoints
 from console.server.queries.access import Caller
 
@@ -84,19 +90,17 @@ def start_run(caller: Caller, thread_id: UUID, request: RunRequest) -> ServerRun
     request = replace(request, checkpoint=checkpoints.with_stored_namespace(thread_id, request.checkpoint))
     lock_requester(caller.account)
     with lock_thread(thread_id) as (thread, tasks):
-        if thread.agent_id not in (None, request.agent.pk):
-            raise Conflict(
-                f"This thread belongs to the graph “{thread.agent}”. A thread runs only one graph."
-            )
+        require_same_graph(thread, request.agent)
         newest = checkpoints.newest(thread_id)
         at_newest = not request.checkpoint or request.checkpoint["checkpoint_id"] == newest
         questions = progress.open_questions(tasks[0]) if tasks else []
         if at_newest and _only_answers(request, questions):
             return _resume(caller, thread, tasks[0], questions, request)
         caller.require_owner(thread)
-        client = _starting_point(caller, thread, request, tasks[bool(questions) :], at_newest=at_newest)
+        busy = tasks[1:] if questions else tasks
+        client = _starting_point(caller, thread, request, busy, at_newest=at_newest)
         client["has_state"] = bool(newest)
-        _make_way(caller, tasks[bool(questions) :], request.multitask_strategy)
+        _make_way(caller, busy, request.multitask_strategy)
         if questions:
             client["subgraph_numbers"] = progress.client_of(tasks[0]).get("subgraph_numbers", {})
             set_status(tasks[0], progress.SUPERSEDED, by=caller.account.username)

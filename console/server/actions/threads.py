@@ -14,7 +14,7 @@ from console.actions.tasks.attachments import attachments_of, link_attachments
 from console.actions.tasks.transactions import lock_tasks, set_status, short_unless_nested
 from console.db import clock
 from console.errors import Conflict, Invalid, NotFound
-from console.models import Approval, Schedule, ServerThread, SideThread, Task, Thread
+from console.models import Agent, Approval, Schedule, ServerThread, SideThread, Task, Thread
 from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.roles import Verb
 from console.policy.task_settings import parse_part
@@ -35,6 +35,11 @@ class ThreadExists(Conflict):
 
 def no_such_thread(thread_id: UUID) -> NotFound:
     return NotFound(f"Thread with ID {thread_id} not found.")
+
+
+def require_same_graph(thread: Thread, agent: Agent) -> None:
+    if thread.agent_id not in (None, agent.pk):
+        raise Conflict(f"This thread belongs to the graph “{thread.agent}”. A thread runs only one graph.")
 
 
 @transaction.atomic

@@ -9,11 +9,12 @@ from django.http import HttpResponse
 from pydantic import AfterValidator
 
 from console.db import clock
-from console.errors import Conflict, NotFound
+from console.errors import NotFound
 from console.models import Schedule
 from console.policy.task_settings import restore_masked
 from console.server import rules
 from console.server.actions import crons as actions
+from console.server.actions.threads import require_same_graph
 from console.server.api.base import Body, Call, Json, Page, page_response
 from console.server.api.callers import authorize
 from console.server.api.runs import RunOptions, authorize_run, chosen_assistant
@@ -98,10 +99,7 @@ def create(call: Call, thread_id: UUID | None = None) -> Json:
     end_user = caller.end_user
     if thread_id:
         caller.require_owner(thread := find_thread(caller, thread_id).thread)
-        if thread.agent_id not in (None, find_assistant(caller, given.assistant_id).agent_id):
-            raise Conflict(
-                f"This thread belongs to the graph “{thread.agent}”. A thread runs only one graph."
-            )
+        require_same_graph(thread, find_assistant(caller, given.assistant_id).agent)
         end_user = thread.user
     facts = {"thread_id": thread_id and str(thread_id), "created_at": clock.now().isoformat()}
     cron = Schedule(

@@ -6,10 +6,8 @@ from typing import Any, Literal
 
 from console.models import ServerRun
 from console.policy.lifecycle import Reason
-from console.protocol.clients import Part
+from console.protocol.clients import INTERRUPT, Part
 from console.protocol.values import digest
-
-INTERRUPT = "__interrupt__"
 
 
 @dataclass

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from console.models import ServerRun
-from console.protocol.clients import Part
+from console.protocol.clients import INTERRUPT, Part
 from console.protocol.values import as_list
-from console.server.api.parts import INTERRUPT, Output, Parts, Token
+from console.server.api.parts import Output, Parts, Token
 
 STREAM_MODES = [
     "values",

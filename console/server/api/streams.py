@@ -18,11 +18,11 @@ from console.live.followers import run_in_db_thread
 from console.live.handler import OpenResponse
 from console.live.sse import STREAM_HEADERS
 from console.models import ServerRun, ServerThread
+from console.protocol.clients import INTERRUPT
 from console.server.actions.runs import cancel_runs
 from console.server.api.base import Call
 from console.server.api.callers import recheck
 from console.server.api.following import Follower, Reading
-from console.server.api.parts import INTERRUPT
 from console.server.api.run_events import Event, RunEvents
 from console.server.queries.shapes import with_files
 

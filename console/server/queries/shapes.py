@@ -43,13 +43,9 @@ def run_json(run: ServerRun) -> dict[str, Any]:
     }
 
 
-def has_files(text: str) -> bool:
-    return PREFIX in text
-
-
 def with_files(text: str, thread: UUID) -> str:
     """A thread's JSON holds references to its attachments, and a client needs the files themselves."""
-    contents = {match[0]: "" for match in REFERENCE.finditer(text)} if has_files(text) else {}
+    contents = {match[0]: "" for match in REFERENCE.finditer(text)} if PREFIX in text else {}
     for reference in contents:
         text = text.replace(reference, content_of(reference, [str(thread)]) or reference)
     return text
