@@ -28,7 +28,8 @@ class Part(StrEnum):
 
     REPLY = "reply"  # A model begins to stream: the message's `id`, and its call's `metadata`, `run_id` and `tags`.
     CHUNK = "chunk"  # Of that message.
-    WITHDRAWN = "withdrawn"  # The id of a streamed message that the graph will not get.
+    WITHDRAWN = "withdrawn"  # The id of a message that the graph will not get as it was streamed.
+    DISCARDED = "discarded"  # The id of a streamed message that the graph has got and thrown away.
     RESTART = "restart"  # The graph starts again from its last checkpoint.
     PRIVATE_KEYS = "private_keys"  # Those of the state that the output schema leaves out.
     NOTICE = "notice"  # From the console: what the task waits for.

@@ -12,6 +12,7 @@ class Handler:
     """A subgraph or a `@task` starts over in each attempt, so its calls get new keys and might repeat an action."""
 
     frame: Frame
+    chain: object  # The runnable that handles the errors.
     calls: list[tuple[Frame, str]] = field(default_factory=list)  # The keys of this attempt's calls.
     resumed: list[CallRecord] = field(default_factory=list)  # Actions that it has got from a checkpoint.
     error: BaseException | None = None  # That ended the last attempt.
@@ -26,13 +27,17 @@ class Handler:
             row.key: row for row in rows if row.place != self.frame.place and _may_have_acted(row)
         }
         if not any(row.has_effect for row in rows):
-            if stream := self.frame.run.stream:
-                stream.withdraw_calls([key for _, key in calls])
+            self.withdraw_replies(calls)
             return
         spent = {frame: frame.failed.kept_causes_of(self.error) for frame in {frame for frame, _ in calls}}
         for frame, key in calls:
             if key not in spent[frame]:
                 frame.release_key(key)
+
+    def withdraw_replies(self, calls: list[tuple[Frame, str]]) -> None:
+        """Take back what a client has seen of failed attempts. One that has only paused goes on later."""
+        if (stream := self.frame.run.stream) and not self.frame.latched:
+            stream.withdraw_calls([key for _, key in calls])
 
     def possible_repeats(self, name: str) -> set[int]:
         """Return the ids of the failed attempts' actions that a call of this name might repeat."""

@@ -103,7 +103,7 @@ class ClientStream:
     def withdraw_calls(self, keys: Collection[str]) -> None:
         """The code around these calls has failed, and will make them anew."""
         for reply in [each for each in self._replies.copy() if each.call_key in keys]:
-            reply.withdraw()
+            reply.withdraw(Part.DISCARDED)
 
 
 @dataclass(eq=False)
@@ -148,10 +148,10 @@ class StreamedReply:
             self._chunks, self._tail, self.caller = [], "", None
             return True
 
-    def withdraw(self) -> None:
+    def withdraw(self, kind: Part = Part.WITHDRAWN) -> None:
         with self._lock:
             if self.id and not self._closed:
-                self.stream.write(Part.WITHDRAWN, self.namespace, self.id)
+                self.stream.write(kind, self.namespace, self.id)
             self._closed, self._chunks, self._tail, self.caller = True, [], "", None
 
     def _open(self, id: str | None) -> None:

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from threading import Thread
 from types import SimpleNamespace
 from typing import Any
@@ -249,23 +249,23 @@ def _checkpoint(original: Function, loop: Any, /, metadata: Any) -> Any:
 
 
 @contextmanager
-def _handling() -> Iterator[None]:
+def _handling(chain: Any) -> Iterator[None]:
     frame = current.get()
-    token = handlers.set((*handlers.get(), Handler(frame)) if frame else ())
+    token = handlers.set((*handlers.get(), Handler(frame, chain)) if frame else ())
     try:
         yield
     finally:
         handlers.reset(token)
 
 
-def _handler(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-    with _handling():
-        return original(*args, **kwargs)
+def _handler(original: Function, chain: Any, /, *args: Any, **kwargs: Any) -> Any:
+    with _handling(chain):
+        return original(chain, *args, **kwargs)
 
 
-async def _ahandler(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-    with _handling():
-        return await original(*args, **kwargs)
+async def _ahandler(original: Function, chain: Any, /, *args: Any, **kwargs: Any) -> Any:
+    with _handling(chain):
+        return await original(chain, *args, **kwargs)
 
 
 def _attempt(original: Function, retry: Any, /, config: Any, run_manager: Any, retry_state: Any) -> Any:
@@ -273,6 +273,14 @@ def _attempt(original: Function, retry: Any, /, config: Any, run_manager: Any, r
         (handler := handlers.get()[-1]).start_attempt()
         retry_state.retry_object.after = lambda failed: setattr(handler, "error", failed.outcome.exception())
     return original(config, run_manager, retry_state)
+
+
+def _alternatives(original: Function, chain: Any, /) -> Iterator[Any]:
+    """`with_fallbacks` asks for the next one only when it has discarded all that came before."""
+    for runnable in original(chain):
+        if handlers.get() and (handler := handlers.get()[-1]).chain is chain:
+            handler.withdraw_replies(handler.calls)
+        yield runnable
 
 
 # Owner, name and wrapper. `private_names` says which of them earlier releases lack.
@@ -321,6 +329,8 @@ def install() -> None:
     for owner, name, wrapper in SEAMS:
         if hasattr(owner, name):
             wrap(owner, name, wrapper)
+    alternatives = vars(RunnableWithFallbacks)["runnables"].fget
+    RunnableWithFallbacks.runnables = property(partial(_alternatives, alternatives))  # type: ignore[assignment,method-assign]
     wrap(ThreadPoolExecutor, "submit", submit_work)
     wrap(Thread, "start", start_thread)
     queue.SimpleQueue = SimpleQueue  # type: ignore[misc]

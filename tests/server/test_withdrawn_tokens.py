@@ -4,6 +4,8 @@ import threading
 
 import pytest
 
+from console.protocol.clients import Part
+from console.server.api.parts import Parts, Token
 from tests.harness.model import Raw, Reply, chunk
 from tests.server.scenarios import data_of, new_thread, on_screen, read_until, says
 
@@ -43,6 +45,33 @@ def test_a_reply_that_is_tried_again(client, model, graph, first):
 
     assert was_streamed(parts, "Bad")
     assert on_screen(parts) == ["A good one"]
+
+
+@pytest.mark.parametrize("graph", ["with_retry", "with_fallbacks"])
+@pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
+def test_whole_replies_that_a_chain_tries_again(client, model, graph, is_async):
+    prompt = model.script("One moment", "Bad draft", "Bad again", "A good one")
+
+    parts = [*stream(client, graph, prompt, metadata={"async": is_async})]
+
+    assert {facts["langgraph_node"] for _, facts in data_of(parts, "messages")} == {
+        "awrite" if is_async else "write"
+    }
+    assert was_streamed(parts, "Bad")
+    assert on_screen(parts) == ["One moment", "A good one"]
+
+
+@pytest.mark.parametrize(
+    ("whole_comes_first", "expected"), [(True, ["finished", "withdrawn"]), (False, ["withdrawn"])]
+)
+def test_a_discarded_reply_does_not_come_back_whole(whole_comes_first, expected):
+    whole, discarded = ("messages", [{"id": "m", "content": "Bad"}, {}]), (Part.DISCARDED, "m")
+    stored = [(Part.REPLY, {"id": "m"}), *([whole, discarded] if whole_comes_first else [discarded, whole])]
+    parts = Parts()
+
+    sent = [each for kind, data in stored for each in parts.read(kind, [], data)]
+
+    assert [each.kind if isinstance(each, Token) else each for each in sent] == expected
 
 
 def test_a_reply_that_the_provider_refuses(client, model):

@@ -42,7 +42,7 @@ class Token:
 class Parts:
     def __init__(self) -> None:
         self._replies: dict[str, Reply] = {}
-        self._messages: set[str] = set()  # The ids of those that were sent whole.
+        self._messages: set[str] = set()  # The ids of those that were sent whole, or must not be.
         self._seen: set[str] = set()
         self._values: dict[tuple[str, ...], Any] = {}  # The last, by namespace.
         self._interrupts: list[Output] = []
@@ -61,6 +61,9 @@ class Parts:
             if reply := self._replies.get(data["id"]):
                 yield Token("chunk", reply, data)
         elif kind == Part.WITHDRAWN:
+            yield from self._withdraw(data)
+        elif kind == Part.DISCARDED:
+            self._messages.add(data)  # LangGraph queues the whole message, so that may come after this.
             yield from self._withdraw(data)
         elif kind == "messages":
             yield from self._message(Output(kind, namespace, data))

@@ -134,6 +134,34 @@ _retry = RetryPolicy(initial_interval=0.01)
 picky = StateGraph(MessagesState).add_node(draft, retry_policy=_retry).add_edge(START, "draft").compile()
 
 
+def accept(reply):
+    if reply.text.startswith("Bad"):
+        raise ValueError("The draft was not good enough.")
+    return reply
+
+
+def drafted(chain):
+    """Its node gets one reply before the chain's, and keeps both."""
+
+    def write(state: MessagesState):
+        first = model.invoke(state["messages"])
+        return {"messages": [first, chain.invoke([*state["messages"], first])]}
+
+    async def awrite(state: MessagesState):
+        first = await model.ainvoke(state["messages"])
+        return {"messages": [first, await chain.ainvoke([*state["messages"], first])]}
+
+    def route(state: MessagesState, config):
+        return "awrite" if config["metadata"].get("async") else "write"
+
+    builder = StateGraph(MessagesState).add_node(write).add_node(awrite)
+    return builder.add_conditional_edges(START, route).compile()
+
+
+with_retry = drafted((model | accept).with_retry(wait_exponential_jitter=False))
+with_fallbacks = drafted((model | accept).with_fallbacks([model | accept, model]))
+
+
 class Answer(TypedDict):
     until: str
 
