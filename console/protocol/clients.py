@@ -30,6 +30,7 @@ class Part(StrEnum):
     CHUNK = "chunk"  # Of that message.
     WITHDRAWN = "withdrawn"  # The id of a message that the graph will not get as it was streamed.
     DISCARDED = "discarded"  # The id of a streamed message that the graph has got and thrown away.
+    KEPT = "kept"  # The ids of replies in the state. One that seemed discarded may be among them.
     RESTART = "restart"  # The graph starts again from its last checkpoint.
     PRIVATE_KEYS = "private_keys"  # Those of the state that the output schema leaves out.
     NOTICE = "notice"  # From the console: what the task waits for.

@@ -1,11 +1,11 @@
 """What a client of the server API sees of a run: the graph's stream, and its models' tokens."""
 
 import threading
-from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, get_args
 
-from langchain_core.messages import AIMessageChunk, BaseMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.runnables import RunnableConfig
 from langgraph.constants import TAG_HIDDEN, TAG_NOSTREAM
@@ -37,6 +37,8 @@ class ClientStream:
         modes = {"messages" if mode == "messages-tuple" else mode for mode in client.stream_modes}
         self._modes = modes & {*get_args(StreamMode), "events"}
         self._replies: list[StreamedReply] = []
+        self._may_have_discarded = not run.start.first_run
+        self._kept: set[str] = set()
 
     def write(self, kind: str, namespace: Sequence[str], data: Any) -> None:
         self._run.notify(StreamPart(kind, [*namespace], to_masked_json(data)))
@@ -70,7 +72,17 @@ class ClientStream:
             if not (mode == "updates" and isinstance(data, dict) and data.get(INTERRUPT) == ()):
                 self.write_mode(mode, namespace, _without_configs(mode, data))
             if not namespace:
+                if mode == "values":
+                    self._write_kept(data)
                 yield mode, data
+
+    def _write_kept(self, state: Any) -> None:
+        """A fallback may rescue a failed attempt's reply, and a later attempt may get it from the ledger."""
+        if not (self._may_have_discarded and "messages" in self._modes):
+            return
+        if ids := [id for id in _reply_ids(state) if id not in self._kept]:
+            self._kept.update(ids)
+            self.write(Part.KEPT, (), ids)
 
     async def _events(self, graph: Pregel, *args: Any, **options: Any) -> AsyncIterator[Any]:
         async for event in graph.astream_events(*args, version="v2", **options):
@@ -103,6 +115,7 @@ class ClientStream:
     def withdraw_calls(self, keys: Collection[str]) -> None:
         """The code around these calls has failed, and will make them anew."""
         for reply in [each for each in self._replies.copy() if each.call_key in keys]:
+            self._may_have_discarded = True
             reply.withdraw(Part.DISCARDED)
 
 
@@ -163,6 +176,14 @@ class StreamedReply:
         for chunk in self._chunks[self._sent :]:
             self.stream.write(Part.CHUNK, self.namespace, dict(chunk) | {"id": self.id})
         self._sent = len(self._chunks)
+
+
+def _reply_ids(value: Any) -> Iterator[str]:
+    if isinstance(value, AIMessage) and value.id:
+        yield value.id
+    elif isinstance(value, dict | list | tuple):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _reply_ids(each)
 
 
 def _text_in(chunk: AIMessageChunk) -> str:

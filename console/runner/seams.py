@@ -276,7 +276,7 @@ def _attempt(original: Function, retry: Any, /, config: Any, run_manager: Any, r
 
 
 def _alternatives(original: Function, chain: Any, /) -> Iterator[Any]:
-    """`with_fallbacks` asks for the next one only when it has discarded all that came before."""
+    """`with_fallbacks` asks for the next one only when all before it have failed."""
     for runnable in original(chain):
         if handlers.get() and (handler := handlers.get()[-1]).chain is chain:
             handler.withdraw_replies(handler.calls)

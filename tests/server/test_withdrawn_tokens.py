@@ -74,6 +74,33 @@ def test_a_discarded_reply_does_not_come_back_whole(whole_comes_first, expected)
     assert [each.kind if isinstance(each, Token) else each for each in sent] == expected
 
 
+@pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
+def test_a_reply_that_a_fallback_rescues(client, model, is_async):
+    prompt = model.script("One moment", "Bad but usable")
+
+    parts = [*stream(client, "rescued", prompt, metadata={"async": is_async})]
+
+    assert on_screen(parts) == ["One moment", "Bad but usable"]
+
+
+@pytest.mark.parametrize("between", ["whole discarded", "discarded whole", "whole discarded restart whole"])
+def test_a_discarded_reply_comes_back_once_if_the_graph_keeps_it(between):
+    stored = {
+        "reply": (Part.REPLY, {"id": "m"}),
+        "whole": ("messages", [{"id": "m", "content": "Usable"}, {}]),
+        "discarded": (Part.DISCARDED, "m"),
+        "restart": (Part.RESTART, None),
+        "kept": (Part.KEPT, ["earlier", "m"]),
+    }
+    parts = Parts()
+
+    def read(names):
+        return [each for name in names.split() for each in parts.read(stored[name][0], [], stored[name][1])]
+
+    assert read(f"reply {between}")[-1].kind == "withdrawn"
+    assert [each.data for each in read("kept restart whole kept")] == [stored["whole"][1]]
+
+
 def test_a_reply_that_the_provider_refuses(client, model):
     parts = [*stream(client, "chat", model.script(Reply("Bad words", finish_reason="content_filter")))]
 

@@ -114,5 +114,5 @@ class Follower:
 
 def _redacted(redact: Redactor, parts: list[Any]) -> list[Any]:
     """Tokens cannot be redacted one by one, so the reply comes whole."""
-    streamed = (Part.REPLY, Part.CHUNK, Part.WITHDRAWN, Part.DISCARDED)
+    streamed = (Part.REPLY, Part.CHUNK, Part.WITHDRAWN, Part.DISCARDED, Part.KEPT)
     return [[kind, namespace, redact(data)] for kind, namespace, data in parts if kind not in streamed]

@@ -18,6 +18,7 @@ class Reply:
     namespace: list[str]
     facts: dict[str, Any]  # As `Part.REPLY` has them.
     is_open: bool = True
+    whole: "Output | None" = None
     scratch: dict[str, Any] = field(default_factory=dict)  # For the format that it is written in.
 
 
@@ -42,7 +43,8 @@ class Token:
 class Parts:
     def __init__(self) -> None:
         self._replies: dict[str, Reply] = {}
-        self._messages: set[str] = set()  # The ids of those that were sent whole, or must not be.
+        self._messages: set[str] = set()  # The ids of those that were sent whole.
+        self._discarded: dict[str, Output | None] = {}  # By id, the whole message once it has come.
         self._seen: set[str] = set()
         self._values: dict[tuple[str, ...], Any] = {}  # The last, by namespace.
         self._interrupts: list[Output] = []
@@ -63,8 +65,12 @@ class Parts:
         elif kind == Part.WITHDRAWN:
             yield from self._withdraw(data)
         elif kind == Part.DISCARDED:
-            self._messages.add(data)  # LangGraph queues the whole message, so that may come after this.
+            self._discarded[data] = self._replies[data].whole if data in self._replies else None
             yield from self._withdraw(data)
+        elif kind == Part.KEPT:
+            for id in data:
+                if whole := self._discarded.pop(id, None):
+                    yield from self._message(whole)
         elif kind == "messages":
             yield from self._message(Output(kind, namespace, data))
         elif kind in ("values", "updates") and isinstance(data, dict) and INTERRUPT in data:
@@ -100,8 +106,10 @@ class Parts:
 
     def _message(self, part: Output) -> Iterator[Output | Token]:
         id = part.data[0].get("id")
-        if (reply := self._replies.get(id)) and reply.is_open:
-            reply.is_open = False
+        if id in self._discarded:  # LangGraph queues the whole message, so it may come late.
+            self._discarded[id] = part
+        elif (reply := self._replies.get(id)) and reply.is_open:
+            reply.is_open, reply.whole = False, part
             yield Token("finished", reply, part.data[0])
         elif not reply and id not in self._messages:
             self._messages.add(id)

@@ -12,6 +12,7 @@ from typing import Annotated, NotRequired, TypedDict
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.config import get_stream_writer
@@ -136,7 +137,7 @@ picky = StateGraph(MessagesState).add_node(draft, retry_policy=_retry).add_edge(
 
 def accept(reply):
     if reply.text.startswith("Bad"):
-        raise ValueError("The draft was not good enough.")
+        raise ValueError("The draft was not good enough.", reply)
     return reply
 
 
@@ -160,6 +161,10 @@ def drafted(chain):
 
 with_retry = drafted((model | accept).with_retry(wait_exponential_jitter=False))
 with_fallbacks = drafted((model | accept).with_fallbacks([model | accept, model]))
+_guarded = (operator.itemgetter("messages") | model | accept).with_fallbacks(
+    [RunnableLambda(lambda failed: failed["error"].args[1])], exception_key="error"
+)
+rescued = drafted(RunnableLambda(lambda messages: {"messages": messages}) | _guarded)
 
 
 class Answer(TypedDict):
