@@ -158,6 +158,19 @@ def test_an_action_that_is_cut_off_is_in_doubt_and_is_sent_again_only_if_a_perso
 
 
 @pytest.mark.parametrize("way", CLIENTS)
+def test_an_action_is_not_sent_again_on_a_connection_that_the_gateway_has_closed(trial, way):
+    def time_out(handler, request):
+        handler.whole(b"", 504)
+        handler.close_connection = True
+
+    trial.decide(task := trial.submit(way, answer=time_out))
+    (doubt,) = trial.api.pending(task)
+    trial.world.answers.clear()
+    trial.api.decide(doubt, "approve")
+    assert (trial.api.until(task, "succeeded", "waiting")["status"], trial.count(task)) == ("succeeded", 2)
+
+
+@pytest.mark.parametrize("way", CLIENTS)
 def test_a_request_that_was_never_sent_fails_without_doubt(trial, way):
 
     task, approvals = trial.approve_all(trial.submit(way, url=f"http://127.0.0.1:{free_port()}/x"))

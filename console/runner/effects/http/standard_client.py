@@ -39,6 +39,7 @@ class _Pending:
     headers: list[tuple[str, str]] = field(default_factory=list)
     body: Any = field(default_factory=lambda: SpooledTemporaryFile(MAX_BUFFERED_BYTES))  # noqa: SIM115
     began_at: float = field(default_factory=time.monotonic)
+    was_sent: bool = False  # Then the server may have closed the connection already.
 
     @property
     def is_chunked(self) -> bool:
@@ -132,8 +133,9 @@ def _collect(connection: Any, pending: _Pending, data: Any, *, is_last: bool) ->
 
 def _request(connection: Any, pending: _Pending, *, framed: bool) -> None:
     def send(request: HttpRequest | None = None) -> None:
-        if connection.sock and time.monotonic() - pending.began_at > _IDLE_SECONDS:
+        if connection.sock and (pending.was_sent or time.monotonic() - pending.began_at > _IDLE_SECONDS):
             connection.close()
+        pending.was_sent = True
         is_changed = request is not None and request is not whole
         target = (
             pending.target.replace(whole.parts.path, request.parts.path)
