@@ -30,6 +30,12 @@ def paid(scene, text):
     return scene.amounts()
 
 
+def wait_to_leave(page, url):
+    """The answer to a second press may restart the navigation, which `wait_for_url` takes for an error."""
+    expect(page).not_to_have_url(url)
+    page.wait_for_load_state()
+
+
 def press_twice(page, field, text):
     """The second press comes after the server has answered the first, while the next page is loading."""
     page.fill(field, text)
@@ -42,7 +48,7 @@ def press_twice(page, field, text):
         field,
     )
     page.press(field, "Control+Enter")
-    page.wait_for_url(lambda url: url != before)
+    wait_to_leave(page, before)
 
 
 @pytest.mark.slow
@@ -58,9 +64,10 @@ def test_ctrl_enter_twice_pays_one_refund_and_the_same_text_can_be_sent_again(re
 
     page.goto("/admin/start/?agent=agent")
     page.fill("#start-input", text)
+    before = page.url
     for _ in range(2):
         page.keyboard.press("Control+Enter")
-    page.wait_for_url("**/tasks/**")
+    wait_to_leave(page, before)
     assert paid(refunds, text) == [5, 5, 5]
 
 
