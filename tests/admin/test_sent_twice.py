@@ -68,6 +68,7 @@ def test_ctrl_enter_twice_pays_one_refund_and_the_same_text_can_be_sent_again(re
     for _ in range(2):
         page.keyboard.press("Control+Enter")
     wait_to_leave(page, before)
+    assert "/tasks/" in page.url
     assert paid(refunds, text) == [5, 5, 5]
 
 
