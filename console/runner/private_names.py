@@ -114,8 +114,10 @@ IN_RUNNER = [
     # Retries
     *(Private(_RETRY, f"RunnableRetry.{name}") for name in ("_invoke", "_ainvoke", "_batch", "_abatch")),
     Private(_RETRY, "RunnableRetry._patch_config", ("config", "run_manager", "retry_state")),
-    Private(_FALLBACKS, "RunnableWithFallbacks.invoke", names=("runnables",)),
-    Private(_FALLBACKS, "RunnableWithFallbacks.ainvoke", names=("runnables",)),
+    *(
+        Private(_FALLBACKS, f"RunnableWithFallbacks.{name}", names=("runnables",))
+        for name in ("invoke", "ainvoke")
+    ),
     # Nodes. A node's loop is found as the owner of the `schedule_task` that is bound into CONFIG_KEY_CALL.
     Private(_RUNNER, "run_with_retry", ("task", "configurable")),
     Private(_RUNNER, "arun_with_retry", ("task", "configurable")),
