@@ -135,6 +135,11 @@ class Approval(Personal):
         return self.args if self.edited_args is None else self.edited_args
 
     @property
+    def reason_text(self) -> str:
+        """Why it asks, in the reader's language."""
+        return self.reason
+
+    @property
     def deleted(self) -> bool:
         """Whether retention has deleted its arguments and texts."""
         return self.reason == DELETED

@@ -239,6 +239,11 @@ class Task(WithSettings):
         return str(self.id)[:8]
 
     @property
+    def stop_text(self) -> str:
+        """Why it stopped, in the reader's language."""
+        return self.stop_detail
+
+    @property
     def ended(self) -> bool:
         return self.status in ENDED
 
