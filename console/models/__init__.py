@@ -9,6 +9,7 @@ from console.models.call import Call, Child, Message
 from console.models.degradation import DegradationRule
 from console.models.evaluation import Attempt, Case, CaseSet, Evaluation, Recording
 from console.models.event import Event
+from console.models.grant import Grant, Remember
 from console.models.identity import Identity
 from console.models.level import LevelChange
 from console.models.mcp_server import McpProbe, McpServer
@@ -59,6 +60,7 @@ __all__ = [
     "Erasure",
     "Evaluation",
     "Event",
+    "Grant",
     "HiddenItem",
     "Identity",
     "ItemWriter",
@@ -78,6 +80,7 @@ __all__ = [
     "Recording",
     "RedactionRule",
     "Refund",
+    "Remember",
     "Retention",
     "Rollout",
     "Schedule",

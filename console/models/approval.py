@@ -37,6 +37,13 @@ class Approval(Personal):
         EXPIRED = "expired", _("Expired")
         CANCELLED = "cancelled", _("Cancelled")
 
+    class Repeat(models.TextChoices):
+        """What the earlier actions have that is like this call."""
+
+        SAME = "same"
+        ALIKE = "alike"
+        NONE = "none"
+
     STATUS_AFTER = {
         Decision.APPROVE: Status.APPROVED,
         Decision.EDIT: Status.EDITED,
@@ -61,6 +68,10 @@ class Approval(Personal):
     description = models.TextField(blank=True, help_text="What the tool or the graph says about it.")
     fingerprint = models.CharField(max_length=32, blank=True, help_text="Of the project's code that asked.")
     reason = models.TextField(help_text="Why a person is asked.")
+    cause = models.JSONField(null=True, blank=True, help_text="That sentence, as codes and parameters.")
+    repeat = models.CharField(
+        max_length=5, choices=Repeat, blank=True, help_text="Set if it asks because it may repeat an action."
+    )
     decisions = models.JSONField(default=list, help_text="The decisions that this card takes.")
 
     # The terms of the rule that asked, as they were then.
@@ -81,6 +92,9 @@ class Approval(Personal):
     message = models.TextField(blank=True)
     value = models.JSONField(null=True)
     decided_by = models.CharField(max_length=150, blank=True)
+    decided_with = models.BigIntegerField(
+        null=True, blank=True, help_text="The approval whose remembered decision has covered this one too."
+    )
     session_lost = models.BooleanField(
         default=False, help_text="When it was decided, the session that its tool relies on had been lost."
     )
@@ -106,7 +120,7 @@ class Approval(Personal):
 
     objects = ApprovalQuerySet.as_manager()
 
-    personal = ("args", "description", "reason", "edited_args", "message", "value")
+    personal = ("args", "description", "reason", "cause", "edited_args", "message", "value")
 
     class Meta:
         ordering = ["id"]

@@ -24,6 +24,11 @@ class ArgumentRule(models.Model):
         max_length=1000, blank=True, help_text="Such as amount <= 50. Left empty: every call."
     )
     effect = models.CharField(max_length=10, choices=Effect, default=Effect.ASK)
+    spot_check = models.PositiveSmallIntegerField(
+        default=0,
+        validators=[MaxValueValidator(100)],
+        help_text="The percentage of the calls that it would let run, which ask all the same.",
+    )
 
     approvals = models.PositiveSmallIntegerField(
         default=1,

@@ -1,6 +1,7 @@
 import uuid
 from collections.abc import Collection, Iterator
 from datetime import timedelta
+from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -96,10 +97,12 @@ class Task(WithSettings):
     request_digest = models.CharField(max_length=32, blank=True)
     webhook = models.TextField(blank=True, help_text="Where its changes of status are posted.")
     client = models.JSONField(null=True, blank=True, help_text="A `Client`, in a thread of the server API.")
+    schedule_name = models.CharField(max_length=200, blank=True, help_text="Of the schedule that started it.")
 
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
     stop_reason = models.CharField(max_length=20, choices=Reason, blank=True)
     stop_detail = models.TextField(blank=True, help_text="The stop reason as a sentence for people.")
+    stop_cause = models.JSONField(null=True, blank=True, help_text="That sentence, as codes and parameters.")
     node = models.CharField(max_length=200, blank=True, help_text="The node that started last.")
     output = models.JSONField(null=True, blank=True)
     answer = models.TextField(blank=True)
@@ -144,6 +147,7 @@ class Task(WithSettings):
     extensions = models.PositiveSmallIntegerField(
         default=0, help_text="How often the limits that nobody set were doubled for it."
     )
+    final_limits = models.JSONField(null=True, blank=True, help_text="Its budget when it ended.")
     economy = models.BooleanField(default=False, help_text="It started over quota, on the cheaper model.")
     loop_floor = models.BigIntegerField(default=0, help_text="The loop guard looks only at later calls.")
     last_seq = models.PositiveIntegerField(default=0)
@@ -178,7 +182,7 @@ class Task(WithSettings):
     objects = TaskQuerySet.as_manager()
 
     personal = (
-        *("input", "title", "stop_detail", "output", "answer", "state_edit", "earlier_edits"),
+        *("input", "title", "stop_detail", "stop_cause", "output", "answer", "state_edit", "earlier_edits"),
         *("user", "context", "config", "metadata"),
     )
     any_channel = True  # The query that locks the task sets it to False if there is no channel to notify.
@@ -262,6 +266,24 @@ class Task(WithSettings):
 
     @property
     def budget(self) -> Budget:
+        """The one that it runs under, or ended under."""
+        if self.final_limits:
+            return Budget._make(self.final_limits[part] for part in Budget._fields)
+        return self.budget_now
+
+    @property
+    def cost_limit(self) -> Decimal | None:
+        """As `budget`, in US dollars."""
+        if not self.final_limits:
+            return self.cost_limit_now
+        return None if (dollars := self.final_limits["cost"]) is None else Decimal(dollars)
+
+    @property
+    def cost_limit_now(self) -> Decimal | None:
+        return None if self.agent.budget_cost is None else self.agent.budget_cost * self.allowances
+
+    @property
+    def budget_now(self) -> Budget:
         """Its agent's, with all that people have granted since."""
         agent = self.agent
         return Budget._make(

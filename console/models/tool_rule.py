@@ -32,6 +32,12 @@ class ToolRule(models.Model):
         TOOL = "tool"
         NODE = "node"
 
+    class Presence(models.TextChoices):
+        """Left empty, it is known only from a call, a setting, or a version that is not in service."""
+
+        FOUND = "found"  # In the code of the version in service.
+        REMOVED = "removed"  # It was found there once. Its settings are kept, in case it comes back.
+
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="rules")
     kind = models.CharField(max_length=4, choices=Kind, default=Kind.TOOL)
     name = models.CharField(max_length=200)
@@ -40,6 +46,10 @@ class ToolRule(models.Model):
     )
     description = models.TextField(_("description"), blank=True)
     schema = models.JSONField(default=dict, blank=True)
+    state_only = models.BooleanField(
+        default=False, help_text="A library's tool that touches only the graph's state. It needs no class."
+    )
+    presence = models.CharField(max_length=10, choices=Presence, blank=True)
     risk = models.CharField(
         _("risk"),
         max_length=10,

@@ -12,7 +12,7 @@ from console.actions.tasks.submissions import graph_input_for, submit_task
 from console.actions.tasks.transactions import short_transaction
 from console.db import clock
 from console.errors import Invalid, Refused
-from console.models import Schedule
+from console.models import Schedule, Task
 from console.notifications.actions.triggers import notify_schedule_skipped
 from console.policy.roles import Verb
 from console.policy.task_settings import check_end_user
@@ -73,6 +73,8 @@ def _fire(schedule: Schedule, now: datetime, problem: str = "") -> None:
     if not problem and (cause := _try_submit(schedule)):
         problem = mask_secrets(f"It could not start a task. {cause}")
         notify_schedule_skipped(schedule, problem)
+    if not problem:
+        Task.objects.filter(pk=schedule.last_task_id).update(schedule_name=schedule.name)
     # From now, not from when it was due: runs missed in an outage collapse into this one.
     schedule.next_at, schedule.last_at, schedule.last_problem = schedule.next_after(now), now, problem
     schedule.save()

@@ -130,7 +130,7 @@ def delete_payloads(threads: Collection[UUID], *, keep_audit: bool = False) -> N
     Call.objects.filter(task__in=tasks).update(
         **cleared, prompt=[], result=None, sealed_result="", warning="", cache_key=""
     )
-    Approval.objects.filter(task__in=tasks).update(**cleared, description="", reason=DELETED)
+    Approval.objects.filter(task__in=tasks).update(**cleared, description="", reason=DELETED, cause=None)
     Delivery.objects.filter(task__in=tasks).delete()
     if not keep_audit:
         AuditContent.objects.filter(task__in=tasks).delete()
@@ -141,6 +141,7 @@ def delete_payloads(threads: Collection[UUID], *, keep_audit: bool = False) -> N
         output=None,
         answer="",
         stop_detail="",
+        stop_cause=None,
         state_edit=None,
         earlier_edits=[],
         webhook="",

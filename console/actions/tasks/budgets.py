@@ -32,9 +32,9 @@ def before_model_call(
 
     Without `counts`, the call is not one of the budget's model calls.
     """
-    if (dollars := task.agent.budget_cost) is not None:
-        if task.known_cost + task.reserved_cost + (cost or 0) > dollars * task.allowances:
-            return _exceeded(f"{(dollars * task.allowances).normalize():f} US dollars")
+    if (dollars := task.cost_limit) is not None:
+        if task.known_cost + task.reserved_cost + (cost or 0) > dollars:
+            return _exceeded(f"{dollars.normalize():f} US dollars")
         if cost is None and task.cost is not None:
             task.cost = None  # So a call that waits for its provider records this only once.
             record_limit(

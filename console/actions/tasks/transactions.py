@@ -146,6 +146,7 @@ def set_status(task: Task, stop: Stop, /, **data: Any) -> None:
     if stop.reason:
         data |= {"stop_reason": stop.reason, "detail": stop.detail}
     task.ended_at = clock.now() if task.ended else None
+    task.final_limits = _limits_of(task) if task.ended else None
     if task.ended:
         _close_approvals(task)
     if stop.status == Status.QUEUED:
@@ -157,6 +158,11 @@ def set_status(task: Task, stop: Stop, /, **data: Any) -> None:
     # Ending a task unblocks the next one in its thread. A worker that ends one checks by itself.
     if status == Status.QUEUED or (task.ended and task.lease_until is None and previous != Status.RUNNING):
         wakeups.wake_workers(task.pk)
+
+
+def _limits_of(task: Task) -> dict[str, Any]:
+    dollars = task.cost_limit_now
+    return task.budget_now._asdict() | {"cost": None if dollars is None else str(dollars)}
 
 
 def pending_approvals(task: Task) -> list[Approval]:
