@@ -23,6 +23,6 @@ UNFOLD = {
     "COLORS": {"primary": _INDIGO},
     "STYLES": [
         f"/static/console/{name}.css"
-        for name in ("base", "frame", "cards", "task", "inbox", "playback", "releases", "dashboard")
+        for name in ("base", "values", "frame", "cards", "task", "inbox", "playback", "releases", "dashboard")
     ],
 }

@@ -13,7 +13,9 @@ from console import wording
 from console.models import Approval, Touch
 from console.protocol.records import MCP_SERVER, Via
 from console.protocol.values import as_list, as_text
-from console.templatetags.console import excerpt, mark_invisible, one_line, render_text, render_value
+from console.templatetags.console import excerpt, one_line
+from console.templatetags.marks import mark_invisible
+from console.templatetags.values import is_block, render_value
 
 register = template.Library()
 
@@ -55,9 +57,9 @@ def call_arguments(args: Any, via: str, limit: int | None = None) -> SafeString:
         return render_value(args, limit)
     rows = (
         (
-            "mono" if name in _CODE else "",
+            " ".join(["mono"] * (name in _CODE) + ["block"] * is_block(value)),
             wording.ARGUMENTS.get(name) or mark_invisible(name),
-            render_value(value, limit) if isinstance(value, dict) else render_text(value, limit),
+            render_value(value, limit),
         )
         for name, value in _essentials(args, via).items()
     )

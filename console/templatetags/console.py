@@ -19,8 +19,13 @@ from console.policy import invisible
 from console.policy.attachments import File, files_in
 from console.policy.roles import Role
 from console.protocol.values import as_text, to_masked_json
+from console.templatetags.descriptions import render_description
+from console.templatetags.marks import mark_invisible
+from console.templatetags.values import render_rows, render_text, render_value
 
 register = template.Library()
+for drawing in (mark_invisible, render_description, render_rows, render_text, render_value):
+    register.filter(drawing)
 
 # An image would load an address of the model's choosing, and so leak whatever it put in it.
 _markdown = MarkdownIt("js-default", {"html": False, "breaks": True}).disable("image")
@@ -112,20 +117,6 @@ def markdown(text: str) -> SafeString:
 
 
 @register.filter
-def mark_invisible(text: Any) -> SafeString:
-    """Render text with a visible marker for each invisible or bidi control character, and for long blanks."""
-    hint = _("Hidden characters")
-    return format_html_join(
-        "",
-        "{}",
-        (
-            (format_html('<mark class="unseen" title="{}">{}</mark>', hint, piece) if marked else piece,)
-            for piece, marked in invisible.split_invisible(str(text))
-        ),
-    )
-
-
-@register.filter
 def has_invisible(text: str) -> bool:
     return invisible.reveal_invisible(text) != text
 
@@ -138,29 +129,6 @@ def as_json(data: Any) -> str:
 @register.filter
 def json_block(data: Any) -> SafeString:
     return format_html('<pre class="raw" tabindex="0">{}</pre>', as_json(data))
-
-
-@register.filter
-def render_value(data: Any, limit: int | None = None) -> SafeString:
-    """Render an object as a table of its keys, text as text, and anything else as JSON."""
-    if not isinstance(data, dict) or not data:
-        return render_text(data, limit)
-    rows = ((mark_invisible(key), render_text(item, limit)) for key, item in data.items())
-    return format_html('<dl class="values">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", rows))
-
-
-@register.filter
-def render_text(data: Any, limit: int | None = None) -> SafeString:
-    """Render text as text, and anything else as JSON."""
-    is_text = isinstance(data, str) and data != ""
-    text = data if is_text else json.dumps(data, ensure_ascii=False, indent=2)
-    if limit and len(text) > limit:
-        rest = _("… and %(count)d more characters, which the raw events hold.") % {"count": len(text) - limit}
-        text = f"{text[:limit]}\n{rest}"
-    # A long value may scroll, so it must be focusable for keyboard users.
-    focus = mark_safe(' tabindex="0"') if len(text) > 120 or text.count("\n") > 4 else ""
-    style = "verbatim" if is_text else "verbatim mono"
-    return format_html('<div class="{}"{}>{}</div>', style, focus, mark_invisible(text))
 
 
 @register.filter
@@ -199,9 +167,9 @@ def edit_summary(fork: Task) -> SafeString:
 
 @register.filter
 def parse_json_object(result: Any) -> Any:
-    """LangChain turns a tool's object into JSON text for the model. People read a table more easily."""
+    """LangChain turns a tool's object or list into JSON text for the model. People read a table more easily."""
     with suppress(TypeError, ValueError, RecursionError):
-        if isinstance(data := json.loads(result), dict):
+        if isinstance(data := json.loads(result), dict | list):
             return to_masked_json(data)
     return result
 
