@@ -4,9 +4,11 @@ A rule that the API shares belongs in the action, not in the form.
 """
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import pydantic
 from django import forms
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.core.validators import ProhibitNullCharactersValidator
@@ -15,7 +17,9 @@ from django.utils.translation import gettext as _
 
 from console.admin.views import int_or_zero
 from console.errors import Invalid
-from console.policy.limits import JSON_DEPTH, is_too_deep
+from console.policy.faults import model_fault, quoted
+from console.policy.json_text import json_fault
+from console.policy.limits import is_too_deep
 
 
 class _Renderer(DjangoTemplates):
@@ -36,6 +40,26 @@ class ActionForm(forms.Form):
             # Django's own messages have a code, and do not say which field they are about.
             raise Invalid(f"{field.label}: {message}" if error.code else message, field=field.html_name)
         return self.cleaned_data
+
+    @contextmanager
+    def using_labels(self) -> Iterator[None]:
+        """Reword a refusal that begins with a key, as files and the API know it, to begin with its label."""
+        try:
+            yield
+        except Invalid as refusal:
+            field = next((one for one in self if one.html_name == refusal.field and one.label), None)
+            key, colon, cause = str(refusal).partition(": ")
+            if field is None or not colon or key != refusal.field:
+                raise
+            label, source = quoted(field.label), refusal.__cause__
+            while source and not isinstance(source, pydantic.ValidationError):
+                source = source.__cause__
+            text = (
+                model_fault(label, source.errors()[0])
+                if isinstance(source, pydantic.ValidationError)
+                else None
+            )
+            raise Invalid(_("%s.") % text if text else f"{label} {cause}", field=key) from refusal
 
 
 class TextField(forms.CharField):
@@ -113,9 +137,12 @@ def parse_json(text: str, *, subject: Any) -> Any:
         value = json.loads(text)
         json.dumps(value, allow_nan=False)  # Python reads NaN and 1e999; JSON and the database do not.
         if is_too_deep(value):
-            raise ValueError(f"it is nested deeper than the limit of {JSON_DEPTH} levels")
+            raise RecursionError
     except (ValueError, RecursionError) as error:
-        message = _("%(label)s is not valid JSON: %(cause)s") % {"label": subject, "cause": error}
+        message = _("%(label)s is not valid JSON: %(cause)s.") % {
+            "label": subject,
+            "cause": json_fault(error),
+        }
         raise ValidationError(message) from error
     return value
 

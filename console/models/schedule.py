@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from console.models.agent import Agent
 from console.models.task import Task
 from console.models.task_settings import WithSettings
+from console.policy.json_text import json_fault
 from console.schedules import cron
 
 
@@ -77,7 +78,7 @@ class Schedule(WithSettings):
         ):
             try:
                 parse(getattr(self, field))
-            except (ValueError, RecursionError) as error:
+            except ValueError as error:
                 if getattr(self, field):
                     raise ValidationError({field: str(error)}) from error
 
@@ -104,6 +105,7 @@ def _parse_request(text: str) -> Any:
         return text
     try:
         json.dumps(value := json.loads(text), allow_nan=False)
-    except ValueError as error:
-        raise ValueError(f"It starts with {{, but is not JSON: {error}") from error
+    except (ValueError, RecursionError) as error:
+        message = _("It starts with {, but is not JSON: %(cause)s.") % {"cause": json_fault(error)}
+        raise ValueError(message) from error
     return value

@@ -90,6 +90,12 @@ def duration(milliseconds: float | str | None) -> str:
 
 
 @register.filter
+def plural_count(amount: float | None) -> int:
+    """A count that chooses the plural form for any amount: "1 point" and "-1 point", but "1.5 points"."""
+    return 1 if amount in (1, -1) else 2
+
+
+@register.filter
 def dollars(amount: Decimal | float | None) -> str:
     """Format with enough decimal places that a small amount does not show as zero."""
     if amount is None:

@@ -43,7 +43,7 @@ def test_an_approval_is_decided_once(api, task, approval, decision, more, status
     [
         ("edit", {"args": {"amount": "ten"}}, "do not fit refund"),
         ("edit", {"args": {"amount": 10}, "tool": "cancel_order"}, "`tool`: Unknown key"),
-        ("edit", {}, "needs `args`"),
+        ("edit", {}, "needs all of the call's arguments"),
         ("maybe", {}, "approve, edit, reject, respond"),
     ],
 )
@@ -55,7 +55,7 @@ def test_a_bad_decision_leaves_the_approval_pending(api, approval, decision, mor
 def test_null_is_an_answer_to_a_question_but_no_value_is_not(api, approval):
     Approval.objects.update(kind="question", shape=Shape.VALUE, tool="", schema={})
 
-    assert "needs `value`" in refusal(decide(api, approval, "respond"))
+    assert "The answer is empty" in refusal(decide(api, approval, "respond"))
     assert decide(api, approval, "respond", value=None).json()["status"] == "responded"
 
 

@@ -80,9 +80,9 @@ def test_others_name_no_user_and_set_only_open_keys(agent, api, admin):
         ({"context": []}, "must be a JSON object"),
         ({"context": {"text": "x" * 100_000}}, "100,000 characters"),
         ({"metadata": {"text": "x" * 16_000}}, "16,000 characters"),
-        ({"config": {"callbacks": [1]}}, "'callbacks' was unexpected"),
-        ({"config": {"tags": "beta"}}, "tags: 'beta' is not of type 'array'"),
-        ({"config": {"recursion_limit": 0}}, "less than the minimum"),
+        ({"config": {"callbacks": [1]}}, "“callbacks” is not known"),
+        ({"config": {"tags": "beta"}}, "“tags” must be a list"),
+        ({"config": {"recursion_limit": 0}}, "“recursion_limit” must be at least 1"),
         ({"config": {"configurable": {"thread_id": "x"}}}, "“thread_id” is set by"),
         ({"config": {"configurable": {"langgraph_auth_user_id": "x"}}}, "is set by"),
         ({"config": {"configurable": {"__pregel_store": "x"}}}, "is set by"),
@@ -105,8 +105,8 @@ def test_the_context_is_checked_together_with_the_versions_configuration(backend
     agent.save()
 
     assert "needs tenant in its context" in refusal(submit(backend))
-    assert "limit: 'x' is not of type" in refusal(submit(backend, context={"tenant": "a", "limit": "x"}))
-    assert "'tenat' was unexpected" in refusal(submit(backend, context={"tenat": "a"}))
+    assert "“limit” must be a" in refusal(submit(backend, context={"tenant": "a", "limit": "x"}))
+    assert "“tenat” is not known" in refusal(submit(backend, context={"tenat": "a"}))
     assert KEY not in refusal(submit(backend, context={"tenant": "a", "limit": KEY}))
     assert submit(backend, context={"tenant": "acme"}).status_code == 202
     agent.version = Version.objects.create(agent=agent, number=1, graph="clerk", definition={"tenant": "all"})

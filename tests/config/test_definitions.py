@@ -94,7 +94,7 @@ def test_another_programs_file_of_servers_is_applied_as_it_is_and_its_secrets_ar
     "server", [{"command": "sh"}, {"url": "https://a.example", "headers": {"A": "${SECRET_KEY}"}}]
 )
 def test_a_browser_names_neither_code_nor_variables(admin, server):
-    with pytest.raises(Invalid, match="only the command `apply`"):
+    with pytest.raises(Invalid, match="only the command “apply”"):
         import_servers({"mcpServers": {"fine": {"url": "https://b.example"}, "bad": server}}, actor=admin)
     assert not McpServer.objects.exists()
 

@@ -15,6 +15,7 @@ from console.config.schema.mcp import ServerConfig
 from console.db import clock
 from console.errors import Conflict, Invalid
 from console.models import McpProbe, McpServer, ToolRule
+from console.policy.faults import model_fault, quoted
 from console.policy.levels import Risk
 from console.policy.roles import Verb
 from console.protocol.keys import MCP_SOURCE_KEY
@@ -31,7 +32,7 @@ def save_server(name: str, config: ServerConfig, *, actor: Actor, applied: bool 
     text = config.model_dump_json(exclude_defaults=True)
     if not applied and (config.command or "${" in text):
         what = "starts a program" if config.command else "names a variable"
-        raise Invalid(f"“{name}” {what}, which only the command `apply` may set up. Give it this file.")
+        raise Invalid(f"“{name}” {what}, which only the command “apply” may set up. Give it this file.")
     server = McpServer.objects.select_for_update().filter(name=name).first() or McpServer(name=name)
     if server.pk and server.applied == applied and _stored_config(server) == text:
         return False
@@ -70,7 +71,8 @@ def parse_config(name: str, entry: Any) -> ServerConfig:
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, (name[:200], *first["loc"])))
-        raise Invalid(f"{where}: {first['msg'].removeprefix('Input ')}.") from error
+        own_words = first["msg"].removeprefix("Input ").removeprefix("Value error, ")
+        raise Invalid(_("%s.") % (model_fault(quoted(where), first) or f"{where}: {own_words}")) from error
 
 
 @short_transaction()

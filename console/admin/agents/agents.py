@@ -166,9 +166,12 @@ class AgentAdmin(SettingsAdmin):
 
     @admin.display(description=_("Budget of each task"))
     def budget(self, agent: Agent) -> str:
-        counts = _("%(calls)s model calls, %(tokens)s tokens, %(steps)s steps") % {
-            "calls": intcomma(agent.budget.model_calls),
-            "tokens": intcomma(agent.budget.tokens),
-            "steps": intcomma(agent.budget.steps),
-        }
+        calls, tokens, steps = agent.budget.model_calls, agent.budget.tokens, agent.budget.steps
+        counts = ", ".join(
+            [
+                ngettext("%(count)s model call", "%(count)s model calls", calls) % {"count": intcomma(calls)},
+                ngettext("%(count)s token", "%(count)s tokens", tokens) % {"count": intcomma(tokens)},
+                ngettext("%(count)s step", "%(count)s steps", steps) % {"count": intcomma(steps)},
+            ]
+        )
         return counts if agent.budget_cost is None else f"{counts}, {dollars(agent.budget_cost)}"

@@ -89,9 +89,10 @@ class DefinitionAdmin(ActionAdmin):
         agent = Agent.objects.select_for_update(no_key=True).filter(name=data["name"]).first()
         if agent:
             _require_newest(agent, data["based_on"])
-        version = define_agent(
-            data["name"], form.definition(), actor=user, note=data["note"], in_service=not data["draft"]
-        )
+        with form.using_labels():
+            version = define_agent(
+                data["name"], form.definition(), actor=user, note=data["note"], in_service=not data["draft"]
+            )
         if version is None:
             return FormResult(_("Nothing has changed."))
         if agent is None:

@@ -12,6 +12,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from console.admin.action_forms import ActionForm, parse_json
+from console.policy.faults import quoted
 from console.policy.invisible import escape_invisible
 from console.protocol.values import as_list
 
@@ -86,15 +87,15 @@ class Argument:
         if not text.strip():
             return None if self.required and "null" in self.types else ABSENT
         if self.kind != "number":
-            return parse_json(text, subject=self.name)
+            return parse_json(text, subject=quoted(self.name))
         with suppress(ValueError):
             return int(text)
         with suppress(ValueError):
             if math.isfinite(number := float(text)):
                 return number
         if "integer" in self.types and "number" not in self.types:
-            raise ValidationError(_("%(name)s must be a whole number.") % {"name": self.name})
-        raise ValidationError(_("%(name)s must be a number, such as 12.5.") % {"name": self.name})
+            raise ValidationError(_("%(name)s must be a whole number.") % {"name": quoted(self.name)})
+        raise ValidationError(_("%(name)s must be a number, such as 12.5.") % {"name": quoted(self.name)})
 
 
 def build_arguments(args: dict[str, Any], schema: dict[str, Any]) -> list[Argument]:

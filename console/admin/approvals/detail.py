@@ -32,6 +32,7 @@ from console.admin.views import (
     form_handler,
     render_page,
 )
+from console.errors import Invalid, InvalidKey
 from console.models import Approval, Call, Task
 from console.policy.questions import Decision, Shape
 from console.policy.roles import Verb
@@ -138,14 +139,7 @@ class Card:
 
     @cached_property
     def arguments(self) -> list[Argument]:
-        args = self.approval.args_in_force
-        if self.approval.shape == Shape.ELICITATION:
-            return build_arguments({}, self.approval.schema)
-        return (
-            build_arguments(args, self.approval.schema)
-            if self.approval.tool and isinstance(args, dict)
-            else []
-        )
+        return _arguments(self.approval)
 
     @property
     def given_args(self) -> dict[str, Any]:
@@ -193,6 +187,13 @@ def _as_response(call: Call) -> str:
     if (part := _RESPONDED_PART.get(call.via)) and isinstance(call.value, dict):
         return as_text(call.value.get(part, ""))
     return as_text(call.value)
+
+
+def _arguments(approval: Approval) -> list[Argument]:
+    if approval.shape == Shape.ELICITATION:
+        return build_arguments({}, approval.schema)
+    args = approval.args_in_force
+    return build_arguments(args, approval.schema) if approval.tool and isinstance(args, dict) else []
 
 
 def _state_keys(approval: Approval) -> list[StateKey]:
@@ -276,12 +277,26 @@ def decide_approval(request: HttpRequest, approval_id: int) -> FormResult:
         details = {"value": read_posted_arguments({}, approval.schema, request.POST)}
     elif "value" in data:
         details = {"value": data["value"]}
-    approval = decide(
-        approval_id, decision, actor=current_user(request), revision=data["revision"], **details
-    )
+    try:
+        approval = decide(
+            approval_id, decision, actor=current_user(request), revision=data["revision"], **details
+        )
+    except Invalid as refusal:
+        refusal.field = _field_at_fault(approval, refusal)
+        raise
     if approval.status == Approval.Status.PENDING:
         params = {"approval": approval, "votes": len(approval.votes), "needed": approval.needed}
         return FormResult(
             _("%(approval)s has %(votes)d of %(needed)d approvals, and waits for the rest.") % params
         )
     return FormResult(f"{wording.BADGES[approval.status_for_decider][0]}: {approval}")
+
+
+def _field_at_fault(approval: Approval, refusal: Invalid) -> str | None:
+    """Return the page's box for the part of the API's body that a refusal names."""
+    key = refusal.key if isinstance(refusal, InvalidKey) else ""
+    if approval.shape == Shape.BREAKPOINT:
+        return f"state.{key}"
+    if refusal.field == "value" and approval.shape != Shape.ELICITATION:
+        return "message"
+    return next((one.field for one in _arguments(approval) if one.name == key), refusal.field)

@@ -78,7 +78,8 @@ class CaseAdmin(ActionAdmin):
 
     def add(self, request: HttpRequest, set_id: int) -> FormResult:
         case_set = get_object_or_404(CaseSet, pk=set_id)
-        cases.add_case(case_set, CaseForm(request.POST).validated(), actor=current_user(request))
+        with (form := CaseForm(request.POST)).using_labels():
+            cases.add_case(case_set, form.validated(), actor=current_user(request))
         return FormResult(go_to=reverse("admin:case_set", args=[set_id]))
 
     def change(self, request: HttpRequest, case_id: int) -> FormResult:
@@ -86,7 +87,8 @@ class CaseAdmin(ActionAdmin):
         if CaseCommandForm(request.POST).validated()["do"] == "remove":
             cases.remove_case(case, actor=user)
         else:
-            cases.change_case(case, CaseForm(request.POST).validated(), actor=user)
+            with (form := CaseForm(request.POST)).using_labels():
+                cases.change_case(case, form.validated(), actor=user)
         return FormResult(go_to=reverse("admin:case_set", args=[case.set_id]))
 
     def add_from_task(self, request: HttpRequest, task_id: UUID) -> FormResult:

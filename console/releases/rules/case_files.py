@@ -9,6 +9,7 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from console.formats.text_files import NotText, decode_text
+from console.policy.json_text import json_fault
 from console.policy.limits import BODY_BYTES
 from console.releases.rules.cases import MAX_CASES, BadCase, key_for_heading, unknown_key_error
 
@@ -54,7 +55,7 @@ def _json_rows(text: str) -> Iterator[Row]:
         try:
             value, at = decoder.raw_decode(text, at)
         except (ValueError, RecursionError) as error:
-            raise BadCase(f"{location}: is not valid JSON ({error})") from error
+            raise BadCase(f"{location}: is not valid JSON: {json_fault(error)}") from error
         if not isinstance(value, dict):
             raise BadCase(f'{location}: should be an object, such as {{"input": "Hello"}}')
         yield location, value
@@ -74,7 +75,7 @@ def _csv_rows(text: str) -> Iterator[Row]:
             elif header and any(cell.strip() for cell in cells) and cells != header:
                 yield f"Row {number}", _row_by_heading(header, cells)
     except csv.Error as error:
-        raise BadCase(f"Row {number + 1}: a quote is not closed, or text follows it ({error})") from error
+        raise BadCase(f"Row {number + 1}: a quote is not closed, or text follows it") from error
     except BadCase as error:
         raise BadCase(f"Row {number}: {error}") from error
 

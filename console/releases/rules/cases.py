@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from jsonschema import Draft202012Validator, SchemaError
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from console.config.schema.sections import whole_number
 from console.policy import limits
+from console.policy.json_text import json_fault
+from console.policy.schemas import schema_problem
 from console.protocol.values import as_list, sanitize_value
 
 MAX_CASES = 1000  # In a set.
@@ -57,7 +58,7 @@ def _from_json(value: Any) -> Any:
     try:
         return json.loads(value)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"is not valid JSON ({error})") from error
+        raise ValueError(f"is not valid JSON: {json_fault(error)}") from error
 
 
 def _parse_texts(value: Any) -> Any:
@@ -86,16 +87,15 @@ def _parse_tools(value: Any) -> Any:
             try:
                 args, at = _DECODER.raw_decode(text, at)
             except (ValueError, RecursionError) as error:
-                raise ValueError(f"the arguments of {name[1][:60]} are not valid JSON ({error})") from error
+                cause = f"has arguments for {name[1][:60]} that are not valid JSON: {json_fault(error)}"
+                raise ValueError(cause) from error
         tools.append({"name": name[1], "args": args})
     return tools
 
 
 def _parse_schema(value: Any) -> Any:
-    try:
-        Draft202012Validator.check_schema(schema := _from_json(value))
-    except (SchemaError, RecursionError) as error:
-        raise ValueError(f"is not a JSON Schema: {getattr(error, 'message', '')[:200]}") from error
+    if problem := schema_problem(schema := _from_json(value)):
+        raise ValueError(f"is not a JSON Schema: {problem}")
     return schema
 
 

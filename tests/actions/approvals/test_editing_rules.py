@@ -151,7 +151,7 @@ def test_a_roles_group_is_out_of_the_forms_reach(client, admin):
     [
         (
             {"$schema": "http://json-schema.org/draft-07/schema#", "items": [{"type": "integer"}]},
-            "0: 'a' is not",
+            "“[0]” must be a whole number",
         ),
         ({"items": [{"type": "integer"}]}, "cannot be used"),
         ({"items": {"pattern": r"\p{L}"}}, "cannot be used"),

@@ -76,16 +76,20 @@ def test_an_edit_that_changes_nothing_is_an_approval(edit):
 @pytest.mark.parametrize(
     ("texts", "cause"),
     [
-        ({"kilos": "1,5"}, "kilos must be a number, such as 12.5"),
-        ({"floor": "top"}, "floor must be a whole number"),
-        ({"kilos": "nan"}, "kilos must be a number"),
-        ({"kilos": ""}, "'kilos' is a required property"),
-        ({"items": "[cup"}, "items is not valid JSON"),
-        ({"items": "[1e999]"}, "items is not valid JSON"),
-        ({"items": "[" * 100_000}, "items is not valid JSON"),
+        ({"kilos": "1,5"}, "“kilos” must be a number, such as 12.5"),
+        ({"floor": "top"}, "“floor” must be a whole number"),
+        ({"floor": "2.5"}, "“floor” must be a whole number or null."),
+        ({"kilos": "nan"}, "“kilos” must be a number"),
+        ({"kilos": ""}, "“kilos” is missing."),
+        ({"speed": '"warp"'}, "“speed” must be one of “slow”, “fast”."),
+        ({"items": '["cup", 2]'}, "“items[1]” must be text."),
+        ({"items": "[cup"}, "“items” is not valid JSON: a value is missing, or text is not in double quotes"),
+        ({"items": "[1e999]"}, "“items” is not valid JSON: a number in it is too large"),
+        ({"items": "[" * 100_000}, "“items” is not valid JSON: it is nested deeper"),
     ],
 )
 def test_a_bad_edit_names_its_cause_and_leaves_the_approval_pending(edit, texts, cause):
     response, approval = edit(**texts)
     assert (response.status_code, approval.status) == (400, "pending")
     assert cause in response.json()["error"]
+    assert [response.json()["field"]] == [FIELDS[name] for name in texts]

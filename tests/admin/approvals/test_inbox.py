@@ -26,7 +26,9 @@ def test_a_bad_edit_is_explained_in_place_and_untouched_fields_stay_exact(office
     inbox.get_by_label("copies").fill("2.5")
     inbox.get_by_label("labels").fill('["vip"]')
     inbox.get_by_role("button", name="Approve with these changes").click()
-    expect(inbox.get_by_role("article").get_by_role("alert")).to_contain_text("copies: 2.5 is not of type")
+    expect(inbox.get_by_role("article").get_by_role("alert")).to_contain_text(
+        "“copies” must be a whole number"
+    )
     inbox.get_by_label("copies").fill("2")
     inbox.get_by_role("button", name="Approve with these changes").click()
     expect(inbox.get_by_text("Nothing waits for a decision.")).to_be_visible()

@@ -74,12 +74,12 @@ def test_fields_keep_their_types_and_empty_ones_are_left_out(client, writer, adm
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"input.pages": "two"}, "pages must be a whole number"),
-        ({"input.topic": ""}, "'topic' is a required property"),
+        ({"input.pages": "two"}, "“pages” must be a whole number"),
+        ({"input.topic": ""}, "“topic” is missing"),
         ({"context.tenant": ""}, "needs tenant in its context"),
         ({"context": "[]"}, "must be a JSON object"),
         ({"metadata": "{"}, "metadata is not valid JSON"),
-        ({"config": '{"configurable": 1}'}, "configurable: 1 is not of type"),
+        ({"config": '{"configurable": 1}'}, "“configurable” must be a JSON object"),
     ],
 )
 def test_a_bad_field_is_named(client, writer, admin, fields, cause):
