@@ -12,6 +12,8 @@ from django.utils.translation import gettext_lazy as _
 
 from console.admin.base import ReadOnlyAdmin
 from console.admin.views import page_layout
+from console.queries.filter_choices import account_names
+from console.queries.names import account_ids
 
 
 class ActionAdmin(ReadOnlyAdmin):
@@ -56,7 +58,7 @@ class RowButton:
 
 
 class UserFilter(admin.SimpleListFilter):
-    """Filters by a user's name. It is typed, because there may be thousands to choose from."""
+    """Filters by a user's name. It is typed, with suggestions, because there may be thousands."""
 
     title = _("User")
     parameter_name = "user"
@@ -65,8 +67,11 @@ class UserFilter(admin.SimpleListFilter):
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[Any]:
         return []
 
+    def suggestions(self) -> list[str]:
+        return account_names()
+
     def has_output(self) -> bool:
         return True  # Django would skip a filter that has no choices.
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return queryset.filter(user__username=self.value()) if self.value() else queryset
+        return queryset.filter(user__in=account_ids(name)) if (name := self.value()) else queryset

@@ -6,11 +6,12 @@ from typing import Any
 
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from console.models import LevelChange, Tally
 from console.queries.dashboard import Figures
 from console.templatetags.console import dollars
-from console.templatetags.figures import percent, seconds, total_cost
+from console.templatetags.figures import percent, ratio, seconds, total_cost
 
 _BAR_WIDTH = 0.76  # A bar's width, as a fraction of its period's.
 _MIN_BAR_HEIGHT = 1.5  # One failure beside a thousand successes must still show.
@@ -111,16 +112,19 @@ def build_charts(figures: Figures) -> list[Chart]:
             "ended",
             _("Tasks ended"),
             _("of which %(count)s failed") % {"count": format_count(total.failed)},
-            lambda period: format_count(_ended_count(period)),
+            lambda period: format_count(period.ended),
             format_count,
             (_("Failed"), "bad", lambda period: period.failed),
             (_("Succeeded"), "good", lambda period: period.succeeded_or_failed),
-            (_("Cancelled or manual"), "plain", _ended_count),
+            (_("Cancelled or manual"), "plain", lambda period: period.ended),
         ),
         chart(
             "success",
             _("Success rate"),
-            "",
+            _("%(succeeded)s of %(count)s")
+            % {"succeeded": format_count(total.succeeded), "count": format_count(total.succeeded_or_failed)}
+            if total.succeeded_or_failed
+            else "",
             lambda period: percent(period.success_rate),
             percent,
             (_("Succeeded"), "good", lambda period: period.success_rate),
@@ -157,6 +161,19 @@ def build_charts(figures: Figures) -> list[Chart]:
             (_("Output"), "light", lambda period: period.tokens),
         ),
         cost,
+        chart(
+            "approvals",
+            _("Approvals per task"),
+            ngettext(
+                "%(approvals)s for %(count)s new task",
+                "%(approvals)s for %(count)s new tasks",
+                total.submitted,
+            )
+            % {"approvals": format_count(total.approvals), "count": format_count(total.submitted)},
+            lambda period: ratio(period.approvals_per_task),
+            ratio,
+            (_("Approvals"), "main", lambda period: period.approvals_per_task),
+        ),
     ]
 
 
@@ -167,10 +184,6 @@ def level_marks(figures: Figures) -> list[tuple[str, LevelChange]]:
         (f"{100 * (change.at - figures.since).total_seconds() / length:.2f}", change)
         for change in figures.level_changes
     ]
-
-
-def _ended_count(rollup: Tally) -> int:
-    return rollup.succeeded_or_failed + rollup.cancelled + rollup.by_people
 
 
 def _bars_path(floors: list[float], ceilings: list[float], top: float) -> str:

@@ -11,8 +11,10 @@ from django.views.decorators.http import require_safe
 
 from console.admin.approvals.detail import visible_approvals
 from console.admin.charts import build_charts, level_marks
+from console.admin.figure_tables import tool_table, usage_tables
 from console.admin.navigation import Link
 from console.admin.pages import page
+from console.admin.searches import RANGE_NAMES
 from console.admin.tasks.start import start_form_context
 from console.admin.tasks.task_list import listed_tasks
 from console.admin.views import current_user, render_page
@@ -23,7 +25,14 @@ from console.policy.roles import Verb
 from console.queries import repeated_actions
 from console.queries.access import approvals_for, can
 from console.queries.approval_context import approval_contexts
-from console.queries.dashboard import DEFAULT_RANGE, MAX_NAMES, RANGES, figures_for, unfinished_task_counts
+from console.queries.dashboard import (
+    DEFAULT_RANGE,
+    RANGES,
+    figures_for,
+    period_starts,
+    unfinished_task_counts,
+)
+from console.queries.failures import MAX_FAILURES, failed_tasks
 from console.queries.touches import unclassed_tools, unclassed_writing_nodes
 
 MAX_TODO_ITEMS = 5
@@ -64,12 +73,18 @@ def home(request: HttpRequest) -> HttpResponse:
         ],
         agents_to_fix=agents_to_fix.order_by("name") if can(request.user, Verb.CONFIGURE) else [],
         tasks=tasks[:10],
+        failed={name: _failure_count(request, name) for name in ("1h", DEFAULT_RANGE)},
         **(
             {"now": unfinished_task_counts(current_user(request))}
             if "X-Live" in request.headers
             else _figures_context(request) | start_form_context(request)
         ),
     )
+
+
+def _failure_count(request: HttpRequest, range_name: str) -> dict[str, Any]:
+    count = failed_tasks(request.user, period_starts(range_name)[0])[: MAX_FAILURES + 1].count()
+    return {"count": count, "text": f"{MAX_FAILURES:,}+" if count > MAX_FAILURES else f"{count:,}"}
 
 
 @page("figures/", name="figures", roles=Verb.ENTER)
@@ -86,14 +101,10 @@ def _figures_context(request: HttpRequest) -> dict[str, Any]:
     return {
         "now": found.now,
         "figures": found,
-        "ranges": {"1h": _("1 hour"), "24h": _("24 hours"), "7d": _("7 days"), "30d": _("30 days")},
+        "ranges": RANGE_NAMES,
         "charts": chart_list,
         "marks": level_marks(found),
         "periods": list(zip((period.start for period in found.periods), period_values, strict=True)),
-        "max_names": MAX_NAMES,
-        "tables": [
-            {"key": "agent", "title": _("By agent"), "count_label": _("Tasks"), "rows": found.agents},
-            {"key": "model", "title": _("By model"), "count_label": _("Requests"), "rows": found.models},
-            {"key": "user", "title": _("By user"), "count_label": _("Tasks"), "rows": found.users},
-        ],
+        "tables": usage_tables(found),
+        "tool_table": tool_table(found),
     }

@@ -3,20 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.contrib.auth.models import AnonymousUser, User
 from django.urls import reverse
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from console.db import clock
 from console.models import Approval, AuditEntry, Task
-from console.policy.lifecycle import Reason, Status
+from console.policy.failures import BURST_GAP
+from console.policy.lifecycle import Reason
 from console.policy.roles import Verb
 from console.queries.access import can
+from console.queries.failures import failed_tasks
 from console.wording import STOP_REASONS, action_title
 
 _MAX_AGE = timedelta(minutes=10)
 _MAX_ITEMS = 3  # Of each kind.
+_MAX_COUNTED = 100
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class NewsItem:
     title: str
     url: str
     tone: str = ""  # Empty means no toast: a new approval has its own prompt.
+    burst_since: datetime | None = None  # For failures: the first of those that it stands for.
 
 
 def news_for(user: User | AnonymousUser) -> list[NewsItem]:
@@ -35,7 +41,7 @@ def news_for(user: User | AnonymousUser) -> list[NewsItem]:
         return []
     since = clock.now() - _MAX_AGE
     return sorted(
-        [*_pending_approvals(), *_failed_tasks(since), *_level_changes_and_escalations(since, user)],
+        [*_pending_approvals(), *_failed_tasks(since, user), *_level_changes_and_escalations(since, user)],
         key=lambda item: item.at,
     )
 
@@ -49,6 +55,8 @@ def _pending_approvals() -> Iterator[NewsItem]:
         agent, tool = approval["task__agent__name"], approval["tool"]
         if approval["kind"] == Approval.Kind.IN_DOUBT:
             title = _("In doubt: did %(tool)s happen?") % {"tool": tool}
+        elif approval["kind"] == Approval.Kind.BUDGET:
+            title = _("%(agent)s asks for more budget") % {"agent": agent}
         elif tool:
             text, name = action_title(approval["call__via"], tool, pending=True)
             title = text.format(agent=agent, name=name)
@@ -62,13 +70,27 @@ def _pending_approvals() -> Iterator[NewsItem]:
         )
 
 
-def _failed_tasks(since: datetime) -> Iterator[NewsItem]:
-    failed = Task.objects.live().filter(status=Status.FAILED, ended_at__gte=since, background=False)
-    rows = failed.order_by("-ended_at").values_list("pk", "ended_at", "agent__name", "stop_reason")
-    for task_id, at, agent, reason in rows[:_MAX_ITEMS]:
-        params = {"agent": agent, "reason": STOP_REASONS[reason or Reason.ERROR]}
-        title = _("A task of %(agent)s failed (%(reason)s)") % params
-        yield NewsItem(f"task-{task_id}", at or since, title, reverse("admin:task", args=[task_id]), "bad")
+def _failed_tasks(since: datetime, user: User | AnonymousUser) -> Iterator[NewsItem]:
+    """Yield one item for each burst of failures."""
+    columns = ("pk", "ended_at", "agent__name", "stop_reason")
+    rows = list(failed_tasks(user, since).values_list(*columns, named=True)[: _MAX_COUNTED + 1])
+    bursts: list[list[Any]] = []
+    for row in rows:
+        if not bursts or bursts[-1][-1].ended_at - row.ended_at >= BURST_GAP:
+            bursts.append([])
+        bursts[-1].append(row)
+    for burst in bursts[:_MAX_ITEMS]:
+        newest, oldest, count = burst[0], burst[-1], len(burst)
+        if count == 1:
+            params = {"agent": newest.agent__name, "reason": STOP_REASONS[newest.stop_reason or Reason.ERROR]}
+            title = _("A task of %(agent)s failed (%(reason)s)") % params
+            url = reverse("admin:task", args=[newest.pk])
+        else:
+            is_cut = len(rows) > _MAX_COUNTED and burst is bursts[-1]
+            title = ngettext("%(count)s task has failed", "%(count)s tasks have failed", count)
+            title %= {"count": f"{count - 1}+" if is_cut else count}
+            url = reverse("admin:failures", query={"range": "1h"})
+        yield NewsItem(f"task-{oldest.pk}", newest.ended_at, title, url, "bad", oldest.ended_at)
 
 
 def _level_changes_and_escalations(since: datetime, user: User | AnonymousUser) -> Iterator[NewsItem]:

@@ -11,21 +11,20 @@ from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from console.actions.exports import record_export
 from console.api.authentication import actor
-from console.api.downloads import download
+from console.api.downloads import CSV, download, found_batches
 from console.api.filters import AuditFilter
 from console.api.pagination import ByScan
 from console.db import clock
 from console.formats.spreadsheets import BYTE_ORDER_MARK, as_csv
 from console.models import AuditEntry
 from console.policy.redaction import Redactor
-from console.queries.keyset_pagination import Scan
+from console.queries.audit_search import search_audit_log
 from console.queries.redaction import redactor
-from console.queries.search import search_audit_log
 
 BATCH_SIZE = 500
 COLUMNS = ("id", "at", "actor", "action", "subject_type", "subject_id", "subject", "data")
-_CSV = "text/csv; charset=utf-8"
 
 
 class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
@@ -36,10 +35,6 @@ class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
         fields = read_only_fields = COLUMNS
 
 
-def _matching_entries(request: Request) -> Scan[AuditEntry]:
-    return search_audit_log(actor(request), **AuditFilter.read(request.query_params))
-
-
 @extend_schema_view(get=extend_schema(summary="Search the audit log, newest first", parameters=[AuditFilter]))
 class Entries(ListAPIView[AuditEntry]):
     queryset = AuditEntry.objects.none()  # Tells the schema the model.
@@ -47,31 +42,30 @@ class Entries(ListAPIView[AuditEntry]):
     pagination_class = ByScan
 
     def get_queryset(self) -> Any:
-        return _matching_entries(self.request)
+        return search_audit_log(actor(self.request), **AuditFilter.read(self.request.query_params))
 
 
 class Export(APIView):
     @extend_schema(
         summary="Download the audit log, redacted",
         parameters=[AuditFilter],
-        responses={(200, _CSV): OpenApiResponse(str, "Every entry that matches, newest first.")},
+        responses={(200, CSV): OpenApiResponse(str, "Every entry that matches, newest first.")},
     )
     def get(self, request: Request) -> HttpResponseBase:
-        entries, redact = _matching_entries(request), redactor()
-        return download(
-            request, f"audit-log-{clock.now():%Y-%m-%d}.csv", _CSV, _csv_chunks(entries, redact), redact
-        )
+        filters, redact = AuditFilter.read(request.query_params), redactor()
+        found = search_audit_log(actor(request), **filters)
+        record_export("audit", "csv", filters, actor=actor(request))
+        batches = found_batches(found, AuditEntry.objects.select_related("content"), BATCH_SIZE)
+        name = f"audit-log-{clock.now():%Y-%m-%d}.csv"
+        return download(request, name, CSV, _csv_chunks(batches, redact), redact)
 
 
-def _csv_chunks(entries: Scan[AuditEntry], redact: Redactor) -> Iterator[bytes]:
+def _csv_chunks(batches: Iterator[list[AuditEntry]], redact: Redactor) -> Iterator[bytes]:
     yield (BYTE_ORDER_MARK + as_csv([COLUMNS])).encode()
-    cursor: str | None = ""
-    while cursor is not None:
-        page = entries.page(cursor, BATCH_SIZE)
-        for entry in page.rows:
+    for entries in batches:
+        for entry in entries:
             entry.subject, entry.data = (
                 redact.text(entry.subject),
                 json.dumps(entry.details, ensure_ascii=False),
             )
-        yield as_csv([getattr(entry, name) for name in COLUMNS] for entry in page.rows).encode()
-        cursor = page.next
+        yield as_csv([getattr(entry, name) for name in COLUMNS] for entry in entries).encode()

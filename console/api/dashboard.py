@@ -9,22 +9,28 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from console.api.authentication import actor
-from console.api.inputs import Choice, Input
+from console.api.filters import RangeFilter
 from console.api.levels import LevelChangeSerializer
 from console.api.outputs import TextOrNull
 from console.models import Tally
-from console.queries.dashboard import DEFAULT_RANGE, RANGES, figures_for
+from console.queries.dashboard import figures_for
 
 
 def _seconds_field(help_text: str) -> serializers.FloatField:
     return serializers.FloatField(allow_null=True, help_text=f"{help_text}, in seconds.")
 
 
-class RangeFilter(Input):
-    range = Choice(list(RANGES), default=DEFAULT_RANGE)
+class ApprovalSumsSerializer(serializers.Serializer[Tally]):
+    approvals = serializers.IntegerField(help_text="That live tasks asked for.")
+    decisions = serializers.IntegerField()
+    approved = serializers.IntegerField(help_text="The decisions that approved without an edit.")
 
 
-class SumsSerializer(serializers.Serializer[Tally]):
+class ToolSumsSerializer(ApprovalSumsSerializer):
+    name = serializers.CharField(help_text="A tool's, or else `(question)`, `(budget)` or `(in_doubt)`.")
+
+
+class SumsSerializer(ApprovalSumsSerializer):
     succeeded = serializers.IntegerField()
     failed = serializers.IntegerField()
     cancelled = serializers.IntegerField()
@@ -38,7 +44,8 @@ class SumsSerializer(serializers.Serializer[Tally]):
     known_cost = serializers.FloatField(help_text="Of the calls that have a price.")
     estimated_calls = serializers.IntegerField(help_text="Their tokens are estimates: no usage was reported.")
     unpriced_calls = serializers.IntegerField()
-    decisions = serializers.IntegerField()
+    submitted = serializers.IntegerField(help_text="Live tasks that were submitted.")
+    approvals_per_task = serializers.FloatField(allow_null=True, help_text="`approvals` over `submitted`.")
 
 
 class NamedSumsSerializer(SumsSerializer):
@@ -78,9 +85,12 @@ class DashboardSerializer(serializers.Serializer[Any]):
     period_seconds = serializers.IntegerField()
     total = TotalSerializer()
     periods = PeriodSerializer(many=True)
-    agents = NamedSumsSerializer(many=True)
-    models = NamedSumsSerializer(many=True, help_text="Outcomes and latency are those of model requests.")
-    users = NamedSumsSerializer(many=True, help_text="Empty for a requester.")
+    agents = NamedSumsSerializer(source="agents.rows", many=True)
+    models = NamedSumsSerializer(
+        source="models.rows", many=True, help_text="Outcomes and latency are those of model requests."
+    )
+    users = NamedSumsSerializer(source="users.rows", many=True, help_text="Empty for a requester.")
+    tools = ToolSumsSerializer(source="tools.rows", many=True, help_text="Those with most approvals.")
     level_changes = LevelMarkSerializer(many=True)
 
 

@@ -5,12 +5,37 @@ from collections.abc import AsyncIterator, Iterator
 from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIRequest
 from django.db import connection
+from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from rest_framework.request import Request
 
 from console.models.redaction import current_redactor
 from console.policy.redaction import Redactor
+from console.queries.keyset_pagination import Row, Scan
+
+CSV = "text/csv; charset=utf-8"
+
+
+def found_batches(scan: Scan[Row], rows: QuerySet[Row], size: int) -> Iterator[list[Row]]:
+    """For `download`: all that the scan finds, loaded from `rows`.
+
+    The scan reads as this request does, so that the file has the same rows as the list, only redacted.
+    """
+    as_listed = current_redactor.get()
+
+    def batches() -> Iterator[list[Row]]:
+        cursor: str | None = ""
+        while cursor is not None:
+            token = current_redactor.set(as_listed)
+            try:
+                page = scan.page(cursor, size)
+            finally:
+                current_redactor.reset(token)
+            yield list(rows.filter(pk__in=[row.pk for row in page.rows]).order_by(f"-{scan.column}", "-pk"))
+            cursor = page.next
+
+    return batches()
 
 
 def download(

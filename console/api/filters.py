@@ -4,6 +4,8 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
 from console.api.inputs import Choice, Input
@@ -11,6 +13,8 @@ from console.models import Task
 from console.policy.lifecycle import Reason, Status
 from console.policy.limits import QUERY_CHARACTERS, is_too_deep
 from console.protocol.values import sanitize_value
+from console.queries.dashboard import DEFAULT_RANGE, RANGES
+from console.queries.text_search import ID
 
 MAX_LABELS = 10
 
@@ -20,7 +24,7 @@ def _text_field(help_text: str) -> serializers.CharField:
 
 
 class TimestampField(serializers.DateTimeField):
-    default_error_messages = {"invalid": "Give a time such as 2026-03-01T09:30:00Z, or a date."}
+    default_error_messages = {"invalid": gettext_lazy("Give a time such as 2026-03-01T09:30:00Z, or a date.")}
 
     def to_internal_value(self, value: Any) -> Any:
         # The + of an offset arrives as a space unless it was escaped.
@@ -30,7 +34,7 @@ class TimestampField(serializers.DateTimeField):
 
 class LabelsField(serializers.CharField):
     default_error_messages = {
-        "labels": 'Give a label as ticket=41, or several as {{"ticket": 41, "shop": "eu"}}.'
+        "labels": gettext_lazy('Give a label as ticket=41, or several as {{"ticket": 41, "shop": "eu"}}.')
     }
 
     def run_validation(self, *data: Any) -> Any:
@@ -51,13 +55,16 @@ class Timed(Input):
 
 
 class TaskFilter(Timed):
-    q = _text_field("Words or quoted phrases, all of which are in the request or the answer; or a task's id.")
+    q = _text_field(
+        "Words or quoted phrases, all of which are in the request, the answer, the error, the end user's id "
+        "or the metadata; or a task's id."
+    )
     status = Choice(Status.choices, required=False)
     stop_reason = Choice(Reason.choices, required=False)
     mode = Choice(Task.Mode.choices, required=False)
     agent = _text_field("An agent's name.")
     user = _text_field("An end user's id, or a requester's name.")
-    end_user = _text_field("Only an end user's id.")
+    end_user = _text_field("Only the end user with exactly this id, in this letter case.")
     requester = _text_field("Only a requester's name.")
     metadata = LabelsField(
         required=False,
@@ -75,11 +82,28 @@ class TaskFilter(Timed):
         labels = {name.removeprefix("metadata."): self.initial_data[name] for name in names}
         labels = (attrs.pop("metadata", None) or {}) | sanitize_value(labels)
         if len(labels) > MAX_LABELS:
-            raise serializers.ValidationError({"metadata": f"Give at most {MAX_LABELS} labels."})
+            raise serializers.ValidationError(
+                {"metadata": _("Give at most %(most)s labels.") % {"most": MAX_LABELS}}
+            )
         return attrs | {"metadata": labels}
 
 
 class AuditFilter(Timed):
-    q = _text_field("Words, all of which are in the actor, the action or the subject.")
+    q = _text_field("Words or quoted phrases, all of which are in the actor, action, subject or data.")
+    task = serializers.RegexField(
+        rf"^{ID.pattern}$",
+        required=False,
+        error_messages={"invalid": gettext_lazy("Give a task's id, or its first 8 characters.")},
+        help_text="A task's id, or its first 8 characters: its entries, and those of its approvals.",
+    )
     actor = _text_field("A user's name.")
     action = _text_field("Such as `level.changed`.")
+
+
+class RangeFilter(Input):
+    range = Choice(list(RANGES), default=DEFAULT_RANGE)
+
+
+class FailureFilter(RangeFilter):
+    agent = _text_field("An agent's name.")
+    until = TimestampField(required=False, help_text="Only those that failed by then.")

@@ -39,6 +39,13 @@ class Body(Input):
 
 
 class Choice(serializers.ChoiceField):
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, str) and not isinstance(self.parent, Body):  # A filter ignores letter case.
+            data = {name.casefold(): name for name in self.choice_strings_to_values}.get(
+                data.casefold(), data
+            )
+        return super().to_internal_value(data)
+
     def fail(self, key: str, **details: Any) -> Any:
         if key == "invalid_choice":
             found, choices = str(details["input"])[:60], ", ".join(map(str, self.choices))

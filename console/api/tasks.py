@@ -101,7 +101,7 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
 
 
 # Building a serializer's fields takes longer than accepting a task, so one instance is reused.
-_serialize_task = TaskSerializer().to_representation
+serialize_task = TaskSerializer().to_representation
 
 
 @extend_schema_field(OpenApiTypes.OBJECT)
@@ -145,7 +145,7 @@ def find_task(tasks: QuerySet[Task], task_id: UUID) -> Task:
     raise NotFound("There is no such task.")
 
 
-def _visible_tasks(request: Request) -> QuerySet[Task]:
+def visible_tasks(request: Request) -> QuerySet[Task]:
     return (
         tasks_for(request.user)
         .select_related("agent", "requester", "version")
@@ -191,13 +191,13 @@ class Tasks(ListAPIView[Task]):
             user=body["user"],
             settings=body,
         )
-        return Response(_serialize_task(task), 202, headers={"Location": f"{request.path}{task.pk}/"})
+        return Response(serialize_task(task), 202, headers={"Location": f"{request.path}{task.pk}/"})
 
 
 class OneTask(APIView):
     @extend_schema(summary="Read a task", responses=TaskSerializer)
     def get(self, request: Request, id: UUID) -> Response:
-        return Response(_serialize_task(find_task(_visible_tasks(request), id)))
+        return Response(serialize_task(find_task(visible_tasks(request), id)))
 
 
 def _action_view(action: Callable[..., Task], summary: str, body: type[Body] = Body) -> Callable[..., Any]:
@@ -209,7 +209,7 @@ def _action_view(action: Callable[..., Task], summary: str, body: type[Body] = B
         )
         def post(self, request: Request, id: UUID) -> Response:
             task = action(id, **body.read(request.data), actor=actor(request))
-            return Response(_serialize_task(task))
+            return Response(serialize_task(task))
 
     return ActionView.as_view()
 

@@ -21,9 +21,9 @@ class TouchSerializer(serializers.ModelSerializer[Touch]):
 
 
 class TouchFilter(Input):
-    agent = serializers.CharField(source="agent__name", required=False)
+    agent = serializers.CharField(source="agent__name__iexact", required=False)
     source = Choice(Touch.Source.choices, required=False)  # type: ignore[assignment]
-    name = serializers.CharField(required=False)
+    name = serializers.CharField(source="name__iexact", required=False)
 
 
 @extend_schema_view(

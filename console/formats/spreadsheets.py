@@ -19,7 +19,7 @@ def as_csv(rows: Iterable[Iterable[object]]) -> str:
 
 
 def _escape_cell(value: object) -> str:
-    text = _FORMULA.sub("'", str(value)[: MAX_CELL_LENGTH + 1])
+    text = _FORMULA.sub("'", ("" if value is None else str(value))[: MAX_CELL_LENGTH + 1])
     # Excel counts in UTF-16.
     kept = text.encode("utf-16-le")[: 2 * MAX_CELL_LENGTH].decode("utf-16-le", "ignore")
     return text if kept == text else f"{kept}… [cut]"

@@ -11,6 +11,23 @@ from console.models.task import Task
 from console.protocol.values import DELETED
 
 
+class ShortTaskId(models.Func):
+    """The first 8 characters of the id of the task that an entry is about, or that its data names.
+
+    It has no parameters, because SQLite uses an index on an expression only for the very same text.
+    """
+
+    output_field = models.CharField()
+
+    def __init__(self) -> None:
+        super().__init__("subject_type", "subject_id", "data")
+
+    def as_sql(self, compiler: Any, connection: Any, *args: Any, **more: Any) -> tuple[str, tuple[()]]:
+        kind, subject, data = (compiler.compile(column)[0] for column in self.get_source_expressions())
+        named = f"json_extract({data}, '$.task')" if connection.vendor == "sqlite" else f"{data} ->> 'task'"
+        return f"substr(CASE WHEN {kind} = 'task' THEN {subject} ELSE {named} END, 1, 8)", ()
+
+
 class AuditEntry(Personal):
     """Who did what, when and why. Database triggers refuse to change or delete a row."""
 
@@ -31,7 +48,10 @@ class AuditEntry(Personal):
         ordering = ["-id"]
         verbose_name = _("audit entry")
         verbose_name_plural = _("audit log")
-        indexes = [models.Index(fields=["action", "at"])]
+        indexes = [
+            models.Index(fields=["action", "at"]),
+            models.Index(ShortTaskId(), "at", name="audit_entries_of_task"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.actor}: {self.action} {self.subject}"
@@ -40,6 +60,12 @@ class AuditEntry(Personal):
     def subject_url(self) -> str:
         has_page = self.subject_type in ("task", "approval")
         return reverse(f"admin:{self.subject_type}", args=[self.subject_id]) if has_page else ""
+
+    @property
+    def task_id(self) -> str:
+        """The task that it is about, or that its approval or schedule belongs to. Empty if there is none."""
+        task = self.subject_id if self.subject_type == "task" else self.data.get("task")
+        return task if isinstance(task, str) else ""
 
     @property
     def details(self) -> dict[str, Any]:

@@ -71,6 +71,7 @@ class Delivery(models.Model):
         DELIVERED = "delivered", _("Delivered")
         FAILED = "failed", _("Failed")
         DROPPED = "dropped", _("No longer needed")
+        MERGED = "merged", _("In a summary")
 
     uid = models.UUIDField(default=uuid.uuid4, editable=False)
     kind = models.CharField(_("kind"), max_length=10, choices=Kind)
@@ -85,7 +86,8 @@ class Delivery(models.Model):
     status = models.CharField(_("status"), max_length=10, choices=Status, default=Status.PENDING)
     tries = models.PositiveSmallIntegerField(_("tries"), default=0)
     attempts = models.JSONField(default=list)
-    # While a try is under way, this is when its sender is presumed dead.
+    # While a try is under way, this is when its sender is presumed dead. A pending delivery without one is
+    # held, since it may go into a summary.
     next_at = models.DateTimeField(null=True, default=timezone.now)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
 

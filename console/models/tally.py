@@ -28,13 +28,14 @@ class Tally(models.Model):
         AGENT = "agent"
         MODEL = "model"  # Here `succeeded`, `failed` and `seconds` are of model requests, not of tasks.
         USER = "user"  # Named by id, so that erasing a user leaves no name behind.
+        TOOL = "tool"  # Only the figures of approvals. A question, say, is named “(question)”.
 
     EVERYONE = 0
     KEY = ("span", "audience", "facet", "start", "name")
     SUMS = (
         *("succeeded", "failed", "cancelled", "by_people", "seconds"),
         *("model_calls", "input_tokens", "output_tokens", "known_cost", "unpriced_calls", "decisions"),
-        "estimated_calls",
+        *("estimated_calls", "submitted", "approvals", "approved"),
     )
     HISTOGRAMS = ("latencies", "decision_times")
     PEAKS = ("queued", "running")
@@ -46,6 +47,8 @@ class Tally(models.Model):
     facet = models.CharField(max_length=10, choices=Facet)
     start = models.DateTimeField()
     name = models.CharField(max_length=200, blank=True)
+
+    submitted = models.PositiveBigIntegerField(default=0, db_default=0, help_text="Live tasks.")
 
     # Each time that a live task ended. One that is retried ends twice.
     succeeded = models.PositiveBigIntegerField(default=0)
@@ -65,6 +68,12 @@ class Tally(models.Model):
         default=0, db_default=0, help_text="No usage was reported."
     )
 
+    approvals = models.PositiveBigIntegerField(
+        default=0, db_default=0, help_text="That live tasks asked for."
+    )
+    approved = models.PositiveBigIntegerField(
+        default=0, db_default=0, help_text="Of `decisions`; not edited."
+    )
     decisions = models.PositiveBigIntegerField(default=0)
     decision_times = models.JSONField(default=dict)
 
@@ -95,6 +104,18 @@ class Tally(models.Model):
     @property
     def succeeded_or_failed(self) -> int:
         return self.succeeded + self.failed
+
+    @property
+    def ended(self) -> int:
+        return self.succeeded_or_failed + self.cancelled + self.by_people
+
+    @property
+    def approvals_per_task(self) -> float | None:
+        return self.approvals / self.submitted if self.submitted else None
+
+    @property
+    def approved_rate(self) -> float | None:
+        return self.approved / self.decisions if self.decisions else None
 
     @property
     def success_rate(self) -> float | None:

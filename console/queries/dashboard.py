@@ -1,6 +1,6 @@
 """The dashboard's figures. They come from rollups, so their cost does not grow with the number of tasks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -21,6 +21,18 @@ RANGES = {"1h": (Span.MINUTE, 60), "24h": (Span.HOUR, 24), "7d": (Span.DAY, 7), 
 DEFAULT_RANGE = "24h"
 MAX_NAMES = 20
 MAX_LEVEL_CHANGES = 50
+# Ordering by cost would put unpriced models last.
+_MOST_TOKENS = ((F("all_input_tokens") + F("all_output_tokens")).desc(), "-all_succeeded")
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """Sums by name. `rows` and `rest` add up to `total`."""
+
+    rows: list[Tally] = field(default_factory=list)  # The largest.
+    rest: Tally = field(default_factory=Tally)
+    rest_count: int = 0
+    total: Tally = field(default_factory=Tally)
 
 
 @dataclass(frozen=True)
@@ -31,9 +43,10 @@ class Figures:
     period_seconds: int
     total: Tally
     periods: list[Tally]
-    agents: list[Tally]
-    models: list[Tally]
-    users: list[Tally]
+    agents: Breakdown
+    models: Breakdown
+    users: Breakdown
+    tools: Breakdown
     level_changes: list[LevelChange]
 
 
@@ -47,12 +60,16 @@ def unfinished_task_counts(user: User) -> dict[str, Any]:
     )
 
 
-def figures_for(user: User, range_name: str) -> Figures:
+def period_starts(range_name: str) -> list[datetime]:
     span, count = RANGES[range_name]
-    observer, newest = can(user, Verb.OBSERVE), span.start_of(clock.now())
-    starts = [newest - timedelta(seconds=span * back) for back in reversed(range(count))]
+    newest = span.start_of(clock.now())
+    return [newest - timedelta(seconds=span * back) for back in reversed(range(count))]
+
+
+def figures_for(user: User, range_name: str) -> Figures:
+    span, starts, observer = RANGES[range_name][0], period_starts(range_name), can(user, Verb.OBSERVE)
     rollups = Tally.objects.filter(
-        span=span, audience=Tally.EVERYONE if observer else user.pk, start__range=(starts[0], newest)
+        span=span, audience=Tally.EVERYONE if observer else user.pk, start__range=(starts[0], starts[-1])
     )
     stored = {rollup.start: rollup for rollup in rollups.filter(facet=Facet.TOTAL)}
     periods, total = [stored.get(start) or Tally(start=start) for start in starts], Tally()
@@ -68,31 +85,34 @@ def figures_for(user: User, range_name: str) -> Figures:
         period_seconds=span,
         total=total,
         periods=periods,
-        agents=_top_by_name(rollups.filter(facet=Facet.AGENT)),
-        models=_top_by_name(rollups.filter(facet=Facet.MODEL)),
-        users=_with_usernames(_top_by_name(rollups.filter(facet=Facet.USER))) if observer else [],
+        agents=_by_name(rollups.filter(facet=Facet.AGENT), *_MOST_TOKENS),
+        models=_by_name(rollups.filter(facet=Facet.MODEL), *_MOST_TOKENS),
+        users=_with_usernames(_by_name(rollups.filter(facet=Facet.USER), *_MOST_TOKENS))
+        if observer
+        else Breakdown(),
+        tools=_by_name(rollups.filter(facet=Facet.TOOL), "-all_approvals"),
         level_changes=_level_changes(starts[0], observer),
     )
 
 
-def _top_by_name(rollups: QuerySet[Tally]) -> list[Tally]:
-    """Sum by name, and return those with the most tokens. Ordering by cost would put unpriced models last."""
-    sums = rollups.values("name").annotate(**{f"all_{name}": Sum(name) for name in Tally.SUMS})
-    largest = sums.order_by(
-        (F("all_input_tokens") + F("all_output_tokens")).desc(), F("all_succeeded").desc(), "name"
-    )
-    return [
-        Tally(**{column.removeprefix("all_"): figure for column, figure in row.items()})
-        for row in largest[:MAX_NAMES]
-    ]
+def _by_name(rollups: QuerySet[Tally], *order: Any) -> Breakdown:
+    sums = rollups.values_list("name").annotate(**{f"all_{name}": Sum(name) for name in Tally.SUMS})
+    rows = list(sums.order_by(*order, "name"))
+
+    def added(part: list[Any], name: str = "") -> Tally:
+        figures = zip(*(row[1:] for row in part), strict=True)
+        return Tally(name=name, **dict(zip(Tally.SUMS, map(sum, figures), strict=False)))
+
+    largest, rest = rows[:MAX_NAMES], rows[MAX_NAMES:]
+    return Breakdown([added([row], row[0]) for row in largest], added(rest), len(rest), added(rows))
 
 
-def _with_usernames(rollups: list[Tally]) -> list[Tally]:
-    users = User.objects.filter(pk__in=[rollup.name for rollup in rollups])
-    names = dict(users.values_list(Cast("pk", CharField()), "username"))
-    for rollup in rollups:
+def _with_usernames(users: Breakdown) -> Breakdown:
+    accounts = User.objects.filter(pk__in=[rollup.name for rollup in users.rows])
+    names = dict(accounts.values_list(Cast("pk", CharField()), "username"))
+    for rollup in users.rows:
         rollup.name = names.get(rollup.name, f"#{rollup.name}")
-    return rollups
+    return users
 
 
 def _level_changes(since: datetime, observer: bool) -> list[LevelChange]:

@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 
 from django.core.exceptions import ValidationError
 from django.db.models import Model, Q, QuerySet
+from django.utils.translation import gettext as _
 
 from console.errors import Invalid
 from console.models.tally import EPOCH
@@ -59,7 +60,8 @@ class Scan(Generic[Row]):
             yield from found
             if len(found) < batch_size:
                 return
-            position = self._position_of(found[-1])
+            # Many rows may pass the conditions and fail `post_filter`.
+            position, batch_size = self._position_of(found[-1]), max(batch_size, min(2 * batch_size, 400))
 
     def _after(self, position: Position | None) -> Q:
         if position is None:
@@ -79,7 +81,7 @@ class Scan(Generic[Row]):
             time, key = cursor.split("_")
             return EPOCH + int(time) * _MICROSECOND, key and self.matching.model._meta.pk.to_python(key)
         except (ValueError, OverflowError, ValidationError) as error:
-            raise Invalid("This cursor is not from a `next` link of this list.", field="cursor") from error
+            raise Invalid(_("This cursor is not from a link of this list."), field="cursor") from error
 
 
 def _format_cursor(position: Position) -> str:

@@ -1,4 +1,4 @@
-"""Finding tasks and entries of the audit log, for pages and the API alike."""
+"""Finding tasks, for pages and the API alike."""
 
 import json
 import re
@@ -7,35 +7,24 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import connection
 from django.db.models import OuterRef, Q, QuerySet, Subquery, TextField, Value
 from django.db.models.functions import Cast, Concat, Replace
-from django.utils.translation import gettext as _
+from django.utils import translation
 
-from console.errors import Invalid
-from console.models import Agent, AuditEntry, Call, Task
-from console.policy import personal_data, redaction
+from console.models import Call, Task
 from console.policy.roles import Verb
-from console.protocol import secrets
 from console.protocol.values import as_text, to_masked_json
-from console.queries.access import can, require, tasks_for
+from console.queries.access import can, tasks_for
 from console.queries.keyset_pagination import Scan
+from console.queries.names import account_ids, agent_ids, any_case
 from console.queries.redaction import is_viewer_only
+from console.queries.text_search import ID, between, contains_words, may_contain, split_words
 
-MAX_WORDS = 10
-
-_WORD = re.compile(r'["“]([^"”]+)["”]|(\S+)')
-_ID = re.compile(r"[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})?", re.IGNORECASE)
 _PLAIN_LABEL = re.compile(r"[\w:/@-]+", re.ASCII)  # Both databases write it in JSON as it is.
 _USER_MESSAGE_PREFIX = '{"messages": [{"role": "user", "content": '  # As both databases write it.
-_MASKS = {
-    redaction.REDACTED,
-    redaction.REDACTION_TIMED_OUT,
-    secrets.MASK,
-    *(kind.mask for kind in personal_data.DETECTORS),
-}
-_MASK = re.compile("|".join(map(re.escape, _MASKS)))
 
 
 def search_tasks(
@@ -58,10 +47,11 @@ def search_tasks(
     until: datetime | None = None,
 ) -> Scan[Task]:
     """`unused` names columns that the caller does not show, so they need not be loaded."""
-    period = _between("created_at", since, until)
+    period = between("created_at", since, until)
     visible = tasks_for(viewer).filter(period)
     by_id = _id_filter(visible, q.strip())
-    account = _account_id(user) if user else None
+    accounts = account_ids(user) if user else []
+    end_users = _end_users(viewer, user) if user else []
     # Each has an index, and the one that is likely to leave the fewest tasks comes first. Names become ids
     # beforehand, since PostgreSQL plans for the average user or agent when it has to join.
     indexed = [
@@ -71,10 +61,10 @@ def search_tasks(
         status not in ("", "succeeded") and Q(status=status),
         mode not in ("", Task.Mode.LIVE) and _partial_index_filter("mode", mode, above=Task.Mode.LIVE),
         background and Q(background=True),
-        end_user and _end_user_filter(end_user),
-        requester and Q(requester=_account_id(requester)),
-        user and _user_filter(user, account),
-        agent and Q(agent=Agent.objects.filter(name=agent).values_list("pk", flat=True).first()),
+        end_user and _end_user_filter([end_user]),
+        requester and Q(requester__in=account_ids(requester)),
+        (accounts or end_users) and _any_user(accounts, end_users),
+        agent and Q(agent__in=agent_ids(agent)),
         status == "succeeded" and Q(status=status),
     ]
     conditions = [condition for condition in indexed if isinstance(condition, Q)]
@@ -85,63 +75,40 @@ def search_tasks(
     )
     if not (background or by_id or thread):
         tasks = tasks.filter(background=False)
+    if user and not (accounts or end_users):
+        tasks = tasks.filter(any_case("user", user))  # A spelling that the index cannot find.
     if tool:
         # Not EXISTS, which PostgreSQL may answer by reading every call. Nor the bare name, whose index it
         # may read once for each task.
         calls = Call.objects.alias(named=Concat("name", Value(""))).exclude(kind=Call.Kind.MODEL)
-        calls = calls.filter(task=OuterRef("pk"), named=tool).order_by()
+        calls = calls.filter(any_case("named", tool), task=OuterRef("pk")).order_by()
         tasks = tasks.alias(called=Subquery(calls.values("pk")[:1])).filter(called__isnull=False)
     # A requester's own tasks are a condition with an index already, and so are those of a service's end user.
     first = conditions[:1] if can(viewer, Verb.OBSERVE) or by_id else [Q(requester=viewer)]
-    if can(viewer, Verb.ACT_FOR_OTHERS) and (named := end_user or (user if account is None else "")):
+    named = [end_user] if end_user else [] if accounts else end_users
+    if can(viewer, Verb.ACT_FOR_OTHERS) and named:
         first.append(_end_user_filter(named))
-    elif is_viewer_only(viewer) and (end_user or (user and account is None)):
+    elif is_viewer_only(viewer) and (end_user or (user and not accounts)):
         first = []  # Where the search stops would show whether a hidden id is in use.
     leading = Task.objects.filter(period, *first)
-    words, labels = [] if by_id else _split_words(q), metadata or {}
+    words, labels = [] if by_id else split_words(q), metadata or {}
+    tasks = tasks.alias(labels=Cast("metadata", TextField())).filter(_labels_prefilter(labels))
     if words:
         tasks = tasks.alias(
             request=Replace(Cast("input", TextField()), Value(_USER_MESSAGE_PREFIX), output_field=TextField())
         )
         tasks, unused = tasks.filter(*map(_word_prefilter, words)), (*{*unused} - {"input", "answer"},)
-    if labels:
-        tasks = tasks.alias(labels=Cast("metadata", TextField())).filter(_labels_prefilter(labels))
 
     def matches_as_loaded(task: Task) -> bool:
         """A viewer's tasks are redacted as they are loaded, so what is hidden matches nothing."""
         return (
             end_user in ("", task.user)
-            and (user in ("", task.user) or task.requester_id == account)
+            and (user.casefold() in ("", task.user.casefold()) or task.requester_id in accounts)
             and _has_labels(task.metadata, labels)
-            and (not words or _contains_words(task, words))
+            and (not words or contains_words(_texts(task), words))
         )
 
     return Scan(leading, tasks.defer(*unused), "created_at", matches_as_loaded)
-
-
-def search_audit_log(
-    viewer: User,
-    *,
-    q: str = "",
-    actor: str = "",
-    action: str = "",
-    since: datetime | None = None,
-    until: datetime | None = None,
-) -> Scan[AuditEntry]:
-    """The text search skips `data`, which is redacted."""
-    require(viewer, Verb.OBSERVE)
-    entries = AuditEntry.objects.filter(_between("at", since, until))
-    conditions = [Q(pair) for pair in (("action", action), ("actor", actor)) if pair[1]]
-    columns = ("actor", "action", "subject", "subject_id")
-    texts = [Q.create([(f"{name}__icontains", word) for name in columns], Q.OR) for word in _split_words(q)]
-    leading = entries.filter(action=action) if action else entries
-    return Scan(leading, entries.filter(*conditions, *texts).select_related("content"), "at")
-
-
-def _between(column: str, since: datetime | None, until: datetime | None) -> Q:
-    if since and until and until <= since:
-        raise Invalid(_("The end of the range must be later than its start."), field="until")
-    return Q.create([(f"{column}__{lookup}", at) for lookup, at in (("gte", since), ("lt", until)) if at])
 
 
 def _partial_index_filter(column: str, value: str, *, above: str) -> Q:
@@ -149,49 +116,44 @@ def _partial_index_filter(column: str, value: str, *, above: str) -> Q:
     return Q((column, value)) & (Q((f"{column}__gt", above)) if connection.vendor == "sqlite" else Q())
 
 
-def _account_id(name: str) -> int | None:
-    return User.objects.filter(username=name).values_list("pk", flat=True).first()
+def _end_user_filter(ids: list[str]) -> Q:
+    return Q.create([_partial_index_filter("user", one, above="") for one in ids], Q.OR)
 
 
-def _end_user_filter(user: str) -> Q:
-    return _partial_index_filter("user", user, above="")
+def _end_users(viewer: User, typed: str) -> list[str]:
+    """Return the ids in use that it may mean, among the usual spellings. The index finds those at once."""
+    usual = {typed, typed.lower(), typed.upper(), typed.capitalize()}
+    tasks = tasks_for(viewer)
+    if tasks.filter(_end_user_filter([typed])).exists():
+        return [typed]
+    return [one for one in sorted(usual - {typed}) if tasks.filter(_end_user_filter([one])).exists()]
 
 
-def _user_filter(name: str, account: int | None) -> Q:
+def _any_user(accounts: list[int], end_users: list[str]) -> Q:
     """No one index serves both kinds of user, so both are asked for only if both have this name."""
-    if account is None:
-        return _end_user_filter(name)
-    is_both = Task.objects.filter(_end_user_filter(name)).exists()
-    return Q(requester=account) | (_end_user_filter(name) if is_both else Q())
+    return (Q(requester__in=accounts) if accounts else Q()) | _end_user_filter(end_users)
 
 
 def _labels_prefilter(labels: dict[str, Any]) -> Q:
     """By the text of the JSON, since each database has its own rules for keys, and for comparing values."""
     texts = (text for pair in labels.items() for text in pair if isinstance(text, str))
-    return Q.create([("labels__contains", text) for text in texts if _PLAIN_LABEL.fullmatch(text)])
+    return Q.create([("labels__icontains", text) for text in texts if _PLAIN_LABEL.fullmatch(text)])
 
 
 def _has_labels(metadata: dict[str, Any], labels: dict[str, Any]) -> bool:
     """A query string has no types, so the text "41" also finds the number."""
     return all(
-        key in metadata
-        and (
-            as_text(metadata[key]) == wanted
-            if isinstance(wanted, str)
-            else metadata[key] == wanted and isinstance(metadata[key], bool) == isinstance(wanted, bool)
+        any(
+            name.casefold() == key.casefold() and _is_label(value, wanted) for name, value in metadata.items()
         )
         for key, wanted in labels.items()
     )
 
 
-def _split_words(text: str) -> list[str]:
-    words = [phrase or word for phrase, word in _WORD.findall(text)]
-    if len(words) > MAX_WORDS:
-        raise Invalid(
-            _("A search has at most %(most)s words. Put a phrase in quotes.") % {"most": MAX_WORDS},
-            field="q",
-        )
-    return words
+def _is_label(value: Any, wanted: Any) -> bool:
+    if isinstance(wanted, str):
+        return as_text(value).casefold() == wanted.casefold()
+    return value == wanted and isinstance(value, bool) == isinstance(wanted, bool)
 
 
 def _id_filter(tasks: QuerySet[Task], text: str) -> Q | None:
@@ -199,7 +161,7 @@ def _id_filter(tasks: QuerySet[Task], text: str) -> Q | None:
 
     Return None if no task has it, since it may be an order number.
     """
-    if not _ID.fullmatch(text):
+    if not ID.fullmatch(text):
         return None
     first, last = (UUID(text.replace("-", "").ljust(32, digit)) for digit in "0f")
     ids = tasks.order_by().values_list("pk", flat=True)
@@ -210,25 +172,17 @@ def _id_filter(tasks: QuerySet[Task], text: str) -> Q | None:
 
 
 def _word_prefilter(word: str) -> Q:
-    # SQLite, and PostgreSQL in the C locale, ignore case only in ASCII.
-    forms = {word} if word.isascii() else {word, word.lower(), word.upper(), word.capitalize()}
-    escaped = (json.dumps(form, ensure_ascii=connection.vendor == "sqlite")[1:-1] for form in forms)
-    return Q.create(
-        [
-            *(("answer__icontains", form) for form in forms),
-            *(("request__icontains", form) for form in escaped),
-        ],
-        Q.OR,
-    )
+    stored = may_contain(word, texts=("answer", "stop_detail", "user"), json_texts=("request", "labels"))
+    # Why a task stopped is stored in English, so SQL cannot tell whether its translation has the word.
+    return stored if word.isascii() else stored | Q(stop_cause__isnull=False)
 
 
-def _contains_words(task: Task, words: list[str]) -> bool:
-    """Return whether the words are in the task as it was loaded, which for a viewer is redacted.
-
-    Masks are removed first: a letter of "[e-mail]" would otherwise match only if the address had it.
-    """
-    text = _MASK.sub("\0", "\0".join(_iter_texts(to_masked_json([task.input, task.answer])))).casefold()
-    return all(word.casefold() in text for word in words)
+def _texts(task: Task) -> Iterator[str]:
+    shown = [task.input, task.answer, task.stop_detail, task.user, task.metadata or ""]
+    for language, _name in settings.LANGUAGES if task.stop_cause else ():
+        with translation.override(language):  # In all, since a page's export is made by the API, in English.
+            shown.append(task.stop_text)
+    return _iter_texts(to_masked_json(shown))
 
 
 def _iter_texts(value: Any) -> Iterator[str]:

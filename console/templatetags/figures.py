@@ -1,6 +1,7 @@
 """Filters that format the dashboard's figures. An unknown value is a dash or a word, never a zero."""
 
 import math
+from decimal import Decimal
 
 from django import template
 from django.utils.translation import gettext as _
@@ -15,6 +16,14 @@ register = template.Library()
 def percent(share: float | None) -> str:
     """Rounded down, so that a failure never reads as 100%."""
     return "–" if share is None else f"{math.floor(round(share * 1000, 6)) / 10:g}%"
+
+
+@register.filter
+def ratio(number: float | None) -> str:
+    """With two decimals, or as many as it takes for a small one not to read as zero."""
+    if number is None:
+        return "–"
+    return f"{round(number, 2):g}" if number >= 0.1 or not number else f"{Decimal(f'{number:.2g}'):f}"
 
 
 @register.filter

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.slow
 
 HTTP = [rule for rule in MATRIX if rule.method != "SOCKET"]
 SOCKETS = [rule for rule in MATRIX if rule.method == "SOCKET"]
+AUDITED_DOWNLOADS = ("api/v1/audit/export/", "api/v1/tasks/export/")
 
 
 @pytest.fixture(autouse=True)
@@ -51,8 +52,11 @@ def test_a_role_may_use_just_its_routes_and_no_get_or_refusal_changes_anything(r
         said = f"{rule} on {'another' if ids is rows else 'its own'} row answered {response.status_code}"
         if admitted(response) != (role in allowed):
             faults.append(f"{said}, but should {'admit' if role in allowed else 'refuse'} {role}")
-        if response.writes and (rule.method == "GET" or not admitted(response)):
-            faults.append(f"{said}, and ran {response.writes[0][:100]}")
+        writes = response.writes
+        if rule.route in AUDITED_DOWNLOADS and admitted(response):
+            assert [sql.partition(" (")[0] for sql in writes] == ['INSERT INTO "console_auditentry"'], said
+        elif writes and (rule.method == "GET" or not admitted(response)):
+            faults.append(f"{said}, and ran {writes[0][:100]}")
     assert not faults, "\n".join(faults)
 
 

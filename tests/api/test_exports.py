@@ -30,7 +30,9 @@ def test_a_cell_that_a_spreadsheet_would_spill_is_cut():
     assert as_csv([["😀" * MAX_CELL_LENGTH]]) == f'"{"😀" * (MAX_CELL_LENGTH // 2)}… [cut]"\r\n'
 
 
-def test_the_audit_log_is_exported_whole_filtered_and_redacted_a_batch_at_a_time(admin, client, monkeypatch):
+def test_the_audit_log_is_exported_whole_filtered_and_redacted_a_batch_at_a_time(
+    admin, viewer, client, monkeypatch
+):
     monkeypatch.setattr(audit, "BATCH_SIZE", 2)
     monkeypatch.setattr(keyset_pagination, "WINDOW", 3)
     set_level("L2", "请致电 13812345678", actor=admin)
@@ -48,11 +50,17 @@ def test_the_audit_log_is_exported_whole_filtered_and_redacted_a_batch_at_a_time
     assert "attachment" in response["Content-Disposition"]
     rows = csv_rows(response.getvalue())
     assert [int(row["id"]) for row in rows] == list(AuditEntry.objects.values_list("pk", flat=True))
-    assert (rows[1]["actor"], rows[1]["subject"]) == ("'=cmd", "7 for [e-mail]")
+    assert (rows[0]["actor"], rows[0]["action"]) == ("admin", "audit.exported")
+    assert (rows[2]["actor"], rows[2]["subject"]) == ("'=cmd", "7 for [e-mail]")
     assert queries_for_the_first_batch() == at_first > 0
     client.force_login(admin)
-    for query in ("action=level.changed", "q=LEVEL+admin", "actor=admin&since=2020-01-01"):
+    for query in (
+        "q=LEVEL+admin",
+        "action=level.changed",
+        "actor=admin&since=2020-01-01&q=L2",
+        "q=13812345678",
+    ):
         (row,) = csv_rows(api.get(f"audit/export/?{query}").getvalue())
         assert json.loads(row["data"])["reason"] == "请致电 [phone]"
         assert f"/api/v1/audit/export/?{query[:6]}" in client.get(f"/admin/console/auditentry/?{query}").text
-    assert csv_rows(api.get("audit/export/?q=13812345678").getvalue()) == []
+    assert csv_rows(Caller(viewer).get("audit/export/?q=13812345678").getvalue()) == []

@@ -3,11 +3,11 @@
 from functools import reduce
 from typing import Annotated, TypedDict
 
-from kit import TOOLS, effect, llm, one_node, request, say
+from kit import TOOLS, effect, llm, one_node, released, request, say
 from langchain.agents import create_agent
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import InjectedToolCallId, ToolException, tool
-from langgraph.graph import START, StateGraph, add_messages
+from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.types import Command
 
 
@@ -67,6 +67,24 @@ def _label(state):
 
 
 labels = StateGraph(Label).add_node("label", _label).add_edge(START, "label").compile()
+
+
+def _charge(state):
+    key, order = request(state).split()
+    if not released(key):
+        raise LookupError(f"No account for order {order}.")
+    return say("Charged.")
+
+
+# The branch that fails is not the one that starts last.
+two_branches = (
+    StateGraph(MessagesState)
+    .add_node("charge", _charge)
+    .add_node("ship", lambda state: None)
+    .add_edge(START, "charge")
+    .add_edge(START, "ship")
+    .compile()
+)
 
 
 def _reply(state):

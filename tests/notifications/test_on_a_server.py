@@ -8,6 +8,7 @@ from standardwebhooks import Webhook
 from tests.harness import wait_for
 from tests.harness.model import call
 from tests.harness.receiver import Receiver, Reply
+from tests.harness.stack import Stack
 
 pytestmark = pytest.mark.slow
 
@@ -69,7 +70,28 @@ def test_a_stuck_receiver_holds_up_neither_a_channel_nor_a_webhook(either, sign_
         assert len(stuck.wait()) == len(either.api.all("deliveries/", status="pending")) == 1
 
 
+def test_two_workers_tell_a_channel_of_a_burst_and_of_each_failure_in_it_once(
+    tmp_path, env_with_graphs, receiver
+):
+    env = env_with_graphs("two_branches") | {"CHAT": f"json://{receiver.host}/"}
+    with Stack(tmp_path, "production", env=env, workers=2) as stack:
+        stack.apply({"channels": {"ops": {"url": "env:CHAT"}}}, load=False)
+        api = stack.api()
+        api.until(api.submit("two_branches", "alone 0"), "failed")
+        assert receiver.wait()[0].json["title"] == "A task of two_branches failed"
+
+        for task in [api.submit("two_branches", f"burst {number}") for number in range(20)]:
+            api.until(task, "failed")
+        stack.restart()
+        assert len(api.all("deliveries/", status="pending")) == 20
+        stack.query("UPDATE console_delivery SET created_at = created_at - interval '1 minute'")
+        wait_for(lambda: not api.all("deliveries/", status="pending"))
+        assert [each.json["title"] for each in receiver.received[1:]] == ["20 tasks failed"]
+
+
 def test_an_open_page_tells_of_news_and_the_desktop_only_if_asked(scene, sign_in):
+    # Or those of earlier tests would belong to the burst.
+    scene.stack.query("UPDATE console_task SET ended_at = '2020-01-01 00:00:00' WHERE status = 'failed'")
     page = sign_in(scene.stack, "admin")
     page.add_init_script(DESKTOP)
     page.goto("/admin/console/delivery/")
@@ -91,6 +113,10 @@ def test_an_open_page_tells_of_news_and_the_desktop_only_if_asked(scene, sign_in
         "react wants to run refund",
         "A task of react failed (Budget exceeded)",
     ]
+    for task in [scene.api.submit("two_branches", f"{scene.key} {number}") for number in range(6)]:
+        scene.api.until(task, "failed")
+    expect(toasts.locator("[data-tone=bad] b")).to_have_text(["7 tasks have failed"])
+    assert page.evaluate("shown")[2:] == ["Several tasks have failed"]
     assert not [
         found
         for found in Axe().run(page).response["violations"]

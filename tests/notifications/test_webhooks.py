@@ -6,6 +6,7 @@ import pytest
 from django.utils import timezone
 from standardwebhooks import Webhook
 
+from console.actions.approvals.decisions import decide
 from console.models import Delivery, Task, WebhookHost
 from console.notifications.actions import deliveries
 from console.notifications.actions.outcome import Outcome
@@ -13,6 +14,7 @@ from console.notifications.senders import webhooks
 from console.policy.origins import parse_allowed_origin
 from tests.harness.caller import Caller, refusal
 from tests.harness.receiver import Reply
+from tests.harness.rows import ask_about_refund
 from tests.notifications.helpers import SECRET, deliver, fail
 
 pytestmark = pytest.mark.usefixtures("agent", "host")
@@ -46,6 +48,27 @@ def test_it_is_signed_and_keeps_its_id_across_retries(failed, api, receiver):
     (logged,) = api.results(f"deliveries/?task={failed['id']}&status=delivered")
     assert first.headers["webhook-id"] == second.headers["webhook-id"] == logged["message_id"]
     assert [attempt["detail"] for attempt in logged["attempts"]] == ["HTTP 503", "HTTP 204"]
+
+
+def test_a_waiting_task_names_its_pending_approvals(api, receiver, client, operator):
+    task = Task.objects.get(pk=submit(api, receiver.url).json()["id"])
+    first, second = ask_about_refund(task), ask_about_refund(task)
+    decide(first.pk, "approve", actor=operator)
+    third = ask_about_refund(task)
+    fail(task.pk)
+    deliver()
+
+    hooks = [each.json["data"] for each in receiver.received]
+    assert [(hook["status"], [one["id"] for one in hook["approvals"]]) for hook in hooks] == [
+        ("waiting", [first.pk]),
+        ("waiting", [first.pk, second.pk]),
+        ("waiting", [second.pk, third.pk]),
+        ("failed", []),
+    ]
+    url = f"http://127.0.0.1:8000/admin/approvals/{first.pk}/"
+    assert hooks[0]["approvals"] == [{"id": first.pk, "kind": "action", "tool": "refund", "url": url}]
+    client.force_login(operator)
+    assert f'id="approval-{first.pk}"' in client.get(url).text
 
 
 def test_it_gives_up_after_ten_tries_and_can_be_sent_again(failed, api, receiver):

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.contrib.auth.models import User
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -8,12 +9,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from console.actions.agents.levels import set_level
+from console.actions.approvals.approval_requests import request_action_approval, request_budget_approval
 from console.actions.approvals.decisions import decide
 from console.actions.operations import rollups
 from console.actions.tasks.controls import complete_task, retry_task
-from console.models import Event, Tally, TallyMark, Task
+from console.actions.tasks.submissions import submit_task
+from console.actions.tasks.transactions import lock_task
+from console.models import Call, Event, Quota, Tally, TallyMark, Task, ToolRule
 from console.policy.histogram import bucket_of, percentile
-from tests.harness.caller import Caller, refusal
+from console.policy.lifecycle import Reason, failure
+from console.queries import dashboard
+from console.queries.rule_evaluation import RuleResult
+from tests.harness.caller import Caller, page_text, refusal
 from tests.harness.query_counts import queries_of
 from tests.harness.rows import end_task, record_model_call, roll_up
 
@@ -56,6 +63,80 @@ def test_only_live_tasks_count_in_success_and_latency_but_every_task_in_cost(
     assert part(found["periods"][0], "success_rate", "latency_p50", "decision_p50") == (None, None, None)
 
 
+def test_approvals_per_task_and_the_tools_that_cause_them(
+    figures, agent, make_task, operator, requester, client
+):
+    tasks = [submit_task("clerk", "Go", actor=by) for by in (requester, operator, operator, operator)]
+    shadow = submit_task("clerk", "Go", actor=operator, mode="shadow")
+    for task, tool, decision in [
+        (tasks[0], "refund", "approve"),
+        (tasks[1], "refund", "reject"),
+        (tasks[1], "refund", "approve"),
+        (tasks[1], "mail", "approve"),
+        (tasks[2], "refund", None),
+        (shadow, "mail", None),
+    ]:
+        with lock_task(Task.objects.filter(pk=task.pk)) as locked:
+            call = Call(task=locked, key=locked.last_seq, kind="tool", name=tool, args={})
+            request_action_approval(locked, call, ToolRule(), RuleResult("risky", "It is risky."))
+        if decision:
+            decide(task.approvals.last().pk, decision, actor=operator)
+    with lock_task(Task.objects.filter(pk=tasks[3].pk)) as locked:
+        request_budget_approval(locked, failure(Reason.BUDGET_EXCEEDED, "It is used up."))
+
+    found = figures()
+    for row in (found["total"], *found["agents"]):
+        assert part(row, "submitted", "approvals", "approvals_per_task") == (4, 6, 1.5)
+    assert [part(row, "name", "approvals", "decisions", "approved") for row in found["tools"]] == [
+        ("refund", 4, 3, 2),
+        ("(budget)", 1, 0, 0),
+        ("mail", 1, 1, 1),
+    ]
+    assert [part(row, "name", "approvals") for row in figures(requester)["tools"]] == [("refund", 1)]
+    client.force_login(operator)
+    text = page_text(client.get("/admin/figures/"))
+    assert "Approvals per task 1.5 6 for 4 new tasks" in text
+    assert (
+        "refund 4 1 3 66.6% Requests for more budget 1 0.25 0 – mail 1 0.25 1 100% Total 6 1.5 4 75%" in text
+    )
+
+
+def test_a_task_that_a_quota_delays_is_submitted_once(figures, agent, requester):
+    Quota.objects.create(user=requester, daily_tasks=1)
+    tasks = [submit_task("clerk", "Go", actor=requester) for _ in range(2)]
+    assert [task.events.first().kind for task in tasks] == ["task.queued", "limit.applied"]
+    assert figures()["total"]["submitted"] == 2
+
+
+def test_each_table_adds_up_to_the_charts_and_names_only_people(make_task, client, operator, monkeypatch):
+    monkeypatch.setattr(dashboard, "MAX_NAMES", 3)
+    own_accounts = [User.objects.create(username=name) for name in ("(end users)", "(evaluations)")]
+    end_task(record_model_call(record_model_call(make_task(by=own_accounts[0]))), "cancelled")
+    end_task(record_model_call(record_model_call(make_task(by=own_accounts[1], background=True), "judge")))
+    complete_task(make_task(status="manual").pk, "Done by hand", actor=operator)
+    for number in range(3):
+        by = User.objects.create(username=f"user{number}")
+        end_task(record_model_call(make_task(by=by), f"model{number}"), "failed" if number else "succeeded")
+    roll_up()
+
+    client.force_login(operator)
+    page = client.get("/admin/figures/")
+    headlines = {chart.key: chart.headline for chart in page.context["charts"]}
+    assert (headlines["ended"], headlines["tokens"], headlines["cost"]) == ("5", "770", "$1.75")
+    agents, models, users = page.context["tables"]
+    for table in (agents, models, users):
+        assert sum(row.sums.tokens for row in table.rows) == table.total.tokens == 770
+        assert sum(row.sums.model_calls for row in table.rows) == 7
+    assert [sum(row.sums.ended for row in table.rows) for table in (agents, users)] == [5, 5]
+    assert [(row.label, bool(row.url)) for row in users.rows] == [
+        ("user0", True),
+        ("Clients' end users, together", False),
+        ("Evaluation runs", False),
+        ("3 others", False),
+    ]
+    assert "clerk 5 33.3%" in page_text(page)
+
+
 def test_estimated_tokens_are_marked(figures, make_task, client, viewer):
     client.force_login(viewer)
     task = record_model_call(make_task())
@@ -81,11 +162,11 @@ def test_an_unknown_cost_is_never_zero(figures, make_task, client, viewer):
     client.force_login(viewer)
     task = record_model_call(make_task(), "unheard-of", cost=None)
     assert part(figures()["total"], "cost", "known_cost", "unpriced_calls") == (None, 0, 1)
-    assert client.get("/admin/figures/").context["charts"][-1].headline == "unknown"
+    assert client.get("/admin/figures/").context["charts"][-2].headline == "unknown"
 
     record_model_call(task)
     assert {row["name"]: row["cost"] for row in figures()["models"]} == {"unheard-of": None, "small": 0.25}
-    assert client.get("/admin/figures/").context["charts"][-1].headline == "$0.25 + unknown"
+    assert client.get("/admin/figures/").context["charts"][-2].headline == "$0.25 + unknown"
 
 
 def test_a_retried_task_ends_twice_and_pays_once_and_its_figures_outlive_it(figures, make_task, operator):

@@ -41,7 +41,17 @@ def test_a_task_is_counted_found_and_exported(either):
     text = api.get(f"tasks/{asked['id']}/export/").text
     assert ("请致电 [phone]" in text, "13812345678" in text) == (True, False)
     rows = csv_rows(api.get("audit/export/", params={"q": task["id"]}).content)
-    assert [row["action"] for row in rows] == ["task.submitted"]
+    assert [row["action"] for row in rows] == ["approval.approved", "task.submitted"]
+    assert [row["action"] for row in api.all("audit/", q='"amount" ANN@example', task=task["id"][:8])] == [
+        "approval.approved"
+    ]
+    assert api.all("audit/", action="TASK.Submitted", actor="Operator", task=asked["id"])
+    assert found(agent="AGENT", tool="Refund", user="OPERATOR", status="Succeeded", q=key) == [task["id"]]
+    listed = api.get("tasks/export/", params={"q": "13812345678", "since": asked["created_at"]})
+    assert [(row["id"], row["request"][-7:]) for row in csv_rows(listed.content)] == [
+        (asked["id"], "[phone]")
+    ]
+    assert "content-length" not in listed.headers
 
     def tallied_as_recorded():
         ever = "SELECT succeeded + by_people, decisions FROM console_tally WHERE span = 0 AND facet = 'total'"
@@ -55,3 +65,18 @@ def test_a_task_is_counted_found_and_exported(either):
 
     wait_for(tallied_as_recorded, what="the tallies to catch up")
     assert "agent" in [row["name"] for row in api.get("dashboard/?range=1h").json()["agents"]]
+    assert "refund" in [row["name"] for row in api.get("dashboard/?range=1h").json()["tools"]]
+
+
+def test_parallel_branches_fail_in_one_group_which_is_retried(either):
+    api = either.api
+    tasks = [api.submit("two_branches", f"{either.key} {number}") for number in range(4)]
+    ids = {api.until(task, "failed")["id"] for task in tasks}
+
+    (group,) = [one for one in api.all("tasks/failures/") if ids & {task["id"] for task in one["tasks"]}]
+    seen = [task for task in group["tasks"] if task["id"] in ids]
+    assert (group["node"], len(seen)) == ("charge", 4)
+    either.release()
+    results = api.post("tasks/retry/", json={"tasks": seen}).json()["results"]
+    assert [result["status"] for result in results] == ["queued"] * 4
+    assert [either.answer(task) for task in tasks] == ["Charged."] * 4

@@ -1,7 +1,9 @@
+import re
 from datetime import UTC, datetime, timedelta
 from urllib.parse import urlencode
 
 import pytest
+from django.contrib.auth.models import User
 
 from console import wording
 from console.actions.tasks.submissions import submit_task
@@ -86,6 +88,11 @@ def test_each_filter(tasks, search, operator):
         ({"tool": "pay"}, ["refund"]),
         ({"since": "2026-03-01T13:00Z", "until": "2026-03-01T23:00:00 08:00"}, ["退款", "Ärger"]),
         ({"until": "2026-03-01"}, []),
+        ({"status": "FAILED", "mode": "Live", "stop_reason": "TimeOut"}, ["退款"]),
+        ({"agent": "PACKER"}, ["order"]),
+        ({"user": "Operator"}, ["Ärger"]),
+        ({"requester": "OPERATOR"}, ["Ärger"]),
+        ({"tool": "Pay"}, ["refund"]),
     ]
     assert [(query, search(operator, **query)) for query, _ in cases] == cases
 
@@ -132,6 +139,63 @@ def test_a_viewer_cannot_confirm_what_is_redacted(agent, search, viewer, operato
     assert search(viewer, q="phone wrote") == ["Phone [phone] for [redacted]"]
 
 
+def test_words_are_found_in_the_error_the_end_user_and_the_metadata(make_task, search, operator, viewer):
+    make_task(title="a", status="failed", stop_reason="error", stop_detail="KeyError: no 13812345678 here")
+    make_task(title="b", user="Customer-77")
+    make_task(title="c", user="ada@zzz.org")
+    make_task(title="d", metadata={"Ticket": 4711, "shop": "欧洲", "address": "Quay Street"})
+
+    for q, title in {"keyerror": "a", "customer-7": "b", "ticket 4711": "d", "欧洲": "d"}.items():
+        assert search(operator, q=q) == search(viewer, q=q) == [title]
+    for q, title in {"1381": "a", "zzz": "c", "quay": "d"}.items():
+        assert (search(operator, q=q), search(viewer, q=q)) == ([title], [])
+    for query in ({"user": "ADA@zzz.org"}, {"metadata": "ADDRESS=quay street"}):
+        assert (len(search(operator, **query)), search(viewer, **query)) == (1, [])
+
+
+def test_an_end_user_is_found_in_any_case_unless_two_differ_only_in_it(make_task, search, operator):
+    for name in ("ada", "Ada", "bob", "McCoy", "Ärne"):
+        make_task(title=name, user=name)
+
+    cases = {"ada": ["ada"], "Ada": ["Ada"], "ADA": ["ada", "Ada"], "BOB": ["bob"], "mccoy": ["McCoy"]}
+    assert {typed: search(operator, user=typed) for typed in cases} == cases
+    assert search(operator, user="äRNE") == ["Ärne"]
+    assert search(operator, end_user="BOB") == []  # A backend tells its customers apart by this one.
+
+
+def test_the_filters_offer_only_what_the_reader_may_see(make_task, agent, client, operator, viewer, service):
+    agent.rules.create(name="refund")
+    make_task(by=User.objects.create(username="(end users)"), user="ada", metadata={"ticket": 41})
+    own = make_task(by=service, user="bob@zzz.org", metadata={"address": "Quay Street"})
+    Call.objects.create(task=own, key="k", kind="tool", name="pay")
+
+    def offered(user):
+        client.force_login(user)
+        page = client.get("/admin/tasks/").text
+        assert "(end users)" not in page
+        lists = re.findall(r'<datalist id="(\w+)-choices">(.*?)</datalist>', page)
+        return {name: re.findall('value="(.*?)"', options) for name, options in lists}
+
+    accounts = ["operator", "requester", "service", "viewer"]
+    assert offered(operator) == {
+        "user": [*accounts, "ada", "bob@zzz.org"],
+        "metadata": ["address=Quay Street", "ticket=41"],
+        "tool": ["refund"],
+    }
+    assert offered(viewer) == {"user": [*accounts, "ada"], "metadata": ["ticket=41"], "tool": ["refund"]}
+    assert offered(service) == {"user": ["bob@zzz.org"], "metadata": ["address=Quay Street"], "tool": ["pay"]}
+
+
+def test_a_page_names_a_bad_filter_as_its_form_does(client, viewer):
+    assert "Must be one of level_off" in refusal(Caller(viewer).get("tasks/?stop_reason=junk"))
+    client.force_login(viewer)
+    page = client.get("/admin/tasks/?stop_reason=junk")
+    assert (page.status_code, page.context["filter_error"]) == (
+        400,
+        "Stop reason: “junk” is not one of the choices.",
+    )
+
+
 def test_a_scan_says_where_it_stopped_and_its_pages_hold_each_match_once(
     make_task, viewer, client, monkeypatch
 ):
@@ -173,7 +237,6 @@ def test_a_scan_says_where_it_stopped_and_its_pages_hold_each_match_once(
 @pytest.mark.parametrize(
     ("query", "cause"),
     [
-        ({"status": "junk"}, "Must be one of queued"),
         ({"since": "yesterday"}, "Give a time such as"),
         ({"since": "2026-03-02", "until": "2026-03-01"}, "must be later"),
         ({"q": "a " * 11}, "at most 10 words"),

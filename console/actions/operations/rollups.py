@@ -25,7 +25,10 @@ GAP_LIFETIME = timedelta(minutes=10)
 MAX_GAPS = 200
 RETENTION = {Span.MINUTE: timedelta(hours=2), Span.HOUR: timedelta(days=2)}
 
+_FIRST_EVENTS = ("task.queued", "task.manual", "limit.applied")  # A submission records one of these first.
 _COUNTED_EVENTS = {
+    *_FIRST_EVENTS,
+    "approval.requested",
     *(f"task.{status}" for status in ENDED),
     *(f"approval.{status}" for status in Approval.STATUS_AFTER.values()),
     *("model.finished", "model.retrying", "model.failed"),
@@ -88,7 +91,7 @@ def _missing_ranges(ids: list[int], first: int, last: int) -> Iterator[tuple[int
 
 def _count_events(rollups: dict[Key, Tally], ids: list[int], now: datetime) -> None:
     task_fields = ("requester", "mode", "background", "created_at", "answered_by")
-    events = Event.objects.filter(pk__in=ids).order_by()
+    events = Event.objects.filter(pk__in=ids).exclude(kind__in=_FIRST_EVENTS, seq__gt=1).order_by()
     rows: list[Any] = list(
         events.values(
             "kind",
@@ -99,12 +102,12 @@ def _count_events(rollups: dict[Key, Tally], ids: list[int], now: datetime) -> N
         )
     )
     approval_ids = [row["data"].get("approval") for row in rows if row["kind"].startswith("approval.")]
-    requested_at = dict(Approval.objects.filter(pk__in=approval_ids).values_list("pk", "created_at"))
+    approvals = Approval.objects.only("created_at", "kind", "tool").in_bulk(approval_ids)
     # Summed by the minute first, since each sum goes into up to seven rollups.
     minutes: dict[tuple[str, str, int, bool, datetime], Tally] = defaultdict(Tally)
     for row in rows:
         dimensions = row["requester"], row["background"], Span.MINUTE.start_of(row["at"])
-        for facet, name, increment in _event_increments(row, requested_at):
+        for facet, name, increment in _event_increments(row, approvals):
             minutes[facet, name, *dimensions].add(increment)
     for source, increment in minutes.items():
         for key in _rollup_keys(*source, now):
@@ -112,7 +115,7 @@ def _count_events(rollups: dict[Key, Tally], ids: list[int], now: datetime) -> N
 
 
 def _event_increments(
-    event: Mapping[str, Any], requested_at: dict[int, datetime]
+    event: Mapping[str, Any], approvals: dict[int, Approval]
 ) -> Iterator[tuple[str, str, Tally]]:
     """Yield what the event adds, with the facet and name that it counts under."""
     subject, verb = event["kind"].split(".")
@@ -127,9 +130,15 @@ def _event_increments(
         yield Facet.MODEL, data.get("model", ""), request
     elif not live:
         return
+    elif event["kind"] in _FIRST_EVENTS:
+        increment = Tally(submitted=1)
     elif subject == "approval":
-        waited = (event["at"] - requested_at.get(data.get("approval"), event["at"])).total_seconds()
-        increment = Tally(decisions=1, decision_times={bucket_of(waited): 1})
+        approval = approvals.get(data.get("approval"))
+        if approval is None:
+            return  # Its task has just been deleted.
+        increment = Tally(approvals=1) if verb == "requested" else _decision(approval, verb, event["at"])
+        is_of_tool = approval.tool and approval.kind in (Approval.Kind.ACTION, Approval.Kind.QUESTION)
+        yield Facet.TOOL, approval.tool if is_of_tool else f"({approval.kind})", increment
     elif verb == Status.CANCELLED:
         increment = Tally(cancelled=1)
     elif verb == Status.SUCCEEDED and event["answered_by"]:
@@ -140,6 +149,11 @@ def _event_increments(
     yield Facet.TOTAL, "", increment
     yield Facet.AGENT, event["agent"], increment
     yield Facet.USER, str(event["requester"]), increment
+
+
+def _decision(approval: Approval, status: str, at: datetime) -> Tally:
+    waited = bucket_of((at - approval.created_at).total_seconds())
+    return Tally(decisions=1, approved=int(status == Approval.Status.APPROVED), decision_times={waited: 1})
 
 
 def _usage(data: dict[str, Any]) -> Tally:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.utils.translation import gettext as _
@@ -23,6 +24,7 @@ from console.queries import repeated_actions
 from console.queries.access import Actor, can, require, tasks_for
 from console.queries.pruned import require_not_pruned
 
+_CLIENT_PRECISION = timedelta(milliseconds=1)  # JavaScript's dates keep no more.
 _PAST_TENSE = {
     "cancelled": pgettext_lazy("cannot be", "cancelled"),
     "paused": pgettext_lazy("cannot be", "paused"),
@@ -84,9 +86,14 @@ def hand_back_task(task_id: UUID, *, actor: Actor) -> Task:
     return task
 
 
-def retry_task(task_id: UUID, *, actor: Actor) -> Task:
-    """Continue a failed task from where it stopped. Its work is not repeated, nor its budget renewed."""
+def retry_task(task_id: UUID, *, actor: Actor, ended_at: datetime | None = None) -> Task:
+    """Continue a failed task from where it stopped. Its work is not repeated, nor its budget renewed.
+
+    `ended_at` is the time of the failure that the actor saw. A later one is not retried.
+    """
     with _task_command(task_id, actor, "retried", (Status.FAILED,)) as task:
+        if ended_at and task.ended_at and task.ended_at - ended_at >= _CLIENT_PRECISION:
+            raise Conflict(_("This task was retried in the meantime, and has failed again."))
         require_not_pruned(task)
         later = Task.objects.filter(thread=task.thread_id, number__gt=task.number).select_for_update(
             no_key=True

@@ -16,7 +16,8 @@ from console.admin.searches import search_page
 from console.admin.views import current_user
 from console.api.filters import AuditFilter
 from console.models import AuditEntry, LevelChange
-from console.queries.search import search_audit_log
+from console.queries.audit_search import recorded_actions, search_audit_log
+from console.queries.filter_choices import actor_names
 from console.templatetags.console import badge, render_value
 
 
@@ -50,7 +51,12 @@ class AuditEntryAdmin(ReadOnlyAdmin):
         require_role(request.user, self.view_roles)
         search = partial(search_audit_log, current_user(request))
         return search_page(
-            request, "console/operations/audit_log.html", gettext("Audit log"), AuditFilter, search
+            request,
+            "console/operations/audit_log.html",
+            gettext("Audit log"),
+            AuditFilter,
+            search,
+            lambda: {"actor": actor_names(), "action": recorded_actions()},
         )
 
     @admin.display(description=_("Subject"))

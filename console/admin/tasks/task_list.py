@@ -1,5 +1,6 @@
 """The task list and its search."""
 
+from functools import partial
 from typing import Any
 
 from django.db.models import QuerySet
@@ -17,6 +18,7 @@ from console.models import Task
 from console.policy.lifecycle import Status
 from console.policy.roles import Verb
 from console.queries.access import tasks_for
+from console.queries.filter_choices import task_filter_choices
 from console.queries.keyset_pagination import Scan
 from console.queries.search import search_tasks
 
@@ -44,8 +46,10 @@ def task_list(request: HttpRequest) -> HttpResponse:
         _("Tasks"),
         TaskFilter,
         search,
+        partial(task_filter_choices, user),
         statuses=Status.values,
         reasons=wording.STOP_REASONS,
         modes=Task.Mode.values,
+        requester=user.username if mine else request.GET.get("requester"),
         more_filters_open=any(request.GET.get(name) for name in _MORE_FILTERS),
     )

@@ -1,17 +1,22 @@
 """Builds the text of notifications. Their readers may have no role at all, so everything is redacted."""
 
+from collections import Counter
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from console.models import Approval, Event, LevelChange, Rollout, Schedule, Task
+from console.notifications.actions.outcome import link_to
 from console.policy.chat_text import one_line
 from console.policy.invisible import reveal_invisible
 from console.policy.levels import Level
+from console.policy.lifecycle import Reason
 from console.protocol.records import Via
 from console.protocol.values import as_text
 from console.queries.redaction import redact, redactor
 
 _MAX_ARGUMENTS = 6
+_MAX_CAUSES = 8
 _COMPUTED_PLACEHOLDER = "(worked out as the tool runs)"
 
 
@@ -21,6 +26,12 @@ class Message:
     text: str
     path: str
     tone: str  # One of Apprise's: info, warning or failure.
+
+
+@dataclass(frozen=True)
+class FailureMessage(Message):
+    # Its line in a summary. That outlives the erasure of any one task, so this quotes nothing of it.
+    cause: str
 
 
 def _build_message(title: str, facts: dict[str, Any], path: str, tone: str) -> Message:
@@ -79,8 +90,20 @@ def approval_message(task: Task, approval: Approval, *, escalated: bool) -> Mess
 
 
 def failure_message(task: Task) -> Message:
-    facts = {"Why": task.stop_detail or task.get_stop_reason_display(), **_request_facts(task)}
-    return _build_message(f"A task of {task.agent} failed", facts, f"/admin/tasks/{task.pk}/", "failure")
+    reason = Reason(task.stop_reason or Reason.ERROR).label
+    facts = {"Why": task.stop_detail or reason, **_request_facts(task)}
+    message = _build_message(f"A task of {task.agent} failed", facts, f"/admin/tasks/{task.pk}/", "failure")
+    return FailureMessage(**vars(message), cause=f"{task.agent} ({reason})")
+
+
+def burst_message(causes: Counter[str], first: datetime, last: datetime) -> Message:
+    named = dict(causes.most_common(_MAX_CAUSES))
+    facts = {
+        **{one_line(reveal_invisible(cause), 150): str(count) for cause, count in named.items()},
+        "Other causes": (rest := causes.total() - sum(named.values())) and str(rest),
+        "When": f"{first:%Y-%m-%d %H:%M:%S} to {last:%H:%M:%S} UTC",
+    }
+    return _build_message(f"{causes.total():,} tasks failed", facts, "/admin/tasks/failures/", "failure")
 
 
 def level_message(change: LevelChange) -> Message:
@@ -101,6 +124,7 @@ def rollback_message(canary: Rollout) -> Message:
 
 def webhook_payload(task: Task, event: Event) -> dict[str, Any]:
     mask = redactor()
+    pending = task.approvals.pending().values("id", "kind", "tool") if event.kind == "task.waiting" else ()
     data = {
         "id": str(task.pk),
         "agent": task.agent.name,
@@ -110,5 +134,9 @@ def webhook_payload(task: Task, event: Event) -> dict[str, Any]:
         "answer": mask(task.answer) or None,
         "stop_reason": event.data.get("stop_reason"),
         "stop_detail": mask(event.data.get("detail")),
+        "approvals": [
+            {**one, "tool": one["tool"] or None, "url": link_to(f"/admin/approvals/{one['id']}/")}
+            for one in pending
+        ],
     }
     return {"type": event.kind, "timestamp": event.at.isoformat(), "data": data}

@@ -39,7 +39,8 @@ def notify_events(task: Task, events: list[Event]) -> None:
 
 def _notify_channels_of_event(task: Task, event: Event) -> None:
     if event.kind == "task.failed":
-        _notify_channels("failures", event.kind, partial(messages.failure_message, task), task=task)
+        describe = partial(messages.failure_message, task)
+        _notify_channels("failures", event.kind, describe, task=task, next_at=None)  # See bursts.py.
     elif event.kind in ("approval.requested", "approval.escalated"):
         approval, escalated = (
             task.approvals.get(pk=event.data["approval"]),
@@ -66,12 +67,14 @@ def notify_rollback(canary: Rollout) -> None:
 
 
 def _notify_channels(
-    topic: str, event: str, build_message: Callable[[], messages.Message], **links: Any
+    topic: str, event: str, build_message: Callable[[], messages.Message], **columns: Any
 ) -> None:
     if channels := list(Channel.objects.filter(**{topic: True})):
-        fields = {"kind": Delivery.Kind.CHANNEL, "event": event, "payload": asdict(build_message()), **links}
         now = clock.now()
+        fields = {"event": event, "payload": asdict(build_message()), "next_at": now, **columns}
         Delivery.objects.bulk_create(
-            Delivery(channel=channel, receiver=channel.name, created_at=now, next_at=now, **fields)
+            Delivery(
+                kind=Delivery.Kind.CHANNEL, channel=channel, receiver=channel.name, created_at=now, **fields
+            )
             for channel in channels
         )

@@ -16,7 +16,7 @@ from console.notifications.actions.deliveries import send_again
 from console.policy.roles import Verb
 from console.templatetags.console import json_block, time_tag, tone_badge
 
-_TONES = {"pending": "warn", "delivered": "good", "failed": "bad", "dropped": "plain"}
+_TONES = {"pending": "warn", "delivered": "good", "failed": "bad", "dropped": "plain", "merged": "plain"}
 
 
 def status_badge(status: str) -> str:
@@ -44,6 +44,8 @@ class DeliveryAdmin(ReadOnlyAdmin):
     @admin.display(description=_("Status"))
     def state(self, delivery: Delivery) -> str:
         badge = status_badge(delivery.status)
+        if delivery.status == Delivery.Status.PENDING and not delivery.next_at:
+            return format_html("<span>{} {}</span>", badge, _("It waits for the burst of failures to end."))
         if not (delivery.next_at and delivery.attempts):
             return badge
         return format_html("<span>{} {} {}</span>", badge, _("Next try:"), time_tag(delivery.next_at))

@@ -8,6 +8,7 @@ from django.db import connection
 from console.errors import Invalid
 from console.models import Approval, Delivery
 from console.notifications.actions import deliveries
+from console.notifications.actions.bursts import release_failures
 from console.notifications.actions.outcome import Outcome
 from console.notifications.actions.webhook_hosts import host_for
 from console.notifications.senders import channels, webhooks
@@ -22,6 +23,7 @@ _senders: dict[threading.Thread, tuple[str, str]] = {}
 def send_due_deliveries() -> None:
     for finished in [sender for sender in _senders if not sender.is_alive()]:
         del _senders[finished]
+    release_failures()
     for kind, receiver in deliveries.due().order_by().values_list("kind", "receiver").distinct():
         if list(_senders.values()).count((kind, receiver)) < _MAX_SENDERS[kind]:
             sender = threading.Thread(
@@ -57,7 +59,10 @@ def _send(delivery: Delivery) -> Outcome:
     connection.close()  # Do not hold a pooled connection while waiting for the receiver.
     try:
         if channel:
-            return channels.send(channel, **delivery.payload)
+            message = delivery.payload
+            return channels.send(
+                channel, message["title"], message["text"], path=message["path"], tone=message["tone"]
+            )
         return webhooks.send(host, url, delivery.message_id, delivery.payload)
     except Exception as error:
         logger.exception("Delivery %s could not be sent", delivery.pk)

@@ -9,7 +9,9 @@ from console.actions.tasks.submissions import find_agent
 from console.api.inputs import FreeText, Input
 from console.errors import NotFound
 from console.policy.roles import Verb
+from console.protocol.values import sanitize_text
 from console.queries.access import require
+from console.queries.names import agent_ids
 
 M = TypeVar("M", bound=Model)
 
@@ -28,4 +30,6 @@ def find_row(request: Request, rows: QuerySet[M], id: int) -> M:
 def filter_by_agent(request: Request, rows: QuerySet[M], path: str = "agent") -> QuerySet[M]:
     require(request.user, Verb.OBSERVE)
     name = OfAgent.read(request.query_params).get("agent")
-    return rows.filter(**{path: find_agent(name)}) if name else rows
+    if not name:
+        return rows
+    return rows.filter(**{f"{path}__in": agent_ids(sanitize_text(name)) or [find_agent(name).pk]})
