@@ -16,7 +16,7 @@ from console.api.outputs import VIA_HELP, TextOrNull
 from console.api.pagination import OldestFirst
 from console.api.schema import error_responses
 from console.errors import Invalid, NotFound
-from console.models import Approval, Call, Task
+from console.models import Approval, Call, Remember, Task
 from console.policy.limits import QUERY_CHARACTERS
 from console.policy.questions import Decision, Shape
 from console.queries import inbox
@@ -65,7 +65,7 @@ class ApprovalSerializer(serializers.ModelSerializer[Approval]):
         model = Approval
         fields = read_only_fields = (
             *("id", "task", "call", "kind", "tool", "args", "status", "reason", "description", "schema"),
-            *("via", "original_args", "defaults", "computed_defaults"),
+            *("cause", "decided_with", "via", "original_args", "defaults", "computed_defaults"),
             *("decisions", "edited_args", "edited_by", "message", "value", "decided_by"),
             *("needed", "votes", "groups", "barred", "revision", "escalate_to", "escalates_at"),
             *("agent", "requester", "request", "restored_from", "fork_of", "deleted", "fingerprint"),
@@ -138,6 +138,13 @@ class RulingSerializer(Body):
         required=False,
         allow_null=True,
         help_text="The approval's revision when you read it. Required once someone has edited it.",
+    )
+
+    remember = Choice(
+        Remember.choices,
+        required=False,
+        allow_null=True,
+        help_text="With `approve`: let the tool run in this task or thread, or, as an admin, give it this class.",
     )
 
     def validate_message(self, message: str | None) -> str:

@@ -8,20 +8,21 @@ from console.actions.tasks.transactions import record_limit
 from console.db import clock
 from console.models import Call, Task, Thread
 from console.policy.lifecycle import Status, Stop
+from console.protocol.causes import because, verbatim
 
 MEMORY_SAVING_NODES = ("remember", "Remembering.after_agent")  # The nodes that save memories.
-_VERB_BY_TOOL = {"recall_memories": "recalled", "save_memories": "saved"}
+_FAILURES = {"recall_memories": because("recall_failed"), "save_memories": because("saving_failed")}
 SUCCEED_WITH_ANSWER = Stop(Status.SUCCEEDED)
 
 
 def record_not_saved(task: Task, stop: Stop) -> None:
-    record_limit(task, "memory", f"Nothing was remembered from this task. {stop.detail}".strip())
+    record_limit(task, "memory", because("nothing_remembered") + stop.cause)
 
 
 def record_failure(task: Task, call: Call) -> None:
     """Record a failed memory call. The agent continues without it, so nobody would otherwise notice."""
-    if (verb := _VERB_BY_TOOL.get(call.name)) and task.version and not task.version.graph:
-        record_limit(task, "memory", f"Memories could not be {verb}. {call.message}")
+    if (cause := _FAILURES.get(call.name)) and task.version and not task.version.graph:
+        record_limit(task, "memory", cause + verbatim(call.message))
 
 
 def defer_to_separate_task(task: Task, call: Call) -> bool:
@@ -42,7 +43,5 @@ def defer_to_separate_task(task: Task, call: Call) -> bool:
             **owner,
         )
         enqueue_new_task(save_task, by=task.requester.username)
-        record_limit(
-            task, "memory", f"Saving memories needs approval, so task {save_task.short_id} asks for it."
-        )
+        record_limit(task, "memory", because("saving_asks", task=save_task.short_id))
     return True

@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from console.models.call import Call
 from console.models.redaction import Personal
 from console.models.task import Task
+from console.policy.causes import stored_text
 from console.policy.defaults import COMPUTED, applied_defaults
 from console.policy.questions import Decision, Shape
 from console.protocol.values import DELETED
@@ -151,7 +152,7 @@ class Approval(Personal):
     @property
     def reason_text(self) -> str:
         """Why it asks, in the reader's language."""
-        return self.reason
+        return stored_text(self.cause, self.reason)
 
     @property
     def deleted(self) -> bool:

@@ -58,6 +58,10 @@ class ArgumentRule(models.Model):
     def __str__(self) -> str:
         return f"{self.tool}: {self.when or 'every call'}"
 
+    @property
+    def names_approvers(self) -> bool:
+        return self.approvals > 1 or self.not_requester or bool(self.group_id or self.escalate_to_id)
+
     def clean(self) -> None:
         arguments = list(self.tool.schema.get("properties", ())) if self.tool_id else []
         if self.when.strip() and (error := conditions.condition_error(self.when, arguments)):

@@ -8,8 +8,10 @@ from django.utils.text import Truncator
 from console.models.provider import Provider
 from console.models.redaction import Personal
 from console.models.task import Task, Thread
+from console.policy.causes import in_english
 from console.policy.invisible import reveal_invisible
 from console.policy.levels import Risk
+from console.protocol.causes import Cause, because, verbatim
 from console.protocol.records import Via
 
 
@@ -181,15 +183,19 @@ class Call(Personal):
 
     @property
     def signature(self) -> str:
+        return in_english(self.mention)
+
+    @property
+    def mention(self) -> Cause:
         """A short description of the call, for use in a sentence."""
         if self.kind == self.Kind.MODEL:
-            return f"the model {self.name}"
+            return because("the_model", model=self.name)
         if self.kind != self.Kind.TOOL:
-            return f"the step “{self.name}”"
+            return because("the_step", node=self.name)
         pairs = (
             f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in self.args_in_force.items()
         )
-        return f"{self.name}({Truncator(reveal_invisible(', '.join(pairs)[:10_000])).chars(200)})"
+        return verbatim(f"{self.name}({Truncator(reveal_invisible(', '.join(pairs)[:10_000])).chars(200)})")
 
     def prompt_messages(self, newest: int = 0) -> list[dict[str, Any]]:
         """Rebuild a model call's prompt from the thread's messages: all, or only the `newest` few."""

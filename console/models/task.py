@@ -16,6 +16,7 @@ from console.models.lease_cache import LeaseCache
 from console.models.task_settings import WithSettings
 from console.models.version import Version
 from console.policy.budgets import Budget
+from console.policy.causes import stored_text
 from console.policy.lifecycle import ENDED, UNFINISHED, Reason, Status
 from console.protocol.task_context import owner_of
 
@@ -245,7 +246,7 @@ class Task(WithSettings):
     @property
     def stop_text(self) -> str:
         """Why it stopped, in the reader's language."""
-        return self.stop_detail
+        return stored_text(self.stop_cause, self.stop_detail)
 
     @property
     def ended(self) -> bool:

@@ -19,6 +19,9 @@ class ToolRuleQuerySet(models.QuerySet["ToolRule"]):
         owner = {"agent__name": call.member} if call.member else {"agent": task.agent_id}
         return self.filter(**owner, kind=call.kind, name=call.name).order_by()
 
+    def present(self) -> Self:
+        return self.exclude(presence=ToolRule.Presence.REMOVED)
+
     def gated_code(self) -> Self:
         """The nodes and functions that a runner gates only because of their class."""
         nodes = models.Q(kind=ToolRule.Kind.NODE) & (~models.Q(risk__in=("", Risk.READ)) | needs_review())
@@ -130,10 +133,10 @@ class ToolRule(models.Model):
 
     @property
     def asks_for_want_of_class(self) -> bool:
-        """An unclassed function runs freely, as does a node until it is seen to write."""
+        """An unclassed function runs freely, as do a state-only tool, and a node until it is seen to write."""
         if self.kind == self.Kind.NODE:
             return not self.risk and bool(self.replaces or self.via)
-        return not self.risk and self.via != Via.FUNCTION
+        return not (self.risk or self.state_only) and self.via != Via.FUNCTION
 
     @property
     def risk_in_force(self) -> Risk:

@@ -8,6 +8,9 @@ from typing import Any
 
 from simpleeval import EvalWithCompoundTypes, InvalidExpression
 
+from console.policy.causes import in_english
+from console.protocol.causes import Cause, because, verbatim
+
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _FUNCTIONS: dict[str, Any] = {
     "len": len,
@@ -24,7 +27,9 @@ _ALLOWED_NODES = (
 
 
 class ConditionEvaluationError(Exception):
-    pass
+    def __init__(self, cause: Cause) -> None:
+        super().__init__(in_english(cause))
+        self.cause = cause
 
 
 def condition_error(condition: str, arguments: Collection[str]) -> str | None:
@@ -62,10 +67,15 @@ def evaluate_condition(condition: str, args: dict[str, Any]) -> bool:
             condition
         )
     except KeyError as error:
-        raise ConditionEvaluationError(f"the call has no {error}") from error
-    except (InvalidExpression, TypeError, ValueError, LookupError, ArithmeticError, SyntaxError) as error:
+        raise ConditionEvaluationError(because("no_argument", argument=str(error))) from error
+    except TypeError as error:
+        raise ConditionEvaluationError(because("mixed_types")) from error
+    except ZeroDivisionError as error:
+        raise ConditionEvaluationError(because("division_by_zero")) from error
+    except (InvalidExpression, ValueError, LookupError, ArithmeticError, SyntaxError) as error:
         name = getattr(error, "name", None)
-        raise ConditionEvaluationError(f"the call has no {name}" if name else str(error)[:200]) from error
+        cause = because("no_argument", argument=name) if name else verbatim(str(error)[:200])
+        raise ConditionEvaluationError(cause) from error
     if not isinstance(result, bool):
-        raise ConditionEvaluationError("it gives neither true nor false")
+        raise ConditionEvaluationError(because("not_a_test"))
     return result

@@ -5,6 +5,8 @@ from enum import StrEnum
 from django.db.models import TextChoices
 from django.utils.translation import gettext_lazy as _
 
+from console.protocol.causes import Cause, because
+
 
 class Level(TextChoices):
     L1 = "L1", _("L1 off")
@@ -41,9 +43,9 @@ def verdict(level: Level, risk: Risk) -> Verdict:
     return Verdict.RUN
 
 
-def approval_reason(name: str, risk: Risk, *, classed: bool) -> str:
+def approval_cause(name: str, risk: Risk, *, classed: bool) -> Cause:
     if not classed:
-        return f"Nobody has classed {name} yet, so it counts as risky."
+        return because("unclassed", tool=name)
     if risk == Risk.RISKY:
-        return f"{name} is classed as risky, so it always asks."
-    return f"The level is L2, so every action asks. {name} is classed as a write."
+        return because("risky", tool=name)
+    return because("level_l2") + because("write", tool=name)

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from django.db.models import TextChoices
 from django.utils.translation import gettext_lazy as _
 
+from console.policy.causes import in_english
+from console.protocol.causes import NO_CAUSE, Cause, because, verbatim
+
 
 class Status(TextChoices):
     QUEUED = "queued", _("Queued")
@@ -51,15 +54,20 @@ class Stop:
 
     status: Status
     reason: Reason | None = None
-    detail: str = ""
+    cause: Cause = NO_CAUSE
     delay: float = 0  # For `QUEUED`: seconds before the task may run again.
     by_default: bool = False  # The limit that it names is one that nobody set.
+
+    @property
+    def detail(self) -> str:
+        return in_english(self.cause)
 
 
 WAIT = Stop(Status.WAITING)
 REQUEUE = Stop(Status.QUEUED)
-LEVEL_OFF = Stop(Status.HELD, Reason.LEVEL_OFF, "The level is L1. The task goes on when it is raised.")
+LEVEL_OFF = Stop(Status.HELD, Reason.LEVEL_OFF, because("level_l1"))
 
 
-def failure(reason: Reason, detail: str) -> Stop:
-    return Stop(Status.FAILED, reason, detail)
+def failure(reason: Reason, cause: Cause | str) -> Stop:
+    """Text is taken as an error's own message."""
+    return Stop(Status.FAILED, reason, verbatim(cause) if isinstance(cause, str) else cause)

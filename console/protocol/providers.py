@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from .causes import Cause, because
 from .records import Count, Name
 
 MAX_OWN_TRIES = 20
@@ -50,6 +51,15 @@ class Failure:
 
     def __str__(self) -> str:
         return f"{self.fault}: {self.detail}" if self.detail else f"{self.fault}."
+
+    @property
+    def cause(self) -> Cause:
+        fault = because(f"fault_{self.fault.name.lower()}")
+        return (
+            because("fault_with_detail", fault=fault, detail=self.detail)
+            if self.detail
+            else because("fault", fault=fault)
+        )
 
 
 @dataclass(frozen=True)

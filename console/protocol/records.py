@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from .causes import Cause
+
 Name = Annotated[str, Field(max_length=200)]
 Digest = Annotated[str, Field(max_length=32)]
 Key = Annotated[str, Field(max_length=64)]
@@ -63,6 +65,7 @@ class ToolDefinition:
     initial_rule: Mapping[str, Any] = field(default_factory=dict)  # Initial rule of a built-in tool.
     personal: bool = False  # Its result depends on whose task calls it.
     via: Via = Via.TOOL
+    state_only: bool = False  # A library's tool that touches only the graph's state, at least in this call.
 
 
 @dataclass(frozen=True)
@@ -186,7 +189,7 @@ class StepRecord:
 # Runs
 
 
-class Cause(StrEnum):
+class ProblemKind(StrEnum):
     """Why a runner finds that its task cannot go on. The worker decides what becomes of the task."""
 
     ERROR = "error"
@@ -201,14 +204,14 @@ class Cause(StrEnum):
 
 @dataclass(frozen=True)
 class Problem:
+    kind: ProblemKind
     cause: Cause
-    detail: str = ""
 
 
 @dataclass(frozen=True)
 class ReplayPlan:
     steps: dict[str, str]  # The names of the original's steps by place, in order.
-    signatures: dict[str, str]  # Its calls in words, by key.
+    signatures: dict[str, Cause]  # Its calls in words, by key.
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 from console.errors import Invalid, NotFound, format_choices
 from console.models import ArgumentRule, Call, ToolRule
 from console.models.retention import Part
+from console.policy.causes import for_reader
 from console.policy.levels import Risk
 from console.policy.roles import Verb
 from console.protocol.records import Via
@@ -109,7 +110,7 @@ def passes_no_gate(tool: ToolRule) -> bool:
     """Whether it runs without a call of its own, so that no rule can judge it."""
     if tool.via == Via.PROVIDER:
         return tool.risk == Risk.READ
-    return not (tool.risk or tool.asks_for_want_of_class)
+    return not (tool.risk or tool.state_only or tool.asks_for_want_of_class)
 
 
 def warnings(tool: ToolRule, rules: list[ArgumentRule]) -> list[str]:
@@ -138,12 +139,14 @@ def _outcome(tool: ToolRule, call: Call, rules: list[ArgumentRule]) -> Outcome:
     judgement = rule_evaluation.evaluate_rules(tool, call.args, rules)
     number = next((n for n, rule in enumerate(rules, 1) if rule is judgement.rule), None)
     if judgement.risk == Risk.FORBIDDEN:
-        return Outcome(ArgumentRule.Effect.REFUSE, judgement.why, number, {})
+        return Outcome(ArgumentRule.Effect.REFUSE, for_reader(judgement.cause), number, {})
     if judgement.risk != Risk.RISKY:
         return Outcome(ArgumentRule.Effect.RUN, "", number, {})
     rule_fields = as_mapping(judgement.rule or ArgumentRule())
     approval_terms = {key: rule_fields[key] for key in KEYS[2:]}
-    return Outcome(ArgumentRule.Effect.ASK, judgement.why, number, approval_terms, judgement.unevaluable)
+    return Outcome(
+        ArgumentRule.Effect.ASK, for_reader(judgement.cause), number, approval_terms, judgement.unevaluable
+    )
 
 
 def as_mapping(rule: ArgumentRule) -> dict[str, Any]:

@@ -6,12 +6,11 @@ from typing import Any
 from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Q, Subquery
 
-from console.models import Call, ServerThread, Task
+from console.models import Approval, Call, ServerThread, Task
+from console.protocol.causes import NO_CAUSE, Cause, because
 from console.protocol.records import DIRECT, Via
 
 _MAY_REPEAT = "so it may repeat itself."
-_MAY_REPEAT_MESSAGE = f"The agent's code has changed, or a part of it has started over, {_MAY_REPEAT}"
-_REWOUND_MESSAGE = f"The thread has gone back to before an action, {_MAY_REPEAT}"
 _SAME_MESSAGE = "This very action was already performed: approving does it again."
 _SIMILAR_MESSAGE = "This tool has been called before."
 _MAX_LISTED = 20
@@ -44,36 +43,45 @@ def approval_postdates(call: Call, earlier: Collection[int]) -> bool:
     )
 
 
-def format_warning(task: Task, call: Call, earlier: Collection[int]) -> str:
-    return _warning(_MAY_REPEAT_MESSAGE, call, list(task.calls.filter(pk__in=earlier)))
+def repeat_warning(task: Task, call: Call, earlier: Collection[int]) -> Cause:
+    return _warning(because("may_repeat"), call, list(task.calls.filter(pk__in=earlier)))
 
 
 def rewound_tasks(task: Task) -> list[Any]:
     return ServerThread.objects.filter(pk=task.thread_id).values_list("rewound", flat=True).first() or []
 
 
-def rewound_warning(task: Task, call: Call) -> str:
+def rewound_warning(task: Task, call: Call) -> Cause:
     """Return why to ask, if the call is like an action that a client has since taken out of the thread's state."""
     if not task.client or (task.number == 1 and not task.client.get("has_state")):
-        return ""
+        return NO_CAUSE
     rewound = {*rewound_tasks(task)} - {str(task.pk)}
     calls = Call.objects.performed().filter(task__in=rewound).defer("result", "prompt")
     similar = [done for done in calls if _is_similar(done, call)]
-    return _warning(_REWOUND_MESSAGE, call, similar) if similar else ""
+    return _warning(because("rewound"), call, similar) if similar else NO_CAUSE
 
 
-def _warning(cause: str, call: Call, done: list[Call]) -> str:
+def _warning(cause: Cause, call: Call, done: list[Call]) -> Cause:
     refused = [each for each in done if each.status == Call.Status.REFUSED]
     done = [each for each in done if each not in refused]
-    sentences = [
-        cause,
-        _SAME_MESSAGE
-        if was_performed(done, call.name, call.args)
-        else any(_is_similar(each, call) for each in done) and _SIMILAR_MESSAGE,
-        done and f"Already performed: {format_calls(done)}.",
-        refused and f"Refused before: {format_calls(refused)}.",
-    ]
-    return " ".join(str(sentence) for sentence in sentences if sentence)
+    if was_performed(done, call.name, call.args):
+        cause += because("same_action")
+    elif any(_is_similar(each, call) for each in done):
+        cause += because("same_tool")
+    if done:
+        cause += because("performed_before", calls=list_calls(done))
+    if refused:
+        cause += because("refused_before", calls=list_calls(refused))
+    return cause
+
+
+def repeat_of(cause: Cause) -> str:
+    """Return the approval's `Repeat`, or nothing if it does not ask about one."""
+    if cause.codes.isdisjoint({"may_repeat", "rewound"}):
+        return ""
+    if "same_action" in cause.codes:
+        return Approval.Repeat.SAME
+    return Approval.Repeat.ALIKE if "same_tool" in cause.codes else Approval.Repeat.NONE
 
 
 def classify_reason(reason: str) -> str:
@@ -98,11 +106,13 @@ def was_performed(done: Collection[Call], tool: str, args: object) -> bool:
     )
 
 
-def format_calls(done: Sequence[Call]) -> str:
-    def outcome(call: Call) -> str:
-        return " (failed)" if call.failed else "" if call.settled else " (in doubt)"
+def list_calls(done: Sequence[Call]) -> Cause:
+    def with_outcome(call: Call) -> Cause:
+        if call.failed:
+            return because("failed_call", call=call.mention)
+        return call.mention if call.settled else because("doubted_call", call=call.mention)
 
-    return "; ".join(call.signature + outcome(call) for call in done[-_MAX_LISTED:])
+    return sum(map(with_outcome, done[-_MAX_LISTED:]), NO_CAUSE)
 
 
 def find_replacement(task: Task, call: Call) -> Call | None:

@@ -11,9 +11,11 @@ from console.db import clock
 from console.models import Approval, ArgumentRule, Call, Task, ToolRule
 from console.policy.conditions import ConditionEvaluationError, evaluate_condition
 from console.policy.defaults import fill_defaults
-from console.policy.levels import Risk, approval_reason
+from console.policy.levels import Risk, approval_cause
 from console.policy.questions import Shape
 from console.policy.schemas import validation_error
+from console.protocol.causes import NO_CAUSE, Cause, because, verbatim
+from console.protocol.values import digest
 from console.queries.access import Actor, System, group_names
 
 Effect = ArgumentRule.Effect
@@ -23,7 +25,7 @@ ALREADY_VOTED_MESSAGE = gettext_lazy("You have approved this already. It needs s
 @dataclass(frozen=True)
 class RuleResult:
     risk: Risk  # The class that the call counts as in the table of levels.
-    why: str  # The reason shown on an approval or a refusal.
+    cause: Cause  # Shown on an approval or a refusal.
     rule: ArgumentRule | None = None
     unevaluable: bool = False
 
@@ -32,7 +34,7 @@ def evaluate_rules(tool: ToolRule, args: Any, rules: Iterable[ArgumentRule] | No
     """Evaluate the tool's class and rules. `rules` replace the stored ones, to preview a change."""
     risk = tool.risk_in_force
     if risk == Risk.FORBIDDEN:
-        return RuleResult(risk, f"{tool.name} is forbidden here.")
+        return RuleResult(risk, because("forbidden", tool=tool.name))
     unevaluable: list[tuple[ArgumentRule, ConditionEvaluationError]] = []
     matched = None
     for rule in tool.argument_rules.all() if rules is None else rules:
@@ -43,31 +45,40 @@ def evaluate_rules(tool: ToolRule, args: Any, rules: Iterable[ArgumentRule] | No
         except ConditionEvaluationError as error:
             unevaluable.append((rule, error))
     if unevaluable:
-        first, cause = unevaluable[0]
+        first, problem = unevaluable[0]
         # Any of these might be the one that applies, so unexpected arguments must not get easier terms.
         candidates = [rule for rule, _ in unevaluable] + ([matched] if matched else [])
         strictest = max(
             candidates, key=lambda rule: (rule.approvals, bool(rule.group_id), rule.not_requester)
         )
-        why = f"The rule “{first.when}” cannot be evaluated, so it asks: {cause}."
-        return RuleResult(Risk.RISKY, why, strictest, unevaluable=True)
+        cause = because("rule_unevaluable", when=first.when, problem=problem.cause)
+        return RuleResult(Risk.RISKY, cause, strictest, unevaluable=True)
     if matched is None and tool.needs_review:
-        why = (
-            f"The classed node {' and '.join(tool.replaced_nodes)} is gone, and {tool.name} is new, "
-            "so it may be the same step. "
-            "It asks until an administrator has reviewed it."
-        )
-        return RuleResult(risk, why)
+        return RuleResult(risk, because("node_replaced", gone=", ".join(tool.replaced_nodes), node=tool.name))
     # A RUN rule does not apply to an unclassed tool, which may have changed since the rule was written.
     if matched is None or (matched.effect == Effect.RUN and not tool.risk):
-        return RuleResult(risk, approval_reason(tool.name, risk, classed=bool(tool.risk)))
-    rule_label = f"The rule “{matched.when}”" if matched.when else "The rule for every call"
+        return RuleResult(risk, approval_cause(tool.name, risk, classed=bool(tool.risk)))
+    label = _label_of(matched)
     if matched.effect == Effect.REFUSE:
-        return RuleResult(Risk.FORBIDDEN, f"{rule_label} forbids this call of {tool.name}.", matched)
+        return RuleResult(Risk.FORBIDDEN, because("rule_forbids", rule=label, tool=tool.name), matched)
     if matched.effect == Effect.ASK:
-        return RuleResult(Risk.RISKY, f"{rule_label} asks about this call of {tool.name}.", matched)
-    why = f"The level is L2, so every action asks. {rule_label} would let it run at L3."
-    return RuleResult(Risk.READ if risk == Risk.READ else Risk.WRITE, why, matched)
+        return RuleResult(Risk.RISKY, because("rule_asks", rule=label, tool=tool.name), matched)
+    cause = because("level_l2") + because("rule_would_run", rule=label)
+    return RuleResult(Risk.READ if risk == Risk.READ else Risk.WRITE, cause, matched)
+
+
+def spot_check(rule: ArgumentRule | None, task: Task, call: Call) -> Cause:
+    """Return why the call asks, if it is among those that its rule sends to a person as a check.
+
+    The draw is the same whenever the call is made again, and the model cannot foresee it.
+    """
+    if not (rule and rule.spot_check) or int(digest(task.pk, call.digest), 16) % 100 >= rule.spot_check:
+        return NO_CAUSE
+    return because("spot_check", rule=_label_of(rule), percent=rule.spot_check)
+
+
+def _label_of(rule: ArgumentRule) -> Cause:
+    return because("rule", when=rule.when) if rule.when else because("rule_for_all")
 
 
 def governing_tool(task: Task, approval: Approval) -> ToolRule | None:
@@ -125,11 +136,9 @@ def ineligibility_reason(approval: Approval, actor: Actor) -> str | None:
 def _rule_matches(rule: ArgumentRule, tool: ToolRule, args: Any) -> bool:
     if not rule.when.strip():
         return True
+    if not isinstance(args, dict):
+        raise ConditionEvaluationError(because("unnamed_arguments"))
     # The tool would coerce "5000" to 5000, but in a condition it would equal no number.
-    if (
-        problem := validation_error(args, tool.schema)
-        if isinstance(args, dict)
-        else "the arguments have no names"
-    ):
-        raise ConditionEvaluationError(problem)
+    if problem := validation_error(args, tool.schema):
+        raise ConditionEvaluationError(verbatim(problem))
     return evaluate_condition(rule.when, fill_defaults(args, tool.schema))

@@ -45,9 +45,11 @@ class Reach:
 
 
 def unclassed_tools(through: str = "") -> Q:
-    """Those that ask until they are classed, which a function does not."""
+    """Those that ask until they are classed, which a function or a state-only tool does not."""
     asking = [via for via in Via if via != Via.FUNCTION]
-    return Q(**{f"{through}kind": ToolRule.Kind.TOOL, f"{through}risk": "", f"{through}via__in": asking})
+    facts = {"kind": ToolRule.Kind.TOOL, "risk": "", "via__in": asking, "state_only": False}
+    facts["presence__in"] = ["", ToolRule.Presence.FOUND]
+    return Q(**{f"{through}{name}": value for name, value in facts.items()})
 
 
 def unclassed_writing_nodes(through: str = "") -> Q:

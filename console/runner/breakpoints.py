@@ -11,9 +11,10 @@ from langgraph.errors import GraphInterrupt
 from langgraph.pregel import Pregel
 from langgraph.types import Command, PregelExecutableTask, StateSnapshot
 
+from ..protocol.causes import because
 from ..protocol.keys import RAISED_POSITION
 from ..protocol.messages import AtBreakpoint
-from ..protocol.records import Cause, EditableState, Problem
+from ..protocol.records import EditableState, Problem, ProblemKind
 from ..protocol.values import as_text, to_masked_json
 from . import places
 from .chat_models.replies import readable
@@ -54,11 +55,8 @@ def on_raised(frame: Frame, task: PregelExecutableTask, error: BaseException | N
     ):  # A replay has come this far without stopping. The next run applies them.
         frame.latch()
     elif run.answers.get((frame.place, position - 1), True) is None and position > _POSITIONS["in"]:
-        detail = (
-            f"The step “{frame.node}” raised NodeInterrupt again, since nothing had changed: {as_text(value)[:500]} "
-            "Retry the task, and edit the state."
-        )
-        run.halt(Problem(Cause.ERROR, detail))
+        cause = because("interrupted_again", node=frame.node, value=as_text(value)[:500])
+        run.halt(Problem(ProblemKind.ERROR, cause))
         frame.latch()
     else:
         _ask(frame, task, "in", position, error.args[0][0])

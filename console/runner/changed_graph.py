@@ -19,7 +19,8 @@ from langgraph.channels import (
 from langgraph.pregel._read import PregelNode
 from langgraph.types import Command
 
-from ..protocol.records import Cause, Problem
+from ..protocol.causes import because
+from ..protocol.records import Problem, ProblemKind
 from .frames import Frame
 
 BRANCH, JOIN = "branch:to:", "join:"
@@ -27,7 +28,7 @@ PLACEHOLDER = "agentops_gone"  # In a placeholder's metadata.
 
 
 def node_removed(node: str) -> Problem:
-    return _changed(f"its step “{node}” is gone")
+    return Problem(ProblemKind.AGENT_CHANGED, because("step_gone", node=node))
 
 
 def fit(frame: Frame, loop: Any) -> bool:
@@ -56,13 +57,9 @@ def fit(frame: Frame, loop: Any) -> bool:
             missing.add(target)
             _restore(loop, name, barrier(str, set(members)))
         elif not _migrate_join(loop, name):
-            frame.unwind(_changed(f"the steps that lead to “{target}” are no longer the same"))
+            frame.unwind(Problem(ProblemKind.AGENT_CHANGED, because("join_changed", node=target)))
     _add_placeholders(loop, missing)
     return True
-
-
-def _changed(how: str) -> Problem:
-    return Problem(Cause.AGENT_CHANGED, f"The agent's code changed while the task waited: {how}.")
 
 
 def _parse_join(join: str) -> tuple[list[str], str]:

@@ -12,9 +12,10 @@ from contextvars import Context
 from pydantic import ValidationError
 
 from ..protocol import framing
+from ..protocol.causes import because
 from ..protocol.framing import Envelope
 from ..protocol.messages import Finished, Message, Refused
-from ..protocol.records import Cause, Problem
+from ..protocol.records import Problem, ProblemKind
 from .loops import gate_loop
 
 _FLUSH_SECONDS = 0.01
@@ -76,11 +77,14 @@ class Connection:
                 try:
                     envelope = framing.decode(header, body)
                 except ValidationError as error:  # Such as a value that is nested too deeply.
-                    detail = f"The runner could not read a message: {error.errors()[0]['msg']}"
+                    problem = error.errors()[0]["msg"]
                     if not header.request:
-                        self.send(Finished(Problem(Cause.ERROR, detail)), header.run)
+                        cause = because("message_unreadable", problem=problem)
+                        self.send(Finished(Problem(ProblemKind.ERROR, cause)), header.run)
                         continue
-                    envelope = Envelope(Refused(detail), header.run, header.request)
+                    envelope = Envelope(
+                        Refused(f"The runner could not read a message: {problem}"), header.run, header.request
+                    )
                 if envelope.request:
                     gate_loop().call_soon_threadsafe(
                         self._replies[envelope.request].set_result, envelope.message

@@ -12,12 +12,13 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphRecursionError
 from langgraph.pregel import Pregel
 
+from ..protocol.causes import because, verbatim
 from ..protocol.clients import INTERRUPT
 from ..protocol.doubt import describe_error, exception_chain
 from ..protocol.messages import Finished, GraphBuilt
 from ..protocol.phases import Phase
 from ..protocol.providers import Fault
-from ..protocol.records import Cause, Problem
+from ..protocol.records import Problem, ProblemKind
 from ..protocol.secrets import masking
 from ..protocol.task_context import running_task
 from ..protocol.values import digest, mask_secrets, to_masked_json
@@ -79,9 +80,9 @@ class Execution:
         try:
             run.notify(self._finished(result), at_once=True)
         except Exception as error:
-            detail = mask_secrets(f"The graph's output could not be recorded. {describe_error(error)}")
+            cause = because("output_not_recorded") + verbatim(mask_secrets(describe_error(error)))
             run.notify(
-                Finished(Problem(Cause.ERROR, detail) if result == "succeeded" else result), at_once=True
+                Finished(Problem(ProblemKind.ERROR, cause) if result == "succeeded" else result), at_once=True
             )
 
     async def _run_graph(self) -> Result:
@@ -89,8 +90,8 @@ class Execution:
         run = self.run
         entry = await self._find_entry(run.start.graph, run.start.definition)
         if entry is None or isinstance(entry.found, str):
-            cause = str(entry.found).splitlines()[-1] if entry else "check AGENTOPS_GRAPHS"
-            return Problem(Cause.AGENT_CHANGED, f"The worker has no working graph for this agent: {cause}")
+            problem = verbatim(str(entry.found).splitlines()[-1]) if entry else because("check_graphs")
+            return Problem(ProblemKind.AGENT_CHANGED, because("no_graph", problem=problem))
         run.serializer, run.looping_nodes = entry.serializer, entry.looping_nodes
         config = config_for(run.start, entry.context_schema)
         occasion = Occasion(config, store_for(run, None), partial(context_for, run.start, config))
@@ -138,9 +139,7 @@ class Execution:
         if not at_breakpoint:
             return (run.original and run.original.unvisited()) or "succeeded"
         if not checkpointer.written:
-            return Problem(
-                Cause.ERROR, "A subgraph without checkpoints has a breakpoint, so it can never go on."
-            )
+            return Problem(ProblemKind.ERROR, because("breakpoint_without_checkpoints"))
         return "stopped"  # The next run reaches the node, whose own guard asks.
 
     def _keep_values(self, graph: Pregel, values: Any) -> None:
@@ -166,14 +165,16 @@ class Execution:
         ):
             return "stopped"
         if provider := next(filter(None, map(provider_failure, exception_chain(error))), None):
-            cause = Cause.TIMEOUT if provider.fault == Fault.TIMEOUT else Cause.PROVIDER_ERROR
-            return Problem(cause, mask_secrets(str(provider)))
+            kind = ProblemKind.TIMEOUT if provider.fault == Fault.TIMEOUT else ProblemKind.PROVIDER_ERROR
+            return Problem(kind, replace(provider, detail=mask_secrets(provider.detail)).cause)
         if refusal := next((each for each in exception_chain(error) if isinstance(each, CallRefused)), None):
-            return Problem(Cause.REJECTED, mask_secrets(str(refusal)))
+            return Problem(ProblemKind.REJECTED, verbatim(mask_secrets(str(refusal))))
         if isinstance(error, GraphRecursionError):
-            return Problem(Cause.STEP_LIMIT, "The graph reached its own recursion limit.")
+            return Problem(ProblemKind.STEP_LIMIT, because("recursion_limit"))
         logger.warning("Task %s failed", self.run.about.task_id, exc_info=error)
-        return Problem(Cause.TIMEOUT if timed_out else Cause.ERROR, self.run.describe(error))
+        return Problem(
+            ProblemKind.TIMEOUT if timed_out else ProblemKind.ERROR, verbatim(self.run.describe(error))
+        )
 
     def _finished(self, result: Result) -> Finished:
         run, last = self.run, last_message(self.output)

@@ -13,8 +13,9 @@ from weakref import WeakKeyDictionary
 from langgraph.errors import GraphInterrupt, ParentCommand
 
 from ..protocol import messages
+from ..protocol.causes import because
 from ..protocol.messages import AtBreakpoint, Interrupted, Message, Request
-from ..protocol.records import CallKind, CallRecord, CallStatus, Cause, Problem
+from ..protocol.records import CallKind, CallRecord, CallStatus, Problem, ProblemKind
 from ..protocol.values import digest, to_masked_json
 from .branches import Slot
 from .children import AmbiguousSubgraph, Children
@@ -144,8 +145,7 @@ class Frame:
         try:
             number, new = children.number(name, given)
         except AmbiguousSubgraph:
-            detail = f"When the step “{self.node}” ran again, its branches could not be told apart."
-            self.unwind(Problem(Cause.REPLAY_DIVERGED, detail))
+            self.unwind(Problem(ProblemKind.REPLAY_DIVERGED, because("branches_ambiguous", node=self.node)))
         if new:
             self.run.notify(messages.ChildNumbered(new))
         return number
@@ -276,8 +276,8 @@ class Frame:
         elif error is None and not self.latched and not self.calls_in_flight:
             for row in self.unmatched_actions():
                 if row.status == CallStatus.APPROVED and row.key not in self.taken_before:
-                    detail = f"{row.name} was approved, but when its step ran again it made no such call."
-                    self.run.halt(Problem(Cause.REPLAY_DIVERGED, detail))
+                    cause = because("approved_call_not_made", tool=row.name)
+                    self.run.halt(Problem(ProblemKind.REPLAY_DIVERGED, cause))
                     self.latch()
         # A node that failed may be tried again, and a call that failed is settled.
         failed_call = self.call and isinstance(error, Exception) and not isinstance(error, GraphInterrupt)

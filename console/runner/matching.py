@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ..protocol import messages
-from ..protocol.records import CallKind, CallRecord, Cause, Draft, Problem, Via
+from ..protocol.causes import because
+from ..protocol.records import CallKind, CallRecord, Draft, Problem, ProblemKind, Via
 from . import counterparts
 from .frames import Frame
 from .waits import PAUSE_DELAY_SECONDS
@@ -36,21 +37,12 @@ async def match_recorded_calls(frame: Frame, draft: Draft, *, must_unwind: bool)
         return run.earlier.enter(draft.key)
     if may_be_new and (draft.via == Via.TOOL or await _is_read(frame, draft)):
         return None
-    detail = (
-        f"When the step “{frame.node}” ran again, it called {draft.name} in a new way, and not "
-        f"{unmatched[0].name} as recorded. Does it make up an argument, such as a random id or the time?"
-    )
+    cause = because("called_differently", node=frame.node, tool=draft.name, recorded=unmatched[0].name)
     if (draft.kind, draft.via) == (CallKind.NODE, Via.TOOL):
-        detail = (
-            f"The node “{frame.node}” was classed after this task had reached {unmatched[0].name} in it, "
-            "so it cannot be gated from its start. To retry the task, set the node's class back."
-        )
+        cause = because("classed_midway", node=frame.node, tool=unmatched[0].name)
     elif must_unwind:
-        detail += (
-            " The step could not wait where it was, since the call blocks the event loop. "
-            "Class the call so that it need not ask, await it, or define the node with `def`."
-        )
-    frame.unwind(Problem(Cause.REPLAY_DIVERGED, detail))
+        cause += because("blocks_loop")
+    frame.unwind(Problem(ProblemKind.REPLAY_DIVERGED, cause))
 
 
 async def possible_repeats(frame: Frame, draft: Draft) -> set[int]:

@@ -9,8 +9,9 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import PregelExecutableTask
 
+from ..protocol.causes import verbatim
 from ..protocol.messages import ActionAdmission
-from ..protocol.records import CallKind, CallStatus, Cause, Draft, Problem, ToolDefinition, Via
+from ..protocol.records import CallKind, CallStatus, Draft, Problem, ProblemKind, ToolDefinition, Via
 from ..protocol.values import digest, to_masked_json
 from .action_gate import Request, pass_gate
 from .effects import node_writes
@@ -139,7 +140,7 @@ async def _conclude(
     admission, outcome = settled
     status, recorded = admission.call.status, admission.outcome
     if recorded and status == CallStatus.REFUSED:
-        frame.unwind(Problem(Cause.REJECTED, recorded.message))
+        frame.unwind(Problem(ProblemKind.REJECTED, verbatim(recorded.message)))
     if recorded and status == CallStatus.ANSWERED:
         task.writes.clear()
         return await shielded(

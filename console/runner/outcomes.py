@@ -10,10 +10,11 @@ from langchain_core.tools import ToolException
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command
 
+from ..protocol.causes import because, verbatim
 from ..protocol.doubt import describe_error, error_name, leaves_doubt, was_never_sent
 from ..protocol.framing import MessageTooLarge
 from ..protocol.messages import ActionAdmission, FailAction, FinishAction, Next, Settled, SuspendAction
-from ..protocol.records import CallKind, CallRecord, CallStatus, Cause, Problem, RecordedOutcome
+from ..protocol.records import CallKind, CallRecord, CallStatus, Problem, ProblemKind, RecordedOutcome
 from ..protocol.values import as_list, mask_secrets, to_masked_json
 from .frames import Frame
 from .loops import Outcome
@@ -50,7 +51,9 @@ async def report_outcome(
                 run.notify(result)
         except MessageTooLarge as refusal:  # The call has happened, so it must not be left in doubt.
             await run.request(_result(frame, call, Outcome(str(refusal)), str))
-            frame.unwind(Problem(Cause.ERROR, f"{call.name} ran, but its result is lost. {refusal}"))
+            frame.unwind(
+                Problem(ProblemKind.ERROR, because("result_lost", tool=call.name) + verbatim(str(refusal)))
+            )
         return Settled(CallStatus.DONE, Next.RETURN)
     if frame.latched or isinstance(error, GraphBubbleUp):
         settled = await run.request(SuspendAction(call.key, frame.container))

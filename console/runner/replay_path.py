@@ -1,6 +1,7 @@
 """The path that a replay must follow. The worker compares its calls, in `console.actions.ledger.replays`."""
 
-from ..protocol.records import Cause, Problem, ReplayPlan, StepRecord
+from ..protocol.causes import Cause, because
+from ..protocol.records import Problem, ProblemKind, ReplayPlan, StepRecord
 
 
 class ReplayPath:
@@ -12,10 +13,10 @@ class ReplayPath:
         if place in self._plan.steps:
             self._visited.add(place)
             return None
-        now = f"Today's code goes to the step “{' › '.join(path)}”"
+        node = " › ".join(path)
         if instead := self._next_step():
-            return _diverged(f"{now}, where the original went to “{instead}”.")
-        return Problem(Cause.PAST_RECORDING, f"{now}, where the original ended.")
+            return _diverged(because("other_step", node=node, original=instead))
+        return Problem(ProblemKind.PAST_RECORDING, because("extra_step", node=node))
 
     def skip_inside(self, path: tuple[str, ...]) -> None:
         """The ledger has given a node's result, so the steps inside it are not missed."""
@@ -26,19 +27,19 @@ class ReplayPath:
         """`keys` name the recorded calls that a finished step has not made."""
         for key, signature in self._plan.signatures.items() if keys else ():
             if key in keys:
-                return _diverged(f"In the step “{node}”, today's code does not call {signature}.")
+                return _diverged(because("call_left_out", node=node, call=signature))
         return None
 
     def unanswered(self, node: str) -> Problem:
-        return Problem(Cause.PAST_RECORDING, f"The step “{node}” asks what the original did not answer.")
+        return Problem(ProblemKind.PAST_RECORDING, because("extra_question", node=node))
 
     def unvisited(self) -> Problem | None:
         instead = self._next_step()
-        return _diverged(f"Today's code ends where the original went to “{instead}”.") if instead else None
+        return _diverged(because("ends_early", original=instead)) if instead else None
 
     def _next_step(self) -> str:
         return next((name for place, name in self._plan.steps.items() if place not in self._visited), "")
 
 
-def _diverged(detail: str) -> Problem:
-    return Problem(Cause.REPLAY_DIVERGED, detail)
+def _diverged(cause: Cause) -> Problem:
+    return Problem(ProblemKind.REPLAY_DIVERGED, cause)

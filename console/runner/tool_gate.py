@@ -23,6 +23,7 @@ from .frames import Frame
 from .loading.discovery import define
 from .loops import Outcome, Start, shielded
 from .sessions import relies_on_session
+from .stock_tools import touches_only_state
 from .tool_arguments import injected_arguments
 
 _JSON = str | int | float | list | dict
@@ -51,6 +52,8 @@ def call_tool(
         definition = replace(definition, schema=definition.schema | {"properties": properties})
     handled = in_tool_node or handled_in(frame)
     args = {key: value for key, value in given.items() if key not in injected.keys}
+    if touches_only_state(tool, args):
+        definition = replace(definition, state_only=True)
     draft = Draft(
         kind=CallKind.TOOL,
         name=mask_name(tool.name),

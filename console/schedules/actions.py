@@ -73,7 +73,7 @@ def _fire(schedule: Schedule, now: datetime, problem: str = "") -> None:
     if not problem and (cause := _try_submit(schedule)):
         problem = mask_secrets(f"It could not start a task. {cause}")
         notify_schedule_skipped(schedule, problem)
-    if not problem:
+    if schedule.last_task_id and not problem:
         Task.objects.filter(pk=schedule.last_task_id).update(schedule_name=schedule.name)
     # From now, not from when it was due: runs missed in an outage collapse into this one.
     schedule.next_at, schedule.last_at, schedule.last_problem = schedule.next_after(now), now, problem

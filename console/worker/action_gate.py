@@ -16,6 +16,7 @@ from console.models import Call, Task, ToolRule
 from console.policy.levels import Risk
 from console.policy.lifecycle import WAIT
 from console.protocol import messages
+from console.protocol.causes import Cause, because
 from console.protocol.messages import ActionAdmission, Next, Settled
 from console.protocol.records import DIRECT, CallKind, CallStatus, ToolDefinition, Via
 from console.protocol.values import mask_secrets, to_masked_json, unchanged_keys
@@ -120,7 +121,7 @@ class ActionGate:
         if call.repeatable and self._interruptions[call.key] < IDEMPOTENT_TRIES:
             await self.run.write(lambda task: tool_calls.fail(task, call, *error, again=True))
             return Settled(CallStatus.NEW, Next.RETRY)
-        return await self._doubt(call, f"It ended with {failed.description}")
+        return await self._doubt(call, because("ended_with", error=failed.description))
 
     async def suspend(self, suspended: messages.SuspendAction) -> Settled:
         call = self._end(suspended.key, suspended.container)
@@ -167,13 +168,9 @@ class ActionGate:
         )
 
     def fell_back(self, message: messages.FellBack) -> None:
-        name = message.fallback
-        outcome = (
-            f"so {name} is called in its place"
-            if message.found
-            else f"and its fallback, {name}, is not in the graph"
-        )
-        self.run.enqueue(lambda task: record_limit(task, "fallback", f"{message.failed} failed, {outcome}."))
+        code = "fallback_tool" if message.found else "fallback_missing"
+        cause = because(code, failed=message.failed, tool=message.fallback)
+        self.run.enqueue(lambda task: record_limit(task, "fallback", cause))
 
     def _end(self, key: str, container: bool) -> Call:
         call = self.started.pop(key).call
@@ -184,7 +181,7 @@ class ActionGate:
         await self.run.write(lambda task: None)
         return messages.Done()
 
-    async def _doubt(self, call: Call, cause: str) -> Settled:
+    async def _doubt(self, call: Call, cause: Cause) -> Settled:
         await self.run.write(lambda task: mark_in_doubt(task, call, cause))
         return Settled(CallStatus.IN_DOUBT, Next.RETRY)
 
@@ -192,4 +189,10 @@ class ActionGate:
 def without_privileges(definition: ToolDefinition) -> ToolDefinition:
     """A project's tool may describe itself, but not choose its own class as the console's tools do."""
     description, schema = to_masked_json([definition.description, definition.schema])
-    return ToolDefinition(description, schema, personal=definition.personal, via=definition.via)
+    return ToolDefinition(
+        description,
+        schema,
+        personal=definition.personal,
+        via=definition.via,
+        state_only=definition.state_only,
+    )

@@ -130,4 +130,4 @@ def _replay_plan(original: Task, calls: list[Call]) -> ReplayPlan:
         else:
             steps[data["place"]] = " › ".join(data["path"])
     required = (call for call in calls if call.kind != Call.Kind.QUESTION and not is_direct_read(call))
-    return ReplayPlan(steps, {call.key: call.signature for call in required})
+    return ReplayPlan(steps, {call.key: call.mention for call in required})

@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from console.models import Call
+from console.policy.causes import in_english
 from console.policy.lifecycle import Reason, Status, Stop, failure
+from console.protocol.causes import Cause, because
 from console.protocol.messages import Finished
 from console.protocol.values import mask_secrets, to_masked_json
 from console.worker.call_records import notes_on
 
 _MIN_QUOTE_LENGTH = 30  # Characters.
-_TRUNCATION_MESSAGES = {
-    Reason.LENGTH: "The model's reply was cut off at its limit of tokens.",
-    Reason.CONTENT_FILTER: "The provider's content filter stopped the model's reply.",
+_TRUNCATIONS = {
+    Reason.LENGTH: because("reply_cut_off"),
+    Reason.CONTENT_FILTER: because("reply_filtered"),
 }
 
 
@@ -33,11 +35,11 @@ def ending(stop: Stop, finished: Finished, noted: Sequence[Call]) -> Ending:
         return replace(end, answer=_strip_model_notes(text, noted) if last and last.type == "ai" else "")
     refused = [call for call in noted if call.status == Call.Status.REFUSED and call.message in text]
     if last and last.type == "tool" and refused:
-        detail = _refusal(refused[-1])
-        return Ending(Stop(Status.CANCELLED, Reason.REJECTED, detail), _strip_model_notes(end.output, noted))
+        cause = _refusal(refused[-1])
+        return Ending(Stop(Status.CANCELLED, Reason.REJECTED, cause), _strip_model_notes(end.output, noted))
     if last and last.is_error:
         return Ending(
-            failure(Reason.ERROR, f"The task ended on an error of {last.name or 'a tool'}."), end.output
+            failure(Reason.ERROR, because("ended_on_error", tool=last.name or because("a_tool"))), end.output
         )
     end = replace(end, answer=_strip_model_notes(text, noted))
     last_cut = last_reply.cut_off if last_reply else None
@@ -49,7 +51,7 @@ def ending(stop: Stop, finished: Finished, noted: Sequence[Call]) -> Ending:
 
 
 def _cut_off(status: Status, how: str) -> Stop:
-    return Stop(status, Reason(how), _TRUNCATION_MESSAGES[Reason(how)])
+    return Stop(status, Reason(how), _TRUNCATIONS[Reason(how)])
 
 
 def _quotes(answer: str, reply: str) -> bool:
@@ -57,8 +59,8 @@ def _quotes(answer: str, reply: str) -> bool:
     return reply in answer and len(reply) >= min(_MIN_QUOTE_LENGTH, len(answer) / 3)
 
 
-def _refusal(call: Call) -> str:
-    return f"The call of {call.name} was refused, and was not carried out."
+def _refusal(call: Call) -> Cause:
+    return because("call_refused", tool=call.name)
 
 
 def _strip_model_notes(value: Any, noted: Sequence[Call]) -> Any:
@@ -68,7 +70,7 @@ def _strip_model_notes(value: Any, noted: Sequence[Call]) -> Any:
         return [_strip_model_notes(item, noted) for item in value]
     for call in noted if isinstance(value, str) else ():
         if call.status == Call.Status.REFUSED and call.message:
-            value = value.replace(call.message, _refusal(call))
+            value = value.replace(call.message, in_english(_refusal(call)))
         for note in filter(None, notes_on(call)):
             value = value.replace(f"{note}\n\n", "").replace(f"\n\n{note}", "").replace(note, "")
     return value

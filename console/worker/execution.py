@@ -14,7 +14,9 @@ from console.actions.tasks.transactions import record_limit
 from console.db.errors import UNREACHABLE
 from console.memory import gate_rules
 from console.models import Task
+from console.policy.causes import in_english
 from console.policy.lifecycle import ENDED, REQUEUE, WAIT, Reason, Status, Stop, failure
+from console.protocol.causes import because, verbatim
 from console.protocol.messages import Finished
 from console.protocol.phases import Phase
 from console.protocol.records import Problem
@@ -46,7 +48,7 @@ async def execute(run: Run, pool: RunnerPool, kept: KeptRuns) -> str:
     except Stopped:
         pass
     except UnreadableSecret as error:
-        run.halt(failure(Reason.ERROR, f"The task's settings cannot be read. {error}"))
+        run.halt(failure(Reason.ERROR, because("settings_unreadable") + verbatim(str(error))))
     except Exception as error:
         run.fail_to_record(error)
     run.advance(Phase.ABORTED)
@@ -87,10 +89,9 @@ async def _start(run: Run, pool: RunnerPool, kept: KeptRuns) -> Session | None:
     try:
         runner = await pool.runner_for(run)
     except NotStarted as error:
-        cause = mask_secrets(str(error)).rpartition("\n")[2]
-        detail = f"It needs a runner of its own, which did not start, and will be tried again. {cause}"
-        logger.warning("Task %s waits. %s", run.task.pk, detail)
-        run.enqueue(lambda task: record_limit(task, "runner", detail))
+        cause = because("runner_not_started") + verbatim(mask_secrets(str(error)).rpartition("\n")[2])
+        logger.warning("Task %s waits. %s", run.task.pk, in_english(cause))
+        run.enqueue(lambda task: record_limit(task, "runner", cause))
         run.halt(Stop(Status.QUEUED, delay=2 * settings.LEASE_SECONDS))
         return None
     if runner is None:

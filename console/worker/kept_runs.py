@@ -14,6 +14,7 @@ from console.actions.tasks import kept_runs
 from console.models import Task
 from console.policy.lifecycle import Status
 from console.process_state import this_process
+from console.protocol.causes import NO_CAUSE, Cause, because
 from console.worker.loop import worker_loop
 from console.worker.run import Run
 from console.worker.runners.project_runner import ProjectRunner
@@ -30,25 +31,25 @@ class KeptRun:
     evicted: bool = False
 
     @property
-    def why_lost(self) -> str:
+    def why_lost(self) -> Cause:
         if self.evicted:
-            return f"Its worker keeps at most {settings.MAX_KEPT_RUNS:g} runs."
+            return because("too_many_kept", limit=f"{settings.MAX_KEPT_RUNS:g}")
         if self.runner.retired:
-            return "Its runner was replaced, as when the project's code is reloaded."
+            return because("runner_retired")
         if self.runner.disconnected:
-            return "Its runner has stopped."
-        return "" if self.session.number in self.runner.parked else "Its own code stopped waiting."
+            return because("runner_stopped")
+        return NO_CAUSE if self.session.number in self.runner.parked else because("stopped_waiting")
 
-    def why_not_resumed(self, run: Run) -> str:
+    def why_not_resumed(self, run: Run) -> Cause:
         before = self.session.run
         if not run.task.kept or run.lease.fence != before.lease.fence + 1:
-            return "It was given up."
+            return because("given_up")
         if self.runner.stuck:
-            return "Its runner is stuck."
+            return because("runner_stuck")
         if {*run.classed_nodes} != {*before.classed_nodes}:
-            return "A node's class has changed."
+            return because("node_reclassed")
         if {*run.classed_functions} - {*before.classed_functions}:
-            return "A function has been classed."
+            return because("function_classed")
         return self.why_lost
 
     def let_go(self) -> None:
@@ -88,7 +89,7 @@ class KeptRuns:
         tasks = Task.objects.filter(pk__in=runs).order_by()
         facts = tasks.values_list("pk", "kept", "fence", "lease_until", "status", "agent__queue", named=True)
         rows = {row.pk: row for row in facts}
-        due, unwanted = False, defaultdict[str, list[Q]](list)
+        due, unwanted = False, defaultdict[Cause, list[Q]](list)
         for task_id, kept in runs.items():
             row = rows.get(task_id)
             fence = kept.session.run.lease.fence
@@ -115,12 +116,12 @@ class KeptRuns:
         worker_loop().call_soon_threadsafe(forget)
 
 
-def _why_let_go(kept: KeptRun, status: str, queue: str, draining: bool) -> str:
+def _why_let_go(kept: KeptRun, status: str, queue: str, draining: bool) -> Cause:
     session = kept.session
     if draining:
         return kept_runs.WORKER_STOPPED
     if status not in _RESUMABLE or (this_process.queues and queue not in this_process.queues):
-        return "Its worker will not run it again."
+        return because("worker_done_with_it")
     if time.monotonic() - (session.parked_at or 0) > settings.KEEP_SECONDS and not session.run.must_keep:
-        return f"It has waited for more than {settings.KEEP_SECONDS:g} s."
+        return because("kept_too_long", seconds=f"{settings.KEEP_SECONDS:g}")
     return kept.why_lost

@@ -16,6 +16,7 @@ from console.policy import retries
 from console.policy.budgets import PATIENT
 from console.policy.lifecycle import Reason, Status, Stop
 from console.protocol import messages
+from console.protocol.causes import because
 from console.protocol.providers import Fault
 from console.protocol.records import CallKind
 from console.protocol.values import mask_secrets, to_masked_json
@@ -107,7 +108,7 @@ class ModelGate:
         inside_action = self._actions.confirm_inside_action(failed.inside_action)
         if delay and delay > retries.MAX_INLINE_WAIT_SECONDS and not inside_action:
             self.run.halt(
-                Stop(Status.QUEUED, Reason.RATE_LIMITED, f"{failure} The task will try again.", delay)
+                Stop(Status.QUEUED, Reason.RATE_LIMITED, failure.cause + because("will_try_again"), delay)
             )
             raise Stopped
         return messages.Retry(delay or 0)
@@ -133,7 +134,7 @@ class ModelGate:
         if not admission.wait:
             return admission
         queue, began, noted = rate_limit_queues[admission.route.address], time.monotonic(), False
-        waits_for = f"The call waits for room under the limits of the provider “{admission.route.provider}”."
+        waits_for = because("waits_for_provider", provider=str(admission.route.provider))
         ticket = queue.join(run)
         try:
             while True:

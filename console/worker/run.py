@@ -19,6 +19,7 @@ from console.db import clock
 from console.db.errors import UNREACHABLE
 from console.models import Task, Version
 from console.policy.lifecycle import ENDED, REQUEUE, Reason, Status, Stop, failure
+from console.protocol.causes import because, verbatim
 from console.protocol.doubt import describe_error
 from console.protocol.messages import RunState
 from console.protocol.phases import Phase
@@ -188,7 +189,7 @@ class Run:
     def fail_to_record(self, error: Exception) -> None:
         if self.stop and self.stop.status == Status.SUCCEEDED:  # It cannot, unless its result is stored.
             self.stop = None
-        stop = failure(Reason.ERROR, f"A step could not be recorded. {describe_error(error)}")
+        stop = failure(Reason.ERROR, because("step_not_recorded") + verbatim(describe_error(error)))
         self.advance(Phase.UNRECORDED, stop)
 
     async def read(self, query: Callable[[], T]) -> T:

@@ -11,6 +11,7 @@ from console.actions.tasks.crashes import Crash
 from console.actions.tasks.transactions import record_limit
 from console.policy.lifecycle import REQUEUE
 from console.protocol import messages
+from console.protocol.causes import because
 from console.protocol.doubt import describe_error
 from console.protocol.messages import Finished, Message, StartRun
 from console.protocol.phases import Phase
@@ -132,8 +133,7 @@ class Session:
         """Say on the task's page, once, that its code seems to hold the runner."""
         if not self._reported_stuck:
             self._reported_stuck = True
-            detail = "Its runner is stuck, most likely in this task's current step. Other tasks use another."
-            self.run.enqueue(lambda task: record_limit(task, "runner", detail))
+            self.run.enqueue(lambda task: record_limit(task, "runner", because("runner_held_up")))
 
     def send_state(self) -> None:
         if (state := self.run.state) != self._state:

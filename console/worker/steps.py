@@ -9,10 +9,12 @@ from console.actions.tasks import budgets
 from console.actions.tasks.transactions import record_limit
 from console.models import Task
 from console.policy import questions
+from console.policy.causes import checked
 from console.policy.lifecycle import Reason, Status, Stop, failure
 from console.protocol import messages
+from console.protocol.causes import because, verbatim
 from console.protocol.clients import Part
-from console.protocol.records import Cause, EditableState, Problem
+from console.protocol.records import EditableState, Problem, ProblemKind
 from console.protocol.values import to_masked_json
 from console.server.actions.answers import answer_in_advance
 from console.server.actions.progress import write_parts
@@ -93,10 +95,8 @@ class Steps:
         if self.custom_events <= MAX_CUSTOM_EVENTS:
             self.run.record_event("custom", **vars(event))
         elif self.custom_events == MAX_CUSTOM_EVENTS + 1:
-            detail = (
-                f"The graph has written {MAX_CUSTOM_EVENTS:,} events to its stream. Later ones are dropped."
-            )
-            self.run.enqueue(lambda task: record_limit(task, "stream", detail))
+            cause = because("too_many_events", limit=f"{MAX_CUSTOM_EVENTS:,}")
+            self.run.enqueue(lambda task: record_limit(task, "stream", cause))
 
     def stream_part(self, part: messages.StreamPart) -> None:
         if not self.run.task.client or part.kind == Part.NOTICE:
@@ -123,7 +123,7 @@ class Steps:
     ) -> None:
         if question.shape == questions.Shape.GIVE_UP:
             return self.run.halt(
-                failure(Reason.GAVE_UP, f"The agent gave up. {question.requests[0].description}")
+                failure(Reason.GAVE_UP, because("gave_up") + verbatim(question.requests[0].description))
             )
         where: Any = {"place": asked.place, "position": asked.position, "node": asked.node}
         interrupt = {"id": asked.id, "value": asked.value, "task": asked.top_node_id} if asked.id else None
@@ -131,8 +131,8 @@ class Steps:
         if self.run.task.client:
             self.run.enqueue(answer_in_advance)
         if question.shape == questions.Shape.HAND_OVER:
-            detail = f"The agent handed this task over. {question.requests[0].description}".strip()
-            self.run.halt(Stop(Status.MANUAL, Reason.HANDED_OVER, detail))
+            cause = because("handed_over") + verbatim(question.requests[0].description)
+            self.run.halt(Stop(Status.MANUAL, Reason.HANDED_OVER, cause))
 
 
 def _facts_of(node: messages.NodeStarted | messages.NodeEnded) -> dict[str, Any]:
@@ -140,8 +140,9 @@ def _facts_of(node: messages.NodeStarted | messages.NodeEnded) -> dict[str, Any]
 
 
 def stop_for(problem: Problem, task: Task) -> Stop:
-    if problem.cause != Cause.PAST_RECORDING:
-        return failure(Reason(problem.cause), problem.detail)
+    cause = checked(problem.cause)
+    if problem.kind != ProblemKind.PAST_RECORDING:
+        return failure(Reason(problem.kind), cause)
     if not (task.is_replay and task.origin):
         raise ValueError("The task is no replay.")
-    return stop_past_recording(task.origin, problem.detail)
+    return stop_past_recording(task.origin, cause)

@@ -14,7 +14,7 @@ from console.actions.tasks.submissions import submit_task
 from console.actions.tasks.transactions import lock_task
 from console.models import Approval, AuditEntry, Call, Channel, Delivery, Task, ToolRule
 from console.policy.chat_text import neutralize_markup
-from console.queries.rule_evaluation import RuleResult
+from console.protocol.causes import verbatim
 from tests.harness.receiver import Reply
 from tests.notifications.helpers import deliver, fail
 
@@ -22,9 +22,7 @@ from tests.notifications.helpers import deliver, fail
 def ask(task, **args):
     with lock_task(Task.objects.filter(pk=task.pk)) as locked:
         call = Call(task=locked, key=locked.last_seq, kind="tool", name="refund", args=args)
-        approval_requests.request_action_approval(
-            locked, call, ToolRule(), RuleResult("risky", "It is risky.")
-        )
+        approval_requests.request_action_approval(locked, call, ToolRule(), verbatim("It is risky."))
     return Approval.objects.last()
 
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from console.models import Call
 from console.policy.lifecycle import Reason
 from console.protocol import framing, messages
-from console.protocol.records import Address, Blob, CallKind, CallStatus, Cause
+from console.protocol.records import Address, Blob, CallKind, CallStatus, ProblemKind
 from tests.harness import wait_for
 from tests.harness.scene import Scene
 from tests.harness.stack import Stack
@@ -70,7 +70,7 @@ def test_a_message_that_a_runner_cannot_read_fails_only_its_own_task(scene):
 
 def test_the_protocols_names_are_the_ledgers():
     assert ([*CallKind], [*CallStatus]) == (Call.Kind.values, Call.Status.values)
-    assert {*Cause} - {*Reason} == {Cause.PAST_RECORDING}
+    assert {*ProblemKind} - {*Reason} == {ProblemKind.PAST_RECORDING}
 
 
 def test_a_projects_tool_cannot_class_itself_nor_borrow_another_agents_rules(scene):

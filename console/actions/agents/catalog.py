@@ -6,6 +6,7 @@ from typing import Any
 from console.actions.agents.renamed_nodes import register_nodes
 from console.actions.agents.renamed_tools import inherit_forbidden, inherit_restrictions
 from console.actions.agents.touches import record_touch
+from console.actions.approvals.grants import revoke_grants_of
 from console.actions.audit import audit
 from console.actions.operations.checkpoint_ttl import set_checkpoint_ttl
 from console.actions.tasks.transactions import short_unless_nested
@@ -65,12 +66,26 @@ def register_contents(
                 register_tool(agent, tool, definition, initial_risk=(risks or {}).get(tool, ""))
             elif any_forbidden:
                 inherit_forbidden(existing[tool])
+        _note_findings(agent, found, in_service=in_service)
         register_nodes(agent, found.nodes, found.outline.get("nodes", ()))
         for touch in found.outside:
             record_touch(agent.pk, touch)
     if in_service:
         Agent.objects.filter(pk=agent.pk, version=agent.version_id).update(**fields)
     console_changed()
+
+
+def _note_findings(agent: Agent, found: GraphContents, *, in_service: bool) -> None:
+    tools, presence = agent.rules.filter(kind=ToolRule.Kind.TOOL), ToolRule.Presence
+    present = tools.filter(name__in=found.tools)
+    if not in_service:
+        present.filter(presence=presence.REMOVED).update(presence="")
+        return
+    tools.filter(presence=presence.FOUND).exclude(name__in=found.tools).update(presence=presence.REMOVED)
+    for state_only in (True, False):
+        names = [name for name, tool in found.tools.items() if tool.state_only == state_only]
+        facts = {"presence": presence.FOUND, "state_only": state_only}
+        present.filter(name__in=names).exclude(**facts).update(**facts)
 
 
 @short_unless_nested()
@@ -114,18 +129,26 @@ def register_tool(
         agent=agent,
         kind=kind,
         name=name,
-        defaults={"risk": initial_risk, **definition.initial_rule, **declared},
+        defaults={
+            "risk": initial_risk,
+            "state_only": definition.state_only,
+            **definition.initial_rule,
+            **declared,
+        },
     )
+    if rule.presence == ToolRule.Presence.REMOVED or (rule.state_only and not definition.state_only):
+        rule.presence = "" if rule.presence == ToolRule.Presence.REMOVED else rule.presence
+        rule.state_only &= definition.state_only
+        rule.save(update_fields=["presence", "state_only"])
     new_or_source_changed = added or rule.schema.get(MCP_SOURCE_KEY) != definition.schema.get(MCP_SOURCE_KEY)
     if has_changed(rule, definition):
         # A rule without a schema was written before its tool was first seen.
         if definition.via and not rule.schema:
             rule.risk = rule.risk or initial_risk
-        if (
-            (definition.remote or MCP_SOURCE_KEY in rule.schema)
-            and rule.schema
-            and rule.risk not in ("", Risk.FORBIDDEN)
-        ):
+        changed_by_server = (definition.remote or MCP_SOURCE_KEY in rule.schema) and rule.schema
+        if changed_by_server:
+            revoke_grants_of(rule)
+        if changed_by_server and rule.risk not in ("", Risk.FORBIDDEN):
             audit("toolrule.unclassed", rule, actor=SYSTEM, was=rule.risk, reason="Its server changed it.")
             rule.risk, rule.idempotent, rule.cache_seconds, rule.fallback = "", False, None, ""
         rule.description, rule.schema, rule.via = (

@@ -5,23 +5,25 @@ from typing import Any
 from console.actions.tasks.transactions import record_event
 from console.db import clock
 from console.models import Approval, Call, Task, ToolRule
+from console.policy.causes import in_english
 from console.policy.lifecycle import Stop
 from console.policy.questions import ANY_DECISION, YES_OR_NO, Answer, Decision, Question, Shape, resume_value
+from console.protocol.causes import NO_CAUSE, Cause, because
 from console.protocol.records import EditableState
 from console.protocol.values import digest, mask_secrets, to_masked_json
 from console.queries import repeated_actions, rule_evaluation
 from console.queries.recorded_calls import find_recorded_calls
 
 IN_DOUBT_DECISIONS = [Decision.RESPOND, Decision.APPROVE, Decision.REJECT]
-STOPPED_PARTWAY = "It was stopped partway, at a call inside it. Running it again repeats what came before."
+STOPPED_PARTWAY = because("stopped_partway")
 DEFAULT_BUDGET = "default_budget"  # The name of the question that asks to extend limits that nobody set.
-_REASON_BY_SHAPE = {
-    Shape.VALUE: "The graph itself stopped to ask.",
-    Shape.INBOX: "The graph itself stopped to ask.",
-    Shape.ELICITATION: "The tool's MCP server asks. The call is made again with your answer.",
-    Shape.BREAKPOINT: "The graph has a breakpoint here.",
-    Shape.BATCHED: "The graph's own approval middleware asks about this tool.",
-    Shape.PER_CALL: "The graph's own approval middleware asks about this tool.",
+_CAUSE_BY_SHAPE = {
+    Shape.VALUE: because("graph_asks"),
+    Shape.INBOX: because("graph_asks"),
+    Shape.ELICITATION: because("server_asks"),
+    Shape.BREAKPOINT: because("breakpoint"),
+    Shape.BATCHED: because("middleware_asks"),
+    Shape.PER_CALL: because("middleware_asks"),
 }
 
 
@@ -39,7 +41,7 @@ def request_action_approval(
     task: Task,
     call: Call,
     rule: ToolRule,
-    judgement: rule_evaluation.RuleResult,
+    cause: Cause,
     earlier_call: Call | None = None,
 ) -> None:
     call.status = Call.Status.ASKED
@@ -55,20 +57,21 @@ def request_action_approval(
         args=call.args_in_force,
         schema=rule.schema,
         description=rule.description,
-        reason=judgement.why,
+        cause=cause,
         earlier_call=earlier_call,
         decisions=decisions,
     )
 
 
-def mark_in_doubt(task: Task, call: Call, cause: str) -> None:
+def mark_in_doubt(task: Task, call: Call, cause: Cause) -> None:
     """Ask a person whether an action that started but has no result took effect."""
     call.status = Call.Status.IN_DOUBT
     call.save()
-    reason = (
-        f"{call.name} started at {call.started_at:%Y-%m-%d %H:%M:%S} UTC on worker {call.worker}. {cause}"
+    cause = (
+        because("started", tool=call.name, at=f"{call.started_at:%Y-%m-%d %H:%M:%S}", worker=call.worker)
+        + cause
     )
-    record_call_event(task, "tool.in_doubt", call, reason=reason)
+    record_call_event(task, "tool.in_doubt", call, reason=in_english(cause), cause=cause.sentences)
     decisions = [each for each in IN_DOUBT_DECISIONS if not (task.ended and each == Decision.APPROVE)]
     _create_approval(
         task,
@@ -76,12 +79,12 @@ def mark_in_doubt(task: Task, call: Call, cause: str) -> None:
         kind=Approval.Kind.IN_DOUBT,
         tool=call.name,
         args=call.args_in_force,
-        reason=reason,
+        cause=cause,
         decisions=decisions,
     )
 
 
-def mark_unfinished_in_doubt(task: Task, cause: str) -> None:
+def mark_unfinished_in_doubt(task: Task, cause: Cause) -> None:
     unfinished, doubted = (Call.Status.STARTED, Call.Status.SUSPENDED), set()
     for call in Call.objects.actions().filter(task=task.pk, status__in=unfinished):
         # An idempotent action is left for the next run to repeat, unless the task has ended.
@@ -145,7 +148,7 @@ def ask_question(
             args=to_masked_json(request.args),
             schema=to_masked_json(request.schema) or (rule.schema if rule else {}),
             description=request.description,
-            reason=_REASON_BY_SHAPE[question.shape],
+            cause=_CAUSE_BY_SHAPE[question.shape],
             decisions=request.decisions,
         )
 
@@ -171,7 +174,7 @@ def request_budget_approval(task: Task, stop: Stop) -> None:
         kind=Approval.Kind.BUDGET,
         shape=Shape.BUDGET,
         description=f"{granted} Rejecting ends it with what it has so far.",
-        reason=stop.detail,
+        cause=stop.cause,
         decisions=YES_OR_NO,
     )
 
@@ -199,27 +202,25 @@ def _answer_in_shadow(task: Task, call: Call, question: Question) -> bool:
     return True
 
 
-def _describe_original_actions(task: Task, approval: Approval) -> str:
+def _describe_original_actions(task: Task, approval: Approval) -> Cause:
     """Describe the original task's actions, which an operator must know to approve in a live fork."""
     done = list(Call.objects.performed().filter(task__in=[each for each in task.lineage() if each.live]))
     if not done:
-        return "The original task performed no action."
+        return because("original_did_nothing")
     same = repeated_actions.was_performed(done, approval.tool, approval.args)
-    warning = (
-        "The original task already performed this very action: approving does it again. " if same else ""
-    )
-    return f"{warning}The original performed: {repeated_actions.format_calls(done)}."
+    warning = because("original_did_this") if same else NO_CAUSE
+    return warning + because("original_performed", calls=repeated_actions.list_calls(done))
 
 
-def _create_approval(task: Task, call: Call, *, description: str = "", reason: str, **fields: Any) -> None:
+def set_cause(approval: Approval, cause: Cause) -> None:
+    approval.reason, approval.cause = mask_secrets(in_english(cause)), to_masked_json(cause.sentences)
+    approval.repeat = repeated_actions.repeat_of(cause)
+
+
+def _create_approval(task: Task, call: Call, *, description: str = "", cause: Cause, **fields: Any) -> None:
     task.lease_cache.only_reads = False
     approval = Approval(
-        task=task,
-        call=call,
-        description=mask_secrets(description),
-        reason=mask_secrets(reason),
-        created_at=clock.now(),
-        **fields,
+        task=task, call=call, description=mask_secrets(description), created_at=clock.now(), **fields
     )
     approval.fingerprint = task.fingerprint
     judgement = rule_evaluation.evaluate_approval(task, approval)
@@ -229,9 +230,11 @@ def _create_approval(task: Task, call: Call, *, description: str = "", reason: s
     if not has_tool_schema and (tool := rule_evaluation.governing_tool(task, approval)):
         approval.tool_schema = tool.schema
     if task.origin_seq is not None and approval.kind == Approval.Kind.ACTION:
-        approval.reason += f" {_describe_original_actions(task, approval)}"
+        cause += _describe_original_actions(task, approval)
+    set_cause(approval, cause)
     approval.save()
     data = {"kind": approval.kind, "tool": approval.tool, "args": approval.args, "reason": approval.reason}
+    data["cause"] = approval.cause
     if approval.shape == Shape.BREAKPOINT:
         data["breakpoint"] = True
     record_event(task, "approval.requested", approval=approval.pk, call=call.pk, **data)

@@ -1,8 +1,11 @@
 """An action whose step has run again, and made it with other arguments. Each function takes a locked task."""
 
+from itertools import islice
+
 from console.actions.approvals.approval_requests import record_call_event
 from console.models import Call, Task
 from console.policy.variations import differences
+from console.protocol.causes import NO_CAUSE, Cause, because
 from console.queries.counterparts import real_differences_from
 
 _MAX_LISTED = 5
@@ -30,15 +33,11 @@ def supersede(task: Task, recorded: Call) -> Call:
     return recorded if recorded.tries else before.first() or recorded
 
 
-def reason_to_ask(recorded: Call, call: Call) -> str:
-    changes = [
-        "{}: “{}” is now “{}”".format(".".join(map(str, found.path)), *found.excerpts())
-        for found in differences(recorded.args, call.args)
-    ]
-    before = (
-        "It was already performed with the earlier ones: approving does it again."
-        if recorded.tries
-        else "Nothing was done with the earlier ones."
-    )
-    listed = "; ".join(changes[:_MAX_LISTED])
-    return f"Its step has run again, and the call now has other arguments ({listed}). {before}"
+def cause_to_ask(recorded: Call, call: Call) -> Cause:
+    changes = NO_CAUSE
+    for found in islice(differences(recorded.args, call.args), _MAX_LISTED):
+        old, new = found.excerpts()
+        # The name stays beside the value, since redaction goes by names too.
+        changes += because("changed_value", old=f"{'.'.join(map(str, found.path))}: “{old}”", new=f"“{new}”")
+    before = because("earlier_arguments_ran" if recorded.tries else "earlier_arguments_unused")
+    return because("other_arguments", changes=changes) + before

@@ -10,6 +10,7 @@ from console.models import Agent, Call, Task
 from console.models.call import CallQuerySet
 from console.policy.levels import Level, stricter
 from console.policy.lifecycle import LEVEL_OFF, REQUEUE, Reason, Status, Stop
+from console.protocol.causes import because
 from console.protocol.doubt import TRY_LATER_STATUSES
 from console.protocol.records import DIRECT, ChildRecord, Via
 
@@ -33,7 +34,7 @@ def authorize(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
     if call.member:
         level = stricter(level, Agent.objects.values_list("level", flat=True).get(name=call.member))
     if level == Level.L1:
-        return Stop(Status.MANUAL, Reason.LEVEL_OFF, f"The level of the team's member “{call.member}” is L1.")
+        return Stop(Status.MANUAL, Reason.LEVEL_OFF, because("member_at_l1", member=call.member))
     return level
 
 

@@ -5,6 +5,7 @@ from console.actions.agents.touches import record_touch
 from console.actions.tasks.transactions import short_transaction
 from console.models import Agent, Call
 from console.models.level import level_in_force
+from console.policy.causes import in_english
 from console.policy.levels import Verdict, verdict
 from console.protocol.records import Source, ToolDefinition, TouchRecord
 from console.queries.rule_evaluation import evaluate_rules
@@ -23,5 +24,7 @@ def check_late_call(agent_id: int, node: str, call: Call, definition: ToolDefini
         case Verdict.HOLD:
             return f"The level is L1, so {call.name} was not carried out."
         case Verdict.REFUSE:
-            return f"{judgement.why} It was not carried out."
-    return f"{judgement.why} It was not carried out: it began {where}, where nobody can be asked."
+            return f"{in_english(judgement.cause)} It was not carried out."
+    return (
+        f"{in_english(judgement.cause)} It was not carried out: it began {where}, where nobody can be asked."
+    )

@@ -6,6 +6,7 @@ from console.actions.tasks.transactions import record_limit
 from console.models import Call, Task, ToolRule
 from console.policy import loops
 from console.policy.lifecycle import Reason, Stop, failure
+from console.protocol.causes import because
 from console.protocol.records import DIRECT, Via
 
 # No model could be warned about these, and code that polls is not stuck.
@@ -22,12 +23,10 @@ def check(task: Task, call: Call, rule: ToolRule) -> Stop | None:
         return None
     match loops.detect_loop(loops.without_fan_out(_recent_calls(task, call, rule))[::-1]):
         case loops.Loop.STOP:
-            return failure(Reason.LOOP_DETECTED, f"The agent kept repeating the same calls of {call.name}.")
+            return failure(Reason.LOOP_DETECTED, because("kept_looping", tool=call.name))
         case loops.Loop.WARN:
             call.warning = LOOP_WARNING
-            record_limit(
-                task, "loop", f"The agent is repeating its calls of {call.name}. The model is warned."
-            )
+            record_limit(task, "loop", because("looping", tool=call.name))
     return None
 
 

@@ -14,6 +14,7 @@ from console.actions.tasks.transactions import record_limit
 from console.db import clock
 from console.models import Call, Task
 from console.policy.lifecycle import Stop
+from console.protocol.causes import because
 from console.protocol.providers import Failure, Fault, ModelKind, Usage
 from console.protocol.values import digest, mask_secrets
 from console.queries.prices import cost_of, expected_cost
@@ -149,10 +150,13 @@ def fail(
         else:
             record_call_event(task, "model.failed", call, error=call.message, duration_ms=duration, **billed)
         if falls_back:
-            at = f" at {agent.fallback_provider}" if agent.fallback_provider_id else ""
-            record_limit(
-                task, "fallback", f"{call.name} failed, so {agent.fallback_model or call.name}{at} is asked."
+            names = {"failed": call.name, "model": agent.fallback_model or call.name}
+            cause = (
+                because("fallback_provider", **names, provider=str(agent.fallback_provider))
+                if agent.fallback_provider_id
+                else because("fallback_model", **names)
             )
+            record_limit(task, "fallback", cause)
     return will_retry
 
 

@@ -7,9 +7,10 @@ from console.actions.approvals.approval_requests import record_call_event
 from console.actions.ledger import entries, unrecorded_writes
 from console.actions.ledger.prompt_storage import store_prompt
 from console.actions.ledger.stub_results import copy_outcome
-from console.actions.tasks.transactions import record_event
+from console.actions.tasks.transactions import detail_of, record_event
 from console.models import Call, Event, Task
 from console.policy.lifecycle import REQUEUE, Reason, Status, Stop, failure
+from console.protocol.causes import NO_CAUSE, Cause, because, stored_cause
 from console.protocol.providers import ModelKind
 from console.protocol.records import SAFE_METHODS, Via
 from console.protocol.values import digest, to_masked_json
@@ -56,7 +57,7 @@ def begin_model_call(task: Task, draft: Call, prompt: list[dict[str, Any]]) -> t
     call, original = _find_with_original(task, draft)
     if not isinstance(original, Call):
         return call, original
-    differs = _how_it_differs(task, original, draft, prompt) if original.digest != call.digest else ""
+    differs = _how_it_differs(task, original, draft, prompt) if original.digest != call.digest else NO_CAUSE
     call.name, call.prompt, call.cost = original.name, store_prompt(task, prompt), Decimal(0)
     call.result, call.value, call.message, call.position = (
         original.result,
@@ -69,8 +70,8 @@ def begin_model_call(task: Task, draft: Call, prompt: list[dict[str, Any]]) -> t
     varies = {"varies": True} if original.digest != call.digest and not differs else {}
     record_call_event(task, "model.started", call, messages=len(prompt), replayed=True, **varies)
     if differs:
-        detail = f"In the step “{call.node}” {differs} The recorded reply is used."
-        record_event(task, "replay.differs", node=call.node, call=call.pk, detail=detail)
+        detail = detail_of(differs + because("recorded_reply_used"))
+        record_event(task, "replay.differs", node=call.node, call=call.pk, **detail)
     entries.close(task, call, Call.Status(original.status))
     if original.status == Call.Status.FAILED:
         record_call_event(task, "model.failed", call, error=call.message, duration_ms=0, replayed=True)
@@ -82,19 +83,24 @@ def begin_model_call(task: Task, draft: Call, prompt: list[dict[str, Any]]) -> t
 
 def compare_answers(task: Task) -> None:
     if (origin := task.origin) and any(real_differences(origin, origin.answer, None, task, task.answer)):
-        record_event(task, "replay.differs", detail="The path is the same, but the answer differs.")
+        record_event(task, "replay.differs", **detail_of(because("answer_differs")))
 
 
-def _how_it_differs(task: Task, original: Call, draft: Call, prompt: list[dict[str, Any]]) -> str:
+def _how_it_differs(task: Task, original: Call, draft: Call, prompt: list[dict[str, Any]]) -> Cause:
     """Return nothing if only the time or a made-up id does."""
     recorded = original.prompt_messages()
     if len(recorded) != len(prompt):
-        return f"the prompt differs: it had {len(recorded)} messages, and has {len(prompt)}."
+        return because("prompt_length_differs", node=draft.node, old=len(recorded), new=len(prompt))
     differences = real_differences(original.task, recorded, original.started_at, task, to_masked_json(prompt))
     if found := next(differences, None):
-        return "the prompt differs: “{}” is now “{}”.".format(*found.excerpts())
+        old, new = found.excerpts()
+        return because("prompt_differs", node=draft.node, old=old, new=new)
     same_model = draft.name in ("", original.name) or digest(draft.name, recorded) == original.digest
-    return "" if same_model else f"the model differs: {original.name} is now {draft.name}."
+    return (
+        NO_CAUSE
+        if same_model
+        else because("model_differs", node=draft.node, old=original.name, new=draft.name)
+    )
 
 
 def should_rerun(recorded: Call) -> bool:
@@ -102,22 +108,22 @@ def should_rerun(recorded: Call) -> bool:
     return recorded.container and not recorded.is_action
 
 
-def divergence_stop(detail: str) -> Stop:
-    return failure(Reason.REPLAY_DIVERGED, detail)
+def divergence_stop(cause: Cause) -> Stop:
+    return failure(Reason.REPLAY_DIVERGED, cause)
 
 
-def stop_past_recording(origin: Task, detail: str) -> Stop:
+def stop_past_recording(origin: Task, cause: Cause) -> Stop:
     """Return the `Stop` for a replay that continues past the end of its origin.
 
     If the origin ended by its own code, the replay has diverged. If it was stopped from outside, the replay
     ends the same way.
     """
     if origin.stop_reason == Reason.ERROR or (origin.status == Status.SUCCEEDED and not origin.answered_by):
-        return divergence_stop(detail)
+        return divergence_stop(cause)
     return Stop(
         Status.FAILED if origin.status == Status.FAILED else Status.CANCELLED,
         Reason(origin.stop_reason or Reason.CANCELLED),
-        f"The replay matches as far as the original went. {origin.stop_detail}".strip(),
+        because("matches_so_far") + stored_cause(origin.stop_cause, origin.stop_detail),
     )
 
 
@@ -132,29 +138,29 @@ def _find_with_original(task: Task, draft: Call) -> tuple[Call, Call | Stop | No
     if task.status != Status.RUNNING:
         return call, REQUEUE
     if (origin := task.origin) is None:
-        return call, failure(Reason.ERROR, "The original task has been deleted.")
+        return call, failure(Reason.ERROR, because("original_deleted"))
     recorded = origin.calls.filter(key=draft.key).first()
     if recorded and (recorded.settled or should_rerun(recorded)):
         return call, recorded
-    prefix = f"In the step “{draft.node}”, today's code calls {_describe_call(draft)}"
+    made: dict[str, Any] = {"node": draft.node, "call": _describe_call(draft)}
     if recorded:
-        return call, stop_past_recording(origin, f"{prefix}, for which the original has no result.")
+        return call, stop_past_recording(origin, because("call_without_result", **made))
     others = origin.calls.filter(place=draft.place, superseded=False).exclude(kind=Call.Kind.QUESTION)
     if instead := others.exclude(key__in=task.calls.values("key")).first():
-        return call, divergence_stop(f"{prefix}, where the original called {instead.signature}.")
+        return call, divergence_stop(because("other_call", **made, original=instead.mention))
     finished = (
         origin.events.filter(kind="node.finished", data__place=draft.place).exists()
         or origin.calls.filter(key=draft.place, status=Call.Status.DONE).exists()
     )
-    detail = f"{prefix}, which the original did not."
-    return call, divergence_stop(detail) if finished else stop_past_recording(origin, detail)
+    cause = because("extra_call", **made)
+    return call, divergence_stop(cause) if finished else stop_past_recording(origin, cause)
 
 
-def _describe_call(draft: Call) -> str:
+def _describe_call(draft: Call) -> Cause:
     if draft.via == Via.WRITE:
-        return f"for {unrecorded_writes.describe(draft)}"
+        return because("for_write", write=unrecorded_writes.describe(draft))
     if draft.kind == Call.Kind.NODE:
-        return "for an action, since that step is now classed as one"
+        return because("for_classed_node")
     if draft.via == Via.FUNCTION:
-        return f"for {draft.signature} as a tool, since that function now has a class"
-    return "a model" if draft.kind == Call.Kind.MODEL else draft.signature
+        return because("for_classed_function", call=draft.mention)
+    return because("a_model") if draft.kind == Call.Kind.MODEL else draft.mention

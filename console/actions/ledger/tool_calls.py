@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
 from console import db
 from console.actions.agents.catalog import has_changed, register_tool
+from console.actions.approvals import grants
 from console.actions.approvals.approval_requests import (
     STOPPED_PARTWAY,
     mark_in_doubt,
@@ -25,10 +26,12 @@ from console.actions.ledger import (
 )
 from console.actions.tasks import budgets
 from console.memory import gate_rules
-from console.models import Agent, Approval, ArgumentRule, Call, ServerThread, Task, ToolRule
+from console.models import Agent, Approval, ArgumentRule, Call, Grant, ServerThread, Task, ToolRule
 from console.policy import defaults
+from console.policy.causes import in_english
 from console.policy.levels import Level, Risk, Verdict, verdict
 from console.policy.lifecycle import WAIT, Reason, Stop, failure
+from console.protocol.causes import NO_CAUSE, Cause, because
 from console.protocol.keys import MCP_SOURCE_KEY
 from console.protocol.records import ToolDefinition, Via
 from console.protocol.secrets import MASK
@@ -84,11 +87,11 @@ def begin(
     differs = call.digest != draft.digest and not differing_calls.decision_stands(task, call, draft)
     failed_partway = call.via == Via.WRITE and call.is_action and call.status == Call.Status.FAILED
     if failed_partway and not entries.has_gone_on(task, call):
-        mark_in_doubt(task, call, unrecorded_writes.FAILED_PARTWAY)
+        mark_in_doubt(task, call, because("failed_partway"))
     if not differs and entries.can_reuse_outcome(task, call):
         return Admission(call)
     if call.status == Call.Status.STARTED and not call.repeatable:
-        mark_in_doubt(task, call, "The database connection broke as it was starting.")
+        mark_in_doubt(task, call, because("connection_broke"))
     elif call.stopped_partway:
         mark_in_doubt(task, call, STOPPED_PARTWAY)
     if call.status in (Call.Status.ASKED, Call.Status.IN_DOUBT):
@@ -111,11 +114,10 @@ def begin(
             return Admission(call, stop)
         task.tool_calls += call.via != Via.REPLY
     elif call.status == Call.Status.APPROVED and _schema_changed_since_approval(call, definition):
-        detail = f"The arguments or defaults of {call.name} changed after it was approved, so it did not run."
-        return Admission(call, failure(Reason.AGENT_CHANGED, detail))
+        return Admission(call, failure(Reason.AGENT_CHANGED, because("schema_changed", tool=call.name)))
     if caller and call.covered and call.status != Call.Status.APPROVED:
         call.risk, call.repeatable, call.approved = caller.risk, caller.repeatable, caller.approved
-        return _start(task, call, rule, level, "covered")
+        return _start(task, call, rule, level)
     call.risk, call.covered = rule.risk_in_force, False
     call.repeatable = rule.idempotent or call.risk == Risk.READ
     may_repeat = call.is_action and (made_before or call.status == Call.Status.APPROVED)
@@ -134,42 +136,31 @@ def _apply_policy(
     *,
     made_before: bool,
 ) -> Admission:
-    judgement = rule_evaluation.evaluate_rules(
-        rule, call.args_in_force, None if getattr(rule, "conditional", True) else ()
-    )
-    outcome = verdict(level, judgement.risk)
-    if outcome == Verdict.REFUSE:
-        return _refuse(task, call, "forbidden", f"{judgement.why} It was not carried out.")
-    if getattr(rule, "conditional", True) and MASK in as_text(call.args_in_force) and secrets_in_thread(task):
-        why = "An argument holds one of the task's secrets, so the tool's rules cannot judge it."
-        outcome, judgement = Verdict.ASK, judgement if outcome == Verdict.ASK else replace(judgement, why=why)
+    conditional = getattr(rule, "conditional", True)
+    judgement = rule_evaluation.evaluate_rules(rule, call.args_in_force, None if conditional else ())
+    if judgement.risk == Risk.FORBIDDEN:
+        return _refuse(task, call, "forbidden", f"{in_english(judgement.cause)} It was not carried out.")
+    # Why it must ask. Empty while nothing says so.
+    ask, grant = judgement.cause if verdict(level, judgement.risk) == Verdict.ASK else NO_CAUSE, None
+    if conditional and MASK in as_text(call.args_in_force) and secrets_in_thread(task):
+        ask = ask or because("secret_argument")
+    elif task.live and (ask := ask or rule_evaluation.spot_check(judgement.rule, task, call)):
+        grant = None if call.approved else grants.lock_covering_grant(task, rule, level, judgement)
+        ask = NO_CAUSE if grant else ask
     if call.via == Via.REPLY:
-        return _check_reply(task, call, rule, level, judgement, asks=task.live and outcome == Verdict.ASK)
+        return _check_reply(task, call, rule, level, ask if task.live else NO_CAUSE, grant)
     if not task.live:
         if call.via == Via.WRITE and call.is_action:
             return Admission(call, unrecorded_writes.stop_in_shadow(call))
-        if stub_results.stub_in_shadow(task, call, may_run=outcome == Verdict.RUN and not call.is_action):
+        if stub_results.stub_in_shadow(task, call, may_run=not ask and not call.is_action):
             return Admission(call)
-    elif call.is_action and task.origin_seq is not None and outcome == Verdict.RUN:
-        outcome, judgement = (
-            Verdict.ASK,
-            replace(judgement, why="This task is a live fork, so every action asks."),
-        )
-    elif call.is_action and task.restored_from and outcome == Verdict.RUN:
-        outcome, judgement = (
-            Verdict.ASK,
-            replace(judgement, why="This task was restored, so every action asks."),
-        )
-    if outcome == Verdict.RUN and task.client and _may_rest_on_unconfirmed_answer(task, call):
-        why = "The graph asked for approval in this thread, and got it from a requester, who may not approve."
-        outcome, judgement = Verdict.ASK, replace(judgement, why=why)
+    ask = ask or _doubt_about_task(task, call)
     if task.live and call.is_action and repeated_actions.may_predate_its_gate(task, call):
-        why = "Its step first ran before such calls were recorded, so it may have been made already."
-        outcome, judgement = Verdict.ASK, replace(judgement, why=why)
+        ask = because("predates_gate")
     if earlier_call and call.is_action:
-        warning = repeated_actions.format_warning(task, call, earlier) if earlier else ""
-        why = f"{warning} {differing_calls.reason_to_ask(earlier_call, call)}".strip()
-        request_action_approval(task, call, rule, replace(judgement, why=why), earlier_call)
+        warning = repeated_actions.repeat_warning(task, call, earlier) if earlier else NO_CAUSE
+        ask = warning + differing_calls.cause_to_ask(earlier_call, call)
+        request_action_approval(task, call, rule, ask, earlier_call)
         return Admission(call, WAIT, differs=True)
     if call.session and is_new_session(task, call.session):
         call.warning = call.warning or SESSION_WARNING
@@ -178,51 +169,62 @@ def _apply_policy(
             and call.approvals.exists()
             and not call.approvals.filter(session_lost=True).exists()
         ):
-            why = (
-                "The session that it relies on was lost after it was approved, so it would run in a new one."
-            )
-            outcome, judgement, call.approved = Verdict.ASK, replace(judgement, why=why), False
+            ask, call.approved = because("session_lost"), False
     if earlier and call.is_action:
-        warning = repeated_actions.format_warning(task, call, earlier)
-        why = f"{warning} {judgement.why if outcome == Verdict.ASK else ''}"
-        outcome, judgement = Verdict.ASK, replace(judgement, why=why.strip())
+        ask = repeated_actions.repeat_warning(task, call, earlier) + ask
         call.approved = call.approved and repeated_actions.approval_postdates(call, earlier)
     elif call.is_action and not call.approved and (warning := repeated_actions.rewound_warning(task, call)):
-        why = f"{warning} {judgement.why if outcome == Verdict.ASK else ''}"
-        outcome, judgement = Verdict.ASK, replace(judgement, why=why.strip())
-    elif (call.is_action or outcome == Verdict.ASK) and not call.approved:
+        ask = warning + ask
+    elif (call.is_action or ask) and not call.approved:
         call.approved = _consume_graph_approval(task, call)
     if made_before and not call.approved and (rejection := _earlier_rejection(task, call)):
         return _refuse(task, call, "rejected", rejection)
-    if outcome == Verdict.ASK and not call.approved:
+    if ask and not call.approved:
         if gate_rules.defer_to_separate_task(task, call):
             task.tool_calls -= 1
             return Admission(call, gate_rules.SUCCEED_WITH_ANSWER)
-        request_action_approval(task, call, rule, judgement)
+        request_action_approval(task, call, rule, ask)
         return Admission(call, WAIT)
-    return _start(task, call, rule, level, "approved" if call.approved else "run")
+    return _start(task, call, rule, level, grant)
+
+
+def _doubt_about_task(task: Task, call: Call) -> Cause:
+    """Return why a call that its class would let run asks all the same, in this task."""
+    if task.live and call.is_action and task.origin_seq is not None:
+        return because("live_fork")
+    if task.live and call.is_action and task.restored_from:
+        return because("restored_task")
+    if task.client and _may_rest_on_unconfirmed_answer(task, call):
+        return because("unconfirmed_answer")
+    return NO_CAUSE
 
 
 def _check_reply(
-    task: Task, call: Call, rule: ToolRule, level: Level, judgement: rule_evaluation.RuleResult, *, asks: bool
+    task: Task, call: Call, rule: ToolRule, level: Level, ask: Cause, grant: Grant | None
 ) -> Admission:
     """Decide whether the graph sees a model's request for a function. The approval is used when that runs."""
-    if asks and not call.approved:
+    if (ask or grant) and not call.approved:
         if rejection := _earlier_rejection(task, call):
             return _refuse(task, call, "rejected", rejection)
-        request_action_approval(task, call, rule, judgement)
-        return Admission(call, WAIT)
+        if ask:
+            request_action_approval(task, call, rule, ask)
+            return Admission(call, WAIT)
     if call.approved and not call.tries:
         call.approvals.update(covers=digest(call.name, call.args_in_force))
     call.risk, call.repeatable = Risk.READ, True
-    return _start(task, call, rule, level, "approved" if call.approved else "run")
+    return _start(task, call, rule, level, grant)
 
 
-def _start(task: Task, call: Call, rule: ToolRule, level: Level, why: str) -> Admission:
+def _start(task: Task, call: Call, rule: ToolRule, level: Level, grant: Grant | None = None) -> Admission:
+    why = "covered" if call.covered else "approved" if call.approved else "granted" if grant else "run"
+    data = {"risk": call.risk, "level": level, "verdict": why}
+    if grant and why == "granted":
+        data["by"] = grant.by.username
+        if not call.tries and call.via != Via.REPLY:
+            grants.count_use(grant)
     hit = _cache_lookup(task, call, rule)
     call.result, call.sealed_result, call.value, call.error_type = None, "", None, ""  # An earlier try's.
     entries.start(task, call)
-    data = {"risk": call.risk, "level": level, "verdict": why}
     record_call_event(task, "tool.started", call, args=call.args_in_force, **data)
     if hit:
         call.cache_key = ""  # Or else each hit would renew the lifetime.
@@ -278,6 +280,8 @@ def _load_rule(task: Task, call: Call, definition: ToolDefinition) -> ToolRule:
         rule = copy(_stored_rule(task.agent_id, str(call.kind), call.name))
     if (
         rule is None
+        or (rule.state_only and not definition.state_only)
+        or rule.presence == ToolRule.Presence.REMOVED
         or (rule.via != definition.via and (definition.via or call.kind == Call.Kind.TOOL))
         or ((definition.remote or MCP_SOURCE_KEY in rule.schema) and has_changed(rule, definition))
     ):
@@ -285,6 +289,7 @@ def _load_rule(task: Task, call: Call, definition: ToolDefinition) -> ToolRule:
         rule = register_tool(agent, call.name, definition, kind=call.kind)
     # The approval shows the tool as this worker has it, whatever was discovered at start-up.
     rule.description, rule.schema = definition.description, definition.schema
+    rule.state_only = definition.state_only
     if definition.personal:
         rule.cache_seconds = None
     return rule

@@ -16,6 +16,7 @@ from console.models import (
     Case,
     Delivery,
     Event,
+    Grant,
     Message,
     ServerThread,
     SideThread,
@@ -71,6 +72,7 @@ def delete_events(threads: Collection[UUID]) -> None:
 def delete_checkpoints(threads: Collection[UUID]) -> None:
     _delete_checkpoints_of([*map(str, threads)])
     _close_to_clients(threads)
+    Grant.objects.filter(thread__in=threads).delete()
     for side_threads in _in_chunks(SideThread.objects.filter(thread__in=threads)):
         writers = set(side_threads.values_list("name", "thread__requester", "thread__user"))
         side_threads.delete()

@@ -16,6 +16,7 @@ from console.errors import NotFound, format_choices
 from console.models import Approval, Event, Task, Worker
 from console.policy.levels import Level
 from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
+from console.protocol.causes import because
 from console.queries.access import COMMAND_LINE
 from console.schedules.actions import skip_due_schedules
 
@@ -48,7 +49,7 @@ def hold_restored_work() -> tuple[str, dict[str, object]]:
 
 def _pause_tasks() -> int:
     """Pause tasks that would run unattended once the level is raised, perhaps on an earlier approval."""
-    stop = Stop(Status.HELD, Reason.PAUSED, f"{_RESTORED_PREFIX}, and paused until a person resumes it.")
+    stop = Stop(Status.HELD, Reason.PAUSED, because("restored"))
     expiring = Approval.objects.pending().exclude(expires_at=None)
     runnable = Task.objects.live().filter(
         Q(status__in=(Status.QUEUED, Status.RUNNING, Status.HELD))

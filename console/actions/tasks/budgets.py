@@ -5,17 +5,12 @@ from decimal import Decimal
 from console.actions.tasks.transactions import record_limit
 from console.models import Agent, Task, ToolRule
 from console.policy.lifecycle import Reason, Status, Stop
+from console.protocol.causes import Cause, because
 
 # A default running time is enforced at the gates, where the run can wait. This is for code that reaches none.
 _GRACE_SECONDS = 600
 # An action that stopped halfway to ask would be left in doubt. It may use this many times a default limit to finish.
 _ACTION_LEEWAY = 10
-_UNITS = {
-    "model_calls": "model calls",
-    "tokens": "tokens",
-    "steps": "steps",
-    "seconds": "seconds of running time",
-}
 
 
 def asks_for_more(task: Task, stop: Stop) -> bool:
@@ -34,14 +29,10 @@ def before_model_call(
     """
     if (dollars := task.cost_limit) is not None:
         if task.known_cost + task.reserved_cost + (cost or 0) > dollars:
-            return _exceeded(f"{dollars.normalize():f} US dollars")
+            return _exceeded(in_dollars(dollars))
         if cost is None and task.cost is not None:
             task.cost = None  # So a call that waits for its provider records this only once.
-            record_limit(
-                task,
-                "cost",
-                "This model's price is unknown, so the money budget cannot count it. Add a price.",
-            )
+            record_limit(task, "cost", because("unpriced_budget"))
     needed = {"model_calls": task.model_calls + counts, "tokens": task.tokens + task.reserved_tokens + tokens}
     leeway = _ACTION_LEEWAY if inside_action else 1
     return _first_exceeded(task, leeway, **needed, seconds=task.running_seconds)
@@ -51,7 +42,7 @@ def before_tool_call(task: Task, rule: ToolRule) -> Stop | None:
     if rule.max_calls is not None:
         limit = rule.max_calls * task.allowances
         if task.calls.filter(kind=rule.kind, name=rule.name).without_checks().count() >= limit:
-            return _exceeded(f"{limit} calls of {rule.name}")
+            return _exceeded(because("tool_calls", count=limit, tool=rule.name))
     return _first_exceeded(task, seconds=task.running_seconds)
 
 
@@ -65,8 +56,16 @@ def while_running(task: Task, seconds: float) -> Stop | None:
     )
 
 
-def _exceeded(limit: str, reason: Reason = Reason.BUDGET_EXCEEDED, *, by_default: bool = False) -> Stop:
-    return Stop(Status.FAILED, reason, f"The task has used up its budget of {limit}.", by_default=by_default)
+def in_dollars(amount: Decimal) -> Cause:
+    return because("dollars", amount=f"{amount.normalize():f}")
+
+
+def in_tokens(count: int) -> Cause:
+    return because("tokens", count=count, amount=f"{count:,}")
+
+
+def _exceeded(limit: Cause, reason: Reason = Reason.BUDGET_EXCEEDED, *, by_default: bool = False) -> Stop:
+    return Stop(Status.FAILED, reason, because("over_budget", limit=limit), by_default=by_default)
 
 
 def _first_exceeded(task: Task, leeway: int = 1, /, **needed: float) -> Stop | None:
@@ -80,6 +79,6 @@ def _first_exceeded(task: Task, leeway: int = 1, /, **needed: float) -> Stop | N
     if not over:
         return None
     part = max(over, key=task.agent.has_budget_of)
-    amount = f"{budget[part]:,}" if part == "tokens" else budget[part]
+    limit = in_tokens(budget[part]) if part == "tokens" else because(part, count=budget[part])
     reason = Reason.STEP_LIMIT if part == "steps" else Reason.BUDGET_EXCEEDED
-    return _exceeded(f"{amount} {_UNITS[part]}", reason, by_default=not task.agent.has_budget_of(part))
+    return _exceeded(limit, reason, by_default=not task.agent.has_budget_of(part))

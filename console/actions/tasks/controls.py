@@ -18,6 +18,7 @@ from console.policy.levels import Level
 from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
 from console.policy.questions import Shape
 from console.policy.roles import Verb
+from console.protocol.causes import because
 from console.protocol.keys import RAISED_POSITION
 from console.protocol.values import sanitize_text
 from console.queries import repeated_actions
@@ -44,7 +45,7 @@ def cancel_task(task_id: UUID, *, actor: Actor) -> Task:
     with _task_command(task_id, actor, "cancelled", UNFINISHED, Verb.SUBMIT if own else Verb.STEER) as task:
         set_status(
             task,
-            Stop(Status.CANCELLED, Reason.CANCELLED, f"Cancelled by {actor.username}."),
+            Stop(Status.CANCELLED, Reason.CANCELLED, because("cancelled", by=actor.username)),
             by=actor.username,
         )
     return task
@@ -54,7 +55,9 @@ def pause_task(task_id: UUID, *, actor: Actor) -> Task:
     with _task_command(
         task_id, actor, "paused", (Status.QUEUED, Status.RUNNING, Status.WAITING, Status.HELD)
     ) as task:
-        set_status(task, Stop(Status.HELD, Reason.PAUSED, f"Paused by {actor.username}."), by=actor.username)
+        set_status(
+            task, Stop(Status.HELD, Reason.PAUSED, because("paused", by=actor.username)), by=actor.username
+        )
     return task
 
 

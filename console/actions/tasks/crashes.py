@@ -6,13 +6,14 @@ from console.actions.tasks.leases import release
 from console.actions.tasks.transactions import record_limit
 from console.models import Task
 from console.policy.lifecycle import Reason, Stop, failure
+from console.protocol.causes import Cause, because
 
 MAX_CRASHES = 3
 
 
 @dataclass(frozen=True)
 class Crash:
-    cause: str  # Completes "Its runner …".
+    how: Cause  # Completes "Its runner …".
     suspected: bool  # Of all the runner's tasks, this one most likely caused it.
 
 
@@ -21,9 +22,8 @@ def release_after_crash(task: Task, crash: Crash, stop: Stop) -> None:
     task.crashes += crash.suspected
     task.crashes_nearby += not crash.suspected
     if task.crashes >= MAX_CRASHES:
-        detail = f"Its runner crashed {task.crashes} times in a row, with no progress in between. It {crash.cause}."
-        stop = failure(Reason.WORKER_LOST, detail)
+        stop = failure(Reason.WORKER_LOST, because("runner_kept_crashing", count=task.crashes, how=crash.how))
     elif not task.ended:
-        another = "a runner of its own" if task.runs_alone else "another"
-        record_limit(task, "runner", f"Its runner {crash.cause}. When the task goes on, it gets {another}.")
-    release(task, stop, f"Its runner {crash.cause} before it recorded a result.")
+        code = "runner_isolated" if task.runs_alone else "runner_replaced"
+        record_limit(task, "runner", because(code, how=crash.how))
+    release(task, stop, because("runner_left_no_result", how=crash.how))

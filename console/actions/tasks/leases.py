@@ -34,11 +34,12 @@ from console.models.level import global_level_expression
 from console.notifications.actions.triggers import ANY_CHANNEL
 from console.policy.levels import stricter
 from console.policy.lifecycle import ENDED, REQUEUE, WAIT, Reason, Status, Stop, failure
+from console.protocol.causes import Cause, because
 from console.queries import repeated_actions
 
 MAX_LOST_LEASES = 3
 RENEWAL_SLACK = 0.25  # A fraction of the lease duration.
-_WORKER_STOPPED = "Its worker stopped before it recorded a result."
+_WORKER_STOPPED = because("worker_left_no_result")
 
 
 @dataclass(unsafe_hash=True)  # Only `cache` is ever replaced, and the hash leaves it out.
@@ -167,7 +168,7 @@ def renew(leases: Collection[Lease]) -> list[Lease]:
 
 
 def release(
-    task: Task, stop: Stop, why_in_doubt: str = _WORKER_STOPPED, /, *, keep: bool = False, **data: Any
+    task: Task, stop: Stop, why_in_doubt: Cause = _WORKER_STOPPED, /, *, keep: bool = False, **data: Any
 ) -> None:
     """Release the lease. A status that a person set meanwhile is kept, unless the run ended the task.
 
@@ -178,11 +179,7 @@ def release(
         mark_unfinished_in_doubt(task, why_in_doubt)
         not_run = _resolve_pending_calls(task) if stop.status in ENDED else []
         if not_run and stop.status == Status.SUCCEEDED:
-            detail = (
-                f"The graph ended without its call of {not_run[0].name}, which was not carried out. "
-                "It did not wait for the call, or its code has changed."
-            )
-            stop, data = failure(Reason.ERROR, detail), {}
+            stop, data = failure(Reason.ERROR, because("call_not_awaited", tool=not_run[0].name)), {}
     if not task.ended:
         stop = _apply_stop_policy(task, stop)
     if not task.ended and (
@@ -213,16 +210,14 @@ def _resolve_pending_calls(task: Task) -> list[Call]:
 
 def _apply_stop_policy(task: Task, stop: Stop) -> Stop:
     if task.background and stop.status == Status.WAITING and task.approvals.pending().exists():
-        return Stop(
-            Status.CANCELLED, Reason.HANDED_OVER, "The graph asked a question, and this task asks nobody."
-        )
+        return Stop(Status.CANCELLED, Reason.HANDED_OVER, because("asks_nobody"))
     if budgets.asks_for_more(task, stop):
         request_budget_approval(task, stop)
         return WAIT
     if not task.live:
-        return Stop(Status.CANCELLED, stop.reason, stop.detail) if stop.status == Status.MANUAL else stop
+        return Stop(Status.CANCELLED, stop.reason, stop.cause) if stop.status == Status.MANUAL else stop
     if stop.reason == Reason.LOOP_DETECTED and task.agent.on_loop == Agent.OnLoop.HAND_OVER:
-        return Stop(Status.MANUAL, stop.reason, stop.detail)
+        return Stop(Status.MANUAL, stop.reason, stop.cause)
     return stop
 
 
@@ -234,7 +229,7 @@ def reclaim_expired(*, own: Collection[Lease] = ()) -> None:
             task.fence += 1
             task.lost_leases += 1
             record_event(task, "lease.lost", worker=task.worker)
-            detail = f"Its worker died {task.lost_leases} times in a row, with no progress in between."
+            cause = because("worker_kept_dying", count=task.lost_leases)
             release(
-                task, failure(Reason.WORKER_LOST, detail) if task.lost_leases >= MAX_LOST_LEASES else REQUEUE
+                task, failure(Reason.WORKER_LOST, cause) if task.lost_leases >= MAX_LOST_LEASES else REQUEUE
             )

@@ -10,12 +10,14 @@ from django.db.models import Count, F, Q, QuerySet, Sum
 from django.utils.translation import gettext as _
 
 from console import db
+from console.actions.tasks.budgets import in_dollars, in_tokens
 from console.actions.tasks.transactions import record_limit
 from console.db import clock
 from console.db.locks import lock_quotas
 from console.errors import TooManyRequests
 from console.models import Agent, Quota, Task
 from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop, failure
+from console.protocol.causes import Cause, because
 
 
 class Scope(Enum):
@@ -85,12 +87,12 @@ def delay_if_over_quota(task: Task, *, starting: bool) -> Stop | None:
     if agent.over_quota == Agent.OverQuota.CHEAPER and agent.cheaper_model:
         if starting:
             task.economy = True
-            record_limit(task, "quota", f"{cause} The task uses the cheaper model, {agent.cheaper_model}.")
+            record_limit(task, "quota", cause + because("cheaper_model", model=agent.cheaper_model))
         return None
     start = _midnight() + timedelta(days=days)
-    detail = f"{cause} The task starts on {start:%Y-%m-%d} at 00:00 UTC, or sooner if that is raised."
-    record_limit(task, "quota", detail)
-    return Stop(Status.QUEUED, Reason.QUOTA_EXCEEDED, detail, (start - clock.now()).total_seconds())
+    cause += because("starts_later", day=f"{start:%Y-%m-%d}")
+    record_limit(task, "quota", cause)
+    return Stop(Status.QUEUED, Reason.QUOTA_EXCEEDED, cause, (start - clock.now()).total_seconds())
 
 
 def before_unpriced_call(task: Task, model: str) -> Stop | None:
@@ -99,15 +101,14 @@ def before_unpriced_call(task: Task, model: str) -> Stop | None:
     if task.background or task.economy or task.cost is None:
         return None
     if task.agent.daily_spend_cap is not None:
-        limit = "The agent's daily spend cap"
+        cause = because("unpriced_cap", model=model)
     elif any(
         quota.daily_cost is not None for quota in quotas_of(task.requester_id, task.charged_user).values()
     ):
-        limit = "The daily quota in dollars"
+        cause = because("unpriced_quota", model=model)
     else:
         return None
-    advice = "An admin can add one under Prices, 0 for a model that is free. Then retry the task."
-    return failure(Reason.NO_PRICE, f"{limit} cannot count {model}, which has no price. {advice}")
+    return failure(Reason.NO_PRICE, cause + because("add_price"))
 
 
 def recheck_delayed_tasks() -> None:
@@ -125,7 +126,7 @@ def _tasks_started_today() -> QuerySet[Task]:
     return Task.objects.filter(started_at__gte=_midnight()).exclude(mode=Task.Mode.REPLAY)
 
 
-def _exceeded_quota(task: Task, starting: bool) -> tuple[str, int] | None:
+def _exceeded_quota(task: Task, starting: bool) -> tuple[Cause, int] | None:
     """Return which quota is used up, and in how many days there will be room.
 
     A task counts on the day that it starts.
@@ -140,11 +141,11 @@ def _exceeded_quota(task: Task, starting: bool) -> tuple[str, int] | None:
             .aggregate(cost=Sum(F("known_cost") + F("reserved_cost"), default=0))
         )
         if spent["cost"] >= cap:
-            return f"The agent's daily spend cap of {cap.normalize():f} US dollars is reached.", 1
+            return because("spend_cap_reached", limit=in_dollars(cap)), 1
     return None
 
 
-def _used_up(task: Task, scope: Scope, quota: Quota, starting: bool) -> tuple[str, int] | None:
+def _used_up(task: Task, scope: Scope, quota: Quota, starting: bool) -> tuple[Cause, int] | None:
     if (quota.daily_tasks, quota.daily_tokens, quota.daily_cost) == (None, None, None):
         return None
     if starting:
@@ -160,7 +161,7 @@ def _used_up(task: Task, scope: Scope, quota: Quota, starting: bool) -> tuple[st
         )
     )
     shared = scope == Scope.ACCOUNT and bool(task.charged_user)
-    name = "The service's daily quota" if shared else "The daily quota"
+    code = "service_quota_used_up" if shared else "quota_used_up"
     if quota.daily_tasks and (not starting or used["tasks"] >= quota.daily_tasks):
         ahead = Task.objects.filter(
             counted, status=Status.QUEUED, started_at=None, created_at__lt=task.created_at
@@ -168,9 +169,9 @@ def _used_up(task: Task, scope: Scope, quota: Quota, starting: bool) -> tuple[st
         if shared:  # Tasks that wait for their own end user's quota take no place from other end users.
             ahead = ahead.exclude(Q(stop_reason=Reason.QUOTA_EXCEEDED) & ~Q(user=task.user))
         if days := (min(used["tasks"], quota.daily_tasks) + ahead.count()) // quota.daily_tasks:
-            return f"{name} of {quota.daily_tasks} tasks is used up.", days
+            return because(code, limit=because("tasks", count=quota.daily_tasks)), days
     if quota.daily_tokens is not None and used["tokens"] >= quota.daily_tokens:
-        return f"{name} of {quota.daily_tokens:,} tokens is used up.", 1
+        return because(code, limit=in_tokens(quota.daily_tokens)), 1
     if quota.daily_cost is not None and used["cost"] >= quota.daily_cost:
-        return f"{name} of {quota.daily_cost.normalize():f} US dollars is used up.", 1
+        return because(code, limit=in_dollars(quota.daily_cost)), 1
     return None

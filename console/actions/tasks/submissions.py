@@ -33,6 +33,7 @@ from console.policy.roles import Verb
 from console.policy.schemas import find_problem
 from console.policy.task_settings import Settings, check_end_user, graph_keys, masked, parse_settings
 from console.protocol.attachments import PREFIX, REFERENCE
+from console.protocol.causes import because
 from console.protocol.values import as_list, digest, mask_secrets, sanitize_text, sanitize_value
 from console.queries.access import Actor, require
 from console.queries.pruned import require_history
@@ -40,7 +41,7 @@ from console.releases.actions.traffic import version_for
 from console.server.actions.progress import SUPERSEDED, follow_task, open_questions, open_run
 from console.vault import UnreadableSecret
 
-_MANUAL_AT_L1 = Stop(Status.MANUAL, Reason.LEVEL_OFF, "The level was L1, so this task is for a person to do.")
+_MANUAL_AT_L1 = Stop(Status.MANUAL, Reason.LEVEL_OFF, because("level_was_l1"))
 
 _lock_user = db.Prepared(
     lambda *, user: User.objects.select_for_update(no_key=True).filter(pk=user).values_list("pk")

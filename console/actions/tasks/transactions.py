@@ -21,7 +21,9 @@ from console.db.locks import SHORT_TRANSACTION
 from console.errors import NotFound
 from console.models import Approval, Event, Task
 from console.notifications.actions.triggers import ANY_CHANNEL, notify_events
+from console.policy.causes import in_english
 from console.policy.lifecycle import Status, Stop
+from console.protocol.causes import Cause
 from console.protocol.values import mask_secrets, to_masked_json
 from console.server.actions.progress import follow_task
 
@@ -116,9 +118,14 @@ def record_event(task: Task, kind: str, /, **data: Any) -> Event:
     return event
 
 
-def record_limit(task: Task, limit: str, detail: str) -> None:
+def record_limit(task: Task, limit: str, cause: Cause) -> None:
     """Record what a limit did, and why. A limit that stops the task is reported in the stop's event."""
-    record_event(task, "limit.applied", limit=limit, detail=detail)
+    record_event(task, "limit.applied", limit=limit, **detail_of(cause))
+
+
+def detail_of(cause: Cause) -> dict[str, Any]:
+    """The keys in which an event has its cause."""
+    return {"detail": in_english(cause), "cause": cause.sentences}
 
 
 def save_events(task: Task) -> None:
@@ -143,8 +150,9 @@ def set_status(task: Task, stop: Stop, /, **data: Any) -> None:
     if status in (Status.QUEUED, Status.WAITING):
         status = Status.WAITING if pending_approvals(task) else Status.QUEUED
     task.status, task.stop_reason, task.stop_detail = status, stop.reason or "", mask_secrets(stop.detail)
+    task.stop_cause = to_masked_json(stop.cause.sentences) if stop.cause else None
     if stop.reason:
-        data |= {"stop_reason": stop.reason, "detail": stop.detail}
+        data |= {"stop_reason": stop.reason, **detail_of(stop.cause)}
     task.ended_at = clock.now() if task.ended else None
     task.final_limits = _limits_of(task) if task.ended else None
     if task.ended:

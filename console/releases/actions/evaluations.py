@@ -23,6 +23,7 @@ from console.models.level import level_in_force
 from console.policy.levels import Level
 from console.policy.lifecycle import ENDED, Reason, Status
 from console.policy.roles import Verb
+from console.protocol.causes import because
 from console.protocol.values import sanitize_text, to_masked_json
 from console.queries.access import SYSTEM, Actor, require
 from console.releases.actions.cases import lock_set
@@ -233,7 +234,7 @@ def _finish(run: Evaluation) -> None:
 def _cancel(run: Evaluation, actor: Actor, **facts: str) -> None:
     _end(run, Evaluation.Status.CANCELLED, actor, **facts)
     pairs = run.attempts.filter(passed=None).exclude(task=None).values_list("task", "judge")
-    cancel_background_tasks([pk for pair in pairs for pk in pair], "Its evaluation was cancelled.")
+    cancel_background_tasks([pk for pair in pairs for pk in pair], because("evaluation_cancelled"))
 
 
 def _end(run: Evaluation, status: str, actor: Actor, **facts: str) -> None:

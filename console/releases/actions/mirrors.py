@@ -19,6 +19,7 @@ from console.db import clock
 from console.errors import NotFound
 from console.models import Mirror, Rollout, Task, Version
 from console.policy.lifecycle import ENDED, UNFINISHED, Reason, Status, Stop
+from console.protocol.causes import Cause, because
 from console.protocol.values import digest
 from console.queries.access import SYSTEM
 from console.releases.actions.traffic import end_rollout
@@ -41,7 +42,7 @@ _MAX_SCANNED_TASKS = 5000
 def mirror_traffic() -> None:
     waiting = Mirror.objects.filter(compared=False)
     unwanted = waiting.exclude(rollout__status__in=(Rollout.Status.RUNNING, Rollout.Status.FINISHED))
-    cancel_background_tasks(unwanted.values_list("shadow", flat=True), "Its shadow traffic was stopped.")
+    cancel_background_tasks(unwanted.values_list("shadow", flat=True), because("shadow_traffic_stopped"))
     running = Rollout.objects.running().filter(kind=Rollout.Kind.SHADOW).select_related("candidate")
     ended = waiting.filter(shadow__status__in=ENDED).select_related("live", "shadow")[:MAX_WAITING]
     try:
@@ -50,10 +51,10 @@ def mirror_traffic() -> None:
         process_each(ended, _compare)
 
 
-def cancel_background_tasks(task_ids: Collection[UUID | None], reason: str) -> None:
+def cancel_background_tasks(task_ids: Collection[UUID | None], cause: Cause) -> None:
     for pk in filter(None, task_ids):
         with suppress(NotFound), lock_task(Task.objects.filter(pk=pk, status__in=UNFINISHED)) as task:
-            set_status(task, Stop(Status.CANCELLED, Reason.CANCELLED, reason))
+            set_status(task, Stop(Status.CANCELLED, Reason.CANCELLED, cause))
 
 
 def _mirror_sample(rollout: Rollout) -> None:

@@ -6,8 +6,9 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatResult
 
+from ...protocol.causes import because
 from ...protocol.messages import ActionAdmission
-from ...protocol.records import CallKind, CallStatus, Cause, Draft, Problem, ToolDefinition, Via
+from ...protocol.records import CallKind, CallStatus, Draft, Problem, ProblemKind, ToolDefinition, Via
 from ...protocol.values import digest, mask_secrets, to_masked_json
 from ..action_gate import Request, pass_gate
 from ..frames import Frame
@@ -55,10 +56,7 @@ async def _check(
     check = Request(draft, definition, None, lambda admission: _PASSED, str, in_thread, request.context)
     admission, _ = await pass_gate(frame, check)
     if run.original and admission.call.is_action and admission.call.status == CallStatus.DONE:
-        detail = (
-            f"The graph would now carry out {name}, whose code was not found, so nothing can stand in for it."
-        )
-        frame.unwind(Problem(Cause.PAST_RECORDING, detail))
+        frame.unwind(Problem(ProblemKind.PAST_RECORDING, because("function_not_found", tool=name)))
     return admission
 
 

@@ -8,7 +8,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import is_dataclass
+from dataclasses import is_dataclass, replace
 from enum import Enum
 from importlib import import_module
 from pathlib import Path
@@ -28,6 +28,7 @@ from ...protocol.records import GraphContents, ToolDefinition
 from ...protocol.type_hints import hinted_properties
 from ...protocol.values import mask_secrets, to_masked_json
 from ..chat_models import offers
+from ..stock_tools import sub_agents_of, touches_only_state
 from .tool_schemas import FactoryValues, factory_values_unchanged, schema_of
 
 _MAX_OBJECTS = 20_000
@@ -73,7 +74,10 @@ def contents(graph: Pregel, is_user_code: "UserCode") -> GraphContents:
     parts = list(_reachable(graph, is_user_code))
     bound = (part for part in parts if isinstance(part, RunnableBinding | BaseChatModel))
     tools = {offer.name: offer.definition for part in bound for offer in offers.of_runnable(part)}
-    tools |= {mask_secrets(part.name)[:200]: define(part) for part in parts if isinstance(part, BaseTool)}
+    found = [part for part in parts if isinstance(part, BaseTool)]
+    reaching_out = {tool.name for tool in found if not touches_only_state(tool)}
+    for tool in found:
+        tools[mask_secrets(tool.name)[:200]] = replace(define(tool), state_only=tool.name not in reaching_out)
     nodes = {name for part in parts if isinstance(part, Pregel) for name in part.nodes}
     # The functional API's @task functions are nodes too.
     nodes |= {part.__name__ for part in parts if type(part).__name__ == "_TaskFunction"}
@@ -297,6 +301,8 @@ def _referred_to(part: Any, is_user_code: UserCode) -> list[Any]:
             modules = [each for each in found if isinstance(each, ModuleType) and is_user_code(each.__name__)]
             found += [vars(module).get(name) for module in modules for name in names]
         return found
+    if isinstance(part, BaseTool):
+        return [*vars(part).values(), *sub_agents_of(part)]
     looked_into = isinstance(part, Runnable | PregelNode) or type(part).__name__ == "_TaskFunction"
     if looked_into or is_user_code(type(part).__module__):
         return list(getattr(part, "__dict__", {}).values())

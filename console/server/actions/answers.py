@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from console.actions.approvals.decision_input import NO_VALUE, store_input
-from console.actions.approvals.decisions import finalize
+from console.actions.approvals.outcomes import finalize
 from console.errors import Conflict, Forbidden, Invalid, Refused
 from console.models import Approval, Call, Task
 from console.policy.questions import Answer, Decision, Shape

@@ -16,6 +16,7 @@ from console.models import Approval, Delivery, ServerRun, ServerThread, StreamBa
 from console.policy.clients import Client
 from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
 from console.policy.origins import origin_of
+from console.protocol.causes import because
 from console.protocol.clients import INTERRUPT, Part
 from console.protocol.values import to_masked_json
 from console.queries.redaction import redact
@@ -27,7 +28,7 @@ from console.server.rules import GRAPHS_OWN
 
 STREAM_RETENTION = timedelta(minutes=10)  # From the end of a run.
 _ROLLED_BACK_RETENTION = timedelta(seconds=10)  # Only for those who follow it to see its end.
-SUPERSEDED = Stop(Status.CANCELLED, Reason.INTERRUPTED, "Its client went on without answering its question.")
+SUPERSEDED = Stop(Status.CANCELLED, Reason.INTERRUPTED, because("client_went_on"))
 EXPIRED_STREAMS = ServerRun.objects.filter(stream_until__lte=Now())
 
 _WAITS = {

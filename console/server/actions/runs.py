@@ -25,6 +25,7 @@ from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.questions import Shape
 from console.policy.roles import Verb
 from console.policy.task_settings import Settings, masked
+from console.protocol.causes import because
 from console.protocol.clients import Nodes
 from console.protocol.values import to_masked_json
 from console.queries.access import SYSTEM, require
@@ -227,8 +228,8 @@ def _cancel(caller: Caller, task: Task, *, rollback: bool) -> None:
     client = progress.client_of(task)
     # Or else a rollback would undo an operator's answer, and offer its question again.
     client["rolled_back"] = rollback = rollback and client["run_id"] != client.get("run_opened_here")
-    detail = f"{'Rolled back' if rollback else 'Stopped'} by its client."
-    set_status(task, Stop(Status.CANCELLED, Reason.INTERRUPTED, detail), by=caller.account.username)
+    cause = because("client_rolled_back" if rollback else "client_stopped")
+    set_status(task, Stop(Status.CANCELLED, Reason.INTERRUPTED, cause), by=caller.account.username)
     audit("task.cancelled", task, actor=caller.account, rollback=rollback)
 
 

@@ -18,6 +18,7 @@ from console.models import Agent, Approval, Schedule, ServerThread, SideThread, 
 from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.roles import Verb
 from console.policy.task_settings import parse_part
+from console.protocol.causes import because
 from console.queries.access import require
 from console.queries.pruned import has_history
 from console.server.actions.checkpoints import copy_checkpoints, note_start_from
@@ -136,7 +137,7 @@ def delete_thread(caller: Caller, thread_id: UUID) -> None:
             caller.require_owner(thread)
         for task in tasks:
             if not task.ended:
-                stop = Stop(Status.CANCELLED, Reason.INTERRUPTED, "Its thread was deleted.")
+                stop = Stop(Status.CANCELLED, Reason.INTERRUPTED, because("thread_deleted"))
                 set_status(task, stop, by=caller.account.username)
         ServerThread.objects.filter(pk=thread_id).update(deleted=True)
         audit("thread.deleted", thread, actor=caller.account, end_user=caller.end_user)

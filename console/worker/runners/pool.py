@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from console.projects.langgraph_json import Project
+from console.protocol.causes import because
 from console.protocol.messages import Answer, Inquiry
 from console.protocol.phases import Phase
 from console.protocol.records import GraphContents
@@ -91,7 +92,7 @@ class RunnerPool:
         for supervisor in self._supervisors:
             supervisor.close()
         for runner in (runners := self._project_runners()):
-            runner.kill("was stopped with its worker", blames=False)
+            runner.kill(because("stopped_with_worker"), blames=False)
         await asyncio.gather(*(runner.ended for runner in runners))
 
     def _project_runners(self) -> list[ProjectRunner]:

@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 from django.conf import settings
 
+from console.protocol.causes import Cause, because
 from console.protocol.framing import protocol_version
 from console.runner import start
 from console.runner.privacy import hide_this_process
@@ -66,7 +67,7 @@ class RunnerProcess:
                     total += process.memory_info().rss
         return total / 2**20
 
-    def kill(self) -> str:
+    def kill(self) -> Cause:
         """End it with all that it has started, and return how it ended. Close the socket first. This blocks."""
         with suppress(subprocess.TimeoutExpired):
             self._popen.wait(_REAPER_SECONDS)
@@ -90,10 +91,12 @@ class RunnerProcess:
             code = self._popen.wait(5)
         except subprocess.TimeoutExpired:
             logger.error("The runner with process id %d could not be killed.", self.pid)
-            return "could not be killed"
+            return because("not_killed", pid=str(self.pid))
         self._reader.join(1)
         return (
-            f"exited with code {code}" if code >= 0 else f"was ended by a signal ({signal.strsignal(-code)})"
+            because("exited", status=code)
+            if code >= 0
+            else because("signalled", signal=str(signal.strsignal(-code)))
         )
 
     def _groups(self) -> list[int]:

@@ -8,9 +8,11 @@ from typing import Any
 from django.conf import settings
 
 from console.actions.tasks.crashes import Crash
+from console.policy.causes import in_english
 from console.projects.environment import Environment
 from console.projects.langgraph_json import Project
 from console.protocol import messages
+from console.protocol.causes import NO_CAUSE, Cause, because
 from console.protocol.doubt import describe_error
 from console.protocol.framing import ProtocolError
 from console.protocol.phases import Phase
@@ -43,7 +45,7 @@ class ProjectRunner(Runner):
         super().__init__(launch.project.folder.name, trusted=False)
         self.launch, self.isolated = launch, isolated
         self.retired = isolated  # It gets no new tasks, and is stopped when it has none left.
-        self._cause, self._blames = "", True  # Of its end.
+        self._cause, self._blames = NO_CAUSE, True  # Of its end.
 
     def __str__(self) -> str:
         return f"of {self.launch.project} (process {self.pid})"
@@ -75,21 +77,23 @@ class ProjectRunner(Runner):
         if self.loaded.done() and (loaded := self.loaded.result()):
             if loaded.graphs.keys() == paths.keys():
                 return loaded
-            self.kill("did not report the graphs that it was given")
-        self.kill(f"did not load the graphs within {_LOAD_SECONDS} s")
+            self.kill(because("wrong_graphs"))
+        self.kill(because("slow_to_load", seconds=_LOAD_SECONDS))
         await self.ended
         said = self.process.last_output
-        explained = said and self._cause == "exited with code 1"
-        raise NotStarted(mask_secrets(said if explained else f"{said}\nThe runner {self._cause}.".strip()))
+        explained = said and self._cause == because("exited", status=1)
+        raise NotStarted(
+            mask_secrets(said if explained else f"{said}\nThe runner {in_english(self._cause)}.".strip())
+        )
 
-    def kill(self, cause: str, *, blames: bool = True) -> None:
+    def kill(self, cause: Cause, *, blames: bool = True) -> None:
         """With `blames`, it counts as a crash of the tasks that are on it."""
         if not self.disconnected:
             self._cause, self._blames = cause, blames
             self.disconnect()
 
     def stop(self) -> None:
-        self.kill("is not needed", blames=False)
+        self.kill(because("not_needed"), blames=False)
 
     def enforce_limits(self) -> None:
         """Call it after each ping."""
@@ -103,37 +107,34 @@ class ProjectRunner(Runner):
         if self.process.exited:  # Its reaper was killed, and something else holds the socket open.
             self.disconnect()
         elif cap and self.process.megabytes() > cap:
-            self.kill(f"was killed for using more than {cap:g} MB of memory")
+            self.kill(because("killed_for_memory", megabytes=f"{cap:g}"))
         elif self.stuck and self.idle_pings > 2:  # The task that has just ended may have been what held it.
-            self.kill("was killed because it was stuck", blames=False)
+            self.kill(because("killed_when_stuck"), blames=False)
         elif self.stuck and self.overdue and not may_finish:
-            self.kill("was killed because code that was out of time kept it blocked")
+            self.kill(because("killed_when_overdue"))
         elif self.silent and silence > max_silence and not may_finish:
-            self.kill(f"was killed after it had not answered for {silence:.0f} s")
+            self.kill(because("killed_when_silent", seconds=round(silence)))
 
     async def _serve(self) -> None:
         try:
             await self.receive()
         except ProtocolError as error:
-            self.kill(f"was killed for breaking the protocol ({error})")
+            self.kill(because("killed_for_protocol", error=str(error)))
         except Exception as error:
             logger.exception("A runner's message could not be handled")
-            self.kill(f"was killed after an error in its worker ({describe_error(error)})")
+            self.kill(because("killed_after_error", error=describe_error(error)))
         self.disconnect()
         # Its tasks go on only once it is gone, so that no action of theirs can still happen.
         how = await asyncio.to_thread(self.process.kill)
         if not self.process.exited:
-            self._cause, self._blames = (
-                f"failed but could not be killed (process {self.pid} may still act)",
-                True,
-            )
+            self._cause, self._blames = because("not_killed", pid=str(self.pid)), True
         self._cause = self._cause or how
         if not self.loaded.done():
             self.loaded.set_result(None)
         elif self._blames:
             tasks = ", ".join(str(session.run.task.pk) for session in self.sessions.values()) or "none"
-            logger.warning("The runner %s %s. Its tasks: %s.", self, self._cause, tasks)
-        self.end_inquiries(f"The project's runner {self._cause}. Try again.")
+            logger.warning("The runner %s %s. Its tasks: %s.", self, in_english(self._cause), tasks)
+        self.end_inquiries(f"The project's runner {in_english(self._cause)}. Try again.")
         suspect = self.suspect()
         for session in self.sessions.values():
             session.run.advance(Phase.ABORTED)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from console.actions.tasks.crashes import Crash
 from console.policy.lifecycle import REQUEUE
+from console.protocol.causes import because
 from console.protocol.phases import Phase
 from console.protocol.records import GraphContents
 from console.worker.loop import worker_loop
@@ -175,4 +176,4 @@ def _move_neighbours(runner: ProjectRunner) -> None:
         session.run.advance(Phase.YIELDING if session.may_be_acting else Phase.ABORTED, REQUEUE)
         if runner.silent and not session.may_be_acting:
             # A silent runner cannot say which task holds it. Counting this makes a wrong guess harmless.
-            session.end(Crash("stopped answering", suspected=False))
+            session.end(Crash(because("stopped_answering"), suspected=False))
