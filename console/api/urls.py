@@ -64,6 +64,7 @@ urlpatterns = [
     path("erasures/", erasures.Erasures.as_view()),
     path("tokens/", tokens.Tokens.as_view()),
     path("tokens/<int:id>/revoke/", tokens.Revoke.as_view()),
+    path("", include("console.autonomy.api")),
     path("", include("console.memory.api")),
     path("", include("console.notifications.api")),
     path("", include("console.releases.api.urls")),

@@ -42,6 +42,12 @@ def rows_of(user):
         "databases": Database.objects.get_or_create(name="unset", url="env:NO_SUCH_VARIABLE")[0].pk,
         "channels": Channel.objects.get_or_create(name="unset", url="env:NO_SUCH_VARIABLE")[0].pk,
         "memories": user.memories.create(agent=task.agent, text="Likes tea.").pk,
+        "grants": task.grants.create(
+            tool=task.agent.rules.get_or_create(name="granted")[0],
+            thread=task.thread,
+            by=ensure_user("giver", "operator", actor=SYSTEM),
+            created_at=task.created_at,
+        ).pk,
         "store": store_item(user).pk,
         "tokens": issue_token(user, actor=SYSTEM)[0].pk,
     }

@@ -105,6 +105,8 @@ MATRIX = [
     delete("api/v1/store/<int:id>/", ADMINS, own=ANY_ROLE),
     get("api/v1/erasures/", ADMINS),
     post("api/v1/erasures/", ADMINS, user="ana"),
+    get("api/v1/grants/", ANY_ROLE),
+    post("api/v1/grants/<int:id>/revoke/", OPERATORS),
     get("api/v1/tokens/", ANY_ROLE),
     post("api/v1/tokens/<int:id>/revoke/", ADMINS, own=ANY_ROLE),
     # Sockets

@@ -50,7 +50,7 @@ def test_a_channel_hears_only_of_its_topics(topic, channel, task, operator):
     decide(approval.pk, "approve", actor=operator)
     with lock_task(Task.objects.filter(pk=task.pk)) as locked:
         approval.call.started_at = timezone.now()
-        approval_requests.mark_in_doubt(locked, approval.call, "Its worker died.")
+        approval_requests.mark_in_doubt(locked, approval.call, verbatim("Its worker died."))
     fail(task.pk)
     for _ in range(2):
         set_level("L2", "A drill", actor=operator)

@@ -12,6 +12,7 @@ from console.actions.configuration import configure
 from console.errors import Conflict, Forbidden, Invalid
 from console.models import Approval
 from console.policy import questions
+from console.protocol.causes import verbatim
 from console.queries.access import SYSTEM
 from tests.harness.leases import holding
 
@@ -134,5 +135,5 @@ def test_the_terms_hold_for_the_graphs_own_approval_and_for_running_again(desk):
     asked = questions.parse_interrupt({"type": "tool_approval", "name": "refund", "args": {"amount": 5000}})
     with holding(desk.lease) as task:
         ask_question(task, asked, place="here", position=0, node="tools")
-        mark_in_doubt(task, call, "Its worker died.")
+        mark_in_doubt(task, call, verbatim("Its worker died."))
     assert [approval.needed for approval in Approval.objects.pending()] == [2, 2]

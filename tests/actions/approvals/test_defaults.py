@@ -15,6 +15,7 @@ from console.actions.ledger import tool_calls
 from console.models import Approval, Call
 from console.notifications.actions.messages import approval_message
 from console.policy import questions
+from console.protocol.causes import verbatim
 from console.protocol.values import digest
 from console.runner.loading.discovery import define
 from tests.harness.caller import Caller, page_text
@@ -171,7 +172,7 @@ def test_defaults_are_shown_wherever_a_call_is_decided(client, desk, operator, a
         decide(first.pk, "approve", actor=operator)
         started = desk.call(key="a")
         with holding(desk.lease) as task:
-            mark_in_doubt(task, started, "Its worker died.")
+            mark_in_doubt(task, started, verbatim("Its worker died."))
     approval = Approval.objects.pending().get()
     client.force_login(operator)
 

@@ -11,6 +11,7 @@ from console.actions.approvals.approval_requests import mark_in_doubt
 from console.actions.approvals.decisions import decide, escalate_approvals
 from console.actions.tasks.transactions import lock_task
 from console.models import Approval, Call, Task
+from console.protocol.causes import verbatim
 from console.queries.access import SYSTEM
 from tests.harness.caller import Caller, refusal
 
@@ -26,7 +27,7 @@ def test_a_bulk_decision_covers_only_the_approvals_named_as_they_were_seen(desk,
     decide(taken.pk, "reject", actor=admin)
     with lock_task(Task.objects.all()) as task:
         lost = Call.objects.create(task=task, key="k", kind="tool", name="refund", started_at=timezone.now())
-        mark_in_doubt(task, lost, "Its worker died.")
+        mark_in_doubt(task, lost, verbatim("Its worker died."))
 
     named = [plain.pk, large.pk, edited.pk, taken.pk, lost.approvals.get().pk, 999_999]
     body = {"decision": "approve", "approvals": [{"id": id} for id in named]}
