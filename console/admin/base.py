@@ -1,14 +1,16 @@
 """Base classes of the model admins."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.admin.exceptions import DisallowedModelAdminLookup
 from django.contrib.admin.utils import get_fields_from_path
+from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
-from django.db.models import Field, Model
-from django.forms import ModelForm
+from django.db.models import Field, Model, Q
+from django.forms import ModelChoiceField, ModelForm
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -27,7 +29,8 @@ from console.admin.views import current_user
 from console.errors import Refused
 from console.policy.roles import Verb
 from console.queries.access import can
-from console.templatetags.console import time_tag
+from console.queries.people import people
+from console.templatetags.console import account_name, time_tag
 
 _LOOKUP_SUFFIX = re.compile(r"__(exact|isnull|isempty|gte|lt)$")
 
@@ -45,6 +48,8 @@ class RoleAdmin(ModelAdmin):
     view_roles: Roles = ()
     sidebar: Link | None = None
     empty_text: Any = _("Nothing here yet.")
+
+    offered_accounts: Sequence[str] = ()  # Of the console's own, in a choice of users.
 
     view_on_site: Any = False
 
@@ -76,6 +81,19 @@ class RoleAdmin(ModelAdmin):
         if self.date_hierarchy:
             offered += [f"{self.date_hierarchy}__{part}" for part in ("year", "month", "day")]
         return _LOOKUP_SUFFIX.sub("", lookup) in offered
+
+    def get_form(
+        self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any
+    ) -> type[ModelForm]:
+        """A choice of users offers only people, and the account that the row has already."""
+        form: Any = super().get_form(request, obj, change=change, **kwargs)
+        for name, field in form.base_fields.items():
+            is_generated = isinstance(field, ModelChoiceField) and name not in form.declared_fields
+            if is_generated and field.queryset.model is User:
+                allowed = Q(pk__in=people()) | Q(pk=getattr(obj, f"{name}_id", None))
+                field.queryset = field.queryset.filter(allowed | Q(username__in=self.offered_accounts))
+                field.label_from_instance = account_name
+        return form
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         raise Http404  # The audit log is the history.

@@ -1,10 +1,11 @@
-"""Error responses (400, 403, 404, 500, 503). None of them reads the database."""
+"""Error responses (400, 403, 404, 500, 503). Those for a failure of the server do not read the database."""
 
 import logging
 
 from django.core.exceptions import DisallowedHost, RequestDataTooBig, TooManyFilesSent
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext as _
 
@@ -37,10 +38,15 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def csrf_failed(request: HttpRequest, reason: str = "") -> HttpResponse:
-    advice = _(
-        "Reload the page and try again. Behind a proxy, check that AGENTOPS_URL is the public address."
-    )
-    return _error_response(request, 403, _("The form failed its CSRF check, so nothing changed."), advice)
+    if reason.startswith(("Origin checking", "Referer checking")):
+        advice = _("Behind a proxy, check that AGENTOPS_URL is the public address.")
+        cause = _("The form came from another address than the console's, so nothing changed.")
+        return _error_response(request, 403, cause, advice)
+    if request.user.is_authenticated or request.path == reverse("admin:login"):
+        advice = _("Copy what you typed, reload the page and send it again. The browser must accept cookies.")
+        return _error_response(request, 403, _("The form is out of date, so nothing changed."), advice)
+    cause = _("Your session has ended, so nothing changed.")
+    return _error_response(request, 403, cause, _("Sign in again."), signed_out=True)
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -56,7 +62,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
     return _error_response(request, 500, _("The server failed."), _("Its log has the cause."))
 
 
-def _error_response(request: HttpRequest, status: int, cause: str, advice: str) -> HttpResponse:
+def _error_response(request: HttpRequest, status: int, cause: str, advice: str, **more: bool) -> HttpResponse:
     if "text/html" in request.headers.get("Accept", "") and not request.path.startswith("/api/"):
         # Without the request, so that no context processor looks for the user.
         html = render_to_string("console/failure.html", {"cause": cause, "advice": advice})
@@ -64,4 +70,4 @@ def _error_response(request: HttpRequest, status: int, cause: str, advice: str) 
     key = (
         "error" if request.path.startswith("/admin/") else "detail"
     )  # The keys that forms.js and the API use.
-    return JsonResponse({key: f"{cause} {advice}"}, status=status)
+    return JsonResponse({key: f"{cause} {advice}", **more}, status=status)

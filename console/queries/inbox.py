@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -12,7 +12,7 @@ from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, TextFiel
 from django.db.models.functions import Cast, Concat, RowNumber
 from django.db.models.lookups import IsNull
 
-from console.models import Approval, Call, Task
+from console.models import Approval, Call, Task, Touch
 from console.policy.levels import Risk
 from console.policy.roles import Verb
 from console.queries import rule_evaluation
@@ -72,6 +72,16 @@ def vote_refusal_reason(approval: Approval, actor: Actor) -> str | None:
         if rule_evaluation.voter_id(actor) in approval.voter_ids
         else None
     )
+
+
+def node_touches(approvals: Collection[Approval]) -> dict[int, list[Touch]]:
+    """Return what the node of each approval has been seen to reach, with possible writes first."""
+    nodes = {one.pk: (one.task.agent_id, one.tool) for one in approvals if one.call.kind == Call.Kind.NODE}
+    agents, names = {agent for agent, _name in nodes.values()}, {name for _agent, name in nodes.values()}
+    found = defaultdict(list)
+    for touch in Touch.objects.filter(source=Touch.Source.NODE, agent__in=agents, name__in=names):
+        found[touch.agent_id, touch.name].append(touch)
+    return {pk: found[node] for pk, node in nodes.items()}
 
 
 @dataclass

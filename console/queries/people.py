@@ -22,7 +22,7 @@ def approver_groups() -> QuerySet[Group]:
 
 
 def member_names(group: Group) -> list[str]:
-    return sorted(user.username for user in group.user_set.all())
+    return sorted(user.username for user in group.user_set.all() if is_person(user))
 
 
 def users_who_may(verb: Verb) -> QuerySet[User]:

@@ -24,7 +24,7 @@ _ORDER: dict[str, tuple[str, ...]] = {
     Via.HTTP: ("url", "path", "query", "headers", "body"),
     Via.GRAPH: ("url", "input"),
     Via.COMMAND: ("command", "folder", "input"),
-    Via.MAIL: ("to", "subject", "sender", "body", "attachments"),
+    Via.MAIL: ("to", "subject", "sender", "attachments", "body"),
     Via.PROVIDER: ("tool", "arguments", "request"),
     Via.WRITE: ("sql", "parameters", "database", "file", "operation"),
 }

@@ -8,6 +8,7 @@ from typing import Any
 
 import nh3
 from django import template
+from django.contrib.auth.models import User
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
@@ -19,13 +20,23 @@ from console.policy import invisible
 from console.policy.attachments import File, files_in
 from console.policy.roles import Role
 from console.protocol.values import as_text, to_masked_json
+from console.queries.people import is_person
+from console.server.actions.accounts import END_USERS_USERNAME
 from console.templatetags.descriptions import render_description
 from console.templatetags.marks import mark_invisible
-from console.templatetags.values import render_rows, render_text, render_value
+from console.templatetags.values import is_block, render_rows, render_text, render_value
 
 register = template.Library()
-for drawing in (mark_invisible, render_description, render_rows, render_text, render_value):
-    register.filter(drawing)
+for function in (
+    is_block,
+    is_person,
+    mark_invisible,
+    render_description,
+    render_rows,
+    render_text,
+    render_value,
+):
+    register.filter(function)
 
 # An image would load an address of the model's choosing, and so leak whatever it put in it.
 _markdown = MarkdownIt("js-default", {"html": False, "breaks": True}).disable("image")
@@ -59,6 +70,14 @@ def label(name: str) -> str:
 @register.filter
 def tone(name: str) -> str:
     return wording.BADGES[name][1] if name in wording.BADGES else "plain"
+
+
+@register.filter
+def account_name(user: User) -> str:
+    """A person's user name, or what one of the console's own accounts stands for."""
+    if is_person(user):
+        return user.username
+    return _("End users of projects") if user.username == END_USERS_USERNAME else _("An evaluation")
 
 
 @register.filter

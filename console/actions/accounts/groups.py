@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import Group
 from django.db import transaction
 from django.utils.translation import gettext as _
 
@@ -13,7 +13,7 @@ from console.models import Approval
 from console.policy.roles import Role, Verb
 from console.protocol.values import sanitize_text
 from console.queries.access import Actor, require
-from console.queries.people import member_names
+from console.queries.people import member_names, people
 
 
 @transaction.atomic
@@ -23,7 +23,7 @@ def save_group(name: str, members: Iterable[str], *, actor: Actor) -> Group:
     name, wanted = sanitize_text(name).strip(), sorted({sanitize_text(member) for member in members})
     if name.lower() in Role.values:
         raise Invalid(_("“%(name)s” is a role. Give the group another name.") % {"name": name}, field="name")
-    users = list(User.objects.filter(username__in=wanted))
+    users = list(people().filter(username__in=wanted))
     if unknown := set(wanted) - {user.username for user in users}:
         raise Invalid(_("There is no user “%(unknown)s”.") % {"unknown": min(unknown)[:200]}, field="members")
     group = Group.objects.select_for_update(no_key=True).filter(name=name).first()

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext as _
 
-from console.actions.accounts.users import save_user, users_who_may
+from console.actions.accounts.users import save_user
 from console.actions.audit import audit
 from console.actions.configuration import remove
 from console.actions.operations import deleting
@@ -35,6 +35,7 @@ from console.policy.lifecycle import UNFINISHED
 from console.policy.roles import Verb
 from console.policy.task_settings import check_end_user
 from console.queries.access import SYSTEM, Actor, require
+from console.queries.people import is_person, users_who_may
 from console.releases.actions.cases import lock_set, record_set_change
 from console.store.actions import erase_items
 
@@ -60,6 +61,8 @@ def request_erasure(person: User | str, *, actor: Actor) -> Erasure:
 
 
 def _close_account(user: User, actor: Actor) -> None:
+    if not is_person(user):
+        raise Conflict(_("This is the console's own account, not a person. Erase an end user by their id."))
     if actor == user:
         raise Conflict(_("You cannot erase yourself. Ask another admin."))
     if list(users_who_may(Verb.CONFIGURE)[:2]) == [user]:

@@ -9,7 +9,8 @@ from django.utils.translation import gettext_lazy as _
 from console.admin.forms import SettingsAdmin
 from console.admin.navigation import MODELS_AND_LIMITS, Link
 from console.models import DegradationRule, Price, Quota
-from console.templatetags.console import badge, dollars
+from console.server.actions.accounts import END_USERS_USERNAME
+from console.templatetags.console import account_name, badge, dollars
 
 
 def _limit_column(field: str, label: Any, formatter: Any) -> Any:
@@ -39,6 +40,7 @@ class QuotaAdmin(SettingsAdmin):
     list_display = ["applies_to", "tasks", "tokens", "cost", "submissions_per_minute"]
     list_select_related = ["user"]
     empty_labels = {"user": _("Everyone")}
+    offered_accounts = [END_USERS_USERNAME]
     fieldsets = [
         (None, {"fields": ["user", "end_user"]}),
         (
@@ -65,7 +67,7 @@ class QuotaAdmin(SettingsAdmin):
     def applies_to(self, quota: Quota) -> str:
         if quota.end_user:
             return _("End user %(user)s") % {"user": quota.end_user}
-        return str(quota.user or _("Everyone without a quota of their own"))
+        return account_name(quota.user) if quota.user else str(_("Everyone without a quota of their own"))
 
 
 @admin.register(DegradationRule)

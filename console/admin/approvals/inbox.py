@@ -14,7 +14,8 @@ from django.utils.translation import gettext_lazy, ngettext
 from console import wording
 from console.actions.approvals.bulk_decisions import BULK_KINDS, MAX_BULK_DECISIONS, decide_many
 from console.admin.action_forms import ActionForm, ListField, TextField
-from console.admin.approvals.detail import Card, build_cards, pending_approvals, visible_approvals
+from console.admin.approvals.card import build_cards
+from console.admin.approvals.detail import pending_approvals, visible_approvals
 from console.admin.navigation import Link
 from console.admin.pages import page
 from console.admin.views import FormResult, current_user, form_handler, int_or_zero, render_page
@@ -22,7 +23,6 @@ from console.models import Approval
 from console.policy.roles import Verb
 from console.protocol.values import sanitize_text
 from console.queries.access import approvals_for
-from console.queries.approval_context import approval_contexts
 from console.queries.inbox import approvals_with_decided, awaiting_vote_of, filter_approvals
 
 CARDS_PER_PAGE = 25
@@ -121,17 +121,14 @@ def review(request: HttpRequest) -> HttpResponse:
     selected_ids = {int_or_zero(text) for text in request.GET.getlist("card")}
     pending = pending_approvals(request).filter(pk__in=selected_ids) if selected_ids else _pending(request)
     bulk = pending.filter(kind__in=BULK_KINDS)
-    approvals = list(bulk.defer("task__input")[:MAX_BULK_DECISIONS])
-    context_by_approval = approval_contexts(approvals)
-    cards = [
-        Card(one, current_user(request), circumstances=context_by_approval.get(one.pk)) for one in approvals
-    ]
+    cards = build_cards(request, bulk.defer("task__input")[:MAX_BULK_DECISIONS], brief=True)
     excluded_count = pending.exclude(kind__in=BULK_KINDS).count()
     return render_page(
         request,
         "console/approvals/review.html",
         _("Decide together"),
         cards=cards,
+        has_clients=any(card.approval.task.client for card in cards),
         preselected_count=sum(card.preselected for card in cards),
         excluded_count=excluded_count,
         overflow_count=bulk.count() - len(cards) if len(cards) == MAX_BULK_DECISIONS else 0,

@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 
 from console.actions.operations.erasure import request_erasure
 from console.actions.operations.personal_data import PersonalData
+from console.admin.accounts.shortfalls import warning_of_shortfalls
 from console.admin.action_forms import ActionForm, TextField
 from console.admin.navigation import PEOPLE_AND_DATA, Link
 from console.admin.pages import page
@@ -21,6 +22,8 @@ from console.models import Erasure
 from console.policy.roles import Verb
 from console.policy.task_settings import MAX_USER_CHARACTERS, check_end_user
 from console.protocol.values import sanitize_text
+from console.queries.people import people
+from console.queries.shortfalls import shortfalls_without
 
 
 class ErasureForm(ActionForm):
@@ -38,12 +41,13 @@ class ErasureForm(ActionForm):
 
 @page("users/<int:user_id>/erase/", name="confirm_erasure", roles=Verb.CONFIGURE)
 def confirm_erasure(request: HttpRequest, user_id: int) -> HttpResponse:
-    person = get_object_or_404(User, pk=user_id)
+    person = get_object_or_404(people(), pk=user_id)
     return render_page(
         request,
         "console/operations/erase.html",
         _("Erase %(name)s") % {"name": person},
         person=person,
+        shortfalls=shortfalls_without(person),
         **_findings(person),
     )
 
@@ -51,9 +55,10 @@ def confirm_erasure(request: HttpRequest, user_id: int) -> HttpResponse:
 @page("users/<int:user_id>/erase/submit/", name="erase", roles=Verb.CONFIGURE)
 @form_handler
 def erase(request: HttpRequest, user_id: int) -> FormResult:
-    person = get_object_or_404(User, pk=user_id)
+    person = get_object_or_404(people(), pk=user_id)
     ErasureForm(person, request.POST).validated()
-    request_erasure(person, actor=current_user(request))
+    with warning_of_shortfalls(request):
+        request_erasure(person, actor=current_user(request))
     messages.success(
         request, _("%(name)s is being erased, and will then leave this list.") % {"name": person}
     )

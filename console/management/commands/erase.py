@@ -10,6 +10,8 @@ from console.management.base import ConsoleCommand, require_migrated
 from console.policy.task_settings import check_end_user
 from console.protocol.values import sanitize_text
 from console.queries.access import COMMAND_LINE
+from console.queries.people import people
+from console.queries.shortfalls import shortfalls_without
 
 STALL_TIMEOUT_SECONDS = 10
 
@@ -28,6 +30,8 @@ class Command(ConsoleCommand):
         user = _find_person(options["user"], is_end_user=options["end_user"])
         data = PersonalData(user)
         self.stdout.write(", ".join(f"{what}: {count}" for what, count in data.counts().items()))
+        if isinstance(user, User) and (shortfalls := shortfalls_without(user)):
+            self.stdout.write(" ".join([f"Without {user}, too few people can approve.", *shortfalls]))
         if not options["yes"]:
             raise CommandError("Nothing was changed. To erase the user for good, add --yes.")
         erasure.request_erasure(user, actor=COMMAND_LINE)
@@ -49,6 +53,6 @@ def _find_person(name: str, *, is_end_user: bool) -> User | str:
         check_end_user(name)
         return name
     name = User.normalize_username(sanitize_text(name))
-    if (user := User.objects.filter(username=name).first()) is None:
+    if (user := people().filter(username=name).first()) is None:
         raise CommandError(f"There is no user “{name}”. For an end user's id, add --end-user.")
     return user

@@ -1,10 +1,13 @@
-// Keeps approval cards from moving during a refresh, so that a click lands on the intended card.
+// Keeps approval cards from moving during a refresh, so that a click lands on the intended card, and says
+// what became of one that someone else decided.
 
 import { on } from "./forms.js";
-import { nextSurvivingSibling, refresh } from "./live.js";
+import { fetchParts, holdPlace, refresh } from "./live.js";
 import { focusCard, isInViewport } from "./shortcuts.js";
 
 const SETTLE_MS = 600; // About as long as it takes to notice a change, and hold back a click.
+const MAX_GAPS = 3;
+const BODY_PADDING = 14;
 const cards = () => [...document.querySelectorAll("[data-card]")];
 const top = (element) => element.getBoundingClientRect().top;
 const touch = matchMedia("(hover: none)");
@@ -24,22 +27,24 @@ document.addEventListener("console:refreshing", () => {
   before = new Map(all.map((card) => [card.id, { top: top(card), keep: card.dataset.keep }]));
   focused = document.activeElement?.closest("[data-card]");
   const finished = all.find((card) => card.dataset.finished);
-  ownDecision = Boolean(finished);
+  ownDecision = Boolean(finished) && !finished.matches("[data-gap], [data-closed]");
   // After the user's own decision the next card moves up. Otherwise the current card stays where it is.
   const current = all.find((card) => card.matches(":hover")) ?? (focused && isInViewport(focused) ? focused : all.find(isInViewport));
   anchors = finished || !current || !(scrollY || isInUse(current.parentElement)) ? [] : all.slice(all.indexOf(current));
   focusCandidates = finished && focused === finished ? [...all.slice(all.indexOf(finished)), ...all.toReversed()] : [];
 });
 
-// A card that someone else decided leaves a gap of its size, so that the next card does not move.
+// A card in view that someone else decided leaves a notice. While the list is in use, that fills the card's
+// place, so that the next card does not move.
 document.addEventListener("console:morphing", ({ target: old, detail: fresh }) => {
-  const gone = [...old.querySelectorAll(":scope > [data-card]")].filter((card) => !fresh.querySelector(`#${card.id}`));
-  if (ownDecision || !isInUse(old)) return;
-  for (const card of gone.filter(isInViewport).toReversed()) {
-    const next = nextSurvivingSibling(card, fresh);
-    if (!next?.matches("[data-card]")) continue;
+  const all = [...old.querySelectorAll("[data-card]")];
+  const gone = all.filter((card) => !fresh.querySelector(`#${card.id}`) && !card.dataset.finished && isInViewport(card));
+  if (ownDecision) return;
+  for (const card of isInUse(old) ? gone : gone.slice(-MAX_GAPS)) {
+    const keepsHeight = isInUse(old) && all.slice(all.indexOf(card)).some((next) => fresh.querySelector(`#${next.id}`));
     const gap = card.matches("[data-gap]") ? card : gapFor(card);
-    next.before(gap.cloneNode());
+    if (!keepsHeight) gap.style.height = "";
+    holdPlace(gap, fresh);
   }
 });
 
@@ -47,13 +52,47 @@ function gapFor(card) {
   const gap = Object.assign(document.createElement("div"), { id: `gap-${card.id}`, className: "gap", tabIndex: -1 });
   Object.assign(gap.dataset, { card: "", gap: "", keep: "" });
   gap.style.height = `${card.getBoundingClientRect().height}px`;
-  const notice = card.querySelector("[data-gone]");
-  gap.append(Object.assign(notice, { hidden: false, className: "" }));
+  const notice = Object.assign(card.querySelector("[data-gone]"), { hidden: false });
+  notice.querySelector("[data-title]").append(...card.querySelector("h2").childNodes);
+  gap.append(notice);
+  showOutcome(notice);
   before.set(gap.id, before.get(card.id));
   anchors = anchors.map((anchor) => (anchor === card ? gap : anchor));
   card.replaceWith(gap);
   if (focused === card) focused = gap;
   return gap;
+}
+
+// The list no longer has the approval, so its own page must say who decided it, and how.
+async function showOutcome(notice) {
+  const page = await fetchParts(notice.querySelector("a").href).catch(() => null);
+  const outcome = page?.querySelector("[data-outcome]");
+  const slot = notice.querySelector("[data-outcome-slot]");
+  if (outcome) slot.replaceChildren(...outcome.children);
+  // It is still pending, and has only left a filtered list.
+  else if (page) notice.querySelector("[data-verdict]").textContent = notice.dataset.stillPending;
+}
+
+// Only the open panel's buttons are always in view, so a notice goes beside those.
+function showNoticesAtButtons(card) {
+  const bar = card.querySelector("[data-panel]:not([hidden]) .bar");
+  bar?.prepend(...card.querySelectorAll("[data-gone], [data-changed]"));
+  if (card.matches(":focus-within") && isInViewport(card)) bar?.scrollIntoView({ block: "nearest" });
+}
+on("console:panel", "[data-card]", showNoticesAtButtons);
+on("console:outdated", "[data-card]", (card) => {
+  showNoticesAtButtons(card);
+  if (card.dataset.closed) showOutcome(card.querySelector("[data-gone]"));
+});
+
+function markCoveredCards() {
+  for (const footer of document.querySelectorAll("[data-card] > footer")) {
+    const covered = footer.previousElementSibling.getBoundingClientRect().bottom - top(footer);
+    footer.toggleAttribute("data-covers", covered > BODY_PADDING);
+  }
+}
+for (const type of ["scroll", "resize", "pageshow", "toggle", "console:panel", "console:refreshed"]) {
+  addEventListener(type, markCoveredCards, { capture: true, passive: true });
 }
 
 document.addEventListener("console:refreshed", () => {

@@ -2,6 +2,7 @@
 // handles the small controls inside forms.
 
 import { refresh } from "./live.js";
+import { unsentMessage } from "./session.js";
 
 export function on(type, selector, handler) {
   document.addEventListener(type, (event) => {
@@ -15,7 +16,7 @@ export function toast(text) {
   const element = document.getElementById("toast");
   Object.assign(element, { textContent: text, hidden: false });
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (element.hidden = true), 4000);
+  toastTimer = setTimeout(() => (element.hidden = true), Math.max(4000, 80 * text.length));
 }
 
 // A form keeps its idempotency key until it succeeds, so the server can tell a retry from a new request.
@@ -41,7 +42,9 @@ async function send(form, button) {
   if (bytes > upload?.dataset.mostBytes) return { error: upload.dataset.overLimit };
   const body = upload ? data : new URLSearchParams(data);
   try {
-    const result = await (await fetch(url, { method: "POST", body, redirect: "manual" })).json();
+    const response = await fetch(url, { method: "POST", body, redirect: "manual" });
+    const result = response.type === "opaqueredirect" ? { signed_out: true } : await response.json();
+    if (result.signed_out) return { error: unsentMessage(form) };
     return result.detail ? { error: result.detail } : result; // The first comes from before any view.
   } catch {
     return { error: document.getElementById("no-answer").textContent };
@@ -51,12 +54,14 @@ async function send(form, button) {
 on("submit", "form[data-send]", async (form, event) => {
   event.preventDefault();
   const question = event.submitter?.dataset.confirm;
+  if (form.closest("[data-closed]")) return;
   if (form.ariaBusy || performance.now() < cooldownUntil.get(form) || (question && !confirm(question))) return;
   form.ariaBusy = "true";
   const result = await send(form, event.submitter);
   form.ariaBusy = null;
 
-  Object.assign(form.querySelector("[data-error]"), { textContent: result.error ?? "", hidden: !result.error });
+  form.querySelector("[data-error]").replaceChildren(result.error ?? "");
+  form.querySelector("[data-error]").hidden = !result.error;
   for (const field of form.elements) {
     // A disabled field may have the same name, as another agent's has in the start form.
     field.ariaInvalid = field.name === result.field && !field.matches(":disabled") ? "true" : null;
@@ -93,6 +98,7 @@ on("click", "[data-shows]", (button) => {
     panel.hidden = panel.dataset.panel !== button.dataset.shows;
     if (!panel.hidden) panel.querySelector("textarea, select, input:not([type]), [data-shows]")?.focus();
   }
+  button.dispatchEvent(new Event("console:panel", { bubbles: true }));
 });
 
 on("click", "[data-drops]", (button) => {

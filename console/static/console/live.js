@@ -3,7 +3,8 @@
 // `data-live` marks a part, with an id, that is redrawn. Inside one, `data-keep` marks an element that is
 // left alone while the attribute's value stays the same.
 
-import { reportAccess, reportFailure } from "./socket.js";
+import { reportSession } from "./session.js";
+import { reportFailure } from "./socket.js";
 import { localise } from "./times.js";
 import { Idiomorph } from "./vendor/idiomorph-0.8.0/idiomorph.esm.js";
 
@@ -15,7 +16,9 @@ export async function fetchParts(url) {
   const options = { headers: { "X-Live": "1" }, redirect: "manual", signal: AbortSignal.timeout(20_000) };
   const response = await fetch(url, options);
   if (response.status >= 500) throw new Error(response.statusText);
-  reportAccess(response.ok);
+  const signedIn = response.type !== "opaqueredirect";
+  reportSession(signedIn);
+  if (url === location.href) document.getElementById("no-access").hidden = response.ok || !signedIn;
   if (!response.ok) return null;
   const parts = new DOMParser().parseFromString(await response.text(), "text/html");
   localise(parts);
@@ -68,19 +71,32 @@ function isBeingEdited(element) {
 // Someone else decided or changed what this user is editing. Keep the element, and show a notice in it.
 function keepEditedElement(kept, successor, fresh) {
   const decided = !successor?.querySelector("form");
-  const stub = kept.cloneNode();
-  const next = nextSurvivingSibling(kept, fresh);
-  if (successor) successor.replaceWith(stub);
-  else if (next) next.before(stub);
-  else fresh.append(stub);
-  if (kept.querySelector("[aria-busy]")) return;
+  if (successor) successor.replaceWith(kept.cloneNode());
+  else holdPlace(kept, fresh);
+  if (kept.querySelector("[aria-busy]") || kept.dataset.closed) return;
   kept.querySelector("[data-gone]")?.toggleAttribute("hidden", !decided);
   kept.querySelector("[data-changed]")?.toggleAttribute("hidden", decided);
+  if (decided && kept.querySelector("[data-gone]")) {
+    kept.dataset.closed = "true";
+    for (const button of kept.querySelectorAll("form button:not([data-drops])")) button.disabled = true;
+  }
+  kept.dispatchEvent(new Event("console:outdated", { bubbles: true }));
 }
 
-// Returns the node in `fresh` that matches the first of the element's later siblings to have one.
-export function nextSurvivingSibling(element, fresh) {
-  while ((element = element.nextElementSibling)) {
+// Puts a stub into `fresh` where the element stands now, so that a morph leaves the element alone.
+export function holdPlace(element, fresh) {
+  const stub = element.cloneNode();
+  const next = survivingSibling(element, fresh, "nextElementSibling");
+  const previous = survivingSibling(element, fresh, "previousElementSibling");
+  if (previous) previous.after(stub);
+  else if (next) next.before(stub);
+  else if (element.matches(":first-child, [data-card] + *")) fresh.prepend(stub);
+  else fresh.append(stub);
+}
+
+// Returns the node in `fresh` that matches the nearest of the element's siblings to have one.
+function survivingSibling(element, fresh, direction) {
+  while ((element = element[direction])) {
     const same = element.id && fresh.querySelector(`#${element.id}`);
     if (same) return same;
   }
@@ -97,3 +113,7 @@ export const refresh = coalesced(async () => {
   }
   document.dispatchEvent(new Event("console:refreshed"));
 }, 400);
+
+// A refresh finds out why a socket was refused, and whether the user has signed in again in another tab.
+document.addEventListener("console:refused", refresh);
+setInterval(() => document.hidden || document.getElementById("signed-out").hidden || refresh(), RETRY_MS);

@@ -14,12 +14,7 @@ export function reportFailure(source, failed) {
 
 function updateNotice() {
   const lasting = [...failingSince.values()].some((since) => performance.now() - since >= GRACE_MS);
-  document.getElementById("disconnected").hidden = !lasting || !document.getElementById("signed-out").hidden;
-}
-
-export function reportAccess(allowed) {
-  document.getElementById("signed-out").hidden = allowed;
-  updateNotice();
+  document.getElementById("disconnected").hidden = !lasting;
 }
 
 // `path` is called for each connection, so that it can include the position to resume from.
@@ -40,7 +35,7 @@ export function listen(path, { onOpen, onMessage, onClose }) {
       removeEventListener("offline", onLost);
       socket.onopen = socket.onmessage = socket.onclose = null;
       socket.close();
-      if (event?.code === NO_ACCESS) reportAccess(false);
+      if (event?.code === NO_ACCESS) document.dispatchEvent(new Event("console:refused"));
       reportFailure(source, true);
       onClose?.();
       setTimeout(connect, Math.min(250 * 2 ** failures++, 4000) * (1 + Math.random() / 4));

@@ -11,7 +11,7 @@ from console.actions.ledger import tool_calls
 from console.actions.operations.deleting import delete_payloads
 from console.actions.tasks.controls import cancel_task
 from console.actions.tasks.submissions import submit_task
-from console.models import Approval, Call
+from console.models import Approval, Call, Task
 from console.notifications.actions.messages import approval_message
 from tests.harness.caller import Caller, page_text
 from tests.harness.leases import holding
@@ -129,3 +129,47 @@ def test_a_card_warns_of_a_repeat_only_as_far_as_there_is_one(client, desk, oper
     assert ("May be a repeat" in home, "checked><span><b>" not in review) == (bool(warning),) * 2
     assert ("done already" in cards[0], ">Paid out.</textarea>" in cards[0]) == (bool(warning), amount == 1)
     assert "Not carried out yet" in cards[0]
+
+
+def test_a_graphs_own_description_is_markdown_after_the_verbatim_arguments(client, operator, make_approval):
+    approval = make_approval(
+        shape="inbox", args={"body": "**Hi**"}, description="# Draft\n[Bank](https://x.example)"
+    )
+    for path, page in pages(client, operator, approval, PAGES[1:]).items():
+        assert "body **Hi** What the graph says about it: Draft Bank ( https://x.example )" in page_text(
+            page
+        ), path
+
+
+@pytest.mark.parametrize(("amount", "is_shown"), [(5, False), (6, True)])
+def test_the_middlewares_copy_of_the_call_is_left_out_only_if_it_is_one(
+    client, operator, make_approval, amount, is_shown
+):
+    description = f"Tool execution requires approval\n\nTool: pay\nArgs: {{'amount': {amount}}}"
+    (page,) = pages(
+        client, operator, make_approval(shape="batched", description=description), PAGES[2:3]
+    ).values()
+    assert ("requires approval" in page.text, "Args:" in page.text) == (True, is_shown)
+
+
+def test_a_nodes_card_shows_what_the_node_was_seen_to_write(client, operator, make_approval):
+    approval = make_approval()
+    Call.objects.update(kind="node")
+    assert "not been seen to write" in pages(client, operator, approval)["approvals/"].text
+    for source, name, target in (
+        ("node", "pay", "SQL write"),
+        ("node", "log", "run git"),
+        ("tool", "pay", "run ls"),
+    ):
+        approval.task.agent.touches.create(source=source, name=name, target=target, writes=True)
+    for path, page in pages(client, operator, approval, PAGES[1:]).items():
+        assert "it reached: bolt SQL write The state that it is given:" in page_text(page), path
+
+
+def test_a_card_says_when_a_reason_can_reach_a_clients_end_user(client, operator, make_approval):
+    approval = make_approval()
+    assert all("end user may see" not in page.text for page in pages(client, operator, approval).values())
+    Task.objects.update(client={"has_input": True})
+    assert all(
+        "end user may see" in page.text for page in pages(client, operator, approval, PAGES[1:]).values()
+    )

@@ -53,8 +53,8 @@ def test_typing_goes_on_while_other_cards_come_and_go(office, model, inbox):
 
     office.api("admin").decide(second, "reject")
     expect(card.get_by_text("no longer pending")).to_be_visible()
-    card.get_by_role("button", name="Reject this call").click()
-    expect(card.get_by_role("alert")).to_contain_text("rejected by admin")
+    expect(card.get_by_role("button", name="Reject this call")).to_be_disabled()
+    expect(card.get_by_role("status")).to_contain_text("Rejected by admin")
     expect(card.get_by_label("Reason")).to_have_value("Wrong address")
 
 
