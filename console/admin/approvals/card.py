@@ -24,7 +24,7 @@ from console.admin.tasks.usage import Meter, budget_meters
 from console.admin.views import (
     current_user,
 )
-from console.models import Approval, Call, Task, Touch
+from console.models import Approval, Call, Remember, Task, Touch
 from console.policy.questions import Decision, Shape
 from console.policy.roles import Verb
 from console.policy.variations import Difference, differences
@@ -33,6 +33,7 @@ from console.protocol.values import as_text
 from console.queries import repeated_actions, rule_evaluation
 from console.queries.access import can, may_answer
 from console.queries.approval_context import ApprovalContext, approval_contexts
+from console.queries.grants import remember_choices
 from console.queries.inbox import History, node_touches, thread_histories, vote_refusal_reason
 from console.queries.shortfalls import Approvers, Shortfall, may_fall_short, shortfall_of
 from console.templatetags.console import user_request
@@ -53,6 +54,7 @@ class Card:
     circumstances: ApprovalContext | None = None
     shortfall: Shortfall | None = None
     touches: Sequence[Touch] = ()  # What its node has been seen to reach.
+    remember: Sequence[Remember] = ()  # What this user's approval can decide besides this call.
 
     @property
     def own_description(self) -> str:
@@ -223,7 +225,7 @@ def editable_state(approval: Approval) -> list[StateKey]:
 
 
 def build_cards(request: HttpRequest, approvals: Iterable[Approval], *, brief: bool = False) -> list[Card]:
-    """Build a card for each approval, in a constant number of queries. A brief one lacks its thread's history."""
+    """Build a card for each approval, in a constant number of queries. `brief` ones are for a bulk review."""
     approval_list = list(approvals)
     pending = [one.task for one in approval_list if one.status == Approval.Status.PENDING and not brief]
     history_by_thread = thread_histories(task.thread_id for task in pending)
@@ -232,6 +234,7 @@ def build_cards(request: HttpRequest, approvals: Iterable[Approval], *, brief: b
     first_requests = {task.thread_id: task.title for task in first_tasks}
     context_by_approval, touches = approval_contexts(approval_list), node_touches(approval_list)
     approvers = Approvers.current() if any(map(may_fall_short, approval_list)) else Approvers()
+    choices = {} if brief else remember_choices(approval_list, current_user(request))
     return [
         Card(
             one,
@@ -241,6 +244,7 @@ def build_cards(request: HttpRequest, approvals: Iterable[Approval], *, brief: b
             circumstances=context_by_approval.get(one.pk),
             shortfall=shortfall_of(one, approvers),
             touches=touches.get(one.pk, ()),
+            remember=choices.get(one.pk, ()),
         )
         for one in approval_list
     ]

@@ -12,6 +12,7 @@ from console.admin.approvals.arguments import (
     read_posted_arguments,
 )
 from console.admin.approvals.card import build_cards, editable_state, form_arguments
+from console.admin.approvals.grants import describe_remembered
 from console.admin.pages import page
 from console.admin.tasks.state_form import read_state_update
 from console.admin.views import (
@@ -21,7 +22,7 @@ from console.admin.views import (
     render_page,
 )
 from console.errors import Invalid, InvalidKey
-from console.models import Approval
+from console.models import Approval, Remember
 from console.policy.questions import Decision, Shape
 from console.policy.roles import Verb
 from console.protocol.values import json_equal
@@ -51,6 +52,7 @@ class DecisionForm(ActionForm):
     decision = TextField()
     revision = NumberField()
     message = TextField()
+    remember = TextField(empty_value=None)
 
     def clean_message(self) -> str:
         """Also put a response that is sent as JSON under `value`."""
@@ -65,7 +67,7 @@ class DecisionForm(ActionForm):
 def decide_approval(request: HttpRequest, approval_id: int) -> FormResult:
     approval = get_object_or_404(approvals_for(request.user), pk=approval_id)
     data = DecisionForm(request.POST).validated()
-    decision, details = data["decision"], {"message": data["message"]}
+    decision, details = data["decision"], {"message": data["message"], "remember": data["remember"]}
     if decision == Decision.EDIT and (keys := editable_state(approval)):
         if update := read_state_update(keys, request.POST):
             details["args"] = update
@@ -93,7 +95,10 @@ def decide_approval(request: HttpRequest, approval_id: int) -> FormResult:
         return FormResult(
             _("%(approval)s has %(votes)d of %(needed)d approvals, and waits for the rest.") % params
         )
-    return FormResult(f"{wording.BADGES[approval.status_for_decider][0]}: {approval}")
+    notice = f"{wording.BADGES[approval.status_for_decider][0]}: {approval}"
+    if how := details.get("remember"):
+        notice = f"{notice} · {describe_remembered(approval, Remember(how))}"
+    return FormResult(notice)
 
 
 def _field_at_fault(approval: Approval, refusal: Invalid) -> str | None:

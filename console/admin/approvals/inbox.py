@@ -1,4 +1,4 @@
-"""The inbox: the lists of pending and decided approvals, and bulk decisions."""
+"""The inbox: the lists of pending and decided approvals and of grants, and bulk decisions."""
 
 from collections import defaultdict
 from typing import Any
@@ -18,11 +18,12 @@ from console.admin.approvals.card import build_cards
 from console.admin.approvals.detail import pending_approvals, visible_approvals
 from console.admin.navigation import Link
 from console.admin.pages import page
-from console.admin.views import FormResult, current_user, form_handler, int_or_zero, render_page
+from console.admin.views import FormResult, current_user, form_handler, int_or_zero, paginate, render_page
 from console.models import Approval
 from console.policy.roles import Verb
 from console.protocol.values import sanitize_text
 from console.queries.access import approvals_for
+from console.queries.grants import grants_in_force
 from console.queries.inbox import approvals_with_decided, awaiting_vote_of, filter_approvals
 
 CARDS_PER_PAGE = 25
@@ -39,6 +40,9 @@ _FILTERS = ("q", "agent", "kind", "tool", "requester")
     sidebar=Link(gettext_lazy("Approvals"), "approval", position=20),
 )
 def inbox(request: HttpRequest) -> HttpResponse:
+    if "grants" in request.GET:
+        grants = paginate(request, grants_in_force(current_user(request)), ROWS)
+        return render_page(request, "console/approvals/granted.html", _("Approvals"), row_page=grants)
     # Paginate by id. With page numbers, each decision would shift an approval onto a page already read.
     after = int_or_zero(request.GET.get("after"))
     filtered = any(_filters(request).values()) or "mine" in request.GET
@@ -63,6 +67,7 @@ def inbox(request: HttpRequest) -> HttpResponse:
         cards=build_cards(request, found[:CARDS_PER_PAGE]),
         next_after=found[CARDS_PER_PAGE - 1].pk if found[CARDS_PER_PAGE:] else None,
         total=pending.count(),
+        grant_count=grants_in_force(current_user(request)).count(),
         # Sort by name, not by count, so that the order is stable. Actions in doubt come first.
         groups=sorted(
             groups.order_by("-count")[:MAX_GROUPS],

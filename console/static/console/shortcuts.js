@@ -44,7 +44,7 @@ document.addEventListener("keydown", (event) => {
     focusCard(card);
   } else if (card && modified && event.key === "Enter" && event.target.matches("input, select")) {
     event.preventDefault();
-    event.target.form?.requestSubmit();
+    event.target.form?.querySelector("button:not([type=button])")?.click();
   } else if (!modified && !event.target.matches(TEXT_INPUTS) && handleKey(event.key, card, event)) {
     event.preventDefault();
   }
