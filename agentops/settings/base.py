@@ -47,6 +47,7 @@ TEAM_APPS = env.packages("AGENTOPS_APPS")
 INSTALLED_APPS = [
     "console.apps.ConsoleConfig",
     # Features that have pages, templates or commands. All tables belong to the app above.
+    "console.autonomy",
     "console.demo",
     "console.memory",
     "console.notifications",

@@ -34,7 +34,7 @@ class ToolSerializer(serializers.ModelSerializer[ToolRule]):
         model = ToolRule
         fields = read_only_fields = (
             *("id", "agent", "kind", "name", "via", "description"),
-            *("risk", "asks_until_classed", "schema"),
+            *("risk", "asks_until_classed", "state_only", "schema"),
         )
 
 
@@ -46,6 +46,9 @@ class ToolFilter(Input):
 class ArgumentRuleSerializer(Body):
     when = FreeText(allow_blank=True, default="", help_text="Such as `amount <= 50`. Empty: every call.")
     effect = Choice(ArgumentRule.Effect.choices)
+    spot_check = serializers.IntegerField(
+        default=0, help_text="With `run`: the percentage of its calls that ask all the same."
+    )
     approvals = serializers.IntegerField(default=1, help_text="How many people must approve.")
     group = FreeText(
         allow_null=True, default=None, help_text="The group whose members may approve. Null: any operator."
@@ -89,7 +92,8 @@ class Tools(ListAPIView[ToolRule]):
 
     def get_queryset(self) -> QuerySet[ToolRule]:
         require(self.request.user, Verb.OBSERVE)
-        return ToolRule.objects.select_related("agent").filter(**ToolFilter.read(self.request.query_params))
+        tools = ToolRule.objects.present().select_related("agent")
+        return tools.filter(**ToolFilter.read(self.request.query_params))
 
 
 class Rules(APIView):

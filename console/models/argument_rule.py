@@ -21,7 +21,9 @@ class ArgumentRule(models.Model):
     tool = models.ForeignKey(ToolRule, models.CASCADE, related_name="argument_rules")
     position = models.PositiveIntegerField(default=0)
     when = models.CharField(
-        max_length=1000, blank=True, help_text="Such as amount <= 50. Left empty: every call."
+        max_length=conditions.MAX_LENGTH,
+        blank=True,
+        help_text="Such as amount <= 50. Left empty: every call.",
     )
     effect = models.CharField(max_length=10, choices=Effect, default=Effect.ASK)
     spot_check = models.PositiveSmallIntegerField(
@@ -63,9 +65,11 @@ class ArgumentRule(models.Model):
         return self.approvals > 1 or self.not_requester or bool(self.group_id or self.escalate_to_id)
 
     def clean(self) -> None:
-        arguments = list(self.tool.schema.get("properties", ())) if self.tool_id else []
+        arguments = self.tool.schema.get("properties", {}) if self.tool_id else {}
         if self.when.strip() and (error := conditions.condition_error(self.when, arguments)):
             raise ValidationError({"when": error})
+        if self.spot_check and self.effect != self.Effect.RUN:
+            raise ValidationError({"spot_check": _("Only a rule that lets calls run can have spot checks.")})
         if (self.escalate_after is None) != (self.escalate_to_id is None):
             missing = "escalate_to" if self.escalate_to_id is None else "escalate_after"
             raise ValidationError({missing: _("An escalation needs both a time and a group.")})

@@ -13,6 +13,10 @@ def needs_review(through: str = "") -> models.Q:
     return models.Q(**{f"{through}risk": "", f"{through}replaces__gt": ""})
 
 
+def is_present(through: str = "") -> models.Q:
+    return models.Q(**{f"{through}presence__in": ["", ToolRule.Presence.FOUND]})
+
+
 class ToolRuleQuerySet(models.QuerySet["ToolRule"]):
     def governing(self, task: Any, call: Any) -> Self:
         """Select the call's rule. A team member keeps its own, so joining a team grants it nothing more."""
@@ -20,7 +24,7 @@ class ToolRuleQuerySet(models.QuerySet["ToolRule"]):
         return self.filter(**owner, kind=call.kind, name=call.name).order_by()
 
     def present(self) -> Self:
-        return self.exclude(presence=ToolRule.Presence.REMOVED)
+        return self.filter(is_present())
 
     def gated_code(self) -> Self:
         """The nodes and functions that a runner gates only because of their class."""
@@ -52,6 +56,7 @@ class ToolRule(models.Model):
     state_only = models.BooleanField(
         default=False, help_text="A library's tool that touches only the graph's state. It needs no class."
     )
+    hints = models.JSONField(default=dict, blank=True, help_text="What its MCP server claims. Only shown.")
     presence = models.CharField(max_length=10, choices=Presence, blank=True)
     risk = models.CharField(
         _("risk"),

@@ -66,6 +66,7 @@ class ToolDefinition:
     personal: bool = False  # Its result depends on whose task calls it.
     via: Via = Via.TOOL
     state_only: bool = False  # A library's tool that touches only the graph's state, at least in this call.
+    hints: dict[Literal["read_only", "destructive"], bool] = field(default_factory=dict)  # Its MCP server's.
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db.models import Q
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from console.errors import Invalid, NotFound, format_choices
 from console.models import ArgumentRule, Call, ToolRule
@@ -21,22 +22,14 @@ from console.protocol.records import Via
 from console.protocol.values import sanitize_value
 from console.queries import rule_evaluation
 from console.queries.access import Actor, require
-from console.queries.people import approver_groups, users_who_may
+from console.queries.people import approver_groups, possible_approvers
 
-KEYS = ("when", "effect", "approvals", "group", "not_requester", "expiry", "escalate_after", "escalate_to")
-
-
+_TERMS = ("approvals", "group", "not_requester", "expiry", "escalate_after", "escalate_to")
+KEYS = ("when", "effect", "spot_check", *_TERMS)
+GROUP_KEYS = ("group", "escalate_to")
 MAX_RULES = 50
-
-
 MAX_PREVIEW_CALLS = 100
-
-
 _MAX_SCANNED_CALLS = 5000  # Calls with the tool's name, which may belong to other agents.
-
-
-_GROUP_KEYS = ("group", "escalate_to")
-
 
 RuleSpecs = Sequence[Mapping[str, Any]]
 
@@ -83,13 +76,13 @@ def find_tool(tool_id: int, *, actor: Actor) -> ToolRule:
 
 
 def rules_of(tool: ToolRule) -> list[dict[str, Any]]:
-    return [as_mapping(rule) for rule in tool.argument_rules.select_related(*_GROUP_KEYS)]
+    return [as_mapping(rule) for rule in tool.argument_rules.select_related(*GROUP_KEYS)]
 
 
 def preview_rules(tool: ToolRule, proposed: RuleSpecs, *, actor: Actor) -> Preview:
     """Evaluate the stored and the proposed rules against the tool's latest calls. Changes nothing."""
     require(actor, Verb.CONFIGURE)
-    stored, new_rules = list(tool.argument_rules.select_related(*_GROUP_KEYS)), build_rules(tool, proposed)
+    stored, new_rules = list(tool.argument_rules.select_related(*GROUP_KEYS)), build_rules(tool, proposed)
     latest = list(
         Call.objects.filter(name=tool.name).order_by("-id").values_list("pk", flat=True)[:_MAX_SCANNED_CALLS]
     )
@@ -115,24 +108,45 @@ def passes_no_gate(tool: ToolRule) -> bool:
 
 def warnings(tool: ToolRule, rules: list[ArgumentRule]) -> list[str]:
     """Return warnings about rules that are valid but probably mistaken."""
-    found = []
+    found, about = [], {"tool": tool.name}
     if rules and tool.risk == Risk.FORBIDDEN:
-        found.append(f"{tool.name} is forbidden, so no rule applies.")
+        found.append(_("%(tool)s is forbidden, so no rule applies.") % about)
     if rules and passes_no_gate(tool):
-        return [f"{tool.name} runs freely, so no rule applies until it is classed as write or risky."]
+        return [_("%(tool)s runs freely, so no rule applies until it is classed as write or risky.") % about]
     for number, rule in enumerate(rules, 1):
+        names = {"number": number, **about}
         if not rule.when and number < len(rules):
-            found.append(f"Rule {number} fits every call, so those after it never apply.")
-        if rule.effect == ArgumentRule.Effect.RUN and not tool.risk:
-            found.append(f"Rule {number} lets nothing through until {tool.name} is classed.")
-        if (
-            rule.group
-            and (eligible := users_who_may(Verb.DECIDE).filter(groups=rule.group).count()) < rule.approvals
-        ):
-            found.append(
-                f"Rule {number} needs {rule.approvals} of “{rule.group}”, but {eligible} of them may decide."
-            )
+            found.append(_("Rule %(number)s fits every call, so those after it never apply.") % names)
+        if rule.effect == ArgumentRule.Effect.RUN and not tool.risk and not tool.state_only:
+            found.append(_("Rule %(number)s lets nothing through until %(tool)s is classed.") % names)
+        if shortage := too_few_approvers(rule):
+            found.append(_("Rule %(number)s: %(problem)s") % {"number": number, "problem": shortage})
     return found
+
+
+def too_few_approvers(rule: ArgumentRule) -> str:
+    """Return why its approvals could never be given, as people and groups stand now."""
+    if rule.effect == ArgumentRule.Effect.REFUSE or not (rule.group or rule.approvals > 1):
+        return ""
+    groups = [group.name for group in (rule.group, rule.escalate_to) if group] if rule.group else []
+    if (able := possible_approvers(groups).count()) >= rule.approvals:
+        return ""
+    needs = ngettext("It needs %(count)d approval.", "It needs %(count)d approvals.", rule.approvals)
+    has = (
+        ngettext(
+            "%(count)d person in “%(group)s” may decide.", "%(count)d people in “%(group)s” may decide.", able
+        )
+        if groups
+        else ngettext("%(count)d person may decide.", "%(count)d people may decide.", able)
+    )
+    return f"{needs % {'count': rule.approvals}} {has % {'count': able, 'group': ', '.join(groups)}}"
+
+
+def with_run_rule(rules: list[dict[str, Any]], when: str, spot_check: int) -> list[dict[str, Any]]:
+    """Add a rule after those with a condition, so that it overrules none of them."""
+    position = next((index for index, rule in enumerate(rules) if not rule["when"]), len(rules))
+    new = as_mapping(ArgumentRule(when=when, effect=ArgumentRule.Effect.RUN.value, spot_check=spot_check))
+    return [*rules[:position], new, *rules[position:]]
 
 
 def _outcome(tool: ToolRule, call: Call, rules: list[ArgumentRule]) -> Outcome:
@@ -143,7 +157,7 @@ def _outcome(tool: ToolRule, call: Call, rules: list[ArgumentRule]) -> Outcome:
     if judgement.risk != Risk.RISKY:
         return Outcome(ArgumentRule.Effect.RUN, "", number, {})
     rule_fields = as_mapping(judgement.rule or ArgumentRule())
-    approval_terms = {key: rule_fields[key] for key in KEYS[2:]}
+    approval_terms = {key: rule_fields[key] for key in _TERMS}
     return Outcome(
         ArgumentRule.Effect.ASK, for_reader(judgement.cause), number, approval_terms, judgement.unevaluable
     )
@@ -151,7 +165,7 @@ def _outcome(tool: ToolRule, call: Call, rules: list[ArgumentRule]) -> Outcome:
 
 def as_mapping(rule: ArgumentRule) -> dict[str, Any]:
     values = {key: getattr(rule, key) for key in KEYS}
-    return values | {key: values[key] and values[key].name for key in _GROUP_KEYS}
+    return values | {key: values[key] and values[key].name for key in GROUP_KEYS}
 
 
 def build_rules(tool: ToolRule, proposed: RuleSpecs) -> list[ArgumentRule]:
@@ -160,11 +174,14 @@ def build_rules(tool: ToolRule, proposed: RuleSpecs) -> list[ArgumentRule]:
     groups, new_rules = {group.name: group for group in approver_groups()}, []
     for index, entry in enumerate(proposed):
         values = {key: sanitize_value(entry[key]) for key in KEYS if entry.get(key) not in (None, "")}
-        for key in values.keys() & _GROUP_KEYS:
+        for key in values.keys() & GROUP_KEYS:
             if values[key] not in groups:
                 known = format_choices(list(groups))
                 raise InvalidRule(
-                    index, key, f"There is no group “{values[key][:200]}”. The groups are: {known}."
+                    index,
+                    key,
+                    _("There is no group “%(name)s”. The groups are: %(known)s.")
+                    % {"name": values[key][:200], "known": known},
                 )
             values[key] = groups[values[key]]
         rule = ArgumentRule(tool=tool, position=index, **values)

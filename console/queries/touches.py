@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet
 
 from console.models import ToolRule, Touch
+from console.models.tool_rule import is_present
 from console.protocol.records import DIRECT, Via
 
 CATEGORIES = ("host", "graph", "command", "mail", "sql", "file", "provider", "other")
@@ -48,12 +49,13 @@ def unclassed_tools(through: str = "") -> Q:
     """Those that ask until they are classed, which a function or a state-only tool does not."""
     asking = [via for via in Via if via != Via.FUNCTION]
     facts = {"kind": ToolRule.Kind.TOOL, "risk": "", "via__in": asking, "state_only": False}
-    facts["presence__in"] = ["", ToolRule.Presence.FOUND]
-    return Q(**{f"{through}{name}": value for name, value in facts.items()})
+    return is_present(through) & Q(**{f"{through}{name}": value for name, value in facts.items()})
 
 
 def unclassed_writing_nodes(through: str = "") -> Q:
-    return Q(**{f"{through}kind": ToolRule.Kind.NODE, f"{through}risk": "", f"{through}via": Via.WRITE})
+    return is_present(through) & Q(
+        **{f"{through}kind": ToolRule.Kind.NODE, f"{through}risk": "", f"{through}via": Via.WRITE}
+    )
 
 
 def group_of(rule: ToolRule) -> str:
@@ -78,7 +80,7 @@ def touches_by_rule(rules: Collection[ToolRule]) -> dict[int, list[Touch]]:
 
 def reached_by(agent: str) -> list[Reach]:
     """Return everything that the agent's nodes and tools have reached under a class, by category."""
-    rules = list(ToolRule.objects.filter(agent__name=agent).defer("schema", "description"))
+    rules = list(ToolRule.objects.present().filter(agent__name=agent).defer("schema", "description"))
     touches = touches_by_rule(rules)
     found = [Reach(_CATEGORY_BY_VIA[Via(r.via)], r.name, r) for r in rules if r.via in _CATEGORY_BY_VIA]
     for rule in rules:

@@ -195,4 +195,5 @@ def without_privileges(definition: ToolDefinition) -> ToolDefinition:
         personal=definition.personal,
         via=definition.via,
         state_only=definition.state_only,
+        hints=definition.hints,
     )

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from django.db.models import Q
+
 from console.actions.agents.renamed_nodes import register_nodes
 from console.actions.agents.renamed_tools import inherit_forbidden, inherit_restrictions
 from console.actions.agents.touches import record_touch
@@ -62,12 +64,13 @@ def register_contents(
         for tool, definition in found.tools.items():
             if definition.via and tool in existing and existing[tool].schema and not existing[tool].via:
                 continue  # It has been called as a LangChain tool, which discovery did not find.
-            if tool not in existing or has_changed(existing[tool], definition):
+            rule = existing.get(tool)
+            if rule is None or has_changed(rule, definition) or rule.hints != definition.hints:
                 register_tool(agent, tool, definition, initial_risk=(risks or {}).get(tool, ""))
             elif any_forbidden:
-                inherit_forbidden(existing[tool])
-        _note_findings(agent, found, in_service=in_service)
+                inherit_forbidden(rule)
         register_nodes(agent, found.nodes, found.outline.get("nodes", ()))
+        _note_findings(agent, found, in_service=in_service)
         for touch in found.outside:
             record_touch(agent.pk, touch)
     if in_service:
@@ -76,16 +79,17 @@ def register_contents(
 
 
 def _note_findings(agent: Agent, found: GraphContents, *, in_service: bool) -> None:
-    tools, presence = agent.rules.filter(kind=ToolRule.Kind.TOOL), ToolRule.Presence
-    present = tools.filter(name__in=found.tools)
+    presence = ToolRule.Presence
+    tools = Q(kind=ToolRule.Kind.TOOL, name__in=found.tools)
+    in_code = tools | Q(kind=ToolRule.Kind.NODE, name__in=found.nodes)
     if not in_service:
-        present.filter(presence=presence.REMOVED).update(presence="")
+        agent.rules.filter(in_code, presence=presence.REMOVED).update(presence="")
         return
-    tools.filter(presence=presence.FOUND).exclude(name__in=found.tools).update(presence=presence.REMOVED)
-    for state_only in (True, False):
-        names = [name for name, tool in found.tools.items() if tool.state_only == state_only]
-        facts = {"presence": presence.FOUND, "state_only": state_only}
-        present.filter(name__in=names).exclude(**facts).update(**facts)
+    agent.rules.filter(~in_code, presence=presence.FOUND).update(presence=presence.REMOVED)
+    agent.rules.filter(in_code).exclude(presence=presence.FOUND).update(presence=presence.FOUND)
+    state_only = Q(name__in=[name for name, tool in found.tools.items() if tool.state_only])
+    agent.rules.filter(tools & state_only, state_only=False).update(state_only=True)
+    agent.rules.filter(tools & ~state_only, state_only=True).update(state_only=False)
 
 
 @short_unless_nested()
@@ -122,6 +126,7 @@ def register_tool(
         "description": definition.description,
         "schema": definition.schema,
         "via": definition.via.value,
+        "hints": definition.hints,
     }
     initial_risk = initial_risk or initial_class(name, definition.via)
     rules = ToolRule.objects.select_for_update(no_key=True)
@@ -157,6 +162,9 @@ def register_tool(
             definition.via.value,
         )
         rule.save()
+    if rule.hints != definition.hints:
+        rule.hints = definition.hints
+        rule.save(update_fields=["hints"])
     if new_or_source_changed:
         inherit_restrictions(rule)
     return rule

@@ -15,10 +15,23 @@ from console.admin.approvals.arguments import build_arguments
 from console.admin.pages import page
 from console.admin.views import current_user, int_or_zero, render_page
 from console.errors import Conflict, Invalid
+from console.models import ToolRule
+from console.policy.levels import Risk
 from console.policy.roles import Verb
-from console.protocol.values import digest, sanitize_value
-from console.queries.access import require
-from console.queries.argument_rules import MAX_RULES, find_tool, passes_no_gate, preview_rules, rules_of
+from console.protocol.values import digest, sanitize_text, sanitize_value
+from console.queries.access import can, require
+from console.queries.argument_rules import (
+    MAX_RULES,
+    InvalidRule,
+    as_mapping,
+    build_rules,
+    find_tool,
+    passes_no_gate,
+    preview_rules,
+    rules_of,
+    too_few_approvers,
+    with_run_rule,
+)
 from console.queries.people import approver_groups
 
 
@@ -28,13 +41,18 @@ class RuleForm(ActionForm):
     when, effect, approvals = TextField(strip=True), TextField(strip=True), TextField(strip=True)
     group, escalate_to = TextField(strip=True), TextField(strip=True)
     expiry, escalate_after = TextField(strip=True), TextField(strip=True)
+    spot_check = TextField(strip=True)
     not_requester = forms.BooleanField(required=False)
 
     def add_prefix(self, field_name: str) -> str:
         return f"{field_name}-{self.prefix}"
 
     def clean(self) -> dict[str, Any]:
-        return sanitize_value(self.cleaned_data)
+        # The page hides the share of a rule that lets nothing run.
+        share = (
+            self.cleaned_data["spot_check"].removesuffix("%") if self.cleaned_data["effect"] == "run" else ""
+        )
+        return sanitize_value(self.cleaned_data | {"spot_check": share})
 
 
 class EditorForm(ActionForm):
@@ -59,33 +77,44 @@ def editor(request: HttpRequest, tool_id: int) -> HttpResponse:
     user = current_user(request)
     tool = find_tool(tool_id, actor=user)
     rules = rules_of(tool)
-    context: dict[str, Any] = {"seen": digest(rules)}
+    stored, command, index = rules, "", 0
+    context: dict[str, Any] = {"seen": digest(stored)}
+    # No rule lets an unclassed tool run, so a proposal comes with the class that the tool counts as already.
+    if classes_too := "propose" in request.GET and not tool.risk and tool.asks_for_want_of_class:
+        tool.risk = Risk.RISKY
     if request.method == "POST":
         require(user, Verb.CONFIGURE)
         data = EditorForm(request.POST).validated()
         rules, (command, index) = data["rules"], data["do"]
         context |= {"seen": data["seen"], "unsaved": True}
-        try:
-            if command == "save" and data["previewed"] == digest(rules):
-                actions.set_rules(tool, rules, actor=user, seen=context["seen"])
+    elif "propose" in request.GET and can(user, Verb.CONFIGURE):
+        proposed = with_run_rule(
+            stored, sanitize_text(request.GET["propose"]), int_or_zero(request.GET.get("spot_check"))
+        )
+        rules, command, context["unsaved"] = proposed, "preview", True
+    try:
+        if command in ("save", "preview"):
+            previewed = digest(_checked(tool, rules, stored))
+            if command == "save" and data["previewed"] == previewed:
+                actions.set_rules(tool, rules, actor=user, seen=context["seen"], class_as_risky=classes_too)
                 messages.success(request, _("The rules are saved, and apply from the next call on."))
                 return redirect(request.path)
-            if command in ("save", "preview"):
-                preview = preview_rules(tool, rules, actor=user)
-                changed = [trial for trial in preview.calls if trial.changed]
-                same = [trial for trial in preview.calls if not trial.changed]
-                context |= {"preview": preview, "changed": changed, "same": same, "previewed": digest(rules)}
-                context["stale"] = command == "save"
-            else:
-                context["focus"] = _rearrange(rules, command, index)
-        except (Invalid, Conflict) as refusal:
-            context["refusal"] = refusal
+            preview = preview_rules(tool, rules, actor=user)
+            changed = [trial for trial in preview.calls if trial.changed]
+            same = [trial for trial in preview.calls if not trial.changed]
+            context |= {"preview": preview, "changed": changed, "same": same, "previewed": previewed}
+            context["stale"] = command == "save"
+        elif command:
+            context["focus"] = _rearrange(rules, command, index)
+    except (Invalid, Conflict) as refusal:
+        context["refusal"] = refusal
     return render_page(
         request,
         "console/agents/argument_rules.html",
         str(tool),
         tool=tool,
         rules=rules,
+        classes_too=classes_too,
         effects=wording.RULE_EFFECTS,
         default_effect=wording.RISK_EFFECTS[tool.risk_in_force],
         runs_freely=passes_no_gate(tool),
@@ -94,6 +123,21 @@ def editor(request: HttpRequest, tool_id: int) -> HttpResponse:
         groups=[group.name for group in approver_groups()],
         **context,
     )
+
+
+def _checked(
+    tool: ToolRule, rules: list[dict[str, Any]], stored: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """Return the rules as they would be stored. A file may name people who have yet to sign in, but a form not."""
+    for index, rule in enumerate(rules):
+        if rule["approvals"] == "" and rule["effect"] == "ask":
+            raise InvalidRule(index, "approvals", _("Say how many people must approve."))
+    built = build_rules(tool, rules)
+    for index, one in enumerate(built):
+        # One that is stored already must not stand in the way of another change.
+        if as_mapping(one) not in stored and (shortage := too_few_approvers(one)):
+            raise InvalidRule(index, "approvals", shortage)
+    return [as_mapping(one) for one in built]
 
 
 def _rearrange(rules: list[dict[str, Any]], command: str, index: int) -> int:

@@ -28,6 +28,7 @@ from console.admin.views import (
     render_page,
 )
 from console.models import ToolRule
+from console.models.tool_rule import is_present
 from console.policy.levels import Risk
 from console.policy.roles import Verb
 from console.protocol.records import Via
@@ -88,7 +89,12 @@ class ClassesForm(ActionForm):
 
 def rules_table_context(request: HttpRequest, rules: QuerySet[ToolRule]) -> dict[str, Any]:
     """Return the context of console/agents/rules_table.html. The groups' defaults differ."""
-    ordered = rules.select_related("agent").defer("schema").order_by("-kind", "agent__name", "name")
+    ordered = (
+        rules.filter(is_present())
+        .select_related("agent")
+        .defer("schema")
+        .order_by("-kind", "agent__name", "name")
+    )
     found = paginate(request, ordered.annotate(argument_rule_count=Count("argument_rules")), 300)
     changes = ClassesForm(request.POST).changes()
     for rule in found.rows:
@@ -183,7 +189,7 @@ class ToolRuleAdmin(SettingsAdmin):
         if agent := sanitize_text(request.GET.get("agent", "")):
             rules = rules.filter(agent__name=agent)
         if "unclassed" in request.GET:
-            rules = rules.filter(risk="")
+            rules = rules.filter(risk="", state_only=False)
         return render_page(
             request, "console/agents/rules.html", str(_("Tool rules")), **rules_table_context(request, rules)
         )

@@ -54,6 +54,7 @@ class ArgumentRuleConfig(Section):
 
     when: str = ""
     effect: Annotated[Literal["run", "ask", "refuse"], ANY_CASE] = "ask"
+    spot_check: WholeNumber = 0
     approvals: Count = 1
     group: Name | None = None
     not_requester: bool = False

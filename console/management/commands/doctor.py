@@ -95,15 +95,17 @@ class Command(ConsoleCommand):
     def _tools(self, graph: str, found: GraphContents) -> list[str]:
         """Describe those that the graph shows, and the tools and functions that its tasks have used since."""
         rules = {
-            name: ToolRule(name=name, via=tool.via, risk=initial_class(name, tool.via))
+            name: ToolRule(
+                name=name, via=tool.via, risk=initial_class(name, tool.via), state_only=tool.state_only
+            )
             for name, tool in found.tools.items()
         }
-        stored = ToolRule.objects.filter(agent__name=graph, kind=ToolRule.Kind.TOOL)
+        stored = ToolRule.objects.present().filter(agent__name=graph, kind=ToolRule.Kind.TOOL)
         for rule in stored if self.has_database else ():
             if rule.name in rules or rule.via in (Via.TOOL, Via.FUNCTION):
                 rules[rule.name] = rule
         lines = [f"{name}: {_describe_class(rules[name])}" for name in sorted(rules)]
-        any_unclassed = any(rule.via == Via.TOOL and not rule.risk for rule in rules.values())
+        any_unclassed = any(rule.via == Via.TOOL and rule.asks_for_want_of_class for rule in rules.values())
         return [*lines, _COVERED] if any_unclassed and len(lines) > 1 else lines
 
     def _line(self, label: str, text: str) -> None:
@@ -119,6 +121,8 @@ class Command(ConsoleCommand):
 def _describe_class(rule: ToolRule) -> str:
     if rule.risk:
         return rule.risk
+    if rule.state_only:
+        return "a library's tool that touches only the graph's state, so it runs as a read"
     if not rule.asks_for_want_of_class:
         return "not classed, so it runs freely"
     return f"not classed, so {'each call asks' if rule.kind == ToolRule.Kind.TOOL else 'it asks first'}"

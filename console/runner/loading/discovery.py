@@ -66,8 +66,30 @@ def _define(tool: BaseTool, made: FactoryValues) -> ToolDefinition:
         schema = schema | {MCP_SOURCE_KEY: marks[REMOTE]}
     first_rule = marks.get(INITIAL_RULE, {})
     return ToolDefinition(
-        mask_secrets(tool.description), to_masked_json(schema), REMOTE in marks, first_rule, PERSONAL in marks
+        mask_secrets(tool.description),
+        to_masked_json(schema),
+        REMOTE in marks,
+        first_rule,
+        PERSONAL in marks,
+        hints=_mcp_hints(marks),
     )
+
+
+def _mcp_hints(marks: Mapping[str, Any]) -> dict[Any, bool]:
+    """`langchain.mcp` nests a tool's annotations, and langchain-mcp-adapters puts them at the top."""
+    match marks:
+        case {"mcp": {"tool": {"annotations": dict(annotations)}}}:
+            marks = annotations
+    spellings = {
+        "read_only": ("readOnlyHint", "read_only_hint"),
+        "destructive": ("destructiveHint", "destructive_hint"),
+    }
+    return {
+        hint: marks[key]
+        for hint, keys in spellings.items()
+        for key in keys
+        if isinstance(marks.get(key), bool)
+    }
 
 
 def contents(graph: Pregel, is_user_code: "UserCode") -> GraphContents:

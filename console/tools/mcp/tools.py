@@ -79,7 +79,10 @@ def tools_by_server(servers: Sequence[McpServer], taken: Collection[str]) -> dic
             name=name,
             description=calls.description_of(entry),
             args_schema={"properties": {}} | entry["inputSchema"],
-            metadata={REMOTE: [server, remote_name]},
+            metadata={
+                REMOTE: [server, remote_name],
+                "mcp": {"tool": {"annotations": entry.get("annotations")}},
+            },
             server=server,
             listed=entry,
         )

@@ -75,7 +75,7 @@ def test_the_api_previews_rules_on_recent_calls_and_saves_only_when_told(desk, a
     after = {one["args"]["amount"]: (one["after"]["effect"], one["changed"]) for one in found["calls"]}
     assert after == {5: ("run", True), 500: ("ask", False), 5000: ("ask", True), "lots": ("ask", True)}
     assert "cannot be evaluated" in found["calls"][0]["after"]["why"]
-    assert found["warnings"] == ["Rule 2 needs 2 of “finance”, but 1 of them may decide."]
+    assert found["warnings"] == ["Rule 2: It needs 2 approvals. 1 person in “finance” may decide."]
     assert api.get(path).json() == {"rules": []}
 
     saved = api.put(path, {"rules": [SMALL, LARGE]}).json()

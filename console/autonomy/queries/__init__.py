@@ -1,0 +1,1 @@
+"""Readings of tools and of past decisions."""
