@@ -13,7 +13,7 @@ SENTENCES: dict[str, Any] = {VERBATIM: "%(text)s", **approvals.SENTENCES, **runs
 
 
 def for_reader(cause: Cause) -> str:
-    return _join(cause.sentences, translation.pgettext("between sentences", " "))
+    return _join(cause.sentences, " ")
 
 
 def in_english(cause: Cause) -> str:
