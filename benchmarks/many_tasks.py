@@ -71,6 +71,8 @@ def fill(stack: Stack, task: str, tasks: int) -> None:
         thread_id="plan.id",
         status="plan.status",
         stop_reason="CASE WHEN plan.status <> 'failed' THEN '' WHEN n % 1000 = 0 THEN 'timeout' ELSE 'error' END",
+        stop_detail="CASE WHEN plan.status = 'failed' THEN 'KeyError: ' || chr(97 + n % 7) || ' ' || n ELSE '' END",
+        metadata="jsonb_build_object('ticket', n)",
         mode="CASE WHEN n % 101 = 0 THEN 'shadow' ELSE 'live' END",
         background="n % 202 = 0",
         input="jsonb_set(old.input, '{messages,0,content}', to_jsonb(request))",
@@ -161,7 +163,7 @@ def _tallies(span: int, unit: str, kept: str) -> dict[str, str]:
             FROM plan,
                 LATERAL (VALUES (0), (user_id)) AS audiences (audience),
                 LATERAL (VALUES ('total', ''), ('agent', 'agent' || agent_id % {AGENTS}), ('model', 'model' || n % 3),
-                    ('user', user_id::text)) AS facets (facet, name)
+                    ('user', user_id::text), ('tool', 'tool' || n % 11)) AS facets (facet, name)
             WHERE at > now() - interval '{kept}' AND (audience = 0 OR facet <> 'user')
             GROUP BY 1, 2, 3, 4 ORDER BY 1
         ) sums, (SELECT * FROM console_tally WHERE span = 0 AND facet = 'total') old"""
@@ -174,6 +176,8 @@ def _tallies(span: int, unit: str, kept: str) -> dict[str, str]:
             for name in ("seconds", "model_calls", "input_tokens", "output_tokens")
         },
         "succeeded": "tasks - sums.failed",
+        "submitted": "tasks",
+        "approvals": "tasks / 5",
         "known_cost": "tasks * 0.002",
         "unpriced_calls": "0",
         "latencies": histogram,

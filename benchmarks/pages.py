@@ -37,6 +37,8 @@ PAGES = [
     ("Decided", "operator", "/admin/approvals/?decided"),
     ("Decided, agent", "operator", "/admin/approvals/?decided&agent=agent3"),
     ("Decided, absent word", "operator", "/admin/approvals/?decided&q=xylophone"),
+    *((f"Failures, {length}", "operator", f"/admin/tasks/failures/?range={length}") for length in ("24h", "30d")),
+    ("Failures, viewer", "viewer", "/admin/tasks/failures/?range=30d"),
     ("Task list", "operator", "/admin/tasks/"),
     ("Task list, API", "operator", "/api/v1/tasks/"),
     *(
@@ -67,6 +69,8 @@ PAGES = [
             "stop reason": "stop_reason=error",
             "absent stop reason": "stop_reason=gave_up",
             "user": "user=user7",
+            "absent user": "user=nobody",
+            "error": "q=keyerror",
             "common tool": "tool=refund",
             "rare tool": "tool=wipe",
             "mode": "mode=shadow",
@@ -87,6 +91,7 @@ PAGES = [
     ("Trajectory, export", "operator", "/api/v1/tasks/{task}/export/"),
     ("Audit log", "operator", "/admin/console/auditentry/"),
     ("Audit log, absent word", "operator", "/admin/console/auditentry/?q=xylophone"),
+    ("Audit log, task", "operator", "/admin/console/auditentry/?task={task}"),
 ]
 
 

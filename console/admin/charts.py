@@ -121,7 +121,7 @@ def build_charts(figures: Figures) -> list[Chart]:
         chart(
             "success",
             _("Success rate"),
-            _("%(succeeded)s of %(count)s")
+            _("(%(succeeded)s of %(count)s)")
             % {"succeeded": format_count(total.succeeded), "count": format_count(total.succeeded_or_failed)}
             if total.succeeded_or_failed
             else "",
@@ -165,8 +165,8 @@ def build_charts(figures: Figures) -> list[Chart]:
             "approvals",
             _("Approvals per task"),
             ngettext(
-                "%(approvals)s for %(count)s new task",
-                "%(approvals)s for %(count)s new tasks",
+                "(%(approvals)s for %(count)s new task)",
+                "(%(approvals)s for %(count)s new tasks)",
                 total.submitted,
             )
             % {"approvals": format_count(total.approvals), "count": format_count(total.submitted)},

@@ -60,3 +60,28 @@ def test_an_operator_watches_the_dashboard_finds_a_task_and_exports_it(scene, si
 
     page.goto("/admin/console/auditentry/?action=level.changed")
     assert scene.key in csv_rows(downloaded(page, "Export as CSV"))[0]["data"]
+
+
+def test_an_operator_goes_from_home_to_a_cause_retries_some_of_it_and_exports_the_rest(scene, sign_in):
+    tasks = [scene.api.submit("two_branches", f"{scene.key} {number}") for number in range(4)]
+    for task in tasks:
+        scene.api.until(task, "failed")
+    page = sign_in(scene.stack, "operator")
+
+    page.locator("#now-failed").click()
+    page.locator(".cause", has_text=scene.key).get_by_role("link", name="Show all").click()
+    expect(page.locator(".cause h2")).to_contain_text("Error · two_branches · at node charge")
+    assert serious(page) == []
+    page.get_by_label("Select all").uncheck()
+    for task in tasks[1:]:
+        page.get_by_label(task["id"][:8]).check()
+    scene.release()
+    assert scene.api.post(f"tasks/{tasks[1]['id']}/retry/").status_code == 200
+    page.get_by_role("button", name="Retry the selected 3").click()
+
+    expect(page.get_by_text("2 tasks are being retried.")).to_be_visible()
+    expect(page.get_by_text(f"1 task was not retried: {tasks[1]['id'][:8]}.")).to_be_visible()
+    assert [scene.answer(task) for task in tasks[1:]] == ["Charged."] * 3
+    assert serious(page) == []
+    page.goto(f"/admin/tasks/?q=lookuperror+{scene.key}")
+    assert [row["id"] for row in csv_rows(downloaded(page, "Export as CSV"))] == [tasks[0]["id"]]

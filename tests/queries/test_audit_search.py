@@ -45,6 +45,7 @@ def test_entries_are_found_by_what_their_rows_show(rejected, search, admin, view
         'reason: fire"': ["level.changed"],
         "4711 operator": ["approval.rejected"],
         "致电": ["approval.rejected"],
+        f'"task {rejected.short_id}" rejected': ["approval.rejected"],
         "drill 4711": [],
         "erasable": [],
     }

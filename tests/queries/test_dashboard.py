@@ -95,7 +95,7 @@ def test_approvals_per_task_and_the_tools_that_cause_them(
     assert [part(row, "name", "approvals") for row in figures(requester)["tools"]] == [("refund", 1)]
     client.force_login(operator)
     text = page_text(client.get("/admin/figures/"))
-    assert "Approvals per task 1.5 6 for 4 new tasks" in text
+    assert "Approvals per task 1.5 (6 for 4 new tasks)" in text
     assert (
         "refund 4 1 3 66.6% Requests for more budget 1 0.25 0 – mail 1 0.25 1 100% Total 6 1.5 4 75%" in text
     )

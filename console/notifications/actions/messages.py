@@ -13,6 +13,7 @@ from console.policy.levels import Level
 from console.policy.lifecycle import Reason
 from console.protocol.records import Via
 from console.protocol.values import as_text
+from console.queries.people import is_person
 from console.queries.redaction import redact, redactor
 
 _MAX_ARGUMENTS = 6
@@ -53,7 +54,7 @@ def _format_arguments(args: Any) -> str:
 
 
 def _request_facts(task: Task) -> dict[str, str]:
-    return {"For": task.requester.username, "Request": task.title}
+    return {"For": task.requester.username if is_person(task.requester) else "", "Request": task.title}
 
 
 def approval_message(task: Task, approval: Approval, *, escalated: bool) -> Message:
