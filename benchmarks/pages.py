@@ -37,7 +37,10 @@ PAGES = [
     ("Decided", "operator", "/admin/approvals/?decided"),
     ("Decided, agent", "operator", "/admin/approvals/?decided&agent=agent3"),
     ("Decided, absent word", "operator", "/admin/approvals/?decided&q=xylophone"),
-    *((f"Failures, {length}", "operator", f"/admin/tasks/failures/?range={length}") for length in ("24h", "30d")),
+    *(
+        (f"Failures, {length}", "operator", f"/admin/tasks/failures/?range={length}")
+        for length in ("24h", "30d")
+    ),
     ("Failures, viewer", "viewer", "/admin/tasks/failures/?range=30d"),
     ("Task list", "operator", "/admin/tasks/"),
     ("Task list, API", "operator", "/api/v1/tasks/"),

@@ -85,4 +85,8 @@ def _word_prefilter(word: str) -> Q:
 
 def _texts(entry: AuditEntry) -> list[str]:
     facts = (f"{key}: {as_text(fact)}" for key, fact in entry.facts.items())
-    return [*(getattr(entry, column) for column in _COLUMNS), entry.task_id and f"task {entry.task_id}", *facts]
+    return [
+        *(getattr(entry, column) for column in _COLUMNS),
+        entry.task_id and f"task {entry.task_id}",
+        *facts,
+    ]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -15,6 +16,7 @@ from django.db.models.functions import Cast, Concat, Replace
 from django.utils import translation
 
 from console.models import Call, Task
+from console.policy.causes import SENTENCES
 from console.policy.roles import Verb
 from console.protocol.values import as_text, to_masked_json
 from console.queries.access import can, tasks_for
@@ -24,6 +26,7 @@ from console.queries.redaction import is_viewer_only
 from console.queries.text_search import ID, between, contains_words, may_contain, split_words
 
 _PLAIN_LABEL = re.compile(r"[\w:/@-]+", re.ASCII)  # Both databases write it in JSON as it is.
+_FOREIGN_LETTERS = re.compile(r"[^\W\x00-\x7f]{1,2}")  # So few that they lie within one sentence.
 _USER_MESSAGE_PREFIX = '{"messages": [{"role": "user", "content": '  # As both databases write it.
 
 
@@ -95,7 +98,10 @@ def search_tasks(
     tasks = tasks.alias(labels=Cast("metadata", TextField())).filter(_labels_prefilter(labels))
     if words:
         tasks = tasks.alias(
-            request=Replace(Cast("input", TextField()), Value(_USER_MESSAGE_PREFIX), output_field=TextField())
+            request=Replace(
+                Cast("input", TextField()), Value(_USER_MESSAGE_PREFIX), output_field=TextField()
+            ),
+            cause=Cast("stop_cause", TextField()),
         )
         tasks, unused = tasks.filter(*map(_word_prefilter, words)), (*{*unused} - {"input", "answer"},)
 
@@ -173,8 +179,18 @@ def _id_filter(tasks: QuerySet[Task], text: str) -> Q | None:
 
 def _word_prefilter(word: str) -> Q:
     stored = may_contain(word, texts=("answer", "stop_detail", "user"), json_texts=("request", "labels"))
-    # Why a task stopped is stored in English, so SQL cannot tell whether its translation has the word.
-    return stored if word.isascii() else stored | Q(stop_cause__isnull=False)
+    return stored | Q.create([("cause__contains", f'"{code}"') for code in _causes_with(word)], Q.OR)
+
+
+def _causes_with(word: str) -> set[str]:
+    """Return the codes of the causes whose translation may hold the word. Only their English is stored."""
+    codes: set[str] = set()
+    if foreign := _FOREIGN_LETTERS.search(word):
+        for language, _name in settings.LANGUAGES:
+            with translation.override(language):
+                texts = {code: sentence % defaultdict(int) for code, sentence in SENTENCES.items()}
+            codes.update(code for code, text in texts.items() if foreign[0].casefold() in text.casefold())
+    return codes
 
 
 def _texts(task: Task) -> Iterator[str]:

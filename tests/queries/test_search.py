@@ -8,7 +8,9 @@ from django.contrib.auth.models import User
 from console import wording
 from console.actions.tasks.submissions import submit_task
 from console.models import Agent, Call, RedactionRule, Task
+from console.policy.causes import SENTENCES, in_english
 from console.policy.lifecycle import Reason
+from console.protocol.causes import because
 from console.queries import keyset_pagination
 from tests.harness.caller import Caller, refusal
 from tests.harness.query_counts import queries_of
@@ -151,6 +153,13 @@ def test_words_are_found_in_the_error_the_end_user_and_the_metadata(make_task, s
         assert (search(operator, q=q), search(viewer, q=q)) == ([title], [])
     for query in ({"user": "ADA@zzz.org"}, {"metadata": "ADDRESS=quay street"}):
         assert (len(search(operator, **query)), search(viewer, **query)) == (1, [])
+
+
+def test_why_a_task_stopped_is_found_in_the_reader_s_language(make_task, search, operator, monkeypatch):
+    monkeypatch.setitem(SENTENCES, "gave_up", wording.STOP_REASONS["provider_error"])  # 服务商
+    for code in ("gave_up", "recursion_limit"):
+        make_task(title=code, stop_detail=in_english(because(code)), stop_cause=because(code).sentences)
+    assert [search(operator, q=q) for q in ("服务商", "provider", "服务员")] == [["gave_up"], ["gave_up"], []]
 
 
 def test_an_end_user_is_found_in_any_case_unless_two_differ_only_in_it(make_task, search, operator):
