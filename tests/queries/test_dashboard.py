@@ -18,8 +18,8 @@ from console.actions.tasks.transactions import lock_task
 from console.models import Call, Event, Quota, Tally, TallyMark, Task, ToolRule
 from console.policy.histogram import bucket_of, percentile
 from console.policy.lifecycle import Reason, failure
+from console.protocol.causes import because, verbatim
 from console.queries import dashboard
-from console.queries.rule_evaluation import RuleResult
 from tests.harness.caller import Caller, page_text, refusal
 from tests.harness.query_counts import queries_of
 from tests.harness.rows import end_task, record_model_call, roll_up
@@ -78,11 +78,11 @@ def test_approvals_per_task_and_the_tools_that_cause_them(
     ]:
         with lock_task(Task.objects.filter(pk=task.pk)) as locked:
             call = Call(task=locked, key=locked.last_seq, kind="tool", name=tool, args={})
-            request_action_approval(locked, call, ToolRule(), RuleResult("risky", "It is risky."))
+            request_action_approval(locked, call, ToolRule(), because("risky", tool=tool))
         if decision:
             decide(task.approvals.last().pk, decision, actor=operator)
     with lock_task(Task.objects.filter(pk=tasks[3].pk)) as locked:
-        request_budget_approval(locked, failure(Reason.BUDGET_EXCEEDED, "It is used up."))
+        request_budget_approval(locked, failure(Reason.BUDGET_EXCEEDED, verbatim("Used up.")))
 
     found = figures()
     for row in (found["total"], *found["agents"]):
