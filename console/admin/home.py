@@ -107,4 +107,5 @@ def _figures_context(request: HttpRequest) -> dict[str, Any]:
         "periods": list(zip((period.start for period in found.periods), period_values, strict=True)),
         "tables": usage_tables(found),
         "tool_table": tool_table(found),
+        "may_configure": can(request.user, Verb.CONFIGURE),  # A refresh of the figures has no `may`.
     }

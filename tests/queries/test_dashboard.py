@@ -4,6 +4,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
@@ -99,6 +100,23 @@ def test_approvals_per_task_and_the_tools_that_cause_them(
     assert (
         "refund 4 1 3 66.6% Requests for more budget 1 0.25 0 – mail 1 0.25 1 100% Total 6 1.5 4 75%" in text
     )
+
+
+def test_home_leads_an_admin_to_proposed_rules_and_to_unclassed_tools(
+    approval, agent, client, admin, operator
+):
+    agent.rules.create(name="refund")
+    Event.objects.create(
+        task=approval.task, seq=99, kind="approval.requested", data={"approval": approval.pk}
+    )
+    roll_up()
+    proposals, review = reverse("admin:proposals"), f"{reverse('admin:review_tools')}?agent=clerk"
+    for user in (admin, operator):
+        client.force_login(user)
+        shown = [proposals in client.get("/admin/figures/").text, review in client.get("/admin/").text]
+        assert shown == [user == admin] * 2
+    client.force_login(admin)
+    assert "refund" in page_text(client.get(review))
 
 
 def test_a_task_that_a_quota_delays_is_submitted_once(figures, agent, requester):
