@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import OuterRef, Q, Subquery
 from django.http import HttpRequest
 
 from console import wording
 from console.admin.news import news_for
-from console.models import Agent, Approval, LevelChange, Provider
+from console.memory.embeddings import STAND_IN
+from console.models import Agent, Approval, Event, LevelChange, Provider
 from console.policy.levels import Level
 from console.policy.roles import Verb
 from console.process_state import this_process
-from console.queries.access import SYSTEM, approvals_for, can, roles_of
+from console.queries.access import SYSTEM, approvals_for, can, roles_of, tasks_for
 from console.queries.overview import console_state
 
 
@@ -43,6 +44,21 @@ def status_context(request: HttpRequest) -> dict[str, Any]:
             .only("status", "kind", "shape", "tool", "call__via", "task__title", "task__agent__name")
             .order_by("-id")[:3],
             "stand_in": this_process.stand_in_model
-            and not Provider.objects.filter(name=Provider.DEFAULT, base_url__gt="").exists(),
+            and not Provider.objects.filter(name=Provider.DEFAULT, base_url__gt="").exists()
+            and not _shows_real_answers(request),
         },
     }
+
+
+def _shows_real_answers(request: HttpRequest) -> bool:
+    """Whether the page is about a task whose model calls all went to a real provider."""
+    named = request.resolver_match.kwargs if request.resolver_match else {}
+    if "task_id" in named:
+        tasks = tasks_for(request.user).filter(pk=named["task_id"])
+    elif "approval_id" in named:
+        tasks = tasks_for(request.user).filter(approvals=named["approval_id"])
+    else:
+        return False
+    replies = Event.objects.filter(task__in=tasks, kind="model.finished")
+    by_stand_in = Q(data__model=STAND_IN) | Q(data__response_model=STAND_IN)
+    return replies.exists() and not replies.filter(by_stand_in).exists()

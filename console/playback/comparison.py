@@ -10,7 +10,9 @@ from typing import Any
 
 from console.models import Call, Message, Task
 from console.playback.differences import Change, align, changes
-from console.playback.timeline import Entry, Timeline
+from console.playback.timeline import Timeline
+from console.playback.tree import Entry
+from console.policy.lifecycle import Reason, Status
 from console.protocol.records import Via
 from console.protocol.values import digest
 from console.queries.counterparts import real_differences
@@ -18,11 +20,18 @@ from console.queries.counterparts import real_differences
 MAX_CHANGES = 5
 
 
+@dataclass(frozen=True)
+class Finding:
+    text: str
+    seq: int
+
+
 @dataclass
 class Row:
     left: Entry | None
     right: Entry | None
     inherited: bool = False  # It ran before the point at which the other task was forked from this one.
+    unreached: bool = False  # The original had not finished it, so its replay could not.
     values: tuple[dict[str, Any], dict[str, Any]] = field(default_factory=lambda: ({}, {}))
 
     @property
@@ -34,7 +43,7 @@ class Row:
     @cached_property
     def differs(self) -> list[str]:
         """`path` if the tasks took different steps here, or else the aspects in which the step differs."""
-        if self.inherited:
+        if self.inherited or self.unreached:
             return []
         if not (self.left and self.right and _identity(self.left) == _identity(self.right)):
             return ["path"]
@@ -101,6 +110,11 @@ class Comparison:
         self.left, self.right = left, right
         self._sides = Side(left), Side(right)
         self.complete = all(side.timeline.complete for side in self._sides)
+        self.replay = next(
+            (one for one, other in ((right, left), (left, right)) if _replays(one, other)), None
+        )
+        # A replay ends where its original's record does, unless today's code gets further.
+        self._cut_short = self.replay if self.replay and self.replay.status != Status.SUCCEEDED else None
         self.rows = list(self._top_level())
 
     @cached_property
@@ -120,11 +134,37 @@ class Comparison:
         return None if self.first is None else self.rows[self.first]
 
     @property
+    def compares_outputs(self) -> bool:
+        """A replay that has no final output has none to differ."""
+        return self._cut_short is None
+
+    @property
+    def replay_finding(self) -> Finding | None:
+        return finding_of(self.replay) if self.replay else None
+
+    @property
+    def endings_differ(self) -> bool:
+        if not (self.left.ended and self.right.ended):
+            return False
+        if replay := self._cut_short:
+            original = self.left if replay is self.right else self.right
+            if original.answered_by or (original.ended_at or replay.created_at) > replay.created_at:
+                return False  # It had no ending for the replay to reach.
+        left, right = self.left, self.right
+        if left.stop_reason == right.stop_reason == Reason.ERROR:
+            return any(real_differences(left, left.stop_detail, None, right, right.stop_detail))
+        return left.stop_reason != right.stop_reason
+
+    @property
     def output_changes(self) -> list[Change]:
+        if not self.compares_outputs:
+            return []
         left, right = (
             {"answer": task.answer or None, "output": _without_messages(task.output)}
             for task in (self.left, self.right)
         )
+        if self.replay and not any(real_differences(self.left, left, None, self.right, right)):
+            return []
         return list(islice(changes(left, right), 10 * MAX_CHANGES))
 
     def _top_level(self) -> Iterator[Row]:
@@ -153,12 +193,15 @@ class Comparison:
             row = Row(
                 None if at_left is None else left[at_left], None if at_right is None else right[at_right]
             )
+            row.unreached = self._is_unreached(row)
             if row.left and row.right:
                 before, after = one.values(row.left), other.values(row.right)
                 if _is_skipped_node(row.left) or _is_skipped_node(row.right):
                     before.pop("arguments", None)
                 row.values = before, self._without_variations(before, after)
             yield row
+            if row.unreached and not (row.left and row.right):
+                continue
             if any(entry and entry.step.skip_reason for entry in (row.left, row.right)):
                 continue  # A recorded result replaces all that happened inside the call.
             inside_left = self._steps(one, row.left) if row.left else []
@@ -166,6 +209,20 @@ class Comparison:
             if any(map(_is_skipped_node, (*inside_left, *inside_right))):
                 inside_left, inside_right = _writes_in(inside_left), _writes_in(inside_right)
             yield from self._pair_rows(inside_left, self._reorder_to_match(inside_left, inside_right))
+
+    def _is_unreached(self, row: Row) -> bool:
+        if (replay := self._cut_short) is None:
+            return False
+        side, recorded, replayed = (
+            (0, row.left, row.right) if replay is self.right else (1, row.right, row.left)
+        )
+        if recorded is None or (
+            replayed and (replayed.name != recorded.name or not replayed.step.unfinished)
+        ):
+            return False
+        call = self._sides[side].call_of(recorded)
+        unfinished = not call.settled if call else recorded.step.unfinished
+        return unfinished or recorded.step.events[-1].at > replay.created_at
 
     def _without_variations(self, before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
         """A prompt or arguments that differ only by the time or a made-up id count as the same."""
@@ -189,6 +246,19 @@ class Comparison:
         return [alike[fingerprint].pop(0) for fingerprint in wanted]
 
 
+def _replays(task: Task, other: Task) -> bool:
+    return task.is_replay and task.origin_id == other.pk
+
+
+def finding_of(replay: Task) -> Finding | None:
+    """Return the first difference that the replay itself has met."""
+    if event := replay.events.filter(kind="replay.differs").first():
+        return Finding(event.data["detail"], event.seq)
+    return (
+        Finding(replay.stop_text, replay.last_seq) if replay.stop_reason == Reason.REPLAY_DIVERGED else None
+    )
+
+
 def _identity(entry: Entry) -> tuple[str, str]:
     return entry.step.kind, "" if entry.step.kind == "model" else entry.name
 
@@ -204,7 +274,7 @@ def _writes_in(entries: list[Entry]) -> list[Entry]:
 
 def _overlap(entries: list[Entry]) -> bool:
     """Whether any step began before another had ended."""
-    spans = sorted((entry.step.seq, entry.step.events[-1].seq) for entry in entries)
+    spans = sorted((entry.step.seq, entry.step.last_seq) for entry in entries)
     return any(start < end for (_, end), (start, _) in pairwise(spans))
 
 

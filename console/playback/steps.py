@@ -1,6 +1,6 @@
 """Groups a task's events (docs/reference/events.md) into steps."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,10 +8,14 @@ from typing import Any
 from console.errors import Invalid
 from console.models import Event, Task
 from console.models.retention import Part
+from console.playback.questions import Questions
 from console.queries.pruned import require_not_pruned
 
 # The task's status and the steps themselves already show these.
 _SKIPPED_KINDS = ("task.running", "task.waiting")
+_KINDS = {"custom": "custom", "node": "node", "model": "model", "tool": "tool", "approval": "tool"}
+_NO_QUESTIONS = Questions()
+_UNFINISHED = ("started", "resumed", "slow", "retrying", "paused", "suspended")
 
 
 @dataclass
@@ -22,17 +26,26 @@ class Step:
     events: list[Event] = field(default_factory=list)
     place: str = ""
     via: str = ""  # How a call is made.
+    asked: list["Step"] = field(default_factory=list)  # Questions about this call, from steps before it.
+    stopped: bool = False  # Its task has ended, and it has not.
+
+    @property
+    def history(self) -> list[Event]:
+        """Its own events, after the approvals that were asked for elsewhere."""
+        earlier = (event for step in self.asked for event in step.events)
+        return [*(event for event in earlier if event.kind.startswith("approval.")), *self.events]
 
     @property
     def seq(self) -> int:
         return self.events[0].seq
 
     @property
+    def last_seq(self) -> int:
+        return self.events[-1].seq
+
+    @cached_property
     def kind(self) -> str:
-        subject = self.events[0].kind.partition(".")[0]
-        return {"custom": "custom", "node": "node", "model": "model", "tool": "tool", "approval": "tool"}.get(
-            subject, "note"
-        )
+        return _KINDS.get(self.events[0].kind.partition(".")[0], "note")
 
     @property
     def state(self) -> str:
@@ -40,18 +53,35 @@ class Step:
         # An action stays in doubt while the approval that asks whether it happened is pending.
         if last.kind == "approval.requested" and last.data.get("kind") == "in_doubt":
             return "in_doubt"
-        return last.outcome
+        return "stopped" if self.stopped else last.outcome
+
+    @property
+    def unfinished(self) -> bool:
+        return self.events[-1].outcome in _UNFINISHED
+
+    @property
+    def awaits_person(self) -> bool:
+        return self.decision in ("requested", "voted", "revised", "escalated")
 
     @cached_property
     def facts(self) -> dict[str, Any]:
         """The newest value of each key."""
-        return {key: value for event in self.events for key, value in event.data.items() if value is not None}
+        items = (item for event in self.history for item in event.data.items())
+        return {key: value for key, value in items if value is not None}
 
     @property
     def decision(self) -> str:
         """What became of the call's last approval, if it had one."""
-        verbs = [event.kind.partition(".")[2] for event in self.events if event.kind.startswith("approval.")]
+        verbs = [event.kind.partition(".")[2] for event in self.history if event.kind.startswith("approval.")]
         return verbs[-1] if verbs else ""
+
+    @property
+    def args_shown(self) -> Any:
+        """The arguments as its approvals last gave them."""
+        given = (
+            event.data.get("args") for event in reversed(self.history) if event.kind.startswith("approval.")
+        )
+        return next((args for args in given if args is not None), None)
 
     @property
     def skip_reason(self) -> str:
@@ -61,59 +91,85 @@ class Step:
         return "replayed" if self.facts.get("replayed") else ""
 
 
-def group_into_steps(events: Iterable[Event]) -> dict[str, Step]:
+def group_into_steps(
+    task: Task, events: Iterable[Event], questions: Questions = _NO_QUESTIONS
+) -> dict[str, Step]:
     found: dict[str, Step] = {}
     for event in events:
         if event.kind in _SKIPPED_KINDS or (event.kind == "task.queued" and not event.data):
             continue
-        key = _step_id(event)
-        step = found.setdefault(key, Step(key))
+        key = _step_id(event, questions)
+        step = found.get(key) or found.setdefault(key, Step(key))
         step.events.append(event)
         step.place = step.place or event.data.get("place", "")
         step.via = step.via or event.data.get("via", "")
+    for key, question in questions.by_step.items():
+        if key in found and (call := found.get(f"call-{question.ran_as}")):
+            call.asked = sorted([*call.asked, found.pop(key)], key=lambda step: step.seq)
+    for step in found.values() if task.ended else ():
+        step.stopped = step.unfinished and not (task.lease_until and _is_acting(step))
     return found
 
 
-def _step_id(event: Event) -> str:
+def _is_acting(step: Step) -> bool:
+    """A cancelled task keeps its lease until its actions in flight have finished."""
+    return step.state != "suspended" and step.facts.get("risk") not in (None, "read")
+
+
+def _step_id(event: Event, questions: Questions) -> str:
     if event.kind.startswith("node."):
         return f"node-{event.data['place']}"
     if event.kind == "custom":
         return f"custom-{event.data['place']}"
+    # One interrupt can ask about several calls.
+    if "approval" in event.data and (key := f"question-{event.data['approval']}") in questions.by_step:
+        return key
     if "call" in event.data and event.kind != "replay.differs":
         return f"call-{event.data['call']}"
     return f"event-{event.seq}"
 
 
-def step_at(task: Task, seq: int) -> Step:
-    """Return the whole step that the event belongs to."""
+def step_at(task: Task, seq: int, questions: Questions = _NO_QUESTIONS, *, or_stream: bool = False) -> Step:
+    """Return the whole step that the event belongs to. A write to the stream is its node's, unless `or_stream`."""
     event = task.events.filter(seq=seq).first() if 1 <= seq <= task.last_seq else None
     if event is None:
         require_not_pruned(task, Part.EVENTS)
         raise Invalid(f"The task's events are numbered from 1 to {task.last_seq}.", field="seq")
-    key = _step_id(event)
+    key = _step_id(event, questions)
     if key.startswith(("node-", "custom-")):
-        return node_at(task, event.data["place"]) or Step(key, [event])
-    if key.startswith("call-"):
-        return steps_for_calls(task, [event.data["call"]])[0]
-    return Step(key, [event])
+        find = written_at if or_stream and event.kind == "custom" else node_at
+        return find(task, event.data["place"]) or Step(key, [event])
+    if key.startswith("event-"):
+        return Step(key, [event])
+    steps = _related_steps(task, {event.data["call"]}, questions)
+    return next(step for step in steps if key in (each.id for each in (step, *step.asked)))
 
 
 def node_at(task: Task, place: str) -> Step | None:
     events = task.events.filter(kind__startswith="node.", data__place=place)
-    return group_into_steps(events).get(f"node-{place}")
+    return group_into_steps(task, events).get(f"node-{place}")
 
 
-def steps_for_calls(task: Task, ids: list[int]) -> list[Step]:
-    found = group_into_steps(task.events.filter(data__call__in=ids))
-    complete_from_ledger(task, found, ids)
-    return [step for step in found.values() if step.kind != "note"]
+def written_at(task: Task, place: str) -> Step | None:
+    """Return what a node wrote to the stream."""
+    return group_into_steps(task, task.events.filter(kind="custom", data__place=place)).get(f"custom-{place}")
 
 
-def complete_from_ledger(task: Task, steps: dict[str, Step], ids: Collection[int]) -> None:
-    """An approval's events name neither their place nor how the call is made."""
-    for call_id, place, via in task.calls.filter(pk__in=ids).values_list("pk", "place", "via"):
-        if step := steps.get(f"call-{call_id}"):
-            step.place, step.via = step.place or place, via
+def steps_for_calls(task: Task, ids: list[int], questions: Questions) -> list[Step]:
+    return [step for step in _related_steps(task, {*ids}, questions) if step.facts["call"] in ids]
+
+
+def _related_steps(task: Task, calls: set[int], questions: Questions) -> list[Step]:
+    # Twice, since a call that one question was about may have had another.
+    ids = questions.with_related(questions.with_related(calls))
+    found = group_into_steps(task, task.events.filter(data__call__in=ids), questions)
+    steps = [step for step in found.values() if step.kind != "note"]
+    # An approval's events name neither their place nor how the call is made.
+    ledger = {pk: rest for pk, *rest in task.calls.filter(pk__in=ids).values_list("pk", "place", "via")}
+    for step in steps:
+        place, step.via = ledger.get(step.facts["call"], ("", step.via))
+        step.place = step.place or place
+    return steps
 
 
 def enclosing_node(task: Task, step: Step) -> Step | None:

@@ -1,7 +1,6 @@
 """Filters that render steps and their differences."""
 
 import json
-from typing import Any
 
 from django import template
 from django.utils.html import format_html
@@ -13,11 +12,11 @@ from console import wording
 from console.models import Task
 from console.playback.comparison import Row
 from console.playback.differences import Change, Path
-from console.playback.timeline import Entry
+from console.playback.tree import Entry
 from console.policy.variations import common_prefix_length
-from console.protocol.records import Via
-from console.templatetags.calls import arguments_line
-from console.templatetags.console import badge, duration, label, node_names, one_line, render_value, tone
+from console.templatetags.console import duration, excerpt, label, tone
+from console.templatetags.payloads import draw
+from console.templatetags.steps import branch_name, gist_of, name_of, state_badge
 
 register = template.Library()
 
@@ -28,26 +27,18 @@ _MAX_CHARS = 2000
 @register.filter
 def step_name(entry: Entry) -> str:
     step = entry.step
-    if step.facts.get("breakpoint"):
-        return _("Breakpoint")
-    if step.via == Via.REPLY:
-        return _("Request for %(name)s") % {"name": entry.name}
-    if step.via == Via.WRITE:
-        return _("Writes of %(name)s") % {"name": entry.name}
-    if step.kind != "note":
-        return entry.name or (_("More budget") if step.facts.get("kind") == "budget" else _("Question"))
-    return Truncator(step.facts.get("detail") or label(step.state)).chars(140)
+    if step.kind == "note":
+        return Truncator(step.facts.get("detail") or label(step.state)).chars(140)
+    return name_of(step)
 
 
 @register.filter
 def step_summary(entry: Entry) -> str:
-    facts = entry.step.facts
-    if entry.step.kind == "node":
-        return f"→ {node_names(facts['next'])}" if facts.get("next") else ""
-    if reply := facts.get("reply"):
-        tools = ", ".join(call["name"] for call in reply.get("tool_calls", []))
-        return _("asks for %(tools)s") % {"tools": tools} if tools else one_line(reply["content"])
-    return arguments_line(facts["args"], entry.step.via) if "args" in facts else ""
+    if not (branch := entry.branch):
+        return gist_of(entry.step)
+    if branch.asked and entry.step is branch.nodes[0]:
+        return format_html("{} · {}", branch_name(branch), excerpt(branch.asked, 140))
+    return branch_name(branch)
 
 
 @register.filter
@@ -55,19 +46,20 @@ def step_badge(entry: Entry) -> str:
     """Render a badge for an unusual state, mark or decision, or nothing for an ordinary step."""
     step = entry.step
     unusual = step.state if step.state != "finished" else step.skip_reason or step.decision
-    return badge(unusual) if unusual and step.kind != "note" else ""
+    return state_badge(unusual) if unusual and step.kind != "note" else ""
 
 
 @register.simple_tag
 def waterfall_row(entry: Entry, total_ms: float) -> SafeString:
     """Render one row in Python, because a template is too slow for the thousands in a long task."""
     step, scale = entry.step, 100 / (total_ms or 1)
+    seqs = " ".join(str(event.seq) for each in (step, *step.asked) for event in each.events)
     waited = step.decision and entry.waited_ms >= 1000
     return format_html(
         '<li><a href="?step={}" tabindex="-1" class="{} tone-{}" data-seqs="{}" data-node="{}" data-from="{}"'
         ' style="--depth:{};--from:{}%;--width:{}%"><span class="what"><b>{}</b> {}</span>{}'
         '<span class="bar"></span><span class="took">{}</span></a></li>',
-        *(step.seq, step.kind, tone(step.state), " ".join(str(event.seq) for event in step.events)),
+        *(step.seq, step.kind, tone(step.state), seqs),
         *(entry.top_node, json.dumps(entry.came_from), min(entry.depth, 6)),
         *(f"{entry.start_ms * scale:.2f}", f"{entry.working_ms * scale:.2f}", step_name(entry)),
         _("waited %(time)s") % {"time": duration(entry.waited_ms)} if waited else step_summary(entry),
@@ -88,8 +80,7 @@ def changed_part(change: Change, side: str) -> SafeString:
     if not (
         isinstance(change.before, str) and isinstance(change.after, str) and len(content) > _CONTEXT_CHARS
     ):
-        is_message = isinstance(content, dict) and {"role", "content"} <= content.keys()
-        return render_value(_summarise_message(content) if is_message else content, _MAX_CHARS)
+        return draw(content, _MAX_CHARS)
     start = common_prefix_length(change.before, change.after)
     end = len(content) - common_prefix_length(change.before[start:][::-1], change.after[start:][::-1])
     return format_html(
@@ -98,12 +89,6 @@ def changed_part(change: Change, side: str) -> SafeString:
         Truncator(content[start:end]).chars(_MAX_CHARS),
         Truncator(content[end:]).chars(_CONTEXT_CHARS),
     )
-
-
-def _summarise_message(message: dict[str, Any]) -> dict[str, Any]:
-    calls = [f"{call.get('name')}({one_line(call.get('args'))})" for call in message.get("tool_calls") or []]
-    short = {str(message["role"]): message["content"]} if message["content"] or not calls else {}
-    return short | ({_("asks for"): "\n".join(calls)} if calls else {})
 
 
 @register.filter

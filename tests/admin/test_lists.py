@@ -7,12 +7,10 @@ from django.utils import timezone
 from console.actions.accounts.tokens import issue_token
 from console.actions.accounts.users import ensure_user
 from console.actions.agents.levels import set_level
-from console.admin.tasks.trajectory import BATCH, steps_after
 from console.models import (
     Agent,
     Channel,
     Database,
-    Event,
     McpServer,
     Price,
     Provider,
@@ -24,7 +22,7 @@ from console.queries.access import SYSTEM
 from tests.harness.store import store_item
 
 LISTS = [
-    *("", "tasks/", "approvals/", "approvals/?decided", "manual/", "workers/", "auth/user/"),
+    *("", "tasks/", "threads/", "approvals/", "approvals/?decided", "manual/", "workers/", "auth/user/"),
     *("mcp/", "tokens/", "memories/", "store/"),
     *(f"console/{name}/" for name in ("agent", "toolrule", "levelchange", "auditentry")),
     *(f"console/{name}/" for name in ("provider", "agentkey", "price", "quota", "degradationrule")),
@@ -77,19 +75,6 @@ def test_every_page_warns_until_a_worker_is_consuming(client, viewer):
     assert "Not answering" in page
     Worker.objects.create(name="fresh", concurrency=1)
     assert "No worker is taking tasks." not in client.get("/admin/status/").text
-
-
-def test_a_step_that_spans_two_batches_comes_whole_in_the_second(make_task):
-    task = make_task()
-    kinds = ["node.started", *["task.running"] * BATCH, "node.finished"]
-    Event.objects.bulk_create(
-        Event(task=task, seq=seq, kind=kind, data={"place": "0123"} if kind.startswith("node") else {})
-        for seq, kind in enumerate(kinds, 1)
-    )
-    [begun], seq = steps_after(task, 0)
-    [whole], last = steps_after(task, seq)
-    assert (begun.id, begun.state, seq) == (whole.id, "started", BATCH)
-    assert ([event.kind for event in whole.events], last) == (["node.started", "node.finished"], len(kinds))
 
 
 def test_the_home_page_puts_an_action_in_doubt_before_older_cards(client, operator, make_approval):

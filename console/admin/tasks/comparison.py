@@ -4,6 +4,7 @@ import re
 from uuid import UUID
 
 from django.core.paginator import Paginator
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
@@ -14,10 +15,12 @@ from console.playback.comparison import Comparison
 from console.playback.timeline import MAX_EVENTS
 from console.policy.roles import Verb
 from console.queries.access import tasks_for
+from console.queries.pruned import pruned_parts
 
 PAGE_SIZE = 200
 MAX_SUGGESTIONS = 15
 _TASK_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_SHORT_ID = re.compile(r"\b[0-9a-f]{8}\b", re.IGNORECASE)  # Pages show it after "Task", or the agent's name.
 
 
 @page("tasks/<uuid:task_id>/compare/<uuid:other_id>/", name="compare", roles=Verb.ENTER)
@@ -48,8 +51,9 @@ def choose(request: HttpRequest, task_id: UUID) -> HttpResponse:
     tasks = tasks_for(request.user).select_related("agent").defer("input", "output", "answer")
     task = get_object_or_404(tasks, pk=task_id)
     query = request.GET.get("with", "").strip()
-    if (match := _TASK_ID.search(query)) and (other := tasks.filter(pk=match[0]).first()):
-        return redirect("admin:compare", task.pk, other.pk)
+    named = list(tasks.filter(_named_by(query))[:MAX_SUGGESTIONS])
+    if len(named) == 1:
+        return redirect("admin:compare", task.pk, named[0].pk)
     related = [*tasks.filter(reruns=task), *tasks.filter(origin=task)[:MAX_SUGGESTIONS]]
     recent = tasks.filter(agent=task.agent).exclude(pk__in=[each.pk for each in (task, *related)])
     return render_page(
@@ -58,8 +62,19 @@ def choose(request: HttpRequest, task_id: UUID) -> HttpResponse:
         _("Compare task %(id)s with…") % {"id": task.short_id},
         task=task,
         query=query,
+        several=bool(named),
+        pruned=pruned_parts(task),
         groups=[
+            (_("Tasks with that id"), named),
             (_("Its original, replays and forks"), related),
             (_("This agent's latest tasks"), recent[:MAX_SUGGESTIONS]),
         ],
     )
+
+
+def _named_by(text: str) -> Q:
+    if match := _TASK_ID.search(text):
+        return Q(pk=match[0])
+    if starts := _SHORT_ID.findall(text):
+        return Q(pk__range=(UUID(starts[-1].ljust(32, "0")), UUID(starts[-1].ljust(32, "f"))))
+    return Q(pk__in=[])

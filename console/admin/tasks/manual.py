@@ -11,6 +11,7 @@ from console.actions.tasks.controls import complete_task, hand_back_task
 from console.admin.action_forms import ActionForm, ListField, TextField
 from console.admin.navigation import Link
 from console.admin.pages import page
+from console.admin.tasks.standing import still_at_l1
 from console.admin.views import FormResult, current_user, form_handler, paginate, render_page
 from console.errors import Conflict, NotFound
 from console.policy.lifecycle import Status
@@ -43,8 +44,9 @@ class HandBackForm(ActionForm):
 def queue(request: HttpRequest) -> HttpResponse:
     tasks = tasks_for(request.user).filter(status=Status.MANUAL).select_related("agent", "requester")
     oldest_first = tasks.defer("output", "agent__input_schema").order_by("created_at")
+    found = paginate(request, oldest_first, 100)
     return render_page(
-        request, "console/tasks/manual.html", _("Manual queue"), tasks=paginate(request, oldest_first, 100)
+        request, "console/tasks/manual.html", _("Manual queue"), tasks=found, at_l1=still_at_l1(found.rows)
     )
 
 

@@ -12,8 +12,10 @@ from console.admin.tasks.reruns import build_banner
 from console.admin.views import int_or_zero, render_page
 from console.errors import Conflict
 from console.models import Call, Task
+from console.playback.node_names import plain_name
+from console.playback.questions import questions_of
 from console.playback.state import state_around
-from console.playback.steps import Step, group_into_steps, step_at, steps_for_calls
+from console.playback.steps import Step, step_at, steps_for_calls, written_at
 from console.playback.timeline import MAX_EVENTS, Timeline
 from console.policy.roles import Verb
 from console.queries.access import can, tasks_for
@@ -27,6 +29,7 @@ MAX_CHANGES = 50
 def play(request: HttpRequest, task_id: UUID) -> HttpResponse:
     task = _get_task(request, task_id)
     timeline = Timeline(task)
+    drawing = timeline.drawing()
     return render_page(
         request,
         "console/tasks/playback/play.html",
@@ -34,7 +37,7 @@ def play(request: HttpRequest, task_id: UUID) -> HttpResponse:
         task=task,
         banner=build_banner(task, request.user),
         timeline=timeline,
-        drawing=timeline.drawing(),
+        drawing=drawing | {"names": [*map(plain_name, drawing["nodes"])]},
         max_events=MAX_EVENTS,
     )
 
@@ -43,14 +46,15 @@ def play(request: HttpRequest, task_id: UUID) -> HttpResponse:
 def step_panel(request: HttpRequest, task_id: UUID) -> HttpResponse:
     """Render the panel beside the waterfall. It reads only this step's events, so long tasks stay fast."""
     task = _get_task(request, task_id)
-    step = step_at(task, int_or_zero(request.GET.get("step")) or 1)
+    questions = questions_of(task)
+    step = step_at(task, int_or_zero(request.GET.get("step")) or 1, questions)
     if "whole" in request.GET:
         return render(request, "console/tasks/playback/state.html", _state_context(request, task, step))
     calls = task.calls.filter(place=step.place) if step.kind == "node" else task.calls.none()
     ids = list(calls.values_list("pk", flat=True)[: MAX_CALLS + 1])
-    steps = [step, *(steps_for_calls(task, ids[:MAX_CALLS]) if ids else [])]
-    if step.kind == "node":
-        steps += group_into_steps(task.events.filter(kind="custom", data__place=step.place)).values()
+    steps = [step, *(steps_for_calls(task, ids[:MAX_CALLS], questions) if ids else [])]
+    if step.kind == "node" and (written := written_at(task, step.place)):
+        steps.append(written)
     context = {
         "task": task,
         "step": step,

@@ -9,9 +9,9 @@ from django.contrib.auth.models import AnonymousUser, User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
-from console import wording
 from console.actions.tasks.reruns import fork_point, fork_task, replay_task
 from console.admin.action_forms import ActionForm, NumberField, TextField
 from console.admin.idempotent_forms import idempotent_form_handler
@@ -20,13 +20,13 @@ from console.admin.tasks.state_form import StateKey, editable_keys, read_state_u
 from console.admin.views import FormResult, current_user, int_or_zero, render_page
 from console.errors import Conflict
 from console.models import Call, Task
-from console.playback.comparison import Comparison
+from console.playback.comparison import Comparison, finding_of
 from console.playback.state import state_at_checkpoint
-from console.policy.lifecycle import Reason
 from console.policy.roles import Verb
 from console.queries.access import require, tasks_for
 from console.queries.pruned import pruned_parts, require_not_pruned
 from console.queries.redaction import is_viewer_only
+from console.templatetags.playback import describe_row
 
 MAX_ACTIONS_LISTED = 50
 
@@ -36,35 +36,36 @@ class Banner:
     origin: Task | None  # None if there is none, or if this person may not see it.
     difference: str = ""
     seq: int | None = None  # Where the difference is, in the task itself.
+    matches: bool = False
 
 
 def build_banner(task: Task, user: User | AnonymousUser) -> Banner | None:
+    """Its verdict is the comparison's, so that the two pages agree."""
     if task.live and task.origin_seq is None:
         return None
     origin = tasks_for(user).only("last_seq").filter(reruns=task).first()
-    if task.is_replay:
-        if event := task.events.filter(kind="replay.differs").first():
-            return Banner(origin, event.data["detail"], event.seq)
-        if task.stop_reason == Reason.REPLAY_DIVERGED:
-            return Banner(origin, task.stop_detail, task.last_seq)
-    elif origin and task.ended and not (pruned_parts(origin) or pruned_parts(task)):
-        # A viewer compares redacted values, so the cached result is per user.
-        cache_key = (origin.last_seq, task.last_seq, is_viewer_only(user), user.pk)
-        if first := _first_difference(origin.pk, task.pk, cache_key):
-            return Banner(origin, wording.describe_difference(*first[1:]), first[0])
-    return Banner(origin)
+    if task.is_replay and (finding := finding_of(task)):
+        return Banner(origin, finding.text, finding.seq)
+    if not (origin and task.ended) or pruned_parts(origin) or pruned_parts(task):
+        return Banner(origin)
+    # A viewer compares redacted values, so the cached result is per user.
+    cache_key = (origin.last_seq, task.last_seq, is_viewer_only(user), user.pk, get_language())
+    difference, seq = _first_difference(origin.pk, task.pk, cache_key)
+    return Banner(origin, difference, seq, matches=not difference)
 
 
 @lru_cache(maxsize=256)
-def _first_difference(
-    left: UUID, right: UUID, cache_key: Hashable
-) -> tuple[int | None, list[str], str, str] | None:
+def _first_difference(left: UUID, right: UUID, cache_key: Hashable) -> tuple[str, int | None]:
     """Cached, because an open page refetches itself on every console event."""
     tasks = Task.objects.select_related("agent").in_bulk([left, right])
-    if (row := Comparison(tasks[left], tasks[right]).first_row) is None:
-        return None
-    left_name, right_name = (entry.name if entry else "" for entry in (row.left, row.right))
-    return row.right.step.seq if row.right else None, row.differs, left_name, right_name
+    comparison = Comparison(tasks[left], tasks[right])
+    if row := comparison.first_row:
+        return describe_row(row), row.right.step.seq if row.right else None
+    if comparison.endings_differ:
+        return _("The steps are the same, but it ended another way."), None
+    if comparison.replay and comparison.output_changes:
+        return _("The steps are the same, but the output differs."), None
+    return "", None
 
 
 @page("tasks/<uuid:task_id>/replay/", name="replay", roles=Verb.ENTER)

@@ -41,20 +41,24 @@ def _cost_meter(task: Task) -> Meter:
     used = dollars(task.cost)
     if task.cost is None and task.known_cost:
         used = _("%(known)s + unknown") % {"known": dollars(task.known_cost)}
-    if task.agent.budget_cost is None:
+    if (limit := task.cost_limit) is None:
         return Meter(_("Cost"), used)
-    limit = task.agent.budget_cost * task.allowances
     percent = None if task.cost is None else _percent(float(task.cost), float(limit))
     return Meter(_("Cost"), used, dollars(limit), percent)
 
 
 def tool_meters(task: Task) -> list[Meter]:
-    """Return a meter for each tool that has a call limit and that the task has called."""
+    """Return a meter for each tool that has a call limit and that the task has called.
+
+    An ended task's has only the count, since the limit may have been another then.
+    """
     rules = task.agent.rules.exclude(max_calls=None).values_list("kind", "name", "max_calls")
     limits = {(kind, name): limit or 0 for kind, name, limit in rules}
     calls = task.calls.filter(name__in=[name for _kind, name in limits]).values_list("kind", "name")
     return [
-        _count_meter(name, count, limits[kind, name] * task.allowances)
+        Meter(name, intcomma(count))
+        if task.ended
+        else _count_meter(name, count, limits[kind, name] * task.allowances)
         for kind, name, count in calls.annotate(count=Count("pk")).order_by("name")
         if (kind, name) in limits
     ]

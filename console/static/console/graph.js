@@ -2,8 +2,10 @@
 
 import { Graph, layout } from "./vendor/dagre-3.1.5/dagre.esm.js";
 
-const MIN_SCALE = 0.75; // Below this the names cannot be read, so the drawing scrolls.
-const MAX_NAME_LENGTH = 36;
+const READABLE_SCALE = 0.75;
+const USUAL_HEIGHT = 262;
+const MAX_HEIGHT = 362; // Inside the padding of its box in playback.css.
+const MAX_NAME_LENGTH = 44;
 const textMeasurer = new OffscreenCanvas(1, 1).getContext("2d");
 
 export const edgeName = (from, to) => JSON.stringify([from, to]);
@@ -15,21 +17,22 @@ function addSvgElement(parent, tag, attributes = {}) {
 }
 
 // Nodes are keyed by index: dagre breaks on a node named "constructor".
-function layOutGraph(box, { nodes, edges }, rankdir) {
-  const graph = new Graph().setGraph({ rankdir, nodesep: 18, ranksep: 36, edgesep: 16, marginx: 8, marginy: 8 });
+function layOutGraph(box, { nodes, names, edges }, rankdir) {
+  const graph = new Graph().setGraph({ rankdir, nodesep: 18, ranksep: rankdir === "TB" ? 22 : 30, edgesep: 16, marginx: 4, marginy: 4 });
   textMeasurer.font = `500 13px ${getComputedStyle(box).fontFamily}`;
   nodes.forEach((name, number) => {
-    const full = [...(name === "__start__" ? box.dataset.start : name === "__end__" ? box.dataset.end : name)];
+    const full = [...(name === "__start__" ? box.dataset.start : name === "__end__" ? box.dataset.end : names[number])];
     const text = full.length > MAX_NAME_LENGTH ? `${full.slice(0, MAX_NAME_LENGTH - 1).join("")}…` : full.join("");
-    graph.setNode(`${number}`, { name, text, width: textMeasurer.measureText(text).width + 26, height: 30 });
+    graph.setNode(`${number}`, { name, text, width: textMeasurer.measureText(text).width + 26, height: 28 });
   });
   for (const [from, to, conditional] of edges) {
     graph.setEdge(`${nodes.indexOf(from)}`, `${nodes.indexOf(to)}`, { id: edgeName(from, to), conditional });
   }
   layout(graph);
   const { width, height } = graph.graph();
-  const maxHeight = parseFloat(getComputedStyle(box).maxHeight);
-  return { graph, width, height, scale: Math.min(1, (box.clientWidth - 18) / width, (maxHeight - 18) / height) };
+  // The whole graph always shows. Its box grows only as far as that keeps the names readable.
+  const byHeight = Math.max(USUAL_HEIGHT / height, Math.min(READABLE_SCALE, MAX_HEIGHT / height));
+  return { graph, width, height, scale: Math.min(1, (box.clientWidth - 18) / width, byHeight) };
 }
 
 function curve([first, ...rest]) {
@@ -43,14 +46,15 @@ function curve([first, ...rest]) {
 }
 
 // Returns a function that highlights a path.
-export function draw(box, drawing) {
+export function draw(box, zoom, drawing) {
   box.replaceChildren();
   box.hidden = !drawing.nodes.length;
   if (box.hidden) return () => {};
   const [across, down] = ["LR", "TB"].map((direction) => layOutGraph(box, drawing, direction));
-  const { graph, width, height, scale: fitted } = down.scale > across.scale ? down : across;
-  const scale = Math.max(fitted, MIN_SCALE);
+  const { graph, width, height, scale } = down.scale > across.scale ? down : across;
   const svg = addSvgElement(box, "svg", { viewBox: `0 0 ${width} ${height}`, width: width * scale, height: height * scale });
+  svg.style.setProperty("--width", `${width}px`);
+  zoom.hidden = scale >= READABLE_SCALE && !box.matches(".enlarged");
   for (const id of ["arrow", "arrow-taken"]) {
     const size = { markerWidth: 8, markerHeight: 8, markerUnits: "userSpaceOnUse" };
     addSvgElement(addSvgElement(svg, "marker", { id, ...size, refX: 7, refY: 4, orient: "auto" }), "path", { d: "M0,0 8,4 0,8z" });
@@ -64,11 +68,18 @@ export function draw(box, drawing) {
   for (const { name, text, x, y, width, height } of graph.nodes().map((node) => graph.node(node))) {
     const group = addSvgElement(svg, "g", { class: "vertex", transform: `translate(${x},${y})`, "data-node": name });
     const terminal = name === "__start__" || name === "__end__";
-    addSvgElement(group, "rect", { x: -width / 2, y: -height / 2, width, height, rx: terminal ? 15 : 6 });
+    addSvgElement(group, "rect", { x: -width / 2, y: -height / 2, width, height, rx: terminal ? 14 : 6 });
     addSvgElement(group, "text").textContent = text;
     addSvgElement(group, "title").textContent = name;
     nodes.set(name, { group, x, y });
   }
+
+  let at;
+  const follow = () => at && box.scrollTo(at.x - box.clientWidth / 2, at.y - box.clientHeight / 2);
+  zoom.onclick = () => {
+    zoom.ariaPressed = box.classList.toggle("enlarged");
+    follow();
+  };
 
   return ({ current, visited, taken }) => {
     for (const [id, path] of edges) path.classList.toggle("taken", taken.has(id));
@@ -76,7 +87,7 @@ export function draw(box, drawing) {
       group.classList.toggle("visited", visited.has(name));
       group.classList.toggle("current", name === current);
     }
-    const at = nodes.get(current);
-    if (at && fitted < scale) box.scrollTo(at.x * scale - box.clientWidth / 2, at.y * scale - box.clientHeight / 2);
+    at = nodes.get(current);
+    follow();
   };
 }

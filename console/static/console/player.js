@@ -26,7 +26,7 @@ function loadSteps(page) {
   scrubber.max = steps.length;
   list.firstElementChild.style.height = `${steps.length * ROW_PX}px`;
   const drawing = page.getElementById("drawing").textContent;
-  if (drawing !== drawnGraph) highlight = draw(byId("graph"), JSON.parse((drawnGraph = drawing)));
+  if (drawing !== drawnGraph) highlight = draw(byId("graph"), byId("zoom"), JSON.parse((drawnGraph = drawing)));
   firstRow = null;
   showRows();
 }

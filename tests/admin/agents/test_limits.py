@@ -90,7 +90,8 @@ def test_a_cooled_down_task_says_why_and_when_and_a_burst_gets_429(client, read,
 def test_the_steps_mark_cache_hits_and_slow_tools(read, make_task):
     task = make_task(status="running", lease_until="2000-01-01T00:00Z")
     events = [
-        ("tool.finished", {"call": 1, "tool": "look", "args": "a", "cached": True}),
+        ("tool.started", {"call": 1, "tool": "look", "args": "a"}),
+        ("tool.finished", {"call": 1, "tool": "look", "cached": True}),
         ("tool.slow", {"call": 2, "tool": "dig", "args": "b"}),
         ("model.finished", {"call": 3, "model": "odd", "cost": None, "reply": {}}),
     ]
@@ -101,7 +102,7 @@ def test_the_steps_mark_cache_hits_and_slow_tools(read, make_task):
     page = read(f"tasks/{task.pk}/steps/")
     assert (page.count("From the cache"), "look a From the cache" in page) == (1, True)
     assert "dig b Still working" in page
-    assert "Costunknown" in page
+    assert "Costunknown" in read(f"tasks/{task.pk}/steps/details/?step=4")
 
 
 def test_an_automatic_drop_is_explained_until_a_person_sets_the_level(read, admin):

@@ -1,6 +1,8 @@
 """Stepping through, running again, forking and comparing, in Chromium."""
 
+import json
 import re
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect
@@ -119,7 +121,7 @@ def test_a_fork_takes_an_edit_and_is_compared_with_its_original(scene, sign_in):
     expect(page.locator("#fork").get_by_role("alert")).to_contain_text("amount is not valid JSON")
     page.get_by_label("amount").fill("3")
     page.get_by_role("button", name="Fork in shadow").click()
-    expect(page.locator("#rerun")).to_contain_text("Edited state: amount: 3\n")
+    expect(page.locator("#rerun")).to_contain_text(re.compile(r"Edited state:\s*amount\s*3\s"))
     expect(page.locator("#first-difference")).to_contain_text("“refund” differs in its arguments")
     expect(page.locator(".step.tool")).to_contain_text("Not performed")
     page.get_by_role("link", name="Compare with it").click()
@@ -179,6 +181,26 @@ def test_a_task_is_started_in_shadow_and_its_thread_stays_there(scene, sign_in):
     first_turn = page.get_by_role("link", name="See its steps").get_attribute("href")
     page.get_by_role("link", name="Compare").click()
     for pasted, said in [("nonsense", "names no task"), (first_turn, "First difference")]:
-        page.get_by_label("link or full id").fill(pasted)
+        page.get_by_label("id or link").fill(pasted)
         page.get_by_role("button", name="Compare").click()
         expect(page.locator("#content")).to_contain_text(said)
+
+
+@pytest.mark.parametrize(("width", "more_nodes"), [(1280, 0), (1280, 4), (1280, 30), (390, 4)])
+def test_the_whole_graph_shows(scene, sign_in, width, more_nodes):
+    task = paid_claim(scene)
+    outline = json.loads(scene.stack.query("SELECT outline FROM console_agent WHERE name = 'claim'")[0][0])
+    chain = ["pay", *(f"write_the_report_{n}" for n in range(more_nodes))]
+    outline["edges"] += [[*pair, True] for pair in pairwise(chain)]
+    page = sign_in(scene.stack, "operator", viewport={"width": width, "height": 800})
+    with scene.setting("agent", "claim", outline=json.dumps(outline)):
+        page.goto(f"/admin/tasks/{task['id']}/play/")
+    expect(page.locator(".vertex.current")).to_be_visible()
+    overflow = "box => [box.scrollWidth - box.clientWidth, box.scrollHeight - box.clientHeight]"
+    assert page.locator("#graph").evaluate(overflow) == [0, 0]
+    expect(page.locator("#graph")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#zoom")).to_be_visible(visible=more_nodes == 30)
+    if more_nodes == 30:
+        page.get_by_role("button", name="Enlarge the graph").click()
+        assert page.locator(".vertex.current").bounding_box()["height"] >= 28
+        expect(page.locator(".vertex.current")).to_be_in_viewport()

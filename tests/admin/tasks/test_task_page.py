@@ -153,7 +153,7 @@ def test_a_graph_without_messages_is_started_with_json(office, sign_in):
     expect(page.get_by_text("takes a JSON object").locator("visible=true")).to_contain_text("pages (integer")
     page.get_by_label("Request").fill('{"topic": "tea", "pages": "two"}')
     page.get_by_role("button", name="Start").click()
-    expect(page.locator("#start").get_by_role("alert")).to_contain_text("pages: 'two' is not of type")
+    expect(page.locator("#start").get_by_role("alert")).to_contain_text("“pages” must be a whole number")
     expect(page.get_by_label("Request")).to_have_value('{"topic": "tea", "pages": "two"}')
     page.get_by_text("More settings").click()
     page.set_viewport_size({"width": 1280, "height": 400})
@@ -172,3 +172,20 @@ def test_times_are_in_the_viewers_zone(office, sign_in):
     time = page.locator("#result_list time").first
     minute = (int(time.get_attribute("datetime")[14:16]) + 45) % 60
     expect(time).to_contain_text(f":{minute:02}:")
+
+
+@pytest.mark.slow
+def test_a_manual_task_stops_blaming_the_level_once_that_is_raised(office, sign_in):
+    office.api().set_level("L1")
+    task = office.api().submit("mailer", "By hand")
+    pages = open_task(sign_in(office, "operator"), task), sign_in(office, "admin")
+    pages[1].goto("/admin/manual/")
+    for page in pages:
+        page.get_by_label("Your answer").fill("Half a thou")
+        page.get_by_role("button", name="Hand back to the agent").click()
+        expect(page.get_by_text("Raise the level first")).to_be_visible()
+    office.api().set_level("L3")
+    for page in pages:
+        expect(page.locator("#content")).to_contain_text("The level has been raised since")
+        expect(page.get_by_text("is L1")).to_have_count(0)
+        expect(page.get_by_label("Your answer")).to_have_value("Half a thou")

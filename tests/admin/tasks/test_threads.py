@@ -1,0 +1,69 @@
+import re
+
+import pytest
+
+from console.admin.tasks import threads
+from console.models import Task
+from tests.harness.caller import page_text
+
+
+def follow(task, title, **fields):
+    same = {name: getattr(task, name) for name in ("agent", "thread", "requester", "user")}
+    return Task.objects.create(**same, number=task.number + 1, input=title, title=title, **fields)
+
+
+@pytest.fixture
+def listed(client):
+    def read(user, /, **query):
+        client.force_login(user)
+        return re.findall(
+            r'<a href="/admin/tasks/[^"]+">(.*?)</a>', client.get("/admin/threads/", query).text
+        )
+
+    return read
+
+
+def test_a_thread_is_one_row_that_leads_to_its_last_turn(client, operator, make_task):
+    first = make_task(title="Where is it?", status="succeeded", user="ada")
+    make_task(title="Another thread")
+    last = follow(first, "Refund it", status="failed")
+    client.force_login(operator)
+    page = client.get("/admin/threads/")
+    assert re.search(
+        r"Where is it\? Latest: Refund it 2 Failed clerk ada requester .* Another thread 1 Queued",
+        page_text(page),
+    )
+    assert (str(last.pk) in page.text, str(first.pk) in page.text) == (True, False)
+    assert "/admin/threads/?user=ada" in client.get(f"/admin/tasks/{first.pk}/").text
+
+
+def test_threads_are_filtered_by_their_last_turn(listed, operator, make_task):
+    follow(make_task(title="Mended", status="failed", user="ada"), "Again", status="succeeded")
+    make_task(title="Broken", status="failed", by=operator)
+    assert listed(operator, status="failed") == listed(operator, mine="on") == ["Broken"]
+    assert listed(operator, user="ada") == listed(operator, several="on") == ["Mended"]
+    assert listed(operator, agent="nobody") == []
+
+
+def test_each_role_sees_the_threads_of_the_tasks_that_it_sees(listed, requester, operator, viewer, make_task):
+    follow(make_task(title="Write to ada@example.com", user="ada@example.com"), "And then?")
+    make_task(title="Not theirs", by=operator)
+    make_task(title="An evaluation's", background=True)
+    assert listed(requester) == ["Write to ada@example.com"]
+    assert listed(viewer) == ["Not theirs", "Write to [e-mail]"]
+    assert listed(viewer, user="ada@example.com") == []
+
+
+def test_pages_hold_each_thread_once(client, listed, operator, make_task, monkeypatch):
+    monkeypatch.setattr(threads, "PAGE_SIZE", 2)
+    for task in [make_task(title=title) for title in "abc"]:
+        follow(task, "Next")
+    assert listed(operator) == ["c", "b"]
+    assert listed(operator, cursor=client.get("/admin/threads/").context["found"].next) == ["a"]
+
+
+@pytest.mark.parametrize("query", [{"status": "lost"}, {"cursor": "x"}])
+def test_a_bad_filter_is_explained(client, operator, query):
+    client.force_login(operator)
+    page = client.get("/admin/threads/", query)
+    assert (page.status_code, 'role="alert"' in page.text) == (400, True)

@@ -1,0 +1,195 @@
+"""The tree of steps, from events that are written by hand."""
+
+import re
+from itertools import chain
+
+import pytest
+
+from console.admin.tasks import trajectory
+from console.models import Event, Message, Task
+from console.playback.node_names import plain_name
+from console.playback.outline import Outline
+from console.protocol.values import digest
+from tests.harness.caller import page_text
+from tests.harness.query_counts import queries_of
+
+
+class Story:
+    def __init__(self, task):
+        self.task = task
+
+    def add(self, kind, /, **data):
+        self.task.last_seq += 1
+        self.task.save()
+        Event.objects.create(task=self.task, seq=self.task.last_seq, kind=kind, data=data)
+
+    def node(self, name, place, inside="", superstep=None, path=None):
+        path = path or (["outer", name] if inside else [name])
+        self.add(
+            "node.started", node=name, path=path, place=place, inside=inside, superstep=superstep or place
+        )
+
+    def call(self, kind, name, place, key=None, **row):
+        key = key or f"key-{self.task.last_seq}"
+        pk = self.task.calls.create(key=key, place=place, kind=kind, name=name, **row).pk
+        self.add(f"{kind}.started", call=pk, place=place, **{kind: name})
+        return pk
+
+    def model(self, place, prompt=(), cost=0.5, reply="Fine."):
+        numbers = []
+        for text in prompt:
+            stored = Message.objects.filter(thread=self.task.thread_id)
+            new = {"number": stored.count() + 1, "data": {"role": "user", "content": text}}
+            numbers.append(stored.get_or_create(new, thread=self.task.thread, digest=digest(text))[0].number)
+        pk = self.call("model", "small", place, prompt=[[number, number] for number in numbers])
+        usage = {"input_tokens": 100, "output_tokens": 10, "cost": cost}
+        self.add("model.finished", call=pk, place=place, reply={"content": reply}, **usage)
+
+    def rows(self, after=0):
+        return Outline(self.task).changed_rows(after, start=0, limit=1000)[0]
+
+
+@pytest.fixture
+def story(make_task):
+    return Story(make_task(status="running", lease_until="2000-01-01T00:00Z"))
+
+
+def names(rows):
+    return [row.step.facts.get(row.kind) if row.step else "branch" for row in rows]
+
+
+def test_a_call_inside_parallel_tools_is_under_its_own(story):
+    story.node("tools", "p")
+    for name in ("one", "two"):
+        story.call("tool", name, "p", key=name)
+    story.model("one")
+    assert [(names([row]), names(row.children)) for row in story.rows()[1:3]] == [
+        (["one"], ["small"]),
+        (["two"], []),
+    ]
+
+
+def test_a_request_for_more_budget_holds_no_steps(story):
+    asked = story.task.calls.create(key="budget", kind="question", name="budget")
+    story.add("approval.requested", approval=1, call=asked.pk, kind="budget", tool="")
+    story.node("next", "p")
+    assert [row.parent for row in story.rows()] == [None, None]
+
+
+def test_a_sub_agent_stays_in_its_call_after_that_attempt_is_forgotten(story):
+    story.node("tools", "p")
+    story.call("tool", "delegate", "p", key="k")
+    story.node("model", "inner", inside="k", path=["tools", "delegate", "model"])
+    story.task.calls.all().invalidate()
+    assert [row.parent and names([row.parent]) for row in story.rows()] == [None, ["tools"], ["delegate"]]
+
+
+def test_a_node_that_is_sent_several_times_is_told_apart_by_what_differs(story):
+    lead_in = "You are a careful researcher, who looks into nothing but this topic:"
+    for topic in ("tea", "coffee"):
+        story.node("research", topic, superstep="s")
+        story.model(topic, [f"{lead_in} {topic}", "Begin."])
+    assert [(row.branch.number, row.branch.asked) for row in story.rows() if row.branch] == [
+        (1, "…this topic: tea"),
+        (2, "…this topic: coffee"),
+    ]
+
+
+def test_an_update_has_only_the_rows_that_changed(story):
+    story.node("outer", "o")
+    for n in range(3):
+        story.node(f"step {n}", f"p{n}", inside="o", superstep=digest("o", "0", n + 1)[:12])
+        seen = story.task.last_seq
+        story.model(f"p{n}")
+    assert names(story.rows(after=seen)) == ["outer", "step 2", "small"]
+
+    seen = story.task.last_seq
+    story.node("other", "q", inside="o", superstep=digest("o", "1", 1)[:12])
+    moved = [row for row in story.rows(after=seen) if row.parent and row.parent.kind == "branch"]
+    assert [(names([row])[0], row.parent.branch.number) for row in moved] == [
+        *((f"step {n}", 1) for n in range(3)),
+        ("other", 2),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("costs", "shown"),
+    [
+        ([0.5], "1 model call · 110 tokens · $0.50"),
+        ([0.5, None], "2 model calls · 220 tokens · $0.50 + unknown"),
+        ([None], "1 model call · 110 tokens · cost unknown"),
+    ],
+)
+def test_a_subgraph_adds_up_only_its_own_calls(client, operator, story, costs, shown):
+    story.node("before", "b")
+    story.model("b")
+    story.node("outer", "o")
+    story.node("inner", "i", inside="o")
+    for cost in costs:
+        story.model("i", cost=cost)
+    client.force_login(operator)
+    assert re.findall('"totals">(.*?)<', client.get(f"/admin/tasks/{story.task.pk}/steps/").text) == [shown]
+
+
+def test_an_action_in_flight_runs_on_in_a_cancelled_task(story):
+    story.node("tools", "p")
+    for name, risk in [("look", "read"), ("pay", "risky")]:
+        story.add("tool.started", call=story.call("tool", name, "p"), risk=risk)
+    story.task.status = "cancelled"
+    assert [row.state for row in story.rows()] == ["stopped", "stopped", "started"]
+
+
+def test_a_function_whose_request_was_approved_is_one_step(story):
+    story.node("model", "m")
+    check = story.call("tool", "save", "m", via="reply", digest="d", status="done")
+    story.add("approval.approved", approval=1, call=check, by="ada")
+    story.node("store", "s")
+    story.call("tool", "save", "s", via="function", digest="d")
+    (row,) = (row for row in story.rows() if row.kind == "tool")
+    assert (names([row.parent]), row.step.decision, row.step.facts["by"]) == (["store"], "approved", "ada")
+
+
+def test_batches_hold_each_row_once_and_cost_the_same_queries(client, operator, story, monkeypatch):
+    client.force_login(operator)
+    path, counts = f"/admin/tasks/{story.task.pk}/steps/", []
+    for count in (2, 30):
+        for _ in range(count):
+            story.node("research", place := f"p{story.task.last_seq}", superstep="s")
+            story.model(place, [place])
+        counts.append(len(queries_of(client.get, path)))
+    assert counts[0] == counts[1]
+
+    monkeypatch.setattr(trajectory, "BATCH", 25)
+    batches, start = [], "0"
+    while not batches or start != "0":
+        text = client.get(path, {"start": start}).text
+        batches.append(re.findall('<li id="(.*?)"', text))
+        start = re.search(r'data-rest="(\d+)"', text)[1]
+    assert (len(batches), [*chain(*batches)]) == (3, [row.id for row in story.rows()])
+
+
+def test_a_viewer_reads_nothing_personal_in_the_tree(client, viewer, story):
+    for n in range(2):
+        story.node("research", f"p{n}", superstep="s")
+        story.model(f"p{n}", [f"Write to ada{n}@example.com"], reply="Wrote to ada@example.com")
+    story.add("node.failed", node="research", place="p1", error="No ada@example.com")
+    story.add("task.failed", detail="No ada@example.com")
+    Task.objects.update(status="failed")
+    client.force_login(viewer)
+    text = page_text(client.get(f"/admin/tasks/{story.task.pk}/steps/"))
+    assert ("example.com" in text, text.count("[e-mail]")) == (False, 6)
+
+
+@pytest.mark.parametrize(
+    ("node", "name"),
+    [
+        ("TodoListMiddleware.after_model", "To-do list, after the model"),
+        ("PIIMiddleware[email].before_model", "Check for personal data (email), before the model"),
+        ("HTTPAuditMiddleware.before_agent", "HTTP audit, at the start"),
+        ("log_reply.after_agent", "Log reply, at the end"),
+        ("Middleware.after_model", "Middleware, after the model"),
+        ("billing.refund", "billing.refund"),
+    ],
+)
+def test_middleware_has_plain_names(node, name):
+    assert plain_name(node) == name
