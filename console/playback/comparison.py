@@ -12,6 +12,7 @@ from console.models import Call, Message, Task
 from console.playback.differences import Change, align, changes
 from console.playback.timeline import Timeline
 from console.playback.tree import Entry
+from console.policy.causes import stored_text
 from console.policy.lifecycle import Reason, Status
 from console.protocol.records import Via
 from console.protocol.values import digest
@@ -253,7 +254,7 @@ def _replays(task: Task, other: Task) -> bool:
 def finding_of(replay: Task) -> Finding | None:
     """Return the first difference that the replay itself has met."""
     if event := replay.events.filter(kind="replay.differs").first():
-        return Finding(event.data["detail"], event.seq)
+        return Finding(stored_text(event.data.get("cause"), event.data["detail"]), event.seq)
     return (
         Finding(replay.stop_text, replay.last_seq) if replay.stop_reason == Reason.REPLAY_DIVERGED else None
     )

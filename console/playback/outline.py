@@ -208,7 +208,7 @@ def _bare_events(task: Task) -> Iterator[Event]:
     events = task.events.filter(seq__lte=task.last_seq).annotate(slim=_WithoutBulk("data"))
     for seq, kind, at, data in events.values_list("seq", "kind", "at", "slim"):
         bare = {key: value for key, value in data.items() if key in _STRUCTURAL_KEYS or value is True}
-        yield Event(None, task.pk, seq, kind, at, bare)  # By position, which is faster.
+        yield Event(seq=seq, kind=kind, at=at, data=bare)
 
 
 def _usage_of(step: Step) -> Usage:

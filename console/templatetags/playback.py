@@ -16,7 +16,7 @@ from console.playback.tree import Entry
 from console.policy.variations import common_prefix_length
 from console.templatetags.console import duration, excerpt, label, tone
 from console.templatetags.payloads import draw
-from console.templatetags.steps import branch_name, gist_of, name_of, state_badge
+from console.templatetags.steps import branch_name, gist_of, name_of, state_badge, why
 
 register = template.Library()
 
@@ -28,7 +28,7 @@ _MAX_CHARS = 2000
 def step_name(entry: Entry) -> str:
     step = entry.step
     if step.kind == "note":
-        return Truncator(step.facts.get("detail") or label(step.state)).chars(140)
+        return Truncator(why(step.facts) or label(step.state)).chars(140)
     return name_of(step)
 
 

@@ -14,6 +14,7 @@ from console.playback.branches import Branch
 from console.playback.node_names import is_middleware, plain_name
 from console.playback.outline import Row, Usage
 from console.playback.steps import Step
+from console.policy.causes import stored_text
 from console.protocol.records import Via
 from console.templatetags.calls import arguments_line, call_icon
 from console.templatetags.console import (
@@ -44,6 +45,12 @@ def plain_path(path: list[str]) -> str:
     return " › ".join(map(plain_name, path))
 
 
+@register.filter
+def why(data: dict[str, Any]) -> str:
+    """Word an event's `detail` or `reason` for the reader."""
+    return stored_text(data.get("cause"), data.get("detail") or data.get("reason", ""))
+
+
 def name_of(step: Step) -> str:
     name = step.facts.get(step.kind, "")
     if step.kind == "node":
@@ -70,7 +77,7 @@ def gist_of(step: Step) -> str:
         content = parse_json_object(_text_of(reply.get("content", "")))
         return format_html("<q>{}</q>", one_line(content)) if isinstance(content, str) else one_line(content)
     if facts.get("kind") == "budget":
-        return facts.get("reason", "")
+        return why(facts)
     return arguments_line(facts["args"], step.via) if "args" in facts else ""
 
 
@@ -192,6 +199,8 @@ def _marks(step: Step | None, state: str) -> SafeString:
         facts, decision = step.facts, step.decision
         if decision and decision != "requested" and facts.get("by"):
             marks.append(_took(", ".join(dict.fromkeys(filter(None, [facts.get("edited_by"), facts["by"]])))))
+        if facts.get("verdict") == "granted" and not decision:
+            marks += [_took(facts.get("by", "")), tone_badge(_("Allowed in advance"), "good")]
         marks += [badge(decision)] if decision not in ("", state) else []
         marks += [tone_badge(_("From the cache"), "good")] if facts.get("cached") else []
         marks += [badge(step.skip_reason)] if step.skip_reason else []

@@ -149,6 +149,14 @@ def test_a_function_whose_request_was_approved_is_one_step(story):
     assert (names([row.parent]), row.step.decision, row.step.facts["by"]) == (["store"], "approved", "ada")
 
 
+def test_a_call_that_a_grant_let_through_says_who_gave_it(client, operator, story):
+    story.add("tool.started", call=story.call("tool", "pay", "p"), verdict="granted", level="L3", by="ada")
+    client.force_login(operator)
+    path = f"/admin/tasks/{story.task.pk}/steps/"
+    assert "pay ada Allowed in advance" in page_text(client.get(path))
+    assert "at L3: ada allowed this tool" in page_text(client.get(f"{path}details/?step=1"))
+
+
 def test_batches_hold_each_row_once_and_cost_the_same_queries(client, operator, story, monkeypatch):
     client.force_login(operator)
     path, counts = f"/admin/tasks/{story.task.pk}/steps/", []

@@ -57,7 +57,7 @@ def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
         later=later,
         replaced=replaced_turns([*earlier, task]) if earlier or later else set(),
         at_l1=still_at_l1([task]) if task.status == Status.MANUAL else set(),
-        retry_effect=task.status == Status.FAILED and retry_effect(task),
+        retry_effect=task.status == Status.FAILED and can(request.user, Verb.STEER) and retry_effect(task),
         schedule=_schedule_of(request, task),
         is_requester=is_requester,
         can_become_case=can_become_case(task),

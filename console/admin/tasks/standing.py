@@ -54,4 +54,8 @@ def still_at_l1(tasks: Iterable[Task]) -> set[Task]:
 
 
 def _parameters(task: Task, code: str) -> dict[str, Any]:
-    return next((each["params"] for each in task.stop_cause or [] if each["code"] == code), {})
+    for sentence in task.stop_cause or []:
+        match sentence:  # A viewer's may be redacted.
+            case {"code": found, "params": dict(parameters)} if found == code:
+                return parameters
+    return {}

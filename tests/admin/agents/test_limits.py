@@ -1,5 +1,6 @@
 """Setting limits in the admin, and seeing what they did on a task's page."""
 
+import re
 from decimal import Decimal
 
 import pytest
@@ -124,7 +125,9 @@ def test_an_admin_sets_a_budget_grants_more_and_retries(office, sign_in, model):
         page.fill("[name=budget_model_calls]", calls)
         page.select_option("[name=over_budget]", when_spent)
         page.get_by_role("button", name="Save", exact=True).click()
-        expect(page.get_by_role("row", name="mailer")).to_contain_text(f"{calls} model calls, 30,000 tokens")
+        expect(page.get_by_role("row", name="mailer")).to_contain_text(
+            re.compile(f"{calls} model calls?, 30,000 tokens")
+        )
 
     set_budget("1", "ask")
     prompt = model.script(call("no_such_tool"), Failure(401, message="Wrong key."), "All done.")

@@ -7,7 +7,9 @@ import pytest
 from django.contrib.auth.models import User
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
-from console.models import Event, Schedule, Task
+from console.actions.tasks import budgets
+from console.actions.tasks.transactions import lock_task, set_status
+from console.models import Agent, Event, Schedule, Task
 from console.policy.clients import default_client
 from console.process_state import this_process
 from console.protocol.values import to_masked_json
@@ -89,6 +91,43 @@ def test_an_ended_task_keeps_the_limits_that_it_ran_under(get, agent, make_task)
     agent.save()
     text = page_text(get(task))
     assert ("Model calls 25 / 25" in text, "$0.00 / $1.00" in text) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("part", "used", "check"),
+    [
+        ("model_calls", {"model_calls": 5}, lambda task: budgets.before_model_call(task, 1, Decimal(0))),
+        ("tokens", {"input_tokens": 2}, lambda task: budgets.before_model_call(task, 4, Decimal(0))),
+        ("cost", {"known_cost": 4}, lambda task: budgets.before_model_call(task, 1, Decimal(2))),
+        ("steps", {}, lambda task: budgets.before_step(task, 5)),
+        ("seconds", {}, lambda task: budgets.while_running(task, 6)),
+    ],
+)
+def test_retry_says_whether_the_limit_that_stopped_it_was_raised(get, agent, make_task, part, used, check):
+    Agent.objects.update(**{f"budget_{part}": 5}, over_budget="stop")
+    task = make_task(**used)
+    with lock_task(Task.objects.filter(pk=task.pk)) as locked:
+        set_status(locked, check(locked))
+    another = "budget_tokens" if part == "steps" else "budget_steps"
+    for change, said in [
+        ({another: 10**6}, "An admin must raise"),
+        ({"over_budget": "ask"}, "It asks for more budget again."),
+        ({f"budget_{part}": 50}, "The budget has been raised since."),
+    ]:
+        Agent.objects.update(**change)
+        assert said in get(task).text
+
+
+def test_retry_knows_of_a_tools_raised_limit(get, agent, make_task):
+    Agent.objects.update(over_budget="stop")
+    rule, task = agent.rules.create(name="pay", max_calls=1), make_task()
+    task.calls.create(key="k", kind="tool", name="pay")
+    with lock_task(Task.objects.filter(pk=task.pk)) as locked:
+        set_status(locked, budgets.before_tool_call(locked, rule))
+    assert "An admin must raise" in get(task).text
+    agent.rules.update(max_calls=7)
+    text = page_text(get(task))
+    assert ("has been raised since" in text, "1 / 7" in text) == (True, False)
 
 
 def test_a_scheduled_task_names_its_schedule_and_links_it_for_admins(client, get, admin, operator, make_task):
