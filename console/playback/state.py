@@ -7,6 +7,7 @@ from typing import Any
 
 from django.contrib.auth.models import AnonymousUser, User
 from django.db import connection
+from django.utils.translation import gettext as _
 from langgraph.checkpoint.base import CheckpointTuple
 
 from console.errors import Conflict
@@ -84,14 +85,14 @@ def state_around(task: Task, step: Step, reader: User | AnonymousUser) -> State:
         raise Conflict(pruned_message(task, lost))
     node = step if step.kind == "node" else enclosing_node(task, step) or _nearest_node(task, step.seq)
     if node is None:
-        raise Conflict("This task has not run a step, so it has no state.")
+        raise Conflict(_("This task has not run a step, so it has no state."))
     while node is not None:
         checkpoint = node.facts.get("checkpoint", "")
         if (before := state_at_checkpoint(task, checkpoint)) is not None:
             after = _state_after(task, checkpoint)
             return State(node.seq, node.facts["path"], before, after, partial(redact_for_user, reader, task))
         node = enclosing_node(task, node)
-    raise Conflict("This task's checkpoints have been deleted, so its state is no longer known.")
+    raise Conflict(_("This task's checkpoints have been deleted, so its state is no longer known."))
 
 
 def state_at_checkpoint(task: Task, checkpoint: str) -> dict[str, Any] | None:
@@ -144,7 +145,10 @@ def _channel_values(task: Task, saved: CheckpointTuple) -> dict[str, Any]:
             stock_saver(_READER).get_delta_channel_history(config=saved.config, channels=unmerged).items()
         ):
             message_digests.restore(past, _READER, thread)  # Its seed may date from before it kept deltas.
-            values[key] = {"snapshot": past.get("seed"), "updates": [value for *_, value in past["writes"]]}
+            values[key] = {
+                "snapshot": past.get("seed"),
+                "updates": [value for *_ids, value in past["writes"]],
+            }
     own = {key: value for key, value in values.items() if not key.startswith(_INTERNAL_CHANNELS)}
     with masking(secrets_in_thread(task)):
         return to_masked_json(_simplify_messages(own))

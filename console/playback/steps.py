@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from console.errors import Invalid
 from console.models import Event, Task
 from console.models.retention import Part
@@ -58,6 +60,11 @@ class Step:
     @property
     def unfinished(self) -> bool:
         return self.events[-1].outcome in _UNFINISHED
+
+    @property
+    def pauses(self) -> int:
+        """How often a node has paused and gone on."""
+        return sum(event.kind == "node.paused" for event in self.events[:-1])
 
     @property
     def awaits_person(self) -> bool:
@@ -134,7 +141,10 @@ def step_at(task: Task, seq: int, questions: Questions = _NO_QUESTIONS, *, or_st
     event = task.events.filter(seq=seq).first() if 1 <= seq <= task.last_seq else None
     if event is None:
         require_not_pruned(task, Part.EVENTS)
-        raise Invalid(f"The task's events are numbered from 1 to {task.last_seq}.", field="seq")
+        raise Invalid(
+            _("The task's events are numbered from 1 to %(last_seq)s.") % {"last_seq": task.last_seq},
+            field="seq",
+        )
     key = _step_id(event, questions)
     if key.startswith(("node-", "custom-")):
         find = written_at if or_stream and event.kind == "custom" else node_at

@@ -56,6 +56,8 @@ def draw(value: Any, limit: int = MAX_CHARACTERS) -> SafeString:
 @register.filter
 def draw_output(value: Any, limit: int = MAX_CHARACTERS) -> SafeString:
     """As `draw`, but a report that a graph has written in Markdown is set as that."""
+    if isinstance(value, dict):  # The conversation is the longest part, and the least new.
+        value = dict(sorted(value.items(), key=lambda item: item[0] == "messages"))
     if isinstance(value, dict) and any(map(_is_markdown, value.values())) and not _is_message(value):
         return _table(value, _text_or_value, limit)
     return _text_or_value(value, limit)

@@ -5,6 +5,7 @@ from itertools import chain
 
 import pytest
 
+from console.actions.operations.deleting import delete_payloads
 from console.admin.tasks import trajectory
 from console.models import Event, Message, Task
 from console.playback.node_names import plain_name
@@ -147,6 +148,18 @@ def test_a_function_whose_request_was_approved_is_one_step(story):
     story.call("tool", "save", "s", via="function", digest="d")
     (row,) = (row for row in story.rows() if row.kind == "tool")
     assert (names([row.parent]), row.step.decision, row.step.facts["by"]) == (["store"], "approved", "ada")
+
+
+def test_a_question_stays_with_its_call_once_retention_has_deleted_the_arguments(client, operator, story):
+    task, args = story.task, {"amount": 5}
+    asked = task.calls.create(key="question", place="p", kind="question", name="batched")
+    approval = task.approvals.create(call=asked, shape="batched", tool="pay", args=args, status="approved")
+    story.add("approval.approved", approval=approval.pk, call=asked.pk, tool="pay", args=args, by="ada")
+    story.call("tool", "pay", "q", digest=digest("pay", args))
+    delete_payloads([task.thread_id])
+    client.force_login(operator)
+    text = page_text(client.get(f"/admin/tasks/{task.pk}/steps/"))
+    assert (text.count("pay"), "ada Approved" in text) == (1, True)
 
 
 def test_a_call_that_a_grant_let_through_says_who_gave_it(client, operator, story):

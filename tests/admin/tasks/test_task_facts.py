@@ -66,7 +66,7 @@ def test_an_answer_does_not_hide_the_rest_of_the_output(get, make_task):
     more = make_task(status="succeeded", answer="Paid", output={"messages": CHAT, "notes": ["Late"]})
     assert "whole output" not in get(chat).text
     assert "Its whole output, with notes" in get(more).text
-    assert f"messages {READ} notes Late" in page_text(get(more, "output/"))
+    assert f"notes Late messages {READ}" in page_text(get(more, "output/"))
 
 
 @pytest.mark.parametrize(
