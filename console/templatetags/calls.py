@@ -97,11 +97,6 @@ def call_summary(approval: Approval) -> str:
 
 
 @register.filter
-def call_description(approval: Approval) -> str:
-    return str(wording.DESCRIPTIONS.get(approval.call.via, approval.description))
-
-
-@register.filter
 def action_title(approval: Approval) -> SafeString:
     pending = approval.status == Approval.Status.PENDING
     title, name = wording.action_title(approval.call.via, approval.tool, pending=pending)

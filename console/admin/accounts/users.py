@@ -133,7 +133,7 @@ class UserAdmin(ConfigurationAdmin, DjangoUserAdmin):
         if (user := context["original"]) and is_person(user):
             context |= {"person": user, "shortfalls": shortfalls_without(user)}
         elif user:
-            context["subtitle"] = _("End users of projects")
+            context |= {"subtitle": _("End users of projects"), "show_save_and_add_another": False}
         return super().render_change_form(request, context, *args, **kwargs)
 
     @admin.display(description=_("Roles"))

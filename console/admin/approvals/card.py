@@ -40,6 +40,7 @@ from console.templatetags.console import user_request
 from console.templatetags.diffs import replacement_keys
 from console.templatetags.values import is_block
 
+_SHORT_DESCRIPTION = 200
 _RESPONDED_PART: dict[str, str] = {Via.HTTP: "body", Via.GRAPH: "body", Via.COMMAND: "stdout"}
 
 
@@ -55,6 +56,17 @@ class Card:
     shortfall: Shortfall | None = None
     touches: Sequence[Touch] = ()  # What its node has been seen to reach.
     remember: Sequence[Remember] = ()  # What this user's approval can decide besides this call.
+    is_tool_described_above: bool = False  # By an earlier card of the page.
+
+    @property
+    def tool_description(self) -> str:
+        approval = self.approval
+        has_one = approval.description and approval.tool and approval.shape == Shape.GATE
+        return str(wording.DESCRIPTIONS.get(approval.call.via, approval.description)) if has_one else ""
+
+    @property
+    def has_long_description(self) -> bool:
+        return len(self.tool_description) > _SHORT_DESCRIPTION
 
     @property
     def own_description(self) -> str:
@@ -72,7 +84,7 @@ class Card:
     @property
     def repeat_likelihood(self) -> str:
         pending = self.approval.status == Approval.Status.PENDING
-        return repeated_actions.classify_reason(self.approval.reason) if pending else ""
+        return self.approval.repeat if pending else ""
 
     @property
     def earlier_result(self) -> str:
@@ -235,6 +247,7 @@ def build_cards(request: HttpRequest, approvals: Iterable[Approval], *, brief: b
     context_by_approval, touches = approval_contexts(approval_list), node_touches(approval_list)
     approvers = Approvers.current() if any(map(may_fall_short, approval_list)) else Approvers()
     choices = {} if brief else remember_choices(approval_list, current_user(request))
+    first_to_describe = {one.description: one for one in reversed(approval_list)}
     return [
         Card(
             one,
@@ -245,6 +258,7 @@ def build_cards(request: HttpRequest, approvals: Iterable[Approval], *, brief: b
             shortfall=shortfall_of(one, approvers),
             touches=touches.get(one.pk, ()),
             remember=choices.get(one.pk, ()),
+            is_tool_described_above=first_to_describe[one.description] is not one,
         )
         for one in approval_list
     ]

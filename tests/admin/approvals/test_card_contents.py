@@ -173,3 +173,10 @@ def test_a_card_says_when_a_reason_can_reach_a_clients_end_user(client, operator
     assert all(
         "end user may see" in page.text for page in pages(client, operator, approval, PAGES[1:]).values()
     )
+
+
+def test_a_long_description_of_a_tool_is_whole_and_open_once_on_a_page(client, operator, make_approval):
+    approvals = [make_approval(description="- Read the file first.\n" * 100 + "\n**The end.**") for _ in "ab"]
+    inbox, own = pages(client, operator, approvals[1], PAGES[1:3]).values()
+    assert inbox.text.count("<strong>The end.</strong>") == 2
+    assert [page.text.count('about" open') for page in (inbox, own)] == [1, 1]
