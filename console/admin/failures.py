@@ -38,15 +38,21 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def csrf_failed(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """People are told the cause. Only the JSON names the check, for whoever writes a client."""
+    signed_out = False
     if reason.startswith(("Origin checking", "Referer checking")):
-        advice = _("Behind a proxy, check that AGENTOPS_URL is the public address.")
         cause = _("The form came from another address than the console's, so nothing changed.")
-        return _error_response(request, 403, cause, advice)
-    if request.user.is_authenticated or request.path == reverse("admin:login"):
+        advice = _("Behind a proxy, check that AGENTOPS_URL is the public address.")
+    elif request.user.is_authenticated or request.path == reverse("admin:login"):
+        cause = _("The form is out of date, so nothing changed.")
         advice = _("Copy what you typed, reload the page and send it again. The browser must accept cookies.")
-        return _error_response(request, 403, _("The form is out of date, so nothing changed."), advice)
-    cause = _("Your session has ended, so nothing changed.")
-    return _error_response(request, 403, cause, _("Sign in again."), signed_out=True)
+    else:
+        cause, advice, signed_out = (
+            _("Your session has ended, so nothing changed."),
+            _("Sign in again."),
+            True,
+        )
+    return _error_response(request, 403, cause, advice, check="CSRF", signed_out=signed_out)
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -62,7 +68,9 @@ def server_error(request: HttpRequest) -> HttpResponse:
     return _error_response(request, 500, _("The server failed."), _("Its log has the cause."))
 
 
-def _error_response(request: HttpRequest, status: int, cause: str, advice: str, **more: bool) -> HttpResponse:
+def _error_response(
+    request: HttpRequest, status: int, cause: str, advice: str, **more: object
+) -> HttpResponse:
     if "text/html" in request.headers.get("Accept", "") and not request.path.startswith("/api/"):
         # Without the request, so that no context processor looks for the user.
         html = render_to_string("console/failure.html", {"cause": cause, "advice": advice})

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy, ngettext_lazy
+from django.utils.translation import gettext_lazy, ngettext_lazy, pgettext_lazy
 
 from console.protocol.values import as_list
 
 _MAX_CHOICES = 20
 _TYPES = {
-    "string": gettext_lazy("text"),
+    "string": pgettext_lazy("type of a value", "text"),
     "integer": gettext_lazy("a whole number"),
     "number": gettext_lazy("a number"),
     "boolean": gettext_lazy("true or false"),

@@ -69,7 +69,7 @@ class GroupAdmin(SettingsAdmin):
     @admin.display(description=_("Can approve"))
     def able(self, group: Any) -> str:
         if not group.able:
-            return tone_badge(_("Nobody"), "bad")
+            return tone_badge(_("Nobody can approve"), "bad")
         text = _("%(able)d, but a rule needs %(needed)d") % vars(group)
         return tone_badge(text, "bad") if group.needed else str(group.able)
 

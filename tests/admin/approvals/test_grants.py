@@ -113,6 +113,7 @@ def test_one_choice_approves_a_tasks_waiting_and_later_calls(office, model, sign
     card.get_by_label("Applies to").select_option("thread")
     expect(card.get_by_text("the thread's later ones")).to_be_visible()
     expect(card.get_by_text("Until this task ends")).to_be_hidden()
+    expect(page.locator("[data-settling]")).to_have_count(0)
     assert_accessible(page)
     card.get_by_role("button", name="Approve").click()
     expect(page.locator("#toast")).to_contain_text("That approved 1 other waiting call.")
