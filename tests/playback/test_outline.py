@@ -162,6 +162,17 @@ def test_a_question_stays_with_its_call_once_retention_has_deleted_the_arguments
     assert (text.count("pay"), "ada Approved" in text) == (1, True)
 
 
+def test_every_event_leads_to_the_details_of_its_step(client, operator, story):
+    story.add("task.queued", by="ada")
+    story.node("work", "p")
+    story.add("custom", place="p", data="Half way")
+    story.model("p")
+    client.force_login(operator)
+    pages = [client.get(f"/admin/tasks/{story.task.pk}/steps/details/", {"step": seq}) for seq in range(1, 7)]
+    assert [page.status_code for page in pages] == [200] * 5 + [400]
+    assert ("Half way" in pages[2].text, "Fine." in pages[3].text) == (True, True)
+
+
 def test_a_call_that_a_grant_let_through_says_who_gave_it(client, operator, story):
     story.add("tool.started", call=story.call("tool", "pay", "p"), verdict="granted", level="L3", by="ada")
     client.force_login(operator)

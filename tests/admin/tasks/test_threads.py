@@ -1,9 +1,11 @@
 import re
 
 import pytest
+from playwright.sync_api import expect
 
 from console.admin.tasks import threads
 from console.models import Task
+from tests.harness.browser import assert_accessible, go_to
 from tests.harness.caller import page_text
 
 
@@ -67,3 +69,15 @@ def test_a_bad_filter_is_explained(client, operator, query):
     client.force_login(operator)
     page = client.get("/admin/threads/", query)
     assert (page.status_code, 'role="alert"' in page.text) == (400, True)
+
+
+@pytest.mark.slow
+def test_an_open_list_follows_a_thread_on_both_databases(either, sign_in):
+    first = either.api.until(either.start("agent", "Hello.", "Again."))
+    page = sign_in(either.stack, "operator")
+    go_to(page, "Threads")
+    row = page.locator(f"#thread-{first['thread']}")
+    expect(row).to_contain_text(re.compile(rf"{either.prompt}\s+1\s+Succeeded"))
+    either.api.submit("agent", "And then?", thread=first["thread"])
+    expect(row).to_contain_text(re.compile(r"Latest: And then\?\s+2\s+Succeeded"))
+    assert_accessible(page)
