@@ -66,7 +66,7 @@ def test_a_grant_is_listed_with_its_uses_until_it_is_revoked(client, desk, opera
     client.force_login(operator)
     assert client.post(revoke).json()["notice"] == "The grant for refund is revoked."
     assert desk.approval(amount=3).status == "pending"
-    assert "Nothing is approved in advance." in client.get("/admin/approvals/?grants").text
+    assert "Nothing is allowed in advance." in client.get("/admin/approvals/?grants").text
 
 
 @pytest.mark.parametrize(("how", "covers_the_next"), [("task", False), ("thread", True)])
@@ -124,4 +124,4 @@ def test_one_choice_approves_a_tasks_waiting_and_later_calls(office, model, sign
     page.get_by_role("link", name="Grants", exact=True).click()
     assert_accessible(page)
     page.get_by_role("button", name="Revoke the grant for send_mail").click()
-    expect(page.get_by_text("Nothing is approved in advance.")).to_be_visible()
+    expect(page.get_by_text("Nothing is allowed in advance.")).to_be_visible()
