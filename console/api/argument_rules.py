@@ -39,8 +39,8 @@ class ToolSerializer(serializers.ModelSerializer[ToolRule]):
 
 
 class ToolFilter(Input):
-    agent = serializers.CharField(source="agent__name", required=False)
-    name = serializers.CharField(required=False)
+    agent = serializers.CharField(source="agent__name__iexact", required=False)
+    name = serializers.CharField(source="name__iexact", required=False)
 
 
 class ArgumentRuleSerializer(Body):

@@ -80,7 +80,7 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
             *("id", "agent", "thread", "mode", "requester", "status", "input", "output"),
             *("user", "context", "config", "metadata", "attachments"),
             *("origin", "origin_seq", "background", "version", "fingerprint"),
-            *("answer", "answered_by", "stop_reason", "stop_detail", "usage", "last_seq"),
+            *("answer", "answered_by", "stop_reason", "stop_detail", "stop_cause", "usage", "last_seq"),
             *("created_at", "not_before", "started_at", "ended_at", "restored_from"),
         )
 

@@ -16,4 +16,10 @@ class Migration(migrations.Migration):
                 blank=True, default=dict, help_text="What its MCP server claims. Only shown."
             ),
         ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                condition=models.Q(("status", "failed")), fields=["ended_at"], name="failed_tasks"
+            ),
+        ),
     ]

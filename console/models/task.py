@@ -216,6 +216,7 @@ class Task(WithSettings):
             models.Index(
                 fields=["stop_reason", "created_at"], condition=Q(stop_reason__gt=""), name="stopped_tasks"
             ),
+            models.Index(fields=["ended_at"], condition=Q(status=Status.FAILED), name="failed_tasks"),
             models.Index(fields=["mode", "created_at"], condition=Q(mode__gt="live"), name="tasks_not_live"),
             models.Index(fields=["created_at"], condition=Q(background=True), name="background_tasks"),
             models.Index(fields=["worker"], condition=Q(kept=True), name="kept_tasks"),

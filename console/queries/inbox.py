@@ -17,6 +17,7 @@ from console.policy.levels import Risk
 from console.policy.roles import Verb
 from console.queries import rule_evaluation
 from console.queries.access import Actor, approvals_for, can, tasks_for
+from console.queries.names import account_ids, agent_ids, any_case
 from console.queries.redaction import is_viewer_only
 
 _MAX_HISTORY_CALLS = 4
@@ -32,9 +33,12 @@ def approvals_with_decided(reader: User) -> QuerySet[Approval]:
 def filter_approvals(approvals: QuerySet[Approval], reader: User, **filters: str) -> QuerySet[Approval]:
     """Filter by `kind`, `tool`, `agent`, `requester` and the text `q`. An empty filter is ignored."""
     active = {name: value for name, value in filters.items() if value}
-    for name, column in (("agent", "agent__name"), ("requester", "requester__username")):
+    for name, ids_of in (("agent", agent_ids), ("requester", account_ids)):
         if name in active:
-            approvals = approvals.filter(_task_in(Task.objects.filter(**{column: active.pop(name)})))
+            tasks = Task.objects.filter(**{f"{name}__in": ids_of(active.pop(name))})
+            approvals = approvals.filter(_task_in(tasks))
+    if tool := active.pop("tool", None):
+        approvals = approvals.filter(any_case("tool", tool))
     if text := active.pop("q", None):
         condition = Q(tool__icontains=text) | Q(requester__in=User.objects.filter(username__icontains=text))
         # Otherwise a viewer could guess a redacted number, one digit at a time.

@@ -258,3 +258,12 @@ def test_a_bad_filter_is_explained_and_the_form_keeps_its_text(client, viewer, q
     client.force_login(viewer)
     page = client.get("/admin/tasks/", query | {"tool": "typed"})
     assert (page.status_code, cause in page.text, 'value="typed"' in page.text) == (400, True, True)
+
+
+def test_the_filters_of_other_lists_ignore_letter_case(make_approval, agent, api):
+    make_approval()
+    agent.rules.create(name="pay")
+    pending = "approvals/?status=Pending"
+    assert len(api.results(f"{pending}&agent=CLERK&tool=Pay&requester=Requester&kind=Action")) == 1
+    assert api.results(f"{pending}&agent=nobody") == api.results(f"{pending}&tool=pa") == []
+    assert len(api.results("tools/?agent=Clerk&name=PAY")) == 1

@@ -33,6 +33,7 @@ from console.policy.levels import Risk
 from console.policy.roles import Verb
 from console.protocol.records import Via
 from console.protocol.values import sanitize_text
+from console.queries.names import agent_ids
 from console.queries.touches import group_of, touches_by_rule
 from console.templatetags.console import json_block
 
@@ -187,7 +188,7 @@ class ToolRuleAdmin(SettingsAdmin):
         require_role(request.user, self.view_roles)
         rules = ToolRule.objects.all()
         if agent := sanitize_text(request.GET.get("agent", "")):
-            rules = rules.filter(agent__name=agent)
+            rules = rules.filter(agent__in=agent_ids(agent))
         if "unclassed" in request.GET:
             rules = rules.filter(risk="", state_only=False)
         return render_page(

@@ -1,6 +1,7 @@
 """One page on which to class all the tools of a new project."""
 
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
@@ -14,6 +15,7 @@ from console.autonomy.actions import class_tools
 from console.autonomy.queries.review import MAX_TOOLS, tools_to_review
 from console.models import ToolRule
 from console.policy.roles import Verb
+from console.protocol.records import Via
 from console.protocol.values import sanitize_text
 
 
@@ -26,10 +28,9 @@ from console.protocol.values import sanitize_text
 def review(request: HttpRequest) -> HttpResponse:
     agent = sanitize_text(request.GET.get("agent", ""))
     tools = tools_to_review(agent)
-    stock = ToolRule.objects.present().filter(state_only=True, risk="")
-    stock_names = (
-        (stock.filter(agent__name=agent) if agent else stock).order_by("name").values_list("name", flat=True)
-    )
+    rules = ToolRule.objects.present().filter(Q(agent__name=agent) if agent else Q())
+    stock_names = rules.filter(state_only=True, risk="").order_by("name").values_list("name", flat=True)
+    named = rules.select_related("agent").only("name", "risk", "agent__name")
     return render_page(
         request,
         "console/autonomy/review.html",
@@ -37,6 +38,8 @@ def review(request: HttpRequest) -> HttpResponse:
         tools=tools[:MAX_TOOLS],
         more=max(0, len(tools) - MAX_TOOLS),
         stock=stock_names.distinct(),
+        functions=named.filter(via=Via.FUNCTION, risk="")[:MAX_TOOLS],
+        classed=named.exclude(risk="")[:MAX_TOOLS],
         risks=wording.RISK_EFFECTS,
     )
 

@@ -101,7 +101,7 @@ def suggest(evidence: Evidence) -> Suggestion:
     if evidence.hints.get("destructive") and not evidence.hints.get("read_only"):
         return Suggestion(Risk.RISKY, _("Its MCP server says that it may destroy data."))
     words = [word.lower() for word in split_words(evidence.name)]
-    opening = re.findall(r"[a-z]+", evidence.description[:100].lower())[:1]
+    opening = re.findall(r"[a-z]+", evidence.description[:100].lower().removeprefix("call this"))[:1]
     # In "get_refund" the second word is a thing, and in "get_or_create" a deed.
     verbs = words[:1] if {*words[:1]} <= _READS and _JOINS.isdisjoint(words) else words
     acts = not _ACTS.isdisjoint([*verbs, *opening, *(word.removesuffix("s") for word in opening)])
