@@ -28,6 +28,11 @@ def agent_ids(typed: str) -> list[int]:
     return [ids[name] for name in spellings(typed, ids)]
 
 
+def of_agent(typed: str) -> Q:
+    """For rows that have an `agent`. An empty name selects all."""
+    return Q(agent__in=agent_ids(typed)) if typed else Q()
+
+
 def account_ids(typed: str) -> list[int]:
     ids = dict(User.objects.filter(any_case("username", typed)).values_list("username", "pk"))
     return [ids[name] for name in spellings(typed, ids)]

@@ -1,7 +1,6 @@
 """One page on which to class all the tools of a new project."""
 
 from django.contrib import messages
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
@@ -17,6 +16,7 @@ from console.models import ToolRule
 from console.policy.roles import Verb
 from console.protocol.records import Via
 from console.protocol.values import sanitize_text
+from console.queries.names import of_agent
 
 
 @page(
@@ -28,7 +28,7 @@ from console.protocol.values import sanitize_text
 def review(request: HttpRequest) -> HttpResponse:
     agent = sanitize_text(request.GET.get("agent", ""))
     tools = tools_to_review(agent)
-    rules = ToolRule.objects.present().filter(Q(agent__name=agent) if agent else Q())
+    rules = ToolRule.objects.present().filter(of_agent(agent))
     stock_names = rules.filter(state_only=True, risk="").order_by("name").values_list("name", flat=True)
     named = rules.select_related("agent").only("name", "risk", "agent__name")
     return render_page(

@@ -4,12 +4,15 @@ from typing import Any
 
 import yaml
 from django.db.models import Prefetch
+from django.utils.translation import gettext as _
 
 from console.config.schema.config_file import ArgumentRuleConfig, ToolRuleConfig
+from console.errors import NotFound
 from console.models import ArgumentRule, ToolRule
 from console.policy.roles import Verb
 from console.queries.access import Actor, require
 from console.queries.argument_rules import GROUP_KEYS, as_mapping
+from console.queries.names import agent_ids, of_agent
 
 _RULE_DEFAULTS = ArgumentRuleConfig().model_dump(exclude={"effect"})
 _TOOL_DEFAULTS = ToolRuleConfig().model_dump(exclude={"rules"})
@@ -18,6 +21,8 @@ _TOOL_DEFAULTS = ToolRuleConfig().model_dump(exclude={"rules"})
 def export_rules(*, actor: Actor, agent: str = "") -> str:
     """It names the approver groups that its rules need, and leaves their members as they are."""
     require(actor, Verb.OBSERVE)
+    if agent and not agent_ids(agent):
+        raise NotFound(_("There is no such agent."))
     tools = ToolRule.objects.select_related("agent").only("agent__name", "kind", "name", *_TOOL_DEFAULTS)
     tools = tools.prefetch_related(
         Prefetch("argument_rules", ArgumentRule.objects.select_related(*GROUP_KEYS))
@@ -27,9 +32,7 @@ def export_rules(*, actor: Actor, agent: str = "") -> str:
     )  # `apply` refuses those.
     agents: dict[str, Any] = {}
     groups: set[str] = set()
-    for tool in (tools.filter(agent__name=agent) if agent else tools).order_by(
-        "agent__name", "-kind", "name"
-    ):
+    for tool in tools.filter(of_agent(agent)).order_by("agent__name", "-kind", "name"):
         values = {key: getattr(tool, key) for key in _TOOL_DEFAULTS}
         settings = _without(values, _TOOL_DEFAULTS)
         if rules := [_without(as_mapping(rule), _RULE_DEFAULTS) for rule in tool.argument_rules.all()]:

@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce, NullIf
 
 from console.autonomy.rules.proposing import MIN_TASKS, Decision, Finding, find_condition
 from console.db import clock
-from console.models import Approval, Task, ToolRule
+from console.models import Agent, Approval, Task, ToolRule
 from console.policy.conditions import ConditionEvaluationError, evaluate_condition
 from console.policy.defaults import fill_defaults
 from console.policy.levels import Risk
@@ -18,6 +18,7 @@ from console.policy.roles import Verb
 from console.protocol.values import DELETED
 from console.queries.access import Actor, require
 from console.queries.argument_rules import as_mapping, with_run_rule
+from console.queries.names import agent_ids
 from console.queries.rule_evaluation import evaluate_rules
 
 DAYS = 90
@@ -70,7 +71,8 @@ def _evidence() -> QuerySet[Any]:
 def assess_tools(*, actor: Actor, agent: str = "") -> list[Assessment]:
     """For the tools that have asked most. Those with a proposal come first, by what it saves."""
     require(actor, Verb.CONFIGURE)
-    evidence = _evidence().filter(Q(owner=agent) if agent else Q())
+    names = list(Agent.objects.filter(pk__in=agent_ids(agent)).values_list("name", flat=True))
+    evidence = _evidence().filter(Q(owner__in=names) if agent else Q())
     busiest = (
         evidence.values_list("owner", "call__kind", "tool").annotate(count=Count("pk")).order_by("-count")
     )

@@ -11,6 +11,7 @@ from console.models import Call, ToolRule, Touch
 from console.protocol.keys import MCP_SOURCE_KEY
 from console.protocol.records import DIRECT, MCP_SERVER
 from console.protocol.values import digest
+from console.queries.names import of_agent
 from console.queries.touches import touches_by_rule, unclassed_tools, unclassed_writing_nodes
 
 MAX_TOOLS = 300
@@ -68,7 +69,8 @@ def identity_of(rule: ToolRule) -> str:
 
 def tools_to_review(agent: str = "") -> list[SharedTool]:
     """With `agent`, its tools. Each still comes with the other agents that share it."""
-    waiting = lacking_class().filter(agent__name=agent) if agent else lacking_class()
+    waiting = lacking_class().filter(of_agent(agent))
+    wanted = set(waiting.values_list("pk", flat=True))
     rules = ToolRule.objects.present().filter(name__in=waiting.values("name")).select_related("agent")
     same: dict[str, list[ToolRule]] = defaultdict(list)
     for rule in rules.defer("agent__input_schema", "agent__outline").order_by("-kind", "name", "agent__name"):
@@ -78,7 +80,7 @@ def tools_to_review(agent: str = "") -> list[SharedTool]:
     found = []
     for key, shared in same.items():
         unclassed = [rule for rule in shared if rule.asks_for_want_of_class]
-        if any(agent in ("", rule.agent.name) for rule in unclassed):
+        if any(rule.pk in wanted for rule in unclassed):
             reached = {(one.target, one.writes): one for rule in shared for one in touches.get(rule.pk, ())}
             found.append(
                 SharedTool(
