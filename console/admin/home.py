@@ -62,9 +62,7 @@ def home(request: HttpRequest) -> HttpResponse:
         _("Home"),
         approvals=approvals,
         likely_repeats={
-            approval.pk
-            for approval in approvals
-            if repeated_actions.classify_reason(approval.reason) in repeated_actions.LIKELY_REPEATS
+            approval.pk for approval in approvals if approval.repeat in repeated_actions.LIKELY_REPEATS
         },
         with_newer_messages={pk for pk, context in approval_contexts(approvals).items() if context.later},
         manual=tasks.filter(status=Status.MANUAL).order_by("created_at")[:MAX_TODO_ITEMS],

@@ -1,18 +1,16 @@
 """Tells apart what would look alike: several subgraphs that one node ran, and one node started several times."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
 from console.models import Message, Task
 from console.playback.steps import Step
 from console.policy.variations import common_prefix_length
-from console.protocol.values import as_list, digest
+from console.protocol.values import as_list
 
-_MAX_HIDDEN_STEPS = 3  # In a row. They take a step's number, and leave no event.
-_SPARE_NUMBERS = 8  # A subgraph that fails before its first node takes a number too.
 _MAX_SHARED_CHARACTERS = 30
 _MAX_CHARACTERS = 300
 
@@ -31,7 +29,7 @@ class Branch:
 def find_forks(nodes: list[Step], place: str) -> list[list[Branch]]:
     """Return the sets of branches among the nodes that ran at one place. Those of subgraphs come first."""
     forks = []
-    if place and len(runs := _subgraph_runs(nodes, place)) > 1:
+    if place and len(runs := _subgraph_runs(nodes)) > 1:
         by_start = sorted(runs, key=lambda run: run[0].seq)
         parallel = any(
             one[-1].unfinished or one[-1].last_seq > following[0].seq for one, following in pairwise(by_start)
@@ -52,32 +50,12 @@ def find_forks(nodes: list[Step], place: str) -> list[list[Branch]]:
     return forks
 
 
-def _subgraph_runs(nodes: list[Step], place: str) -> list[list[Step]]:
-    """Group the nodes by the run of a graph that they belong to, in the order of the runs' numbers.
-
-    An event names only its superstep: a digest of the place, the run's number and the step's (`runner/places.py`).
-    Both numbers are small, so they are found by trying. Nodes whose numbers are not found count as one run.
-    """
-    supersteps = dict.fromkeys(node.facts.get("superstep", "") for node in nodes)
-    if len(supersteps) < 2:
-        return [nodes]
-    expected: dict[str, tuple[Any, int]] = {}
-
-    def expect(run: Any, steps: Iterable[int]) -> None:
-        expected.update({digest(place, run, step)[:12]: (run, step) for step in steps})
-
-    # A nested graph's number is text, and that of a graph with a thread of its own is not.
-    untried = chain.from_iterable((str(n), n) for n in range(len(supersteps) + _SPARE_NUMBERS))
-    for superstep in supersteps:
-        while superstep not in expected and (run := next(untried, None)) is not None:
-            expect(run, range(_MAX_HIDDEN_STEPS + 1))
-        if superstep in expected:
-            run, step = expected[superstep]
-            expect(run, range(step + 1, step + _MAX_HIDDEN_STEPS + 1))
+def _subgraph_runs(nodes: list[Step]) -> list[list[Step]]:
+    """Group the nodes by the run of a graph that they belong to, in the order of the runs' numbers."""
     runs = defaultdict(list)
     for node in nodes:
-        runs[expected.get(node.facts.get("superstep", ""), (None, 0))[0]].append(node)
-    return [runs[run] for run in sorted(runs, key=lambda run: int(run or 0))]
+        runs[node.facts.get("subgraph", "")].append(node)
+    return [runs[number] for number in sorted(runs, key=lambda number: (len(number), number))]
 
 
 def describe_branches(task: Task, forks: list[list[Branch]]) -> None:

@@ -31,6 +31,7 @@ _STRUCTURAL_KEYS = frozenset(
         *("kind", "task", "call", "approval", "node", "place", "path", "superstep", "checkpoint", "next"),
         *(
             "inside",
+            "subgraph",
             "changed",
             "tool",
             "model",

@@ -237,6 +237,7 @@ class NodeStarted(Message):
     superstep: Digest
     attempt: Count
     checkpoint: Key
+    subgraph: Digest  # Tells apart the graphs that one node or call runs.
 
 
 class NodeEnded(Message):

@@ -10,12 +10,9 @@ from console.models import Approval, Call, ServerThread, Task
 from console.protocol.causes import NO_CAUSE, Cause, because
 from console.protocol.records import DIRECT, Via
 
-_MAY_REPEAT = "so it may repeat itself."
-_SAME_MESSAGE = "This very action was already performed: approving does it again."
-_SIMILAR_MESSAGE = "This tool has been called before."
 _MAX_LISTED = 20
 _DIRECT_CALLS_MIGRATION = "0023_direct_calls"
-LIKELY_REPEATS = ("same", "alike")  # The results of `classify_reason` that call for a second look.
+LIKELY_REPEATS = (Approval.Repeat.SAME, Approval.Repeat.ALIKE)  # These call for a second look.
 
 
 def identical_action_ids(task: Task, call: Call) -> list[int]:
@@ -82,17 +79,6 @@ def repeat_of(cause: Cause) -> str:
     if "same_action" in cause.codes:
         return Approval.Repeat.SAME
     return Approval.Repeat.ALIKE if "same_tool" in cause.codes else Approval.Repeat.NONE
-
-
-def classify_reason(reason: str) -> str:
-    """Classify an approval's reason: `same`, `alike`, `none`, or empty if it is not about a repeat."""
-    # By how its first sentence ends, since stored reasons word the cause in more than one way.
-    cause, found, rest = reason.partition(f"{_MAY_REPEAT} ")
-    if not found or "." in cause:
-        return ""
-    return (
-        "same" if rest.startswith(_SAME_MESSAGE) else "alike" if rest.startswith(_SIMILAR_MESSAGE) else "none"
-    )
 
 
 def _is_similar(done: Call, call: Call) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from django.utils import translation
 from django.utils.translation import gettext, gettext_lazy
 
 from console.db import clock
@@ -139,6 +140,8 @@ def _rule_matches(rule: ArgumentRule, tool: ToolRule, args: Any) -> bool:
     if not isinstance(args, dict):
         raise ConditionEvaluationError(because("unnamed_arguments"))
     # The tool would coerce "5000" to 5000, but in a condition it would equal no number.
-    if problem := validation_error(args, tool.schema):
+    with translation.override(None):  # It is stored.
+        problem = validation_error(args, tool.schema)
+    if problem:
         raise ConditionEvaluationError(verbatim(problem))
     return evaluate_condition(rule.when, fill_defaults(args, tool.schema))

@@ -139,6 +139,7 @@ class GovernedNode:
                     self.superstep,
                     self.attempts,
                     checkpoint,
+                    places.subgraph_number(self.parent, self.loop),
                 )
                 self.run.notify(started, at_once=True)  # So that the worker knows whose code ran last.
             yield frame, with_writers(with_scratchpad(config, self.task), frame)

@@ -28,6 +28,12 @@ def of_graph_run(parent: Frame, loop: Any) -> str:
     return f"{parent.place} {_graph_and_step(parent, loop, loop.step)[0]}"
 
 
+def subgraph_number(parent: Frame, loop: Any) -> str:
+    """Empty in the parent's own graph. Graphs with a thread of their own are counted apart."""
+    number = _graph_and_step(parent, loop, loop.step)[0]
+    return f"t{number}" if isinstance(number, int) else number
+
+
 def of_saved_superstep(parent_place: str, step: int) -> str:
     """As `of_superstep` names it, for the top-level graph or the first subgraph of a node, before either runs."""
     return digest(parent_place, "0" if parent_place else "", step)[:12]

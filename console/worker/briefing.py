@@ -62,13 +62,20 @@ def _start_message(run: Run) -> StartRun:
             "result", "sealed_result", "prompt", *(() if original else ("args",))
         )
     )
+    # Such a rejection has ended the original, whose graph never got it as an answer.
+    rejected = (
+        source.approvals.filter(status__in=("rejected", "expired")).select_related("call") if original else ()
+    )
+    ended_on = {approval.call_id for approval in rejected if approval.rejection_ends_task}
     return replace(
         start,
         calls=[*map(record_of, calls)],
         answers=[
             (call.place, call.position or 0, call.value)
             for call in calls
-            if call.kind == Call.Kind.QUESTION and call.status == Call.Status.ANSWERED
+            if call.kind == Call.Kind.QUESTION
+            and call.status == Call.Status.ANSWERED
+            and call.pk not in ended_on
         ],
         edits=[
             (call.superstep, call.value)

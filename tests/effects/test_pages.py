@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.effects.kinds import POST
+from tests.effects.kinds import POST, WRITES
 from tests.harness.browser import assert_accessible, go_to
 
 
@@ -46,3 +46,14 @@ def test_a_replay_of_a_node_that_writes_compares_as_the_same(trial):
     task, _ = trial.approve_all(trial.submit("posts_then_writes"))
     replay = trial.api.until(trial.api.replay(task), "succeeded")
     assert trial.api.get(f"tasks/{task['id']}/compare/{replay['id']}/").json()["first_difference"] is None
+
+
+def test_a_write_that_stops_a_shadow_task_is_a_step(trial, sign_in):
+    task = trial.api.until(trial.submit(next(iter(WRITES)), mode="shadow"), "failed")
+    page = sign_in(trial.stack, "operator")
+    page.goto(f"/admin/tasks/{task['id']}/")
+    expect(page.locator(".step.tool > details > summary")).to_contain_text("Writes of act")
+    expect(page.locator(".step.tool")).to_contain_text("Not performed")
+    assert trial.api.post(f"tasks/{task['id']}/retry/").status_code == 200
+    assert "must perform nothing" in trial.api.until(task, "failed")["stop_detail"]
+    assert trial.count(task) == 0

@@ -24,10 +24,16 @@ class Story:
         self.task.save()
         Event.objects.create(task=self.task, seq=self.task.last_seq, kind=kind, data=data)
 
-    def node(self, name, place, inside="", superstep=None, path=None):
+    def node(self, name, place, inside="", superstep=None, path=None, **more):
         path = path or (["outer", name] if inside else [name])
         self.add(
-            "node.started", node=name, path=path, place=place, inside=inside, superstep=superstep or place
+            "node.started",
+            node=name,
+            path=path,
+            place=place,
+            inside=inside,
+            superstep=superstep or place,
+            **more,
         )
 
     def call(self, kind, name, place, key=None, **row):
@@ -99,13 +105,13 @@ def test_a_node_that_is_sent_several_times_is_told_apart_by_what_differs(story):
 def test_an_update_has_only_the_rows_that_changed(story):
     story.node("outer", "o")
     for n in range(3):
-        story.node(f"step {n}", f"p{n}", inside="o", superstep=digest("o", "0", n + 1)[:12])
+        story.node(f"step {n}", f"p{n}", inside="o", subgraph="0")
         seen = story.task.last_seq
         story.model(f"p{n}")
     assert names(story.rows(after=seen)) == ["outer", "step 2", "small"]
 
     seen = story.task.last_seq
-    story.node("other", "q", inside="o", superstep=digest("o", "1", 1)[:12])
+    story.node("other", "q", inside="o", subgraph="1")
     moved = [row for row in story.rows(after=seen) if row.parent and row.parent.kind == "branch"]
     assert [(names([row])[0], row.parent.branch.number) for row in moved] == [
         *((f"step {n}", 1) for n in range(3)),

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.db.models import Count, Q, Sum
+from django.template.defaultfilters import pluralize
 
 from console.actions.agents.levels import lock_level, set_level
 from console.actions.tasks.transactions import short_transaction
@@ -70,6 +71,6 @@ def _breach_reason(rule: DegradationRule, since: datetime) -> str | None:
     if counts["all"] < rule.min_samples or 100 * counts["bad"] <= rule.threshold * counts["all"]:
         return None
     return (
-        f"Automatic: {counts['bad']} of {counts['all']} {what} within {rule.window_minutes} minutes, "
+        f"Automatic: {counts['bad']} of {counts['all']} {what} within {rule.window_minutes} minute{pluralize(rule.window_minutes)}, "
         f"over the {rule.threshold:g}% set."
     )

@@ -151,7 +151,7 @@ def _apply_policy(
         return _check_reply(task, call, rule, level, ask if task.live else NO_CAUSE, grant)
     if not task.live:
         if call.via == Via.WRITE and call.is_action:
-            return Admission(call, unrecorded_writes.stop_in_shadow(call))
+            return Admission(call, unrecorded_writes.stop_in_shadow(task, call))
         if stub_results.stub_in_shadow(task, call, may_run=not ask and not call.is_action):
             return Admission(call)
     ask = ask or _doubt_about_task(task, call)

@@ -1,6 +1,7 @@
 """An SQL write or a change to a file has no result that the ledger could give in its place."""
 
-from console.models import Call
+from console.actions.approvals.approval_requests import record_call_event
+from console.models import Call, Task
 from console.policy.lifecycle import Reason, Stop, failure
 from console.protocol.causes import Cause, because
 
@@ -11,5 +12,9 @@ def describe(call: Call) -> Cause:
     return because("sql_write", sql=" ".join(call.args.get("sql", "").split())[:200])
 
 
-def stop_in_shadow(call: Call) -> Stop:
-    return failure(Reason.ERROR, because("write_in_shadow", node=call.node, write=describe(call)))
+def stop_in_shadow(task: Task, call: Call) -> Stop:
+    stop = failure(Reason.ERROR, because("write_in_shadow", node=call.node, write=describe(call)))
+    call.save()  # Not as refused: once the node has a class, a retry gets past it.
+    why = {"reason": stop.detail, "cause": stop.cause.sentences}
+    record_call_event(task, "tool.refused", call, args=call.args, verdict="shadow", shadow=True, **why)
+    return stop

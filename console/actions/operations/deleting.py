@@ -32,7 +32,7 @@ CHECKPOINT_TABLES = {
 }
 # An allowlist, so that text under a new key is deleted by default. Numbers and flags are kept.
 _METADATA_KEYS = {
-    *("node", "path", "place", "inside", "superstep", "checkpoint", "next", "changed", "worker"),
+    *("node", "path", "place", "inside", "superstep", "subgraph", "checkpoint", "next", "changed", "worker"),
     *("model", "tool", "risk", "level", "verdict", "kind", "limit", "stop_reason", "not_before"),
     *("by", "edited_by", "votes", "group"),
 }

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.db.models import Count, F, Q, QuerySet, Sum
-from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from console import db
 from console.actions.tasks.budgets import in_dollars, in_tokens
@@ -66,9 +66,17 @@ def check_submission_rate(requester: User, user: str = "") -> None:
         for (oldest,) in _nth_newest.rows(limit, scope, requester=requester.pk, user=user, since=minute_ago):
             wait = math.ceil((oldest - minute_ago).total_seconds())
             message = (
-                _("This end user may start %(limit)s tasks a minute. Try again in %(wait)s s.")
+                ngettext(
+                    "This end user may start %(limit)s task a minute. Try again in %(wait)s s.",
+                    "This end user may start %(limit)s tasks a minute. Try again in %(wait)s s.",
+                    limit,
+                )
                 if scope == Scope.END_USER
-                else _("You may start %(limit)s tasks a minute. Try again in %(wait)s s.")
+                else ngettext(
+                    "You may start %(limit)s task a minute. Try again in %(wait)s s.",
+                    "You may start %(limit)s tasks a minute. Try again in %(wait)s s.",
+                    limit,
+                )
             )
             raise TooManyRequests(message % {"limit": limit, "wait": wait}, retry_after=wait)
 

@@ -3,12 +3,13 @@
 import json
 from typing import Annotated, Any, Literal, Self, get_args
 
-from jsonschema import Draft202012Validator, SchemaError
 from pydantic import BeforeValidator, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from console.config.schema.sections import ANY_CASE, Count, Name, Removable, Section, or_empty
 from console.formats import yaml_tree
+from console.policy.json_text import json_fault
+from console.policy.schemas import schema_problem
 
 Pattern = Literal["react", "plan", "reflect", "supervisor", "pipeline", "debate"]
 TEAM_PATTERNS = ("supervisor", "pipeline", "debate")
@@ -33,10 +34,11 @@ def _json_schema(value: Any) -> Any:
     try:
         schema = json.loads(value) if isinstance(value, str) else yaml_tree.parse_bare_scalars(value)
         json.dumps(schema, allow_nan=False)
-        Draft202012Validator.check_schema(schema)
-    except (ValueError, RecursionError, SchemaError) as error:
-        cause = {"cause": str(getattr(error, "message", error))[:200]}
-        raise PydanticCustomError("schema", "Input should be a JSON Schema: {cause}", cause) from error
+        cause = schema_problem(schema)
+    except (ValueError, RecursionError) as error:
+        cause = json_fault(error)
+    if cause:
+        raise PydanticCustomError("schema", "Input should be a JSON Schema: {cause}", {"cause": cause})
     if not isinstance(schema, dict) or schema.get("type") != "object":
         raise PydanticCustomError("schema", 'Input should be a JSON Schema whose type is "object"')
     return schema

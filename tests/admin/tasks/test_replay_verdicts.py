@@ -29,6 +29,11 @@ def out_of_steps(scene):
         return scene.api.until(scene.start("endless"), "failed")
 
 
+def rejected_question(scene):
+    scene.decide(task := scene.start("any_value"), "reject")
+    return scene.api.until(task)
+
+
 def rejected(scene):
     scene.decide(task := scene.start("acting_node"), "reject")
     return scene.api.until(task)
@@ -63,7 +68,7 @@ def verdicts(page, task, replay):
 @pytest.mark.parametrize(
     "original",
     [
-        *(provider_error, own_error, over_budget, out_of_steps, rejected),
+        *(provider_error, own_error, over_budget, out_of_steps, rejected, rejected_question),
         *(still_waiting, cancelled_while_waiting, cancelled_in_a_model_call),
     ],
 )
