@@ -27,6 +27,7 @@ _STRUCTURAL_KEYS = frozenset(
             "place",
             "inside",
             "superstep",
+            "subgraph",
             "next",
             "call",
             "approval",

@@ -5,6 +5,8 @@ from typing import Any
 
 from django.db.models import TextChoices
 
+from console.policy.causes import in_english
+from console.protocol.causes import Cause, because
 from console.protocol.values import as_text
 
 
@@ -91,10 +93,21 @@ def parse_interrupt(value: Any, schema: dict[str, Any] | None = None) -> Questio
 
 def breakpoint_at(node: str, side: str, value: Any = None, *, editable: bool = False) -> Question:
     decisions: list[str] = [Decision.APPROVE, Decision.EDIT, Decision.REJECT] if editable else YES_OR_NO
-    args, description = {side: node}, f"The graph stops {side} its step “{node}”."
-    if side == "in":
-        args, description = args | {"value": value}, f"The step “{node}” has stopped: {as_text(value)[:2000]}"
+    args = {side: node} | ({"value": value} if side == "in" else {})
+    description = in_english(describe_breakpoint(args))
     return Question(Shape.BREAKPOINT, [ApprovalRequest(decisions, args=args, description=description)])
+
+
+def describe_breakpoint(args: dict[str, Any]) -> Cause:
+    if "in" in args:
+        return because("stopped_in", node=args["in"], value=as_text(args.get("value"))[:2000])
+    if "before" in args:
+        return because("stops_before", node=args["before"])
+    return because("stops_after", node=args["after"])
+
+
+def describe_budget(*, by_default: bool) -> Cause:
+    return because("doubles_defaults" if by_default else "grants_budget") + because("rejecting_ends")
 
 
 def resume_value(shape: str, answers: list[Answer]) -> Any:

@@ -71,6 +71,6 @@ def _breach_reason(rule: DegradationRule, since: datetime) -> str | None:
     if counts["all"] < rule.min_samples or 100 * counts["bad"] <= rule.threshold * counts["all"]:
         return None
     return (
-        f"Automatic: {counts['bad']} of {counts['all']} {what} within {rule.window_minutes} minute{pluralize(rule.window_minutes)}, "
-        f"over the {rule.threshold:g}% set."
+        f"Automatic: {counts['bad']} of {counts['all']} {what} within {rule.window_minutes} "
+        f"minute{pluralize(rule.window_minutes)}, over the {rule.threshold:g}% set."
     )

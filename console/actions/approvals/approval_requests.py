@@ -7,7 +7,16 @@ from console.db import clock
 from console.models import Approval, Call, Task, ToolRule
 from console.policy.causes import in_english
 from console.policy.lifecycle import Stop
-from console.policy.questions import ANY_DECISION, YES_OR_NO, Answer, Decision, Question, Shape, resume_value
+from console.policy.questions import (
+    ANY_DECISION,
+    YES_OR_NO,
+    Answer,
+    Decision,
+    Question,
+    Shape,
+    describe_budget,
+    resume_value,
+)
 from console.protocol.causes import NO_CAUSE, Cause, because
 from console.protocol.records import EditableState
 from console.protocol.values import digest, mask_secrets, to_masked_json
@@ -163,17 +172,12 @@ def request_budget_approval(task: Task, stop: Stop) -> None:
         name=DEFAULT_BUDGET if stop.by_default else Shape.BUDGET,
         status=Call.Status.ASKED,
     )
-    granted = (
-        "Nobody has set this limit for the agent, so it is the default. Approving doubles the task's default limits."
-        if stop.by_default
-        else "Approving gives the task its whole budget once more."
-    )
     _create_approval(
         task,
         call,
         kind=Approval.Kind.BUDGET,
         shape=Shape.BUDGET,
-        description=f"{granted} Rejecting ends it with what it has so far.",
+        description=in_english(describe_budget(by_default=stop.by_default)),
         cause=stop.cause,
         decisions=YES_OR_NO,
     )

@@ -12,6 +12,7 @@ from django.http import HttpRequest
 from django.utils.text import Truncator
 
 from console import wording
+from console.actions.approvals.approval_requests import DEFAULT_BUDGET
 from console.actions.approvals.bulk_decisions import BULK_KINDS
 from console.admin.approvals.arguments import (
     ABSENT,
@@ -25,7 +26,8 @@ from console.admin.views import (
     current_user,
 )
 from console.models import Approval, Call, Remember, Task, Touch
-from console.policy.questions import Decision, Shape
+from console.policy.causes import for_reader
+from console.policy.questions import Decision, Shape, describe_breakpoint, describe_budget
 from console.policy.roles import Verb
 from console.policy.variations import Difference, differences
 from console.protocol.records import DIRECT, Via
@@ -79,6 +81,16 @@ class Card:
         with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             if found and literal_eval(args) == approval.args:
                 return text
+        return approval.description
+
+    @property
+    def console_description(self) -> str:
+        """What the console says about a question of its own, in the reader's language."""
+        approval = self.approval
+        if approval.shape == Shape.BUDGET:
+            return for_reader(describe_budget(by_default=approval.call.name == DEFAULT_BUDGET))
+        if approval.shape == Shape.BREAKPOINT:
+            return for_reader(describe_breakpoint(approval.args))
         return approval.description
 
     @property

@@ -11,7 +11,8 @@ from django.utils.translation import gettext_lazy
 from console import wording
 from console.actions.tasks.controls import cancel_task, pause_task, resume_task, retry_task
 from console.admin.action_forms import ActionForm, CommandField
-from console.admin.approvals.detail import build_cards, pending_approvals
+from console.admin.approvals.card import build_cards
+from console.admin.approvals.detail import pending_approvals
 from console.admin.pages import page
 from console.admin.tasks.reruns import build_banner
 from console.admin.tasks.standing import retry_effect, still_at_l1

@@ -68,6 +68,15 @@ SENTENCES = {
     "server_asks": _("The tool's MCP server asks. The call is made again with your answer."),
     "breakpoint": _("The graph has a breakpoint here."),
     "middleware_asks": _("The graph's own approval middleware asks about this tool."),
+    "stops_before": _("The graph stops before its step “%(node)s”."),
+    "stops_after": _("The graph stops after its step “%(node)s”."),
+    "stopped_in": _("The step “%(node)s” has stopped: %(value)s"),
+    # A spent budget
+    "doubles_defaults": _(
+        "Nobody has set this limit for the agent, so it is the default. Approving doubles the task's default limits."
+    ),
+    "grants_budget": _("Approving gives the task its whole budget once more."),
+    "rejecting_ends": _("Rejecting ends it with what it has so far."),
     # Doubt
     "started": _("%(tool)s started at %(at)s UTC on worker %(worker)s."),
     "ended_with": _("It ended with %(error)s"),

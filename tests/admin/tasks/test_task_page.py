@@ -1,3 +1,4 @@
+import re
 import threading
 
 import pytest
@@ -48,6 +49,9 @@ def test_the_page_says_when_it_is_cut_off_and_then_catches_up(office, model, sig
     task = api.submit("mailer", model.script(Reply(calls=[mail], hold=hold), "Sent."))
     page = open_task(sign_in(office, "operator"), task)
     page.locator(".step.node summary").first.click()
+    expect(page.locator(".step.node .step-details").first).to_have_attribute(
+        "data-version", re.compile(r"\d")
+    )
     page.get_by_label("Next message").fill("Half a thou")
 
     page.context.set_offline(True)
