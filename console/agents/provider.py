@@ -11,11 +11,8 @@ from pydantic import SecretStr
 from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.models import Provider
 from console.models.provider import OPENAI_URL
-from console.process_state import this_process
 from console.protocol.keys import PROVIDER
-from console.queries.providers import NOT_CONFIGURED
-
-DEFAULT_MODEL = "gpt-4.1-mini"
+from console.queries.providers import NOT_CONFIGURED, default_model_of, no_model_advice
 
 _last_default_row = Provider()
 
@@ -47,10 +44,8 @@ def provider_model(provider: str | None, name: str | None) -> ChatOpenAI:
 def _model_for(row: Provider, requested: str | None = None, *, chat_only: bool = False) -> ChatOpenAI:
     if not row.is_configured:
         raise NoProvider(NOT_CONFIGURED)
-    name = os.environ.get("OPENAI_MODEL", "").strip()
-    if this_process.stand_in_model and row.address != Provider().address:
-        name = ""
-    name = requested or next(iter(row.model_names), name or DEFAULT_MODEL)
+    if not (name := requested or default_model_of(row)):
+        raise NoProvider(no_model_advice(row))
     # The model gate injects a stored key. Local servers often need none, but the SDK requires one.
     key = row.environment_key or "not-needed"
     return _cached_model(row.name, key, row.address, name, chat_only or row.address != OPENAI_URL)

@@ -1,5 +1,6 @@
 """Which provider, model and key a call goes to."""
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,13 +11,15 @@ from django.utils.translation import gettext as _
 from console import db, vault
 from console.errors import Invalid
 from console.models import AgentKey, Call, Provider, Task
-from console.models.provider import normalize_url
+from console.models.provider import OPENAI_URL, normalize_url
+from console.process_state import this_process
 from console.protocol.providers import Api, Endpoint, ModelKind
 
 NOT_CONFIGURED = (
     "No model provider is configured. Set OPENAI_API_KEY, or give the provider “default” a key or an "
     "address under Providers. To try the console without one, run `up --demo`."
 )
+_OPENAI_MODEL = "gpt-4.1-mini"
 # What follows a server's root in the addresses of its APIs, which share one account.
 _API_PATH = re.compile(r"(/openai(/v1|/deployments/[^/]+)?|/v1|/v1beta(/openai)?)$")
 _AZURE_HOST = re.compile(r"https://[^/]+\.(azure\.(com|us|cn)|azure-api\.net)(/|$)")
@@ -143,6 +146,27 @@ def provider_for(agent_id: int, name: str | None) -> tuple[Provider, str]:
     if name:
         raise Invalid(f"The provider “{name}” has been removed.")
     return Provider(), key_of(Provider())
+
+
+def default_model_of(provider: Provider) -> str:
+    """Return the model to ask for when an agent names none, or "" if nobody has named one for this server."""
+    if provider.model_names:
+        return provider.model_names[0]
+    # The stand-in's name means nothing to a real server.
+    is_default = provider.name == Provider.DEFAULT and not this_process.stand_in_model
+    named = os.environ.get("OPENAI_MODEL", "").strip()
+    if named and (is_default or provider.address == Provider().address):
+        return named
+    return _OPENAI_MODEL if provider.address == OPENAI_URL else ""
+
+
+def no_model_advice(provider: Provider) -> str:
+    if provider.base_url:
+        return _(
+            "No model is named for the provider “%(provider)s”. List its models under Providers, or name one "
+            "in the agent's definition."
+        ) % {"provider": provider}
+    return _("No model is named. Set OPENAI_MODEL, or list the models of “default” under Providers.")
 
 
 def _stored_key(provider: Provider) -> str:

@@ -1,7 +1,8 @@
 import pytest
 
-from console.agents.provider import NoProvider, default_model, small_model
+from console.agents.provider import NoProvider, default_model, provider_model, small_model
 from console.models import Provider
+from tests.harness import wait_for
 from tests.harness.stack import Stack
 
 pytestmark = pytest.mark.django_db
@@ -35,6 +36,7 @@ def test_the_small_model_is_the_large_one_unless_named_for_this_server(monkeypat
 
 def test_the_older_name_of_the_base_url_counts(monkeypatch, model):
     monkeypatch.setenv("OPENAI_API_BASE", model.url)
+    monkeypatch.setenv("OPENAI_MODEL", "own")
     assert default_model().openai_api_base == model.url
 
 
@@ -53,6 +55,49 @@ def test_the_default_row_outranks_the_environment_whose_key_stays_at_its_own_add
         "big",
         "not-needed",
     )
+
+
+def test_only_openai_is_asked_for_a_model_that_nobody_named(monkeypatch, model):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test")
+    assert default_model().model_name == "gpt-4.1-mini"
+    monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+    with pytest.raises(NoProvider, match=r"No model is named\. Set OPENAI_MODEL"):
+        default_model()
+
+
+def test_another_provider_does_not_borrow_the_default_ones_model(monkeypatch, model, client, admin):
+    monkeypatch.setenv("OPENAI_MODEL", "of-the-default")
+    local = Provider.objects.create(name="local", base_url=model.url, concurrent_calls=1)
+    with pytest.raises(NoProvider, match="No model is named for the provider “local”"):
+        provider_model("local", None)
+    assert provider_model("local", "own").model_name == "own"
+    client.force_login(admin)
+    assert "No model is listed" in client.get(f"/admin/console/provider/{local.pk}/change/").text
+    assert "1 call at once" in client.get("/admin/console/provider/").text
+
+
+def test_a_refused_address_is_explained_without_a_columns_name(client, admin):
+    client.force_login(admin)
+    row = Provider.objects.create(name="local", base_url="https://a.example/v1", api_key="env:KEY")
+    form = {"name": "local", "base_url": "https://b.example/v1"}
+    page = client.post(f"/admin/console/provider/{row.pk}/change/", form)
+    assert page.context["adminform"].form.non_field_errors() == [
+        "A key is not carried to a new address. Give it again, or remove it."
+    ]
+
+
+@pytest.mark.slow
+def test_a_defined_agent_without_a_model_says_so_until_its_provider_lists_one(scene, model):
+    stack, name = scene.stack, f"own-{scene.key}"
+    agent = {"prompt": "Write.", "provider": name}
+    stack.apply({"providers": {name: {"base_url": f"{model.url}/{name}"}}, "agents": {name: agent}})
+
+    def error():
+        return next(one["error"] for one in scene.api.all("agents/") if one["name"] == name)
+
+    assert wait_for(error).startswith(f"No model is named for the provider “{name}”")
+    stack.apply({"providers": {name: {"models": ["own"]}}})
+    wait_for(lambda: error() is None)
 
 
 @pytest.mark.slow

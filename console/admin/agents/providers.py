@@ -9,7 +9,7 @@ from django.db.models import Model
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext_lazy as _
-from django.utils.translation import ngettext
+from django.utils.translation import ngettext, ngettext_lazy
 from unfold.widgets import UnfoldBooleanWidget
 
 from console import vault
@@ -22,12 +22,12 @@ from console.admin.views import FormResult, current_user, form_handler
 from console.agents.provider_check import check_connection
 from console.models import AgentKey, Provider
 from console.policy.roles import Verb
-from console.queries.providers import address_clash
+from console.queries.providers import address_clash, default_model_of
 
 _RATE_LABELS = {
-    "requests_per_minute": _("%s requests a minute"),
-    "tokens_per_minute": _("%s tokens a minute"),
-    "concurrent_calls": _("%s calls at once"),
+    "requests_per_minute": ngettext_lazy("%(rate)s request a minute", "%(rate)s requests a minute", "count"),
+    "tokens_per_minute": ngettext_lazy("%(rate)s token a minute", "%(rate)s tokens a minute", "count"),
+    "concurrent_calls": ngettext_lazy("%(rate)s call at once", "%(rate)s calls at once", "count"),
 }
 
 
@@ -43,7 +43,8 @@ class ProviderForm(forms.ModelForm):
         required=False,
         show_hidden_initial=True,
         help_text=_(
-            "Separated by commas. The built-in agents use the first model of the provider “default”."
+            "Separated by commas. A defined agent that names no model uses the first, and the reference "
+            "agents use the first of the provider “default”."
         ),
     )
 
@@ -73,7 +74,7 @@ class ProviderAdmin(_KeyHolderAdmin):
     sidebar = Link(_("Providers"), "cloud", MODELS_AND_LIMITS, 210)
     form = ProviderForm
     empty_text = _("No providers yet. Add one to give it a key or rate limits.")
-    list_display = ["name", "endpoint", "key", "limits"]
+    list_display = ["name", "endpoint", "default_model", "key", "limits"]
     change_form_outer_before_template = "console/agents/provider.html"
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
@@ -98,17 +99,23 @@ class ProviderAdmin(_KeyHolderAdmin):
         return [*deleted, *(warning % {"address": provider.address} for provider in objs)], *rest
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
-        clash = address_clash(context["original"]) if context["original"] else ""
-        return super().render_change_form(request, {**context, "clash": clash}, *args, **kwargs)
+        if provider := context["original"]:
+            context = context | {"clash": address_clash(provider), "no_model": not default_model_of(provider)}
+        return super().render_change_form(request, context, *args, **kwargs)
 
     @admin.display(description=_("Address"))
     def endpoint(self, provider: Provider) -> str:
         return provider.address
 
+    @admin.display(description=_("Default model"))
+    def default_model(self, provider: Provider) -> str:
+        return default_model_of(provider) or str(_("None"))
+
     @admin.display(description=_("Rate limits"))
     def limits(self, provider: Provider) -> str:
         rates = ((text, getattr(provider, name)) for name, text in _RATE_LABELS.items())
-        return ", ".join(text % intcomma(rate) for text, rate in rates if rate) or str(_("None"))
+        texts = [text % {"count": rate, "rate": intcomma(rate)} for text, rate in rates if rate]
+        return ", ".join(texts) or str(_("None"))
 
 
 class AgentKeyForm(forms.ModelForm):
