@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from console.models import Channel, WebAccess
+from console.models import Channel
 
 
 @dataclass
@@ -11,9 +11,8 @@ class ProcessState:
     queues: list[str] = field(default_factory=list)  # The worker takes only their tasks. Empty means all.
     stand_in_model: bool = False  # The OPENAI_* variables point to a stand-in, not to a real model.
     shop_in_use: bool = False  # The demo shop has orders, so the sidebar links to its pages.
-    # Unsaved rows that the built-in tools use while the table has none.
-    fallback_web_access: WebAccess | None = None
-    fallback_channel: Channel | None = None
+    sample_web_url: str = ""  # The demo's sample sites and search, which the web tools may reach.
+    fallback_channel: Channel | None = None  # An unsaved one, for as long as no other is open to agents.
 
 
 this_process = ProcessState()

@@ -7,9 +7,9 @@ from console.policy.levels import Risk
 
 
 def _watch_request() -> str:
-    from console.demo.sample_web.defaults import sample_web_url
+    from console.process_state import this_process
 
-    web = sample_web_url() or "https://example.com"
+    web = this_process.sample_web_url or "https://example.com"
     return f"Watch {web}/voltquill/feed.xml and {web}/amperlark/prices"
 
 

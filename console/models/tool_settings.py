@@ -16,6 +16,13 @@ def _range_validators(maximum: int) -> list[MinValueValidator | MaxValueValidato
     return [MinValueValidator(1), MaxValueValidator(maximum)]
 
 
+def _parse_network(text: str) -> object:
+    try:
+        return ip_network(text)
+    except ValueError:
+        raise ValueError(_("Give an address such as 10.2.0.5, or a network such as 10.2.0.0/16.")) from None
+
+
 class WebAccess(models.Model):
     """The settings of the web tools. There is at most one row."""
 
@@ -53,7 +60,7 @@ class WebAccess(models.Model):
 
         parse_each("search_url", [self.search_url] if self.search_url else [], parse_web_url)
         self.domains = parse_each("domains", self.domains, normalize_domain)
-        self.private_networks = parse_each("private_networks", self.private_networks, ip_network)
+        self.private_networks = parse_each("private_networks", self.private_networks, _parse_network)
 
 
 class Database(models.Model):

@@ -17,18 +17,20 @@ Row = TypeVar("Row", Channel, Database)
 
 def web_access() -> WebAccess:
     try:
-        fallback = this_process.fallback_web_access
-        return fallback if fallback and not WebAccess.objects.exists() else WebAccess.current()
+        access = WebAccess.current()
     finally:
         connection.close()
+    access.sample_origin = this_process.sample_web_url
+    access.search_url = access.search_url or access.sample_origin
+    return access
 
 
 def channel_named(name: str) -> Channel:
     try:
-        fallback = this_process.fallback_channel
-        if fallback and name in ("", fallback.name) and not Channel.objects.exists():
+        fallback, channels = this_process.fallback_channel, Channel.objects.filter(agents_may_send=True)
+        if fallback and name in ("", fallback.name) and not channels.exists():
             return fallback
-        return pick_by_name(Channel.objects.filter(agents_may_send=True), name)
+        return pick_by_name(channels, name)
     finally:
         connection.close()
 

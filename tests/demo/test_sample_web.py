@@ -26,7 +26,7 @@ def served():
 def web(served):
     use_sample_web(served)
     yield served
-    this_process.fallback_web_access = this_process.fallback_channel = None
+    this_process.sample_web_url, this_process.fallback_channel = "", None
 
 
 def test_the_demo_opens_one_port_and_stores_no_allowance(web, receiver):
@@ -34,21 +34,30 @@ def test_the_demo_opens_one_port_and_stores_no_allowance(web, receiver):
     with pytest.raises(ToolException, match="not among the allowed"):
         fetch_page.invoke({"url": receiver.answer("/", Reply(body="Private"))})
     assert not receiver.received
-    this_process.fallback_web_access = None
+    this_process.sample_web_url = ""
     with pytest.raises(ToolException, match="not among the allowed"):
         fetch_page.invoke({"url": web})
 
 
-def test_whatever_an_admin_has_set_up_wins(web):
-    WebAccess.objects.create()
+def test_the_samples_outlast_saving_web_access_and_adding_a_channel_for_people(web, client, admin):
+    client.force_login(admin)
+    assert "In the demo, the sample sites" in client.get("/admin/console/webaccess/add/").text
+    client.post("/admin/console/webaccess/add/", {"domains": "example.com", "page_kilobytes": 2000})
     Channel.objects.create(name="alerts", url="env:UNSET")
-    for tool, args, refusal in [
-        (fetch_page, {"url": web}, "not among the allowed"),
-        (web_search, {"query": "battery"}, "No search server"),
-        (send_message, {"text": "Hello"}, "No channel is open"),
-    ]:
-        with pytest.raises(ToolException, match=refusal):
-            tool.invoke(args)
+    assert list(WebAccess.objects.values_list("domains", "search_url")) == [(["example.com"], "")]
+    found = web_search.invoke({"query": "battery"})["results"]
+    assert found[0]["url"].startswith(web)
+    assert len(read_feed.invoke({"url": f"{web}/voltquill/feed.xml"})["entries"]) == 3
+    assert send_message.invoke({"text": "Hello"}) == {"sent_to": "sample-chat"}
+
+
+def test_an_admins_own_search_server_and_channel_win(web, receiver):
+    receiver.answer("/search", Reply(body='{"results": []}'))
+    WebAccess.objects.create(search_url=receiver.url)
+    Channel.objects.create(name="team", url="env:UNSET", agents_may_send=True)
+    assert web_search.invoke({"query": "battery"}) == {"results": []}
+    with pytest.raises(ToolException, match="must be one of: team"):
+        send_message.invoke({"text": "Hello", "channel": "sample-chat"})
 
 
 def test_the_chat_shows_a_message_as_text_and_refuses_what_is_none(web):

@@ -18,6 +18,7 @@ from console.admin.views import FormResult, form_handler
 from console.errors import Invalid
 from console.models import Database, WebAccess
 from console.policy.roles import Verb
+from console.process_state import this_process
 from console.tools.database_urls import validate_form_address
 from console.tools.describe_tables import describe_database
 
@@ -55,6 +56,16 @@ class WebAccessAdmin(SingleFormAdmin):
             },
         ),
     ]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        if not this_process.sample_web_url:
+            return self.fieldsets
+        (title, search), *others = self.fieldsets
+        note = _(
+            "In the demo, the sample sites can always be read, and web_search searches them unless you name "
+            "a server here. If you do, allow the domains of its results below."
+        )
+        return [(title, {**search, "description": note}), *others]
 
 
 class DatabaseForm(SecretForm):
