@@ -62,6 +62,9 @@ class EndUserFilter(AccountFilter):
     title = _("End user")
     parameter_name = "end_user"
 
+    def suggestions(self) -> list[str]:
+        return []
+
 
 class AreaFilter(AccountFilter):
     title = _("Area")
