@@ -18,11 +18,11 @@ def text(name: str, default: str = "") -> str:
     return os.environ.get(name, "").strip() or default
 
 
-def number(name: str, default: float, *, minimum: float) -> float:
+def number(name: str, default: float, *, minimum: float, maximum: float = 1_000_000_000) -> float:
     with suppress(ValueError):
-        if minimum <= (value := float(text(name, str(default)))) < 1e9:
+        if minimum <= (value := float(text(name, str(default)))) <= maximum:
             return value
-    raise ImproperlyConfigured(f"{name} must be a number of at least {minimum:g}, not {text(name)!r}.")
+    raise ImproperlyConfigured(f"{name} must be a number from {minimum} to {maximum}, not {text(name)!r}.")
 
 
 def paths(name: str) -> list[str]:

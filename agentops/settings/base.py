@@ -11,7 +11,7 @@ HOME = Path(env.text("AGENTOPS_HOME", ".agentops")).expanduser().resolve()
 PROJECTS = env.paths("AGENTOPS_GRAPHS")
 RUNNER_PREFIX = env.command("AGENTOPS_RUNNER_PREFIX")
 RUNNER_MEMORY_MB = env.number("AGENTOPS_RUNNER_MEMORY_MB", 0, minimum=0)
-LEASE_SECONDS = env.number("AGENTOPS_LEASE_SECONDS", 15, minimum=1)
+LEASE_SECONDS = env.number("AGENTOPS_LEASE_SECONDS", 15, minimum=1, maximum=86_400)
 # Deadlines on a call to the database: by a server or a worker, and by the threads that a lease depends on.
 CALL_SECONDS = 120
 URGENT_CALL_SECONDS = max(5, LEASE_SECONDS * 2 / 3)

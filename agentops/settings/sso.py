@@ -31,7 +31,7 @@ def _groups_by_role() -> dict[str, list[str]]:
     )
 
 
-OIDC_TOKEN_HOURS = env.number("AGENTOPS_OIDC_TOKEN_HOURS", 12, minimum=1)
+OIDC_TOKEN_HOURS = env.number("AGENTOPS_OIDC_TOKEN_HOURS", 12, minimum=1, maximum=876_000)
 OIDC_NAME = ""  # Empty if single sign-on is off.
 
 if _issuer := env.url("AGENTOPS_OIDC_ISSUER", "https", "http"):

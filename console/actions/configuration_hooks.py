@@ -6,6 +6,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Model
+from django.utils.translation import gettext as _
 
 from console.actions.agents.renamed_tools import forbid_other_names
 from console.actions.tasks import quotas
@@ -38,11 +39,11 @@ class _ProviderHooks(Hooks):
         if "base_url" not in given or stored.address == row.address:
             return
         if stored.api_key and "api_key" not in given:
-            cause = "A key is not carried to a new address. Give it again, or remove it."
+            cause = _("A key is not carried to a new address. Give it again, or remove it.")
             raise InvalidField(row, "api_key", cause)
         if holders := ", ".join(stored.agent_keys.values_list("agent__name", flat=True)):
-            cause = f"These agents have keys for the old address: {holders}. Remove them first."
-            raise InvalidField(row, "base_url", cause)
+            cause = _("These agents have keys for the old address: %(agents)s. Remove them first.")
+            raise InvalidField(row, "base_url", cause % {"agents": holders})
 
     def after_save(self, row: Provider, changed: Collection[str]) -> None:
         if clash := address_clash(row):

@@ -26,7 +26,8 @@ from console.admin.navigation import Link
 from console.admin.pages import Page
 from console.admin.roles import Roles, has_role, require_role
 from console.admin.views import current_user
-from console.errors import Refused
+from console.errors import InvalidField, Refused
+from console.models import Agent
 from console.policy.roles import Verb
 from console.queries.access import can
 from console.queries.people import people
@@ -85,7 +86,7 @@ class RoleAdmin(ModelAdmin):
     def get_form(
         self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any
     ) -> type[ModelForm]:
-        """A choice of users offers only people, and the account that the row has already."""
+        """A choice offers only people, or agents that are not archived, and what the row has already."""
         form: Any = super().get_form(request, obj, change=change, **kwargs)
         for name, field in form.base_fields.items():
             is_generated = isinstance(field, ModelChoiceField) and name not in form.declared_fields
@@ -93,6 +94,10 @@ class RoleAdmin(ModelAdmin):
                 allowed = Q(pk__in=people()) | Q(pk=getattr(obj, f"{name}_id", None))
                 field.queryset = field.queryset.filter(allowed | Q(username__in=self.offered_accounts))
                 field.label_from_instance = account_name
+            elif is_generated and field.queryset.model is Agent:
+                field.queryset = field.queryset.filter(
+                    Q(archived=False) | Q(pk=getattr(obj, f"{name}_id", None))
+                )
         return form
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
@@ -161,7 +166,7 @@ class ConfigurationAdmin(ReadOnlyAdmin):
         except _NotSaved as not_saved:
             return not_saved.response
         except Refused as refusal:
-            vars(request)["refusal"] = str(refusal)
+            vars(request)["refusal"] = refusal
             return super().add_view(request, *args, **kwargs)
         return response
 
@@ -170,18 +175,20 @@ class ConfigurationAdmin(ReadOnlyAdmin):
             return super().changeform_view(request, *args, **kwargs)
         except Refused as refusal:
             # The save is rolled back. A second pass redisplays the submitted form with the error above it.
-            vars(request)["refusal"] = str(refusal)
+            vars(request)["refusal"] = refusal
             return super().changeform_view(request, *args, **kwargs)
 
     def get_form(
         self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any
     ) -> type[ModelForm]:
         form = super().get_form(request, obj, change=change, **kwargs)
-        if "refusal" not in vars(request):
+        if (refusal := vars(request).get("refusal")) is None:
             return form
 
         def clean(self: ModelForm) -> None:
-            raise ValidationError(vars(request)["refusal"])
+            if not isinstance(refusal, InvalidField):
+                raise ValidationError(str(refusal))
+            self.add_error(refusal.field if refusal.field in self.fields else None, refusal.cause)
 
         return type(form.__name__, (form,), {"clean": clean})
 

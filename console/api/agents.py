@@ -41,8 +41,8 @@ class AgentSerializer(serializers.ModelSerializer[Agent]):
         return agent.load_error.strip().rpartition("\n")[2] or None
 
 
-@extend_schema_view(get=extend_schema(summary="List agents, by name"))
+@extend_schema_view(get=extend_schema(summary="List the agents that are not archived, by name"))
 class Agents(ListAPIView[Agent]):
-    queryset = Agent.objects.all()
+    queryset = Agent.objects.active()
     serializer_class = AgentSerializer
     pagination_class = ByName

@@ -1,5 +1,5 @@
 from decimal import Decimal
-from typing import Any
+from typing import Any, Self
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -10,9 +10,15 @@ from console.models.provider import Provider
 from console.policy.budgets import PATIENT, STRICT, Budget, TimeLimits
 from console.policy.configurable import RESERVED_KEY
 from console.policy.levels import Level
+from console.policy.limits import MAX_COUNT, MAX_SECONDS
 from console.policy.queues import DEFAULT_QUEUE, check_queue_name
 
 TIMEOUT_VALIDATORS = [MinValueValidator(0.01), MaxValueValidator(86_400)]
+# Without these, SQLite's columns take numbers that no date, and no column of PostgreSQL, can hold.
+COUNT_VALIDATORS = [MaxValueValidator(MAX_COUNT)]
+DURATION_VALIDATORS = [
+    MaxValueValidator(MAX_SECONDS, _("Give at most %(limit_value)s seconds, which is a year."))
+]
 
 
 def _dollars_field(name: Any, help_text: Any) -> "models.DecimalField[Decimal | None, Decimal | None]":
@@ -31,6 +37,11 @@ def _dollars_field(name: Any, help_text: Any) -> "models.DecimalField[Decimal | 
 UNLISTED = (
     "Its graph is no longer listed in langgraph.json."  # The `load_error` of an agent that no worker has.
 )
+
+
+class AgentQuerySet(models.QuerySet["Agent"]):
+    def active(self) -> Self:
+        return self.filter(archived=False)
 
 
 class Agent(models.Model):
@@ -64,6 +75,7 @@ class Agent(models.Model):
     name = models.CharField(_("name"), max_length=200, unique=True)
     description = models.TextField(blank=True)
     source = models.CharField(max_length=20, choices=Source, default=Source.GRAPHS)
+    archived = models.BooleanField(default=False, help_text="It takes no new tasks. Its history stays.")
     load_error = models.TextField(blank=True, help_text="Why the graph cannot run, if it cannot.")
     input_schema = models.JSONField(default=dict, blank=True)
     context_schema = models.JSONField(default=dict, blank=True)
@@ -92,9 +104,13 @@ class Agent(models.Model):
     level = models.CharField(max_length=2, choices=Level, blank=True)
     queue = models.CharField(_("queue"), max_length=50, default=DEFAULT_QUEUE, validators=[check_queue_name])
 
-    budget_model_calls = models.PositiveIntegerField(_("model calls"), null=True, blank=True)
-    budget_tokens = models.PositiveIntegerField(_("tokens"), null=True, blank=True)
-    budget_steps = models.PositiveIntegerField(_("steps"), null=True, blank=True)
+    budget_model_calls = models.PositiveIntegerField(
+        _("model calls"), null=True, blank=True, validators=COUNT_VALIDATORS
+    )
+    budget_tokens = models.PositiveIntegerField(
+        _("tokens"), null=True, blank=True, validators=COUNT_VALIDATORS
+    )
+    budget_steps = models.PositiveIntegerField(_("steps"), null=True, blank=True, validators=COUNT_VALIDATORS)
     budget_cost = _dollars_field(
         _("US dollars"), _("Left empty: no limit. Models of unknown price are not counted.")
     )
@@ -102,6 +118,7 @@ class Agent(models.Model):
         _("running time"),
         null=True,
         blank=True,
+        validators=DURATION_VALIDATORS,
         help_text=_("Seconds on a worker. Waiting for people is not counted."),
     )
     over_budget = models.CharField(
@@ -158,6 +175,7 @@ class Agent(models.Model):
         _("model cache seconds"),
         null=True,
         blank=True,
+        validators=DURATION_VALIDATORS,
         help_text=_("Reuse the reply to the same user's exact same prompt. Left empty: never."),
     )
 
@@ -165,6 +183,7 @@ class Agent(models.Model):
         _("approval expiry"),
         null=True,
         blank=True,
+        validators=DURATION_VALIDATORS,
         help_text=_("Seconds until an undecided approval is rejected. Left empty: never."),
     )
 
@@ -189,6 +208,8 @@ class Agent(models.Model):
     level_in_force: Level
     classed_nodes: list[str]
     classed_functions: list[str]
+
+    objects = AgentQuerySet.as_manager()
 
     class Meta:
         ordering = ["name"]

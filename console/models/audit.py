@@ -32,6 +32,7 @@ class AuditEntry(Personal):
     """Who did what, when and why. Database triggers refuse to change or delete a row."""
 
     ERASABLE = "erasable"  # In `data`: the keys whose values are in its `AuditContent`.
+    CAUSE = "reason_codes"  # In `data`: its `reason` as a `Cause`, for pages that word it for their reader.
 
     at = models.DateTimeField(default=timezone.now, db_index=True)
     # Names, not foreign keys: an entry outlives the user and the thing that it is about.
@@ -51,6 +52,11 @@ class AuditEntry(Personal):
         indexes = [
             models.Index(fields=["action", "at"]),
             models.Index(ShortTaskId(), "at", name="audit_entries_of_task"),
+            models.Index(
+                fields=["subject_id", "id"],
+                condition=models.Q(subject_type="schedule"),
+                name="audit_entries_of_schedule",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -70,7 +76,7 @@ class AuditEntry(Personal):
     @property
     def details(self) -> dict[str, Any]:
         """Its data, with its content for as long as that is kept."""
-        data = dict(self.data)
+        data = {key: value for key, value in self.data.items() if key != self.CAUSE}
         if keys := data.pop(self.ERASABLE, None):
             data |= self.content.data if hasattr(self, "content") else dict.fromkeys(keys, DELETED)
         return data

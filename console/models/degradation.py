@@ -3,7 +3,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from console.models.agent import Agent
+from console.models.agent import COUNT_VALIDATORS, Agent
 from console.policy.levels import Level
 
 
@@ -38,7 +38,7 @@ class DegradationRule(models.Model):
     min_samples = models.PositiveIntegerField(
         _("fewest samples"),
         default=10,
-        validators=[MinValueValidator(1)],
+        validators=[MinValueValidator(1), *COUNT_VALIDATORS],
         help_text=_("A rate of fewer is not judged."),
     )
     drop_to = models.CharField(_("drop to"), max_length=2, choices=Level.choices[:2], default=Level.L2)
@@ -49,7 +49,7 @@ class DegradationRule(models.Model):
         verbose_name_plural = _("degradation rules")
 
     def __str__(self) -> str:
-        return f"{self.agent or 'All agents'}: {self.metric} over {self.threshold} → {self.drop_to}"
+        return f"{self.agent or _('All agents')}: {self.get_metric_display()} > {self.threshold} → {self.drop_to}"
 
     def clean(self) -> None:
         if self.metric != self.Metric.HOURLY_SPEND and not (self.threshold or 0) < 100:

@@ -29,6 +29,7 @@ class McpProbe(models.Model):
     worker = models.CharField(max_length=200)
     at = models.DateTimeField()
     error = models.TextField(blank=True)
+    refused = models.BooleanField(default=False, help_text="The server answered, and refused the token.")
     connections = models.PositiveIntegerField(help_text="How many it has made. More than one were rebuilt.")
 
     class Meta:

@@ -6,9 +6,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
-from django.core.validators import MinValueValidator
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
+
+from console.policy.limits import MAX_COUNT
 
 OPENAI_URL = "https://api.openai.com/v1"
 
@@ -26,7 +28,7 @@ def _limit_field(name: Any) -> "models.PositiveIntegerField[int | None, int | No
         name,
         null=True,
         blank=True,
-        validators=[MinValueValidator(1)],
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_COUNT)],
         help_text=_("Across all workers. Left empty: no limit."),
     )
 

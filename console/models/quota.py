@@ -6,6 +6,8 @@ from django.db import models
 from django.db.models.functions import Coalesce
 from django.utils.translation import gettext_lazy as _
 
+from console.models.agent import COUNT_VALIDATORS
+
 
 class Quota(models.Model):
     """What an account or an end user may use in a day (UTC). The row with neither is for all who have none."""
@@ -26,7 +28,7 @@ class Quota(models.Model):
         help_text=_("With both left empty: each user and end user who has no quota of their own."),
     )
     daily_tasks = models.PositiveIntegerField(
-        _("tasks a day"), null=True, blank=True, validators=[MinValueValidator(1)]
+        _("tasks a day"), null=True, blank=True, validators=[MinValueValidator(1), *COUNT_VALIDATORS]
     )
     daily_tokens = models.PositiveBigIntegerField(_("tokens a day"), null=True, blank=True)
     daily_cost = models.DecimalField(
@@ -39,7 +41,7 @@ class Quota(models.Model):
         help_text=_("While it is set, a model without a price is refused."),
     )
     submissions_per_minute = models.PositiveIntegerField(
-        _("submissions per minute"), default=600, validators=[MinValueValidator(1)]
+        _("submissions per minute"), default=600, validators=[MinValueValidator(1), *COUNT_VALIDATORS]
     )
 
     class Meta:

@@ -62,6 +62,7 @@ class Schedule(WithSettings):
     last_at = models.DateTimeField(null=True, editable=False)
     last_task = models.ForeignKey(Task, models.SET_NULL, null=True, editable=False, related_name="+")
     last_problem = models.TextField(blank=True, editable=False)  # Why no task started at `last_at`.
+    last_cause = models.JSONField(default=list, blank=True, editable=False)  # The same, as a `Cause`.
 
     class Meta:
         ordering = ["name"]
@@ -81,6 +82,13 @@ class Schedule(WithSettings):
             except ValueError as error:
                 if getattr(self, field):
                     raise ValidationError({field: str(error)}) from error
+
+    @property
+    def title(self) -> str:
+        """A client's cron has no name of its own, unless an admin has given it one."""
+        if self.name == f"cron {self.cron_id}":
+            return _("Client's cron %(id)s") % {"id": str(self.cron_id)[:8]}
+        return self.name
 
     @property
     def request(self) -> Any:

@@ -9,6 +9,9 @@ SUBMISSION_BYTES = 72 * 1024 * 1024  # Room for those in base64, and for BODY_BY
 JSON_DEPTH = 64
 JSON_INTEGERS = range(-(2**63), 2**63)  # What a checkpoint can hold.
 
+MAX_COUNT = 2**31 - 1  # Of a setting. It is what an integer column of PostgreSQL holds.
+MAX_SECONDS = 366 * 86_400  # Of a setting that is added to a date.
+
 QUERY_CHARACTERS = 1000  # Of one search or filter on a page.
 
 SOCKET_FRAME_BYTES = 64 * 1024

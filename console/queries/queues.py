@@ -10,10 +10,11 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db import connection
-from django.db.models import Count, Min
+from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 
 from agentops.celery import broker_queue
 from console.models import Agent, Task, Worker
+from console.policy.lifecycle import UNFINISHED
 
 _CONSUMERS_CACHE_SECONDS = 5
 
@@ -32,17 +33,22 @@ def worker_queues() -> list[list[str]]:
     return list(Worker.objects.consuming().values_list("queues", flat=True))
 
 
+def _agents_with_work() -> QuerySet[Agent]:
+    unfinished = Task.objects.filter(agent=OuterRef("pk"), status__in=UNFINISHED)
+    return Agent.objects.filter(Q(archived=False) | Exists(unfinished))
+
+
 def unserved_queues(workers: list[list[str]]) -> list[str]:
     """Return the agents' queues that none of `workers` takes. Having no workers is reported separately."""
     if not (workers and all(workers)):
         return []
-    others = Agent.objects.exclude(queue__in={name for names in workers for name in names})
+    others = _agents_with_work().exclude(queue__in={name for names in workers for name in names})
     return list(others.order_by("queue").values_list("queue", flat=True).distinct())
 
 
 def all_queues() -> list[Queue]:
     """Includes queues that only a worker names, so that a misspelling is visible."""
-    workers, agents = worker_queues(), list(Agent.objects.values_list("queue", "name"))
+    workers, agents = worker_queues(), list(_agents_with_work().values_list("queue", "name"))
     queues = {
         name: Queue(
             name,

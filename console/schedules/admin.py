@@ -4,7 +4,8 @@ from zoneinfo import ZoneInfo
 from django import forms
 from django.contrib import admin
 from django.db.models import Field
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.formats import date_format
 from django.utils.html import format_html, format_html_join
@@ -14,10 +15,26 @@ from unfold.widgets import UnfoldAdminSelectWidget
 from console.actions.tasks.settings import columns_after_edit
 from console.admin.forms import SettingsAdmin
 from console.admin.navigation import AGENT_SETUP, Link
+from console.admin.pages import Page
+from console.admin.views import current_user, paginate, render_page
 from console.models import Schedule
+from console.policy.causes import stored_text
+from console.policy.roles import Verb
 from console.policy.task_settings import PARTS
+from console.queries.people import is_person
+from console.queries.schedule_runs import run_entries, runs_of
 from console.schedules import cron
-from console.templatetags.console import badge, time_tag, tone_badge
+from console.templatetags.console import account_name, badge, excerpt, link, time_tag, tone_badge
+
+_LATEST_RUNS = 5
+
+
+def _describe(schedule: Schedule) -> str:
+    return f"{cron.describe_cron(cron.parse_cron(schedule.cron))} ({schedule.time_zone})"
+
+
+def _two_lines(first: str, second: str) -> str:
+    return format_html('<span>{}<br><span class="subtle">{}</span></span>', first, second)
 
 
 class ScheduleForm(forms.ModelForm):
@@ -33,16 +50,38 @@ class ScheduleAdmin(SettingsAdmin):
     form = ScheduleForm
     can_add = True
     empty_text = _("No schedules yet. Add one to start an agent's task at set times.")
-    list_display = ["name", "agent", "when", "next_time", "last_time"]
-    list_select_related = ["agent", "last_task"]
-    readonly_fields = ["upcoming_times", "last_time", "client_thread"]
+    list_display = ["title", "agent", "when", "last_time"]
+    list_select_related = ["agent", "user", "last_task"]
+    readonly_fields = ["upcoming_times", "client_thread"]
+    change_form_outer_before_template = "console/schedules/latest_runs.html"
+
+    def get_pages(self) -> list[Page]:
+        return [Page("schedules/<int:schedule_id>/runs/", self.runs_view, "schedule_runs", Verb.OBSERVE)]
+
+    def runs_view(self, request: HttpRequest, schedule_id: int) -> HttpResponse:
+        schedule = get_object_or_404(Schedule, pk=schedule_id)
+        entries = paginate(request, run_entries(schedule))
+        return render_page(
+            request,
+            "console/schedules/runs.html",
+            _("Runs of %(schedule)s") % {"schedule": schedule.title},
+            schedule=schedule,
+            row_page=entries,
+            runs=runs_of(entries.rows, current_user(request)),
+        )
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
+        if schedule := context["original"]:
+            latest = list(run_entries(schedule)[:_LATEST_RUNS])
+            context = context | {"runs": runs_of(latest, current_user(request))}
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         level_note = _("Its tasks obey the level like any other. At L1 they go to the manual queue.")
         settings_note = _("Each setting is a JSON object. Leave [secret] as it is to keep that secret.")
         thread = ["client_thread"] if obj and obj.cron_id else ["same_thread"]
         return [
-            (None, {"fields": ["name", "enabled", *(["last_time"] if obj else [])]}),
+            (None, {"fields": ["name", "enabled"]}),
             (_("When"), {"fields": ["cron", "time_zone", *(["upcoming_times"] if obj else [])]}),
             (_("Task"), {"fields": ["agent", "input", "user", *thread], "description": level_note}),
             (_("End user and settings"), {"fields": ["end_user", *PARTS], "description": settings_note}),
@@ -67,13 +106,20 @@ class ScheduleAdmin(SettingsAdmin):
         stored = Schedule.objects.get(pk=obj.pk) if change else Schedule()  # `obj` has the form's values.
         return values | columns_after_edit(stored, {part: values[part] for part in PARTS if part in values})
 
-    @admin.display(description=_("When"))
-    def when(self, schedule: Schedule) -> str:
-        return f"{cron.describe_cron(cron.parse_cron(schedule.cron))} ({schedule.time_zone})"
+    @admin.display(description=_("Name"), ordering="name")
+    def title(self, schedule: Schedule) -> str:
+        owner = account_name(schedule.user)
+        if schedule.end_user:
+            end_user = _("End user %(user)s") % {"user": schedule.end_user}
+            owner = f"{end_user} · {owner}" if is_person(schedule.user) else end_user
+        return _two_lines(schedule.title, excerpt(owner, 80))
 
-    @admin.display(description=_("Next time"))
-    def next_time(self, schedule: Schedule) -> str:
-        return time_tag(schedule.next_at) if schedule.next_at else tone_badge(_("Off"), "plain")
+    @admin.display(description=_("When"), ordering="next_at")
+    def when(self, schedule: Schedule) -> str:
+        if schedule.next_at is None:
+            return _two_lines(_describe(schedule), tone_badge(_("Off"), "plain"))
+        next_time = format_html("{} {}", _("Next:"), time_tag(schedule.next_at))
+        return _two_lines(_describe(schedule), next_time)
 
     @admin.display(description=_("Next times, as saved"))
     def upcoming_times(self, schedule: Schedule) -> str:
@@ -84,19 +130,20 @@ class ScheduleAdmin(SettingsAdmin):
             for at in saved.next_times
         )
         lines = format_html_join("", '<p>{} <span class="subtle">({})</span></p>', times)
-        return format_html("<p><b>{}</b></p>{}", self.when(saved), lines or tone_badge(_("Off"), "plain"))
+        return format_html("<p><b>{}</b></p>{}", _describe(saved), lines or tone_badge(_("Off"), "plain"))
 
     @admin.display(description=_("Last time"))
     def last_time(self, schedule: Schedule) -> str:
+        if schedule.last_at is None:
+            return "–"
         at, task = time_tag(schedule.last_at, "ago"), schedule.last_task
-        if schedule.last_problem:
-            return format_html(
-                "<span>{} {} · {}</span>", tone_badge(_("No task"), "bad"), at, schedule.last_problem
-            )
-        if task is None:
-            return at
-        url = reverse("admin:task", args=[task.pk])
-        return format_html('<span>{} <a class="link" href="{}">{}</a></span>', badge(task.status), url, at)
+        links = link(_("All runs"), reverse("admin:schedule_runs", args=[schedule.pk]))
+        if task:
+            links = format_html("{} · {}", link(_("Last task"), reverse("admin:task", args=[task.pk])), links)
+        if not schedule.last_problem:
+            return _two_lines(format_html("{} {}", badge(task.status) if task else "", at), links)
+        problem = excerpt(stored_text(schedule.last_cause, schedule.last_problem), 120)
+        return _two_lines(format_html("{} {} · {}", tone_badge(_("No task"), "warn"), at, problem), links)
 
     @admin.display(description=_("Thread"))
     def client_thread(self, schedule: Schedule) -> str:

@@ -7,6 +7,7 @@ from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
+from django.utils.translation import gettext as _
 
 _SHORTCUTS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 
@@ -20,20 +21,22 @@ def zones() -> dict[str, str]:
 def parse_zone(text: str) -> str:
     if zone := zones().get(text.strip().lower()):
         return zone
-    raise ValueError(f"There is no time zone “{text}”. Give one such as UTC or Asia/Shanghai.")
+    raise ValueError(
+        _("There is no time zone “%(text)s”. Give one such as UTC or Asia/Shanghai.") % {"text": text}
+    )
 
 
 def parse_cron(text: str) -> str:
     fields = unicodedata.normalize("NFKC", _SHORTCUTS.get(text.strip().lower(), text)).split()
     # Programs disagree on what a sixth field means.
     if len(fields) != 5:
-        raise ValueError("Give five fields: minute, hour, day, month and weekday, as in 30 9 * * 1-5.")
+        raise ValueError(_("Give five fields: minute, hour, day, month and weekday, as in 30 9 * * 1-5."))
     try:
         next(due_times(cron := " ".join(fields), "UTC", datetime.now(UTC)))
     except CronSimError as error:
         raise ValueError(f"{error} in “{text}”.") from error
     except StopIteration as error:
-        raise ValueError("No day matches this.") from error
+        raise ValueError(_("No day matches this.")) from error
     return cron
 
 

@@ -40,7 +40,7 @@ def test_a_worse_version_is_blocked_overridden_and_rolled_back_and_a_good_one_is
 
     worse = draft_and_evaluate('{"fails": true}', "Deliberately worse")
     expect(page.locator("#obstacles")).to_contain_text("Success rate fell from 100% to 0%", **slowly)
-    page.get_by_role("link", name="Report").click()
+    page.locator("#evaluation").get_by_role("link", name="Report").click()
     expect(page.locator("#flips tr", has_text="Broke")).to_have_count(2)
     assert_accessible(page)
     page.get_by_role("link", name="Compare").first.click()

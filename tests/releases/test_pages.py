@@ -1,14 +1,20 @@
+import re
+
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from console.actions.agents.definitions import define_agent
+from console.errors import Invalid
 from console.models import Approval, Case, Evaluation, Task
 from console.queries.access import SYSTEM
 from console.releases.actions import cases
 from console.releases.actions.drafts import configure_graph
 from console.releases.actions.mirrors import mirror_traffic
+from console.releases.actions.promotion import promote
 from console.releases.actions.rollouts import start_shadow
+from tests.harness.config_files import apply_yaml
 from tests.releases.helpers import end_tasks, run_well
 
 
@@ -69,3 +75,49 @@ def test_no_page_makes_a_query_for_each_row(client, agent, admin):
         return len(queries)
 
     assert queries_with(1) == queries_with(15)
+
+
+def add_sets(agent, *names):
+    for name in names:
+        cases.import_cases(cases.ensure_set(agent, name, actor=SYSTEM), b"input\nHello", actor=SYSTEM)
+
+
+def test_the_version_in_service_links_to_the_evaluation_that_let_it_in(client, agent, operator):
+    client.force_login(operator)
+    add_sets(agent, "Basics")
+    run_well(candidate := configure_graph(agent, None, {"a": 1}, actor=SYSTEM))
+    promote(candidate, actor=operator)
+    report = f"/admin/releases/evaluations/{Evaluation.objects.get().pk}/"
+    page = client.get(f"/admin/releases/agents/{agent.pk}/").text
+    assert report in page.partition('id="evaluation"')[2].partition("</table>")[0]
+    assert report in client.get("/admin/releases/").text
+
+
+@pytest.mark.parametrize("in_service", [True, False])
+def test_each_set_has_a_button_that_runs_only_it(client, agent, operator, in_service):
+    client.force_login(operator)
+    add_sets(agent, "Basics", "Refunds")
+    version = agent.version if in_service else configure_graph(agent, None, {"a": 1}, actor=SYSTEM)
+
+    def offered():
+        return re.findall(r'name="set" value="(\w+)"', client.get(f"/admin/releases/agents/{agent.pk}/").text)
+
+    assert offered() == ["Basics", "Refunds"]
+    client.post(f"/admin/releases/versions/{version.pk}/", {"do": "evaluate", "set": "Refunds"})
+    assert list(Evaluation.objects.values_list("set__name", "candidate")) == [("Refunds", version.pk)]
+    assert offered() == ["Basics"]
+
+
+def test_the_account_of_evaluations_is_no_person_on_a_page_or_in_a_file(client, agent, admin):
+    client.force_login(admin)
+    add_sets(agent, "Basics")
+    run_well(agent.version)
+    assert Task.objects.get().requester.username == "(evaluations)"
+    for path in (
+        *("memories/", "store/", "tokens/", "console/quota/add/", "console/schedule/add/"),
+        *(f"releases/agents/{agent.pk}/", f"releases/evaluations/{Evaluation.objects.get().pk}/?all"),
+    ):
+        page = client.get(f"/admin/{path}", {"q": "a"} if path.count("/") == 1 else None)
+        assert (page.status_code, "(evaluations)" in page.text) == (200, False), path
+    with pytest.raises(Invalid, match="There is no such user"):
+        apply_yaml("quotas: {users: {(evaluations): {daily_tasks: 1}}}")

@@ -88,7 +88,7 @@ def test_the_time_that_it_was_off_is_not_made_up_for(fire):
 def test_it_can_wait_for_its_last_task_and_keep_its_thread(fire):
     change("skip_if_busy: true, same_thread: true")
     assert fire("03-01 01:30", "03-02 01:30") == 1
-    assert Schedule.objects.get().last_problem == "Skipped: its last task was still queued."
+    assert Schedule.objects.get().last_problem == "Skipped: its last task had not ended."
     cancel_task(Task.objects.get().pk, actor=SYSTEM)
     fire("03-03 01:30")
     assert Schedule.objects.get(last_problem="").last_task.number == 2

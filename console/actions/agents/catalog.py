@@ -13,7 +13,8 @@ from console.actions.audit import audit
 from console.actions.operations.checkpoint_ttl import set_checkpoint_ttl
 from console.actions.tasks.transactions import short_unless_nested
 from console.actions.wakeups import console_changed
-from console.models import Agent, Provider, ToolRule
+from console.config.schema.definition import BUILT_IN_NAMES
+from console.models import Agent, Provider, ToolRule, Version
 from console.policy.initial_classes import initial_class
 from console.policy.levels import Risk
 from console.projects.langgraph_json import Project
@@ -82,8 +83,14 @@ def _note_findings(agent: Agent, found: GraphContents, *, in_service: bool) -> N
     presence = ToolRule.Presence
     tools = Q(kind=ToolRule.Kind.TOOL, name__in=found.tools)
     in_code = tools | Q(kind=ToolRule.Kind.NODE, name__in=found.nodes)
+    has_draft = Version.objects.pending_drafts().filter(agent=agent).exists()
+    if agent.source == Agent.Source.DEFINED and in_service != has_draft:
+        # Every tool that a definition gives is found, so one that only an abandoned draft had has gone too.
+        given = Q(schema__has_key=MCP_SOURCE_KEY) | Q(name__in=BUILT_IN_NAMES)
+        agent.rules.filter(given & ~in_code, presence="").update(presence=presence.REMOVED)
     if not in_service:
-        agent.rules.filter(in_code, presence=presence.REMOVED).update(presence="")
+        if has_draft:
+            agent.rules.filter(in_code, presence=presence.REMOVED).update(presence="")
         return
     agent.rules.filter(~in_code, presence=presence.FOUND).update(presence=presence.REMOVED)
     agent.rules.filter(in_code).exclude(presence=presence.FOUND).update(presence=presence.FOUND)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
@@ -18,7 +18,7 @@ from console.models import Agent, McpServer, Prompt, Provider, Version
 from console.policy.roles import Verb
 from console.protocol.values import sanitize_text, sanitize_value
 from console.queries.access import Actor, require
-from console.queries.references import referenced_names
+from console.queries.references import referenced_names, require_not_archived
 
 
 @transaction.atomic
@@ -42,7 +42,7 @@ def define_agent(
         )
     if added:
         audit("agent.added", agent, actor=actor)
-    resolved = _resolve(name, sanitize_value(definition))
+    resolved = _resolve(agent, sanitize_value(definition))
     current = agent.version if in_service else agent.versions.first()
     if current and ResolvedDefinition.model_validate(current.definition) == resolved:
         return None
@@ -75,7 +75,7 @@ def save_prompt(prompt: Prompt, values: dict[str, Any], *, actor: Actor, in_serv
 
     drafts = {draft.agent_id: draft for draft in Version.objects.defined().pending_drafts()}
     created = []
-    for serving in _versions_in_service():
+    for serving in _versions_in_service().filter(agent__archived=False):
         draft = drafts.get(serving.agent_id)
         if uses_it(serving) and (in_service or draft is None):
             created.append(revise(serving, in_service=in_service))
@@ -85,11 +85,12 @@ def save_prompt(prompt: Prompt, values: dict[str, Any], *, actor: Actor, in_serv
     return list(filter(None, created))
 
 
-def _versions_in_service() -> list[Version]:
-    return list(Version.objects.defined().in_service().order_by("agent"))
+def _versions_in_service() -> QuerySet[Version]:
+    return Version.objects.defined().in_service().order_by("agent")
 
 
-def _resolve(name: str, definition: dict[str, Any]) -> ResolvedDefinition:
+def _resolve(agent: Agent, definition: dict[str, Any]) -> ResolvedDefinition:
+    name = agent.name
     try:
         own = Definition.model_validate(definition)
         _require_rows(Provider, [own.provider] if own.provider else [], "provider")
@@ -99,7 +100,7 @@ def _resolve(name: str, definition: dict[str, Any]) -> ResolvedDefinition:
         copies = {
             "library": {part: getattr(prompt, part) for prompt in library for part in PROMPT_PARTS},
             "team": {
-                member.name: _member_definition(name, member)
+                member.name: _member_definition(agent, member)
                 for member in _require_rows(Agent, own.members, "members")
             },
         }
@@ -122,8 +123,8 @@ def _resolve(name: str, definition: dict[str, Any]) -> ResolvedDefinition:
     return resolved
 
 
-def _member_definition(team: str, member: Agent) -> dict[str, Any]:
-    if member.name == team or not member.version or member.version.graph:
+def _member_definition(team: Agent, member: Agent) -> dict[str, Any]:
+    if member == team or not member.version or member.version.graph:
         raise Invalid(
             _("“%(member)s” cannot be a member: only another defined agent can.") % {"member": member},
             field="members",
@@ -132,6 +133,8 @@ def _member_definition(team: str, member: Agent) -> dict[str, Any]:
         raise Invalid(
             _("“%(member)s” is a team, and a team cannot join a team.") % {"member": member}, field="members"
         )
+    if not team.archived:
+        require_not_archived(member, field="members")
     return member.version.definition
 
 
@@ -139,7 +142,8 @@ def _require_rows(model: type[Model], names: Collection[str], field: str) -> lis
     rows = model._default_manager.in_bulk(names, field_name="name")
     for name in names:
         if name not in rows:
-            known = format_choices(model._default_manager.values_list("name", flat=True))
+            offered = Agent.objects.active() if model is Agent else model._default_manager.all()
+            known = format_choices(offered.values_list("name", flat=True))
             raise Invalid(
                 _("There is no %(kind)s “%(name)s”. There are: %(known)s.")
                 % {"kind": model._meta.verbose_name, "name": name, "known": known},

@@ -31,8 +31,14 @@ def save_server(name: str, config: ServerConfig, *, actor: Actor, applied: bool 
         raise Invalid(_("A server needs a name of at most 200 characters."), field="name")
     text = config.model_dump_json(exclude_defaults=True)
     if not applied and (config.command or "${" in text):
-        what = "starts a program" if config.command else "names a variable"
-        raise Invalid(f"“{name}” {what}, which only the command “apply” may set up. Give it this file.")
+        message = (
+            _("“%(name)s” starts a program, which only the command “apply” may set up. Give it this file.")
+            if config.command
+            else _(
+                "“%(name)s” names a variable, which only the command “apply” may set up. Give it this file."
+            )
+        )
+        raise Invalid(message % {"name": name})
     server = McpServer.objects.select_for_update().filter(name=name).first() or McpServer(name=name)
     if server.pk and server.applied == applied and _stored_config(server) == text:
         return False
@@ -76,7 +82,9 @@ def parse_config(name: str, entry: Any) -> ServerConfig:
 
 
 @short_transaction()
-def record_probe(server: McpServer, worker: str, found: dict[str, Any] | str, connections: int) -> None:
+def record_probe(
+    server: McpServer, worker: str, found: dict[str, Any] | str, connections: int, *, refused: bool = False
+) -> None:
     """`found` is the server's listing, or the error text."""
     current = McpServer.objects.select_for_update(no_key=True).filter(
         pk=server.pk, connection=server.connection
@@ -88,7 +96,7 @@ def record_probe(server: McpServer, worker: str, found: dict[str, Any] | str, co
         current.exclude(listing_digest=listing_digest).update(listing=found, listing_digest=listing_digest)
     now, error = clock.now(), mask_secrets(found) if isinstance(found, str) else ""
     McpProbe.objects.filter(server=server, at__lt=now - timedelta(minutes=5)).delete()
-    fields = {"at": now, "error": error, "connections": connections}
+    fields = {"at": now, "error": error, "refused": refused, "connections": connections}
     McpProbe.objects.update_or_create(server=server, worker=worker, defaults=fields)
 
 

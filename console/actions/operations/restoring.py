@@ -37,7 +37,7 @@ def hold_restored_work() -> tuple[str, dict[str, object]]:
     at_risk = Task.objects.live().filter(
         status__in=(*UNFINISHED, Status.FAILED)
     )  # A failed task can be retried.
-    skipped = skip_due_schedules("the console was restored, and this may have run before.")
+    skipped = skip_due_schedules(because("schedule_restored"))
     return reason, {
         "Tasks whose every action now asks": at_risk.update(
             restored_from=Coalesce("restored_from", Value(last_event_at))

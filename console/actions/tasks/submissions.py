@@ -37,6 +37,7 @@ from console.protocol.causes import because
 from console.protocol.values import as_list, digest, mask_secrets, sanitize_text, sanitize_value
 from console.queries.access import Actor, require
 from console.queries.pruned import require_history
+from console.queries.references import require_not_archived
 from console.releases.actions.traffic import version_for
 from console.server.actions.progress import SUPERSEDED, follow_task, open_questions, open_run
 from console.vault import UnreadableSecret
@@ -203,6 +204,7 @@ def check_mode(mode: str) -> None:
 
 
 def check_runnable(agent: Agent) -> None:
+    require_not_archived(agent)
     if agent.load_error:
         cause = agent.load_error.strip().splitlines()[-1]
         raise Invalid(
@@ -213,7 +215,7 @@ def check_runnable(agent: Agent) -> None:
 def find_agent(name: str) -> Agent:
     if agent := _agent_by_name.first(name=sanitize_text(name)):
         return agent
-    known = ", ".join(Agent.objects.values_list("name", flat=True)[:20]) or "none yet"
+    known = ", ".join(Agent.objects.active().values_list("name", flat=True)[:20]) or "none yet"
     raise Invalid(
         _("There is no agent “%(name)s”. The agents are: %(known)s.")
         % {"name": sanitize_text(name)[:200], "known": known},

@@ -19,7 +19,7 @@ from console.admin.navigation import Link
 from console.errors import format_choices
 from console.models import Agent, LevelChange, ToolRule
 from console.models.level import level_in_force
-from console.models.tool_rule import needs_review
+from console.models.tool_rule import is_present, needs_review
 from console.policy.budgets import PRESETS, Budget
 from console.policy.levels import Level, stricter
 from console.queries.touches import outside_the_gates, reached_by, unclassed_tools, unclassed_writing_nodes
@@ -80,12 +80,29 @@ class AgentForm(PlainNumbersForm):
                 }
 
 
+class ArchivedFilter(admin.SimpleListFilter):
+    """The page has a link of its own for this, so the filter offers no choices."""
+
+    title = _("Archived")
+    parameter_name = "archived"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[Any]:
+        return []
+
+    def has_output(self) -> bool:
+        return True  # Django would skip a filter that has no choices.
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Agent]) -> QuerySet[Agent]:
+        return queryset.filter(archived=bool(self.value()))
+
+
 @admin.register(Agent)
 class AgentAdmin(SettingsAdmin):
     form = AgentForm
     sidebar = Link(_("Agents"), "smart_toy", position=60)
     empty_text = _("No agents yet. Define one, or set AGENTOPS_GRAPHS to the path of your langgraph.json.")
     list_display = ["name", "state", "in_force", "tools", "budget"]
+    list_filter = [ArchivedFilter]
     ordering = ["name"]
     change_list_template = "console/agents/agents.html"
     change_form_before_template = "console/agents/agent.html"
@@ -99,13 +116,23 @@ class AgentAdmin(SettingsAdmin):
             for title, description, fields in _FIELDSETS
         ]
 
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if request.GET.get("archived"):
+            return super().changelist_view(request, {"title": _("Archived agents"), "shows_archived": True})
+        return super().changelist_view(request, {"archived_count": Agent.objects.filter(archived=True).count})
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        changelist = super().get_changelist_instance(request)
+        changelist.has_filters = False  # Or else Unfold would draw a button for an empty panel.
+        return changelist
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
-        tool = Q(rules__kind=ToolRule.Kind.TOOL)
+        tool = Q(rules__kind=ToolRule.Kind.TOOL) & is_present("rules__")
         return Agent.objects.order_by("name").annotate(
             tool_count=Count("rules", filter=tool),
             unclassed=Count("rules", filter=unclassed_tools("rules__")),
             writing_nodes=Count("rules", filter=unclassed_writing_nodes("rules__")),
-            unreviewed=Count("rules", filter=needs_review("rules__")),
+            unreviewed=Count("rules", filter=needs_review("rules__") & is_present("rules__")),
             global_level=Subquery(LevelChange.objects.filter(agent=None).values("level")[:1]),
         )
 
@@ -143,6 +170,8 @@ class AgentAdmin(SettingsAdmin):
 
     @admin.display(description=_("State"))
     def state(self, agent: Any) -> str:
+        if agent.archived:
+            return tone_badge(_("Archived"), "plain")
         if not agent.load_error:
             return (
                 tone_badge(_("Needs review"), "warn") if agent.unreviewed else tone_badge(_("Ready"), "good")

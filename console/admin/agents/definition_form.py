@@ -51,7 +51,12 @@ class DefinitionForm(ActionForm):
         max_length=200,
         help_text=_("Requests name the agent by it. It cannot be changed later."),
     )
-    description = TextField(label=_("What it does"))
+    description = TextField(
+        label=_("What it does"),
+        widget=textarea(2),
+        show_hidden_initial=True,
+        help_text=_("For those who choose an agent. It is no part of a version, so it changes at once."),
+    )
     based_on = NumberField(widget=forms.HiddenInput)  # The version that was shown.
     note = TextField(label=_("What changed, and why"))
     draft = forms.BooleanField(required=False)
@@ -134,13 +139,16 @@ class DefinitionForm(ActionForm):
             form.fields[name].widget.choices = choices
         if not prompts:
             del form.fields["prompt__use"]
-        others = Agent.objects.filter(source=Agent.Source.DEFINED).exclude(
-            pk=version.agent_id if version else 0
+        others = (
+            Agent.objects.active()
+            .filter(source=Agent.Source.DEFINED)
+            .exclude(pk=version.agent_id if version else 0)
         )
         if candidates := others.exclude(version__definition__pattern__in=TEAM_PATTERNS):
             form.fields["members"].help_text = _("These can join:") + " " + ", ".join(map(str, candidates))
         if version:
-            form.initial = {**form.initial, "name": version.agent.name, "based_on": version.number}
+            own = {"name": version.agent.name, "description": version.agent.description}
+            form.initial = {**form.initial, **own, "based_on": version.number}
         return form
 
     def add_prefix(self, field_name: str) -> str:

@@ -93,10 +93,12 @@ class DefinitionAdmin(ActionAdmin):
             version = define_agent(
                 data["name"], form.definition(), actor=user, note=data["note"], in_service=not data["draft"]
             )
+        # Only if it was edited here, so that a stale tab cannot undo another admin's edit.
+        described = "description" in form.changed_data and configure(
+            Agent.objects.get(name=data["name"]), {"description": data["description"]}, actor=user
+        )
         if version is None:
-            return FormResult(_("Nothing has changed."))
-        if agent is None:
-            configure(version.agent, {"description": data["description"]}, actor=user)
+            return FormResult(_("The description is saved.") if described else _("Nothing has changed."))
         if data["draft"]:
             messages.success(request, _("Version %d is saved as a draft.") % version.number)
             return FormResult(go_to=version_url(version))
@@ -105,6 +107,10 @@ class DefinitionAdmin(ActionAdmin):
 
 
 def _require_newest(agent: Agent, based_on: int) -> None:
+    if not based_on and agent.archived:
+        raise Invalid(
+            str(_("An archived agent has this name. Bring it back, or choose another.")), field="name"
+        )
     if not based_on:
         raise Invalid(str(_("There is an agent of this name already.")), field="name")
     if (newest := agent.versions.first()) and newest.number != based_on:

@@ -26,7 +26,7 @@ from console.admin.navigation import AGENT_SETUP, Link
 from console.admin.pages import Page
 from console.admin.views import FormResult, current_user, form_handler, render_page
 from console.errors import Invalid
-from console.models import McpServer, ToolRule, Version
+from console.models import McpProbe, McpServer, ToolRule, Version
 from console.policy.budgets import STRICT
 from console.policy.roles import Verb
 from console.policy.schemas import validation_error
@@ -40,6 +40,8 @@ from console.templatetags.console import link
 from console.tools.mcp import calls
 from console.tools.mcp.connection import Connection, submit
 from console.tools.mcp.pool import PROBE_SECONDS
+
+_PROBE_LIFETIME = timedelta(seconds=3 * PROBE_SECONDS)
 
 
 class ServerForm(ActionForm):
@@ -111,12 +113,9 @@ class McpServerAdmin(ActionAdmin):
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)
-        probes = current_probes(timedelta(seconds=3 * PROBE_SECONDS))
+        probes = current_probes(_PROBE_LIFETIME)
         for server in changelist.result_list:
-            server.health_context = {
-                "probes": [probe for probe in probes if probe.server_id == server.pk],
-                "show_errors": can(request.user, Verb.CONFIGURE),
-            }
+            server.health_context = _health_context(request, server, probes)
         return changelist
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
@@ -125,7 +124,8 @@ class McpServerAdmin(ActionAdmin):
     def server_view(self, request: HttpRequest, server_id: int) -> HttpResponse:
         server = get_object_or_404(self.get_queryset(request), pk=server_id)
         by_tool: dict[str, list[ToolRule]] = {}
-        for rule in ToolRule.objects.filter(schema__has_key=MCP_SOURCE_KEY).select_related("agent"):
+        rules = ToolRule.objects.present().filter(schema__has_key=MCP_SOURCE_KEY, agent__archived=False)
+        for rule in rules.select_related("agent"):
             if rule.schema[MCP_SOURCE_KEY][0] == server.name:
                 by_tool.setdefault(rule.schema[MCP_SOURCE_KEY][1], []).append(rule)
         return render_page(
@@ -136,9 +136,13 @@ class McpServerAdmin(ActionAdmin):
             tools=[(tool, by_tool.get(tool["name"], [])) for tool in (server.listing or {}).get("tools", ())],
             users=[
                 version.agent
-                for version in Version.objects.defined().in_service().order_by("agent")
+                for version in Version.objects.defined()
+                .in_service()
+                .filter(agent__archived=False)
+                .order_by("agent")
                 if server.name in referenced_names(version.definition, McpServer)
             ],
+            **_health_context(request, server, current_probes(_PROBE_LIFETIME)),
         )
 
     def add(self, request: HttpRequest) -> FormResult:
@@ -170,7 +174,11 @@ class McpServerAdmin(ActionAdmin):
         connection = Connection(authorize_test_call(rule, args, actor=current_user(request)))
         try:
             text = submit(_call_and_disconnect(connection, rule, args)).result()
-        except (ToolException, ConnectionError, TimeoutError, RuntimeError) as error:
+        except (ToolException, ConnectionError) as error:
+            raise Invalid(mask_secrets(str(error)[:2000])) from error
+        except TimeoutError as error:
+            raise Invalid(str(_("The server did not answer in time."))) from error
+        except RuntimeError as error:
             raise Invalid(mask_secrets(describe_error(error))) from error
         return FormResult(reveal=mask_secrets(text)[:20_000] or str(_("(Nothing.)")))
 
@@ -189,6 +197,13 @@ class McpServerAdmin(ActionAdmin):
     @admin.display(description=_("Health, as each worker finds it"))
     def health(self, server: Any) -> str:
         return render_to_string("console/agents/mcp_health.html", server.health_context)
+
+
+def _health_context(request: HttpRequest, server: McpServer, probes: list[McpProbe]) -> dict[str, Any]:
+    return {
+        "probes": [probe for probe in probes if probe.server_id == server.pk],
+        "show_errors": can(request.user, Verb.CONFIGURE),
+    }
 
 
 async def _call_and_disconnect(connection: Connection, rule: ToolRule, args: dict[str, Any]) -> str:

@@ -37,7 +37,7 @@ def apply_agent(name: str, wanted: AgentConfig, result: ApplyResult) -> None:
         hint = "Agents come from the file that AGENTOPS_GRAPHS names, or are defined here with a prompt."
         raise Invalid(f"{path}: {error} {hint}") from error
     given = wanted.given(
-        without={"budget", "tools", "nodes", "api_keys", "degradation", *definitions.VERSION_KEYS}
+        without={"budget", "tools", "nodes", "api_keys", "degradation", "archived", *definitions.VERSION_KEYS}
     )
     if wanted.fallback_provider:
         given["fallback_provider"] = _find_provider(f"{path}.fallback_provider", wanted.fallback_provider)
@@ -68,7 +68,7 @@ def _apply_rule(
     rules = agent.rules.filter(kind=kind)
     # A tool rule without a schema belongs to a tool that has not been discovered yet.
     discovered = rules.exclude(schema={}) if kind == ToolRule.Kind.TOOL else rules
-    known = format_choices(discovered.values_list("name", flat=True))
+    known = format_choices(discovered.present().values_list("name", flat=True))
     rule = rules.filter(name=name).first()
     if rule is None:
         if kind == ToolRule.Kind.NODE:

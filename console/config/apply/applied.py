@@ -13,6 +13,8 @@ from console.actions.configuration import configure, remove
 from console.config.schema.config_file import Removable
 from console.errors import Invalid, InvalidField, Refused
 from console.queries.access import Actor
+from console.queries.people import people
+from console.server.actions.accounts import END_USERS_USERNAME
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ def errors_at(path: str) -> Iterator[None]:
 
 
 def find_user(path: str, name: str) -> User:
-    if user := User.objects.filter(username=name).first():
+    accounts = people() | User.objects.filter(username=END_USERS_USERNAME)
+    if user := accounts.filter(username=name).first():
         return user
     raise Invalid(f"{path}: There is no such user. The command `token` adds one.")

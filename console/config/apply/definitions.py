@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from console.actions import configuration
+from console.actions.agents.archiving import archive_agent, unarchive_agent
 from console.actions.agents.definitions import authored_definition, define_agent, save_prompt
 from console.actions.agents.mcp_servers import save_server
 from console.config.apply.applied import Change, errors_at, get_or_build
 from console.config.schema.config_file import AgentConfig, ConfigFile
 from console.config.schema.definition import Definition
 from console.config.schema.mcp import ServerConfig
-from console.models import Agent, McpServer, Prompt
+from console.models import Agent, McpServer, Prompt, Version
 from console.queries.access import Actor
 from console.releases.actions.drafts import configure_graph
 
@@ -39,13 +40,21 @@ def apply_definitions(config: ConfigFile, folder: Path, actor: Actor) -> Iterato
                 kind = "version" if version.switches.exists() else "draft"
                 yield Change(f"agents.{version.agent}.{kind}", None, version.number)
     # Members before their teams.
-    for name, agent in sorted(config.agents.items(), key=lambda item: bool(item[1].members)):
+    teams = _team_names() | {name for name, agent in config.agents.items() if agent.members}
+    for name, agent in sorted(config.agents.items(), key=lambda item: item[0] in teams):
         with errors_at(f"agents.{name}"):
             yield from _apply_version(name, agent, actor)
+            if agent.given().get("archived") is False:
+                yield from _set_archived(name, False, actor)
 
 
 def remove_definitions(config: ConfigFile, actor: Actor) -> Iterator[Change]:
-    """Remove MCP servers and prompts. Call this last, once no agent refers to them."""
+    """Archive agents, and remove MCP servers and prompts. Call this last, once nothing refers to them."""
+    archived = [name for name, one in config.agents.items() if one.archived]
+    teams = _team_names()
+    for name in sorted(archived, key=lambda name: name not in teams):
+        with errors_at(f"agents.{name}.archived"):
+            yield from _set_archived(name, True, actor)
     unwanted: list[tuple[str, Prompt | McpServer]] = []
     servers = [name for name, one in config.mcp_servers.items() if one.remove or one.disabled]
     unwanted += [(f"mcp_servers.{row}", row) for row in McpServer.objects.filter(name__in=servers)]
@@ -55,6 +64,16 @@ def remove_definitions(config: ConfigFile, actor: Actor) -> Iterator[Change]:
         with errors_at(path):
             configuration.remove(row, actor=actor)
         yield Change(path, row.name, None)
+
+
+def _team_names() -> set[str]:
+    return {one.agent.name for one in Version.objects.defined().in_service() if one.definition["members"]}
+
+
+def _set_archived(name: str, archived: bool, actor: Actor) -> Iterator[Change]:
+    agent, action = Agent.objects.filter(name=name).first(), archive_agent if archived else unarchive_agent
+    if agent and action(agent, actor=actor):
+        yield Change(f"agents.{name}.archived", not archived, archived)
 
 
 def _apply_version(name: str, wanted: AgentConfig, actor: Actor) -> Iterator[Change]:

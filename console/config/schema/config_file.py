@@ -14,6 +14,7 @@ from console.config.schema.sections import (
     ANY_CASE,
     Count,
     Dollars,
+    Duration,
     EndUser,
     KeyVariable,
     Name,
@@ -78,7 +79,7 @@ class ToolRuleConfig(Section):
     max_calls: WholeNumber | None = None
     polling: bool = False
     fallback: Name | None = None
-    cache_seconds: Count | None = None
+    cache_seconds: Duration | None = None
     cache_shared: bool = False
     rules: list[ArgumentRuleConfig] | None = None
 
@@ -129,6 +130,7 @@ class Quotas(Section):
 
 class AgentConfig(Definition):
     description: str | None = None
+    archived: bool = False
     queue: Name = ""
     graph: Name | None = None
     configurable: Annotated[dict[str, Any], BeforeValidator(yaml_tree.parse_settings)] | None = None
@@ -149,8 +151,8 @@ class AgentConfig(Definition):
     requesters_answer: bool = False
     open_keys: Annotated[list[Name], BeforeValidator(lambda keys: keys or [])] = []
     store_writes: Annotated[Literal["private", "shared"], ANY_CASE] = "private"
-    model_cache_seconds: Count | None = None
-    approval_expiry: Count | None = None
+    model_cache_seconds: Duration | None = None
+    approval_expiry: Duration | None = None
     api_keys: Annotated[dict[Name, KeyVariable | None], BeforeValidator(or_empty)] = {}
     degradation: list[DegradationConfig] | None = None
     tools: Rules = {}

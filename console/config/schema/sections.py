@@ -7,6 +7,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
+from console.policy.limits import MAX_COUNT, MAX_SECONDS
+
 
 def whole_number(value: Any) -> Any:
     # Left to pydantic, 30.000 would be thirty; much of the world means thirty thousand by it.
@@ -25,8 +27,9 @@ def _parse_env_reference(value: Any) -> Any:
 
 ANY_CASE = BeforeValidator(lambda text: text.lower() if isinstance(text, str) else text)
 
-WholeNumber = Annotated[int, Field(ge=0, le=2**31 - 1), BeforeValidator(whole_number)]
+WholeNumber = Annotated[int, Field(ge=0, le=MAX_COUNT), BeforeValidator(whole_number)]
 Count = Annotated[WholeNumber, Field(ge=1)]
+Duration = Annotated[int, Field(ge=1, le=MAX_SECONDS), BeforeValidator(whole_number)]
 Seconds = Annotated[float, Field(ge=0.01, le=86_400, allow_inf_nan=False)]
 Dollars = Annotated[Decimal, Field(ge=0, lt=10**8, decimal_places=6)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]

@@ -4,12 +4,18 @@ from typing import Any
 
 from django.utils import translation
 
-from console.policy.causes import approvals, runs, stops
+from console.policy.causes import approvals, runs, schedules, stops
 from console.protocol.causes import VERBATIM, Cause, verbatim
 from console.protocol.values import as_text
 
 # A code is stored, so it keeps its meaning and its parameters for good.
-SENTENCES: dict[str, Any] = {VERBATIM: "%(text)s", **approvals.SENTENCES, **runs.SENTENCES, **stops.SENTENCES}
+SENTENCES: dict[str, Any] = {
+    VERBATIM: "%(text)s",
+    **approvals.SENTENCES,
+    **runs.SENTENCES,
+    **schedules.SENTENCES,
+    **stops.SENTENCES,
+}
 
 
 def for_reader(cause: Cause) -> str:

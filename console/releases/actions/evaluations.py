@@ -11,6 +11,7 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from console.actions import wakeups
+from console.actions.agents.locks import lock_agent
 from console.actions.audit import audit
 from console.actions.periodic_jobs import process_each
 from console.actions.tasks.attachments import attachments_of, link_attachments
@@ -26,6 +27,7 @@ from console.policy.roles import Verb
 from console.protocol.causes import because
 from console.protocol.values import sanitize_text, to_masked_json
 from console.queries.access import SYSTEM, Actor, require
+from console.queries.references import require_not_archived
 from console.releases.actions.cases import lock_set
 from console.releases.actions.mirrors import cancel_background_tasks
 from console.releases.queries import reports
@@ -45,6 +47,7 @@ _INFRASTRUCTURE_FAILURES = (Reason.PROVIDER_ERROR, Reason.TIMEOUT, Reason.WORKER
 def evaluate(version: Version, *, actor: Actor, set_names: Sequence[str] = ()) -> list[Evaluation]:
     """Start one run per named set, or for all sets. An identical run in progress is reused."""
     require(actor, Verb.RELEASE)
+    require_not_archived(lock_agent(version.agent_id))
     sets = {each.name: each for each in version.agent.sets.filter(size__gt=0).order_by("pk")}
     if not sets:
         raise Conflict(_("“%(agent)s” has no cases. Add or import some first.") % {"agent": version.agent})

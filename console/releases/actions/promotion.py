@@ -10,13 +10,14 @@ from console.errors import Conflict
 from console.models import Agent, Switch, Version
 from console.policy.roles import Verb
 from console.queries.access import Actor, require
-from console.queries.references import require_references
+from console.queries.references import require_not_archived, require_references
 from console.releases.actions.gate import enforce_gate
 
 
 def lock_for_candidate(version: Version, actor: Actor) -> Agent:
     require(actor, Verb.RELEASE)
     agent = lock_agent(version.agent_id)
+    require_not_archived(agent)
     if agent.version_id == version.pk:
         raise Conflict(_("%(version)s is in service already.") % {"version": version})
     require_references(version)

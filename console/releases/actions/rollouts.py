@@ -1,6 +1,7 @@
 """Starting and stopping shadow traffic and canaries."""
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from console.actions import wakeups
 from console.actions.agents.locks import lock_agent
@@ -37,7 +38,7 @@ def start_canary(
 ) -> Rollout:
     agent = lock_for_candidate(version, actor)
     if per not in Rollout.Per.values:
-        raise Invalid("A canary is stable per thread or per user.", field="per")
+        raise Invalid(_("A canary is stable per thread or per user."), field="per")
     rollout = _start_rollout(agent, version, Rollout.Kind.CANARY, percent, MAX_CANARY_PERCENT, actor, per=per)
     evaluation = enforce_gate(agent, version, override, to="canary", actor=actor)
     Agent.objects.filter(pk=agent.pk).update(canary=rollout)
@@ -50,18 +51,24 @@ def stop_rollout(rollout: Rollout, *, actor: Actor) -> None:
     require(actor, Verb.RELEASE)
     lock_agent(rollout.agent_id)
     if not end_rollout(rollout, Rollout.Status.STOPPED, f"Stopped by {actor.username}.", actor=actor):
-        raise Conflict(f"The {rollout} has ended already.")
+        raise Conflict(_("It has ended already."))
 
 
 def _start_rollout(
     agent: Agent, version: Version, kind: str, percent: int, max_percent: int, actor: Actor, **fields: str
 ) -> Rollout:
     if not 1 <= percent <= max_percent:
-        raise Invalid(f"The share is a whole number of percent, from 1 to {max_percent}.", field="percent")
+        message = _("The share is a whole number of percent, from 1 to %(most)s.")
+        raise Invalid(message % {"most": max_percent}, field="percent")
     if agent.version is None:
-        raise Conflict(f"“{agent}” has no version in service to compare with.")
+        raise Conflict(_("“%(agent)s” has no version in service to compare with.") % {"agent": agent})
     if other := agent.rollouts.running().filter(kind=kind).first():
-        raise Conflict(f"The {other} is running. Stop it first.")
+        message = (
+            _("The canary of %(version)s is running. Stop it first.")
+            if kind == Rollout.Kind.CANARY
+            else _("The shadow traffic of %(version)s is running. Stop it first.")
+        )
+        raise Conflict(message % {"version": other.candidate})
     wakeups.console_changed()
     now = clock.now()
     return agent.rollouts.create(

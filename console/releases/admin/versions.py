@@ -97,10 +97,13 @@ class ReleaseForm(ActionForm):
 def index(request: HttpRequest) -> HttpResponse:
     newest = Version.objects.filter(agent=OuterRef("pk"))[:1]
     running = Rollout.objects.running().select_related("candidate")
+    finished = Evaluation.objects.filter(candidate=OuterRef("version"), status=Evaluation.Status.FINISHED)
     agents = (
-        Agent.objects.select_related("version")
+        Agent.objects.active()
+        .select_related("version")
         .defer("input_schema", "outline", "version__definition")
         .annotate(newest=Subquery(newest.values("number")), largest_set_size=Max("sets__size"))
+        .annotate(last_evaluation=Subquery(finished.values("pk")[:1]))
         .prefetch_related(Prefetch("rollouts", running, "running"))
         .order_by("name")
     )
@@ -114,7 +117,7 @@ def agent_page(request: HttpRequest, agent_id: int) -> HttpResponse:
     agent: Agent = get_object_or_404(Agent.objects.select_related("version"), pk=agent_id)
     running = list(agent.rollouts.running().select_related("candidate").order_by("kind"))
     version = _selected_version(agent, int_or_zero(request.GET.get("version")), running)
-    recent = [str(pk) for pk in agent.versions.values_list("pk", flat=True)[:MAX_HISTORY]]
+    recent = list(agent.versions.values_list("pk", flat=True)[:MAX_HISTORY])
     return render_page(
         request,
         "console/releases/agent.html",
@@ -126,8 +129,10 @@ def agent_page(request: HttpRequest, agent_id: int) -> HttpResponse:
         corrections=recording.suggested_approvals(agent),
         versions=paginate(request, agent.versions.defer("definition"), 10),
         history=AuditEntry.objects.filter(
-            action__in=_HISTORY_ACTIONS, subject_type="version", subject_id__in=recent
+            action__in=_HISTORY_ACTIONS, subject_type="version", subject_id__in=[*map(str, recent)]
         )[:MAX_HISTORY],
+        # A report is deleted with its set, and its entry in the history is not.
+        reports=set(Evaluation.objects.filter(candidate__in=recent).values_list("pk", flat=True)[:500]),
         **(_version_context(agent, version) if version else {}),
     )
 

@@ -10,7 +10,7 @@ class SetStatus:
     """A version's evaluation status in one set of cases."""
 
     set: CaseSet
-    evaluation: Evaluation | None  # The last that finished against the version in service.
+    evaluation: Evaluation | None  # The last that finished. A candidate's is against the version in service.
 
     @property
     def outdated(self) -> bool:
@@ -25,7 +25,9 @@ class SetStatus:
 
 
 def set_statuses(agent: Agent, version: Version) -> list[SetStatus]:
-    finished = version.evaluations.filter(status=Evaluation.Status.FINISHED, baseline=agent.version_id)
+    finished = version.evaluations.filter(status=Evaluation.Status.FINISHED)
+    if version.pk != agent.version_id:
+        finished = finished.filter(baseline=agent.version_id)
     last = {run.set_id: run for run in reversed(finished[:500])}
     return [SetStatus(each, last.get(each.pk)) for each in agent.sets.filter(size__gt=0)]
 

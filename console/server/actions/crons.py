@@ -16,6 +16,7 @@ from console.notifications.actions.webhook_hosts import host_for
 from console.policy.roles import Verb
 from console.policy.task_settings import Settings
 from console.queries.access import require
+from console.queries.references import require_not_archived
 from console.server import rules
 from console.server.actions.runs import RunRequest, start_run
 from console.server.actions.threads import create_thread
@@ -34,6 +35,8 @@ def save_cron(caller: Caller, cron: Schedule, settings: Settings, graph_input: A
     adding, owned = cron._state.adding, Schedule.objects.filter(user=cron.user_id, end_user=cron.end_user)
     if adding and owned.count() >= MAX_CRONS:
         raise Invalid(f"One caller may have {MAX_CRONS} crons.")
+    if cron.enabled:
+        require_not_archived(cron.agent)
     if webhook := cron.client.get("webhook"):
         host_for(webhook)
     if not isinstance(graph_input, dict):

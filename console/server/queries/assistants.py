@@ -29,9 +29,9 @@ def default_assistant(agent: Agent) -> AssistantVersion:
 
 
 def all_assistants(caller: Caller) -> list[AssistantVersion]:
-    defaults = map(default_assistant, agents_for(caller).exclude(load_error=UNLISTED).defer(*_LARGE_FIELDS))
-    stored = assistants_for(caller).filter(current=True).defer(*(f"agent__{name}" for name in _LARGE_FIELDS))
-    return [*defaults, *stored]
+    agents = agents_for(caller).filter(archived=False).exclude(load_error=UNLISTED).defer(*_LARGE_FIELDS)
+    stored = assistants_for(caller).filter(current=True, agent__archived=False)
+    return [*map(default_assistant, agents), *stored.defer(*(f"agent__{name}" for name in _LARGE_FIELDS))]
 
 
 def find_assistant(caller: Caller, name_or_id: str) -> AssistantVersion:
@@ -45,7 +45,7 @@ def find_assistant(caller: Caller, name_or_id: str) -> AssistantVersion:
                 return default_assistant(agents.get(name=name))
         if stored := assistants_for(caller).filter(assistant_id=wanted, current=True).first():
             return stored
-    names = format_choices(agents.values_list("name", flat=True))
+    names = format_choices(agents.filter(archived=False).values_list("name", flat=True))
     raise NotFound(
         f"Assistant “{name_or_id[:200]}” not found. Give an assistant's id, or a graph's: {names}."
     )
@@ -54,5 +54,5 @@ def find_assistant(caller: Caller, name_or_id: str) -> AssistantVersion:
 def find_graph(caller: Caller, graph_id: str) -> Agent:
     if agent := agents_for(caller).filter(name=sanitize_text(graph_id)).first():
         return agent
-    names = format_choices(agents_for(caller).values_list("name", flat=True))
+    names = format_choices(agents_for(caller).filter(archived=False).values_list("name", flat=True))
     raise NotFound(f"Graph “{graph_id[:200]}” not found. The graphs are: {names}.")

@@ -14,6 +14,7 @@ from langgraph.types import interrupt
 from console.protocol.doubt import describe_error, leaves_doubt
 from console.protocol.values import mask_secrets, to_masked_json
 from console.tools.mcp.connection import Connection, Unreachable
+from console.tools.mcp.refusals import CredentialsRefused, raising_if_refused
 
 warnings.filterwarnings("ignore", "`langchain.mcp` is in beta")  # pyproject.toml bounds its version.
 
@@ -64,8 +65,13 @@ async def _with_error_handling(
 ) -> Any:
     server_errors = connection.server_errors
     try:
-        async with connection.call_lock or nullcontext():
+        async with (
+            connection.call_lock or nullcontext(),
+            raising_if_refused("tools/call", RESOURCES, PROMPTS),
+        ):
             return await request()
+    except CredentialsRefused as refusal:
+        cause = await connection.after_refusal(client, refusal)
     except (GraphInterrupt, ToolException):
         raise
     except Exception as error:

@@ -15,6 +15,7 @@ from console.models import McpServer
 from console.protocol.doubt import describe_error, exception_chain
 from console.protocol.values import digest, sanitize_value
 from console.queries.mcp_servers import config_of
+from console.tools.mcp.refusals import CredentialsRefused, note_refusal, raising_if_refused
 from console.tools.mcp.transports import transport_to
 
 if TYPE_CHECKING:
@@ -28,7 +29,11 @@ _CLOSED = "Its connection has been closed."
 
 
 class Unreachable(Exception):
-    """The server cannot be reached, so no request was sent."""
+    """The server cannot be reached, or refuses the credentials, so no request was carried out."""
+
+    def __init__(self, message: str, *, refused: bool = False) -> None:
+        super().__init__(message)
+        self.refused = refused
 
 
 @cache
@@ -54,12 +59,13 @@ class Connection:
         self.listing_digest = ""  # Of its tools, and of whether it has resources and prompts.
         self.connect_count = 0
         self.server_errors = 0  # Count of 5xx responses, which the SDK does not distinguish from 4xx.
+        self.refused = False  # Whether the last probe failed because of the credentials.
         self.stale = True  # If set, probe the server without waiting for the next interval.
         # One handler per call in flight, for the questions that an older server asks during a call.
         self.question_handlers: list[Any] = []
         self.call_lock: asyncio.Lock | None = None
         self._client: Client[Any] | None = None
-        self._connecting: asyncio.Task[str] | None = None
+        self._connecting: asyncio.Task[str | CredentialsRefused] | None = None
         self._closed = False
         self._stderr = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
 
@@ -73,7 +79,10 @@ class Connection:
                 # An empty context, so that the connection holds no reference to the caller's task.
                 self._connecting = asyncio.get_running_loop().create_task(self._connect(), context=Context())
             await asyncio.wait([attempt := self._connecting])
-            if cause := _CLOSED if attempt.cancelled() else attempt.result():
+            cause = _CLOSED if attempt.cancelled() else attempt.result()
+            if isinstance(cause, CredentialsRefused):
+                raise Unreachable(self._describe_refusal(cause), refused=True)
+            if cause:
                 raise Unreachable(f"The MCP server “{self.server}” cannot be reached. {cause}")
         return self._client
 
@@ -85,6 +94,15 @@ class Connection:
         with suppress(Exception):
             if client:
                 await asyncio.wait_for(client.close(), 10)
+
+    async def after_refusal(self, client: "Client[Any]", refusal: CredentialsRefused) -> str:
+        """Return what to say of it. Other calls go on, except over SSE, which sends no more after a refusal."""
+        from fastmcp.client.transports import SSETransport
+
+        self.stale = True
+        if isinstance(client.transport, SSETransport):
+            await self.drop(client)
+        return self._describe_refusal(refusal)
 
     async def close_when_idle(self) -> None:
         """Close the connection once its calls have finished."""
@@ -101,18 +119,23 @@ class Connection:
 
     async def probe(self) -> dict[str, Any] | str:
         """Return the server's listing, or an error message."""
-        cause = ""
+        cause, self.refused = "", False
         for _ in range(2):  # The second try has a new connection.
             connect_count = self.connect_count
             try:
                 client = await self.client()
                 self.stale = False
                 if self.connect_count == connect_count:
-                    await self._refresh_listing(client)
+                    async with raising_if_refused("tools/list"):
+                        await self._refresh_listing(client)
                 return self.listing or {}
             except Unreachable as error:
-                self.stale = False
+                self.stale, self.refused = False, error.refused
                 return str(error)
+            except CredentialsRefused as refusal:
+                cause = await self.after_refusal(client, refusal)
+                self.stale, self.refused = False, True
+                return cause
             except Exception as error:
                 cause = self._describe_error(error)
                 if isinstance(error, TimeoutError) and self.question_handlers:
@@ -120,7 +143,7 @@ class Connection:
                 await self.drop()
         return f"The MCP server “{self.server}” does not answer. {cause}"
 
-    async def _connect(self) -> str:
+    async def _connect(self) -> str | CredentialsRefused:
         from fastmcp import Client
 
         if self._closed:
@@ -133,12 +156,15 @@ class Connection:
             client = Client(
                 transport, elicitation_handler=self._on_elicitation, message_handler=self._on_message
             )
-            async with asyncio.timeout(CONNECT_TIMEOUT_SECONDS):
-                await client.__aenter__()
-            await self._refresh_listing(client)
+            async with raising_if_refused("initialize", "tools/list"):
+                async with asyncio.timeout(CONNECT_TIMEOUT_SECONDS):
+                    await client.__aenter__()
+                await self._refresh_listing(client)
         except (Exception, asyncio.CancelledError) as error:
             if client:
                 await self.drop(client)
+            if isinstance(error, CredentialsRefused):
+                return error
             return self._describe_error(error) if isinstance(error, Exception) else _CLOSED
         self._client, self.connect_count = client, self.connect_count + 1
         return ""
@@ -155,8 +181,15 @@ class Connection:
 
         client = create_mcp_http_client(headers, timeout, auth)
         client.timeout.read = None  # A call has its tool's time limit.
-        client.event_hooks["response"].append(count)
+        client.event_hooks["response"].extend([count, note_refusal])
         return client
+
+    def _describe_refusal(self, refusal: CredentialsRefused) -> str:
+        cause = "is missing, wrong or expired" if refusal.status == 401 else "does not allow this"
+        return (
+            f"The MCP server “{self.server}” refused access (HTTP {refusal.status}): the token {cause}. "
+            "An admin can replace it under MCP servers."
+        )
 
     def _describe_error(self, error: Exception) -> str:
         descriptor = self._stderr.fileno()

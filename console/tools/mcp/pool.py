@@ -58,6 +58,7 @@ def probe_servers() -> None:
                     f"{host_prefix()}{os.getpid()}",
                     _probes.pop(connection).result(),
                     connection.connect_count,
+                    refused=connection.refused,
                 )
         elif connection.stale or time.monotonic() - _probed_at.get(connection, 0) > PROBE_SECONDS:
             _probes[connection], _probed_at[connection] = submit(connection.probe()), time.monotonic()

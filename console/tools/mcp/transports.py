@@ -35,7 +35,7 @@ def transport_to(server: McpServer, http_client: Callable[..., Any], stderr: Tex
         register_secrets(*(text.rpartition(" ")[2] for text in secret), path)
         register_url_secrets(url)
         if config.sse or path.rstrip("/").endswith("/sse"):
-            return SSETransport(url, headers=headers)
+            return SSETransport(url, headers=headers, httpx_client_factory=http_client)
         return StreamableHttpTransport(url, headers=headers, httpx_client_factory=http_client)
     # `python` means the console's own, as it would with its environment activated.
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
