@@ -84,7 +84,7 @@ def test_a_graph_that_fails_to_import_is_listed_with_its_error_and_takes_no_task
 
 
 def test_a_typed_input_is_checked_and_run(scene):
-    for bad, cause in [({"a": 1}, "'b' is a required"), ({"a": 1, "b": "x"}, "b: 'x'"), ("text", "a, b")]:
+    for bad, cause in [({"a": 1}, "“b” is missing"), ({"a": 1, "b": "x"}, "“b” must be"), ("text", "a, b")]:
         response = scene.api.post("tasks/", json={"agent": "typed", "input": bad})
         assert (response.status_code, cause in response.json()["detail"]) == (400, True), response.text
     task = scene.api.until(scene.api.submit("typed", {"a": 1, "b": 2}), "succeeded")

@@ -17,6 +17,8 @@ from console.api.inputs import Input
 from console.autonomy.queries.export import export_rules
 from console.autonomy.queries.proposals import assess_tools
 
+_YAML = "application/yaml; charset=utf-8"
+
 
 class AgentFilter(Input):
     agent = serializers.CharField(required=False, allow_blank=True)
@@ -59,9 +61,9 @@ class Export(APIView):
     @extend_schema(
         summary="Export tools' classes and rules for `apply`",
         parameters=[AgentFilter],
-        responses={(200, "application/yaml"): OpenApiTypes.STR},
+        responses={(200, _YAML): OpenApiTypes.STR},
     )
     def get(self, request: Request) -> HttpResponse:
         text = export_rules(actor=actor(request), **AgentFilter.read(request.query_params))
         headers = {"Content-Disposition": content_disposition_header(True, "rules.yaml")}
-        return HttpResponse(text, content_type="application/yaml; charset=utf-8", headers=headers)
+        return HttpResponse(text, content_type=_YAML, headers=headers)

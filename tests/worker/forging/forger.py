@@ -41,7 +41,7 @@ def forges(state):
     elif how == "too_large":
         connection._socket.sendall(framing.HEADER.pack(framing.MAX_MESSAGE_BYTES + 1, 0, run.number, 0))
     elif how == "wrong_type":
-        connection.send(messages.NodeStarted("n", [], "p", "", "s", "first", "c"), run.number)
+        connection.send(messages.NodeStarted("n", [], "p", "", "s", "first", "c", ""), run.number)
     elif how == "workers_message":
         connection.send(run.state, run.number)
     elif how == "unstarted_call":
