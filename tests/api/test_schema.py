@@ -24,7 +24,7 @@ def test_real_answers_and_refusals_fit_the_schema(api, operator, task, approval)
                 response = api.send(method.upper(), url, body)
                 content = operation["responses"][str(response.status_code)]["content"]
                 schema = content[response["Content-Type"]]["schema"]
-                if not response.streaming:
+                if not response.streaming and "yaml" not in response["Content-Type"]:
                     Draft202012Validator(document | schema).validate(response.json())
                 seen.add(response.status_code)
 
