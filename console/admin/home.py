@@ -19,7 +19,7 @@ from console.admin.tasks.start import start_form_context
 from console.admin.tasks.task_list import listed_tasks
 from console.admin.views import current_user, render_page
 from console.models import Agent, Approval
-from console.models.tool_rule import needs_review
+from console.models.tool_rule import is_present, needs_review
 from console.policy.lifecycle import Reason, Status
 from console.policy.roles import Verb
 from console.queries import repeated_actions
@@ -42,10 +42,10 @@ MAX_TODO_ITEMS = 5
 @require_safe
 def home(request: HttpRequest) -> HttpResponse:
     tasks = listed_tasks(request).filter(background=False)
-    agents = Agent.objects.annotate(
+    agents = Agent.objects.active().annotate(
         unclassed=Count("rules", filter=unclassed_tools("rules__")),
         writing_nodes=Count("rules", filter=unclassed_writing_nodes("rules__")),
-        unreviewed=Count("rules", filter=needs_review("rules__")),
+        unreviewed=Count("rules", filter=needs_review("rules__") & is_present("rules__")),
     )
     agents_to_fix = agents.exclude(unclassed=0, writing_nodes=0, unreviewed=0, load_error="")
     doubt_first = Case(When(kind=Approval.Kind.IN_DOUBT, then=0), default=1)

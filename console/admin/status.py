@@ -25,7 +25,7 @@ def status_context(request: HttpRequest) -> dict[str, Any]:
     annotated = Agent.objects.annotate(
         by=Subquery(agent_change.values("by")), reason=Subquery(agent_change.values("reason"))
     )
-    agents = list(annotated.only("name", "level"))
+    agents = list(annotated.only("name", "level", "archived"))
     pending = approvals_for(user).filter(status=Approval.Status.PENDING)
     return {
         "may": {verb.name.lower(): can(user, verb) for verb in Verb},
@@ -39,7 +39,9 @@ def status_context(request: HttpRequest) -> dict[str, Any]:
             "news": news_for(user),
             "agents": agents,
             "agent_levels": {agent.name: agent.level or Level.L3 for agent in agents},
-            "stricter": [agent for agent in agents if agent.level and agent.level < level],
+            "stricter": [
+                agent for agent in agents if agent.level and agent.level < level and not agent.archived
+            ],
             "newest": pending.select_related("task__agent", "call")
             .only("status", "kind", "shape", "tool", "call__via", "task__title", "task__agent__name")
             .order_by("-id")[:3],

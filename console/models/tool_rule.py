@@ -4,7 +4,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from console.models.agent import TIMEOUT_VALIDATORS, Agent
+from console.models.agent import COUNT_VALIDATORS, DURATION_VALIDATORS, TIMEOUT_VALIDATORS, Agent
 from console.policy.levels import Risk
 from console.protocol.records import Via
 
@@ -82,7 +82,11 @@ class ToolRule(models.Model):
     )
 
     max_calls = models.PositiveIntegerField(
-        _("calls per task"), null=True, blank=True, help_text=_("Left empty: no limit.")
+        _("calls per task"),
+        null=True,
+        blank=True,
+        validators=COUNT_VALIDATORS,
+        help_text=_("Left empty: no limit."),
     )
     polling = models.BooleanField(
         _("polling"), default=False, help_text=_("Repeating it is normal, so the loop guard passes over it.")
@@ -97,6 +101,7 @@ class ToolRule(models.Model):
         _("cache seconds"),
         null=True,
         blank=True,
+        validators=DURATION_VALIDATORS,
         help_text=_("For a read: reuse the result of the same arguments. Left empty: never."),
     )
     cache_shared = models.BooleanField(

@@ -26,6 +26,9 @@ def rows(db, model_server):
         "mcp": McpServer.objects.create(name="records").pk,
         "trials": ToolRule.objects.first().pk,
         "providers": provider.pk,
+        "schedules": tool.agent.schedules.create(
+            name="off", user=User.objects.get(username="author"), input="Hello", cron="@daily", enabled=False
+        ).pk,
     }
 
 

@@ -24,6 +24,7 @@ from console.protocol.values import sanitize_text
 from console.queries import repeated_actions
 from console.queries.access import Actor, can, require, tasks_for
 from console.queries.pruned import require_not_pruned
+from console.queries.references import require_not_archived
 
 _CLIENT_PRECISION = timedelta(milliseconds=1)  # JavaScript's dates keep no more.
 _PAST_TENSE = {
@@ -98,6 +99,7 @@ def retry_task(task_id: UUID, *, actor: Actor, ended_at: datetime | None = None)
         if ended_at and task.ended_at and task.ended_at - ended_at >= _CLIENT_PRECISION:
             raise Conflict(_("This task was retried in the meantime, and has failed again."))
         require_not_pruned(task)
+        require_not_archived(task.agent)
         later = Task.objects.filter(thread=task.thread_id, number__gt=task.number).select_for_update(
             no_key=True
         )

@@ -186,9 +186,9 @@ class ToolRuleAdmin(SettingsAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         require_role(request.user, self.view_roles)
-        rules = ToolRule.objects.all()
+        rules = ToolRule.objects.filter(agent__archived=False)
         if agent := sanitize_text(request.GET.get("agent", "")):
-            rules = rules.filter(agent__in=agent_ids(agent))
+            rules = ToolRule.objects.filter(agent__in=agent_ids(agent))
         if "unclassed" in request.GET:
             rules = rules.filter(risk="", state_only=False)
         return render_page(

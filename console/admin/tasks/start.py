@@ -35,7 +35,7 @@ def _sort_key(agent: Agent) -> tuple[bool, bool, int]:
 
 def start_form_context(request: HttpRequest) -> dict[str, Any]:
     """Return the context of console/tasks/start_form.html, with this user's last agent preselected."""
-    agents = sorted(Agent.objects.select_related("version").defer("outline"), key=_sort_key)
+    agents = sorted(Agent.objects.active().select_related("version").defer("outline"), key=_sort_key)
     recent_agents = Task.objects.filter(requester=current_user(request)).values_list("agent__name", flat=True)
     selected = request.GET.get("agent") or recent_agents.first()
     return {

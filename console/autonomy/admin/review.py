@@ -28,7 +28,7 @@ from console.queries.names import of_agent
 def review(request: HttpRequest) -> HttpResponse:
     agent = sanitize_text(request.GET.get("agent", ""))
     tools = tools_to_review(agent)
-    rules = ToolRule.objects.present().filter(of_agent(agent))
+    rules = ToolRule.objects.present().filter(of_agent(agent), agent__archived=False)
     stock_names = rules.filter(state_only=True, risk="").order_by("name").values_list("name", flat=True)
     named = rules.select_related("agent").only("name", "risk", "agent__name")
     return render_page(

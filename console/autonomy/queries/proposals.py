@@ -78,7 +78,9 @@ def assess_tools(*, actor: Actor, agent: str = "") -> list[Assessment]:
     )
     found = []
     for owner, kind, name, _count in busiest[:MAX_TOOLS]:
-        rules = ToolRule.objects.present().filter(agent__name=owner, kind=kind, name=name)
+        rules = ToolRule.objects.present().filter(
+            agent__name=owner, agent__archived=False, kind=kind, name=name
+        )
         if tool := rules.exclude(risk=Risk.FORBIDDEN).select_related("agent").first():
             found.append(_assess(tool, evidence.filter(owner=owner, call__kind=kind, tool=name)))
     relevant = [one for one in found if one.decided or one.checked]

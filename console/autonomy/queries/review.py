@@ -56,7 +56,7 @@ class SharedTool:
 
 
 def lacking_class() -> QuerySet[ToolRule]:
-    return ToolRule.objects.filter(unclassed_tools() | unclassed_writing_nodes())
+    return ToolRule.objects.filter(unclassed_tools() | unclassed_writing_nodes(), agent__archived=False)
 
 
 def identity_of(rule: ToolRule) -> str:
@@ -71,7 +71,11 @@ def tools_to_review(agent: str = "") -> list[SharedTool]:
     """With `agent`, its tools. Each still comes with the other agents that share it."""
     waiting = lacking_class().filter(of_agent(agent))
     wanted = set(waiting.values_list("pk", flat=True))
-    rules = ToolRule.objects.present().filter(name__in=waiting.values("name")).select_related("agent")
+    rules = (
+        ToolRule.objects.present()
+        .filter(name__in=waiting.values("name"), agent__archived=False)
+        .select_related("agent")
+    )
     same: dict[str, list[ToolRule]] = defaultdict(list)
     for rule in rules.defer("agent__input_schema", "agent__outline").order_by("-kind", "name", "agent__name"):
         same[identity_of(rule)].append(rule)

@@ -12,7 +12,7 @@ from console.releases.actions import cases, evaluations, promotion, rollouts
 from tests.harness.caller import Caller, page_text
 from tests.harness.config_files import applied_changes, apply_yaml
 from tests.harness.query_counts import queries_of
-from tests.harness.rows import ask_about_refund
+from tests.harness.rows import ask_about_refund, end_task
 
 SCHEDULE = "schedules: {daily: {agent: scribe, user: admin, input: Hello, cron: '@daily'}}"
 TEAM = "agents: {boss: {prompt: Lead., pattern: supervisor, members: [scribe]}}"
@@ -172,3 +172,15 @@ def test_the_archived_list_makes_no_query_for_each_row(client, scribe):
     one = count()
     Agent.objects.bulk_create(Agent(name=f"old {number}", archived=True) for number in range(29))
     assert count() == one
+
+
+def test_it_leaves_home_the_start_form_and_the_tools_to_class_and_is_not_retried(client, scribe, admin):
+    task = end_task(submit_task("scribe", "Hello", actor=admin), "failed")
+    scribe.rules.create(name="wipe_notes", schema={"type": "object"})
+    Agent.objects.update(level="L1")
+    archive_agent(scribe, actor=admin)
+    assert "is archived" in Caller(admin).post(f"tasks/{task.pk}/retry/").text
+    assert not client.get("/admin/").context["agents_to_fix"]
+    assert "scribe" not in page_text(client.get(reverse("admin:start")))
+    for name in ("console_toolrule_changelist", "review_tools"):
+        assert "wipe_notes" not in client.get(reverse(f"admin:{name}")).text, name

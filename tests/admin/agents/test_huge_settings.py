@@ -5,11 +5,15 @@ from importlib import import_module
 
 import pytest
 from django.apps import apps
+from django.contrib.admin import site
 from django.core.exceptions import ImproperlyConfigured
+from django.core.validators import MaxValueValidator
+from django.db.models import PositiveIntegerField
 from django.utils import timezone
 
 from agentops import environment
 from console.actions.ledger.entries import find_cached
+from console.admin.base import ConfigurationAdmin
 from console.errors import Invalid
 from console.formats.yaml_tree import BadFile
 from console.models import Agent, Task, ToolRule
@@ -66,3 +70,14 @@ def test_what_an_earlier_version_stored_is_lowered_and_then_works(agent, approva
     stored = Agent.objects.get()
     stored.full_clean()
     assert (stored.budget_tokens, stored.model_cache_seconds, stored.budget_steps) == (2**31 - 1, 60, None)
+
+
+def test_no_whole_number_in_a_form_takes_more_than_postgresql_holds():
+    def most(field):
+        return min(one.limit_value for one in field.validators if isinstance(one, MaxValueValidator))
+
+    edited = [one.model for one in site._registry.values() if isinstance(one, ConfigurationAdmin)]
+    fields = [field for model in edited for field in model._meta.fields if field.editable]
+    limits = {str(field): most(field) for field in fields if type(field) is PositiveIntegerField}
+    assert limits["console.ToolRule.cache_seconds"] == YEAR
+    assert [name for name, limit in limits.items() if limit >= 2**31] == []
