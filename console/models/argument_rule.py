@@ -67,7 +67,10 @@ class ArgumentRule(models.Model):
     def clean(self) -> None:
         arguments = self.tool.schema.get("properties", {}) if self.tool_id else {}
         if self.when.strip() and (error := conditions.condition_error(self.when, arguments)):
-            raise ValidationError({"when": error})
+            # One that was stored under laxer checks must not stand in the way of other changes.
+            is_stored = ArgumentRule.objects.filter(tool=self.tool_id, when=self.when).exists()
+            if not is_stored:
+                raise ValidationError({"when": error})
         if self.spot_check and self.effect != self.Effect.RUN:
             raise ValidationError({"spot_check": _("Only a rule that lets calls run can have spot checks.")})
         if (self.escalate_after is None) != (self.escalate_to_id is None):

@@ -39,9 +39,10 @@ class CallQuerySet(models.QuerySet["Call"]):
         return self.filter(has_note | models.Q(status=Call.Status.REFUSED)).defer("result", "value", "args")
 
     def awaiting_start(self) -> Self:
-        return self.filter(status__in=(Call.Status.ASKED, Call.Status.APPROVED)).exclude(
-            kind=Call.Kind.QUESTION
-        )
+        """That includes those that were approved with another, and are to pass their gate again."""
+        sent_back = models.Q(status=Call.Status.NEW, tries=0, approvals__decided_with__isnull=False)
+        waiting = models.Q(status__in=(Call.Status.ASKED, Call.Status.APPROVED)) | sent_back
+        return self.filter(waiting).exclude(kind=Call.Kind.QUESTION).distinct()
 
 
 class Call(Personal):

@@ -6,9 +6,9 @@ from uuid import UUID
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 
-from console.models import Approval, Grant, Remember, Task, ToolRule
+from console.models import Approval, Call, Grant, Remember, Task, ToolRule
 from console.models.level import global_level
-from console.policy.levels import Level, Risk
+from console.policy.levels import Level
 from console.policy.lifecycle import UNFINISHED
 from console.policy.questions import Shape
 from console.policy.roles import Verb
@@ -17,8 +17,8 @@ from console.queries.access import Actor, can, tasks_for
 from console.queries.people import users_who_may
 from console.queries.rule_evaluation import RuleResult
 
-_BY_CLASS = {"unclassed", "risky", "node_replaced"}
-_BY_CLASS_OR_RULE = {*_BY_CLASS, "rule_asks", "spot_check"}
+_BY_CLASS = {"unclassed", "risky", "node_replaced"}  # The causes that a class does away with.
+_GRANTABLE = {"unclassed", "risky", "rule_asks"}
 
 
 def _in_force() -> QuerySet[Grant]:
@@ -39,10 +39,14 @@ def grants_for(task: Task, tool: ToolRule) -> QuerySet[Grant]:
 
 
 def grant_may_cover(level: Level, judgement: RuleResult) -> bool:
-    """A grant stands for one operator's approval at L3. A rule that cannot be evaluated might have refused."""
+    """A grant stands for one operator's approval at L3, of a call that only its class or a plain rule stops."""
     names_approvers = judgement.rule is not None and judgement.rule.names_approvers
-    outranked = judgement.risk == Risk.FORBIDDEN or judgement.unevaluable or names_approvers
-    return level == Level.L3 and not outranked
+    return level == Level.L3 and judgement.cause.codes <= _GRANTABLE and not names_approvers
+
+
+def was_rejected_in_thread(task: Task, call: Call) -> bool:
+    rejections = Approval.objects.filter(status__in=(Approval.Status.REJECTED, Approval.Status.EXPIRED))
+    return rejections.filter(task__thread=task.thread_id, call__digest=call.digest).exists()
 
 
 def can_be_remembered(approval: Approval) -> bool:
@@ -53,7 +57,7 @@ def asks_routinely(approval: Approval) -> bool:
     """Whether only its tool's class or a plain rule has asked, and nothing about this call or its task."""
     codes = Cause(approval.cause or []).codes
     has_terms = approval.needed > 1 or approval.groups or approval.barred or approval.escalate_to
-    return can_be_remembered(approval) and bool(codes) and codes <= _BY_CLASS_OR_RULE and not has_terms
+    return can_be_remembered(approval) and bool(codes) and codes <= _BY_CLASS | _GRANTABLE and not has_terms
 
 
 def remember_choices(approvals: Collection[Approval], user: User) -> dict[int, list[Remember]]:
@@ -65,9 +69,10 @@ def remember_choices(approvals: Collection[Approval], user: User) -> dict[int, l
     choices: dict[int, list[Remember]] = {}
     for approval in routine:
         task, choices[approval.pk] = approval.task, []
-        every_action_asks = task.origin_id or task.restored_from
-        if {overall, task.agent.level or overall} == {Level.L3} and not every_action_asks:
+        codes = Cause(approval.cause or []).codes
+        grantable = codes <= _GRANTABLE and not (task.origin_id or task.restored_from)
+        if {overall, task.agent.level or overall} == {Level.L3} and grantable:
             choices[approval.pk] += [Remember.TASK, Remember.THREAD]
-        if can(user, Verb.CONFIGURE) and Cause(approval.cause).codes <= _BY_CLASS:
+        if can(user, Verb.CONFIGURE) and codes <= _BY_CLASS:
             choices[approval.pk] += [Remember.READ, Remember.WRITE]
     return choices

@@ -10,10 +10,15 @@ from console.actions.approvals.approval_requests import ask_question
 from console.actions.approvals.decisions import decide
 from console.actions.approvals.grants import revoke_grant
 from console.actions.configuration import configure
+from console.actions.ledger import tool_calls
+from console.actions.tasks import leases
+from console.actions.tasks.controls import retry_task
 from console.errors import Conflict, Forbidden, Invalid
-from console.models import Approval, AuditEntry, Grant, Task
+from console.models import Approval, AuditEntry, Call, Grant, Task
 from console.policy import questions
+from console.policy.lifecycle import Reason, Status, Stop, failure
 from console.protocol.records import ToolDefinition
+from console.protocol.values import digest
 from console.queries.access import SYSTEM
 from console.queries.grants import grants_in_force, remember_choices
 from tests.harness.desk import SCHEMA
@@ -101,6 +106,70 @@ def test_a_waiting_call_that_nobody_saw_asks_again_if_the_grant_goes_first(desk,
     decide(first.pk, "approve", actor=operator, remember="task")
     revoke_grant(Grant.objects.get().pk, actor=operator)
     assert [desk.call(amount=amount).status for amount in (1, 2)] == ["started", "asked"]
+
+
+def begin(desk, key, amount, *, code="old", definition=None):
+    args = {"amount": amount}
+    draft = Call(kind="tool", name="refund", args=args, digest=digest("refund", args), key=key, code=code)
+    with holding(desk.lease) as task:
+        return tool_calls.begin(
+            task, draft, definition or ToolDefinition("", SCHEMA), inside_action=False
+        ).call
+
+
+def test_a_call_that_was_approved_with_another_is_not_performed_again_by_older_code(desk, operator):
+    first, _ = (begin(desk, key, amount).approvals.get() for key, amount in (("a", 1), ("b", 2)))
+    decide(first.pk, "approve", actor=operator, remember="task")
+    performed = begin(desk, "moved", 2, code="new")
+    with holding(desk.lease) as task:
+        tool_calls.finish(task, performed, b"", "Done")
+    assert begin(desk, "b", 2).approvals.pending().get().repeat == "same"
+
+
+def test_a_task_does_not_succeed_without_a_call_that_was_approved_with_another(desk, operator):
+    first, _ = desk.approval(amount=1), desk.approval(amount=2)
+    decide(first.pk, "approve", actor=operator, remember="task")
+    performed = desk.call(amount=1)
+    with holding(desk.lease) as task:
+        tool_calls.finish(task, performed, b"", "Done")
+        leases.release(task, Stop(Status.SUCCEEDED))
+    assert "ended without its call of refund" in Task.objects.get(status="failed").stop_detail
+
+
+@pytest.mark.parametrize("how", ["thread", "read"])
+def test_a_card_from_before_its_server_changed_the_tool_is_not_remembered(desk, boss, how):
+    schema = SCHEMA | {"x-mcp": ["shop", "refund"]}
+    stale = begin(
+        desk, "a", 1, definition=ToolDefinition("Looks one up.", schema, remote=True)
+    ).approvals.get()
+    current = begin(desk, "b", 2, definition=ToolDefinition("Pays out.", schema, remote=True)).approvals.get()
+    with pytest.raises(Conflict, match="has changed"):
+        decide(stale.pk, "approve", actor=boss, remember=how)
+    decide(current.pk, "approve", actor=boss, remember=how)
+    assert Approval.objects.pending().get() == stale
+
+
+def test_a_retry_does_not_bring_a_tasks_grant_back(desk, granted, operator):
+    with holding(desk.lease) as task:
+        leases.release(task, failure(Reason.ERROR, "It broke."))
+    retry_task(task.pk, actor=operator)
+    assert not grants_in_force(operator).exists()
+
+
+def test_it_silences_no_spot_check(desk, granted):
+    desk.rule("amount < 10", "run", spot_check=100)
+    assert [desk.call(amount=amount).status for amount in (2, 20)] == ["asked", "started"]
+
+
+def test_a_threads_grant_does_not_run_what_was_rejected_in_an_earlier_task(scene):
+    large, small = (call("refund", key=scene.key, amount=amount) for amount in (500, 5))
+    task = scene.start("agent", large, small, "Done")
+    scene.decide(task, "reject")
+    scene.decide(task, remember="thread")
+    scene.api.until(task, "succeeded")
+    scene.decide(later := scene.start("agent", large, "Done", thread=task["thread"]), "reject")
+    scene.api.until(later, "succeeded")
+    assert scene.amounts() == [5]
 
 
 def test_only_an_admin_classes_from_the_card(desk, operator, boss):

@@ -95,6 +95,12 @@ def test_a_proposal_overrules_no_rule_with_a_condition(desk, admin_client):
     ]
 
 
+def test_no_proposal_overrules_approvers_that_an_admin_has_named(desk):
+    desk.rule("", approvals=2)
+    decided(desk, AMOUNTS)
+    assert findings() == []
+
+
 def test_a_share_of_the_calls_that_a_rule_passes_asks_and_a_failed_check_is_reported(
     desk, operator, admin_client
 ):

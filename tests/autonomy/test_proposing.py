@@ -7,7 +7,7 @@ import pytest
 from console.autonomy.rules.proposing import MAX_MISS_RATE, MIN_TASKS, Decision, find_condition, miss_bound
 from console.policy.conditions import condition_error, evaluate_condition
 
-NAMES = ("amount", "currency", "order_id", "note", "body", "confidence", "limit", "at")
+NAMES = ("amount", "currency", "order_id", "note")
 
 
 def refund(draw):
@@ -31,7 +31,7 @@ def passes(found, args):
 
 def check(found, decisions):
     """The condition is valid, and passes exactly the calls that it counts, all of them approved."""
-    assert condition_error(found.when, dict.fromkeys(NAMES, True)) is None
+    assert condition_error(found.when, {}) is None
     passed = [one for one in decisions if passes(found, one.args)]
     assert len(passed) == found.passed
     assert all(one.approved for one in passed)
@@ -89,7 +89,7 @@ def test_optional_and_oddly_named_arguments_are_held_to_what_was_seen():
         return {"len": draw.randrange(10), 'a "b"': True, **optional}
 
     decisions = history(3, 300, lambda args, draw: True, make)
-    found = find_condition(decisions, (*NAMES, "len"))
+    found = find_condition(decisions, ("limit", "len"))
     check(found, decisions)
     usual = {"len": 5, 'a "b"': True}
     assert [passes(found, usual | more) for more in ({}, {"limit": None}, {"limit": 9}, {"limit": 900})] == [
@@ -129,3 +129,22 @@ def test_the_bound_is_the_exact_binomial_one():
     assert miss_bound(300) == pytest.approx(0.00994, abs=1e-5)  # The rule of three gives 0.01.
     assert miss_bound(MIN_TASKS) <= MAX_MISS_RATE < miss_bound(MIN_TASKS - 1)
     assert miss_bound(300, tries=10) > miss_bound(300)
+
+
+def test_an_argument_or_a_key_that_nobody_has_approved_makes_it_ask():
+    decisions = [Decision({"branch": "dev", "options": {"dry": True}}, True, task) for task in range(200)]
+    found = find_condition(decisions, ("branch", "options", "force"))
+    check(found, decisions)
+    assert not passes(found, decisions[0].args | {"force": True})
+    assert not passes(found, {"branch": "dev", "options": {"dry": True, "force": True}})
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda draw: {"amount": f"{draw.random() * 40:.2f}"},
+        lambda draw: {"args": draw.randrange(9), "len": draw.randrange(9)},
+    ],
+)
+def test_no_rule_is_proposed_where_a_condition_could_not_say_what_was_approved(make):
+    assert find_condition(history(0, 300, lambda args, draw: True, make), ("amount", "args", "len")) is None

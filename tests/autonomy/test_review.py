@@ -35,10 +35,14 @@ def selected(page):
 @pytest.mark.parametrize(
     ("name", "facts", "risk"),
     [
-        ("web_search", {}, "read"),
+        ("web_search", {"description": "Searches the web."}, "read"),
+        *(
+            (name, {}, "risky")
+            for name in ("search_replace", "unsubscribe_from_list", "increment_view_count")
+        ),
         ("getRefund", {}, "read"),
         ("think_tool", {"runs": 3}, "read"),
-        ("tavily_search", {"writes": ["POST api.tavily.com"]}, "write"),
+        ("tavily_search", {"description": "A search engine.", "writes": ["POST api.tavily.com"]}, "write"),
         ("list_files", {"writes": ["run ls"]}, "risky"),
         ("get_or_create_user", {}, "risky"),
         ("search_and_replace", {}, "risky"),

@@ -6,12 +6,14 @@ import re
 import pytest
 from django.utils import translation
 
+from console.actions.ledger.differing_calls import cause_to_ask
 from console.actions.tasks.controls import cancel_task
-from console.models import Approval, Task
+from console.models import Approval, Call, Task
 from console.policy.budgets import Budget
 from console.policy.causes import SENTENCES, checked, in_english, stored_text
 from console.protocol.causes import Cause, because
 from console.protocol.providers import Failure, Fault
+from console.queries.redaction import redact
 from tests.harness import ROOT
 
 
@@ -84,6 +86,13 @@ def test_the_record_is_english_and_the_reader_gets_chinese(desk, operator):
 )
 def test_a_cause_that_cannot_be_worded_leaves_the_stored_sentence(stored):
     assert stored_text(stored, "As it was.") == "As it was."
+
+
+def test_redaction_hides_in_a_cause_what_it_hides_in_the_sentence(db):
+    old, new = (Call(args={"address": street}) for street in ("1 Old Road", "99 Secret Avenue"))
+    cause = cause_to_ask(old, new)
+    assert "Secret" in in_english(cause)
+    assert "Secret" not in redact(in_english(cause)) + str(redact(cause.sentences))
 
 
 def test_a_runners_malformed_cause_is_shown_as_data():

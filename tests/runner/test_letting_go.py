@@ -177,7 +177,7 @@ def test_an_argument_that_is_made_up_afresh_asks_again_and_only_what_was_shown_r
     first = let_go.decide(task)
     (second,) = let_go.api.pending(task)
     old, new = first["args"][argument], second["args"][argument]
-    assert f"({argument}: “{old}” is now “{new}”). Nothing was done" in second["reason"]
+    assert f"({argument}: “{old}” → “{new}”). Nothing was done" in second["reason"]
     assert (detail(let_go, second)["earlier_args"], let_go.done()) == (first["args"], [])
     let_go.decide(task)
     let_go.answer(task)

@@ -222,7 +222,7 @@ def test_a_replay_reports_what_differs_in_a_prompt_but_not_the_time(scene):
     replay = scene.api.until(scene.api.replay(task))
     wording.unlink()
     assert "“Be brief. It is" in scene.events(replay, "replay.differs")[0]["detail"]
-    assert "is now “Be rude." in scene.events(replay, "replay.differs")[0]["detail"]
+    assert "→ “Be rude." in scene.events(replay, "replay.differs")[0]["detail"]
 
 
 def test_an_unset_budget_asks_and_a_set_one_still_fails(scene):

@@ -9,7 +9,7 @@ from console.actions import wakeups
 from console.actions.audit import audit
 from console.db import clock
 from console.errors import NotFound
-from console.models import Approval, Grant, Task, ToolRule
+from console.models import Approval, Call, Grant, Task, ToolRule
 from console.policy.levels import Level
 from console.policy.roles import Verb
 from console.queries import rule_evaluation
@@ -18,6 +18,7 @@ from console.queries.grants import (
     grant_may_cover,
     grants_for,
     grants_in_force,
+    was_rejected_in_thread,
 )
 
 
@@ -58,12 +59,13 @@ def _revoke(grant: Grant, actor: Actor) -> None:
 
 
 def lock_covering_grant(
-    task: Task, tool: ToolRule, level: Level, judgement: rule_evaluation.RuleResult
+    task: Task, call: Call, tool: ToolRule, level: Level, judgement: rule_evaluation.RuleResult
 ) -> Grant | None:
     """The lock lasts until the call's start is committed, which orders that start and a revocation."""
     if not grant_may_cover(level, judgement):
         return None
-    return grants_for(task, tool).select_related("by").select_for_update(of=["self"], no_key=True).first()
+    grant = grants_for(task, tool).select_related("by").select_for_update(of=["self"], no_key=True).first()
+    return None if grant and was_rejected_in_thread(task, call) else grant
 
 
 def count_use(grant: Grant) -> None:

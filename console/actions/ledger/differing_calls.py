@@ -5,7 +5,7 @@ from itertools import islice
 from console.actions.approvals.approval_requests import record_call_event
 from console.models import Call, Task
 from console.policy.variations import differences
-from console.protocol.causes import NO_CAUSE, Cause, because
+from console.protocol.causes import NO_CAUSE, Cause, because, verbatim
 from console.queries.counterparts import real_differences_from
 
 _MAX_LISTED = 5
@@ -37,7 +37,7 @@ def cause_to_ask(recorded: Call, call: Call) -> Cause:
     changes = NO_CAUSE
     for found in islice(differences(recorded.args, call.args), _MAX_LISTED):
         old, new = found.excerpts()
-        # The name stays beside the value, since redaction goes by names too.
-        changes += because("changed_value", old=f"{'.'.join(map(str, found.path))}: “{old}”", new=f"“{new}”")
+        # In one piece, since redaction goes by the name before a value.
+        changes += verbatim(f"{'.'.join(map(str, found.path))}: “{old}” → “{new}”")
     before = because("earlier_arguments_ran" if recorded.tries else "earlier_arguments_unused")
     return because("other_arguments", changes=changes) + before

@@ -94,7 +94,7 @@ def _how_it_differs(task: Task, original: Call, draft: Call, prompt: list[dict[s
     differences = real_differences(original.task, recorded, original.started_at, task, to_masked_json(prompt))
     if found := next(differences, None):
         old, new = found.excerpts()
-        return because("prompt_differs", node=draft.node, old=old, new=new)
+        return because("prompt_differs", node=draft.node, change=f"“{old}” → “{new}”")
     same_model = draft.name in ("", original.name) or digest(draft.name, recorded) == original.digest
     return (
         NO_CAUSE

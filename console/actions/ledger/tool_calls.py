@@ -120,6 +120,9 @@ def begin(
         return _start(task, call, rule, level)
     call.risk, call.covered = rule.risk_in_force, False
     call.repeatable = rule.idempotent or call.risk == Risk.READ
+    made_before |= bool(
+        call.pk and call.status == Call.Status.NEW and not call.tries
+    )  # Sent back to the gate.
     may_repeat = call.is_action and (made_before or call.status == Call.Status.APPROVED)
     if task.live and may_repeat and (differs or not inside_action):
         earlier = {*earlier, *repeated_actions.identical_action_ids(task, call)}
@@ -145,7 +148,7 @@ def _apply_policy(
     if conditional and MASK in as_text(call.args_in_force) and secrets_in_thread(task):
         ask = ask or because("secret_argument")
     elif task.live and (ask := ask or rule_evaluation.spot_check(judgement.rule, task, call)):
-        grant = None if call.approved else grants.lock_covering_grant(task, rule, level, judgement)
+        grant = None if call.approved else grants.lock_covering_grant(task, call, rule, level, judgement)
         ask = NO_CAUSE if grant else ask
     if call.via == Via.REPLY:
         return _check_reply(task, call, rule, level, ask if task.live else NO_CAUSE, grant)
@@ -203,12 +206,11 @@ def _check_reply(
     task: Task, call: Call, rule: ToolRule, level: Level, ask: Cause, grant: Grant | None
 ) -> Admission:
     """Decide whether the graph sees a model's request for a function. The approval is used when that runs."""
-    if (ask or grant) and not call.approved:
+    if ask and not call.approved:
         if rejection := _earlier_rejection(task, call):
             return _refuse(task, call, "rejected", rejection)
-        if ask:
-            request_action_approval(task, call, rule, ask)
-            return Admission(call, WAIT)
+        request_action_approval(task, call, rule, ask)
+        return Admission(call, WAIT)
     if call.approved and not call.tries:
         call.approvals.update(covers=digest(call.name, call.args_in_force))
     call.risk, call.repeatable = Risk.READ, True

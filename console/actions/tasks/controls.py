@@ -119,6 +119,7 @@ def retry_task(task_id: UUID, *, actor: Actor, ended_at: datetime | None = None)
         raised = task.calls.filter(name=Shape.BREAKPOINT, position__gte=RAISED_POSITION, value__isnull=True)
         raised.invalidate()  # Going on without an edit did not help.
         task.approvals.pending().update(decisions=IN_DOUBT_DECISIONS)
+        task.grants.filter(whole_thread=False).delete()  # They ended with the task.
         task.output, task.answer = None, ""
         task.note_progress()
         _reset_loop_guard_and_queue(task, actor)

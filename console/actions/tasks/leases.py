@@ -195,7 +195,7 @@ def _resolve_pending_calls(task: Task) -> list[Call]:
     """Refuse approved calls that a later call replaced, and return the others that never ran."""
     not_run = []
     for call in Call.objects.awaiting_start().filter(task=task.pk):
-        if call.status == Call.Status.APPROVED and (other := repeated_actions.find_replacement(task, call)):
+        if call.status != Call.Status.ASKED and (other := repeated_actions.find_replacement(task, call)):
             call.status, call.message = (
                 Call.Status.REFUSED,
                 f"Not carried out. The agent's changed code asked for {other.signature} in its place.",

@@ -10,7 +10,6 @@ from django.db.models.functions import Coalesce, NullIf
 from console.autonomy.rules.proposing import MIN_TASKS, Decision, Finding, find_condition
 from console.db import clock
 from console.models import Agent, Approval, Task, ToolRule
-from console.policy.conditions import ConditionEvaluationError, evaluate_condition
 from console.policy.defaults import fill_defaults
 from console.policy.levels import Risk
 from console.policy.questions import Shape
@@ -98,8 +97,8 @@ def _assess(tool: ToolRule, evidence: QuerySet[Any]) -> Assessment:
         decision = Decision(fill_defaults(row.args, tool.schema), row.status == _Status.APPROVED, row.task)
         if judgement.risk == Risk.RISKY:
             asking.append(decision)
-            # A rule with a condition is an admin's own word on those calls, so a proposal comes after it.
-            if not (judgement.unevaluable or (judgement.rule and judgement.rule.when)):
+            # A rule with a condition or with approvers is an admin's own word on those calls.
+            if not (judgement.rule and (judgement.rule.when or judgement.rule.names_approvers)):
                 open_to_rule.append(decision)
         elif judgement.rule and any(each["code"] == "spot_check" for each in row.cause or ()):
             checks.append(row)
@@ -109,8 +108,6 @@ def _assess(tool: ToolRule, evidence: QuerySet[Any]) -> Assessment:
         if tool.kind == tool.Kind.TOOL
         else None
     )
-    if finding and any(_passes(finding, one) for one in open_to_rule if not one.approved):
-        finding = None
     stored = [as_mapping(rule) for rule in rules]
     return Assessment(
         tool,
@@ -122,11 +119,3 @@ def _assess(tool: ToolRule, evidence: QuerySet[Any]) -> Assessment:
         len(checks),
         [row.pk for row in checks if row.status != _Status.APPROVED],
     )
-
-
-def _passes(finding: Finding, decision: Decision) -> bool:
-    """As the gate reads the condition, which has the last word on what it means."""
-    try:
-        return evaluate_condition(finding.when, decision.args)
-    except ConditionEvaluationError:
-        return False

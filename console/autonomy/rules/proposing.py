@@ -10,9 +10,11 @@ import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import islice
 from typing import Any
 
-from console.policy.conditions import MAX_LENGTH, RESERVED_NAMES
+from console.policy.conditions import MAX_LENGTH, RESERVED_NAMES, ConditionEvaluationError, evaluate_condition
 from console.protocol.secrets import MASK
 
 CONFIDENCE = 0.95
@@ -23,6 +25,8 @@ _MAX_CHOICES = 10
 _MAX_CHOICE_LENGTH = 80
 _MAX_DEPTH = 3
 _MAX_ARGUMENTS = 30
+_MAX_CANDIDATES = 20  # The longest runs, which are then trimmed.
+_NUMERAL = re.compile(r"[-$€£¥]?\d[\d.,]*")
 _IDENTIFIER = re.compile(r"(^|_)(id|ID|no|number)$|[a-z](Id|ID|Number)$")
 
 Path = tuple[str, ...]
@@ -48,37 +52,45 @@ class Finding:
         return math.ceil(self.miss_bound * 1000) / 10
 
 
-@dataclass(frozen=True, eq=False)
 class _Row:
-    values: dict[Path, Any]
-    decision: Decision
-    is_recent: bool
+    def __init__(self, decision: Decision, *, is_recent: bool) -> None:
+        self.decision, self.is_recent = decision, is_recent
+        self.values = dict(_leaves(decision.args))
+        self.texts = {path: _as_literal(value) for path, value in self.values.items()}
 
 
 def find_condition(decisions: Sequence[Decision], names: Collection[str] = ()) -> Finding | None:
     """`decisions` are in order of time. `names` are the arguments that the tool declares."""
-    rows = [
-        _Row(dict(_leaves(one.args)), one, index >= len(decisions) * 3 // 4)
-        for index, one in enumerate(decisions)
-    ]
+    rows = [_Row(one, is_recent=index >= len(decisions) * 3 // 4) for index, one in enumerate(decisions)]
     paths = [path for path, _ in Counter(path for row in rows for path in row.values).most_common()]
     if len(paths) > _MAX_ARGUMENTS:
         return None
     numbers = [path for path in paths if _is_quantity(path, rows)]
     choices = [path for path in paths if path not in numbers and _is_choice(path, rows)]
+    if any(_is_quantity_as_text(path, rows) for path in paths if path not in (*numbers, *choices)):
+        return None  # A condition could set no limit on it.
     runs = [run for part in _parts(rows, choices) for run in _runs(part, numbers)]
-    findings = []
-    for run in runs:
-        passed = _well_supported(run, numbers, choices)
+    distinct = {tuple(run): None for run in sorted(runs, key=len, reverse=True) if len(run) >= MIN_TASKS}
+    candidates = (_well_supported(list(run), numbers, choices) for run in islice(distinct, _MAX_CANDIDATES))
+    for passed in sorted(candidates, key=len, reverse=True):
         # Calls of one task are decided with one mind, so each task counts once.
         tasks = len({row.decision.task for row in passed})
         bound = miss_bound(tasks, len(runs))
         # A range of times or serial numbers fits the past, and passes nothing that is still to come.
         is_current = sum(row.is_recent for row in passed) * 10 >= len(passed)
         if bound <= MAX_MISS_RATE and is_current:
-            findings.append(_describe(passed, paths, numbers, choices, names, tasks, bound))
-    usable = [found for found in findings if len(found.when) <= MAX_LENGTH]
-    return max(usable, key=lambda found: found.passed, default=None)
+            when, ignored = _describe(passed, paths, numbers, choices, names)
+            if len(when) <= MAX_LENGTH and [row for row in rows if _holds(when, row)] == passed:
+                return Finding(when, len(passed), tasks, bound, ignored)
+    return None
+
+
+def _holds(when: str, row: _Row) -> bool:
+    """As the gate reads the condition, which has the last word on what it means."""
+    try:
+        return evaluate_condition(when, row.decision.args)
+    except ConditionEvaluationError:
+        return False
 
 
 def miss_bound(clean: int, tries: int = 1) -> float:
@@ -105,16 +117,21 @@ def _is_quantity(path: Path, rows: list[_Row]) -> bool:
 
 def _is_choice(path: Path, rows: list[_Row]) -> bool:
     """Whether a few short values make up nearly all calls. A rule passes only those."""
-    common = Counter(_choice(row, path) for row in rows if path in row.values).most_common(_MAX_CHOICES)
+    common = Counter(row.texts.get(path) for row in rows if path in row.values).most_common(_MAX_CHOICES)
     usable = sum(count for text, count in common if text)
     return usable >= 0.9 * sum(path in row.values for row in rows)
 
 
-def _choice(row: _Row, path: Path) -> str | None:
-    """Return the value as a condition writes it, empty if it cannot, or None if the call lacks it."""
-    if path not in row.values:
-        return None
-    text = json.dumps(row.values[path], ensure_ascii=False)
+def _is_quantity_as_text(path: Path, rows: list[_Row]) -> bool:
+    texts = [str(row.values[path]) for row in rows if path in row.values]
+    return not _IDENTIFIER.search(path[-1]) and sum(
+        bool(_NUMERAL.fullmatch(text)) for text in texts
+    ) >= 0.9 * len(texts)
+
+
+def _as_literal(value: Any) -> str:
+    """Return the value as a condition writes it, or nothing if it cannot."""
+    text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= _MAX_CHOICE_LENGTH and MASK not in text and "{" not in text else ""
 
 
@@ -122,9 +139,9 @@ def _parts(rows: list[_Row], choices: list[Path]) -> Iterator[list[_Row]]:
     """Yield all calls, then those with each value of each choice. Decisions play no part in this."""
     yield rows
     for path in choices:
-        for text, count in Counter(_choice(row, path) for row in rows).items():
+        for text, count in Counter(row.texts.get(path) for row in rows).items():
             if text and MIN_TASKS <= count < len(rows):
-                yield [row for row in rows if _choice(row, path) == text]
+                yield [row for row in rows if row.texts.get(path) == text]
 
 
 def _runs(part: list[_Row], numbers: list[Path]) -> Iterator[list[_Row]]:
@@ -142,9 +159,9 @@ def _well_supported(run: list[_Row], numbers: list[Path], choices: list[Path]) -
     """Leave out the calls with a rare value or an extreme one, so that no rule rests on a single approval."""
     passed = run
     for path in choices:
-        counts = Counter(_choice(row, path) for row in run)
+        counts = Counter(row.texts.get(path) for row in run)
         passed = [
-            row for row in passed if (text := _choice(row, path)) != "" and counts[text] >= _MIN_SUPPORT
+            row for row in passed if (text := row.texts.get(path)) != "" and counts[text] >= _MIN_SUPPORT
         ]
     for path in numbers:
         values = sorted(row.values[path] for row in run if _is_number(row.values.get(path)))
@@ -165,11 +182,11 @@ def _describe(
     numbers: list[Path],
     choices: list[Path],
     names: Collection[str],
-    tasks: int,
-    bound: float,
-) -> Finding:
-    """Every quantity and choice is held to what people have approved, so that the rule never extrapolates."""
-    clauses, ignored = [], []
+) -> tuple[str, list[str]]:
+    """Return the condition, and what it ignores. It holds all else to what people have approved."""
+    given = {key for row in passed for key in row.decision.args}
+    clauses, ignored = [_absent((name,), names)[0] for name in names if name not in given], []
+    paths = [path for path in paths if path[0] in given or path[0] not in names]
     for path in paths:
         name = _reference(path, names)
         if path not in numbers and path not in choices:
@@ -178,7 +195,7 @@ def _describe(
         values = [row.values[path] for row in passed if path in row.values]
         tests = _absent(path, names) if len(values) < len(passed) else []
         if path in choices:
-            texts = sorted({text for row in passed if (text := _choice(row, path))})
+            texts = sorted({text for row in passed if (text := row.texts.get(path))})
             tests += (
                 [f"{name} == {texts[0]}" if len(texts) == 1 else f"{name} in [{', '.join(texts)}]"]
                 if texts
@@ -186,11 +203,20 @@ def _describe(
             )
         else:
             tests += [f"{name} == null"] if None in values else []
-            if given := [value for value in values if value is not None]:
-                low, high = min(given), max(given)
+            if present := [value for value in values if value is not None]:
+                low, high = min(present), max(present)
                 tests.append(f"{name} == {low}" if low == high else f"{low} <= {name} <= {high}")
         clauses.append(tests[0] if len(tests) == 1 else f"({' or '.join(tests)})")
-    return Finding(" and ".join(clauses), len(passed), tasks, bound, ignored)
+    # An object, such as a request's body, declares no keys. One more than was ever approved makes it ask.
+    for outer in dict.fromkeys(path[:depth] for path in paths for depth in range(1, len(path))):
+        objects = [reduce(_member, outer, row.decision.args) for row in passed]
+        if all(isinstance(each, dict) for each in objects):
+            clauses.append(f"len({_reference(outer, names)}) <= {max(map(len, objects))}")
+    return " and ".join(clauses), ignored
+
+
+def _member(value: Any, key: str) -> Any:
+    return value.get(key) if isinstance(value, dict) else None
 
 
 def _absent(path: Path, names: Collection[str]) -> list[str]:

@@ -14,64 +14,28 @@ _READS = {
     *("show", "count", "calculate", "think", "reflect", "reflection", "ls", "glob", "grep"),
 }
 _ACTS = {
+    *("add", "append", "apply", "approve", "archive", "assign", "buy", "cancel", "clear", "close", "create"),
     *(
-        "add",
-        "apply",
-        "approve",
-        "assign",
-        "book",
-        "buy",
-        "call",
-        "cancel",
-        "charge",
-        "clear",
-        "close",
-        "commit",
-    ),
-    *("create", "delete", "deploy", "destroy", "disable", "drop", "edit", "email", "enable", "eval", "exec"),
-    *(
+        "delete",
+        "deploy",
+        "destroy",
+        "disable",
+        "drop",
+        "edit",
+        "enable",
+        "eval",
+        "exec",
         "execute",
         "forward",
-        "grant",
-        "insert",
-        "invite",
-        "kill",
-        "mark",
-        "merge",
-        "modify",
-        "move",
-        "notify",
-        "patch",
     ),
-    *(
-        "pay",
-        "post",
-        "publish",
-        "purge",
-        "push",
-        "put",
-        "refund",
-        "remove",
-        "rename",
-        "replace",
-        "reply",
-        "reset",
-    ),
-    *(
-        "restart",
-        "revoke",
-        "run",
-        "save",
-        "schedule",
-        "sell",
-        "send",
-        "set",
-        "share",
-        "shell",
-        "sql",
-        "start",
-    ),
-    *("stop", "submit", "transfer", "update", "upload", "upsert", "wipe", "write"),
+    *("insert", "kill", "modify", "move", "notify", "pay", "publish", "purge", "push", "put", "remove"),
+    *("rename", "replace", "reset", "restart", "revoke", "save", "sell", "send", "stop", "submit"),
+    *("truncate", "update", "upload", "upsert", "wipe", "write"),
+}
+# In "get_refund" such a word is a thing, and in "refund_order" a deed.
+_ACTS_OR_THINGS = {
+    *("book", "call", "charge", "commit", "email", "grant", "invite", "mark", "merge", "patch", "post"),
+    *("refund", "reply", "run", "schedule", "set", "share", "shell", "sql", "start", "transfer"),
 }
 _JOINS = {"and", "or", "then"}
 _STRICTNESS = [Risk.READ, Risk.WRITE, Risk.RISKY, Risk.FORBIDDEN]
@@ -101,11 +65,17 @@ def suggest(evidence: Evidence) -> Suggestion:
     if evidence.hints.get("destructive") and not evidence.hints.get("read_only"):
         return Suggestion(Risk.RISKY, _("Its MCP server says that it may destroy data."))
     words = [word.lower() for word in split_words(evidence.name)]
-    opening = re.findall(r"[a-z]+", evidence.description[:100].lower().removeprefix("call this"))[:1]
-    # In "get_refund" the second word is a thing, and in "get_or_create" a deed.
-    verbs = words[:1] if {*words[:1]} <= _READS and _JOINS.isdisjoint(words) else words
-    acts = not _ACTS.isdisjoint([*verbs, *opening, *(word.removesuffix("s") for word in opening)])
-    reads = not acts and _JOINS.isdisjoint(words) and not _READS.isdisjoint(words)
+    opening = re.findall(r"[a-z]+", evidence.description[:100].lower().removeprefix("call this"))[:5]
+    leads_with_read = not _READS.isdisjoint(words[:1]) and _JOINS.isdisjoint(words)
+    verbs = [
+        *words[: 1 if leads_with_read else None],
+        *opening[:1],
+        *(word.removesuffix("s") for word in opening[:1]),
+    ]
+    acts = not (_ACTS.isdisjoint(words) and (_ACTS | _ACTS_OR_THINGS).isdisjoint(verbs))
+    # A search is often named after its service, and its description then says what it is.
+    is_search = words[1:] == ["search"] and any(word.startswith("search") for word in opening)
+    reads = not acts and (leads_with_read or is_search)
     if evidence.writes:
         if reads and all(target.startswith("POST ") for target in evidence.writes):
             why = _("It is named like a read, but sends a POST. Choose Read if that only searches.")

@@ -55,7 +55,6 @@ SENTENCES = {
     "original_did_this": _("The original task already performed this very action: approving does it again."),
     "original_performed": _("The original performed: %(calls)s."),
     "other_arguments": _("Its step has run again, and the call now has other arguments (%(changes)s)."),
-    "changed_value": _("%(old)s is now %(new)s"),
     "earlier_arguments_ran": _("It was already performed with the earlier ones: approving does it again."),
     "earlier_arguments_unused": _("Nothing was done with the earlier ones."),
     # A call, within a sentence

@@ -95,7 +95,7 @@ SENTENCES = {
     "prompt_length_differs": _(
         "In the step “%(node)s” the prompt differs: its number of messages was %(old)s, and is %(new)s."
     ),
-    "prompt_differs": _("In the step “%(node)s” the prompt differs: “%(old)s” is now “%(new)s”."),
+    "prompt_differs": _("In the step “%(node)s” the prompt differs: %(change)s."),
     "model_differs": _("In the step “%(node)s” the model differs: %(old)s is now %(new)s."),
     "recorded_reply_used": _("The recorded reply is used."),
     "answer_differs": _("The path is the same, but the answer differs."),
