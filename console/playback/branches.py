@@ -52,9 +52,11 @@ def find_forks(nodes: list[Step], place: str) -> list[list[Branch]]:
 
 def _subgraph_runs(nodes: list[Step]) -> list[list[Step]]:
     """Group the nodes by the run of a graph that they belong to, in the order of the runs' numbers."""
+    if not all("subgraph" in node.facts for node in nodes):  # Older events do not say.
+        return [nodes]
     runs = defaultdict(list)
     for node in nodes:
-        runs[node.facts.get("subgraph", "")].append(node)
+        runs[node.facts["subgraph"]].append(node)
     return [runs[number] for number in sorted(runs, key=lambda number: (len(number), number))]
 
 

@@ -14,6 +14,7 @@ from console.playback.timeline import Timeline
 from console.playback.tree import Entry
 from console.policy.causes import stored_text
 from console.policy.lifecycle import Reason, Status
+from console.protocol.causes import Cause
 from console.protocol.records import Via
 from console.protocol.values import digest
 from console.queries.counterparts import real_differences
@@ -221,6 +222,13 @@ class Comparison:
             replayed and (replayed.name != recorded.name or not replayed.step.unfinished)
         ):
             return False
+        # The ledger keeps one of a retried call's failures, so the replay stops short of the step's own.
+        if (
+            replayed
+            and recorded.step.state == "failed"
+            and "matches_so_far" in Cause(replay.stop_cause or []).codes
+        ):
+            return True
         call = self._sides[side].call_of(recorded)
         unfinished = not call.settled if call else recorded.step.unfinished
         return unfinished or recorded.step.events[-1].at > replay.created_at

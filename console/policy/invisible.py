@@ -37,7 +37,7 @@ def split_invisible(text: str) -> Iterator[tuple[str, bool]]:
         if found["lines"]:
             yield f"↵×{found[0].count(chr(10))}", True
         elif found["blanks"]:
-            yield f"␣×{count}", True
+            yield ("⇥" if "\t" in found[0] else "␣") + f"×{count}", True
         else:
             yield f"U+{ord(found['same']):04X}" + (f"×{count}" if count > 1 else ""), True
     yield text[end:], False

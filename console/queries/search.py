@@ -194,23 +194,24 @@ def _causes_with(word: str) -> set[str]:
 
 
 def _texts(task: Task) -> Iterator[str]:
-    shown = [task.input, task.answer, task.stop_detail, task.user, task.metadata or ""]
+    shown = [task.input, task.answer, task.stop_detail, task.user]
     for language, _name in settings.LANGUAGES if task.stop_cause else ():
         with translation.override(language):  # In all, since a page's export is made by the API, in English.
             shown.append(task.stop_text)
-    return _iter_texts(to_masked_json(shown))
+    yield from _iter_texts(to_masked_json(shown))
+    yield from _iter_texts(to_masked_json(task.metadata), has_messages=False)
 
 
-def _iter_texts(value: Any) -> Iterator[str]:
+def _iter_texts(value: Any, *, has_messages: bool = True) -> Iterator[str]:
     match value:
-        case {"messages": list(messages), **rest}:
+        case {"messages": list(messages), **rest} if has_messages:
             yield from _iter_texts([messages, rest])
-        case {"role": str(), "content": content}:
+        case {"role": str(), "content": content} if has_messages:
             yield from _iter_texts(content)
         case dict():
-            yield from _iter_texts(list(map(list, value.items())))
+            yield from _iter_texts(list(map(list, value.items())), has_messages=has_messages)
         case list():
             for item in value:
-                yield from _iter_texts(item)
+                yield from _iter_texts(item, has_messages=has_messages)
         case _:
             yield value if isinstance(value, str) else json.dumps(value)

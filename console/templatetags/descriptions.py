@@ -22,12 +22,12 @@ from console.templatetags.values import render_text
 _MAX_CHARACTERS = 50_000
 _MAX_COLUMNS = 8  # More would not fit on a card.
 _PUNCTUATION_AND_SPACES = re.compile(r"[\t\n\r -/:-@\[-`{-~]")
-_BEFORE_EMPHASIS = re.compile(r"""(?:^|[\s(\["']|[^\x00-\x7f])\Z""")
+_BEFORE_EMPHASIS = re.compile(r"(?:^|[\s(\[]|[^\x00-\x7f“‘])\Z")
 _TAGS = {
     *("p", "br", "hr", "h3", "blockquote", "pre", "code", "small", "em", "strong", "mark", "a"),
     *("ul", "ol", "li", "table", "thead", "tbody", "tr", "th", "td"),
 }
-_ATTRIBUTES = {"a": {"href", "target"}, "li": {"value"}, "mark": {"class", "title"}}
+_ATTRIBUTES = {"a": {"href", "target"}, "li": {"value"}, "ul": {"data-marker"}, "mark": {"class", "title"}}
 
 
 class _Parser(MarkdownIt):
@@ -44,11 +44,10 @@ _parser = _Parser("js-default", {"html": False, "breaks": True, "maxNesting": 12
 def render_description(text: str) -> SafeString:
     if len(text) > _MAX_CHARACTERS:
         return render_text(text)
-    tokens = _parser.parse(cleandoc(text))
+    tokens = _parser.parse(source := cleandoc(text))
     drawn = "".join(_texts(tokens))
-    if _PUNCTUATION_AND_SPACES.sub("", drawn) != _PUNCTUATION_AND_SPACES.sub("", text) or _is_too_wide(
-        tokens
-    ):
+    has_lost_words = _PUNCTUATION_AND_SPACES.sub("", drawn) != _PUNCTUATION_AND_SPACES.sub("", text)
+    if has_lost_words or _is_too_wide(tokens) or _swallows_marks(tokens, re.split(r"\r\n?|\n", source)):
         return render_text(text)
     html = nh3.clean(
         "".join(_html(tokens)), tags=_TAGS, attributes=_ATTRIBUTES, url_schemes={"http", "https", "mailto"}
@@ -75,6 +74,19 @@ def _is_too_wide(tokens: Sequence[Token]) -> bool:
     for token in tokens:
         columns = 0 if token.type == "tr_open" else columns + (token.type == "th_open")
         if columns > _MAX_COLUMNS:
+            return True
+    return False
+
+
+def _swallows_marks(tokens: Sequence[Token], lines: list[str]) -> bool:
+    """Whether a line such as `* * * * *` becomes a rule, or a table's row has more cells than are drawn."""
+    columns = 0
+    for token in tokens:
+        line = lines[token.map[0]].strip() if token.map else ""
+        cells = len(re.split(r"(?<!\\)\|", line.removeprefix("|").removesuffix("|")))
+        if token.type == "table_open":
+            columns = cells
+        elif (token.type == "tr_open" and cells > columns) or (token.type == "hr" and line.strip("-")):
             return True
     return False
 
@@ -108,7 +120,9 @@ def _element(tokens: Sequence[Token], index: int) -> tuple[str, str]:
     if token.hidden:
         return "", ""
     if token.type == "link_open":
-        return "", _address(str(token.attrs["href"]), str(token.attrs.get("title", "")))
+        return _link(str(token.attrs["href"]), str(token.attrs.get("title", "")))
+    if token.type == "bullet_list_open":  # It may be a sign: of an amount, or in a diff.
+        return format_html('<ul data-marker="{}">', token.markup), "</ul>"
     if token.type == "heading_open":
         return "<h3>", "</h3>"  # Never above the card's own.
     if token.type == "list_item_open" and token.info:
@@ -118,12 +132,12 @@ def _element(tokens: Sequence[Token], index: int) -> tuple[str, str]:
     return f"<{token.tag}>", f"</{token.tag}>"
 
 
-def _address(url: str, title: str) -> str:
+def _link(url: str, title: str) -> tuple[str, str]:
     """A link's words stay plain text. Only its address, in the ASCII that a browser would use, is a link."""
-    real = normalizeLink(url)
-    is_absolute = re.match("(?i)https?://|mailto:", real)
-    shown = format_html('<a href="{0}" target="_blank">{0}</a>', real) if is_absolute else mark_invisible(url)
-    return format_html(" ({}{})", shown, mark_invisible(f" “{title}”" if title else ""))
+    real, titled = normalizeLink(url), mark_invisible(f" “{title}”" if title else "")
+    if not re.match("(?i)https?://|mailto:", real):  # Perhaps code, such as `x[0](-1)`.
+        return "[", format_html("]({}{})", mark_invisible(url), titled)
+    return "", format_html(' (<a href="{0}" target="_blank">{0}</a>{1})', real, titled)
 
 
 def _is_emphasis(tokens: Sequence[Token], index: int) -> bool:

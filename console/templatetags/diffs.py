@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import Any
 
 from django.utils.html import format_html, format_html_join
@@ -30,6 +30,20 @@ _WORD = re.compile(r"[^\W\u2e80-\u9fff]+|[ \t]+|.", re.DOTALL)  # Chinese and Ja
 
 Word = tuple[str, bool]  # Its text, and whether that is the name of hidden characters.
 Line = tuple[Word, ...]
+_RETURN: Word = ("U+000D", True)
+
+
+class Effort:
+    """Shared by the diffs of one value. Once it is spent, only what two texts begin and end with is matched."""
+
+    def __init__(self) -> None:
+        self._pairs = 2 * _MAX_COMPARED**2
+
+    def covers(self, left: int, right: int) -> bool:
+        if max(left, right) > _MAX_COMPARED or left * right > self._pairs:
+            return False
+        self._pairs -= left * right
+        return True
 
 
 def replacement_keys(data: dict[str, Any]) -> tuple[str, str] | None:
@@ -40,17 +54,19 @@ def replacement_keys(data: dict[str, Any]) -> tuple[str, str] | None:
     return next(((keys[old], keys[new]) for old, new in _PAIRS if old in keys and new in keys), None)
 
 
-def render_diff(old_name: str, old: str, new_name: str, new: str) -> SafeString | None:
+def render_diff(old_name: str, old: str, new_name: str, new: str, effort: Effort) -> SafeString | None:
     """Return a row for a `<dl class="values">`, or None if the two are better shown apart."""
     is_too_long = len(old) + len(new) > _MAX_CHARACTERS or old.count("\n") + new.count("\n") > _MAX_LINES
-    if is_too_long or (before := _lines(old)) == (after := _lines(new)):
+    # A Windows line ending is ordinary, unless it is what changes.
+    marks_returns = ("\r\n" in old) != ("\r\n" in new) and "\n" in old and "\n" in new
+    if is_too_long or (before := _lines(old, marks_returns)) == (after := _lines(new, marks_returns)):
         return None
     rows: list[tuple[str, SafeString]] = []
-    for same, removed, added in _changes(before, after):
+    for same, removed, added in _changes(before, after, effort):
         if same:
             rows += (("span", _draw(line)) for line in removed)
         else:
-            rows += _changed_rows(removed, added)
+            rows += _changed_rows(removed, added, effort)
     return format_html(
         '<dt class="diff-names"><del>{}</del> <ins>{}</ins></dt><dd class="block"><div class="diff">{}</div></dd>',
         mark_invisible(old_name),
@@ -59,25 +75,29 @@ def render_diff(old_name: str, old: str, new_name: str, new: str) -> SafeString 
     )
 
 
-def _lines(text: str) -> list[Line]:
+def _lines(text: str, marks_returns: bool) -> list[Line]:
     """Hidden characters are found before the text is split, since that depends on their neighbours."""
     lines: list[list[Word]] = [[]]
     for piece, is_mark in split_invisible(text):
         for word in [piece] if is_mark else _WORD.findall(piece):
             if word == "\n":
                 lines.append([])
+            elif word == "\r" and marks_returns:
+                lines[-1].append(_RETURN)
             else:
                 lines[-1].append((word, is_mark))
     return [tuple(line) for line in lines] if text else []
 
 
-def _changes(old: Sequence[Any], new: Sequence[Any]) -> Iterator[tuple[bool, Sequence[Any], Sequence[Any]]]:
+def _changes(
+    old: Sequence[Any], new: Sequence[Any], effort: Effort
+) -> Iterator[tuple[bool, Sequence[Any], Sequence[Any]]]:
     """Yield each stretch as (whether it is the same, its part of `old`, its part of `new`)."""
     start = _common_length(old, new)
     end = _common_length(old[start:][::-1], new[start:][::-1])
     left, right = old[start : len(old) - end], new[start : len(new) - end]
     yield True, old[:start], new[:start]
-    if max(len(left), len(right)) > _MAX_COMPARED:
+    if not effort.covers(len(left), len(right)):
         yield False, left, right
     else:
         for kind, a, b, c, d in SequenceMatcher(None, left, right).get_opcodes():
@@ -90,17 +110,19 @@ def _common_length(one: Sequence[Any], other: Sequence[Any]) -> int:
     return next(differing, min(len(one), len(other)))
 
 
-def _changed_rows(removed: Sequence[Line], added: Sequence[Line]) -> list[tuple[str, SafeString]]:
+def _changed_rows(
+    removed: Sequence[Line], added: Sequence[Line], effort: Effort
+) -> list[tuple[str, SafeString]]:
     """Where lines are replaced one for one, the words that differ stand out."""
     if len(removed) == len(added):
-        old, new = zip(*map(_with_changed_words, removed, added), strict=True)
+        old, new = zip(*map(_with_changed_words, removed, added, repeat(effort)), strict=True)
     else:
         old, new = tuple(map(_draw, removed)), tuple(map(_draw, added))
     return [*(("del", line) for line in old), *(("ins", line) for line in new)]
 
 
-def _with_changed_words(old: Line, new: Line) -> tuple[SafeString, SafeString]:
-    changes = list(_changes(old, new))
+def _with_changed_words(old: Line, new: Line, effort: Effort) -> tuple[SafeString, SafeString]:
+    changes = list(_changes(old, new, effort))
     if 2 * sum(len(words) for same, words, _new in changes if same) < min(len(old), len(new)):
         return _draw(old), _draw(new)  # What two different lines share is mostly spaces.
 
@@ -116,8 +138,7 @@ def _draw_parts(parts: Iterable[tuple[bool, Sequence[Word]]]) -> SafeString:
 
 
 def _draw_changed(words: Sequence[Word]) -> SafeString:
-    # A Windows line ending is ordinary, unless it is what changes.
-    return format_html("<b>{}</b>", _draw([("U+000D", True) if w == ("\r", False) else w for w in words]))
+    return format_html("<b>{}</b>", _draw([_RETURN if w == ("\r", False) else w for w in words]))
 
 
 def _draw(words: Sequence[Word]) -> SafeString:

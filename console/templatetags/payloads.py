@@ -38,6 +38,7 @@ _ROLES = {
 }
 # An object with any other key is someone's own record, of which nothing may be left out.
 _MESSAGE_KEYS = {"role", "type", "content", "name", "id", "tool_calls", "tool_call_id", "status"}
+_MIN_MESSAGE_ID = 20  # Characters.
 _MARKDOWN = re.compile(r"^(#{1,6} |```|[-*] |\|.*\|$)|\*\*\S|\]\(http", re.MULTILINE)
 
 
@@ -114,8 +115,14 @@ def _is_message(value: Any) -> bool:
     match value:
         case {"type": str(), "content": _, "additional_kwargs": _, "response_metadata": _}:
             return True
-        case {"content": _, "role": str(role)} | {"content": _, "type": str(role)}:
-            return role in _ROLES and value.keys() <= _MESSAGE_KEYS
+        case {"content": str() | list() | None, "role": str(role)} | {
+            "content": str() | list(),
+            "type": str(role),
+        }:
+            # A message's id and status are not drawn, so a record's own must not pass for them.
+            has_own_id = value.get("id") is not None and len(str(value["id"])) < _MIN_MESSAGE_ID
+            has_own_status = "status" in value and "tool_call_id" not in value
+            return role in _ROLES and value.keys() <= _MESSAGE_KEYS and not (has_own_id or has_own_status)
     return False
 
 

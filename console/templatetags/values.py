@@ -1,7 +1,7 @@
 """Draws JSON data: objects as tables of their keys, lists as lists, and text exactly as it is."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from django.utils.html import format_html, format_html_join
@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import ngettext
 
 from console.protocol.values import as_text
-from console.templatetags.diffs import render_diff, replacement_keys
+from console.templatetags.diffs import Effort, render_diff, replacement_keys
 from console.templatetags.marks import mark_invisible
 
 # Past either of these a value is drawn as JSON, which is whole but takes only one element.
@@ -62,6 +62,7 @@ class _Drawing:
     limit: int | None
     characters: int = 0  # Drawn so far, of the outermost key that is being drawn.
     parts: int = 0
+    effort: Effort = field(default_factory=Effort)
 
     @property
     def room(self) -> int | None:
@@ -102,7 +103,7 @@ class _Drawing:
         if self.room and size > self.room:
             return None
         self.characters += size
-        return render_diff(old, data[old], new, data[new])
+        return render_diff(old, data[old], new, data[new], self.effort)
 
     def items(self, data: list[Any], depth: int) -> SafeString:
         drawn = [(self.value(item, depth + 1),) for item in data if not self.is_spent]

@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from difflib import SequenceMatcher
 
 import pytest
 from django.template import Context, Template
@@ -10,6 +11,8 @@ from django.utils.html import strip_tags
 from hypothesis import given
 from hypothesis import strategies as st
 
+from console.templatetags import diffs, payloads
+from console.templatetags.descriptions import render_description
 from tests.harness.browser import HOSTILE_TEXT
 
 
@@ -159,3 +162,48 @@ def test_hostile_text_stays_text(using):
     nested = {HOSTILE_TEXT: [HOSTILE_TEXT], "old": HOSTILE_TEXT, "new": f"{HOSTILE_TEXT}!"}
     drawn = draw(nested if using == "render_value" else HOSTILE_TEXT, using)
     assert not re.search("<(img|script|a |b x-|/textarea)", drawn)
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Runs at\n\n* * * * *", "* * * * *"),
+        ("| Command |\n| --- |\n| rm -rf /srv/cache | /* |", "/*"),
+        ("WHERE name LIKE '*admin*'", "'*admin*'"),
+        ("Set x[0](-1)", "x[0](-1)"),
+    ],
+)
+def test_a_description_keeps_marks_that_are_its_meaning(text, kept):
+    assert kept in html.unescape(strip_tags(render_description(text)))
+
+
+def test_a_bullet_keeps_its_own_sign():
+    drawn = render_description("- debug: true\n+ debug: false")
+    assert re.findall(r'data-marker="(.)"', drawn) == ["-", "+"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "mark"),
+    [("a" + " " * 8 + "b", "a" + "\t" * 8 + "b", "⇥×8"), ("a\r\nb", "a\nb\nc", "U+000D")],
+)
+def test_a_diff_shows_a_change_of_whitespace(old, new, mark):
+    assert any(mark in line for tag, line in diff_rows(draw({"old": old, "new": new})) if tag != "span")
+
+
+def test_the_work_on_a_values_diffs_is_bounded_and_every_line_is_still_shown(monkeypatch):
+    compared = []
+    monkeypatch.setattr(
+        diffs,
+        "SequenceMatcher",
+        lambda _, a, b: compared.append(len(a) * len(b)) or SequenceMatcher(None, a, b),
+    )
+    edit = {"old": "\n".join(["0," * 90 + "0"] * 100), "new": "\n".join(["1,0," * 45 + "1"] * 100)}
+    drawn = draw({"edits": [edit, edit]})
+    assert 0 < sum(compared) <= 320_000
+    assert drawn.count("<del>") == drawn.count("<ins>") == 202
+
+
+def test_a_record_that_looks_like_a_message_loses_no_field():
+    drawn = words(payloads.draw({"type": "system", "content": "Printer down", "id": 42, "status": "closed"}))
+    assert "42" in drawn
+    assert "closed" in drawn

@@ -102,6 +102,13 @@ def test_a_node_that_is_sent_several_times_is_told_apart_by_what_differs(story):
     ]
 
 
+def test_a_run_that_began_before_events_named_it_is_not_split(story):
+    story.node("outer", "o")
+    story.node("before", "p", inside="o")
+    story.node("after", "q", inside="o", subgraph="0")
+    assert [row for row in story.rows() if row.kind == "branch"] == []
+
+
 def test_an_update_has_only_the_rows_that_changed(story):
     story.node("outer", "o")
     for n in range(3):

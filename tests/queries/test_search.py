@@ -145,7 +145,10 @@ def test_words_are_found_in_the_error_the_end_user_and_the_metadata(make_task, s
     make_task(title="a", status="failed", stop_reason="error", stop_detail="KeyError: no 13812345678 here")
     make_task(title="b", user="Customer-77")
     make_task(title="c", user="ada@zzz.org")
-    make_task(title="d", metadata={"Ticket": 4711, "shop": "欧洲", "address": "Quay Street"})
+    make_task(
+        title="d",
+        metadata={"role": "vip", "content": "", "Ticket": 4711, "shop": "欧洲", "address": "Quay Street"},
+    )
 
     for q, title in {"keyerror": "a", "customer-7": "b", "ticket 4711": "d", "欧洲": "d"}.items():
         assert search(operator, q=q) == search(viewer, q=q) == [title]

@@ -16,6 +16,7 @@ class Meter:
     used: str
     limit: str = ""
     percent: int | None = None  # None if there is no limit, or what is used is unknown.
+    unit: str = ""
 
 
 def _percent(used: float, limit: float) -> int:
@@ -23,18 +24,24 @@ def _percent(used: float, limit: float) -> int:
 
 
 def _count_meter(label: str, used: int, limit: int, unit: str = "") -> Meter:
-    return Meter(label, intcomma(used), f"{intcomma(limit)} {unit}".strip(), _percent(used, limit))
+    return Meter(label, intcomma(used), f"{intcomma(limit)} {unit}".strip(), _percent(used, limit), unit)
 
 
 def budget_meters(task: Task) -> list[Meter]:
     budget = task.budget
-    return [
+    meters = [
         _count_meter(_("Steps"), task.steps, budget.steps),
         _count_meter(_("Model calls"), task.model_calls, budget.model_calls),
         _count_meter(_("Tokens"), task.tokens, budget.tokens),
         _cost_meter(task),
         _count_meter(_("Running time"), round(task.running_seconds), budget.seconds, _("s")),
     ]
+    # One that ended before budgets were kept may have had another than today's.
+    return (
+        [Meter(one.label, f"{one.used} {one.unit}".strip()) for one in meters]
+        if task.ended and not task.final_limits
+        else meters
+    )
 
 
 def _cost_meter(task: Task) -> Meter:

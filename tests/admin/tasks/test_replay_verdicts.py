@@ -15,6 +15,10 @@ def provider_error(scene):
     return scene.api.until(scene.start("agent", call("lookup", key=scene.key), Failure(401)), "failed")
 
 
+def retried_provider_error(scene):
+    return scene.api.until(scene.start("retries_model", Failure(400)), "failed")
+
+
 def own_error(scene):
     return scene.api.until(scene.start("exits"), "failed")
 
@@ -68,7 +72,15 @@ def verdicts(page, task, replay):
 @pytest.mark.parametrize(
     "original",
     [
-        *(provider_error, own_error, over_budget, out_of_steps, rejected, rejected_question),
+        *(
+            provider_error,
+            retried_provider_error,
+            own_error,
+            over_budget,
+            out_of_steps,
+            rejected,
+            rejected_question,
+        ),
         *(still_waiting, cancelled_while_waiting, cancelled_in_a_model_call),
     ],
 )
