@@ -52,6 +52,13 @@ class Failure:
     def __str__(self) -> str:
         return f"{self.fault}: {self.detail}" if self.detail else f"{self.fault}."
 
+    @classmethod
+    def recorded_as(cls, message: str) -> "Failure":
+        """The ledger keeps a failure as its sentence."""
+        opening, _, detail = message.partition(": ")
+        fault = next((each for each in Fault if each == opening.removesuffix(".")), None)
+        return cls(fault, detail) if fault else cls(Fault.OTHER, message)
+
     @property
     def cause(self) -> Cause:
         fault = because(f"fault_{self.fault.name.lower()}")

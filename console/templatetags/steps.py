@@ -47,8 +47,8 @@ def plain_path(path: list[str]) -> str:
 
 @register.filter
 def why(data: dict[str, Any]) -> str:
-    """Word an event's `detail` or `reason` for the reader."""
-    return stored_text(data.get("cause"), data.get("detail") or data.get("reason", ""))
+    """Word an event's `detail`, `reason` or `error` for the reader."""
+    return stored_text(data.get("cause"), data.get("detail") or data.get("reason") or data.get("error", ""))
 
 
 def name_of(step: Step) -> str:

@@ -57,6 +57,7 @@ def test_every_code_in_the_source_has_a_sentence_with_its_parameters_and_no_sent
 def test_a_providers_fault_reads_the_same_as_an_error_and_as_a_cause(fault):
     for failure in (Failure(fault), Failure(fault, "Why")):
         assert in_english(failure.cause) == str(failure)
+        assert Failure.recorded_as(str(failure)) == failure
 
 
 def test_counts_have_their_plurals():

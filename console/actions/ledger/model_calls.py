@@ -142,13 +142,15 @@ def fail(
                 "model.retrying",
                 call,
                 error=call.message,
+                cause=failure.cause.sentences,
                 attempt=call.tries,
                 delay=round(delay or 0, 2),
                 duration_ms=duration,
                 **billed,
             )
         else:
-            record_call_event(task, "model.failed", call, error=call.message, duration_ms=duration, **billed)
+            error = {"error": call.message, "cause": failure.cause.sentences}
+            record_call_event(task, "model.failed", call, **error, duration_ms=duration, **billed)
         if falls_back:
             names = {"failed": call.name, "model": agent.fallback_model or call.name}
             cause = (

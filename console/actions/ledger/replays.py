@@ -11,7 +11,7 @@ from console.actions.tasks.transactions import detail_of, record_event
 from console.models import Call, Event, Task
 from console.policy.lifecycle import REQUEUE, Reason, Status, Stop, failure
 from console.protocol.causes import NO_CAUSE, Cause, because, stored_cause
-from console.protocol.providers import ModelKind
+from console.protocol.providers import Failure, ModelKind
 from console.protocol.records import SAFE_METHODS, Via
 from console.protocol.values import digest, to_masked_json
 from console.queries.counterparts import real_differences
@@ -74,7 +74,8 @@ def begin_model_call(task: Task, draft: Call, prompt: list[dict[str, Any]]) -> t
         record_event(task, "replay.differs", node=call.node, call=call.pk, **detail)
     entries.close(task, call, Call.Status(original.status))
     if original.status == Call.Status.FAILED:
-        record_call_event(task, "model.failed", call, error=call.message, duration_ms=0, replayed=True)
+        error = {"error": call.message, "cause": Failure.recorded_as(call.message).cause.sentences}
+        record_call_event(task, "model.failed", call, **error, duration_ms=0, replayed=True)
     else:
         zero_usage = {"duration_ms": 0, "cost": 0, "input_tokens": 0, "output_tokens": 0}
         record_call_event(task, "model.finished", call, reply=call.value, replayed=True, **zero_usage)

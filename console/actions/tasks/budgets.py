@@ -65,7 +65,9 @@ def in_tokens(count: int) -> Cause:
 
 
 def _exceeded(limit: Cause, reason: Reason = Reason.BUDGET_EXCEEDED, *, by_default: bool = False) -> Stop:
-    return Stop(Status.FAILED, reason, because("over_budget", limit=limit), by_default=by_default)
+    # These are checked with an estimate for the next call, so some of them are still left.
+    code = "would_exceed" if limit.codes <= {"tokens", "dollars"} else "over_budget"
+    return Stop(Status.FAILED, reason, because(code, limit=limit), by_default=by_default)
 
 
 def _first_exceeded(task: Task, leeway: int = 1, /, **needed: float) -> Stop | None:

@@ -20,7 +20,7 @@ def retry_effect(task: Task) -> str:
         return goes_on
     if not task.stop_cause:  # An older version did not record which limit it was.
         return _("It stops again, unless the agent's budget has been raised since.")
-    if not (limit := _parameters(task, "over_budget").get("limit")):
+    if not (limit := (_parameters(task, "over_budget") or _parameters(task, "would_exceed")).get("limit")):
         return goes_on
     part, spent = limit[0]["code"], limit[0]["params"]
     now = _limit_now(task, part, spent)

@@ -21,6 +21,7 @@ SENTENCES = {
     "thread_deleted": _("Its thread was deleted."),
     # Budgets
     "over_budget": _("The task has used up its budget of %(limit)s."),
+    "would_exceed": _("The task's next call would exceed its budget of %(limit)s."),
     "no_more_budget": _("No more was granted."),
     "model_calls": ngettext_lazy("%(count)s model call", "%(count)s model calls", "count"),
     "tokens": ngettext_lazy("%(amount)s token", "%(amount)s tokens", "count"),

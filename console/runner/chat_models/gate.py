@@ -85,7 +85,7 @@ async def _settle(
             return replies.normalize_result(from_record(stored), first.messages, call.key)
         if recorded:
             error = first.rebuilt_error(recorded) or ModelCallFailed(recorded.message)
-            raise _attach_failure(error, Failure(Fault.OTHER, recorded.message))
+            raise _attach_failure(error, Failure.recorded_as(recorded.message))
         attempt = await request.attempt(frame, admission, begin.input_tokens, must_stream=timed_out)
         if attempt.failure is None:
             # Calls that overlap reach the gate in no fixed order, so only their prompts can tell them apart.
