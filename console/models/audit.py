@@ -4,11 +4,12 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
 from console.models.redaction import Personal
 from console.models.task import Task
-from console.protocol.values import DELETED
+from console.protocol.values import DELETED, as_text
 
 
 class ShortTaskId(models.Func):
@@ -33,6 +34,7 @@ class AuditEntry(Personal):
 
     ERASABLE = "erasable"  # In `data`: the keys whose values are in its `AuditContent`.
     CAUSE = "reason_codes"  # In `data`: its `reason` as a `Cause`, for pages that word it for their reader.
+    NO_VALUE = "(none)"  # In `facts`: the empty side of a change.
 
     at = models.DateTimeField(default=timezone.now, db_index=True)
     # Names, not foreign keys: an entry outlives the user and the thing that it is about.
@@ -83,8 +85,29 @@ class AuditEntry(Personal):
 
     @property
     def facts(self) -> dict[str, Any]:
-        """The details to show in a list: those that are not empty, except the task."""
-        return {key: fact for key, fact in self.details.items() if fact not in (None, "") and key != "task"}
+        """The details that are not empty, except the task, with each change as "old → new"."""
+        return self._facts(old_length=None)
+
+    @property
+    def brief_facts(self) -> dict[str, Any]:
+        """The same for a list, where a long old value must leave room for the new one."""
+        return self._facts(old_length=40)
+
+    def _facts(self, old_length: int | None) -> dict[str, Any]:
+        facts = {key: fact for key, fact in self.details.items() if fact not in (None, "") and key != "task"}
+        if self.subject_type in ("task", "approval"):
+            return facts  # A call's arguments may be named "from" and "to" as well.
+        for key, fact in facts.items():
+            if isinstance(fact, dict) and fact.keys() in ({"from", "to"}, {"to"}):
+                old, new = (
+                    self.NO_VALUE if value in (None, "", [], {}) else as_text(value)
+                    for value in (fact.get("from"), fact["to"])
+                )
+                has_old = "from" in fact and not self.action.endswith(".added")
+                facts[key] = (
+                    f"{Truncator(old).chars(old_length) if old_length else old} → {new}" if has_old else new
+                )
+        return facts
 
 
 class AuditContent(Personal):

@@ -78,8 +78,9 @@ def _tasks_meant(text: str) -> list[str]:
 
 
 def _word_prefilter(word: str) -> Q:
-    """Piece by piece, since a row shows `level: L2` where its JSON has quotes."""
-    pieces = sorted(_PIECE.findall(word), key=len)[-3:]
+    """Piece by piece: a row shows `level: L2` where its JSON has quotes, and "(none)" where it has nothing."""
+    stored = (piece for piece in _PIECE.findall(word) if piece.casefold() not in AuditEntry.NO_VALUE)
+    pieces = sorted(stored, key=len)[-3:]
     return Q(*(may_contain(piece, texts=_COLUMNS, json_texts=("stored", "quoted")) for piece in pieces))
 
 

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -17,6 +18,7 @@ from django.utils import translation
 
 from console.models import Call, Task
 from console.policy.causes import SENTENCES
+from console.policy.lifecycle import Reason, Status
 from console.policy.roles import Verb
 from console.protocol.values import as_text, to_masked_json
 from console.queries.access import can, tasks_for
@@ -179,7 +181,21 @@ def _id_filter(tasks: QuerySet[Task], text: str) -> Q | None:
 
 def _word_prefilter(word: str) -> Q:
     stored = may_contain(word, texts=("answer", "stop_detail", "user"), json_texts=("request", "labels"))
-    return stored | Q.create([("cause__contains", f'"{code}"') for code in _causes_with(word)], Q.OR)
+    reasons = [one for one in Reason if contains_words(_reason_names(one), [word])]
+    named = Q(stop_reason__in=reasons) | (
+        Q(status=Status.FAILED, stop_reason="") if Reason.ERROR in reasons else Q()
+    )
+    return stored | named | Q.create([("cause__contains", f'"{code}"') for code in _causes_with(word)], Q.OR)
+
+
+@cache
+def _reason_names(reason: str) -> tuple[str, ...]:
+    """Return what pages call a stop reason, in each of their languages."""
+    names = []
+    for language, _name in settings.LANGUAGES:
+        with translation.override(language):
+            names.append(translation.gettext(Reason(reason).label))
+    return tuple(names)
 
 
 def _causes_with(word: str) -> set[str]:
@@ -195,6 +211,8 @@ def _causes_with(word: str) -> set[str]:
 
 def _texts(task: Task) -> Iterator[str]:
     shown = [task.input, task.answer, task.stop_detail, task.user]
+    if reason := task.stop_reason or (Reason.ERROR if task.status == Status.FAILED else ""):
+        yield from _reason_names(reason)
     for language, _name in settings.LANGUAGES if task.stop_cause else ():
         with translation.override(language):  # In all, since a page's export is made by the API, in English.
             shown.append(task.stop_text)

@@ -4,8 +4,9 @@ from django.db import connection
 from console.actions.agents.levels import set_level
 from console.actions.approvals.decisions import decide
 from console.actions.audit import audit
+from console.actions.configuration import configure
 from console.actions.tasks.submissions import submit_task
-from console.models import Approval, Task
+from console.models import Agent, Approval, Task
 from console.queries import keyset_pagination
 from console.queries.audit_search import search_audit_log
 from tests.harness.caller import Caller, refusal
@@ -89,3 +90,17 @@ def test_the_filters_offer_the_actions_and_actors(rejected, client, viewer):
     }
     assert "<option selected>task.submitted" in page.text
     assert f'href="{PAGE}?task={rejected.pk}"' in page.text
+
+
+def test_a_change_is_drawn_and_found_as_a_change(agent, approval, search, client, admin):
+    configure(agent.rules.create(name="pay"), {"risk": "write"}, actor=admin)
+    Agent.objects.update(description="Old. " * 100)
+    configure(Agent.objects.get(), {"description": "Files papers."}, actor=admin)
+    Approval.objects.update(args={"from": "savings", "to": "current"})
+    decide(approval.pk, "reject", actor=admin)
+
+    for q in ("risk: (none) → write", '"risk: (none) → write"', "NONE) risk"):
+        assert search(admin, q=q) == ["toolrule.changed"]
+    page = client.get(PAGE).text
+    assert all(text in page for text in ("(none) → write", "… → Files papers.", "savings"))
+    assert "savings →" not in page

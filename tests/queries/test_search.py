@@ -4,6 +4,7 @@ from urllib.parse import urlencode
 
 import pytest
 from django.contrib.auth.models import User
+from django.utils import translation
 
 from console import wording
 from console.actions.tasks.submissions import submit_task
@@ -270,3 +271,16 @@ def test_the_filters_of_other_lists_ignore_letter_case(make_approval, agent, api
     assert len(api.results(f"{pending}&agent=CLERK&tool=Pay&requester=Requester&kind=Action")) == 1
     assert api.results(f"{pending}&agent=nobody") == api.results(f"{pending}&tool=pa") == []
     assert len(api.results("tools/?agent=Clerk&name=PAY")) == 1
+
+
+@pytest.mark.parametrize("language", ["en", "zh-hans"])
+def test_a_task_is_found_by_its_stop_reason_as_pages_name_it(make_task, search, viewer, language):
+    for reason in (*Reason, ""):
+        Task.objects.filter(pk=make_task(status="failed", stop_reason=reason).pk).update(title=reason)
+    make_task(status="succeeded")
+    with translation.override(language):
+        names = {reason: str(name) for reason, name in wording.STOP_REASONS.items()}
+    for reason, name in names.items():
+        assert reason in search(viewer, q=f'"{name}"'), name
+    assert search(viewer, q=names["provider_error"]) == ["provider_error"]
+    assert "" in search(viewer, q=names["error"])
