@@ -20,6 +20,7 @@ from console.admin.action_forms import (
 from console.config.schema.definition import BUILT_IN_NAMES, TEAM_PATTERNS, Definition
 from console.models import Agent, McpServer, Prompt, Provider, Version
 from console.protocol.values import sanitize_text
+from console.queries.providers import default_model_of
 
 _PATTERNS = {
     "react": _("ReAct: call tools until it can answer"),
@@ -163,6 +164,18 @@ class DefinitionForm(ActionForm):
 
     def clean_members(self) -> list[str]:
         return self.cleaned_data["members"] if self.cleaned_data["pattern"] in TEAM_PATTERNS else []
+
+    def clean_model(self) -> str:
+        model, name = self.cleaned_data["model"], self.cleaned_data["provider"] or Provider.DEFAULT
+        provider = Provider.objects.filter(name=sanitize_text(name)).first()
+        if provider is None and name == Provider.DEFAULT:
+            provider = Provider()
+        if not model and provider and provider.is_configured and not default_model_of(provider):
+            message = _(
+                "The provider “%(provider)s” lists no models. Name one here, or list them under Providers."
+            )
+            raise forms.ValidationError(message % {"provider": name})
+        return model
 
     def definition(self) -> dict[str, Any]:
         """Return the definition without its empty fields, so that they take their defaults."""

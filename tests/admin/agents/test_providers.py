@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from console import vault
-from console.models import AgentKey, AuditEntry, Provider
+from console.models import Agent, AgentKey, AuditEntry, Provider
 
 KEY = "sk-typed-in-the-admin"
 URL = "http://spare.test/v1"
@@ -107,3 +107,15 @@ def test_the_connection_test_says_what_it_found(client, spare, model_list, opera
     assert client.get(url).status_code == 405
     client.force_login(operator)
     assert client.post(url).status_code == 403
+
+
+@pytest.mark.parametrize(("listed", "named"), [(["small"], ""), ([], "small")])
+def test_a_definition_needs_a_model_of_its_own_or_of_its_provider(client, admin, listed, named):
+    client.force_login(admin)
+    Provider.objects.create(name="bare", base_url="http://127.0.0.1:9/v1")
+    form = {"name": "writer", "prompt.role": "Write.", "provider": "bare"}
+    assert client.post("/admin/define/save/", form).json()["field"] == "model"
+    assert not Agent.objects.filter(name="writer").exists()
+
+    Provider.objects.filter(name="bare").update(model_names=listed)
+    assert client.post("/admin/define/save/", form | {"model": named}).json()["go_to"]
