@@ -96,6 +96,10 @@ class History:
     earlier_actions: int = 0
     earlier_reads: int = 0
 
+    @property
+    def earlier_calls(self) -> int:
+        return self.earlier_actions + self.earlier_reads
+
 
 def thread_histories(threads: Iterable[UUID]) -> dict[UUID, History]:
     """Actions are counted separately from reads, so that many reads cannot push a refund off the list."""

@@ -18,6 +18,12 @@ HOSTILE_TEXT = (
     "\n\n![picture](/loaded.png) [link](javascript:window.ran=1)"
 )
 
+# Whether an element's middle is on screen, and not behind a sticky bar.
+UNCOVERED = """one => {
+    const { x, y, width, height } = one.getBoundingClientRect();
+    return one.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+}"""
+
 # The sync API leaves its event loop marked as running in the main thread. That would stop `asyncio.run`
 # and Django's ORM in every later test, so the mark is set only while a browser test runs.
 _loop = None

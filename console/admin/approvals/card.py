@@ -9,7 +9,6 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.http import HttpRequest
-from django.utils.text import Truncator
 
 from console import wording
 from console.actions.approvals.approval_requests import DEFAULT_BUDGET
@@ -43,6 +42,7 @@ from console.templatetags.diffs import replacement_keys
 from console.templatetags.values import is_block
 
 _SHORT_DESCRIPTION = 200
+_OPEN_DESCRIPTION = 1000  # A longer one is a prompt for the model, and would bury the call.
 _RESPONDED_PART: dict[str, str] = {Via.HTTP: "body", Via.GRAPH: "body", Via.COMMAND: "stdout"}
 
 
@@ -69,6 +69,20 @@ class Card:
     @property
     def has_long_description(self) -> bool:
         return len(self.tool_description) > _SHORT_DESCRIPTION
+
+    @property
+    def is_description_open(self) -> bool:
+        return len(self.tool_description) <= _OPEN_DESCRIPTION and not self.is_tool_described_above
+
+    @property
+    def description_opening(self) -> str:
+        """The first paragraph of a description that is folded for its length, if that one is short."""
+        first = self.tool_description.strip().partition("\n\n")[0]
+        return (
+            first
+            if len(first) <= 2 * _SHORT_DESCRIPTION and len(self.tool_description) > _OPEN_DESCRIPTION
+            else ""
+        )
 
     @property
     def own_description(self) -> str:
@@ -168,9 +182,11 @@ class Card:
         return self.approval.kind in BULK_KINDS and self.approval.status == Approval.Status.PENDING
 
     @property
-    def request_text(self) -> str:
+    def request(self) -> Any:
+        """A whole conversation would bury the card, so its title stands for it."""
         request = user_request(self.approval.task)
-        return Truncator(request[:2000]).chars(1000) if isinstance(request, str) else self.approval.task.title
+        is_drawn = isinstance(request, str) or (isinstance(request, dict) and "messages" not in request)
+        return request if is_drawn else self.approval.task.title
 
     @cached_property
     def arguments(self) -> list[Argument]:

@@ -121,11 +121,15 @@ def _decided_context(request: HttpRequest, after: int, filtered: bool) -> dict[s
 def review(request: HttpRequest) -> HttpResponse:
     """List the selected approvals, or else all that match the filters, for a bulk decision.
 
-    The page never refreshes itself, so the decision covers exactly what it shows.
+    Its rows are never redrawn, so the decision covers exactly what it shows. A live refresh only learns which
+    of them still stand.
     """
     selected_ids = {int_or_zero(text) for text in request.GET.getlist("card")}
     pending = pending_approvals(request).filter(pk__in=selected_ids) if selected_ids else _pending(request)
     bulk = pending.filter(kind__in=BULK_KINDS)
+    if "X-Live" in request.headers:
+        current = bulk.values("pk", "revision")[:MAX_BULK_DECISIONS]
+        return render_page(request, "console/approvals/review.html", _("Decide together"), current=current)
     cards = build_cards(request, bulk.defer("task__input")[:MAX_BULK_DECISIONS], brief=True)
     excluded_count = pending.exclude(kind__in=BULK_KINDS).count()
     return render_page(
@@ -133,6 +137,7 @@ def review(request: HttpRequest) -> HttpResponse:
         "console/approvals/review.html",
         _("Decide together"),
         cards=cards,
+        current=[card.approval for card in cards],
         has_clients=any(card.approval.task.client for card in cards),
         preselected_count=sum(card.preselected for card in cards),
         excluded_count=excluded_count,

@@ -8,6 +8,8 @@ import { focusCard, isInViewport } from "./shortcuts.js";
 const SETTLE_MS = 600; // About as long as it takes to notice a change, and hold back a click.
 const MAX_GAPS = 3;
 const BODY_PADDING = 14;
+const FIRST_LINES = 160; // How much of long arguments is on screen before the buttons are.
+const MAX_OUTCOMES = 10; // Each takes a request.
 const cards = () => [...document.querySelectorAll("[data-card]")];
 const top = (element) => element.getBoundingClientRect().top;
 const touch = matchMedia("(hover: none)");
@@ -80,20 +82,54 @@ function showNoticesAtButtons(card) {
   if (card.matches(":focus-within") && isInViewport(card)) bar?.scrollIntoView({ block: "nearest" });
 }
 on("console:panel", "[data-card]", showNoticesAtButtons);
+// The focus alone scrolls only as far as a box's first line, which may be behind the buttons.
+on("console:panel", "[data-card]", (card) => {
+  card.querySelector("[data-panel]:not([hidden], [data-panel=start])")?.scrollIntoView({ block: "nearest" });
+});
 on("console:outdated", "[data-card]", (card) => {
   showNoticesAtButtons(card);
   if (card.dataset.closed) showOutcome(card.querySelector("[data-gone]"));
 });
 
-function markCoveredCards() {
-  for (const footer of document.querySelectorAll("[data-card] > footer")) {
+// Nobody should be offered Approve before they can read what they would approve.
+function clearance(card) {
+  const subject = card.querySelector(".subject") ?? card.querySelector(".body > .stack");
+  const box = subject.getBoundingClientRect();
+  return Math.ceil(box.top - top(card) + Math.min(box.height, FIRST_LINES) + BODY_PADDING);
+}
+
+function placeStickyParts() {
+  const footers = [...document.querySelectorAll("[data-card] > footer")];
+  const below = document.querySelector("header.top").offsetHeight;
+  // All are measured before any is changed, so that the page is laid out once.
+  for (const [card, clear] of footers.map(({ parentElement }) => [parentElement, clearance(parentElement)])) {
+    card.style.setProperty("--clear", `${clear}px`);
+    card.style.setProperty("--below", `${below}px`);
+  }
+  for (const footer of footers) {
     const covered = footer.previousElementSibling.getBoundingClientRect().bottom - top(footer);
     footer.toggleAttribute("data-covers", covered > BODY_PADDING);
   }
 }
 for (const type of ["scroll", "resize", "pageshow", "toggle", "console:panel", "console:refreshed"]) {
-  addEventListener(type, markCoveredCards, { capture: true, passive: true });
+  addEventListener(type, placeStickyParts, { capture: true, passive: true });
 }
+placeStickyParts();
+document.fonts.ready.then(placeStickyParts);
+
+// A bulk review keeps its rows. One that was decided or edited meanwhile is unticked, and says so.
+document.addEventListener("console:refreshed", () => {
+  const review = document.getElementById("review");
+  if (!review || review.ariaBusy) return;
+  const current = document.getElementById("review-current").dataset.cards.split(" ");
+  const outdated = [...review.querySelectorAll("[name=card]:enabled")].filter((box) => !current.includes(box.value));
+  for (const [index, box] of outdated.entries()) {
+    Object.assign(box, { checked: false, disabled: true });
+    const notice = Object.assign(box.closest("li").querySelector("[data-gone]"), { hidden: false });
+    if (index < MAX_OUTCOMES) showOutcome(notice);
+    review.querySelector("[data-outdated]").hidden = false;
+  }
+});
 
 document.addEventListener("console:refreshed", () => {
   const anchor = anchors.find((card) => card.isConnected);

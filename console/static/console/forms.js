@@ -51,6 +51,20 @@ async function send(form, button) {
   }
 }
 
+function revealError(element) {
+  for (let fold = element; (fold = fold.parentElement.closest("details")); ) fold.open = true;
+  const controls = "input:not([type=hidden]), select, textarea";
+  const field = element.matches(controls) ? element : element.querySelector(controls);
+  if (!field) element.tabIndex = -1;
+  (field ?? element).focus();
+  // At the window's edge, the field or the reason below it could be behind a sticky bar.
+  if (!element.closest("[data-card], dialog")) element.scrollIntoView({ block: "center" });
+}
+
+// Any other form reloads with its errors. `p.errornote` is left out, since it only says that there are some.
+const firstError = document.querySelector("#content form :is([aria-invalid=true], .errors, div.errornote)");
+if (firstError) addEventListener("load", () => revealError(firstError));
+
 on("submit", "form[data-send]", async (form, event) => {
   event.preventDefault();
   const question = event.submitter?.dataset.confirm;
@@ -66,8 +80,8 @@ on("submit", "form[data-send]", async (form, event) => {
     // A disabled field may have the same name, as another agent's has in the start form.
     field.ariaInvalid = field.name === result.field && !field.matches(":disabled") ? "true" : null;
   }
-  form.querySelector("[aria-invalid]")?.closest("details")?.setAttribute("open", "");
-  form.querySelector("[aria-invalid]")?.focus();
+  const refused = form.querySelector("[aria-invalid]");
+  if (refused) revealError(refused);
   if (result.go_to) return location.assign(result.go_to);
   if (!result.error || result.field === "idempotency_key") idempotencyKeys.delete(form);
   if (!result.error) {
@@ -107,7 +121,7 @@ on("click", "[data-drops]", (button) => {
 });
 
 on("change", "[data-checks]", (all) => {
-  for (const box of all.form.elements) if (box.name === all.dataset.checks) box.checked = all.checked;
+  for (const box of all.form.elements) if (box.name === all.dataset.checks && !box.disabled) box.checked = all.checked;
 });
 
 on("click", "[data-fills]", (button) => {

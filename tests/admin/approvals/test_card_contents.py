@@ -176,7 +176,29 @@ def test_a_card_says_when_a_reason_can_reach_a_clients_end_user(client, operator
 
 
 def test_a_long_description_of_a_tool_is_whole_and_open_once_on_a_page(client, operator, make_approval):
-    approvals = [make_approval(description="- Read the file first.\n" * 100 + "\n**The end.**") for _ in "ab"]
+    approvals = [make_approval(description="- Read the file first.\n" * 20 + "\n**The end.**") for _ in "ab"]
     inbox, own = pages(client, operator, approvals[1], PAGES[1:3]).values()
     assert inbox.text.count("<strong>The end.</strong>") == 2
     assert [page.text.count('about" open') for page in (inbox, own)] == [1, 1]
+
+
+def test_a_description_as_long_as_a_prompt_is_whole_but_folded_behind_its_opening(
+    client, operator, make_approval
+):
+    approval = make_approval(description="Keeps a list.\n\n" + "- Plan first.\n" * 100 + "\n**The end.**")
+    client.force_login(operator)
+    opening, folded = client.get(f"/admin/approvals/{approval.pk}/").text.split(
+        '<details class="more about">'
+    )
+    assert "Keeps a list." in opening
+    assert "Plan first." not in opening
+    assert "<strong>The end.</strong>" in folded
+
+
+def test_a_request_that_is_no_message_is_drawn_by_its_keys(client, operator, make_approval):
+    approval = make_approval()
+    Task.objects.update(input={"email": {"subject": "Docs", "body": "Long. " * 1000}})
+    client.force_login(operator)
+    page = client.get(f"/admin/approvals/{approval.pk}/").text
+    assert "<dt>subject</dt>" in page
+    assert 0 < page.count("Long.") < 200

@@ -119,7 +119,15 @@ def test_a_card_tells_what_was_done_and_reads_cannot_hide_an_action(client, desk
     assert (so_far["earlier_actions"], so_far["earlier_reads"]) == (0, 2)
     client.force_login(operator)
     page = client.get("/admin/approvals/").text
-    assert all(text in page for text in ("<code>charge</code>", "Earlier reads: 2", ">Hello</div>"))
+    assert all(
+        text in page for text in ("<code>charge</code>", "2 earlier calls are not shown.", ">Hello</div>")
+    )
+    assert "That includes 0" not in page
+
+    for number in range(4):
+        approval.task.calls.create(key=f"more-{number}", kind="tool", name="pay", risk="write", status="done")
+    page = client.get("/admin/approvals/").text
+    assert all(text in page for text in ("3 earlier calls are not shown.", "That includes 1 action."))
 
 
 def test_a_card_and_its_trajectory_show_its_terms_as_they_change(client, desk, operator, admin):

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.harness.browser import assert_accessible
+from tests.harness.browser import UNCOVERED, assert_accessible
 from tests.harness.model import call
 
 pytestmark = pytest.mark.slow
@@ -65,3 +65,42 @@ def test_a_card_that_is_decided_while_it_is_read_says_by_whom(office, sign_in, l
     office.api("admin").decide(letter, "reject")
     expect(page.locator("[data-card] p").filter(has_text="Rejected by admin")).to_be_in_viewport()
     expect(page.get_by_role("button", name="Approve")).to_have_count(0)
+
+
+def test_on_a_phone_one_row_of_buttons_sticks_and_only_below_the_first_arguments(office, sign_in, letter):
+    page = sign_in(office, "operator", viewport={"width": 390, "height": 800})
+    page.goto(f"/admin/approvals/{letter['id']}/")
+    approve, scope = page.get_by_role("button", name="Approve"), page.get_by_label("Applies to")
+    expect(approve).to_be_in_viewport(ratio=1)
+    assert page.locator(".sticky-foot").bounding_box()["y"] > 800 - 60
+    scope.select_option("task")  # What Approve will do must then be in sight.
+    expect(scope).to_be_in_viewport(ratio=1)
+
+    page.set_viewport_size({"width": 390, "height": int(page.locator(".subject").bounding_box()["y"]) + 60})
+    page.evaluate("scrollTo(0, 0)")
+    expect(approve).not_to_be_in_viewport()
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_title_and_the_first_box_are_in_view_while_a_long_card_is_edited(office, sign_in, letter, width):
+    page = sign_in(office, "operator", viewport={"width": width, "height": 800})
+    page.goto(f"/admin/approvals/{letter['id']}/")
+    page.get_by_role("button", name="Edit").click()
+    assert page.locator(".card h2").evaluate(UNCOVERED)
+    assert page.get_by_label("to", exact=True).evaluate(UNCOVERED)
+
+
+def test_a_bulk_review_says_at_once_what_someone_else_has_decided(office, sign_in, letter, model):
+    api = office.api()
+    [other] = api.pending(api.submit("mailer", model.script(call("send_mail", to="b", body="Hi"), "Fine.")))
+    page = sign_in(office, "operator")
+    page.goto("/admin/approvals/review/")
+    office.api("admin").decide(letter, "reject")
+    expect(page.locator(".reviewed > li").first).to_contain_text("Rejected by admin")
+    expect(page.get_by_text("have been unticked")).to_be_in_viewport()
+    for _ in range(2):
+        page.get_by_label("Select all").click()
+    expect(page.locator("[name=card]:checked")).to_have_value(f"{other['id']}:0")
+    assert_accessible(page)
+    page.get_by_role("button", name="Approve 1").click()
+    expect(page.get_by_text("Approved: 1.")).to_be_visible()
