@@ -8,7 +8,7 @@ from itertools import groupby, islice, pairwise
 from operator import attrgetter
 from typing import Any
 
-from console.models import Call, Message, Task
+from console.models import Approval, Call, Message, Task
 from console.playback.differences import Change, align, changes
 from console.playback.timeline import Timeline
 from console.playback.tree import Entry
@@ -70,7 +70,7 @@ class Side:
 
     def children(self, parent: Entry | None) -> list[Entry]:
         """Return the steps inside `parent`. Parallel nodes start in any order, so they are sorted."""
-        steps = (entry for entry in self.timeline.children.get(parent, []) if entry.step.kind != "note")
+        steps = (entry for entry in self.timeline.children.get(parent, []) if _is_of_graph(entry))
         together = groupby(steps, lambda entry: entry.step.facts.get("superstep") or entry)
         return [
             entry for _, group in together for entry in sorted(group, key=attrgetter("name", "inner_place"))
@@ -266,6 +266,11 @@ def finding_of(replay: Task) -> Finding | None:
     return (
         Finding(replay.stop_text, replay.last_seq) if replay.stop_reason == Reason.REPLAY_DIVERGED else None
     )
+
+
+def _is_of_graph(entry: Entry) -> bool:
+    """A request for more budget is the console's own, and comes wherever the budget happens to run out."""
+    return entry.step.kind != "note" and entry.step.facts.get("kind") != Approval.Kind.BUDGET
 
 
 def _identity(entry: Entry) -> tuple[str, str]:

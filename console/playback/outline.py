@@ -14,7 +14,7 @@ from django.db.models import Func, JSONField
 from console.models import Event, Task
 from console.playback.branches import Branch, describe_branches
 from console.playback.steps import Step
-from console.playback.tree import Entry, Tree
+from console.playback.tree import WORKING, Entry, Tree
 from console.policy.lifecycle import Status
 
 _BULKY_KEYS = ("args", "result", "reply", "data", "answer", "value", "changed")
@@ -81,11 +81,13 @@ class Row:
     children: list["Row"] = field(default_factory=list)
     state: str = ""
     working_ms: float = 0
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = field(default_factory=Usage)  # A tool call is counted in the rows around it, not its own.
     changed: int = 0  # The last event that made a difference to how it is drawn.
     folds: bool = False
     waits: bool = False  # It, or something inside it, waits for a person.
-    notable: bool = False  # It, or something inside it, waits, has failed, or is where the task stopped.
+    notable: bool = (
+        False  # It, or something inside it, runs, waits, has failed, or is where the task stopped.
+    )
     open: bool = False  # Its details show without a click.
 
     @property
@@ -157,7 +159,7 @@ class Outline:
         if step.kind not in ("note", "custom"):
             row.waits = row.open = step.awaits_person
             stopped_here = row.state in ("stopped", *_PAUSED) and self.task.status != Status.SUCCEEDED
-            row.notable = row.waits or stopped_here or row.state == "failed"
+            row.notable = row.waits or stopped_here or row.state in ("failed", *WORKING)
             if row.state != "finished":  # How it is drawn depends on the task's status.
                 row.changed = max(row.changed, self._last_status)
         self._sum_up(row)
@@ -166,10 +168,11 @@ class Outline:
     def _sum_up(self, row: Row) -> None:
         for child in row.children:
             row.usage.add(child.usage)
+            row.usage.tool_calls += bool(child.step and child.step.facts.get("tool"))
             row.changed = max(row.changed, child.changed)
             row.waits |= child.waits
             row.notable |= child.notable
-        if row.waits and row.state in (*_PAUSED, "started", "resumed", "slow"):
+        if row.waits and row.state in (*_PAUSED, *WORKING):
             row.state = "waiting"
 
     def _open_cause_of_failure(self, nodes: list[Row]) -> None:
@@ -213,7 +216,7 @@ def _bare_events(task: Task) -> Iterator[Event]:
 
 
 def _usage_of(step: Step) -> Usage:
-    usage = Usage(model_calls=int(step.kind == "model"), tool_calls=int(bool(step.facts.get("tool"))))
+    usage = Usage(model_calls=int(step.kind == "model"))
     for data in (event.data for event in step.events if "input_tokens" in event.data):
         usage.tokens += data["input_tokens"] + data.get("output_tokens", 0)
         usage.known_cost += Decimal(str(data.get("cost") or 0))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -65,6 +66,19 @@ class Step:
     def pauses(self) -> int:
         """How often a node has paused and gone on."""
         return sum(event.kind == "node.paused" for event in self.events[:-1])
+
+    @property
+    def duration_ms(self) -> float | None:
+        """How long it worked, once it has ended. Its last event has only the time since it last began."""
+        total: float | None = self.events[-1].data.get("duration_ms")
+        if total is None or self.unfinished:
+            return None
+        for before, event in pairwise(self.events):
+            if event.kind == "tool.suspended" and before.kind in ("tool.started", "tool.resumed"):
+                total += max(0.0, (event.at - before.at).total_seconds() * 1000)
+            elif (before.kind, event.kind) == ("node.paused", "node.started"):  # A resumed node counts on.
+                total += float(before.data.get("duration_ms", 0))
+        return total
 
     @property
     def awaits_person(self) -> bool:

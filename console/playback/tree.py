@@ -13,7 +13,7 @@ from console.policy.lifecycle import Status
 
 START, END = "__start__", "__end__"
 _STATUS_EVENTS = {f"task.{status}" for status in Status.values}
-_WORKING = ("started", "resumed", "slow")
+WORKING = ("started", "resumed", "slow")
 
 
 @dataclass(eq=False)
@@ -129,10 +129,13 @@ class Tree:
             entry.start_ms, entry.working_ms = clock[first.seq], clock[last.seq] - clock[first.seq]
             elapsed = last.at - entry.step.history[0].at
             entry.waited_ms = max(0.0, elapsed.total_seconds() * 1000 - entry.working_ms)
+            took = entry.step.duration_ms
             if entry.step.kind == "node" or self.holds_graph(entry):
-                if entry.step.state in _WORKING:
+                if entry.step.state in WORKING:
                     entry.working_ms = now - entry.start_ms
-            elif (took := last.data.get("duration_ms")) is not None:
+                elif took is not None:
+                    entry.working_ms = took
+            elif took is not None:
                 # Pausing and resuming for an approval is the node's time, and not the call's.
                 entry.start_ms, entry.working_ms = max(0.0, clock[last.seq] - took), took
         return now

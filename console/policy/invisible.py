@@ -26,21 +26,33 @@ _FINDER = regex.compile(
     rf"|(?P<lines>(?:\r?\n\h*){{3,}}\r?\n)|(?P<blanks>\h{{8,}})|(?P<same>{_INVISIBLE})(?P=same)*",
     regex.VERSION1,
 )
+_MAX_LAYOUT_LINES = 10
+_MAX_LAYOUT_CHARACTERS = 120
 
 
-def split_invisible(text: str) -> Iterator[tuple[str, bool]]:
-    """Yield the text as (piece, is_marker). A marker names the invisible characters that it replaces."""
+def split_invisible(text: str, *, allow_layout: bool = False) -> Iterator[tuple[str, bool]]:
+    """Yield the text as (piece, is_marker). A marker names the invisible characters that it replaces.
+
+    `allow_layout` leaves the few blank lines and the padding that a result or a report is laid out with.
+    """
     end = 0
     for found in _FINDER.finditer(text):
         yield text[end : found.start()], False
         end, count = found.end(), len(found[0])
-        if found["lines"]:
+        if allow_layout and not found["same"] and _is_layout(found[0]):
+            yield found[0], False
+        elif found["lines"]:
             yield f"↵×{found[0].count(chr(10))}", True
         elif found["blanks"]:
             yield ("⇥" if "\t" in found[0] else "␣") + f"×{count}", True
         else:
             yield f"U+{ord(found['same']):04X}" + (f"×{count}" if count > 1 else ""), True
     yield text[end:], False
+
+
+def _is_layout(blank: str) -> bool:
+    is_plain = not blank.strip(" \t\r\n")
+    return is_plain and len(blank) <= _MAX_LAYOUT_CHARACTERS and blank.count("\n") <= _MAX_LAYOUT_LINES
 
 
 def reveal_invisible(text: str) -> str:

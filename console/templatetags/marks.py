@@ -9,9 +9,10 @@ from django.utils.translation import gettext as _
 from console.policy.invisible import split_invisible
 
 
-def mark_invisible(text: Any) -> SafeString:
+def mark_invisible(text: Any, *, allow_layout: bool = False) -> SafeString:
     """Render text with a visible marker for each invisible or bidi control character, and for long blanks."""
-    pieces = (render_mark(piece) if marked else piece for piece, marked in split_invisible(str(text)))
+    split = split_invisible(str(text), allow_layout=allow_layout)
+    pieces = (render_mark(piece) if marked else piece for piece, marked in split)
     return format_html_join("", "{}", zip(pieces))
 
 

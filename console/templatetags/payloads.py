@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from django import template
@@ -11,14 +12,10 @@ from django.utils.translation import gettext_lazy, ngettext, pgettext_lazy
 
 from console.models import Task
 from console.policy.attachments import files_in
+from console.policy.invisible import split_invisible
 from console.protocol.values import as_list
 from console.templatetags.calls import call_arguments, has_own_form
-from console.templatetags.console import (
-    has_invisible,
-    markdown,
-    parse_json_object,
-    readable_request,
-)
+from console.templatetags.console import markdown, parse_json_object, readable_request
 from console.templatetags.marks import mark_invisible
 from console.templatetags.values import is_block, render_value
 
@@ -43,15 +40,22 @@ _MARKDOWN = re.compile(r"^(#{1,6} |```|[-*] |\|.*\|$)|\*\*\S|\]\(http", re.MULTI
 
 
 @register.filter
-def draw(value: Any, limit: int = MAX_CHARACTERS) -> SafeString:
+def draw(value: Any, limit: int = MAX_CHARACTERS, *, allow_layout: bool = False) -> SafeString:
     if not _has_message(value):
-        return render_value(value, limit)
+        return render_value(value, limit, allow_layout=allow_layout)
     if all(map(_is_message, items := as_list(value))):
         return _conversation(items, limit)
+    draw_item = partial(draw, allow_layout=allow_layout)
     if isinstance(value, dict):
-        return _table(value, draw, limit)
-    cells = format_html_join("", "<li>{}</li>", ((draw(item, limit),) for item in value))
+        return _table(value, draw_item, limit)
+    cells = format_html_join("", "<li>{}</li>", ((draw_item(item, limit),) for item in value))
     return format_html('<ol class="items">{}</ol>', cells)
+
+
+@register.filter
+def draw_result(value: Any, limit: int = MAX_CHARACTERS) -> SafeString:
+    """Nobody approves a result, so its ordinary blanks need no mark."""
+    return draw(value, limit, allow_layout=True)
 
 
 @register.filter
@@ -149,11 +153,13 @@ def _table(value: dict[str, Any], draw_item: Callable[[Any, int], SafeString], l
 
 
 def _text_or_value(value: Any, limit: int) -> SafeString:
-    return markdown(value) if _is_markdown(value) and len(value) <= 5 * limit else draw(value, limit)
+    return markdown(value) if _is_markdown(value) and len(value) <= 5 * limit else draw_result(value, limit)
 
 
 def _is_markdown(value: Any) -> bool:
-    return isinstance(value, str) and bool(_MARKDOWN.search(value)) and not has_invisible(value)
+    if not (isinstance(value, str) and _MARKDOWN.search(value)):
+        return False
+    return not any(is_marker for _, is_marker in split_invisible(value, allow_layout=True))
 
 
 def _conversation(messages: list[dict[str, Any]], limit: int) -> SafeString:
@@ -191,7 +197,8 @@ def _body(message: dict[str, Any], limit: int | None, *, as_sent: bool = False) 
                     parts.append(_text_or_value(text, limit))
                 else:
                     is_result = not as_sent and _role_of(message) == "tool"
-                    parts.append(render_value(parse_json_object(text) if is_result else text, limit))
+                    content = parse_json_object(text) if is_result else text
+                    parts.append(render_value(content, limit, allow_layout=True))
             case _ if files := files_in(block):
                 parts.append(render_value(" ".join(f"[{file.name}]" for file in files)))
             case _:

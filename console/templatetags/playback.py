@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from console import wording
 from console.models import Task
 from console.playback.comparison import Row
+from console.playback.comparison_lines import Line
 from console.playback.differences import Change, Path
 from console.playback.tree import Entry
 from console.policy.variations import common_prefix_length
@@ -19,6 +20,7 @@ from console.templatetags.payloads import draw
 from console.templatetags.steps import branch_name, gist_of, name_of, state_badge, why
 
 register = template.Library()
+register.filter(branch_name)
 
 _CONTEXT_CHARS = 120
 _MAX_CHARS = 2000
@@ -39,6 +41,17 @@ def step_summary(entry: Entry) -> str:
     if branch.asked and entry.step is branch.nodes[0]:
         return format_html("{} · {}", branch_name(branch), excerpt(branch.asked, 140))
     return branch_name(branch)
+
+
+@register.filter
+def summary_in_branch(entry: Entry) -> str:
+    """The heading above it has named its subgraph's branch."""
+    return gist_of(entry.step) if entry.branch and entry.branch.is_subgraph else step_summary(entry)
+
+
+@register.filter
+def line_name(line: Line) -> str:
+    return step_name(line.row.entry) if line.row else branch_name(next(filter(None, line.branches)))
 
 
 @register.filter
@@ -80,7 +93,8 @@ def changed_part(change: Change, side: str) -> SafeString:
     if not (
         isinstance(change.before, str) and isinstance(change.after, str) and len(content) > _CONTEXT_CHARS
     ):
-        return draw(content, _MAX_CHARS)
+        # Where a value was changed, its blanks may be all that differs.
+        return draw(content, _MAX_CHARS, allow_layout=change.kind in ("added", "removed"))
     start = common_prefix_length(change.before, change.after)
     end = len(content) - common_prefix_length(change.before[start:][::-1], change.after[start:][::-1])
     return format_html(

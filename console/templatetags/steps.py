@@ -1,6 +1,9 @@
 """Renders the line of a step. It is done in Python, because a template is too slow for the thousands in a long task."""
 
+import re
 from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from django import template
@@ -16,7 +19,8 @@ from console.playback.outline import Row, Usage
 from console.playback.steps import Step
 from console.policy.causes import stored_text
 from console.protocol.records import Via
-from console.templatetags.calls import arguments_line, call_icon
+from console.protocol.values import as_text
+from console.templatetags.calls import arguments_line, call_icon, has_own_form
 from console.templatetags.console import (
     badge,
     dollars,
@@ -29,6 +33,9 @@ from console.templatetags.console import (
     tone,
     tone_badge,
 )
+
+_MAX_SUMMARY_PIECES = 200  # More than fill a line.
+_BLANKS = re.compile(r"[ \t\r\n]+")
 
 register = template.Library()
 register.filter(plain_name)
@@ -75,10 +82,40 @@ def gist_of(step: Step) -> str:
             tools = ", ".join(name if count == 1 else f"{name} ×{count}" for name, count in asked.items())
             return _("asks for %(tools)s") % {"tools": tools}
         content = parse_json_object(_text_of(reply.get("content", "")))
-        return format_html("<q>{}</q>", one_line(content)) if isinstance(content, str) else one_line(content)
+        if isinstance(content, str):
+            return format_html("<q>{}</q>", one_line(_BLANKS.sub(" ", content)))
+        return one_line(_flatten(content))
     if facts.get("kind") == "budget":
         return why(facts)
-    return arguments_line(facts["args"], step.via) if "args" in facts else ""
+    if "args" not in facts:
+        return ""
+    return arguments_line(facts["args"] if has_own_form(step.via) else _flatten(facts["args"]), step.via)
+
+
+def _flatten(data: Any) -> Any:
+    """Turn a value, or each value of an object, into text without JSON's brackets and quotes."""
+
+    def as_words(value: Any) -> str:
+        return "".join(islice(_pieces(value), _MAX_SUMMARY_PIECES))
+
+    return {key: as_words(item) for key, item in data.items()} if isinstance(data, dict) else as_words(data)
+
+
+def _pieces(value: Any) -> Iterator[str]:
+    if isinstance(value, dict) and value:
+        for at, (key, item) in enumerate(value.items()):
+            yield f"{', ' if at else '('}{key}: "
+            yield from _pieces(item)
+        yield ")"
+    elif isinstance(value, list) and value:
+        for at, item in enumerate(value):
+            yield "; " if at else ""
+            # The keys of a list's records would repeat, and leave no room for the values.
+            for column, cell in enumerate(item.values() if isinstance(item, dict) else [item]):
+                yield " · " if column else ""
+                yield from _pieces(cell)
+    else:
+        yield "–" if value in ("", [], {}) else as_text(value)
 
 
 def _text_of(content: Any) -> Any:
@@ -105,7 +142,7 @@ def step_line(step: Step, state: str = "", branch: Branch | None = None) -> Safe
     if step.kind == "custom":
         count = len(step.events)
         updates = ngettext("%(count)s update", "%(count)s updates", count) % {"count": count}
-        what = format_html('<span class="what">{}</span>', one_line(step.facts.get("data")))
+        what = format_html('<span class="what">{}</span>', one_line(_flatten(step.facts.get("data"))))
         return format_html("{}{} {}", icon("chat"), what, _took(updates))
     state = state or step.state
     return format_html(
@@ -114,7 +151,7 @@ def step_line(step: Step, state: str = "", branch: Branch | None = None) -> Safe
         _title(step, branch),
         excerpt(branch.asked, 140) if branch and branch.asked else gist_of(step),
         _marks(step, state),
-        _took(duration(step.facts.get("duration_ms"))) if state == "finished" else "",
+        _took(duration(step.duration_ms)) if state == "finished" else "",
     )
 
 

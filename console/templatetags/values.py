@@ -21,12 +21,12 @@ _SHORT_TEXT = 120
 _CODE_LINE = re.compile(r"^(?:\t| {2,})[^\s*\d-]|[;{}]$|^#!", re.MULTILINE)
 
 
-def render_value(data: Any, limit: int | None = None) -> SafeString:
+def render_value(data: Any, limit: int | None = None, *, allow_layout: bool = False) -> SafeString:
     """Draw all of a value or, with `limit`, about that many characters of each of its keys."""
-    return _Drawing(limit or None).value(data, depth=0)
+    return _Drawing(limit or None, allow_layout).value(data, depth=0)
 
 
-def render_text(data: Any, limit: int | None = None) -> SafeString:
+def render_text(data: Any, limit: int | None = None, *, allow_layout: bool = False) -> SafeString:
     """Draw text as text, and anything else as JSON."""
     is_text = isinstance(data, str) and data != ""
     text = data if is_text else as_text(data) or '""'
@@ -40,7 +40,9 @@ def render_text(data: Any, limit: int | None = None) -> SafeString:
         text = f"{text[:limit]}\n{rest % {'count': count}}"
     # A long value may scroll, so it must be focusable for keyboard users.
     focus = mark_safe(' tabindex="0"') if len(text) > _SHORT_TEXT or text.count("\n") > 4 else ""
-    return format_html('<div class="{}"{}>{}</div>', style, focus, mark_invisible(text))
+    return format_html(
+        '<div class="{}"{}>{}</div>', style, focus, mark_invisible(text, allow_layout=allow_layout)
+    )
 
 
 def render_rows(data: dict[str, Any]) -> SafeString:
@@ -60,6 +62,7 @@ def is_block(data: Any) -> bool:
 @dataclass
 class _Drawing:
     limit: int | None
+    allow_layout: bool = False
     characters: int = 0  # Drawn so far, of the outermost key that is being drawn.
     parts: int = 0
     effort: Effort = field(default_factory=Effort)
@@ -72,7 +75,7 @@ class _Drawing:
     def value(self, data: Any, depth: int) -> SafeString:
         is_nested = isinstance(data, dict | list) and bool(data)
         if not is_nested or depth >= MAX_DEPTH or self.parts + len(data) > MAX_PARTS or self.is_spent:
-            drawn = render_text(data, self.room)
+            drawn = render_text(data, self.room, allow_layout=self.allow_layout)
             self.characters += len(drawn if is_nested else as_text(data))
             return drawn
         self.parts += len(data)

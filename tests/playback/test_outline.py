@@ -1,13 +1,16 @@
 """The tree of steps, from events that are written by hand."""
 
 import re
+from datetime import UTC, datetime, timedelta
 from itertools import chain
 
 import pytest
 
 from console.actions.operations.deleting import delete_payloads
-from console.admin.tasks import trajectory
+from console.admin.tasks import comparison, trajectory
 from console.models import Event, Message, Task
+from console.playback.comparison import Comparison
+from console.playback.comparison_lines import build_lines
 from console.playback.node_names import plain_name
 from console.playback.outline import Outline
 from console.protocol.values import digest
@@ -143,6 +146,130 @@ def test_a_subgraph_adds_up_only_its_own_calls(client, operator, story, costs, s
         story.model("i", cost=cost)
     client.force_login(operator)
     assert re.findall('"totals">(.*?)<', client.get(f"/admin/tasks/{story.task.pk}/steps/").text) == [shown]
+
+
+def test_a_sub_agent_is_a_tool_call_of_the_graph_around_it_and_not_its_own(story):
+    story.node("outer", "o")
+    story.node("tools", "p", inside="o")
+    story.call("tool", "delegate", "p", key="k")
+    story.node("tools", "inner", inside="k")
+    story.call("tool", "search", "inner")
+    assert [row.usage.tool_calls for row in story.rows() if row.folds] == [2, 1]
+
+
+def test_a_subgraph_is_unfolded_while_it_runs(story):
+    story.node("outer", "o")
+    story.node("inner", "i", inside="o")
+    story.add("node.finished", node="inner", place="i")
+    assert story.rows()[0].notable
+    story.add("node.finished", node="outer", place="o")
+    assert not story.rows()[0].notable
+
+
+@pytest.mark.parametrize(("goes_on", "node_ms"), [("resumed", 4000), ("started", 2000)])
+def test_a_step_that_paused_has_one_duration_on_every_page(client, operator, story, goes_on, node_ms):
+    story.add("task.running")
+    story.node("tools", "p")
+    call = story.call("tool", "delegate", "p", key="k")
+    story.node("model", "inner", inside="k")
+    story.add("tool.suspended", call=call)
+    story.add("node.paused", place="p", duration_ms=2000)
+    story.add("task.waiting")
+    story.add("task.running")
+    story.add(f"node.{goes_on}", place="p")
+    story.add(f"tool.{goes_on}", call=call)
+    story.add("tool.finished", call=call, result="Done", duration_ms=1500)
+    story.add("node.finished", place="p", duration_ms=node_ms)
+    for seq, second in enumerate([0, 0, 0, 0, 2, 2, 2, 60, 60, 60, 62, 62], 1):
+        story.task.events.filter(seq=seq).update(
+            at=datetime(2030, 1, 1, tzinfo=UTC) + timedelta(seconds=second)
+        )
+    client.force_login(operator)
+
+    def durations(page):
+        text = client.get(f"/admin/tasks/{story.task.pk}/{page}").text
+        return re.findall(r'(?:"took"|Duration</dt><dd)>([\d.]+ m?s)<', text)
+
+    assert durations("steps/")[:2] == durations("play/")[:2] == ["4.0 s", "3.5 s"]
+    assert durations("play/step/?step=2") == ["4.0 s", "4.0 s", "3.5 s", "3.5 s"]
+
+
+@pytest.mark.parametrize(
+    ("args", "shown"),
+    [
+        (
+            {"todos": [{"content": "Plan", "status": "done"}, {"content": "Write", "status": "open"}]},
+            "todos: Plan · done; Write · open",
+        ),
+        ({"to": {"city": "Leeds", "floors": [1, 2]}, "cc": []}, "to: (city: Leeds, floors: 1; 2), cc: –"),
+        ({"queries": ["tea\u202e"]}, "queries: tea⟨U+202E⟩"),
+    ],
+)
+def test_a_row_sums_up_its_arguments_without_json(client, operator, story, args, shown):
+    story.add("tool.started", call=story.call("tool", "save", "p"), args=args)
+    client.force_login(operator)
+    assert shown in page_text(client.get(f"/admin/tasks/{story.task.pk}/steps/"))
+
+
+@pytest.mark.parametrize(
+    ("between", "in_arguments", "in_result"),
+    [
+        ("\n" * 4, ["↵×4"], []),
+        (" " * 12, ["␣×12"], []),
+        ("\n" * 40, ["↵×40"], ["↵×40"]),
+        ("\u202e", ["U+202E"], ["U+202E"]),
+        ("\n\u2003\n\n\n", ["↵×4"], ["↵×4"]),
+    ],
+)
+def test_ordinary_blanks_are_marked_only_in_arguments(
+    client, operator, story, between, in_arguments, in_result
+):
+    call, value = story.call("tool", "search", "p"), {"text": f"# One{between}two"}
+    story.add("tool.started", call=call, args=value)
+    story.add("tool.finished", call=call, result=value)
+    Task.objects.update(output=value)
+    client.force_login(operator)
+    path = f"/admin/tasks/{story.task.pk}/"
+    parts = [*client.get(f"{path}steps/details/").text.split("Result"), client.get(f"{path}output/").text]
+    assert [re.findall("<mark.*?>(.*?)<", part) for part in parts] == [in_arguments, in_result, in_result]
+
+
+def test_a_request_for_more_budget_is_no_difference(story, make_task):
+    other = Story(make_task())
+    asked = story.task.calls.create(key="budget", kind="question", name="budget")
+    story.add("approval.requested", approval=1, call=asked.pk, kind="budget", tool="")
+    story.add("approval.approved", approval=1, call=asked.pk, by="ada")
+    for each in (story, other):
+        each.node("next", "p")
+    assert [(row.entry.name, row.differs) for row in Comparison(story.task, other.task).rows] == [
+        ("next", [])
+    ]
+
+
+def test_a_comparison_names_each_branch_once_and_unfolds_down_to_what_differs(
+    client, operator, story, make_task, monkeypatch
+):
+    other = Story(make_task())
+    for each, last in ((story, "write"), (other, "give up")):
+        each.node("outer", "o")
+        for step, names_of_nodes in enumerate([("search", "search"), ("write", last)]):
+            for branch, name in enumerate(names_of_nodes):
+                each.node(name, f"{branch}-{step}", inside="o", subgraph=str(branch))
+    lines = build_lines(Comparison(story.task, other.task).rows)
+    assert [(line.depth, line.row and line.row.entry.name, line.folded) for line in lines] == [
+        (0, "outer", False),
+        *((1, None, True), (2, "search", False), (2, "write", False)),
+        *((1, None, False), (2, "search", False), (2, "give up", False)),
+    ]
+    client.force_login(operator)
+    path = f"/admin/tasks/{story.task.pk}/compare/{other.task.pk}/"
+
+    def hidden(**query):
+        return re.findall(r'data-line="(\d+)"[^>]* hidden', client.get(path, query).text)
+
+    assert (page_text(client.get(path)).count("Branch 1"), hidden()) == (2, ["2", "3"])
+    monkeypatch.setattr(comparison, "PAGE_SIZE", 3)
+    assert (hidden(page=1), hidden(page=2), 'id="first"' in client.get(path).text) == (["2"], [], True)
 
 
 def test_an_action_in_flight_runs_on_in_a_cancelled_task(story):

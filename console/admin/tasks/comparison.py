@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from console.admin.pages import page
 from console.admin.views import int_or_zero, render_page
 from console.playback.comparison import Comparison
+from console.playback.comparison_lines import build_lines, hidden_lines
 from console.playback.timeline import MAX_EVENTS
 from console.policy.roles import Verb
 from console.queries.access import tasks_for
@@ -28,18 +29,19 @@ def compare(request: HttpRequest, task_id: UUID, other_id: UUID) -> HttpResponse
     tasks = tasks_for(request.user).select_related("agent", "version")
     left, right = (get_object_or_404(tasks, pk=pk) for pk in (task_id, other_id))
     comparison = Comparison(left, right)
-    first_page = (comparison.first or 0) // PAGE_SIZE + 1
+    lines, first = build_lines(comparison.rows), comparison.first_row
+    first_page = next((line.number for line in lines if first and line.row is first), 0) // PAGE_SIZE + 1
+    shown = Paginator(lines, PAGE_SIZE).get_page(int_or_zero(request.GET.get("page")) or first_page)
     return render_page(
         request,
         "console/tasks/playback/compare.html",
         _("Compare %(left)s with %(right)s") % {"left": left.short_id, "right": right.short_id},
         comparison=comparison,
         pair=[left, right],
-        first=comparison.first_row,
+        first=first,
         first_page=first_page,
-        rows=Paginator(comparison.rows, PAGE_SIZE).get_page(
-            int_or_zero(request.GET.get("page")) or first_page
-        ),
+        rows=shown,
+        hidden=hidden_lines(shown),
         differing=sum(bool(row.differs) for row in comparison.rows),
         redacted=left.redacted or right.redacted,
         max_events=MAX_EVENTS,

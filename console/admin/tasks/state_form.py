@@ -45,6 +45,10 @@ class StateKey:
     merging: str = ""  # `messages` or `reducer`, if the graph does not simply replace it.
     boxes: list[StateInput] = field(default_factory=list)
 
+    @property
+    def is_empty(self) -> bool:
+        return self.value in (None, "", [], {})
+
 
 def editable_keys(state: dict[str, Any], outline: dict[str, Any]) -> Iterator[StateKey]:
     for name in outline.get("state", []):

@@ -16,7 +16,7 @@ from console.protocol.values import sanitize_text
 from console.queries.threads import search_threads
 
 PAGE_SIZE = 50
-_FILTERS = ("agent", "status", "user", "mine", "several")
+_FILTERS = ("q", "agent", "status", "user", "mine", "several")
 
 
 @page(
@@ -31,6 +31,7 @@ def thread_list(request: HttpRequest) -> HttpResponse:
             raise Invalid(_("A task has no status “%(status)s”.") % {"status": given["status"][:60]})
         context["found"] = search_threads(
             user,
+            q=given["q"],
             agent=given["agent"],
             status=status,
             user=given["user"],

@@ -7,6 +7,7 @@ from console.admin.tasks import threads
 from console.models import Task
 from tests.harness.browser import assert_accessible, go_to
 from tests.harness.caller import page_text
+from tests.harness.query_counts import queries_of
 
 
 def follow(task, title, **fields):
@@ -56,6 +57,36 @@ def test_each_role_sees_the_threads_of_the_tasks_that_it_sees(listed, requester,
     assert listed(viewer, user="ada@example.com") == []
 
 
+def test_words_find_a_thread_once_by_any_of_its_turns(listed, operator, make_task):
+    first = make_task(title="Where is my parcel?", status="succeeded", answer="In Leeds.")
+    follow(follow(first, "Refund the parcel", status="succeeded"), "Thanks", status="failed")
+    make_task(title="Something else")
+    for words in ("PARCEL", "leeds", "refund parcel", "thanks", first.short_id):
+        assert listed(operator, q=words) == [first.title], words
+    assert listed(operator, q="leeds", status="failed") == [first.title]
+    assert listed(operator, q="leeds", status="succeeded") == listed(operator, q="York") == []
+
+
+def test_words_find_nothing_that_is_hidden(listed, requester, operator, viewer, make_task):
+    follow(make_task(title="Write to ada@example.com"), "And then?")
+    make_task(title="Write a poem", by=operator)
+    assert (
+        listed(requester, q="write") == listed(operator, q="ada@example.com") == ["Write to ada@example.com"]
+    )
+    assert listed(viewer, q="write") == ["Write a poem", "Write to [e-mail]"]
+    assert listed(viewer, q="ada@example.com") == []
+
+
+def test_a_search_costs_the_same_queries_for_many_threads(client, listed, operator, make_task):
+    counts = []
+    for more, total in ((1, 1), (29, 30)):
+        for _ in range(more):
+            follow(make_task(title="Where is my parcel?"), "Thanks")
+        assert len(listed(operator, q="parcel")) == total
+        counts.append(len(queries_of(client.get, "/admin/threads/?q=parcel")))
+    assert counts[0] == counts[1]
+
+
 def test_pages_hold_each_thread_once(client, listed, operator, make_task, monkeypatch):
     monkeypatch.setattr(threads, "PAGE_SIZE", 2)
     for task in [make_task(title=title) for title in "abc"]:
@@ -64,7 +95,7 @@ def test_pages_hold_each_thread_once(client, listed, operator, make_task, monkey
     assert listed(operator, cursor=client.get("/admin/threads/").context["found"].next) == ["a"]
 
 
-@pytest.mark.parametrize("query", [{"status": "lost"}, {"cursor": "x"}])
+@pytest.mark.parametrize("query", [{"status": "lost"}, {"cursor": "x"}, {"q": "word " * 11}])
 def test_a_bad_filter_is_explained(client, operator, query):
     client.force_login(operator)
     page = client.get("/admin/threads/", query)
@@ -81,3 +112,7 @@ def test_an_open_list_follows_a_thread_on_both_databases(either, sign_in):
     either.api.submit("agent", "And then?", thread=first["thread"])
     expect(row).to_contain_text(re.compile(r"Latest: And then\?\s+2\s+Succeeded"))
     assert_accessible(page)
+    page.get_by_label("Words in any turn").fill(either.prompt)
+    page.get_by_role("button", name="Filter").click()
+    page.wait_for_url("**?q=*")
+    expect(page.locator("#threads tbody tr")).to_have_text([re.compile(r"Latest: And then\?")])
