@@ -195,7 +195,7 @@ def test_compare_takes_the_id_that_pages_show(client, get, requester, operator, 
 def test_a_forks_edit_is_drawn_whole(get, make_task):
     edit = {
         "order": {"note": "x" * 400 + " the end"},
-        "messages": [{"role": "user", "content": "Again", "id": "1"}],
+        "messages": [{"role": "user", "content": "Again", "id": str(UUID(int=1))}],
     }
     fork = make_task(mode="shadow", origin=(origin := make_task()), origin_seq=1, state_edit=edit)
     for page in (get(fork), get(origin, f"compare/{fork.pk}/")):
