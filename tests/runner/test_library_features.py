@@ -92,7 +92,7 @@ def test_a_todo_list_and_fallback_and_retry_middleware_work_across_a_pause(scene
     todos = [{"content": "Refund", "status": "in_progress"}]
     calls = [call("write_todos", todos=todos), call("refund", key=scene.key, amount=1)]
     task = scene.start("planning", Failure(400), calls, "Done.")
-    approve_all(scene, task, 2)
+    approve_all(scene, task, 1)
     assert scene.api.until(task, "succeeded")["output"]["todos"] == todos
     assert (scene.amounts(), len(scene.requests())) == ([1], 3)
 
