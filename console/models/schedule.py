@@ -17,7 +17,7 @@ from console.schedules import cron
 
 
 class Schedule(WithSettings):
-    personal = ("input", "end_user", "context", "config", "metadata")
+    personal = ("input", "end_user", "context", "config", "metadata", "last_problem", "last_cause")
 
     name = models.CharField(_("name"), max_length=100, unique=True)
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="schedules", verbose_name=_("agent"))

@@ -143,8 +143,16 @@ def test_an_argument_or_a_key_that_nobody_has_approved_makes_it_ask():
     "make",
     [
         lambda draw: {"amount": f"{draw.random() * 40:.2f}"},
+        lambda draw: {"amount": f"{draw.random() * 40:.2f} USD"},
+        lambda draw: {"amount": f"USD {draw.random() * 40:.2f}"},
+        lambda draw: {"amount": f"$ {draw.random() * 40:.2f}"},
         lambda draw: {"args": draw.randrange(9), "len": draw.randrange(9)},
     ],
 )
 def test_no_rule_is_proposed_where_a_condition_could_not_say_what_was_approved(make):
     assert find_condition(history(0, 300, lambda args, draw: True, make), ("amount", "args", "len")) is None
+
+
+def test_a_postcode_is_no_amount():
+    decisions = history(0, 300, lambda args, draw: True, lambda draw: {"zip": f"{draw.randrange(10**5):05}"})
+    assert find_condition(decisions, ("zip",)).ignored == ["zip"]

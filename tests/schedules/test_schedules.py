@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from console.actions.agents.levels import set_level
 from console.actions.tasks.controls import cancel_task
+from console.db import clock
 from console.errors import Invalid
 from console.formats.yaml_tree import BadFile
 from console.models import Agent, AuditEntry, Channel, Delivery, Schedule, Task
@@ -209,3 +210,13 @@ def test_a_schedule_whose_context_does_not_fit_is_refused(fire):
         change("input: Again")
     with pytest.raises(Invalid, match=r"schedules\.daily: “thread_id” is set by"):
         change("context: {thread_id: x}")
+
+
+def test_a_viewer_reads_nothing_personal_in_why_a_run_was_skipped(fire, client, viewer):
+    problem = "It could not start a task for dave@example.com."
+    Schedule.objects.update(
+        last_at=clock.now(), last_problem=problem, last_cause=[{"code": "text", "params": {"text": problem}}]
+    )
+    client.force_login(viewer)
+    page = client.get("/admin/console/schedule/").text
+    assert ("It could not start a task" in page, "dave@" in page) == (True, False)

@@ -26,7 +26,7 @@ _MAX_CHOICE_LENGTH = 80
 _MAX_DEPTH = 3
 _MAX_ARGUMENTS = 30
 _MAX_CANDIDATES = 20  # The longest runs, which are then trimmed.
-_NUMERAL = re.compile(r"[-$€£¥]?\d[\d.,]*")
+_NUMERAL = re.compile(r"([^\w\s]|[A-Z]{3} )? ?-?\d[\d.,]*( ?\D{1,8})?")  # Perhaps with a currency or a unit.
 _IDENTIFIER = re.compile(r"(^|_)(id|ID|no|number)$|[a-z](Id|ID|Number)$")
 
 Path = tuple[str, ...]
@@ -123,10 +123,11 @@ def _is_choice(path: Path, rows: list[_Row]) -> bool:
 
 
 def _is_quantity_as_text(path: Path, rows: list[_Row]) -> bool:
+    """Five digits or more, always as many, are taken for a code such as a postcode."""
     texts = [str(row.values[path]) for row in rows if path in row.values]
-    return not _IDENTIFIER.search(path[-1]) and sum(
-        bool(_NUMERAL.fullmatch(text)) for text in texts
-    ) >= 0.9 * len(texts)
+    is_code = all(text.isdigit() and len(text) == len(texts[0]) >= 5 for text in texts)
+    numerals = sum(bool(_NUMERAL.fullmatch(text)) for text in texts)
+    return not (is_code or _IDENTIFIER.search(path[-1])) and numerals >= 0.9 * len(texts)
 
 
 def _as_literal(value: Any) -> str:

@@ -66,6 +66,7 @@ class Connection:
         self.call_lock: asyncio.Lock | None = None
         self._client: Client[Any] | None = None
         self._connecting: asyncio.Task[str | CredentialsRefused] | None = None
+        self._closing: set[asyncio.Task[None]] = set()
         self._closed = False
         self._stderr = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
 
@@ -96,13 +97,24 @@ class Connection:
                 await asyncio.wait_for(client.close(), 10)
 
     async def after_refusal(self, client: "Client[Any]", refusal: CredentialsRefused) -> str:
-        """Return what to say of it. Other calls go on, except over SSE, which sends no more after a refusal."""
+        """Return what to say of it. SSE sends no more after a refusal, so later calls get a new connection."""
         from fastmcp.client.transports import SSETransport
 
         self.stale = True
-        if isinstance(client.transport, SSETransport):
-            await self.drop(client)
+        if isinstance(client.transport, SSETransport) and client is self._client:
+            # Calls in flight still get their answers on its stream, and closing it would put them in doubt.
+            self._client = None
+            closing = asyncio.create_task(
+                self._drop_after([*self.question_handlers], client), context=Context()
+            )
+            self._closing.add(closing)
+            closing.add_done_callback(self._closing.discard)
         return self._describe_refusal(refusal)
+
+    async def _drop_after(self, calls: list[Any], client: "Client[Any]") -> None:
+        while any(each in self.question_handlers for each in calls):
+            await asyncio.sleep(0.2)
+        await self.drop(client)
 
     async def close_when_idle(self) -> None:
         """Close the connection once its calls have finished."""

@@ -55,7 +55,7 @@ async def note_refusal(response: Any) -> None:
     watch, request = _watch.get(), response.request
     if response.status_code not in _STATUSES or request.method != "POST" or not (watch and watch.timeout):
         return
-    if json.loads(request.content).get("method") in watch.methods and not watch.status:
+    if json.loads(await request.aread()).get("method") in watch.methods and not watch.status:
         watch.status = response.status_code
         watch.timeout.reschedule(0)
 

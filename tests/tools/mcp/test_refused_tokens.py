@@ -1,5 +1,6 @@
 """A server that wants a token, over both HTTP transports."""
 
+import asyncio
 import threading
 from dataclasses import dataclass, field
 
@@ -7,7 +8,7 @@ import pytest
 import uvicorn
 from langchain_core.tools import ToolException
 from mcp.server import MCPServer
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, RedirectResponse
 
 from console import vault
 from console.actions.agents.mcp_servers import record_probe, save_server
@@ -30,6 +31,7 @@ class Guarded:
     token: str = TOKEN
     status: int = 401
     found: list = field(default_factory=list)
+    release: threading.Event = field(default_factory=threading.Event)
 
     def config(self, token=TOKEN):
         return {"url": self.url, "headers": {"Authorization": f"Bearer {token}"}}
@@ -41,14 +43,18 @@ def guarded(request):
     state = Guarded(f"http://127.0.0.1:{port}/{request.param}")
 
     @tools.tool()
-    def find(key: str) -> str:
+    async def find(key: str) -> str:
         """Find a record."""
         state.found.append(key)
+        if key == "slow":
+            await asyncio.to_thread(state.release.wait, 60)
         return f"Found {key}."
 
     inner = tools.sse_app() if request.param == "sse" else tools.streamable_http_app()
 
     async def app(scope, receive, send):
+        if scope.get("path") == "/moved":
+            return await RedirectResponse(f"/{request.param}", 307)(scope, receive, send)
         given = dict(scope.get("headers", ())).get(b"authorization", b"").decode()
         refuses = scope["type"] == "http" and given != f"Bearer {state.token}"
         await (JSONResponse({"error": "no"}, state.status) if refuses else inner)(scope, receive, send)
@@ -137,3 +143,20 @@ def test_a_task_is_told_and_the_worker_reports_it(guarded, scene):
     wait_for(lambda: scene.stack.query(f"{probes} WHERE refused AND name = %s", [name]))
     assert guarded.found == ["a"]
     scene.stack.apply({"mcp_servers": {name: "remove"}, "agents": {name: {"archived": True}}})
+
+
+def test_a_call_in_flight_gets_its_answer_when_the_token_expires_meanwhile(guarded, connect):
+    connection = connect(guarded.config())
+    (tool,) = submit(connection.probe()).result()["tools"]
+    running = submit(calls.call(connection, tool, {"key": "slow"}))
+    wait_for(lambda: guarded.found)
+    guarded.token = "another"
+    assert "refused access" in submit(connection.probe()).result()
+    guarded.release.set()
+    assert running.result() == "Found slow."
+
+
+def test_a_refusal_behind_a_redirect_is_no_outage(guarded, connect):
+    moved = guarded.url.rpartition("/")[0] + "/moved"
+    connection = connect(guarded.config("wrong") | {"url": moved, "sse": "sse" in guarded.url})
+    assert "refused access" in submit(connection.probe()).result()
