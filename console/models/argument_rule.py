@@ -6,8 +6,9 @@ from django.utils.translation import gettext_lazy as _
 
 from console.models.tool_rule import ToolRule
 from console.policy import conditions
+from console.policy.limits import MAX_SECONDS
 
-_MAX_ONE_YEAR = MaxValueValidator(366 * 86_400)
+_MAX_ONE_YEAR = MaxValueValidator(MAX_SECONDS)
 
 
 class ArgumentRule(models.Model):

@@ -1,4 +1,4 @@
-"""Why something happened, as codes with parameters. `policy/causes.py` words them for each reader."""
+"""Why something happened, as codes with parameters. `policy/causes/` words them for each reader."""
 
 from dataclasses import dataclass, field
 from typing import Any

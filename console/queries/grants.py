@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from console.models import Approval, Call, Grant, Remember, Task, ToolRule
 from console.models.level import global_level
-from console.policy.levels import Level
+from console.policy.levels import Level, stricter
 from console.policy.lifecycle import UNFINISHED
 from console.policy.questions import Shape
 from console.policy.roles import Verb
@@ -34,8 +34,13 @@ def grants_in_force(reader: Actor, thread_id: UUID | None = None) -> QuerySet[Gr
     return grants.filter(thread=thread_id) if thread_id else grants
 
 
+def covering(task: Task) -> Q:
+    """Of the grants in the task's thread, those that reach the task."""
+    return Q(whole_thread=True) | Q(task=task.pk)
+
+
 def grants_for(task: Task, tool: ToolRule) -> QuerySet[Grant]:
-    return _in_force().filter(Q(whole_thread=True) | Q(task=task.pk), thread=task.thread_id, tool=tool.pk)
+    return _in_force().filter(covering(task), thread=task.thread_id, tool=tool.pk)
 
 
 def grant_may_cover(level: Level, judgement: RuleResult) -> bool:
@@ -71,7 +76,7 @@ def remember_choices(approvals: Collection[Approval], user: User) -> dict[int, l
         task, choices[approval.pk] = approval.task, []
         codes = Cause(approval.cause or []).codes
         grantable = codes <= _GRANTABLE and not (task.origin_id or task.restored_from)
-        if {overall, task.agent.level or overall} == {Level.L3} and grantable:
+        if stricter(overall, task.agent.level) == Level.L3 and grantable:
             choices[approval.pk] += [Remember.TASK, Remember.THREAD]
         if can(user, Verb.CONFIGURE) and codes <= _BY_CLASS:
             choices[approval.pk] += [Remember.READ, Remember.WRITE]

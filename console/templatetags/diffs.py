@@ -10,6 +10,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from console.policy.invisible import split_invisible
+from console.policy.variations import common_prefix_length
 from console.templatetags.marks import mark_invisible, render_mark
 
 _NOUNS = ("", "string", "str", "text", "content", "contents", "code", "source", "snippet", "lines", "body")
@@ -93,8 +94,8 @@ def _changes(
     old: Sequence[Any], new: Sequence[Any], effort: Effort
 ) -> Iterator[tuple[bool, Sequence[Any], Sequence[Any]]]:
     """Yield each stretch as (whether it is the same, its part of `old`, its part of `new`)."""
-    start = _common_length(old, new)
-    end = _common_length(old[start:][::-1], new[start:][::-1])
+    start = common_prefix_length(old, new)
+    end = common_prefix_length(old[start:][::-1], new[start:][::-1])
     left, right = old[start : len(old) - end], new[start : len(new) - end]
     yield True, old[:start], new[:start]
     if not effort.covers(len(left), len(right)):
@@ -103,11 +104,6 @@ def _changes(
         for kind, a, b, c, d in SequenceMatcher(None, left, right).get_opcodes():
             yield kind == "equal", left[a:b], right[c:d]
     yield True, old[len(old) - end :], new[len(new) - end :]
-
-
-def _common_length(one: Sequence[Any], other: Sequence[Any]) -> int:
-    differing = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
 
 
 def _changed_rows(

@@ -1,10 +1,9 @@
 from typing import Any
 
 from django import template
-from django.db.models import Q
 
 from console.models import Task
-from console.queries.grants import grants_in_force
+from console.queries.grants import covering, grants_in_force
 
 register = template.Library()
 
@@ -13,5 +12,5 @@ register = template.Library()
 def grants_of(context: template.Context, task: Task) -> dict[str, Any]:
     """List the grants that cover the task."""
     of_thread = grants_in_force(context["request"].user, task.thread_id)
-    grants = of_thread.filter(Q(whole_thread=True) | Q(task=task.pk))
+    grants = of_thread.filter(covering(task))
     return {"grants": grants, "task": task, "may": context["may"]}

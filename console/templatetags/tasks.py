@@ -9,7 +9,6 @@ from console.server.actions.accounts import END_USERS_USERNAME
 from console.templatetags.console import excerpt
 
 register = template.Library()
-register.filter(is_person)
 
 
 @register.filter

@@ -120,9 +120,8 @@ def begin(
         return _start(task, call, rule, level)
     call.risk, call.covered = rule.risk_in_force, False
     call.repeatable = rule.idempotent or call.risk == Risk.READ
-    made_before |= bool(
-        call.pk and call.status == Call.Status.NEW and not call.tries
-    )  # Sent back to the gate.
+    sent_back_to_gate = bool(call.pk and call.status == Call.Status.NEW and not call.tries)
+    made_before |= sent_back_to_gate
     may_repeat = call.is_action and (made_before or call.status == Call.Status.APPROVED)
     if task.live and may_repeat and (differs or not inside_action):
         earlier = {*earlier, *repeated_actions.identical_action_ids(task, call)}

@@ -73,11 +73,11 @@ def task_page(request: HttpRequest, task_id: UUID) -> HttpResponse:
 
 def _earlier_turns(task: Task) -> list[Task]:
     """A chat's output repeats its whole history, so an output is read only where there is no answer."""
+    if task.number == 1:
+        return []
     turns = Task.objects.filter(
         thread=task.thread_id, number__range=(task.number - MAX_EARLIER_TURNS, task.number - 1)
     )
-    if task.number == 1:
-        return []
     return sorted(
         [*turns.exclude(answer="").defer("output"), *turns.filter(answer="")], key=attrgetter("number")
     )
