@@ -30,6 +30,7 @@ from console.policy.attachments import files_in
 from console.policy.lifecycle import Status
 from console.protocol.values import sanitize_text
 from console.queries.access import tasks_for
+from console.queries.outputs import restore_histories, restore_whole
 from console.queries.search import search_tasks
 
 _MAX_KEY_LENGTH = 255
@@ -101,7 +102,12 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
 
 
 # Building a serializer's fields takes longer than accepting a task, so one instance is reused.
-serialize_task = TaskSerializer().to_representation
+_to_representation = TaskSerializer().to_representation
+
+
+def serialize_task(task: Task) -> dict[str, Any]:
+    restore_whole(task)
+    return _to_representation(task)
 
 
 @extend_schema_field(OpenApiTypes.OBJECT)
@@ -161,6 +167,10 @@ class Tasks(ListAPIView[Task]):
 
     def get_queryset(self) -> Any:
         return search_tasks(actor(self.request), **TaskFilter.read(self.request.query_params))
+
+    def paginate_queryset(self, queryset: Any) -> Any:
+        restore_histories(page := super().paginate_queryset(queryset) or [], bounded=True)
+        return page
 
     @extend_schema(
         summary="Start a task",

@@ -14,7 +14,7 @@ from rest_framework.views import APIView
 from console.api.approvals import CALL_PAYLOADS, ApprovalSerializer
 from console.api.downloads import download
 from console.api.json_codec import Renderer
-from console.api.tasks import TaskSerializer, find_task
+from console.api.tasks import TaskSerializer, find_task, serialize_task
 from console.api.trajectory import CallSerializer, EventSerializer
 from console.models import Call, Message, Task
 from console.queries.access import tasks_for
@@ -45,7 +45,7 @@ class Export(APIView):
 
 def _json_chunks(task_id: UUID) -> Iterator[bytes]:
     task = Task.objects.select_related("agent", "requester").get(pk=task_id)
-    yield b'{"task": ' + Renderer().render(TaskSerializer(task).data)
+    yield b'{"task": ' + Renderer().render(serialize_task(task))
     yield b', "pruned": ' + Renderer().render([part.value for part in pruned_parts(task)])
     events = _batches(task.events.filter(seq__lte=task.last_seq), "seq")
     yield from _json_list("events", (EventSerializer(batch, many=True).data for batch in events))

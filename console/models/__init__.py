@@ -5,7 +5,7 @@ from console.models.approval import Approval
 from console.models.argument_rule import ArgumentRule
 from console.models.attachment import Attachment, AttachmentLink
 from console.models.audit import AuditContent, AuditEntry
-from console.models.call import Call, Child, Message
+from console.models.call import Call, Child, Message, OutputMessage
 from console.models.degradation import DegradationRule
 from console.models.evaluation import Attempt, Case, CaseSet, Evaluation, Recording
 from console.models.event import Event
@@ -72,6 +72,7 @@ __all__ = [
     "Mirror",
     "Order",
     "OrderNote",
+    "OutputMessage",
     "Price",
     "Prompt",
     "Provider",

@@ -9,6 +9,7 @@ from console.models.provider import Provider
 from console.models.redaction import Personal
 from console.models.task import Task, Thread
 from console.policy.causes import in_english
+from console.policy.histories import in_ranges
 from console.policy.invisible import reveal_invisible
 from console.policy.levels import Risk
 from console.protocol.causes import Cause, because, verbatim
@@ -200,7 +201,7 @@ class Call(Personal):
 
     def prompt_messages(self, newest: int = 0) -> list[dict[str, Any]]:
         """Rebuild a model call's prompt from the thread's messages: all, or only the `newest` few."""
-        numbers = [number for first, last in self.prompt for number in range(first, last + 1)][-newest:]
+        numbers = in_ranges(self.prompt)[-newest:]
         span = (min(numbers, default=0), max(numbers, default=0))
         stored = Message.objects.filter(thread=self.task.thread_id, number__range=span)
         by_number = {message.number: message.data for message in stored}
@@ -238,6 +239,21 @@ class Message(Personal):
             models.UniqueConstraint(fields=["thread", "number"], name="messages_in_order"),
             models.UniqueConstraint(fields=["thread", "digest"], name="each_message_once"),
         ]
+
+    def __str__(self) -> str:
+        return f"message {self.number}"
+
+
+class OutputMessage(models.Model):
+    """A message that some output or streamed state held, stored once for its thread. See `policy.histories`."""
+
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="+", db_index=False)
+    number = models.PositiveIntegerField()
+    digest = models.CharField(max_length=32)
+    text = models.TextField(help_text="JSON. As text, keys keep their order.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["thread", "number"], name="output_messages_in_order")]
 
     def __str__(self) -> str:
         return f"message {self.number}"

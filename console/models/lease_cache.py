@@ -14,6 +14,7 @@ class LeaseCache:
     task: "Task | None" = None  # As it was last committed.
     call_names: set[str] | None = None  # A superset of the keys and digests in the task's ledger.
     message_numbers: dict[str, int] | None = None  # Of the thread's newest messages, by digest.
+    output_numbers: dict[str, int] | None = None  # Of all the thread's `OutputMessage` rows, by digest.
     started_model_calls: dict[int, "Call"] = field(default_factory=dict)  # By id.
     only_reads: bool = False  # No action was started and no approval opened, so none can be left over.
 

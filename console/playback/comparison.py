@@ -18,6 +18,7 @@ from console.protocol.causes import Cause
 from console.protocol.records import Via
 from console.protocol.values import digest
 from console.queries.counterparts import real_differences
+from console.queries.outputs import restore_histories
 
 MAX_CHANGES = 5
 
@@ -110,6 +111,7 @@ class Side:
 class Comparison:
     def __init__(self, left: Task, right: Task) -> None:
         self.left, self.right = left, right
+        restore_histories([left, right], bounded=True)
         self._sides = Side(left), Side(right)
         self.complete = all(side.timeline.complete for side in self._sides)
         self.replay = next(

@@ -23,6 +23,8 @@ DEFAULT_FACTORY_KEY = "x-default-factory"
 # that does not exist and sorts before all others, so whatever copies or deletes a thread's rows takes them along.
 DIGESTS_KEY = "__agentops_messages__"
 MESSAGES_CHECKPOINT_ID = "0"
+# A digest may also stand for a stored write of this type, which holds more digests, separated by spaces.
+DIGESTS_TYPE = "agentops_digests"
 
 # The first position of the questions that a node asks by raising `NodeInterrupt`. No `interrupt()` reaches it.
 RAISED_POSITION = 1_000_002

@@ -525,6 +525,27 @@ class GetAttachment(Request[AttachmentContent]):
     reference: str
 
 
+class ValuePiece(Message):
+    """The next bytes of a large value."""
+
+    data: bytes
+
+
+class KeepValue(Message):
+    """Store the pieces so far. There are none if the run has sent the value before."""
+
+    digest: Key
+    state_only: bool  # Only checkpoints and clients' streams refer to it so far.
+
+
+class ValueContent(Message):
+    content: bytes  # Empty if the thread has no such value.
+
+
+class GetValue(Request[ValueContent]):
+    digest: Key
+
+
 class EarlierTurns(Message):
     results: list[RecordedOutcome]  # For each open call: its `result`, or else a `message` for the model.
     cancelled: bool  # The last task that ran was.

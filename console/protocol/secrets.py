@@ -79,6 +79,10 @@ def mask(text: str) -> str:
     return text
 
 
+def has_secret(data: bytes | bytearray) -> bool:
+    return any(secret.encode(errors="replace") in data for secret in _of_task.get() + _known)
+
+
 def mask_partial(text: str) -> str:
     """Mask streamed text, and hold back a tail that could be the start of a secret."""
     text = mask(text)

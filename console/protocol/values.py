@@ -19,6 +19,7 @@ from .secrets import mask
 _INVALID_CHARACTERS = re.compile("[\x00\ud800-\udfff]")
 _MEMORY_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _MAX_DEPTH = 100
+_MAX_SHOWN_BYTES = 128 * 1024
 _SCALAR_TYPES = {type(None), bool, int}
 _encode_sorted = json.JSONEncoder(sort_keys=True).encode
 _encode_unicode = json.JSONEncoder(ensure_ascii=False).encode
@@ -40,21 +41,31 @@ def mask_name(name: str) -> str:
 
 
 def sanitize_value(value: Any) -> Any:
-    """Apply `sanitize_text` to all text in a value, keeping its types. If none changes, return it as is."""
+    """Apply `sanitize_text` to all text in a value, keeping its types.
+
+    It is returned as it is if no text changes, or if it cannot be copied, as when it refers to itself.
+    """
+    try:
+        return _sanitized(value)
+    except Exception:
+        return value
+
+
+def _sanitized(value: Any) -> Any:
     if (kind := type(value)) in _SCALAR_TYPES:
         return value
     if isinstance(value, str):
         return value if (text := sanitize_text(value)) == value else text
     if kind is list or kind is tuple:
-        items = list(map(sanitize_value, value))
+        items = list(map(_sanitized, value))
         return value if all(map(is_, items, value)) else kind(items)
     if kind is dict:
         parts = [*value, *value.values()]
-        cleaned = list(map(sanitize_value, parts))
+        cleaned = list(map(_sanitized, parts))
         same = all(map(is_, cleaned, parts))
         return value if same else dict(zip(cleaned[: len(value)], cleaned[len(value) :], strict=True))
     if (fields := _fields(value)) is not None:
-        changed = {name: new for name, old in fields.items() if (new := sanitize_value(old)) is not old}
+        changed = {name: new for name, old in fields.items() if (new := _sanitized(old)) is not old}
         if changed and isinstance(value, BaseModel):
             return value.model_copy(update=changed)
         if changed:
@@ -64,7 +75,7 @@ def sanitize_value(value: Any) -> Any:
 
 def to_masked_json(value: Any) -> Any:
     """Return the value as JSON data for people to read, with known secrets hidden."""
-    return _as_json(value, mask_secrets, _MAX_DEPTH)
+    return _as_json(value, mask_secrets)
 
 
 def as_text(value: Any) -> str:
@@ -79,7 +90,7 @@ def as_list(value: Any) -> list[Any]:
 
 def digest(*values: Any) -> str:
     """Return a hash of the values that is the same in every process."""
-    text = _encode_sorted(_as_json(values, sanitize_text, _MAX_DEPTH))
+    text = _encode_sorted(_as_json(values, sanitize_text))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
@@ -113,30 +124,53 @@ def _fields(value: Any) -> dict[str, Any] | None:
     return None
 
 
-def _as_json(value: Any, clean: Callable[[str], str], depth: int) -> Any:
+class _TooDeep(Exception):
+    pass
+
+
+def _as_json(value: Any, clean: Callable[[str], str]) -> Any:
+    try:
+        return _convert(value, clean, _MAX_DEPTH, None)
+    except _TooDeep:  # It may refer to itself. Looking out for that is slower, so it is not done at first.
+        return _convert(value, clean, _MAX_DEPTH, ())
+
+
+def _convert(value: Any, clean: Callable[[str], str], depth: int, around: tuple[int, ...] | None) -> Any:
+    """`around` has the ids of the values that hold this one, or is None if they are not tracked."""
     # The commonest types first, since every event and prompt passes through here.
     if (kind := type(value)) is str:
         return clean(value)
     if kind in _SCALAR_TYPES:
         return value
+    if around is not None:
+        if id(value) in around:
+            return "[refers to itself]"
+        around = (*around, id(value))
     if depth and kind is dict:
-        return {clean(str(key)): _as_json(item, clean, depth - 1) for key, item in value.items()}
+        return {clean(str(key)): _convert(item, clean, depth - 1, around) for key, item in value.items()}
     if depth and (kind is list or kind is tuple):
-        return [_as_json(item, clean, depth - 1) for item in value]
+        return [_convert(item, clean, depth - 1, around) for item in value]
     if isinstance(value, Enum):
-        return _as_json(value.value, clean, depth)
+        return _convert(value.value, clean, depth, around)
     if isinstance(value, str):
         return clean(value)
     if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
+    if depth == 0 and around is None:
+        raise _TooDeep
     if depth == 0:
         return "[nested too deeply]"
     if (fields := fields_of(value)) is not None:
-        return {clean(str(key)): _as_json(item, clean, depth - 1) for key, item in fields.items()}
+        return {clean(str(key)): _convert(item, clean, depth - 1, around) for key, item in fields.items()}
     if isinstance(value, list | tuple):
-        return [_as_json(item, clean, depth - 1) for item in value]
+        return [_convert(item, clean, depth - 1, around) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted((_as_json(item, clean, depth - 1) for item in value), key=str)
+        return sorted((_convert(item, clean, depth - 1, around) for item in value), key=str)
     if isinstance(value, date | time):
         return value.isoformat()
-    return clean(_MEMORY_ADDRESS.sub("", str(value)))
+    if isinstance(value, bytes | bytearray) and len(value) > _MAX_SHOWN_BYTES and clean is mask_secrets:
+        return f"[{len(value):,} bytes]"
+    try:
+        return clean(_MEMORY_ADDRESS.sub("", str(value)))
+    except Exception:
+        return f"<{kind.__name__}>"

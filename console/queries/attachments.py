@@ -5,6 +5,7 @@ from contextlib import suppress
 from uuid import UUID
 
 from django.contrib.auth.models import User
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from console.errors import Forbidden, NotFound
@@ -14,12 +15,16 @@ from console.protocol.attachments import REFERENCE, size_of
 from console.queries.redaction import is_viewer_only
 
 
+def attachments_in(threads: Iterable[str | UUID]) -> QuerySet[Attachment]:
+    return Attachment.objects.filter(links__thread__in=[*_console_threads(map(str, threads))])
+
+
 def content_of(reference: str, threads: Iterable[str]) -> str:
     """Return the file's base64 text, or "" if none of the threads has it."""
     if not (match := REFERENCE.fullmatch(reference)):
         return ""
-    found = Attachment.objects.filter(pk=match["digest"], links__thread__in=[*_console_threads(threads)])
-    text = found.values_list("base64_text", flat=True).first() or ""
+    found = attachments_in(threads).filter(pk=match["digest"], kind=Attachment.Kind.FILE).first()
+    text = found.base64_text if found else ""
     return text if size_of(text) == int(match["size"]) else ""  # Limits go by the size that it states.
 
 
@@ -28,7 +33,7 @@ def read_file(user: User, task: Task, digest: str) -> tuple[Attachment, File]:
     if is_viewer_only(user) and task.requester_id != user.pk:
         raise Forbidden(_("Files are hidden from viewers, since they cannot be redacted."))
     file = next((file for file in files_in(task.input) if file.digest == digest), None)
-    stored = file and Attachment.objects.filter(pk=digest, links__thread=task.thread_id).first()
+    stored = file and attachments_in([task.thread_id]).filter(pk=digest, kind=Attachment.Kind.FILE).first()
     if not (file and stored):
         raise NotFound(_("The task has no such file."))
     return stored, file

@@ -18,6 +18,7 @@ from console.policy.schemas import validation_error
 from console.protocol.causes import NO_CAUSE, Cause, because, verbatim
 from console.protocol.values import digest
 from console.queries.access import Actor, System, group_names
+from console.queries.large_values import whole
 
 Effect = ArgumentRule.Effect
 ALREADY_VOTED_MESSAGE = gettext_lazy("You have approved this already. It needs someone else too.")
@@ -100,7 +101,8 @@ def evaluate_approval(task: Task, approval: Approval) -> RuleResult | None:
         return None
     if approval.tool_schema or (approval.shape == Shape.GATE and approval.schema):
         tool.schema = approval.call_schema
-    return evaluate_rules(tool, approval.args_in_force)
+    rules, args = [*tool.argument_rules.all()], approval.args_in_force
+    return evaluate_rules(tool, whole(args, task.thread_id) if rules else args, rules)
 
 
 def voter_id(actor: Actor) -> int | str:

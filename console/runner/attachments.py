@@ -3,16 +3,14 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-import ormsgpack
-
 from ..protocol import messages
 from ..protocol.attachments import PREFIX_BYTES, REFERENCE, map_leaves, references_in
+from ..protocol.packed import map_texts
 from ..protocol.records import Blob
 
 T = TypeVar("T")
 
 _REFERENCE_CHARACTERS = 100  # Shorter contents are left where they are.
-_ANY_KEYS = ormsgpack.OPT_NON_STR_KEYS
 
 
 class Attachments:
@@ -59,19 +57,11 @@ class Attachments:
 
 
 def _map_texts(value: Any, change: Callable[[str], str], may_change: Callable[[bytes], bool]) -> Any:
-    """Also inside a checkpoint's values, without building their objects. Each extension is MessagePack again."""
-
-    def repack(data: bytes) -> bytes:
-        if not may_change(data):
-            return data
-        tree = ormsgpack.unpackb(
-            data, ext_hook=lambda code, inner: ormsgpack.Ext(code, repack(inner)), option=_ANY_KEYS
-        )
-        return ormsgpack.packb(map_leaves(tree, change), option=_ANY_KEYS)
+    """Also inside a checkpoint's values."""
 
     def change_leaf(leaf: str | Blob) -> str | Blob:
         if isinstance(leaf, str):
             return change(leaf)
-        return Blob(leaf.type, repack(leaf.data)) if leaf.type == "msgpack" else leaf
+        return Blob(leaf.type, map_texts(leaf.data, change, may_change)) if leaf.type == "msgpack" else leaf
 
     return map_leaves(value, change_leaf, (Blob,))

@@ -1,5 +1,6 @@
 """Chooses what a run gives its graph: the task's input, a fork's edit, a client's command, or None, which resumes."""
 
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -9,6 +10,7 @@ from langgraph.pregel import Pregel
 from langgraph.types import Command, Send
 
 from ..protocol.attachments import references_in
+from ..protocol.large_values import values_in
 from ..protocol.values import as_list
 from .breakpoints import route_anew
 from .loops import shielded
@@ -25,9 +27,9 @@ async def graph_input(
     run: Run, graph: Pregel, checkpointer: Checkpointer, config: RunnableConfig
 ) -> tuple[Any, RunnableConfig]:
     """Return the input, and the config with the address of the checkpoint to start from."""
-    if references_in((run.start.input, run.start.state_edit, run.start.command, run.answers)):
-        whole = run.attachments.with_contents((run.start, run.answers))
-        run.start, run.answers = await shielded(run.launch(whole))
+    given = (run.start.input, run.start.state_edit, run.start.command, run.answers, run.edits)
+    if references_in(given) or values_in(given):
+        await shielded(run.launch(_put_contents_back(run)))
     start = run.start
     has_input = start.client is None or start.client.has_input
     if start.first_of_thread and start.first_run and not start.checkpoint:
@@ -53,6 +55,14 @@ async def graph_input(
         # As of the checkpoint itself: new input discards the writes of a step that did not finish.
         messages = (await graph.aget_state(saved.config)).values.get("messages")
     return await with_history(run, messages, _writer_of(saved)), config
+
+
+async def _put_contents_back(run: Run) -> None:
+    """Only a case's history has previews in its input. Anywhere else, someone has typed such a text."""
+    typed = run.start.input
+    run.start, run.answers, run.edits = await run.with_contents((run.start, run.answers, run.edits))
+    if run.about.live and values_in(typed):
+        run.start = replace(run.start, input=await run.attachments.with_contents(typed))
 
 
 def as_command(given: dict[str, Any]) -> Command[Any] | None:

@@ -24,6 +24,7 @@ from ..protocol.values import mask_secrets, to_masked_json
 from .connection import Connection
 from .execution import FindEntry
 from .graph_input import as_command
+from .large_values import with_contents
 from .loading.factories import Occasion
 from .loops import Outcome, gate_loop, graph_loop, on_loop
 from .origins import refusing_actions
@@ -106,7 +107,7 @@ class Responder:
         reply = await self._connection.request(message, self._number)
         if isinstance(reply, messages.Refused | messages.Stopped):
             raise RuntimeError(getattr(reply, "error", "The worker has stopped waiting."))
-        return cast("R", reply)
+        return cast("R", await with_contents(reply, self.request))
 
     def launch(self, gate: Coroutine[Any, Any, Any]) -> Future[Outcome]:
         return on_loop(gate_loop())(Context(), lambda: gate).future

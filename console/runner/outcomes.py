@@ -13,6 +13,7 @@ from langgraph.types import Command
 from ..protocol.causes import because, verbatim
 from ..protocol.doubt import describe_error, error_name, leaves_doubt, was_never_sent
 from ..protocol.framing import MessageTooLarge
+from ..protocol.large_values import MAX_VALUE_BYTES, ValueTooLarge
 from ..protocol.messages import ActionAdmission, FailAction, FinishAction, Next, Settled, SuspendAction
 from ..protocol.records import CallKind, CallRecord, CallStatus, Problem, ProblemKind, RecordedOutcome
 from ..protocol.values import as_list, mask_secrets, to_masked_json
@@ -82,19 +83,20 @@ def _result(
         return FinishAction(call.key, False, masked, *facts, False, None if exact == masked else exact)
     if outcome.error:  # A `Command` for the parent graph, which LangGraph raises.
         key, value = "to_parent", outcome.error.args[0]
-        shown = to_masked_json(value)
+        display_value = to_masked_json
     else:
         key, value = "value", outcome.value
-        shown = display_value(value)
     packed, inexact = frame.run.serializer.pack_or_describe(
         {key: value} | ({"writes": frame.sent} if frame.sent and call.kind == CallKind.TOOL else {})
     )
+    if len(packed) > MAX_VALUE_BYTES:
+        raise ValueTooLarge
     failed = frame.handled_error or _is_error_result(value, call)
     return FinishAction(
         call.key,
         frame.container,
         packed,
-        shown,
+        display_value(value),
         inexact,
         failed,
         isinstance(value, Command) or bool(frame.sent),

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Coroutine
 from concurrent.futures import Future
 from contextvars import Context
+from functools import partial
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
@@ -23,12 +24,14 @@ from .client_stream import ClientStream
 from .connection import Connection
 from .earlier_actions import EarlierActions
 from .effects.credentials import Credentials
+from .large_values import LargeValues, with_contents
 from .loops import Outcome, gate_loop
 from .replay_path import ReplayPath
 from .storage.serializer import Serializer
 from .waits import Waits
 
 R = TypeVar("R", bound=Message)
+T = TypeVar("T")
 
 
 class Pause(BaseException):
@@ -66,6 +69,7 @@ class Run:
         self.actions_in_flight: dict[str, asyncio.Event] = {}
         self.credentials = Credentials()  # Of its own requests and commands, whose errors may quote them.
         self.attachments = Attachments(str(start.about.threads[0]), self.request)
+        self._large_values = LargeValues(str(start.about.threads[0]), partial(self._send, at_once=True))
         self.waits = Waits(self)
         self.stream = ClientStream(self, start.client) if start.client else None
         self.open_requests = 0
@@ -123,18 +127,13 @@ class Run:
         self._enter(Phase.ABORTED)
 
     def notify(self, message: Message, *, at_once: bool = False) -> None:
-        message = self.attachments.with_references(message)
-        with self._sending:
-            if self._unsent is not None:
-                self._unsent.append(message)
-            else:
-                (self._connection.send if at_once else self._connection.send_soon)(message, self.number)
+        self._send(self._with_references(message), at_once=at_once)
 
     async def request(self, message: Request[R]) -> R:
         """Ask the worker, from the gate loop. Raises `Pause` if the run may not go on."""
         if self._unsent is not None:
             await self._thawed.wait()
-        message = self.attachments.with_references(message)
+        message = self._with_references(message)
         self.open_requests += 1
         try:
             let_go = self._unsent is not None
@@ -149,7 +148,11 @@ class Run:
                 raise OverBudget
             case messages.Refused(error):
                 raise RuntimeError(error)
-        return cast("R", await self.attachments.with_contents(reply))
+        return cast("R", await self.with_contents(reply))
+
+    async def with_contents(self, value: T) -> T:
+        """Put back the large values and files that it refers to. Call it on the gate loop."""
+        return await self.attachments.with_contents(await with_contents(value, self.request))
 
     async def awaits_decisions(self) -> bool:
         reply = await self._connection.request(messages.CountPending(), self.number)
@@ -157,8 +160,9 @@ class Run:
 
     def freeze(self, last: messages.Finished) -> None:
         """Send nothing after `last` until `thaw`, since the worker releases the task."""
+        last = self._with_references(last)
         with self._sending:
-            self.notify(last, at_once=True)
+            self._send(last, at_once=True)
             self._unsent = []
             self._thawed.clear()
 
@@ -166,7 +170,7 @@ class Run:
         with self._sending:
             unsent, self._unsent = self._unsent or [], None
             for message in unsent:
-                self.notify(message)
+                self._send(message)
         self._thawed.set()
 
     def abandon(self) -> None:
@@ -193,6 +197,16 @@ class Run:
     async def drain(self) -> None:
         while gates := self._gates.copy():
             await asyncio.wait(map(asyncio.wrap_future, gates))
+
+    def _with_references(self, message: R) -> R:
+        return self._large_values.with_references(self.attachments.with_references(message))
+
+    def _send(self, message: Message, *, at_once: bool = False) -> None:
+        with self._sending:
+            if self._unsent is not None:
+                self._unsent.append(message)
+            else:
+                (self._connection.send if at_once else self._connection.send_soon)(message, self.number)
 
     def _enter(self, phase: Phase) -> None:
         with self._phase_lock:

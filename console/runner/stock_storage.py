@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-import ormsgpack
 from langgraph.checkpoint.serde import jsonplus
 from langgraph.checkpoint.serde.types import _DeltaSnapshot
 
+from ..protocol import large_values
+from ..protocol.packed import unpack
 from .storage import pickled
 
 DeltaSnapshot: Any = _DeltaSnapshot
@@ -22,17 +23,23 @@ def use_cursor(saver: Any, cursor: Callable[[], Any]) -> None:
 
 def data_reader() -> jsonplus.JsonPlusSerializer:
     """Return a serializer that reads an object's fields, and imports and builds none of a graph's classes."""
-    return jsonplus.JsonPlusSerializer(pickle_fallback=False, __unpack_ext_hook__=_unpack_as_data)
+    return jsonplus.JsonPlusSerializer(pickle_fallback=False, __unpack_ext_hook__=_extension_as_data)
 
 
-def _unpack_as_data(code: int, data: bytes) -> Any:
+def unpack_as_data(data: bytes) -> Any:
+    return unpack(data, _extension_as_data)
+
+
+def _extension_as_data(code: int, data: bytes) -> Any:
     if code == jsonplus.EXT_NUMPY_ARRAY:
         return jsonplus._msgpack_ext_hook_to_json(code, data)
-    parts = ormsgpack.unpackb(data, ext_hook=_unpack_as_data, option=ormsgpack.OPT_NON_STR_KEYS)
+    if code == large_values.CODE:
+        return large_values.preview_in(data)
+    parts = unpack_as_data(data)
     if code == DELTA_SNAPSHOT_CODE:
         return parts
     if code == pickled.CODE:
-        return ormsgpack.unpackb(parts[1], ext_hook=_unpack_as_data, option=ormsgpack.OPT_NON_STR_KEYS)
+        return parts[1] if isinstance(parts[1], str) else unpack_as_data(parts[1])  # Text is a preview.
     module, _name, fields, *_ = parts
     # Dates and UUIDs are unreadable as fields.
     return _STRICT._unpack_ext_hook(code, data) if module in ("datetime", "uuid") else fields

@@ -9,6 +9,7 @@ from django.db import connection
 
 from console.actions.audit import audit
 from console.actions.periodic_jobs import process_each
+from console.actions.tasks.outputs import store_history
 from console.actions.tasks.transactions import lock_task, set_status
 from console.db import clock
 from console.errors import Conflict, Invalid, Refused
@@ -178,7 +179,7 @@ def _send_reply(task: Task) -> None:
                 ("values", [], values),
             ]
             progress.write_parts(locked, parts)
-            run.values, run.output = values, None
+            run.values, run.output = store_history(locked, values), None
             progress.end_run(run, locked)
 
 

@@ -6,7 +6,9 @@ from langgraph.types import interrupt
 
 from console.models import Call
 from console.protocol.keys import INITIAL_RULE, PERSONAL
+from console.protocol.large_values import values_in
 from console.protocol.values import as_text
+from console.queries.large_values import whole
 from console.tools.context import current_task_context
 
 PAGE_CHARACTERS = 6000
@@ -30,7 +32,7 @@ def read_result(id: str, offset: int = 0) -> str:
     """Read more of a tool result that was cut short, from the character at `offset`."""
     if (call := tool_results().filter(tool_call_id=id[:200]).last()) is None:
         raise ToolException(f"There is no result with the id {id}.")
-    text, start = as_text(call.value), max(offset, 0)
+    text, start = result_text(call), max(offset, 0)
     end = start + PAGE_CHARACTERS
     return text[start:end] + (f"\n[More follows at offset {end} of {len(text)}.]" if end < len(text) else "")
 
@@ -38,7 +40,12 @@ def read_result(id: str, offset: int = 0) -> str:
 def tool_results() -> QuerySet[Call]:
     """Return the thread's tool calls from the ledger, which keeps their full results."""
     calls = Call.objects.filter(task__thread__in=current_task_context().threads, kind=Call.Kind.TOOL)
-    return calls.filter(status__in=(Call.Status.DONE, Call.Status.ANSWERED)).only("value", "message")
+    return calls.filter(status__in=(Call.Status.DONE, Call.Status.ANSWERED)).only("task", "value", "message")
+
+
+def result_text(call: Call) -> str:
+    result = call.message if call.value is None else call.value
+    return as_text(whole(result, call.task.thread_id) if values_in(result) else result)
 
 
 CORE_TOOLS = [give_up, hand_over, read_result]

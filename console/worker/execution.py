@@ -10,6 +10,7 @@ from console.actions.ledger import replays
 from console.actions.tasks.crashes import Crash, release_after_crash
 from console.actions.tasks.kept_runs import WORKER_STOPPED, let_go
 from console.actions.tasks.leases import release
+from console.actions.tasks.outputs import store_history
 from console.actions.tasks.transactions import record_limit
 from console.db.errors import UNREACHABLE
 from console.memory import gate_rules
@@ -119,7 +120,7 @@ def _release(task: Task, run: Run, end: Finished | Crash | None, *, keep: bool) 
         return release(task, stop, keep=keep)
     noted = list(task.calls.with_notes()) if run.may_have_notes else []
     result = ending(stop, finished, noted)
-    task.output, task.answer = result.output, result.answer
+    task.output, task.answer = store_history(task, result.output), result.answer
     if not ends:  # If no more budget is granted, the task ends with what it has so far.
         return release(task, stop, keep=keep)
     succeeded = result.stop.status == Status.SUCCEEDED

@@ -21,10 +21,14 @@ _threads = ThreadPoolExecutor(
 
 
 def submit(work: Callable[[], T]) -> Future[T]:
-    """Run `work`, and retry for as long as a lease lasts if the connection breaks. It must be safe to retry."""
+    return _threads.submit(retrying(work))
+
+
+def retrying(work: Callable[[], T]) -> Callable[[], T]:
+    """Retry `work` for as long as a lease lasts if the connection breaks. It must be safe to retry."""
     deadline = time.monotonic() + settings.LEASE_SECONDS
 
-    def retrying() -> T:
+    def run() -> T:
         while True:
             try:
                 with classify_errors():
@@ -35,7 +39,7 @@ def submit(work: Callable[[], T]) -> Future[T]:
                     raise
                 time.sleep(0.1)
 
-    return _threads.submit(retrying)
+    return run
 
 
 async def call(work: Callable[[], T]) -> T:

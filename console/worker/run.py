@@ -78,6 +78,7 @@ class Run:
         self._clock_zero = time.monotonic() - task.running_seconds
         self._advancing = threading.Lock()
         self._outbox: list[Write] = []
+        self._storing: list[asyncio.Future[None]] = []
         self._writing = asyncio.Lock()
         self._pending: set[asyncio.Task[Any]] = set()
 
@@ -157,6 +158,10 @@ class Run:
         else:
             self.enqueue(_Items(write, [item]))
 
+    def before_next_write(self, storing: asyncio.Future[None]) -> None:
+        """Later writes may refer to what is being stored, so they wait for it, and fail if it does."""
+        self._storing.append(storing)
+
     def record_event(self, kind: str, /, **data: Any) -> None:
         at = clock.now()
         self.enqueue(lambda task: setattr(record_event(task, kind, **data), "at", at))
@@ -169,9 +174,12 @@ class Run:
         """
         async with self._writing:
             outbox, self._outbox = self._outbox, []
+            storing, self._storing = self._storing, []
             if self.phase >= Phase.UNRECORDED:
                 raise Stopped
             try:
+                if storing:
+                    await asyncio.gather(*storing)
                 result, began = await commits().commit(
                     self.lease, self._apply_once(outbox, change, rerun_on_lost_commit)
                 )
@@ -201,7 +209,7 @@ class Run:
             raise Stopped from error
 
     async def flush(self) -> None:
-        if self._outbox or self._writing.locked():
+        if self._outbox or self._storing or self._writing.locked():
             await self.write(lambda task: None)
 
     def launch(self, work: Coroutine[Any, Any, None]) -> None:

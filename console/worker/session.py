@@ -22,6 +22,7 @@ from console.worker.run import OverBudget, Run, Stopped
 from console.worker.steps import Steps, stop_for
 from console.worker.storage import history, store
 from console.worker.storage.checkpoints import Checkpoints
+from console.worker.storage.large_values import LargeValues
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ class Session:
         self._reported_stuck = False
         self._requests = 0  # That have no reply yet.
         self._steps = steps = Steps(run, start)
-        checkpoints = Checkpoints(run)
+        checkpoints, large_values = Checkpoints(run), LargeValues(run)
         self._handlers: dict[type[Message], Callable[[Any], Awaitable[Message] | None]] = {
             messages.Halt: self._halt,
             messages.Finished: self._finished,
@@ -81,6 +82,9 @@ class Session:
             messages.GetChannelHistories: checkpoints.channel_histories,
             messages.GetMessages: checkpoints.stored_messages,
             messages.GetAttachment: checkpoints.attachment,
+            messages.ValuePiece: large_values.add_piece,
+            messages.KeepValue: large_values.keep,
+            messages.GetValue: checkpoints.large_value,
             messages.GetEarlierTurns: lambda request: history.earlier_turns(run, request),
             messages.UseStore: lambda request: store.use_store(run, start.about, request),
         }

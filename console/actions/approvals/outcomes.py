@@ -14,6 +14,7 @@ from console.policy.roles import Verb
 from console.protocol.causes import because, stored_cause, verbatim
 from console.protocol.values import digest
 from console.queries.access import Actor, can
+from console.queries.large_values import whole
 from console.queries.tool_sessions import lost_sessions
 
 
@@ -29,7 +30,7 @@ def finalize(
         and can(actor, Verb.DECIDE)
         and approval.decision in (Decision.APPROVE, Decision.EDIT)
     ):
-        approval.covers = digest(approval.tool, approval.args_in_force)
+        approval.covers = digest(approval.tool, whole(approval.args_in_force, task.thread_id))
     approval.session_lost = bool(approval.call.session) and approval.pk in lost_sessions([approval])
     approval.save()
     data = {

@@ -5,6 +5,7 @@ from copy import copy
 from datetime import timedelta
 
 from console import db
+from console.actions.tasks.large_values import share_values
 from console.db import clock
 from console.models import Agent, Call, Task
 from console.models.call import CallQuerySet
@@ -12,6 +13,7 @@ from console.policy.levels import Level, stricter
 from console.policy.lifecycle import LEVEL_OFF, REQUEUE, Reason, Status, Stop
 from console.protocol.causes import because
 from console.protocol.doubt import TRY_LATER_STATUSES
+from console.protocol.large_values import values_in
 from console.protocol.records import DIRECT, ChildRecord, Via
 
 _COLUMNS = [field.attname for field in Call._meta.concrete_fields if not field.primary_key]
@@ -127,12 +129,15 @@ def save_child(task: Task, child: ChildRecord) -> None:
     task.children.create(place=child.place, name=child.name, digest=child.digest, number=child.number)
 
 
-def find_cached(call: Call, lifetime: int) -> Call | None:
+def take_cached(task: Task, call: Call, lifetime: int) -> Call | None:
     """Return the newest unexpired result with the call's `cache_key`. The ledger itself is the cache."""
     fresh = Call.objects.filter(
         finished_at__gt=clock.now() - timedelta(seconds=lifetime), status=Call.Status.DONE
     )
-    return fresh.filter(cache_key__gt="", cache_key=call.cache_key).last()
+    hit = fresh.filter(cache_key__gt="", cache_key=call.cache_key).last()
+    if hit and (digests := values_in([bytes(hit.result or b""), hit.value])):
+        share_values(digests, hit.task.thread_id, task.thread_id)
+    return hit
 
 
 def _save(call: Call, columns: list[str]) -> None:

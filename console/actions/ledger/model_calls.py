@@ -73,7 +73,7 @@ def begin(task: Task, request: CallRequest, *, inside_action: bool, first_in_lin
         call.cache_key = digest(
             task.agent_id, task.owner, route.model, route.address, request.settings, request.prompt
         )
-        if hit := entries.find_cached(call, lifetime):
+        if hit := entries.take_cached(task, call, lifetime):
             return Admission(_from_cache(task, call, hit, request, route), route)
 
     cost = expected_cost(route, request.input_tokens)

@@ -2,6 +2,7 @@ from typing import Any
 
 from console import db
 from console.models import Message, Task
+from console.policy.histories import as_ranges
 from console.protocol.values import digest, to_masked_json
 
 _MAX_RECENT_MESSAGES = 200
@@ -17,13 +18,7 @@ def store_prompt(task: Task, prompt: list[dict[str, Any]]) -> list[list[int]]:
             numbers[message_digest] = last = last + 1
             masked = to_masked_json(data)  # A project's runner does not know the console's secrets.
             db.insert(Message(thread_id=task.thread_id, number=last, digest=message_digest, data=masked))
-    ranges: list[list[int]] = []
-    for number in map(numbers.__getitem__, digests):
-        if ranges and ranges[-1][1] == number - 1:
-            ranges[-1][1] = number
-        else:
-            ranges.append([number, number])
-    return ranges
+    return as_ranges(map(numbers.__getitem__, digests))
 
 
 def _message_numbers(task: Task, wanted: set[str]) -> dict[str, int]:

@@ -37,6 +37,7 @@ from console.protocol.records import ToolDefinition, Via
 from console.protocol.secrets import MASK
 from console.protocol.values import as_text, digest, mask_secrets, to_masked_json
 from console.queries import repeated_actions, rule_evaluation
+from console.queries.large_values import whole
 from console.queries.task_settings import secrets_in_thread
 from console.queries.tool_sessions import is_new_session
 
@@ -139,12 +140,13 @@ def _apply_policy(
     made_before: bool,
 ) -> Admission:
     conditional = getattr(rule, "conditional", True)
-    judgement = rule_evaluation.evaluate_rules(rule, call.args_in_force, None if conditional else ())
+    args = whole(call.args_in_force, task.thread_id) if conditional else call.args_in_force
+    judgement = rule_evaluation.evaluate_rules(rule, args, None if conditional else ())
     if judgement.risk == Risk.FORBIDDEN:
         return _refuse(task, call, "forbidden", f"{in_english(judgement.cause)} It was not carried out.")
     # Why it must ask. Empty while nothing says so.
     ask, grant = judgement.cause if verdict(level, judgement.risk) == Verdict.ASK else NO_CAUSE, None
-    if conditional and MASK in as_text(call.args_in_force) and secrets_in_thread(task):
+    if conditional and MASK in as_text(args) and secrets_in_thread(task):
         ask = ask or because("secret_argument")
     elif task.live and (ask := ask or rule_evaluation.spot_check(judgement.rule, task, call)):
         grant = None if call.approved else grants.lock_covering_grant(task, call, rule, level, judgement)
@@ -211,7 +213,7 @@ def _check_reply(
         request_action_approval(task, call, rule, ask)
         return Admission(call, WAIT)
     if call.approved and not call.tries:
-        call.approvals.update(covers=digest(call.name, call.args_in_force))
+        call.approvals.update(covers=digest(call.name, whole(call.args_in_force, task.thread_id)))
     call.risk, call.repeatable = Risk.READ, True
     return _start(task, call, rule, level, grant)
 
@@ -271,7 +273,7 @@ def _cache_lookup(task: Task, call: Call, rule: ToolRule) -> Call | None:
         owner, settings = task.owner, given if any(given) else []  # A tool may read its tenant there.
     # A call with an id is answered with a message, and one without with the bare value.
     call.cache_key = digest(task.agent_id, call.digest, owner, bool(call.tool_call_id), *settings)
-    return entries.find_cached(call, rule.cache_seconds)
+    return entries.take_cached(task, call, rule.cache_seconds)
 
 
 def _load_rule(task: Task, call: Call, definition: ToolDefinition) -> ToolRule:

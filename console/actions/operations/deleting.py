@@ -18,6 +18,7 @@ from console.models import (
     Event,
     Grant,
     Message,
+    OutputMessage,
     ServerThread,
     SideThread,
     Task,
@@ -72,6 +73,7 @@ def delete_events(threads: Collection[UUID]) -> None:
 def delete_checkpoints(threads: Collection[UUID]) -> None:
     _delete_checkpoints_of([*map(str, threads)])
     _close_to_clients(threads)
+    unlink_attachments(threads, Q(state_only=True))
     Grant.objects.filter(thread__in=threads).delete()
     for side_threads in _in_chunks(SideThread.objects.filter(thread__in=threads)):
         writers = set(side_threads.values_list("name", "thread__requester", "thread__user"))
@@ -137,6 +139,7 @@ def delete_payloads(threads: Collection[UUID], *, keep_audit: bool = False) -> N
     if not keep_audit:
         AuditContent.objects.filter(task__in=tasks).delete()
     Message.objects.filter(thread__in=threads).delete()
+    OutputMessage.objects.filter(thread__in=threads).delete()
     Task.objects.filter(pk__in=tasks).update(
         input={},
         title="",

@@ -7,12 +7,19 @@ from typing import Any
 from uuid import UUID
 
 from django.db import connection
+from django.db.models import Q
 
+from console.actions.tasks.attachments import attachments_of, unlink_attachments
 from console.models import Task
 from console.policy.lifecycle import Reason
 from console.protocol.keys import MESSAGES_CHECKPOINT_ID
+from console.protocol.large_values import values_in
 
 _HERE = "thread_id = %s AND checkpoint_ns = %s"
+_VALUE_COLUMNS = {
+    "postgresql": {"checkpoint_blobs": "blob", "checkpoint_writes": "blob"},
+    "sqlite": {"checkpoints": "checkpoint", "writes": "value"},
+}
 _UNUSED_BLOBS = """DELETE FROM checkpoint_blobs WHERE thread_id = %s AND (checkpoint_ns, channel, version) NOT IN (
     SELECT checkpoint_ns, key, value FROM checkpoints, jsonb_each_text(checkpoint -> 'channel_versions')
     WHERE thread_id = %s)"""
@@ -30,6 +37,16 @@ def delete_old_checkpoints(threads: Collection[UUID]) -> None:
                     )
             if is_postgres:
                 cursor.execute(_UNUSED_BLOBS, [thread, thread])
+            if values := attachments_of(thread=UUID(thread), state_only=True):
+                unlink_attachments([UUID(thread)], Q(attachment__in=values - _values_in_use(cursor, thread)))
+
+
+def _values_in_use(cursor: Any, thread: str) -> set[str]:
+    used: set[str] = set()
+    for table, column in _VALUE_COLUMNS[connection.vendor].items():
+        cursor.execute(f"SELECT {column} FROM {table} WHERE thread_id = %s", [thread])
+        used |= values_in([bytes(data or b"") for (data,) in cursor.fetchall()])
+    return used
 
 
 def _oldest_needed(cursor: Any, thread: str) -> dict[str, str]:

@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping
 from typing import Any
 from uuid import UUID
 
+import zstandard
 from django.db import transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 from django.utils.translation import gettext as _
 
 from console.errors import Invalid
@@ -20,16 +21,19 @@ def attach_files(thread: Thread, graph_input: Any, contents: Mapping[str, str]) 
         return
     # In order, and locked, so that neither another submission nor the clean-up gets in between.
     for digest, size in sorted(sizes):
-        stored = Attachment.objects.select_for_update(no_key=True).only("pk")
+        stored = Attachment.objects.filter(kind=Attachment.Kind.FILE).select_for_update(no_key=True)
         if text := contents.get(digest):
-            columns = {"base64_text": text, "image_type": image_type(first_bytes(text))}
-            stored.get_or_create(columns, pk=digest)
+            columns = {
+                "compressed": zstandard.compress(text.encode()),
+                "image_type": image_type(first_bytes(text)),
+            }
+            stored.only("pk").get_or_create(columns, pk=digest)
         else:
             own = AttachmentLink.objects.filter(
                 thread__requester=thread.requester_id, thread__user=thread.user
             )
-            earlier = stored.filter(pk=digest, pk__in=own.values("attachment"))
-            text = earlier.values_list("base64_text", flat=True).first()
+            earlier = stored.filter(pk=digest, pk__in=own.values("attachment")).first()
+            text = earlier.base64_text if earlier else ""
         if not text or size_of(text) != size:
             raise unknown_file_error()
     link_attachments({digest for digest, _ in sizes}, thread_id=thread.pk)
@@ -51,9 +55,9 @@ def link_attachments(digests: Collection[str], **holder: Any) -> None:
     AttachmentLink.objects.bulk_create(links, ignore_conflicts=True)
 
 
-def unlink_attachments(threads: Collection[UUID]) -> None:
-    AttachmentLink.objects.filter(thread__in=threads).delete()
-    delete_unused_attachments()
+def unlink_attachments(threads: Collection[UUID], *only: Q) -> None:
+    if AttachmentLink.objects.filter(*only, thread__in=threads).delete()[0]:
+        delete_unused_attachments()
 
 
 @transaction.atomic

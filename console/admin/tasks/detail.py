@@ -25,6 +25,7 @@ from console.policy.lifecycle import UNFINISHED, Status
 from console.policy.roles import Verb
 from console.queries.access import can, tasks_for
 from console.queries.attachments import images_among
+from console.queries.outputs import restore_histories
 from console.queries.pruned import pruned_message, pruned_parts
 from console.queries.threads import replaced_turns
 from console.releases.actions.recording import can_become_case
@@ -78,9 +79,8 @@ def _earlier_turns(task: Task) -> list[Task]:
     turns = Task.objects.filter(
         thread=task.thread_id, number__range=(task.number - MAX_EARLIER_TURNS, task.number - 1)
     )
-    return sorted(
-        [*turns.exclude(answer="").defer("output"), *turns.filter(answer="")], key=attrgetter("number")
-    )
+    restore_histories(unanswered := [*turns.filter(answer="")], bounded=True)
+    return sorted([*turns.exclude(answer="").defer("output"), *unanswered], key=attrgetter("number"))
 
 
 def _schedule_of(request: HttpRequest, task: Task) -> int | None:
@@ -93,7 +93,8 @@ def _schedule_of(request: HttpRequest, task: Task) -> int | None:
 
 @page("tasks/<uuid:task_id>/output/", name="output", roles=Verb.ENTER)
 def output(request: HttpRequest, task_id: UUID) -> HttpResponse:
-    task = get_object_or_404(tasks_for(request.user).only("output", "requester"), pk=task_id)
+    task = get_object_or_404(tasks_for(request.user).only("output", "requester", "thread"), pk=task_id)
+    restore_histories([task])
     return render(request, "console/tasks/output.html", {"task": task, "raw": "raw" in request.GET})
 
 

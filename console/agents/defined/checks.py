@@ -15,9 +15,8 @@ from langgraph.types import interrupt
 from console.config.schema.definition import Output
 from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.policy import answers
-from console.protocol.values import as_text
 from console.tools.context import current_task_context
-from console.tools.core import tool_results
+from console.tools.core import result_text, tool_results
 
 MAX_ATTEMPTS = 3
 _FINAL_ANSWER_TOOL = "final_answer"
@@ -115,7 +114,7 @@ async def _recorded_results() -> list[str]:
         # A member's answer is model output, so it does not count as a source.
         results = tool_results().exclude(container=True, name__startswith="ask_")
         try:
-            return [as_text(call.message if call.value is None else call.value) for call in results]
+            return [*map(result_text, results)]
         finally:
             connection.close()
 

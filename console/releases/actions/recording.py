@@ -13,6 +13,7 @@ from console.models import Agent, Approval, Call, Case, Recording, Task
 from console.policy.questions import Shape
 from console.policy.roles import Verb
 from console.protocol.attachments import digests_in
+from console.protocol.large_values import values_in
 from console.protocol.values import digest
 from console.queries.access import Actor, require, tasks_for
 from console.queries.pruned import lock_unpruned_task
@@ -61,8 +62,11 @@ def case_from_task(task_id: UUID, *, actor: Actor, set_name: str = "") -> Case:
     case = Case(set=case_set, source=task, author=actor.username, user=task.user, **task.settings_columns())
     populate_case(case, given | task.masked_settings | {"user": task.user}, actor)
     case.save()
-    used = digests_in([case.input, case.history]) & attachments_of(thread=task.thread_id)
-    link_attachments(used, case=case)
+    results = [
+        [bytes(call.result or b""), call.value, call.message, call.args, call.edited_args] for call in calls
+    ]
+    used = digests_in([case.input, case.history, results]) | values_in([case.history, results])
+    link_attachments(used & attachments_of(thread=task.thread_id), case=case)
     Recording.objects.bulk_create(
         Recording(case=case, **row) for call in calls for row in _recording_rows(call)
     )

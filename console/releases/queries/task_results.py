@@ -8,6 +8,8 @@ from console.models import Call, Task
 from console.policy.lifecycle import Reason
 from console.policy.questions import Shape
 from console.protocol.values import as_list
+from console.queries.large_values import whole
+from console.queries.outputs import Histories
 from console.releases.rules.cases import ToolUse
 from console.releases.rules.grading import TaskResult
 
@@ -37,9 +39,14 @@ def conduct_of(task: Task) -> TaskResult:
         "max_cost": None if task.cost is None else float(task.cost),
         "max_seconds": task.running_seconds,
     }
-    return TaskResult(
-        outcome_of(task), task.stop_detail, task.answer, task.output, [*map(tool_use_of, calls)], used
-    )
+    for call in calls:
+        call.args = whole(call.args, task.thread_id)
+    answer, output = whole([task.answer, output_of(task)], task.thread_id)
+    return TaskResult(outcome_of(task), task.stop_detail, answer, output, [*map(tool_use_of, calls)], used)
+
+
+def output_of(task: Task) -> Any:
+    return Histories().expand(task.output, task.thread_id)
 
 
 def tool_use_of(call: Call) -> ToolUse:
@@ -70,7 +77,7 @@ def history_of(task: Task) -> list[dict[str, Any]] | None:
 def _history_from_output(task: Task) -> list[BaseMessage]:
     """Includes tool calls and results. Empty if the graph outputs no messages, or has rewritten them."""
     try:
-        output = convert_to_messages(_messages(task.output))
+        output = convert_to_messages(_messages(output_of(task)))
     except _CONVERSION_ERRORS:
         return []
     input_contents = [

@@ -1,7 +1,6 @@
 """The graph's checkpointer. It serializes here, with the project's libraries, and the worker stores the bytes."""
 
 import asyncio
-import hashlib
 import random
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -12,7 +11,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, CheckpointMetadata, CheckpointTuple
 
-from ...protocol import messages
+from ...protocol import histories, messages
 from ...protocol.keys import DIGESTS_KEY, MESSAGES_CHECKPOINT_ID
 from ...protocol.records import Address, Blob, CheckpointData, SavedCheckpoint
 from ...protocol.values import sanitize_text
@@ -22,6 +21,7 @@ from .serializer import Serializer
 R = TypeVar("R", bound=messages.Message)
 
 _MAX_INLINE_MESSAGES = 8  # Up to this many, writing them again is cheaper than rows of their own.
+_MAX_INLINE_CHARACTERS = 2000  # The savers write a text again at every step.
 
 
 class Link(Protocol):
@@ -67,6 +67,10 @@ class Checkpointer(BaseCheckpointSaver[str]):
             if type(value).__name__ == "_DeltaSnapshot":
                 snapshots.append(name)
                 blobs[name] = self._dump(value)
+            elif type(value) is str and len(value) >= _MAX_INLINE_CHARACTERS:
+                # Also if it has not changed, since an earlier release may have stored it inline.
+                new_versions = {name: checkpoint["channel_versions"][name], **new_versions}
+                blobs[name] = self._dump(sanitize_text(value))
             elif _is_scalar(value):
                 scalars[name] = sanitize_text(value) if type(value) is str else value
             elif name in new_versions or self._whole:
@@ -167,7 +171,7 @@ class Checkpointer(BaseCheckpointSaver[str]):
         if type(value) is dict and DIGESTS_KEY in value:
             found = (await self.run.request(messages.GetMessages(thread, value[DIGESTS_KEY]))).found
             self._stored_messages.update((thread, digest) for digest in found)
-            return [self._load(found[digest]) for digest in value[DIGESTS_KEY]]
+            return [*map(self._load, histories.messages_of(value[DIGESTS_KEY], found))]
         return value
 
     def _with_digests(self, value: Any, thread: str) -> Any:
@@ -175,13 +179,15 @@ class Checkpointer(BaseCheckpointSaver[str]):
         is_long = type(value) is list and len(value) > _MAX_INLINE_MESSAGES
         if not (is_long and all(isinstance(one, BaseMessage) for one in value)):
             return value
-        digests, address = [], Address(thread, "", MESSAGES_CHECKPOINT_ID)
-        for blob in map(self._dump, value):
-            digests.append(digest := hashlib.sha256(blob.data).hexdigest()[:24])
-            if (thread, digest) not in self._stored_messages:
+
+        def store(blob: Blob) -> str:
+            if (thread, digest := histories.digest_of(blob)) not in self._stored_messages:
+                address = Address(thread, "", MESSAGES_CHECKPOINT_ID)
                 self.run.notify(messages.PutWrites(address, digest, "", [(DIGESTS_KEY, blob)]))
                 self._stored_messages.add((thread, digest))
-        return {DIGESTS_KEY: digests}
+            return digest
+
+        return {DIGESTS_KEY: histories.grouped([store(self._dump(one)) for one in value], store)}
 
     def _dump(self, value: Any) -> Blob:
         kind, data = self.serde.dumps_typed(value)

@@ -4,6 +4,7 @@ Beside the pickle stands the value with its unusual parts as text, for readers t
 """
 
 import struct
+from collections.abc import Iterator
 
 import ormsgpack
 
@@ -19,5 +20,12 @@ def join(pickle: bytes, described: bytes) -> bytes:
 
 def split(data: bytes) -> list[bytes] | None:
     """Return the pickle and the description, or None if `join` did not write this."""
-    is_ours = data[: _HEADER.size] == _HEADER.pack(_EXT_32, max(len(data) - _HEADER.size, 0), CODE)
-    return ormsgpack.unpackb(data[_HEADER.size :]) if is_ours else None
+    # Data that has been repacked has the shortest header that fits.
+    header = next((each for each in _headers(len(data)) if data.startswith(each)), None)
+    return ormsgpack.unpackb(data[len(header) :]) if header else None
+
+
+def _headers(total: int) -> Iterator[bytes]:
+    for marker, width in ((0xC7, 1), (0xC8, 2), (_EXT_32, 4)):
+        if 0 <= (size := total - width - 2) < 256**width:
+            yield bytes([marker, *size.to_bytes(width), CODE])

@@ -11,6 +11,7 @@ from django.db.models.functions import Now
 
 from console import db
 from console.actions import wakeups
+from console.actions.tasks.outputs import store_history
 from console.db import clock
 from console.models import Approval, Delivery, ServerRun, ServerThread, StreamBatch, Task
 from console.policy.clients import Client
@@ -19,6 +20,7 @@ from console.policy.origins import origin_of
 from console.protocol.causes import because
 from console.protocol.clients import INTERRUPT, Part
 from console.protocol.values import to_masked_json
+from console.queries.outputs import Histories
 from console.queries.redaction import redact
 from console.server.actions.checkpoints import delete_checkpoints_after, note_rewound
 from console.server.namespaces import plain_namespace
@@ -71,18 +73,20 @@ def open_run(task: Task, **given: Any) -> ServerRun:
 def write_parts(task: Task, parts: Sequence[Any]) -> None:
     """Each part is its kind, its namespace and its data."""
     known = client_of(task).setdefault("subgraph_numbers", {})
-    parts = [(kind, plain_namespace(namespace, known), data) for kind, namespace, data in parts]
-    text = json.dumps(to_masked_json(parts), separators=(",", ":"))
+    parts = [
+        (kind, plain_namespace(namespace, known), store_history(task, data) if kind == "values" else data)
+        for kind, namespace, data in to_masked_json(parts)
+    ]
+    text = json.dumps(parts, separators=(",", ":"))
     db.insert(StreamBatch(run_id=UUID(client_of(task)["run_id"]), parts=text))
     wakeups.thread_changed(task.thread_id)
 
 
 def keep_values(task: Task, output: Any, state: Any) -> None:
     """`state` is None if the output is all of it."""
-    columns = {"values": output} if state is None else {"values": state, "output": output}
-    ServerRun.objects.filter(pk=client_of(task)["run_id"]).update(
-        **{"output": None} | to_masked_json(columns)
-    )
+    both = to_masked_json([output, None] if state is None else [state, output])
+    values, output = (store_history(task, each) for each in both)
+    ServerRun.objects.filter(pk=client_of(task)["run_id"]).update(values=values, output=output)
 
 
 def open_questions(task: Task) -> list[Approval]:
@@ -172,7 +176,7 @@ def end_run(run: ServerRun, task: Task, questions: Sequence[Approval] = ()) -> N
             delete_checkpoints_after(task.thread_id, run.after_checkpoint)
         note_rewound(task.thread_id, Q(pk=task.pk))
     elif run.values is not None:
-        changed |= {"values": run.values, "state_updated_at": now}
+        changed |= {"values": Histories().expand(run.values, task.thread_id), "state_updated_at": now}
     run.save()
     if task.started_at or task.answered_by:  # Or else an earlier run may still be the thread's present.
         ServerThread.objects.filter(pk=task.thread_id).update(**changed)
@@ -206,7 +210,8 @@ def _by_node(questions: Sequence[Approval]) -> dict[str, list[Any]]:
 
 def _post_webhook(run: ServerRun, task: Task) -> None:
     shown, now = run_json(run), clock.now()
-    private = {"kwargs": shown["kwargs"], "values": run.values, "error": run.error}
+    values = Histories().expand(run.values, task.thread_id)
+    private = {"kwargs": shown["kwargs"], "values": values, "error": run.error}
     Delivery.objects.create(
         kind=Delivery.Kind.WEBHOOK,
         receiver=origin_of(run.webhook),

@@ -21,7 +21,7 @@ from console.protocol.values import sanitize_value, to_masked_json
 from console.server.api.callers import identify
 from console.server.api.cors import add_cors_headers
 from console.server.queries.access import Caller
-from console.server.queries.shapes import with_files
+from console.server.queries.shapes import with_contents
 from console.vault import UnreadableSecret
 
 B = TypeVar("B", bound=BaseModel)
@@ -147,8 +147,8 @@ def _read_body(request: HttpRequest) -> Any:
 def json_response(
     data: Any, status: int = 200, *, headers: dict[str, str] | None = None, thread: UUID | None = None
 ) -> HttpResponse:
-    text = json.dumps(to_masked_json(data))
-    text = with_files(text, thread) if thread else text
+    data = to_masked_json(data)
+    text = json.dumps(with_contents(data, thread) if thread else data)
     return HttpResponse(text, content_type="application/json", status=status, headers=headers)
 
 

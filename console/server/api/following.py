@@ -13,12 +13,15 @@ from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.live.followers import POLL_SECONDS, RECHECK_SECONDS, run_in_db_thread
 from console.live.subscription import Subscription
 from console.models import ServerRun, StreamBatch
+from console.policy.histories import markers_in
 from console.policy.redaction import Redactor
+from console.protocol import attachments, large_values
 from console.protocol.clients import Part
+from console.queries.outputs import Histories
 from console.queries.redaction import redactor
 from console.server.actions.threads import no_such_thread
 from console.server.queries.access import Caller, passing, threads_for
-from console.server.queries.shapes import with_files
+from console.server.queries.shapes import with_contents
 
 HEARTBEAT_SECONDS = 5
 _BATCHES = 50
@@ -45,6 +48,7 @@ class Follower:
         """`conditions` are an auth handler's, for a thread that may not exist yet."""
         self.caller, self.thread_id, self._recheck, self._conditions = caller, thread_id, recheck, conditions
         self._checked_at = time.monotonic()
+        self._histories = Histories()
         self._is_owner: bool | None = None  # None until the thread has been found.
 
     async def follow(self, number: int, *, with_parts: bool = True) -> AsyncGenerator[Reading | None, None]:
@@ -83,19 +87,26 @@ class Follower:
             return None
         batches = StreamBatch.objects.filter(run=run, pk__gt=after).values_list("pk", "parts")
         rows = list(batches[:_BATCHES]) if with_parts else []
-        parts = [part for _, text in rows for part in json.loads(self._as_seen(text))]
+        parts = [part for _, text in rows for part in self._parts_in(text)]
         is_last = not run.is_open and len(rows) < _BATCHES
         if is_last and (run.interrupts or not with_parts):
             result = run.values if run.output is None else run.output
-            run.values = json.loads(with_files(json.dumps(result), self.thread_id))
+            run.values = self._histories.expand(result, self.thread_id)
+            if self._is_owner or not with_parts:
+                run.values, run.interrupts = with_contents([run.values, run.interrupts], self.thread_id)
         if not self._is_owner and with_parts:
             parts = _redacted(redact := redactor(), parts)
             if is_last and run.interrupts:
                 run.values, run.interrupts = redact(run.values), redact(run.interrupts)
         return Reading(run, parts, is_last, rows[-1][0] if rows else after)
 
-    def _as_seen(self, text: str) -> str:
-        return with_files(text, self.thread_id) if self._is_owner else text
+    def _parts_in(self, text: str) -> list[Any]:
+        """Anyone but the owner gets them redacted, which a file or a large value cannot be."""
+        parts, may_refer = json.loads(text), attachments.PREFIX in text or large_values.PREFIX in text
+        for part in parts:
+            if part[0] == "values" and markers_in(part[2]):
+                part[2], may_refer = self._histories.expand(part[2], self.thread_id), True
+        return with_contents(parts, self.thread_id) if self._is_owner and may_refer else parts
 
     def _may_read(self) -> bool:
         is_due = time.monotonic() - self._checked_at > RECHECK_SECONDS

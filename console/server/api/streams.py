@@ -24,7 +24,7 @@ from console.server.api.base import Call
 from console.server.api.callers import recheck
 from console.server.api.following import Follower, Reading
 from console.server.api.run_events import Event, RunEvents
-from console.server.queries.shapes import with_files
+from console.server.queries.shapes import with_contents
 
 IDS_PER_RUN = 10**8  # An event's id is its run's number in the thread times this, plus its own number.
 HEARTBEAT = ": heartbeat\n\n"
@@ -160,7 +160,7 @@ def _result(run: ServerRun) -> str:
         values = ServerThread.objects.filter(pk=run.thread_id).values_list("values", flat=True).first()
     if run.interrupts:
         values = (values if isinstance(values, dict) else {}) | {INTERRUPT: run.interrupts}
-    return with_files(json.dumps({} if values is None else values), run.thread_id)
+    return json.dumps(with_contents({} if values is None else values, run.thread_id))
 
 
 class _ThreadEvents(RunEvents):

@@ -148,7 +148,7 @@ def _matching(caller: Caller, wanted: _Search) -> QuerySet[ServerThread]:
 
 
 def search(call: Call) -> HttpResponse:
-    """A list holds references in place of attachments, which could be gigabytes together."""
+    """A list holds references in place of attachments and large values, which could be gigabytes together."""
     wanted = call.body(_Search)
     column = _SORT_COLUMNS.get(wanted.sort_by, wanted.sort_by)
     threads = _matching(call.caller, wanted).order_by(

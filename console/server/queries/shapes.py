@@ -1,11 +1,13 @@
 """Threads and runs as the SDKs expect them."""
 
+from functools import cache
 from typing import Any
 from uuid import UUID
 
 from console.models import ServerRun, ServerThread
-from console.protocol.attachments import PREFIX, REFERENCE
+from console.protocol.attachments import PREFIX, REFERENCE, map_leaves
 from console.queries.attachments import content_of
+from console.queries.large_values import whole
 
 
 def thread_json(served: ServerThread, *, with_values: bool = True) -> dict[str, Any]:
@@ -43,9 +45,11 @@ def run_json(run: ServerRun) -> dict[str, Any]:
     }
 
 
-def with_files(text: str, thread: UUID) -> str:
-    """A thread's JSON holds references to its attachments, and a client needs the files themselves."""
-    contents = {match[0]: "" for match in REFERENCE.finditer(text)} if PREFIX in text else {}
-    for reference in contents:
-        text = text.replace(reference, content_of(reference, [str(thread)]) or reference)
-    return text
+def with_contents(data: Any, thread: UUID) -> Any:
+    """A thread's JSON data refers to its large values and attachments, and a client needs them whole."""
+    file_text = cache(lambda reference: content_of(reference, [str(thread)]) or reference)
+
+    def with_files(text: str) -> str:
+        return REFERENCE.sub(lambda match: file_text(match[0]), text) if PREFIX in text else text
+
+    return map_leaves(whole(data, thread), with_files)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from console.protocol import messages
 from console.protocol.doubt import describe_error
 from console.protocol.messages import Answer, Inquiry, Message
+from console.queries.large_values import exact_value
 from console.worker import read_pool
 from console.worker.loop import worker_loop
 from console.worker.storage.checkpoints import CheckpointReads, with_saver
@@ -24,6 +25,7 @@ class OpenInquiry(CheckpointReads):
             messages.ListCheckpoints: self.search,
             messages.GetChannelHistories: self.channel_histories,
             messages.GetMessages: self.stored_messages,
+            messages.GetValue: self._large_value,
         }
 
     def receive(self, message: Message, request: int) -> None:
@@ -43,6 +45,10 @@ class OpenInquiry(CheckpointReads):
             reply = messages.Refused(describe_error(error))
         if request:
             self._send(reply, request)
+
+    async def _large_value(self, request: messages.GetValue) -> messages.ValueContent:
+        threads = [self._inquiry.thread]
+        return messages.ValueContent(await read_pool.call(lambda: exact_value(request.digest, threads)))
 
     def _thread(self, named: str) -> str:
         if not named or named != self._inquiry.thread:

@@ -17,6 +17,7 @@ from console.protocol import messages
 from console.protocol.attachments import digests_in
 from console.protocol.records import Address, Blob, ChannelHistory, CheckpointData, SavedCheckpoint
 from console.queries.attachments import content_of
+from console.queries.large_values import exact_value
 from console.runner.stock_storage import DeltaSnapshot
 from console.server.actions.progress import client_of
 from console.worker.run import Run
@@ -96,7 +97,7 @@ class CheckpointReads(ABC):
     async def stored_messages(self, request: messages.GetMessages) -> messages.StoredMessages:
         thread = self._thread(request.thread_id)
         found = await self._read(thread, lambda saver: message_digests.read(thread, request.digests))
-        return messages.StoredMessages({digest: Blob(*stored) for digest, stored in found.items()})
+        return messages.StoredMessages(found)
 
     def _get(self, saver: Any, config: dict[str, Any]) -> CheckpointTuple | None:
         return saver.get_tuple(config)
@@ -141,6 +142,11 @@ class Checkpoints(CheckpointReads, CheckpointWrites):
         if content and len(threads) > 1:  # Its own thread's checkpoints may refer to the file from now on.
             self.run.enqueue(lambda task: link_attachments(digests_in(request), thread_id=task.thread_id))
         return messages.AttachmentContent(content)
+
+    async def large_value(self, request: messages.GetValue) -> messages.ValueContent:
+        """As for an attachment. A graph that stores it in its own thread sends it again."""
+        threads = [*self._read_threads]
+        return messages.ValueContent(await self.run.read(lambda: exact_value(request.digest, threads)))
 
     def _thread(self, named: str) -> str:
         """A graph may name a thread of its own, which live tasks share. Any other task gets a private one."""

@@ -1,0 +1,98 @@
+"""Graphs with large values and long histories."""
+
+import hashlib
+import os
+import random
+from typing import Any, TypedDict
+
+from kit import effect, llm, one_node, request
+from langchain.agents import create_agent
+from langchain_core.tools import tool
+from langgraph.graph import START, StateGraph
+from langgraph.types import interrupt
+
+SIZE = 600_000
+
+
+def made(kind, key):
+    noise = random.Random(key).randbytes(SIZE // 2)
+    if kind == "cycle":
+        looped = {"name": key}
+        looped["left"] = looped["right"] = looped
+        return looped
+    return {
+        "text": lambda: f"The report begins. {noise.hex()} It ends.",
+        "secret": lambda: (
+            f"{noise.hex()} {os.environ['SHOP_KEY']} {os.environ['FIRST']}{os.environ['SECOND']}"
+        ),
+        "rows": lambda: [{"id": n, "code": noise[n * 30 : n * 30 + 30].hex()} for n in range(SIZE // 60)],
+        "nested": lambda: {"page": 1, "parts": [noise.hex()[: SIZE // 2], noise.hex()[SIZE // 2 :]]},
+        "bytes": lambda: noise + noise[::-1],
+        "huge": lambda: "x" * (129 << 20),
+        "lookalike": lambda: key,
+    }[kind]()
+
+
+def checksum(value):
+    return hashlib.sha256(repr(value).encode()).hexdigest()
+
+
+@tool
+def fetch(kind: str, key: str) -> Any:
+    """Fetch something large."""
+    effect("fetch", key)
+    return made(kind, key)
+
+
+@tool
+def upload(key: str, content: Any) -> str:
+    """Send something on."""
+    effect("upload", key, checksum=checksum(content))
+    return "sent"
+
+
+class Job(TypedDict, total=False):
+    kind: str
+    key: str
+    content: Any
+    intact: bool
+
+
+def _fetch(job):
+    return {"content": fetch.invoke({"kind": job["kind"], "key": job["key"]})}
+
+
+def _upload(job):
+    upload.invoke({"key": job["key"], "content": job["kind"] == "cycle" or job["content"]})
+    return {"intact": job["kind"] == "cycle" or job["content"] == made(job["kind"], job["key"])}
+
+
+fetches = (
+    StateGraph(Job).add_sequence([("first", _fetch), ("second", _upload)]).add_edge(START, "first").compile()
+)
+reads = create_agent(llm(), [fetch, upload])
+
+
+def _review(job):
+    return {"intact": interrupt({"draft": (draft := made("text", job["key"]))}) == draft}
+
+
+reviews = one_node(_review, Job)
+drafts = (
+    StateGraph(Job)
+    .add_sequence(
+        [
+            ("first", lambda job: {"content": made("text", job["key"])}),
+            ("second", lambda job: {"content": "done"}),
+        ]
+    )
+    .add_edge(START, "first")
+    .compile()
+)
+
+
+@one_node
+def chats(state):
+    """Add as many messages as the request says."""
+    count = len(state["messages"])
+    return {"messages": [("ai", f"Line {count + n} of bob@example.com") for n in range(int(request(state)))]}
