@@ -6,7 +6,7 @@ it wrote. Outside a batch, and on SQLite, which has no round trips to save, each
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 from django.db import connections
 from django.db.models import JSONField, Model
 
-from console.db import json_rows
+from console.db import json_rows, settings_cache
 from console.db.cursors import binding_cursor, execute
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -26,55 +26,71 @@ class Batch:
         self.size = 1  # How many tasks it serves, and so how many ids it draws at a time.
         self._depth = len(self.database.savepoint_ids)
         self._results: dict[Hashable, Any] = {}
+        self.settings = self._results
         self._flush_before_queries = True
-        self._rows: dict[str, list[bytes]] = defaultdict(list)  # As JSON, by statement.
-        self._keys: set[Hashable] = set()  # Of those rows.
-        self._parameters: dict[str, list[Any]] = defaultdict(list)  # For `execute_many`, by statement.
-        self._ids: dict[str, list[int]] = {}  # Drawn and not yet used, by table.
+        self._inserts: dict[str, list[Any]] = defaultdict(list)  # Rows as JSON, by statement.
+        self._updates: dict[type[Model], list[bytes]] = defaultdict(list)
+        self._changed: dict[type[Model], set[str]] = defaultdict(set)  # The columns that those set.
+        self._keys: set[Hashable] = set()  # Of all those rows.
+        self.ids: dict[str, list[int]] = {}  # Drawn and not yet used, by table.
 
     @property
     def buffers(self) -> bool:
         """Not inside a savepoint, whose rollback must undo its writes."""
         return self.database.vendor == "postgresql" and len(self.database.savepoint_ids) == self._depth
 
-    def add_row(self, statement: str, row: Model, columns: Iterable[str]) -> None:
-        if row.pk is not None:
-            if (key := (type(row), row.pk)) in self._keys:
-                self.flush()  # One statement cannot change a row twice.
-            self._keys.add(key)
-        self._rows[statement].append(json_rows.encode(row, columns))
+    def keep_settings(self, mark: str | None) -> None:
+        """Reuse the settings that earlier batches have read. An outer transaction may have changed some."""
+        if mark and not self._depth:
+            self.settings = settings_cache.results_at(mark)
 
-    def add_parameters(self, statement: str, rows: Iterable[Any]) -> None:
-        self._parameters[statement].extend(rows)
+    def add_insert(self, statement: str, key: Hashable, row: bytes) -> None:
+        self._reserve(key)
+        self._inserts[statement].append(row)
+
+    def add_update(self, row: Model, columns: Collection[str]) -> None:
+        self._reserve((model := type(row), row.pk))
+        self._updates[model].append(json_rows.encode(row, (*columns, "id")))
+        self._changed[model].update(columns)
+
+    def _reserve(self, key: Hashable) -> None:
+        if key in self._keys:
+            self.flush()  # One statement cannot change a row twice.
+        if key is not None:
+            self._keys.add(key)
 
     def flush(self) -> None:
-        rows, parameters = sorted(self._rows.items()), list(self._parameters.items())
-        self._rows, self._keys, self._parameters = defaultdict(list), set(), defaultdict(list)
-        if rows:
-            parts = ", ".join(f"part{n} AS ({statement})" for n, (statement, _) in enumerate(rows))
-            execute(f"WITH {parts} SELECT", *(f"[{b','.join(each).decode()}]" for _, each in rows))
-        for statement, values in parameters:
-            _execute_many(statement, values)
+        if not (self._inserts or self._updates):
+            return
+        updates = (
+            (json_rows.update_statement(model, frozenset(self._changed[model])), rows)
+            for model, rows in self._updates.items()
+        )
+        statements, rows = zip(*sorted([*self._inserts.items(), *updates]), strict=True)
+        for buffered in (self._inserts, self._updates, self._changed, self._keys):
+            buffered.clear()
+        execute(json_rows.together(statements), *(f"[{b','.join(each).decode()}]" for each in rows))
 
     def next_id(self, table: str) -> int:
-        if not self._ids.get(table):
+        if not self.ids.get(table):
             with self._without_flushing():
                 drawn = execute(
                     f"SELECT nextval('{table}_id_seq') FROM generate_series(1, %s::int)", self.size
                 )
-            self._ids[table] = [pk for (pk,) in drawn]
-        return self._ids[table].pop(0)
+            self.ids[table] = [pk for (pk,) in drawn]
+        return self.ids[table].pop(0)
 
-    def cached(self, read: Callable[..., Any], args: tuple[Hashable, ...]) -> Any:
-        if (key := (read, args)) not in self._results:
+    def cached(self, read: Callable[..., Any], args: tuple[Hashable, ...], *, is_setting: bool) -> Any:
+        results = self.settings if is_setting else self._results
+        if (key := (read, args)) not in results:
             with self._without_flushing():
-                self._results[key] = read(*args)
-        return self._results[key]
+                results[key] = read(*args)
+        return results[key]
 
     def before_query(self, run: Callable[..., Any], *query: Any) -> Any:
         if self._flush_before_queries:
             self.flush()
-            self._ids.clear()  # The query may insert a row, and ids must rise in the order of insertion.
+            self.ids.clear()  # The query may insert a row, and ids must rise in the order of insertion.
         return run(*query)
 
     @contextmanager
@@ -101,18 +117,26 @@ def batch() -> Iterator[Batch]:
         with new.database.execute_wrapper(new.before_query):
             yield new
             new.flush()
+    except BaseException:
+        new.settings.clear()  # It may have read its own changes.
+        raise
     finally:
         _current.batch = outer
 
 
-def once_per_batch(read: F) -> F:
-    """Cache a query's result for the batch. It does not see buffered rows, so use it for settings and locks."""
+def once_per_batch(read: F, *, is_setting: bool = False) -> F:
+    """Cache a query's result for the batch. It does not see buffered rows."""
 
     @wraps(read)
     def cached(*args: Hashable) -> Any:
-        return _current.batch.cached(read, args) if _current.batch else read(*args)
+        return _current.batch.cached(read, args, is_setting=is_setting) if _current.batch else read(*args)
 
     return cast("F", cached)
+
+
+def cached_setting(read: F) -> F:
+    """Also keep the result for later batches. It may read only tables that change the mark of `settings_cache`."""
+    return once_per_batch(read, is_setting=True)
 
 
 def insert(row: Model, *, needs_id: bool = False) -> None:
@@ -122,7 +146,8 @@ def insert(row: Model, *, needs_id: bool = False) -> None:
     if needs_id:
         row.pk = current.next_id(row._meta.db_table)
     columns = json_rows.columns(type(row), with_id=row.pk is not None)
-    current.add_row(json_rows.insert_statement(type(row), columns), row, columns)
+    key = None if row.pk is None else (type(row), row.pk)
+    current.add_insert(json_rows.insert_statement(type(row), columns), key, json_rows.encode(row, columns))
     row._state.adding, row._state.db = False, "default"
 
 
@@ -132,17 +157,20 @@ def update(row: Model, columns: Collection[str]) -> None:
     if not columns:
         return
     if current := _buffering():
-        current.add_row(json_rows.update_statement(type(row)), row, (*columns, "id"))
+        current.add_update(row, columns)
     else:
         type(row)._base_manager.filter(pk=row.pk).update(**{name: getattr(row, name) for name in columns})
 
 
-def execute_many(statement: str, rows: Iterable[Any]) -> None:
-    """A batch keeps the order of one statement's rows, but not the order between statements."""
+def insert_many(statement: str, rows: Iterable[Sequence[Any]]) -> None:
+    """Takes an `INSERT … VALUES … ON CONFLICT (…)`. A batch keeps the order only of rows that conflict."""
     if current := _buffering():
-        current.add_parameters(statement, rows)
+        bulk = json_rows.bulk_insert(statement)
+        for row in rows:
+            current.add_insert(bulk.statement, bulk.key_of(row), bulk.encode(row))
     else:
-        _execute_many(statement, rows)
+        with binding_cursor() as cursor:
+            cursor.executemany(statement, rows)
 
 
 @contextmanager
@@ -168,8 +196,3 @@ def _json_columns(model: type[Model]) -> list[str]:
 
 def _buffering() -> Batch | None:
     return _current.batch if _current.batch and _current.batch.buffers else None
-
-
-def _execute_many(statement: str, rows: Iterable[Any]) -> None:
-    with binding_cursor() as cursor:
-        cursor.executemany(statement, rows)

@@ -52,4 +52,4 @@ def _enable_prepared_statements(raw: Any) -> None:
         # A pooler makes up the process id that it announces.
         raw.agentops_direct = raw.execute("SELECT pg_backend_pid()").fetchone()[0] == raw.info.backend_pid
         if raw.agentops_direct:
-            raw.prepare_threshold, raw.prepared_max = 1, 250
+            raw.prepare_threshold, raw.prepared_max = 1, 500

@@ -10,18 +10,13 @@ from console.db.cursors import execute
 _POLICY, MIGRATION, _RATE_LIMITS, _QUOTAS, SHORT_TRANSACTION = range(0x41674F70, 0x41674F75)
 
 
-def lock_policy(*, exclusive: bool = False) -> None:
-    """Workers' writes take this lock shared, and a level change takes it exclusively.
-
-    So no call starts under the old level once the change has returned.
-    """
-    _lock("pg_advisory_xact_lock" if exclusive else "pg_advisory_xact_lock_shared", _POLICY)
+# Workers' writes take this lock shared, so no call starts under the old level once a change has returned.
+SHARE_POLICY_LOCK_SQL = f"pg_advisory_xact_lock_shared({_POLICY})"
 
 
-def set_lock_timeout(seconds: float) -> None:
-    """Limit later lock waits in this transaction. `is_lock_timeout` recognizes the resulting error."""
-    if connection.vendor == "postgresql":
-        execute(f"SET LOCAL lock_timeout = {round(seconds * 1000)}")
+def lock_policy() -> None:
+    """For a change of level."""
+    _lock(_POLICY)
 
 
 def is_lock_timeout(error: BaseException) -> bool:
@@ -33,14 +28,14 @@ def is_lock_timeout(error: BaseException) -> bool:
 
 
 def lock_rate_limits() -> None:
-    _lock("pg_advisory_xact_lock", _RATE_LIMITS)
+    _lock(_RATE_LIMITS)
 
 
 def lock_quotas() -> None:
-    _lock("pg_advisory_xact_lock", _QUOTAS)
+    _lock(_QUOTAS)
 
 
 @once_per_batch
-def _lock(function: str, key: int) -> None:
+def _lock(key: int) -> None:
     if connection.vendor == "postgresql":
-        execute(f"SELECT {function}({key})")
+        execute(f"SELECT pg_advisory_xact_lock({key})")

@@ -1,5 +1,6 @@
 """What the holder of a lease need not read back, since nobody else adds to its task's ledger."""
 
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,11 @@ class LeaseCache:
 
     @classmethod
     def at_claim(cls, task: "Task") -> "LeaseCache":
-        if task.has_history:
-            return cls()
-        return cls(call_names=set(), message_numbers={} if task.number == 1 else None, only_reads=True)
+        cache = cls()
+        if not task.has_history:
+            cache = cls(call_names=set(), message_numbers={} if task.number == 1 else None, only_reads=True)
+        cache.task = own = copy(task)  # The run goes on reading the original, in another thread.
+        del own.input
+        vars(own).update(deepcopy({name: vars(own)[name] for name in ("client", "counters", "nodes")}))
+        own.lease_cache, own.unsaved_events = cache, []
+        return cache

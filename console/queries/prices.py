@@ -25,7 +25,7 @@ _PROVIDER_IDS = {
 _price = db.Prepared(lambda *, model: Price.objects.filter(model=model).order_by())
 
 
-@db.once_per_batch
+@db.cached_setting
 def _price_override(model: str) -> Price | None:
     return _price.first(model=model)
 

@@ -70,7 +70,7 @@ def _providers(*, agent: db.Param) -> QuerySet[Provider]:
     return Provider.objects.annotate(own_key=Subquery(own_key)).order_by("base_url")
 
 
-@db.once_per_batch
+@db.cached_setting
 def _providers_of(agent: int) -> list[tuple[str, Provider]]:
     return [(provider.address, provider) for provider in _providers.all(agent=agent)]
 

@@ -7,6 +7,7 @@ from django.apps import apps
 
 from console import vault
 from console.models import Call, McpServer
+from console.models.task_settings import WithSettings
 
 _MCP_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)")
 # An MCP server's settings may name these for a path. The model's key is the shell's as much as the console's: a
@@ -19,8 +20,9 @@ _SHARED = re.compile(
 
 def referenced_variables() -> frozenset[str]:
     names = set[str]()
-    # A call's secrets are never references, and its table is large.
-    for model in set(apps.get_app_config("console").get_models()) - {Call}:
+    for model in apps.get_app_config("console").get_models():
+        if issubclass(model, Call | WithSettings):  # Their secrets are never references, and they are many.
+            continue
         for column in set(vault.secret_fields(model)) & {field.name for field in model._meta.fields}:
             stored = model._base_manager.filter(**{f"{column}__startswith": vault.env_reference("")})
             names.update(map(vault.referenced_variable, stored.values_list(column, flat=True)))

@@ -14,6 +14,7 @@ from console.actions.agents.catalog import register_project
 from console.actions.agents.load_errors import update_load_errors
 from console.actions.tasks import heartbeats
 from console.agents.reference import REFERENCE_AGENTS
+from console.db.settings_cache import unless_unchanged
 from console.models import Worker
 from console.projects.langgraph_json import Project, configured_projects
 from console.protocol.records import GraphContents
@@ -92,7 +93,7 @@ class Deployment:
         if asked > done:
             self.reload()
             heartbeats.record_code(self._worker_name, reloads_done=asked, **self.report())
-        elif self.projects and self._leaks(referenced_variables()):
+        elif self.projects and self._leaks(unless_unchanged(referenced_variables)):
             self.reload()
         with self._reloading:
             self._register()

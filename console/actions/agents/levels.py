@@ -52,7 +52,7 @@ def set_level(level: str, reason: str, *, actor: Actor, agent_name: str | None =
 def lock_level(agent_id: int | None) -> Agent | None:
     """The agent's row comes first: all workers would stand still while this waited for it with the policy lock."""
     agent = lock_agent(agent_id) if agent_id else None
-    lock_policy(exclusive=True)
+    lock_policy()
     return agent
 
 

@@ -63,7 +63,7 @@ def _rule_query(*, agent: db.Param, kind: db.Param, name: db.Param) -> QuerySet[
     return rules.annotate(conditional=Exists(ArgumentRule.objects.filter(tool=OuterRef("pk"))))
 
 
-@db.once_per_batch
+@db.cached_setting
 def _stored_rule(agent: int, kind: str, name: str) -> ToolRule | None:
     return _rule_query.first(agent=agent, kind=kind, name=name)
 

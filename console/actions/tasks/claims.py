@@ -86,12 +86,12 @@ def _still_due(*, tasks: db.Param) -> QuerySet[Task, Any]:
     return Task.objects.due().filter(pk__in=db.UUIDList(tasks)).values_list("pk", Now()).order_by()
 
 
-@db.once_per_batch
+@db.cached_setting
 def _version_of(pk: int | None) -> Version | None:
     return _version.first(version=pk)
 
 
-@db.once_per_batch
+@db.cached_setting
 def _gated_code_of(agent: int) -> list[tuple[str, str]]:
     return [(kind, name) for kind, name in _gated_code.rows(agent=agent)]
 
@@ -110,7 +110,8 @@ def claim(worker: str, room: Room, graphs: tuple[str, ...]) -> Iterator[Task]:
         if connection.vendor == "sqlite" and not _first_due.rows(0, *filters, worker=worker):
             return
         claimed = []
-        with short_transaction(), db.batch():
+        with short_transaction() as mark, db.batch() as batch:
+            batch.keep_settings(mark)
             if not (tasks := _first_due.all(limit, *filters, worker=worker)):
                 return
             # A task, or another of its thread, may have changed since that query began.

@@ -1,14 +1,15 @@
 """Renewing, using and releasing leases. A lease is the right to run a task."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Case, QuerySet, When
+from django.db import transaction
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from console import db
@@ -21,12 +22,15 @@ from console.actions.approvals.approval_requests import (
 from console.actions.tasks import budgets
 from console.actions.tasks.transactions import (
     lock_task,
+    make_short_sql,
     record_event,
     save_on_exit,
     set_status,
     short_transaction,
 )
-from console.db.locks import lock_policy, set_lock_timeout
+from console.db import Batch
+from console.db.locks import SHARE_POLICY_LOCK_SQL
+from console.db.settings_cache import MARK_SQL
 from console.errors import NotFound
 from console.models import Agent, Call, Task
 from console.models.lease_cache import LeaseCache
@@ -59,13 +63,31 @@ def lock_available(tasks: QuerySet[Task]) -> QuerySet[Task]:
 
 
 @db.Prepared
-def _lock_leased_tasks(*, tasks: db.Param) -> QuerySet[Task, Any]:
-    # Not renewed every time: the column is indexed, so writing it rewrites all the row's index entries.
-    renewed = Case(
-        When(lease_until__lt=Now() + lease_duration() * (1 - RENEWAL_SLACK), then=Now() + lease_duration())
-    )
+def _leased_tasks(*, tasks: db.Param) -> QuerySet[Task, Any]:
     leased = Task.objects.filter(pk__in=db.UUIDList(tasks), lease_until__isnull=False).order_by()
-    return lock_available(leased).values_list("pk", "fence", "last_seq", "status", renewed)
+    return leased.values_list("pk", "fence", "last_seq", "status", Now())
+
+
+def _lock_leased_tasks(batch: Batch, tasks: list[UUID], lock_timeout: float) -> Sequence[Sequence[Any]]:
+    """Begin a write. One statement does all that it needs, since each costs more to send than to run."""
+    if batch.database.vendor != "postgresql":
+        return _leased_tasks.rows(tasks=tasks)
+    # Each OFFSET keeps a level of the query apart, and so the order of its locks.
+    rows = db.execute(
+        f"""SELECT task.*, begun.mark, nextval('{Call._meta.db_table}_id_seq') FROM (
+            SELECT {MARK_SQL} mark, set_config('lock_timeout', '{round(lock_timeout * 1000)}', true) FROM (
+                SELECT {SHARE_POLICY_LOCK_SQL} FROM (SELECT {make_short_sql()} OFFSET 0) short OFFSET 0
+            ) locked OFFSET 0
+        ) begun, LATERAL (
+            SELECT id, fence, last_seq, status, statement_timestamp() FROM {Task._meta.db_table}
+            WHERE id = ANY(%s::uuid[]) AND lease_until IS NOT NULL AND begun.mark IS NOT NULL
+            FOR NO KEY UPDATE SKIP LOCKED
+        ) task""",
+        f"{{{','.join(task.hex for task in tasks)}}}",
+    )
+    batch.keep_settings(rows[0][5] if rows else None)
+    batch.ids[Call._meta.db_table] = [row[6] for row in rows]
+    return rows
 
 
 @db.Prepared
@@ -79,7 +101,7 @@ def _tasks(*, tasks: db.Param) -> QuerySet[Task]:
     return Task.objects.filter(pk__in=db.UUIDList(tasks)).defer("input", "output").order_by()
 
 
-@db.once_per_batch
+@db.cached_setting
 def _current_agent(pk: int) -> tuple[Agent, bool]:
     """Return the agent, and whether there is any channel to notify."""
     agent: Any = _agent.first(agent=pk)
@@ -103,10 +125,9 @@ def write_transaction(leases: Collection[Lease], *, lock_timeout: float) -> Iter
     waits at most `lock_timeout` seconds for any other lock, since all these tasks are stalled meanwhile.
     """
     try:
-        with short_transaction(), db.batch() as batch:
-            lock_policy()
-            set_lock_timeout(lock_timeout)
-            rows = {row[0]: row for row in _lock_leased_tasks.rows(tasks=[lease.task_id for lease in leases])}
+        with transaction.atomic(), db.batch() as batch:
+            locked = _lock_leased_tasks(batch, [lease.task_id for lease in leases], lock_timeout)
+            rows = {row[0]: row for row in locked}
             valid = [
                 lease
                 for lease in leases
@@ -117,12 +138,18 @@ def write_transaction(leases: Collection[Lease], *, lock_timeout: float) -> Iter
             batch.size = len(held)
             with save_on_exit(held.values()):
                 for task in held.values():
-                    task.lease_until = rows[task.pk][4] or task.lease_until
+                    _renew_if_due(task, now=rows[task.pk][4])
                 yield held
     except BaseException:
         for lease in leases:
             lease.cache = LeaseCache()
         raise
+
+
+def _renew_if_due(task: Task, now: datetime) -> None:
+    """Not every time: the column is indexed, so writing it rewrites all the row's index entries."""
+    if task.lease_until and task.lease_until < now + lease_duration() * (1 - RENEWAL_SLACK):
+        task.lease_until = now + lease_duration()
 
 
 def _fence_matches(lease: Lease, fence: int) -> bool:

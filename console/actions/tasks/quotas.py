@@ -48,7 +48,7 @@ def _nth_newest(
     return recent.order_by("-created_at").values_list("created_at")[n - 1 : n]
 
 
-@db.once_per_batch
+@db.cached_setting
 def quotas_of(requester: int, user: str) -> dict[Scope, Quota]:
     """Return the quotas that apply. An account's own holds whichever end users it names."""
     rows = {(row.user_id, row.end_user): row for row in _quotas.all(requester=requester, user=user)}

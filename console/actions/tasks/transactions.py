@@ -18,6 +18,7 @@ from console import db
 from console.actions import wakeups
 from console.db import clock
 from console.db.locks import SHORT_TRANSACTION
+from console.db.settings_cache import MARK_SQL
 from console.errors import NotFound
 from console.models import Approval, Event, Task
 from console.notifications.actions.triggers import ANY_CHANNEL, notify_events
@@ -31,17 +32,21 @@ _LARGE_FIELDS = ("input", "output", "agent__input_schema", "agent__outline")
 
 
 @contextmanager
-def short_transaction() -> Iterator[None]:
-    """A transaction whose locks PostgreSQL releases if this process freezes inside it."""
+def short_transaction() -> Iterator[str | None]:
+    """A transaction whose locks PostgreSQL releases if this process freezes inside it. Yields the settings' mark."""
     with transaction.atomic():
-        if connection.vendor == "postgresql":
-            # Per transaction, not per session, so that it also holds behind PgBouncer.
-            # The shared lock holds up nobody. It is how `end_frozen_transactions` knows the transaction.
-            db.execute(
-                f"SELECT set_config('idle_in_transaction_session_timeout', '{_idle_timeout_ms()}', true), "
-                f"pg_advisory_xact_lock_shared({SHORT_TRANSACTION})"
-            )
-        yield
+        is_postgres = connection.vendor == "postgresql"
+        yield db.execute(f"SELECT {MARK_SQL}, {make_short_sql()}")[0][0] if is_postgres else None
+
+
+def make_short_sql() -> str:
+    """The columns of a SELECT that makes its transaction a short one."""
+    # Per transaction, not per session, so that it also holds behind PgBouncer.
+    # The shared lock holds up nobody. It is how `end_frozen_transactions` knows the transaction.
+    return (
+        f"set_config('idle_in_transaction_session_timeout', '{_idle_timeout_ms()}', true), "
+        f"pg_advisory_xact_lock_shared({SHORT_TRANSACTION})"
+    )
 
 
 @contextmanager

@@ -48,7 +48,7 @@ class _Cursor:
 class CheckpointWrites:
     """Writes to one thread, in the caller's transaction."""
 
-    def __init__(self, thread: str, execute: Execute = db.execute_many) -> None:
+    def __init__(self, thread: str, execute: Execute = db.insert_many) -> None:
         self._own_thread, cursor = thread, nullcontext(_Cursor(execute))
         self._writer: Any = stock_saver(OpaqueSerializer(), lambda: cursor)
 
@@ -118,9 +118,7 @@ class Checkpoints(CheckpointReads, CheckpointWrites):
     """A run's. They are written through its outbox, so each is fenced like any other write."""
 
     def __init__(self, run: Run) -> None:
-        super().__init__(
-            str(run.task.thread_id), lambda *sql: run.enqueue(lambda task: db.execute_many(*sql))
-        )
+        super().__init__(str(run.task.thread_id), lambda *sql: run.enqueue(lambda task: db.insert_many(*sql)))
         self.run = run
         self._written_threads, self._read_threads = {self._own_thread}, {self._own_thread}
 
