@@ -9,7 +9,6 @@ from typing import Any
 import redis
 from django.conf import settings
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Max, Min
 from django.db.models.functions import Now
 from django.http import HttpRequest, JsonResponse
@@ -22,6 +21,7 @@ from console.db import clock
 from console.db.deadlines import set_thread_deadline
 from console.models import Task, Worker
 from console.queries.deployments import stuck_runners, unserved_graphs
+from console.queries.migrations import has_unapplied_migrations
 from console.queries.queues import unserved_queues, worker_queues
 
 DEADLINE_SECONDS = 2
@@ -45,11 +45,6 @@ _FIGURES = (
     "stuck_runners",
 )
 logger = logging.getLogger(__name__)
-
-
-def has_unapplied_migrations() -> bool:
-    executor = MigrationExecutor(connection)
-    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
 
 
 class _Probe:

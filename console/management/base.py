@@ -4,9 +4,9 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandError, call_command
 
-from console.api.health import has_unapplied_migrations
 from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.errors import Refused
+from console.queries.migrations import has_unapplied_migrations
 
 
 class ConsoleCommand(BaseCommand):

@@ -9,7 +9,6 @@ from django.conf import settings
 from django.core.management.base import CommandError
 
 from console import wording
-from console.api.health import has_unapplied_migrations
 from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.management.base import ConsoleCommand
 from console.models import ToolRule
@@ -18,6 +17,7 @@ from console.projects.environment import Environment
 from console.projects.langgraph_json import Project, configured_projects
 from console.projects.variables import expected_variables
 from console.protocol.records import GraphContents, Via
+from console.queries.migrations import has_unapplied_migrations
 from console.queries.secret_references import referenced_variables
 from console.queries.touches import Reach, outside_the_gates, reached_by
 from console.worker.runners.launching import inspect_project, launch_for

@@ -4,18 +4,27 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.conf import settings
+from django.core.checks import Tags
 from django.core.files import locks
 from django.core.management.commands import migrate
 from django.db import connection
 
 from console.db.locks import MIGRATION
 from console.management.base import ConsoleCommand
+from console.queries.migrations import has_unapplied_migrations
 from console.worker.storage.opaque import OpaqueSerializer
 from console.worker.storage.savers import stock_saver
 
 
 class Command(ConsoleCommand, migrate.Command):
     help = "Create or update all tables, LangGraph's included. Safe to run from several processes at once."
+
+    def get_check_kwargs(self, options: Any) -> Any:
+        """The other checks load every page. They run before a change, so that a mistake stops an upgrade."""
+        kwargs = super().get_check_kwargs(options)
+        if options["app_label"] or options["run_syncdb"] or has_unapplied_migrations():
+            return kwargs
+        return kwargs | {"tags": [Tags.models, Tags.database]}
 
     def handle(self, *args: Any, **options: Any) -> None:
         with _migration_lock():
