@@ -28,7 +28,8 @@ class Command(ConsoleCommand):
         folder = Path(options["file"]).resolve().parent
         require_migrated()
         named = [name for name, agent in config.agents.items() if "prompt" not in agent.given()]
-        inspected = inspect_projects(configured_projects())
+        # Only these sections are checked against a graph's tools, nodes and input.
+        inspected = inspect_projects(configured_projects(), only_new=not (config.agents or config.schedules))
         with transaction.atomic():
             register_inspected(inspected, named=named)
             applied = apply_config(config, actor=COMMAND_LINE, folder=folder)
