@@ -8,8 +8,9 @@ from celery import Celery, signals
 from django.apps import apps
 from django.conf import settings
 
+from console.policy.queues import DEFAULT_CONCURRENCY
+
 ADVANCE, RUN = "console.advance", "console.run"
-DEFAULT_CONCURRENCY = 32
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentops.settings")  # For `celery -A agentops`.
 

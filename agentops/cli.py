@@ -3,12 +3,6 @@ import gc
 import os
 import sys
 from argparse import ArgumentParser
-from importlib.metadata import PackageNotFoundError, version
-
-import django
-from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line, load_command_class
-from django.core.management.base import handle_default_options
 
 # Django's own help would bury these among forty commands for developers.
 USAGE = """\
@@ -35,6 +29,8 @@ usage: agentops COMMAND [OPTIONS]
 
 
 def _version() -> str:
+    from importlib.metadata import PackageNotFoundError, version
+
     try:
         return version("agentops-console")
     except PackageNotFoundError:
@@ -43,6 +39,8 @@ def _version() -> str:
 
 def _apply_settings_options() -> None:
     """Django reads these two only when it runs the command, which is after the settings are loaded."""
+    from django.core.management.base import handle_default_options
+
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--settings", nargs="?")
     parser.add_argument("--pythonpath", nargs="?")
@@ -52,18 +50,26 @@ def _apply_settings_options() -> None:
 def main() -> None:
     match sys.argv[1:]:
         case [] | ["help" | "--help" | "-h"]:
-            return print(USAGE)
+            print(USAGE)
         case ["version" | "--version"]:
-            return print(f"AgentOps Console {_version()}")
-        case ["install", *_]:
-            # Loading the settings would make a data folder here, or refuse a project's own DATABASE_URL.
-            return load_command_class("console", "install").run_from_argv(sys.argv)
+            print(f"AgentOps Console {_version()}")
+        case _:
+            gc.set_threshold(300_000)  # Importing makes many objects, and almost no garbage.
+            # Or the interpreter's last collections walk them all, which takes half a second.
+            atexit.register(gc.freeze)
+            _run_command()
+
+
+def _run_command() -> None:
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line, load_command_class
+
+    if sys.argv[1] == "install":
+        # Loading the settings would make a data folder here, or refuse a project's own DATABASE_URL.
+        return load_command_class("console", "install").run_from_argv(sys.argv)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentops.settings")
     _apply_settings_options()
-    gc.set_threshold(100_000)  # Importing makes many objects, and almost no garbage.
-    atexit.register(
-        gc.freeze
-    )  # Or the interpreter's last collections walk them all, which takes half a second.
     try:
         # Django would report a bad environment as an unknown command, and a clash of apps as a traceback.
         django.setup()

@@ -9,7 +9,6 @@ from django.db.backends.signals import connection_created
 
 from console.admin.discovery import discover
 from console.db import clock
-from console.db.deadlines import DeadlineConnection
 
 
 class ConsoleConfig(AppConfig):
@@ -21,6 +20,8 @@ class ConsoleConfig(AppConfig):
         # Set here because the settings cannot import the console, and the pool takes no dotted path.
         database: dict[str, Any] = settings.DATABASES["default"]
         if pool := database["OPTIONS"].get("pool"):
+            from console.db.deadlines import DeadlineConnection
+
             pool["connection_class"] = DeadlineConnection
 
 

@@ -3,12 +3,11 @@
 import json
 import logging
 import re
+import sys
 import threading
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
-
-from redis import exceptions as redis
 
 from console.policy.redaction import Redactor, Settings
 from console.protocol.log_records import extra_of
@@ -54,7 +53,8 @@ class SafeFormatter(logging.Formatter):
         return text
 
     def formatException(self, info: Any) -> str:
-        if isinstance(info[1], redis.ConnectionError | redis.TimeoutError):
+        redis = sys.modules.get("redis.exceptions")  # A process that has not imported it has no such error.
+        if isinstance(info[1], (getattr(redis, "ConnectionError", ()), getattr(redis, "TimeoutError", ()))):
             return f"Redis does not answer: {info[1]}"  # The traceback would add nothing.
         return super().formatException(info)
 

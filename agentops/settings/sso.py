@@ -3,7 +3,6 @@
 from importlib.util import find_spec as _find_spec
 from typing import Any
 
-import yaml as _yaml
 from django.core.exceptions import ImproperlyConfigured
 
 from agentops import environment as env
@@ -13,8 +12,10 @@ _ROLES = ("viewer", "requester", "service", "operator", "admin")
 
 
 def _groups_by_role() -> dict[str, list[str]]:
+    import yaml
+
     try:
-        parsed: Any = _yaml.load(env.text("AGENTOPS_OIDC_ROLES"), _yaml.BaseLoader)
+        parsed: Any = yaml.load(env.text("AGENTOPS_OIDC_ROLES"), yaml.BaseLoader)
         groups = {role: [names] if isinstance(names, str) else [*names] for role, names in parsed.items()}
         all_names = [name for names in groups.values() for name in names]
         if (
@@ -23,7 +24,7 @@ def _groups_by_role() -> dict[str, list[str]]:
             and all(name and isinstance(name, str) for name in all_names)
         ):
             return groups
-    except (_yaml.YAMLError, AttributeError):
+    except (yaml.YAMLError, AttributeError):
         pass
     raise ImproperlyConfigured(
         f"AGENTOPS_OIDC_ROLES must give groups for any of {', '.join(_ROLES)}, "

@@ -12,14 +12,10 @@ from functools import cache
 from typing import Any
 from uuid import UUID
 
-import redis
 from channels.layers import get_channel_layer
 from django.conf import settings
 from django.db import transaction
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
-from agentops.celery import ADVANCE, app
 from console.queries.queues import broker_queues_for
 
 CONSOLE_GROUP = "console"
@@ -93,6 +89,8 @@ def console_changed() -> None:
 
 
 def _wake(task_ids: set[UUID]) -> None:
+    from agentops.celery import ADVANCE, app
+
     with app.producer_or_acquire() as producer:
         producer.connection.ensure_connection(max_retries=0)
         for queue in broker_queues_for(task_ids):
@@ -124,6 +122,8 @@ def followed_tasks() -> set[str] | None:
     if not settings.PRODUCTION:
         groups = list(get_channel_layer().groups)
     else:
+        import redis
+
         try:
             groups = _redis().pubsub_channels(f"*{task_group('*')}")
         except redis.RedisError:
@@ -133,6 +133,10 @@ def followed_tasks() -> set[str] | None:
 
 @cache
 def _redis() -> Any:
+    import redis
+    from redis.backoff import NoBackoff
+    from redis.retry import Retry
+
     fail_fast = {"socket_timeout": 0.2, "socket_connect_timeout": 0.2, "retry": Retry(NoBackoff(), 0)}
     return redis.Redis.from_url(settings.REDIS_URL, decode_responses=True, **fail_fast)
 

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
-import psycopg
 from django.db import connections
-from psycopg.rows import dict_row
 
 
 def execute(sql: str, *values: Any) -> list[Sequence[Any]]:
@@ -40,6 +38,9 @@ def raw_cursor() -> closing[Any]:
     database.ensure_connection()
     if database.vendor != "postgresql":
         return closing(database.connection.cursor())
+    import psycopg
+    from psycopg.rows import dict_row
+
     _enable_prepared_statements(database.connection)
     cursor = psycopg.Cursor(database.connection, row_factory=dict_row)
     cursor.format = psycopg.pq.Format.BINARY

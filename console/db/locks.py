@@ -1,7 +1,6 @@
 """Locks that last until the transaction ends. On SQLite, the single writer has the same effect."""
 
 from django.db import connection
-from psycopg.errors import LockNotAvailable
 
 from console.db.batching import once_per_batch
 from console.db.cursors import execute
@@ -20,6 +19,8 @@ def lock_policy() -> None:
 
 
 def is_lock_timeout(error: BaseException) -> bool:
+    from psycopg.errors import LockNotAvailable
+
     return isinstance(error.__cause__, LockNotAvailable)
 
 

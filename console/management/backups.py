@@ -12,7 +12,6 @@ from django.conf import settings
 from django.core.management.base import CommandError
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
-from psycopg.conninfo import make_conninfo
 
 _MAGIC_BYTES = {"sqlite": b"SQLite format 3\0", "postgresql": b"PGDMP"}
 
@@ -99,6 +98,8 @@ def team_apps() -> list[AppConfig]:
 
 
 def _run_pg_tool(program: str, *arguments: str) -> str:
+    from psycopg.conninfo import make_conninfo
+
     params = connection.get_connection_params()
     address = {key: value for key, value in params.items() if type(value) in (str, int) and value}
     # Passed in the environment, not in the arguments, which every user of the host can read.

@@ -15,6 +15,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError
 
+import console.preload  # noqa: F401
 from agentops.celery import app, queue_of
 from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.management import process

@@ -1,8 +1,10 @@
 """Parses URLs with the client that will open them, so that a check and a request cannot disagree."""
 
 import re
+from typing import TYPE_CHECKING
 
-import httpx
+if TYPE_CHECKING:
+    import httpx
 
 MAX_URL_LENGTH = 2000
 
@@ -11,7 +13,9 @@ class BadAddress(ValueError):
     """The message names the cause."""
 
 
-def parse_web_url(text: str) -> httpx.URL:
+def parse_web_url(text: str) -> "httpx.URL":
+    import httpx
+
     if len(text) > MAX_URL_LENGTH:
         raise BadAddress(f"An address has at most {MAX_URL_LENGTH} characters.")
     try:
@@ -47,7 +51,7 @@ def parse_site_origin(text: str) -> str:
     if "*" in text:
         raise BadAddress("Name each site, such as https://chat.example.com. There are no wildcards.")
     origin = parse_allowed_origin(text)
-    url, host = httpx.URL(origin), origin.partition("://")[2]
+    url, host = parse_web_url(origin), origin.partition("://")[2]
     if "://" not in text and (url.port or url.host in ("localhost", "127.0.0.1", "::1")):
         raise BadAddress(f"Give it as the browser shows it: http://{host} or https://{host}.")
     return origin

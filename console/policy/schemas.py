@@ -4,11 +4,6 @@ import re
 from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import SchemaError, best_match
-from jsonschema.validators import validator_for
-from referencing import Registry
-from referencing.exceptions import Unresolvable
 
 from console.policy.faults import quoted, schema_fault
 from console.policy.json_text import json_fault
@@ -27,6 +22,11 @@ def validation_error(value: Any, schema: dict[str, Any], *, closed: bool = False
 
 def find_problem(value: Any, schema: dict[str, Any], *, closed: bool = False) -> Problem | None:
     """Return why the value is invalid, or None. `closed` also refuses keys that the schema does not name."""
+    from jsonschema.exceptions import best_match
+    from jsonschema.validators import Draft202012Validator, validator_for
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
     if closed and "properties" in schema:
         schema = {"additionalProperties": False, **schema}
     try:
@@ -42,6 +42,8 @@ def find_problem(value: Any, schema: dict[str, Any], *, closed: bool = False) ->
 
 def schema_problem(schema: Any) -> str | None:
     """Return why this is no JSON Schema, or None."""
+    from jsonschema import Draft202012Validator, SchemaError
+
     try:
         Draft202012Validator.check_schema(schema)
     except SchemaError as error:
@@ -52,6 +54,8 @@ def schema_problem(schema: Any) -> str | None:
 
 
 def _describe(error: Any) -> Problem:
+    from jsonschema.exceptions import best_match
+
     keyword, path = str(error.validator), [*error.absolute_path]
     limit = error.validator_value
     if error.context:  # Of `anyOf` or `oneOf`, as for an optional value.

@@ -12,7 +12,6 @@ from django.conf import settings
 from django.db import connection
 from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
 
-from agentops.celery import broker_queue
 from console.models import Agent, Task, Worker
 from console.policy.lifecycle import UNFINISHED
 
@@ -69,6 +68,8 @@ def broker_queues_for(task_ids: Collection[UUID]) -> list[str]:
 
     A queue is listed once for each worker that could take one of them. Call it outside a transaction.
     """
+    from agentops.celery import broker_queue
+
     if not settings.PRODUCTION:
         return [broker_queue()]
     try:

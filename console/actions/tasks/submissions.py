@@ -11,7 +11,6 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Max
 from django.utils.translation import gettext as _
-from langchain_core.messages import convert_to_messages
 
 from console import db
 from console.actions.audit import audit
@@ -310,6 +309,8 @@ def _last_text(messages: Any) -> str:
 
     LangChain validates: it accepts more forms than a schema can express.
     """
+    from langchain_core.messages import convert_to_messages
+
     try:
         return convert_to_messages(as_list(messages))[-1].text
     except Exception as error:

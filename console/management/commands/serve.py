@@ -4,6 +4,7 @@ from typing import Any
 from console.agents.reference import REFERENCE_AGENTS
 from console.management import process
 from console.management.agents import prepare_demo
+from console.management.arguments import add_web_arguments
 from console.management.base import ConsoleCommand, require_migrated
 from console.projects.langgraph_json import configured_projects
 from console.worker.registration import inspect_projects, register_inspected
@@ -13,7 +14,7 @@ class Command(ConsoleCommand):
     help = "Run the web server alone: pages, API and sockets."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        process.add_web_arguments(parser)
+        add_web_arguments(parser)
 
     def handle(self, *, host: str, port: int, demo: bool, **options: Any) -> None:
         listener = process.listen(host, port)

@@ -7,8 +7,8 @@ from console.actions.accounts.first_admin import create_first_administrator
 from console.agents.reference import REFERENCE_AGENTS
 from console.management import process
 from console.management.agents import prepare_demo
+from console.management.arguments import add_web_arguments, add_worker_arguments
 from console.management.base import ConsoleCommand
-from console.management.reloading import reload_on_changes
 from console.process_state import this_process
 from console.worker.worker import Worker
 
@@ -17,8 +17,8 @@ class Command(ConsoleCommand):
     help = "Migrate, then run the web server and a worker in one process."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        process.add_web_arguments(parser)
-        process.add_worker_arguments(parser)
+        add_web_arguments(parser)
+        add_worker_arguments(parser)
         parser.add_argument(
             "--reload", action="store_true", help="Load a project again when its code changes."
         )
@@ -43,6 +43,8 @@ class Command(ConsoleCommand):
         worker.load(named=REFERENCE_AGENTS if demo else ())
         prepare_demo(demo=demo)
         if reload:
+            from console.management.reloading import reload_on_changes
+
             reload_on_changes(worker)
         if first := create_first_administrator():
             lines.append(

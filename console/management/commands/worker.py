@@ -4,10 +4,9 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.management.base import CommandError
 
-from agentops.celery import app, broker_queue
 from console import models
 from console.actions.tasks.heartbeats import host_prefix
-from console.management import process
+from console.management.arguments import add_worker_arguments
 from console.management.base import ConsoleCommand, require_migrated
 from console.policy.queues import check_queue_name
 from console.process_state import this_process
@@ -28,7 +27,7 @@ class Command(ConsoleCommand):
     requires_system_checks = []  # They load the pages, which a worker does not serve.
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        process.add_worker_arguments(parser)
+        add_worker_arguments(parser)
         parser.add_argument(
             "--queue",
             type=_queue_names,
@@ -44,7 +43,9 @@ class Command(ConsoleCommand):
             if not models.Worker.objects.alive().filter(name__startswith=host_prefix()).exists():
                 raise CommandError("No worker on this host has sent a heartbeat lately.")
             return
-        # Imported here, so that a container's health check does not pay for LangChain.
+        # Imported here, so that a container's health check does not pay for them.
+        from agentops.celery import app, broker_queue
+        from console.management import process
         from console.worker.worker import Worker
 
         require_migrated()

@@ -7,7 +7,6 @@ from typing import Any
 
 from django.db import transaction
 from django.utils.translation import gettext as _
-from langchain_core.messages import convert_to_messages
 
 from console.actions.agents.locks import lock_agent
 from console.actions.audit import Erasable, audit
@@ -144,6 +143,8 @@ def populate_case(case: Case, given: Mapping[str, Any], actor: Actor) -> Case:
     case.input, title = _first_valid_input(case.set.agent, *parsed_case.input_candidates)
     if parsed_case.history and not has_messages(case.input):
         raise Invalid("history: needs an input with messages", field="history")
+    from langchain_core.messages import convert_to_messages
+
     try:
         convert_to_messages(parsed_case.history)
     except Exception as error:  # LangChain validates these, as it does an input's messages.

@@ -1,8 +1,6 @@
 """Reads what an ended task did, and the conversation that led up to it."""
 
-from typing import Any
-
-from langchain_core.messages import BaseMessage, convert_to_messages, convert_to_openai_messages
+from typing import TYPE_CHECKING, Any
 
 from console.models import Call, Task
 from console.policy.lifecycle import Reason
@@ -12,6 +10,9 @@ from console.queries.large_values import whole
 from console.queries.outputs import Histories
 from console.releases.rules.cases import ToolUse
 from console.releases.rules.grading import TaskResult
+
+if TYPE_CHECKING:
+    from langchain_core.messages import BaseMessage
 
 _MAX_TURNS = 50
 _CONVERSION_ERRORS = (ValueError, TypeError, KeyError, NotImplementedError)
@@ -64,6 +65,8 @@ def prepend_history(history: list[Any], graph_input: Any) -> Any:
 
 def history_of(task: Task) -> list[dict[str, Any]] | None:
     """Return the thread's earlier messages in a format any graph can read, or None if it keeps none."""
+    from langchain_core.messages import convert_to_openai_messages
+
     if task.number == 1:
         return []
     if not has_messages(task.input):
@@ -74,8 +77,10 @@ def history_of(task: Task) -> list[dict[str, Any]] | None:
         return None
 
 
-def _history_from_output(task: Task) -> list[BaseMessage]:
+def _history_from_output(task: Task) -> list["BaseMessage"]:
     """Includes tool calls and results. Empty if the graph outputs no messages, or has rewritten them."""
+    from langchain_core.messages import convert_to_messages
+
     try:
         output = convert_to_messages(_messages(output_of(task)))
     except _CONVERSION_ERRORS:
@@ -96,7 +101,9 @@ def _history_from_output(task: Task) -> list[BaseMessage]:
     ]
 
 
-def _history_from_earlier_tasks(task: Task) -> list[BaseMessage]:
+def _history_from_earlier_tasks(task: Task) -> list["BaseMessage"]:
+    from langchain_core.messages import convert_to_messages
+
     earlier = Task.objects.filter(thread=task.thread_id, number__lt=task.number).order_by("-number")
     messages: list[Any] = []
     for graph_input, answer in reversed(earlier.values_list("input", "answer")[:_MAX_TURNS]):

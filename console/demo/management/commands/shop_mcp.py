@@ -6,6 +6,7 @@ from django.db import connection
 
 from console.demo.shop.seed import seed_shop
 from console.management import process
+from console.management.arguments import port_number
 from console.management.base import ConsoleCommand, require_migrated
 
 
@@ -16,7 +17,7 @@ class Command(ConsoleCommand):
     requires_system_checks = ()  # They load every page's code, while a client waits for its first answer.
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--port", type=process.port_number, help="Serve http://127.0.0.1:PORT/mcp.")
+        parser.add_argument("--port", type=port_number, help="Serve http://127.0.0.1:PORT/mcp.")
 
     def handle(self, *, port: int | None, **options: Any) -> None:
         from console.demo.shop.mcp_server import shop_server
