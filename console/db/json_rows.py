@@ -9,7 +9,6 @@ from typing import Any
 
 from django.db import connection
 from django.db.models import Model
-from psycopg.types.json import Jsonb
 from pydantic_core import to_json
 
 _INSERT = re.compile(
@@ -47,9 +46,8 @@ class BulkInsert:
     key_of: Callable[[Sequence[Any]], Hashable]
 
     def encode(self, row: Sequence[Any]) -> bytes:
-        return _as_json(
-            zip(self.names, (each.obj if type(each) is Jsonb else each for each in row), strict=True)
-        )
+        values = (getattr(each, "obj", each) for each in row)  # That of psycopg's `Jsonb`.
+        return _as_json(zip(self.names, values, strict=True))
 
 
 @cache

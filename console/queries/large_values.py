@@ -12,7 +12,6 @@ from console.models import Attachment
 from console.protocol.large_values import expand_json
 from console.protocol.values import to_masked_json
 from console.queries.attachments import attachments_in
-from console.runner.stock_storage import unpack_as_data
 
 
 def exact_value(digest: str, threads: Iterable[str]) -> bytes:
@@ -23,6 +22,8 @@ def exact_value(digest: str, threads: Iterable[str]) -> bytes:
 
 def shown_value(digest: str, thread: UUID) -> Any:
     """Return the value as JSON data with secrets hidden, or None if the thread does not have it."""
+    from console.runner.stock_storage import unpack_as_data  # It imports LangGraph, which is slow.
+
     found = attachments_in([thread]).filter(pk=digest, kind=Attachment.Kind.VALUE)
     content = _decompressed(found.values_list(Coalesce("masked", "compressed"), flat=True).first())
     return to_masked_json(unpack_as_data(content)) if content else None

@@ -51,7 +51,7 @@ def a_commit(hole):
 
 def a_pipeline(hole):
     with swallowed(hole, b"console_tallymark"), transaction.atomic():
-        db.execute_many(INSERT, [(101,), (102,)])
+        db.insert_many(INSERT, [(101,), (102,)])
 
 
 def the_drivers_own_pipeline(hole):

@@ -35,7 +35,7 @@ def inside_a_pipeline():
 @contextmanager
 def after_a_pipeline():
     """The session is idle, but the client's last request for results has stopped the timer."""
-    db.execute_many(STATEMENT, [[0.1], [0.1]])
+    db.insert_many(STATEMENT, [[0.1], [0.1]])
     yield
 
 
