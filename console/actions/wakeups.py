@@ -8,6 +8,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 from uuid import UUID
@@ -21,18 +22,21 @@ from console.queries.queues import broker_queues_for
 CONSOLE_GROUP = "console"
 logger = logging.getLogger(__name__)
 
-# Wake-ups that follow another within this interval are coalesced.
-_WORKERS_INTERVAL_SECONDS = 0.05
-_CONSOLE_INTERVAL_SECONDS = 0.2
+# After a wake-up, those of the next moment are sent as one. For workers that is only if they come in a burst.
+_BURST_GAP_SECONDS, _BURST_PAUSE_SECONDS = 0.015, 0.05
+_UNFOLLOWED_PAUSE_SECONDS = 0.1
+_CONSOLE_PAUSE_SECONDS = 0.2
+_own_workers: dict[str, Callable[[], None]] = {}
 _server_loop: asyncio.AbstractEventLoop | None = None
-_last_warning_at = float("-inf")
+_last_warning_at = _last_woken_at = float("-inf")
 
 
 class _Sender:
     """A thread that sends all that accumulated since its last send, so a burst or outage builds no backlog."""
 
-    def __init__(self, name: str, send: Callable[[set[Any]], None], interval: float) -> None:
-        self._send, self._interval = send, interval
+    def __init__(self, name: str, send: Callable[[set[Any]], float]) -> None:
+        """`send` returns the seconds to wait before the next."""
+        self._send = send
         self._unsent: set[Any] = set()
         self._arrived = threading.Condition()
         self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
@@ -53,10 +57,12 @@ class _Sender:
                 self._arrived.wait_for(lambda: self._unsent)
                 items, self._unsent = self._unsent, set()
             try:
-                self._send(items)
+                pause = self._send(items)
             except Exception as error:
+                pause = _BURST_PAUSE_SECONDS
                 _warn_throttled(error)
-            time.sleep(self._interval)
+            if pause:
+                time.sleep(pause)
 
 
 def task_group(task_id: UUID | str) -> str:
@@ -73,6 +79,11 @@ def wake_workers(task_id: UUID) -> None:
     _workers.after_commit(task_id)
 
 
+def wake_worker(name: str) -> None:
+    """The broker would give the message to any worker, and a person may be waiting for this one."""
+    _named_workers.after_commit(name)
+
+
 def task_changed(task_id: UUID) -> None:
     """The task has new events."""
     _pages.after_commit(str(task_id))
@@ -80,7 +91,7 @@ def task_changed(task_id: UUID) -> None:
 
 def thread_changed(thread_id: UUID) -> None:
     """A client's run in the thread has begun, streamed or ended. Its followers listen as if it were a task."""
-    _pages.after_commit(str(thread_id))
+    transaction.on_commit(lambda: _send(task_group(thread_id), {"type": "task.changed"}))
 
 
 def console_changed() -> None:
@@ -88,27 +99,65 @@ def console_changed() -> None:
     _console.after_commit(None)
 
 
-def _wake(task_ids: set[UUID]) -> None:
+def _wake(task_ids: set[UUID]) -> float:
     from agentops.celery import ADVANCE, app
 
+    global _last_woken_at
     with app.producer_or_acquire() as producer:
         producer.connection.ensure_connection(max_retries=0)
         for queue in broker_queues_for(task_ids):
             app.send_task(ADVANCE, [str(next(iter(task_ids)))], queue=queue, producer=producer)
+    before, _last_woken_at = _last_woken_at, time.monotonic()
+    return _BURST_PAUSE_SECONDS if len(task_ids) > 1 or _last_woken_at - before < _BURST_GAP_SECONDS else 0
 
 
-def _notify_followers(task_ids: set[str]) -> None:
+def _wake_by_name(names: set[str]) -> float:
+    for name in names:
+        if name in _own_workers:
+            _own_workers[name]()
+        elif settings.PRODUCTION:
+            _redis().publish(_channel_of(name), "")
+    return 0
+
+
+def _notify_followers(task_ids: set[str]) -> float:
     # A follower subscribes before it reads, so one that is not listed yet will see these events anyway.
     followed = followed_tasks()
     for task_id in task_ids if followed is None else task_ids & followed:
         _send(task_group(task_id), {"type": "task.changed"})
+    return 0 if followed else _UNFOLLOWED_PAUSE_SECONDS
 
 
-_workers = _Sender("wake-workers", _wake, _WORKERS_INTERVAL_SECONDS)
-_pages = _Sender("wake-pages", _notify_followers, 0)
-_console = _Sender(
-    "wake-console", lambda _: _send(CONSOLE_GROUP, {"type": "console.changed"}), _CONSOLE_INTERVAL_SECONDS
-)
+def _notify_console(_: set[None]) -> float:
+    _send(CONSOLE_GROUP, {"type": "console.changed"})
+    return _CONSOLE_PAUSE_SECONDS
+
+
+_workers, _named_workers = _Sender("wake-workers", _wake), _Sender("wake-keepers", _wake_by_name)
+_pages, _console = _Sender("wake-pages", _notify_followers), _Sender("wake-console", _notify_console)
+
+
+def listen(name: str, wake: Callable[[], None], stopped: threading.Event) -> None:
+    """Have `wake_worker` reach the worker of this process."""
+
+    def receive() -> None:
+        while not stopped.is_set():
+            with suppress(Exception), _redis().pubsub(ignore_subscribe_messages=True) as subscription:
+                subscription.subscribe(_channel_of(name))
+                while not stopped.is_set():
+                    if subscription.get_message(timeout=10):
+                        wake()
+                    else:
+                        subscription.ping()  # Or else a dead connection would go unnoticed.
+            stopped.wait(1)
+
+    _own_workers[name] = wake
+    if settings.PRODUCTION:
+        threading.Thread(target=receive, name="wake-ups", daemon=True).start()
+
+
+def _channel_of(worker: str) -> str:
+    return f"agentops.wake-ups.{worker}"
 
 
 def send_delta(task_id: UUID, *, call: int, attempt: int, offset: int, text: str) -> None:

@@ -1,7 +1,7 @@
 """Makes one transaction cheap for many tasks: what they all read is read once, and their rows go out together.
 
 On PostgreSQL a batch buffers its writes, and sends them before any other query, so a transaction still reads what
-it wrote. Outside a batch, and on SQLite, which has no round trips to save, each write goes through the ORM at once.
+it wrote. Outside a batch each write is sent at once. On SQLite, which has no round trips to save, the ORM writes.
 """
 
 import threading
@@ -50,7 +50,7 @@ class Batch:
 
     def add_update(self, row: Model, columns: Collection[str]) -> None:
         self._reserve((model := type(row), row.pk))
-        self._updates[model].append(json_rows.encode(row, (*columns, "id")))
+        self._updates[model].append(json_rows.encode(row, (*columns, row._meta.pk.attname)))
         self._changed[model].update(columns)
 
     def _reserve(self, key: Hashable) -> None:
@@ -140,9 +140,9 @@ def cached_setting(read: F) -> F:
 
 
 def insert(row: Model, *, needs_id: bool = False) -> None:
-    """A buffered row gets no automatic id, unless it `needs_id`."""
+    """On PostgreSQL a row gets no automatic id, unless it `needs_id`."""
     if (current := _buffering()) is None:
-        return row.save(force_insert=True)
+        return _alone(insert, row, needs_id=needs_id) if _is_postgres() else row.save(force_insert=True)
     if needs_id:
         row.pk = current.next_id(row._meta.db_table)
     columns = json_rows.columns(type(row), with_id=row.pk is not None)
@@ -151,15 +151,29 @@ def insert(row: Model, *, needs_id: bool = False) -> None:
     row._state.adding, row._state.db = False, "default"
 
 
-def update(row: Model, columns: Collection[str]) -> None:
+def update(row: Model, columns: Collection[str] | None = None) -> None:
+    """By default, all the columns that are loaded."""
     if getattr(row, "redacted", False):
         raise RuntimeError(f"A redacted {row._meta.model_name} must not be saved over the true one.")
+    if columns is None:
+        columns = vars(row).keys() & json_rows.columns(type(row), with_id=False)
     if not columns:
         return
     if current := _buffering():
         current.add_update(row, columns)
+    elif _is_postgres():
+        _alone(update, row, columns)
     else:
         type(row)._base_manager.filter(pk=row.pk).update(**{name: getattr(row, name) for name in columns})
+
+
+def _alone(write: Callable[..., None], *args: Any, **options: Any) -> None:
+    with batch():
+        write(*args, **options)
+
+
+def _is_postgres() -> bool:
+    return connections["default"].vendor == "postgresql"
 
 
 def insert_many(statement: str, rows: Iterable[Sequence[Any]]) -> None:

@@ -20,7 +20,7 @@ _INSERT = re.compile(
 @cache
 def columns(model: type[Model], *, with_id: bool) -> tuple[str, ...]:
     """Return the names of the columns, which are also those of the attributes."""
-    return tuple(field.attname for field in model._meta.concrete_fields if with_id or field.attname != "id")
+    return tuple(field.attname for field in model._meta.concrete_fields if with_id or not field.primary_key)
 
 
 def encode(row: Model, names: Iterable[str]) -> bytes:
@@ -74,7 +74,7 @@ def insert_statement(model: type[Model], names: tuple[str, ...]) -> str:
 @lru_cache(maxsize=500)
 def update_statement(model: type[Model], names: frozenset[str]) -> str:
     """Each row sets only those of the columns that it names."""
-    table = model._meta.db_table
+    table, key = model._meta.db_table, model._meta.pk.attname
     fields = [field for field in model._meta.concrete_fields if field.attname in names]
     changes = ", ".join(
         f'''"{name}" = CASE WHEN given ? '{name}' THEN changed."{name}" ELSE kept."{name}" END'''
@@ -85,5 +85,5 @@ def update_statement(model: type[Model], names: frozenset[str]) -> str:
     return (
         f'UPDATE "{table}" kept SET {changes} FROM jsonb_array_elements(%s::jsonb) given, '
         f"jsonb_to_record(given) changed({types}) "
-        "WHERE kept.id = changed.id AND jsonb_typeof(given) = 'object'"
+        f"WHERE kept.{key} = changed.{key} AND jsonb_typeof(given) = 'object'"
     )

@@ -572,6 +572,7 @@ class StreamPart(Message):
     kind: Name  # A stream mode, or a `Part`.
     namespace: list[str]
     data: Any
+    urgent: bool = False  # It has a reply's first words, which should not wait for company.
 
 
 class Inquiry(Message):

@@ -4,9 +4,12 @@ from django.db.models import F
 from django.utils.text import get_text_list
 from django.utils.translation import gettext as _
 
+from console import db
 from console.errors import Gone
 from console.models import Pruning, Task, Thread
 from console.models.retention import Part
+
+_pruned = db.Prepared(lambda *, thread: Pruning.objects.filter(thread=thread).values_list("part").order_by())
 
 
 def pruned_parts(task: Task) -> list[Part]:
@@ -34,7 +37,7 @@ def lock_unpruned_task(task: Task) -> None:
 
 
 def has_history(thread: Thread) -> bool:
-    return not thread.prunings.exclude(part__in=(Part.EVENTS, Part.OLD_STATES)).exists()
+    return all(part in (Part.EVENTS, Part.OLD_STATES) for (part,) in _pruned.rows(thread=thread.pk))
 
 
 def require_history(thread: Thread) -> None:

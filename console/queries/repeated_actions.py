@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from django.db.migrations.recorder import MigrationRecorder
-from django.db.models import Q, Subquery
+from django.db.models import Q, QuerySet, Subquery
 
+from console import db
 from console.models import Approval, Call, ServerThread, Task
 from console.protocol.causes import NO_CAUSE, Cause, because
 from console.protocol.records import DIRECT, Via
@@ -15,12 +16,19 @@ _DIRECT_CALLS_MIGRATION = "0023_direct_calls"
 LIKELY_REPEATS = (Approval.Repeat.SAME, Approval.Repeat.ALIKE)  # These call for a second look.
 
 
+@db.Prepared
+def _identical_actions(*, task: db.Param, digest: db.Param) -> QuerySet[Call, Any]:
+    done = Call.objects.performed() | Call.objects.actions().filter(status=Call.Status.ANSWERED)
+    return done.filter(task=task, digest=digest).values_list("pk").order_by()
+
+
 def identical_action_ids(task: Task, call: Call) -> list[int]:
     """Return the ids of identical earlier actions, if the code has changed: it may have moved a step."""
-    done = task.calls.performed() | task.calls.actions().filter(status=Call.Status.ANSWERED)
-    same = list(done.filter(digest=call.digest).exclude(pk=call.pk).values_list("pk", flat=True))
+    same = sorted(pk for (pk,) in _identical_actions.rows(task=task.pk, digest=call.digest) if pk != call.pk)
+    if not same:
+        return []
     gated = task.calls.filter(kind__in=(Call.Kind.TOOL, Call.Kind.NODE))
-    return same if same and gated.filter(~Q(code=call.code) | Q(superseded=True)).exists() else []
+    return same if gated.filter(~Q(code=call.code) | Q(superseded=True)).exists() else []
 
 
 def may_predate_its_gate(task: Task, call: Call) -> bool:

@@ -40,8 +40,8 @@ class ClientStream:
         self._may_have_discarded = not run.start.first_run
         self._kept: set[str] = set()
 
-    def write(self, kind: str, namespace: Sequence[str], data: Any) -> None:
-        self._run.notify(StreamPart(kind, [*namespace], to_masked_json(data)))
+    def write(self, kind: str, namespace: Sequence[str], data: Any, *, urgent: bool = False) -> None:
+        self._run.notify(StreamPart(kind, [*namespace], to_masked_json(data), urgent), at_once=urgent)
 
     def write_mode(self, mode: str, namespace: Sequence[str], data: Any) -> None:
         if mode in self._modes and (self.client.subgraphs or not namespace):
@@ -132,6 +132,7 @@ class StreamedReply:
     _chunks: list[AIMessageChunk] = field(default_factory=list)
     _sent: int = 0
     _tail: str = ""
+    _has_text: bool = False
     _has_secret: bool = False
     _closed: bool = False
     _lock: threading.RLock = field(default_factory=threading.RLock)
@@ -174,7 +175,9 @@ class StreamedReply:
 
     def _send(self) -> None:
         for chunk in self._chunks[self._sent :]:
-            self.stream.write(Part.CHUNK, self.namespace, dict(chunk) | {"id": self.id})
+            is_first = not self._has_text and bool(chunk.text)
+            self._has_text |= is_first
+            self.stream.write(Part.CHUNK, self.namespace, vars(chunk) | {"id": self.id}, urgent=is_first)
         self._sent = len(self._chunks)
 
 

@@ -98,6 +98,7 @@ class Session:
     def resume(self, parked: "Session") -> None:
         """Take over the run that an earlier session left waiting."""
         self.run.enqueue(lambda task: setattr(task, "kept", False))
+        self.run.lease.cache.continue_from(parked.run.lease.cache)
         self._steps.resume(parked._steps)
         self.actions.resume(parked.actions, time.monotonic() - (parked.parked_at or 0))
         self._state, self.run.must_keep = parked._state, parked.run.must_keep

@@ -102,6 +102,8 @@ class Steps:
         if not self.run.task.client or part.kind == Part.NOTICE:
             raise ValueError("The task has no client, or the part is the console's to send.")
         self.run.enqueue_item(write_parts, (part.kind, part.namespace, part.data))
+        if part.urgent:
+            self.run.flush_now()
 
     def child_numbered(self, numbered: messages.ChildNumbered) -> None:
         self.run.enqueue(lambda task: entries.save_child(task, numbered.child))

@@ -12,7 +12,9 @@ from functools import partial
 from typing import Any
 
 from django.conf import settings
+from django.db.models import QuerySet
 
+from console import db
 from console.actions import wakeups
 from console.actions.agents.load_errors import update_load_errors
 from console.actions.tasks import budgets, claims, heartbeats, kept_runs, leases
@@ -26,6 +28,7 @@ from console.policy.levels import Level, stricter
 from console.policy.lifecycle import LEVEL_OFF, REQUEUE
 from console.protocol.phases import Phase
 from console.worker import celery_tasks, inquiries, periodic_jobs, read_pool
+from console.worker.audience import BUSY_RUNS, Audience
 from console.worker.commits import MAX_BATCH_SIZE, commits
 from console.worker.deployment import Deployment
 from console.worker.execution import execute
@@ -38,10 +41,15 @@ logger = logging.getLogger(__name__)
 SWEEP_SECONDS = 1.0
 WATCH_SECONDS = 0.3
 REFRESH_SECONDS = 2.0
-BUSY_RUNS = 8  # With more, only tasks that someone follows are streamed.
 MAX_ISOLATED_RUNS = 4  # Each takes a process.
 _CPU_BOUND_SHARE = 0.5  # Of a core.
 _CPU_BOUND_CLAIM_DELAY = 0.25
+
+
+@db.Prepared
+def _states(*, tasks: db.Param) -> QuerySet[Task, Any]:
+    held = Task.objects.filter(pk__in=db.UUIDList(tasks)).order_by()
+    return held.values_list("pk", "fence", "status", "agent__level", global_level_expression())
 
 
 class Worker:
@@ -52,7 +60,7 @@ class Worker:
         self.kept = KeptRuns()
         self.draining = False
         self.stopped = threading.Event()
-        self._followed: set[str] | None = set()  # The ids of tasks that someone follows; None if unknown.
+        self._audience = Audience()
         self._cpu_bound = False
         self._woken = threading.Event()
         self._claiming = threading.Lock()
@@ -68,6 +76,7 @@ class Worker:
         """`controller` is the Celery worker whose pool runs the tasks."""
         self._controller = controller
         commits()
+        wakeups.listen(self.name, self._woken.set, self.stopped)
         inquiries.serve(self.name, self.deployment.pool, self.stopped)
         with short_transaction():
             self._send_heartbeat()
@@ -171,9 +180,7 @@ class Worker:
                 self._begin(Run(task))
 
     def _begin(self, run: Run) -> None:
-        run.watched = (
-            len(self.runs) < BUSY_RUNS or self._followed is None or str(run.task.pk) in self._followed
-        )
+        self._audience.admit(run, len(self.runs))
         self.runs[run.lease] = run
         try:
             done = celery_tasks.submit(self._controller, run.task)
@@ -219,15 +226,13 @@ class Worker:
 
     def _watch(self) -> None:
         """Apply cancellations, levels and time limits to tasks that are between gates, or inside one long call."""
-        if self.kept.review(draining=self.draining):  # Celery's wake-up may have gone to another worker.
+        if self.kept.review(draining=self.draining):  # Its wake-up may have been lost.
             self._woken.set()
         runs = self.runs.copy()
         self._adjust_batch_size(len(runs))
         if not runs:
             return
-        held = Task.objects.filter(pk__in=[lease.task_id for lease in runs]).order_by()
-        states = held.values_list("pk", "fence", "status", "agent__level", global_level_expression())
-        rows = {row[0]: row[1:] for row in states}
+        rows = {row[0]: row[1:] for row in _states.rows(tasks=[lease.task_id for lease in runs])}
         for lease, run in runs.items():
             fence, status, own_level, overall = rows[lease.task_id]
             if fence != lease.fence:
@@ -237,10 +242,7 @@ class Worker:
                 run.halt(LEVEL_OFF)
             if spent := budgets.while_running(run.task, run.seconds):
                 run.advance(Phase.ABORTED, spent)
-        busy = len(runs) > BUSY_RUNS
-        followed = self._followed = wakeups.followed_tasks() if busy else self._followed
-        for run in runs.values():
-            run.set_watched(not busy or followed is None or str(run.task.pk) in followed)
+        self._audience.review(runs.values())
 
     def _adjust_batch_size(self, runs: int) -> None:
         """Have a CPU-bound worker wait for larger batches, which cost less. Any other commits at once."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from console import db
 from console.actions.tasks.transactions import record_event
 from console.db import clock
 from console.models import Approval, Call, Task, ToolRule
@@ -54,7 +55,7 @@ def request_action_approval(
     earlier_call: Call | None = None,
 ) -> None:
     call.status = Call.Status.ASKED
-    call.save()
+    db.update(call) if call.pk else db.insert(call, needs_id=True)
     # The others' arguments only describe what has been built already, and perhaps signed.
     editable = call.kind == Call.Kind.TOOL and bool(not call.via or call.tool_call_id)
     decisions = [each for each in ANY_DECISION if editable or each != Decision.EDIT]
@@ -222,7 +223,7 @@ def set_cause(approval: Approval, cause: Cause) -> None:
 
 
 def _create_approval(task: Task, call: Call, *, description: str = "", cause: Cause, **fields: Any) -> None:
-    task.lease_cache.only_reads = False
+    task.lease_cache.only_reads = task.lease_cache.none_pending = False
     approval = Approval(
         task=task, call=call, description=mask_secrets(description), created_at=clock.now(), **fields
     )
@@ -236,7 +237,8 @@ def _create_approval(task: Task, call: Call, *, description: str = "", cause: Ca
     if task.origin_seq is not None and approval.kind == Approval.Kind.ACTION:
         cause += _describe_original_actions(task, approval)
     set_cause(approval, cause)
-    approval.save()
+    approval.requester_id = task.requester_id
+    db.insert(approval, needs_id=True)
     data = {"kind": approval.kind, "tool": approval.tool, "args": approval.args, "reason": approval.reason}
     data["cause"] = approval.cause
     if approval.shape == Shape.BREAKPOINT:

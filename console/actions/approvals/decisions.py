@@ -7,6 +7,7 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
+from console import db
 from console.actions.approvals.approval_requests import set_cause
 from console.actions.approvals.decision_input import NO_VALUE, store_input
 from console.actions.approvals.outcomes import audit_decision, finalize
@@ -25,6 +26,8 @@ from console.protocol.values import sanitize_text, sanitize_value
 from console.queries import rule_evaluation
 from console.queries.access import SYSTEM, Actor, approvals_for, can, may_answer, require
 
+_with_call = db.Prepared(lambda *, approval: Approval.objects.select_related("call").filter(pk=approval))
+
 
 def decide(
     approval_id: int,
@@ -42,7 +45,8 @@ def decide(
     The approval stays pending if it needs more votes. `revision` is the revision of the approval that the
     person saw. With `remember`, the task's other approvals that it covers get this one as their `decided_with`.
     """
-    task_id = approvals_for(actor).filter(pk=approval_id).values_list("task", flat=True).first()
+    found = approvals_for(actor).filter(pk=approval_id).values_list("task", "expires_at").order_by()
+    task_id, expires_at = next(iter(found), (None, None))
     if task_id is None:
         raise NotFound(_("There is no such approval."))
     if not can(actor, Verb.DECIDE) and not may_answer(actor, Approval.objects.get(pk=approval_id)):
@@ -53,10 +57,12 @@ def decide(
         )
     if remember and decision != Decision.APPROVE:
         raise Invalid(_("Only a plain approval can be remembered."), field="remember")
-    expire_approvals(Approval.objects.filter(pk=approval_id))
+    if expires_at:
+        expire_approvals(Approval.objects.filter(pk=approval_id))
     # Two operators can click together; the lock makes the slower one see the first decision.
-    with lock_task(Task.objects.filter(pk=task_id)) as task:
-        approval = task.approvals.select_related("call").get(pk=approval_id)
+    with lock_task(task_id) as task:
+        (approval,) = _with_call.all(approval=approval_id)
+        approval.task = task
         if approval.status != Approval.Status.PENDING:
             raise Conflict(_not_pending_message(approval))
         _check_revision(approval, decision, args, revision)

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from console import db
 from console.actions.approvals.approval_requests import DEFAULT_BUDGET
 from console.actions.audit import Erasable, audit
-from console.actions.tasks.transactions import pending_approvals, record_event, set_status
+from console.actions.tasks.transactions import has_pending_approvals, record_event, set_status
 from console.db import clock
 from console.models import Approval, Call, Task
 from console.policy import questions
@@ -32,7 +33,8 @@ def finalize(
     ):
         approval.covers = digest(approval.tool, whole(approval.args_in_force, task.thread_id))
     approval.session_lost = bool(approval.call.session) and approval.pk in lost_sessions([approval])
-    approval.save()
+    others_pending = has_pending_approvals(task, besides=approval.pk)
+    db.update(approval)
     data = {
         "tool": approval.tool,
         "args": approval.edited_args,
@@ -54,7 +56,7 @@ def finalize(
         _apply_decision_to_call(approval, approval.call)
     else:
         _answer_question(approval.call)
-    approval.call.save()
+    db.update(approval.call, ["status", "approved", "edited_args", "value", "message"])
     if task.ended:
         return
     if approval.kind == Approval.Kind.BUDGET and approval.decision == Decision.APPROVE:
@@ -67,7 +69,7 @@ def finalize(
         why = because("not_decided") if status == Approval.Status.EXPIRED else verbatim(approval.message)
         cause = because("rejected", by=actor.username) + why
         set_status(task, Stop(Status.CANCELLED, Reason.REJECTED, cause), by=actor.username)
-    elif task.status == Status.WAITING and not pending_approvals(task):
+    elif task.status == Status.WAITING and not others_pending:
         set_status(task, Stop(Status.QUEUED))
 
 

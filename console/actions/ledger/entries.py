@@ -21,6 +21,7 @@ _COLUMNS = [field.attname for field in Call._meta.concrete_fields if not field.p
 _OUTCOME_COLUMNS = [
     name for name in _COLUMNS if name not in ("task_id", "provider_id", "key", "place", "args", "prompt")
 ]
+_call = db.Prepared(lambda *, task, key: Call.objects.filter(task=task, key=key).order_by())
 
 
 def authorize(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
@@ -42,7 +43,7 @@ def authorize(task: Task, call: Call, *, inside_action: bool) -> Level | Stop:
 
 def find(task: Task, draft: Call) -> Call:
     """Return the ledger's row for the call, or else an unsaved copy of the draft."""
-    stored = task.calls.filter(key=draft.key).first() if may_have_seen(task, draft.key) else None
+    stored = _call.first(task=task.pk, key=draft.key) if may_have_seen(task, draft.key) else None
     call = stored or copy(draft)  # A copy, since the transaction may be rolled back and retried.
     call.task = task
     return call

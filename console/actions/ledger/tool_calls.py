@@ -63,6 +63,15 @@ def _rule_query(*, agent: db.Param, kind: db.Param, name: db.Param) -> QuerySet[
     return rules.annotate(conditional=Exists(ArgumentRule.objects.filter(tool=OuterRef("pk"))))
 
 
+@db.Prepared
+def _approved_schema(*, call: db.Param) -> QuerySet[Approval, Any]:
+    return (
+        Approval.objects.filter(call=call, kind=Approval.Kind.ACTION)
+        .order_by("-id")
+        .values_list("schema")[:1]
+    )
+
+
 @db.cached_setting
 def _stored_rule(agent: int, kind: str, name: str) -> ToolRule | None:
     return _rule_query.first(agent=agent, kind=kind, name=name)
@@ -305,11 +314,10 @@ def _schema_changed_since_approval(call: Call, definition: ToolDefinition) -> bo
             for name, spec in schema.get("properties", {}).items()
         }
 
-    asked = Approval.objects.filter(call=call.pk, kind=Approval.Kind.ACTION).order_by("-id")
     return any(
         argument_types(approved_schema) != argument_types(definition.schema)
         or defaults.changed(call.args_in_force, approved_schema, definition.schema)
-        for approved_schema in asked.values_list("schema", flat=True)[:1]
+        for (approved_schema,) in _approved_schema.rows(call=call.pk)
     )
 
 

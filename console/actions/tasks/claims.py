@@ -134,6 +134,7 @@ def _try_lease(task: Task, worker: str, now: datetime) -> bool:
         set_status(task, stop)
         return False
     task.fence, task.worker, task.lease_until = task.fence + 1, worker, now + lease_duration()
+    task.lease_cache.none_pending = not task.has_history
     task.started_at = task.started_at or clock.now()
     set_status(task, Stop(Status.RUNNING), worker=worker)
     task.version = _version_of(task.version_id)

@@ -6,8 +6,8 @@ from console.actions import wakeups
 from console.actions.approvals.approval_requests import STOPPED_PARTWAY, mark_unfinished_in_doubt
 from console.actions.tasks.transactions import (
     detail_of,
+    has_pending_approvals,
     lock_tasks,
-    pending_approvals,
     record_event,
     set_status,
 )
@@ -28,7 +28,7 @@ def let_go(task: Task, why: Cause) -> None:
         record_event(task, "run.let_go", **detail_of(why))
         wakeups.console_changed()  # Its cards may now have a lost session to mention.
     mark_unfinished_in_doubt(task, STOPPED_PARTWAY)
-    if task.status == Status.QUEUED and pending_approvals(task):
+    if task.status == Status.QUEUED and has_pending_approvals(task):
         set_status(task, WAIT)
     elif task.status == Status.QUEUED:
         wakeups.wake_workers(task.pk)

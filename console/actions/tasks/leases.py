@@ -27,6 +27,7 @@ from console.actions.tasks.transactions import (
     save_on_exit,
     set_status,
     short_transaction,
+    wake_worker_for,
 )
 from console.db import Batch
 from console.db.locks import SHARE_POLICY_LOCK_SQL
@@ -215,7 +216,7 @@ def release(
         set_status(task, stop, **data)
     else:
         wakeups.task_changed(task.pk)
-        wakeups.wake_workers(task.pk)
+        wake_worker_for(task)
 
 
 def _resolve_pending_calls(task: Task) -> list[Call]:

@@ -9,7 +9,7 @@ from uuid import UUID, uuid4
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import QuerySet, Subquery
 from django.utils.translation import gettext as _
 
 from console import db
@@ -35,6 +35,7 @@ from console.protocol.attachments import PREFIX, REFERENCE
 from console.protocol.causes import because
 from console.protocol.values import as_list, digest, mask_secrets, sanitize_text, sanitize_value
 from console.queries.access import Actor, require
+from console.queries.agents import agent_named
 from console.queries.pruned import require_history
 from console.queries.references import require_not_archived
 from console.releases.actions.traffic import version_for
@@ -46,21 +47,23 @@ _MANUAL_AT_L1 = Stop(Status.MANUAL, Reason.LEVEL_OFF, because("level_was_l1"))
 _lock_user = db.Prepared(
     lambda *, user: User.objects.select_for_update(no_key=True).filter(pk=user).values_list("pk")
 )
-_agent_by_name = db.Prepared(
-    lambda *, name: Agent.objects.filter(name=name).select_related("version").order_by()
+_lock_thread = db.Prepared(lambda *, thread: Thread.objects.select_for_update(no_key=True).filter(pk=thread))
+_last_task = db.Prepared(
+    lambda *, thread: Task.objects.filter(thread=thread).order_by("-number").values_list("number", "mode")[:1]
 )
 _QUEUE = Task.objects.filter(status=Status.QUEUED, background=False).values_list("turn")
-_first_turn = db.Prepared(lambda: _QUEUE.order_by("turn")[:1])
-_last_turn = db.Prepared(
-    lambda scope, *, requester, user: _QUEUE.filter(quotas.tasks_in(scope, requester, user)).order_by(
-        "-turn"
-    )[:1]
-)
 
 
-@transaction.atomic
-@db.batch()
-def submit_task(
+@db.Prepared
+def _turns(scope: quotas.Scope, *, requester: db.Param, user: db.Param) -> QuerySet[User, Any]:
+    """The requester's last, and the first of all."""
+    own = _QUEUE.filter(quotas.tasks_in(scope, requester, user)).order_by("-turn")
+    return User.objects.filter(pk=requester).values_list(
+        Subquery(own[:1]), Subquery(_QUEUE.order_by("turn")[:1])
+    )
+
+
+def add_task(
     agent_name: str,
     input: Any,
     *,
@@ -79,6 +82,7 @@ def submit_task(
     """`settings` may have `context`, `config` and `metadata`. Without `user`, a thread keeps its end user.
 
     `set_by` has chosen the end user and the settings, if `actor` has not. With `client`, the caller opens the run.
+    Call it in a batch, or else call `submit_task`.
     """
     require(actor, Verb.SUBMIT)
     check_mode(mode)
@@ -95,7 +99,7 @@ def submit_task(
         return first
 
     agent = find_agent(agent_name)
-    thread = _resolve_thread(agent, actor, thread_id, mode, user)
+    thread, number = _resolve_thread(agent, actor, thread_id, mode, user)
     require_may_set(set_by or actor, agent, thread.user, graph_keys(settings))
     quotas.check_submission_rate(actor, thread.user)
     check_runnable(agent)
@@ -118,7 +122,7 @@ def submit_task(
         client=client,
         agent=agent,
         thread=thread,
-        number=thread.tasks.aggregate(last=Max("number", default=0))["last"] + 1 if thread_id else 1,
+        number=number,
         requester=actor,
         mode=mode,
         version=version,
@@ -130,8 +134,10 @@ def submit_task(
         webhook=webhook,
         **columns,
     )
-    attach_files(thread, graph_input, contents)
     enqueue_new_task(task, by=actor.username, delay=delay)
+    if thread_id is None:
+        db.insert(thread)  # Only now, since any query would send it by itself.
+    attach_files(thread, graph_input, contents)
     if joins_client:
         open_run(task, metadata=task.metadata, options={"has_input": True})
         follow_task(task)
@@ -139,6 +145,10 @@ def submit_task(
     return task
 
 
+submit_task = transaction.atomic(db.batch()(add_task))
+
+
+@db.once_per_batch
 def lock_requester(actor: User) -> None:
     """Serializes one user's submissions, which prevents races on the key, the thread and the queue."""
     _lock_user.rows(user=actor.pk)
@@ -212,7 +222,7 @@ def check_runnable(agent: Agent) -> None:
 
 
 def find_agent(name: str) -> Agent:
-    if agent := _agent_by_name.first(name=sanitize_text(name)):
+    if agent := agent_named(sanitize_text(name)):
         return agent
     known = ", ".join(Agent.objects.active().values_list("name", flat=True)[:20]) or "none yet"
     raise Invalid(
@@ -222,21 +232,20 @@ def find_agent(name: str) -> Agent:
     )
 
 
-def _resolve_thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str, user: str | None) -> Thread:
+def _resolve_thread(
+    agent: Agent, actor: User, thread_id: UUID | None, mode: str, user: str | None
+) -> tuple[Thread, int]:
+    """Return the thread, locked, and its next task's number."""
     if thread_id is None:
-        db.insert(new := Thread(agent=agent, requester=actor, user=user or "", created_at=clock.now()))
-        return new
-    thread = actor.threads.select_for_update(no_key=True).filter(pk=thread_id).first()
-    if thread is None:
+        return Thread(agent=agent, requester=actor, user=user or "", created_at=clock.now()), 1
+    thread = lock_thread_row(thread_id)
+    if thread is None or thread.requester_id != actor.pk:
         raise Invalid(
             _("You have no thread %(thread_id)s. Leave it out to start a new one.")
             % {"thread_id": thread_id},
             field="thread",
         )
-    if thread.agent_id is None:
-        thread.agent = agent
-        thread.save(update_fields=["agent"])
-    if thread.agent_id != agent.pk:
+    if thread.agent_id not in (None, agent.pk):
         raise Invalid(
             _("That thread belongs to the agent “%(agent)s”.") % {"agent": thread.agent}, field="thread"
         )
@@ -246,21 +255,29 @@ def _resolve_thread(agent: Agent, actor: User, thread_id: UUID | None, mode: str
         )
     require_history(thread)
     # A shadow task's stub results must never become part of a live conversation.
-    if other := thread.tasks.exclude(mode=mode).values_list("mode", flat=True).first():
+    last, other = next(iter(_last_task.rows(thread=thread_id)), (0, mode))
+    if other != mode:
         raise Invalid(
             _("That thread holds %(other)s tasks, so it takes no %(mode)s one.")
             % {"other": other, "mode": mode},
             field="thread",
         )
-    return thread
+    if thread.agent_id is None:
+        thread.agent = agent
+        db.update(thread, ["agent_id"])
+    return thread, last + 1
+
+
+@db.once_per_batch
+def lock_thread_row(thread_id: UUID) -> Thread | None:
+    return _lock_thread.first(thread=thread_id)
 
 
 def _next_turn(task: Task) -> int:
     """Round robin: each of a user's tasks takes a later turn, so that a burst starves nobody."""
     scope = quotas.Scope.END_USER if task.charged_user else quotas.Scope.OWN
-    if own := _last_turn.rows(scope, requester=task.requester_id, user=task.user):
-        return own[0][0] + 1
-    return next((turn for (turn,) in _first_turn.rows()), 0)
+    ((own, first),) = _turns.rows(scope, requester=task.requester_id, user=task.user)
+    return (first or 0) if own is None else own + 1
 
 
 def graph_input_for(agent: Agent, value: Any) -> tuple[Any, str]:

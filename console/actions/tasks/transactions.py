@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -77,9 +78,20 @@ def _idle_timeout_ms() -> int:
     return int(max(settings.LEASE_SECONDS / 3, 2) * 1000)
 
 
+def _locking(tasks: QuerySet[Task], *, skip_locked: bool = False) -> QuerySet[Task]:
+    locking = tasks.select_for_update(of=["self"], no_key=True, skip_locked=skip_locked)
+    return locking.select_related("agent").defer(*_LARGE_FIELDS).annotate(**{"any_channel": ANY_CHANNEL})
+
+
+_lock_by_id = db.Prepared(lambda *, task: _locking(Task.objects.filter(pk=task).order_by()))
+_pending = db.Prepared(
+    lambda *, task: Approval.objects.pending().filter(task=task).values_list("pk").order_by()[:2]
+)
+
+
 @contextmanager
-def lock_task(tasks: QuerySet[Task], *, skip_locked: bool = False) -> Iterator[Task]:
-    """Lock the first of `tasks`, and on exit save it with its recorded events."""
+def lock_task(tasks: QuerySet[Task] | UUID, *, skip_locked: bool = False) -> Iterator[Task]:
+    """Lock the first of `tasks`, or the one with this id, and on exit save it with its recorded events."""
     with lock_tasks(tasks, 1, skip_locked=skip_locked) as locked:
         if not locked:
             raise NotFound(_("There is no such task."))
@@ -87,15 +99,13 @@ def lock_task(tasks: QuerySet[Task], *, skip_locked: bool = False) -> Iterator[T
 
 
 @contextmanager
-def lock_tasks(tasks: QuerySet[Task], limit: int, *, skip_locked: bool) -> Iterator[Sequence[Task]]:
+def lock_tasks(tasks: QuerySet[Task] | UUID, limit: int, *, skip_locked: bool) -> Iterator[Sequence[Task]]:
     """For more than one, skip those that are locked: two callers could otherwise wait for each other."""
-    locking = tasks.select_for_update(of=["self"], no_key=True, skip_locked=skip_locked)
-    with short_transaction():
-        locked = [
-            *locking.select_related("agent").defer(*_LARGE_FIELDS).annotate(channels=ANY_CHANNEL)[:limit]
-        ]
-        for task in locked:
-            task.any_channel = task.channels
+    with short_transaction(), db.batch():
+        if isinstance(tasks, UUID):
+            locked = _lock_by_id.all(task=tasks)
+        else:
+            locked = [*_locking(tasks, skip_locked=skip_locked)[:limit]]
         with save_on_exit(locked):
             yield locked
 
@@ -153,7 +163,7 @@ def set_status(task: Task, stop: Stop, /, **data: Any) -> None:
     """Set the task's status. QUEUED and WAITING both mean: wait if an approval is pending, else queue."""
     previous, status = task.status, stop.status
     if status in (Status.QUEUED, Status.WAITING):
-        status = Status.WAITING if pending_approvals(task) else Status.QUEUED
+        status = Status.WAITING if has_pending_approvals(task) else Status.QUEUED
     task.status, task.stop_reason, task.stop_detail = status, stop.reason or "", mask_secrets(stop.detail)
     task.stop_cause = to_masked_json(stop.cause.sentences) if stop.cause else None
     if stop.reason:
@@ -170,6 +180,13 @@ def set_status(task: Task, stop: Stop, /, **data: Any) -> None:
     record_event(task, f"task.{status}", **data)
     # Ending a task unblocks the next one in its thread. A worker that ends one checks by itself.
     if status == Status.QUEUED or (task.ended and task.lease_until is None and previous != Status.RUNNING):
+        wake_worker_for(task)
+
+
+def wake_worker_for(task: Task) -> None:
+    if task.kept and not task.ended:  # No other may resume it.
+        wakeups.wake_worker(task.worker)
+    else:
         wakeups.wake_workers(task.pk)
 
 
@@ -178,14 +195,16 @@ def _limits_of(task: Task) -> dict[str, Any]:
     return task.budget_now._asdict() | {"cost": None if dollars is None else str(dollars)}
 
 
-def pending_approvals(task: Task) -> list[Approval]:
-    if task.lease_cache.only_reads or task._state.adding:
-        return []
-    return list(Approval.objects.pending().filter(task=task.pk))
+def has_pending_approvals(task: Task, *, besides: int | None = None) -> bool:
+    """`besides` is the id of one that the caller is about to close."""
+    cache = task.lease_cache
+    if not (cache.none_pending or task._state.adding):
+        cache.none_pending = all(pk == besides for (pk,) in _pending.rows(task=task.pk))
+    return not (cache.none_pending or task._state.adding)
 
 
 def _close_approvals(task: Task) -> None:
-    for approval in pending_approvals(task):
+    for approval in Approval.objects.pending().filter(task=task.pk) if has_pending_approvals(task) else ():
         if approval.kind == Approval.Kind.IN_DOUBT:
             # Whether the action happened still matters, but an ended task cannot run it again.
             approval.decisions = [decision for decision in approval.decisions if decision != "approve"]

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID, uuid4
 
-from django.db.models import Max, Q
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from console import db
@@ -41,6 +41,16 @@ _WAITS = {
 }
 
 
+_last_run = db.Prepared(
+    lambda *, thread: ServerRun.objects.filter(thread=thread).order_by("-number").values_list("number")[:1]
+)
+
+
+@db.Prepared
+def _run(with_values: bool, *, run: db.Param) -> QuerySet[ServerRun]:
+    return ServerRun.objects.filter(pk=run).defer("output", *(() if with_values else ["values"])).order_by()
+
+
 def client_of(task: Task) -> Client:
     assert task.client is not None
     return task.client
@@ -49,7 +59,7 @@ def client_of(task: Task) -> Client:
 def open_run(task: Task, **given: Any) -> ServerRun:
     """Open the run that `task.client` describes. `given` has the other columns."""
     client, now = client_of(task), clock.now()
-    last = ServerRun.objects.filter(thread=task.thread_id).aggregate(last=Max("number", default=0))["last"]
+    (last,) = next(iter(_last_run.rows(thread=task.thread_id)), (0,))
     options = {
         "stream_mode": client["stream_modes"],
         "subgraphs": client.get("subgraphs", False),
@@ -58,8 +68,8 @@ def open_run(task: Task, **given: Any) -> ServerRun:
     }
     given["options"] = options | given.get("options", {})
     wakeups.thread_changed(task.thread_id)
-    return ServerRun.objects.create(
-        id=client["run_id"],
+    run = ServerRun(
+        id=UUID(client["run_id"]),
         thread_id=task.thread_id,
         task=task,
         number=last + 1,
@@ -68,6 +78,8 @@ def open_run(task: Task, **given: Any) -> ServerRun:
         updated_at=now,
         **given,
     )
+    db.insert(run)
+    return run
 
 
 def write_parts(task: Task, parts: Sequence[Any]) -> None:
@@ -86,7 +98,9 @@ def keep_values(task: Task, output: Any, state: Any) -> None:
     """`state` is None if the output is all of it."""
     both = to_masked_json([output, None] if state is None else [state, output])
     values, output = (store_history(task, each) for each in both)
-    ServerRun.objects.filter(pk=client_of(task)["run_id"]).update(values=values, output=output)
+    db.update(
+        ServerRun(id=UUID(client_of(task)["run_id"]), values=values, output=output), ["values", "output"]
+    )
 
 
 def open_questions(task: Task) -> list[Approval]:
@@ -99,7 +113,7 @@ def open_questions(task: Task) -> list[Approval]:
 
 def follow_task(task: Task) -> Stop | None:
     """Call it after the task's status, lease or approvals have changed. Return a stop that the task must take."""
-    run = ServerRun.objects.filter(pk=client_of(task)["run_id"]).defer("values", "output").first()
+    run = _run.first(task.ended, run=UUID(client_of(task)["run_id"]))
     if run is None:  # Its thread's content has been deleted.
         return None
     questions = open_questions(task)
@@ -141,11 +155,14 @@ def _report_progress(run: ServerRun, task: Task) -> None:
         resumed = {"type": "agentops.resumed", "task_id": str(task.pk), "message": "The request goes on."}
         write_parts(task, [(Part.NOTICE, [], notice or resumed)])
     if changed:
-        ServerRun.objects.filter(pk=run.pk).update(**changed, updated_at=clock.now())
+        vars(run).update(changed, updated_at=clock.now())
+        db.update(run, [*changed, "updated_at"])
 
 
 def _notice(task: Task) -> dict[str, Any] | None:
-    pending = [*task.approvals.pending().exclude(shape__in=GRAPHS_OWN).values("id", "kind", "tool")]
+    pending = []
+    if task.started_at and not task.lease_cache.none_pending:
+        pending = [*task.approvals.pending().exclude(shape__in=GRAPHS_OWN).values("id", "kind", "tool")]
     status = Status.WAITING if pending and task.status == Status.RUNNING else Status(task.status)
     if status == Status.RUNNING or (status == Status.QUEUED and not task.stop_reason):
         return None
@@ -177,9 +194,9 @@ def end_run(run: ServerRun, task: Task, questions: Sequence[Approval] = ()) -> N
         note_rewound(task.thread_id, Q(pk=task.pk))
     elif run.values is not None:
         changed |= {"values": Histories().expand(run.values, task.thread_id), "state_updated_at": now}
-    run.save()
+    db.update(run)
     if task.started_at or task.answered_by:  # Or else an earlier run may still be the thread's present.
-        ServerThread.objects.filter(pk=task.thread_id).update(**changed)
+        db.update(ServerThread(thread_id=task.thread_id, **changed), changed)
     if run.webhook:
         _post_webhook(run, task)
     wakeups.thread_changed(task.thread_id)

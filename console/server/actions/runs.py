@@ -11,10 +11,11 @@ from uuid import UUID, uuid4
 
 from django.db import transaction
 
+from console import db
 from console.actions.audit import audit
 from console.actions.tasks.settings import check_context
-from console.actions.tasks.submissions import lock_requester, submit_task
-from console.actions.tasks.transactions import set_status
+from console.actions.tasks.submissions import add_task, lock_requester
+from console.actions.tasks.transactions import set_status, short_transaction
 from console.db import clock
 from console.errors import Conflict, Invalid, TooManyRequests
 from console.models import Agent, Approval, Call, ServerRun, ServerThread, Task, Thread
@@ -37,6 +38,7 @@ from console.server.actions.threads import (
     add_labels,
     go_on_from,
     lock_thread,
+    locked_in_batch,
     require_same_graph,
 )
 from console.server.queries import checkpoints
@@ -81,7 +83,8 @@ class RunRequest:
         )
 
 
-@transaction.atomic
+@short_transaction()
+@db.batch()
 def start_run(caller: Caller, thread_id: UUID, request: RunRequest) -> ServerRun:
     require(caller.account, Verb.SUBMIT)
     if request.command or request.interrupt_before or request.interrupt_after:
@@ -90,7 +93,7 @@ def start_run(caller: Caller, thread_id: UUID, request: RunRequest) -> ServerRun
         host_for(request.webhook)
     request = replace(request, checkpoint=checkpoints.with_stored_namespace(thread_id, request.checkpoint))
     lock_requester(caller.account)
-    with lock_thread(thread_id) as (thread, tasks):
+    with locked_in_batch(thread_id) as (thread, tasks):
         require_same_graph(thread, request.agent)
         newest = checkpoints.newest(thread_id)
         at_newest = not request.checkpoint or request.checkpoint["checkpoint_id"] == newest
@@ -175,9 +178,10 @@ def _make_way(caller: Caller, tasks: Sequence[Task], strategy: str) -> None:
 
 
 def _submit(caller: Caller, thread: Thread, request: RunRequest, client: Client) -> Task:
-    add_labels(thread.pk, {"graph_id": request.agent.name, "assistant_id": str(request.assistant_id)})
-    labels = ServerThread.objects.values_list("metadata", flat=True).get(pk=thread.pk)
-    return submit_task(
+    labels = add_labels(
+        thread.pk, {"graph_id": request.agent.name, "assistant_id": str(request.assistant_id)}
+    )
+    return add_task(
         request.agent.name,
         request.input if request.has_input else {},
         actor=caller.account,

@@ -6,12 +6,15 @@ from typing import Any
 from uuid import UUID, uuid4
 
 from django.db import IntegrityError, transaction
+from django.db.models import Exists, QuerySet
 
+from console import db
 from console.actions.audit import audit
 from console.actions.operations import deleting, retention
 from console.actions.periodic_jobs import process_each
 from console.actions.tasks.attachments import attachments_of, link_attachments
-from console.actions.tasks.transactions import lock_tasks, set_status, short_unless_nested
+from console.actions.tasks.submissions import lock_thread_row
+from console.actions.tasks.transactions import lock_tasks, set_status, short_transaction, short_unless_nested
 from console.db import clock
 from console.errors import Conflict, Invalid, NotFound
 from console.models import Agent, Approval, Schedule, ServerThread, SideThread, Task, Thread
@@ -51,15 +54,17 @@ def create_thread(
     metadata, now = parse_part("metadata", metadata), clock.now()
     if thread_id:
         _free_id(caller, thread_id)
-    owner = {"requester": caller.account, "user": caller.end_user}
+    thread = Thread(id=thread_id or uuid4(), created_at=now, requester=caller.account, user=caller.end_user)
+    served = ServerThread(
+        thread=thread, metadata=metadata, stateless=stateless, updated_at=now, state_updated_at=now
+    )
     try:
-        with transaction.atomic():
-            thread = Thread.objects.create(id=thread_id or uuid4(), created_at=now, **owner)
+        with db.batch():
+            db.insert(thread)
+            db.insert(served)
     except IntegrityError as error:
-        assert thread_id is not None
-        raise ThreadExists(thread_id) from error
-    times = {"updated_at": now, "state_updated_at": now}
-    return ServerThread.objects.create(thread=thread, metadata=metadata, stateless=stateless, **times)
+        raise ThreadExists(thread.pk) from error
+    return served
 
 
 def _free_id(caller: Caller, thread_id: UUID) -> None:
@@ -82,16 +87,36 @@ def _free_id(caller: Caller, thread_id: UUID) -> None:
     Thread.objects.filter(pk=thread_id).delete()
 
 
+@db.Prepared
+def _has_active_tasks(*, thread: db.Param) -> QuerySet[ServerThread, Any]:
+    active = Task.objects.filter(deleting.ACTIVE_TASK, thread=thread)
+    return ServerThread.objects.filter(pk=thread, deleted=False).values_list(Exists(active))
+
+
+@db.Prepared
+def _lock_labels(*, thread: db.Param) -> QuerySet[ServerThread]:
+    return ServerThread.objects.select_for_update(no_key=True).filter(pk=thread).only("metadata")
+
+
 @contextmanager
 def lock_thread(thread_id: UUID) -> Iterator[tuple[Thread, Sequence[Task]]]:
     """Lock the thread and those of its tasks that are unfinished or still hold a lease, oldest first."""
-    with transaction.atomic():
-        thread = Thread.objects.select_for_update(no_key=True).filter(pk=thread_id).first()
-        if thread is None or not ServerThread.objects.filter(pk=thread_id, deleted=False).exists():
-            raise no_such_thread(thread_id)
-        active = Task.objects.filter(deleting.ACTIVE_TASK, thread=thread).order_by("number")
-        with lock_tasks(active, MAX_OPEN_RUNS, skip_locked=False) as tasks:
-            yield thread, tasks
+    with short_transaction(), db.batch(), locked_in_batch(thread_id) as locked:
+        yield locked
+
+
+@contextmanager
+def locked_in_batch(thread_id: UUID) -> Iterator[tuple[Thread, Sequence[Task]]]:
+    """As `lock_thread`, for a caller that has begun a short transaction and a batch."""
+    thread = lock_thread_row(thread_id)
+    if thread is None or not (found := _has_active_tasks.rows(thread=thread_id)):
+        raise no_such_thread(thread_id)
+    if not found[0][0]:
+        yield thread, []
+        return
+    active = Task.objects.filter(deleting.ACTIVE_TASK, thread=thread).order_by("number")
+    with lock_tasks(active, MAX_OPEN_RUNS, skip_locked=False) as tasks:
+        yield thread, tasks
 
 
 @transaction.atomic
@@ -100,10 +125,13 @@ def label_thread(caller: Caller, served: ServerThread, metadata: dict[str, Any])
     add_labels(served.pk, metadata)
 
 
-def add_labels(thread_id: UUID, metadata: dict[str, Any]) -> None:
-    served = ServerThread.objects.select_for_update(no_key=True).filter(pk=thread_id)
-    for stored in served.values_list("metadata", flat=True):
-        served.update(metadata=parse_part("metadata", stored | metadata), updated_at=clock.now())
+def add_labels(thread_id: UUID, metadata: dict[str, Any]) -> dict[str, Any]:
+    """Return all of the thread's."""
+    if (served := _lock_labels.first(thread=thread_id)) is None:
+        return {}
+    served.metadata, served.updated_at = parse_part("metadata", served.metadata | metadata), clock.now()
+    db.update(served, ["metadata", "updated_at"])
+    return served.metadata
 
 
 def copy_thread(caller: Caller, thread_id: UUID) -> ServerThread:

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
+
+from console import db
 from console.actions.wakeups import task_group
 from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.live.followers import POLL_SECONDS, RECHECK_SECONDS, run_in_db_thread
@@ -20,11 +23,23 @@ from console.protocol.clients import Part
 from console.queries.outputs import Histories
 from console.queries.redaction import redactor
 from console.server.actions.threads import no_such_thread
-from console.server.queries.access import Caller, passing, threads_for
+from console.server.queries.access import Caller, thread_for
 from console.server.queries.shapes import with_contents
 
 HEARTBEAT_SECONDS = 5
 _BATCHES = 50
+
+
+@db.Prepared
+def _next_run(*, thread: db.Param, number: db.Param) -> QuerySet[ServerRun]:
+    runs = ServerRun.objects.filter(thread=thread, number__gte=number).select_related("task__agent")
+    fields = {field.name for field in ServerRun._meta.concrete_fields} - {"values", "output"}
+    return runs.only(*fields, "task__agent__name", "task__stop_reason")[:1]
+
+
+@db.Prepared
+def _batches(*, run: db.Param, after: db.Param) -> QuerySet[StreamBatch, Any]:
+    return StreamBatch.objects.filter(run=run, pk__gt=after).values_list("pk", "parts")[:_BATCHES]
 
 
 @dataclass(frozen=True)
@@ -34,6 +49,7 @@ class Reading:
     run: ServerRun
     parts: list[Any]
     is_last: bool
+    has_more: bool
     last_batch: int
 
     @property
@@ -65,9 +81,16 @@ class Follower:
                     yield reading
                     begun = reading.run.number
                     number, after = (begun + 1, 0) if reading.is_last else (begun, reading.last_batch)
-                    await asyncio.sleep(0)  # Sending rarely yields, and the loop must notice a disconnect.
-                    continue
-                after = reading.last_batch if reading else after
+                    sent_at = time.monotonic()
+                    if reading.is_last or reading.has_more:
+                        await asyncio.sleep(
+                            0
+                        )  # Sending rarely yields, and the loop must notice a disconnect.
+                        continue
+                elif reading:
+                    after = reading.last_batch
+                    if reading.has_more:
+                        continue
                 if time.monotonic() - sent_at > HEARTBEAT_SECONDS - POLL_SECONDS:
                     yield None
                     sent_at = time.monotonic()
@@ -77,16 +100,9 @@ class Follower:
         if not self._may_read():
             return None
         # The run comes first, so that the batches hold all that its status reflects.
-        runs = ServerRun.objects.filter(thread=self.thread_id, number__gte=number).select_related(
-            "task__agent"
-        )
-        fields = [
-            field.name for field in ServerRun._meta.concrete_fields if field.name not in ("values", "output")
-        ]
-        if (run := runs.only(*fields, "task__agent__name", "task__stop_reason").first()) is None:
+        if (run := _next_run.first(thread=self.thread_id, number=number)) is None:
             return None
-        batches = StreamBatch.objects.filter(run=run, pk__gt=after).values_list("pk", "parts")
-        rows = list(batches[:_BATCHES]) if with_parts else []
+        rows = _batches.rows(run=run.pk, after=after) if with_parts else []
         parts = [part for _, text in rows for part in self._parts_in(text)]
         is_last = not run.is_open and len(rows) < _BATCHES
         if is_last and (run.interrupts or not with_parts):
@@ -98,7 +114,7 @@ class Follower:
             parts = _redacted(redact := redactor(), parts)
             if is_last and run.interrupts:
                 run.values, run.interrupts = redact(run.values), redact(run.interrupts)
-        return Reading(run, parts, is_last, rows[-1][0] if rows else after)
+        return Reading(run, parts, is_last, len(rows) == _BATCHES, rows[-1][0] if rows else after)
 
     def _parts_in(self, text: str) -> list[Any]:
         """Anyone but the owner gets them redacted, which a file or a large value cannot be."""
@@ -112,15 +128,12 @@ class Follower:
         is_due = time.monotonic() - self._checked_at > RECHECK_SECONDS
         if is_due:
             self.caller, self._checked_at = self._recheck(self.caller), time.monotonic()
-        threads = threads_for(self.caller, stateless=True).filter(
-            passing(self._conditions), pk=self.thread_id
-        )
         # At every read, since the id of a thread that is deleted can become someone else's.
-        if owner := threads.values_list("thread__requester", flat=True).first():
-            self._is_owner = owner == self.caller.account.pk
+        if served := thread_for(self.caller, self.thread_id, self._conditions, stateless=True):
+            self._is_owner = served.thread.requester_id == self.caller.account.pk
         elif self._is_owner is not None:
             raise no_such_thread(self.thread_id)
-        return bool(owner)
+        return bool(served)
 
 
 def _redacted(redact: Redactor, parts: list[Any]) -> list[Any]:

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase
 from pydantic import BeforeValidator, Field, RootModel
 
+from console import db
 from console.errors import Invalid, NotFound
 from console.models import AssistantVersion, ServerRun
 from console.policy.task_settings import Settings
@@ -23,7 +24,7 @@ from console.server.api.assistants import require_may_configure, usable_assistan
 from console.server.api.base import Body, Call, Json, Page, Unsupported, json_response, page_response
 from console.server.api.callers import authorize
 from console.server.api.threads import Checkpoint, find_thread, new_thread, thread_passing
-from console.server.queries.access import Caller, passing, threads_for
+from console.server.queries.access import Caller, passing, thread_for, threads_for
 from console.server.queries.shapes import run_json
 
 _Mode = Literal[
@@ -203,20 +204,27 @@ def create_and_wait(call: Call, thread_id: UUID | None = None) -> HttpResponseBa
     return streams.result_of(call, run, _place_of(run, thread_id), cancels=given.on_disconnect == "cancel")
 
 
+_RUNS = (
+    ServerRun.objects.filter(hidden=False).select_related("task").defer("values", "output", "task__output")
+)
+_run = db.Prepared(lambda *, run: _RUNS.filter(pk=run).order_by())
+
+
 def _runs_of(caller: Caller) -> QuerySet[ServerRun]:
-    reachable = threads_for(caller, stateless=True).values("pk")
-    runs = ServerRun.objects.filter(thread__in=reachable, hidden=False).select_related("task")
-    return runs.defer("values", "output", "task__output")
+    return _RUNS.filter(thread__in=threads_for(caller, stateless=True).values("pk"))
 
 
 def _find_run(
     caller: Caller, thread_id: UUID | None, run_id: UUID, action: str = "read", /, **value: Any
 ) -> ServerRun:
-    run = _runs_of(caller).filter(pk=run_id, **({"thread": thread_id} if thread_id else {})).first()
-    if run is None:
+    run = _run.first(run=run_id)
+    served = (
+        run and thread_id in (None, run.thread_id) and thread_for(caller, run.thread_id, {}, stateless=True)
+    )
+    if not (run and served):
         raise NotFound(f"Run with ID {run_id} not found.")
     conditions, _ = authorize(caller, "threads", action, thread_id=run.thread_id, run_id=run_id, **value)
-    run.thread = thread_passing(caller, run.thread_id, conditions, stateless=True)
+    run.thread = thread_passing(caller, run.thread_id, conditions, stateless=True) if conditions else served
     return run
 
 

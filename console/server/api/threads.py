@@ -15,7 +15,7 @@ from console.server import state
 from console.server.actions import threads as actions
 from console.server.api.base import Body, Call, Json, Page, Unsupported, json_response, page_response
 from console.server.api.callers import authorize
-from console.server.queries.access import Caller, Contains, passing, threads_for
+from console.server.queries.access import Caller, Contains, passing, thread_for, threads_for
 from console.server.queries.shapes import thread_json
 
 _SORT_COLUMNS = {"thread_id": "pk", "created_at": "thread__created_at"}
@@ -104,8 +104,7 @@ def find_thread(
 def thread_passing(
     caller: Caller, thread_id: UUID, conditions: Json, *, stateless: bool = False
 ) -> ServerThread:
-    threads = threads_for(caller, stateless=stateless).filter(passing(conditions), pk=thread_id)
-    if (served := threads.defer("values").first()) is None:
+    if (served := thread_for(caller, thread_id, conditions, stateless=stateless)) is None:
         raise actions.no_such_thread(thread_id)
     return served
 

@@ -4,10 +4,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db.models import BooleanField, Case, Exists, F, Func, OuterRef, Q, QuerySet, Value, When
 
+from console import db
 from console.errors import Forbidden
 from console.models import Agent, AssistantVersion, Schedule, ServerRun, ServerThread, Thread
 from console.models.agent import UNLISTED
@@ -106,16 +108,46 @@ def agents_for(caller: Caller) -> QuerySet[Agent]:
 
 def threads_for(caller: Caller, *, stateless: bool = False) -> QuerySet[ServerThread]:
     """An operator reaches everyone's. A viewer does not, since nothing here is redacted."""
+    return _threads(stateless, **_limits_of(caller))
+
+
+def thread_for(
+    caller: Caller, thread_id: UUID, conditions: Mapping[str, Any], *, stateless: bool = False
+) -> ServerThread | None:
+    """Return it without its values, if it passes an auth handler's `conditions`."""
+    if conditions:
+        threads = threads_for(caller, stateless=stateless).filter(passing(conditions), pk=thread_id)
+        return threads.defer("values").first()
+    limits = _limits_of(caller)
+    return _thread.first(stateless, tuple(limits), thread=thread_id, **limits)
+
+
+def _limits_of(caller: Caller) -> dict[str, Any]:
+    account = None if caller.can(Verb.DECIDE) else caller.account.pk
+    limits = {"account": account, "end_user": caller.end_user, "project": caller.project}
+    return {name: value for name, value in limits.items() if value}
+
+
+def _threads(
+    stateless: bool, account: Any = None, end_user: Any = None, project: Any = None
+) -> QuerySet[ServerThread]:
     threads = ServerThread.objects.filter(deleted=False).select_related("thread")
-    if not caller.can(Verb.DECIDE):
-        threads = threads.filter(thread__requester=caller.account)
-    if caller.end_user:
-        threads = threads.filter(thread__user=caller.end_user)
-    if caller.project:
-        threads = threads.filter(Q(thread__agent=None) | Q(thread__agent__project=caller.project))
+    if account is not None:
+        threads = threads.filter(thread__requester=account)
+    if end_user is not None:
+        threads = threads.filter(thread__user=end_user)
+    if project is not None:
+        threads = threads.filter(Q(thread__agent=None) | Q(thread__agent__project=project))
     is_busy = Exists(ServerRun.objects.filter(thread=OuterRef("pk"), status__in=ServerRun.OPEN))
     threads = threads.annotate(status=Case(When(is_busy, then=Value("busy")), default="last_status"))
     return threads if stateless else threads.filter(stateless=False)
+
+
+@db.Prepared
+def _thread(
+    stateless: bool, limit_names: tuple[str, ...], *, thread: db.Param, **limits: db.Param
+) -> QuerySet[ServerThread]:
+    return _threads(stateless, **limits).filter(pk=thread).defer("values")
 
 
 def assistants_for(caller: Caller) -> QuerySet[AssistantVersion]:

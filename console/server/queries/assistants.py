@@ -9,6 +9,7 @@ from console.models import Agent, AssistantVersion
 from console.models.agent import UNLISTED
 from console.policy.clients import default_assistant_id
 from console.protocol.values import sanitize_text
+from console.queries.agents import agent_named
 from console.server.queries.access import Caller, agents_for, assistants_for
 
 _LARGE_FIELDS = ("input_schema", "outline")
@@ -35,9 +36,9 @@ def all_assistants(caller: Caller) -> list[AssistantVersion]:
 
 
 def find_assistant(caller: Caller, name_or_id: str) -> AssistantVersion:
-    agents = agents_for(caller).defer(*_LARGE_FIELDS)
-    if agent := agents.filter(name=sanitize_text(name_or_id)).first():
+    if (agent := agent_named(sanitize_text(name_or_id))) and caller.project in ("", agent.project):
         return default_assistant(agent)
+    agents = agents_for(caller).defer(*_LARGE_FIELDS)
     with suppress(ValueError):
         wanted = UUID(name_or_id)
         for name in agents.values_list("name", flat=True):

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.db import connection
 
+from console import db
 from console.models import Task
 from console.server.namespaces import plain_namespace
 
@@ -20,11 +21,13 @@ def _rows(sql: str, thread: UUID, *values: str) -> list[Any]:
 
 def newest(thread: UUID) -> str:
     """Return the id of the top-level graph's, or an empty string."""
-    return _rows(f"SELECT max(checkpoint_id) {_TOP}", thread)[0][0] or ""
+    return db.execute(f"SELECT max(checkpoint_id) {_TOP}", str(thread))[0][0] or ""
 
 
 def newest_of_any_graph(thread: UUID) -> str:
-    return _rows("SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %s", thread)[0][0] or ""
+    return (
+        db.execute("SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %s", str(thread))[0][0] or ""
+    )
 
 
 def exists(thread: UUID, checkpoint: str) -> bool:
