@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from tests.chaos.journal import task_number
 from tests.harness import wait_for
 from tests.harness.processes import is_gone
 
@@ -29,6 +30,10 @@ class Faults:
         self.stack, self.script, self.requester, self.operator = stack, script, requester, operator
         self.dice, self.lease, self.releases = dice, lease, 0
         self.recoveries = defaultdict(list)  # Seconds, by what they are counted from.
+        self.rejoins = []  # Seconds from the end of each partition until its host acted for a new task.
+
+    def strike(self, kind):
+        getattr(self, kind)()
 
     def kill_worker(self):
         worker = self._busy_worker()
@@ -115,9 +120,7 @@ class Faults:
 
         def a_later_task_has_reached_a_tool():
             lines = self.operator.journal.lines()
-            return any(
-                line["name"] == "reached" and int(line["key"].split(".")[0]) >= later for line in lines
-            )
+            return any(line["name"] == "reached" and task_number(line["key"]) >= later for line in lines)
 
         wait_for(a_later_task_has_reached_a_tool, 120, "work to go on")
         self.recoveries["a Redis flush"].append(time.monotonic() - began)

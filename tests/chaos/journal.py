@@ -18,6 +18,10 @@ from pathlib import Path
 ACTIONS = ("note", "refund", "wipe")
 
 
+def task_number(key):
+    return int(key.split(".")[0])
+
+
 class Journal:
     def __init__(self, path):
         self.path = Path(path)

@@ -9,6 +9,7 @@ from contextlib import suppress
 import httpx
 import psycopg
 
+from tests.chaos.holds import Holds
 from tests.harness import wait_for
 from tests.harness.model import Reply, call
 
@@ -46,7 +47,7 @@ def _arguments(approval):
 class Script:
     def __init__(self, model, seed):
         self.seed, self.marker = seed, model.script(self._reply)
-        self.answering = threading.Event()
+        self.answering, self.holds = threading.Event(), Holds()
         self.answering.set()
 
     def _reply(self, body):
@@ -54,6 +55,7 @@ class Script:
         turn = sum(message["role"] == "assistant" for message in body["messages"])
         if turn == len(turns):
             return "Done."
+        self.holds.wait(body.address, turns[turn][0][1])
         # Like a real model, it never gives the same arguments twice, so they cannot be what stops a repeat.
         calls = [call(name, key=key, amount=random.randrange(2, 10**9)) for name, key in turns[turn]]
         return Reply(calls=calls, hold=self.answering, delay=random.uniform(0.05, 0.3))
@@ -107,6 +109,17 @@ class Operator:
             for approval in approvals
             if approval["kind"] == "in_doubt" or self._choice(approval) != "leave"
         ]
+
+    def keys_in_doubt(self):
+        return {_arguments(each)["key"] for each in self.approvals_to_decide() if each["kind"] == "in_doubt"}
+
+    def keys_to_approve(self, tasks):
+        """Of the actions of those tasks that wait for nothing but approvals which this operator will grant."""
+        pending = self.get("approvals/", status="pending")
+        for task in tasks:
+            own = [each for each in pending if each["task"] == task]
+            if all(each["kind"] != "in_doubt" and self._choice(each) in ("approve", "edit") for each in own):
+                yield from (_arguments(each)["key"] for each in own)
 
     def get(self, path, **params):
         page = {"next": str(httpx.URL(path, params=params | {"limit": 1000}))}

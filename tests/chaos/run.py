@@ -13,13 +13,16 @@ from pathlib import Path
 from tests.chaos import people
 from tests.chaos.faults import Faults
 from tests.chaos.journal import ACTIONS, Journal, violations
-from tests.chaos.service import RULES, Service
+from tests.chaos.network import HUB, Network
+from tests.chaos.partitions import Partitions, move_to_hosts, open_to_hosts
+from tests.chaos.service import Service
 from tests.harness import wait_for
 from tests.harness.model import ScriptedModel
 from tests.harness.patched_worker import patched
 from tests.harness.scene import class_tools
-from tests.harness.servers import Postgres, Redis
+from tests.harness.servers import Postgres, Redis, shared
 from tests.harness.stack import Stack
+from tests.harness.templates import postgres_template
 
 GRAPHS = Path(__file__).with_name("graphs")
 TASKS_PER_FAULT = 30
@@ -33,35 +36,40 @@ class Report:
     doubts: int
     repeats: int
     recoveries: dict
+    rejoins: list
     violations: list
 
 
 def run(folder, mode, kinds, *, tasks, seed, lease, keep=1800, sabotage=None, say=print):
     """Goes through `kinds` of fault in rounds, at least once, until `tasks` have been accepted."""
     with ExitStack() as cleanup:
-        model, service = cleanup.enter_context(ScriptedModel()), cleanup.enter_context(Service())
+        network = _enter_network(cleanup) if mode == "hosts" else None
+        address = HUB if network else "127.0.0.1"
+        model, service = (cleanup.enter_context(kind(address)) for kind in (ScriptedModel, Service))
         project = shutil.copytree(
             GRAPHS, Path(folder) / "project", ignore=shutil.ignore_patterns("__pycache__")
         )
         env = model.env | {
             "AGENTOPS_GRAPHS": project / "langgraph.json",
             "SERVICE_URL": service.url,
+            "TOOLS_CALL_SERVICE": 1 if network else None,
             "PYTHONDONTWRITEBYTECODE": 1,
             "AGENTOPS_LEASE_SECONDS": lease,
             "AGENTOPS_KEEP_SECONDS": keep,
             **(patched(sabotage) if sabotage else {}),
         }
-        stores = {"postgres": Postgres, "redis": Redis} if mode == "production" else {}
-        stores = {name: cleanup.enter_context(kind()) for name, kind in stores.items()}
-        stack = class_tools(cleanup.enter_context(Stack(folder, mode, env, workers=2, **stores)))
-        stack.apply({"agents": {"plain_http": {"tools": RULES}}}, load=False)
+        stack = class_tools(cleanup.enter_context(_stack(folder, mode, env, network, cleanup)))
+        stack.apply({"agents": {"plain_http": {"tools": service.rules}}}, load=False)
         service.journal = Journal(stack.env["EFFECTS_FILE"])
-        # A frozen runner is killed only when its actions have timed out.
-        stack.query("UPDATE console_toolrule SET timeout = %s WHERE kind = 'tool'", [lease + 5])
+        if not network:  # A frozen runner is killed only when its actions have timed out.
+            stack.query("UPDATE console_toolrule SET timeout = %s WHERE kind = 'tool'", [lease + 5])
         script = people.Script(model, seed)
         requester = people.Requester(stack, script.marker)
         operator = people.Operator(stack, service.journal, seed)
-        faults = Faults(stack, script, requester, operator, random.Random(seed), lease)
+        cast = (stack, script, requester, operator, random.Random(seed), lease)
+        faults = (
+            Partitions(*cast, network=network, model=model, service=service) if network else Faults(*cast)
+        )
 
         threads = cleanup.enter_context(ThreadPoolExecutor(2))
         enough, over = threading.Event(), threading.Event()
@@ -78,7 +86,7 @@ def run(folder, mode, kinds, *, tasks, seed, lease, keep=1800, sabotage=None, sa
                 for stopped in wait(working, 0.2, FIRST_COMPLETED).done:
                     stopped.result()
             say(f"{len(requester.accepted):5} tasks, {operator.level}: {kind}")
-            getattr(faults, kind)()
+            faults.strike(kind)
             struck[kind] += 1
         enough.set()
         working[0].result()
@@ -86,6 +94,27 @@ def run(folder, mode, kinds, *, tasks, seed, lease, keep=1800, sabotage=None, sa
         over.set()
         working[1].result()
         return _report(requester, operator, faults, struck, seed)
+
+
+def _enter_network(cleanup):
+    network = Network(hosts=3)
+    # The template is made on the shared servers. Started in the hub, they would be out of other tests' reach.
+    postgres_template(shared(Postgres))
+    return cleanup.enter_context(network)
+
+
+def _stack(folder, mode, env, network, cleanup):
+    if mode == "embedded":
+        return Stack(folder, mode, env)
+    stores = {"postgres": Postgres(), "redis": Redis()}
+    for store in stores.values():
+        cleanup.callback(store.close)
+    if not network:
+        return Stack(folder, mode, env, workers=2, **stores)
+    open_to_hosts(**stores)
+    stack = Stack(folder, "production", env, workers=len(network.hosts), **stores)
+    move_to_hosts(stack, network)
+    return stack
 
 
 def _wait_for_rest(requester, operator, seconds):
@@ -124,7 +153,9 @@ def _report(requester, operator, faults, struck, seed):
             found.append((f"was left {status}", f"task {number}"))
     lines = operator.journal.lines()
     actions = Counter(
-        line["name"] + " by request" * ("by" in line) for line in lines if line["name"] in ACTIONS
+        line["name"] + " by request" * (line.get("by") == "request")
+        for line in lines
+        if line["name"] in ACTIONS
     )
     return Report(
         statuses,
@@ -133,5 +164,6 @@ def _report(requester, operator, faults, struck, seed):
         len(operator.doubts),
         operator.repeats,
         faults.recoveries,
+        faults.rejoins,
         violations(lines, owed) + found,
     )

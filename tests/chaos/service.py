@@ -1,4 +1,7 @@
-"""The service that the graph without tools sends its requests to. It does what the tools of the same names do."""
+"""The service that the graph without tools sends its requests to. It does what the tools of the same names do.
+
+On hosts of their own, the tools call it too.
+"""
 
 import json
 import threading
@@ -6,14 +9,15 @@ import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-RULES = {
-    "POST 127.0.0.1": {
-        "risk": "write",
-        "rules": [
-            {"when": 'path == "/wipe"', "effect": "refuse"},
-            {"when": 'path == "/refund"', "effect": "ask"},
-        ],
-    }
+from tests.chaos.holds import Holds
+from tests.chaos.journal import ACTIONS
+
+_RULE = {
+    "risk": "write",
+    "rules": [
+        {"when": 'path == "/wipe"', "effect": "refuse"},
+        {"when": 'path == "/refund"', "effect": "ask"},
+    ],
 }
 
 
@@ -21,8 +25,12 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         with suppress(ConnectionError, ValueError):  # Its sender was killed.
             args = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            name, address = self.path[1:], self.client_address[0]
+            if name in ACTIONS:
+                self.server.holds.wait(address, args["key"])
             time.sleep(0.05)
-            self.server.journal.write(self.path[1:], **args, pid=int(self.headers["Pid"]), by="request")
+            sender = {"pid": int(self.headers["Pid"]), "address": address, "by": self.headers["By"]}
+            self.server.journal.write(name, **args, **sender)
             time.sleep(0.1)
             self.send_response(204)
             self.end_headers()
@@ -36,9 +44,10 @@ class _Handler(BaseHTTPRequestHandler):
 class Service(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url, self.journal = f"http://127.0.0.1:{self.server_port}", None
+    def __init__(self, address):
+        super().__init__((address, 0), _Handler)
+        self.url, self.journal = f"http://{address}:{self.server_port}", None
+        self.rules, self.holds = {f"POST {address}": _RULE}, Holds()
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def __exit__(self, *error):

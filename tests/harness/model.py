@@ -78,12 +78,12 @@ def _as_reply(reply, body):
 
 
 class Request(dict):
-    """A request's body, which also knows its path, its headers, its socket and when it came."""
+    """A request's body, which also knows its path, its headers, its socket, and from where and when it came."""
 
     def __init__(self, body, handler):
         super().__init__(body)
         self.headers, self.connection, self.at = handler.headers, handler.connection, time.monotonic()
-        self.path = handler.path
+        self.path, self.address = handler.path, handler.client_address[0]
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -150,9 +150,9 @@ class _Handler(BaseHTTPRequestHandler):
 class ScriptedModel(ThreadingHTTPServer):
     request_queue_size = 512
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.root = f"http://127.0.0.1:{self.server_port}"
+    def __init__(self, address="127.0.0.1"):
+        super().__init__((address, 0), _Handler)
+        self.root = f"http://{address}:{self.server_port}"
         self.url = f"{self.root}/v1"
         self.env = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": "sk-scripted", "OPENAI_MODEL": "scripted"}
         self.holds = []

@@ -26,9 +26,20 @@ def write(name, key, **facts):
         file.write(json.dumps({"name": name, "key": key, "pid": os.getpid(), **facts}) + "\n")
 
 
+client = httpx.Client(base_url=os.environ["SERVICE_URL"], timeout=60)
+
+
+def send(name, args, by):
+    headers = {"Pid": str(os.getpid()), "By": by}
+    client.request("GET" if name == "lookup" else "POST", f"/{name}", json=args, headers=headers)
+
+
 def slow_tool(name):
     @tool(name, description="Do something that can be counted.")
     def act(key: str, amount: int) -> str:
+        if os.environ.get("TOOLS_CALL_SERVICE"):
+            send(name, {"key": key, "amount": amount}, by="tool")
+            return "done"
         # Time on both sides, so that a kill leaves some actions done and unrecorded, and some not done.
         time.sleep(0.05)
         write(name, key, amount=amount)
@@ -86,9 +97,6 @@ streaming = StateGraph(MessagesState).add_node(think).add_node(tools).add_edge(S
 streaming.add_conditional_edges("think", tools_condition).add_edge("tools", "think")
 
 
-client = httpx.Client(base_url=os.environ["SERVICE_URL"], timeout=60)
-
-
 def by_requests(state):
     """It has no tool, and no LangChain model."""
     messages = [{"role": "user", "content": state["messages"][0].text}]
@@ -103,12 +111,7 @@ def by_requests(state):
         for call in (each["function"] for each in reply["tool_calls"]):
             write("reached", (args := json.loads(call["arguments"]))["key"])
             with suppress(httpx.RequestError):  # It was refused.
-                client.request(
-                    "GET" if call["name"] == "lookup" else "POST",
-                    f"/{call['name']}",
-                    json=args,
-                    headers={"Pid": str(os.getpid())},
-                )
+                send(call["name"], args, by="request")
 
 
 plain_http = StateGraph(MessagesState).add_node(by_requests).add_edge(START, "by_requests").compile()
