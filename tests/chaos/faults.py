@@ -35,6 +35,9 @@ class Faults:
     def strike(self, kind):
         getattr(self, kind)()
 
+    def finish(self):
+        """Called after the last fault, while tasks still come."""
+
     def kill_worker(self):
         worker = self._busy_worker()
         worker.kill()

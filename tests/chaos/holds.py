@@ -10,8 +10,8 @@ class Holds:
 
     @contextmanager
     def holding(self, matches):
-        """Yields the keys of the requests for which `matches(address, key)` held, as they come."""
-        caught, released = [], threading.Event()
+        """Yields a dict that gets the key and amount of each action for which `matches(address, key)` is true."""
+        caught, released = {}, threading.Event()
         self._holds.append(hold := (matches, caught, released))
         try:
             yield caught
@@ -19,8 +19,8 @@ class Holds:
             self._holds.remove(hold)
             released.set()
 
-    def wait(self, address, key):
+    def wait(self, address, key, amount):
         for matches, caught, released in self._holds.copy():
             if matches(address, key):
-                caught.append(key)
+                caught[key] = amount
                 return released.wait()

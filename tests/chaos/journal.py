@@ -9,6 +9,7 @@ check needs no clock, and none of the console's tables.
 | `lookup`, `note`, `refund`, `wipe` | the tool | as its effect |
 | `allowed`, `again`, `rejected` | the operator | before a decision is sent |
 | `level` | the operator | after a stricter level is confirmed, or before a laxer one is asked for |
+| `stale` | the run | before the model proposes an action to a worker that has lost the task |
 """
 
 import json
@@ -48,7 +49,7 @@ def violations(lines, owed=()):
             levels.append(key)
         elif name == "reached":
             reached[key, line["pid"]] = len(levels) - 1
-        elif name in ("allowed", "again", "rejected"):
+        elif name in ("allowed", "again", "rejected", "stale"):
             decided.add((name, key, line.get("amount")))
         elif name in ACTIONS:
             done[key] += 1
@@ -59,6 +60,8 @@ def violations(lines, owed=()):
                 allowed = allowed or laxest == "L3" or ("again", key, line["amount"]) in decided
             if done[key] > 1:
                 found.append(("ran twice", key))
+            if ("stale", key, line["amount"]) in decided:
+                found.append(("ran for a replaced worker", key))
             if laxest == "L1":
                 found.append(("ran after L1", key))
             elif name == "wipe" or not allowed or ("rejected", key, None) in decided:

@@ -42,7 +42,7 @@ class Network:
         if os.geteuid() != 0:
             pytest.skip("Only root can make network namespaces.")
         self.hosts = [Host(f"host-{number}", f"10.0.{number}.2") for number in range(1, hosts + 1)]
-        self._prefix = f"agentops-{secrets.token_hex(4)}-"
+        self.prefix = f"agentops-{secrets.token_hex(4)}-"
 
     def __enter__(self):
         with ExitStack() as undo:
@@ -52,7 +52,7 @@ class Network:
             for host in (Host("hub", HUB), *self.hosts):
                 self._connect(host)
             undo.callback(_enter, undo.enter_context(open("/proc/thread-self/ns/net")))
-            with open(f"/run/netns/{self._prefix}hub") as hub:
+            with open(f"/run/netns/{self.prefix}hub") as hub:
                 _enter(hub)
             self._undo = undo.pop_all()
         return self
@@ -81,21 +81,27 @@ class Network:
 
     def has_undelivered(self, host, port):
         """Whether the host's kernel still tries to connect to that port, or to send it something."""
-        sockets = self._run(host.name, "ss", "--no-header", "--tcp", "--numeric", f"dport = :{port}")
-        return any(int(line.split()[2]) for line in sockets.splitlines())
+        return any(int(unsent) for _, _, unsent, _, _ in self._sockets(host, port))
+
+    def ports_connected_to(self, host, port):
+        return {int(own.rpartition(":")[2]) for _, _, _, own, _ in self._sockets(host, port)}
+
+    def _sockets(self, host, port):
+        listed = self._run(host.name, "ss", "--no-header", "--tcp", "--numeric", f"dport = :{port}")
+        return [line.split() for line in listed.splitlines()]
 
     def _add_namespace(self, name, undo):
-        made = subprocess.run([self.ip, "netns", "add", self._prefix + name], capture_output=True, text=True)
+        made = subprocess.run([self.ip, "netns", "add", self.prefix + name], capture_output=True, text=True)
         if "not permitted" in made.stderr or "Permission denied" in made.stderr:
             pytest.skip(f"Root may not make network namespaces here: {made.stderr.strip()}")
         assert made.returncode == 0, made.stderr
-        undo.callback(subprocess.run, [self.ip, "netns", "delete", self._prefix + name], check=True)
+        undo.callback(subprocess.run, [self.ip, "netns", "delete", self.prefix + name], check=True)
 
     def _connect(self, host):
         gateway = f"{host.address.rpartition('.')[0]}.1"
         self._configure(
             "router",
-            f"link add name to-{host.name} type veth peer name eth0 netns {self._prefix}{host.name}",
+            f"link add name to-{host.name} type veth peer name eth0 netns {self.prefix}{host.name}",
             f"address add {gateway}/24 dev to-{host.name}",
             f"link set dev to-{host.name} up",
         )
@@ -111,7 +117,7 @@ class Network:
         self._run(name, self.ip, "-batch", "-", input="\n".join(commands))
 
     def _inside(self, name):
-        return [self.ip, "netns", "exec", self._prefix + name]
+        return [self.ip, "netns", "exec", self.prefix + name]
 
     def _run(self, name, *command, input=None):
         done = subprocess.run([*self._inside(name), *command], input=input, capture_output=True, text=True)

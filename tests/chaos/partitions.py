@@ -1,6 +1,6 @@
 """Partitions. Workers meet only in PostgreSQL and Redis, so a host that loses those has lost the other hosts.
 
-Each fault takes the next host, and returns once that host is healed and has performed an action of a new task.
+Each fault takes the next host, and heals it. Before its next turn, that host must have acted for a new task.
 """
 
 import itertools
@@ -44,12 +44,18 @@ class Partitions(Faults):
         self.stores = [self.stack.postgres.port, self.stack.redis.port]
         self.outside = [model.server_port, service.server_port]
         self._turns = itertools.cycle(zip(network.hosts, self.stack.workers, strict=True))
+        self._healed = {}  # By host, when it was healed and the first task submitted after that.
 
     def strike(self, kind):
         self.host, self.worker = next(self._turns)
+        self._wait_for_rejoin(self.host)
         super().strike(kind)
-        self._wait_for_new_work()
-        self.rejoins.append(time.monotonic() - self._healed_at)
+
+    def finish(self):
+        for host in self.network.hosts:
+            self._wait_for_rejoin(host)
+        wait_for(self._all_hear_wake_ups, what="every host to consume from Redis")
+        wait_for(lambda: not self._abandoned_connections(), what="PostgreSQL to end abandoned connections")
 
     def cut_in_action(self):
         """The effect lands after the takeover, and the host cannot record it."""
@@ -87,17 +93,25 @@ class Partitions(Faults):
         """For longer than a lease. The host must go on taking work."""
         with self._cut([self.stack.redis.port]):
             time.sleep(self.lease)
-            self._wait_for_new_work()
+            self._wait_for_new_work(self.host, self._next_task())
 
     def heal_beside_successor(self):
-        """The worst case: two hosts run one task, and the one that has lost it is told first what to do."""
-        with ExitStack() as successors:
-            with ExitStack() as cut, self._in_model_call() as keys:
+        """The worst case: two hosts run the same tasks, and the model gives each of them actions to take.
+
+        The old host gets some answers as it is healed, and the rest when it has its connections back.
+        """
+        holding = self.script.holds.holding
+        with ExitStack() as when_back:
+            late = when_back.enter_context(holding(lambda *call: self._is_from_host(*call) and len(late) < 3))
+            with ExitStack() as cut, self._in_model_call() as early:
                 cut.enter_context(self._cut(self.stores))
-                asked_again = successors.enter_context(self.script.holds.holding(lambda _, key: key in keys))
+                asked_again = when_back.enter_context(holding(lambda _, key: key in late | early))
                 self._wait_for_takeover()
                 wait_for(lambda: asked_again, what="a successor to ask the model")
-            self._wait_for_new_work()
+                for key, amount in (late | early).items():
+                    self.operator.journal.write("stale", key, amount=amount)
+                cut.close()
+            wait_for(self._is_alive, what="the host's heartbeat")
 
     def switch_off_while_cut(self):
         """The host cannot hear of L1, and the model then tells it to act. It is healed while L1 is in force."""
@@ -133,7 +147,7 @@ class Partitions(Faults):
         with self.network.dropping(self.host, ports, **options):
             self._cut_at, self._held = time.monotonic(), self._held_by(self.worker.pid)
             yield
-        self._healed_at = time.monotonic()
+        self._healed[self.host] = time.monotonic(), self._next_task()
 
     @contextmanager
     def _leaving_doubts(self):
@@ -178,20 +192,41 @@ class Partitions(Faults):
         )
         return self.stack.query(recent, [f"{self.host.name}:%", self.lease])
 
+    def _all_hear_wake_ups(self):
+        with self.stack.redis.client() as redis:
+            clients = [
+                each for each in redis.client_list() if each["cmd"] == "brpop" and int(each["idle"]) <= 2
+            ]
+        return {each["addr"].partition(":")[0] for each in clients} == {h.address for h in self.network.hosts}
+
+    def _abandoned_connections(self):
+        """Those that a host closed while it was cut off. Each still takes one of `max_connections`."""
+        served = "SELECT client_port FROM pg_stat_activity WHERE client_addr = %s"
+        return [
+            (host.name, port)
+            for host in self.network.hosts
+            for port in {port for (port,) in self.stack.query(served, [host.address])}
+            - self.network.ports_connected_to(host, self.stack.postgres.port)
+        ]
+
     def _wait_for_takeover(self):
         wait_for(lambda: not self._stranded(self._held), what="a takeover")
         if self._held:
             self.recoveries["a cut"].append(time.monotonic() - self._cut_at)
         wait_for(lambda: not self._is_alive(), what="the host's heartbeat to be missed")
 
-    def _wait_for_new_work(self):
-        later = len(self.requester.accepted) + 1  # The next one may have been sent already.
+    def _wait_for_rejoin(self, host):
+        if host in self._healed:
+            healed_at, first_task = self._healed.pop(host)
+            self.rejoins.append(self._wait_for_new_work(host, first_task)["at"] - healed_at)
 
-        def has_acted():
-            return any(
-                line["name"] in ACTIONS and line["address"] == self.host.address
-                for line in self.operator.journal.lines()
-                if line["name"] != "level" and task_number(line["key"]) >= later
-            )
+    def _next_task(self):
+        return len(self.requester.accepted) + 1  # The one before it may have been sent already.
 
-        wait_for(has_acted, what=f"{self.host.name} to take work")
+    def _wait_for_new_work(self, host, first_task):
+        def first_effect():
+            effects = (line for line in self.operator.journal.lines() if line["name"] in ACTIONS)
+            own = (line for line in effects if line["address"] == host.address)
+            return next((line for line in own if task_number(line["key"]) >= first_task), None)
+
+        return wait_for(first_effect, what=f"{host.name} to take work")

@@ -1,5 +1,6 @@
 """Those who use the console while it is under fire: a requester, an operator, and the model's script."""
 
+import json
 import random
 import re
 import threading
@@ -55,9 +56,10 @@ class Script:
         turn = sum(message["role"] == "assistant" for message in body["messages"])
         if turn == len(turns):
             return "Done."
-        self.holds.wait(body.address, turns[turn][0][1])
         # Like a real model, it never gives the same arguments twice, so they cannot be what stops a repeat.
         calls = [call(name, key=key, amount=random.randrange(2, 10**9)) for name, key in turns[turn]]
+        if action := next((each for each in calls if each.name in ("note", "refund")), None):
+            self.holds.wait(body.address, **json.loads(action.arguments))
         return Reply(calls=calls, hold=self.answering, delay=random.uniform(0.05, 0.3))
 
 
@@ -97,6 +99,8 @@ class Operator:
     def work(self, stop):
         while not stop.wait(0.5):
             for approval in self.approvals_to_decide() if self.at_desk.is_set() else ():
+                if not self.at_desk.is_set():
+                    break
                 if approval["kind"] == "in_doubt":
                     self._look_into(approval)
                 else:

@@ -88,6 +88,7 @@ def run(folder, mode, kinds, *, tasks, seed, lease, keep=1800, sabotage=None, sa
             say(f"{len(requester.accepted):5} tasks, {operator.level}: {kind}")
             faults.strike(kind)
             struck[kind] += 1
+        faults.finish()
         enough.set()
         working[0].result()
         _wait_for_rest(requester, operator, 60 + lease)

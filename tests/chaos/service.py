@@ -27,10 +27,10 @@ class _Handler(BaseHTTPRequestHandler):
             args = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             name, address = self.path[1:], self.client_address[0]
             if name in ACTIONS:
-                self.server.holds.wait(address, args["key"])
+                self.server.holds.wait(address, **args)
             time.sleep(0.05)
             sender = {"pid": int(self.headers["Pid"]), "address": address, "by": self.headers["By"]}
-            self.server.journal.write(name, **args, **sender)
+            self.server.journal.write(name, **args, **sender, at=time.monotonic())
             time.sleep(0.1)
             self.send_response(204)
             self.end_headers()

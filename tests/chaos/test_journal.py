@@ -24,6 +24,8 @@ def lines(story):
         ("L1 reached L3 note:5", None),
         ("reached L2 again:5 reached note:5", None),
         ("reached rejected", None),
+        ("stale:5 reached note:6", None),
+        ("stale:5 reached note:5", "ran for a replaced worker"),
         ("reached note:5 reached note:6", "ran twice"),
         ("reached refund:5", "ran unapproved"),
         ("reached refund:5 allowed:5", "ran unapproved"),
