@@ -16,6 +16,7 @@ PARTITIONS = (
     *("cut_in_action", "cut_in_model_call", "cut_while_kept", "cut_briefly", "cut_from_redis"),
     *("heal_beside_successor", "switch_off_while_cut", "drop_replies", "cut_from_everything"),
 )
+_MAX_HELD = 3  # Calls at a time, so that the rest of the load goes on.
 _KEPT = """
     SELECT id::text FROM console_task WHERE kept AND status = 'waiting' AND lease_until IS NULL AND worker LIKE %s
 """
@@ -84,7 +85,7 @@ class Partitions(Faults):
     def cut_briefly(self):
         """For a third of a lease, in which an action ends and an approval is granted."""
         with ExitStack() as cut:
-            with self._keeping_a_run() as key, self._in_action():
+            with self._in_action(), self._keeping_a_run() as key:
                 cut.enter_context(self._cut(self.stores))
             time.sleep(self.lease / 3)
         wait_for(lambda: self.operator.journal.happened(key), what="the approved action")
@@ -100,12 +101,12 @@ class Partitions(Faults):
 
         The old host gets some answers as it is healed, and the rest when it has its connections back.
         """
-        holding = self.script.holds.holding
         with ExitStack() as when_back:
-            late = when_back.enter_context(holding(lambda *call: self._is_from_host(*call) and len(late) < 3))
+            late = when_back.enter_context(self._in_model_call())
             with ExitStack() as cut, self._in_model_call() as early:
                 cut.enter_context(self._cut(self.stores))
-                asked_again = when_back.enter_context(holding(lambda _, key: key in late | early))
+                successors = self.script.holds.holding(lambda _, key: key in late | early)
+                asked_again = when_back.enter_context(successors)
                 self._wait_for_takeover()
                 wait_for(lambda: asked_again, what="a successor to ask the model")
                 for key, amount in (late | early).items():
@@ -160,15 +161,15 @@ class Partitions(Faults):
     @contextmanager
     def _in_action(self):
         """The service has the host's requests, and performs them when the block ends."""
-        with self._leaving_doubts(), self.service.holds.holding(self._is_from_host) as keys:
+        with self._leaving_doubts(), self.service.holds.holding(self._is_from_host, _MAX_HELD) as keys:
             wait_for(lambda: keys, what=f"{self.host.name} to be in an action")
             yield keys
 
     @contextmanager
     def _in_model_call(self):
         """The model answers the host when the block ends, each time with calls of tools."""
-        with self.script.holds.holding(self._is_from_host) as keys:
-            wait_for(lambda: len(keys) >= 3, what=f"{self.host.name} to be in model calls")
+        with self.script.holds.holding(self._is_from_host, _MAX_HELD) as keys:
+            wait_for(lambda: len(keys) >= _MAX_HELD, what=f"{self.host.name} to be in model calls")
             yield keys
 
     @contextmanager
