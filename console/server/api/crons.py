@@ -74,7 +74,7 @@ def _save(caller: Caller, cron: Schedule, given: _Cron, kept: Collection[str] = 
     thread_id = (cron.client or {})["thread_id"]
     conditions, _, settings = authorize_run(caller, given, assistant, thread_id=thread_id, run_id=uuid4())
     if thread_id:
-        thread_passing(caller, thread_id, conditions)
+        thread_passing(caller, UUID(thread_id), conditions)
     if given.interrupt_before or given.interrupt_after:
         caller.require_may_answer(assistant.agent)
     settings = restore_masked(settings, cron.unmasked_settings(), cron.masked_settings)
