@@ -91,7 +91,7 @@ class Server:
 class Postgres(Server):
     stop_signal = signal.SIGINT  # SIGTERM would wait for the clients to leave.
 
-    def __init__(self, programs=None, data=None):
+    def __init__(self, programs=None, data=None, fsync=False):
         """`data` is a folder for databases that outlive the server."""
         self.programs = programs = programs or _postgres_folder()
         super().__init__()
@@ -110,7 +110,7 @@ class Postgres(Server):
             "listen_addresses": "127.0.0.1",
             "unix_socket_directories": "",
             "max_connections": 300,
-            "fsync": "off",
+            "fsync": "on" if fsync else "off",
         }
         self.process = Process(
             [programs / "postgres", "-D", data, *(f"--{name}={value}" for name, value in config.items())],
