@@ -36,7 +36,7 @@ test: lint
 chaos: .venv/installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-# Takes many minutes, on a machine that does nothing else. For one measure: make bench ARGS=cpu
+# Takes many minutes, on a machine that does nothing else. For one measure: make bench ARGS=cpu, or ARGS=--help
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
