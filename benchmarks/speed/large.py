@@ -25,22 +25,33 @@ def large(options):
         "a result of text": (size, _result("text", size)),
         "a structured result": (size, _result("rows", size)),
     }
+    failures = []
     for case, (size, input) in cases.items():
-        # A process's peak memory never falls, so each case has new ones.
-        with start_console(options) as console:
-            before = _memory(console, "VmRSS")
-            with growth(console.stored) as added, growth(console.cpu) as used:
-                task = console.post_task(input, "large")["id"]
-                console.finish(task)
-            yield ratio(f"stored size of {case}, over its own {size / 10**6:g} MB", added.total() / size, 1.5)
-            yield f"  stored: {storage_split(added)}"
-            yield f"  CPU: {cpu_split(used)}"
-            listed = console.http.get("tasks/", params={"limit": 1}).raise_for_status()
-            yield f"  GET tasks/, with this task alone: {len(listed.content) / 1000:,.1f} kB"
-            reading, peaks = _switch_while_reading(console, task)
-            yield from reading
-            memory = (f"{name} {before[name]:,.0f} to {peak:,.0f}" for name, peak in peaks.items())
-            yield f"  memory in MB, before and at its peak: {', '.join(memory)}"
+        try:
+            yield from _measure(options, case, size, input)
+        except Exception as error:
+            yield f"{case}: FAILED: {error}"
+            failures.append(error)
+    if failures:
+        raise ExceptionGroup("Some cases failed.", failures)
+
+
+def _measure(options, case, size, input):
+    # A process's peak memory never falls, so each case has new ones.
+    with start_console(options) as console:
+        before = _memory(console, "VmRSS")
+        with growth(console.stored) as added, growth(console.cpu) as used:
+            task = console.post_task(input, "large")["id"]
+            console.finish(task)
+        yield ratio(f"stored size of {case}, over its own {size / 10**6:g} MB", added.total() / size, 1.5)
+        yield f"  stored: {storage_split(added)}"
+        yield f"  CPU: {cpu_split(used)}"
+        listed = console.http.get("tasks/", params={"limit": 1}).raise_for_status()
+        yield f"  GET tasks/, with this task alone: {len(listed.content) / 1000:,.1f} kB"
+        reading, peaks = _switch_while_reading(console, task)
+        yield from reading
+        memory = (f"{name} {before[name]:,.0f} to {peak:,.0f}" for name, peak in peaks.items())
+        yield f"  memory in MB, before and at its peak: {', '.join(memory)}"
 
 
 def _result(kind, size):
@@ -88,10 +99,11 @@ def _read(client, path):
 
 
 def _set_level(console, level):
-    began = time.monotonic()
+    """A server that stalls past its keep-alive time would reset a connection that is used again."""
+    began, body = time.monotonic(), {"level": level, "reason": "A benchmark."}
     try:
-        body = {"level": level, "reason": "A benchmark."}
-        console.http.put("level/", json=body, timeout=READ_SECONDS).raise_for_status()
+        answer = console.http.put("level/", json=body, headers={"Connection": "close"}, timeout=READ_SECONDS)
+        answer.raise_for_status()
     except httpx.TimeoutException:
         return READ_SECONDS
     return time.monotonic() - began

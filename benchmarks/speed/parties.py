@@ -110,7 +110,7 @@ class Console:
 
     @property
     def processes(self):
-        return self.stack.processes
+        return [*self.stack.processes, self.stack.redis.process]
 
     def query(self, sql, params=()):
         if self._database:
@@ -209,4 +209,9 @@ def start_console(options, concurrency=32, mode="production", python=sys.executa
         console = Console(stack, database)
         console.submit(20)
         console.settle()
-        yield console
+        try:
+            yield console
+        except Exception as error:
+            for process in stack.processes:  # The logs are about to be deleted.
+                error.add_note(f"The end of {process.name}.log:\n{process.log()[-2000:]}")
+            raise

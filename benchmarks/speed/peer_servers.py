@@ -88,6 +88,5 @@ def _serve(name, command, health, env, **services):
             env=clean_env(**env, **_QUIET),
         ) as process:
             parts = {"server": process, **services}
-            yield Server(
-                name, url, [process], lambda: Counter({n: tree_cpu(p.pid) for n, p in parts.items()})
-            )
+            polling = [each for part, each in parts.items() if part != "PostgreSQL"]
+            yield Server(name, url, polling, lambda: Counter({n: tree_cpu(p.pid) for n, p in parts.items()}))
