@@ -15,7 +15,7 @@ STOPS = [None, REQUEUE, LEVEL_OFF, failure(Reason.ERROR, "first"), failure(Reaso
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.lists(st.tuples(st.sampled_from(Phase), st.sampled_from(STOPS)), min_size=1))
 def test_a_phase_never_goes_back_and_the_first_end_or_else_the_first_stop_is_kept(moves):
-    run = Run(Task(agent=Agent(name="any")))
+    run = Run(Mock(running_seconds=0, client=None, counters={}, nodes=[], input=None))
     for move in moves:
         run.advance(*move)
     stops = [stop for _, stop in moves if stop]
