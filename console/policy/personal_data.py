@@ -6,6 +6,8 @@ from functools import cached_property
 
 import regex
 
+from console.policy.prefilters import EVERYWHERE, AfterName, InNumber, InWord, Prefilter
+
 SENSITIVE_FIELDS = (
     *("address", "addr", "street", "phone", "telephone", "mobile", "tel", "email", "e_mail"),
     *("ssn", "passport", "id_card", "id_number", "card_number", "cvv", "iban"),
@@ -20,6 +22,7 @@ class Detector:
 
     mask: str
     source: str
+    prefilter: Prefilter = EVERYWHERE
     validate: Callable[[str], bool] = bool
 
     @cached_property
@@ -50,20 +53,27 @@ def _is_card_number(text: str) -> bool:
 
 _BIRTH_MONTH_DAY = r"(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])"
 _LOCAL = r"[\p{Latin}0-9._%+-]"  # A character of an e-mail address's local part.
+_KEY_PREFIX = (
+    r"sk-|sk_(?:live|test)_|rk_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|aoc_"
+    r"|whsec_|hf_|AIza|A[KS]IA|LTAI|AKID"
+)
 
 DETECTORS = (
     Detector(
         "[key]",
-        r"(?a)(?<![A-Za-z0-9])(?:(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|aoc_"
-        r"|whsec_|hf_|AIza|A[KS]IA|LTAI|AKID)[\w-]{16,}+|(?<![_-])eyJ[\w-]{8,}+\.[\w-]++\.[\w-]*+)",
+        rf"(?a)(?<![A-Za-z0-9])(?:(?:{_KEY_PREFIX})[\w-]{{16,}}+|(?<![_-])eyJ[\w-]{{8,}}+\.[\w-]++\.[\w-]*+)",
+        InWord(f"{_KEY_PREFIX}|eyJ"),
     ),
-    Detector("[key]", r"(?a)[Bb]earer (?P<hide>[\w.~+/=-]{16,}+)"),
+    Detector("[key]", r"(?a)[Bb]earer (?P<hide>[\w.~+/=-]{16,}+)", Prefilter("earer ")),
     Detector(
-        "[key]", r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]++|-(?!--))*+(?:-----END [A-Z ]++-----)?"
+        "[key]",
+        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]++|-(?!--))*+(?:-----END [A-Z ]++-----)?",
+        Prefilter("-----BEGIN "),
     ),
     Detector(
         "[e-mail]",
         rf"(?:(?<=\\[nrt])|(?<!{_LOCAL}|\\)){_LOCAL}++@(?:[\p{{Latin}}0-9-]++\.){{1,9}}[A-Za-z]{{2,}}+",
+        InWord("@"),
     ),
     Detector(
         "[id number]",
@@ -72,12 +82,14 @@ DETECTORS = (
             rf"[1-8]\d{{7}}{_BIRTH_MONTH_DAY}\d{{3}}",  # The same, before 1999
             r"\d{3}-\d\d-\d{4}",  # US social security
         ),
+        InNumber(),
     ),
     Detector(
         "[card number]",
         _number_pattern(
             r"[2-6]\d{12,18}", r"[2-6]\d{3}([ -])(?:\d{4}\1\d{4}\1\d{4}(?:\1\d{3})?|\d{6}\1\d{4,5})"
         ),
+        InNumber(),
         _is_card_number,
     ),
     Detector(
@@ -89,6 +101,7 @@ DETECTORS = (
             r"07\d{3} ?\d{6}",  # British mobile
             r"(?:1[ .-])?(?:\([2-9]\d\d\) ?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4}",  # North American
         ),
+        InNumber(),
     ),
 )
 
@@ -101,18 +114,23 @@ def split_words(name: str) -> list[str]:
     return [word for word in _WORD_GAP.split(name) if word]
 
 
+def _spellings(name: str) -> str:
+    return "[ _.-]?".join(map(regex.escape, split_words(name)))
+
+
 def field_name_pattern(names: Iterable[str]) -> str:
     """Match the names, also as the end of a longer one: `address` in `shippingAddress`, `address_line_2`."""
-    spelt = "|".join("[ _.-]?".join(map(regex.escape, split_words(name))) for name in names)
+    spelt = "|".join(map(_spellings, names))
     start = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z])|(?![A-Za-z]))"
     return rf"{start}(?i:(?:{spelt})(?:e?s|[ _-]?(?:number|no|line|号码?))?(?:[ _-]?[0-9])?)"
 
 
-def field_value_pattern(name: str) -> str:
+def field_detector(mask: str, names: tuple[str, ...]) -> Detector:
     """Match `"address": "…"`, `address=…` or a line `Address: …`.
 
     An unquoted value may hold commas, so it runs to the end of its line.
     """
     keyed = rf"""\\?["'] ?: ?(?P<hide>{_QUOTED}|{_BRACKETED}|\\[^\n]++|[^\n,}}]++)"""
     bare = rf"\*{{0,2}} ?[:=]\*{{0,2}}+ *+(?P<hide>{_QUOTED}|[^\n。]++)"
-    return rf"{name}(?:{keyed}|{bare})"
+    prefilter = AfterName("[:=]", tuple(map(_spellings, names)))
+    return Detector(mask, rf"{field_name_pattern(names)}(?:{keyed}|{bare})", prefilter)

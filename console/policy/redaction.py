@@ -2,10 +2,11 @@
 
 import json
 import math
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -15,12 +16,13 @@ from console.policy.personal_data import (
     DETECTORS,
     SENSITIVE_FIELDS,
     Detector,
+    field_detector,
     field_name_pattern,
-    field_value_pattern,
 )
 from console.protocol.attachments import REFERENCE
+from console.protocol.large_values import read_preview
 from console.protocol.secrets import mask
-from console.protocol.values import to_masked_json
+from console.protocol.values import sanitize_text, to_masked_json
 
 REDACTED = "[redacted]"
 REDACTION_TIMED_OUT = "[hidden: a redaction pattern took too long]"
@@ -54,7 +56,10 @@ _TO_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
 _SENTENCE_END = regex.compile(r"[.!?] |[\n。！？]")
 # Its digits could pass for a phone number.
 _FILE_REFERENCE = regex.compile(rf"(data:[\w/.+-]{{0,100}};base64,)?{REFERENCE.pattern}")
+_ESCAPED_LETTERS = re.compile(r"(?:\\+u(?!00[0-7])[0-9a-fA-F]{4})+")
 _MAX_REPEATS = 100_000
+_SHORT_CHARACTERS = 200
+_MAX_REMEMBERED_CHARACTERS = 4_000_000
 _CONTEXT_CHARACTERS = 100
 # The CPU time budget of custom patterns: its cap, and how much each text and each character adds to it.
 _MAX_SECONDS, _SECONDS_PER_TEXT, _SECONDS_PER_CHARACTER = 0.5, 0.001, 0.000_002
@@ -75,10 +80,12 @@ class Settings:
 
     @cached_property
     def built_in(self) -> tuple[Detector, ...]:
-        return (
-            Detector(REDACTED, field_value_pattern(field_name_pattern(SENSITIVE_FIELDS + self.fields))),
-            *DETECTORS,
-        )
+        return (field_detector(REDACTED, SENSITIVE_FIELDS + self.fields), *DETECTORS)
+
+    @cached_property
+    def any_hint(self) -> re.Pattern[str]:
+        """No built-in detector finds anything in a text without it."""
+        return re.compile("|".join(dict.fromkeys(detector.prefilter.hint for detector in self.built_in)))
 
     @cached_property
     def custom(self) -> tuple[Detector, ...]:
@@ -97,9 +104,14 @@ class Redactor:
     A text that exceeds it is hidden whole, so a slow pattern can neither hang a process nor let data through.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, wants_previews: bool = False) -> None:
+        """With `wants_previews`, a row's large fields are shortened before they are redacted."""
+        self.wants_previews = wants_previews
         self._settings = _cached_settings(settings)
         self._seconds_left = _MAX_SECONDS
+        self._texts: dict[str, str] = {}  # Keys, prompts and results repeat.
+        self._sensitive_keys: dict[str, bool] = {}
+        self._remembered_characters = 0
 
     def __call__(self, value: Any) -> Any:
         """Return any value as redacted JSON data."""
@@ -113,11 +125,36 @@ class Redactor:
         }
 
     def text(self, text: str) -> str:
-        text = mask(text)
+        if (redacted := self._texts.get(text := mask(text))) is not None:
+            return redacted
+        if preview := read_preview(text):  # The digits of its reference could pass for a phone number.
+            return self._remember(text, replace(preview, start=self.beginning(preview.start)).text)
         try:
-            return _mask_spans(text, self.spans(text), 0, len(text))
+            return self._remember(text, _mask_spans(text, self.spans(text), 0, len(text)))
         except TimeoutError:
             return REDACTION_TIMED_OUT
+
+    def beginning(self, text: str) -> str:
+        """Redact a text that was cut short, and leave out an end that could be half of something to hide."""
+        if text.startswith(("{", "[")):  # Half of a JSON text cannot be parsed.
+            text = _ESCAPED_LETTERS.sub(_unescaped, text)
+        try:
+            return _mask_spans(text, self.spans(text), 0, self.stable_length(text))
+        except TimeoutError:
+            return REDACTION_TIMED_OUT
+
+    def _remember(self, text: str, redacted: str) -> str:
+        self._remembered_characters += len(text) + _SHORT_CHARACTERS  # An entry has a size of its own.
+        if self._remembered_characters > _MAX_REMEMBERED_CHARACTERS:
+            self._texts, self._sensitive_keys, self._remembered_characters = {}, {}, 0
+        self._texts[text] = redacted
+        return redacted
+
+    def _is_sensitive(self, key: str) -> bool:
+        if (known := self._sensitive_keys.get(key)) is None:
+            found = self._settings.key_pattern.search(key, concurrent=len(key) > _SHORT_CHARACTERS)
+            known = self._sensitive_keys[key] = bool(found)
+        return known
 
     def spans(self, text: str) -> list[Span]:
         """Return the spans to hide, in order, with overlaps merged."""
@@ -141,12 +178,18 @@ class Redactor:
     def _matches(self, text: str, *, partial: bool) -> Iterator[tuple[Detector, "regex.Match[str]"]]:
         def search(detector: Detector, subject: str, timeout: float | None = None) -> list[Any]:
             pattern = detector.partial_pattern if partial else detector.pattern
-            found = pattern.finditer(subject, partial=partial, timeout=timeout, concurrent=bool(timeout))
+            concurrent = bool(timeout) or len(subject) > _SHORT_CHARACTERS
+            found = pattern.finditer(subject, partial=partial, timeout=timeout, concurrent=concurrent)
             return [(detector, match) for match in found]
 
         narrow = text if text.isascii() else text.translate(_TO_HALF_WIDTH)
-        for detector in self._settings.built_in:
-            yield from search(detector, narrow)
+        if partial:
+            for detector in self._settings.built_in:
+                yield from search(detector, narrow)
+        elif len(narrow) > _SHORT_CHARACTERS or self._settings.any_hint.search(narrow):
+            for detector in self._settings.built_in:
+                for match in detector.prefilter.matches(detector.pattern, narrow):
+                    yield detector, match
         for detector in self._settings.custom:
             refill = _SECONDS_PER_TEXT + _SECONDS_PER_CHARACTER * len(text)
             self._seconds_left = min(max(self._seconds_left, 0) + refill, _MAX_SECONDS)
@@ -163,11 +206,7 @@ class Redactor:
         if isinstance(data, dict):
             hidden: dict[str, Any] = {}
             for position, (key, item) in enumerate(data.items(), 1):
-                sensitive = (
-                    item not in (None, "")
-                    and not isinstance(item, bool)
-                    and self._settings.key_pattern.search(key)
-                )
+                sensitive = self._is_sensitive(key) and item not in (None, "") and not isinstance(item, bool)
                 new_key = self.text(key)
                 hidden[f"{new_key} {position}" if new_key in hidden else new_key] = (
                     REDACTED if sensitive else self._redact_data(item)
@@ -244,6 +283,10 @@ def pattern_error(pattern: str) -> str | None:
     except (regex.error, ValueError, KeyError, RecursionError) as error:
         return f"It is not a regular expression: {error}."
     return None
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    return sanitize_text(json.loads('"' + re.sub(r"\\+", r"\\", escapes[0]) + '"'))
 
 
 def _mask_spans(text: str, spans: list[Span], start: int, end: int) -> str:

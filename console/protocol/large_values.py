@@ -45,6 +45,10 @@ class Preview:
     size: int  # Of the whole, in bytes.
     digest: str
 
+    @property
+    def text(self) -> str:
+        return f"{self.start}{_SEPARATOR}{PREFIX}{self.size}:{self.digest}"
+
 
 def read_preview(value: Any) -> Preview | None:
     if type(value) is str and (ending := _ENDING.search(value, len(value) - _MAX_ENDING_CHARACTERS)):
@@ -155,7 +159,7 @@ class Splitter:
             raise ValueTooLarge
         shown = packed.masked(content) if exact else content
         reference = self._refer(shown)
-        preview = f"{_start_of(value if shown is content else unpack(shown))}{_SEPARATOR}{reference}"
+        preview = f"{start_of(value if shown is content else unpack(shown))}{_SEPARATOR}{reference}"
         if not exact:
             return preview
         return Extension(CODE, pack([reference if shown is content else self._refer(content), preview]))
@@ -180,7 +184,7 @@ def _holds_messages(value: Any) -> bool:
     )
 
 
-def _start_of(value: Any) -> str:
+def start_of(value: Any) -> str:
     text = value[: PREVIEW_CHARACTERS + 1] if type(value) is str else ""
     for piece in () if type(value) is str else _PREVIEW_ENCODER.iterencode(value):
         if len(text := text + piece[: PREVIEW_CHARACTERS + 1]) > PREVIEW_CHARACTERS:
