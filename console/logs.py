@@ -11,9 +11,12 @@ from uuid import UUID
 
 from console.policy.redaction import Redactor, Settings
 from console.protocol.log_records import extra_of
+from console.protocol.secrets import mask
 from console.protocol.task_context import running_task
+from console.protocol.values import as_text, to_masked_json
 
 REPEAT_INTERVAL_SECONDS = 60
+MAX_CHARACTERS = 50_000  # Of one text in the log.
 _MAX_TRACKED_MESSAGES = 1000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
@@ -36,11 +39,22 @@ def _repair_record(record: logging.LogRecord) -> logging.LogRecord:
     return record
 
 
+def _redacted(text: str, redactor: Redactor) -> str:
+    if len(text) <= MAX_CHARACTERS:
+        return redactor.text(text)
+    return f"{redactor.beginning(mask(text)[:MAX_CHARACTERS])}… [cut from {len(text):,} characters]"
+
+
+def _redacted_extra(extra: dict[str, Any], redactor: Redactor) -> Any:
+    text = as_text(data := to_masked_json(extra))
+    return redactor(data) if len(text) <= MAX_CHARACTERS else {"cut": _redacted(text, redactor)}
+
+
 class SafeFormatter(logging.Formatter):
     """Hides secrets and personal data, and stops untrusted text forging log lines or terminal escapes."""
 
     def format(self, record: logging.LogRecord) -> str:
-        text = Redactor(redaction_settings).text(super().format(_repair_record(record)))
+        text = _redacted(super().format(_repair_record(record)), Redactor(redaction_settings))
         text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
         return text.replace("\n", "\n    ")
 
@@ -70,11 +84,11 @@ class JsonFormatter(SafeFormatter):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname,
             "logger": record.name,
-            "message": redactor.text(_repair_record(record).getMessage()),
+            "message": _redacted(_repair_record(record).getMessage(), redactor),
             "task_id": (task := _task_of(record)) and str(task),
-            "exception": exception and redactor.text(exception),
+            "exception": exception and _redacted(exception, redactor),
             "repeats": extra.pop("repeats", 0),
-            "extra": redactor(extra),
+            "extra": _redacted_extra(extra, redactor),
         }
         return json.dumps({key: value for key, value in line.items() if value or key == "message"})
 

@@ -11,7 +11,7 @@ from console.models.redaction import Personal, current_redactor
 from console.policy.redaction import Redactor
 from console.policy.roles import Verb
 from console.queries.access import can
-from console.queries.redaction import is_viewer_only, redactor
+from console.queries.redaction import current_settings, is_viewer_only
 
 
 class _RequestRedaction:
@@ -21,7 +21,7 @@ class _RequestRedaction:
 
     @cached_property
     def _redactor(self) -> Redactor:
-        return redactor()
+        return Redactor(current_settings(), wants_previews=True)
 
     def __call__(self, row: Personal) -> Redactor | None:
         return self._redactor if is_viewer_only(self._request.user) and not self._owns(row) else None

@@ -4,7 +4,7 @@ import logging
 import pytest
 import redis
 
-from console.logs import REPEAT_INTERVAL_SECONDS, JsonFormatter, RepeatFilter, SafeFormatter
+from console.logs import MAX_CHARACTERS, REPEAT_INTERVAL_SECONDS, JsonFormatter, RepeatFilter, SafeFormatter
 
 
 @pytest.fixture
@@ -53,3 +53,11 @@ def test_a_lost_redis_takes_two_lines(log):
 def test_a_malformed_call_is_logged_and_redacted_like_any_other(formatter):
     line = formatter.format(logging.makeLogRecord({"msg": "%d", "args": ("ana@example.com",)}))
     assert ("malformed" in line, "ana@example.com" in line) == (True, False)
+
+
+@pytest.mark.parametrize("formatter", [SafeFormatter, JsonFormatter])
+def test_a_long_text_is_cut_and_not_inside_personal_data(formatter):
+    text = "a " * (MAX_CHARACTERS // 2 - 5) + "4111 1111 1111 1111" + " b" * 1_000_000
+    line = formatter().format(logging.makeLogRecord({"msg": text, "result": [text]}))
+    assert len(line) < 2.1 * MAX_CHARACTERS
+    assert ("[cut from 2,050,009 characters]" in line, "a 4111" in line) == (True, False)

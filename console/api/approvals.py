@@ -211,6 +211,11 @@ class Approvals(ListAPIView[Approval]):
         approvals = inbox.filter_approvals(approvals, reader, **filters)
         return inbox.awaiting_vote_of(approvals, reader) if mine else approvals
 
+    def paginate_queryset(self, queryset: Any) -> Any:
+        for approval in (page := super().paginate_queryset(queryset) or []):
+            approval.shorten()
+        return page
+
 
 class OneApproval(APIView):
     @extend_schema(summary="Read an approval", responses=ApprovalWithHistorySerializer)

@@ -44,6 +44,13 @@ class Entries(ListAPIView[AuditEntry]):
     def get_queryset(self) -> Any:
         return search_audit_log(actor(self.request), **AuditFilter.read(self.request.query_params))
 
+    def paginate_queryset(self, queryset: Any) -> Any:
+        for entry in (page := super().paginate_queryset(queryset) or []):
+            entry.shorten()
+            if AuditEntry.ERASABLE in entry.data and hasattr(entry, "content"):
+                entry.content.shorten()
+        return page
+
 
 class Export(APIView):
     @extend_schema(

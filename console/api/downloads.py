@@ -1,4 +1,4 @@
-"""Streamed file downloads, with personal data redacted."""
+"""Streamed file downloads."""
 
 from collections.abc import AsyncIterator, Iterator
 
@@ -39,9 +39,9 @@ def found_batches(scan: Scan[Row], rows: QuerySet[Row], size: int) -> Iterator[l
 
 
 def download(
-    request: Request, name: str, content_type: str, chunks: Iterator[bytes], redact: Redactor
+    request: Request, name: str, content_type: str, chunks: Iterator[bytes], redact: Redactor | None
 ) -> StreamingHttpResponse:
-    """Stream `chunks` as an attachment. Every row that it loads is redacted, whoever the user is."""
+    """Stream `chunks` as an attachment. `redact` takes every row that it loads, whoever the user is."""
 
     def next_chunk() -> bytes | None:
         token = current_redactor.set(lambda row: redact)

@@ -13,6 +13,7 @@ from rest_framework.utils.urls import replace_query_param
 
 from console.api.inputs import After, Input
 from console.errors import Invalid
+from console.queries.events import next_batch
 
 
 class Limit(Input):
@@ -88,11 +89,13 @@ class BySeq(NewestFirst):
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
         size, after = self.get_page_size(request), After.read(request.query_params)["after"]
-        events = list(queryset.filter(seq__gt=after)[: size + 1])
+        events, has_more = next_batch(queryset.filter(seq__gt=after), size)
         self.next_link = None
-        if len(events) > size:
-            self.next_link = replace_query_param(request.build_absolute_uri(), "after", events[size - 1].seq)
-        return events[:size]
+        if has_more:
+            self.next_link = replace_query_param(request.build_absolute_uri(), "after", events[-1].seq)
+        for event in events:
+            event.shorten()
+        return events
 
     def get_next_link(self) -> str | None:
         return self.next_link

@@ -94,7 +94,7 @@ class TaskSerializer(serializers.ModelSerializer[Task]):
                 "size": file.size,
                 "url": reverse("api:attachment", args=[task.pk, file.digest]),
             }
-            for file in files_in(task.input)
+            for file in vars(task).get("files") or files_in(task.input)
         ]
 
     def get_not_before(self, task: Task) -> datetime | None:
@@ -169,7 +169,11 @@ class Tasks(ListAPIView[Task]):
         return search_tasks(actor(self.request), **TaskFilter.read(self.request.query_params))
 
     def paginate_queryset(self, queryset: Any) -> Any:
-        restore_histories(page := super().paginate_queryset(queryset) or [], bounded=True)
+        page = super().paginate_queryset(queryset) or []
+        for task in page:
+            vars(task)["files"] = files_in(task.input)  # A preview may take their place.
+            task.shorten()
+        restore_histories(page, bounded=True)
         return page
 
     @extend_schema(

@@ -16,8 +16,9 @@ from console.api.downloads import download
 from console.api.json_codec import Renderer
 from console.api.tasks import TaskSerializer, find_task, serialize_task
 from console.api.trajectory import CallSerializer, EventSerializer
-from console.models import Call, Message, Task
+from console.models import Call, Event, Message, Task
 from console.queries.access import tasks_for
+from console.queries.events import next_batch
 from console.queries.pruned import pruned_parts
 from console.queries.redaction import redactor
 
@@ -47,18 +48,25 @@ def _json_chunks(task_id: UUID) -> Iterator[bytes]:
     task = Task.objects.select_related("agent", "requester").get(pk=task_id)
     yield b'{"task": ' + Renderer().render(serialize_task(task))
     yield b', "pruned": ' + Renderer().render([part.value for part in pruned_parts(task)])
-    events = _batches(task.events.filter(seq__lte=task.last_seq), "seq")
+    events = _event_batches(task)
     yield from _json_list("events", (EventSerializer(batch, many=True).data for batch in events))
     yield from _json_list("calls", _calls_with_prompts(task))
-    approvals = _batches(task.approvals.select_related("call").defer(*CALL_PAYLOADS), "pk")
+    approvals = _batches(task.approvals.select_related("call").defer(*CALL_PAYLOADS))
     yield from _json_list("approvals", (ApprovalSerializer(batch, many=True).data for batch in approvals))
     yield b"}\n"
+
+
+def _event_batches(task: Task) -> Iterator[list[Event]]:
+    last = 0
+    while batch := next_batch(task.events.filter(seq__gt=last, seq__lte=task.last_seq), BATCH_SIZE)[0]:
+        yield batch
+        last = batch[-1].seq
 
 
 def _calls_with_prompts(task: Task) -> Iterator[list[Any]]:
     """Yield calls singly, since each prompt repeats the conversation. Read and redact each message once."""
     messages: dict[int, Any] = {}
-    for batch in _batches(task.calls.defer("result"), "pk"):
+    for batch in _batches(task.calls.defer("result")):
         if unread := {number for call in batch for number in _message_numbers(call)} - messages.keys():
             stored = Message.objects.filter(thread=task.thread_id, number__range=(min(unread), max(unread)))
             messages |= {message.number: message.data for message in stored}
@@ -70,11 +78,11 @@ def _message_numbers(call: Call) -> list[int]:
     return [number for first, last in call.prompt for number in range(first, last + 1)]
 
 
-def _batches(rows: QuerySet[Any], column: str) -> Iterator[list[Any]]:
+def _batches(rows: QuerySet[Any]) -> Iterator[list[Any]]:
     last = 0
-    while batch := list(rows.filter(**{f"{column}__gt": last}).order_by(column)[:BATCH_SIZE]):
+    while batch := list(rows.filter(pk__gt=last).order_by("pk")[:BATCH_SIZE]):
         yield batch
-        last = getattr(batch[-1], column)
+        last = batch[-1].pk
 
 
 def _json_list(name: str, batches: Iterable[Iterable[Any]]) -> Iterator[bytes]:

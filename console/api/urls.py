@@ -21,6 +21,7 @@ from console.api import (
     touches,
     trajectory,
     trajectory_export,
+    values,
 )
 from console.live import sse
 
@@ -37,6 +38,7 @@ urlpatterns = [
     path("tasks/<uuid:id>/calls/<int:call>/", trajectory.OneCall.as_view(), name="call"),
     path("tasks/<uuid:id>/export/", trajectory_export.Export.as_view(), name="export"),
     path("tasks/<uuid:id>/attachments/<str:digest>/", attachments.Download.as_view(), name="attachment"),
+    path("tasks/<uuid:id>/values/<str:digest>/", values.Download.as_view(), name="value"),
     path("tasks/<uuid:id>/stream/", sse.Stream.as_view()),
     path("tasks/<uuid:id>/cancel/", tasks.cancel),
     path("tasks/<uuid:id>/pause/", tasks.pause),

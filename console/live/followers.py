@@ -21,11 +21,12 @@ from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.errors import NotFound
 from console.live.credentials import Credentials
 from console.live.subscription import Subscription
-from console.models import Event
+from console.models import Event, Task
 from console.models.retention import Part
 from console.policy.redaction import Redactor, Settings, StreamRedactor
 from console.protocol.values import to_masked_json
 from console.queries.access import tasks_for
+from console.queries.events import next_batch
 from console.queries.overview import console_state
 from console.queries.pruned import require_not_pruned
 from console.queries.redaction import current_settings
@@ -35,6 +36,7 @@ PING_SECONDS = 10
 RECHECK_SECONDS = 10
 CONSOLE_THROTTLE_SECONDS = 0.25
 BATCH_SIZE = 200
+_FEW_EVENTS = 8  # A follower that is only so far behind reads them without asking their size first.
 PING = {"kind": "ping"}
 
 Frame = dict[str, Any]
@@ -101,11 +103,7 @@ def read_progress(user: User, task_id: UUID, after: int, limit: int = BATCH_SIZE
     tasks = tasks_for(user).filter(pk=task_id).only("status", "lease_until", "last_seq", "requester")
     if (task := tasks.first()) is None:
         raise NotFound("There is no such task.")
-    rows = (
-        list(Event.objects.filter(task=task_id, seq__gt=after)[:limit])
-        if limit and task.last_seq > after
-        else []
-    )
+    rows = _events_after(task, after, limit) if limit and task.last_seq > after else []
     if task.last_seq > after and not rows:
         require_not_pruned(task, Part.EVENTS)
     events = to_masked_json(list(map(_serialize_event, rows)))
@@ -115,6 +113,15 @@ def read_progress(user: User, task_id: UUID, after: int, limit: int = BATCH_SIZE
         events = [event | {"data": redact.record(event["data"])} for event in events]
     has_more = task.last_seq > (events[-1]["seq"] if events else after)
     return Progress(events, has_more, task.ended and task.lease_until is None and not has_more, redaction)
+
+
+def _events_after(task: Task, after: int, limit: int) -> list[Event]:
+    unread = Event.objects.filter(task=task.pk, seq__gt=after)
+    is_near = task.last_seq - after <= _FEW_EVENTS
+    events = [*unread[: min(limit, _FEW_EVENTS)]] if is_near else next_batch(unread, limit)[0]
+    for event in events:
+        event.shorten()
+    return events
 
 
 async def follow_task(

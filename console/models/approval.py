@@ -122,6 +122,7 @@ class Approval(Personal):
     objects = ApprovalQuerySet.as_manager()
 
     personal = ("args", "description", "reason", "cause", "edited_args", "message", "value")
+    previewed = {"args": 1, "description": 0, "edited_args": 1, "message": 0, "value": 0}
 
     class Meta:
         ordering = ["id"]

@@ -46,6 +46,7 @@ class AuditEntry(Personal):
     data = models.JSONField(default=dict)
 
     personal = ("data",)
+    previewed = {"data": 2}
 
     class Meta:
         ordering = ["-id"]
@@ -119,6 +120,7 @@ class AuditContent(Personal):
     data = models.JSONField()
 
     personal = ("data",)
+    previewed = {"data": 1}
 
     def __str__(self) -> str:
         return f"content of entry {self.entry_id}"

@@ -137,6 +137,7 @@ class Call(Personal):
     objects = CallQuerySet.as_manager()
 
     personal = ("args", "edited_args", "message", "value", "warning")
+    previewed = {"args": 2, "edited_args": 1, "message": 0, "value": 0}
 
     class Meta:
         ordering = ["id"]
@@ -233,6 +234,7 @@ class Message(Personal):
     data = models.JSONField(help_text="{role, content, tool_calls?, tool_call_id?, name?}")
 
     personal = ("data",)
+    previewed = {"data": 1}
 
     class Meta:
         constraints = [

@@ -15,6 +15,7 @@ class Event(Personal):
     data = models.JSONField(default=dict)
 
     personal = ("data",)
+    previewed = {"data": 2}
 
     class Meta:
         ordering = ["seq"]

@@ -7,6 +7,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from console.policy import personal_data, redaction
+from console.policy.previews import with_previews
 
 # Set for the length of a request. It returns a row's redactor, or None if the user may see the row whole.
 current_redactor: ContextVar[Callable[["Personal"], redaction.Redactor | None] | None] = ContextVar(
@@ -22,6 +23,8 @@ class Personal(models.Model):
     """
 
     personal: ClassVar[tuple[str, ...]] = ()
+    # The fields that may be large, each with how many levels of its objects must stay objects.
+    previewed: ClassVar[dict[str, int]] = {}
     redacted = False
 
     class Meta:
@@ -39,12 +42,22 @@ class Personal(models.Model):
         row = super().from_db(db, field_names, values, **more)
         if (redactor_for := current_redactor.get()) is None:
             return row
-        loaded = {name: vars(row)[name] for name in cls.personal if vars(row).get(name)}
+        loaded = [name for name in cls.personal if vars(row).get(name)]
         if loaded and (redactor := redactor_for(row)):
             row.redacted = True
-            for name, value in loaded.items():
-                setattr(row, name, redactor.record(value) if name == "data" else redactor(value))
+            if redactor.wants_previews:
+                row.shorten()
+            for name in loaded:
+                setattr(row, name, (redactor.record if name == "data" else redactor)(vars(row)[name]))
         return row
+
+    def shorten(self) -> dict[str, Any]:
+        """Put previews in place of what is large, and return that by digest. Do not save the row afterwards."""
+        taken: dict[str, Any] = {}
+        for name, kept_levels in self.previewed.items():
+            if value := vars(self).get(name):
+                setattr(self, name, with_previews(value, kept_levels, taken))
+        return taken
 
 
 class RedactionRule(models.Model):

@@ -186,6 +186,7 @@ class Task(WithSettings):
         *("input", "title", "stop_detail", "stop_cause", "output", "answer", "state_edit", "earlier_edits"),
         *("user", "context", "config", "metadata"),
     )
+    previewed = {"input": 0, "output": 0, "answer": 0, "stop_detail": 0, "state_edit": 1, "context": 1}
     any_channel = True  # The query that locks the task sets it to False if there is no channel to notify.
 
     class Meta:

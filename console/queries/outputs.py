@@ -66,7 +66,7 @@ def _with_history(task: Task, stored: Histories) -> Any:
 
 
 def restore_whole(task: Task) -> None:
-    """Also put back its large values, unless it is redacted: one would take minutes."""
+    """Also put back its large values, unless it is redacted: that would take too long."""
     restore_histories([task])
     if not task.redacted:
         task.output, task.answer = whole([task.output, task.answer], task.thread_id)

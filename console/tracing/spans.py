@@ -14,6 +14,7 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 from console.models import Call, Event, Task
 from console.models.tally import EPOCH
 from console.policy.lifecycle import ENDED
+from console.policy.previews import with_previews
 from console.policy.redaction import Redactor
 from console.protocol.providers import ModelKind
 from console.protocol.values import as_text, digest
@@ -188,7 +189,7 @@ def _format_message(message: dict[str, Any], redact: Redactor) -> dict[str, Any]
 
 def _redacted_text(value: Any, redact: Redactor) -> str:
     """Redact before truncating, since half a credit card number would not be recognised."""
-    return as_text(redact(value))[:MAX_TEXT_LENGTH]
+    return as_text(redact(with_previews(value)))[:MAX_TEXT_LENGTH]
 
 
 def _nanoseconds(at: datetime) -> int:

@@ -20,6 +20,7 @@ from console.protocol.clients import Part
 from console.queries.outputs import Histories
 from console.queries.redaction import redactor
 from console.server.actions.threads import no_such_thread
+from console.server.api.batch_sizes import within_size
 from console.server.queries.access import Caller, passing, threads_for
 from console.server.queries.shapes import with_contents
 
@@ -86,9 +87,9 @@ class Follower:
         if (run := runs.only(*fields, "task__agent__name", "task__stop_reason").first()) is None:
             return None
         batches = StreamBatch.objects.filter(run=run, pk__gt=after).values_list("pk", "parts")
-        rows = list(batches[:_BATCHES]) if with_parts else []
+        rows, is_cut = within_size(list(batches[:_BATCHES]) if with_parts else [])
         parts = [part for _, text in rows for part in self._parts_in(text)]
-        is_last = not run.is_open and len(rows) < _BATCHES
+        is_last = not (run.is_open or is_cut) and len(rows) < _BATCHES
         if is_last and (run.interrupts or not with_parts):
             result = run.values if run.output is None else run.output
             run.values = self._histories.expand(result, self.thread_id)

@@ -3,6 +3,7 @@
 Every connection reads a run from its start and numbers its events alike, so any web process can resume any stream.
 """
 
+import asyncio
 import json
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing, suppress
@@ -57,8 +58,11 @@ def format_event(name: str, data: Any, id: int | None = None) -> str:
 
 async def numbered(
     follower: Follower, first: int, make_writer: Callable[[ServerRun], Any]
-) -> AsyncGenerator[tuple[Reading, list[tuple[int, Any]]] | None, None]:
-    """Yield each reading with its events and their ids, and None for a heartbeat."""
+) -> AsyncGenerator[tuple[Reading, Iterable[tuple[int, Any]]] | None, None]:
+    """Yield each reading with its events and their ids, and None for a heartbeat.
+
+    The events are made as they are read, so pass them to `joined` before taking the next reading.
+    """
     writer, ids = None, count()
     async with aclosing(follower.follow(first)) as readings:
         async for reading in readings:
@@ -73,7 +77,12 @@ async def numbered(
             if reading.is_last:
                 groups.append(writer.end(run))
                 writer = None
-            yield reading, [(next(ids), event) for event in chain(*groups)]
+            yield reading, ((next(ids), event) for event in chain(*groups))
+
+
+async def joined(texts: Iterable[str]) -> str:
+    """In a thread, since making the events and their JSON can take long."""
+    return await asyncio.to_thread("".join, texts)
 
 
 def event_stream(texts: AsyncGenerator[str, None], **options: Any) -> OpenResponse:
@@ -117,7 +126,7 @@ def of_run(
                     continue
                 if read[0].expired:
                     yield format_event("gap", {"reason": "expired"})
-                yield "".join(
+                yield await joined(
                     format_event(event.name, event.data, None if read[0].expired else id)
                     for id, event in read[1]
                     if (id > after or (read[0].expired and event.name == "error"))
@@ -193,7 +202,7 @@ def of_thread(call: Call, served: ServerThread, modes: Sequence[str]) -> HttpRes
                     yield HEARTBEAT
                 elif not read[0].expired:
                     wanted = ((id, event) for id, event in read[1] if id > after and is_wanted(event))
-                    yield "".join(format_event(event.name, event.data, id) for id, event in wanted)
+                    yield await joined(format_event(event.name, event.data, id) for id, event in wanted)
 
     return event_stream(
         texts(), headers={"Location": call.request.get_full_path().removeprefix("/langgraph")}

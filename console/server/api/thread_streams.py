@@ -82,7 +82,7 @@ def events(call: Call, thread_id: UUID) -> HttpResponseBase:
                     yield streams.HEARTBEAT
                 elif not read[0].expired:
                     chosen = ((seq, event) for seq, event in read[1] if seq > after and wanted.wants(event))
-                    yield "".join(_format(read[0].run, seq, event) for seq, event in chosen)
+                    yield await streams.joined(_format(read[0].run, seq, event) for seq, event in chosen)
 
     return streams.event_stream(texts())
 

@@ -1,0 +1,52 @@
+"""Downloading the whole of a large value."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiResponse, extend_schema
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from console.api.authentication import actor
+from console.api.downloads import download
+from console.api.tasks import find_task
+from console.queries.access import tasks_for
+from console.queries.whole_values import read_value
+
+_TEXT = "text/plain; charset=utf-8"
+_CHUNK_CHARACTERS = 1 << 20
+
+
+class Download(APIView):
+    @extend_schema(
+        summary="Download the whole value that a preview stands for",
+        description="A preview ends with `agentops-value:SIZE:DIGEST`.",
+        responses={
+            (200, _TEXT): OpenApiResponse(str, "A text as it is, and any other value as JSON."),
+            (200, "application/json"): OpenApiTypes.ANY,
+        },
+    )
+    def get(self, request: Request, id: UUID, digest: str) -> HttpResponseBase:
+        task = find_task(tasks_for(request.user).only("requester", "thread"), id)
+        value = read_value(actor(request), task, digest)
+        suffix, content_type = ("txt", _TEXT) if isinstance(value, str) else ("json", "application/json")
+        response = download(request, f"value-{digest[:8]}.{suffix}", content_type, _chunks(value), None)
+        response["X-Content-Type-Options"] = "nosniff"
+        return response
+
+
+def _chunks(value: Any) -> Iterator[bytes]:
+    """In pieces, since one call of the JSON encoder would keep the GIL until it had written everything."""
+    pieces = [value] if isinstance(value, str) else json.JSONEncoder(ensure_ascii=False).iterencode(value)
+    buffer = bytearray()
+    for piece in pieces:
+        for start in range(0, len(piece), _CHUNK_CHARACTERS):
+            buffer += piece[start : start + _CHUNK_CHARACTERS].encode()
+            if len(buffer) >= _CHUNK_CHARACTERS:
+                yield bytes(buffer)
+                buffer.clear()
+    yield bytes(buffer)
