@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Any
 
+from console.policy.histories import is_stored_marker
 from console.policy.variations import common_prefix_length
 
 Path = tuple[str | int, ...]
@@ -30,6 +31,9 @@ def changes(before: Any, after: Any, path: Path = ()) -> Iterator[Change]:
         yield Change(path, "added", after=after)
     elif after is _ABSENT:
         yield Change(path, "removed", before=before)
+    elif is_stored_marker(before) or is_stored_marker(after):
+        if before != after:
+            yield Change(path, "changed", before, after)
     elif isinstance(before, dict) and isinstance(after, dict):
         for key in {**before, **after}:
             yield from changes(before.get(key, _ABSENT), after.get(key, _ABSENT), (*path, key))

@@ -34,6 +34,12 @@ def is_marker(item: Any) -> bool:
     return type(item) is dict and EARLIER in item
 
 
+def is_stored_marker(item: Any) -> bool:
+    """A tool's argument may have the marker's key too, and a page must not leave out what it holds besides."""
+    is_alike = is_marker(item) and item.keys() == {EARLIER, "characters", "numbers"}
+    return is_alike and type(item[EARLIER]) is int
+
+
 def as_ranges(numbers: Iterable[int]) -> list[list[int]]:
     """Return the numbers as [first, last] of each run."""
     ranges: list[list[int]] = []

@@ -18,17 +18,23 @@ from console import wording
 from console.models import Task
 from console.policy import invisible
 from console.policy.attachments import File, files_in
+from console.policy.previews import is_large
 from console.policy.roles import Role
+from console.protocol.large_values import read_preview, values_in
 from console.protocol.values import as_text, to_masked_json
 from console.queries.people import is_person
+from console.queries.whole_values import has_readable_answer
 from console.server.actions.accounts import END_USERS_USERNAME
 from console.templatetags.descriptions import render_description
 from console.templatetags.marks import mark_invisible
+from console.templatetags.previews import json_with_links, preview_note
 from console.templatetags.values import is_block, render_rows, render_text, render_value
 
 register = template.Library()
 for function in (
+    has_readable_answer,
     is_block,
+    is_large,
     is_person,
     mark_invisible,
     render_description,
@@ -137,6 +143,9 @@ def limit_name(limit: str) -> str:
 
 @register.filter
 def markdown(text: str) -> SafeString:
+    if preview := read_preview(text):
+        start = format_html('<div tabindex="0">{}</div>', markdown(f"{preview.start}…"))
+        return format_html('<div class="preview">{}{}</div>', start, preview_note(preview))
     html = nh3.clean(_markdown.render(text), tags=_ALLOWED_TAGS, url_schemes={"http", "https", "mailto"})
     return format_html('<div class="markdown">{}</div>', mark_safe(html))
 
@@ -153,13 +162,19 @@ def as_json(data: Any) -> str:
 
 @register.filter
 def json_block(data: Any) -> SafeString:
-    return format_html('<pre class="raw" tabindex="0">{}</pre>', as_json(data))
+    return format_html('<pre class="raw" tabindex="0">{}</pre>', json_with_links(as_json(data)))
+
+
+@register.filter
+def has_preview(data: Any) -> bool:
+    return bool(values_in(data))
 
 
 @register.filter
 def excerpt(data: Any, max_length: int = 300) -> SafeString:
     """Truncate a value, and isolate its text direction from the text around it."""
-    text = invisible.reveal_invisible(as_text(data)[:10_000])
+    shown = f"{preview.start}…" if (preview := read_preview(data)) else as_text(data)
+    text = invisible.reveal_invisible(shown[:10_000])
     start = text if len(text) <= max_length else f"{text[: max_length - 1]}…"
     return format_html("{}" if text.isascii() else "<bdi>{}</bdi>", start)
 

@@ -16,6 +16,7 @@ from markdown_it import MarkdownIt
 from markdown_it.common.normalize_url import normalizeLink
 from markdown_it.token import Token
 
+from console.protocol.large_values import read_preview
 from console.templatetags.marks import mark_invisible
 from console.templatetags.values import render_text
 
@@ -42,7 +43,7 @@ _parser = _Parser("js-default", {"html": False, "breaks": True, "maxNesting": 12
 
 
 def render_description(text: str) -> SafeString:
-    if len(text) > _MAX_CHARACTERS:
+    if len(text) > _MAX_CHARACTERS or read_preview(text):
         return render_text(text)
     tokens = _parser.parse(source := cleandoc(text))
     drawn = "".join(_texts(tokens))

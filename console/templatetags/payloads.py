@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy, ngettext, pgettext_lazy
 
 from console.models import Task
 from console.policy.attachments import files_in
+from console.policy.histories import EARLIER, is_stored_marker
 from console.policy.invisible import split_invisible
 from console.protocol.values import as_list
 from console.templatetags.calls import call_arguments, has_own_form
@@ -43,8 +44,8 @@ _MARKDOWN = re.compile(r"^(#{1,6} |```|[-*] |\|.*\|$)|\*\*\S|\]\(http", re.MULTI
 def draw(value: Any, limit: int = MAX_CHARACTERS, *, allow_layout: bool = False) -> SafeString:
     if not _has_message(value):
         return render_value(value, limit, allow_layout=allow_layout)
-    if all(map(_is_message, items := as_list(value))):
-        return _conversation(items, limit)
+    if all(_is_message(item) or is_stored_marker(item) for item in as_list(value)):
+        return _conversation(as_list(value), limit)
     draw_item = partial(draw, allow_layout=allow_layout)
     if isinstance(value, dict):
         return _table(value, draw_item, limit)
@@ -132,7 +133,7 @@ def _is_message(value: Any) -> bool:
 
 def _has_message(value: Any) -> bool:
     if isinstance(value, dict):
-        return _is_message(value) or any(map(_has_message, value.values()))
+        return _is_message(value) or is_stored_marker(value) or any(map(_has_message, value.values()))
     return isinstance(value, list) and any(map(_has_message, value))
 
 
@@ -163,8 +164,9 @@ def _is_markdown(value: Any) -> bool:
 
 
 def _conversation(messages: list[dict[str, Any]], limit: int) -> SafeString:
-    items = _message_items((_speaker(each), _body(each, limit)) for each in messages[-MAX_MESSAGES:])
-    if (count := len(messages) - MAX_MESSAGES) > 0:
+    shown = [each for each in messages if not is_stored_marker(each)][-MAX_MESSAGES:]
+    items = _message_items((_speaker(each), _body(each, limit)) for each in shown)
+    if count := sum(each[EARLIER] if is_stored_marker(each) else 1 for each in messages) - len(shown):
         text = ngettext(
             "%(count)s earlier message is not shown.", "%(count)s earlier messages are not shown.", count
         )

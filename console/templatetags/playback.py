@@ -15,6 +15,7 @@ from console.playback.comparison_lines import Line
 from console.playback.differences import Change, Path
 from console.playback.tree import Entry
 from console.policy.variations import common_prefix_length
+from console.protocol.large_values import read_preview
 from console.templatetags.console import duration, excerpt, label, tone
 from console.templatetags.payloads import draw
 from console.templatetags.steps import branch_name, gist_of, name_of, state_badge, why
@@ -90,9 +91,8 @@ def dotted_path(path: Path) -> str:
 def changed_part(change: Change, side: str) -> SafeString:
     """Render one side of a change. A long text shows only the part that differs, with some context."""
     content = change.before if side == "before" else change.after
-    if not (
-        isinstance(change.before, str) and isinstance(change.after, str) and len(content) > _CONTEXT_CHARS
-    ):
+    are_texts = all(isinstance(one, str) and not read_preview(one) for one in (change.before, change.after))
+    if not (are_texts and len(content) > _CONTEXT_CHARS):
         # Where a value was changed, its blanks may be all that differs.
         return draw(content, _MAX_CHARS, allow_layout=change.kind in ("added", "removed"))
     start = common_prefix_length(change.before, change.after)

@@ -2,15 +2,18 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import ngettext
 
+from console.protocol.large_values import read_preview
 from console.protocol.values import as_text
 from console.templatetags.diffs import Effort, render_diff, replacement_keys
 from console.templatetags.marks import mark_invisible
+from console.templatetags.previews import json_with_links, preview_note
 
 # Past either of these a value is drawn as JSON, which is whole but takes only one element.
 MAX_DEPTH = 6
@@ -28,6 +31,9 @@ def render_value(data: Any, limit: int | None = None, *, allow_layout: bool = Fa
 
 def render_text(data: Any, limit: int | None = None, *, allow_layout: bool = False) -> SafeString:
     """Draw text as text, and anything else as JSON."""
+    if preview := read_preview(data):
+        start = render_text(f"{preview.start[:limit]}…", allow_layout=allow_layout)
+        return format_html('<div class="preview">{}{}</div>', start, preview_note(preview))
     is_text = isinstance(data, str) and data != ""
     text = data if is_text else as_text(data) or '""'
     style = "verbatim mono" if not is_text else "verbatim code" if _is_code(text) else "verbatim"
@@ -40,9 +46,9 @@ def render_text(data: Any, limit: int | None = None, *, allow_layout: bool = Fal
         text = f"{text[:limit]}\n{rest % {'count': count}}"
     # A long value may scroll, so it must be focusable for keyboard users.
     focus = mark_safe(' tabindex="0"') if len(text) > _SHORT_TEXT or text.count("\n") > 4 else ""
-    return format_html(
-        '<div class="{}"{}>{}</div>', style, focus, mark_invisible(text, allow_layout=allow_layout)
-    )
+    draw = partial(mark_invisible, allow_layout=allow_layout)
+    drawn = draw(text) if is_text else json_with_links(text, draw)
+    return format_html('<div class="{}"{}>{}</div>', style, focus, drawn)
 
 
 def render_rows(data: dict[str, Any]) -> SafeString:
@@ -103,7 +109,7 @@ class _Drawing:
 
     def diff(self, data: dict[str, Any], old: str, new: str) -> SafeString | None:
         size = len(data[old]) + len(data[new])
-        if self.room and size > self.room:
+        if (self.room and size > self.room) or read_preview(data[old]) or read_preview(data[new]):
             return None
         self.characters += size
         return render_diff(old, data[old], new, data[new], self.effort)

@@ -13,12 +13,14 @@ from console.actions.accounts.users import ensure_user
 from console.actions.tasks.submissions import submit_task
 from console.models import Agent, Call, Channel, Database, Task, Thread
 from console.policy.attachments import files_in, message_with_files
+from console.protocol.large_values import read_preview
 from console.queries.access import SYSTEM
 from console.releases.actions import cases
 from console.releases.actions.evaluations import evaluate
 from console.releases.actions.rollouts import start_shadow
 from tests.harness.rows import ask_about_refund
 from tests.harness.store import store_item
+from tests.large.rows import TEXT, stored
 
 PARAMETER = re.compile(r"<[^>]+>")
 
@@ -34,6 +36,7 @@ def rows_of(user):
         "tasks": task.pk,
         "compare": task.pk,
         "attachments": files_in(task.input)[0].digest,
+        "values": read_preview(stored(task, f"{task.pk} {TEXT}")).digest,
         "approvals": ask_about_refund(task).pk,
         "calls": Call.objects.create(task=task, key="model", kind="model", name="model", args={}).pk,
         "deliveries": task.deliveries.create(

@@ -1,0 +1,89 @@
+"""A page shows a large value's beginning, says how large it is, and links to it."""
+
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from console.playback.differences import Change
+from console.policy.histories import EARLIER
+from console.protocol.large_values import PREFIX, read_preview
+from console.templatetags.console import json_block, markdown, render_description
+from console.templatetags.payloads import draw, draw_output, prompt_messages
+from console.templatetags.playback import changed_part
+from console.templatetags.values import render_value
+from tests.harness.browser import assert_accessible
+from tests.harness.caller import page_text
+from tests.harness.model import call
+from tests.large.rows import TEXT, stored
+
+DRAWINGS = {
+    "value": lambda preview: render_value({"text": preview}, 600),
+    "deep value": lambda preview: render_value([[[[[[[preview]]]]]]]),
+    "replacement": lambda preview: render_value({"old": preview, "new": "Short."}),
+    "output": lambda preview: draw_output({"messages": [{"role": "assistant", "content": preview}]}),
+    "prompt": lambda preview: prompt_messages([{"role": "tool", "content": preview}]),
+    "change": lambda preview: changed_part(Change(("text",), "changed", "The end.", preview), "after"),
+    "raw": lambda preview: json_block({"text": preview}),
+    "answer": markdown,
+    "description": render_description,
+}
+
+
+@pytest.mark.parametrize("drawing", DRAWINGS)
+def test_a_preview_is_drawn_with_its_size_and_a_link(task, drawing):
+    html = DRAWINGS[drawing](preview := stored(task, f"<script>{TEXT}"))
+    assert ("&lt;script&gt;The report begins." in html, "234.4\xa0KB" in html) == (True, True)
+    assert (f'href="/admin/values/{read_preview(preview).digest}/"' in html, PREFIX in html) == (True, False)
+
+
+def test_the_link_leads_to_the_value_for_those_who_may_have_it(client, task, operator, viewer, requester):
+    link = f"/admin/values/{read_preview(stored(task, TEXT)).digest}/"
+    client.force_login(operator)
+    assert b"".join(client.get(link, follow=True).streaming_content).decode() == TEXT
+    client.force_login(viewer)
+    assert "hidden from viewers" in client.get(link).text
+    client.force_login(requester)
+    assert client.get(link).status_code == 404
+
+
+def test_an_answer_of_readable_size_opens_on_its_page(client, make_task, viewer):
+    client.force_login(viewer)
+    for text, is_readable in ((TEXT, True), (TEXT * 5, False)):
+        task = make_task(status="succeeded")
+        task.answer = stored(task, text)
+        task.save()
+        assert ("Read the whole answer" in client.get(f"/admin/tasks/{task.pk}/").text) == is_readable
+        answer = page_text(client.get(f"/admin/tasks/{task.pk}/whole-answer/"))
+        assert ("It ends." in answer, "Ask [e-mail]." in answer) == (is_readable, True)
+
+
+def test_a_historys_marker_reads_as_a_count_of_messages(client, make_task, operator):
+    marker = {EARLIER: 498, "characters": 500_000, "numbers": [[1, 498]]}
+    output = {"messages": [marker, {"role": "user", "content": "And then?"}]}
+    one, other = (make_task(status="succeeded", output=output) for _ in range(2))
+    client.force_login(operator)
+    for path in (f"{one.pk}/", f"{one.pk}/compare/{other.pk}/"):
+        text = page_text(client.get(f"/admin/tasks/{path}"))
+        assert ("498 earlier messages" in text, "And then?" in text, EARLIER in text) == (True, True, False)
+    assert "drop it" in draw([{EARLIER: 1, "command": "drop it"}])
+
+
+def test_an_operator_downloads_a_result_and_reads_a_long_answer(scene, sign_in):
+    task = scene.start(
+        "reads", call("fetch", kind="text", key=scene.key), call("upload", key="k", content=TEXT), TEXT
+    )
+    scene.api.pending(task)
+    page = sign_in(scene.stack, "operator")
+    page.goto(f"/admin/tasks/{task['id']}/")
+    page.locator("#steps summary", has_text="fetch").last.click()
+    with page.expect_download() as started:
+        page.locator("#steps").get_by_role("link", name="Download it").first.click()
+    assert Path(started.value.path()).read_text().endswith(" It ends.")
+    expect(page.locator(".card .subject")).to_contain_text("The whole has 234.4")
+    assert_accessible(page)
+    scene.decide(task)
+    expect(page.locator("#answer .preview")).to_be_visible()
+    page.get_by_text("Read the whole answer").click()
+    expect(page.locator("#answer")).to_contain_text("It ends.")
+    expect(page.locator("#answer .preview")).to_be_hidden()
