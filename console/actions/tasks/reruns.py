@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from console.actions.audit import Erasable, audit
 from console.actions.tasks import quotas
 from console.actions.tasks.attachments import attachments_of, link_attachments
+from console.actions.tasks.edited_previews import checked_previews
 from console.actions.tasks.state_updates import checked_update
 from console.actions.tasks.submissions import check_mode, check_runnable, enqueue_new_task, title_of
 from console.db import clock
@@ -65,8 +66,10 @@ def fork_task(
             raise Invalid(
                 _("“%(agent)s” keeps no state that can be edited.") % {"agent": origin.agent}, field="state"
             )
-        task.state_edit = edit = checked_update(origin, sanitize_value(state), keys, reducers, field="state")
-        task.input = edits.edited_input(origin.input, state_in(origin, checkpoint) or {}, edit, reducers)
+        before = state_in(origin, checkpoint) or {}
+        given = checked_previews(sanitize_value(state), lambda: before, field="state")
+        task.state_edit = edit = checked_update(origin, given, keys, reducers, field="state")
+        task.input = edits.edited_input(origin.input, before, edit, reducers)
         task.title = title_of(task.input) if task.input != origin.input else origin.title
     if checkpoint == origin.checkpoint and origin.state_edit:
         # The origin's own edit is not part of the checkpoint that it started from.

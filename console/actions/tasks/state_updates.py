@@ -11,6 +11,7 @@ from console.models import Task
 from console.policy.edits import is_messages_reducer
 from console.protocol.secrets import MASK, masking
 from console.protocol.values import as_list, as_text, to_masked_json
+from console.queries.large_values import whole
 from console.queries.task_settings import secrets_in_thread
 
 
@@ -27,7 +28,7 @@ def checked_update(
             % {"unknown": unknown[0][:200], "keys": ", ".join(keys)},
             field=field,
         )
-    refuse_secrets(task, update, field=field)
+    refuse_secrets(task, whole(update, task.thread_id), field=field)
     return {
         key: [_message(each, field) for each in as_list(value)]
         if is_messages_reducer(reducers.get(key))
