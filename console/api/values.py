@@ -1,8 +1,6 @@
 """Downloading the whole of a large value."""
 
-import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 from uuid import UUID
 
 from django.http import HttpResponseBase
@@ -33,15 +31,15 @@ class Download(APIView):
     def get(self, request: Request, id: UUID, digest: str) -> HttpResponseBase:
         task = find_task(tasks_for(request.user).only("requester", "thread"), id)
         value = read_value(actor(request), task, digest)
-        suffix, content_type = ("txt", _TEXT) if isinstance(value, str) else ("json", "application/json")
-        response = download(request, f"value-{digest[:8]}.{suffix}", content_type, _chunks(value), None)
+        suffix, content_type = ("txt", _TEXT) if value.is_text else ("json", "application/json")
+        response = download(
+            request, f"value-{digest[:8]}.{suffix}", content_type, _chunks(value.pieces), None
+        )
         response["X-Content-Type-Options"] = "nosniff"
         return response
 
 
-def _chunks(value: Any) -> Iterator[bytes]:
-    """In pieces, since one call of the JSON encoder would keep the GIL until it had written everything."""
-    pieces = [value] if isinstance(value, str) else json.JSONEncoder(ensure_ascii=False).iterencode(value)
+def _chunks(pieces: Iterable[str]) -> Iterator[bytes]:
     buffer = bytearray()
     for piece in pieces:
         for start in range(0, len(piece), _CHUNK_CHARACTERS):

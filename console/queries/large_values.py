@@ -24,9 +24,14 @@ def shown_value(digest: str, thread: UUID) -> Any:
     """Return the value as JSON data with secrets hidden, or None if the thread does not have it."""
     from console.runner.stock_storage import unpack_as_data  # It imports LangGraph, which is slow.
 
-    found = attachments_in([thread]).filter(pk=digest, kind=Attachment.Kind.VALUE)
-    content = _decompressed(found.values_list(Coalesce("masked", "compressed"), flat=True).first())
+    content = shown_content(digest, thread)
     return to_masked_json(unpack_as_data(content)) if content else None
+
+
+def shown_content(digest: str, thread: UUID) -> bytes:
+    """Return the MessagePack from which `shown_value` is made, or nothing."""
+    found = attachments_in([thread]).filter(pk=digest, kind=Attachment.Kind.VALUE)
+    return _decompressed(found.values_list(Coalesce("masked", "compressed"), flat=True).first())
 
 
 def whole(data: Any, thread: UUID) -> Any:

@@ -1,7 +1,7 @@
 """Finds the whole value that a preview stands for, on behalf of a user."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet, TextField
@@ -10,29 +10,45 @@ from django.db.models.lookups import GreaterThan
 from django.utils.translation import gettext as _
 
 from console.errors import Forbidden, NotFound
+from console.formats.packed_json import is_text, json_pieces
 from console.models import AuditContent, Message, Task
 from console.models.redaction import Personal
 from console.protocol.large_values import LARGE_BYTES, read_preview
-from console.protocol.secrets import masking
+from console.protocol.secrets import mask, masking
 from console.protocol.values import as_text, to_masked_json
 from console.queries.access import tasks_for
-from console.queries.large_values import shown_value
+from console.queries.large_values import shown_content, shown_value
 from console.queries.redaction import is_viewer_only, redact_for_user
 from console.queries.task_settings import secrets_in_thread
 
 MAX_ANSWER_BYTES = 1 << 20  # Of one that a page draws.
 
 
-def read_value(user: User, task: Task, digest: str) -> Any:
-    """`task` is one that the user may see. Return JSON data, with secrets hidden."""
+class WholeValue(NamedTuple):
+    is_text: bool  # Or else it is JSON.
+    pieces: Iterable[str]
+
+
+def read_value(user: User, task: Task, digest: str) -> WholeValue:
+    """`task` is one that the user may see. Secrets are hidden."""
+    from console.runner.stock_storage import unpack_as_data  # It imports LangGraph, which is slow.
+
     if is_viewer_only(user) and task.requester_id != user.pk:
         raise _hidden_error()
-    with masking(secrets_in_thread(task)):
-        if (stored := shown_value(digest, task.thread_id)) is not None:
-            return stored
-        for row in _large_rows(task):
-            if digest in (taken := row.shorten()):
-                return to_masked_json(taken[digest])
+    secrets = [*secrets_in_thread(task)]
+
+    def masked_data(content: bytes) -> Any:
+        with masking(secrets):
+            return to_masked_json(unpack_as_data(content))
+
+    if content := shown_content(digest, task.thread_id):
+        if not is_text(content):
+            return WholeValue(False, json_pieces(content, masked_data))
+        with masking(secrets):
+            return WholeValue(True, [mask(unpack_as_data(content))])
+    for row in _large_rows(task):
+        if digest in (taken := row.shorten()):
+            return WholeValue(isinstance(taken[digest], str), [as_text(to_masked_json(taken[digest]))])
     raise _missing_error()
 
 

@@ -8,10 +8,12 @@ from django.apps import apps
 
 from console.actions.approvals.decisions import decide
 from console.actions.tasks.submissions import submit_task
+from console.formats.packed_json import is_text, json_pieces
 from console.live.followers import read_progress
 from console.models import Attachment, Message, Task
 from console.policy.redaction import Redactor
 from console.protocol.large_values import LARGE_BYTES, read_preview
+from console.protocol.packed import pack, unpack
 from console.queries.events import BATCH_BYTES
 from console.server.api.batch_sizes import within_size
 from tests.harness.caller import Caller, refusal
@@ -33,6 +35,26 @@ def test_a_text_downloads_as_text_and_anything_else_as_json(api, task):
     assert (rows["Content-Type"], json.loads(text_of(rows))) == ("application/json", ROWS)
     assert text["Content-Disposition"].startswith("attachment;")
     assert (text["X-Content-Type-Options"], text["Cache-Control"]) == ("nosniff", "no-store")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"n": 10, "rows": ROWS, 5: [[], TEXT, {"text": TEXT}, 0], "end": None},
+        [ROWS, ROWS],
+        dict(enumerate(ROWS)),
+    ],
+    ids=["mixed", "lists", "keys"],
+)
+def test_json_is_written_from_small_parts(value):
+    sizes = []
+
+    def read(content):
+        sizes.append(0 if is_text(content) else len(content))
+        return unpack(content)
+
+    is_same = "".join(json_pieces(pack(value), read)) == json.dumps(value, ensure_ascii=False)
+    assert (is_same, max(sizes) < LARGE_BYTES) == (True, True)
 
 
 def test_a_value_is_reached_only_through_its_own_thread_and_not_by_a_viewer(
