@@ -23,6 +23,7 @@ from console.protocol.clients import Part
 from console.queries.outputs import Histories
 from console.queries.redaction import redactor
 from console.server.actions.threads import no_such_thread
+from console.server.api.batch_sizes import within_size
 from console.server.queries.access import Caller, thread_for
 from console.server.queries.shapes import with_contents
 
@@ -102,9 +103,10 @@ class Follower:
         # The run comes first, so that the batches hold all that its status reflects.
         if (run := _next_run.first(thread=self.thread_id, number=number)) is None:
             return None
-        rows = _batches.rows(run=run.pk, after=after) if with_parts else []
+        rows, is_cut = within_size(_batches.rows(run=run.pk, after=after) if with_parts else [])
+        has_more = is_cut or len(rows) == _BATCHES
         parts = [part for _, text in rows for part in self._parts_in(text)]
-        is_last = not run.is_open and len(rows) < _BATCHES
+        is_last = not (run.is_open or has_more)
         if is_last and (run.interrupts or not with_parts):
             result = run.values if run.output is None else run.output
             run.values = self._histories.expand(result, self.thread_id)
@@ -114,7 +116,7 @@ class Follower:
             parts = _redacted(redact := redactor(), parts)
             if is_last and run.interrupts:
                 run.values, run.interrupts = redact(run.values), redact(run.interrupts)
-        return Reading(run, parts, is_last, len(rows) == _BATCHES, rows[-1][0] if rows else after)
+        return Reading(run, parts, is_last, has_more, rows[-1][0] if rows else after)
 
     def _parts_in(self, text: str) -> list[Any]:
         """Anyone but the owner gets them redacted, which a file or a large value cannot be."""
