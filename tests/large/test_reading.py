@@ -132,7 +132,7 @@ def test_the_upgrade_moves_large_values_out_of_their_rows(api, make_task, make_a
     Message.objects.create(thread=task.thread, number=1, data={"role": "tool", "content": TEXT})
     before = api.get(f"tasks/{task.pk}/").json()
 
-    import_module("console.migrations.0040_earlier_large_values").move_large_values(apps, None)
+    import_module("console.migrations.0034_earlier_large_values").move_large_values(apps, None)
 
     assert (api.get(f"tasks/{task.pk}/").json(), Attachment.objects.count()) == (before, 2)
     preview = Task.objects.get(pk=task.pk).answer
