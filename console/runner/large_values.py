@@ -9,8 +9,9 @@ from ..protocol import large_values, messages
 from ..protocol.attachments import map_leaves
 from ..protocol.large_values import Splitter
 from ..protocol.messages import Message
-from ..protocol.packed import pack, unpack
+from ..protocol.packed import pack
 from ..protocol.records import Blob, RecordedOutcome
+from .stock_storage import unpack_as_data
 
 M = TypeVar("M", bound=Message)
 T = TypeVar("T")
@@ -108,7 +109,7 @@ async def with_contents(value: T, ask: Callable[[Any], Awaitable[Any]]) -> T:
     _expand(value, note_exact, wanted.add)
     for digest in wanted:
         contents[digest] = (await ask(messages.GetValue(digest))).content
-    return _expand(value, exact_content, lambda digest: unpack(contents[digest] or pack(None)))
+    return _expand(value, exact_content, lambda digest: unpack_as_data(contents[digest] or pack(None)))
 
 
 def _expand(value: T, exact_content: Callable[[bytes], bytes], whole: Callable[[str], Any]) -> T:

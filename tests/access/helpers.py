@@ -18,9 +18,9 @@ from console.queries.access import SYSTEM
 from console.releases.actions import cases
 from console.releases.actions.evaluations import evaluate
 from console.releases.actions.rollouts import start_shadow
+from tests.harness.large_rows import TEXT, stored
 from tests.harness.rows import ask_about_refund
 from tests.harness.store import store_item
-from tests.large.rows import TEXT, stored
 
 PARAMETER = re.compile(r"<[^>]+>")
 

@@ -124,7 +124,9 @@ def test_a_models_request_is_told_from_an_action(path, body, model):
     "path", ["/v1/chat/completions", "/v1/messages", "/v1beta/models/g:generateContent", "/api/chat"]
 )
 def test_a_replys_calls_are_read_whole_and_from_a_stream(path):
-    request = Request({"model": "m"}, SimpleNamespace(headers={}, connection=None, path=path))
+    request = Request(
+        {"model": "m"}, SimpleNamespace(headers={}, connection=None, path=path, client_address=[""])
+    )
     wire = format_at(path)(request, Reply("Paying.", [call("pay", amount=5), call("pay", amount=6)]))
     for documents in ([wire.whole()], [*wire.opening(), *wire.body(), *wire.ending()]):
         found = tool_calls_in([each for each in documents if isinstance(each, dict)])

@@ -5,8 +5,7 @@ import pytest
 from tests.harness.scene import Scene
 from tests.harness.small_project import write_project
 from tests.harness.stack import LET_GO, Stack
-
-PROJECT_SECRET, OTHER_SECRET = "sk-of-the-project-123", "sk-of-another-one-456"
+from tests.large.secrets import OTHER_SECRET, PROJECT_SECRET
 
 
 @pytest.fixture(scope="package", params=["embedded", pytest.param("production", marks=pytest.mark.slow)])

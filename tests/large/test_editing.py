@@ -7,8 +7,8 @@ import pytest
 from console.models import Approval
 from console.protocol.large_values import read_preview
 from tests.harness.caller import refusal
+from tests.harness.large_rows import ROWS, TEXT, stored
 from tests.harness.scene import node_start
-from tests.large.rows import ROWS, TEXT, stored
 
 SCHEMA = {
     "type": "object",

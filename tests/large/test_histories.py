@@ -10,7 +10,7 @@ from console.policy.histories import EARLIER
 from console.protocol import histories
 from console.protocol.records import Blob
 from tests.harness.seeded import SEEDED
-from tests.large.helpers import stored_bytes
+from tests.harness.storage import stored_bytes
 
 
 def turn(scene, messages, thread=None):

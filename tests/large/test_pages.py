@@ -14,8 +14,8 @@ from console.templatetags.playback import changed_part
 from console.templatetags.values import render_value
 from tests.harness.browser import assert_accessible
 from tests.harness.caller import page_text
+from tests.harness.large_rows import TEXT, stored
 from tests.harness.model import call
-from tests.large.rows import TEXT, stored
 
 DRAWINGS = {
     "value": lambda preview: render_value({"text": preview}, 600),

@@ -17,7 +17,7 @@ from console.protocol.packed import pack, unpack
 from console.queries.events import BATCH_BYTES
 from console.server.api.batch_sizes import within_size
 from tests.harness.caller import Caller, refusal
-from tests.large.rows import ROWS, TEXT, add_event, stored
+from tests.harness.large_rows import ROWS, TEXT, add_event, stored
 
 
 def download(caller, task, preview):

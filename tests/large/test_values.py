@@ -7,8 +7,8 @@ from langgraph_sdk import get_sync_client
 
 from console.protocol.large_values import read_preview
 from tests.harness.model import call
-from tests.large.conftest import OTHER_SECRET, PROJECT_SECRET
-from tests.large.helpers import stored_bytes
+from tests.harness.storage import stored_bytes
+from tests.large.secrets import OTHER_SECRET, PROJECT_SECRET
 
 SIZE = 600_000
 
@@ -103,6 +103,17 @@ def test_the_state_at_a_step_has_a_preview_and_a_fork_from_there_the_whole(scene
     state = scene.api.get(f"tasks/{task['id']}/state/", params={"seq": seq}).json()
     assert read_preview(state["before"]["content"]).start.startswith('[{"id": 0, "code": ')
     assert scene.api.until(scene.api.fork(task, seq), "succeeded")["output"]["intact"]
+
+
+def test_a_preview_of_objects_in_an_edit_stands_for_their_data(scene):
+    task = fetched(scene, "documents")
+    seq = next(each["seq"] for each in scene.api.events(task) if each["data"].get("node") == "second")
+    preview = scene.api.get(f"tasks/{task['id']}/state/", params={"seq": seq}).json()["before"]["content"]
+    fork = scene.api.until(scene.api.fork(task, seq, state={"content": {"all": preview}}), "succeeded")
+    documents = fork["output"]["content"]["all"]
+    assert [each["page_content"] for each in documents] == [
+        each["page_content"] for each in task["output"]["content"]
+    ]
 
 
 def test_a_client_of_the_server_api_gets_large_values_whole(scene):

@@ -7,7 +7,7 @@ import pytest
 from console.policy import prefilters
 from console.policy.personal_data import SENSITIVE_FIELDS, Detector
 from console.policy.redaction import Redactor, Settings
-from tests.policy.test_redaction import FIELDS, HIDDEN
+from tests.policy.personal_data import FIELDS, HIDDEN
 
 WHOLE = [*(text for texts in HIDDEN.values() for text in texts), *FIELDS, "Bearer abcdefgh12345678"]
 NAMES = [

@@ -5,7 +5,7 @@ import pytest
 from console.policy.previews import with_previews
 from console.policy.redaction import Redactor, Settings
 from console.protocol.large_values import LARGE_BYTES, Preview, expand_json, read_preview
-from tests.policy.test_redaction import HIDDEN
+from tests.policy.personal_data import HIDDEN
 
 DIGEST = "13812345678".ljust(64, "f")
 SHAPES = {

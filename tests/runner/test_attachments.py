@@ -18,6 +18,7 @@ from console.runner.attachments import Attachments
 from tests.harness.browser import assert_accessible
 from tests.harness.files import b64, file_block, image_block, message, pdf, png
 from tests.harness.model import call
+from tests.harness.storage import stored_bytes
 
 DATA = b64(pdf())
 REFERENCE = reference_to(DATA)
@@ -63,25 +64,13 @@ def test_a_checkpoints_value_comes_back_byte_for_byte_in_another_run(value):
     assert first.with_references(shared := written(value, "a thread of the graph's own")) == shared
 
 
-def rows_that_hold(stack, content):
-    """The tables in which some row has the middle of the file's base64."""
-    text = b64(content)[len(content) : len(content) + 40]
-    if stack.mode == "embedded":
-        tables = stack.query("SELECT name FROM sqlite_master WHERE type = 'table'")
-        return [
-            name for (name,) in tables for row in stack.query(f'SELECT * FROM "{name}"') if text in str(row)
-        ]
-    tables = stack.query("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
-    holds = 'SELECT 1 FROM "{}" t WHERE strpos(t::text, %s) > 0 OR strpos(t::text, %s) > 0'
-    return [name for (name,) in tables for _ in stack.query(holds.format(name), [text, text.encode().hex()])]
-
-
 def test_a_large_image_reaches_the_model_after_a_pause_in_later_turns_and_in_a_fork(either):
     api, image, key = either.api, png(1000), either.key
     lookups = [call("lookup", key=key, page=page) for page in range(4)]
     either.prompt = either.model.script(lookups, call("refund", key=key, amount=1), "Done.")
     sent = message(either.prompt, image_block(image))
 
+    before = stored_bytes(either.stack)
     task = api.submit("agent", sent)
     either.decide(task)
     done = api.until(task, "succeeded")
@@ -97,7 +86,7 @@ def test_a_large_image_reaches_the_model_after_a_pause_in_later_turns_and_in_a_f
     assert done["output"]["messages"][0]["content"] == done["input"]["messages"][0]["content"]
     assert api.get(f"tasks/{task['id']}/compare/{replay['id']}/").json()["first_difference"] is None
     assert "agentops-attachment:" in api.get(f"tasks/{task['id']}/state/?seq={last_step}").text
-    assert rows_that_hold(either.stack, image) == ["console_attachment"]
+    assert len(image) * 0.9 < stored_bytes(either.stack) - before < len(image) * 1.3
 
 
 @pytest.mark.parametrize(("role", "cause"), [("operator", b"50 MB together"), ("viewer", b"2,097,152 bytes")])

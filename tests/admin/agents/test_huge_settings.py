@@ -12,7 +12,7 @@ from django.db.models import PositiveIntegerField
 from django.utils import timezone
 
 from agentops import environment
-from console.actions.ledger.entries import find_cached
+from console.actions.ledger.entries import take_cached
 from console.admin.base import ConfigurationAdmin
 from console.errors import Invalid
 from console.formats.yaml_tree import BadFile
@@ -66,7 +66,7 @@ def test_what_an_earlier_version_stored_is_lowered_and_then_works(agent, approva
 
     apply_terms(approval, Task.objects.get(), None)
     assert timedelta(days=365) < approval.expires_at - timezone.now() <= timedelta(days=366)
-    assert find_cached(approval.call, ToolRule.objects.get().cache_seconds) is None
+    assert take_cached(Task.objects.get(), approval.call, ToolRule.objects.get().cache_seconds) is None
     stored = Agent.objects.get()
     stored.full_clean()
     assert (stored.budget_tokens, stored.model_cache_seconds, stored.budget_steps) == (2**31 - 1, 60, None)

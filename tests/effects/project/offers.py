@@ -63,7 +63,7 @@ def ask(given):
         answer = {
             "type": "mcp_approval_response",
             "approve": True,
-            "approval_request_id": reply.content[-1]["id"],
+            "approval_request_id": next(each["id"] for each in reply.content if each["type"] != "text"),
         }
         reply = model(given).bind_tools(given["tools"]).invoke([given["prompt"], reply, ("user", [answer])])
     kinds = [block["type"] for block in reply.content] if isinstance(reply.content, list) else []

@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 
 from kit import effect, llm, one_node, request
 from langchain.agents import create_agent
+from langchain_core.documents import Document
 from langchain_core.tools import tool
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
@@ -27,6 +28,7 @@ def made(kind, key):
         ),
         "rows": lambda: [{"id": n, "code": noise[n * 30 : n * 30 + 30].hex()} for n in range(SIZE // 60)],
         "nested": lambda: {"page": 1, "parts": [noise.hex()[: SIZE // 2], noise.hex()[SIZE // 2 :]]},
+        "documents": lambda: [Document(noise[n : n + 1000].hex()) for n in range(0, SIZE // 2, 1000)],
         "bytes": lambda: noise + noise[::-1],
         "huge": lambda: "x" * (129 << 20),
         "lookalike": lambda: key,

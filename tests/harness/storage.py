@@ -1,3 +1,6 @@
+"""How much a stack has stored."""
+
+
 def stored_bytes(stack):
     """The size of every row, as text, in the tables that hold what tasks leave behind."""
     if stack.mode == "production":
