@@ -17,6 +17,7 @@ from channels.layers import get_channel_layer
 from django.conf import settings
 from django.db import transaction
 
+from console import db
 from console.queries.queues import broker_queues_for
 
 CONSOLE_GROUP = "console"
@@ -69,6 +70,10 @@ def task_group(task_id: UUID | str) -> str:
     return f"task.{task_id}"
 
 
+def thread_group(thread_id: UUID) -> str:
+    return f"thread.{thread_id}"
+
+
 def use_loop(loop: asyncio.AbstractEventLoop | None) -> None:
     """Register the web server's loop. The in-memory channel layer may be used from no other."""
     global _server_loop
@@ -89,9 +94,10 @@ def task_changed(task_id: UUID) -> None:
     _pages.after_commit(str(task_id))
 
 
+@db.once_per_batch
 def thread_changed(thread_id: UUID) -> None:
-    """A client's run in the thread has begun, streamed or ended. Its followers listen as if it were a task."""
-    transaction.on_commit(lambda: _send(task_group(thread_id), {"type": "task.changed"}))
+    """A client's run in the thread has begun, streamed or ended."""
+    transaction.on_commit(lambda: _send(thread_group(thread_id), {"type": "thread.changed"}))
 
 
 def console_changed() -> None:
@@ -169,7 +175,7 @@ def send_delta(task_id: UUID, *, call: int, attempt: int, offset: int, text: str
 def followed_tasks() -> set[str] | None:
     """Return the ids of the tasks that have a socket or stream open, or None if Redis does not answer."""
     if not settings.PRODUCTION:
-        groups = list(get_channel_layer().groups)
+        groups = [group for group in list(get_channel_layer().groups) if group.startswith(task_group(""))]
     else:
         import redis
 

@@ -236,6 +236,9 @@ class OneApproval(APIView):
         raise NotFound("There is no such approval.")
 
 
+_serialize_approval = ApprovalSerializer().to_representation
+
+
 class Decide(APIView):
     @extend_schema(
         summary="Decide an approval",
@@ -244,7 +247,7 @@ class Decide(APIView):
     )
     def post(self, request: Request, id: int) -> Response:
         approval = decide(id, **RulingSerializer.read(request.data), actor=actor(request))
-        return Response(ApprovalSerializer(approval).data)
+        return Response(_serialize_approval(approval))
 
 
 class DecideMany(APIView):

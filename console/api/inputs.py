@@ -1,6 +1,7 @@
 """Validates the bodies and query strings of requests."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from django.core.validators import ProhibitNullCharactersValidator
@@ -28,6 +29,10 @@ class Input(serializers.Serializer[Any]):
 class Body(Input):
     """Unknown keys are rejected, so that a sender never assumes that one took effect."""
 
+    @classmethod
+    def read(cls, data: Any) -> dict[str, Any]:
+        return _instance_of(cls).run_validation(data) if isinstance(data, Mapping) else super().read(data)
+
     def to_internal_value(self, data: Any) -> Any:
         if not isinstance(data, Mapping):
             return super().to_internal_value(data)  # An item of a list. DRF says what is wrong with it.
@@ -36,6 +41,12 @@ class Body(Input):
             if key not in self.fields:
                 raise serializers.ValidationError({key: [f"Unknown key. This route takes {known_keys}."]})
         return super().to_internal_value(data)
+
+
+@cache
+def _instance_of(kind: type[Body]) -> Body:
+    """Making one copies all its fields, which costs more than to validate a request."""
+    return kind()
 
 
 class Choice(serializers.ChoiceField):

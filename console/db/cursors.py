@@ -10,7 +10,12 @@ from django.db import connections
 def execute(sql: str, *values: Any) -> list[Sequence[Any]]:
     with binding_cursor() as cursor:
         cursor.execute(sql, values)
-        return cursor.fetchall() if cursor.description else []
+        return cursor.fetchall() if _has_rows(cursor) else []
+
+
+def _has_rows(cursor: Any) -> bool:
+    """psycopg's `description` builds an object for each column."""
+    return cursor.db.vendor != "postgresql" or bool(cursor.cursor.pgresult.nfields)
 
 
 @contextmanager

@@ -124,9 +124,13 @@ class _Server:
         self.thread.start()
 
     async def _serve(self, listener: socket.socket) -> None:
+        from console.live.subscription import Subscription
+
         wakeups.use_loop(asyncio.get_running_loop())
         refresher = asyncio.create_task(_refresh_redaction_settings())
-        await self.server.serve([listener])
+        # While it has no subscription, Redis's channel layer looks for a new one only ten times a second.
+        with Subscription("standing"):
+            await self.server.serve([listener])
         refresher.cancel()
 
     def stop(self) -> None:

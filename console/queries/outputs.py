@@ -29,12 +29,12 @@ class Histories:
             ranges = (one for marker in histories.markers_in(value) for one in marker["numbers"])
             if missing := [each for each in histories.in_ranges(ranges) if (thread, each) not in self._texts]:
                 wanted.append(Q(thread=thread, number__range=(min(missing), max(missing))))
-        rows = OutputMessage.objects.filter(reduce(or_, wanted)) if wanted else OutputMessage.objects.none()
-        self._texts.update(((row[0], row[1]), row[2]) for row in rows.values_list("thread", "number", "text"))
+        if wanted:
+            rows = OutputMessage.objects.filter(reduce(or_, wanted)).values_list("thread", "number", "text")
+            self._texts.update(((thread, number), text) for thread, number, text in rows)
 
     def expand(self, value: Any, thread: UUID) -> Any:
-        if histories.markers_in(value):
-            self.load([(thread, value)])
+        self.load([(thread, value)])
         return histories.expand(value, lambda marker: self.messages_of(marker, thread))
 
     def messages_of(self, marker: dict[str, Any], thread: UUID) -> list[Any]:

@@ -17,9 +17,8 @@ class Audience:
 
     def __init__(self) -> None:
         self._followed: set[str] | None = set()  # The ids of tasks; None while Redis does not answer.
-        self._unfollowed = defaultdict[int, deque[float]](
-            lambda: deque(maxlen=_BATCH_TASKS)
-        )  # Starts, by agent.
+        # By agent, when its latest tasks started.
+        self._unfollowed = defaultdict[int, deque[float]](lambda: deque(maxlen=_BATCH_TASKS))
 
     def admit(self, run: Run, others: int) -> None:
         run.watched = self._may_be_watched(run, others + 1)

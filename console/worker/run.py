@@ -151,12 +151,11 @@ class Run:
             worker_loop().call_later(wait, self._flush_if_pending, self._outbox)
 
     def enqueue_item(self, write: Callable[[Task, list[T]], object], item: T) -> None:
-        """Items that follow one another in the outbox are written together."""
-        last = self._outbox[-1] if self._outbox else None
-        if isinstance(last, _Items) and last.write is write:
-            last.items.append(item)
-        else:
-            self.enqueue(_Items(write, [item]))
+        """All the items of an outbox are written together, at the place of the first."""
+        for each in self._outbox:
+            if isinstance(each, _Items) and each.write is write:
+                return each.items.append(item)
+        self.enqueue(_Items(write, [item]))
 
     def before_next_write(self, storing: asyncio.Future[None]) -> None:
         """Later writes may refer to what is being stored, so they wait for it, and fail if it does."""

@@ -28,9 +28,8 @@ class Steps:
         self.run = run
         self._supersteps = {step.superstep for step in start.steps}
         self.custom_events = len(start.written)
-        self.open_nodes: dict[
-            str, tuple[dict[str, Any], float]
-        ] = {}  # Each node's facts and start, by place.
+        # Each node's facts and start, by place.
+        self.open_nodes: dict[str, tuple[dict[str, Any], float]] = {}
 
     def park(self) -> None:
         for facts, began in reversed(self.open_nodes.values()):

@@ -81,9 +81,8 @@ class Worker:
         with short_transaction():
             self._send_heartbeat()
             update_load_errors(self.name)
-        if (
-            not settings.PRODUCTION
-        ):  # It is the only worker, so there is no need to miss the last one's heartbeat.
+        if not settings.PRODUCTION:
+            # It is the only worker, so there is no need to miss the last one's heartbeat.
             kept_runs.let_go_of(kept_runs.KEPT, kept_runs.WORKER_STOPPED)
         reconnect()
         # Each has a thread and a connection of its own, so that a busy worker still renews its leases.

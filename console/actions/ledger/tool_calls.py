@@ -327,10 +327,17 @@ def _consume_graph_approval(task: Task, call: Call) -> bool:
     return approval is not None and bool(task.approvals.filter(pk=approval.pk).update(covers=""))
 
 
+_unconfirmed = db.Prepared(
+    lambda *, thread: ServerThread.objects.filter(pk=thread).values_list("unconfirmed")
+)
+
+
 def _may_rest_on_unconfirmed_answer(task: Task, call: Call) -> bool:
     """Any action may, since a graph can give its question another name than the tool's."""
-    tools = ServerThread.objects.filter(pk=task.thread_id).values_list("unconfirmed", flat=True).first()
-    return bool(tools) and (call.is_action or call.name in (tools or ()))
+    return any(
+        tools and (call.is_action or call.name in tools)
+        for (tools,) in _unconfirmed.rows(thread=task.thread_id)
+    )
 
 
 def _earlier_rejection(task: Task, call: Call) -> str | None:

@@ -11,7 +11,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from console import db
-from console.actions.wakeups import task_group
+from console.actions.wakeups import thread_group
 from console.db.errors import DATABASE_CONNECTION_ERRORS
 from console.live.followers import POLL_SECONDS, RECHECK_SECONDS, run_in_db_thread
 from console.live.subscription import Subscription
@@ -39,8 +39,11 @@ def _next_run(*, thread: db.Param, number: db.Param) -> QuerySet[ServerRun]:
 
 
 @db.Prepared
-def _batches(*, run: db.Param, after: db.Param) -> QuerySet[StreamBatch, Any]:
-    return StreamBatch.objects.filter(run=run, pk__gt=after).values_list("pk", "parts")[:_BATCHES]
+def _batches(while_running: bool, *, run: db.Param, after: db.Param) -> QuerySet[StreamBatch, Any]:
+    batches = StreamBatch.objects.filter(run=run, pk__gt=after)
+    if while_running:
+        batches = batches.filter(run__status=ServerRun.Status.RUNNING, run__thread__deleted=False)
+    return batches.values_list("pk", "parts")[:_BATCHES]
 
 
 @dataclass(frozen=True)
@@ -67,11 +70,12 @@ class Follower:
         self._checked_at = time.monotonic()
         self._histories = Histories()
         self._is_owner: bool | None = None  # None until the thread has been found.
+        self._run: ServerRun | None = None  # As it was last read.
 
     async def follow(self, number: int, *, with_parts: bool = True) -> AsyncGenerator[Reading | None, None]:
         """Yield the readings of each run from this one on, and None whenever a heartbeat is due."""
         after, sent_at, begun = 0, time.monotonic(), 0
-        with Subscription(task_group(self.thread_id)) as subscription:
+        with Subscription(thread_group(self.thread_id)) as subscription:
             await subscription.wait_until_joined()
             while True:
                 try:
@@ -84,9 +88,8 @@ class Follower:
                     number, after = (begun + 1, 0) if reading.is_last else (begun, reading.last_batch)
                     sent_at = time.monotonic()
                     if reading.is_last or reading.has_more:
-                        await asyncio.sleep(
-                            0
-                        )  # Sending rarely yields, and the loop must notice a disconnect.
+                        # Sending rarely yields, and the loop must notice a disconnect.
+                        await asyncio.sleep(0)
                         continue
                 elif reading:
                     after = reading.last_batch
@@ -98,12 +101,17 @@ class Follower:
                 await subscription.wait(POLL_SECONDS)
 
     def _read(self, number: int, after: int, with_parts: bool) -> Reading | None:
-        if not self._may_read():
-            return None
-        # The run comes first, so that the batches hold all that its status reflects.
-        if (run := _next_run.first(thread=self.thread_id, number=number)) is None:
-            return None
-        rows, is_cut = within_size(_batches.rows(run=run.pk, after=after) if with_parts else [])
+        # In the middle of a run, one query is enough.
+        run, is_due = self._run, time.monotonic() - self._checked_at > RECHECK_SECONDS
+        goes_on = run and run.is_open and with_parts and not is_due
+        if not (run and (rows := goes_on and _batches.rows(True, run=run.pk, after=after))):
+            if not self._may_read(recheck=is_due):
+                return None
+            # The run comes first, so that the batches hold all that its status reflects.
+            if (run := _next_run.first(thread=self.thread_id, number=number)) is None:
+                return None
+            self._run, rows = run, _batches.rows(False, run=run.pk, after=after) if with_parts else []
+        rows, is_cut = within_size(rows)
         has_more = is_cut or len(rows) == _BATCHES
         parts = [part for _, text in rows for part in self._parts_in(text)]
         is_last = not (run.is_open or has_more)
@@ -126,11 +134,10 @@ class Follower:
                 part[2], may_refer = self._histories.expand(part[2], self.thread_id), True
         return with_contents(parts, self.thread_id) if self._is_owner and may_refer else parts
 
-    def _may_read(self) -> bool:
-        is_due = time.monotonic() - self._checked_at > RECHECK_SECONDS
-        if is_due:
+    def _may_read(self, *, recheck: bool) -> bool:
+        if recheck:
             self.caller, self._checked_at = self._recheck(self.caller), time.monotonic()
-        # At every read, since the id of a thread that is deleted can become someone else's.
+        # Before every search for a run, since the id of a thread that is deleted can become someone else's.
         if served := thread_for(self.caller, self.thread_id, self._conditions, stateless=True):
             self._is_owner = served.thread.requester_id == self.caller.account.pk
         elif self._is_owner is not None:
