@@ -1,6 +1,8 @@
 """Downloading the whole of a large value."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
+from io import BytesIO
 from uuid import UUID
 
 from django.http import HttpResponseBase
@@ -16,7 +18,8 @@ from console.queries.access import tasks_for
 from console.queries.whole_values import read_value
 
 _TEXT = "text/plain; charset=utf-8"
-_CHUNK_CHARACTERS = 1 << 20
+_BINARY = "application/octet-stream"
+_CHUNK_SIZE = 1 << 20
 
 
 class Download(APIView):
@@ -24,17 +27,24 @@ class Download(APIView):
         summary="Download the whole value that a preview stands for",
         description="A preview ends with `agentops-value:SIZE:DIGEST`.",
         responses={
-            (200, _TEXT): OpenApiResponse(str, "A text as it is, and any other value as JSON."),
+            (200, _TEXT): OpenApiResponse(str, "A text or bytes as they are, and any other value as JSON."),
+            (200, _BINARY): OpenApiTypes.BINARY,
             (200, "application/json"): OpenApiTypes.ANY,
         },
     )
     def get(self, request: Request, id: UUID, digest: str) -> HttpResponseBase:
         task = find_task(tasks_for(request.user).only("requester", "thread"), id)
         value = read_value(actor(request), task, digest)
-        suffix, content_type = ("txt", _TEXT) if value.is_text else ("json", "application/json")
-        response = download(
-            request, f"value-{digest[:8]}.{suffix}", content_type, _chunks(value.pieces), None
-        )
+        if isinstance(value, bytes):
+            suffix, content_type, chunks = (
+                "bin",
+                _BINARY,
+                iter(partial(BytesIO(value).read, _CHUNK_SIZE), b""),
+            )
+        else:
+            suffix, content_type = ("txt", _TEXT) if value.is_text else ("json", "application/json")
+            chunks = _chunks(value.pieces)
+        response = download(request, f"value-{digest[:8]}.{suffix}", content_type, chunks, None)
         response["X-Content-Type-Options"] = "nosniff"
         return response
 
@@ -42,9 +52,9 @@ class Download(APIView):
 def _chunks(pieces: Iterable[str]) -> Iterator[bytes]:
     buffer = bytearray()
     for piece in pieces:
-        for start in range(0, len(piece), _CHUNK_CHARACTERS):
-            buffer += piece[start : start + _CHUNK_CHARACTERS].encode()
-            if len(buffer) >= _CHUNK_CHARACTERS:
+        for start in range(0, len(piece), _CHUNK_SIZE):
+            buffer += piece[start : start + _CHUNK_SIZE].encode()
+            if len(buffer) >= _CHUNK_SIZE:
                 yield bytes(buffer)
                 buffer.clear()
     yield bytes(buffer)

@@ -16,6 +16,10 @@ def is_text(content: bytes) -> bool:
     return 0xA0 <= content[0] <= 0xBF or 0xD9 <= content[0] <= 0xDB
 
 
+def is_binary(content: bytes) -> bool:
+    return 0xC4 <= content[0] <= 0xC6
+
+
 def json_pieces(content: bytes, read: Callable[[bytes], Any]) -> Iterator[str]:
     """`read` turns MessagePack into JSON data."""
     is_map = 0x80 <= content[0] <= 0x8F or content[0] in (0xDE, 0xDF)

@@ -10,9 +10,10 @@ from django.db.models.lookups import GreaterThan
 from django.utils.translation import gettext as _
 
 from console.errors import Forbidden, NotFound
-from console.formats.packed_json import is_text, json_pieces
+from console.formats.packed_json import is_binary, is_text, json_pieces
 from console.models import AuditContent, Message, Task
 from console.models.redaction import Personal
+from console.protocol import packed
 from console.protocol.large_values import LARGE_BYTES, read_preview
 from console.protocol.secrets import mask, masking
 from console.protocol.values import as_text, to_masked_json
@@ -29,7 +30,7 @@ class WholeValue(NamedTuple):
     pieces: Iterable[str]
 
 
-def read_value(user: User, task: Task, digest: str) -> WholeValue:
+def read_value(user: User, task: Task, digest: str) -> WholeValue | bytes:
     """`task` is one that the user may see. Secrets are hidden."""
     from console.runner.stock_storage import unpack_as_data  # It imports LangGraph, which is slow.
 
@@ -42,6 +43,9 @@ def read_value(user: User, task: Task, digest: str) -> WholeValue:
             return to_masked_json(unpack_as_data(content))
 
     if content := shown_content(digest, task.thread_id):
+        if is_binary(content):
+            with masking(secrets):
+                return packed.unpack(packed.masked(content))
         if not is_text(content):
             return WholeValue(False, json_pieces(content, masked_data))
         with masking(secrets):

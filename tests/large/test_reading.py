@@ -37,6 +37,15 @@ def test_a_text_downloads_as_text_and_anything_else_as_json(api, task):
     assert (text["X-Content-Type-Options"], text["Cache-Control"]) == ("nosniff", "no-store")
 
 
+def test_bytes_download_as_they_are_but_for_secrets(api, task, monkeypatch):
+    monkeypatch.setattr("console.queries.whole_values.secrets_in_thread", lambda task: ["sk-of-the-thread-1"])
+    content = bytes(range(256)) * 5000
+    response = download(api, task, stored(task, content + b"sk-of-the-thread-1"))
+    is_same = b"".join(response.streaming_content) == content + b"[secret]"
+    assert (response["Content-Type"], is_same) == ("application/octet-stream", True)
+    assert response["Content-Disposition"].endswith('.bin"')
+
+
 @pytest.mark.parametrize(
     "value",
     [

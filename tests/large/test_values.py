@@ -105,6 +105,15 @@ def test_the_state_at_a_step_has_a_preview_and_a_fork_from_there_the_whole(scene
     assert scene.api.until(scene.api.fork(task, seq), "succeeded")["output"]["intact"]
 
 
+def test_bytes_in_the_state_can_be_downloaded(scene):
+    task = fetched(scene, "bytes")
+    seq = next(each["seq"] for each in scene.api.events(task) if each["data"].get("node") == "second")
+    state = scene.api.get(f"tasks/{task['id']}/state/", params={"seq": seq}).json()
+    response = scene.api.get(f"tasks/{task['id']}/values/{read_preview(state['before']['content']).digest}/")
+    assert response.headers["Content-Type"] == "application/octet-stream"
+    assert task["output"]["content"] == f"[{len(response.content):,} bytes]"
+
+
 def test_a_client_of_the_server_api_gets_large_values_whole(scene):
     client = get_sync_client(url=f"{scene.stack.url}/langgraph", api_key=scene.stack.tokens["operator"])
     thread, given = client.threads.create()["thread_id"], {"key": scene.key}
