@@ -26,7 +26,6 @@ from console.templatetags.console import readable_request
 
 BATCH_SIZE = 100
 _JSON_LINES = "application/jsonl"
-_NOT_SEARCHED = ("input", "output", "answer", "context", "config", "sealed_settings")
 
 
 def _fields(*names: str) -> dict[str, Callable[[Task], Any]]:
@@ -64,7 +63,7 @@ class Export(APIView):
     def get(self, request: Request) -> HttpResponseBase:
         filters = ExportFilter.read(request.query_params)
         file_format = filters.pop("format")
-        found = search_tasks(actor(request), unused=_NOT_SEARCHED, **filters)
+        found = search_tasks(actor(request), **filters)
         record_export("tasks", file_format, filters, actor=actor(request))
         batches = found_batches(found, visible_tasks(request), BATCH_SIZE)
         content_type, chunks = (CSV, _csv_chunks) if file_format == "csv" else (_JSON_LINES, _json_chunks)

@@ -32,6 +32,7 @@ from console.protocol.values import sanitize_text
 from console.queries.access import tasks_for
 from console.queries.outputs import restore_histories, restore_whole
 from console.queries.search import search_tasks
+from console.queries.task_inputs import with_inputs
 
 _MAX_KEY_LENGTH = 255
 MODES = [(mode.value, mode.label) for mode in (Task.Mode.LIVE, Task.Mode.SHADOW)]
@@ -166,13 +167,17 @@ class Tasks(ListAPIView[Task]):
     queryset = Task.objects.none()  # Tells the schema the model.
 
     def get_queryset(self) -> Any:
-        return search_tasks(actor(self.request), **TaskFilter.read(self.request.query_params))
+        return search_tasks(
+            actor(self.request), unused=("input",), **TaskFilter.read(self.request.query_params)
+        )
 
     def paginate_queryset(self, queryset: Any) -> Any:
-        page = super().paginate_queryset(queryset) or []
-        for task in page:
-            vars(task)["files"] = files_in(task.input)  # A preview may take their place.
+        page = []
+        for task, given in with_inputs(super().paginate_queryset(queryset) or []):
+            vars(task)["files"] = files_in(given)  # A preview may take their place.
+            task.input = given
             task.shorten()
+            page.append(task)
         restore_histories(page, bounded=True)
         return page
 

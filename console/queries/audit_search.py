@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import partial
 from uuid import UUID
 
 from django.contrib.auth.models import User
@@ -58,11 +59,15 @@ def search_audit_log(
     matching = entries.alias(stored=Cast("data", TextField()), quoted=Subquery(content)).filter(
         *indexed, any_case("actor", actor) if actor else Q(), *map(_word_prefilter, words)
     )
+
+    def matches_as_loaded(entry: AuditEntry) -> bool:
+        return entry.task_id.startswith(task) and (not words or contains_words(_texts(entry), words))
+
     return Scan(
         entries.filter(*indexed[:1]),
         matching.select_related("content"),
         "at",
-        lambda entry: entry.task_id.startswith(task) and (not words or contains_words(_texts(entry), words)),
+        partial(filter, matches_as_loaded),
     )
 
 

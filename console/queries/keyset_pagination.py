@@ -4,7 +4,7 @@ An index gives the next `WINDOW` rows, and the other conditions are applied to t
 fill a page, the page says how far back it searched, and its cursor continues from there.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
@@ -37,7 +37,9 @@ class Scan(Generic[Row]):
     indexed: QuerySet[Row]  # Its conditions must be those of one index that ends in `column`.
     matching: QuerySet[Row]  # All conditions that SQL can evaluate.
     column: str
-    post_filter: Callable[[Row], bool] = lambda row: True
+    post_filter: Callable[[list[Row]], Iterable[Row]] = (
+        iter  # Keeps, in order, the rows that match in Python.
+    )
 
     def page(self, cursor: str, size: int) -> Page[Row]:
         position = self._parse_cursor(cursor) if cursor else None
@@ -49,7 +51,7 @@ class Scan(Generic[Row]):
         )
         floor = edge[0] if len(edge) == 2 else None
         window = self.matching.filter(**{f"{self.column}__gte": floor}) if floor else self.matching
-        rows = list(islice(filter(self.post_filter, self._read(window, position, size + 1)), size + 1))
+        rows = list(islice(self._read(window, position, size + 1), size + 1))
         if len(rows) > size:
             return Page(rows[:size], _format_cursor(self._position_of(rows[size - 1])))
         return Page(rows, _format_cursor((floor, "")) if floor else None, floor)
@@ -57,7 +59,7 @@ class Scan(Generic[Row]):
     def _read(self, rows: QuerySet[Row], position: Position | None, batch_size: int) -> Iterator[Row]:
         while True:
             found = list(rows.filter(self._after(position)).order_by(f"-{self.column}", "-pk")[:batch_size])
-            yield from found
+            yield from self.post_filter(found)
             if len(found) < batch_size:
                 return
             # Many rows may pass the conditions and fail `post_filter`.

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -25,8 +25,11 @@ from console.queries.access import can, tasks_for
 from console.queries.keyset_pagination import Scan
 from console.queries.names import account_ids, agent_ids, any_case
 from console.queries.redaction import is_viewer_only
+from console.queries.task_inputs import with_inputs
 from console.queries.text_search import ID, between, contains_words, may_contain, split_words
 
+# Those that may be large, and that no row on a page shows.
+BULKY_FIELDS = ("input", "output", "answer", "context", "config", "sealed_settings")
 _PLAIN_LABEL = re.compile(r"[\w:/@-]+", re.ASCII)  # Both databases write it in JSON as it is.
 _FOREIGN_LETTERS = re.compile(r"[^\W\x00-\x7f]{1,2}")  # So few that they lie within one sentence.
 _USER_MESSAGE_PREFIX = '{"messages": [{"role": "user", "content": '  # As both databases write it.
@@ -35,7 +38,7 @@ _USER_MESSAGE_PREFIX = '{"messages": [{"role": "user", "content": '  # As both d
 def search_tasks(
     viewer: User,
     *,
-    unused: tuple[str, ...] = (),
+    unused: tuple[str, ...] = BULKY_FIELDS,
     q: str = "",
     thread: UUID | None = None,
     stop_reason: str = "",
@@ -105,7 +108,7 @@ def search_tasks(
             ),
             cause=Cast("stop_cause", TextField()),
         )
-        tasks, unused = tasks.filter(*map(_word_prefilter, words)), (*{*unused} - {"input", "answer"},)
+        tasks, unused = tasks.filter(*map(_word_prefilter, words)), (*{*unused} - {"answer"},)
 
     def matches_as_loaded(task: Task) -> bool:
         """A viewer's tasks are redacted as they are loaded, so what is hidden matches nothing."""
@@ -113,10 +116,15 @@ def search_tasks(
             end_user in ("", task.user)
             and (user.casefold() in ("", task.user.casefold()) or task.requester_id in accounts)
             and _has_labels(task.metadata, labels)
-            and (not words or contains_words(_texts(task), words))
         )
 
-    return Scan(leading, tasks.defer(*unused), "created_at", matches_as_loaded)
+    def post_filter(batch: list[Task]) -> Iterable[Task]:
+        kept = list(filter(matches_as_loaded, batch))
+        if not words:
+            return kept
+        return (task for task, given in with_inputs(kept) if contains_words(_texts(task, given), words))
+
+    return Scan(leading, tasks.defer(*unused), "created_at", post_filter)
 
 
 def _partial_index_filter(column: str, value: str, *, above: str) -> Q:
@@ -209,8 +217,8 @@ def _causes_with(word: str) -> set[str]:
     return codes
 
 
-def _texts(task: Task) -> Iterator[str]:
-    shown = [task.input, task.answer, task.stop_detail, task.user]
+def _texts(task: Task, graph_input: Any) -> Iterator[str]:
+    shown = [graph_input, task.answer, task.stop_detail, task.user]
     if reason := task.stop_reason or (Reason.ERROR if task.status == Status.FAILED else ""):
         yield from _reason_names(reason)
     for language, _name in settings.LANGUAGES if task.stop_cause else ():

@@ -13,18 +13,16 @@ from console.models import Task
 from console.queries.keyset_pagination import Scan
 from console.queries.search import search_tasks
 
-_UNUSED_FIELDS = ("input", "output", "answer", "context", "config", "sealed_settings")
-
 
 def search_threads(viewer: User, *, q: str = "", several_turns: bool = False, **criteria: Any) -> Scan[Task]:
     """Find the last task of each thread. Its `thread.first_tasks` has the first. Any one turn may match `q`."""
-    scan = search_tasks(viewer, unused=_UNUSED_FIELDS, **criteria)
+    scan = search_tasks(viewer, **criteria)
     # Not NOT EXISTS, which PostgreSQL may answer by reading every task.
     newest = Task.objects.filter(thread=OuterRef("thread")).order_by("-number").values("number")[:1]
     last = scan.matching.filter(number=Subquery(newest), number__gt=1 if several_turns else 0)
     first = Task.objects.filter(number=1).only("title", "thread", "requester").order_by()
     scan = replace(scan, matching=last.prefetch_related(Prefetch("thread__tasks", first, "first_tasks")))
-    return _with_turn_among(scan, search_tasks(viewer, unused=_UNUSED_FIELDS, q=q)) if q else scan
+    return _with_turn_among(scan, search_tasks(viewer, q=q)) if q else scan
 
 
 def _with_turn_among(threads: Scan[Task], turns: Scan[Task]) -> Scan[Task]:
@@ -32,13 +30,16 @@ def _with_turn_among(threads: Scan[Task], turns: Scan[Task]) -> Scan[Task]:
     candidate = Subquery(candidates.filter(thread=OuterRef("thread")).values("number")[:1])
     matching = threads.matching.alias(candidate=candidate).filter(candidate__isnull=False)
 
-    def matches_as_loaded(last: Task) -> bool:
-        return threads.post_filter(last) and any(map(turns.post_filter, vars(last.thread)["candidates"]))
+    def post_filter(batch: list[Task]) -> list[Task]:
+        kept = list(threads.post_filter(batch))
+        found = turns.post_filter([turn for last in kept for turn in vars(last.thread)["candidates"]])
+        matched = {turn.thread_id for turn in found}
+        return [last for last in kept if last.thread_id in matched]
 
     return replace(
         threads,
         matching=matching.prefetch_related(Prefetch("thread__tasks", candidates, "candidates")),
-        post_filter=matches_as_loaded,
+        post_filter=post_filter,
     )
 
 

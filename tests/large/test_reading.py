@@ -1,6 +1,7 @@
 """Lists and streams are bounded, and a preview leads to the whole."""
 
 import json
+import tracemalloc
 from importlib import import_module
 
 import pytest
@@ -81,6 +82,26 @@ def test_the_list_of_tasks_has_a_preview_of_a_large_input(api, agent, operator):
     preview = api.results("tasks/")[0]["input"]["messages"][0]["content"]
     assert text_of(download(api, task, preview)) == TEXT
     assert api.get(f"tasks/{task.pk}/").json()["input"]["messages"][0]["content"] == TEXT
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["/api/v1/tasks/", "/api/v1/tasks/?q=parcel", "/admin/tasks/?q=parcel", "/admin/threads/?q=parcel"],
+)
+def test_a_list_does_not_hold_all_its_large_inputs_at_once(client, operator, make_task, path):
+    size, count = 500_000, 30
+    client.force_login(operator)
+    client.get(path)  # What only a first request loads is not counted.
+    tasks = [make_task() for _ in range(count)]
+    Task.objects.update(input={"text": "a " * (size // 2) + "parcel"})
+    tasks.append(make_task(title="A small parcel"))
+    tracemalloc.start()
+    try:
+        page, peak = client.get(path).text, tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert all(str(task.pk) in page for task in tasks)
+    assert peak < size * count / 2
 
 
 def test_a_large_response_is_a_preview_in_approvals_events_streams_and_the_audit_log(api, approval, admin):

@@ -20,15 +20,14 @@ from console.policy.roles import Verb
 from console.queries.access import tasks_for
 from console.queries.filter_choices import task_filter_choices
 from console.queries.keyset_pagination import Scan
-from console.queries.search import search_tasks
+from console.queries.search import BULKY_FIELDS, search_tasks
 
-_DEFERRED_FIELDS = ("input", "output", "answer", "context", "config", "sealed_settings")
 _MORE_FILTERS = ("stop_reason", "mode", "user", "metadata", "tool", "since", "until", "background")
 
 
 def listed_tasks(request: HttpRequest) -> QuerySet[Task]:
     tasks = tasks_for(request.user).select_related("agent", "requester")
-    return tasks.defer(*_DEFERRED_FIELDS, "agent__input_schema", "agent__context_schema", "agent__load_error")
+    return tasks.defer(*BULKY_FIELDS, "agent__input_schema", "agent__context_schema", "agent__load_error")
 
 
 @page("tasks/", name="tasks", roles=Verb.ENTER, sidebar=Link(gettext_lazy("Tasks"), "list_alt", position=40))
@@ -38,7 +37,7 @@ def task_list(request: HttpRequest) -> HttpResponse:
     def search(**criteria: Any) -> Scan[Task]:
         if mine:
             criteria["requester"] = user.username
-        return search_tasks(user, unused=_DEFERRED_FIELDS, **criteria)
+        return search_tasks(user, **criteria)
 
     return search_page(
         request,
