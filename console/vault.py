@@ -73,15 +73,14 @@ def secret_fields(row: object) -> tuple[str, ...]:
 
 def describe(stored: str) -> str:
     """Return as much as may be shown of a secret."""
-    return stored if stored.startswith(_ENV_PREFIX) else "encrypted" if stored else ""
+    return stored if is_reference(stored) else "encrypted" if stored else ""
 
 
 def reveal(stored: str) -> str:
-    if stored.startswith(_ENV_PREFIX):
-        if not (secret := os.environ.get(stored.removeprefix(_ENV_PREFIX), "")):
-            raise UnreadableSecret(
-                f"The variable {stored.removeprefix(_ENV_PREFIX)} is not set in this process."
-            )
+    if is_reference(stored):
+        variable = referenced_variable(stored)
+        if not (secret := os.environ.get(variable, "")):
+            raise UnreadableSecret(f"The variable {variable} is not set in this process.")
     else:
         secret = decrypt(stored)
     register_secrets(secret)

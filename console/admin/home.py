@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Case, Count, When
+from django.db.models import Case, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
@@ -19,7 +19,6 @@ from console.admin.tasks.start import start_form_context
 from console.admin.tasks.task_list import listed_tasks
 from console.admin.views import current_user, render_page
 from console.models import Agent, Approval
-from console.models.tool_rule import is_present, needs_review
 from console.policy.lifecycle import Reason, Status
 from console.policy.roles import Verb
 from console.queries import repeated_actions
@@ -33,7 +32,7 @@ from console.queries.dashboard import (
     unfinished_task_counts,
 )
 from console.queries.failures import MAX_FAILURES, failed_tasks
-from console.queries.touches import unclassed_tools, unclassed_writing_nodes
+from console.queries.touches import with_rules_to_fix
 
 MAX_TODO_ITEMS = 5
 
@@ -42,11 +41,7 @@ MAX_TODO_ITEMS = 5
 @require_safe
 def home(request: HttpRequest) -> HttpResponse:
     tasks = listed_tasks(request).filter(background=False)
-    agents = Agent.objects.active().annotate(
-        unclassed=Count("rules", filter=unclassed_tools("rules__")),
-        writing_nodes=Count("rules", filter=unclassed_writing_nodes("rules__")),
-        unreviewed=Count("rules", filter=needs_review("rules__") & is_present("rules__")),
-    )
+    agents = with_rules_to_fix(Agent.objects.active())
     agents_to_fix = agents.exclude(unclassed=0, writing_nodes=0, unreviewed=0, load_error="")
     doubt_first = Case(When(kind=Approval.Kind.IN_DOUBT, then=0), default=1)
     # Pick the ids before joining. With the joins, PostgreSQL's plan for the LIMIT reads every approval.

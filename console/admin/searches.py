@@ -48,7 +48,7 @@ def search_page(
     title: str,
     filters: type[Input],
     search: Callable[..., Scan[Any]],
-    choices: Callable[[], dict[str, list[str]]],
+    choices: Callable[[], dict[str, list[str]]] = dict,
     **context: Any,
 ) -> HttpResponse:
     """Render a search page. An invalid filter gives a 400 that shows the error and keeps the form."""

@@ -16,7 +16,8 @@ from console.api.downloads import download
 from console.api.json_codec import Renderer
 from console.api.tasks import TaskSerializer, find_task, serialize_task
 from console.api.trajectory import CallSerializer, EventSerializer
-from console.models import Call, Event, Message, Task
+from console.models import Event, Message, Task
+from console.policy.histories import in_ranges
 from console.queries.access import tasks_for
 from console.queries.events import next_batch
 from console.queries.pruned import pruned_parts
@@ -67,15 +68,11 @@ def _calls_with_prompts(task: Task) -> Iterator[list[Any]]:
     """Yield calls singly, since each prompt repeats the conversation. Read and redact each message once."""
     messages: dict[int, Any] = {}
     for batch in _batches(task.calls.defer("result")):
-        if unread := {number for call in batch for number in _message_numbers(call)} - messages.keys():
+        if unread := {number for call in batch for number in in_ranges(call.prompt)} - messages.keys():
             stored = Message.objects.filter(thread=task.thread_id, number__range=(min(unread), max(unread)))
             messages |= {message.number: message.data for message in stored}
         for call, data in zip(batch, _CallWithoutPrompt(batch, many=True).data, strict=True):
-            yield [{**data, "prompt": [messages.get(number) for number in _message_numbers(call)]}]
-
-
-def _message_numbers(call: Call) -> list[int]:
-    return [number for first, last in call.prompt for number in range(first, last + 1)]
+            yield [{**data, "prompt": [messages.get(number) for number in in_ranges(call.prompt)]}]
 
 
 def _batches(rows: QuerySet[Any]) -> Iterator[list[Any]]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from console.models import Message, Task
 from console.playback.steps import Step
+from console.policy.histories import in_ranges
 from console.policy.variations import common_prefix_length
 from console.protocol.values import as_list
 
@@ -67,7 +68,7 @@ def describe_branches(task: Task, forks: list[list[Branch]]) -> None:
     chosen: dict[Branch, int] = {}
     for fork in forks if ids else ():
         prompts = {
-            branch: [n for first, last in ranges.get(call.facts["call"], []) for n in range(first, last + 1)]
+            branch: in_ranges(ranges.get(call.facts["call"], []))
             for branch in fork
             if (call := branch.first_model_call)
         }

@@ -13,6 +13,7 @@ from console.playback.differences import Change, align, changes
 from console.playback.timeline import Timeline
 from console.playback.tree import Entry
 from console.policy.causes import stored_text
+from console.policy.histories import in_ranges
 from console.policy.lifecycle import Reason, Status
 from console.protocol.causes import Cause
 from console.protocol.records import Via
@@ -82,8 +83,7 @@ class Side:
         if call is None:
             return {"outcome": entry.step.state}
         if call.kind == Call.Kind.MODEL:
-            numbers = (number for first, last in call.prompt for number in range(first, last + 1))
-            prompt = [self._messages.get(number) for number in numbers]
+            prompt = [self._messages.get(number) for number in in_ranges(call.prompt)]
             reply = _without_ids(call.value) if isinstance(call.value, dict) else call.message
             return {"model": call.name, "prompt": prompt, "reply": reply, "outcome": call.status}
         result = call.message if call.value is None else call.value

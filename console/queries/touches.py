@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 
-from console.models import ToolRule, Touch
-from console.models.tool_rule import is_present
+from console.models import Agent, ToolRule, Touch
+from console.models.tool_rule import is_present, needs_review
 from console.protocol.records import DIRECT, Via
 
 CATEGORIES = ("host", "graph", "command", "mail", "sql", "file", "provider", "other")
@@ -55,6 +56,15 @@ def unclassed_tools(through: str = "") -> Q:
 def unclassed_writing_nodes(through: str = "") -> Q:
     return is_present(through) & Q(
         **{f"{through}kind": ToolRule.Kind.NODE, f"{through}risk": "", f"{through}via": Via.WRITE}
+    )
+
+
+def with_rules_to_fix(agents: QuerySet[Agent]) -> QuerySet[Any]:
+    """Count each agent's rules that wait for an admin, as `unclassed`, `writing_nodes` and `unreviewed`."""
+    return agents.annotate(
+        unclassed=Count("rules", filter=unclassed_tools("rules__")),
+        writing_nodes=Count("rules", filter=unclassed_writing_nodes("rules__")),
+        unreviewed=Count("rules", filter=needs_review("rules__") & is_present("rules__")),
     )
 
 

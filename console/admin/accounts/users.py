@@ -9,7 +9,6 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import reverse
-from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold.forms import AdminPasswordChangeForm, UserCreationForm
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
@@ -24,7 +23,7 @@ from console.policy.roles import Role, Verb
 from console.queries.people import is_person, people
 from console.queries.shortfalls import shortfalls_without
 from console.server.actions.accounts import END_USERS_USERNAME
-from console.templatetags.console import role_name
+from console.templatetags.console import link, role_name
 
 
 class RolesForm(forms.ModelForm):
@@ -145,19 +144,17 @@ class UserAdmin(ConfigurationAdmin, DjangoUserAdmin):
     @admin.display(description=_("Password"))
     def password_link(self, user: User) -> str:
         url = reverse("admin:auth_user_password_change", args=[user.pk])
-        return format_html('<a class="link" href="{}">{}</a>', url, _("Set a new password"))
+        return link(_("Set a new password"), url)
 
     @admin.display(description=_("API tokens"))
     def tokens_link(self, user: User) -> str:
         url = reverse("admin:tokens", query={"user": user.username})
-        return format_html('<a class="link" href="{}">{}</a>', url, _("See and revoke their tokens"))
+        return link(_("See and revoke their tokens"), url)
 
     @admin.display(description=_("Personal data"))
     def erase_link(self, user: User) -> str:
         text = _("Being erased") if hasattr(user, "erasure") else _("Erase this user…")
-        return format_html(
-            '<a class="link" href="{}">{}</a>', reverse("admin:confirm_erasure", args=[user.pk]), text
-        )
+        return link(text, reverse("admin:confirm_erasure", args=[user.pk]))
 
     def save_model(self, request: HttpRequest, obj: Any, form: forms.ModelForm, change: bool) -> None:
         roles = form.cleaned_data["roles"] if "roles" in form.changed_data else None

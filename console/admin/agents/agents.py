@@ -19,10 +19,14 @@ from console.admin.navigation import Link
 from console.errors import format_choices
 from console.models import Agent, LevelChange, ToolRule
 from console.models.level import level_in_force
-from console.models.tool_rule import is_present, needs_review
+from console.models.tool_rule import is_present
 from console.policy.budgets import PRESETS, Budget
 from console.policy.levels import Level, stricter
-from console.queries.touches import outside_the_gates, reached_by, unclassed_tools, unclassed_writing_nodes
+from console.queries.touches import (
+    outside_the_gates,
+    reached_by,
+    with_rules_to_fix,
+)
 from console.templatetags.console import badge, dollars, tone_badge
 
 _BUDGET_FIELDS = ["budget_model_calls", "budget_tokens", "budget_steps", "budget_cost", "budget_seconds"]
@@ -128,11 +132,8 @@ class AgentAdmin(SettingsAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
         tool = Q(rules__kind=ToolRule.Kind.TOOL) & is_present("rules__")
-        return Agent.objects.order_by("name").annotate(
+        return with_rules_to_fix(Agent.objects.order_by("name")).annotate(
             tool_count=Count("rules", filter=tool),
-            unclassed=Count("rules", filter=unclassed_tools("rules__")),
-            writing_nodes=Count("rules", filter=unclassed_writing_nodes("rules__")),
-            unreviewed=Count("rules", filter=needs_review("rules__") & is_present("rules__")),
             global_level=Subquery(LevelChange.objects.filter(agent=None).values("level")[:1]),
         )
 

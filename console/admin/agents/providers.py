@@ -13,7 +13,6 @@ from django.utils.translation import ngettext, ngettext_lazy
 from unfold.widgets import UnfoldBooleanWidget
 
 from console import vault
-from console.actions.configuration import configure
 from console.admin.fields import KeyField, NamesField, describe_secret
 from console.admin.forms import SettingsAdmin
 from console.admin.navigation import MODELS_AND_LIMITS, Link
@@ -57,16 +56,15 @@ class _KeyHolderAdmin(SettingsAdmin):
     def key(self, row: Provider | AgentKey) -> str:
         return describe_secret(row.api_key) if row.api_key else str(_("None: each graph uses its own"))
 
-    def save_model(self, request: HttpRequest, obj: Model, form: forms.ModelForm, form_handler: bool) -> None:
-        names = set(form.changed_data if form_handler else form.fields) - {"new_key", "remove_key"}
-        values = {name: getattr(obj, name) for name in names}
+    def values_to_save(self, obj: Model, form: forms.ModelForm, change: bool) -> dict[str, Any]:
+        values = super().values_to_save(obj, form, change)
         if new_key := form.cleaned_data["new_key"]:
             values["api_key"] = vault.encrypt(new_key)
             if isinstance(obj, Provider):  # Bind the key to the URL that was shown, even in a stale tab.
                 values["base_url"] = obj.base_url
         elif form.cleaned_data.get("remove_key"):
             values["api_key"] = ""
-        configure(obj, values, actor=current_user(request))
+        return values
 
 
 @admin.register(Provider)

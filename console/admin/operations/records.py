@@ -18,7 +18,7 @@ from console.api.filters import AuditFilter
 from console.models import AuditEntry, LevelChange
 from console.queries.audit_search import recorded_actions, search_audit_log
 from console.queries.filter_choices import actor_names
-from console.templatetags.console import badge, render_value
+from console.templatetags.console import badge, link, render_value
 
 
 @admin.register(LevelChange)
@@ -61,9 +61,7 @@ class AuditEntryAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("Subject"))
     def about(self, entry: AuditEntry) -> str:
-        if not entry.subject_url:
-            return entry.subject
-        return format_html('<a class="link" href="{}">{}</a>', entry.subject_url, entry.subject)
+        return link(entry.subject, entry.subject_url) if entry.subject_url else entry.subject
 
     @admin.display(description=_("Details"))
     def details(self, entry: AuditEntry) -> str:

@@ -5,18 +5,27 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
+from rest_framework import serializers
 
 from console.admin.navigation import Link
 from console.admin.pages import page
-from console.admin.views import current_user, render_page
-from console.errors import Invalid
+from console.admin.searches import search_page
+from console.admin.views import current_user
+from console.api.inputs import Choice, Input
+from console.models import Task
 from console.policy.lifecycle import Status
 from console.policy.roles import Verb
-from console.protocol.values import sanitize_text
+from console.queries.keyset_pagination import Scan
 from console.queries.threads import search_threads
 
-PAGE_SIZE = 50
-_FILTERS = ("q", "agent", "status", "user", "mine", "several")
+
+class ThreadFilter(Input):
+    q = serializers.CharField(required=False)
+    agent = serializers.CharField(required=False)
+    status = Choice(Status.choices, required=False)
+    user = serializers.CharField(required=False)
+    mine = serializers.BooleanField(default=False)
+    several = serializers.BooleanField(default=False)
 
 
 @page(
@@ -24,22 +33,12 @@ _FILTERS = ("q", "agent", "status", "user", "mine", "several")
 )
 def thread_list(request: HttpRequest) -> HttpResponse:
     user = current_user(request)
-    given = {name: sanitize_text(request.GET.get(name, "")).strip() for name in _FILTERS}
-    context: dict[str, Any] = {"statuses": Status.values, "filtered": any(given.values())}
-    try:
-        if (status := given["status"].lower()) not in ("", *Status.values):
-            raise Invalid(_("A task has no status “%(status)s”.") % {"status": given["status"][:60]})
-        context["found"] = search_threads(
-            user,
-            q=given["q"],
-            agent=given["agent"],
-            status=status,
-            user=given["user"],
-            requester=user.username if given["mine"] else "",
-            several_turns=bool(given["several"]),
-        ).page(request.GET.get("cursor", ""), PAGE_SIZE)
-    except Invalid as error:
-        context["filter_error"] = str(error)
-    response = render_page(request, "console/tasks/threads.html", _("Threads"), **context)
-    response.status_code = 400 if "filter_error" in context else 200
-    return response
+
+    def search(*, mine: bool, several: bool, **criteria: Any) -> Scan[Task]:
+        return search_threads(
+            user, requester=user.username if mine else "", several_turns=several, **criteria
+        )
+
+    return search_page(
+        request, "console/tasks/threads.html", _("Threads"), ThreadFilter, search, statuses=Status.values
+    )

@@ -14,7 +14,7 @@ from console.admin.views import FormResult, current_user
 from console.models import Delivery
 from console.notifications.actions.deliveries import send_again
 from console.policy.roles import Verb
-from console.templatetags.console import json_block, time_tag, tone_badge
+from console.templatetags.console import json_block, link, time_tag, tone_badge
 
 _TONES = {"pending": "warn", "delivered": "good", "failed": "bad", "dropped": "plain", "merged": "plain"}
 
@@ -37,9 +37,7 @@ class DeliveryAdmin(ReadOnlyAdmin):
     @admin.display(description=_("About"))
     def about(self, delivery: Delivery) -> str:
         path = delivery.payload.get("path") or reverse("admin:task", args=[delivery.task_id])
-        return format_html(
-            '<a class="link" href="{}">{}</a>', path, delivery.payload.get("title", delivery.event)
-        )
+        return link(delivery.payload.get("title", delivery.event), path)
 
     @admin.display(description=_("Status"))
     def state(self, delivery: Delivery) -> str:
