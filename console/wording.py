@@ -29,7 +29,6 @@ BADGES = {
     "background": (_("Background"), "plain"),
     "pending": (_("Pending"), "warn"),
     "approved": (_("Approved"), "good"),
-    "granted": (_("Approved in advance"), "good"),
     "edited": (_("Edited and approved"), "good"),
     "rejected": (_("Rejected"), "bad"),
     "responded": (_("Answered"), "good"),

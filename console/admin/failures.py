@@ -75,7 +75,6 @@ def _error_response(
         # Without the request, so that no context processor looks for the user.
         html = render_to_string("console/failure.html", {"cause": cause, "advice": advice})
         return HttpResponse(html, status=status)
-    key = (
-        "error" if request.path.startswith("/admin/") else "detail"
-    )  # The keys that forms.js and the API use.
+    # The keys that forms.js and the API use.
+    key = "error" if request.path.startswith("/admin/") else "detail"
     return JsonResponse({key: f"{cause} {advice}", **more}, status=status)

@@ -23,17 +23,8 @@ class AgentSerializer(serializers.ModelSerializer[Agent]):
     class Meta:
         model = Agent
         fields = read_only_fields = (
-            *(
-                "name",
-                "description",
-                "level",
-                "input_schema",
-                "context_schema",
-                "open_keys",
-                "budget",
-                "approval_expiry",
-                "error",
-            ),
+            *("name", "description", "level", "input_schema", "context_schema", "open_keys"),
+            *("budget", "approval_expiry", "error"),
         )
 
     def get_error(self, agent: Agent) -> str | None:

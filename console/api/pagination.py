@@ -22,10 +22,10 @@ class Limit(Input):
 
 class NewestFirst(CursorPagination):
     ordering = "-id"
-    page_size = rows = 100
+    page_size: int = 100
 
     def get_page_size(self, request: Request) -> int:
-        return Limit.read(request.query_params).get("limit", self.rows)
+        return Limit.read(request.query_params).get("limit", self.page_size)
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any] | None:
         try:
@@ -85,7 +85,7 @@ class ByName(NewestFirst):
 class BySeq(NewestFirst):
     """An event's `seq` is its cursor."""
 
-    page_size = rows = 500
+    page_size = 500
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
         size, after = self.get_page_size(request), After.read(request.query_params)["after"]

@@ -35,7 +35,7 @@ urlpatterns = [
     path("tasks/retry/", failures.RetryMany.as_view()),
     path("tasks/<uuid:id>/", tasks.OneTask.as_view(), name="task"),
     path("tasks/<uuid:id>/events/", trajectory.Events.as_view(), name="events"),
-    path("tasks/<uuid:id>/calls/<int:call>/", trajectory.OneCall.as_view(), name="call"),
+    path("tasks/<uuid:id>/calls/<int:call>/", trajectory.OneCall.as_view()),
     path("tasks/<uuid:id>/export/", trajectory_export.Export.as_view(), name="export"),
     path("tasks/<uuid:id>/attachments/<str:digest>/", attachments.Download.as_view(), name="attachment"),
     path("tasks/<uuid:id>/values/<str:digest>/", values.Download.as_view(), name="value"),
@@ -72,6 +72,6 @@ urlpatterns = [
     path("", include("console.releases.api.urls")),
     path("", include("console.schedules.api")),
     path("", include("console.store.api")),
-    path("schema/", schema.schema_view, name="schema"),
+    path("schema/", schema.schema_view),
     re_path("", errors.no_such_route),
 ]

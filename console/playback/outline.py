@@ -21,20 +21,8 @@ _BULKY_KEYS = ("args", "result", "reply", "data", "answer", "value", "changed")
 # These bypass the redaction of rows, so none may hold what a person or a model wrote.
 _STRUCTURAL_KEYS = frozenset(
     (
-        *(
-            "node",
-            "path",
-            "place",
-            "inside",
-            "superstep",
-            "subgraph",
-            "next",
-            "call",
-            "approval",
-            "kind",
-            "tool",
-            "model",
-        ),
+        *("node", "path", "place", "inside", "superstep", "subgraph", "next"),
+        *("call", "approval", "kind", "tool", "model"),
         *("via", "risk", "verdict", "by", "not_before", "stop_reason", "cached", "shadow", "replayed"),
         *("duration_ms", "input_tokens", "output_tokens", "cost"),
     )
@@ -85,9 +73,8 @@ class Row:
     changed: int = 0  # The last event that made a difference to how it is drawn.
     folds: bool = False
     waits: bool = False  # It, or something inside it, waits for a person.
-    notable: bool = (
-        False  # It, or something inside it, runs, waits, has failed, or is where the task stopped.
-    )
+    # It, or something inside it, runs, waits, has failed, or is where the task stopped.
+    notable: bool = False
     open: bool = False  # Its details show without a click.
 
     @property

@@ -28,7 +28,7 @@ from console.server.actions.accounts import END_USERS_USERNAME
 from console.templatetags.descriptions import render_description
 from console.templatetags.marks import mark_invisible
 from console.templatetags.previews import json_with_links, preview_note
-from console.templatetags.values import is_block, render_rows, render_text, render_value
+from console.templatetags.values import is_block, render_rows, render_value
 
 register = template.Library()
 for function in (
@@ -39,7 +39,6 @@ for function in (
     mark_invisible,
     render_description,
     render_rows,
-    render_text,
     render_value,
 ):
     register.filter(function)
@@ -220,12 +219,10 @@ def dict_items(data: dict[str, Any] | None) -> list[tuple[str, Any]]:
     return list((data or {}).items())
 
 
-@register.filter
 def node_names(nodes: list[str] | None) -> str:
     return ", ".join(_("end") if node == "__end__" else node for node in nodes or [])
 
 
-@register.filter
 def user_request(task: Any) -> Any:
     """Return the user's text if the input is one message, and otherwise the input itself."""
     return _request_in(task.input)

@@ -35,7 +35,6 @@ def step_name(entry: Entry) -> str:
     return name_of(step)
 
 
-@register.filter
 def step_summary(entry: Entry) -> str:
     if not (branch := entry.branch):
         return gist_of(entry.step)

@@ -1,4 +1,4 @@
-"""The form in which a fork's state is edited. Only what a person changes becomes part of the update."""
+"""The form that edits the state for a fork or at a breakpoint. Only what a person changes is in the update."""
 
 import json
 from collections.abc import Iterator, Mapping

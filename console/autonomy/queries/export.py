@@ -27,9 +27,8 @@ def export_rules(*, actor: Actor, agent: str = "") -> str:
     tools = tools.prefetch_related(
         Prefetch("argument_rules", ArgumentRule.objects.select_related(*GROUP_KEYS))
     )
-    tools = tools.exclude(
-        kind=ToolRule.Kind.NODE, presence=ToolRule.Presence.REMOVED
-    )  # `apply` refuses those.
+    # `apply` refuses a rule for a node that is gone.
+    tools = tools.exclude(kind=ToolRule.Kind.NODE, presence=ToolRule.Presence.REMOVED)
     agents: dict[str, Any] = {}
     groups: set[str] = set()
     for tool in tools.filter(of_agent(agent)).order_by("agent__name", "-kind", "name"):

@@ -15,21 +15,9 @@ _READS = {
 }
 _ACTS = {
     *("add", "append", "apply", "approve", "archive", "assign", "buy", "cancel", "clear", "close", "create"),
-    *(
-        "delete",
-        "deploy",
-        "destroy",
-        "disable",
-        "drop",
-        "edit",
-        "enable",
-        "eval",
-        "exec",
-        "execute",
-        "forward",
-    ),
-    *("insert", "kill", "modify", "move", "notify", "pay", "publish", "purge", "push", "put", "remove"),
-    *("rename", "replace", "reset", "restart", "revoke", "save", "sell", "send", "stop", "submit"),
+    *("delete", "deploy", "destroy", "disable", "drop", "edit", "enable", "eval", "exec", "execute"),
+    *("forward", "insert", "kill", "modify", "move", "notify", "pay", "publish", "purge", "push", "put"),
+    *("remove", "rename", "replace", "reset", "restart", "revoke", "save", "sell", "send", "stop", "submit"),
     *("truncate", "update", "upload", "upsert", "wipe", "write"),
 }
 # In "get_refund" such a word is a thing, and in "refund_order" a deed.

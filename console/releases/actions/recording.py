@@ -24,6 +24,7 @@ from console.releases.rules.cases import Outcome
 DEFAULT_SET_NAME = "From real tasks"
 _CORRECTED = (Approval.Status.REJECTED, Approval.Status.EDITED)
 _MAX_SCANNED_APPROVALS = 1000
+_MAX_SUGGESTIONS = 10
 _MAX_TOOLS = 50
 
 
@@ -118,7 +119,7 @@ def _edited_arguments(approval: Approval) -> dict[str, Any]:
     return {key: value for key, value in approval.args_in_force.items() if original.get(key) != value}
 
 
-def suggested_approvals(agent: Agent, limit: int = 10) -> list[Approval]:
+def suggested_approvals(agent: Agent) -> list[Approval]:
     """Return recently rejected or edited approvals whose tasks are not cases yet."""
     recent = (
         Approval.objects.filter(status__in=_CORRECTED).order_by("-id").values("pk")[:_MAX_SCANNED_APPROVALS]
@@ -132,4 +133,8 @@ def suggested_approvals(agent: Agent, limit: int = 10) -> list[Approval]:
         task__cases=None,
         task__thread__prunings=None,
     )
-    return list(approvals.select_related("task").defer("task__input", "task__output").order_by("-id")[:limit])
+    return list(
+        approvals.select_related("task")
+        .defer("task__input", "task__output")
+        .order_by("-id")[:_MAX_SUGGESTIONS]
+    )

@@ -30,9 +30,8 @@ class ImportForm(ActionForm):
         allow_empty_file=True,
         widget=forms.FileInput(
             {
-                "data-most-bytes": str(
-                    BODY_BYTES - 10_000
-                ),  # Leaves room for the rest of the multipart body.
+                # Leaves room for the rest of the multipart body.
+                "data-most-bytes": str(BODY_BYTES - 10_000),
                 "data-over-limit": _("The file is larger than the limit of 2 MB."),
             }
         ),

@@ -1,4 +1,4 @@
-// The task list's and the audit log's filters.
+// The filters of the lists of tasks and threads, and of the audit log.
 
 import { fetchParts } from "./live.js";
 

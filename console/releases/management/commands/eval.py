@@ -161,7 +161,7 @@ class _Failed(CommandError):
 
 
 def _absolute_path(text: str) -> Path:
-    return Path(text).absolute()  # Loading the graphs changes the working directory.
+    return Path(text).absolute()  # So that two spellings of one path are one file.
 
 
 def _read_case_files(paths: list[Path]) -> dict[str, bytes]:
