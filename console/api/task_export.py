@@ -22,7 +22,7 @@ from console.models import Task
 from console.protocol.values import as_text
 from console.queries.redaction import redactor
 from console.queries.search import search_tasks
-from console.templatetags.console import readable_request
+from console.queries.task_requests import readable_request
 
 BATCH_SIZE = 100
 _JSON_LINES = "application/jsonl"

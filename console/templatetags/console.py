@@ -23,6 +23,7 @@ from console.policy.roles import Role
 from console.protocol.large_values import read_preview, values_in
 from console.protocol.values import as_text, to_masked_json
 from console.queries.people import is_person
+from console.queries.task_requests import readable_request
 from console.queries.whole_values import has_readable_answer
 from console.server.actions.accounts import END_USERS_USERNAME
 from console.templatetags.descriptions import render_description
@@ -37,6 +38,7 @@ for function in (
     is_large,
     is_person,
     mark_invisible,
+    readable_request,
     render_description,
     render_rows,
     render_value,
@@ -221,50 +223,6 @@ def dict_items(data: dict[str, Any] | None) -> list[tuple[str, Any]]:
 
 def node_names(nodes: list[str] | None) -> str:
     return ", ".join(_("end") if node == "__end__" else node for node in nodes or [])
-
-
-def user_request(task: Any) -> Any:
-    """Return the user's text if the input is one message, and otherwise the input itself."""
-    return _request_in(task.input)
-
-
-def _request_in(given: Any) -> Any:
-    match given:
-        case {"messages": [{"content": str(text)}], **rest} if not rest:
-            return text
-        case [{"content": str(text)}]:
-            return text
-        case {"messages": [{"content": list(blocks)}], **rest} if not rest:
-            return _text_beside_files(blocks) or given
-    return given
-
-
-@register.filter
-def readable_request(task: Any) -> Any:
-    """As `user_request`, but one message is shown as its text beside other keys too. Not for editing."""
-    if not (getattr(task, "client", None) or {}).get("has_input", True):
-        return task.title
-    match given := task.input:
-        # A chat front end puts a stand-in result for each open tool call before its user's message.
-        case {"messages": [*before, last]} if all(
-            isinstance(one, dict) and one.get("type") == "tool" for one in before
-        ):
-            given = given | {"messages": [last]}
-    match request := _request_in(given):
-        case {"messages": [{"content": str(text)}]}:
-            return request | {"messages": text}
-        case {"messages": [{"content": list(blocks)}]} if text := _text_beside_files(blocks):
-            return request | {"messages": text}
-    return request
-
-
-def _text_beside_files(blocks: list[Any]) -> str:
-    """Return a message's text and the names of its files, or "" if it has anything else."""
-    others = [block for block in blocks if not files_in(block)]
-    if not all(isinstance(block, dict) and isinstance(block.get("text"), str) for block in others):
-        return ""
-    names = " ".join(f"[{file.name}]" for file in files_in(blocks))
-    return "\n".join([*(block["text"] for block in others), *filter(None, [names])])
 
 
 @register.filter

@@ -15,8 +15,9 @@ from console.policy.attachments import files_in
 from console.policy.histories import EARLIER, is_stored_marker
 from console.policy.invisible import split_invisible
 from console.protocol.values import as_list
+from console.queries.task_requests import readable_request
 from console.templatetags.calls import call_arguments, has_own_form
-from console.templatetags.console import markdown, parse_json_object, readable_request
+from console.templatetags.console import markdown, parse_json_object
 from console.templatetags.marks import mark_invisible
 from console.templatetags.values import is_block, render_value
 

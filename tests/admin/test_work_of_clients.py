@@ -6,8 +6,8 @@ import pytest
 
 from console.models import Agent, Schedule, Task
 from console.policy.clients import default_client
+from console.queries.task_requests import readable_request
 from console.server.actions.accounts import end_users_account
-from console.templatetags.console import readable_request
 from tests.harness.caller import page_text
 
 SAID = {"id": "1", "type": "human", "content": [{"type": "text", "text": "No, stop."}]}

@@ -37,7 +37,7 @@ from console.queries.approval_context import ApprovalContext, approval_contexts
 from console.queries.grants import remember_choices
 from console.queries.inbox import History, node_touches, thread_histories, vote_refusal_reason
 from console.queries.shortfalls import Approvers, Shortfall, may_fall_short, shortfall_of
-from console.templatetags.console import user_request
+from console.queries.task_requests import user_request
 from console.templatetags.diffs import replacement_keys
 from console.templatetags.values import is_block
 

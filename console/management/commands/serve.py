@@ -3,9 +3,9 @@ from typing import Any
 
 from console.agents.reference import REFERENCE_AGENTS
 from console.management import process
-from console.management.agents import prepare_demo
 from console.management.arguments import add_web_arguments
 from console.management.base import ConsoleCommand, require_migrated
+from console.management.demo import prepare_demo
 from console.projects.langgraph_json import configured_projects
 from console.worker.registration import inspect_projects, register_inspected
 

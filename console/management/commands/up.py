@@ -6,9 +6,9 @@ from django.core.management import CommandError, call_command
 from console.actions.accounts.first_admin import create_first_administrator
 from console.agents.reference import REFERENCE_AGENTS
 from console.management import process
-from console.management.agents import prepare_demo
 from console.management.arguments import add_web_arguments, add_worker_arguments
 from console.management.base import ConsoleCommand
+from console.management.demo import prepare_demo
 from console.process_state import this_process
 from console.worker.worker import Worker
 

@@ -1,5 +1,5 @@
 """The pages of releases. Importing a module registers its pages."""
 
-from console.releases.admin import case_sets, cases, evaluations, versions
+from console.releases.admin import case_sets, cases, evaluations, rollouts, versions
 
-__all__ = ["case_sets", "cases", "evaluations", "versions"]
+__all__ = ["case_sets", "cases", "evaluations", "rollouts", "versions"]

@@ -13,9 +13,9 @@ from console.admin.action_forms import ActionForm, CommandField, TextField, numb
 from console.models import Case
 from console.policy.attachments import files_in
 from console.protocol.values import as_text
+from console.queries.task_requests import user_request
 from console.releases.rules.cases import Checks
 from console.releases.wording import CHECKS, OUTCOMES
-from console.templatetags.console import user_request
 
 _with_example = lazy(lambda text, example: format_html("{} <code>{}</code>", text, example), SafeString)
 

@@ -1,4 +1,4 @@
-"""An agent's Releases page: drafts, evaluation, shadow traffic, canaries, promotion and rollback."""
+"""An agent's Releases page: its drafts, and the steps that release a version."""
 
 import json
 from typing import Any
@@ -26,7 +26,6 @@ from console.admin.pages import page
 from console.admin.views import (
     FormResult,
     current_user,
-    form_handler,
     int_or_zero,
     paginate,
     render_page,
@@ -39,7 +38,7 @@ from console.queries.touches import unclassed_tools, unclassed_writing_nodes
 from console.releases.actions import drafts, evaluations, promotion, recording, rollouts
 from console.releases.links import version_url
 from console.releases.queries.obstacles import obstacles, set_statuses
-from console.releases.queries.shadow_traffic import DIFFERS, actions_of, summary
+from console.releases.queries.shadow_traffic import summary
 from console.releases.queries.versions import diff, loaded_graphs
 from console.releases.rules import canary
 from console.releases.rules.grading import MAX_DROP_POINTS
@@ -219,31 +218,3 @@ def release_version(request: HttpRequest, version_id: int) -> FormResult:
             messages.success(request, _("Version %d is back in service.") % restored.number)
             return FormResult(go_to=version_url(restored))
     return FormResult()
-
-
-@page("releases/rollouts/<int:rollout_id>/stop/", name="stop_rollout", roles=Verb.RELEASE)
-@form_handler
-def stop(request: HttpRequest, rollout_id: int) -> FormResult:
-    rollouts.stop_rollout(get_object_or_404(Rollout, pk=rollout_id), actor=current_user(request))
-    return FormResult(_("Stopped."))
-
-
-@page("releases/rollouts/<int:rollout_id>/", name="mirrors", roles=Verb.OBSERVE)
-def mirrored_tasks(request: HttpRequest, rollout_id: int) -> HttpResponse:
-    shadows = Rollout.objects.filter(kind=Rollout.Kind.SHADOW).select_related(
-        "agent", "candidate", "baseline"
-    )
-    rollout = get_object_or_404(shadows, pk=rollout_id)
-    compared = rollout.mirrors.filter(compared=True).select_related("live", "shadow")
-    compared = compared.defer("live__input", "live__output", "shadow__input", "shadow__output")
-    rows = paginate(request, compared if "all" in request.GET else compared.filter(DIFFERS), 25)
-    actions = actions_of([pk for row in rows.rows for pk in (row.live_id, row.shadow_id)])
-    return render_page(
-        request,
-        "console/releases/mirrors.html",
-        _("Shadow traffic of %(version)s") % {"version": rollout.candidate},
-        shadow=rollout,
-        mirrored=summary(rollout),
-        pages=rows,
-        rows=[(row, [(task, actions[task.pk]) for task in (row.live, row.shadow)]) for row in rows.rows],
-    )

@@ -8,7 +8,7 @@ import pytest
 from console.actions.tasks.submissions import submit_task
 from console.models import Agent, Task
 from console.protocol.type_hints import hinted_properties
-from console.templatetags.console import readable_request
+from console.queries.task_requests import readable_request
 from tests.harness.caller import page_text
 
 INPUT = {
