@@ -3,7 +3,6 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from console.admin.tasks import threads
 from console.models import Task
 from tests.harness.browser import assert_accessible, go_to
 from tests.harness.caller import page_text
@@ -88,7 +87,7 @@ def test_a_search_costs_the_same_queries_for_many_threads(client, listed, operat
 
 
 def test_pages_hold_each_thread_once(client, listed, operator, make_task, monkeypatch):
-    monkeypatch.setattr(threads, "PAGE_SIZE", 2)
+    monkeypatch.setattr("console.admin.searches.PAGE_SIZE", 2)
     for task in [make_task(title=title) for title in "abc"]:
         follow(task, "Next")
     assert listed(operator) == ["c", "b"]
