@@ -8,7 +8,7 @@ import asyncio
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
@@ -26,7 +26,9 @@ def run_tasks(user):
 
     for _ in range(TASKS):
         submit_task("agent", "Go.", actor=user)
-    held = [leases.lease_of(task) for task in claims.claim("w", TASKS, suspects=0, background=0)]
+    held = [
+        leases.lease_of(task) for task in claims.claim("w", claims.Room(TASKS), ("agent",), expected=True)
+    ]
     assert len(held) == TASKS
     tools, models = {}, {}
     for step in range(4):
@@ -53,6 +55,7 @@ def run_tasks(user):
 def variants():
     from console import db
     from console.actions.tasks import leases
+    from console.db import batching, json_rows
     from console.db.batching import Batch
     from console.models.lease_cache import LeaseCache
 
@@ -62,11 +65,22 @@ def variants():
 
     inserts, updates = defaultdict(list), defaultdict(list)
 
-    def add_row(batch, statement, row, columns):
-        if statement.startswith("INSERT"):
-            inserts[type(row)].append(row)
-        else:
-            updates[type(row), columns[:-1]].append(row)
+    def add_insert(batch, statement, key, row):
+        inserts[type(row)].append(row)
+
+    def add_update(batch, row, columns):
+        updates[type(row), tuple(columns)].append(row)
+
+    @contextmanager
+    def in_bulk():
+        replaced = patch.multiple(Batch, add_insert=add_insert, add_update=add_update, flush=flush_in_bulk)
+        with replaced, patch.object(json_rows, "encode", lambda row, names: row):
+            yield
+
+    @contextmanager
+    def row_by_row():
+        with patch.object(Batch, "buffers", False), patch.object(batching, "_is_postgres", lambda: False):
+            yield
 
     def flush_in_bulk(batch):
         new, changed = dict(inserts), dict(updates)
@@ -84,9 +98,12 @@ def variants():
     return {
         "as built": nullcontext(),
         "ORM queries, not prepared ones": patch.multiple(db.Prepared, rows=orm_query, all=orm_query),
-        "one ORM write for each row": patch.object(Batch, "buffers", False),
-        "bulk_create and bulk_update": patch.multiple(Batch, add_row=add_row, flush=flush_in_bulk),
-        "settings read for each task": patch.object(Batch, "cached", lambda batch, read, args: read(*args)),
+        "one ORM write for each row": row_by_row(),
+        "bulk_create and bulk_update": in_bulk(),
+        "settings read for each transaction": patch.object(Batch, "keep_settings", lambda batch, mark: None),
+        "settings read for each task": patch.object(
+            Batch, "cached", lambda batch, read, args, **_: read(*args)
+        ),
         "no lease cache": patch.multiple(leases, _is_current=lambda *args: False, _cached_task=uncached_task),
     }
 

@@ -8,11 +8,13 @@ from typing import Any
 
 from django.contrib.auth.models import AnonymousUser, User
 
-from console import logs
+from console import db, logs
 from console.models import RedactionRule, Task
 from console.policy.redaction import Redactor, Settings
 from console.policy.roles import Verb
 from console.queries.access import can
+
+_rules = db.Prepared(lambda: RedactionRule.objects.values_list("kind", "text"))
 
 
 def redact(value: Any) -> Any:
@@ -30,7 +32,7 @@ def redactor() -> Redactor:
 
 def current_settings() -> Settings:
     """Load the rules, and pass them on to logging, which must work without the database."""
-    rules = RedactionRule.objects.values_list("kind", "text")
+    rules = _rules.rows()
     logs.redaction_settings = settings = Settings(
         fields=tuple(text for kind, text in rules if kind == RedactionRule.Kind.FIELD),
         patterns=tuple(text for kind, text in rules if kind == RedactionRule.Kind.PATTERN),

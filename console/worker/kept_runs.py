@@ -3,13 +3,16 @@
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import datetime
 from functools import reduce
 from operator import or_
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
+from console import db
 from console.actions.tasks import kept_runs
 from console.models import Task
 from console.policy.lifecycle import Status
@@ -22,6 +25,20 @@ from console.worker.runners.runner import Runner
 from console.worker.session import Session
 
 _RESUMABLE = (Status.WAITING, Status.QUEUED, Status.HELD)
+
+
+class _Facts(NamedTuple):
+    kept: bool
+    fence: int
+    lease_until: datetime | None
+    status: str
+    queue: str
+
+
+@db.Prepared
+def _facts(*, tasks: db.Param) -> QuerySet[Task, Any]:
+    found = Task.objects.filter(pk__in=db.UUIDList(tasks)).order_by()
+    return found.values_list("pk", "kept", "fence", "lease_until", "status", "agent__queue")
 
 
 @dataclass(eq=False)
@@ -86,9 +103,7 @@ class KeptRuns:
         """Let go of those that are not to be kept any longer. Return whether the task of another is due."""
         if not (runs := self.by_task.copy()):
             return False
-        tasks = Task.objects.filter(pk__in=runs).order_by()
-        facts = tasks.values_list("pk", "kept", "fence", "lease_until", "status", "agent__queue", named=True)
-        rows = {row.pk: row for row in facts}
+        rows = {pk: _Facts(*facts) for pk, *facts in _facts.rows(tasks=[*runs])}
         due, unwanted = False, defaultdict[Cause, list[Q]](list)
         for task_id, kept in runs.items():
             row = rows.get(task_id)
@@ -97,7 +112,7 @@ class KeptRuns:
                 continue
             if row is None or not row.kept or row.fence != fence:
                 self._forget(task_id, kept)
-            elif why := _why_let_go(kept, row.status, row.agent__queue, draining):
+            elif why := _why_let_go(kept, row.status, row.queue, draining):
                 unwanted[why].append(Q(pk=task_id, fence=fence))
             else:
                 due |= row.status == Status.QUEUED

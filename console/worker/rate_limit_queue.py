@@ -72,6 +72,5 @@ class RateLimitQueue:
             self._first.set_result(None)
 
 
-rate_limit_queues: defaultdict[str, RateLimitQueue] = defaultdict(
-    RateLimitQueue
-)  # By the provider's address.
+# By the provider's address.
+rate_limit_queues: defaultdict[str, RateLimitQueue] = defaultdict(RateLimitQueue)

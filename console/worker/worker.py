@@ -63,10 +63,11 @@ class Worker:
         self._audience = Audience()
         self._cpu_bound = False
         self._woken = threading.Event()
+        self._expects_task = False
         self._claiming = threading.Lock()
         self.deployment = Deployment(self.name, on_ready=self._woken.set)
         self._last_snapshot = self.deployment.pool.snapshot
-        celery_tasks.register(wake=self._woken.set, execute=self._execute)
+        celery_tasks.register(wake=self._wake, execute=self._execute)
 
     def load(self, *, named: Collection[str] = ()) -> None:
         """Load the projects and the `named` reference agents. Call it before `start`."""
@@ -76,7 +77,7 @@ class Worker:
         """`controller` is the Celery worker whose pool runs the tasks."""
         self._controller = controller
         commits()
-        wakeups.listen(self.name, self._woken.set, self.stopped)
+        wakeups.listen(self.name, self._wake, self.stopped)
         inquiries.serve(self.name, self.deployment.pool, self.stopped)
         with short_transaction():
             self._send_heartbeat()
@@ -161,10 +162,15 @@ class Worker:
 
         threading.Thread(target=loop, name=name, daemon=True).start()
 
+    def _wake(self) -> None:
+        self._expects_task = True
+        self._woken.set()
+
     def _claim(self) -> None:
         if self._cpu_bound and self.concurrency - len(self.runs) < self.concurrency / 4:
             time.sleep(_CPU_BOUND_CLAIM_DELAY)
         self._woken.clear()
+        expected, self._expects_task = self._expects_task, False
         with self._claiming:
             held = [run.task for run in self.runs.copy().values()]
             room = claims.Room(
@@ -175,7 +181,7 @@ class Worker:
                 # They leave half of the room free, so that live ones need not wait for them.
                 background=max(0, (self.concurrency + 1) // 2 - sum(task.background for task in held)),
             )
-            for task in claims.claim(self.name, room, self.deployment.claimable_graphs()):
+            for task in claims.claim(self.name, room, self.deployment.claimable_graphs(), expected=expected):
                 self._begin(Run(task))
 
     def _begin(self, run: Run) -> None:

@@ -1,9 +1,11 @@
 """Checks of `console.db` that need a stack's own database. Each runs in a transaction that is undone."""
 
 import json
+import re
 import traceback
 from contextlib import suppress
 from decimal import Decimal
+from unittest.mock import patch
 
 from django.contrib.auth.models import User
 from django.db import connection, transaction
@@ -158,6 +160,29 @@ def thirty_tasks_take_as_many_statements_as_one():
         assert statements(30) < 30 * statements(1)
 
 
+def what_is_kept_as_a_setting_comes_from_tables_that_change_the_mark():
+    if connection.vendor != "postgresql":
+        return
+    read_tables, cached = set(), db.Batch.cached
+
+    def watching(batch, read, args, *, is_setting):
+        def note(run, sql, *rest):
+            read_tables.update(re.findall(r'(?:FROM|JOIN) "(\w+)"', sql) if is_setting else ())
+            return run(sql, *rest)
+
+        with connection.execute_wrapper(note):
+            return cached(batch, read, args, is_setting=is_setting)
+
+    with patch.object(db.Batch, "cached", watching):
+        thirty_tasks_take_as_many_statements_as_one()
+    marked = db.execute(
+        "SELECT tgrelid::regclass::text FROM pg_trigger WHERE tgname = 'console_settings_changed'"
+    )
+    assert {"console_toolrule", "console_levelchange"} <= read_tables <= {name for (name,) in marked}, (
+        read_tables
+    )
+
+
 CHECKS = [
     rows_are_stored_as_the_orm_stores_them,
     an_update_leaves_other_columns_alone,
@@ -167,6 +192,7 @@ CHECKS = [
     json_that_is_changed_in_place_is_saved,
     a_deeply_nested_input_does_not_keep_tasks_from_being_claimed,
     thirty_tasks_take_as_many_statements_as_one,
+    what_is_kept_as_a_setting_comes_from_tables_that_change_the_mark,
 ]
 
 

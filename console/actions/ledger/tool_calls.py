@@ -334,10 +334,8 @@ _unconfirmed = db.Prepared(
 
 def _may_rest_on_unconfirmed_answer(task: Task, call: Call) -> bool:
     """Any action may, since a graph can give its question another name than the tool's."""
-    return any(
-        tools and (call.is_action or call.name in tools)
-        for (tools,) in _unconfirmed.rows(thread=task.thread_id)
-    )
+    (tools,) = next(iter(_unconfirmed.rows(thread=task.thread_id)), [()])
+    return bool(tools) and (call.is_action or call.name in tools)
 
 
 def _earlier_rejection(task: Task, call: Call) -> str | None:

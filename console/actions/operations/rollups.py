@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from django.db.models import Count, F, Q
+from django.db.models import Count, Exists, F, Q, QuerySet, Subquery
 
+from console import db
 from console.actions.tasks.transactions import short_transaction
 from console.db import clock
 from console.models import Approval, Event, Tally, TallyMark, Task
@@ -36,13 +37,21 @@ _COUNTED_EVENTS = {
 _METRIC_FIELDS = [*Tally.SUMS, *Tally.HISTOGRAMS, *Tally.PEAKS]
 
 
+@db.Prepared
+def _mark() -> QuerySet[TallyMark]:
+    newest = Subquery(Event.objects.order_by("-pk").values("pk")[:1])
+    busy = Exists(Task.objects.filter(status__in=(Status.QUEUED, Status.RUNNING)))
+    return TallyMark.objects.filter(pk=1).annotate(newest=newest, busy=busy)
+
+
 def roll_up() -> None:
+    if not (marks := _mark.all()):
+        TallyMark.objects.get_or_create(pk=1)
+    mark: Any = (marks or _mark.all())[0]
     now = clock.now()
-    mark = TallyMark.objects.get_or_create(pk=1)[0]
     if abs(now - mark.at) < MIN_INTERVAL:
         return
-    busy = Task.objects.filter(status__in=(Status.QUEUED, Status.RUNNING))
-    if not (mark.gaps or Event.objects.filter(pk__gt=mark.event).exists() or busy.exists()):
+    if not (mark.gaps or (mark.newest or 0) > mark.event or mark.busy):
         return  # An idle console writes nothing.
     with short_transaction():
         unchanged = TallyMark.objects.filter(at=mark.at, event=mark.event, pk=mark.pk)

@@ -101,13 +101,18 @@ def is_on_last_lease(task: Task) -> bool:
     return task.lost_leases >= MAX_LOST_LEASES - 1
 
 
-def claim(worker: str, room: Room, graphs: tuple[str, ...]) -> Iterator[Task]:
-    """Lease the tasks whose turn it is, while there is room. Among `graphs`, "" stands for defined agents."""
+def claim(worker: str, room: Room, graphs: tuple[str, ...], *, expected: bool = False) -> Iterator[Task]:
+    """Lease the tasks whose turn it is, while there is room. Among `graphs`, "" stands for defined agents.
+
+    Unless one is `expected`, it looks before it begins a transaction.
+    """
     while room.tasks and graphs:
         filters = (room.on_last_lease > 0, room.alone > 0, room.background > 0, graphs, *this_process.queues)
         limit = min(room.tasks, _CLAIM_BATCH_SIZE)
         # On SQLite a transaction takes the single write lock, which an idle worker should not hold.
-        if connection.vendor == "sqlite" and not _first_due.rows(0, *filters, worker=worker):
+        if (connection.vendor == "sqlite" or not expected) and not _first_due.rows(
+            0, *filters, worker=worker
+        ):
             return
         claimed = []
         with short_transaction() as mark, db.batch() as batch:

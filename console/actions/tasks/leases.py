@@ -249,11 +249,14 @@ def _apply_stop_policy(task: Task, stop: Stop) -> Stop:
     return stop
 
 
+_EXPIRED = Task.objects.filter(lease_until__lt=Now()).order_by()
+_expired = db.Prepared(lambda: _EXPIRED.values_list("pk", "fence"))
+
+
 def reclaim_expired(*, own: Collection[Lease] = ()) -> None:
     """The caller's `own` leases are left for it to renew."""
-    expired = Task.objects.filter(lease_until__lt=Now()).order_by()
-    for task_id in [pk for pk, fence in expired.values_list("pk", "fence") if Lease(pk, fence) not in own]:
-        with suppress(NotFound), lock_task(expired.filter(pk=task_id), skip_locked=True) as task:
+    for task_id in [pk for pk, fence in _expired.rows() if Lease(pk, fence) not in own]:
+        with suppress(NotFound), lock_task(_EXPIRED.filter(pk=task_id), skip_locked=True) as task:
             task.fence += 1
             task.lost_leases += 1
             record_event(task, "lease.lost", worker=task.worker)

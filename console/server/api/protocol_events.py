@@ -9,6 +9,7 @@ from console.protocol.clients import INTERRUPT, Part
 from console.protocol.values import as_list
 from console.server.api.parts import Output, Parts, Token
 
+# What a run records for it.
 STREAM_MODES = [
     "values",
     "updates",
@@ -16,7 +17,7 @@ STREAM_MODES = [
     "custom",
     "tasks",
     "tools",
-]  # What a run records for it.
+]
 _ROLES = {"AIMessageChunk": "ai", "chat": "ai"}
 
 

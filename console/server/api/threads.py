@@ -87,9 +87,8 @@ class _UpdateState(_Update):
 class _History(Body):
     limit: Annotated[int, Field(ge=1, le=1000)] = 10
     before: str | Json = ""
-    metadata: dict[
-        Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")], Any
-    ] = {}  # As the SQLite saver demands.
+    # Its keys are as the SQLite saver demands.
+    metadata: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")], Any] = {}
     checkpoint: Checkpoint = Checkpoint()
     select: list[str] = []
 

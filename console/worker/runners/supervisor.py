@@ -139,9 +139,8 @@ class Supervisor:
         """Call it every `PING_SECONDS`."""
         for runner in [runner for runner in self.runners if runner.ended.done()]:
             self.runners.remove(runner)
-            if not (
-                runner.has_run_a_task or runner.retired
-            ):  # No task is to blame, so the next may fail too.
+            if not (runner.has_run_a_task or runner.retired):
+                # No task is to blame, so the next may fail too.
                 self._restarts.begin()
         for runner in [runner for runner in self.runners if not runner.disconnected]:
             was_stuck = runner.stuck

@@ -72,7 +72,7 @@ def test_a_dedicated_worker_is_woken_for_its_tasks_and_takes_no_others(tmp_path,
 
         assert api.get(f"{stack.url}/readyz").json()["problems"] == []
         with redis.Redis.from_url(stack.env["REDIS_URL"]) as broker, broker.monitor() as monitor:
-            api.decide(api.pending(task)[0], "approve")
+            api.submit("ledger", {"prompt": model.script("Read.")})
             commands = (
                 each["command"]
                 for each in monitor.listen()
@@ -82,3 +82,10 @@ def test_a_dedicated_worker_is_woken_for_its_tasks_and_takes_no_others(tmp_path,
                 "LPUSH agentops.gpu "
             )
             wait_for(lambda: not broker.llen("agentops.gpu"), what="the wake-up to be taken")
+            # Only the worker that keeps a run can resume it.
+            api.decide(api.pending(task)[0], "approve")
+            (worker,) = (
+                name for (name,) in stack.query("SELECT DISTINCT worker FROM console_task WHERE fence > 0")
+            )
+            named = next(each for each in commands if each.startswith("PUBLISH agentops.wake-ups."))
+            assert named.strip() == f"PUBLISH agentops.wake-ups.{worker}"
