@@ -36,8 +36,7 @@ def find_similar(
     """Search by cosine similarity, best first. One user has few memories, so the search is exact."""
     own = memories_of(context).filter(embedder=embedder)
     if connection.vendor == "postgresql":
-        # CASE, since the distance may be computed before the filter, and other models' vectors differ in
-        # size.
+        # CASE, since the distance may be computed before the filter, and other models' vectors differ in size.
         sql = "CASE WHEN embedder = %s THEN 1 - (console_memory.vector::vector <=> %s::vector) END"
         scored = own.annotate(similarity=RawSQL(sql, [embedder, vector_text(vector)], FloatField()))
         return list(scored.filter(similarity__gte=threshold).order_by("-similarity").defer("vector"))

@@ -1,4 +1,4 @@
-"""Tables, constraints and querysets. Only `console.actions` writes to them."""
+"""Tables, constraints and querysets. Only actions write to them."""
 
 from console.models.agent import Agent
 from console.models.approval import Approval

@@ -34,9 +34,8 @@ def _dollars_field(name: Any, help_text: Any) -> "models.DecimalField[Decimal | 
     )
 
 
-UNLISTED = (
-    "Its graph is no longer listed in langgraph.json."  # The `load_error` of an agent that no worker has.
-)
+# The `load_error` of an agent that no worker has.
+UNLISTED = "Its graph is no longer listed in langgraph.json."
 
 
 class AgentQuerySet(models.QuerySet["Agent"]):

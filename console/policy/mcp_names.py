@@ -6,6 +6,8 @@ from collections.abc import Collection
 
 from console.protocol.values import digest
 
+_MAX_NAME_LENGTH = 64
+
 
 def tool_names(tools: Collection[tuple[str, str]], taken: Collection[str]) -> dict[tuple[str, str], str]:
     """Give each (server, tool) a valid, unique name: its own if possible, else prefixed with its server's."""
@@ -25,6 +27,3 @@ def sanitize_tool_name(name: str) -> str:
     if 0 < len(valid) <= _MAX_NAME_LENGTH and name.isascii():
         return valid
     return f"{valid[: _MAX_NAME_LENGTH - 9]}_{digest(name)[:8]}"
-
-
-_MAX_NAME_LENGTH = 64

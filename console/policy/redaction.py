@@ -31,21 +31,8 @@ REDACTION_TIMED_OUT = "[hidden: a redaction pattern took too long]"
 _STRUCTURAL_KEYS = frozenset(
     (
         *("kind", "task", "call", "approval", "node", "place", "path", "superstep", "checkpoint", "next"),
-        *(
-            "inside",
-            "subgraph",
-            "changed",
-            "tool",
-            "model",
-            "by",
-            "edited_by",
-            "votes",
-            "group",
-            "worker",
-            "not_before",
-            "stop_reason",
-        ),
-        *("risk", "level", "verdict", "limit", "role", "name", "tool_call_id"),
+        *("inside", "subgraph", "changed", "tool", "model", "by", "edited_by", "votes", "group", "worker"),
+        *("not_before", "stop_reason", "risk", "level", "verdict", "limit", "role", "name", "tool_call_id"),
     )
 )
 # Chinese keyboards type full-width forms. The mapping is one to one, so offsets hold for the original.

@@ -172,9 +172,8 @@ class StartRun(Message):
     steps: list[StepRecord] = field(default_factory=list)
     replay: ReplayPlan | None = None
     client: ClientRun | None = None
-    command: dict[str, Any] = field(
-        default_factory=dict
-    )  # A client's `update` and `goto`, until they are stored.
+    # A client's `update` and `goto`, until they are stored.
+    command: dict[str, Any] = field(default_factory=dict)
 
 
 class Halt(Message):

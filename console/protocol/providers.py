@@ -26,7 +26,7 @@ OPENAI_FORMAT = (Api.OPENAI, Api.AZURE)
 
 
 class Fault(StrEnum):
-    """Each value begins the sentence that people read."""
+    """Each value begins the error that the graph gets. `policy.causes` has the same words, for translation."""
 
     RATE_LIMIT = "The provider's rate limit was reached"
     SERVER = "The provider had a server error"

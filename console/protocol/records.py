@@ -79,9 +79,8 @@ class GraphContents:
     outline: dict[str, Any] = field(default_factory=dict)
     fingerprint: Digest = ""  # Differs if the graph's source files or its libraries' versions do.
     context_schema: dict[str, Any] = field(default_factory=dict)
-    outside: list[TouchRecord] = field(
-        default_factory=list
-    )  # What its project does or loads that has no gate.
+    # What its project does or loads that has no gate.
+    outside: list[TouchRecord] = field(default_factory=list)
 
 
 # The ledger

@@ -39,9 +39,8 @@ class TaskSettings:
     config: dict[str, Any] = field(default_factory=dict, repr=False)
     metadata: dict[str, Any] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list, repr=False)  # The texts in them that must not be shown.
-    user: dict[str, Any] = field(
-        default_factory=dict, repr=False
-    )  # As the project's own auth has described them.
+    # As the project's own auth has described them.
+    user: dict[str, Any] = field(default_factory=dict, repr=False)
 
 
 def owner_of(requester_id: int, end_user: str) -> str:

@@ -54,9 +54,8 @@ class Group:
 @dataclass(frozen=True)
 class Failures:
     groups: list[Group]  # The largest first.
-    older_until: (
-        datetime | None
-    )  # Set if there are more than `MAX_FAILURES`: the `until` that gives the rest.
+    # Set if there are more than `MAX_FAILURES`: the `until` that gives the rest.
+    older_until: datetime | None
 
 
 def failed_tasks(reader: User | AnonymousUser, since: datetime) -> QuerySet[Task]:

@@ -50,9 +50,8 @@ def on_raised(frame: Frame, task: PregelExecutableTask, error: BaseException | N
     run, value, position = frame.run, to_masked_json(error.args[0][0].value), _POSITIONS["in"]
     while (frame.place, position) in run.answers:
         position += 1
-    if run.edits.get(
-        frame.superstep
-    ):  # A replay has come this far without stopping. The next run applies them.
+    if run.edits.get(frame.superstep):
+        # A replay has come this far without stopping. The next run applies them.
         frame.latch()
     elif run.answers.get((frame.place, position - 1), True) is None and position > _POSITIONS["in"]:
         cause = because("interrupted_again", node=frame.node, value=as_text(value)[:500])

@@ -17,9 +17,8 @@ if TYPE_CHECKING:
 class Choices:
     replies: list[Any] = field(default_factory=list)  # Those inside it too, if it is a tool call.
     conversations: set[str] = field(default_factory=set)
-    _asked_in: dict[str, list[str]] = field(
-        default_factory=lambda: defaultdict(list)
-    )  # By the call's digest.
+    # By the call's digest.
+    _asked_in: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def note_reply(self, prompt: list[dict[str, Any]], reply: dict[str, Any]) -> None:
         """A conversation is known by how it opens."""

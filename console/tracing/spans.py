@@ -125,9 +125,8 @@ def _name_and_attributes(
         api = facts.get("api") or ("openai" if call and call.provider else "unknown")
         return f"{operation} {facts['model']}", common | {
             "gen_ai.operation.name": operation,
-            "gen_ai.provider.name": _PROVIDER_NAMES.get(
-                api, api
-            ),  # The conventions ask for the API's flavour.
+            # The conventions ask for the API's flavour.
+            "gen_ai.provider.name": _PROVIDER_NAMES.get(api, api),
             "gen_ai.request.model": facts["model"],
             "gen_ai.response.model": facts.get("response_model"),
             "gen_ai.usage.input_tokens": facts.get("input_tokens"),

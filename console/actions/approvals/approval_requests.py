@@ -101,9 +101,8 @@ def mark_unfinished_in_doubt(task: Task, cause: Cause) -> None:
         cut_off = call.status == Call.Status.STARTED and (task.ended or not call.repeatable)
         if not (cut_off or call.stopped_partway):
             continue
-        if (
-            call.covered and call.place in doubted
-        ):  # It runs again only if a person has its wrapper run again.
+        if call.covered and call.place in doubted:
+            # It runs again only if a person has its wrapper run again.
             call.status = Call.Status.NEW
             call.save(update_fields=["status"])
             record_call_event(task, "tool.suspended", call)

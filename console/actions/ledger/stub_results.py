@@ -28,9 +28,8 @@ def copy_outcome(task: Task, call: Call, recorded: Call, verdict: str) -> None:
     for name in ("result", "sealed_result", "value", "message", "error_type", "edited_args"):
         setattr(call, name, getattr(recorded, name))
     entries.start(task, call)
-    if (
-        call.via in DIRECT and recorded.status == Call.Status.FAILED
-    ):  # A node's loop fails as often as it did.
+    if call.via in DIRECT and recorded.status == Call.Status.FAILED:
+        # A node's loop fails as often as it did.
         call.tries, call.repeatable = max(recorded.tries, 1), recorded.repeatable
     entries.close(task, call, Call.Status(recorded.status))
     flags = {verdict: True}

@@ -34,9 +34,8 @@ def hold_restored_work() -> tuple[str, dict[str, object]]:
     set_level(Level.L1, reason, actor=COMMAND_LINE)
     Worker.objects.update(stopped=True)
     Task.objects.filter(lease_until__isnull=False).update(lease_until=Now())
-    at_risk = Task.objects.live().filter(
-        status__in=(*UNFINISHED, Status.FAILED)
-    )  # A failed task can be retried.
+    # A failed task can be retried.
+    at_risk = Task.objects.live().filter(status__in=(*UNFINISHED, Status.FAILED))
     skipped = skip_due_schedules(because("schedule_restored"))
     return reason, {
         "Tasks whose every action now asks": at_risk.update(

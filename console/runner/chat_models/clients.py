@@ -68,9 +68,8 @@ def key_headers(endpoint: Endpoint) -> dict[str, str]:
 
 def _copy(original: Any, /, **update: Any) -> Any:
     copy = original.model_copy(update=update)
-    if hasattr(
-        original, "__del__"
-    ):  # Some releases of Gemini's model would close the client that both share.
+    if hasattr(original, "__del__"):
+        # Some releases of Gemini's model would close the client that both share.
         object.__setattr__(copy, "__class__", _without_finalizer(original.__class__))
     return copy
 

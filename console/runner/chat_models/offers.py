@@ -142,9 +142,8 @@ def _offers_in(tool: dict[str, Any]) -> Iterator[Offer]:
 def _function(tool: dict[str, Any]) -> Offer:
     schemas = (tool.get(key) for key in ("parameters", "input_schema", "parameters_json_schema"))
     schema = to_masked_json(next((each for each in schemas if isinstance(each, dict)), {}))
-    schema = (
-        schema if schema.get("type") == "object" else {"type": "object"}
-    )  # Gemini has a dialect of its own.
+    # Gemini has a dialect of its own.
+    schema = schema if schema.get("type") == "object" else {"type": "object"}
     definition = ToolDefinition(mask_secrets(str(tool.get("description", ""))), schema, via=Via.FUNCTION)
     return Offer(mask_name(str(tool.get("name", ""))), definition)
 

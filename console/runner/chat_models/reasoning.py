@@ -6,9 +6,8 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 REASONING = "reasoning_content"
-_SIGNATURES = (
-    "tool_call_extra_content"  # By the call's position; JSON text, which survives merging of chunks.
-)
+# By the call's position; JSON text, which survives merging of chunks.
+_SIGNATURES = "tool_call_extra_content"
 
 
 def patch_model(model: Any, *, send_back: bool) -> None:

@@ -42,9 +42,8 @@ async def _check(
 ) -> ActionAdmission:
     name, run = call["name"], frame.run
     via = Via.REPLY if run.intercepted[name] else Via.FUNCTION
-    call_id = (
-        mask_secrets(call["id"] or "")[:200] if request.has_messages else ""
-    )  # Without one, it takes no edit.
+    # Without an id, the call takes no edit.
+    call_id = mask_secrets(call["id"] or "")[:200] if request.has_messages else ""
     draft = Draft(
         CallKind.TOOL,
         digest(name, call["args"], Via.REPLY),

@@ -93,9 +93,8 @@ def _watched(base: type) -> type:
                 _check(self if isinstance(self, sqlite3.Connection) else self.connection, sql, *parameters)
             cursor = self.cursor() if isinstance(self, sqlite3.Connection) else None
             if cursor and getattr(base, name) is getattr(sqlite3.Connection, name):
-                return getattr(sqlite3.Cursor, name)(
-                    cursor, sql, *parameters
-                )  # Its next statement is seen too.
+                # Its next statement is seen too.
+                return getattr(sqlite3.Cursor, name)(cursor, sql, *parameters)
             return getattr(base, name)(self, sql, *parameters)
 
         return execute

@@ -112,9 +112,8 @@ def contents(graph: Pregel, is_user_code: "UserCode") -> GraphContents:
 def outline(graph: Pregel) -> dict[str, Any]:
     """The graph's top level. An edge is [from, to, whether it is conditional]."""
     edges: list[Any] = []
-    with suppress(
-        Exception
-    ):  # Drawing runs the graph's reducers. The edges that tasks take are known anyway.
+    # Drawing runs the graph's reducers. The edges that tasks take are known anyway.
+    with suppress(Exception):
         edges = [[edge.source, edge.target, edge.conditional] for edge in graph.get_graph().edges]
     builder = getattr(graph, "builder", None)
     return to_masked_json(

@@ -201,10 +201,8 @@ async def _serve(response: HttpResponse, sock: socket.socket, session: Any, thei
                 writer.write(response.framed(chunk) if chunk else b"")
                 await writer.drain()
             writer.write(response.framed(b""))
-        except (
-            Exception,
-            Pause,
-        ) as error:  # A pause has latched the node, so a body that is cut off will do.
+        except (Exception, Pause) as error:
+            # A pause has latched the node, so a body that is cut off will do.
             await asyncio.sleep(_DRAIN_SECONDS)
             if theirs and isinstance(error, Exception):
                 theirs[0].content.set_exception(error)
