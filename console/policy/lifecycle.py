@@ -6,7 +6,7 @@ from django.db.models import TextChoices
 from django.utils.translation import gettext_lazy as _
 
 from console.policy.causes import in_english
-from console.protocol.causes import NO_CAUSE, Cause, because, verbatim
+from console.protocol.causes import NO_CAUSE, Cause, because
 
 
 class Status(TextChoices):
@@ -68,6 +68,5 @@ REQUEUE = Stop(Status.QUEUED)
 LEVEL_OFF = Stop(Status.HELD, Reason.LEVEL_OFF, because("level_l1"))
 
 
-def failure(reason: Reason, cause: Cause | str) -> Stop:
-    """Text is taken as an error's own message."""
-    return Stop(Status.FAILED, reason, verbatim(cause) if isinstance(cause, str) else cause)
+def failure(reason: Reason, cause: Cause) -> Stop:
+    return Stop(Status.FAILED, reason, cause)

@@ -34,7 +34,7 @@ class Environment:
         return self.own | self.inherited
 
 
-def shell_variables(withheld: Collection[str] = ()) -> dict[str, str]:
+def shell_variables(withheld: Collection[str]) -> dict[str, str]:
     """Return this process's variables without the console's settings, under their own names or any other."""
     secrets = {os.environ.get(name) for name in _CONSOLES_SECRETS} - {None, ""}
     return {

@@ -6,6 +6,7 @@ from console.actions.approvals.approval_requests import request_budget_approval
 from console.actions.tasks.transactions import lock_task, set_status
 from console.models import Quota, Task
 from console.policy.lifecycle import WAIT, Reason, failure
+from console.protocol.causes import verbatim
 from tests.harness.caller import Caller, refusal
 
 HELLO = {"agent": "clerk", "input": "Hello"}
@@ -14,7 +15,7 @@ HELLO = {"agent": "clerk", "input": "Hello"}
 def test_an_operator_retries_a_failed_task_once(api, viewer, task):
     retry = f"tasks/{task.pk}/retry/"
     with lock_task(Task.objects.all()) as locked:
-        set_status(locked, failure(Reason.PROVIDER_ERROR, "It is down."))
+        set_status(locked, failure(Reason.PROVIDER_ERROR, verbatim("It is down.")))
 
     assert "needs the role" in refusal(Caller(viewer).post(retry), 403)
     retried = api.post(retry).json()
@@ -44,7 +45,7 @@ def test_too_many_submissions_get_429_but_a_repeat_gets_its_task(api, agent):
 
 def test_approving_a_budget_approval_grants_another_allowance(api, task):
     with lock_task(Task.objects.all()) as locked:
-        request_budget_approval(locked, failure(Reason.BUDGET_EXCEEDED, "It is spent."))
+        request_budget_approval(locked, failure(Reason.BUDGET_EXCEEDED, verbatim("It is spent.")))
         set_status(locked, WAIT)
 
     [approval] = api.results("approvals/?kind=budget")

@@ -17,6 +17,7 @@ from console.errors import Conflict, Forbidden, Invalid
 from console.models import Approval, AuditEntry, Call, Grant, Task
 from console.policy import questions
 from console.policy.lifecycle import Reason, Status, Stop, failure
+from console.protocol.causes import verbatim
 from console.protocol.records import ToolDefinition
 from console.protocol.values import digest
 from console.queries.access import SYSTEM
@@ -151,7 +152,7 @@ def test_a_card_from_before_its_server_changed_the_tool_is_not_remembered(desk, 
 
 def test_a_retry_does_not_bring_a_tasks_grant_back(desk, granted, operator):
     with holding(desk.lease) as task:
-        leases.release(task, failure(Reason.ERROR, "It broke."))
+        leases.release(task, failure(Reason.ERROR, verbatim("It broke.")))
     retry_task(task.pk, actor=operator)
     assert not grants_in_force(operator).exists()
 

@@ -7,6 +7,7 @@ from console.notifications.actions.bursts import release_failures
 from console.notifications.actions.webhook_hosts import new_secret
 from console.notifications.senders import dispatch
 from console.policy.lifecycle import Reason, failure
+from console.protocol.causes import verbatim
 
 SECRET = new_secret()
 
@@ -21,4 +22,4 @@ def deliver():
 
 def fail(task_id, detail="It broke.", reason=Reason.ERROR):
     with lock_task(Task.objects.filter(pk=task_id)) as locked:
-        set_status(locked, failure(reason, detail))
+        set_status(locked, failure(reason, verbatim(detail)))

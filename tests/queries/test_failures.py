@@ -12,6 +12,7 @@ from console.actions.tasks.transactions import lock_task, record_event, set_stat
 from console.models import Agent, AuditEntry, Task
 from console.policy.failures import error_kind
 from console.policy.lifecycle import Reason, failure
+from console.protocol.causes import verbatim
 from console.queries import failures
 from tests.harness.caller import Caller, page_text, refusal
 from tests.harness.query_counts import queries_of
@@ -69,7 +70,7 @@ def fail(task, detail="KeyError: 1", reason=Reason.ERROR, nodes=()):
     with lock_task(Task.objects.filter(pk=task.pk)) as locked:
         for node in nodes:
             record_event(locked, "node.failed", node=node, error=detail)
-        set_status(locked, failure(reason, detail))
+        set_status(locked, failure(reason, verbatim(detail)))
     return locked
 
 

@@ -6,10 +6,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from console.policy.lifecycle import ENDED, LEVEL_OFF, REQUEUE, Reason, failure
+from console.protocol.causes import verbatim
 from console.protocol.phases import Phase
 from console.worker.run import Run
 
-STOPS = [None, REQUEUE, LEVEL_OFF, failure(Reason.ERROR, "first"), failure(Reason.TIMEOUT, "second")]
+STOPS = [
+    None,
+    REQUEUE,
+    LEVEL_OFF,
+    failure(Reason.ERROR, verbatim("first")),
+    failure(Reason.TIMEOUT, verbatim("second")),
+]
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

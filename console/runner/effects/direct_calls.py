@@ -195,9 +195,7 @@ def call_for(
     return None
 
 
-def check_late(
-    caller: Caller, draft: Draft, definition: ToolDefinition, error_class: Any = PermissionError
-) -> None:
+def check_late(caller: Caller, draft: Draft, definition: ToolDefinition, error_class: Any) -> None:
     """Raise unless the action may run unasked. It waits only for the worker, so it may hold up a loop."""
     require_live(caller, draft.name, error_class)
     assert caller.about

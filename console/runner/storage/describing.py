@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 _MAX_DEPTH = 60
 
 
-def with_parts_described(value: Any, can_store: Callable[[Any], bool], *, warn: bool = True) -> Any:
+def with_parts_described(value: Any, can_store: Callable[[Any], bool], *, warn: bool) -> Any:
     """The value itself is not changed: the running graph still uses it."""
 
     def describe(part: Any, enclosing: tuple[int, ...]) -> Any:
