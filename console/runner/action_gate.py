@@ -88,6 +88,11 @@ async def pass_gate(frame: Frame, request: Request) -> tuple[ActionAdmission, Ou
     return admission, outcome
 
 
+def edited_arguments(args: dict[str, Any], admission: ActionAdmission) -> dict[str, Any]:
+    """An argument that the person left alone keeps its exact value."""
+    return (admission.edited_args or {}) | {key: args[key] for key in admission.unedited if key in args}
+
+
 async def _settle(
     frame: Frame, request: Request, slot: Slot, earlier: set[int]
 ) -> tuple[ActionAdmission, Outcome]:

@@ -1,7 +1,9 @@
 """Reports the outcome of a tool call or classed node to the worker, and rebuilds a recorded one."""
 
 import itertools
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +21,6 @@ from ..protocol.records import CallKind, CallRecord, CallStatus, Problem, Proble
 from ..protocol.values import as_list, mask_secrets, to_masked_json
 from .frames import Frame
 from .loops import Outcome
-from .storage.serializer import rebuilt_error
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,18 @@ def recorded_outcome(frame: Frame, status: CallStatus, recorded: RecordedOutcome
     if "value" in result:
         return Outcome(result["value"])
     return Outcome(error=ParentCommand(result["to_parent"]))
+
+
+def rebuilt_error(recorded: RecordedOutcome) -> Exception | None:
+    """Rebuild a recorded error with its own class, so that the graph's `except` clauses take the same path again."""
+    module, _, name = recorded.error_type.partition(":")
+    cls = getattr(sys.modules.get(module), name, None)
+    if isinstance(cls, type) and issubclass(cls, Exception):
+        with suppress(TypeError):
+            # Neither its constructor nor its own __str__ is run: both want what was not recorded.
+            subclass = type(name, (cls,), {"__init__": Exception.__init__, "__str__": Exception.__str__})
+            return subclass(recorded.message)
+    return None
 
 
 def _error_by_name(recorded: RecordedOutcome) -> ToolException:

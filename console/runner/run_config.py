@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from ..protocol.keys import TASK_CONTEXT
 from ..protocol.messages import Inquiry, StartRun
-from .loading.discovery import context_fields
+from .loading.graph_schemas import context_fields
 
 NO_ID = str(UUID(int=0))
 

@@ -20,7 +20,7 @@ from ..protocol.values import digest, mask_name, mask_secrets, to_masked_json
 from .action_gate import Request, pass_gate
 from .attempts import handled_in
 from .frames import Frame
-from .loading.discovery import define
+from .loading.tool_definitions import define
 from .loops import Outcome, Start, shielded
 from .sessions import relies_on_session
 from .stock_tools import touches_only_state

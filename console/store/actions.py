@@ -7,12 +7,10 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
-from django.utils.translation import gettext as _
 
 from console.actions.audit import audit
 from console.actions.tasks.transactions import short_transaction
 from console.db import clock
-from console.errors import NotFound
 from console.models import HiddenItem, ItemWriter, StoreItem, StoreVectors
 from console.models.store import SHARED
 from console.policy.roles import Verb
@@ -21,7 +19,7 @@ from console.protocol.task_context import owner_of
 from console.protocol.values import sanitize_text
 from console.queries.access import Actor, require
 from console.store import rules
-from console.store.queries import CHUNK_SIZE, erasable_items, items_for, items_seen_by
+from console.store.queries import CHUNK_SIZE, erasable_items, find_item, items_for, items_seen_by
 
 EXPIRED_ITEMS = StoreItem.objects.filter(expires_at__lte=Now())
 _MAX_INDEXES = 4  # For each item. An index whose settings have changed is never used again.
@@ -85,12 +83,6 @@ def delete_item(item_id: int, *, actor: Actor) -> None:
     item = find_item(items_for(actor).select_for_update(), item_id)
     audit("storeitem.deleted", item, actor=actor, area=item.area)
     item.delete()
-
-
-def find_item(items: QuerySet[StoreItem], item_id: int) -> StoreItem:
-    if (item := items.filter(pk=item_id).first()) is None:
-        raise NotFound(_("There is no such item in the store."))
-    return item
 
 
 @short_transaction()

@@ -22,8 +22,8 @@ from console.models import StoreItem
 from console.policy.roles import Verb
 from console.protocol.store import PutItem
 from console.protocol.values import sanitize_text
-from console.store.actions import delete_item, find_item, put_shared_item
-from console.store.queries import items_for, narrow
+from console.store.actions import delete_item, put_shared_item
+from console.store.queries import find_item, items_for, narrow
 from console.templatetags.console import as_json, excerpt, link, one_line, tone_badge
 
 

@@ -13,8 +13,8 @@ from console.api.outputs import TextOrNull
 from console.models import StoreItem
 from console.protocol.store import PutItem
 from console.protocol.values import sanitize_value
-from console.store.actions import delete_item, find_item, put_shared_item
-from console.store.queries import AREAS, items_for, narrow
+from console.store.actions import delete_item, put_shared_item
+from console.store.queries import AREAS, find_item, items_for, narrow
 
 
 class StoreItemSerializer(serializers.ModelSerializer[StoreItem]):

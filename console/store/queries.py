@@ -8,8 +8,10 @@ from typing import Any
 
 from django.contrib.auth.models import AnonymousUser, User
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils.translation import gettext as _
 
 from console.db import clock
+from console.errors import NotFound
 from console.models import HiddenItem, ItemWriter, StoreItem, StoreVectors
 from console.models.store import LABEL_END, SHARED
 from console.policy.roles import Verb
@@ -42,6 +44,12 @@ def items_for(actor: Actor | AnonymousUser) -> QuerySet[StoreItem]:
         for_end_users = Q(requester=actor, owner__startswith=END_USER_PREFIX)
         return unexpired_items().filter(Q(owner=owner_of(actor.pk, "")) | for_end_users)
     return StoreItem.objects.none()
+
+
+def find_item(items: QuerySet[StoreItem], item_id: int) -> StoreItem:
+    if (item := items.filter(pk=item_id).first()) is None:
+        raise NotFound(_("There is no such item in the store."))
+    return item
 
 
 def narrow(

@@ -14,7 +14,7 @@ from console.autonomy.rules.suggesting import Evidence, suggest
 from console.models import Agent, ArgumentRule, ToolRule
 from console.protocol.records import GraphContents, Source, ToolDefinition, TouchRecord
 from console.queries.argument_rules import rules_of
-from console.runner.loading.discovery import define
+from console.runner.loading.tool_definitions import define
 
 SCHEMA = {"type": "object", "properties": {"amount": {"type": "number"}}}
 SEARCH, REFUND = ToolDefinition("Search the web.", SCHEMA), ToolDefinition("Refund an order.", SCHEMA)

@@ -17,12 +17,11 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from ...protocol.messages import ActionAdmission
 from ...protocol.records import CallKind, CallStatus, Draft, ToolDefinition, Via
 from ...protocol.values import digest, mask_secrets, to_masked_json
-from ..action_gate import Request, pass_gate
+from ..action_gate import Request, edited_arguments, pass_gate
 from ..effects.callers import find_caller
 from ..frames import Frame
 from ..loops import Outcome, Start, in_thread, on_running_loop, shielded, wait_in_thread
 from ..run import Run
-from .reply_checks import edited_arguments
 
 _FORWARD = "the gate"  # A constant in the replacement's code, until the gate itself is put there.
 _replacing = threading.Lock()

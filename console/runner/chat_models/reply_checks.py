@@ -10,7 +10,7 @@ from ...protocol.causes import because
 from ...protocol.messages import ActionAdmission
 from ...protocol.records import CallKind, CallStatus, Draft, Problem, ProblemKind, ToolDefinition, Via
 from ...protocol.values import digest, mask_secrets, to_masked_json
-from ..action_gate import Request, pass_gate
+from ..action_gate import Request, edited_arguments, pass_gate
 from ..frames import Frame
 from ..loops import in_thread, shielded
 from .request import ModelRequest
@@ -57,11 +57,6 @@ async def _check(
     if run.original and admission.call.is_action and admission.call.status == CallStatus.DONE:
         frame.unwind(Problem(ProblemKind.PAST_RECORDING, because("function_not_found", tool=name)))
     return admission
-
-
-def edited_arguments(args: dict[str, Any], admission: ActionAdmission) -> dict[str, Any]:
-    """An argument that the person left alone keeps its exact value."""
-    return (admission.edited_args or {}) | {key: args[key] for key in admission.unedited if key in args}
 
 
 def _replace_call(reply: AIMessage, call: Any, args: dict[str, Any] | None, note: str) -> None:

@@ -27,8 +27,8 @@ from ...protocol.values import digest, mask_secrets, sanitize_text
 from ..client_stream import StreamedReply
 from ..frames import Frame
 from ..loops import Start, Work, give_up_on, in_thread, task_holding_graph_loop
+from ..outcomes import rebuilt_error
 from ..run import Pause, Run
-from ..storage.serializer import rebuilt_error
 from . import clients, mcp_approvals, offers, providers, replies, translation
 from .failures import classify
 from .usage import usage_of

@@ -7,7 +7,7 @@ from typing import Any
 from ...protocol.messages import ActionAdmission
 from ...protocol.records import ToolDefinition
 from ...protocol.values import to_masked_json
-from ..chat_models.reply_checks import edited_arguments
+from ..action_gate import edited_arguments
 from ..loops import on_running_loop
 from ..outcomes import Redacted
 from ..wrapping import wrap

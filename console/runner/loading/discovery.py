@@ -1,10 +1,9 @@
-"""Looks inside a compiled graph for its tools, nodes, input and state types."""
+"""Looks inside a compiled graph for its tools, nodes and state types."""
 
 import functools
 import hashlib
 import inspect
 import sys
-import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -17,79 +16,20 @@ from typing import Any, get_type_hints
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable, RunnableBinding
-from langchain_core.tools import BaseTool, Tool
-from langchain_core.utils.function_calling import convert_to_openai_function
+from langchain_core.tools import BaseTool
 from langgraph.pregel import Pregel
 from langgraph.pregel._read import PregelNode
 from pydantic import BaseModel
 
-from ...protocol.keys import INITIAL_RULE, MCP_SOURCE_KEY, MEMBER, PERSONAL, REMOTE
-from ...protocol.records import GraphContents, ToolDefinition
-from ...protocol.type_hints import hinted_properties
+from ...protocol.keys import MEMBER
+from ...protocol.records import GraphContents
 from ...protocol.values import mask_secrets, to_masked_json
 from ..chat_models import offers
 from ..stock_tools import sub_agents_of, touches_only_state
-from .tool_schemas import FactoryValues, factory_values_unchanged, schema_of
+from .graph_schemas import context_schema, input_schema
+from .tool_definitions import define
 
 _MAX_OBJECTS = 20_000
-
-
-_defined: dict[int, tuple[Any, ToolDefinition, FactoryValues]] = {}
-_input_schemas: weakref.WeakKeyDictionary[type, dict[str, Any]] = weakref.WeakKeyDictionary()
-
-
-def define(tool: BaseTool) -> ToolDefinition:
-    """Describe a tool. Cached while the tool lives unchanged, since building a schema takes milliseconds."""
-    signature = (tool.description, tool.args_schema, tool.metadata)
-    if (known := _defined.get(id(tool))) is None:
-        weakref.finalize(tool, _defined.pop, id(tool), None)
-    if (
-        known is None
-        or known[0] != signature
-        or isinstance(tool.args_schema, dict)
-        or not factory_values_unchanged(known[2])
-    ):
-        made: FactoryValues = []
-        known = _defined[id(tool)] = (signature, _define(tool, made), made)
-    return known[1]
-
-
-def _define(tool: BaseTool, made: FactoryValues) -> ToolDefinition:
-    schema: Any = {"type": "object"}
-    with suppress(Exception):  # An argument of a type that JSON cannot describe.
-        declared = tool.tool_call_schema
-        schema = declared if isinstance(declared, dict) else schema_of(declared, made)
-    if isinstance(tool, Tool) and not tool.args_schema:  # It takes one text, which models know by this name.
-        schema = convert_to_openai_function(tool)["parameters"]
-    marks = tool.metadata or {}
-    if REMOTE in marks:
-        schema = schema | {MCP_SOURCE_KEY: marks[REMOTE]}
-    first_rule = marks.get(INITIAL_RULE, {})
-    return ToolDefinition(
-        mask_secrets(tool.description),
-        to_masked_json(schema),
-        REMOTE in marks,
-        first_rule,
-        PERSONAL in marks,
-        hints=_mcp_hints(marks),
-    )
-
-
-def _mcp_hints(marks: Mapping[str, Any]) -> dict[Any, bool]:
-    """`langchain.mcp` nests a tool's annotations, and langchain-mcp-adapters puts them at the top."""
-    match marks:
-        case {"mcp": {"tool": {"annotations": dict(annotations)}}}:
-            marks = annotations
-    spellings = {
-        "read_only": ("readOnlyHint", "read_only_hint"),
-        "destructive": ("destructiveHint", "destructive_hint"),
-    }
-    return {
-        hint: marks[key]
-        for hint, keys in spellings.items()
-        for key in keys
-        if isinstance(marks.get(key), bool)
-    }
 
 
 def contents(graph: Pregel, is_user_code: "UserCode") -> GraphContents:
@@ -168,57 +108,6 @@ def find_functions(graph: Pregel, is_user_code: "UserCode", name: str) -> list[A
     ]
     named = (part for part in parts if inspect.isfunction(part) and part.__name__ == name)
     return [each for each in named if is_user_code(each.__module__) and not any(each is one for one in taken)]
-
-
-def input_schema(graph: Pregel) -> dict[str, Any]:
-    """Lenient where LangGraph is: a TypedDict's keys are all optional, and messages take many forms."""
-    declared = getattr(getattr(graph, "builder", None), "input_schema", None)
-    if not (isinstance(declared, type) and issubclass(declared, dict)):
-        return _input_schema(graph, declared)
-    if declared not in _input_schemas:  # Graphs share their state's class, and messages are slow to describe.
-        _input_schemas[declared] = _input_schema(graph, declared)
-    return _input_schemas[declared]
-
-
-def _input_schema(graph: Pregel, declared: Any) -> dict[str, Any]:
-    try:
-        schema = to_masked_json(graph.get_input_jsonschema())
-    except Exception:  # A type that JSON cannot describe; the keys can still be checked.
-        schema = {
-            "type": "object",
-            "properties": hinted_properties(declared, getattr(declared, "__annotations__", ())),
-        }
-    if not schema.get("properties"):
-        return {"type": schema["type"]} if schema.get("type") in ("array", "string") else {}
-    if isinstance(declared, type) and issubclass(declared, dict):
-        schema.pop("required", None)
-    if "messages" in schema["properties"]:
-        schema["properties"]["messages"] = {}
-    if "$ref" not in str(schema["properties"]):
-        schema.pop("$defs", None)
-    return schema
-
-
-def context_schema(graph: Pregel) -> dict[str, Any]:
-    if graph.context_schema is None:
-        return {}
-    try:
-        schema = to_masked_json(graph.get_context_jsonschema() or {})
-    except Exception:  # A type that JSON cannot describe; the keys can still be offered.
-        return {
-            "type": "object",
-            "properties": hinted_properties(graph.context_schema, context_fields(graph.context_schema)),
-        }
-    if issubclass(graph.context_schema, dict):  # LangGraph does not check a TypedDict.
-        schema.pop("required", None)
-    return schema
-
-
-def context_fields(schema: Any) -> list[str]:
-    classes = reversed(getattr(schema, "__mro__", ()))
-    if isinstance(schema, type) and issubclass(schema, BaseModel):
-        return list(schema.model_fields)
-    return list({name: None for cls in classes for name in inspect.get_annotations(cls)})
 
 
 def state_types(

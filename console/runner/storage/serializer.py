@@ -2,14 +2,12 @@
 
 import inspect
 import pickle
-import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from ...protocol.records import RecordedOutcome
 from ...protocol.store import SerdeSettings
 from ...protocol.values import sanitize_value
 from . import pickled
@@ -83,15 +81,3 @@ def _allowing(types: Iterable[tuple[str, ...]] | None, listed: Any) -> dict[str,
     if not _HAS_ALLOWLIST or types is None:
         return {}
     return {"allowed_msgpack_modules": True if listed is True else [*types, *listed]}
-
-
-def rebuilt_error(recorded: RecordedOutcome) -> Exception | None:
-    """Rebuild a recorded error with its own class, so that the graph's `except` clauses take the same path again."""
-    module, _, name = recorded.error_type.partition(":")
-    cls = getattr(sys.modules.get(module), name, None)
-    if isinstance(cls, type) and issubclass(cls, Exception):
-        with suppress(TypeError):
-            # Neither its constructor nor its own __str__ is run: both want what was not recorded.
-            subclass = type(name, (cls,), {"__init__": Exception.__init__, "__str__": Exception.__str__})
-            return subclass(recorded.message)
-    return None

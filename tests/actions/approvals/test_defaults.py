@@ -17,7 +17,7 @@ from console.notifications.actions.messages import approval_message
 from console.policy import questions
 from console.protocol.causes import verbatim
 from console.protocol.values import digest
-from console.runner.loading.discovery import define
+from console.runner.loading.tool_definitions import define
 from tests.harness.caller import Caller, page_text
 from tests.harness.desk import Desk
 from tests.harness.leases import holding
