@@ -55,6 +55,11 @@ class TouchRecord:
     writes: bool
 
 
+def late_source(node: str) -> str:
+    """Return the `name` of a touch by a task's code that runs in no step."""
+    return f"after the node {node} had returned" if node else "between the steps of a task"
+
+
 @dataclass(frozen=True)
 class ToolDefinition:
     """A tool's own description of itself."""

@@ -83,6 +83,14 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else _encode_unicode(value)
 
 
+def stable_text(value: Any) -> str:
+    """Return any object's text, without its memory address, which would differ in the next run."""
+    try:
+        return _MEMORY_ADDRESS.sub("", str(value))
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
 def as_list(value: Any) -> list[Any]:
     """Wrap the value in a list, unless it is one."""
     return value if isinstance(value, list) else [value]
@@ -170,7 +178,4 @@ def _convert(value: Any, clean: Callable[[str], str], depth: int, around: tuple[
         return value.isoformat()
     if isinstance(value, bytes | bytearray) and len(value) > _MAX_SHOWN_BYTES and clean is mask_secrets:
         return f"[{len(value):,} bytes]"
-    try:
-        return clean(_MEMORY_ADDRESS.sub("", str(value)))
-    except Exception:
-        return f"<{kind.__name__}>"
+    return clean(stable_text(value))

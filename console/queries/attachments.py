@@ -12,7 +12,7 @@ from console.errors import Forbidden, NotFound
 from console.models import Attachment, Task
 from console.policy.attachments import File, files_in
 from console.protocol.attachments import REFERENCE, size_of
-from console.queries.redaction import is_viewer_only
+from console.queries.redaction import is_redacted_for
 
 
 def attachments_in(threads: Iterable[str | UUID]) -> QuerySet[Attachment]:
@@ -30,7 +30,7 @@ def content_of(reference: str, threads: Iterable[str]) -> str:
 
 def read_file(user: User, task: Task, digest: str) -> tuple[Attachment, File]:
     """`task` is one that the user may see. A file cannot be redacted, so it is hidden from a viewer."""
-    if is_viewer_only(user) and task.requester_id != user.pk:
+    if is_redacted_for(user, task):
         raise Forbidden(_("Files are hidden from viewers, since they cannot be redacted."))
     file = next((file for file in files_in(task.input) if file.digest == digest), None)
     stored = file and attachments_in([task.thread_id]).filter(pk=digest, kind=Attachment.Kind.FILE).first()

@@ -10,7 +10,7 @@ from django.db.models.functions import Cast
 
 from console.db import clock
 from console.models import LevelChange, Tally
-from console.policy.lifecycle import Status
+from console.policy.lifecycle import UNFINISHED, Status
 from console.policy.roles import Verb
 from console.queries.access import can, tasks_for
 
@@ -52,10 +52,9 @@ class Figures:
 
 def unfinished_task_counts(user: User) -> dict[str, Any]:
     """Count the unfinished tasks by status, using the status index."""
-    statuses = (Status.QUEUED, Status.RUNNING, Status.WAITING, Status.HELD, Status.MANUAL)
-    tasks = tasks_for(user).filter(status__in=statuses, background=False)
+    tasks = tasks_for(user).filter(status__in=UNFINISHED, background=False)
     return tasks.aggregate(
-        **{status.value: Count("pk", filter=Q(status=status)) for status in statuses},
+        **{status.value: Count("pk", filter=Q(status=status)) for status in UNFINISHED},
         queued_since=Min("not_before", filter=Q(status=Status.QUEUED, not_before__lte=clock.now())),
     )
 

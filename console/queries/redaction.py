@@ -46,6 +46,10 @@ def is_viewer_only(user: User | AnonymousUser) -> bool:
     return can(user, Verb.OBSERVE) and not can(user, Verb.DECIDE)
 
 
+def is_redacted_for(user: User | AnonymousUser, task: Task) -> bool:
+    return is_viewer_only(user) and task.requester_id != user.pk
+
+
 def redact_for_user(user: User | AnonymousUser, task: Task, value: Any) -> Any:
     """Redact, if this user needs it, task data that is not a model row, such as a checkpoint's state."""
-    return redact(value) if is_viewer_only(user) and task.requester_id != user.pk else value
+    return redact(value) if is_redacted_for(user, task) else value

@@ -1,9 +1,11 @@
 """The environment variables that stored secrets refer to, which no project's runner may have."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from django.apps import apps
+from django.db.models import Model
 
 from console import vault
 from console.models import Call, McpServer
@@ -18,14 +20,20 @@ _SHARED = re.compile(
 )
 
 
+def secret_columns() -> Iterator[tuple[type[Model], str]]:
+    """Yield each column that holds an encrypted secret or a reference to one."""
+    for model in apps.get_app_config("console").get_models():
+        for column in {field.name for field in model._meta.fields}.intersection(vault.secret_fields(model)):
+            yield model, column
+
+
 def referenced_variables() -> frozenset[str]:
     names = set[str]()
-    for model in apps.get_app_config("console").get_models():
+    for model, column in secret_columns():
         if issubclass(model, Call | WithSettings):  # Their secrets are never references, and they are many.
             continue
-        for column in set(vault.secret_fields(model)) & {field.name for field in model._meta.fields}:
-            stored = model._base_manager.filter(**{f"{column}__startswith": vault.env_reference("")})
-            names.update(map(vault.referenced_variable, stored.values_list(column, flat=True)))
+        stored = model._base_manager.filter(**{f"{column}__startswith": vault.env_reference("")})
+        names.update(map(vault.referenced_variable, stored.values_list(column, flat=True)))
     for connection in McpServer.objects.filter(applied=True).values_list("connection", flat=True):
         with suppress(vault.UnreadableSecret):
             names.update(_MCP_VARIABLE.findall(vault.reveal(connection)))

@@ -18,7 +18,7 @@ from console.protocol.secrets import mask, masking
 from console.protocol.values import as_text, to_masked_json
 from console.queries.access import tasks_for
 from console.queries.large_values import shown_content, shown_value
-from console.queries.redaction import is_viewer_only, redact_for_user
+from console.queries.redaction import is_redacted_for, is_viewer_only, redact_for_user
 from console.queries.task_settings import secrets_in_thread
 
 MAX_ANSWER_BYTES = 1 << 20  # Of one that a page draws.
@@ -33,7 +33,7 @@ def read_value(user: User, task: Task, digest: str) -> WholeValue:
     """`task` is one that the user may see. Secrets are hidden."""
     from console.runner.stock_storage import unpack_as_data  # It imports LangGraph, which is slow.
 
-    if is_viewer_only(user) and task.requester_id != user.pk:
+    if is_redacted_for(user, task):
         raise _hidden_error()
     secrets = [*secrets_in_thread(task)]
 

@@ -1,6 +1,6 @@
 """Tells threads and pools, which get no task's context, on whose behalf they work."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -16,8 +16,8 @@ from ..protocol.records import CallRecord
 from ..protocol.task_context import TaskContext
 from .frames import Frame, current
 from .run import Run
+from .wrapping import Function
 
-Function = Callable[..., Any]
 NO_TASK = TaskContext(UUID(int=0), (), 0, 0, False, datetime.fromtimestamp(0, UTC))
 
 

@@ -43,9 +43,7 @@ from .scratchpad import starting_graph
 from .storage.current_run import put_item, take_item
 from .storage.history import pair_tool_calls
 from .tool_gate import call_tool, observation
-from .wrapping import when_imported, wrap
-
-Function = Callable[..., Any]
+from .wrapping import Function, when_imported, wrap
 
 # The frame whose ToolNode is making the present call.
 _tool_node_frame: ContextVar[object] = ContextVar("agentops_tool_node_frame", default=None)
@@ -342,34 +340,35 @@ def install() -> None:
         for name in puts + takes:
             wrap(kind, name, put_item if name in puts else take_item)
     # An override may never call the method that it replaces, so tools' subclasses are wrapped too.
-    BaseTool.__pydantic_init_subclass__ = classmethod(lambda cls, **kwargs: _wrap_overrides(cls))  # type: ignore[assignment,method-assign]
-    _wrap_overrides(BaseTool)
-    BaseChatModel.__pydantic_init_subclass__ = classmethod(lambda cls, **kwargs: _wrap_binding(cls))  # type: ignore[assignment,method-assign]
-    _wrap_binding(BaseChatModel)
+    _wrap_subclasses(BaseTool, "__pydantic_init_subclass__", _wrap_tool)
+    _wrap_subclasses(BaseChatModel, "__pydantic_init_subclass__", _wrap_binding)
     # Each provider's class has methods of its own, and none in common to wrap.
-    Embeddings.__init_subclass__ = classmethod(lambda cls, **kwargs: _wrap_embeddings(cls))  # type: ignore[assignment,method-assign]
-    _wrap_embeddings(Embeddings)
+    _wrap_subclasses(Embeddings, "__init_subclass__", _wrap_embeddings)
+
+
+def _wrap_subclasses(base: type, hook: str, wrap_class: Callable[[type], None]) -> None:
+    """Wrap the class, the subclasses that it has, and through `hook` those that it gets later."""
+    setattr(base, hook, classmethod(lambda cls, **kwargs: wrap_class(cls)))
+
+    def wrap_from(cls: type) -> None:
+        wrap_class(cls)
+        subclass: type
+        for subclass in cls.__subclasses__():
+            wrap_from(subclass)
+
+    wrap_from(base)
+
+
+def _wrap_tool(cls: type) -> None:
+    wrap(cls, "run", _run)
+    wrap(cls, "arun", _arun)
+
+
+def _wrap_binding(cls: type) -> None:
+    wrap(cls, "bind_tools", offers.bind_tools)
 
 
 def _wrap_embeddings(cls: type) -> None:
     for name in ("embed_documents", "embed_query") if adapters.is_hosted(cls) else ():
         wrap(cls, name, adapters.embed)
         wrap(cls, f"a{name}", adapters.aembed)
-    subclass: type
-    for subclass in cls.__subclasses__():
-        _wrap_embeddings(subclass)
-
-
-def _wrap_binding(cls: type) -> None:
-    wrap(cls, "bind_tools", offers.bind_tools)
-    subclass: type
-    for subclass in cls.__subclasses__():
-        _wrap_binding(subclass)
-
-
-def _wrap_overrides(cls: type) -> None:
-    wrap(cls, "run", _run)
-    wrap(cls, "arun", _arun)
-    subclass: type
-    for subclass in cls.__subclasses__():
-        _wrap_overrides(subclass)

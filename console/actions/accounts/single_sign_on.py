@@ -4,15 +4,14 @@ import re
 from typing import Any
 
 from django.conf import settings
-from django.contrib.auth.models import Group, User
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from console.actions.accounts.users import ensure_user, set_roles
+from console.actions.accounts.users import ensure_user, lock_roles, set_roles
 from console.db import clock
 from console.errors import Forbidden
 from console.models import Identity
-from console.policy.roles import Role
 from console.protocol.values import sanitize_text
 from console.queries.access import System
 
@@ -24,8 +23,8 @@ def user_from_claims(claims: dict[str, Any]) -> User:
     roles = [role for role, names in settings.OIDC_ROLES.items() if any(name in groups for name in names)]
     lookup = {"issuer": sanitize_text(claims["iss"]), "subject": sanitize_text(str(claims["sub"]))}
     with transaction.atomic():
-        # The lock that every role change takes. It also serializes two first sign-ins with one name.
-        list(Group.objects.select_for_update(no_key=True).filter(name=Role.ADMIN))
+        # This also serializes two first sign-ins with one name.
+        lock_roles()
         identity = Identity.objects.filter(**lookup).first()
         if identity is None and roles:
             identity = Identity.objects.create(user=_create_user(claims, roles[0]), **lookup)

@@ -97,10 +97,15 @@ def set_roles(user: User, roles: Iterable[str], *, actor: Actor) -> None:
         audit("user.changed", user, actor=actor, roles={"from": sorted(before), "to": sorted(wanted)})
 
 
+def lock_roles() -> None:
+    """Serialize changes to anyone's roles."""
+    list(Group.objects.select_for_update(no_key=True).filter(name=Role.ADMIN))
+
+
 @contextmanager
 def _require_remaining_admin(actor: Actor) -> Iterator[None]:
     # Two admins could each remove the other at once; the lock makes the slower one see the first.
-    list(Group.objects.select_for_update(no_key=True).filter(name=Role.ADMIN))
+    lock_roles()
     yield
     # The command line is exempt, because it can always make another.
     if isinstance(actor, User) and not users_who_may(Verb.CONFIGURE).exists():

@@ -7,7 +7,7 @@ from console.models import Agent, Call
 from console.models.level import level_in_force
 from console.policy.causes import in_english
 from console.policy.levels import Verdict, verdict
-from console.protocol.records import Source, ToolDefinition, TouchRecord
+from console.protocol.records import Source, ToolDefinition, TouchRecord, late_source
 from console.queries.rule_evaluation import evaluate_rules
 
 
@@ -16,7 +16,7 @@ def check_late_call(agent_id: int, node: str, call: Call, definition: ToolDefini
     """Return why the call is refused, or nothing if its class and the level let it run unasked."""
     agent = Agent.objects.get(pk=agent_id)
     judgement = evaluate_rules(register_tool(agent, call.name, definition), call.args)
-    where = f"after the node {node} had returned" if node else "between the steps of a task"
+    where = late_source(node)
     record_touch(agent_id, TouchRecord(Source.OUTSIDE, where, call.name, writes=True))
     match verdict(level_in_force(agent), judgement.risk):
         case Verdict.RUN:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from django.apps import apps
 from django.db import transaction
 from django.db.models import Model, Q, Value
 from django.db.models.functions import Coalesce, Now
@@ -18,6 +17,7 @@ from console.policy.levels import Level
 from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
 from console.protocol.causes import because
 from console.queries.access import COMMAND_LINE
+from console.queries.secret_references import secret_columns
 from console.schedules.actions import skip_due_schedules
 
 _RESTORED_PREFIX = "Restored from a backup"
@@ -74,8 +74,7 @@ def reseal_secrets(old_key: str) -> list[str]:
 
 
 def _encrypted_columns() -> Iterator[tuple[Model, str]]:
-    for model in apps.get_app_config("console").get_models():
-        for column in {field.name for field in model._meta.fields}.intersection(vault.secret_fields(model)):
-            for row in model._default_manager.exclude(**{column: ""}):
-                if not vault.is_reference(getattr(row, column)):
-                    yield row, column
+    for model, column in secret_columns():
+        for row in model._default_manager.exclude(**{column: ""}):
+            if not vault.is_reference(getattr(row, column)):
+                yield row, column

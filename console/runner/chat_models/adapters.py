@@ -4,7 +4,7 @@ Their calls take no position among a step's chat calls, so those keep the names 
 """
 
 import itertools
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Future
 from contextvars import copy_context
 from dataclasses import dataclass, replace
@@ -21,11 +21,10 @@ from ...protocol.records import CallKind, Draft
 from ...protocol.values import digest
 from ..frames import Frame, await_gate, current
 from ..loops import Outcome, Start, in_thread, on_running_loop, wait_in_thread
+from ..wrapping import Function
 from . import clients, providers, replies
 from .gate import key_of, pass_gate
 from .request import ModelRequest
-
-Function = Callable[..., Any]
 
 # Besides those of `Api`: the packages whose embeddings come from a service. Others compute them, or wrap these.
 _HOSTED = ("aws", "cohere", "fireworks", "google_vertexai", "ibm", "mistralai", "together", "voyageai")

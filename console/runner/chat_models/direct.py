@@ -45,7 +45,7 @@ class ErrorResponse(Exception):
     """It reaches the graph's client as the response that it is."""
 
     def __init__(self, record: dict[str, Any]) -> None:
-        documents = wire_formats.documents_in(decoded(record["headers"], record["body"]) or b"")
+        documents = _documents_in(record)
         super().__init__(f"{record['status']} {record['reason']}")
         self.record, self.status_code, self.body = record, record["status"], next(iter(documents), {})
         self.response = SimpleNamespace(headers={name.lower(): value for name, value in record["headers"]})
@@ -87,7 +87,7 @@ class _DirectRequest(ModelRequest):
         """A stream has the last reply's events, and all the output in the event that ends it."""
         outputs = [each.generations[0].message.additional_kwargs.get("tool_outputs", []) for each in results]
         record = (results[-1].llm_output or {})["response"]
-        documents = wire_formats.documents_in(decoded(record["headers"], record["body"]) or b"")
+        documents = _documents_in(record)
         wire_formats.response_in(documents)["output"] = mcp_approvals.merged_items(outputs)
         content_type = header(record["headers"], "content-type")
         events = (f"event: {each.get('type')}\ndata: {json.dumps(each)}\n\n" for each in documents)
@@ -203,7 +203,7 @@ class _DirectRequest(ModelRequest):
         return Attempt(None, Usage(tokens, 0, estimated=True) if is_billed else None, failure, error)
 
     def _replied(self, record: dict[str, Any], tokens: int) -> Attempt:
-        documents = wire_formats.documents_in(decoded(record["headers"], record["body"]) or b"")
+        documents = _documents_in(record)
         is_embedding = self.operation.kind == ModelKind.EMBEDDINGS
         text = "Vectors" if is_embedding else wire_formats.reply_text(documents).strip()
         written = 0 if is_embedding else replies.estimate_tokens([{"content": text}])
@@ -212,6 +212,10 @@ class _DirectRequest(ModelRequest):
         reply.tool_calls = wire_formats.tool_calls_in(documents)
         result = ChatResult(generations=[ChatGeneration(message=reply)], llm_output={"response": record})
         return Attempt(result, usage_in(documents, Usage(tokens, written, estimated=True)))
+
+
+def _documents_in(record: dict[str, Any]) -> list[dict[str, Any]]:
+    return wire_formats.documents_in(decoded(record["headers"], record["body"]) or b"")
 
 
 def _record(response: HttpResponse, chunks: list[bytes]) -> dict[str, Any]:

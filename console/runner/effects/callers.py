@@ -8,7 +8,7 @@ from enum import Enum, auto
 from itertools import pairwise
 from types import FrameType
 
-from ...protocol.records import CallKind, CallRecord, Source, Via
+from ...protocol.records import CallKind, CallRecord, Source, Via, late_source
 from ...protocol.task_context import TaskContext
 from ..frames import Frame, current
 from ..loading.discovery import UserCode
@@ -70,8 +70,7 @@ class Caller:
             return None
         if self.place == Place.STEP:
             return touches.note(self.about, run, Source.NODE, self.node, target, writes)
-        where = f"after the node {self.node} had returned" if self.node else "between the steps of a task"
-        return touches.note(self.about, None, Source.OUTSIDE, where, target, writes)
+        return touches.note(self.about, None, Source.OUTSIDE, late_source(self.node), target, writes)
 
     def _covering_tools(self) -> Iterator[str]:
         """A tool without a class follows that of the tool whose code calls it."""

@@ -3,18 +3,15 @@
 import email
 import email.policy
 import smtplib
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from ...protocol.records import ToolDefinition, Via
-from ..wrapping import wrap
+from ..wrapping import Function, wrap
 from .callers import find_actor
 from .credentials import Credentials
 from .direct_calls import Answer, call_for
 from .recording import fields_for, summary
-
-Function = Callable[..., Any]
 
 _DEFINITION = ToolDefinition(
     "A mail that a node sends without a tool.",

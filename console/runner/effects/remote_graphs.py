@@ -1,15 +1,12 @@
 """A `RemoteGraph`'s questions are asked as its node's own, and their answers are sent to its server."""
 
-from collections.abc import Callable
 from typing import Any
 
 from langgraph.types import Command, interrupt
 
 from ..frames import current
-from ..wrapping import wrap
+from ..wrapping import Function, wrap
 from .callers import Place, find_caller
-
-Function = Callable[..., Any]
 
 _MODES = {"stream_mode": ["values", "updates"]}
 _AT_BREAKPOINT = (

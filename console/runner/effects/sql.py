@@ -3,19 +3,17 @@
 import os
 import re
 import sqlite3
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from ...protocol.values import to_masked_json
-from ..wrapping import when_imported, wrap
+from ..wrapping import Function, when_imported, wrap
 from .callers import Caller, find_actor, find_caller, is_called_by
 from .files import is_throwaway, top_folder
 from .node_writes import abefore_write, before_write
-
-Function = Callable[..., Any]
 
 _NOT_CODE = re.compile(r"""--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|"[^"]*"|`[^`]*`|(\$\w*\$).*?\1""", re.DOTALL)
 _NO_WRITE = re.compile(

@@ -7,15 +7,13 @@ Background code that takes another task's work from a queue no longer does.
 
 import asyncio
 import queue
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
 from ..origins import current_origin, inherited
 from ..run import Run
-
-Function = Callable[..., Any]
+from ..wrapping import Function
 
 _SENDER = "_agentops_sender"
 

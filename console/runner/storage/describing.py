@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import logging
-import re
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -13,7 +12,7 @@ from typing import Any
 from langgraph.types import Send
 from pydantic import BaseModel
 
-from ...protocol.values import mask_secrets
+from ...protocol.values import mask_secrets, stable_text
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +33,7 @@ def with_parts_described(value: Any, can_store: Callable[[Any], bool], *, warn: 
                 return rebuilt
         if warn:
             _warn_once(type(part).__qualname__)
-        return _text_of(part)
+        return mask_secrets(stable_text(part))
 
     return describe(value, ())
 
@@ -56,14 +55,6 @@ def _with_parts_changed(value: Any, change: Callable[[Any], Any]) -> Any:
         for name in names:
             object.__setattr__(value, name, change(getattr(value, name)))  # It may be frozen.
     return value
-
-
-def _text_of(value: Any) -> str:
-    try:
-        # Without its memory address, which would differ in the next run.
-        return mask_secrets(re.sub(r" at 0x[0-9a-f]+", "", str(value)))
-    except Exception:
-        return f"<{type(value).__name__}>"
 
 
 @cache

@@ -2,16 +2,13 @@
 
 import asyncio
 import subprocess
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from ...loops import on_running_loop
-from ...wrapping import when_imported, wrap
+from ...wrapping import Function, when_imported, wrap
 from ..direct_calls import Answer, Open
 from .command import OUTPUT_SECONDS, Command, has_passed
-
-Function = Callable[..., Any]
 
 
 class _Tee(asyncio.SubprocessProtocol):

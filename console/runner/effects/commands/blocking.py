@@ -4,19 +4,16 @@ import os
 import selectors
 import subprocess
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
 from inspect import signature
 from typing import Any
 
-from ...wrapping import wrap
+from ...wrapping import Function, wrap
 from ..callers import find_actor
 from ..direct_calls import Open
 from ..recording import Recording
 from .command import OUTPUT_SECONDS, Command, given_input
-
-Function = Callable[..., Any]
 
 _POPEN = signature(subprocess.Popen.__init__)
 _plain_wait = subprocess.Popen.wait

@@ -2,18 +2,15 @@
 
 import asyncio
 import socket
-from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from types import SimpleNamespace
 from typing import Any
 
 from ...run import Pause
-from ...wrapping import wrap
+from ...wrapping import Function, wrap
 from .gate import gate_for, is_action, must_read
 from .messages import MAX_BUFFERED_BYTES, HttpRequest, HttpResponse, abuffer, header, text_pairs, without
-
-Function = Callable[..., Any]
 
 _has_passed: ContextVar[bool] = ContextVar("agentops_aiohttp_has_passed", default=False)
 _is_sending_action: ContextVar[bool] = ContextVar("agentops_aiohttp_sends_action", default=False)

@@ -1,13 +1,11 @@
 """httpx and httpx2, at their network transports: each redirect is a request, and a mock transport is none."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
-from ...wrapping import wrap
+from ...wrapping import Function, wrap
 from .gate import gate_for, must_read
 from .messages import HttpRequest, HttpResponse, abuffer, buffer, text_pairs
-
-Function = Callable[..., Any]
 
 
 def _head(request: Any) -> HttpRequest:

@@ -4,14 +4,14 @@ import http.client
 import io
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from tempfile import SpooledTemporaryFile
 from types import SimpleNamespace
 from typing import Any
 
 from ....protocol.doubt import leaves_doubt
-from ...wrapping import wrap
+from ...wrapping import Function, wrap
 from ..callers import find_caller
 from .gate import gate_for, must_read
 from .messages import (
@@ -23,8 +23,6 @@ from .messages import (
     header,
     text_pairs,
 )
-
-Function = Callable[..., Any]
 
 _PENDING, _REPLY = "_agentops_pending", "_agentops_reply"
 _IDLE_SECONDS = 1  # After which a server may have closed the connection.

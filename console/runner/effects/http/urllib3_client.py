@@ -2,19 +2,16 @@
 
 import itertools
 import re
-from collections.abc import Callable
 from contextvars import ContextVar
 from inspect import signature
 from typing import Any
 from urllib.parse import urlsplit
 
 from ....protocol.doubt import TRY_LATER_STATUSES
-from ...wrapping import wrap
+from ...wrapping import Function, wrap
 from .gate import gate_for, is_action, must_read
 from .messages import HttpRequest, HttpResponse, buffer, chunks_of, text_pairs
 from .standard_client import parsed, url_of
-
-Function = Callable[..., Any]
 
 _has_passed: ContextVar[bool] = ContextVar("agentops_request_has_passed", default=False)
 
