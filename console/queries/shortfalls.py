@@ -60,8 +60,12 @@ def shortfall_of(approval: Approval, approvers: Approvers) -> Shortfall | None:
 
 
 def rules_short_of_people(approvers: Approvers) -> list[tuple[ArgumentRule, int]]:
-    """Return each rule that asks for more people than there are, with how many there are."""
-    asking = ArgumentRule.objects.filter(effect=ArgumentRule.Effect.ASK).exclude(group=None, approvals=1)
+    """Return each rule that asks for more people than there are, with how many there are.
+
+    A rule that lets calls run asks too: at L2, and for its spot checks. An escalation's group is not counted,
+    since calls would wait for it.
+    """
+    asking = ArgumentRule.objects.exclude(effect=ArgumentRule.Effect.REFUSE).exclude(group=None, approvals=1)
     rules = asking.select_related("group", "tool__agent").only(
         "approvals", "group__name", "tool__name", "tool__agent__name"
     )

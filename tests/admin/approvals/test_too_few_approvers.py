@@ -54,6 +54,14 @@ def test_each_way_to_lose_an_approver_warns_and_marks_the_card_and_the_group(cli
     assert "Nobody can approve this. An admin can add an operator to finance" in see("approvals/")
 
 
+@pytest.mark.parametrize(("effect", "share", "warns"), [("run", 10, True), ("refuse", 0, False)])
+def test_a_rule_that_lets_calls_run_needs_people_for_its_spot_checks(see, desk, people, effect, share, warns):
+    finance, first, *_others = people
+    desk.rule("", effect, spot_check=share, approvals=2, group=finance)
+    warning = "A rule on refund of desk needs 2 people, and 1 can approve."
+    assert (warning in see(f"users/{first.pk}/erase/")) == warns
+
+
 def test_a_groups_last_member_is_warned_of_before_anything_is_changed(see, people, capsys):
     finance, first, second, outsider = people
     finance.user_set.remove(second)
