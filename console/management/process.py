@@ -115,6 +115,7 @@ class _Server:
             access_log=False,
             server_header=False,
             ws_max_size=SOCKET_FRAME_BYTES,
+            timeout_keep_alive=75,  # Past that of clients and proxies, which may else send just as it closes.
             timeout_graceful_shutdown=2,  # Streams never end by themselves; their clients reconnect.
         )
         self.server = uvicorn.Server(config)

@@ -1,6 +1,7 @@
 """A graph's output repeats its thread's whole history. Stored, a marker takes the place of all but its end."""
 
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any
 
 from console.protocol.large_values import is_message
@@ -37,7 +38,11 @@ def is_marker(item: Any) -> bool:
 def is_stored_marker(item: Any) -> bool:
     """A tool's argument may have the marker's key too, and a page must not leave out what it holds besides."""
     is_alike = is_marker(item) and item.keys() == {EARLIER, "characters", "numbers"}
-    return is_alike and type(item[EARLIER]) is int
+    if not (
+        is_alike and type(ranges := item["numbers"]) is list and all(type(one) is list for one in ranges)
+    ):
+        return False
+    return all(type(each) is int for each in (item[EARLIER], item["characters"], *chain(*ranges)))
 
 
 def as_ranges(numbers: Iterable[int]) -> list[list[int]]:

@@ -12,6 +12,7 @@ from typing import Any
 
 import regex
 
+from console.policy.histories import is_stored_marker
 from console.policy.personal_data import (
     DETECTORS,
     SENSITIVE_FIELDS,
@@ -190,6 +191,8 @@ class Redactor:
             yield from matches
 
     def _redact_data(self, data: Any) -> Any:
+        if is_stored_marker(data):  # Its history is found by its numbers.
+            return data
         if isinstance(data, dict):
             hidden: dict[str, Any] = {}
             for position, (key, item) in enumerate(data.items(), 1):

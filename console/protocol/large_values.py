@@ -19,6 +19,7 @@ from .packed import Extension, pack, unpack
 
 LARGE_BYTES = 128 * 1024
 MAX_VALUE_BYTES = 128 * 1024 * 1024
+MAX_REPEATED_BYTES = 2 * MAX_VALUE_BYTES
 PREVIEW_CHARACTERS = 4000
 PREFIX = "agentops-value:"
 REFERENCE = re.compile(rf"{PREFIX}(?P<size>[0-9]{{1,10}}):(?P<digest>[0-9a-f]{{64}})")
@@ -29,8 +30,11 @@ _SEPARATOR = "…\n"
 _ENDING = re.compile(rf"{_SEPARATOR}{REFERENCE.pattern}\Z")
 _MAX_ENDING_CHARACTERS = 100
 _MAX_WORD_CHARACTERS = 500
-_WORD_CHARACTERS = f"{string.ascii_letters}{string.digits}_+/=.@%-"
+# What a word may be made of: all but blanks, or else, as in JSON without any, what keys mostly have.
+_WORDS = [f"{string.ascii_letters}{string.digits}{marks}" for marks in (string.punctuation, "_+/=.@%-")]
 _MAX_SEARCHED_ITEMS = 100  # A container with more is stored whole.
+_KEPT_KEYS = ("args", "tool_calls", "__interrupt__")
+_REQUEST_KEYS = ({"name", "args"}, {"action", "args"}, {"key", "message"})
 _PREVIEW_ENCODER = json.JSONEncoder(ensure_ascii=False, skipkeys=True, default=lambda value: "…")
 
 
@@ -84,6 +88,21 @@ def expand_json(value: Any, whole: Callable[[str], Any]) -> Any:
     return map_leaves(value, expand)
 
 
+def limiting_repeats(content_of: Callable[[str], bytes]) -> Callable[[str], bytes]:
+    """Anyone can type a preview many times. Raises `ValueTooLarge` once the repeats alone pass the limit."""
+    contents, repeated = dict[str, bytes](), 0
+
+    def limited(digest: str) -> bytes:
+        nonlocal repeated
+        if digest not in contents:
+            contents[digest] = content_of(digest)
+        elif (repeated := repeated + len(contents[digest])) > MAX_REPEATED_BYTES:
+            raise ValueTooLarge
+        return contents[digest]
+
+    return limited
+
+
 def exact_digest(extension: bytes) -> str:
     return unpack(extension)[0].rpartition(":")[2]
 
@@ -134,9 +153,9 @@ class Splitter:
             return self._split_items(value, exact)
         if len(data) < LARGE_BYTES:
             return value if exact or _PREFIX_BYTES not in data else self._split_items(value, exact)
-        if keep or (not exact and _holds_messages(value)):
+        if keep or (not exact and _has_known_shape(value)):
             del data
-            return self._split_items(value, exact)
+            return self._split_items(value, exact, keep=keep)
         if len(value) <= _MAX_SEARCHED_ITEMS:
             del data  # Its items are about to be packed as well.
             inner = Splitter()
@@ -146,11 +165,11 @@ class Splitter:
             data = pack(value)
         return self._take(value, data, exact)
 
-    def _split_items(self, value: Any, exact: bool) -> Any:
+    def _split_items(self, value: Any, exact: bool, *, keep: bool = False) -> Any:
         if type(value) is list:
-            return [self._split(item, exact=exact) for item in value]
+            return [self._split(item, exact=exact, keep=keep and type(item) is dict) for item in value]
         return {
-            key: self._split(item, exact=exact, keep=not exact and key in ("args", "tool_calls"))
+            key: self._split(item, exact=exact, keep=not exact and key in _KEPT_KEYS)
             for key, item in value.items()
         }
 
@@ -173,14 +192,15 @@ def is_message(value: Any) -> bool:
     return type(value) is dict and "content" in value and ("role" in value or "type" in value)
 
 
-def _holds_messages(value: Any) -> bool:
-    """Pages and clients read messages, and a history is stored message by message anyway."""
-    if type(value) is list:
-        return all(map(is_message, value))
-    if is_message(value) or ("name" in value and "args" in value):
+def _has_known_shape(value: Any) -> bool:
+    """Whether it is or holds a message, a call or a request for approval, which pages and clients take apart."""
+    if type(value) is list and all(map(is_message, value)):
+        return True  # A history is stored message by message anyway.
+    if type(value) is dict and (is_message(value) or any(keys <= value.keys() for keys in _REQUEST_KEYS)):
         return True
     return len(value) <= _MAX_SEARCHED_ITEMS and any(
-        type(item) in (dict, list) and item and _holds_messages(item) for item in value.values()
+        type(item) in (dict, list) and item and _has_known_shape(item)
+        for item in (value.values() if type(value) is dict else value)
     )
 
 
@@ -192,5 +212,6 @@ def start_of(value: Any) -> str:
     if len(text) <= PREVIEW_CHARACTERS:
         return text
     # Half of a key or a number would be recognized by neither masking nor redaction.
-    whole_words = text.rstrip(_WORD_CHARACTERS)
-    return whole_words if len(text) - len(whole_words) <= _MAX_WORD_CHARACTERS else text[:PREVIEW_CHARACTERS]
+    text = text[:PREVIEW_CHARACTERS]
+    cuts = (cut for cut in map(text.rstrip, _WORDS) if len(text) - len(cut) <= _MAX_WORD_CHARACTERS)
+    return next(cuts, text)

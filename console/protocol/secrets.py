@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import pairwise
+from json.encoder import encode_basestring
 from urllib.parse import unquote, urlsplit
 
 MASK = "[secret]"
@@ -23,21 +24,27 @@ def register_secrets(*values: str) -> None:
     """Hide these from now on."""
     global _known
     with _registering:
-        _known = _longest_first((*_known, *values))
+        _known = _longest_first((*_known, *_spellings(values)))
 
 
 @contextmanager
 def masking(values: Iterable[str]) -> Iterator[None]:
     """Also hide these, in this context alone: a caller chooses them, and must not garble other tasks."""
-    token = _of_task.set(_longest_first(values))
+    token = _of_task.set(_longest_first(_spellings(values)))
     try:
         yield
     finally:
         _of_task.reset(token)
 
 
+def _spellings(values: Iterable[str]) -> list[str]:
+    """Each as it is, and as it reads inside JSON."""
+    long = [value for value in values if len(value) >= _MIN_LENGTH]
+    return [*long, *(encode_basestring(value)[1:-1] for value in long)]
+
+
 def _longest_first(values: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted({value for value in values if len(value) >= _MIN_LENGTH}, key=len, reverse=True))
+    return tuple(sorted(set(values), key=len, reverse=True))
 
 
 def register_named_secrets(values: Mapping[str, object]) -> None:

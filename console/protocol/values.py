@@ -9,11 +9,13 @@ from collections.abc import Callable, Mapping
 from contextvars import Context
 from datetime import date, time
 from enum import Enum
+from functools import partial
 from operator import is_
 from typing import Any
 
 from pydantic import BaseModel
 
+from .cycles import Cycles
 from .secrets import mask
 
 _INVALID_CHARACTERS = re.compile("[\x00\ud800-\udfff]")
@@ -140,40 +142,40 @@ def _as_json(value: Any, clean: Callable[[str], str]) -> Any:
     try:
         return _convert(value, clean, _MAX_DEPTH, None)
     except _TooDeep:  # It may refer to itself. Looking out for that is slower, so it is not done at first.
-        return _convert(value, clean, _MAX_DEPTH, ())
+        return _convert(value, clean, _MAX_DEPTH, Cycles())
 
 
-def _convert(value: Any, clean: Callable[[str], str], depth: int, around: tuple[int, ...] | None) -> Any:
-    """`around` has the ids of the values that hold this one, or is None if they are not tracked."""
+def _convert(
+    value: Any, clean: Callable[[str], str], depth: int, cycles: Cycles | None, *, entered: bool = False
+) -> Any:
     # The commonest types first, since every event and prompt passes through here.
     if (kind := type(value)) is str:
         return clean(value)
     if kind in _SCALAR_TYPES:
         return value
-    if around is not None:
-        if id(value) in around:
-            return "[refers to itself]"
-        around = (*around, id(value))
+    if cycles and not entered:
+        read = partial(_convert, value, clean, depth, cycles, entered=True)
+        return cycles.enter(value, read, "[refers to itself]")
     if depth and kind is dict:
-        return {clean(str(key)): _convert(item, clean, depth - 1, around) for key, item in value.items()}
+        return {clean(str(key)): _convert(item, clean, depth - 1, cycles) for key, item in value.items()}
     if depth and (kind is list or kind is tuple):
-        return [_convert(item, clean, depth - 1, around) for item in value]
+        return [_convert(item, clean, depth - 1, cycles) for item in value]
     if isinstance(value, Enum):
-        return _convert(value.value, clean, depth, around)
+        return _convert(value.value, clean, depth, cycles)
     if isinstance(value, str):
         return clean(value)
     if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
-    if depth == 0 and around is None:
+    if depth == 0 and cycles is None:
         raise _TooDeep
     if depth == 0:
         return "[nested too deeply]"
     if (fields := fields_of(value)) is not None:
-        return {clean(str(key)): _convert(item, clean, depth - 1, around) for key, item in fields.items()}
+        return {clean(str(key)): _convert(item, clean, depth - 1, cycles) for key, item in fields.items()}
     if isinstance(value, list | tuple):
-        return [_convert(item, clean, depth - 1, around) for item in value]
+        return [_convert(item, clean, depth - 1, cycles) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted((_convert(item, clean, depth - 1, around) for item in value), key=str)
+        return sorted((_convert(item, clean, depth - 1, cycles) for item in value), key=str)
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, bytes | bytearray) and len(value) > _MAX_SHOWN_BYTES and clean is mask_secrets:

@@ -1,6 +1,7 @@
 """Reading the large values that stored data refers to (see `protocol.large_values`)."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 from uuid import UUID
@@ -9,7 +10,7 @@ import zstandard
 from django.db.models.functions import Coalesce
 
 from console.models import Attachment
-from console.protocol.large_values import expand_json
+from console.protocol.large_values import ValueTooLarge, expand_json, limiting_repeats
 from console.protocol.values import to_masked_json
 from console.queries.attachments import attachments_in
 
@@ -22,9 +23,12 @@ def exact_value(digest: str, threads: Iterable[str]) -> bytes:
 
 def shown_value(digest: str, thread: UUID) -> Any:
     """Return the value as JSON data with secrets hidden, or None if the thread does not have it."""
+    return _as_data(shown_content(digest, thread))
+
+
+def _as_data(content: bytes) -> Any:
     from console.runner.stock_storage import unpack_as_data  # It imports LangGraph, which is slow.
 
-    content = shown_content(digest, thread)
     return to_masked_json(unpack_as_data(content)) if content else None
 
 
@@ -36,7 +40,14 @@ def shown_content(digest: str, thread: UUID) -> bytes:
 
 def whole(data: Any, thread: UUID) -> Any:
     """Return a thread's JSON data with its previews expanded. It is not redacted."""
-    return expand_json(data, cache(partial(shown_value, thread=thread)))
+    content_of, as_data = limiting_repeats(partial(shown_content, thread=thread)), cache(_as_data)
+
+    def value_of(digest: str) -> Any:
+        with suppress(ValueTooLarge):  # It stays a preview.
+            return as_data(content_of(digest))
+        return None
+
+    return expand_json(data, value_of)
 
 
 def _decompressed(stored: bytes | memoryview | None) -> bytes:

@@ -58,11 +58,11 @@ async def graph_input(
 
 
 async def _put_contents_back(run: Run) -> None:
-    """Only a case's history has previews in its input. Anywhere else, someone has typed such a text."""
-    typed = run.start.input
-    run.start, run.answers, run.edits = await run.with_contents((run.start, run.answers, run.edits))
-    if run.about.live and values_in(typed):
-        run.start = replace(run.start, input=await run.attachments.with_contents(typed))
+    """An input refers only to files. If it has a preview, someone has typed that text."""
+    input = await run.attachments.with_contents(run.start.input)
+    rest = (replace(run.start, input=None), run.answers, run.edits)
+    start, run.answers, run.edits = await run.with_contents(rest)
+    run.start = replace(start, input=input)
 
 
 def as_command(given: dict[str, Any]) -> Command[Any] | None:

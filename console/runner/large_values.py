@@ -1,7 +1,7 @@
 """Sends a run's large values to the worker once, and gives them back to its graph whole."""
 
-import threading
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -23,10 +23,12 @@ _OF_THE_STATE = (messages.PutCheckpoint, messages.PutWrites, messages.StreamPart
 class LargeValues:
     """Any thread may use it."""
 
-    def __init__(self, thread: str, send: Callable[[Message], None]) -> None:
-        self._thread, self._send = thread, send
+    def __init__(
+        self, thread: str, send: Callable[[Message], None], sending: AbstractContextManager[Any]
+    ) -> None:
+        """While `sending` is held the run cannot be parked, which would give the pieces to two sessions."""
+        self._thread, self._send, self._sending = thread, send, sending
         self._state_only: dict[str, bool] = {}  # By digest, for those that the worker has.
-        self._sending = threading.Lock()
 
     def with_references(self, message: M) -> M:
         """Raises `ValueTooLarge`, and then sends nothing."""
@@ -109,7 +111,8 @@ async def with_contents(value: T, ask: Callable[[Any], Awaitable[Any]]) -> T:
     _expand(value, note_exact, wanted.add)
     for digest in wanted:
         contents[digest] = (await ask(messages.GetValue(digest))).content
-    return _expand(value, exact_content, lambda digest: unpack_as_data(contents[digest] or pack(None)))
+    content_of = large_values.limiting_repeats(contents.__getitem__)
+    return _expand(value, exact_content, lambda digest: unpack_as_data(content_of(digest) or pack(None)))
 
 
 def _expand(value: T, exact_content: Callable[[bytes], bytes], whole: Callable[[str], Any]) -> T:

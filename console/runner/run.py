@@ -69,13 +69,14 @@ class Run:
         self.actions_in_flight: dict[str, asyncio.Event] = {}
         self.credentials = Credentials()  # Of its own requests and commands, whose errors may quote them.
         self.attachments = Attachments(str(start.about.threads[0]), self.request)
-        self._large_values = LargeValues(str(start.about.threads[0]), partial(self._send, at_once=True))
+        self._sending = threading.RLock()
+        send_now = partial(self._send, at_once=True)
+        self._large_values = LargeValues(str(start.about.threads[0]), send_now, self._sending)
         self.waits = Waits(self)
         self.stream = ClientStream(self, start.client) if start.client else None
         self.open_requests = 0
         self._unsent: list[Message] | None = None  # A list while the run is parked, and after it is let go.
         self._thawed = asyncio.Event()
-        self._sending = threading.RLock()
         self._phase_lock = threading.Lock()
         self._gates: set[Future[Outcome]] = set()
 

@@ -162,3 +162,41 @@ def test_a_value_is_deleted_with_the_part_of_its_thread_that_held_it(scene, dele
     code += f"{deletion}([*map(UUID, {threads})])"
     assert scene.stack.manage("shell", "-c", code).returncode == 0
     assert scene.stack.query(count) == [(before + (deletion != "delete_payloads"),)]
+
+
+def test_a_client_cannot_delete_what_the_audit_log_quotes_but_retention_does(scene):
+    task = fetched(scene, "text")
+    link = (
+        f"tasks/{task['id']}/values/{read_preview(scene.events(task, 'tool.finished')[0]['result']).digest}/"
+    )
+    statuses = []
+    for keep in (True, False):
+        code = "from console.actions.operations.deleting import UUID, delete_payloads\n"
+        code += f"delete_payloads([UUID('{task['thread']}')], keep_audit={keep})"
+        assert scene.stack.manage("shell", "-c", code).returncode == 0
+        statuses.append(scene.api.get(link).status_code)
+    assert statuses == [200, 404]
+
+
+def test_a_case_has_the_large_values_of_its_history_whole(scene):
+    text = f"Send {'this ' * 40_000}on."
+    task = scene.start("reads", call("upload", key=scene.key, content=text), "Sent.", "Again.")
+    scene.decide(task)
+    scene.answer(task)
+    later = scene.api.until(scene.api.submit("reads", "And now?", thread=task["thread"]), "succeeded")
+    case = scene.stack.api("admin").post(f"tasks/{later['id']}/case/", json={}).json()
+    assert json.loads(case["history"][1]["tool_calls"][0]["function"]["arguments"])["content"] == text
+
+
+def test_a_replay_gets_a_result_that_was_recorded_after_its_values_were_linked(scene):
+    task = fetched(scene, "text")
+    code = f"""from django.db import transaction
+from console.actions.tasks.reruns import replay_task
+with transaction.atomic():
+    original = Task.objects.get(pk="{task["id"]}")
+    replay = replay_task(original.pk, actor=original.requester)
+    AttachmentLink.objects.filter(thread=replay.thread).delete()
+print(replay.pk)"""
+    done = scene.stack.manage("shell", "-v0", "-c", code)
+    assert done.returncode == 0, done.stderr
+    assert scene.api.until({"id": done.stdout.strip()}, "succeeded")["output"]["intact"]

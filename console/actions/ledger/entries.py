@@ -136,9 +136,16 @@ def take_cached(task: Task, call: Call, lifetime: int) -> Call | None:
         finished_at__gt=clock.now() - timedelta(seconds=lifetime), status=Call.Status.DONE
     )
     hit = fresh.filter(cache_key__gt="", cache_key=call.cache_key).last()
-    if hit and (digests := values_in([bytes(hit.result or b""), hit.value])):
-        share_values(digests, hit.task.thread_id, task.thread_id)
+    if hit:
+        share_values_of(hit, task)
     return hit
+
+
+def share_values_of(recorded: Call, task: Task) -> None:
+    """Call it before the task takes over the outcome of another's call. A case's values are linked already."""
+    outcome = [bytes(recorded.result or b""), recorded.value, recorded.message, recorded.edited_args]
+    if recorded.task_id and (digests := values_in(outcome)):
+        share_values(digests, recorded.task.thread_id, task.thread_id)
 
 
 def _save(call: Call, columns: list[str]) -> None:

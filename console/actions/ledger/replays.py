@@ -66,6 +66,7 @@ def begin_model_call(task: Task, draft: Call, prompt: list[dict[str, Any]]) -> t
         original.position,
     )
     call.error_type = original.error_type
+    entries.share_values_of(original, task)
     entries.start(task, call)
     varies = {"varies": True} if original.digest != call.digest and not differs else {}
     record_call_event(task, "model.started", call, messages=len(prompt), replayed=True, **varies)

@@ -5,6 +5,7 @@ from console.actions.ledger import entries
 from console.models import Call, Task
 from console.protocol.records import DIRECT
 from console.protocol.values import as_text
+from console.queries.large_values import whole
 from console.queries.recorded_calls import find_recorded_calls
 
 PLACEHOLDER = "Done. (This is a trial run: the action was recorded, and not carried out.)"
@@ -25,6 +26,7 @@ def stub_in_shadow(task: Task, call: Call, *, may_run: bool) -> bool:
 
 
 def copy_outcome(task: Task, call: Call, recorded: Call, verdict: str) -> None:
+    entries.share_values_of(recorded, task)
     for name in ("result", "sealed_result", "value", "message", "error_type", "edited_args"):
         setattr(call, name, getattr(recorded, name))
     entries.start(task, call)
@@ -61,5 +63,6 @@ def _find_recording(task: Task, call: Call) -> Call | None:
     )
     if recorded.status == Call.Status.DONE and bool(recorded.tool_call_id) != bool(call.tool_call_id):
         # Another graph recorded it. A call with an id expects a message; one without, the bare value.
-        return Call(status=Call.Status.ANSWERED, message=as_text(recorded.value))
+        entries.share_values_of(recorded, task)
+        return Call(status=Call.Status.ANSWERED, message=as_text(whole(recorded.value, task.thread_id)))
     return recorded

@@ -25,6 +25,7 @@ from console.models import (
     Thread,
 )
 from console.policy.lifecycle import UNFINISHED
+from console.protocol.large_values import values_in
 from console.protocol.values import DELETED
 
 CHECKPOINT_TABLES = {
@@ -136,8 +137,9 @@ def delete_payloads(threads: Collection[UUID], *, keep_audit: bool = False) -> N
     )
     Approval.objects.filter(task__in=tasks).update(**cleared, description="", reason=DELETED, cause=None)
     Delivery.objects.filter(task__in=tasks).delete()
+    quoted = AuditContent.objects.filter(task__in=tasks)
     if not keep_audit:
-        AuditContent.objects.filter(task__in=tasks).delete()
+        quoted.delete()
     Message.objects.filter(thread__in=threads).delete()
     OutputMessage.objects.filter(thread__in=threads).delete()
     Task.objects.filter(pk__in=tasks).update(
@@ -156,7 +158,7 @@ def delete_payloads(threads: Collection[UUID], *, keep_audit: bool = False) -> N
         metadata={},
         sealed_settings="",
     )
-    unlink_attachments(threads)
+    unlink_attachments(threads, ~Q(attachment__in=values_in([*quoted.values_list("data", flat=True)])))
     _close_to_clients(threads)
     field = Event._meta.get_field("data")
     for events in _in_chunks(Event.objects.filter(task__in=tasks)):

@@ -17,6 +17,7 @@ from console.policy.roles import Verb
 from console.protocol.values import DELETED
 from console.queries.access import Actor, require
 from console.queries.argument_rules import as_mapping, with_run_rule
+from console.queries.large_values import whole
 from console.queries.names import agent_ids
 from console.queries.rule_evaluation import evaluate_rules
 
@@ -90,10 +91,12 @@ def assess_tools(*, actor: Actor, agent: str = "") -> list[Assessment]:
 
 def _assess(tool: ToolRule, evidence: QuerySet[Any]) -> Assessment:
     rules = list(tool.argument_rules.select_related("group", "escalate_to"))
-    rows = evidence.order_by("-id").values_list("pk", "args", "status", "task", "cause", named=True)
+    rows = evidence.order_by("-id").values_list(
+        "pk", "args", "status", "task", "task__thread", "cause", named=True
+    )
     asking, open_to_rule, checks = [], [], []
     for row in reversed(rows[:MAX_DECISIONS]):
-        judgement = evaluate_rules(tool, row.args, rules)
+        judgement = evaluate_rules(tool, whole(row.args, row.task__thread), rules)
         decision = Decision(fill_defaults(row.args, tool.schema), row.status == _Status.APPROVED, row.task)
         if judgement.risk == Risk.RISKY:
             asking.append(decision)

@@ -16,6 +16,7 @@ from console.protocol.attachments import digests_in
 from console.protocol.large_values import values_in
 from console.protocol.values import digest
 from console.queries.access import Actor, require, tasks_for
+from console.queries.large_values import whole
 from console.queries.pruned import lock_unpruned_task
 from console.releases.actions.cases import ensure_set, lock_set, populate_case, record_set_change
 from console.releases.queries.task_results import hand_over_call_id, history_of, outcome_of
@@ -66,7 +67,7 @@ def case_from_task(task_id: UUID, *, actor: Actor, set_name: str = "") -> Case:
     results = [
         [bytes(call.result or b""), call.value, call.message, call.args, call.edited_args] for call in calls
     ]
-    used = digests_in([case.input, case.history, results]) | values_in([case.history, results])
+    used = digests_in([case.input, case.history, results]) | values_in(results)
     link_attachments(used & attachments_of(thread=task.thread_id), case=case)
     Recording.objects.bulk_create(
         Recording(case=case, **row) for call in calls for row in _recording_rows(call)
@@ -87,7 +88,7 @@ def _expected_checks(task: Task, calls: list[Call]) -> dict[str, Any]:
     """Build the case's checks from what the task did, with people's edits and rejections applied."""
     approvals = task.approvals.filter(kind=Approval.Kind.ACTION, status__in=_CORRECTED)
     edited = [
-        {"name": c.tool, "args": _edited_arguments(c)}
+        {"name": c.tool, "args": whole(_edited_arguments(c), task.thread_id)}
         for c in approvals
         if c.status == Approval.Status.EDITED
     ]
@@ -96,7 +97,10 @@ def _expected_checks(task: Task, calls: list[Call]) -> dict[str, Any]:
     # What a model chose matters more than what the graph's code calls every time.
     chosen = dict.fromkeys(call.name for call in [call for call in tools if call.tool_call_id] or tools)
     rejected = [
-        {"name": approval.tool, "args": approval.args if approval.tool in called_names else {}}
+        {
+            "name": approval.tool,
+            "args": whole(approval.args, task.thread_id) if approval.tool in called_names else {},
+        }
         for approval in approvals
         if approval.status == Approval.Status.REJECTED
     ]

@@ -82,7 +82,7 @@ def _history_from_output(task: Task) -> list["BaseMessage"]:
     from langchain_core.messages import convert_to_messages
 
     try:
-        output = convert_to_messages(_messages(output_of(task)))
+        output = convert_to_messages(whole(_messages(output_of(task)), task.thread_id))
     except _CONVERSION_ERRORS:
         return []
     input_contents = [
@@ -107,7 +107,9 @@ def _history_from_earlier_tasks(task: Task) -> list["BaseMessage"]:
     earlier = Task.objects.filter(thread=task.thread_id, number__lt=task.number).order_by("-number")
     messages: list[Any] = []
     for graph_input, answer in reversed(earlier.values_list("input", "answer")[:_MAX_TURNS]):
-        messages += _messages(graph_input) + ([("assistant", answer)] if answer else [])
+        messages += _messages(graph_input) + (
+            [("assistant", whole(answer, task.thread_id))] if answer else []
+        )
     return convert_to_messages(messages)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from langgraph.types import Send
 from pydantic import BaseModel
 
+from ...protocol.cycles import Cycles
 from ...protocol.values import mask_secrets, stable_text
 
 logger = logging.getLogger(__name__)
@@ -22,20 +23,24 @@ _MAX_DEPTH = 60
 def with_parts_described(value: Any, can_store: Callable[[Any], bool], *, warn: bool) -> Any:
     """The value itself is not changed: the running graph still uses it."""
 
-    def describe(part: Any, enclosing: tuple[int, ...]) -> Any:
+    cycles = Cycles()
+
+    def describe(part: Any, depth: int) -> Any:
         if can_store(part):
             return part
-        if id(part) in enclosing or len(enclosing) > _MAX_DEPTH:
-            return f"<{type(part).__name__}>"
+        name = f"<{type(part).__name__}>"
+        return name if depth > _MAX_DEPTH else cycles.enter(part, lambda: rebuild(part, depth), name)
+
+    def rebuild(part: Any, depth: int) -> Any:
         with suppress(Exception):  # A class may refuse to be copied.
-            rebuilt = _with_parts_changed(part, lambda inner: describe(inner, (*enclosing, id(part))))
+            rebuilt = _with_parts_changed(part, lambda inner: describe(inner, depth + 1))
             if can_store(rebuilt):
                 return rebuilt
         if warn:
             _warn_once(type(part).__qualname__)
         return mask_secrets(stable_text(part))
 
-    return describe(value, ())
+    return describe(value, 0)
 
 
 def _with_parts_changed(value: Any, change: Callable[[Any], Any]) -> Any:
