@@ -12,6 +12,7 @@ from typing import Any
 
 import regex
 
+from console.policy.histories import is_stored_marker
 from console.policy.personal_data import (
     DETECTORS,
     SENSITIVE_FIELDS,
@@ -31,21 +32,8 @@ REDACTION_TIMED_OUT = "[hidden: a redaction pattern took too long]"
 _STRUCTURAL_KEYS = frozenset(
     (
         *("kind", "task", "call", "approval", "node", "place", "path", "superstep", "checkpoint", "next"),
-        *(
-            "inside",
-            "subgraph",
-            "changed",
-            "tool",
-            "model",
-            "by",
-            "edited_by",
-            "votes",
-            "group",
-            "worker",
-            "not_before",
-            "stop_reason",
-        ),
-        *("risk", "level", "verdict", "limit", "role", "name", "tool_call_id"),
+        *("inside", "subgraph", "changed", "tool", "model", "by", "edited_by", "votes", "group", "worker"),
+        *("not_before", "stop_reason", "risk", "level", "verdict", "limit", "role", "name", "tool_call_id"),
     )
 )
 # Chinese keyboards type full-width forms. The mapping is one to one, so offsets hold for the original.
@@ -203,6 +191,8 @@ class Redactor:
             yield from matches
 
     def _redact_data(self, data: Any) -> Any:
+        if is_stored_marker(data):  # Its history is found by its numbers.
+            return data
         if isinstance(data, dict):
             hidden: dict[str, Any] = {}
             for position, (key, item) in enumerate(data.items(), 1):

@@ -55,6 +55,11 @@ class TouchRecord:
     writes: bool
 
 
+def late_source(node: str) -> str:
+    """Return the `name` of a touch by a task's code that runs in no step."""
+    return f"after the node {node} had returned" if node else "between the steps of a task"
+
+
 @dataclass(frozen=True)
 class ToolDefinition:
     """A tool's own description of itself."""
@@ -79,9 +84,8 @@ class GraphContents:
     outline: dict[str, Any] = field(default_factory=dict)
     fingerprint: Digest = ""  # Differs if the graph's source files or its libraries' versions do.
     context_schema: dict[str, Any] = field(default_factory=dict)
-    outside: list[TouchRecord] = field(
-        default_factory=list
-    )  # What its project does or loads that has no gate.
+    # What its project does or loads that has no gate.
+    outside: list[TouchRecord] = field(default_factory=list)
 
 
 # The ledger

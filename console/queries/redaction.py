@@ -8,11 +8,13 @@ from typing import Any
 
 from django.contrib.auth.models import AnonymousUser, User
 
-from console import logs
+from console import db, logs
 from console.models import RedactionRule, Task
 from console.policy.redaction import Redactor, Settings
 from console.policy.roles import Verb
 from console.queries.access import can
+
+_rules = db.Prepared(lambda: RedactionRule.objects.values_list("kind", "text"))
 
 
 def redact(value: Any) -> Any:
@@ -30,7 +32,7 @@ def redactor() -> Redactor:
 
 def current_settings() -> Settings:
     """Load the rules, and pass them on to logging, which must work without the database."""
-    rules = RedactionRule.objects.values_list("kind", "text")
+    rules = _rules.rows()
     logs.redaction_settings = settings = Settings(
         fields=tuple(text for kind, text in rules if kind == RedactionRule.Kind.FIELD),
         patterns=tuple(text for kind, text in rules if kind == RedactionRule.Kind.PATTERN),
@@ -46,6 +48,10 @@ def is_viewer_only(user: User | AnonymousUser) -> bool:
     return can(user, Verb.OBSERVE) and not can(user, Verb.DECIDE)
 
 
+def is_redacted_for(user: User | AnonymousUser, task: Task) -> bool:
+    return is_viewer_only(user) and task.requester_id != user.pk
+
+
 def redact_for_user(user: User | AnonymousUser, task: Task, value: Any) -> Any:
     """Redact, if this user needs it, task data that is not a model row, such as a checkpoint's state."""
-    return redact(value) if is_viewer_only(user) and task.requester_id != user.pk else value
+    return redact(value) if is_redacted_for(user, task) else value

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from django.apps import apps
 from django.db import transaction
 from django.db.models import Model, Q, Value
 from django.db.models.functions import Coalesce, Now
@@ -18,6 +17,7 @@ from console.policy.levels import Level
 from console.policy.lifecycle import UNFINISHED, Reason, Status, Stop
 from console.protocol.causes import because
 from console.queries.access import COMMAND_LINE
+from console.queries.secret_references import secret_columns
 from console.schedules.actions import skip_due_schedules
 
 _RESTORED_PREFIX = "Restored from a backup"
@@ -34,9 +34,8 @@ def hold_restored_work() -> tuple[str, dict[str, object]]:
     set_level(Level.L1, reason, actor=COMMAND_LINE)
     Worker.objects.update(stopped=True)
     Task.objects.filter(lease_until__isnull=False).update(lease_until=Now())
-    at_risk = Task.objects.live().filter(
-        status__in=(*UNFINISHED, Status.FAILED)
-    )  # A failed task can be retried.
+    # A failed task can be retried.
+    at_risk = Task.objects.live().filter(status__in=(*UNFINISHED, Status.FAILED))
     skipped = skip_due_schedules(because("schedule_restored"))
     return reason, {
         "Tasks whose every action now asks": at_risk.update(
@@ -75,8 +74,7 @@ def reseal_secrets(old_key: str) -> list[str]:
 
 
 def _encrypted_columns() -> Iterator[tuple[Model, str]]:
-    for model in apps.get_app_config("console").get_models():
-        for column in {field.name for field in model._meta.fields}.intersection(vault.secret_fields(model)):
-            for row in model._default_manager.exclude(**{column: ""}):
-                if not vault.is_reference(getattr(row, column)):
-                    yield row, column
+    for model, column in secret_columns():
+        for row in model._default_manager.exclude(**{column: ""}):
+            if not vault.is_reference(getattr(row, column)):
+                yield row, column

@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import logging
-import re
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -13,30 +12,35 @@ from typing import Any
 from langgraph.types import Send
 from pydantic import BaseModel
 
-from ...protocol.values import mask_secrets
+from ...protocol.cycles import Cycles
+from ...protocol.values import mask_secrets, stable_text
 
 logger = logging.getLogger(__name__)
 
 _MAX_DEPTH = 60
 
 
-def with_parts_described(value: Any, can_store: Callable[[Any], bool], *, warn: bool = True) -> Any:
+def with_parts_described(value: Any, can_store: Callable[[Any], bool], *, warn: bool) -> Any:
     """The value itself is not changed: the running graph still uses it."""
 
-    def describe(part: Any, enclosing: tuple[int, ...]) -> Any:
+    cycles = Cycles()
+
+    def describe(part: Any, depth: int) -> Any:
         if can_store(part):
             return part
-        if id(part) in enclosing or len(enclosing) > _MAX_DEPTH:
-            return f"<{type(part).__name__}>"
+        name = f"<{type(part).__name__}>"
+        return name if depth > _MAX_DEPTH else cycles.enter(part, lambda: rebuild(part, depth), name)
+
+    def rebuild(part: Any, depth: int) -> Any:
         with suppress(Exception):  # A class may refuse to be copied.
-            rebuilt = _with_parts_changed(part, lambda inner: describe(inner, (*enclosing, id(part))))
+            rebuilt = _with_parts_changed(part, lambda inner: describe(inner, depth + 1))
             if can_store(rebuilt):
                 return rebuilt
         if warn:
             _warn_once(type(part).__qualname__)
-        return _text_of(part)
+        return mask_secrets(stable_text(part))
 
-    return describe(value, ())
+    return describe(value, 0)
 
 
 def _with_parts_changed(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -56,14 +60,6 @@ def _with_parts_changed(value: Any, change: Callable[[Any], Any]) -> Any:
         for name in names:
             object.__setattr__(value, name, change(getattr(value, name)))  # It may be frozen.
     return value
-
-
-def _text_of(value: Any) -> str:
-    try:
-        # Without its memory address, which would differ in the next run.
-        return mask_secrets(re.sub(r" at 0x[0-9a-f]+", "", str(value)))
-    except Exception:
-        return f"<{type(value).__name__}>"
 
 
 @cache
