@@ -122,6 +122,24 @@ def image_type(content: bytes) -> str:
     return next((name for name, start in _IMAGES.items() if start.match(content)), "")
 
 
+def encoded_image_type(start: str) -> str:
+    """As `image_type`, for the beginning of a base64 text or of a `data:` URL, whatever type that declares."""
+    content = _without_data_url(start)
+    is_base64 = content.isascii() and not content.encode().translate(None, BASE64_BYTES)
+    head = content[:16]
+    return image_type(first_bytes(head)) if is_base64 and len(head) == 16 and _is_content(head) else ""
+
+
+def decode_image(text: str) -> bytes:
+    """Return the bytes of a base64 text or a `data:` URL if a page may show them, and else nothing."""
+    content = _without_data_url(text)
+    return decode(content) if encoded_image_type(content[:16]) and _is_content(content) else b""
+
+
+def _without_data_url(text: str) -> str:
+    return text[url.end() :] if (url := _DATA_URL.match(text)) else text
+
+
 def _map_files(value: Any, change: Callable[[str, str, str], str], key: str = "", name: str = "") -> Any:
     """`change` takes a file's base64 text or reference, its name and its media type."""
     if isinstance(value, list):

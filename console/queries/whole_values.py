@@ -13,6 +13,7 @@ from console.errors import Forbidden, NotFound
 from console.formats.packed_json import is_binary, is_text, json_pieces
 from console.models import AuditContent, Message, Task
 from console.models.redaction import Personal
+from console.policy.attachments import decode_image
 from console.protocol import packed
 from console.protocol.large_values import LARGE_BYTES, read_preview
 from console.protocol.secrets import mask, masking
@@ -54,6 +55,14 @@ def read_value(user: User, task: Task, digest: str) -> WholeValue | bytes:
         if digest in (taken := row.shorten()):
             return WholeValue(isinstance(taken[digest], str), [as_text(to_masked_json(taken[digest]))])
     raise _missing_error()
+
+
+def read_image(user: User, task: Task, digest: str) -> bytes:
+    """Return the image that a value holds in base64."""
+    value = read_value(user, task, digest)
+    if isinstance(value, WholeValue) and value.is_text and (image := decode_image("".join(value.pieces))):
+        return image
+    raise NotFound(_("This value is not an image that a page may show."))
 
 
 def task_with_value(user: User, digest: str) -> Task:

@@ -28,7 +28,7 @@ from console.queries.whole_values import has_readable_answer
 from console.server.actions.accounts import END_USERS_USERNAME
 from console.templatetags.descriptions import render_description
 from console.templatetags.marks import mark_invisible
-from console.templatetags.previews import json_with_links, preview_note
+from console.templatetags.previews import json_with_links, render_preview
 from console.templatetags.values import is_block, render_rows, render_value
 
 register = template.Library()
@@ -145,8 +145,8 @@ def limit_name(limit: str) -> str:
 @register.filter
 def markdown(text: str) -> SafeString:
     if preview := read_preview(text):
-        start = format_html('<div tabindex="0">{}</div>', markdown(f"{preview.start}…"))
-        return format_html('<div class="preview">{}{}</div>', start, preview_note(preview))
+        start = f"{preview.start}…"
+        return render_preview(preview, lambda: format_html('<div tabindex="0">{}</div>', markdown(start)))
     html = nh3.clean(_markdown.render(text), tags=_ALLOWED_TAGS, url_schemes={"http", "https", "mailto"})
     return format_html('<div class="markdown">{}</div>', mark_safe(html))
 

@@ -13,7 +13,7 @@ from console.protocol.large_values import read_preview
 from console.protocol.values import as_text
 from console.templatetags.diffs import Effort, render_diff, replacement_keys
 from console.templatetags.marks import mark_invisible
-from console.templatetags.previews import json_with_links, preview_note
+from console.templatetags.previews import json_with_links, render_preview
 
 # Past either of these a value is drawn as JSON, which is whole but takes only one element.
 MAX_DEPTH = 6
@@ -32,8 +32,8 @@ def render_value(data: Any, limit: int | None = None, *, allow_layout: bool = Fa
 def render_text(data: Any, limit: int | None = None, *, allow_layout: bool = False) -> SafeString:
     """Draw text as text, and anything else as JSON."""
     if preview := read_preview(data):
-        start = render_text(f"{preview.start[:limit]}…", allow_layout=allow_layout)
-        return format_html('<div class="preview">{}{}</div>', start, preview_note(preview))
+        start = f"{preview.start[:limit]}…"
+        return render_preview(preview, lambda: render_text(start, allow_layout=allow_layout))
     is_text = isinstance(data, str) and data != ""
     text = data if is_text else as_text(data) or '""'
     style = "verbatim mono" if not is_text else "verbatim code" if _is_code(text) else "verbatim"

@@ -1,5 +1,7 @@
 """A page shows a large value's beginning, says how large it is, and links to it."""
 
+import re
+from base64 import b64encode
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,8 @@ from tests.harness.caller import page_text
 from tests.harness.large_rows import TEXT, stored
 from tests.harness.model import call
 
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 600
+SVG = b"<svg>" + b" " * 150_000
 DRAWINGS = {
     "value": lambda preview: render_value({"text": preview}, 600),
     "deep value": lambda preview: render_value([[[[[[[preview]]]]]]]),
@@ -35,6 +39,79 @@ def test_a_preview_is_drawn_with_its_size_and_a_link(task, drawing):
     html = DRAWINGS[drawing](preview := stored(task, f"<script>{TEXT}"))
     assert ("&lt;script&gt;The report begins." in html, "234.4\xa0KB" in html) == (True, True)
     assert (f'href="/admin/values/{read_preview(preview).digest}/"' in html, PREFIX in html) == (True, False)
+
+
+@pytest.mark.parametrize("drawing", ["value", "output", "prompt", "answer", "description"])
+def test_the_size_and_the_link_come_before_the_beginning(task, drawing):
+    html = DRAWINGS[drawing](stored(task, TEXT))
+    assert html.index("234.4") < html.index("Download it") < html.index("The report begins.")
+
+
+@pytest.mark.parametrize("prefix", ["", "data:image/png;base64,", "data:text/html;base64,"])
+def test_an_image_is_drawn_for_those_who_may_download_it(
+    client, task, operator, viewer, requester, prefix, django_assert_num_queries
+):
+    preview = stored(task, prefix + b64encode(PNG).decode())
+    with django_assert_num_queries(0):
+        html = render_value([{"type": "image", "base64": preview}])
+    assert "iVBOR" not in html
+    (link,) = re.findall(r'<img src="(.*?)"', html)
+    client.force_login(operator)
+    image = client.get(link, follow=True)
+    assert (image.content, image["Content-Type"]) == (PNG, "image/png")
+    assert image["X-Content-Type-Options"] == "nosniff"
+    client.force_login(viewer)
+    assert "hidden from viewers" in client.get(link).text
+    assert client.get(image.redirect_chain[-1][0]).status_code == 403
+    client.force_login(requester)
+    assert client.get(link).status_code == 404
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        f"data:image/svg+xml;base64,{b64encode(SVG).decode()}",
+        f"data:image/png;base64,{b64encode(SVG).decode()}",
+        f"{b64encode(PNG).decode()[:40]}; {TEXT}",
+        list(range(100_000)),
+    ],
+    ids=["svg", "mislabelled", "text", "list"],
+)
+def test_nothing_else_is_drawn_or_served_as_an_image(client, task, operator, value):
+    preview = stored(task, value)
+    assert "<img" not in render_value(preview)
+    client.force_login(operator)
+    link = f"/admin/values/{read_preview(preview).digest}/?as=image"
+    assert client.get(link, follow=True).status_code == 404
+
+
+@pytest.mark.parametrize("kind", ["image", "image_url"])
+def test_an_operator_sees_the_image_that_a_tool_returned(scene, sign_in, kind):
+    task = scene.start("reads", call("fetch", kind=kind, key=scene.key), "Done.")
+    scene.answer(task)
+    page = sign_in(scene.stack, "operator")
+    page.goto(f"/admin/tasks/{task['id']}/")
+    page.locator("#steps summary", has_text="fetch").last.click()
+    image = page.locator("#steps .preview img:visible").first
+    image.scroll_into_view_if_needed()
+    expect(image).to_have_js_property("naturalWidth", 400)
+    assert "iVBOR" not in page.locator("#steps").inner_text()
+    with page.expect_download() as started:
+        page.locator("#steps").get_by_role("link", name="Download it").first.click()
+    assert started.value.suggested_filename.endswith(".png")
+    assert_accessible(page)
+
+
+def test_a_request_for_more_budget_says_what_the_next_call_needs(scene, sign_in):
+    with scene.setting("agent", "reads", budget_tokens=None):
+        task = scene.start("reads", call("fetch", kind="text", key=scene.key), "Done.")
+        scene.api.pending(task)
+        page = sign_in(scene.stack, "operator")
+        page.goto(f"/admin/tasks/{task['id']}/")
+        why = r"budget of 100,000 tokens\. That call alone is estimated to need 15\d,\d{3} tokens\."
+        expect(page.locator(".card").first).to_contain_text(re.compile(why))
+        scene.decide(task)
+        assert scene.answer(task) == "Done."
 
 
 def test_the_link_leads_to_the_value_for_those_who_may_have_it(client, task, operator, viewer, requester):

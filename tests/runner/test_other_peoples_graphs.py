@@ -229,9 +229,8 @@ def test_an_unset_budget_asks_and_a_set_one_still_fails(scene):
     turns = [Reply(calls=[call("lookup", key=scene.key, page=n)], usage=(60_000, 5)) for n in range(9)]
     with scene.setting("agent", "agent", budget_model_calls=3):
         task = scene.start("agent", *turns)
-        assert (
-            scene.decide(task)["reason"] == "The task's next call would exceed its budget of 100,000 tokens."
-        )
+        reason = scene.decide(task)["reason"]
+        assert reason.startswith("The task's next call would exceed its budget of 100,000 tokens.")
         assert "3 model calls" in stopped(scene, task, "budget_exceeded")["stop_detail"]
 
 

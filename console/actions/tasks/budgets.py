@@ -5,7 +5,7 @@ from decimal import Decimal
 from console.actions.tasks.transactions import record_limit
 from console.models import Agent, Task, ToolRule
 from console.policy.lifecycle import Reason, Status, Stop
-from console.protocol.causes import Cause, because
+from console.protocol.causes import NO_CAUSE, Cause, because
 
 # A default running time is enforced at the gates, where the run can wait. This is for code that reaches none.
 _GRACE_SECONDS = 600
@@ -35,7 +35,7 @@ def before_model_call(
             record_limit(task, "cost", because("unpriced_budget"))
     needed = {"model_calls": task.model_calls + counts, "tokens": task.tokens + task.reserved_tokens + tokens}
     leeway = _ACTION_LEEWAY if inside_action else 1
-    return _first_exceeded(task, leeway, **needed, seconds=task.running_seconds)
+    return _first_exceeded(task, leeway, tokens, **needed, seconds=task.running_seconds)
 
 
 def before_tool_call(task: Task, rule: ToolRule) -> Stop | None:
@@ -64,16 +64,18 @@ def in_tokens(count: int) -> Cause:
     return because("tokens", count=count, amount=f"{count:,}")
 
 
-def _exceeded(limit: Cause, reason: Reason = Reason.BUDGET_EXCEEDED, *, by_default: bool = False) -> Stop:
+def _exceeded(
+    limit: Cause, reason: Reason = Reason.BUDGET_EXCEEDED, note: Cause = NO_CAUSE, *, by_default: bool = False
+) -> Stop:
     # These are checked with an estimate for the next call, so some of them are still left.
     code = "would_exceed" if limit.codes <= {"tokens", "dollars"} else "over_budget"
-    return Stop(Status.FAILED, reason, because(code, limit=limit), by_default=by_default)
+    return Stop(Status.FAILED, reason, because(code, limit=limit) + note, by_default=by_default)
 
 
-def _first_exceeded(task: Task, leeway: int = 1, /, **needed: float) -> Stop | None:
+def _first_exceeded(task: Task, leeway: int = 1, call_tokens: int = 0, /, **needed: float) -> Stop | None:
     """A limit that someone set comes first, since more of the others would not help.
 
-    `leeway` multiplies only the default limits.
+    `leeway` multiplies only the default limits. `call_tokens` is the next call's share of the tokens needed.
     """
     budget = task.budget._asdict()
     over = [part for part, amount in needed.items() if amount > budget[part]]
@@ -83,4 +85,5 @@ def _first_exceeded(task: Task, leeway: int = 1, /, **needed: float) -> Stop | N
     part = max(over, key=task.agent.has_budget_of)
     limit = in_tokens(budget[part]) if part == "tokens" else because(part, count=budget[part])
     reason = Reason.STEP_LIMIT if part == "steps" else Reason.BUDGET_EXCEEDED
-    return _exceeded(limit, reason, by_default=not task.agent.has_budget_of(part))
+    note = because("call_estimate", tokens=in_tokens(call_tokens)) if part == "tokens" else NO_CAUSE
+    return _exceeded(limit, reason, note, by_default=not task.agent.has_budget_of(part))

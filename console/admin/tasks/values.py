@@ -4,6 +4,7 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
 
 from console.admin.pages import page
 from console.admin.views import current_user
@@ -16,7 +17,8 @@ from console.templatetags.console import markdown
 @page("values/<str:digest>/", name="value", roles=Verb.ENTER)
 def value(request: HttpRequest, digest: str) -> HttpResponse:
     """The filters that draw a preview do not know its task."""
-    return redirect("api:value", task_with_value(current_user(request), digest).pk, digest)
+    url = reverse("api:value", args=[task_with_value(current_user(request), digest).pk, digest])
+    return redirect(f"{url}?as=image" if request.GET.get("as") == "image" else url)
 
 
 @page("tasks/<uuid:task_id>/whole-answer/", name="whole_answer", roles=Verb.ENTER)

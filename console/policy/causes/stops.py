@@ -22,6 +22,7 @@ SENTENCES = {
     # Budgets
     "over_budget": _("The task has used up its budget of %(limit)s."),
     "would_exceed": _("The task's next call would exceed its budget of %(limit)s."),
+    "call_estimate": _("That call alone is estimated to need %(tokens)s."),
     "no_more_budget": _("No more was granted."),
     "model_calls": ngettext_lazy("%(count)s model call", "%(count)s model calls", "count"),
     "tokens": ngettext_lazy("%(amount)s token", "%(amount)s tokens", "count"),

@@ -1,8 +1,11 @@
 """Graphs with large values and long histories."""
 
+import base64
 import hashlib
 import os
 import random
+import struct
+import zlib
 from typing import Any, TypedDict
 
 from kit import effect, llm, one_node, request
@@ -13,6 +16,15 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
 SIZE = 600_000
+
+
+def png(noise):
+    """In base64. It is 400 pixels wide."""
+    rows = [b"\0" + noise[n : n + 1200] for n in range(0, len(noise), 1200)]
+    header = b"IHDR" + struct.pack(">IIBBBBB", 400, len(rows), 8, 2, 0, 0, 0)
+    chunks = (header, b"IDAT" + zlib.compress(b"".join(rows)), b"IEND")
+    body = b"".join(struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+    return base64.b64encode(b"\x89PNG\r\n\x1a\n" + body).decode()
 
 
 def made(kind, key):
@@ -30,6 +42,10 @@ def made(kind, key):
         "nested": lambda: {"page": 1, "parts": [noise.hex()[: SIZE // 2], noise.hex()[SIZE // 2 :]]},
         "documents": lambda: [Document(noise[n : n + 1000].hex()) for n in range(0, SIZE // 2, 1000)],
         "bytes": lambda: noise + noise[::-1],
+        "image": lambda: [{"type": "image", "base64": png(noise), "mime_type": "image/png"}],
+        "image_url": lambda: [
+            {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{png(noise)}"}}
+        ],
         "huge": lambda: "x" * (129 << 20),
         "lookalike": lambda: key,
     }[kind]()
