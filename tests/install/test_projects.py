@@ -117,7 +117,6 @@ def test_packages_beside_a_lock_never_move_it(developer):
         ({"pyproject.toml": pyproject(), "requirements.txt": "linter"}, NEWEST | {"linter": "1.0"}),
         ({"langgraph.json": langgraph_json("search<2", "langgraph")}, NEWEST | {"search": "1.0"}),
         ({"requirements.txt": "core==1.0"}, LOCKED),
-        ({}, NEWEST),
         (
             {
                 "langgraph.json": langgraph_json("./a b", "../shared"),
@@ -142,7 +141,6 @@ def test_packages_beside_a_lock_never_move_it(developer):
         "pyproject without dependencies",
         "names",
         "langgraph unlisted",
-        "nothing listed",
         "local folders",
         "poetry.lock",
     ],
@@ -177,6 +175,13 @@ def test_build_tools_from_pypi(developer, index, files, itself):
     assert installed(project).keys() == {"langgraph", "core", *["agent"] * itself}
 
 
+@pytest.mark.parametrize("files", [{}, {"pyproject.toml": pyproject()}])
+def test_a_project_that_lists_no_packages_stays_on_the_consoles(developer, files):
+    project = developer.write(files)
+    assert "lists no packages, so it runs on the console's" in developer.install()
+    assert not (project / ".venv").exists()
+
+
 def test_a_langgraph_that_the_console_cannot_run_is_named(developer):
     developer.write({"requirements.txt": "langgraph==0.4.8"})
     assert "has langgraph 0.4.8, so its graphs will not run" in developer.refused()
@@ -201,7 +206,7 @@ def test_a_python_that_is_too_old_is_passed_over(developer, files):
     ],
 )
 def test_the_projects_python_is_asked_for(developer, files):
-    developer.write(files)
+    developer.write({"requirements.txt": "langgraph", **files})
     assert "==3.40.*" in developer.refused()
 
 
@@ -217,7 +222,10 @@ def test_the_projects_python_is_asked_for(developer, files):
         ({"langgraph.json": langgraph_json(source={"kind": "uv"})}, "no uv.lock there"),
         ({"pyproject.toml": "[project"}, "pyproject.toml is not valid TOML"),
         ({"pyproject.toml": pyproject(), "uv.lock": "<<<<<<< HEAD"}, "uv.lock is not valid TOML"),
-        ({"pyproject.toml": pyproject(python="<3.11")}, "requires Python <3.11, and the console >=3.11"),
+        (
+            {"pyproject.toml": pyproject("langgraph", python="<3.11")},
+            "requires Python <3.11, and the console >=3.11",
+        ),
         ({"pyproject.toml": pyproject(python="new")}, "not a range of Python versions"),
         ({"requirements.txt": "absent"}, "absent was not found"),
     ],

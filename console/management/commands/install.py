@@ -27,7 +27,7 @@ class Command(BaseCommand):
         parser.add_argument(
             "--if-needed",
             action="store_true",
-            help="Skip a project that has a .venv, or that lists no packages and can use the console's.",
+            help="Skip a project that has a .venv.",
         )
 
     def handle(self, *, project: str | None, if_needed: bool, **options: Any) -> None:
@@ -36,7 +36,7 @@ class Command(BaseCommand):
             raise CommandError("Name a project, as in `agentops install ~/my-agent`, or set AGENTOPS_GRAPHS.")
         try:
             for each in [Project(location) for location in listed]:
-                if not if_needed or self._needs_install(each):
+                if self._needs_install(each, update=not if_needed):
                     install(each, self._report)
         except (ImproperlyConfigured, InstallError, OSError) as error:
             raise CommandError(error) from error
@@ -44,10 +44,11 @@ class Command(BaseCommand):
             self.stderr.write("Interrupted. To finish, run the command again.")
             sys.exit(130)
 
-    def _needs_install(self, project: Project) -> bool:
+    def _needs_install(self, project: Project, *, update: bool) -> bool:
         if project.venv.exists():
-            return False
-        if read_requirements(project).empty:
+            return update
+        # A new .venv would take the console's packages away. `install` reports a link that leads nowhere.
+        if not project.venv.is_symlink() and read_requirements(project).empty:
             self._report(f"{project} lists no packages, so it runs on the console's.")
             return False
         return True
