@@ -29,7 +29,7 @@ class AgentSerializer(serializers.ModelSerializer[Agent]):
 
     def get_error(self, agent: Agent) -> str | None:
         # The traceback above this line shows source code, which not every role may see.
-        return agent.load_error.strip().rpartition("\n")[2] or None
+        return agent.load_error_summary or None
 
 
 @extend_schema_view(get=extend_schema(summary="List the agents that are not archived, by name"))

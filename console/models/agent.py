@@ -226,6 +226,11 @@ class Agent(models.Model):
             raise ValidationError({"open_keys": message % {"key": key}})
 
     @property
+    def load_error_summary(self) -> str:
+        """The last line, which in a traceback names the error."""
+        return self.load_error.strip().rpartition("\n")[2]
+
+    @property
     def takes_messages(self) -> bool:
         """Whether a line of text can be its input. A graph that declares no keys may take anything."""
         return "messages" in self.input_schema.get("properties", ["messages"])

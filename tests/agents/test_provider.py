@@ -1,7 +1,7 @@
 import pytest
 
 from console.agents.provider import NoProvider, default_model, provider_model, small_model
-from console.models import Provider
+from console.models import Agent, Provider
 from tests.harness import wait_for
 from tests.harness.stack import Stack
 
@@ -12,6 +12,16 @@ def test_with_nothing_set_no_client_is_made(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", " ")
     with pytest.raises(NoProvider, match="Set OPENAI_API_KEY"):
         default_model()
+
+
+@pytest.mark.parametrize("before", ["", "Traceback (most recent call last):\n  File x\n"])
+def test_the_pages_name_what_a_defined_agent_lacks(admin_client, before):
+    cause = "No model provider is configured."
+    agent = Agent.objects.create(name="writer", source="defined", load_error=f"{before}{cause}\n")
+    home = admin_client.get("/admin/").text
+    assert (cause in home, "did not load" in home, "Traceback" in home) == (True, False, False)
+    page = admin_client.get(f"/admin/console/agent/{agent.pk}/change/").text
+    assert (cause in page, "did not load" in page) == (True, False)
 
 
 def test_the_model_follows_the_environment_and_needs_no_key_for_a_server_of_ones_own(monkeypatch, model):

@@ -177,7 +177,7 @@ class AgentAdmin(SettingsAdmin):
             return (
                 tone_badge(_("Needs review"), "warn") if agent.unreviewed else tone_badge(_("Ready"), "good")
             )
-        cause = Truncator(agent.load_error.strip().rpartition("\n")[2]).chars(120)
+        cause = Truncator(agent.load_error_summary).chars(120)
         return format_html("<span>{} {}</span>", tone_badge(_("Cannot run"), "bad"), cause)
 
     @admin.display(description=_("Level in force"))
