@@ -5,12 +5,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 
-from console.models import Agent, ToolRule, Touch
+from console.models import Agent, Call, ToolRule, Touch
 from console.models.tool_rule import is_present, needs_review
 from console.protocol.records import DIRECT, Via
 
+RECENT_CALLS = 20_000
 CATEGORIES = ("host", "graph", "command", "mail", "sql", "file", "provider", "other")
 _CATEGORY_BY_VIA = {
     Via.HTTP: "host",
@@ -46,11 +47,31 @@ class Reach:
         return self.writes and self.rule.risk == "read"
 
 
+def covered_tools() -> QuerySet[ToolRule]:
+    """The unclassed tools whose recent calls were all covered by the call of another tool."""
+    newest = Subquery(Call.objects.order_by("-id").values("pk")[:1])
+    calls = Call.objects.filter(
+        kind=Call.Kind.TOOL,
+        name=OuterRef("name"),
+        task__agent=OuterRef("agent"),
+        pk__gt=newest - RECENT_CALLS,
+    )
+    return ToolRule.objects.filter(
+        Exists(calls.filter(covered=True)),
+        ~Exists(calls.filter(covered=False)),
+        kind=ToolRule.Kind.TOOL,
+        via=Via.TOOL,
+        risk="",
+        state_only=False,
+    )
+
+
 def unclassed_tools(through: str = "") -> Q:
-    """Those that ask until they are classed, which a function or a state-only tool does not."""
+    """Those that ask until they are classed, which a function, a state-only tool or a covered one does not."""
     asking = [via for via in Via if via != Via.FUNCTION]
     facts = {"kind": ToolRule.Kind.TOOL, "risk": "", "via__in": asking, "state_only": False}
-    return is_present(through) & Q(**{f"{through}{name}": value for name, value in facts.items()})
+    unclassed = Q(**{f"{through}{name}": value for name, value in facts.items()})
+    return is_present(through) & unclassed & ~Q(**{f"{through}pk__in": covered_tools().values("pk")})
 
 
 def unclassed_writing_nodes(through: str = "") -> Q:

@@ -11,7 +11,7 @@ from console.actions.agents.catalog import register_agent
 from console.actions.agents.touches import record_touch
 from console.autonomy.queries.review import tools_to_review
 from console.autonomy.rules.suggesting import Evidence, suggest
-from console.models import Agent, ArgumentRule, ToolRule
+from console.models import Agent, ArgumentRule, Call, Task, Thread, ToolRule
 from console.protocol.records import GraphContents, Source, ToolDefinition, TouchRecord
 from console.queries.argument_rules import rules_of
 from console.runner.loading.tool_definitions import define
@@ -104,6 +104,32 @@ def test_the_suggestions_are_accepted_together_and_a_shared_tool_once(admin_clie
     assert "No tool waits for a class." in admin_client.get("/admin/review/").content.decode()
     load("late", search=SEARCH)
     assert [(tool.suggestion.risk, len(tool.classed)) for tool in tools_to_review()] == [("read", 2)]
+
+
+def test_a_tool_that_only_other_tools_call_needs_no_class_until_it_is_called_directly(
+    admin_client, admin_user
+):
+    def call(agent, *, covered):
+        owner = {"agent": Agent.objects.get(name=agent), "requester": admin_user}
+        task = Task.objects.create(thread=Thread.objects.create(**owner), number=1, input={}, **owner)
+        Call.objects.create(task=task, kind="tool", name="inner", status="done", covered=covered)
+
+    load("desk", search=SEARCH, inner=SEARCH)
+    load("shop", inner=SEARCH)
+    call("desk", covered=True)
+    call("shop", covered=False)
+    assert "desk has 1 unclassed tool<" in admin_client.get("/admin/").text
+    page = admin_client.get("/admin/review/")
+    assert [str(rule) for rule in page.context["covered"]] == ["desk: inner"]
+    assert "Only other tools have called these" in page.text
+    assert admin_client.post("/admin/review/accept/", selected(page)).status_code == 200
+    assert classes() == {"desk.search": "read", "desk.inner": "", "shop.inner": "write"}
+    assert tools_to_review() == []
+    assert "desk has" not in admin_client.get("/admin/").text
+
+    call("desk", covered=False)
+    assert [tool.first.name for tool in tools_to_review()] == ["inner"]
+    assert "desk has 1 unclassed tool<" in admin_client.get("/admin/").text
 
 
 @pytest.mark.parametrize("change", [{"risk": "forbidden"}, {"description": "Now it deletes."}])

@@ -17,6 +17,7 @@ from console.policy.roles import Verb
 from console.protocol.records import Via
 from console.protocol.values import sanitize_text
 from console.queries.names import of_agent
+from console.queries.touches import covered_tools
 
 
 @page(
@@ -38,6 +39,7 @@ def review(request: HttpRequest) -> HttpResponse:
         tools=tools[:MAX_TOOLS],
         more=max(0, len(tools) - MAX_TOOLS),
         stock=stock_names.distinct(),
+        covered=named.filter(pk__in=covered_tools().values("pk"))[:MAX_TOOLS],
         functions=named.filter(via=Via.FUNCTION, risk="")[:MAX_TOOLS],
         classed=named.exclude(risk="")[:MAX_TOOLS],
         risks=wording.RISK_EFFECTS,

@@ -12,10 +12,15 @@ from console.protocol.keys import MCP_SOURCE_KEY
 from console.protocol.records import DIRECT, MCP_SERVER
 from console.protocol.values import digest
 from console.queries.names import of_agent
-from console.queries.touches import touches_by_rule, unclassed_tools, unclassed_writing_nodes
+from console.queries.touches import (
+    RECENT_CALLS,
+    covered_tools,
+    touches_by_rule,
+    unclassed_tools,
+    unclassed_writing_nodes,
+)
 
 MAX_TOOLS = 300
-_RECENT_CALLS = 20_000
 
 
 @dataclass(frozen=True)
@@ -81,9 +86,10 @@ def tools_to_review(agent: str = "") -> list[SharedTool]:
         same[identity_of(rule)].append(rule)
     every_rule = [rule for rules_of_tool in same.values() for rule in rules_of_tool]
     touches, runs = touches_by_rule(every_rule), _recent_runs({rule.name for rule in every_rule})
+    covered = set(covered_tools().values_list("pk", flat=True))
     found = []
     for key, shared in same.items():
-        unclassed = [rule for rule in shared if rule.asks_for_want_of_class]
+        unclassed = [rule for rule in shared if rule.asks_for_want_of_class and rule.pk not in covered]
         if any(rule.pk in wanted for rule in unclassed):
             reached = {(one.target, one.writes): one for rule in shared for one in touches.get(rule.pk, ())}
             found.append(
@@ -101,7 +107,7 @@ def tools_to_review(agent: str = "") -> list[SharedTool]:
 def _recent_runs(names: set[str]) -> Counter[tuple[int, str]]:
     newest = Call.objects.order_by("-id").values_list("pk", flat=True).first() or 0
     done = Call.objects.without_checks().filter(
-        name__in=names, pk__gt=newest - _RECENT_CALLS, status=Call.Status.DONE, member="", task__mode="live"
+        name__in=names, pk__gt=newest - RECENT_CALLS, status=Call.Status.DONE, member="", task__mode="live"
     )
     counts = done.order_by().values_list("task__agent", "name").annotate(count=Count("pk"))
     return Counter({(agent, name): count for agent, name, count in counts})
