@@ -1,7 +1,7 @@
 """Cheaper reads and writes for the statements that every task makes. Use the ORM for everything else.
 
 docs/explanation/architecture.md#shared-transactions explains them, and `python -m benchmarks.storage` measures each
-against the ORM. `locks`, `errors` and `settings_cache` are imported by their own names.
+against the ORM. The other modules are imported by their own names.
 """
 
 from console.db.batching import (

@@ -6,7 +6,7 @@ from django.db import DatabaseError, connection, transaction
 from django.utils.translation import gettext as _
 
 from console.actions.audit import audit
-from console.actions.tasks.transactions import short_transaction
+from console.db.short_transactions import short_transaction
 from console.errors import Invalid, NotFound
 from console.memory.queries import find_similar, memories_for, memories_of, vector_text
 from console.protocol.task_context import TaskContext

@@ -1,12 +1,10 @@
 """References to attachments. One stands for a file's base64 text in everything that is stored."""
 
-import dataclasses
 import hashlib
 import re
-from collections.abc import Callable
-from operator import is_
 from typing import Any
 
+from .leaves import map_leaves
 from .records import Blob
 
 PREFIX = "agentops-attachment:"
@@ -41,22 +39,3 @@ def references_in(value: Any) -> set[str]:
 def digests_in(value: Any) -> set[str]:
     """Return the digests of the attachments that the value refers to."""
     return {reference.rpartition(":")[2] for reference in references_in(value)}
-
-
-def map_leaves(value: Any, change: Callable[[Any], Any], leaf_types: tuple[type, ...] = ()) -> Any:
-    """Apply `change` to each text, and each of `leaf_types`, in data and dataclasses. Share what stays as it is."""
-    kind = type(value)
-    if kind is str or kind in leaf_types:
-        return change(value)
-    is_record = hasattr(kind, "__dataclass_fields__")
-    if not (is_record or kind in (dict, list, tuple)):
-        return value
-    named = vars(value) if is_record else value if kind is dict else None
-    items = value if named is None else named.values()
-    changed = [map_leaves(item, change, leaf_types) for item in items]
-    if all(map(is_, changed, items)):
-        return value
-    if named is None:
-        return kind(changed)
-    fields = dict(zip(named, changed, strict=True))
-    return dataclasses.replace(value, **fields) if is_record else fields

@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import packed
-from .attachments import map_leaves
 from .framing import MessageTooLarge
+from .leaves import map_leaves
 from .packed import Extension, pack, unpack
 
 LARGE_BYTES = 128 * 1024

@@ -6,7 +6,7 @@ from typing import Any
 
 import ormsgpack
 
-from .attachments import map_leaves
+from .leaves import map_leaves
 from .secrets import has_secret, mask
 
 _ANY_KEYS = ormsgpack.OPT_NON_STR_KEYS

@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from ..protocol import messages
-from ..protocol.attachments import PREFIX_BYTES, REFERENCE, map_leaves, references_in
+from ..protocol.attachments import PREFIX_BYTES, REFERENCE, references_in
+from ..protocol.leaves import map_leaves
 from ..protocol.packed import map_texts
 from ..protocol.records import Blob
 

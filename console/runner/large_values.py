@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..protocol import large_values, messages
-from ..protocol.attachments import map_leaves
 from ..protocol.large_values import Splitter
+from ..protocol.leaves import map_leaves
 from ..protocol.messages import Message
 from ..protocol.packed import pack
 from ..protocol.records import Blob, RecordedOutcome

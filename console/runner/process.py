@@ -37,7 +37,6 @@ def main(workers_protocol: str) -> NoReturn:
 
 
 def _load_and_serve(connection: Connection, load: Load) -> None:
-    gc.set_threshold(20_000)  # Before the imports, which it speeds up too.
     os.environ.update(load.environment)
     register_named_secrets(os.environ)
     os.chdir(load.folders[0])  # As LangGraph's server does, so that a graph finds its own files.

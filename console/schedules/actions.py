@@ -7,10 +7,11 @@ from django.utils.translation import gettext as _
 
 from console.actions.audit import audit
 from console.actions.periodic_jobs import process_each
+from console.actions.tasks.inputs import graph_input_for
 from console.actions.tasks.settings import check_context
-from console.actions.tasks.submissions import graph_input_for, submit_task
-from console.actions.tasks.transactions import short_transaction
+from console.actions.tasks.submissions import submit_task
 from console.db import clock
+from console.db.short_transactions import short_transaction
 from console.errors import Invalid, Refused
 from console.models import AuditEntry, Schedule, Task
 from console.notifications.actions.triggers import notify_schedule_skipped

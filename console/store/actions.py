@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from console.actions.audit import audit
-from console.actions.tasks.transactions import short_transaction
 from console.db import clock
+from console.db.short_transactions import short_transaction
 from console.models import HiddenItem, ItemWriter, StoreItem, StoreVectors
 from console.models.store import SHARED
 from console.policy.roles import Verb

@@ -81,8 +81,8 @@ def entry_for(graph: str, definition: dict[str, Any]) -> "Entry":
 
 
 def _named_entry(graph: str) -> "Entry":
-    from console.runner.loading.discovery import UserCode
     from console.runner.loading.entries import Entry
+    from console.runner.loading.user_code import UserCode
 
     if graph in _INTERNAL:
         build = import_string(_INTERNAL[graph])
@@ -98,8 +98,8 @@ def _named_entry(graph: str) -> "Entry":
 @lru_cache(maxsize=256)
 def _defined_entry(definition: str, stamp: str) -> tuple["Entry", threading.Lock]:
     from console.agents import defined
-    from console.runner.loading.discovery import UserCode
     from console.runner.loading.entries import Entry
+    from console.runner.loading.user_code import UserCode
 
     return Entry(
         partial(defined.build, json.loads(definition)), UserCode(packages=("console",))

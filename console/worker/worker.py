@@ -19,9 +19,9 @@ from console.actions import wakeups
 from console.actions.agents.load_errors import update_load_errors
 from console.actions.tasks import budgets, claims, heartbeats, kept_runs, leases
 from console.actions.tasks.leases import Lease
-from console.actions.tasks.transactions import end_frozen_transactions, short_transaction
 from console.db.deadlines import set_thread_deadline
 from console.db.errors import UNREACHABLE, reconnect
+from console.db.short_transactions import end_frozen_transactions, short_transaction
 from console.models import Task
 from console.models.level import global_level_expression
 from console.policy.levels import Level, stricter

@@ -11,9 +11,9 @@ from console.actions.agents.touches import record_touch
 from console.actions.approvals.grants import revoke_grants_of
 from console.actions.audit import audit
 from console.actions.operations.checkpoint_ttl import set_checkpoint_ttl
-from console.actions.tasks.transactions import short_unless_nested
 from console.actions.wakeups import console_changed
 from console.config.schema.definition import BUILT_IN_NAMES
+from console.db.short_transactions import short_unless_nested
 from console.models import Agent, Provider, ToolRule, Version
 from console.policy.initial_classes import initial_class
 from console.policy.levels import Risk

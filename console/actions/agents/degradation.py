@@ -6,8 +6,8 @@ from django.db.models import Count, Q, Sum
 from django.template.defaultfilters import pluralize
 
 from console.actions.agents.levels import lock_level, set_level
-from console.actions.tasks.transactions import short_transaction
 from console.db import clock
+from console.db.short_transactions import short_transaction
 from console.models import Approval, Call, DegradationRule, LevelChange, Task
 from console.policy.levels import Level
 from console.policy.lifecycle import Status

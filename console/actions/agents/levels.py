@@ -6,9 +6,10 @@ from console.actions import wakeups
 from console.actions.agents.locks import lock_agent
 from console.actions.audit import audit
 from console.actions.tasks.submissions import find_agent
-from console.actions.tasks.transactions import lock_task, set_status, short_transaction
+from console.actions.tasks.transactions import lock_task, set_status
 from console.db import clock
 from console.db.locks import lock_policy
+from console.db.short_transactions import short_transaction
 from console.errors import Invalid, NotFound
 from console.models import Agent, LevelChange, Task
 from console.models.level import global_level

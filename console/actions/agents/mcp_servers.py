@@ -9,10 +9,10 @@ from pydantic import ValidationError
 
 from console import vault
 from console.actions.audit import Erasable, audit
-from console.actions.tasks.transactions import short_transaction
 from console.config.schema import mcp
 from console.config.schema.mcp import ServerConfig
 from console.db import clock
+from console.db.short_transactions import short_transaction
 from console.errors import Conflict, Invalid
 from console.models import McpProbe, McpServer, ToolRule
 from console.policy.faults import model_fault, quoted

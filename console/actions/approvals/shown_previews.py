@@ -8,8 +8,8 @@ from typing import Any
 
 from console.actions.tasks.edited_previews import texts_in
 from console.models import Approval, Call
-from console.protocol.attachments import map_leaves
 from console.protocol.large_values import expand_json, read_preview, values_in
+from console.protocol.leaves import map_leaves
 from console.protocol.values import as_text
 from console.queries.large_values import whole
 

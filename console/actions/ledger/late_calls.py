@@ -2,7 +2,7 @@
 
 from console.actions.agents.catalog import register_tool
 from console.actions.agents.touches import record_touch
-from console.actions.tasks.transactions import short_transaction
+from console.db.short_transactions import short_transaction
 from console.models import Agent, Call
 from console.models.level import level_in_force
 from console.policy.causes import in_english

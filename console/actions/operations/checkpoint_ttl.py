@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from console.actions.operations.retention import new_cursor, prune_batch, prune_threads_without_tasks
 from console.actions.periodic_jobs import process_each
-from console.actions.tasks.transactions import short_transaction
 from console.db import clock
+from console.db.short_transactions import short_transaction
 from console.models import Agent, CheckpointTtl, Task, Thread
 from console.models.retention import Part
 from console.models.tally import EPOCH

@@ -16,7 +16,7 @@ from console.actions.operations import deleting
 from console.actions.operations.personal_data import PersonalData
 from console.actions.periodic_jobs import process_each
 from console.actions.tasks.controls import cancel_task
-from console.actions.tasks.transactions import short_transaction
+from console.db.short_transactions import short_transaction
 from console.errors import Conflict, NotFound
 from console.models import (
     Approval,

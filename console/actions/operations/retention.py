@@ -14,8 +14,8 @@ from django.db.models import Max, QuerySet, Sum
 
 from console.actions.operations import deleting
 from console.actions.operations.old_checkpoints import delete_old_checkpoints
-from console.actions.tasks.transactions import short_transaction
 from console.db import clock
+from console.db.short_transactions import short_transaction
 from console.models import (
     Approval,
     Attempt,

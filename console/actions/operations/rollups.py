@@ -9,8 +9,8 @@ from typing import Any
 from django.db.models import Count, Exists, F, Q, QuerySet, Subquery
 
 from console import db
-from console.actions.tasks.transactions import short_transaction
 from console.db import clock
+from console.db.short_transactions import short_transaction
 from console.models import Approval, Event, Tally, TallyMark, Task
 from console.policy.histogram import bucket_of
 from console.policy.lifecycle import ENDED, Status

@@ -13,8 +13,9 @@ from django.db.models.functions import Now
 from console import db
 from console.actions.tasks import quotas
 from console.actions.tasks.leases import MAX_LOST_LEASES, attach_agent, lease_duration, lock_available
-from console.actions.tasks.transactions import save_on_exit, set_status, short_transaction
+from console.actions.tasks.transactions import save_on_exit, set_status
 from console.db import clock
+from console.db.short_transactions import short_transaction
 from console.models import Task, ToolRule, Version
 from console.policy.levels import Level
 from console.policy.lifecycle import LEVEL_OFF, Status, Stop

@@ -7,8 +7,8 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from console.errors import Invalid
-from console.protocol.attachments import map_leaves
 from console.protocol.large_values import PREFIX, REFERENCE, values_in
+from console.protocol.leaves import map_leaves
 from console.protocol.secrets import mask
 
 

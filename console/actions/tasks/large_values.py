@@ -7,7 +7,7 @@ from django.db import transaction
 
 from console import db
 from console.actions.tasks.attachments import attachments_of, link_attachments
-from console.actions.tasks.transactions import short_transaction
+from console.db.short_transactions import short_transaction
 from console.models import Attachment, AttachmentLink, Task
 from console.protocol import packed
 from console.protocol.large_values import digest_of

@@ -22,16 +22,15 @@ from console.actions.approvals.approval_requests import (
 from console.actions.tasks import budgets
 from console.actions.tasks.transactions import (
     lock_task,
-    make_short_sql,
     record_event,
     save_on_exit,
     set_status,
-    short_transaction,
     wake_worker_for,
 )
 from console.db import Batch
 from console.db.locks import SHARE_POLICY_LOCK_SQL
 from console.db.settings_cache import MARK_SQL
+from console.db.short_transactions import make_short_sql, short_transaction
 from console.errors import NotFound
 from console.models import Agent, Call, Task
 from console.models.lease_cache import LeaseCache

@@ -12,8 +12,9 @@ from console.actions.audit import Erasable, audit
 from console.actions.tasks import quotas
 from console.actions.tasks.attachments import attachments_of, link_attachments
 from console.actions.tasks.edited_previews import checked_previews
+from console.actions.tasks.inputs import title_of
 from console.actions.tasks.state_updates import checked_update
-from console.actions.tasks.submissions import check_mode, check_runnable, enqueue_new_task, title_of
+from console.actions.tasks.submissions import check_mode, check_runnable, enqueue_new_task
 from console.db import clock
 from console.errors import Conflict, Invalid, NotFound
 from console.models import Task, Thread

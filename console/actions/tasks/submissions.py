@@ -1,6 +1,5 @@
 """Accepting a new task."""
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
@@ -16,24 +15,24 @@ from console import db
 from console.actions.audit import audit
 from console.actions.tasks import quotas
 from console.actions.tasks.attachments import attach_files
+from console.actions.tasks.inputs import as_title, client_input, graph_input_for, title_with_files
 from console.actions.tasks.settings import check_context, require_may_set
 from console.actions.tasks.transactions import lock_tasks, save_events, set_status
 from console.db import clock
-from console.errors import Conflict, Invalid, InvalidKey
+from console.errors import Conflict, Invalid
 from console.models import Agent, ServerThread, Task, Thread
 from console.models.level import level_in_force
 from console.models.task_settings import columns_for
 from console.notifications.actions.webhook_hosts import host_for
-from console.policy.attachments import detach_files, files_in
+from console.policy.attachments import detach_files
 from console.policy.clients import Client, default_client
 from console.policy.levels import Level
 from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.roles import Verb
-from console.policy.schemas import find_problem
 from console.policy.task_settings import Settings, check_end_user, graph_keys, masked, parse_settings
-from console.protocol.attachments import PREFIX, REFERENCE
+from console.protocol.attachments import PREFIX
 from console.protocol.causes import because
-from console.protocol.values import as_list, digest, mask_secrets, sanitize_text, sanitize_value
+from console.protocol.values import digest, sanitize_text, sanitize_value
 from console.queries.access import Actor, require
 from console.queries.agents import agent_named
 from console.queries.pruned import require_history
@@ -108,10 +107,10 @@ def add_task(
     if webhook:
         host_for(webhook)
     input = sanitize_value(input)
-    graph_input, title = _client_input(input, client) if client else graph_input_for(agent, input)
+    graph_input, title = client_input(input, client) if client else graph_input_for(agent, input)
     graph_input, contents = detach_files(graph_input)
     if contents or PREFIX in title:
-        title = _title_with_files(graph_input)
+        title = title_with_files(graph_input)
     check_context(agent, version := version_for(agent, thread), settings)
     joins_client = thread_id and not client and _is_served(thread, mode)
     if joins_client:
@@ -154,16 +153,6 @@ def lock_requester(actor: User) -> None:
     _lock_user.rows(user=actor.pk)
 
 
-def _client_input(value: Any, client: Client) -> tuple[Any, str]:
-    """As on LangGraph's server, the graph is the judge of its input, and ignores keys that it does not know."""
-    if not client["has_input"]:
-        return value, "(goes on from a checkpoint)"
-    with suppress(Invalid):
-        if isinstance(value, dict) and (text := _last_text(value.get("messages", []))).strip():
-            return value, text
-    return value, _text_of(value)
-
-
 def _supersede_question(thread: Thread, actor: User) -> None:
     """As a client's own next run does. Or else the thread would be busy, and its client could not answer."""
     stopped = thread.tasks.filter(status__in=(Status.WAITING, Status.HELD))
@@ -178,15 +167,6 @@ def _is_served(thread: Thread, mode: str) -> bool:
     if deleted or (deleted is not None and mode != Task.Mode.LIVE):
         raise Invalid(_("That thread has been deleted, or takes only live tasks."), field="thread")
     return deleted is not None
-
-
-def _title_with_files(graph_input: Any) -> str:
-    if not (isinstance(graph_input, dict) and "messages" in graph_input):
-        return REFERENCE.sub("…", _text_of(graph_input))
-    with suppress(Invalid):
-        if (text := _last_text(graph_input["messages"])).strip():
-            return text
-    return ", ".join(file.name for file in files_in(graph_input))
 
 
 def _has_other_secrets(first: Task, settings: Settings) -> bool:
@@ -278,60 +258,3 @@ def _next_turn(task: Task) -> int:
     scope = quotas.Scope.END_USER if task.charged_user else quotas.Scope.OWN
     ((own, first),) = _turns.rows(scope, requester=task.requester_id, user=task.user)
     return (first or 0) if own is None else own + 1
-
-
-def graph_input_for(agent: Agent, value: Any) -> tuple[Any, str]:
-    """Return the input in the form that the graph takes, and the text that represents it in lists."""
-    schema = agent.input_schema
-    if value is None or (isinstance(value, str) and not value.strip()):
-        raise Invalid(_("The input is empty."), field="input")
-    if isinstance(value, str) and schema.get("type") != "string":
-        if not agent.takes_messages:
-            keys = ", ".join(schema["properties"])
-            raise Invalid(
-                _("“%(agent)s” takes no messages. Give it an object with: %(keys)s.")
-                % {"agent": agent, "keys": keys},
-                field="input",
-            )
-        message = {"role": "user", "content": value}
-        value = [message] if schema.get("type") == "array" else {"messages": [message]}
-    if problem := find_problem(value, schema, closed=True):
-        raise InvalidKey(
-            _("The input does not fit “%(agent)s”: %(problem)s") % {"agent": agent, "problem": problem.text},
-            field="input",
-            key=problem.key,
-        )
-    if isinstance(value, dict) and schema.get("properties", {}).get("messages") == {} and "messages" in value:
-        return value, _last_text(value["messages"])
-    return value, _text_of(value)
-
-
-def title_of(graph_input: Any) -> str:
-    return as_title(_text_of(graph_input))
-
-
-def as_title(text: str) -> str:
-    return " ".join(mask_secrets(text)[:1000].split())[:200]
-
-
-def _text_of(value: Any) -> str:
-    match value:
-        case str(text) | {"messages": [*_, {"content": str(text)}]} | [*_, {"content": str(text)}]:
-            return text
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _last_text(messages: Any) -> str:
-    """Return the last message's text.
-
-    LangChain validates: it accepts more forms than a schema can express.
-    """
-    from langchain_core.messages import convert_to_messages
-
-    try:
-        return convert_to_messages(as_list(messages))[-1].text
-    except Exception as error:
-        cause = str(error).splitlines()[0][:300] if messages else "there are none"
-        raise Invalid(
-            _("The input's messages cannot be read: %(cause)s") % {"cause": cause}, field="input"
-        ) from error

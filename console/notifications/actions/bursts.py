@@ -10,8 +10,8 @@ from datetime import datetime, timedelta
 
 from django.db.models import Max, Min, QuerySet
 
-from console.actions.tasks.transactions import short_transaction
 from console.db import clock
+from console.db.short_transactions import short_transaction
 from console.models import Channel, Delivery
 from console.notifications.actions import messages
 from console.policy.failures import BURST_GAP

@@ -8,8 +8,8 @@ from django.db.models import Exists, OuterRef, Q
 from console.actions import wakeups
 from console.actions.agents.locks import lock_agent
 from console.actions.periodic_jobs import process_each
-from console.actions.tasks.transactions import short_transaction
 from console.db import clock
+from console.db.short_transactions import short_transaction
 from console.models import Approval, Rollout, Task
 from console.notifications.actions.triggers import notify_rollback
 from console.policy.lifecycle import Status

@@ -12,8 +12,8 @@ from console.actions.agents.locks import lock_agent
 from console.actions.audit import Erasable, audit
 from console.actions.operations import deleting
 from console.actions.tasks.attachments import attachments_of, delete_unused_attachments, unknown_file_error
+from console.actions.tasks.inputs import as_title, graph_input_for
 from console.actions.tasks.settings import check_context, columns_after_edit, require_may_set
-from console.actions.tasks.submissions import as_title, graph_input_for
 from console.errors import Conflict, Forbidden, Invalid, NotFound
 from console.models import Agent, Case, CaseSet, Evaluation
 from console.policy.attachments import files_in

@@ -16,8 +16,8 @@ from console.actions.audit import audit
 from console.actions.periodic_jobs import process_each
 from console.actions.tasks.attachments import attachments_of, link_attachments
 from console.actions.tasks.submissions import enqueue_new_task
-from console.actions.tasks.transactions import short_transaction
 from console.db import clock
+from console.db.short_transactions import short_transaction
 from console.errors import Conflict, Invalid
 from console.models import Attempt, CaseSet, Evaluation, Task, Thread, Version
 from console.models.level import level_in_force

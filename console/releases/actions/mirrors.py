@@ -14,8 +14,9 @@ from console.actions.agents.locks import lock_agent
 from console.actions.periodic_jobs import process_each
 from console.actions.tasks.reruns import clone_task
 from console.actions.tasks.submissions import enqueue_new_task
-from console.actions.tasks.transactions import lock_task, set_status, short_transaction
+from console.actions.tasks.transactions import lock_task, set_status
 from console.db import clock
+from console.db.short_transactions import short_transaction
 from console.errors import NotFound
 from console.models import Mirror, Rollout, Task, Version
 from console.policy.lifecycle import ENDED, UNFINISHED, Reason, Status, Stop

@@ -11,7 +11,7 @@ from types import FrameType
 from ...protocol.records import CallKind, CallRecord, Source, Via, late_source
 from ...protocol.task_context import TaskContext
 from ..frames import Frame, current
-from ..loading.discovery import UserCode
+from ..loading.user_code import UserCode
 from ..origins import NO_TASK, current_origin
 from . import touches
 

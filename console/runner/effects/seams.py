@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..connection import Connection
-from ..loading.discovery import UserCode
+from ..loading.user_code import UserCode
 from ..wrapping import when_imported
 from . import callers, direct_calls, files, outside, sql
 from .commands import asynchronous, blocking

@@ -32,6 +32,7 @@ from ..storage.serializer import Serializer
 from . import discovery
 from .factories import Occasion, arguments_for
 from .remote import around_remote, is_remote
+from .user_code import UserCode
 
 _BUILD_TIMEOUT_SECONDS = 60
 _RUNNER_FOLDER = str(Path(__file__).parents[1])
@@ -42,7 +43,7 @@ class Entry:
     """One agent's code: a graph, or a factory that is called for every run."""
 
     load: Callable[[], Any]
-    user_code: discovery.UserCode
+    user_code: UserCode
     found: GraphContents | str = ""
     serializer: Serializer = field(default_factory=Serializer)
     serde: SerdeSettings = field(default_factory=SerdeSettings)

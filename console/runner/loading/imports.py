@@ -19,8 +19,8 @@ from ..loops import in_thread
 from ..project_auth import project_auth
 from ..storage.index import Index
 from ..storage.store import project_store
-from .discovery import UserCode
 from .entries import Entry
+from .user_code import UserCode
 
 
 def load_project(

@@ -15,8 +15,9 @@ from console import db
 from console.actions.audit import audit
 from console.actions.tasks.settings import check_context
 from console.actions.tasks.submissions import add_task, lock_requester
-from console.actions.tasks.transactions import set_status, short_transaction
+from console.actions.tasks.transactions import set_status
 from console.db import clock
+from console.db.short_transactions import short_transaction
 from console.errors import Conflict, Invalid, TooManyRequests
 from console.models import Agent, Approval, Call, ServerRun, ServerThread, Task, Thread
 from console.models.task_settings import columns_for

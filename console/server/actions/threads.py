@@ -14,8 +14,9 @@ from console.actions.operations import deleting, retention
 from console.actions.periodic_jobs import process_each
 from console.actions.tasks.attachments import attachments_of, link_attachments
 from console.actions.tasks.submissions import lock_thread_row
-from console.actions.tasks.transactions import lock_tasks, set_status, short_transaction, short_unless_nested
+from console.actions.tasks.transactions import lock_tasks, set_status
 from console.db import clock
+from console.db.short_transactions import short_transaction, short_unless_nested
 from console.errors import Conflict, Invalid, NotFound
 from console.models import Agent, Approval, Schedule, ServerThread, SideThread, Task, Thread
 from console.policy.lifecycle import Reason, Status, Stop

@@ -5,7 +5,8 @@ from typing import Any
 from uuid import UUID
 
 from console.models import ServerRun, ServerThread
-from console.protocol.attachments import PREFIX, REFERENCE, map_leaves
+from console.protocol.attachments import PREFIX, REFERENCE
+from console.protocol.leaves import map_leaves
 from console.queries.attachments import content_of
 from console.queries.large_values import whole
 
