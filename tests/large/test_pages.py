@@ -109,7 +109,7 @@ def test_a_request_for_more_budget_says_what_the_next_call_needs(scene, sign_in)
         page = sign_in(scene.stack, "operator")
         page.goto(f"/admin/tasks/{task['id']}/")
         why = r"budget of 100,000 tokens\. That call alone is estimated to need 15\d,\d{3} tokens\."
-        expect(page.locator(".card").first).to_contain_text(re.compile(why))
+        expect(page.locator(".card .lead").first).to_contain_text(re.compile(why))
         scene.decide(task)
         assert scene.answer(task) == "Done."
 
