@@ -42,7 +42,9 @@ def is_stored_marker(item: Any) -> bool:
         is_alike and type(ranges := item["numbers"]) is list and all(type(one) is list for one in ranges)
     ):
         return False
-    return all(type(each) is int for each in (item[EARLIER], item["characters"], *chain(*ranges)))
+    return all(
+        type(each) is int and each < 10**9 for each in (item[EARLIER], item["characters"], *chain(*ranges))
+    )
 
 
 def as_ranges(numbers: Iterable[int]) -> list[list[int]]:

@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import regex
+from pydantic_core import from_json
 
 from console.policy.histories import is_stored_marker
 from console.policy.personal_data import (
@@ -21,7 +22,7 @@ from console.policy.personal_data import (
     field_name_pattern,
 )
 from console.protocol.attachments import REFERENCE
-from console.protocol.large_values import read_preview
+from console.protocol.large_values import PREVIEW_CHARACTERS, read_preview
 from console.protocol.secrets import mask
 from console.protocol.values import sanitize_text, to_masked_json
 
@@ -45,6 +46,7 @@ _SENTENCE_END = regex.compile(r"[.!?] |[\n。！？]")
 # Its digits could pass for a phone number.
 _FILE_REFERENCE = regex.compile(rf"(data:[\w/.+-]{{0,100}};base64,)?{REFERENCE.pattern}")
 _ESCAPED_LETTERS = re.compile(r"(?:\\+u(?!00[0-7])[0-9a-fA-F]{4})+")
+_CLOSING = re.compile(r'"?[\]}]+\Z')
 _MAX_REPEATS = 100_000
 _SHORT_CHARACTERS = 200
 _MAX_REMEMBERED_CHARACTERS = 4_000_000
@@ -115,7 +117,8 @@ class Redactor:
     def text(self, text: str) -> str:
         if (redacted := self._texts.get(text := mask(text))) is not None:
             return redacted
-        if preview := read_preview(text):  # The digits of its reference could pass for a phone number.
+        # The digits of its reference could pass for a phone number.
+        if (preview := read_preview(text)) and len(preview.start) <= PREVIEW_CHARACTERS:
             return self._remember(text, replace(preview, start=self.beginning(preview.start)).text)
         try:
             return self._remember(text, _mask_spans(text, self.spans(text), 0, len(text)))
@@ -124,10 +127,15 @@ class Redactor:
 
     def beginning(self, text: str) -> str:
         """Redact a text that was cut short, and leave out an end that could be half of something to hide."""
-        if text.startswith(("{", "[")):  # Half of a JSON text cannot be parsed.
-            text = _ESCAPED_LETTERS.sub(_unescaped, text)
+        if text.startswith(("{", "[")):
+            with suppress(ValueError, RecursionError):
+                data = to_masked_json(from_json(text, allow_partial="trailing-strings"))
+                if (hidden := self._redact_data(data)) != data:
+                    text = _CLOSING.sub("", json.dumps(hidden, ensure_ascii=False))
+            text = _ESCAPED_LETTERS.sub(_unescaped, text)  # Those of JSON inside its last text.
+        tail = max(0, len(text) - PREVIEW_CHARACTERS)  # The search for halves is quadratic at worst.
         try:
-            return _mask_spans(text, self.spans(text), 0, self.stable_length(text))
+            return _mask_spans(text, self.spans(text), 0, tail + self.stable_length(text[tail:]))
         except TimeoutError:
             return REDACTION_TIMED_OUT
 

@@ -3,20 +3,26 @@
 from collections.abc import Callable
 from typing import Any
 
+_MAX_REPEATS = 100
+
 
 class Cycles:
-    """A part that leads into a cycle is entered only once. Or else the paths through them would multiply."""
+    """Parts that lead into a cycle are entered again only so often, or the paths through them would multiply."""
 
     def __init__(self) -> None:
-        self._entered: dict[int, Any] = {}  # By id. Holding a part keeps its id from being used again.
-        self._found = 0
+        self._open: set[int] = set()
+        self._cyclic: dict[int, Any] = {}  # By id. Holding a part keeps its id from being used again.
+        self._refused = self._repeats = 0
 
     def enter(self, part: Any, read: Callable[[], Any], otherwise: Any) -> Any:
-        if id(part) in self._entered:
-            self._found += 1
+        is_repeat = id(part) in self._cyclic
+        if id(part) in self._open or (is_repeat and self._repeats == _MAX_REPEATS):
+            self._refused += 1
             return otherwise
-        self._entered[id(part)], before = part, self._found
+        self._repeats, before = self._repeats + is_repeat, self._refused
+        self._open.add(id(part))
         result = read()
-        if self._found == before:
-            del self._entered[id(part)]
+        self._open.remove(id(part))
+        if self._refused > before:
+            self._cyclic[id(part)] = part
         return result

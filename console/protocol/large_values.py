@@ -8,7 +8,7 @@ import hashlib
 import json
 import re
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -122,6 +122,31 @@ def expand_packed(data: bytes, content_of: Callable[[bytes], bytes]) -> bytes:
     return pack(unpack(data, expand)) if _PREFIX_BYTES in data else data
 
 
+def is_message(value: Any) -> bool:
+    return type(value) is dict and "content" in value and ("role" in value or "type" in value)
+
+
+def holds_messages(value: Any) -> bool:
+    """Pages and clients read messages, and a history is stored message by message anyway."""
+    if type(value) is list:  # A stream pairs a message with its metadata.
+        return all(map(is_message, value)) or (len(value) == 2 and is_message(value[0]))
+    if is_message(value) or ("name" in value and "args" in value):
+        return True
+    return _holds(holds_messages, value.values())
+
+
+def holds_requests(value: Any) -> bool:
+    """A question's cards are made from the requests for approval in it."""
+    if type(value) is list:
+        return _holds(holds_requests, value)
+    return any(keys <= value.keys() for keys in _REQUEST_KEYS) or _holds(holds_requests, value.values())
+
+
+def _holds(test: Callable[[Any], bool], items: Collection[Any]) -> bool:
+    is_few = len(items) <= _MAX_SEARCHED_ITEMS
+    return is_few and any(type(item) in (dict, list) and item and test(item) for item in items)
+
+
 @dataclass
 class Splitter:
     """Takes the large values out of data: the innermost ones, which are the same in whatever holds them.
@@ -130,6 +155,9 @@ class Splitter:
     """
 
     contents: dict[str, bytes] = field(default_factory=dict)  # Of the values taken out, by digest.
+    stays: Callable[[Any], bool] = (
+        holds_messages  # Says which objects and lists of JSON are never taken whole.
+    )
 
     def in_packed(self, data: bytes) -> bytes:
         return pack(self._split(unpack(data), exact=True)) if len(data) >= LARGE_BYTES else data
@@ -153,12 +181,12 @@ class Splitter:
             return self._split_items(value, exact)
         if len(data) < LARGE_BYTES:
             return value if exact or _PREFIX_BYTES not in data else self._split_items(value, exact)
-        if keep or (not exact and _has_known_shape(value)):
+        if keep or (not exact and self.stays(value)):
             del data
             return self._split_items(value, exact, keep=keep)
         if len(value) <= _MAX_SEARCHED_ITEMS:
             del data  # Its items are about to be packed as well.
-            inner = Splitter()
+            inner = Splitter(stays=self.stays)
             if len(pack(smaller := inner._split_items(value, exact))) < LARGE_BYTES:
                 self.contents |= inner.contents
                 return smaller
@@ -186,22 +214,6 @@ class Splitter:
     def _refer(self, content: bytes) -> str:
         self.contents[digest := digest_of(content)] = content
         return f"{PREFIX}{len(content)}:{digest}"
-
-
-def is_message(value: Any) -> bool:
-    return type(value) is dict and "content" in value and ("role" in value or "type" in value)
-
-
-def _has_known_shape(value: Any) -> bool:
-    """Whether it is or holds a message, a call or a request for approval, which pages and clients take apart."""
-    if type(value) is list and all(map(is_message, value)):
-        return True  # A history is stored message by message anyway.
-    if type(value) is dict and (is_message(value) or any(keys <= value.keys() for keys in _REQUEST_KEYS)):
-        return True
-    return len(value) <= _MAX_SEARCHED_ITEMS and any(
-        type(item) in (dict, list) and item and _has_known_shape(item)
-        for item in (value.values() if type(value) is dict else value)
-    )
 
 
 def start_of(value: Any) -> str:

@@ -68,6 +68,7 @@ def _split(message: Any, splitter: Splitter, thread: str) -> Any:
         case messages.BeginAction(draft=draft):
             changes = {"draft": replace(draft, args=shaped(draft.args))}
         case messages.FinishAction():
+            splitter.stays = lambda value: False
             changes = {"result": splitter.in_packed(message.result), "shown": splitter.in_json(message.shown)}
         case messages.BeginModelCall():
             changes = {"prompt": splitter.in_json(message.prompt)}
@@ -78,6 +79,7 @@ def _split(message: Any, splitter: Splitter, thread: str) -> Any:
         case messages.StreamPart():
             changes = {"data": shaped(message.data)}
         case messages.Interrupted():
+            splitter.stays = large_values.holds_requests
             changes = {"value": shaped(message.value)}
         case messages.AtBreakpoint(state=state):
             changes = {"value": shaped(message.value)}

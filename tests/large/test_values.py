@@ -200,3 +200,11 @@ print(replay.pk)"""
     done = scene.stack.manage("shell", "-v0", "-c", code)
     assert done.returncode == 0, done.stderr
     assert scene.api.until({"id": done.stdout.strip()}, "succeeded")["output"]["intact"]
+
+
+def test_a_history_with_too_much_in_it_cannot_become_a_case(scene):
+    calls = [call("fetch", kind="text", key=f"{scene.key} {number}") for number in range(15)]
+    scene.answer(task := scene.start("reads", calls, "Fetched.", "Again."))
+    later = scene.api.until(scene.api.submit("reads", "And now?", thread=task["thread"]), "succeeded")
+    refusal = scene.stack.api("admin").post(f"tasks/{later['id']}/case/", json={})
+    assert (refusal.status_code, "pass 8 MB" in refusal.text) == (409, True)

@@ -145,7 +145,8 @@ def share_values_of(recorded: Call, task: Task) -> None:
     """Call it before the task takes over the outcome of another's call. A case's values are linked already."""
     outcome = [bytes(recorded.result or b""), recorded.value, recorded.message, recorded.edited_args]
     if recorded.task_id and (digests := values_in(outcome)):
-        share_values(digests, recorded.task.thread_id, task.thread_id)
+        source = Task.objects.values_list("thread", flat=True).get(pk=recorded.task_id)
+        share_values(digests, source, task.thread_id)
 
 
 def _save(call: Call, columns: list[str]) -> None:

@@ -64,5 +64,7 @@ def _find_recording(task: Task, call: Call) -> Call | None:
     if recorded.status == Call.Status.DONE and bool(recorded.tool_call_id) != bool(call.tool_call_id):
         # Another graph recorded it. A call with an id expects a message; one without, the bare value.
         entries.share_values_of(recorded, task)
-        return Call(status=Call.Status.ANSWERED, message=as_text(whole(recorded.value, task.thread_id)))
+        # The runner expands a preview, but not one inside the text of other data.
+        value = recorded.value if isinstance(recorded.value, str) else whole(recorded.value, task.thread_id)
+        return Call(status=Call.Status.ANSWERED, message=as_text(value))
     return recorded

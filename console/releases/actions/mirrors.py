@@ -26,6 +26,7 @@ from console.queries.access import SYSTEM
 from console.releases.actions.traffic import end_rollout
 from console.releases.queries.shadow_traffic import actions_of
 from console.releases.queries.task_results import (
+    HistoryTooLarge,
     hand_over_call_id,
     history_of,
     outcome_of,
@@ -93,7 +94,10 @@ def _mirror_task(rollout: Rollout, task_id: UUID) -> bool:
         return False
     live = Task.objects.select_related("agent", "requester").get(pk=task_id)
     resumes = live.number > 1 and _checkpoints_compatible(rollout.candidate, rollout.baseline)
-    history = [] if resumes else history_of(live)
+    try:
+        history = [] if resumes else history_of(live)
+    except HistoryTooLarge:
+        return True
     if counts["same"] or history is None:
         return True
     shadow = clone_task(live, live.requester, Task.Mode.SHADOW)

@@ -2,10 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
+from django.utils.translation import gettext as _
+
+from console.errors import Conflict
 from console.models import Call, Task
 from console.policy.lifecycle import Reason
 from console.policy.questions import Shape
-from console.protocol.values import as_list
+from console.protocol.large_values import REFERENCE
+from console.protocol.values import as_list, as_text
 from console.queries.large_values import whole
 from console.queries.outputs import Histories
 from console.releases.rules.cases import ToolUse
@@ -15,7 +19,16 @@ if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage
 
 _MAX_TURNS = 50
+_MAX_HISTORY_BYTES = 8 << 20  # It is copied under locks, and into each task that starts from it.
 _CONVERSION_ERRORS = (ValueError, TypeError, KeyError, NotImplementedError)
+
+
+class HistoryTooLarge(Conflict):
+    def __init__(self) -> None:
+        message = _(
+            "The large values in this thread's earlier turns pass %(limit)s MB, so they cannot be copied."
+        )
+        super().__init__(message % {"limit": _MAX_HISTORY_BYTES >> 20})
 
 
 def hand_over_call_id(task: Task) -> int | None:
@@ -64,7 +77,10 @@ def prepend_history(history: list[Any], graph_input: Any) -> Any:
 
 
 def history_of(task: Task) -> list[dict[str, Any]] | None:
-    """Return the thread's earlier messages in a format any graph can read, or None if it keeps none."""
+    """Return the thread's earlier messages in a format any graph can read, or None if it keeps none.
+
+    Raises `HistoryTooLarge`.
+    """
     from langchain_core.messages import convert_to_openai_messages
 
     if task.number == 1:
@@ -82,7 +98,7 @@ def _history_from_output(task: Task) -> list["BaseMessage"]:
     from langchain_core.messages import convert_to_messages
 
     try:
-        output = convert_to_messages(whole(_messages(output_of(task)), task.thread_id))
+        output = convert_to_messages(_expanded(_messages(output_of(task)), task))
     except _CONVERSION_ERRORS:
         return []
     input_contents = [
@@ -105,12 +121,16 @@ def _history_from_earlier_tasks(task: Task) -> list["BaseMessage"]:
     from langchain_core.messages import convert_to_messages
 
     earlier = Task.objects.filter(thread=task.thread_id, number__lt=task.number).order_by("-number")
-    messages: list[Any] = []
-    for graph_input, answer in reversed(earlier.values_list("input", "answer")[:_MAX_TURNS]):
-        messages += _messages(graph_input) + (
-            [("assistant", whole(answer, task.thread_id))] if answer else []
-        )
+    turns, messages = [*earlier.values_list("input", "answer")[:_MAX_TURNS]][::-1], list[Any]()
+    for turn, answer in zip(turns, _expanded([turn[1] for turn in turns], task), strict=True):
+        messages += _messages(turn[0]) + ([("assistant", answer)] if answer else [])
     return convert_to_messages(messages)
+
+
+def _expanded(data: Any, task: Task) -> Any:
+    if sum(int(found["size"]) for found in REFERENCE.finditer(as_text(data))) > _MAX_HISTORY_BYTES:
+        raise HistoryTooLarge
+    return whole(data, task.thread_id)
 
 
 def _messages(state: Any) -> list[Any]:
