@@ -107,7 +107,7 @@ class Responder:
         reply = await self._connection.request(message, self._number)
         if isinstance(reply, messages.Refused | messages.Stopped):
             raise RuntimeError(getattr(reply, "error", "The worker has stopped waiting."))
-        return cast("R", await with_contents(reply, self.request))
+        return cast("R", await with_contents(reply, self))
 
     def launch(self, gate: Coroutine[Any, Any, Any]) -> Future[Outcome]:
         return on_loop(gate_loop())(Context(), lambda: gate).future

@@ -1,9 +1,9 @@
 """Sends a run's large values to the worker once, and gives them back to its graph whole."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from ..protocol import large_values, messages
 from ..protocol.large_values import Splitter
@@ -11,13 +11,19 @@ from ..protocol.leaves import map_leaves
 from ..protocol.messages import Message
 from ..protocol.packed import pack
 from ..protocol.records import Blob, RecordedOutcome
-from .stock_storage import unpack_as_data
+from .storage.serializer import Serializer
 
 M = TypeVar("M", bound=Message)
 T = TypeVar("T")
 
 _PIECE_BYTES = 1 << 20  # The messages of other runs pass between two pieces.
 _OF_THE_STATE = (messages.PutCheckpoint, messages.PutWrites, messages.StreamPart)
+
+
+class Reader(Protocol):
+    serializer: Serializer
+
+    async def request(self, message: Any) -> Any: ...
 
 
 class LargeValues:
@@ -94,7 +100,7 @@ def _split(message: Any, splitter: Splitter, thread: str) -> Any:
     return replace(message, **changes) if splitter.contents else message
 
 
-async def with_contents(value: T, ask: Callable[[Any], Awaitable[Any]]) -> T:
+async def with_contents(value: T, reader: Reader) -> T:
     """Expand the references in what the worker has sent. Call it on the gate loop."""
     if isinstance(value, messages.StoreResults | messages.ValueContent) or not large_values.values_in(value):
         return value
@@ -112,9 +118,13 @@ async def with_contents(value: T, ask: Callable[[Any], Awaitable[Any]]) -> T:
 
     _expand(value, note_exact, wanted.add)
     for digest in wanted:
-        contents[digest] = (await ask(messages.GetValue(digest))).content
+        contents[digest] = (await reader.request(messages.GetValue(digest))).content
     content_of = large_values.limiting_repeats(contents.__getitem__)
-    return _expand(value, exact_content, lambda digest: unpack_as_data(content_of(digest) or pack(None)))
+
+    def whole(digest: str) -> Any:
+        return reader.serializer.loads_typed(("msgpack", content_of(digest) or pack(None)))
+
+    return _expand(value, exact_content, whole)
 
 
 def _expand(value: T, exact_content: Callable[[bytes], bytes], whole: Callable[[str], Any]) -> T:

@@ -153,7 +153,7 @@ class Run:
 
     async def with_contents(self, value: T) -> T:
         """Put back the large values and files that it refers to. Call it on the gate loop."""
-        return await self.attachments.with_contents(await with_contents(value, self.request))
+        return await self.attachments.with_contents(await with_contents(value, self))
 
     async def awaits_decisions(self) -> bool:
         reply = await self._connection.request(messages.CountPending(), self.number)

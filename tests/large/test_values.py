@@ -114,7 +114,7 @@ def test_bytes_in_the_state_can_be_downloaded(scene):
     assert task["output"]["content"] == f"[{len(response.content):,} bytes]"
 
 
-def test_a_preview_of_objects_in_an_edit_stands_for_their_data(scene):
+def test_a_preview_of_objects_in_an_edit_stands_for_those_objects(scene):
     task = fetched(scene, "documents")
     seq = next(each["seq"] for each in scene.api.events(task) if each["data"].get("node") == "second")
     preview = scene.api.get(f"tasks/{task['id']}/state/", params={"seq": seq}).json()["before"]["content"]
