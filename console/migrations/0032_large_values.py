@@ -3,6 +3,7 @@ from typing import Any
 import django.db.models.deletion
 import zstandard
 from django.db import migrations, models
+from django.db.migrations.exceptions import IrreversibleError
 
 
 def compress_files(apps: Any, schema_editor: Any) -> None:
@@ -10,6 +11,11 @@ def compress_files(apps: Any, schema_editor: Any) -> None:
     for digest in list(attachments.values_list("pk", flat=True)):
         text = attachments.values_list("base64_text", flat=True).get(pk=digest)
         attachments.filter(pk=digest).update(compressed=zstandard.compress(text.encode()))
+
+
+def require_nothing_to_lose(apps: Any, schema_editor: Any) -> None:
+    if any(apps.get_model("console", name).objects.exists() for name in ("Attachment", "OutputMessage")):
+        raise IrreversibleError("Files, large values or long histories are stored. Restore a backup instead.")
 
 
 class Migration(migrations.Migration):
@@ -22,7 +28,7 @@ class Migration(migrations.Migration):
             field=models.BinaryField(default=b"", help_text="Its content, in Zstandard."),
             preserve_default=False,
         ),
-        migrations.RunPython(compress_files),
+        migrations.RunPython(compress_files, migrations.RunPython.noop),
         migrations.RemoveField(model_name="attachment", name="base64_text"),
         migrations.AddField(
             model_name="attachment",
@@ -78,4 +84,5 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.RunPython(migrations.RunPython.noop, require_nothing_to_lose),
     ]

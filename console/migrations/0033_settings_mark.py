@@ -37,6 +37,12 @@ def create(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
         editor.execute(statement)
 
 
+def drop(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
+    if editor.connection.vendor == "postgresql":
+        editor.execute("DROP FUNCTION console_settings_mark, console_settings_changed CASCADE")
+        editor.execute("DROP TABLE console_settingsmark")
+
+
 class Migration(migrations.Migration):
     dependencies = [("console", "0032_large_values")]
-    operations = [migrations.RunPython(create)]
+    operations = [migrations.RunPython(create, drop)]

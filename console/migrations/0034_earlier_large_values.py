@@ -47,4 +47,4 @@ def move_large_values(apps: Any, schema_editor: Any) -> None:
 class Migration(migrations.Migration):
     dependencies = [("console", "0033_settings_mark")]
 
-    operations = [migrations.RunPython(move_large_values)]
+    operations = [migrations.RunPython(move_large_values, migrations.RunPython.noop)]

@@ -9,9 +9,9 @@ from unittest.mock import patch
 from django.db import connection
 from django.db.models.functions import Now
 
-from console import db
 from console.actions.agents.catalog import register_agent
 from console.actions.tasks.transactions import lock_task
+from console.db.cursors import binding_cursor
 from console.db.errors import UNREACHABLE
 from console.models import Agent, Task
 
@@ -35,7 +35,8 @@ def inside_a_pipeline():
 @contextmanager
 def after_a_pipeline():
     """The session is idle, but the client's last request for results has stopped the timer."""
-    db.insert_many(STATEMENT, [[0.1], [0.1]])
+    with binding_cursor() as cursor:
+        cursor.executemany(STATEMENT, [[0.1], [0.1]])
     yield
 
 

@@ -136,9 +136,7 @@ def test_memory_gets_its_extension_or_a_role_that_may_not_create_it_is_told(tmp_
 @pytest.mark.slow
 def test_an_older_archive_is_refused_by_a_migrated_database_and_fits_a_new_one(tmp_path, model):
     stack = Stack(tmp_path, "production", model.env)
-    emptied(stack)
-    for target in ("sessions", "admin", "auth", "axes", "console 0003"):
-        manage(stack, "migrate", *target.split())
+    manage(stack, "migrate", "console", "0003")
     manage(stack, "backup", archive := tmp_path / "old.backup")
     manage(emptied(stack), "migrate")
     assert "do not migrate it first" in stack.manage("restore", archive).stderr

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.harness.model import ScriptedModel
+from tests.harness.patched_worker import patched
 from tests.harness.receiver import Receiver
 from tests.harness.stack import Stack
 from tests.providers.helpers import PROJECT, Calls
@@ -22,7 +23,7 @@ def second():
 @pytest.fixture(scope="package")
 def clients_stack(tmp_path_factory, stack_env, traces, second):
     env = stack_env | {"AGENTOPS_GRAPHS": str(PROJECT), "OTEL_EXPORTER_OTLP_ENDPOINT": traces.url}
-    with Stack(tmp_path_factory.mktemp("providers"), env=env) as stack:
+    with Stack(tmp_path_factory.mktemp("providers"), env=env | patched("never_a_batch")) as stack:
         stack.apply({"providers": {"second": {"base_url": second.url, "api_key": "env:PROVIDER_KEY"}}})
         yield stack
 

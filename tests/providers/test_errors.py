@@ -142,6 +142,12 @@ def test_a_call_that_was_cut_off_is_asked_for_again(calls, client, reply):
     assert "not complete JSON" in json.dumps(calls.requests()[1])
 
 
+def test_so_is_one_that_anthropic_has_completed_in_a_whole_reply(calls):
+    cut = Reply(calls=[call("clock")], finish_reason="max_tokens")
+    task = calls.ask("anthropic", cut, "Done.", tools=True, settings={"disable_streaming": True})
+    assert calls.results(task) == [["Done."]]
+
+
 @pytest.fixture
 def falling_back(calls):
     second = id_of(calls, "provider", "second")

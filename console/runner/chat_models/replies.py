@@ -75,6 +75,10 @@ def malformed_call(reply: BaseMessage, chunks: Sequence[AIMessageChunk]) -> str 
         return f"{invalid['name']}: {str(invalid['args'])[:200]}"
     if reply.response_metadata.get("finish_reason") == "MALFORMED_FUNCTION_CALL":
         return "Gemini could not read the call"
+    match reply.content:
+        # Anthropic completes it itself, in a reply that is not streamed.
+        case [*_, {"type": "tool_use", "name": name}] if not chunks and _truncation_reason(reply) == "length":
+            return f"{name}: the reply ended inside it"
     with_calls = [chunk for chunk in chunks if chunk.tool_call_chunks]
     for raw in add_ai_message_chunks(*with_calls).tool_call_chunks if with_calls else ():
         cut_before_arguments = not raw["args"] and (

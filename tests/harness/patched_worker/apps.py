@@ -20,6 +20,11 @@ def unswept():
     patch("console.worker.worker.SWEEP_SECONDS", 3600).start()
 
 
+def never_a_batch():
+    """It streams replies however many tasks have come before, so that the order of tests does not matter."""
+    patch("console.worker.audience._BATCH_SECONDS", 0).start()
+
+
 def hanging_commits():
     """Its commit thread never returns from the transaction that would start a tool."""
     patch(
