@@ -18,12 +18,11 @@ from console.models.retention import Part
 from console.policy.causes import for_reader
 from console.policy.levels import Risk
 from console.policy.roles import Verb
-from console.protocol.large_values import values_in
 from console.protocol.records import Via
 from console.protocol.values import sanitize_value
 from console.queries import rule_evaluation
 from console.queries.access import Actor, require
-from console.queries.large_values import whole
+from console.queries.large_values import whole_of_call
 from console.queries.people import approver_groups, possible_approvers
 
 _TERMS = ("approvals", "group", "not_requester", "expiry", "escalate_after", "escalate_to")
@@ -151,12 +150,8 @@ def with_run_rule(rules: list[dict[str, Any]], when: str, spot_check: int) -> li
     return [*rules[:position], new, *rules[position:]]
 
 
-def _whole_args(call: Call) -> Any:
-    return whole(call.args, call.task.thread_id) if values_in(call.args) else call.args
-
-
 def _outcome(tool: ToolRule, call: Call, rules: list[ArgumentRule]) -> Outcome:
-    judgement = rule_evaluation.evaluate_rules(tool, _whole_args(call), rules)
+    judgement = rule_evaluation.evaluate_rules(tool, whole_of_call(call.args, call), rules)
     number = next((n for n, rule in enumerate(rules, 1) if rule is judgement.rule), None)
     if judgement.risk == Risk.FORBIDDEN:
         return Outcome(ArgumentRule.Effect.REFUSE, for_reader(judgement.cause), number, {})

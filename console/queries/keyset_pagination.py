@@ -37,9 +37,8 @@ class Scan(Generic[Row]):
     indexed: QuerySet[Row]  # Its conditions must be those of one index that ends in `column`.
     matching: QuerySet[Row]  # All conditions that SQL can evaluate.
     column: str
-    post_filter: Callable[[list[Row]], Iterable[Row]] = (
-        iter  # Keeps, in order, the rows that match in Python.
-    )
+    # Keeps, in order, the rows that match in Python.
+    post_filter: Callable[[list[Row]], Iterable[Row]] = iter
 
     def page(self, cursor: str, size: int) -> Page[Row]:
         position = self._parse_cursor(cursor) if cursor else None

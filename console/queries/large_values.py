@@ -9,8 +9,8 @@ from uuid import UUID
 import zstandard
 from django.db.models.functions import Coalesce
 
-from console.models import Attachment
-from console.protocol.large_values import ValueTooLarge, expand_json, limiting_repeats
+from console.models import Attachment, Call
+from console.protocol.large_values import ValueTooLarge, expand_json, limiting_repeats, values_in
 from console.protocol.values import to_masked_json
 from console.queries.attachments import attachments_in
 
@@ -48,6 +48,11 @@ def whole(data: Any, thread: UUID) -> Any:
         return None
 
     return expand_json(data, value_of)
+
+
+def whole_of_call(data: Any, call: Call) -> Any:
+    """As `whole`. The call's task is loaded only if the data has a preview."""
+    return whole(data, call.task.thread_id) if values_in(data) else data
 
 
 def _decompressed(stored: bytes | memoryview | None) -> bytes:

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from django.contrib.auth.models import User
-from django.db.models import Q, QuerySet, TextField
-from django.db.models.functions import Cast, Length
+from django.db.models import Q, QuerySet
 from django.db.models.lookups import GreaterThan
 from django.utils.translation import gettext as _
 
@@ -21,6 +20,7 @@ from console.protocol.values import as_text, to_masked_json
 from console.queries.access import tasks_for
 from console.queries.large_values import shown_content, shown_value
 from console.queries.redaction import is_redacted_for, is_viewer_only, redact_for_user
+from console.queries.sizes import text_length
 from console.queries.task_settings import secrets_in_thread
 
 MAX_ANSWER_BYTES = 1 << 20  # Of one that a page draws.
@@ -100,7 +100,7 @@ def _large_rows(task: Task) -> Iterator[Personal]:
         Message.objects.filter(thread=task.thread_id),
     ]
     for rows in tables:
-        sizes = (Length(Cast(name, TextField())) for name in rows.model.previewed)
+        sizes = (text_length(name) for name in rows.model.previewed)
         large = rows.filter(Q(*(GreaterThan(size, LARGE_BYTES // 2) for size in sizes), _connector=Q.OR))
         for pk in large.values_list("pk", flat=True):
             yield from rows.filter(pk=pk)

@@ -6,9 +6,8 @@ from langgraph.types import interrupt
 
 from console.models import Call
 from console.protocol.keys import INITIAL_RULE, PERSONAL
-from console.protocol.large_values import values_in
 from console.protocol.values import as_text
-from console.queries.large_values import whole
+from console.queries.large_values import whole_of_call
 from console.tools.context import current_task_context
 
 PAGE_CHARACTERS = 6000
@@ -45,7 +44,7 @@ def tool_results() -> QuerySet[Call]:
 
 def result_text(call: Call) -> str:
     result = call.message if call.value is None else call.value
-    return as_text(whole(result, call.task.thread_id) if values_in(result) else result)
+    return as_text(whole_of_call(result, call))
 
 
 CORE_TOOLS = [give_up, hand_over, read_result]

@@ -111,9 +111,8 @@ def claim(worker: str, room: Room, graphs: tuple[str, ...], *, expected: bool = 
         filters = (room.on_last_lease > 0, room.alone > 0, room.background > 0, graphs, *this_process.queues)
         limit = min(room.tasks, _CLAIM_BATCH_SIZE)
         # On SQLite a transaction takes the single write lock, which an idle worker should not hold.
-        if (connection.vendor == "sqlite" or not expected) and not _first_due.rows(
-            0, *filters, worker=worker
-        ):
+        looks_first = connection.vendor == "sqlite" or not expected
+        if looks_first and not _first_due.rows(0, *filters, worker=worker):
             return
         claimed = []
         with short_transaction() as mark, db.batch() as batch:
