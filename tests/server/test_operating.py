@@ -232,6 +232,17 @@ def test_deleting_a_busy_thread_stops_its_run_first(console, client, tmp_path):
     assert console.stack.query("SELECT 1 FROM checkpoints WHERE thread_id = %s", [thread]) == []
 
 
+def test_a_stream_of_a_run_ends_when_its_thread_is_deleted(client, tmp_path):
+    run = start_held(client, thread := new_thread(client), tmp_path / "go", uuid4().hex)
+    parts = client.runs.join_stream(thread, run["run_id"])
+    assert next(parts).event == "metadata"
+
+    client.threads.delete(thread)
+
+    *_, last = parts
+    assert (last.event, last.data["error"]) == ("error", "NotFound")
+
+
 def test_erasing_an_end_user_takes_their_threads_assistants_and_crons(console):
     with console.client(**{"X-AgentOps-User": (user := uuid4().hex)}) as client:
         client.runs.wait(thread := new_thread(client), "steps", input={"log": []})

@@ -1,6 +1,5 @@
 """Reads a thread's runs from the database as they go on, in any web process."""
 
-import asyncio
 import json
 import time
 from collections.abc import AsyncGenerator, Callable
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import FilteredRelation, Q, QuerySet
 
 from console import db
 from console.actions.wakeups import thread_group
@@ -39,11 +38,16 @@ def _next_run(*, thread: db.Param, number: db.Param) -> QuerySet[ServerRun]:
 
 
 @db.Prepared
-def _batches(while_running: bool, *, run: db.Param, after: db.Param) -> QuerySet[StreamBatch, Any]:
-    batches = StreamBatch.objects.filter(run=run, pk__gt=after)
-    if while_running:
-        batches = batches.filter(run__status=ServerRun.Status.RUNNING, run__thread__deleted=False)
-    return batches.values_list("pk", "parts")[:_BATCHES]
+def _batches(*, run: db.Param, after: db.Param) -> QuerySet[StreamBatch, Any]:
+    return StreamBatch.objects.filter(run=run, pk__gt=after).values_list("pk", "parts")[:_BATCHES]
+
+
+@db.Prepared
+def _batches_while_open(*, run: db.Param, after: db.Param) -> QuerySet[ServerRun, Any]:
+    """No row once the run has ended, and one of nulls while it has nothing new."""
+    runs = ServerRun.objects.filter(pk=run, status__in=ServerRun.OPEN, thread__deleted=False)
+    runs = runs.annotate(new=FilteredRelation("batches", condition=Q(batches__pk__gt=after)))
+    return runs.order_by("new__pk").values_list("new__pk", "new__parts")[:_BATCHES]
 
 
 @dataclass(frozen=True)
@@ -72,45 +76,57 @@ class Follower:
         self._is_owner: bool | None = None  # None until the thread has been found.
         self._run: ServerRun | None = None  # As it was last read.
 
-    async def follow(self, number: int, *, with_parts: bool = True) -> AsyncGenerator[Reading | None, None]:
-        """Yield the readings of each run from this one on, and None whenever a heartbeat is due."""
+    async def follow(
+        self,
+        number: int,
+        render: Callable[[Reading], str],
+        heartbeat: str,
+        *,
+        one_run: bool = False,
+        with_parts: bool = True,
+    ) -> AsyncGenerator[str, None]:
+        """Yield the text of each reading, from this run on. `render` runs in a thread, since it can take long."""
         after, sent_at, begun = 0, time.monotonic(), 0
+
+        def read_and_render() -> tuple[Reading | None, str]:
+            reading = self._read(number, after, with_parts)
+            if reading and (reading.parts or reading.is_last or begun != reading.run.number):
+                return reading, render(reading)
+            return reading, ""
+
         with Subscription(thread_group(self.thread_id)) as subscription:
             await subscription.wait_until_joined()
             while True:
                 try:
-                    reading = await run_in_db_thread(self._read, number, after, with_parts)
+                    reading, text = await run_in_db_thread(read_and_render)
                 except DATABASE_CONNECTION_ERRORS:
-                    reading = None
-                if reading and (reading.parts or reading.is_last or begun != reading.run.number):
-                    yield reading
+                    reading, text = None, ""
+                if text or time.monotonic() - sent_at > HEARTBEAT_SECONDS - POLL_SECONDS:
+                    yield text or heartbeat
+                    sent_at = time.monotonic()
+                if reading:
+                    if reading.is_last and one_run:
+                        return
                     begun = reading.run.number
                     number, after = (begun + 1, 0) if reading.is_last else (begun, reading.last_batch)
-                    sent_at = time.monotonic()
-                    if reading.is_last or reading.has_more:
-                        # Sending rarely yields, and the loop must notice a disconnect.
-                        await asyncio.sleep(0)
-                        continue
-                elif reading:
-                    after = reading.last_batch
-                    if reading.has_more:
-                        continue
-                if time.monotonic() - sent_at > HEARTBEAT_SECONDS - POLL_SECONDS:
-                    yield None
-                    sent_at = time.monotonic()
-                await subscription.wait(POLL_SECONDS)
+                if not (reading and (reading.is_last or reading.has_more)):
+                    await subscription.wait(POLL_SECONDS)
 
     def _read(self, number: int, after: int, with_parts: bool) -> Reading | None:
-        # In the middle of a run, one query is enough.
         run, is_due = self._run, time.monotonic() - self._checked_at > RECHECK_SECONDS
+        # In the middle of a run, one query is enough.
         goes_on = run and run.is_open and with_parts and not is_due
-        if not (run and (rows := goes_on and _batches.rows(True, run=run.pk, after=after))):
-            if not self._may_read(recheck=is_due):
-                return None
-            # The run comes first, so that the batches hold all that its status reflects.
-            if (run := _next_run.first(thread=self.thread_id, number=number)) is None:
-                return None
-            self._run, rows = run, _batches.rows(False, run=run.pk, after=after) if with_parts else []
+        if run and goes_on and (rows := _batches_while_open.rows(run=run.pk, after=after)):
+            return self._reading(run, rows if rows[0][0] else [], after, with_parts)
+        if not self._may_read(recheck=is_due):
+            return None
+        # The run comes first, so that the batches hold all that its status reflects.
+        if (run := _next_run.first(thread=self.thread_id, number=number)) is None:
+            return None
+        self._run, rows = run, _batches.rows(run=run.pk, after=after) if with_parts else []
+        return self._reading(run, rows, after, with_parts)
+
+    def _reading(self, run: ServerRun, rows: list[tuple[int, str]], after: int, with_parts: bool) -> Reading:
         rows, is_cut = within_size(rows)
         has_more = is_cut or len(rows) == _BATCHES
         parts = [part for _, text in rows for part in self._parts_in(text)]

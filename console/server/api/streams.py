@@ -3,9 +3,8 @@
 Every connection reads a run from its start and numbers its events alike, so any web process can resume any stream.
 """
 
-import asyncio
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import aclosing, suppress
 from functools import partial
 from itertools import chain, count
@@ -56,33 +55,24 @@ def format_event(name: str, data: Any, id: int | None = None) -> str:
     return "\n".join(lines) + "\n\n"
 
 
-async def numbered(
-    follower: Follower, first: int, make_writer: Callable[[ServerRun], Any]
-) -> AsyncGenerator[tuple[Reading, Iterable[tuple[int, Any]]] | None, None]:
-    """Yield each reading with its events and their ids, and None for a heartbeat.
+class Numbering:
+    """Makes the events of one connection's readings, each with its id."""
 
-    The events are made as they are read, so pass them to `joined` before taking the next reading.
-    """
-    writer, ids = None, count()
-    async with aclosing(follower.follow(first)) as readings:
-        async for reading in readings:
-            if reading is None:
-                yield None
-                continue
-            run, groups = reading.run, list[Iterable[Any]]()
-            if writer is None:
-                writer, ids = make_writer(run), count(run.number * IDS_PER_RUN)
-                groups.append(writer.start(run))
-            groups += map(writer.read, reading.parts)
-            if reading.is_last:
-                groups.append(writer.end(run))
-                writer = None
-            yield reading, ((next(ids), event) for event in chain(*groups))
+    def __init__(self, make_writer: Callable[[ServerRun], Any]) -> None:
+        self._make_writer = make_writer
+        self._writer: Any = None
+        self._ids = count()
 
-
-async def joined(texts: Iterable[str]) -> str:
-    """In a thread, since making the events and their JSON can take long."""
-    return await asyncio.to_thread("".join, texts)
+    def events_of(self, reading: Reading) -> Iterator[tuple[int, Any]]:
+        run, groups = reading.run, list[Iterable[Any]]()
+        if self._writer is None:
+            self._writer, self._ids = self._make_writer(run), count(run.number * IDS_PER_RUN)
+            groups.append(self._writer.start(run))
+        groups += map(self._writer.read, reading.parts)
+        if reading.is_last:
+            groups.append(self._writer.end(run))
+            self._writer = None
+        return ((next(self._ids), event) for event in chain(*groups))
 
 
 def event_stream(texts: AsyncGenerator[str, None], **options: Any) -> OpenResponse:
@@ -91,8 +81,7 @@ def event_stream(texts: AsyncGenerator[str, None], **options: Any) -> OpenRespon
         try:
             async with aclosing(texts):
                 async for text in texts:
-                    if text:
-                        yield text
+                    yield text
         except Refused as refusal:
             yield format_event("error", _as_error(refusal))
 
@@ -116,41 +105,35 @@ def of_run(
     call: Call, run: ServerRun, place: str, *, cancels: bool, modes: Sequence[str] = ()
 ) -> HttpResponseBase:
     """Without `modes`, all that the run records."""
-    after, follower = last_event_id(call) or 0, follower_for(call, run.thread_id)
+    after, numbering = last_event_id(call) or 0, Numbering(RunEvents)
 
-    async def texts() -> AsyncGenerator[str, None]:
-        async with aclosing(numbered(follower, run.number, RunEvents)) as readings:
-            async for read in readings:
-                if read is None:
-                    yield HEARTBEAT
-                    continue
-                if read[0].expired:
-                    yield format_event("gap", {"reason": "expired"})
-                yield await joined(
-                    format_event(event.name, event.data, None if read[0].expired else id)
-                    for id, event in read[1]
-                    if (id > after or (read[0].expired and event.name == "error"))
-                    and (not modes or event.mode in ("", *modes))
-                )
-                if read[0].is_last:
-                    return
+    def render(reading: Reading) -> str:
+        gap = format_event("gap", {"reason": "expired"}) if reading.expired else ""
+        return gap + "".join(
+            format_event(event.name, event.data, None if gap else id)
+            for id, event in numbering.events_of(reading)
+            if (id > after or (gap and event.name == "error")) and (not modes or event.mode in ("", *modes))
+        )
 
+    texts = follower_for(call, run.thread_id).follow(run.number, render, HEARTBEAT, one_run=True)
     headers = {"Location": f"{place}/stream", "Content-Location": place}
-    return event_stream(texts(), headers=headers, on_disconnect=_cancelling(call, run) if cancels else None)
+    return event_stream(texts, headers=headers, on_disconnect=_cancelling(call, run) if cancels else None)
 
 
 def result_of(call: Call, run: ServerRun, place: str, *, cancels: bool) -> HttpResponseBase:
     """The JSON comes after any number of line breaks, which keep the connection alive."""
     follower = follower_for(call, run.thread_id)
 
+    def render(reading: Reading) -> str:
+        return _result(reading.run) if reading.is_last else "\n"
+
     async def texts() -> AsyncIterator[str]:
         try:
-            async with aclosing(follower.follow(run.number, with_parts=False)) as readings:
-                async for reading in readings:
-                    if reading and reading.is_last:
-                        yield await run_in_db_thread(_result, reading.run)
-                        return
-                    yield "\n"
+            async with aclosing(
+                follower.follow(run.number, render, "\n", one_run=True, with_parts=False)
+            ) as read:
+                async for text in read:
+                    yield text
         except Refused as refusal:
             yield json.dumps({"__error__": _as_error(refusal)})
 
@@ -194,16 +177,14 @@ def of_thread(call: Call, served: ServerThread, modes: Sequence[str]) -> HttpRes
             return bool({"run_modes", "lifecycle"}.intersection(modes))
         return ("state_update" if event.mode == "state_update" else "run_modes") in modes
 
-    async def texts() -> AsyncGenerator[str, None]:
-        follower = follower_for(call, served.pk)
-        async with aclosing(numbered(follower, (after + 1) // IDS_PER_RUN, _ThreadEvents)) as readings:
-            async for read in readings:
-                if read is None:
-                    yield HEARTBEAT
-                elif not read[0].expired:
-                    wanted = ((id, event) for id, event in read[1] if id > after and is_wanted(event))
-                    yield await joined(format_event(event.name, event.data, id) for id, event in wanted)
+    numbering = Numbering(_ThreadEvents)
 
-    return event_stream(
-        texts(), headers={"Location": call.request.get_full_path().removeprefix("/langgraph")}
-    )
+    def render(reading: Reading) -> str:
+        events = numbering.events_of(reading)
+        wanted = (
+            () if reading.expired else (each for each in events if each[0] > after and is_wanted(each[1]))
+        )
+        return "".join(format_event(event.name, event.data, id) for id, event in wanted)
+
+    texts = follower_for(call, served.pk).follow((after + 1) // IDS_PER_RUN, render, HEARTBEAT)
+    return event_stream(texts, headers={"Location": call.request.get_full_path().removeprefix("/langgraph")})

@@ -1,8 +1,6 @@
 """Following all of a thread's runs: `threads.join_stream`, and the thread-stream protocol with its commands."""
 
 import time
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
@@ -15,6 +13,7 @@ from console.server.actions.answers import NoSuchInterrupt
 from console.server.api import runs, streams
 from console.server.api.base import Body, Call, Json, Unsupported, status_and_detail
 from console.server.api.callers import authorize
+from console.server.api.following import Reading
 from console.server.api.protocol_events import STREAM_MODES, ProtocolEvent, ProtocolEvents
 from console.server.api.threads import find_thread
 
@@ -71,20 +70,17 @@ def events(call: Call, thread_id: UUID) -> HttpResponseBase:
     wanted = call.body(_Subscription)
     after = max(wanted.since, streams.last_event_id(call) or 0)
     conditions, _ = authorize(call.caller, "threads", "read", thread_id=thread_id)
+    numbering = streams.Numbering(ProtocolEvents)
+
+    def render(reading: Reading) -> str:
+        events = numbering.events_of(reading)
+        chosen = (
+            () if reading.expired else (each for each in events if each[0] > after and wanted.wants(each[1]))
+        )
+        return "".join(_format(reading.run, seq, event) for seq, event in chosen)
+
     follower = streams.follower_for(call, thread_id, conditions)
-
-    async def texts() -> AsyncGenerator[str, None]:
-        async with aclosing(
-            streams.numbered(follower, after // streams.IDS_PER_RUN, ProtocolEvents)
-        ) as readings:
-            async for read in readings:
-                if read is None:
-                    yield streams.HEARTBEAT
-                elif not read[0].expired:
-                    chosen = ((seq, event) for seq, event in read[1] if seq > after and wanted.wants(event))
-                    yield await streams.joined(_format(read[0].run, seq, event) for seq, event in chosen)
-
-    return streams.event_stream(texts())
+    return streams.event_stream(follower.follow(after // streams.IDS_PER_RUN, render, streams.HEARTBEAT))
 
 
 def _format(run: ServerRun, seq: int, event: ProtocolEvent) -> str:
