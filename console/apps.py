@@ -20,9 +20,9 @@ class ConsoleConfig(AppConfig):
         # Set here because the settings cannot import the console, and the pool takes no dotted path.
         database: dict[str, Any] = settings.DATABASES["default"]
         if pool := database["OPTIONS"].get("pool"):
-            from console.db.keepalives import KeepaliveConnection
+            from console.db.health_checks import PooledConnection
 
-            pool["connection_class"] = KeepaliveConnection
+            pool["connection_class"] = PooledConnection
 
 
 class PagesConfig(SimpleAdminConfig):

@@ -3,12 +3,14 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import psycopg
 import pytest
 from django.db import OperationalError, connection, transaction
 
 from console import db
+from console.db import health_checks
 from console.db.deadlines import deadline, set_default_deadline, set_thread_deadline
 from console.db.errors import classify_errors, reconnect
 from console.models import TallyMark
@@ -68,7 +70,7 @@ def the_pools_check(hole):
     reconnect()
     abandoned = hole.abandoned
     hole.swallow_next(b"Q\0\0\0\5\0")  # An empty query.
-    with deadline(SECONDS):
+    with deadline(SECONDS), patch.object(health_checks, "TRUSTED_SECONDS", 0):
         assert db.execute("SELECT 1") == [(1,)]
     wait_for(lambda: hole.abandoned == abandoned + 1, what="the connection to be closed")
 
