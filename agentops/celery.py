@@ -11,6 +11,8 @@ from django.conf import settings
 from console.policy.queues import DEFAULT_CONCURRENCY
 
 ADVANCE, RUN = "console.advance", "console.run"
+# A wake-up that its worker never acknowledges need not be kept for another.
+_REDIS_OPTIONS = {"socket_connect_timeout": 2, "socket_timeout": 5, "ack_emulation": False}
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentops.settings")  # For `celery -A agentops`.
 
@@ -44,9 +46,7 @@ app = _Celery("agentops", fixups=[])
 app.add_defaults(
     lambda: {
         "broker_url": _broker_url(),
-        "broker_transport_options": {"socket_connect_timeout": 2, "socket_timeout": 5}
-        if settings.PRODUCTION
-        else {"polling_interval": 0.01},
+        "broker_transport_options": _REDIS_OPTIONS if settings.PRODUCTION else {"polling_interval": 0.01},
         "broker_connection_max_retries": None,
         "broker_connection_retry_on_startup": True,
         "task_default_queue": broker_queue(),

@@ -1,6 +1,7 @@
 """Tells workers and pages that the database has changed.
 
-Sending never blocks or fails the caller. Workers sweep and pages poll, so a lost wake-up only costs time.
+Sending never fails the caller, and holds it for 2 ms at most. Workers sweep and pages poll, so a lost wake-up only
+costs time.
 """
 
 import asyncio
@@ -19,12 +20,14 @@ from django.db import transaction
 
 from console import db
 from console.queries.queues import broker_queues_for
+from console.runner.loops import start_loop
 
 CONSOLE_GROUP = "console"
 logger = logging.getLogger(__name__)
 
 # After a wake-up, those of the next moment are sent as one. For workers that is only if they come in a burst.
 _BURST_GAP_SECONDS, _BURST_PAUSE_SECONDS = 0.015, 0.05
+_HEAD_START_SECONDS = 0.002
 _UNFOLLOWED_PAUSE_SECONDS = 0.1
 _CONSOLE_PAUSE_SECONDS = 0.2
 _own_workers: dict[str, Callable[[], None]] = {}
@@ -35,11 +38,13 @@ _last_warning_at = _last_woken_at = float("-inf")
 class _Sender:
     """A thread that sends all that accumulated since its last send, so a burst or outage builds no backlog."""
 
-    def __init__(self, name: str, send: Callable[[set[Any]], float]) -> None:
+    def __init__(self, name: str, send: Callable[[set[Any]], float], *, urgent: bool = False) -> None:
         """`send` returns the seconds to wait before the next."""
-        self._send = send
+        self._send, self._urgent = send, urgent
         self._unsent: set[Any] = set()
-        self._arrived = threading.Condition()
+        self._is_idle = False
+        lock = threading.Lock()
+        self._arrived, self._sent = threading.Condition(lock), threading.Condition(lock)
         self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
 
     def after_commit(self, item: Any) -> None:
@@ -47,21 +52,27 @@ class _Sender:
 
     def _add(self, item: Any) -> None:
         with self._arrived:
+            goes_first = self._urgent and self._is_idle and not self._unsent
             self._unsent.add(item)
             self._arrived.notify()
             if self._thread.ident is None:
                 self._thread.start()
+            if goes_first:  # Or else it gets the GIL only in the gaps of the caller's further work.
+                self._sent.wait(_HEAD_START_SECONDS)
 
     def _serve(self) -> None:
         while True:
             with self._arrived:
+                self._is_idle = True
                 self._arrived.wait_for(lambda: self._unsent)
-                items, self._unsent = self._unsent, set()
+                items, self._unsent, self._is_idle = self._unsent, set(), False
             try:
                 pause = self._send(items)
             except Exception as error:
                 pause = _BURST_PAUSE_SECONDS
                 _warn_throttled(error)
+            with self._sent:
+                self._sent.notify()
             if pause:
                 time.sleep(pause)
 
@@ -139,7 +150,8 @@ def _notify_console(_: set[None]) -> float:
     return _CONSOLE_PAUSE_SECONDS
 
 
-_workers, _named_workers = _Sender("wake-workers", _wake), _Sender("wake-keepers", _wake_by_name)
+_workers = _Sender("wake-workers", _wake, urgent=True)
+_named_workers = _Sender("wake-keepers", _wake_by_name, urgent=True)
 _pages, _console = _Sender("wake-pages", _notify_followers), _Sender("wake-console", _notify_console)
 
 
@@ -204,18 +216,15 @@ def _send(group: str, message: dict[str, Any]) -> None:
         except Exception as error:
             _warn_throttled(error)
 
-    loop = _background_loop() if settings.PRODUCTION else _server_loop
-    if loop and loop.is_running():
+    if settings.PRODUCTION:
+        asyncio.run_coroutine_threadsafe(send(), _background_loop())
+    elif (loop := _server_loop) and loop.is_running():
         asyncio.run_coroutine_threadsafe(send(), loop)
 
 
 @cache
 def _background_loop() -> asyncio.AbstractEventLoop:
-    loop, running = asyncio.new_event_loop(), threading.Event()
-    loop.call_soon(running.set)
-    threading.Thread(target=loop.run_forever, name="channels", daemon=True).start()
-    running.wait()
-    return loop
+    return start_loop("channels")
 
 
 def _warn_throttled(error: Exception) -> None:

@@ -119,10 +119,12 @@ class _Server:
             timeout_graceful_shutdown=2,  # Streams never end by themselves; their clients reconnect.
         )
         self.server = uvicorn.Server(config)
-        self.thread = threading.Thread(
-            target=asyncio.run, args=[self._serve(listener)], name="web", daemon=True
-        )
+        self.thread = threading.Thread(target=self._run, args=[listener], name="web", daemon=True)
         self.thread.start()
+
+    def _run(self, listener: socket.socket) -> None:
+        with asyncio.Runner(loop_factory=self.server.config.get_loop_factory()) as loop:
+            loop.run(self._serve(listener))
 
     async def _serve(self, listener: socket.socket) -> None:
         from console.live.subscription import Subscription
