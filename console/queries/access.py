@@ -1,5 +1,6 @@
 """One access function per resource, for pages, the API and sockets alike."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.contrib.auth.models import AnonymousUser, Group, User
@@ -34,9 +35,13 @@ def group_names(user: User | AnonymousUser) -> frozenset[str]:
     if not user.is_active:
         return frozenset()
     if "_roles" not in vars(user):
-        names = {name for (name,) in _groups.rows(user=user.pk)}
-        vars(user)["_roles"] = frozenset(names | {Role.ADMIN.value} if user.is_superuser else names)
+        keep_group_names(user, (name for (name,) in _groups.rows(user=user.pk)))
     return vars(user)["_roles"]
+
+
+def keep_group_names(user: User | AnonymousUser, names: Iterable[str]) -> None:
+    """For a caller that has read them along with the user."""
+    vars(user)["_roles"] = frozenset([*names, Role.ADMIN.value] if user.is_superuser else names)
 
 
 def roles_of(user: User | AnonymousUser) -> frozenset[str]:

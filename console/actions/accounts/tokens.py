@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils.translation import gettext as _
 
 from console import db
@@ -16,7 +16,7 @@ from console.errors import Forbidden, Invalid, NotFound
 from console.models import ApiToken
 from console.policy.roles import Verb
 from console.protocol.values import sanitize_text
-from console.queries.access import Actor, require, tokens_for
+from console.queries.access import Actor, keep_group_names, require, tokens_for
 
 TOKEN_PREFIX = "aoc_"
 DEFAULT_TOKEN_DAYS, MAX_TOKEN_DAYS = 90, 730
@@ -70,16 +70,17 @@ def revoke_token(token_id: int, *, actor: Actor) -> ApiToken:
 
 @db.Prepared
 def _unrevoked_token(*, digest: db.Param) -> QuerySet[ApiToken]:
-    return ApiToken.objects.filter(digest=digest, revoked_at=None, user__is_active=True).select_related(
-        "user__identity"
-    )
+    """Once for each of its user's groups."""
+    tokens = ApiToken.objects.filter(digest=digest, revoked_at=None, user__is_active=True).order_by()
+    return tokens.select_related("user__identity").annotate(group=F("user__groups__name"))
 
 
 def authenticate_token(text: str) -> ApiToken:
     """Return the valid token with this text, or raise `Forbidden` with the reason."""
-    token, now = _unrevoked_token.first(digest=_digest(text)), clock.now()
-    if token is None:
+    if not (rows := _unrevoked_token.all(digest=_digest(text))):
         raise Forbidden("This token is unknown or revoked, or its user is deactivated.")
+    token, now = rows[0], clock.now()
+    keep_group_names(token.user, filter(None, (vars(row)["group"] for row in rows)))
     if token.expired:
         raise Forbidden("This token has expired. Make a new one.")
     if token.needs_sign_in:

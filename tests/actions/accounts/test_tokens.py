@@ -4,12 +4,14 @@ import io
 from datetime import timedelta
 
 import pytest
+from django.contrib.auth.models import Group, User
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
 from console.actions.accounts.single_sign_on import user_from_claims
-from console.actions.accounts.tokens import issue_token
+from console.actions.accounts.tokens import authenticate_token, issue_token
 from console.models import ApiToken, Identity
+from console.queries.access import SYSTEM, group_names
 
 
 def call_with(client, text):
@@ -63,3 +65,13 @@ def test_an_admin_sees_and_revokes_anothers_token(client, admin, operator, reque
     client.post(f"/admin/tokens/{token.pk}/revoke/")
     client.logout()
     assert call_with(client, text).status_code == 401
+
+
+@pytest.mark.parametrize("names", [[], ["viewer"], ["viewer", "operator", "finance"]])
+def test_a_tokens_user_has_all_their_groups_from_one_query(db, django_assert_num_queries, names):
+    user = User.objects.create(username="member")
+    user.groups.set(Group.objects.get_or_create(name=name)[0] for name in names)
+    text = issue_token(user, actor=SYSTEM)[1]
+    authenticate_token(text)  # The first use is noted.
+    with django_assert_num_queries(1):
+        assert group_names(authenticate_token(text).user) == set(names)
