@@ -3,6 +3,7 @@
 import json
 import time
 from functools import partial
+from operator import itemgetter
 
 from benchmarks.speed.chat import connect, stream_run
 from benchmarks.speed.meters import growth
@@ -10,6 +11,7 @@ from benchmarks.speed.parties import cpu_in_turns, start_baseline, start_console
 from benchmarks.speed.report import cpu_split, ratio, storage_split
 
 SMALL_REPEATS = 3  # The small case is short, and so noisier.
+CARD_ROUNDS = 5
 EARLY_TURNS = range(6, 16)
 
 
@@ -70,11 +72,12 @@ def _turns(console, route, take_turn, last):
 
 
 def cards(options):
+    """In turns, so that a change in the machine's speed touches both."""
     many, few = options.cards, options.cards // 10
     with start_console(options) as console:
         _decide(console, few)
-        tries = sorted((_decide(console, few) for _ in range(SMALL_REPEATS)), key=lambda each: each[1])
-        small, large = tries[len(tries) // 2], _decide(console, many)
+        tries = [[_decide(console, count) for count in (few, many)] for _ in range(CARD_ROUNDS)]
+    small, large = (sorted(each, key=itemgetter(1))[CARD_ROUNDS // 2] for each in zip(*tries, strict=True))
     yield ratio(f"time to decide {many} cards over {few}, until the task has ended", large[1] / small[1], 12)
     yield ratio("CPU for the same", large[2].total() / small[2].total(), 12)
     for count, (decided, ended, used) in ((few, small), (many, large)):
