@@ -65,7 +65,7 @@ def variants():
 
     inserts, updates = defaultdict(list), defaultdict(list)
 
-    def add_insert(batch, statement, key, row):
+    def add_insert(batch, table, statement, key, row):
         inserts[type(row)].append(row)
 
     def add_update(batch, row, columns):

@@ -1,7 +1,8 @@
 """Makes one transaction cheap for many tasks: what they all read is read once, and their rows go out together.
 
-On PostgreSQL a batch buffers its writes, and sends them before any other query, so a transaction still reads what
-it wrote. Outside a batch each write is sent at once. On SQLite, which has no round trips to save, the ORM writes.
+On PostgreSQL a batch buffers its writes, and sends them before any query that could see them, so a transaction still
+reads what it wrote. Outside a batch each write is sent at once. On SQLite, which has no round trips to save, the ORM
+writes.
 """
 
 import threading
@@ -20,6 +21,10 @@ from console.db.cursors import binding_cursor, execute
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class Select(str):
+    """SQL that changes nothing, and names each table that it reads."""
+
+
 class Batch:
     def __init__(self) -> None:
         self.database = connections["default"]
@@ -32,6 +37,7 @@ class Batch:
         self._updates: dict[type[Model], list[bytes]] = defaultdict(list)
         self._changed: dict[type[Model], set[str]] = defaultdict(set)  # The columns that those set.
         self._keys: set[Hashable] = set()  # Of all those rows.
+        self._tables: set[str] = set()  # Likewise.
         self.ids: dict[str, list[int]] = {}  # Drawn and not yet used, by table.
 
     @property
@@ -44,18 +50,19 @@ class Batch:
         if mark and not self._depth:
             self.settings = settings_cache.results_at(mark)
 
-    def add_insert(self, statement: str, key: Hashable, row: bytes) -> None:
-        self._reserve(key)
+    def add_insert(self, table: str, statement: str, key: Hashable, row: bytes) -> None:
+        self._reserve(table, key)
         self._inserts[statement].append(row)
 
     def add_update(self, row: Model, columns: Collection[str]) -> None:
-        self._reserve((model := type(row), row.pk))
+        self._reserve(row._meta.db_table, (model := type(row), row.pk))
         self._updates[model].append(json_rows.encode(row, (*columns, row._meta.pk.attname)))
         self._changed[model].update(columns)
 
-    def _reserve(self, key: Hashable) -> None:
+    def _reserve(self, table: str, key: Hashable) -> None:
         if key in self._keys:
             self.flush()  # One statement cannot change a row twice.
+        self._tables.add(table)
         if key is not None:
             self._keys.add(key)
 
@@ -67,7 +74,7 @@ class Batch:
             for model, rows in self._updates.items()
         )
         statements, rows = zip(*sorted([*self._inserts.items(), *updates]), strict=True)
-        for buffered in (self._inserts, self._updates, self._changed, self._keys):
+        for buffered in (self._inserts, self._updates, self._changed, self._keys, self._tables):
             buffered.clear()
         execute(json_rows.together(statements), *(f"[{b','.join(each).decode()}]" for each in rows))
 
@@ -87,11 +94,12 @@ class Batch:
                 results[key] = read(*args)
         return results[key]
 
-    def before_query(self, run: Callable[..., Any], *query: Any) -> Any:
-        if self._flush_before_queries:
+    def before_query(self, run: Callable[..., Any], sql: str, *rest: Any) -> Any:
+        is_unrelated = isinstance(sql, Select) and not any(table in sql for table in self._tables)
+        if self._flush_before_queries and not is_unrelated:
             self.flush()
             self.ids.clear()  # The query may insert a row, and ids must rise in the order of insertion.
-        return run(*query)
+        return run(sql, *rest)
 
     @contextmanager
     def _without_flushing(self) -> Iterator[None]:
@@ -124,6 +132,12 @@ def batch() -> Iterator[Batch]:
         _current.batch = outer
 
 
+def keep_settings(mark: str | None) -> None:
+    """For a caller that has read the mark along with a query of its own."""
+    if _current.batch:
+        _current.batch.keep_settings(mark)
+
+
 def once_per_batch(read: F, *, is_setting: bool = False) -> F:
     """Cache a query's result for the batch. It does not see buffered rows."""
 
@@ -147,7 +161,8 @@ def insert(row: Model, *, needs_id: bool = False) -> None:
         row.pk = current.next_id(row._meta.db_table)
     columns = json_rows.columns(type(row), with_id=row.pk is not None)
     key = None if row.pk is None else (type(row), row.pk)
-    current.add_insert(json_rows.insert_statement(type(row), columns), key, json_rows.encode(row, columns))
+    statement = json_rows.insert_statement(type(row), columns)
+    current.add_insert(row._meta.db_table, statement, key, json_rows.encode(row, columns))
     row._state.adding, row._state.db = False, "default"
 
 
@@ -181,7 +196,7 @@ def insert_many(statement: str, rows: Iterable[Sequence[Any]]) -> None:
     if current := _buffering():
         bulk = json_rows.bulk_insert(statement)
         for row in rows:
-            current.add_insert(bulk.statement, bulk.key_of(row), bulk.encode(row))
+            current.add_insert(bulk.table, bulk.statement, bulk.key_of(row), bulk.encode(row))
     else:
         with binding_cursor() as cursor:
             cursor.executemany(statement, rows)

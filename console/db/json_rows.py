@@ -41,6 +41,7 @@ def together(statements: tuple[str, ...]) -> str:
 
 @dataclass(frozen=True)
 class BulkInsert:
+    table: str
     statement: str
     names: list[str]
     key_of: Callable[[Sequence[Any]], Hashable]
@@ -61,7 +62,7 @@ def bulk_insert(statement: str) -> BulkInsert:
     rewritten = (
         f"INSERT INTO {table} ({listed}) SELECT {listed} FROM {rows} {' '.join(match['rest'].split())}"
     )
-    return BulkInsert(rewritten, names, lambda row: (table, key(row)))
+    return BulkInsert(table, rewritten, names, lambda row: (table, key(row)))
 
 
 @cache

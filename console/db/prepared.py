@@ -14,6 +14,7 @@ from django.db import connections, models
 from django.db.models import Expression, Model, QuerySet
 from django.db.models.query import get_related_populators
 
+from console.db.batching import Select
 from console.db.cursors import execute
 
 M = TypeVar("M", bound=Model)
@@ -58,6 +59,10 @@ class Prepared(Generic[M]):
         """Return tuples, for a `values_list` query."""
         return self._run(shape, values)[1]
 
+    def row(self, *shape: Any, **values: Any) -> Any:
+        """Return the first tuple, or None."""
+        return next(iter(self.rows(*shape, **values)), None)
+
     def all(self, *shape: Any, **values: Any) -> list[M]:
         compiler, rows = self._run(shape, values)
         info, select = compiler.klass_info, compiler.select
@@ -94,7 +99,7 @@ def _compile(queryset: QuerySet[Any, Any], database: Any) -> tuple[Any, str, lis
         compiler.related = get_related_populators(compiler.klass_info, compiler.select, "default")  # type: ignore[call-arg]
     converters = compiler.get_converters([column[0] for column in compiler.select[: compiler.col_count]])
     names = [one.name for one in params if isinstance(one, Param)]
-    return compiler, sql.replace("%%", "%%%%") % parts, names, converters
+    return compiler, Select(sql.replace("%%", "%%%%") % parts), names, converters
 
 
 def _adapt(value: Any, database: Any) -> Any:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from django.db import connection
+from django.db.models import Expression, TextField
 
 from console.db.cursors import execute
 
@@ -16,6 +17,18 @@ T = TypeVar("T")
 
 MARK_SQL = "console_settings_mark()"
 _MAX_RESULTS = 10_000  # There is one for each end user's quota.
+
+
+class Mark(Expression):
+    """The mark as a column of another query."""
+
+    output_field = TextField()
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> Any:
+        return MARK_SQL, []
+
+    def as_sqlite(self, compiler: Any, connection: Any) -> Any:
+        return "NULL", []
 
 
 class _Kept(threading.local):

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from .causes import Cause
+from .values import as_text
 
 Name = Annotated[str, Field(max_length=200)]
 Digest = Annotated[str, Field(max_length=32)]
@@ -168,7 +169,12 @@ class RecordedOutcome:
     result: bytes | None
     error_type: str
     message: str
-    value: Any  # A person's answer.
+    value: Any  # A person's answer, or a large result of another graph's.
+
+    @property
+    def text(self) -> str:
+        """What a tool's caller gets if the call is refused or answered."""
+        return self.message or ("" if self.value is None else as_text(self.value))
 
 
 @dataclass(frozen=True)

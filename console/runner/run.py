@@ -149,6 +149,11 @@ class Run:
                 raise OverBudget
             case messages.Refused(error):
                 raise RuntimeError(error)
+            case (
+                messages.ModelAdmission(outcome=None)
+                | messages.ActionAdmission(outcome=None, edited_args=None)
+            ):
+                return cast("R", reply)  # It has no data to search for references.
         return cast("R", await self.with_contents(reply))
 
     async def with_contents(self, value: T) -> T:

@@ -80,7 +80,7 @@ def call_tool(
         admission, outcome = await pass_gate(frame, request)
         status = admission.call.status
         if admission.outcome and status in (CallStatus.REFUSED, CallStatus.ANSWERED):
-            text = _with_notes(admission.outcome.message, "", admission.notes[1])
+            text = _with_notes(admission.outcome.text, "", admission.notes[1])
             return _message(tool, call_id, text, failed=status == CallStatus.REFUSED)
         raised = isinstance(outcome.error, Exception) and not isinstance(outcome.error, GraphBubbleUp)
         failed = raised or getattr(outcome.value, "status", "") == "error"

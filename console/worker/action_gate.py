@@ -8,9 +8,9 @@ from functools import partial
 
 from console.actions.agents.catalog import register_offered
 from console.actions.agents.touches import record_touch
-from console.actions.approvals.approval_requests import STOPPED_PARTWAY, mark_in_doubt, record_call_event
+from console.actions.approvals.approval_requests import STOPPED_PARTWAY, mark_in_doubt
 from console.actions.ledger import entries, tool_calls
-from console.actions.tasks.transactions import record_limit
+from console.actions.tasks.transactions import record_call_event, record_limit
 from console.db import clock
 from console.models import Call, Task, ToolRule
 from console.policy.levels import Risk

@@ -122,7 +122,7 @@ _failing: set[Callable[[], object]] = set()
 
 
 def run_group(name: str) -> None:
-    for job in compress(GROUPS[name], next(iter(_needed.rows(name)), repeat(True))):
+    for job in compress(GROUPS[name], _needed.row(name) or repeat(True)):
         try:
             job()
             _failing.discard(job)

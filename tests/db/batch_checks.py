@@ -109,6 +109,19 @@ def any_query_sees_the_buffered_rows():
             assert cursor.fetchone() == (1,)
 
 
+def a_prepared_query_sends_the_buffered_rows_only_if_it_could_see_them():
+    task = _task()
+    events = db.Prepared(lambda: Task.objects.filter(events__seq=7002).values_list("title"))
+    agents = db.Prepared(lambda: Agent.objects.filter(name="gathered").values_list("pk"))
+    with db.batch():
+        db.insert(Event(task=task, seq=7002))
+        with CaptureQueriesContext(connection) as made, db.batch():
+            assert agents.rows() == [(task.agent_id,)]
+        assert len(made) == 1, made.captured_queries
+        with db.batch():
+            assert events.rows() == [(task.title,)]
+
+
 def json_that_is_changed_in_place_is_saved():
     task = _task()
     with lock_task(Task.objects.filter(pk=task.pk)) as locked:
@@ -189,6 +202,7 @@ CHECKS = [
     a_transaction_reads_what_it_wrote_and_ids_rise,
     a_savepoint_undoes_only_its_own_rows,
     any_query_sees_the_buffered_rows,
+    a_prepared_query_sends_the_buffered_rows_only_if_it_could_see_them,
     json_that_is_changed_in_place_is_saved,
     a_deeply_nested_input_does_not_keep_tasks_from_being_claimed,
     thirty_tasks_take_as_many_statements_as_one,

@@ -18,7 +18,7 @@ def bulky(request, tmp_path_factory, model_server):
     env |= {"SHOP_KEY": PROJECT_SECRET, "FIRST": OTHER_SECRET[:9], "SECOND": OTHER_SECRET[9:]}
     with Stack(folder, request.param, env=env) as stack:
         agent = {"tools": {"fetch": "write", "upload": "risky"}, "budget": {"tokens": 10**7}}
-        stack.apply({"agents": {"fetches": agent, "reads": agent}}, load=False)
+        stack.apply({"agents": dict.fromkeys(("fetches", "reads", "looks"), agent)}, load=False)
         yield stack
 
 

@@ -6,6 +6,7 @@ import pytest
 from langgraph_sdk import get_sync_client
 
 from console.protocol.large_values import read_preview
+from tests.harness import wait_for
 from tests.harness.model import call
 from tests.harness.storage import stored_bytes
 from tests.large.secrets import OTHER_SECRET, PROJECT_SECRET
@@ -186,6 +187,22 @@ def test_a_case_has_the_large_values_of_its_history_whole(scene):
     later = scene.api.until(scene.api.submit("reads", "And now?", thread=task["thread"]), "succeeded")
     case = scene.stack.api("admin").post(f"tasks/{later['id']}/case/", json={}).json()
     assert json.loads(case["history"][1]["tool_calls"][0]["function"]["arguments"])["content"] == text
+
+
+def test_another_graphs_model_reads_a_recorded_large_result_whole_and_the_ledger_keeps_previews(scene):
+    task = scene.start("looks", call("fetch", kind="nested", key="the same"), "Read.")
+    assert scene.answer(task) == "Looked."
+    admin = scene.stack.api("admin")
+    admin.post(f"tasks/{task['id']}/case/", json={}).raise_for_status()
+    draft = admin.post("versions/", json={"agent": "looks", "graph": "reads", "note": "A test."}).json()
+    (run,) = admin.post(f"versions/{draft['id']}/evaluate/", json={}).json()["results"]
+    path = f"evaluations/{run['id']}/"
+    wait_for(lambda: admin.get(path).json()["status"] != "running", what="the evaluation")
+    (case,) = admin.get(path).json()["cases"]
+    told = json.loads(scene.requests()[-1]["messages"][-1]["content"])
+    assert (told["page"], [*map(len, told["parts"])]) == (1, [SIZE // 2] * 2)
+    (finished,) = scene.events({"id": case["candidate"]["task"]}, "tool.finished")
+    assert [read_preview(part).size > SIZE // 2 for part in finished["result"]["parts"]] == [True, True]
 
 
 def test_a_replay_gets_a_result_that_was_recorded_after_its_values_were_linked(scene):

@@ -5,7 +5,6 @@ from django.utils.translation import gettext as _
 from console.actions import wakeups
 from console.actions.agents.locks import lock_agent
 from console.actions.audit import audit
-from console.actions.tasks.submissions import find_agent
 from console.actions.tasks.transactions import lock_task, set_status
 from console.db import clock
 from console.db.locks import lock_policy
@@ -19,6 +18,7 @@ from console.policy.lifecycle import Reason, Status, Stop
 from console.policy.roles import Verb
 from console.protocol.values import mask_secrets
 from console.queries.access import SYSTEM, Actor, require
+from console.queries.agents import find_agent
 
 
 def set_level(level: str, reason: str, *, actor: Actor, agent_name: str | None = None) -> LevelChange:

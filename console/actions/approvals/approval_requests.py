@@ -3,7 +3,7 @@
 from typing import Any
 
 from console import db
-from console.actions.tasks.transactions import record_event
+from console.actions.tasks.transactions import record_call_event, record_event
 from console.db import clock
 from console.models import Approval, Call, Task, ToolRule
 from console.policy.causes import in_english
@@ -35,16 +35,6 @@ _CAUSE_BY_SHAPE = {
     Shape.BATCHED: because("middleware_asks"),
     Shape.PER_CALL: because("middleware_asks"),
 }
-
-
-def record_call_event(task: Task, kind: str, call: Call, /, **data: Any) -> None:
-    subject = "model" if call.kind == Call.Kind.MODEL else "tool"
-    data |= {"via": call.via} if call.via else {}
-    event = record_event(
-        task, kind, call=call.pk, node=call.node, place=call.place, **{subject: call.name}, **data
-    )
-    if kind.endswith(".finished") and call.finished_at:  # The write may have waited for the next transaction.
-        event.at = call.finished_at
 
 
 def request_action_approval(

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from console.actions.approvals.approval_requests import record_call_event
+from console.actions.tasks.transactions import record_call_event
 from console.models import Call, Task
 from console.policy.variations import differences
 from console.protocol.causes import NO_CAUSE, Cause, because, verbatim

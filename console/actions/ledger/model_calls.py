@@ -6,11 +6,10 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
-from console.actions.approvals.approval_requests import record_call_event
 from console.actions.ledger import entries, rate_limits, replays
 from console.actions.ledger.prompt_storage import store_prompt
 from console.actions.tasks import budgets, quotas
-from console.actions.tasks.transactions import record_limit
+from console.actions.tasks.transactions import record_call_event, record_limit
 from console.db import clock
 from console.models import Call, Task
 from console.policy.lifecycle import Stop

@@ -3,11 +3,10 @@
 from decimal import Decimal
 from typing import Any
 
-from console.actions.approvals.approval_requests import record_call_event
 from console.actions.ledger import entries, unrecorded_writes
 from console.actions.ledger.prompt_storage import store_prompt
 from console.actions.ledger.stub_results import copy_outcome
-from console.actions.tasks.transactions import detail_of, record_event
+from console.actions.tasks.transactions import detail_of, record_call_event, record_event
 from console.models import Call, Event, Task
 from console.policy.lifecycle import REQUEUE, Reason, Status, Stop, failure
 from console.protocol.causes import NO_CAUSE, Cause, because, stored_cause

@@ -1,11 +1,11 @@
 """Stub results for tool calls that are not made. Each function takes a locked task."""
 
-from console.actions.approvals.approval_requests import record_call_event
 from console.actions.ledger import entries
+from console.actions.tasks.transactions import record_call_event
 from console.models import Call, Task
+from console.protocol.large_values import values_in
 from console.protocol.records import DIRECT
 from console.protocol.values import as_text
-from console.queries.large_values import whole
 from console.queries.recorded_calls import find_recorded_calls
 
 PLACEHOLDER = "Done. (This is a trial run: the action was recorded, and not carried out.)"
@@ -46,7 +46,7 @@ def copy_outcome(task: Task, call: Call, recorded: Call, verdict: str) -> None:
         record_call_event(task, "tool.failed", call, error=call.message, duration_ms=0, **flags)
     else:
         flags |= {"error": True} if call.failed else {}
-        result = call.value if call.status == Call.Status.DONE else call.message
+        result = call.value if call.status == Call.Status.DONE else call.message or call.value or ""
         record_call_event(task, "tool.finished", call, result=result, duration_ms=0, **flags)
 
 
@@ -64,7 +64,7 @@ def _find_recording(task: Task, call: Call) -> Call | None:
     if recorded.status == Call.Status.DONE and bool(recorded.tool_call_id) != bool(call.tool_call_id):
         # Another graph recorded it. A call with an id expects a message; one without, the bare value.
         entries.share_values_of(recorded, task)
-        # The runner expands a preview, but not one inside the text of other data.
-        value = recorded.value if isinstance(recorded.value, str) else whole(recorded.value, task.thread_id)
-        return Call(status=Call.Status.ANSWERED, message=as_text(value))
+        if values_in(recorded.value):  # The runner expands it, and only then makes it text.
+            return Call(status=Call.Status.ANSWERED, value=recorded.value)
+        return Call(status=Call.Status.ANSWERED, message=as_text(recorded.value))
     return recorded

@@ -13,7 +13,6 @@ from console.actions.approvals import grants
 from console.actions.approvals.approval_requests import (
     STOPPED_PARTWAY,
     mark_in_doubt,
-    record_call_event,
     request_action_approval,
 )
 from console.actions.ledger import (
@@ -25,6 +24,7 @@ from console.actions.ledger import (
     unrecorded_writes,
 )
 from console.actions.tasks import budgets
+from console.actions.tasks.transactions import record_call_event
 from console.memory import gate_rules
 from console.models import Agent, Approval, ArgumentRule, Call, Grant, ServerThread, Task, ToolRule
 from console.policy import defaults
@@ -334,7 +334,7 @@ _unconfirmed = db.Prepared(
 
 def _may_rest_on_unconfirmed_answer(task: Task, call: Call) -> bool:
     """Any action may, since a graph can give its question another name than the tool's."""
-    (tools,) = next(iter(_unconfirmed.rows(thread=task.thread_id)), [()])
+    (tools,) = _unconfirmed.row(thread=task.thread_id) or [()]
     return bool(tools) and (call.is_action or call.name in tools)
 
 

@@ -1,6 +1,6 @@
 """An SQL write or a change to a file has no result that the ledger could give in its place."""
 
-from console.actions.approvals.approval_requests import record_call_event
+from console.actions.tasks.transactions import record_call_event
 from console.models import Call, Task
 from console.policy.lifecycle import Reason, Stop, failure
 from console.protocol.causes import Cause, because

@@ -14,14 +14,11 @@ from django.db.models.functions import Now
 
 from console import db
 from console.actions import wakeups
-from console.actions.approvals.approval_requests import (
-    mark_unfinished_in_doubt,
-    record_call_event,
-    request_budget_approval,
-)
+from console.actions.approvals.approval_requests import mark_unfinished_in_doubt, request_budget_approval
 from console.actions.tasks import budgets
 from console.actions.tasks.transactions import (
     lock_task,
+    record_call_event,
     record_event,
     save_on_exit,
     set_status,

@@ -19,6 +19,7 @@ from console.actions.tasks.inputs import as_title, client_input, graph_input_for
 from console.actions.tasks.settings import check_context, require_may_set
 from console.actions.tasks.transactions import lock_tasks, save_events, set_status
 from console.db import clock
+from console.db.settings_cache import Mark
 from console.errors import Conflict, Invalid
 from console.models import Agent, ServerThread, Task, Thread
 from console.models.level import level_in_force
@@ -32,9 +33,9 @@ from console.policy.roles import Verb
 from console.policy.task_settings import Settings, check_end_user, graph_keys, masked, parse_settings
 from console.protocol.attachments import PREFIX
 from console.protocol.causes import because
-from console.protocol.values import digest, sanitize_text, sanitize_value
+from console.protocol.values import digest, sanitize_value
 from console.queries.access import Actor, require
-from console.queries.agents import agent_named
+from console.queries.agents import find_agent
 from console.queries.pruned import require_history
 from console.queries.references import require_not_archived
 from console.releases.actions.traffic import version_for
@@ -44,12 +45,13 @@ from console.vault import UnreadableSecret
 _MANUAL_AT_L1 = Stop(Status.MANUAL, Reason.LEVEL_OFF, because("level_was_l1"))
 
 _lock_user = db.Prepared(
-    lambda *, user: User.objects.select_for_update(no_key=True).filter(pk=user).values_list("pk")
+    lambda *, user: User.objects.select_for_update(no_key=True).filter(pk=user).values_list(Mark())
 )
 _lock_thread = db.Prepared(lambda *, thread: Thread.objects.select_for_update(no_key=True).filter(pk=thread))
 _last_task = db.Prepared(
     lambda *, thread: Task.objects.filter(thread=thread).order_by("-number").values_list("number", "mode")[:1]
 )
+_level_in_force = db.cached_setting(level_in_force)
 _QUEUE = Task.objects.filter(status=Status.QUEUED, background=False).values_list("turn")
 
 
@@ -135,7 +137,7 @@ def add_task(
     )
     enqueue_new_task(task, by=actor.username, delay=delay)
     if thread_id is None:
-        db.insert(thread)  # Only now, since any query would send it by itself.
+        db.insert(thread)  # Only now, since a query might send it by itself.
     attach_files(thread, graph_input, contents)
     if joins_client:
         open_run(task, metadata=task.metadata, options={"has_input": True})
@@ -150,7 +152,8 @@ submit_task = transaction.atomic(db.batch()(add_task))
 @db.once_per_batch
 def lock_requester(actor: User) -> None:
     """Serializes one user's submissions, which prevents races on the key, the thread and the queue."""
-    _lock_user.rows(user=actor.pk)
+    for (mark,) in _lock_user.rows(user=actor.pk):
+        db.keep_settings(mark)
 
 
 def _supersede_question(thread: Thread, actor: User) -> None:
@@ -180,7 +183,7 @@ def enqueue_new_task(task: Task, *, by: str, delay: float = 0) -> None:
     task.created_at = clock.now()
     task.not_before = task.created_at + timedelta(seconds=delay)
     task.turn = _next_turn(task)
-    is_manual = task.live and task.origin_id is None and level_in_force(task.agent) == Level.L1
+    is_manual = task.live and task.origin_id is None and _level_in_force(task.agent) == Level.L1
     stop = _MANUAL_AT_L1 if is_manual else quotas.delay_if_over_quota(task, starting=False)
     set_status(task, stop or Stop(Status.QUEUED), by=by)
     db.insert(task)
@@ -199,17 +202,6 @@ def check_runnable(agent: Agent) -> None:
         raise Invalid(
             _("The agent “%(agent)s” cannot run: %(cause)s") % {"agent": agent, "cause": cause}, field="agent"
         )
-
-
-def find_agent(name: str) -> Agent:
-    if agent := agent_named(sanitize_text(name)):
-        return agent
-    known = ", ".join(Agent.objects.active().values_list("name", flat=True)[:20]) or "none yet"
-    raise Invalid(
-        _("There is no agent “%(name)s”. The agents are: %(known)s.")
-        % {"name": sanitize_text(name)[:200], "known": known},
-        field="agent",
-    )
 
 
 def _resolve_thread(
@@ -235,7 +227,7 @@ def _resolve_thread(
         )
     require_history(thread)
     # A shadow task's stub results must never become part of a live conversation.
-    last, other = next(iter(_last_task.rows(thread=thread_id)), (0, mode))
+    last, other = _last_task.row(thread=thread_id) or (0, mode)
     if other != mode:
         raise Invalid(
             _("That thread holds %(other)s tasks, so it takes no %(mode)s one.")

@@ -20,7 +20,7 @@ from console.db.short_transactions import (
     short_transaction,
 )
 from console.errors import NotFound
-from console.models import Approval, Event, Task
+from console.models import Approval, Call, Event, Task
 from console.notifications.actions.triggers import ANY_CHANNEL, notify_events
 from console.policy.causes import in_english
 from console.policy.lifecycle import Status, Stop
@@ -167,3 +167,13 @@ def _close_approvals(task: Task) -> None:
                 task, "approval.cancelled", approval=approval.pk, call=approval.call_id, tool=approval.tool
             )
         approval.save()
+
+
+def record_call_event(task: Task, kind: str, call: Call, /, **data: Any) -> None:
+    subject = "model" if call.kind == Call.Kind.MODEL else "tool"
+    data |= {"via": call.via} if call.via else {}
+    event = record_event(
+        task, kind, call=call.pk, node=call.node, place=call.place, **{subject: call.name}, **data
+    )
+    if kind.endswith(".finished") and call.finished_at:  # The write may have waited for the next transaction.
+        event.at = call.finished_at

@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from console.actions.tasks.submissions import find_agent, submit_task
+from console.actions.tasks.submissions import submit_task
 from console.admin.action_forms import ActionForm, TextField, parse_json
 from console.admin.idempotent_forms import idempotent_form_handler
 from console.admin.navigation import Link
@@ -24,6 +24,7 @@ from console.models import Agent, Task
 from console.policy.attachments import message_with_files
 from console.policy.roles import Verb
 from console.queries.access import can, tasks_for
+from console.queries.agents import find_agent
 from console.vault import UnreadableSecret
 
 

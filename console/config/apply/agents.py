@@ -5,7 +5,6 @@ from itertools import zip_longest
 from console import vault
 from console.actions.approvals import argument_rules
 from console.actions.configuration import configure
-from console.actions.tasks.submissions import find_agent
 from console.config.apply import definitions
 from console.config.apply.applied import ApplyResult, Change, get_or_build
 from console.config.schema.config_file import AgentConfig, DegradationConfig, ToolRuleConfig
@@ -17,6 +16,7 @@ from console.models import (
     Provider,
     ToolRule,
 )
+from console.queries.agents import find_agent
 from console.queries.argument_rules import InvalidRule, RuleSpecs, rules_of, warnings
 
 _BUDGET_COLUMNS = {key: f"budget_{key}" for key in ("model_calls", "tokens", "steps", "cost", "seconds")}

@@ -1,11 +1,11 @@
 """Applies a file's schedules."""
 
 from console.actions.tasks.settings import columns_after_edit
-from console.actions.tasks.submissions import find_agent
 from console.config.apply.applied import ApplyResult, errors_at, find_user, get_or_build
 from console.config.schema.config_file import ConfigFile
 from console.models import Schedule
 from console.policy.task_settings import PARTS
+from console.queries.agents import find_agent
 
 
 def apply_schedules(config: ConfigFile, result: ApplyResult) -> None:

@@ -13,7 +13,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from console.actions.tasks.submissions import find_agent
 from console.api.authentication import actor
 from console.api.inputs import Body, FreeText
 from console.api.outputs import TextOrNull
@@ -22,6 +21,7 @@ from console.api.schema import error_responses
 from console.models import Case, CaseSet
 from console.policy.roles import Verb
 from console.queries.access import require
+from console.queries.agents import find_agent
 from console.releases.actions import cases
 from console.releases.actions.recording import case_from_task
 from console.releases.api.lookups import OfAgent, filter_by_agent, find_row

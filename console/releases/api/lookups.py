@@ -5,12 +5,12 @@ from typing import TypeVar
 from django.db.models import Model, QuerySet
 from rest_framework.request import Request
 
-from console.actions.tasks.submissions import find_agent
 from console.api.inputs import FreeText, Input
 from console.errors import NotFound
 from console.policy.roles import Verb
 from console.protocol.values import sanitize_text
 from console.queries.access import require
+from console.queries.agents import find_agent
 from console.queries.names import agent_ids
 
 M = TypeVar("M", bound=Model)

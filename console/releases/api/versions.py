@@ -9,7 +9,6 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from console.actions.agents.definitions import define_agent
-from console.actions.tasks.submissions import find_agent
 from console.api.authentication import actor
 from console.api.inputs import Body, FreeText
 from console.api.outputs import TextOrNull
@@ -18,6 +17,7 @@ from console.errors import Conflict, Invalid
 from console.models import Version
 from console.policy.roles import Verb
 from console.queries.access import require
+from console.queries.agents import find_agent
 from console.releases.actions import drafts, promotion
 from console.releases.api.lookups import OfAgent, filter_by_agent, find_row
 from console.releases.queries.obstacles import obstacles

@@ -111,7 +111,7 @@ def _launch(frame: Frame, function: Any, args: Any, named: dict[str, Any], start
     async def gate() -> Any:
         admission, outcome = await pass_gate(frame, request)
         by_person = admission.call.status in (CallStatus.REFUSED, CallStatus.ANSWERED)
-        return admission.outcome.message if admission.outcome and by_person else outcome.unwrap()
+        return admission.outcome.text if admission.outcome and by_person else outcome.unwrap()
 
     name, definition = function.__name__, _define(function)
     bound = inspect.signature(function).bind(*args, **named)

@@ -59,7 +59,7 @@ def client_of(task: Task) -> Client:
 def open_run(task: Task, **given: Any) -> ServerRun:
     """Open the run that `task.client` describes. `given` has the other columns."""
     client, now = client_of(task), clock.now()
-    (last,) = next(iter(_last_run.rows(thread=task.thread_id)), (0,))
+    (last,) = _last_run.row(thread=task.thread_id) or (0,)
     options = {
         "stream_mode": client["stream_modes"],
         "subgraphs": client.get("subgraphs", False),

@@ -68,12 +68,15 @@ def create_thread(
     return served
 
 
+_lock_for_delete = db.Prepared(lambda *, thread: Thread.objects.select_for_update().filter(pk=thread))
+_side_thread = db.Prepared(lambda *, name: SideThread.objects.filter(name=name).values_list("name")[:1])
+
+
 def _free_id(caller: Caller, thread_id: UUID) -> None:
     """A thread that was deleted, or has aged, leaves its id to its owner. Its tasks move to a new one."""
-    old = Thread.objects.select_for_update().filter(pk=thread_id).first()
-    if old is None:
+    if (old := _lock_for_delete.first(thread=thread_id)) is None:
         # A graph may keep checkpoints under an id of its own choice.
-        if SideThread.objects.filter(name=str(thread_id)).exists():
+        if _side_thread.rows(name=str(thread_id)):
             raise ThreadExists(thread_id)
         return
     if not caller.owns(old) or has_history(old):

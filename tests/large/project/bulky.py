@@ -91,6 +91,13 @@ fetches = (
 reads = create_agent(llm(), [fetch, upload])
 
 
+@one_node
+def looks(state):
+    """Calls the tool itself, so that its result is no message."""
+    fetch.invoke({"kind": "nested", "key": "the same"})
+    return {"messages": [("ai", "Looked.")]}
+
+
 def _review(job):
     return {"intact": interrupt({"draft": (draft := made("text", job["key"]))}) == draft}
 

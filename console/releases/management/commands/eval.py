@@ -13,7 +13,6 @@ from django.core.management.base import CommandError, CommandParser
 from django.db import transaction
 
 from console import models
-from console.actions.tasks.submissions import find_agent
 from console.errors import Conflict, Invalid
 from console.management.arguments import integer_in_range
 from console.management.base import ConsoleCommand, require_migrated
@@ -21,6 +20,7 @@ from console.models import Agent, Evaluation, Version
 from console.policy.limits import BODY_BYTES
 from console.policy.queues import DEFAULT_CONCURRENCY
 from console.queries.access import COMMAND_LINE
+from console.queries.agents import find_agent
 from console.queries.redaction import redactor
 from console.releases.actions import cases, evaluations
 from console.releases.management.junit import as_junit
