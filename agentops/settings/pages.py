@@ -14,6 +14,23 @@ _INDIGO = {
     "950": "#1e1b4b",
 }
 
+# In the order of the cascade.
+_STYLESHEETS = (
+    "base",
+    "values",
+    "frame",
+    "cards",
+    "task",
+    "inbox",
+    "bulk_review",
+    "argument_rules",
+    "playback",
+    "releases",
+    "dashboard",
+    "search",
+    "failures",
+)
+
 UNFOLD = {
     "SITE_TITLE": "AgentOps Console",
     "SITE_HEADER": "AgentOps Console",
@@ -21,8 +38,5 @@ UNFOLD = {
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/console/icon.svg"}],
     "SHOW_HISTORY": False,
     "COLORS": {"primary": _INDIGO},
-    "STYLES": [
-        f"/static/console/{name}.css"
-        for name in ("base", "values", "frame", "cards", "task", "inbox", "playback", "releases", "dashboard")
-    ],
+    "STYLES": [f"/static/console/{name}.css" for name in _STYLESHEETS],
 }
