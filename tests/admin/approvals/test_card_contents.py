@@ -179,7 +179,7 @@ def test_a_long_description_of_a_tool_is_whole_and_open_once_on_a_page(client, o
     approvals = [make_approval(description="- Read the file first.\n" * 20 + "\n**The end.**") for _ in "ab"]
     inbox, own = pages(client, operator, approvals[1], PAGES[1:3]).values()
     assert inbox.text.count("<strong>The end.</strong>") == 2
-    assert [page.text.count('about" open') for page in (inbox, own)] == [1, 1]
+    assert [page.text.count('long-description" open') for page in (inbox, own)] == [1, 1]
 
 
 def test_a_description_as_long_as_a_prompt_is_whole_but_folded_behind_its_opening(
@@ -188,7 +188,7 @@ def test_a_description_as_long_as_a_prompt_is_whole_but_folded_behind_its_openin
     approval = make_approval(description="Keeps a list.\n\n" + "- Plan first.\n" * 100 + "\n**The end.**")
     client.force_login(operator)
     opening, folded = client.get(f"/admin/approvals/{approval.pk}/").text.split(
-        '<details class="more about">'
+        '<details class="more long-description">'
     )
     assert "Keeps a list." in opening
     assert "Plan first." not in opening
