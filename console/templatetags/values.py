@@ -12,6 +12,7 @@ from django.utils.translation import ngettext
 from console.protocol.large_values import read_preview
 from console.protocol.values import as_text
 from console.templatetags.diffs import Effort, render_diff, replacement_keys
+from console.templatetags.images import EncodedImage, render_image
 from console.templatetags.marks import mark_invisible
 from console.templatetags.previews import json_with_links, render_preview
 
@@ -79,6 +80,8 @@ class _Drawing:
         return self.limit and max(self.limit - self.characters, min(self.limit, _SHORT_TEXT))
 
     def value(self, data: Any, depth: int) -> SafeString:
+        if isinstance(data, EncodedImage):  # It takes no room from the text that follows it.
+            return render_image(data, partial(render_text, data, self.limit, allow_layout=self.allow_layout))
         is_nested = isinstance(data, dict | list) and bool(data)
         if not is_nested or depth >= MAX_DEPTH or self.parts + len(data) > MAX_PARTS or self.is_spent:
             drawn = render_text(data, self.room, allow_layout=self.allow_layout)

@@ -85,7 +85,7 @@ def test_nothing_else_is_drawn_or_served_as_an_image(client, task, operator, val
     assert client.get(link, follow=True).status_code == 404
 
 
-@pytest.mark.parametrize("kind", ["image", "image_url"])
+@pytest.mark.parametrize("kind", ["image", "image_url", "small_image", "small_image_url"])
 def test_an_operator_sees_the_image_that_a_tool_returned(scene, sign_in, kind):
     task = scene.start("reads", call("fetch", kind=kind, key=scene.key), "Done.")
     scene.answer(task)

@@ -46,6 +46,14 @@ def made(kind, key):
         "image_url": lambda: [
             {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{png(noise)}"}}
         ],
+        "small_image": lambda: [
+            {"type": "image", "base64": png(noise[:60_000]), "mime_type": "image/png"},
+            {"type": "text", "text": "The chart of March."},
+        ],
+        "small_image_url": lambda: [
+            {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{png(noise[:60_000])}"}},
+            {"type": "text", "text": "The chart of March."},
+        ],
         "huge": lambda: "x" * (129 << 20),
         "lookalike": lambda: key,
     }[kind]()

@@ -1,0 +1,58 @@
+"""Draws an image that a tool returned and that is too small to be stored apart, so that it has no link."""
+
+from base64 import b64encode
+from collections.abc import Callable
+from typing import Any
+
+from django import template
+from django.template.defaultfilters import filesizeformat
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+
+from console.policy.attachments import decode_image, image_type
+
+register = template.Library()
+
+
+class EncodedImage(str):
+    """An image's base64 or `data:` URL. It stays a text, for whatever cannot draw it."""
+
+    content: bytes
+    is_hidden: bool
+
+
+@register.filter
+def with_images(value: Any, is_redacted: bool) -> Any:
+    """Mark a value's images. An image cannot be redacted, so in a redacted value it is hidden."""
+    if isinstance(value, dict):
+        return {key: with_images(item, is_redacted) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_images(item, is_redacted) for item in value]
+    if isinstance(value, str) and (content := decode_image(value)):
+        image = EncodedImage(value)
+        image.content, image.is_hidden = content, is_redacted
+        return image
+    return value
+
+
+def render_image(image: EncodedImage, draw_text: Callable[[], SafeString]) -> SafeString:
+    about = _("An image of %(size)s.") % {"size": filesizeformat(len(image.content))}
+    if image.is_hidden:
+        return format_html(
+            '<p class="preview-note">{} {}</p>', about, _("Viewers see it only in their own tasks.")
+        )
+    # The type comes from the bytes, never from what the tool declares.
+    media_type = image_type(image.content)
+    # The text stays in reach: only its beginning is known to be an image.
+    return format_html(
+        '<div class="preview"><p class="preview-note">{about} <a class="link" href="{url}" download="{name}">'
+        '{download}</a></p><img src="{url}" alt="{about}"></div>'
+        '<details class="more"><summary>{as_text}</summary>{text}</details>',
+        about=about,
+        url=f"data:{media_type};base64,{b64encode(image.content).decode()}",
+        name=media_type.replace("/", "."),
+        download=_("Download it"),
+        as_text=_("As base64"),
+        text=draw_text(),
+    )
