@@ -13,6 +13,7 @@ from typing import Any
 import regex
 from pydantic_core import from_json
 
+from console.policy.attachments import is_encoded_image
 from console.policy.histories import is_stored_marker
 from console.policy.personal_data import (
     DETECTORS,
@@ -27,6 +28,7 @@ from console.protocol.secrets import mask
 from console.protocol.values import sanitize_text, to_masked_json
 
 REDACTED = "[redacted]"
+HIDDEN_IMAGE = "[image]"
 REDACTION_TIMED_OUT = "[hidden: a redaction pattern took too long]"
 
 # The console's own keys in an event, a message or an audit entry. Pages are built from their values.
@@ -117,6 +119,8 @@ class Redactor:
     def text(self, text: str) -> str:
         if (redacted := self._texts.get(text := mask(text))) is not None:
             return redacted
+        if len(text) > _SHORT_CHARACTERS and is_encoded_image(text):  # What it shows cannot be searched.
+            return HIDDEN_IMAGE
         # The digits of its reference could pass for a phone number.
         if (preview := read_preview(text)) and len(preview.start) <= PREVIEW_CHARACTERS:
             return self._remember(text, replace(preview, start=self.beginning(preview.start)).text)

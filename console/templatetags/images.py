@@ -19,29 +19,24 @@ class EncodedImage(str):
     """An image's base64 or `data:` URL. It stays a text, for whatever cannot draw it."""
 
     content: bytes
-    is_hidden: bool
 
 
 @register.filter
-def with_images(value: Any, is_redacted: bool) -> Any:
-    """Mark a value's images. An image cannot be redacted, so in a redacted value it is hidden."""
+def with_images(value: Any) -> Any:
+    """Mark a value's images."""
     if isinstance(value, dict):
-        return {key: with_images(item, is_redacted) for key, item in value.items()}
+        return {key: with_images(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [with_images(item, is_redacted) for item in value]
+        return [with_images(item) for item in value]
     if isinstance(value, str) and (content := decode_image(value)):
         image = EncodedImage(value)
-        image.content, image.is_hidden = content, is_redacted
+        image.content = content
         return image
     return value
 
 
 def render_image(image: EncodedImage, draw_text: Callable[[], SafeString]) -> SafeString:
     about = _("An image of %(size)s.") % {"size": filesizeformat(len(image.content))}
-    if image.is_hidden:
-        return format_html(
-            '<p class="preview-note">{} {}</p>', about, _("Viewers see it only in their own tasks.")
-        )
     # The type comes from the bytes, never from what the tool declares.
     media_type = image_type(image.content)
     # The text stays in reach: only its beginning is known to be an image.

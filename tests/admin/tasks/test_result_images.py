@@ -76,5 +76,16 @@ def test_anything_else_stays_text(result_page, operator, text):
 def test_a_viewer_sees_an_image_only_in_their_own_task(result_page, viewer, page):
     viewer.groups.add(Group.objects.get(name="requester"))
     html = result_page(viewer, PNG, page)
-    assert (images_in(html), PNG[:16] in html, "only in their own tasks" in html) == ([], False, True)
+    assert (images_in(html), PNG[:16] in html, "[image]" in html) == ([], False, True)
     assert images_in(result_page(viewer, PNG, page, by=viewer))
+
+
+@pytest.mark.parametrize(
+    "result", [PNG, [{"url": f"data:image/png;base64,{PNG}"}], json.dumps({"chart": PNG})]
+)
+@pytest.mark.parametrize("path", ["events/", "export/"])
+def test_a_viewer_cannot_get_its_base64_from_the_api(client, make_task, viewer, result, path):
+    add_event(task := make_task(), "tool.finished", tool="plot", result=result)
+    client.force_login(viewer)
+    text = client.get(f"/api/v1/tasks/{task.pk}/{path}").getvalue().decode()
+    assert ("[image]" in text, PNG[:16] in text) == (True, False)
