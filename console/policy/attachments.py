@@ -130,15 +130,10 @@ def encoded_image_type(start: str) -> str:
     return image_type(first_bytes(head)) if is_base64 and len(head) == 16 and _is_content(head) else ""
 
 
-def is_encoded_image(text: str) -> bool:
-    """Whether it is the base64 text or the `data:` URL of an image that a page may show, and nothing more."""
-    content = _without_data_url(text)
-    return bool(encoded_image_type(content[:16])) and _is_content(content)
-
-
 def decode_image(text: str) -> bytes:
-    """Return nothing for any other text."""
-    return decode(_without_data_url(text)) if is_encoded_image(text) else b""
+    """Return the bytes of a base64 text or a `data:` URL if a page may show them, and else nothing."""
+    content = _without_data_url(text)
+    return decode(content) if encoded_image_type(content[:16]) and _is_content(content) else b""
 
 
 def _without_data_url(text: str) -> str:

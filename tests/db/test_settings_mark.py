@@ -1,8 +1,11 @@
 """A worker keeps the settings that it has read for as long as their mark stays the same."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import psycopg
 import pytest
 
+from tests.harness import wait_for
 from tests.harness.scene import class_tools
 
 
@@ -39,3 +42,26 @@ def test_a_providers_pacing_and_a_save_without_a_change_leave_it_alone(connectio
     assert writer.execute("UPDATE console_agent SET level = level").rowcount
     writer.commit()
     assert mark(reader) == before
+
+
+@pytest.mark.parametrize(("before", "after", "status"), [("L3", "L1", "manual"), ("L1", "L3", "queued")])
+def test_a_submission_that_has_waited_for_its_user_gets_the_level_of_now(
+    production, connections, before, after, status
+):
+    writer, reader = connections
+    api, admin = production.api(), production.api("admin")
+    waits = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    admin.set_level(before)
+    with ThreadPoolExecutor(4) as pool:
+        tasks = [
+            *pool.map(lambda _: api.submit("agent", "Hello."), range(20))
+        ]  # Each thread keeps the level.
+        writer.execute("SELECT 1 FROM auth_user WHERE username = 'operator' FOR NO KEY UPDATE")
+        late = pool.submit(api.submit, "agent", "Hello.")
+        wait_for(lambda: reader.execute(waits).fetchall(), what="the submission to wait")
+        admin.set_level(after)
+        writer.rollback()
+    admin.set_level("L3")
+    for task in [*tasks, late.result()]:
+        api.post(f"tasks/{task['id']}/cancel/")
+    assert api.events(late.result())[0]["kind"] == f"task.{status}"

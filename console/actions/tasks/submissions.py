@@ -44,15 +44,19 @@ from console.vault import UnreadableSecret
 
 _MANUAL_AT_L1 = Stop(Status.MANUAL, Reason.LEVEL_OFF, because("level_was_l1"))
 
-_lock_user = db.Prepared(
-    lambda *, user: User.objects.select_for_update(no_key=True).filter(pk=user).values_list(Mark())
-)
 _lock_thread = db.Prepared(lambda *, thread: Thread.objects.select_for_update(no_key=True).filter(pk=thread))
 _last_task = db.Prepared(
     lambda *, thread: Task.objects.filter(thread=thread).order_by("-number").values_list("number", "mode")[:1]
 )
 _level_in_force = db.cached_setting(level_in_force)
 _QUEUE = Task.objects.filter(status=Status.QUEUED, background=False).values_list("turn")
+
+
+@db.Prepared
+def _lock_user(*, user: db.Param) -> QuerySet[User, Any]:
+    """In a subquery, so that the mark is read after any wait for the lock."""
+    locked = User.objects.select_for_update(no_key=True).filter(pk=user)
+    return User.objects.filter(pk__in=locked).values_list(Mark())
 
 
 @db.Prepared
@@ -198,7 +202,7 @@ def check_mode(mode: str) -> None:
 def check_runnable(agent: Agent) -> None:
     require_not_archived(agent)
     if agent.load_error:
-        cause = agent.load_error.strip().splitlines()[-1]
+        cause = agent.load_error_summary
         raise Invalid(
             _("The agent “%(agent)s” cannot run: %(cause)s") % {"agent": agent, "cause": cause}, field="agent"
         )
