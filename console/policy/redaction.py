@@ -13,7 +13,7 @@ from typing import Any
 import regex
 from pydantic_core import from_json
 
-from console.policy.attachments import is_encoded_image
+from console.policy.attachments import encoded_image_type
 from console.policy.histories import is_stored_marker
 from console.policy.personal_data import (
     DETECTORS,
@@ -49,6 +49,7 @@ _SENTENCE_END = regex.compile(r"[.!?] |[\n。！？]")
 _FILE_REFERENCE = regex.compile(rf"(data:[\w/.+-]{{0,100}};base64,)?{REFERENCE.pattern}")
 _ESCAPED_LETTERS = re.compile(r"(?:\\+u(?!00[0-7])[0-9a-fA-F]{4})+")
 _CLOSING = re.compile(r'"?[\]}]+\Z')
+_decode_first = json.JSONDecoder().raw_decode
 _MAX_REPEATS = 100_000
 _SHORT_CHARACTERS = 200
 _MAX_REMEMBERED_CHARACTERS = 4_000_000
@@ -90,6 +91,11 @@ def _cached_settings(settings: Settings) -> Settings:
     return settings
 
 
+def _is_image(text: str) -> bool:
+    """Or the beginning of one. What it shows cannot be searched, and its header may name a person or a place."""
+    return len(text) > _SHORT_CHARACTERS and bool(encoded_image_type(text.rstrip("=\r\n")))
+
+
 class Redactor:
     """Redacts one page, export or stream, whose texts share one time budget for custom patterns.
 
@@ -119,7 +125,7 @@ class Redactor:
     def text(self, text: str) -> str:
         if (redacted := self._texts.get(text := mask(text))) is not None:
             return redacted
-        if len(text) > _SHORT_CHARACTERS and is_encoded_image(text):  # What it shows cannot be searched.
+        if _is_image(text):
             return HIDDEN_IMAGE
         # The digits of its reference could pass for a phone number.
         if (preview := read_preview(text)) and len(preview.start) <= PREVIEW_CHARACTERS:
@@ -131,17 +137,32 @@ class Redactor:
 
     def beginning(self, text: str) -> str:
         """Redact a text that was cut short, and leave out an end that could be half of something to hide."""
+        if _is_image(text):
+            return HIDDEN_IMAGE
         if text.startswith(("{", "[")):
-            with suppress(ValueError, RecursionError):
-                data = to_masked_json(from_json(text, allow_partial="trailing-strings"))
-                if (hidden := self._redact_data(data)) != data:
-                    text = _CLOSING.sub("", json.dumps(hidden, ensure_ascii=False))
-            text = _ESCAPED_LETTERS.sub(_unescaped, text)  # Those of JSON inside its last text.
+            # Letters may be escaped in JSON inside its last text.
+            text = _ESCAPED_LETTERS.sub(_unescaped, "".join(self._json_pieces(text)))
         tail = max(0, len(text) - PREVIEW_CHARACTERS)  # The search for halves is quadratic at worst.
         try:
             return _mask_spans(text, self.spans(text), 0, tail + self.stable_length(text[tail:]))
         except TimeoutError:
             return REDACTION_TIMED_OUT
+
+    def _json_pieces(self, text: str) -> Iterator[str]:
+        """Redact as data each value that the text begins with, of which the last may be cut short."""
+        while text.startswith(("{", "[")):
+            try:
+                end = _decode_first(text)[1]
+            except (ValueError, RecursionError):
+                with suppress(ValueError, RecursionError):
+                    data = to_masked_json(from_json(text, allow_partial="trailing-strings"))
+                    if (hidden := self._redact_data(data)) != data:
+                        text = _CLOSING.sub("", json.dumps(hidden, ensure_ascii=False))
+                break
+            rest = text[end:].lstrip()
+            yield self._redact_data(text[:end]) + text[end : len(text) - len(rest)]
+            text = rest
+        yield text
 
     def _remember(self, text: str, redacted: str) -> str:
         self._remembered_characters += len(text) + _SHORT_CHARACTERS  # An entry has a size of its own.

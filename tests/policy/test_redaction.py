@@ -1,12 +1,14 @@
 import copy
 import json
 import uuid
+from base64 import b64encode
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from console.policy.redaction import REDACTION_TIMED_OUT, Redactor, Settings, StreamRedactor, pattern_error
+from console.protocol.large_values import Splitter, read_preview
 from tests.policy.personal_data import FIELDS, HIDDEN
 
 SETTINGS = Settings(fields=("date of birth",), patterns=(r"EMP-\d{6}", r"工号：(?P<hide>\w+)"))
@@ -112,3 +114,25 @@ def test_a_pattern_that_would_never_end_hides_the_text_and_spares_the_next():
 )
 def test_a_bad_pattern_is_refused_with_its_cause(pattern, cause):
     assert cause in pattern_error(pattern)
+
+
+PHOTO = b64encode(b"\xff\xd8\xff" + b"Exif: taken at home. " * 10_000).decode()
+
+
+@pytest.mark.parametrize("padding", range(4))
+@pytest.mark.parametrize("form", ["{}", "data:image/jpeg;base64,{}", '{{"note": "PAD", "photo": "{}"}}'])
+def test_the_preview_of_an_image_keeps_its_reference_and_none_of_its_bytes(hide, form, padding):
+    preview = read_preview(Splitter().in_json(form.replace("PAD", "x" * padding).format(PHOTO)))
+    hidden = read_preview(hide(preview.text))
+    assert (hidden.digest, "[image" in hidden.start, PHOTO[:16] in hidden.start) == (
+        preview.digest,
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize("rest", ['{"passport": 12345678}\n', "Write to bob@example.com soon. "])
+def test_a_preview_keeps_what_follows_its_first_json_value(hide, rest):
+    start = read_preview(hide(Splitter().in_json('{"passport": 12345678}\n' + rest * 10_000))).start
+    assert start.count("[redacted]") + start.count("[e-mail]") > 100
+    assert ("12345678" in start, "bob@" in start) == (False, False)
