@@ -52,6 +52,7 @@ app.add_defaults(
         "task_default_queue": broker_queue(),
         "task_ignore_result": True,
         "task_publish_retry": False,
+        "worker_cancel_long_running_tasks_on_connection_loss": True,  # It spares runs. Celery warns without it.
         "worker_concurrency": DEFAULT_CONCURRENCY,
         "worker_consumer": "console.management.celery_worker:PersistentConsumer",
         "worker_enable_remote_control": settings.PRODUCTION,

@@ -137,5 +137,12 @@ class _Server:
         refresher.cancel()
 
     def stop(self) -> None:
+        logging.getLogger("uvicorn.error").addFilter(_is_not_about_cut_streams)
         self.server.should_exit = True
         self.thread.join(5)
+
+
+def _is_not_about_cut_streams(record: logging.LogRecord) -> bool:
+    """uvicorn reports each as a failure, though a stream can be stopped in no other way."""
+    is_cancelled = record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError)
+    return not (is_cancelled or "graceful shutdown exceeded" in str(record.msg))

@@ -62,8 +62,11 @@ def test_a_stream_outlives_its_web_process_and_its_run_is_not_cancelled(in_produ
         )
         read_until(parts, lambda part: part.event == "updates")
 
-        in_production.stack.web.terminate()
-        in_production.stack.web.wait()
+        web = in_production.stack.web
+        logged = len(web.log())
+        web.terminate()
+        web.wait()
+        assert "ERROR" not in web.log()[logged:]
         in_production.stack.start()
         (tmp_path / "go").touch()
 
