@@ -18,6 +18,7 @@ from console.protocol.values import as_list
 from console.queries.task_requests import readable_request
 from console.templatetags.calls import call_arguments, has_own_form
 from console.templatetags.console import markdown, parse_json_object
+from console.templatetags.images import with_images
 from console.templatetags.marks import mark_invisible
 from console.templatetags.values import is_block, render_value
 
@@ -190,7 +191,7 @@ def _speaker(message: dict[str, Any]) -> SafeString:
 
 def _body(message: dict[str, Any], limit: int | None, *, as_sent: bool = False) -> SafeString:
     calls = as_list(message.get("tool_calls") or [])
-    parts = []
+    parts, is_result = [], not as_sent and _role_of(message) == "tool"
     for block in filter(None, as_list(message.get("content"))):
         match block:
             case {"type": "tool_use" | "tool_call" | "function_call"} if calls:
@@ -199,13 +200,12 @@ def _body(message: dict[str, Any], limit: int | None, *, as_sent: bool = False) 
                 if limit and not as_sent and _ROLES.get(_role_of(message)) is _ASSISTANT:
                     parts.append(_text_or_value(text, limit))
                 else:
-                    is_result = not as_sent and _role_of(message) == "tool"
-                    content = parse_json_object(text) if is_result else text
+                    content = with_images(parse_json_object(text)) if is_result else text
                     parts.append(render_value(content, limit, allow_layout=True))
             case _ if files := files_in(block):
                 parts.append(render_value(" ".join(f"[{file.name}]" for file in files)))
             case _:
-                parts.append(render_value(block, limit))
+                parts.append(render_value(with_images(block) if is_result else block, limit))
     return format_html_join("", "{}", zip([*parts, *(_tool_call(call, limit) for call in calls)]))
 
 

@@ -26,12 +26,11 @@ def _image(preview: Preview) -> SafeString:
     # The text stays in reach: only its beginning is known to be an image.
     return format_html(
         '<div class="preview"><p class="preview-note">{about} <a class="link" href="{url}" download>{download}</a>'
-        ' · {text}</p><a href="{url}"><img src="{url}" alt="{alt}" loading="lazy"></a></div>',
+        ' · {text}</p><a href="{url}"><img src="{url}" alt="{about}" loading="lazy"></a></div>',
         about=_("An image of %(size)s.") % {"size": filesizeformat(preview.size * 3 // 4)},
         url=reverse("admin:value", args=[preview.digest], query={"as": "image"}),
         download=_("Download it"),
         text=_link(preview.digest, _("As base64")),
-        alt=_("Image. Viewers see it only in their own tasks."),
     )
 
 

@@ -8,6 +8,7 @@ import pytest
 from django.contrib.auth.models import Group
 
 from console.models import Call
+from console.templatetags.payloads import draw, prompt_messages
 from tests.harness.browser import HOSTILE_TEXT
 from tests.harness.large_rows import add_event
 
@@ -89,3 +90,10 @@ def test_a_viewer_cannot_get_its_base64_from_the_api(client, make_task, viewer, 
     client.force_login(viewer)
     text = client.get(f"/api/v1/tasks/{task.pk}/{path}").getvalue().decode()
     assert ("[image]" in text, PNG[:16] in text) == (True, False)
+
+
+@pytest.mark.parametrize("content", [PNG, [{"type": "image", "base64": PNG}], json.dumps({"chart": PNG})])
+def test_a_conversation_draws_a_tools_image_and_a_prompt_shows_it_as_it_was_sent(content):
+    messages = [{"role": "tool", "content": content}]
+    assert images_in(draw(messages)) == [f"data:image/png;base64,{PNG}"]
+    assert images_in(prompt_messages(messages)) == []
