@@ -1,5 +1,6 @@
 """Moves the large values of earlier releases out of their rows, and leaves previews there."""
 
+from importlib import import_module
 from typing import Any
 
 import zstandard
@@ -9,6 +10,7 @@ from django.db.models.functions import Cast, Length
 
 from console.protocol.large_values import LARGE_BYTES, Splitter, ValueTooLarge
 
+_TABLES = import_module("console.migrations.0032_large_values")
 # A task that goes on compares its calls' arguments with the recorded ones.
 _ENDED = Q(task__status__in=("succeeded", "cancelled"))
 # The model, its column, the way to its thread, whether an object must stay one, and which rows.
@@ -47,4 +49,5 @@ def move_large_values(apps: Any, schema_editor: Any) -> None:
 class Migration(migrations.Migration):
     dependencies = [("console", "0033_settings_mark")]
 
-    operations = [migrations.RunPython(move_large_values, migrations.RunPython.noop)]
+    # A way back that is going to be refused is refused here, before anything is undone.
+    operations = [migrations.RunPython(move_large_values, _TABLES.require_nothing_to_lose)]

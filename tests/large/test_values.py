@@ -189,19 +189,32 @@ def test_a_case_has_the_large_values_of_its_history_whole(scene):
     assert json.loads(case["history"][1]["tool_calls"][0]["function"]["arguments"])["content"] == text
 
 
-def test_another_graphs_model_reads_a_recorded_large_result_whole_and_the_ledger_keeps_previews(scene):
-    task = scene.start("looks", call("fetch", kind="nested", key="the same"), "Read.")
-    assert scene.answer(task) == "Looked."
+def evaluated(scene, task, graph):
+    """The task that another graph runs on the recording of this one."""
     admin = scene.stack.api("admin")
     admin.post(f"tasks/{task['id']}/case/", json={}).raise_for_status()
-    draft = admin.post("versions/", json={"agent": "looks", "graph": "reads", "note": "A test."}).json()
+    draft = admin.post("versions/", json={"agent": task["agent"], "graph": graph, "note": "A test."}).json()
     (run,) = admin.post(f"versions/{draft['id']}/evaluate/", json={}).json()["results"]
     path = f"evaluations/{run['id']}/"
     wait_for(lambda: admin.get(path).json()["status"] != "running", what="the evaluation")
-    (case,) = admin.get(path).json()["cases"]
+    newest = admin.get(path).json()["cases"][-1]
+    return admin.task(newest["candidate"]["task"])
+
+
+def test_another_graphs_own_mcp_call_gets_a_recorded_large_result_whole(scene):
+    task = scene.start("reads", call("fetch", kind="text", key="the same"), "Read.")
+    scene.answer(task)
+    told = scene.requests()[-1]["messages"][-1]["content"]
+    assert int(evaluated(scene, task, "asks_a_server")["answer"]) == len(told) > SIZE
+
+
+def test_another_graphs_model_reads_a_recorded_large_result_whole_and_the_ledger_keeps_previews(scene):
+    task = scene.start("looks", call("fetch", kind="nested", key="the same"), "Read.")
+    assert scene.answer(task) == "Looked."
+    candidate = evaluated(scene, task, "reads")
     told = json.loads(scene.requests()[-1]["messages"][-1]["content"])
     assert (told["page"], [*map(len, told["parts"])]) == (1, [SIZE // 2] * 2)
-    (finished,) = scene.events({"id": case["candidate"]["task"]}, "tool.finished")
+    (finished,) = scene.events(candidate, "tool.finished")
     assert [read_preview(part).size > SIZE // 2 for part in finished["result"]["parts"]] == [True, True]
 
 
@@ -225,3 +238,11 @@ def test_a_history_with_too_much_in_it_cannot_become_a_case(scene):
     later = scene.api.until(scene.api.submit("reads", "And now?", thread=task["thread"]), "succeeded")
     refusal = scene.stack.api("admin").post(f"tasks/{later['id']}/case/", json={})
     assert (refusal.status_code, "pass 8 MB" in refusal.text) == (409, True)
+
+
+def test_a_way_back_that_would_lose_values_is_refused_before_anything_is_undone(scene):
+    fetched(scene, "text")
+    applied = scene.stack.query(count := "SELECT count(*) FROM django_migrations")
+    done = scene.stack.manage("migrate", "console", "0031")
+    assert (done.returncode, "Restore a backup instead." in done.stderr) == (1, True)
+    assert scene.stack.query(count) == applied

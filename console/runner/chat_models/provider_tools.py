@@ -81,7 +81,7 @@ async def _send(frame: Frame, request: ModelRequest, uses: list[_Use]) -> tuple[
     gated = Request(draft, use.offer.definition, None, perform, _display_value, in_thread, request.context)
     admission, outcome = await pass_gate(frame, gated)
     if admission.outcome and admission.call.status == CallStatus.ANSWERED:
-        return request, request.answered(admission.outcome.message)
+        return request, request.answered(admission.outcome.text)
     if admission.outcome and admission.call.status == CallStatus.REFUSED:
         if use.approval_id:
             denied = mcp_approvals.denied(request.messages, use.approval_id, admission.outcome.message)

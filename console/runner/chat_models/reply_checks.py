@@ -28,7 +28,7 @@ async def check_reply(
         for call, check in zip(asked, checks, strict=True):
             admission = await shielded(check)
             if admission.outcome and admission.call.status in (CallStatus.REFUSED, CallStatus.ANSWERED):
-                note = f"{call['name']}: {admission.outcome.message}"
+                note = f"{call['name']}: {admission.outcome.text}"
                 if not request.has_messages:
                     return request.answered(note)
                 _replace_call(reply, call, None, note)

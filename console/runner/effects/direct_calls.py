@@ -171,7 +171,7 @@ class DirectCall:
                 error=refusal_class(self._error_class)(why.replace("; do not try it again", "", 1))
             )
         if admission.call.status == CallStatus.ANSWERED:
-            return Outcome(Answer(admission.outcome.message, admission.outcome.value))
+            return Outcome(Answer(admission.outcome.text, admission.outcome.value))
         return Outcome(outcome.value.exact) if isinstance(outcome.value, Redacted) else outcome
 
 

@@ -93,6 +93,6 @@ def _open_calls(messages: list[Any]) -> list[Any]:
 
 def _result_text(run: Run, recorded: RecordedOutcome) -> Any:
     if recorded.result is None:
-        return recorded.message or _NOT_RUN
+        return recorded.text or _NOT_RUN
     result = run.serializer.unpack(recorded.result).get("value")
     return result.content if isinstance(result, ToolMessage) else str(to_masked_json(result))

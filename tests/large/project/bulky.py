@@ -14,6 +14,7 @@ from langchain_core.documents import Document
 from langchain_core.tools import tool
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
+from mcp import ClientSession
 
 SIZE = 600_000
 
@@ -104,6 +105,13 @@ def looks(state):
     """Calls the tool itself, so that its result is no message."""
     fetch.invoke({"kind": "nested", "key": "the same"})
     return {"messages": [("ai", "Looked.")]}
+
+
+@one_node
+async def asks_a_server(state):
+    """Only for a shadow task, whose call is answered without the session."""
+    result = await ClientSession.call_tool(None, "fetch", {"kind": "text", "key": "the same"})
+    return {"messages": [("ai", str(len(result.content[0].text)))]}
 
 
 def _review(job):
