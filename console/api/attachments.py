@@ -3,13 +3,13 @@
 from uuid import UUID
 
 from django.http import HttpResponse
-from django.utils.http import content_disposition_header
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from console.api.authentication import actor
+from console.api.downloads import untrusted_file
 from console.api.tasks import find_task
 from console.policy.attachments import decode
 from console.queries.access import tasks_for
@@ -25,13 +25,4 @@ class Download(APIView):
         task = find_task(tasks_for(request.user).only("input", "requester", "thread"), id)
         stored, file = read_file(actor(request), task, digest)
         name = "".join(character for character in file.name if character.isprintable())
-        # The type comes from the bytes, never from the sender: a page or an SVG would run in our origin.
-        return HttpResponse(
-            decode(stored.base64_text),
-            content_type=stored.image_type or "application/octet-stream",
-            headers={
-                "Content-Disposition": content_disposition_header(not stored.image_type, name) or "inline",
-                "X-Content-Type-Options": "nosniff",
-                "Cache-Control": "no-store",
-            },
-        )
+        return untrusted_file(decode(stored.base64_text), name, stored.image_type)

@@ -1,4 +1,4 @@
-"""Streamed file downloads."""
+"""File downloads."""
 
 from collections.abc import AsyncIterator, Iterator
 
@@ -6,7 +6,7 @@ from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIRequest
 from django.db import connection
 from django.db.models import QuerySet
-from django.http import StreamingHttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from rest_framework.request import Request
 
@@ -64,3 +64,16 @@ def download(
     content = async_chunks() if isinstance(request._request, ASGIRequest) else iter(next_chunk, None)
     headers = {"Content-Disposition": content_disposition_header(True, name), "Cache-Control": "no-store"}
     return StreamingHttpResponse(content, content_type=content_type, headers=headers)
+
+
+def untrusted_file(content: bytes, name: str, image_type: str) -> HttpResponse:
+    """An image is shown, and any other file saved.
+
+    `image_type` must come from the bytes, never from their sender: a page or an SVG would run in our origin.
+    """
+    headers = {
+        "Content-Disposition": content_disposition_header(not image_type, name) or "inline",
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "no-store",
+    }
+    return HttpResponse(content, content_type=image_type or "application/octet-stream", headers=headers)

@@ -6,14 +6,13 @@ from io import BytesIO
 from uuid import UUID
 
 from django.http import HttpResponse, HttpResponseBase
-from django.utils.http import content_disposition_header
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from console.api.authentication import actor
-from console.api.downloads import download
+from console.api.downloads import download, untrusted_file
 from console.api.tasks import find_task
 from console.policy.attachments import image_type
 from console.queries.access import tasks_for
@@ -62,15 +61,8 @@ class Download(APIView):
 
 
 def _image_response(image: bytes, digest: str) -> HttpResponse:
-    # The type comes from the bytes, never from the tool: a page or an SVG would run in our origin.
-    content_type = image_type(image)
-    name = f"value-{digest[:8]}.{content_type.removeprefix('image/')}"
-    headers = {
-        "Content-Disposition": content_disposition_header(False, name),
-        "X-Content-Type-Options": "nosniff",
-        "Cache-Control": "no-store",
-    }
-    return HttpResponse(image, content_type=content_type, headers=headers)
+    media_type = image_type(image)
+    return untrusted_file(image, f"value-{digest[:8]}.{media_type.removeprefix('image/')}", media_type)
 
 
 def _chunks(pieces: Iterable[str]) -> Iterator[bytes]:

@@ -155,9 +155,8 @@ class Splitter:
     """
 
     contents: dict[str, bytes] = field(default_factory=dict)  # Of the values taken out, by digest.
-    stays: Callable[[Any], bool] = (
-        holds_messages  # Says which objects and lists of JSON are never taken whole.
-    )
+    # Says which objects and lists of JSON are never taken whole.
+    stays: Callable[[Any], bool] = holds_messages
 
     def in_packed(self, data: bytes) -> bytes:
         return pack(self._split(unpack(data), exact=True)) if len(data) >= LARGE_BYTES else data

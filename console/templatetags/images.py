@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
 from console.policy.attachments import decode_image, image_type
+from console.protocol.leaves import map_leaves
 
 register = template.Library()
 
@@ -24,15 +25,15 @@ class EncodedImage(str):
 @register.filter
 def with_images(value: Any) -> Any:
     """Mark a value's images."""
-    if isinstance(value, dict):
-        return {key: with_images(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [with_images(item) for item in value]
-    if isinstance(value, str) and (content := decode_image(value)):
-        image = EncodedImage(value)
-        image.content = content
-        return image
-    return value
+    return map_leaves(value, _marked)
+
+
+def _marked(text: str) -> str:
+    if not (content := decode_image(text)):
+        return text
+    image = EncodedImage(text)
+    image.content = content
+    return image
 
 
 def render_image(image: EncodedImage, draw_text: Callable[[], SafeString]) -> SafeString:

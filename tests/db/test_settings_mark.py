@@ -53,9 +53,8 @@ def test_a_submission_that_has_waited_for_its_user_gets_the_level_of_now(
     waits = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
     admin.set_level(before)
     with ThreadPoolExecutor(4) as pool:
-        tasks = [
-            *pool.map(lambda _: api.submit("agent", "Hello."), range(20))
-        ]  # Each thread keeps the level.
+        # Each thread keeps the level.
+        tasks = [*pool.map(lambda _: api.submit("agent", "Hello."), range(20))]
         writer.execute("SELECT 1 FROM auth_user WHERE username = 'operator' FOR NO KEY UPDATE")
         late = pool.submit(api.submit, "agent", "Hello.")
         wait_for(lambda: reader.execute(waits).fetchall(), what="the submission to wait")

@@ -16,9 +16,7 @@ from django.utils.translation import gettext as _
 from console import db
 from console.actions import wakeups
 from console.db import clock
-from console.db.short_transactions import (
-    short_transaction,
-)
+from console.db.short_transactions import short_transaction
 from console.errors import NotFound
 from console.models import Approval, Call, Event, Task
 from console.notifications.actions.triggers import ANY_CHANNEL, notify_events

@@ -74,6 +74,11 @@ class Numbering:
             self._writer = None
         return ((next(self._ids), event) for event in chain(*groups))
 
+    def events_after(self, reading: Reading, after: int) -> Iterable[tuple[int, Any]]:
+        """For a thread's stream, which passes over a run that has expired."""
+        events = self.events_of(reading)
+        return () if reading.expired else ((id, event) for id, event in events if id > after)
+
 
 def event_stream(texts: AsyncGenerator[str, None], **options: Any) -> OpenResponse:
     async def with_errors() -> AsyncIterator[str]:
@@ -180,11 +185,8 @@ def of_thread(call: Call, served: ServerThread, modes: Sequence[str]) -> HttpRes
     numbering = Numbering(_ThreadEvents)
 
     def render(reading: Reading) -> str:
-        events = numbering.events_of(reading)
-        wanted = (
-            () if reading.expired else (each for each in events if each[0] > after and is_wanted(each[1]))
-        )
-        return "".join(format_event(event.name, event.data, id) for id, event in wanted)
+        events = numbering.events_after(reading, after)
+        return "".join(format_event(event.name, event.data, id) for id, event in events if is_wanted(event))
 
     texts = follower_for(call, served.pk).follow((after + 1) // IDS_PER_RUN, render, HEARTBEAT)
     return event_stream(texts, headers={"Location": call.request.get_full_path().removeprefix("/langgraph")})

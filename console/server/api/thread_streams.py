@@ -73,11 +73,8 @@ def events(call: Call, thread_id: UUID) -> HttpResponseBase:
     numbering = streams.Numbering(ProtocolEvents)
 
     def render(reading: Reading) -> str:
-        events = numbering.events_of(reading)
-        chosen = (
-            () if reading.expired else (each for each in events if each[0] > after and wanted.wants(each[1]))
-        )
-        return "".join(_format(reading.run, seq, event) for seq, event in chosen)
+        events = numbering.events_after(reading, after)
+        return "".join(_format(reading.run, seq, event) for seq, event in events if wanted.wants(event))
 
     follower = streams.follower_for(call, thread_id, conditions)
     return streams.event_stream(follower.follow(after // streams.IDS_PER_RUN, render, streams.HEARTBEAT))
